@@ -1,0 +1,1 @@
+"""Self-organizing maps in which the map is a graph."""

@@ -1,0 +1,1 @@
+"""Data sets as partitions, and the readers that make them."""

@@ -1,0 +1,1 @@
+"""Where things lie: the lattice, the prototypes and the metrics."""

@@ -1,0 +1,1 @@
+"""The estimators, with their initializations, neighbourhoods and schedules."""
