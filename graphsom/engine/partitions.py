@@ -1,0 +1,176 @@
+"""A list of parts that may be in memory, on workers, or not yet computed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import reduce
+from typing import Any, Generic, TypeVar
+from uuid import uuid4
+
+from dask.base import optimize
+from dask.delayed import Delayed
+from dask.task_spec import DataNode, GraphNode, Task, TaskRef
+from dask.typing import Key
+
+from graphsom.engine import scheduler
+from graphsom.engine.progress import track
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+# Fixed, so that the order of additions depends on the partitions and never on the workers.
+_TREE_WIDTH = 8
+
+
+@dataclass(frozen=True)
+class Partitions(Generic[T]):
+    """The parts of a data set, in order.
+
+    A part is a value in memory or a Dask task that makes one. Functions applied with `map`
+    nest inside that task, so a part is read, used and dropped in one step, on one worker.
+    """
+
+    parts: Sequence[Any]
+    graph: scheduler.Graph = field(default_factory=dict)
+
+    @classmethod
+    def from_calls(
+        cls, function: Callable[..., T], arguments: Iterable[tuple[Any, ...]]
+    ) -> Partitions[T]:
+        """Lazy parts, one for each tuple of arguments."""
+        return cls([Task(None, function, *each) for each in arguments])
+
+    @classmethod
+    def from_delayed(cls, parts: Iterable[Delayed]) -> Partitions[T]:
+        """Lazy parts from another Dask collection."""
+        delayed = optimize(*parts)
+        graph = dict(delayed[0].dask) if delayed else {}
+        return cls([TaskRef(part.key) for part in delayed], graph)
+
+    def __len__(self) -> int:
+        return len(self.parts)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Partitions[T]:
+        return self
+
+    @property
+    def in_memory(self) -> bool:
+        """Whether every part is a value in this process."""
+        return not any(isinstance(part, GraphNode | TaskRef) for part in self.parts)
+
+    @property
+    def _runs_inline(self) -> bool:
+        return len(self.parts) <= 1 and self.in_memory
+
+    def select(self, positions: Iterable[int]) -> Partitions[T]:
+        """The parts at these positions."""
+        return Partitions([self.parts[position] for position in positions], self.graph)
+
+    def map(self, function: Callable[..., R], *shared: Any) -> Partitions[R]:
+        """Lazily apply ``function(part, *shared)`` to each part.
+
+        The shared arguments travel to each worker once, however many parts it has.
+        """
+        if self._runs_inline:
+            return Partitions([function(part, *shared) for part in self.parts])
+        key = _new_name("shared")
+        parts = [Task(None, _call, function, part, TaskRef(key)) for part in self.parts]
+        return Partitions(parts, {**self.graph, key: DataNode(key, shared)})
+
+    def zip(self, *others: Partitions[Any]) -> Partitions[tuple[Any, ...]]:
+        """Tuples of the parts at the same position in this and the other partitions."""
+        every = (self, *others)
+        rows = list(zip(*(each.parts for each in every), strict=True))
+        if all(each.in_memory for each in every):
+            return Partitions(rows)
+        graph = {key: task for each in every for key, task in each.graph.items()}
+        return Partitions([Task(None, _as_tuple, *row) for row in rows], graph)
+
+    def group(self, groups: Iterable[Iterable[int]]) -> Partitions[tuple[T, ...]]:
+        """One part for each group of positions: the tuple of the parts there.
+
+        A lazy part that is in several groups is computed once for each.
+        """
+        members = [tuple(self.parts[position] for position in group) for group in groups]
+        if self.in_memory:
+            return Partitions(members)
+        return Partitions([Task(None, _as_tuple, *each) for each in members], self.graph)
+
+    def gather(self) -> list[T]:
+        """Compute every part and bring it to this process."""
+        if self.in_memory:
+            return list(self.parts)
+        return scheduler.compute(*self._keyed())
+
+    def stream(self) -> Iterator[T]:
+        """Compute the parts a few at a time, in order, for results too large to gather."""
+        if self.in_memory:
+            yield from self.parts
+            return
+        at_once = 2 * scheduler.thread_count()
+        for first in track(range(0, len(self), at_once), "Computing"):
+            yield from self.select(range(first, min(first + at_once, len(self)))).gather()
+
+    def reduce(self, combine: Callable[[T, T], T]) -> T:
+        """Combine the parts pairwise into one value, as a tree of fixed shape.
+
+        ``combine`` must leave its arguments unchanged: a task may run twice.
+        """
+        if self._runs_inline:
+            return self.parts[0]
+        graph, keys = self._keyed()
+        while len(keys) > 1:
+            name = _new_name("combine")
+            branches = [keys[at : at + _TREE_WIDTH] for at in range(0, len(keys), _TREE_WIDTH)]
+            keys = [(name, number) for number in range(len(branches))]
+            for key, branch in zip(keys, branches, strict=True):
+                graph[key] = Task(key, _fold, combine, *map(TaskRef, branch))
+        return scheduler.compute(graph, keys)[0]
+
+    def kept(self, nbytes: int) -> Partitions[T]:
+        """The same parts, held in memory for repeated passes if their ``nbytes`` fit there."""
+        if self._runs_inline or nbytes > scheduler.memory_for_partitions():
+            return self
+        if client := scheduler.active_client():
+            # Futures of tasks, unlike scattered data, are remade when their worker dies.
+            return Partitions(client.get(*self._keyed(), sync=False))
+        return Partitions(self.gather())
+
+    def to_delayed(self) -> list[Delayed]:
+        """The parts as ``dask.delayed`` values, from which lazy results are built."""
+        graph, keys = self._keyed()
+        return [Delayed(key, graph) for key in keys]
+
+    def _keyed(self) -> tuple[dict[Key, Any], list[Key]]:
+        name = _new_name("part")
+        keys: list[Key] = [(name, number) for number in range(len(self))]
+        tasks = {key: Task(key, _same, part) for key, part in zip(keys, self.parts, strict=True)}
+        return {**self.graph, **tasks}, keys
+
+
+def add(first: Any, second: Any) -> Any:
+    """Sum two results, or two tuples of results term by term: the usual ``combine``."""
+    if isinstance(first, tuple):
+        return tuple(add(a, b) for a, b in zip(first, second, strict=True))
+    return first + second
+
+
+def _new_name(role: str) -> str:
+    return f"graphsom_{role}-{uuid4().hex}"
+
+
+def _call(function: Callable[..., R], part: Any, shared: tuple[Any, ...]) -> R:
+    return function(part, *shared)
+
+
+def _fold(combine: Callable[[T, T], T], *values: T) -> T:
+    return reduce(combine, values)
+
+
+def _as_tuple(*values: Any) -> tuple[Any, ...]:
+    return values
+
+
+def _same(value: T) -> T:
+    return value

@@ -1,0 +1,74 @@
+import threading
+
+import dask
+import dask.array as da
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from threadpoolctl import threadpool_info
+
+from graphsom.engine import Partitions, add, require_memory
+from graphsom.errors import InputError
+
+
+def test_a_single_part_in_memory_runs_in_the_calling_thread():
+    threads = Partitions([0]).map(lambda _: threading.get_ident()).gather()
+    assert threads == [threading.get_ident()]
+
+
+def test_lazy_parts_are_not_made_until_they_are_needed():
+    made = []
+    parts = Partitions.from_calls(lambda n: made.append(n) or n, [(1,), (2,), (3,)])
+    doubled = parts.map(lambda n, factor: n * factor, 2)
+    assert made == []
+    assert doubled.select([2]).gather() == [6]
+    assert made == [3]
+
+
+@given(st.integers(1, 80))
+def test_reduce_keeps_the_order_of_the_parts(count):
+    assert Partitions([[n] for n in range(count)]).reduce(add) == list(range(count))
+
+
+def test_sums_round_the_same_on_any_number_of_threads():
+    rng = np.random.default_rng(0)
+    parts = Partitions(list(rng.normal(size=(70, 50)) * 10.0 ** rng.integers(-8, 8, (70, 1))))
+    sums = []
+    for threads in (1, 2, 5):
+        with dask.config.set(num_workers=threads):
+            sums.append(parts.reduce(add).tobytes())
+    assert len(set(sums)) == 1
+
+
+def test_zip_group_and_stream_mix_lazy_and_present_parts():
+    lazy = Partitions.from_calls(str, [(n,) for n in range(9)])
+    assert list(lazy.zip(Partitions(range(9))).stream()) == [(str(n), n) for n in range(9)]
+    assert lazy.group([[0, 1], [1, 8]]).gather() == [("0", "1"), ("1", "8")]
+
+
+def test_parts_go_to_and_from_dask_collections():
+    chunks = (da.arange(10, chunks=4) + 1).to_delayed()
+    sums = Partitions.from_delayed(chunks).map(np.sum)
+    assert dask.compute(*sums.to_delayed()) == (10, 26, 19)
+
+
+def test_parts_are_kept_only_when_they_fit():
+    lazy = Partitions.from_calls(str, [(1,), (2,)])
+    assert lazy.kept(100).in_memory
+    assert not lazy.kept(10**18).in_memory
+
+
+def test_blas_is_serial_inside_a_computation_and_restored_after():
+    def blas_threads(_=None):
+        return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
+
+    Partitions([0, 1]).map(abs).gather()
+    before = blas_threads()
+    assert Partitions([0, 1]).map(blas_threads).gather()[0] == [1] * len(before)
+    assert blas_threads() == before
+
+
+def test_a_job_too_large_for_memory_is_refused_with_its_size():
+    with pytest.raises(InputError, match=r"the job needs 909.49 TiB .* free; use less"):
+        require_memory(1e15, "the job", "use less")
