@@ -1,16 +1,81 @@
-"""The one way that kernels are compiled."""
+"""The one way that kernels are compiled: at their first call, once per machine."""
 
+import hashlib
+import inspect
+import sys
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numba
+import numpy as np
+from numba.core import event
+from numba.core.caching import FunctionCache
+from numpy.typing import ArrayLike, DTypeLike
+
+PACKAGE = "graphsom.kernels"
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    """Compile a serial loop at its first call, release the GIL in it and cache it on disk."""
-    return numba.njit(nogil=True, cache=True, error_model="numpy")(function)
+    """Compile a serial loop that releases the GIL, so that Dask can supply the threads."""
+    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    with suppress(RuntimeError):  # No folder is writable: every process compiles for itself.
+        dispatcher._cache = _DiskCache(function)
+    return dispatcher
 
 
 def inline(function: Callable[..., Any]) -> Any:
-    """Mark a small helper that is compiled into the kernels that call it."""
-    return numba.njit(forceinline=True, error_model="numpy")(function)
+    """Mark a helper that is compiled into the kernels that call it."""
+    return numba.extending.register_jitable(forceinline=True, error_model="numpy")(function)
+
+
+def readonly(array: ArrayLike, dtype: DTypeLike | None = None) -> np.ndarray:
+    """View an input as contiguous and read-only, for numba compiles each kind of array anew."""
+    view = np.ascontiguousarray(array, dtype).view()
+    view.setflags(write=False)
+    return view
+
+
+class _DiskCache(FunctionCache):
+    """Numba's cache, made to notice changes to imported helpers and to bear several writers."""
+
+    def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
+        sources = _digest(sys.modules[self._py_func.__module__])
+        return (*super()._index_key(signature, codegen), sources)
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        from filelock import FileLock
+
+        # Unlocked, two workers can give one file name to the code of two signatures.
+        with suppress(OSError), FileLock(Path(self.cache_path) / "kernels.lock"):
+            super().save_overload(signature, compiled)
+
+
+@cache
+def _digest(module: ModuleType) -> str:
+    """Hash a module's source and that of the kernel modules that it draws on."""
+    homes = {inspect.getmodule(value) for value in vars(module).values()} - {module}
+    used = [home for home in homes if home and home.__name__.startswith(f"{PACKAGE}.")]
+    source = Path(inspect.getfile(module)).read_bytes()
+    return hashlib.sha256(source + "".join(sorted(map(_digest, used))).encode()).hexdigest()
+
+
+class _Notice(event.Listener):
+    """Explains the wait, the first time that a process finds a kernel missing from the cache."""
+
+    given = False
+
+    def on_start(self, compilation: event.Event) -> None:
+        module = compilation.data["dispatcher"].py_func.__module__ or ""
+        if module.startswith(PACKAGE) and not self.given:
+            self.given = True
+            print("graphsom: compiling for this machine, on first use only", file=sys.stderr)
+
+    def on_end(self, compilation: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _Notice())
