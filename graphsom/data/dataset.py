@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any, Self
 
@@ -93,6 +93,12 @@ class Dataset:
         The id, label and metadata of the rows of each block, if there are any.
     lazy
         Whether the rows may be too many for memory, so that results by row are lazy too.
+    roles
+        The keywords with which the reader would read other data in the same way.
+    left_out
+        The columns of the source that are not among `columns`, each with the reason.
+    cell_bytes
+        The memory that a cell takes, on average.
     """
 
     blocks: Partitions[Block]
@@ -101,6 +107,9 @@ class Dataset:
     columns: tuple[str, ...] | None = None
     notes: Partitions[Notes] | None = None
     lazy: bool = False
+    roles: dict[str, Any] = field(default_factory=dict)
+    left_out: dict[str, str] = field(default_factory=dict)
+    cell_bytes: float = 8
 
     def __len__(self) -> int:
         return self.n_rows
@@ -117,8 +126,8 @@ class Dataset:
 
     @property
     def nbytes(self) -> int:
-        """An upper estimate of the memory that all the blocks take."""
-        return 8 * self.n_rows * self.n_columns
+        """An estimate of the memory that all the blocks take."""
+        return int(self.cell_bytes * self.n_rows * self.n_columns)
 
     def kept(self) -> Self:
         """The same data, held in memory between passes if it fits."""

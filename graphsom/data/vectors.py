@@ -1,0 +1,129 @@
+"""Rows of numbers, from wherever they are."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from graphsom.data.arrays import as_matrix, check_width, comes_from, dask_blocks
+from graphsom.data.blocks import check_weights, row_number, split
+from graphsom.data.dataset import Dataset
+from graphsom.data.indexing import Indexed, joined
+from graphsom.data.names import as_names
+from graphsom.engine import Partitions, require_memory
+from graphsom.errors import InputError
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Vectors(Indexed):
+    """Rows of numbers, with the id, label and metadata of each. `read_vectors` makes them.
+
+    ``vectors[i]`` is a row as an array. A slice, a mask or an array of positions gives
+    `Vectors`, so scikit-learn can split them.
+    """
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The number of rows and of columns."""
+        return self.n_rows, self.n_columns
+
+    def __repr__(self) -> str:
+        return f"<Vectors: {self.n_rows:,} rows, {self.n_columns:,} columns>"
+
+    def __getitem__(self, key: Any) -> Any:
+        rows = self._positions(key)
+        if not isinstance(rows, int):
+            return self._with_rows(rows)
+        block = self._block(int(np.searchsorted(self.block_starts, rows, side="right")) - 1)
+        return _dense(block.values[[rows - block.first_row]])[0]
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        for block in self.blocks.stream():
+            yield from map(_dense, block.values)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self.to_numpy(), dtype=dtype, copy=copy)
+
+    def to_numpy(self) -> np.ndarray:
+        """All the rows, as one dense array."""
+        job = f"an array of {self.n_rows:,} rows"
+        require_memory(16 * self.n_rows * self.n_columns, job, "take a slice of them")
+        return _dense(joined(self.blocks.gather())[0])
+
+
+def as_vectors(
+    data: Any, columns: Sequence[str] | None = None, sample_weight: Any = None
+) -> Indexed:
+    """Whatever an estimator was given, as rows. Sequences stay sequences.
+
+    Parameters
+    ----------
+    columns
+        The columns that a fitted map has. They are found by name if the data has names.
+    sample_weight
+        A weight for each row.
+    """
+    if type(data) is np.ndarray:
+        rows: Indexed = _from_array(data, as_names(columns))
+    elif isinstance(data, Indexed):
+        rows = data.with_columns(as_names(columns))
+    elif isinstance(data, Dataset):
+        raise InputError(f"vectors are needed here, and the data is {type(data).__name__}")
+    elif isinstance(data, list | tuple) and data and getattr(data[0], "ndim", 1) == 2:
+        from graphsom.data.sequences import as_sequences
+
+        rows = as_sequences(data, columns)
+    else:
+        rows = read_vectors(data, columns)
+    if sample_weight is None:
+        return rows
+    return rows.with_weights(_as_weights(sample_weight, rows.n_rows))
+
+
+def read_vectors(source: Any, columns: Sequence[str] | None = None) -> Vectors:
+    """Read rows of numbers."""
+    return _from_array(source, as_names(columns))
+
+
+def _from_array(array: Any, columns: tuple[str, ...] | None) -> Vectors:
+    lazy = type(array) is not np.ndarray and comes_from(array, "dask.array")
+    if lazy:
+        blocks, block_rows = dask_blocks(array)
+    else:
+        array = as_matrix(array)
+    n_rows, n_columns = array.shape
+    check_width(n_columns, columns)
+    cell_bytes = 4 if array.dtype == np.float32 else 8
+    if not lazy:
+        blocks = Partitions(split(array, columns=columns))
+        block_rows = tuple(map(len, blocks.parts))
+        if not isinstance(array, np.ndarray):
+            cell_bytes = (cell_bytes + 4) * array.nnz / (n_rows * n_columns)
+    return Vectors(
+        blocks=blocks,
+        block_rows=block_rows,
+        n_columns=n_columns,
+        columns=columns,
+        lazy=lazy,
+        cell_bytes=cell_bytes,
+    )
+
+
+def _as_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+    try:
+        weights = np.asarray(sample_weight, dtype=np.float64)
+    except ValueError as error:
+        raise InputError(f"sample_weight must be numbers: {error}") from None
+    if weights.shape not in ((), (n_rows,)):
+        raise InputError(f"sample_weight has shape {weights.shape}, and the data {n_rows} rows")
+    weights = check_weights(np.full(n_rows, weights), row_number)
+    if not weights.any():
+        raise InputError("every weight is zero")
+    return weights
+
+
+def _dense(values: Any) -> np.ndarray:
+    return values if isinstance(values, np.ndarray) else values.toarray()
