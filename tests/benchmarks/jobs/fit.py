@@ -1,0 +1,73 @@
+"""Training a map.
+
+`SOM.fit` on a 20×20 lattice for 10 epochs, with 100,000 × 16 float32 rows from a mixture of 20
+Gaussians. Every library starts from the same 400 rows, and its Gaussian neighbourhood narrows
+linearly from σ = 5 to 1. XPySom runs with the fastest of five values of `n_parallel`. kohonen
+runs in batch mode, and MiniSom online. faiss's k-means has no neighbourhood to compute, and the
+bare products are NumPy's `rows @ prototypes.T` and nothing more. graphsom's time includes an
+eleventh pass, for `labels_`. The error is the mean distance to the nearest prototype, by brute
+force.
+"""
+
+import math
+
+from tests.benchmarks import trainers
+from tests.benchmarks.data import gaussian_mixture
+from tests.benchmarks.measure import ours, peer
+from tests.benchmarks.scores import quantization_error
+from tests.benchmarks.section import percent, times
+
+ORDER = 10
+PEERS = ("XPySom", "somoclu", "kohonen", "MiniSom", "faiss-cpu")
+
+# For each: where it runs, its trainer, and whether it can use a second thread.
+CONTESTANTS = {
+    "graphsom": (ours, trainers.graphsom, True),
+    "graphsom, from its PCA start": (ours, trainers.graphsom_from_pca, True),
+    "XPySom": (peer, trainers.xpysom, True),
+    "R kohonen": (peer, trainers.kohonen, True),
+    "Somoclu": (peer, trainers.somoclu, True),
+    "MiniSom": (peer, trainers.minisom, False),
+    "faiss k-means": (peer, trainers.faiss, True),
+    "bare products": (ours, trainers.bare_products, False),
+}
+
+
+def run(section):
+    rows = gaussian_mixture(section.size(100_000, 1000), 16)
+    task = trainers.prepare(section.scratch, rows, section.size(20, 8))
+    one, two, errors = {}, {}, {}
+    for name, (where, trainer, threaded) in CONTESTANTS.items():
+        settings = {"patience": 20 if threaded else 0, "budget": section.size(3, 0)}
+        one[name] = where(trainers.measure, trainer, *task, **settings)
+        if threaded:
+            two[name] = where(trainers.measure, trainer, *task, **settings, threads=2)
+        if one[name].prototypes is not None and one[name].n_rows == len(rows):
+            errors[name] = quantization_error(rows, one[name].prototypes)
+
+    same = (one["graphsom"].prototypes == two["graphsom"].prototypes).all()
+    section.agree(same, "graphsom's maps on one thread and on two")
+    for name in ("XPySom", "Somoclu"):
+        if name in errors:
+            close = math.isclose(errors["graphsom"], errors[name], rel_tol=0.01)
+            section.agree(close, f"the errors of graphsom and {name}: {errors}")
+
+    own = one["graphsom"].seconds
+    section.table(
+        ("library", "one thread", "against graphsom", "two threads", "error"),
+        [
+            (
+                name,
+                trainers.shown(fit, len(rows)),
+                times(fit.seconds / own),
+                trainers.shown(two[name], len(rows)) if name in two else "",
+                f"{errors[name]:.4f}" if name in errors else "",
+            )
+            for name, fit in one.items()
+        ],
+    )
+    section.at_least("speed against XPySom", one["XPySom"].seconds / own, 12)
+    section.at_least("speed against faiss", one["faiss k-means"].seconds / own, 1)
+    difference = abs(errors["graphsom"] / errors["XPySom"] - 1)
+    section.at_most("difference from XPySom's error", round(difference, 6), 0.01, percent)
+    section.at_least("two threads against one", own / two["graphsom"].seconds, 1.7)
