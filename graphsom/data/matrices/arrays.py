@@ -1,0 +1,140 @@
+"""Matrices given as Python objects: arrays, condensed vectors, data frames and Dask arrays."""
+
+from __future__ import annotations
+
+import math
+import sys
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from graphsom.data.dataset import Dataset
+from graphsom.data.matrices.blocks import as_block, assemble, from_array, row_spans
+from graphsom.data.matrices.pairs import Pairs
+from graphsom.engine import Partitions, require_memory
+from graphsom.errors import InputError
+
+
+def from_object(data: Any) -> Dataset | Pairs:
+    """Whatever holds a matrix in this process, or describes one lazily."""
+    if isinstance(data, pa.Table):
+        data = data.to_pandas()
+    if is_instance(data, "pandas", "DataFrame"):
+        return from_frame(data)
+    if is_instance(data, "dask.array", "Array"):
+        return _from_dask_array(data) if data.ndim == 2 else from_object(data.compute())
+    if is_instance(data, "scipy.sparse", "sparray") or is_instance(
+        data, "scipy.sparse", "spmatrix"
+    ):
+        raise InputError(
+            "a sparse matrix leaves most dissimilarities out; give all of them, "
+            "or the items and a metric"
+        )
+    values = numbers(data)
+    if values.ndim == 1:
+        values = expand_condensed(values)
+    require_two_dimensions(values.shape)
+    # A scikit-bio DistanceMatrix carries its names in this attribute.
+    ids = getattr(data, "ids", None)
+    return from_array(values, ids, ids)
+
+
+def is_instance(data: Any, module: str, name: str) -> bool:
+    # An object cannot come from a library that was never imported, and importing is slow.
+    return module in sys.modules and isinstance(data, getattr(sys.modules[module], name))
+
+
+def numbers(data: Any) -> np.ndarray:
+    """An array of real numbers, in which masked cells are NaN."""
+    try:
+        values = np.asarray(data)
+        if values.dtype.kind == "O":
+            values = values.astype(np.float64)
+    except (TypeError, ValueError):
+        values = np.asarray(None)
+    if values.dtype.kind not in "biuf":
+        raise InputError(
+            "dissimilarities must be a matrix of numbers; "
+            "for items such as strings or sequences, name a metric"
+        )
+    return np.where(data.mask, np.nan, values) if np.ma.is_masked(data) else values
+
+
+def require_two_dimensions(shape: tuple[int, ...]) -> None:
+    """Refuse an array that is no matrix."""
+    if len(shape) != 2:
+        raise InputError(f"a matrix of dissimilarities has two dimensions, not the shape {shape}")
+
+
+def items_in_condensed(length: int) -> int:
+    """The number of items that have this many pairs."""
+    n_items = (1 + math.isqrt(1 + 8 * length)) // 2
+    if not length or n_items * (n_items - 1) // 2 != length:
+        raise InputError(
+            f"{length:,} dissimilarities are no condensed matrix: {n_items:,} items have "
+            f"{math.comb(n_items, 2):,} pairs and {n_items + 1:,} have "
+            f"{math.comb(n_items + 1, 2):,}"
+        )
+    return n_items
+
+
+def expand_condensed(values: np.ndarray) -> np.ndarray:
+    """The square matrix whose upper triangle SciPy's ``pdist`` lists."""
+    from scipy.spatial.distance import squareform
+
+    n_items = items_in_condensed(len(values))
+    require_memory(
+        values.itemsize * n_items**2,
+        f"the square matrix of {n_items:,} items",
+        "save it with numpy.save and give the path, which is read in blocks",
+    )
+    return squareform(values, checks=False)
+
+
+def from_frame(frame: Any) -> Dataset | Pairs:
+    """A pandas table: a list of pairs, or a matrix named by its index or by its first column."""
+    import pandas as pd
+
+    is_number = [pd.api.types.is_numeric_dtype(dtype) for dtype in frame.dtypes]
+    if is_number == [False, False, True]:
+        return Pairs(*(frame.iloc[:, column].to_numpy() for column in range(3)))
+    if len(is_number) > 1 and pd.api.types.is_string_dtype(frame.iloc[:, 0]):
+        frame = frame.iloc[:, 1:].set_axis(frame.iloc[:, 0], axis=0)
+    row_ids, column_ids = (
+        None if axis.equals(pd.RangeIndex(len(axis))) else axis.tolist() for axis in frame.axes
+    )
+    # Numbers that merely count the rows are ids all the same when the columns repeat them.
+    if (row_ids is None) != (column_ids is None) and set(frame.index) == set(frame.columns):
+        row_ids, column_ids = frame.index.tolist(), frame.columns.tolist()
+    values = frame.to_numpy()
+    if values.dtype.kind == "O":
+        values = _numbers_of_frame(frame)
+    return from_array(numbers(values), row_ids, column_ids)
+
+
+def _numbers_of_frame(frame: Any) -> np.ndarray:
+    import pandas as pd
+
+    parsed = frame.apply(pd.to_numeric, errors="coerce").to_numpy(np.float64, na_value=np.nan)
+    for row, column in np.argwhere(np.isnan(parsed) & frame.notna().to_numpy())[:1]:
+        raise InputError(
+            f"row {str(frame.index[row])!r}, column {str(frame.columns[column])!r}: "
+            f"{str(frame.iat[row, column])[:40]!r} is not a number"
+        )
+    return parsed
+
+
+def _from_dask_array(array: Any) -> Dataset:
+    if np.isnan(array.shape).any():
+        array = array.compute_chunk_sizes()
+    spans = row_spans(*array.shape)
+    rows = array.rechunk((tuple(stop - start for start, stop in spans), -1))
+    parts = Partitions.from_delayed(rows.to_delayed().ravel())
+    blocks = parts.zip(Partitions([start for start, _ in spans])).map(_numbered_block)
+    return assemble(blocks, spans, array.shape[1], lazy=True)
+
+
+def _numbered_block(part: tuple[Any, int]) -> Any:
+    values, first_row = part
+    return as_block(numbers(values), first_row)

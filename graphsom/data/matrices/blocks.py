@@ -1,0 +1,115 @@
+"""Cut a matrix into row blocks, and pick rows and columns from them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from graphsom.data.dataset import Block, Dataset, Notes
+from graphsom.engine import Partitions
+from graphsom.errors import InputError
+
+# 16 MB in float32: small beside a worker's memory, and large beside the cost of a task.
+BLOCK_CELLS = 2**22
+
+
+def row_spans(n_rows: int, n_columns: int) -> list[tuple[int, int]]:
+    """The start and stop of each block of a matrix of this shape."""
+    if not n_rows or not n_columns:
+        raise InputError("the matrix of dissimilarities is empty")
+    step = max(1, BLOCK_CELLS // n_columns)
+    return list(pairwise([*range(0, n_rows, step), n_rows]))
+
+
+def as_block(values: np.ndarray, first_row: int) -> Block:
+    """Rows in the form that kernels take. float32 stays; any other type becomes float64."""
+    dtype = np.float32 if values.dtype == np.float32 else np.float64
+    return Block(np.ascontiguousarray(values, dtype=dtype), first_row)
+
+
+def split_notes(notes: Notes, block_rows: Sequence[int]) -> Partitions[Notes]:
+    """The notes of each block."""
+    starts = np.cumsum((0, *block_rows))
+    return Partitions([notes.take(np.arange(*span)) for span in pairwise(starts)])
+
+
+def id_array(ids: Iterable[Any]) -> pa.Array:
+    """Ids as Arrow holds them: whole numbers if all are, and otherwise text."""
+    names = list(ids)
+    if all(isinstance(name, int | np.integer) and abs(name) < 2**63 for name in names):
+        return pa.array([int(name) for name in names], pa.int64())
+    return pa.array([str(name) for name in names], pa.string())
+
+
+def assemble(
+    blocks: Partitions[Block],
+    spans: Sequence[tuple[int, int]],
+    n_columns: int,
+    row_ids: Iterable[Any] | None = None,
+    column_ids: Iterable[Any] | None = None,
+    *,
+    lazy: bool = False,
+) -> Dataset:
+    """A matrix from its blocks, which hold these spans of rows."""
+    block_rows = tuple(stop - start for start, stop in spans)
+    return Dataset(
+        blocks=blocks,
+        block_rows=block_rows,
+        n_columns=n_columns,
+        columns=None if column_ids is None else tuple(map(str, column_ids)),
+        notes=None if row_ids is None else split_notes(Notes(id_array(row_ids)), block_rows),
+        lazy=lazy,
+    )
+
+
+def from_array(
+    values: np.ndarray,
+    row_ids: Iterable[Any] | None = None,
+    column_ids: Iterable[Any] | None = None,
+) -> Dataset:
+    """A matrix whose blocks are views of a 2-D array in memory."""
+    spans = row_spans(*values.shape)
+    blocks = Partitions([as_block(values[start:stop], start) for start, stop in spans])
+    return assemble(blocks, spans, values.shape[1], row_ids, column_ids)
+
+
+def take_columns(matrix: Dataset, positions: np.ndarray) -> Dataset:
+    """The same rows with only these columns, in this order."""
+    names = matrix.columns and tuple(matrix.columns[position] for position in positions)
+    return Dataset(
+        blocks=matrix.blocks.map(_columns_of_block, positions),
+        block_rows=matrix.block_rows,
+        n_columns=len(positions),
+        columns=names,
+        notes=matrix.notes,
+        lazy=matrix.lazy,
+    )
+
+
+def _columns_of_block(block: Block, positions: np.ndarray) -> Block:
+    return replace(block, values=block.values.take(positions, axis=1))
+
+
+def take_cells(matrix: Dataset, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """The cells where these rows and columns cross. Only the blocks of the rows are read."""
+    owners = np.searchsorted(matrix.block_starts, rows, side="right") - 1
+    pieces = matrix.blocks.select(np.unique(owners)).map(_cells_of_block, rows, columns)
+    cells = None
+    for places, values in pieces.stream():
+        if cells is None:
+            cells = np.empty((len(rows), len(columns)), values.dtype)
+        cells[places] = values
+    return np.empty((0, len(columns))) if cells is None else cells
+
+
+def _cells_of_block(
+    block: Block, rows: np.ndarray, columns: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    local = rows - block.first_row
+    places = np.flatnonzero((local >= 0) & (local < len(block)))
+    return places, block.values[np.ix_(local[places], columns)]

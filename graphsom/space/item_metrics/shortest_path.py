@@ -1,0 +1,104 @@
+"""Distance along the edges of a graph."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import dijkstra
+
+from graphsom.data.graphs import Graph
+from graphsom.data.items import Items, as_items
+from graphsom.data.matrices.blocks import id_array, row_spans
+from graphsom.data.matrices.checks import quoted, some
+from graphsom.errors import InputError
+from graphsom.space.item_metrics.base import ItemMetric
+
+
+@dataclass(frozen=True)
+class ShortestPath(ItemMetric):
+    """The fewest edges between two vertices, or the least sum of the edge attribute ``length``.
+
+    Edges are followed in both directions. Items that come with a graph are measured in it, and
+    bare vertex ids in the graph of the targets.
+    """
+
+    name = "shortest-path"
+    length: str | None = None
+
+    @classmethod
+    def for_items(cls, items: Items, option: str | None) -> Self:
+        if items.graph is None:
+            raise InputError(f"the metric {cls.name!r} needs an igraph or networkx graph")
+        return cls(option)
+
+    def prepare(self, data: Any) -> Items:
+        items = as_items(data)
+        if items.graph is None:
+            return replace(items, notes=replace(items.notes, ids=id_array(items)))
+        self._lengths(items.graph)
+        return items
+
+    def index(self, targets: Items) -> Items:
+        return targets
+
+    def measure(self, items: Items, index: Items) -> np.ndarray:
+        graph = items.graph or index.graph
+        assert graph is not None
+        adjacency = self._adjacency(graph)
+        sources, targets = _positions(items, graph), _positions(index, graph)
+        # A search costs the same however many targets it has, so start from the smaller side.
+        if len(targets) < len(sources):
+            return self._search(adjacency, targets, sources).T
+        return self._search(adjacency, sources, targets)
+
+    def undefined(self, value: float, first: Any, second: Any) -> InputError:
+        return InputError(
+            f"no path joins the vertices {quoted(first)} and {quoted(second)}; "
+            "map each connected component on its own"
+        )
+
+    def _search(self, adjacency: csr_array, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        values = np.empty((len(sources), len(targets)), np.float64 if self.length else np.float32)
+        for start, stop in row_spans(len(sources), adjacency.shape[0]):
+            values[start:stop] = dijkstra(adjacency, False, sources[start:stop])[:, targets]
+        return values
+
+    def _adjacency(self, graph: Graph) -> csr_array:
+        lengths, n_vertices = self._lengths(graph), len(graph.ids)
+        # SciPy would add up parallel edges, where only the shortest counts.
+        order = np.argsort(lengths)
+        _, firsts = np.unique(graph.ends[order] @ (n_vertices, 1), return_index=True)
+        kept = order[firsts]
+        ends = tuple(graph.ends[kept].T.astype(np.int32))
+        return csr_array((lengths[kept], ends), shape=(n_vertices, n_vertices))
+
+    def _lengths(self, graph: Graph) -> np.ndarray:
+        if self.length is None:
+            return np.ones(len(graph.ends))
+        if self.length not in graph.numbers:
+            raise InputError(
+                f"the edges have no attribute {self.length!r} that holds numbers; "
+                f"they have {some(graph.numbers) or 'none'}"
+            )
+        lengths = graph.numbers[self.length]
+        if not (lengths >= 0).all():
+            edge = np.argmin(lengths >= 0)
+            first, second = graph.ids.take(graph.ends[edge]).to_pylist()
+            raise InputError(
+                f"the {self.length!r} of the edge between {quoted(first)} and {quoted(second)} "
+                f"is {'missing' if np.isnan(lengths[edge]) else 'negative'}"
+            )
+        return lengths
+
+
+def _positions(vertices: Items, graph: Graph) -> np.ndarray:
+    found = pc.index_in(vertices.notes.ids.cast(pa.string()), graph.ids.cast(pa.string()))
+    if found.null_count:
+        absent = vertices.notes.ids.filter(found.is_null()).unique().to_pylist()
+        raise InputError(f"the graph has no vertex {some(absent)}")
+    return found.to_numpy()
