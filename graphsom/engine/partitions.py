@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any, Generic, TypeVar
-from uuid import uuid4
 
 from dask.base import optimize
 from dask.delayed import Delayed
-from dask.task_spec import DataNode, GraphNode, Task, TaskRef
+from dask.task_spec import GraphNode, Task, TaskRef
 from dask.typing import Key
 
-from graphsom.engine import scheduler
+from graphsom.engine import memory, scheduler
 from graphsom.engine.progress import track
+from graphsom.engine.tasks import Graph, Kept, call, new_name
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -32,14 +32,14 @@ class Partitions(Generic[T]):
     """
 
     parts: Sequence[Any]
-    graph: scheduler.Graph = field(default_factory=dict)
+    graph: Graph = field(default_factory=dict)
 
     @classmethod
     def from_calls(
         cls, function: Callable[..., T], arguments: Iterable[tuple[Any, ...]]
     ) -> Partitions[T]:
         """Lazy parts, one for each tuple of arguments."""
-        return cls([Task(None, function, *each) for each in arguments])
+        return cls([Task(None, call, function, *each) for each in arguments])
 
     @classmethod
     def from_delayed(cls, parts: Iterable[Delayed]) -> Partitions[T]:
@@ -63,6 +63,13 @@ class Partitions(Generic[T]):
     def _runs_inline(self) -> bool:
         return len(self.parts) <= 1 and self.in_memory
 
+    @property
+    def _is_kept(self) -> bool:
+        return all(
+            isinstance(part, TaskRef) and isinstance(self.graph.get(part.key), Kept)
+            for part in self.parts
+        )
+
     def select(self, positions: Iterable[int]) -> Partitions[T]:
         """The parts at these positions."""
         return Partitions([self.parts[position] for position in positions], self.graph)
@@ -74,9 +81,9 @@ class Partitions(Generic[T]):
         """
         if self._runs_inline:
             return Partitions([function(part, *shared) for part in self.parts])
-        key = _new_name("shared")
-        parts = [Task(None, _call, function, part, TaskRef(key)) for part in self.parts]
-        return Partitions(parts, {**self.graph, key: DataNode(key, shared)})
+        key = (new_name("shared"), 0)
+        parts = [Task(None, _apply, function, part, TaskRef(key)) for part in self.parts]
+        return Partitions(parts, {**self.graph, key: Kept(key, _same, shared)})
 
     def zip(self, *others: Partitions[Any]) -> Partitions[tuple[Any, ...]]:
         """Tuples of the parts at the same position in this and the other partitions."""
@@ -121,31 +128,40 @@ class Partitions(Generic[T]):
             return self.parts[0]
         graph, keys = self._keyed()
         while len(keys) > 1:
-            name = _new_name("combine")
+            name = new_name("combine")
             branches = [keys[at : at + _TREE_WIDTH] for at in range(0, len(keys), _TREE_WIDTH)]
             keys = [(name, number) for number in range(len(branches))]
             for key, branch in zip(keys, branches, strict=True):
-                graph[key] = Task(key, _fold, combine, *map(TaskRef, branch))
+                graph[key] = Task(key, call, _fold, combine, *map(TaskRef, branch))
         return scheduler.compute(graph, keys)[0]
 
     def kept(self, nbytes: int) -> Partitions[T]:
         """The same parts, held in memory for repeated passes if their ``nbytes`` fit there."""
-        if self._runs_inline or nbytes > scheduler.memory_for_partitions():
+        if self._runs_inline or self._is_kept:
             return self
-        if client := scheduler.active_client():
-            # Futures of tasks, unlike scattered data, are remade when their worker dies.
-            return Partitions(client.get(*self._keyed(), sync=False))
-        return Partitions(self.gather())
+        # Parts in this process are sent to a cluster once, fit or not: workers can spill to disk.
+        if not self.in_memory and not memory.can_keep(nbytes):
+            return self
+        if not scheduler.active_client():
+            return Partitions(self.gather())
+        graph, keys = self._keyed("kept", Kept)
+        return Partitions([TaskRef(key) for key in keys], graph)
 
     def to_delayed(self) -> list[Delayed]:
-        """The parts as ``dask.delayed`` values, from which lazy results are built."""
+        """The parts as ``dask.delayed`` values, from which lazy results are built.
+
+        They hold nothing on a cluster, and can be computed after its client has closed.
+        """
         graph, keys = self._keyed()
+        graph |= {key: node.plain(key) for key, node in graph.items() if isinstance(node, Kept)}
         return [Delayed(key, graph) for key in keys]
 
-    def _keyed(self) -> tuple[dict[Key, Any], list[Key]]:
-        name = _new_name("part")
+    def _keyed(
+        self, role: str = "part", kind: type[Task] = Task
+    ) -> tuple[dict[Key, Any], list[Key]]:
+        name = new_name(role)
         keys: list[Key] = [(name, number) for number in range(len(self))]
-        tasks = {key: Task(key, _same, part) for key, part in zip(keys, self.parts, strict=True)}
+        tasks = {key: kind(key, _same, part) for key, part in zip(keys, self.parts, strict=True)}
         return {**self.graph, **tasks}, keys
 
 
@@ -156,12 +172,8 @@ def add(first: Any, second: Any) -> Any:
     return first + second
 
 
-def _new_name(role: str) -> str:
-    return f"graphsom_{role}-{uuid4().hex}"
-
-
-def _call(function: Callable[..., R], part: Any, shared: tuple[Any, ...]) -> R:
-    return function(part, *shared)
+def _apply(function: Callable[..., R], part: Any, shared: tuple[Any, ...]) -> R:
+    return call(function, part, *shared)
 
 
 def _fold(combine: Callable[[T, T], T], *values: T) -> T:

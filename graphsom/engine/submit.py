@@ -1,0 +1,141 @@
+"""Run a task graph on a cluster, sending each thing once, and again only if it is lost."""
+
+import pickle
+from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError
+from typing import Any
+from uuid import uuid4
+
+from dask.task_spec import Alias, DataNode, GraphNode, Task, TaskRef
+from dask.typing import Key
+from distributed import KilledWorker, worker_client
+from distributed.protocol.pickle import dumps
+
+from graphsom.engine import cluster
+from graphsom.engine.tasks import Graph, Kept, needed, new_name, this_worker
+from graphsom.errors import ClusterError, GraphsomError
+
+_ATTEMPTS = 4
+_GONE = ("cancelled", "error")
+# The scheduler holds on to a graph, so the values of a large one go to the workers instead.
+_LARGE_GRAPH = 2**22
+_LARGE_VALUE = 2**12
+
+
+def run(client: Any, graph: Graph, keys: Sequence[Key]) -> list[Any]:
+    """The values of ``keys``, or an error that says what is wrong with the cluster."""
+    for _ in range(_ATTEMPTS):
+        cluster.require_package(client)
+        try:
+            return _attempt(client, graph, keys)
+        except GraphsomError:
+            raise
+        except KilledWorker as error:
+            cluster.require_package(client)
+            raise _dying_workers(error.allowed_failures + 1) from error
+        except (CancelledError, _NotSent):
+            # Dask reruns the tasks of a dead worker, but cannot remake the values sent to it.
+            continue
+        except Exception:
+            # A worker without the package may have joined since the check.
+            cluster.require_package(client)
+            raise
+    raise _dying_workers(_ATTEMPTS)
+
+
+class _NotSent(Exception):
+    """A worker went away while it was being sent a value."""
+
+
+def _dying_workers(count: int) -> ClusterError:
+    return ClusterError(
+        f"{count} workers in a row died on this job, most likely for lack of memory; "
+        "raise their --memory-limit, or give each fewer threads"
+    )
+
+
+def _attempt(client: Any, graph: Graph, keys: Sequence[Key]) -> list[Any]:
+    def is_held(node: Any) -> bool:
+        future = node.future if isinstance(node, Kept) else None
+        return future is not None and future.client is client and future.status not in _GONE
+
+    tasks = needed(graph, keys, done=is_held)
+    kept: dict[Any, Kept] = {key: node for key, node in tasks.items() if isinstance(node, Kept)}
+    # A key is never used twice: the scheduler may not have forgotten its last use yet.
+    names = {key: node.future.key for key, node in kept.items() if is_held(node)}
+    new = {key: node for key, node in kept.items() if key not in names}
+    suffix = uuid4().hex[:8]
+    names |= {key: (key[0] + suffix, key[1]) for key in new}
+    tasks = {key: node for key, node in tasks.items() if key not in kept}
+    tasks |= {names[key]: node.plain(names[key]) for key, node in new.items()}
+    tasks = {key: _renamed(node, names) for key, node in tasks.items()}
+
+    sent: list[Any] = []
+    futures: list[Any] = []
+    try:
+        if _size(tasks) > _LARGE_GRAPH:
+            tasks = _send_values(client, tasks, sent)
+        futures = client.get(tasks, [*keys, *(names[key] for key in new)], sync=False)
+        results = _gather(client, futures[: len(keys)])
+        for node in reversed(new.values()):
+            node.future = futures.pop()
+        return results
+    finally:
+        # After Ctrl-C the traceback keeps these alive, and the workers would carry on.
+        for future in (*futures, *sent):
+            future.release()
+
+
+def _gather(client: Any, futures: list[Any]) -> list[Any]:
+    if not this_worker():
+        return list(client.gather(futures))
+    # A fit inside a task, as in a parallel grid search, must free its thread for its own tasks.
+    with worker_client():
+        return list(client.gather(futures))
+
+
+def _renamed(node: Any, names: dict[Key, Key]) -> Any:
+    return node.substitute(names) if isinstance(node, GraphNode) else node
+
+
+def _size(value: Any) -> int:
+    buffers: list[pickle.PickleBuffer] = []
+    return len(dumps(value, buffer_callback=buffers.append)) + sum(b.raw().nbytes for b in buffers)
+
+
+def _send_values(client: Any, tasks: dict[Key, Any], sent: list[Any]) -> dict[Key, Any]:
+    """Scatter the large values within the tasks, and give tasks that refer to them."""
+    values = {id(value): value for node in tasks.values() for value in _values_in(node)}
+    large = [value for value in values.values() if _size(value) > _LARGE_VALUE]
+    name = new_name("input")
+    keys = {id(value): (name, number) for number, value in enumerate(large)}
+    # A few at a time, because they pass through the scheduler's memory.
+    at_once = len(cluster.workers(client))
+    for first in range(0, len(large), at_once):
+        batch = {keys[id(value)]: value for value in large[first : first + at_once]}
+        try:
+            sent.extend(client.scatter(batch).values())
+        except OSError as error:
+            raise _NotSent from error
+    referring = {key: _referring(node, keys) for key, node in tasks.items()}
+    return {
+        key: Alias(key, node.key) if isinstance(node, TaskRef) else node
+        for key, node in referring.items()
+    }
+
+
+def _values_in(node: Any) -> Iterator[Any]:
+    if type(node) is Task:
+        for argument in node.args:
+            yield from _values_in(argument)
+    elif isinstance(node, DataNode):
+        yield node.value
+    elif not isinstance(node, GraphNode | TaskRef):
+        yield node
+
+
+def _referring(node: Any, keys: dict[int, Any]) -> Any:
+    if type(node) is Task:
+        return Task(node.key, node.func, *(_referring(a, keys) for a in node.args), **node.kwargs)
+    value = node.value if isinstance(node, DataNode) else node
+    return TaskRef(keys[id(value)]) if id(value) in keys else node
