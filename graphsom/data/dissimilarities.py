@@ -12,7 +12,6 @@ import numpy as np
 from graphsom.data.dataset import Dataset, Notes
 from graphsom.data.matrices import arrays, blocks, checks
 from graphsom.data.matrices.checks import some
-from graphsom.data.matrices.pairs import Pairs
 from graphsom.engine import require_memory
 from graphsom.errors import InputError
 
@@ -41,6 +40,7 @@ class Dissimilarities(Dataset):
             n_columns=matrix.n_columns,
             columns=None if notes is None else tuple(map(str, notes.ids.to_pylist())),
             notes=None if notes is None else blocks.split_notes(notes, matrix.block_rows),
+            cell_bytes=matrix.cell_bytes,
             lazy=matrix.lazy,
         )
 
@@ -79,8 +79,7 @@ def read_dissimilarities(
     source: Any, *, ids: Sequence[Any] | None = None, label: Any = None, metadata: Any = None
 ) -> Dissimilarities:
     """Read and check a matrix of dissimilarities."""
-    found = _matrix(source)
-    matrix = _square(found.square() if isinstance(found, Pairs) else found, ids)
+    matrix = _square(_matrix(source, square=True), ids)
     return matrix if isinstance(source, Dissimilarities) else checks.checked_square(matrix)
 
 
@@ -103,8 +102,7 @@ def dissimilarities_to(data: Any, ids: np.ndarray, wanted: np.ndarray) -> Datase
         Positions in ``ids``, which may repeat. The result has a column for each.
     """
     ids, wanted = np.asarray(ids), np.asarray(wanted)
-    found = _matrix(data)
-    matrix = found.rectangle() if isinstance(found, Pairs) else found
+    matrix = _matrix(data, square=False)
     positions = _wanted_columns(matrix, ids, wanted)
     return checks.checked_rows(blocks.take_columns(matrix, positions), ids[wanted])
 
@@ -130,14 +128,14 @@ def _wanted_columns(matrix: Dataset, ids: np.ndarray, wanted: np.ndarray) -> np.
     )
 
 
-def _matrix(source: Any) -> Dataset | Pairs:
+def _matrix(source: Any, square: bool) -> Dataset:
     if isinstance(source, Dataset):
         return source
     if isinstance(source, str | os.PathLike):
         from graphsom.data.matrices.files import read_matrix
 
-        return read_matrix(source)
-    return arrays.from_object(source)
+        return read_matrix(source, square)
+    return arrays.from_object(source, square)
 
 
 def _square(matrix: Dataset, ids: Sequence[Any] | None) -> Dissimilarities:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from graphsom.data.matrices.arrays import is_instance
+from graphsom.data.arrays import comes_from
 from graphsom.data.matrices.blocks import id_array
 from graphsom.data.matrices.checks import require_unique
 
@@ -35,11 +35,11 @@ class Graph:
 
 def vertices_of(source: Any) -> tuple[Graph, pa.Table | None] | None:
     """The graph and a table of its vertices' attributes, or None if ``source`` is no graph."""
-    if is_instance(source, "igraph", "Graph"):
+    if comes_from(source, "igraph") and hasattr(source, "get_edgelist"):
         of_vertices = {name: source.vs[name] for name in source.vs.attributes()}
         of_edges = {name: source.es[name] for name in source.es.attributes()}
         names, ends = of_vertices.pop("name", range(source.vcount())), source.get_edgelist()
-    elif is_instance(source, "networkx", "Graph"):
+    elif comes_from(source, "networkx") and hasattr(source, "adj"):
         names = list(source)
         position_of = {name: position for position, name in enumerate(names)}
         edges = list(source.edges(data=True))

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from graphsom.data.dataset import Notes
 from graphsom.data.graphs import Graph, vertices_of
-from graphsom.data.matrices.arrays import is_instance
+from graphsom.data.arrays import comes_from
 from graphsom.data.matrices.blocks import id_array
 from graphsom.data.matrices.checks import require_unique
 from graphsom.errors import InputError
@@ -110,7 +110,7 @@ def _items(source: Any) -> Items:
         )
     if isinstance(source, Mapping):
         return items_of(source.values(), source.keys())
-    if is_instance(source, "pandas", "Series"):
+    if comes_from(source, "pandas") and source.ndim == 1:
         return items_of(source, source.index)
     if isinstance(source, pa.Array | pa.ChunkedArray):
         return items_of(source.to_pylist())

@@ -3,46 +3,43 @@
 from __future__ import annotations
 
 import math
-import sys
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from graphsom.data.dataset import Dataset
-from graphsom.data.matrices.blocks import as_block, assemble, from_array, row_spans
-from graphsom.data.matrices.pairs import Pairs
+from graphsom.data.arrays import comes_from
+from graphsom.data.dataset import Block, Dataset
+from graphsom.data.matrices.blocks import as_block, assemble, cell_bytes_of, from_array, row_spans
+from graphsom.data.matrices.pairs import from_pairs
 from graphsom.engine import Partitions, require_memory
 from graphsom.errors import InputError
 
 
-def from_object(data: Any) -> Dataset | Pairs:
-    """Whatever holds a matrix in this process, or describes one lazily."""
+def from_object(data: Any, square: bool) -> Dataset:
+    """Whatever holds a matrix in this process, or describes one lazily.
+
+    Only a ``square`` matrix can be condensed, so otherwise a vector is one row.
+    """
     if isinstance(data, pa.Table):
-        data = data.to_pandas()
-    if is_instance(data, "pandas", "DataFrame"):
-        return from_frame(data)
-    if is_instance(data, "dask.array", "Array"):
-        return _from_dask_array(data) if data.ndim == 2 else from_object(data.compute())
-    if is_instance(data, "scipy.sparse", "sparray") or is_instance(
-        data, "scipy.sparse", "spmatrix"
-    ):
+        return from_frame(data.to_pandas(), square)
+    if comes_from(data, "dask"):
+        if comes_from(data, "dask.array") and data.ndim == 2:
+            return _from_dask_array(data)
+        return from_object(data.compute(), square)
+    if comes_from(data, "pandas") and (data.ndim == 2 or not square):
+        return from_frame(data if data.ndim == 2 else data.to_frame().T, square)
+    if comes_from(data, "scipy.sparse"):
         raise InputError(
             "a sparse matrix leaves most dissimilarities out; give all of them, "
             "or the items and a metric"
         )
     values = numbers(data)
     if values.ndim == 1:
-        values = expand_condensed(values)
-    require_two_dimensions(values.shape)
-    # A scikit-bio DistanceMatrix carries its names in this attribute.
-    ids = getattr(data, "ids", None)
-    return from_array(values, ids, ids)
-
-
-def is_instance(data: Any, module: str, name: str) -> bool:
-    # An object cannot come from a library that was never imported, and importing is slow.
-    return module in sys.modules and isinstance(data, getattr(sys.modules[module], name))
+        values = _expand_condensed(values) if square else values[None]
+    if values.ndim != 2:
+        raise InputError(f"a matrix has two dimensions, not the shape {values.shape}")
+    return from_array(values)
 
 
 def numbers(data: Any) -> np.ndarray:
@@ -61,44 +58,30 @@ def numbers(data: Any) -> np.ndarray:
     return np.where(data.mask, np.nan, values) if np.ma.is_masked(data) else values
 
 
-def require_two_dimensions(shape: tuple[int, ...]) -> None:
-    """Refuse an array that is no matrix."""
-    if len(shape) != 2:
-        raise InputError(f"a matrix of dissimilarities has two dimensions, not the shape {shape}")
-
-
-def items_in_condensed(length: int) -> int:
-    """The number of items that have this many pairs."""
-    n_items = (1 + math.isqrt(1 + 8 * length)) // 2
-    if not length or n_items * (n_items - 1) // 2 != length:
+def _expand_condensed(values: np.ndarray) -> np.ndarray:
+    """The square matrix whose upper triangle SciPy's ``pdist`` lists."""
+    n_items = (1 + math.isqrt(1 + 8 * len(values))) // 2
+    if not len(values) or math.comb(n_items, 2) != len(values):
         raise InputError(
-            f"{length:,} dissimilarities are no condensed matrix: {n_items:,} items have "
+            f"{len(values):,} dissimilarities are no condensed matrix: {n_items:,} items have "
             f"{math.comb(n_items, 2):,} pairs and {n_items + 1:,} have "
             f"{math.comb(n_items + 1, 2):,}"
         )
-    return n_items
-
-
-def expand_condensed(values: np.ndarray) -> np.ndarray:
-    """The square matrix whose upper triangle SciPy's ``pdist`` lists."""
     from scipy.spatial.distance import squareform
 
-    n_items = items_in_condensed(len(values))
-    require_memory(
-        values.itemsize * n_items**2,
-        f"the square matrix of {n_items:,} items",
-        "save it with numpy.save and give the path, which is read in blocks",
-    )
+    job = f"the square matrix of {n_items:,} items"
+    require_memory(values.itemsize * n_items**2, job, "a square .npy file is read in blocks")
     return squareform(values, checks=False)
 
 
-def from_frame(frame: Any) -> Dataset | Pairs:
+def from_frame(frame: Any, square: bool) -> Dataset:
     """A pandas table: a list of pairs, or a matrix named by its index or by its first column."""
     import pandas as pd
 
     is_number = [pd.api.types.is_numeric_dtype(dtype) for dtype in frame.dtypes]
     if is_number == [False, False, True]:
-        return Pairs(*(frame.iloc[:, column].to_numpy() for column in range(3)))
+        firsts, seconds, values = (frame.iloc[:, column].to_numpy() for column in range(3))
+        return from_pairs(firsts, seconds, values, square)
     if len(is_number) > 1 and pd.api.types.is_string_dtype(frame.iloc[:, 0]):
         frame = frame.iloc[:, 1:].set_axis(frame.iloc[:, 0], axis=0)
     row_ids, column_ids = (
@@ -127,14 +110,14 @@ def _numbers_of_frame(frame: Any) -> np.ndarray:
 
 def _from_dask_array(array: Any) -> Dataset:
     if np.isnan(array.shape).any():
-        array = array.compute_chunk_sizes()
+        array = array.copy().compute_chunk_sizes()
     spans = row_spans(*array.shape)
     rows = array.rechunk((tuple(stop - start for start, stop in spans), -1))
     parts = Partitions.from_delayed(rows.to_delayed().ravel())
     blocks = parts.zip(Partitions([start for start, _ in spans])).map(_numbered_block)
-    return assemble(blocks, spans, array.shape[1], lazy=True)
+    return assemble(blocks, spans, array.shape[1], cell_bytes=cell_bytes_of(array.dtype), lazy=True)
 
 
-def _numbered_block(part: tuple[Any, int]) -> Any:
+def _numbered_block(part: tuple[Any, ...]) -> Block:
     values, first_row = part
     return as_block(numbers(values), first_row)

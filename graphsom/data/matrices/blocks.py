@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from graphsom.data.dataset import Block, Dataset, Notes
-from graphsom.engine import Partitions
+from graphsom.engine import Partitions, require_memory
 from graphsom.errors import InputError
 
 # 16 MB in float32: small beside a worker's memory, and large beside the cost of a task.
@@ -26,10 +26,21 @@ def row_spans(n_rows: int, n_columns: int) -> list[tuple[int, int]]:
     return list(pairwise([*range(0, n_rows, step), n_rows]))
 
 
+def cell_bytes_of(dtype: Any) -> int:
+    """The size of a cell in a block: float32 stays, and any other type becomes float64."""
+    return 4 if dtype == np.float32 else 8
+
+
 def as_block(values: np.ndarray, first_row: int) -> Block:
-    """Rows in the form that kernels take. float32 stays; any other type becomes float64."""
-    dtype = np.float32 if values.dtype == np.float32 else np.float64
-    return Block(np.ascontiguousarray(values, dtype=dtype), first_row)
+    """Rows in the form that kernels take."""
+    return Block(np.ascontiguousarray(values, f"f{cell_bytes_of(values.dtype)}"), first_row)
+
+
+def filled(n_rows: int, n_columns: int, value: float) -> np.ndarray:
+    """A matrix of one value, if memory can hold it."""
+    job = f"a matrix of {n_rows:,} by {n_columns:,} dissimilarities"
+    require_memory(8 * n_rows * n_columns, job, "a square .npy file or Parquet is read in blocks")
+    return np.full((n_rows, n_columns), value)
 
 
 def split_notes(notes: Notes, block_rows: Sequence[int]) -> Partitions[Notes]:
@@ -53,6 +64,7 @@ def assemble(
     row_ids: Iterable[Any] | None = None,
     column_ids: Iterable[Any] | None = None,
     *,
+    cell_bytes: int,
     lazy: bool = False,
 ) -> Dataset:
     """A matrix from its blocks, which hold these spans of rows."""
@@ -63,6 +75,7 @@ def assemble(
         n_columns=n_columns,
         columns=None if column_ids is None else tuple(map(str, column_ids)),
         notes=None if row_ids is None else split_notes(Notes(id_array(row_ids)), block_rows),
+        cell_bytes=cell_bytes,
         lazy=lazy,
     )
 
@@ -75,7 +88,8 @@ def from_array(
     """A matrix whose blocks are views of a 2-D array in memory."""
     spans = row_spans(*values.shape)
     blocks = Partitions([as_block(values[start:stop], start) for start, stop in spans])
-    return assemble(blocks, spans, values.shape[1], row_ids, column_ids)
+    cell_bytes = cell_bytes_of(values.dtype)
+    return assemble(blocks, spans, values.shape[1], row_ids, column_ids, cell_bytes=cell_bytes)
 
 
 def take_columns(matrix: Dataset, positions: np.ndarray) -> Dataset:
@@ -87,6 +101,7 @@ def take_columns(matrix: Dataset, positions: np.ndarray) -> Dataset:
         n_columns=len(positions),
         columns=names,
         notes=matrix.notes,
+        cell_bytes=matrix.cell_bytes,
         lazy=matrix.lazy,
     )
 

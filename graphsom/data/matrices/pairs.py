@@ -7,15 +7,20 @@ import math
 import numpy as np
 
 from graphsom.data.dataset import Dataset
-from graphsom.data.matrices.blocks import from_array
+from graphsom.data.matrices.blocks import filled, from_array
 from graphsom.data.matrices.checks import ROUNDING, quoted
-from graphsom.engine import require_memory
 from graphsom.errors import InputError
 
 
-class Pairs:
-    """Listed pairs, which make a square or a rectangle. Items keep their order of appearance."""
+def from_pairs(
+    firsts: np.ndarray, seconds: np.ndarray, values: np.ndarray, square: bool
+) -> Dataset:
+    """The matrix of these pairs, with the items in order of first appearance."""
+    pairs = _Pairs(firsts, seconds, values)
+    return pairs.square() if square else pairs.rectangle()
 
+
+class _Pairs:
     def __init__(self, firsts: np.ndarray, seconds: np.ndarray, values: np.ndarray) -> None:
         import pandas as pd
 
@@ -28,7 +33,7 @@ class Pairs:
     def square(self) -> Dataset:
         """Every item against every other. A pair may be listed in one direction or in both."""
         self._require_every_pair()
-        square = _filled(len(self.ids), len(self.ids), 0.0)
+        square = filled(len(self.ids), len(self.ids), 0.0)
         # The mirror image goes in first, so that a pair listed both ways keeps both values.
         square[self.seconds, self.firsts] = self.values
         self._enter(square, self.firsts, self.seconds)
@@ -40,7 +45,7 @@ class Pairs:
 
         rows, row_items = pd.factorize(self.firsts)
         columns, column_items = pd.factorize(self.seconds)
-        rectangle = _filled(len(row_items), len(column_items), np.nan)
+        rectangle = filled(len(row_items), len(column_items), np.nan)
         self._enter(rectangle, rows, columns)
         return from_array(rectangle, self.ids[row_items], self.ids[column_items])
 
@@ -71,9 +76,3 @@ class Pairs:
                 f"the list is missing {n_pairs - len(lower):,} of the {n_pairs:,} pairs of its "
                 f"{n_items:,} items, such as {quoted(self.ids[item])} and {quoted(self.ids[other])}"
             )
-
-
-def _filled(n_rows: int, n_columns: int, value: float) -> np.ndarray:
-    job = f"a matrix of {n_rows:,} by {n_columns:,} dissimilarities"
-    require_memory(8 * n_rows * n_columns, job, "save it as .npy, which is read in blocks")
-    return np.full((n_rows, n_columns), value)

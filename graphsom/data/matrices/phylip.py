@@ -1,0 +1,143 @@
+"""PHYLIP distance matrices: the number of items, then a name and some distances for each.
+
+Nothing in such a file says whether it is square or triangular, or where a name ends. So each
+reading is tried, and the counts of the numbers leave one standing.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from graphsom.data.dataset import Dataset
+from graphsom.data.matrices.blocks import filled, from_array
+from graphsom.data.matrices.checks import quoted
+from graphsom.errors import InputError
+
+Line = tuple[int, str]
+"""The number and the text of a line that is not blank."""
+
+
+@dataclass(frozen=True)
+class _Layout:
+    columns: Callable[[int, int], range]  # of a row, given the number of items
+    is_triangle: bool = True
+
+
+# Those with a diagonal come first, since its zeros confirm a reading.
+_LAYOUTS = (
+    _Layout(lambda row, n: range(n), is_triangle=False),
+    _Layout(lambda row, n: range(row + 1)),
+    _Layout(lambda row, n: range(row, n)),
+    _Layout(lambda row, n: range(row)),
+    _Layout(lambda row, n: range(row + 1, n)),
+)
+
+
+def _long_name(text: str) -> tuple[str, str]:
+    name, *rest = text.split(maxsplit=1)
+    return name, "".join(rest)
+
+
+def _strict_name(text: str) -> tuple[str, str]:
+    return text[:10].strip(), text[10:]
+
+
+def _name_before_tab(text: str) -> tuple[str, str]:
+    name, _, rest = text.strip().partition("\t")
+    return name.strip(), rest
+
+
+class _MisreadError(Exception):
+    def __init__(self, line: int, message: str) -> None:
+        super().__init__(f"line {line}: {message}")
+        self.line = line
+
+
+def parse_phylip(n_items: int, lines: Sequence[Line]) -> Dataset:
+    """The matrix in the lines that follow the count of items."""
+    if len(lines) < n_items:
+        raise InputError(
+            f"the first line announces {n_items:,} items, but only {len(lines):,} lines follow"
+        )
+    misreads, nonzero_diagonals = [], []
+    for layout, split_name in product(_LAYOUTS, (_long_name, _strict_name, _name_before_tab)):
+        try:
+            names, rows = _records(n_items, lines, layout, split_name)
+        except _MisreadError as misread:
+            misreads.append(misread)
+            continue
+        square = _square(rows, layout)
+        # A name such as "Strain 12" can pass for a name and a number, but not with zeros there.
+        if not square.diagonal().any():
+            return from_array(square, names, names)
+        nonzero_diagonals.append(from_array(square, names, names))
+    if nonzero_diagonals:
+        return nonzero_diagonals[0]
+    raise InputError(str(max(misreads, key=lambda misread: misread.line)))
+
+
+def _records(
+    n_items: int,
+    lines: Sequence[Line],
+    layout: _Layout,
+    split_name: Callable[[str], tuple[str, str]],
+) -> tuple[list[str], list[np.ndarray]]:
+    names, rows = [], []
+    at = 0
+    for row in range(n_items):
+        if at == len(lines):
+            raise _MisreadError(lines[-1][0], f"the file ends after {row:,} of {n_items:,} items")
+        number, text = lines[at]
+        name, rest = split_name(text)
+        if not name:
+            raise _MisreadError(number, "a name is expected here")
+        wanted = len(layout.columns(row, n_items))
+        values = _numbers(rest, number, name)
+        at += 1
+        while len(values) < wanted and at < len(lines) and _is_number(lines[at][1].split()[0]):
+            values += _numbers(lines[at][1], lines[at][0], name)
+            at += 1
+        if len(values) != wanted:
+            raise _MisreadError(
+                number, f"{quoted(name)} has {len(values):,} distances, not {wanted:,}"
+            )
+        names.append(name)
+        rows.append(np.array(values))
+    if at < len(lines):
+        raise _MisreadError(
+            lines[at][0], f"more follows the {n_items:,} items that the first line announces"
+        )
+    return names, rows
+
+
+def _numbers(text: str, line: int, name: str) -> list[float]:
+    words = text.split()
+    try:
+        return list(map(float, words))
+    except ValueError:
+        word = next(word for word in words if not _is_number(word))
+        raise _MisreadError(
+            line, f"{quoted(word)} in the row of {quoted(name)} is not a number"
+        ) from None
+
+
+def _is_number(word: str) -> bool:
+    try:
+        float(word)
+    except ValueError:
+        return False
+    return True
+
+
+def _square(rows: list[np.ndarray], layout: _Layout) -> np.ndarray:
+    square = filled(len(rows), len(rows), 0.0)
+    for row, values in enumerate(rows):
+        span = layout.columns(row, len(rows))
+        square[row, span.start : span.stop] = values
+        if layout.is_triangle:
+            square[span.start : span.stop, row] = values
+    return square
