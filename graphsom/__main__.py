@@ -1,0 +1,3 @@
+from graphsom.cli import main
+
+main()

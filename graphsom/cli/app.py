@@ -1,0 +1,51 @@
+"""The command groups that the other modules add their commands to."""
+
+from typing import Annotated, Any
+
+import typer
+
+# Plain help keeps rich from loading, and starts faster.
+_SETTINGS: dict[str, Any] = {
+    "no_args_is_help": True,
+    "rich_markup_mode": None,
+    "pretty_exceptions_enable": False,
+    "add_completion": False,
+    "context_settings": {"help_option_names": ["-h", "--help"], "max_content_width": 100},
+}
+
+
+def example(*commands: str) -> str:
+    """The end of a command's help: lines that are shown as they are written."""
+    return "\b\nExample:\n" + "\n".join(f"  {command}" for command in commands)
+
+
+def group(name: str, summary: str, epilog: str) -> typer.Typer:
+    """A command that has commands of its own."""
+    commands = typer.Typer(help=summary, epilog=epilog, **_SETTINGS)
+    app.add_typer(commands, name=name)
+    return commands
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"graphsom {version('graphsom')}")
+        raise typer.Exit
+
+
+app = typer.Typer(epilog=example("graphsom demo"), **_SETTINGS)
+fit = group(
+    "fit",
+    "Train a model and save it in the store.",
+    example("graphsom fit som wine.csv --scale --label class --name wine"),
+)
+
+
+@app.callback()
+def _graphsom(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Self-organizing maps in which the map is a graph."""

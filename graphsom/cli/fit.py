@@ -1,0 +1,130 @@
+"""``graphsom fit som`` and ``graphsom fit time``."""
+
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from typer import Context, Option
+
+from graphsom.cli import options as opt
+from graphsom.cli.app import example, fit
+from graphsom.cli.output import print_record, report_columns
+from graphsom.errors import InputError
+
+
+@fit.command(
+    "time",
+    help="Train a map of sequences, with edges that follow their order in time.",
+    epilog=example(
+        "graphsom fit time speech.parquet --sequence utterance --order frame --name speech",
+        "graphsom fit time log.csv --order time --max-gap 5min --scale --name plant",
+    ),
+)
+@fit.command(
+    "som",
+    help="Train a map of the rows of a table.",
+    epilog=example("graphsom fit som wine.csv --scale --label class --shape 10x8 --name wine"),
+)
+def fit_vectors(
+    context: Context,
+    data: opt.Data,
+    name: opt.NewName,
+    store: opt.Store = opt.DEFAULT_STORE,
+    replace: opt.Replace = False,
+    columns: opt.Columns = None,
+    id_column: opt.IdColumn = None,
+    sequence: opt.SequenceColumn = None,
+    order: opt.OrderColumn = None,
+    max_gap: opt.MaxGap = None,
+    label: opt.Label = None,
+    metadata: opt.Metadata = None,
+    weight: Annotated[
+        str | None, Option(metavar="COLUMN", help="The column with each row's weight.")
+    ] = None,
+    scale: Annotated[bool, Option("--scale", help="Standardize each column.")] = False,
+    differences: Annotated[
+        int, Option(metavar="N", help="Append N orders of differences in time.")
+    ] = 0,
+    metric: Annotated[
+        str, Option("--metric", metavar="METRIC", help="euclidean, cosine or manhattan.")
+    ] = "euclidean",
+    shape: opt.Shape = None,
+    lattice: opt.LatticeKind = None,
+    wrap: opt.Wrap = False,
+    init: opt.Init = None,
+    sigma: opt.Sigma = None,
+    epochs: opt.Epochs = None,
+    time_epochs: Annotated[
+        int | None,
+        Option(metavar="N", help="For 'fit time': epochs with neighbours in time (default 5)."),
+    ] = None,
+    topology: opt.Topology = None,
+    seed: opt.Seed = 0,
+    checkpoint: opt.CheckpointFile = None,
+    scheduler: opt.Scheduler = None,
+    style: opt.OutputFormat = opt.Format.table,
+) -> None:
+    in_time = context.info_name == "time"
+    in_sequences = in_time or any((sequence, order, max_gap, differences))
+    if time_epochs is not None and not in_time:
+        raise InputError("--time-epochs belongs to 'graphsom fit time'")
+    if in_sequences and (id_column or weight):
+        raise InputError("--id and --weight are for single rows; --sequence names sequences")
+    settings = opt.given(
+        shape=opt.parse_shape(shape),
+        lattice=lattice,
+        wrap=wrap,
+        init=init,
+        sigma=sigma,
+        epochs=epochs,
+        time_epochs=time_epochs,
+        metric=metric,
+        scale=scale,
+        differences=differences,
+        topology=topology,
+        random_state=seed,
+    )
+    import graphsom as gs
+
+    def read() -> Any:
+        common = {"columns": opt.parse_columns(columns), "label": label, "metadata": metadata}
+        if in_sequences:
+            rows = gs.read_sequences(data, sequence, order, max_gap=max_gap, **common)
+        else:
+            rows = gs.read_vectors(data, id=id_column, weight=weight, **common)
+        report_columns(rows)
+        return rows
+
+    estimator = (gs.TimeSOM if in_time else gs.SOM)(**settings)
+    fit_and_save(estimator, read, name, store, replace, checkpoint, scheduler, style)
+
+
+def fit_and_save(
+    estimator: Any,
+    read: Callable[[], Any],
+    name: str,
+    location: str,
+    replace: bool,
+    checkpoint: Any,
+    scheduler: str | None,
+    style: opt.Format,
+) -> None:
+    """What every ``fit`` of a map does: check the name, read, train, save, and say what came."""
+    import graphsom as gs
+    from graphsom.engine.cluster import connect
+
+    with gs.open_store(location) as store:
+        store.check_name(name, replace)
+        with connect(scheduler):
+            data = read()
+            estimator.fit(data, checkpoint=checkpoint)
+            store.save(name, estimator, data=data, replace=replace)
+    fitted = estimator.map_
+    summary = {
+        "name": name,
+        "lattice": repr(fitted.lattice),
+        "topology": fitted.topology,
+        "nodes": len(fitted),
+        "edges": len(fitted.edges),
+        "quantization_error": float(estimator.history_[-1]),
+    }
+    print_record(summary, style)

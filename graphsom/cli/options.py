@@ -1,0 +1,100 @@
+"""Options that several commands share, so that each has one name and one meaning."""
+
+import re
+from collections.abc import Iterable
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from graphsom.errors import InputError
+
+DEFAULT_STORE = "maps"
+
+
+class Format(StrEnum):
+    """How results are printed."""
+
+    table = "table"
+    csv = "csv"
+    json = "json"
+
+
+def _text(metavar: str, description: str, *names: str) -> Any:
+    return Option(*names, metavar=metavar, help=description, show_default=False)
+
+
+Data = Annotated[str, Argument(metavar="DATA", help="A file, a folder, a glob or an fsspec URL.")]
+StoredName = Annotated[str, Argument(metavar="NAME", help="The name in the store.")]
+NewName = Annotated[str, _text("NAME", "The name to save under.", "--name")]
+Store = Annotated[
+    str,
+    Option("--store", metavar="DIR", envvar="GRAPHSOM_STORE", help="A folder, or bolt://host."),
+]
+Replace = Annotated[bool, Option("--replace", help="Replace what is saved under this name.")]
+OutputFormat = Annotated[Format, Option("--format", help="How to print the result.")]
+Scheduler = Annotated[str | None, _text("ADDRESS", "Run on this Dask cluster.", "--scheduler")]
+
+Columns = Annotated[
+    list[str] | None,
+    _text("A,B,...", "The columns to train on. By default, all measurements.", "--columns"),
+]
+IdColumn = Annotated[str | None, _text("COLUMN", "The column that names each row.", "--id")]
+SequenceColumn = Annotated[
+    str | None, _text("COLUMN", "The column that says which sequence a row is of.", "--sequence")
+]
+OrderColumn = Annotated[
+    str | None, _text("COLUMN", "The column that orders a sequence's rows.", "--order")
+]
+MaxGap = Annotated[
+    str | None, _text("GAP", "Cut a sequence at longer steps in --order: 5min, 3.", "--max-gap")
+]
+Label = Annotated[str | None, _text("COLUMN", "The column with each item's class.", "--label")]
+Metadata = Annotated[
+    str | None, _text("FILE", "A table of further columns, joined by id.", "--metadata")
+]
+
+Shape = Annotated[
+    str | None, _text("12x10", "Side lengths, or a node count. By default, by the data.", "--shape")
+]
+Sigma = Annotated[
+    tuple[float, float] | None, _text("FIRST LAST", "The neighbourhood's width.", "--sigma")
+]
+Epochs = Annotated[int | None, _text("N", "Passes over the data.", "--epochs")]
+Init = Annotated[str | None, _text("INIT", "How the prototypes start.", "--init")]
+LatticeKind = Annotated[
+    str | None, _text("KIND", "square (the default) or hexagonal.", "--lattice")
+]
+Wrap = Annotated[bool, Option("--wrap", help="Join each side's ends: a ring or a torus.")]
+Topology = Annotated[
+    str | None, _text("NAME", "The fitted map's edges: lattice, time, neural-gas...", "--topology")
+]
+Seed = Annotated[int, Option("--seed", metavar="N", help="The seed of all random choices.")]
+CheckpointFile = Annotated[
+    Path | None, _text("FILE", "Keep each epoch here, and resume from here.", "--checkpoint")
+]
+
+
+def parse_shape(text: str | None) -> tuple[int, ...] | int | None:
+    """Side lengths from "12x10", or a node count from "120"."""
+    if text is None:
+        return None
+    sides = re.split(r"\s*[xX×,]\s*", text.strip())
+    if not all(re.fullmatch(r"\d{1,18}", side) and int(side) > 0 for side in sides):
+        raise InputError(f"--shape must be whole numbers of 1 or more, like 12x10, not {text!r}")
+    return tuple(map(int, sides)) if len(sides) > 1 else int(sides[0])
+
+
+def parse_columns(lists: Iterable[str] | None) -> list[str] | None:
+    """Column names from options that each hold one or several, quoted as in CSV if need be."""
+    import csv
+
+    if not lists:
+        return None
+    return [name for row in csv.reader(lists, skipinitialspace=True) for name in row]
+
+
+def given(**settings: Any) -> dict[str, Any]:
+    """The settings that the user gave, so that the library's defaults hold for the rest."""
+    return {name: value for name, value in settings.items() if value is not None}

@@ -1,0 +1,105 @@
+"""Results go to standard output, and remarks to standard error."""
+
+import math
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+from graphsom.cli.options import Format
+
+_MOST_NAMES_SHOWN = 12
+
+
+def remark(text: str) -> None:
+    """Tell the user something that is not the result."""
+    print("\n".join(map(_printable, text.splitlines())), file=sys.stderr)
+
+
+def print_table(table: Any, style: Format) -> None:
+    """Print an Arrow table or a pandas DataFrame."""
+    import pyarrow as pa
+
+    from graphsom.data.writing import write_delimited
+
+    if not isinstance(table, pa.Table):
+        named_index = any(table.index.names)
+        table = pa.Table.from_pandas(table.reset_index(drop=not named_index), preserve_index=False)
+    if style is Format.json:
+        print_json(table.to_pylist())
+    elif style is Format.csv:
+        sys.stdout.flush()
+        write_delimited([table], sys.stdout.buffer)
+    else:
+        columns = [
+            _aligned(name, column.to_pylist())
+            for name, column in zip(table.column_names, table.columns, strict=True)
+        ]
+        print("\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True)))
+
+
+def print_record(record: Mapping[str, Any], style: Format) -> None:
+    """Print named values: as lines, as one CSV row, or as a JSON object."""
+    if style is Format.json:
+        print_json(dict(record))
+    elif style is Format.csv:
+        import pyarrow as pa
+
+        from graphsom.data.writing import as_json
+
+        nested = {k: as_json(v) for k, v in record.items() if isinstance(v, dict | list | tuple)}
+        print_table(pa.Table.from_pylist([{**record, **nested}]), style)
+    else:
+        width = max(map(len, record))
+        for name, value in record.items():
+            print(f"{_printable(name):{width}}  {_shown(value)}".rstrip())
+
+
+def print_json(value: Any) -> None:
+    """Print strict JSON, in which a number that is not finite is null."""
+    from graphsom.data.writing import as_json
+
+    print(as_json(_finite(value)))
+
+
+def report_columns(data: Any) -> None:
+    """Say which columns of a data set are used, and why the others are not."""
+    if data.columns:
+        remark(f"Using {len(data.columns)} columns: {_some(list(data.columns))}")
+    if data.left_out:
+        remark(f"Leaving out: {_some([f'{name} ({why})' for name, why in data.left_out.items()])}")
+
+
+def _some(names: list[str]) -> str:
+    if len(names) > 4 * _MOST_NAMES_SHOWN:
+        names = [*names[:_MOST_NAMES_SHOWN], "...", *names[-2:]]
+    return ", ".join(names)
+
+
+def _aligned(name: str, values: list[Any]) -> list[str]:
+    cells = [_printable(name), *map(_shown, values)]
+    width = max(map(len, cells))
+    numbers = all(isinstance(value, int | float | None) for value in values)
+    return [cell.rjust(width) if numbers else cell.ljust(width) for cell in cells]
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_shown, value))}]"
+    if isinstance(value, dict):
+        return ", ".join(f"{_shown(key)}={_shown(each)}" for key, each in value.items())
+    return "" if value is None else _printable(str(value))
+
+
+def _printable(text: str) -> str:
+    """Spell out control characters, which a terminal would otherwise obey."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def _finite(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _finite(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(each) for each in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,1 @@
+"""The map: prototypes on the vertices of a weighted directed graph."""

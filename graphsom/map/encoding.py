@@ -1,0 +1,94 @@
+"""Path-constrained encoding: each sequence as a walk along the map's edges."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from graphsom.data.dataset import Block
+from graphsom.engine import Partitions
+from graphsom.map.links import Links
+from graphsom.space import metrics
+from graphsom.space.vectors import VectorPrototypes
+
+
+@dataclass(frozen=True)
+class Paths:
+    """The paths of the sequences of one block: each frame's node and squared distance to it."""
+
+    nodes: np.ndarray
+    costs: np.ndarray
+    starts: np.ndarray
+
+    def errors(self) -> np.ndarray:
+        """The mean cost of each sequence."""
+        return np.add.reduceat(self.costs, self.starts[:-1]) / np.diff(self.starts)
+
+    def split(self) -> list[np.ndarray]:
+        """The nodes of each sequence."""
+        return np.split(self.nodes, self.starts[1:-1])
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """What a worker needs of a map in order to find paths in it."""
+
+    codebook: VectorPrototypes
+    indptr: np.ndarray
+    predecessors: np.ndarray
+    edge_costs: np.ndarray | None = None
+
+    @classmethod
+    def of(
+        cls, codebook: VectorPrototypes, edges: Links, edge_costs: np.ndarray | None = None
+    ) -> Encoder:
+        """The encoder over these edges, with an optional cost for taking each."""
+        indptr, order = edges.by_target()
+        costs = None if edge_costs is None else edge_costs[order]
+        return cls(codebook, indptr, edges.sources[order], costs)
+
+
+def encode_block(block: Block, encoder: Encoder) -> Paths:
+    """The cheapest path of each sequence of a prepared block."""
+    assert block.starts is not None
+    nodes, costs = metrics.cheapest_paths(
+        block.values,
+        block.starts,
+        encoder.codebook.vectors,
+        encoder.codebook.metric,
+        block.has_missing,
+        encoder.indptr,
+        encoder.predecessors,
+        encoder.edge_costs,
+    )
+    return Paths(nodes, costs, block.starts)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Encoding:
+    """The result of `Map.encode`. For lazy data, each attribute is computed when first read.
+
+    Attributes
+    ----------
+    blocks
+        The paths by partition, for data whose paths would not fit in memory together.
+    """
+
+    blocks: Partitions[Paths]
+
+    @cached_property
+    def paths(self) -> list[np.ndarray]:
+        """An array for each sequence, with the node of each frame."""
+        return [path for block in self.blocks.gather() for path in block.split()]
+
+    @cached_property
+    def errors(self) -> np.ndarray:
+        """For each sequence, the mean squared distance from a frame to its node on the path."""
+        return np.concatenate(self.blocks.map(Paths.errors).gather())
+
+    @property
+    def error(self) -> float:
+        """The mean of `errors`."""
+        return float(self.errors.mean())

@@ -1,0 +1,223 @@
+"""The object that training, encoding, analysis and storage all work on."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import igraph
+import numpy as np
+
+from graphsom.data.dataset import Block, Dataset
+from graphsom.engine import Partitions, require_memory
+from graphsom.errors import InputError
+from graphsom.map.encoding import Encoder, Encoding, encode_block
+from graphsom.map.links import Links
+from graphsom.space.lattice import Grid, Lattice
+from graphsom.space.prototypes import Prototypes
+from graphsom.space.transform import InputTransform
+from graphsom.space.vectors import VectorPrototypes
+from graphsom.topologies import Context, Topology, build_edges
+from graphsom.topologies.registry import name_of
+
+if TYPE_CHECKING:
+    import networkx
+
+
+class Placement(NamedTuple):
+    """The nearest node of each row and the distance to it; Dask arrays for lazy data."""
+
+    nodes: Any
+    errors: Any
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Map:
+    """Prototypes on the vertices of a weighted directed graph.
+
+    Every fitted map estimator has one as ``map_``. A map never changes: `rewire` makes a new one.
+
+    Attributes
+    ----------
+    lattice
+        The arrangement of the nodes and the distance on it.
+    codebook
+        The prototypes, with the metric and the input transform under which data meets them.
+    edges
+        The columns of `graph` as arrays.
+    topology
+        The name of the topology that built the edges.
+
+    Examples
+    --------
+    >>> chain = Map.from_prototypes([[0.0], [1.0], [2.0]])
+    >>> chain.encode([[[0.0], [1.9], [2.0]]]).paths
+    [array([0, 1, 2], dtype=int32)]
+    """
+
+    lattice: Lattice
+    codebook: Prototypes
+    edges: Links
+    topology: str
+
+    @classmethod
+    def wired(cls, context: Context, topology: str | Topology, **options: Any) -> Map:
+        """The map with the context's lattice and prototypes, and the topology's edges."""
+        edges = Links.complete(build_edges(topology, context, **options), context.codebook)
+        return cls(context.lattice, context.codebook, edges, name_of(topology))
+
+    @classmethod
+    def from_prototypes(cls, prototypes: Any, metric: str = "euclidean") -> Map:
+        """A map on a square lattice, from an array of shape ``(*sides, columns)``.
+
+        This takes a codebook trained elsewhere, such as MiniSom's ``get_weights()``.
+        """
+        array = np.array(prototypes, dtype=np.float64)
+        if array.ndim < 2 or not array.size or not np.isfinite(array).all():
+            raise InputError("prototypes must be finite numbers of shape (*sides, columns)")
+        width = array.shape[-1]
+        codebook = VectorPrototypes(array.reshape(-1, width), InputTransform(width), metric)
+        return cls.wired(Context(Grid(array.shape[:-1]), codebook), "lattice")
+
+    def __len__(self) -> int:
+        return len(self.lattice)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Map of {self.codebook.kind} on a {self.lattice}, "
+            f"{len(self.edges):,} {self.topology} edges>"
+        )
+
+    @property
+    def prototypes(self) -> Any:
+        """The prototype of each node; for vectors, an array in the user's units."""
+        return self.codebook.values
+
+    @property
+    def positions(self) -> np.ndarray:
+        """The coordinates of each node on the lattice."""
+        return self.lattice.positions
+
+    @property
+    def vector_codebook(self) -> VectorPrototypes:
+        """The codebook, for work that only vectors allow."""
+        if not isinstance(self.codebook, VectorPrototypes):
+            raise InputError(f"this needs a map of vectors, and this map has {self.codebook.kind}")
+        return self.codebook
+
+    @property
+    def transform(self) -> InputTransform:
+        """The column names, differences and scaling that are applied to all vector data."""
+        return self.vector_codebook.transform
+
+    @cached_property
+    def graph(self) -> igraph.Graph:
+        """The directed graph. Its edges carry ``weight``, ``count`` and ``length``.
+
+        Use ``weight`` for communities and ``length`` for shortest paths. Changes to this
+        graph do not reach the map; `rewire` does that.
+        """
+        edges = self.edges
+        graph = igraph.Graph(len(self), np.stack([edges.sources, edges.targets], 1), directed=True)
+        graph.es["weight"] = edges.weights.tolist()
+        graph.es["count"] = edges.counts.tolist()
+        graph.es["length"] = edges.lengths.tolist()
+        return graph
+
+    def rewire(self, topology: str | Topology, data: Any = None, **options: Any) -> Map:
+        """A map with the same nodes and new edges.
+
+        Parameters
+        ----------
+        topology
+            The name of an installed topology, or a function ``build(context, **options)``.
+        data
+            What to learn the edges from, for "time", "neural-gas" and their kin.
+        **options
+            The topology's own, such as ``radius`` or ``min_count``.
+        """
+        prepared = None if data is None else self.prepare(data)
+        return self.wired(Context(self.lattice, self.codebook, prepared), topology, **options)
+
+    def place(self, data: Any) -> Placement:
+        """The nearest node of each row, whatever the edges, and the distance to it."""
+        prepared = self.codebook.prepare(data)
+        both = prepared.by_row(_placed, self.codebook, dtype=np.float64, width=2)
+        return Placement(both[:, 0].astype(np.int32), both[:, 1])
+
+    def impute(self, data: Any) -> Any:
+        """The data in the map's columns, each missing cell taken from the row's nearest node."""
+        given = self.transform.read(data)
+        self.codebook.prepare(given)  # Refuses data that does not suit the map.
+        return given.by_row(_imputed, self.codebook, dtype=np.float64, width=given.n_columns)
+
+    def prepare(self, data: Any) -> Dataset:
+        """The data in the map's own units. A file or table is read as the training data was."""
+        if isinstance(self.codebook, VectorPrototypes):
+            data = self.transform.read_as_trained(data)
+        return self.codebook.prepare(data)
+
+    def prepare_sequences(self, sequences: Any) -> Dataset:
+        """Like `prepare`, where rows that are not cut into sequences count as one."""
+        return self.codebook.prepare(self.transform.read_sequences(sequences))
+
+    def encode(self, sequences: Any) -> Encoding:
+        """The walk along edges that fits each sequence best.
+
+        A walk has one node for each frame, may start and end anywhere, and has the least sum
+        of squared distances from frames to prototypes. The search is exact (Viterbi).
+        """
+        prepared = self.prepare_sequences(sequences)
+        paths = prepared.blocks.map(encode_block, Encoder.of(self.vector_codebook, self.edges))
+        return Encoding(paths if prepared.lazy else Partitions(paths.gather()))
+
+    def assign(self, data: Any) -> Any:
+        """A table with a row for each row of the data: its id, label, node and error.
+
+        The frames of `Sequences` get the nodes of their encoded paths, and their novelty.
+        The result is a pandas DataFrame, or for lazy data a Dask one, whose ``to_parquet``
+        has the workers write it.
+        """
+        from graphsom.map.assignment import as_dataframe, assignment_tables
+
+        prepared = self.prepare(data)
+        return as_dataframe(assignment_tables(self, prepared), prepared.lazy)
+
+    def distances(self, by: str = "hops", nodes: Any = None) -> np.ndarray:
+        """The shortest way along edges from these nodes, or from all, to every node.
+
+        ``by`` is "hops" or "length". Where there is no way, the distance is infinite.
+        """
+        if by not in ("hops", "length"):
+            raise InputError(f"by must be 'hops' or 'length', not {by!r}")
+        sources = np.arange(len(self)) if nodes is None else np.atleast_1d(nodes)
+        if not np.isin(sources, np.arange(len(self))).all():
+            raise InputError(f"nodes must be whole numbers from 0 to {len(self) - 1}")
+        require_memory(48 * len(sources) * len(self), "the table of distances", "pass fewer nodes=")
+        lengths = self.edges.lengths.tolist() if by == "length" else None
+        found = self.graph.distances(sources.astype(int).tolist(), weights=lengths)
+        return np.array(found, dtype=np.float64)
+
+    def to_networkx(self) -> networkx.DiGraph:
+        """The graph for networkx. Its nodes carry ``position`` and ``prototype``."""
+        import networkx
+
+        graph = networkx.DiGraph()
+        prototypes = self.codebook.to_tables().tables["nodes"]["prototype"].to_pylist()
+        graph.add_nodes_from(
+            (node, {"position": position, "prototype": prototypes[node]})
+            for node, position in enumerate(self.positions.tolist())
+        )
+        graph.add_edges_from((*edge.tuple, edge.attributes()) for edge in self.graph.es)
+        return graph
+
+
+def _placed(block: Block, codebook: Prototypes) -> np.ndarray:
+    return np.stack(codebook.nearest(block), axis=1)
+
+
+def _imputed(block: Block, codebook: VectorPrototypes) -> np.ndarray:
+    given = block.values if isinstance(block.values, np.ndarray) else block.values.toarray()
+    winners, _ = codebook.nearest(codebook.transform.apply_to_block(block))
+    return np.where(np.isnan(given), codebook.values[winners, : given.shape[1]], given)

@@ -1,0 +1,31 @@
+"""What it takes to work with a user's graph, and with igraph's global random numbers."""
+
+import random
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import igraph
+
+_generator_lock = threading.RLock()
+
+
+def as_igraph(graph: Any) -> igraph.Graph | None:
+    """An igraph or networkx graph as an igraph one, vertices in order; None for anything else."""
+    if isinstance(graph, igraph.Graph):
+        return graph
+    if hasattr(graph, "adj") and hasattr(graph, "is_multigraph"):
+        return igraph.Graph.from_networkx(graph)
+    return None
+
+
+@contextmanager
+def seeded_igraph(seed: int) -> Iterator[None]:
+    """Make igraph's random choices repeatable, without touching Python's own generator."""
+    with _generator_lock:
+        igraph.set_random_number_generator(random.Random(seed))
+        try:
+            yield
+        finally:
+            igraph.set_random_number_generator(random)

@@ -1,0 +1,190 @@
+"""The arrangement of a map's nodes and the distance on it. Edges come and go; this stays."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from graphsom.engine import require_memory
+from graphsom.errors import InputError
+from graphsom.space.prototypes import Tables
+
+MAX_NODES = 1_000_000
+GRID_KINDS = ("square", "hexagonal")
+
+# Hexagonal neighbours lie at distance 1 only up to rounding.
+RADIUS_SLACK = 1e-9
+
+
+def node_blocks(count: int, width: int) -> Iterator[np.ndarray]:
+    """Runs of node numbers so short that a matrix of ``width`` columns for one stays small."""
+    at_once = max(1, 2**21 // width)
+    for first in range(0, count, at_once):
+        yield np.arange(first, min(first + at_once, count))
+
+
+class Lattice(ABC):
+    """Where the nodes sit.
+
+    Attributes
+    ----------
+    kind
+        "square", "hexagonal" or "graph".
+    shape
+        The side lengths; nodes are numbered row-major over them. A graph has one side.
+    wrap
+        Whether each side joins its own far end.
+    """
+
+    kind: str
+    shape: tuple[int, ...]
+    wrap: tuple[bool, ...]
+
+    def __len__(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    @abstractmethod
+    def positions(self) -> np.ndarray:
+        """The coordinates of each node, as ``(nodes, dimensions)``."""
+
+    @property
+    @abstractmethod
+    def span(self) -> float:
+        """About how many nodes lie along the lattice's longest way across."""
+
+    @abstractmethod
+    def distances(self, nodes: np.ndarray) -> np.ndarray:
+        """From these nodes to every node, as ``(len(nodes), nodes)``."""
+
+    @abstractmethod
+    def between(self, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """From each source to its target."""
+
+    @abstractmethod
+    def pairs_within(self, radius: float) -> tuple[np.ndarray, np.ndarray]:
+        """Every pair of different nodes at most ``radius`` apart, once, the lower node first."""
+
+    @abstractmethod
+    def to_tables(self) -> Tables:
+        """Take apart for storage."""
+
+
+class Grid(Lattice):
+    """A square lattice of any dimension, or a hexagonal plane, with Euclidean distance.
+
+    In a hexagonal grid the odd rows are shifted by half a step and the rows are √3/2 apart,
+    so that an inner node has six neighbours at distance 1.
+    """
+
+    def __init__(
+        self, shape: Sequence[int], kind: str = "square", wrap: bool | Sequence[bool] = False
+    ) -> None:
+        if kind not in GRID_KINDS:
+            raise InputError(f"lattice must be 'square', 'hexagonal' or a graph, not {kind!r}")
+        self.kind = kind
+        self.shape = checked_shape(shape)
+        self.wrap = wrap_by_side(wrap, len(self.shape))
+        if kind == "hexagonal":
+            self._check_hexagonal()
+
+    def _check_hexagonal(self) -> None:
+        if len(self.shape) != 2:
+            raise InputError(f"a hexagonal lattice has two sides, and shape is {self.shape}")
+        if self.wrap[0] and self.shape[0] % 2:
+            raise InputError(
+                f"a hexagonal lattice cannot wrap {self.shape[0]} rows: every other row is "
+                "shifted, so the first meets the last only when their number is even"
+            )
+        if any(wraps and side < 3 for side, wraps in zip(self.shape, self.wrap, strict=True)):
+            raise InputError(
+                f"a wrapped side of a hexagonal lattice needs 3 nodes or more for six "
+                f"different neighbours, and shape is {self.shape}"
+            )
+
+    def __repr__(self) -> str:
+        wrapped = "wrapped " if any(self.wrap) else ""
+        return f"{'x'.join(map(str, self.shape))} {wrapped}{self.kind} lattice"
+
+    @property
+    def steps(self) -> np.ndarray:
+        """The distance between successive nodes along each axis."""
+        if self.kind == "hexagonal":
+            return np.array([math.sqrt(3) / 2, 1.0])
+        return np.ones(len(self.shape))
+
+    @cached_property
+    def periods(self) -> np.ndarray:
+        """The length after which each axis meets itself; infinite where it does not wrap."""
+        return np.where(self.wrap, self.steps * self.shape, np.inf)
+
+    @cached_property
+    def positions(self) -> np.ndarray:
+        indices = np.indices(self.shape).reshape(len(self.shape), -1).T
+        positions = np.ascontiguousarray(indices * self.steps)
+        if self.kind == "hexagonal":
+            positions[:, 1] += indices[:, 0] % 2 / 2
+        positions.setflags(write=False)
+        return positions
+
+    @property
+    def span(self) -> float:
+        return max(self.shape)
+
+    def gaps(self, axis: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """The distance between coordinates on one axis, the short way round if it wraps."""
+        gaps = np.abs(first - second)
+        return np.minimum(gaps, self.periods[axis] - gaps) if self.wrap[axis] else gaps
+
+    def between(self, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        axes = enumerate(self.positions.T)
+        return np.sqrt(sum(self.gaps(axis, at[sources], at[targets]) ** 2 for axis, at in axes))
+
+    def distances(self, nodes: np.ndarray) -> np.ndarray:
+        return self.between(np.asarray(nodes)[:, None], np.arange(len(self)))
+
+    def pairs_within(self, radius: float) -> tuple[np.ndarray, np.ndarray]:
+        reach = min(radius, sum(self.shape)) + RADIUS_SLACK
+        box_neighbours = math.prod(min(side, 2 * int(reach) + 1) for side in self.shape)
+        require_edge_memory(len(self) * box_neighbours, f"radius {radius:g} on a {self}")
+        # The tree wraps every axis, so an open one gets a box too long to reach round.
+        box = np.where(self.wrap, self.periods, np.add(self.shape, reach + 1))
+        pairs = cKDTree(self.positions, boxsize=box).query_pairs(reach, output_type="ndarray")
+        return pairs[:, 0], pairs[:, 1]
+
+    def to_tables(self) -> Tables:
+        return Tables({"kind": self.kind, "shape": list(self.shape), "wrap": list(self.wrap)}, {})
+
+
+def require_edge_memory(count: int, job: str) -> None:
+    """Refuse a topology whose edges would not fit in memory."""
+    require_memory(100 * count, f"{job}, with up to {count:,} edges,", "use a sparser topology")
+
+
+def checked_shape(shape: Any) -> tuple[int, ...]:
+    """The side lengths as a tuple, if they are whole, positive and within the limit."""
+    sides = tuple(shape) if isinstance(shape, Sequence | np.ndarray) else ()
+    if not sides or not all(isinstance(side, Integral) and int(side) > 0 for side in sides):
+        raise InputError(f"shape must be whole numbers of 1 or more, and is {shape!r}")
+    whole = tuple(int(side) for side in sides)
+    if math.prod(whole) > MAX_NODES:
+        raise InputError(
+            f"shape {'x'.join(map(str, whole))} has {math.prod(whole):,} nodes, "
+            f"and the limit is {MAX_NODES:,}"
+        )
+    return whole
+
+
+def wrap_by_side(wrap: Any, sides: int) -> tuple[bool, ...]:
+    """One flag for each side, from one for all or one for each."""
+    flags = np.asarray(wrap)
+    if flags.dtype != bool or flags.shape not in ((), (sides,)):
+        raise InputError(f"wrap must be True, False or one of them for each side, not {wrap!r}")
+    return tuple(np.broadcast_to(flags, sides).tolist())

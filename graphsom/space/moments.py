@@ -1,0 +1,82 @@
+"""The mean and spread of each column, in one pass over the partitions."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from graphsom.data.dataset import Block, Dataset
+from graphsom.errors import InputError
+
+
+@dataclass(frozen=True)
+class Moments:
+    """By column, over the cells that are present: weight, mean and sum of squared deviations."""
+
+    mass: np.ndarray
+    mean: np.ndarray
+    scatter: np.ndarray
+
+    @property
+    def deviation(self) -> np.ndarray:
+        """The standard deviation; zero for a column that varies only by rounding."""
+        deviation = np.sqrt(self.scatter / self.mass)
+        return np.where(deviation > 1e-13 * np.abs(self.mean), deviation, 0.0)
+
+
+def column_moments(data: Dataset) -> Moments:
+    """The weighted moments of every column."""
+    moments = data.blocks.map(_block_moments).reduce(_pooled)
+    if not moments.mass.all():
+        empty = int(np.argmin(moments.mass))
+        name = repr(data.columns[empty]) if data.columns else empty
+        raise InputError(f"column {name} has no values to learn from; leave it out")
+    return moments
+
+
+def _block_moments(block: Block) -> Moments:
+    weights = np.ones(len(block)) if block.weights is None else block.weights
+    if not isinstance(block.values, np.ndarray):
+        return _sparse_moments(block, weights)
+    # Shifting by a row first keeps the sums exact for a constant column far from zero.
+    origin = np.nan_to_num(block.values[weights.argmax()]).astype(np.float64)
+    shifted = block.values - origin
+    present = ~np.isnan(shifted) if block.has_missing else None
+    if present is None:
+        mass = np.full(len(origin), weights.sum())
+    else:
+        mass = weights @ present
+        shifted[~present] = 0
+    offset = _ratio(weights @ shifted, mass)
+    shifted -= offset if present is None else offset * present
+    return Moments(mass, origin + offset, weights @ np.square(shifted, out=shifted))
+
+
+def _sparse_moments(block: Block, weights: np.ndarray) -> Moments:
+    cells = block.values.tocoo()
+    present = ~np.isnan(cells.data)
+    cell_weights = weights[cells.row]
+    values = np.where(present, cells.data, 0)
+
+    def by_column(terms: np.ndarray) -> np.ndarray:
+        return np.bincount(cells.col, terms, minlength=cells.shape[1])
+
+    zeros = np.maximum(weights.sum() - by_column(cell_weights), 0)
+    mass = zeros + by_column(cell_weights * present)
+    mean = _ratio(by_column(cell_weights * values), mass)
+    stored = by_column(cell_weights * present * (values - mean[cells.col]) ** 2)
+    return Moments(mass, mean, stored + zeros * mean**2)
+
+
+def _pooled(first: Moments, second: Moments) -> Moments:
+    """Chan, Golub and LeVeque's update, which does not cancel far from the origin."""
+    mass = first.mass + second.mass
+    share = _ratio(second.mass, mass)
+    shift = second.mean - first.mean
+    scatter = first.scatter + second.scatter + shift**2 * first.mass * share
+    return Moments(mass, first.mean + shift * share, scatter)
+
+
+def _ratio(amount: np.ndarray, mass: np.ndarray) -> np.ndarray:
+    return np.divide(amount, mass, out=np.zeros(len(mass)), where=mass > 0)

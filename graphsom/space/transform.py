@@ -1,0 +1,159 @@
+"""The input transform: from the user's columns to the space in which a map measures."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from graphsom.data.dataset import Block, Dataset
+from graphsom.data.sequences import as_sequences, read_sequences
+from graphsom.data.vectors import as_vectors, read_vectors
+from graphsom.errors import InputError
+from graphsom.space.moments import column_moments
+
+
+@dataclass(frozen=True, eq=False)
+class InputTransform:
+    """Picks columns by name, appends their differences in time, and standardizes.
+
+    Attributes
+    ----------
+    n_columns, columns
+        The width of the data that the map takes, and the names if it had any.
+    differences
+        How many orders of differences are appended. A frame's difference is the step from the
+        frame before it, and zero at the start of a sequence.
+    centre, spread
+        What is subtracted from each column and what it is then divided by; None if unscaled.
+    roles
+        How the training data was read, so that new files can be read the same way.
+    """
+
+    n_columns: int
+    columns: tuple[str, ...] | None = None
+    differences: int = 0
+    centre: np.ndarray | None = None
+    spread: np.ndarray | None = None
+    roles: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def fit(cls, data: Dataset, scale: bool = False, differences: int = 0) -> InputTransform:
+        """The transform for data like this. Scaling takes a pass over it."""
+        if not isinstance(differences, Integral) or differences < 0:
+            raise InputError(f"differences must be a whole number from 0 up, not {differences!r}")
+        roles = dict(getattr(data, "roles", {}))
+        unscaled = cls(data.n_columns, data.columns, int(differences), roles=roles)
+        if not scale:
+            return unscaled
+        moments = column_moments(unscaled.apply(data))
+        spread = np.where(moments.deviation > 0, moments.deviation, 1.0)
+        # Centring would fill in every zero of sparse data.
+        sparse = data.blocks.select([0]).map(_is_sparse).gather()[0]
+        return replace(unscaled, centre=moments.mean * (not sparse), spread=spread)
+
+    @property
+    def width(self) -> int:
+        """The number of columns after the transform."""
+        return self.n_columns * (1 + self.differences)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The name of each column after the transform; unnamed columns are x0, x1 and so on."""
+        given = self.columns or [f"x{number}" for number in range(self.n_columns)]
+        return tuple("Δ" * order + name for order in range(1 + self.differences) for name in given)
+
+    def read(self, data: Any) -> Dataset:
+        """The map's columns of whatever the user gave, not yet transformed."""
+        # For a map of one column, a list of longer arrays can only be sequences of numbers.
+        series = self.n_columns == 1 and isinstance(data, list) and np.size(data[:1]) > 1
+        return as_dataset(data, self.columns, in_time=self.differences > 0 or series)
+
+    def read_as_trained(self, data: Any) -> Any:
+        """A file or table with the training data's sequence, order, id and label columns."""
+        tabular = isinstance(data, str | os.PathLike) or hasattr(data, "columns")
+        if not tabular or isinstance(data, Dataset) or not self.roles:
+            return data
+        in_sequences = any(self.roles.get(role) for role in ("sequence", "order"))
+        reader: Any = read_sequences if in_sequences else read_vectors
+        return reader(data, columns=self.columns, **self.roles)
+
+    def read_sequences(self, data: Any) -> Dataset:
+        """Like `read_as_trained`, where rows that nothing cuts into sequences count as one."""
+        return as_sequences(self.read_as_trained(data), self.columns)
+
+    def apply(self, data: Dataset) -> Dataset:
+        """Transform a data set that has the map's columns."""
+        if data.n_columns != self.n_columns:
+            # The second half is the wording that scikit-learn's own checks look for.
+            raise InputError(
+                f"the data is not as wide as the map: X has {data.n_columns} features, "
+                f"but Map is expecting {self.n_columns} features as input"
+            )
+        if not self.differences and self.spread is None:
+            return data
+        return replace(
+            data,
+            blocks=data.blocks.map(self.apply_to_block),
+            n_columns=self.width,
+            columns=self.names if self.columns else None,
+        )
+
+    def apply_to_block(self, block: Block) -> Block:
+        """Transform one block."""
+        values = block.values
+        if not isinstance(values, np.ndarray):
+            if not self.differences and not np.any(self.centre):
+                scaled = values.copy()
+                scaled.data /= 1 if self.spread is None else self.spread[scaled.indices]
+                return replace(block, values=scaled)
+            values = values.toarray()
+        orders = [values]
+        for _ in range(self.differences):
+            steps = np.diff(orders[-1], axis=0, prepend=orders[-1][:1])
+            steps[0 if block.starts is None else block.starts[:-1]] = 0
+            orders.append(steps)
+        return replace(block, values=self.to_map_units(np.hstack(orders)).astype(values.dtype))
+
+    def to_map_units(self, vectors: np.ndarray) -> np.ndarray:
+        """Standardize vectors that already have their differences."""
+        return vectors if self.spread is None else (vectors - self.centre) / self.spread
+
+    def to_user_units(self, vectors: np.ndarray) -> np.ndarray:
+        """Undo the standardization."""
+        return vectors if self.spread is None else vectors * self.spread + self.centre
+
+    def to_header(self) -> dict[str, Any]:
+        """The transform as values that JSON can hold."""
+        return {
+            name: value.tolist() if isinstance(value, np.ndarray) else value
+            for name, value in vars(self).items()
+        }
+
+    @classmethod
+    def from_header(cls, header: dict[str, Any]) -> InputTransform:
+        """The inverse of `to_header`."""
+        kinds = {"columns": tuple, "centre": np.array, "spread": np.array}
+        return cls(
+            **{
+                name: kinds[name](value) if name in kinds and value is not None else value
+                for name, value in header.items()
+            }
+        )
+
+
+def as_dataset(
+    data: Any, columns: Any = None, sample_weight: Any = None, *, in_time: bool = False
+) -> Dataset:
+    """Sequences if the data comes as such or its order in time matters; otherwise vectors."""
+    listed = isinstance(data, list | tuple) and len(data) > 0 and np.ndim(data[0]) == 2
+    if in_time or listed:
+        data = as_sequences(data, columns)
+    return as_vectors(data, columns, sample_weight)
+
+
+def _is_sparse(block: Block) -> bool:
+    return not isinstance(block.values, np.ndarray)

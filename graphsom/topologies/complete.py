@@ -1,0 +1,12 @@
+"""Edges between all nodes."""
+
+import numpy as np
+
+from graphsom.space.lattice import require_edge_memory
+from graphsom.topologies.protocol import Context, Edges
+
+
+def build(context: Context) -> Edges:
+    """Join every node to every other, so that a path is simply the nearest nodes."""
+    require_edge_memory(context.n_nodes**2, "the complete graph")
+    return Edges(*np.divmod(np.arange(context.n_nodes**2), context.n_nodes))

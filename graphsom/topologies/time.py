@@ -1,0 +1,49 @@
+"""Edges that follow the order of the samples (Somervuo, 1999)."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from graphsom.engine import add
+from graphsom.topologies.protocol import Context, Edges, Winners, count_pairs
+
+
+def build(context: Context, min_count: int = 1) -> Edges:
+    """Join a to b if b wins the frame right after one of a's, at least ``min_count`` times.
+
+    No step is counted from one sequence to the next. Data without sequences is one sequence.
+    """
+    return Edges.counted(context.winners().map(_transitions).reduce(add).counts, min_count)
+
+
+@dataclass(frozen=True)
+class Transitions:
+    """The steps between winners in a run of rows. Successive runs are joined with ``+``.
+
+    ``ends`` holds the first and the last winner if the run is a piece of a longer sequence.
+    """
+
+    counts: csr_array
+    ends: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, nodes: np.ndarray, starts: np.ndarray | None, n_nodes: int) -> Transitions:
+        """Count the steps in the winners of one block."""
+        if starts is None:
+            return cls(count_pairs(nodes[:-1], nodes[1:], n_nodes), nodes[[0, -1]])
+        steps = np.delete(np.arange(1, len(nodes)), starts[1:-1] - 1)
+        return cls(count_pairs(nodes[steps - 1], nodes[steps], n_nodes))
+
+    def __add__(self, later: Transitions) -> Transitions:
+        counts = self.counts + later.counts
+        if self.ends is None or later.ends is None:
+            return Transitions(counts)
+        across = count_pairs(self.ends[1:], later.ends[:1], counts.shape[0])
+        return Transitions(counts + across, np.array([self.ends[0], later.ends[1]]))
+
+
+def _transitions(winners: Winners) -> Transitions:
+    return Transitions.of(winners.nearest, winners.starts, winners.n_nodes)

@@ -1,0 +1,69 @@
+"""What all map estimators do once they have a map."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from graphsom.data.dataset import Block, Dataset
+from graphsom.engine import add
+from graphsom.map.map import Map
+from graphsom.space.prototypes import Prototypes
+
+
+class MapEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """A scikit-learn estimator whose ``fit`` sets ``map_``, ``history_`` and ``labels_``."""
+
+    map_: Map
+    history_: np.ndarray
+    labels_: Any
+
+    def predict(self, X: Any) -> Any:
+        """The nearest node of each row; a Dask array for lazy data."""
+        return nearest_nodes(self._prepared(X), self.map_.codebook)
+
+    def fit_predict(self, X: Any, y: Any = None, **fit_params: Any) -> Any:
+        """Fit, and return ``labels_``."""
+        return self.fit(X, y, **fit_params).labels_
+
+    def transform(self, X: Any) -> Any:
+        """The position on the lattice of each row's nearest node."""
+        data, positions = self._prepared(X), self.map_.positions
+        return data.by_row(
+            _positions, self.map_.codebook, positions, dtype=np.float64, width=positions.shape[1]
+        )
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """Minus the quantization error, the mean distance from a row to its nearest prototype."""
+        data = self._prepared(X)
+        return -data.blocks.map(_total_error, self.map_.codebook).reduce(add) / data.n_rows
+
+    def _prepared(self, X: Any) -> Dataset:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        return self.map_.codebook.prepare(X)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "map_")
+
+    @property
+    def _n_features_out(self) -> int:
+        return int(self.map_.positions.shape[1])
+
+
+def nearest_nodes(data: Dataset, codebook: Prototypes) -> Any:
+    """The winner of each row of prepared data; lazy if the data is."""
+    return data.by_row(_winners, codebook, dtype=np.int32)
+
+
+def _winners(block: Block, codebook: Prototypes) -> np.ndarray:
+    return codebook.nearest(block)[0]
+
+
+def _positions(block: Block, codebook: Prototypes, positions: np.ndarray) -> np.ndarray:
+    return positions[_winners(block, codebook)]
+
+
+def _total_error(block: Block, codebook: Prototypes) -> float:
+    return float(codebook.nearest(block)[1].sum())
