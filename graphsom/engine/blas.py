@@ -2,21 +2,29 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cache
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, OpenBLASController, ThreadpoolController
 
 _lock = threading.Lock()
-_limit = ExitStack()
 _holders = 0
+_counts_before: dict[LibController, int] = {}
 
 
 @cache
-def _blas() -> ThreadpoolController:
+def _libraries() -> list[LibController]:
     import scipy.linalg  # noqa: F401  The controller sees only the libraries loaded before it.
 
-    return ThreadpoolController().select(user_api="blas")
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+
+
+def _set_threads(library: LibController, count: int) -> None:
+    # threadpoolctl ignores all but the first thread to set a limit, and here the last one out
+    # must lift what the first one in has set.
+    OpenBLASController.clear_controlling_thread(force=True)
+    library.set_num_threads(count)
+    OpenBLASController.clear_controlling_thread()
 
 
 @contextmanager
@@ -24,13 +32,16 @@ def one_blas_thread() -> Iterator[None]:
     """Limit BLAS to one thread for as long as any thread of this process is in such a block."""
     global _holders
     with _lock:
-        if not _holders:
-            _limit.enter_context(_blas().limit(limits=1))
+        # Every thread looks for itself, because a library built on OpenMP has a limit for each.
+        for library in _libraries():
+            if (count := library.num_threads) != 1:
+                _counts_before.setdefault(library, count)
+                _set_threads(library, 1)
         _holders += 1
     try:
         yield
     finally:
         with _lock:
             _holders -= 1
-            if not _holders:
-                _limit.close()
+            while _counts_before and not _holders:
+                _set_threads(*_counts_before.popitem())

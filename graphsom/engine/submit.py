@@ -49,8 +49,8 @@ class _NotSent(Exception):
 
 def _dying_workers(count: int) -> ClusterError:
     return ClusterError(
-        f"{count} workers in a row died on this job, most likely for lack of memory; "
-        "raise their --memory-limit, or give each fewer threads"
+        f"{count} workers in a row died on this job, and their logs say why; if for lack of "
+        "memory, raise their --memory-limit or give each fewer threads"
     )
 
 

@@ -1,4 +1,6 @@
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import dask
 import dask.array as da
@@ -6,9 +8,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
-from graphsom.engine import Partitions, add, require_memory
+from graphsom.engine import Partitions, add, one_blas_thread, require_memory
 from graphsom.errors import InputError
 
 
@@ -59,14 +61,31 @@ def test_parts_are_kept_only_when_they_fit():
     assert not lazy.kept(10**18).in_memory
 
 
-def test_blas_is_serial_inside_a_computation_and_restored_after():
-    def blas_threads(_=None):
-        return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
+def blas_threads(_=None):
+    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
 
-    Partitions([0, 1]).map(abs).gather()
-    before = blas_threads()
-    assert Partitions([0, 1]).map(blas_threads).gather()[0] == [1] * len(before)
-    assert blas_threads() == before
+
+@pytest.fixture
+def two_blas_threads():
+    with one_blas_thread():
+        pass  # Loads every BLAS that the engine limits.
+    with threadpool_limits(2, "blas"):
+        yield
+
+
+def test_blas_is_serial_inside_a_computation_and_restored_after(two_blas_threads):
+    assert Partitions([0, 1]).map(blas_threads).gather() == [{1}, {1}]
+    assert blas_threads() == {2}
+
+
+def test_blas_is_restored_by_whichever_thread_leaves_last(two_blas_threads):
+    blocks = ExitStack()
+    with ThreadPoolExecutor(1) as other_thread:
+        with one_blas_thread():
+            other_thread.submit(blocks.enter_context, one_blas_thread()).result()
+        assert other_thread.submit(blas_threads).result() == {1}
+        other_thread.submit(blocks.close).result()
+    assert blas_threads() == {2}
 
 
 def test_a_job_too_large_for_memory_is_refused_with_its_size():
