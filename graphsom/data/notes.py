@@ -1,16 +1,132 @@
-"""Ids, labels and metadata."""
+"""Ids, labels and metadata: which columns they are, and joining them by id."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from graphsom.data import names
 from graphsom.data.dataset import Notes
+from graphsom.data.formats import open_table
+from graphsom.data.table import ROW_NAMES, is_number
 from graphsom.engine import Partitions
+from graphsom.errors import InputError
 
 
-def shared_by_frames(notes: Partitions[Notes], lengths: list[np.ndarray]) -> Notes:
+@dataclass(frozen=True)
+class Lookup:
+    """A table of metadata, with a row for each id."""
+
+    name: str
+    keys: pa.Array
+    columns: pa.Table
+
+    @staticmethod
+    def open(source: Any, ids: pa.Array, id_name: str | None = None) -> "Lookup":
+        """Read a file or a frame. Its ids are in the column that has the most of ``ids``."""
+        table = open_table(source, text=(0, id_name or "id"))
+        rows = table.to_arrow()
+        wanted = _as_keys(ids).unique()
+        called = names.find([id_name or "id", "id"], rows.column_names)
+
+        def merit(position: int) -> tuple[int, bool]:
+            column = rows.column(position)
+            # Row numbers would match whole-number ids, and that is a join by position.
+            is_position = rows.column_names[position] == ROW_NAMES and is_number(column.type)
+            if pa.types.is_nested(column.type) or (is_position and called != [None, None]):
+                return 0, False
+            return pc.sum(pc.is_in(wanted, _as_keys(column))).as_py() or 0, position in called
+
+        present = [at for at in called if at is not None and merit(at)[0]]
+        key = present[0] if present else max(range(rows.num_columns), key=merit)
+        if not merit(key)[0]:
+            raise InputError(
+                f"no column of {table.name} holds the data's ids, such as "
+                f"{names.listed(wanted[:3].to_pylist())}"
+            )
+        keys = _as_keys(rows.column(key))
+        counts = keys.drop_null().value_counts()
+        repeated = counts.field(0).filter(pc.greater(counts.field(1), 1))
+        if len(repeated):
+            raise InputError(
+                f"{table.name} has more than one row for id {repeated[0].as_py()!r} "
+                f"in column {rows.column_names[key]!r}"
+            )
+        return Lookup(table.name, keys, rows.remove_column(key))
+
+    def rows_for(self, ids: pa.Array) -> pa.Table:
+        """The row of each id."""
+        positions = pc.index_in(_as_keys(ids), self.keys, skip_nulls=True)
+        if positions.null_count:
+            absent = ids.filter(positions.is_null()).unique().to_pylist()
+            raise InputError(
+                f"{self.name} has no row for id {names.listed(absent, 3)}; "
+                "add one for each id, even if its other cells are empty"
+            )
+        return self.columns.take(positions)
+
+
+@dataclass(frozen=True)
+class NoteColumns:
+    """Which columns are the label and the metadata: a table's own, and those of a lookup."""
+
+    label: str | None = None
+    metadata: tuple[str, ...] = ()
+    lookup: Lookup | None = None
+    label_is_looked_up: bool = False
+
+    @property
+    def own(self) -> list[str]:
+        """The columns to read from the table itself."""
+        has_label = self.label is not None and not self.label_is_looked_up
+        return [*self.metadata, *([str(self.label)] if has_label else [])]
+
+    def notes(self, ids: pa.Array, rows: pa.Table, keys: pa.Array | None = None) -> Notes:
+        """The notes of some rows. They are looked up by ``keys``, or else by their ids."""
+        columns = {name: rows[name] for name in self.metadata}
+        if self.lookup is not None:
+            rows_found = self.lookup.rows_for(ids if keys is None else keys)
+            columns = {
+                **dict(zip(rows_found.column_names, rows_found.columns, strict=True)),
+                **columns,
+            }
+        labels = None
+        if self.label is not None:
+            labels = whole(columns.pop(self.label) if self.label_is_looked_up else rows[self.label])
+        return Notes(ids, labels, pa.table(columns) if columns else None)
+
+
+def join_notes(ids: Any, label: str | None = None, metadata: Any = None) -> Notes:
+    """The notes of items that have nothing but their ids.
+
+    Parameters
+    ----------
+    label
+        A column of ``metadata``.
+    metadata
+        A file or a frame with a row for each id, in any order. Other rows are ignored.
+    """
+    ids = whole(ids if isinstance(ids, pa.Array | pa.ChunkedArray) else pa.array(ids))
+    if metadata is None:
+        if label is not None:
+            raise InputError(f"the label {label!r} must be a column of a metadata file; give one")
+        return Notes(ids)
+    lookup = Lookup.open(metadata, ids)
+    if label is not None:
+        available = lookup.columns.column_names
+        label = available[names.require([label], available, lookup.name)[0]]
+    return NoteColumns(label, (), lookup, label_is_looked_up=True).notes(ids, pa.table({}))
+
+
+def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """A column in one piece."""
+    return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+
+
+def shared_by_frames(notes: Partitions[Notes], lengths: Sequence[np.ndarray]) -> Notes:
     """The notes of sequences from those of their frames: what varies within none of them."""
     parts = notes.zip(Partitions(lengths)).map(_first_frames).gather()
     labelled = all(part.labels is not None for part in parts)
@@ -30,20 +146,23 @@ def shared_by_frames(notes: Partitions[Notes], lengths: list[np.ndarray]) -> Not
 def _first_frames(part: tuple[Any, ...]) -> Notes:
     notes, lengths = part
     firsts = np.cumsum(lengths) - lengths
-    first_of_own = np.repeat(firsts, lengths)
+    own_first = np.repeat(firsts, lengths)
 
-    def steady(column: Any) -> bool:
+    def is_steady(column: Any) -> bool:
         if pa.types.is_nested(column.type):
             return False
-        expected = column.take(first_of_own)
-        both_missing = pc.and_(column.is_null(nan_is_null=True), expected.is_null(nan_is_null=True))
-        return pc.all(
-            pc.or_kleene(both_missing, pc.equal(column, expected)).fill_null(False)
-        ).as_py()
+        if pa.types.is_floating(column.type):
+            column = pc.if_else(pc.is_nan(column), None, column)
+        return bool(column.equals(column.take(own_first)))
 
     labels, metadata = notes.labels, notes.metadata
+    if labels is not None and not is_steady(labels):
+        labels = None
     if metadata is not None:
-        metadata = metadata.select([n for n in metadata.column_names if steady(metadata[n])])
-    return Notes(
-        notes.ids, labels if labels is not None and steady(labels) else None, metadata
-    ).take(firsts)
+        metadata = metadata.select([n for n in metadata.column_names if is_steady(metadata[n])])
+    return Notes(notes.ids, labels, metadata).take(firsts)
+
+
+def _as_keys(ids: pa.Array | pa.ChunkedArray) -> pa.Array:
+    # As text, 7 matches "7", whichever way each file's format typed it.
+    return pc.utf8_normalize(whole(ids).cast(pa.string()), "NFC")

@@ -1,0 +1,172 @@
+"""A table in parts, whether it is in memory, in files or on a cluster."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import pyarrow as pa
+
+from graphsom.data.blocks import Place, row_number
+from graphsom.data.names import listed
+from graphsom.engine import Partitions
+from graphsom.errors import InputError
+
+ROW_NAMES = "row names"
+"""What a first column without a name is called, and an index without one."""
+
+
+class Part(Protocol):
+    """Consecutive rows of a table, whose columns are read only when they are asked for."""
+
+    def __len__(self) -> int: ...
+
+    def batches(self, names: Sequence[str]) -> Iterator[pa.Table]:
+        """These columns, some rows at a time."""
+
+    def place(self, row: int) -> str:
+        """Where a row of this part came from."""
+
+
+@dataclass(frozen=True)
+class HeldPart:
+    """A `Part` that is in memory."""
+
+    rows: pa.Table
+    locate: Place = row_number
+
+    def __len__(self) -> int:
+        return int(self.rows.num_rows)
+
+    def batches(self, names: Sequence[str]) -> Iterator[pa.Table]:
+        yield self.rows.select(names)
+
+    def place(self, row: int) -> str:
+        return self.locate(row)
+
+
+@dataclass(frozen=True)
+class Table:
+    """Named, typed columns in parts, none of them empty. A table that is not lazy has one part.
+
+    Attributes
+    ----------
+    name
+        What messages call it.
+    named
+        Whether the names of the columns are the user's, and not made up for want of a header.
+    aside
+        The columns that the format itself marks as no measurements, each with the reason.
+    """
+
+    name: str
+    schema: pa.Schema
+    parts: Partitions[Part]
+    part_rows: tuple[int, ...]
+    lazy: bool = False
+    named: bool = True
+    aside: dict[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if not sum(self.part_rows) or not self.schema.names:
+            raise InputError(f"{self.name} is empty: it has no rows of data")
+        if repeated := [name for name, count in Counter(self.schema.names).items() if count > 1]:
+            raise InputError(f"{self.name} has more than one column called {listed(repeated)}")
+
+    @staticmethod
+    def holding(
+        rows: pa.Table,
+        name: str = "the table",
+        place: Place = row_number,
+        named: bool = True,
+        aside: dict[str, str] | None = None,
+    ) -> "Table":
+        """A table of rows that are in memory."""
+        aside = {**categories(rows.schema), **(aside or {})}
+        rows = conform(rows, plain_schema(rows.schema))
+        parts: Partitions[Part] = Partitions([HeldPart(rows, place)])
+        return Table(name, rows.schema, parts, (rows.num_rows,), False, named, aside)
+
+    def to_arrow(self) -> pa.Table:
+        """Every row, in this process."""
+        return pa.concat_tables(self.parts.map(read, self.schema.names).gather())
+
+
+def read(part: Part, names: Sequence[str]) -> pa.Table:
+    """Some columns of a part, whole."""
+    return pa.concat_tables(part.batches(names))
+
+
+def is_number(kind: pa.DataType) -> bool:
+    """Whether a column of this type holds a number a row. True and false count as 1 and 0."""
+    types = pa.types
+    tests = (types.is_floating, types.is_integer, types.is_boolean, types.is_decimal)
+    return any(test(kind) for test in tests)
+
+
+def is_vector(kind: pa.DataType) -> bool:
+    """Whether a column of this type holds a list of numbers a row."""
+    lists = pa.ListType | pa.LargeListType | pa.FixedSizeListType
+    return isinstance(kind, lists) and is_number(kind.value_type)
+
+
+def categories(schema: pa.Schema) -> dict[str, str]:
+    """The categorical columns, as `Table.aside` has them."""
+    return {column.name: "category" for column in schema if pa.types.is_dictionary(column.type)}
+
+
+def plain_schema(schema: pa.Schema) -> pa.Schema:
+    """The same columns with categories spelled out, and one type for all text."""
+
+    def plain(kind: pa.DataType) -> pa.DataType:
+        if pa.types.is_dictionary(kind):
+            return plain(kind.value_type)
+        return pa.string() if kind in (pa.large_string(), pa.string_view()) else kind
+
+    return pa.schema([(column.name, plain(column.type)) for column in schema])
+
+
+def conform(rows: pa.Table, schema: pa.Schema) -> pa.Table:
+    """The same rows with the types of ``schema``, which lists their columns in order."""
+    if rows.schema.equals(schema):
+        return rows
+    columns = [
+        column if column.type == kind else column.cast(kind, safe=False)
+        for column, kind in zip(rows.columns, schema.types, strict=True)
+    ]
+    return pa.Table.from_arrays(columns, schema=schema)
+
+
+def common_schema(schemas: Sequence[pa.Schema], name_of: Callable[[int], str]) -> pa.Schema:
+    """The schema that every part fits. The part that differs from most of them is named."""
+    distinct: list[pa.Schema] = []
+    kinds = []
+    for schema in schemas:
+        if schema not in distinct:
+            distinct.append(schema)
+        kinds.append(distinct.index(schema))
+    (usual, _), *others = Counter(kinds).most_common()
+    common = plain_schema(distinct[usual])
+    for kind, _ in others:
+        odd, reference = name_of(kinds.index(kind)), name_of(kinds.index(usual))
+        common = _widened(common, plain_schema(distinct[kind]), odd, reference)
+    return common
+
+
+def _widened(common: pa.Schema, schema: pa.Schema, odd: str, reference: str) -> pa.Schema:
+    if lacking := [name for name in common.names if name not in schema.names]:
+        raise InputError(f"{odd} lacks column {listed(lacking)}, which {reference} has")
+    if extra := [name for name in schema.names if name not in common.names]:
+        raise InputError(f"{odd} has column {listed(extra)}, which {reference} lacks")
+    columns = []
+    for column in common:
+        other = schema.field(column.name)
+        try:
+            both = [pa.schema([column]), pa.schema([other])]
+            columns.append(pa.unify_schemas(both, promote_options="permissive").field(0))
+        except (pa.ArrowInvalid, pa.ArrowTypeError):
+            raise InputError(
+                f"column {column.name!r} holds {other.type} in {odd}, "
+                f"and {column.type} in {reference}"
+            ) from None
+    return pa.schema(columns)
