@@ -39,6 +39,11 @@ def even_cuts(n_rows: int, width: float) -> list[int]:
     return [n_rows * number // n_blocks for number in range(n_blocks + 1)]
 
 
+def starts_of(lengths: Any) -> np.ndarray:
+    """Where each of some consecutive runs starts, and then where the last ends."""
+    return np.concatenate(([0], np.cumsum(lengths, dtype=np.int64)))
+
+
 def cuts_between(starts: np.ndarray, wanted: Sequence[int]) -> np.ndarray:
     """The sequences at which to cut, so as to come nearest to cutting at the wanted rows."""
     rows = np.asarray(wanted)

@@ -66,6 +66,14 @@ class Notes:
             None if self.metadata is None else self.metadata.take(positions),
         )
 
+    def slice(self, first: int, count: int) -> Notes:
+        """Some consecutive notes, without copying them."""
+        return Notes(
+            self.ids.slice(first, count),
+            None if self.labels is None else self.labels.slice(first, count),
+            None if self.metadata is None else self.metadata.slice(first, count),
+        )
+
     @staticmethod
     def concatenate(parts: Sequence[Notes]) -> Notes:
         """One run of notes from several with the same fields."""

@@ -41,6 +41,18 @@ class Indexed(Dataset):
         shares = Partitions([weights[a:b] for a, b in pairwise(self.block_starts)])
         return replace(self, blocks=self._mapped(self.blocks.zip(shares), _weigh))
 
+    def cut_evenly(self) -> Self:
+        """Data that is in memory as one block, cut as an array of its size would be."""
+        (block,) = self.blocks.gather()
+        blocks = split(block.values, starts=block.starts, weights=block.weights)
+        notes = self.notes
+        if notes is not None:
+            (every,) = notes.gather()
+            notes = Partitions([every.slice(each.first_row, len(each)) for each in blocks])
+        return replace(
+            self, blocks=Partitions(blocks), block_rows=tuple(map(len, blocks)), notes=notes
+        )
+
     def _positions(self, key: Any) -> Any:
         """The items that an index means: one position, or an array of them."""
         if isinstance(key, tuple):
@@ -95,14 +107,11 @@ class Indexed(Dataset):
         )
         back = np.argsort(order)
         values, weights = joined(blocks.gather())
-        cut = split(values[back], starts=starts, weights=None if weights is None else weights[back])
-        every = Notes.concatenate(notes.gather())
-        return replace(
-            self,
-            blocks=Partitions(cut),
-            block_rows=tuple(map(len, cut)),
-            notes=Partitions([every.take(back[b.first_row :][: len(b)]) for b in cut]),
+        block = Block(
+            values[back], starts=starts, weights=None if weights is None else weights[back]
         )
+        every = Notes.concatenate(notes.gather()).take(back)
+        return replace(self, blocks=Partitions([block]), notes=Partitions([every])).cut_evenly()
 
     @staticmethod
     def _mapped(parts: Partitions[Any], function: Any, *shared: Any) -> Partitions[Any]:

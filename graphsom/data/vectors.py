@@ -7,12 +7,18 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from graphsom.data.arrays import as_matrix, check_width, comes_from, dask_blocks
-from graphsom.data.blocks import check_weights, row_number, split
-from graphsom.data.dataset import Dataset
+from graphsom.data.blocks import check_values, check_weights, row_number, split, starts_of
+from graphsom.data.dataset import Block, Dataset, Notes
+from graphsom.data.features import Features, as_numbers
 from graphsom.data.indexing import Indexed, joined
 from graphsom.data.names import as_names
+from graphsom.data.notes import NoteColumns, whole
+from graphsom.data.selection import Request, Selection, select
+from graphsom.data.sources import ArrayFiles, open_source
+from graphsom.data.table import Table, read
 from graphsom.engine import Partitions, require_memory
 from graphsom.errors import InputError
 
@@ -83,9 +89,94 @@ def as_vectors(
     return rows.with_weights(_as_weights(sample_weight, rows.n_rows))
 
 
-def read_vectors(source: Any, columns: Sequence[str] | None = None) -> Vectors:
-    """Read rows of numbers."""
-    return _from_array(source, as_names(columns))
+def read_vectors(
+    source: Any,
+    columns: Sequence[str] | None = None,
+    *,
+    id: str | None = None,
+    label: str | None = None,
+    metadata: Any = None,
+    weight: str | None = None,
+    optional: Sequence[str] = (),
+) -> Vectors:
+    """Read rows of numbers from files, a table or an array.
+
+    Parameters
+    ----------
+    source
+        A file, folder, glob or fsspec URL of Parquet, CSV, TSV, Excel or ``.npy``; a pandas,
+        Arrow or Dask table; or a NumPy, SciPy or Dask array. Parquet and Dask stay lazy.
+    columns
+        The columns of measurements. By default, the numeric ones that are no id, label,
+        counter or date; the result's ``left_out`` says why each of the others is not used.
+    id
+        The column that names each row. By default one that evidently does, or else row numbers.
+    label
+        The column, of the data or of ``metadata``, with each row's class.
+    metadata
+        Which other columns to keep, by default all; or a file or table to join by id.
+    weight
+        The column with each row's weight in training.
+    optional
+        Which of "id" and "label" the data may lack.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"id": ["a", "b"], "x": [0.5, 1.5], "kind": ["cat", "dog"]})
+    >>> vectors = read_vectors(table, label="kind")
+    >>> vectors.columns, vectors.left_out
+    (('x',), {'id': 'id', 'kind': 'label'})
+    """
+    roles = {"id": id, "label": label, "weight": weight}
+    request = Request(as_names(columns), roles, metadata, tuple(optional))
+    if isinstance(source, Vectors):
+        request.refuse_roles("a data set")
+        return source.with_columns(request.columns)
+    opened = open_source(source, request)
+    if isinstance(opened, Table):
+        return _from_table(opened, select(opened, request))
+    if isinstance(opened, ArrayFiles):
+        opened = opened.stacked()
+    return _from_array(opened, request.columns)
+
+
+def _from_table(table: Table, selection: Selection) -> Vectors:
+    features = selection.features
+    parts = table.parts.zip(Partitions(starts_of(table.part_rows)[:-1].tolist()))
+    blocks = parts.map(_block_of_part, features, selection.roles.get("weight"))
+    notes = None
+    if "id" in selection.roles or selection.notes.own:
+        notes = parts.map(_notes_of_part, selection.roles.get("id"), selection.notes)
+    vectors = Vectors(
+        blocks=blocks,
+        block_rows=table.part_rows,
+        n_columns=len(features.names),
+        columns=selection.columns,
+        notes=notes,
+        lazy=table.lazy,
+        roles=selection.as_keywords(),
+        left_out=selection.left_out,
+        cell_bytes=np.dtype(features.dtype).itemsize,
+    )
+    return vectors if table.lazy else vectors.cut_evenly()
+
+
+def _block_of_part(job: tuple[Any, ...], features: Features, weight: str | None) -> Block:
+    part, first_row = job
+    values = features.read(part)
+    weights = None
+    if weight is not None:
+        weights = as_numbers(read(part, [weight])[weight], weight, part.place)
+        weights = check_weights(weights.astype(np.float64), part.place)
+    return Block(values, first_row, check_values(values, part.place, features.names), None, weights)
+
+
+def _notes_of_part(job: tuple[Any, ...], id: str | None, columns: NoteColumns) -> Notes:
+    part, first_row = job
+    rows = read(part, list(dict.fromkeys([*columns.own, *filter(None, [id])])))
+    ids = pa.array(np.arange(first_row, first_row + len(part))) if id is None else whole(rows[id])
+    return columns.notes(ids, rows)
 
 
 def _from_array(array: Any, columns: tuple[str, ...] | None) -> Vectors:

@@ -37,7 +37,7 @@ class Cells:
 
     def rows(self) -> Iterator[Row]:
         """Each row that is not blank, titles too. The file is read as they are asked for."""
-        return _split(_lines(self.file), self.separator, self.file)
+        return _split(read_lines(self.file), self.separator, self.file)
 
 
 def read_cells(path: Any) -> Cells:
@@ -45,7 +45,7 @@ def read_cells(path: Any) -> Cells:
     file = find_files(path)[0]
     sample: list[str] = []
     size = 0
-    with closing(_lines(file)) as lines:
+    with closing(read_lines(file)) as lines:
         for line in islice(lines, _SAMPLE_LINES):
             sample.append(line)
             size += len(line)
@@ -59,7 +59,8 @@ def read_cells(path: Any) -> Cells:
     return Cells(file, separator, notation_of(cells, separator))
 
 
-def _lines(file: File) -> Generator[str, None, None]:
+def read_lines(file: File) -> Generator[str, None, None]:
+    """The lines of a text file, with their ends."""
     with file.open() as stream, io.TextIOWrapper(stream, "utf-8-sig", newline="") as text:
         try:
             yield from text

@@ -26,6 +26,13 @@ def is_frame(data: Any) -> bool:
     return False
 
 
+def is_bare_matrix(frame: Any) -> bool:
+    """Whether a frame is an array in all but type: numbers, with no names for rows or columns."""
+    if not comes_from(frame, "pandas") or _is_named(frame) or frame.index.dtype.kind != "i":
+        return False
+    return all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in frame.dtypes)
+
+
 def table_of_frame(frame: Any) -> Table:
     """The table of a frame. That of a Dask frame is lazy."""
     if comes_from(frame, "dask.dataframe"):

@@ -1,0 +1,289 @@
+"""Gather the frames of each sequence into one block, from whichever parts of a table hold them.
+
+A survey of the sequence and order columns finds the sequences; only a line for each comes back.
+Each block then reads the rows that its sequences span, and keeps its own.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from graphsom.data.blocks import Place, check_values, starts_of
+from graphsom.data.dataset import Block, Notes
+from graphsom.data.features import Features, shifted
+from graphsom.data.formats import place_among
+from graphsom.data.notes import NoteColumns
+from graphsom.data.order import codes_of, exceeds, order_of
+from graphsom.data.table import Part, Table, read
+from graphsom.engine import Partitions
+from graphsom.errors import InputError
+
+# When rows are in no order every block reads every part, so blocks are made few and large.
+_SCATTERED_BLOCK_BYTES = 96 * 2**20
+_TOLERABLE_READS = 3
+
+
+@dataclass(frozen=True)
+class Keys:
+    """The columns that define the sequences. With neither, the table is one sequence."""
+
+    sequence: str | None
+    order: str | None
+    gap: float | str | None
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, (self.sequence, self.order))))
+
+
+@dataclass(frozen=True)
+class Runs:
+    """Sets of frames that belong together: in the end, the sequences.
+
+    Attributes
+    ----------
+    owners, ids
+        The value of the sequence column for each run, as a position in ``ids``.
+    earliest, latest
+        The least and the greatest order value, if there are gaps to cut at.
+    first_rows, last_rows
+        The rows of the table between which its frames lie.
+    """
+
+    owners: np.ndarray
+    ids: pa.Array
+    earliest: np.ndarray
+    latest: np.ndarray
+    lengths: np.ndarray
+    first_rows: np.ndarray
+    last_rows: np.ndarray
+
+    def merged(self, gap: float | str | None) -> "Runs":
+        """Join the runs that have one owner and no gap between them, and put them in order."""
+        by_start = np.lexsort((self.earliest, self.owners))
+        owners, earliest = self.owners[by_start], self.earliest[by_start]
+        is_new = owners[1:] != owners[:-1]
+        latest = earliest
+        if gap is not None:
+            # Intervals leave a gap exactly where the n-th end comes before the next start.
+            latest = self.latest[np.lexsort((self.latest, self.owners))]
+            is_new |= exceeds(latest[:-1], earliest[1:], gap) & (earliest[1:] > latest[:-1])
+        firsts = np.flatnonzero(np.concatenate(([True], is_new)))
+        return Runs(
+            owners[firsts],
+            self.ids,
+            earliest[firsts],
+            latest[np.append(firsts[1:], len(owners)) - 1],
+            np.add.reduceat(self.lengths[by_start], firsts),
+            np.minimum.reduceat(self.first_rows[by_start], firsts),
+            np.maximum.reduceat(self.last_rows[by_start], firsts),
+        )
+
+    def names(self, keys: Keys) -> pa.Array:
+        """The id of each sequence. The pieces of "a" between gaps are "a#0", "a#1" and so on."""
+        if keys.sequence is None:
+            return pa.array(np.arange(len(self.owners)))
+        if keys.gap is None:
+            return self.ids
+        pieces = np.arange(len(self.owners)) - np.searchsorted(self.owners, self.owners)
+        text = [self.ids.take(self.owners).cast(pa.string()), pa.array(pieces).cast(pa.string())]
+        return pc.binary_join_element_wise(*text, "#")
+
+
+@dataclass(frozen=True)
+class Share:
+    """The consecutive sequences that make one block, and where to look for their frames."""
+
+    names: pa.Array
+    lengths: np.ndarray
+    first_row: int
+    ids: pa.Array
+    earliest: Any
+    latest: Any
+    rows: range
+    part_starts: np.ndarray
+
+
+def survey(table: Table, keys: Keys) -> Runs:
+    """Find the sequences of a table, in order of first appearance."""
+    firsts = Partitions(starts_of(table.part_rows)[:-1].tolist())
+    return table.parts.zip(firsts).map(_runs_of_part, keys).reduce(partial(_joined, keys.gap))
+
+
+def share_out(
+    table: Table, runs: Runs, keys: Keys, row_bytes: int
+) -> tuple[Partitions[Any], list[int]]:
+    """For each block, its `Share` and the parts to read; and the rows of each block."""
+    starts, part_starts = starts_of(runs.lengths), starts_of(table.part_rows)
+
+    def parts_between(first: int, stop: int) -> range:
+        bounds = runs.first_rows[first:stop].min(), runs.last_rows[first:stop].max()
+        low, high = np.searchsorted(part_starts, bounds, side="right")
+        return range(low - 1, high)
+
+    cuts = np.unique(np.searchsorted(starts, part_starts))
+    if sum(len(parts_between(*pair)) for pair in pairwise(cuts)) > _TOLERABLE_READS * len(
+        table.parts
+    ):
+        n_blocks = min(
+            len(table.parts), max(4, starts[-1] * row_bytes // _SCATTERED_BLOCK_BYTES + 1)
+        )
+        cuts = np.unique(np.searchsorted(starts, starts[-1] * np.arange(n_blocks + 1) // n_blocks))
+    names = runs.names(keys)
+    groups = [parts_between(*pair) for pair in pairwise(cuts)]
+    shares = [
+        Share(
+            # `take` copies; a slice would carry every id to every worker.
+            names.take(np.arange(first, stop)),
+            runs.lengths[first:stop],
+            int(starts[first]),
+            runs.ids.take(np.arange(runs.owners[first], runs.owners[stop - 1] + 1)),
+            runs.earliest[first],
+            runs.latest[stop - 1],
+            range(runs.first_rows[first:stop].min(), runs.last_rows[first:stop].max() + 1),
+            part_starts[group.start : group.stop],
+        )
+        for (first, stop), group in zip(pairwise(cuts), groups, strict=True)
+    ]
+    return Partitions(shares).zip(table.parts.group(groups)), np.diff(starts[cuts]).tolist()
+
+
+def block_of(job: tuple[Any, ...], keys: Keys, features: Features) -> Block:
+    """The frames of a share's sequences."""
+    share, parts = job
+    rows, sorting, place = _collect(share, parts, keys, list(features.sources))
+    values = features.matrix([rows], rows.num_rows, place)
+    del rows
+    has_missing = check_values(values, place, features.names)
+    values = values if sorting is None else values.take(sorting, axis=0)
+    return Block(values, share.first_row, has_missing, starts_of(share.lengths))
+
+
+def notes_of(job: tuple[Any, ...], keys: Keys, columns: NoteColumns) -> Notes:
+    """The notes of the frames of a share's sequences."""
+    share, parts = job
+    ids = share.names.take(np.repeat(np.arange(len(share.lengths)), share.lengths))
+    if not columns.own and columns.lookup is None:
+        return Notes(ids)
+    rows, sorting, _ = _collect(share, parts, keys, columns.own)
+    rows = rows if sorting is None else rows.take(sorting)
+    return columns.notes(ids, rows, None if keys.sequence is None else rows[keys.sequence])
+
+
+def _runs_of_part(job: tuple[Any, ...], keys: Keys) -> Runs:
+    part, first = job
+    n_rows = len(part)
+    owners, ids, order = np.zeros(n_rows, np.int32), pa.array([0]), np.zeros(n_rows, np.int8)
+    if keys.sequence is not None:
+        owners, ids = codes_of(read(part, [keys.sequence])[0], keys.sequence, part.place)
+    if keys.order is not None and keys.gap is not None:
+        order = order_of(read(part, [keys.order])[0], keys.order, part.place)
+    rows = np.arange(first, first + n_rows)
+    return Runs(owners, ids, order, order, np.ones(n_rows, np.int64), rows, rows).merged(keys.gap)
+
+
+def _joined(gap: float | str | None, first: Runs, second: Runs) -> Runs:
+    encoded = pa.concat_arrays([first.ids, second.ids]).dictionary_encode()
+    renumbered = encoded.indices.to_numpy()[len(first.ids) :]
+    fields = ("earliest", "latest", "lengths", "first_rows", "last_rows")
+    return Runs(
+        np.concatenate((first.owners, renumbered[second.owners])),
+        encoded.dictionary,
+        *(np.concatenate((getattr(first, name), getattr(second, name))) for name in fields),
+    ).merged(gap)
+
+
+def _collect(
+    share: Share, parts: Sequence[Part], keys: Keys, names: list[str]
+) -> tuple[pa.Table, np.ndarray | None, Place]:
+    """A share's rows as the table has them, the order to put them in, and where each is from."""
+    tables, owners, orders, sources = [], [], [], []
+    for part, first in zip(parts, share.part_starts.tolist(), strict=True):
+        own, order, mine = _find_frames(
+            share,
+            part,
+            keys,
+            range(len(part))[: share.rows.stop - first],
+            max(0, share.rows.start - first),
+        )
+        if len(mine):
+            tables += _rows_at(
+                part, list(dict.fromkeys([*names, *filter(None, [keys.sequence])])), mine
+            )
+            owners.append(own)
+            orders.append(order)
+            sources.append(mine + first)
+    source = np.concatenate(sources)
+    places = [part.place for part in parts]
+
+    def place(row: int) -> str:
+        return place_among(places, share.part_starts, source[row])
+
+    if len(source) != share.lengths.sum():
+        raise InputError(f"{place(0)}: the data has changed since it was opened; read it again")
+    sorting = _sorting(np.concatenate(owners), np.concatenate(orders), share, keys, place)
+    return pa.concat_tables(tables), sorting, place
+
+
+def _find_frames(
+    share: Share, part: Part, keys: Keys, head: range, start: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The owner, the order value and the row in the part, of each frame that is the share's."""
+    rows = np.arange(start, head.stop)
+    owners, order = np.zeros(len(rows), np.int32), np.zeros(len(rows), np.int8)
+    if not keys.names:
+        return owners, order, rows
+    cells = pa.concat_tables(_rows_at(part, keys.names, rows))
+    if keys.sequence is not None:
+        owners = pc.index_in(cells[keys.sequence], share.ids).fill_null(-1).to_numpy()
+    if keys.order is not None:
+        order = order_of(cells[keys.order], keys.order, shifted(part.place, start))
+    is_mine = owners >= 0
+    if keys.gap is not None:
+        is_mine &= (owners > 0) | (order >= share.earliest)
+        is_mine &= (owners < len(share.ids) - 1) | (order <= share.latest)
+    return owners[is_mine], order[is_mine], rows[is_mine]
+
+
+def _rows_at(part: Part, names: list[str], rows: np.ndarray) -> list[pa.Table]:
+    """Some rows of a part, given in ascending order. It is read no further than the last."""
+    found, first = [], 0
+    for batch in part.batches(names):
+        low, high = np.searchsorted(rows, (first, first + batch.num_rows))
+        local = rows[low:high] - first
+        if len(local):
+            is_run = 2 * len(local) > batch.num_rows and local[-1] - local[0] == len(local) - 1
+            found.append(batch.slice(local[0], len(local)) if is_run else batch.take(local))
+        first += batch.num_rows
+        if high == len(rows):
+            break
+    return found
+
+
+def _sorting(
+    owners: np.ndarray, order: np.ndarray, share: Share, keys: Keys, place: Place
+) -> np.ndarray | None:
+    """The order in which to put frames, or None if they are in it."""
+    rises = True if keys.order is None else order[1:] > order[:-1]
+    if ((owners[1:] > owners[:-1]) | ((owners[1:] == owners[:-1]) & rises)).all():
+        return None
+    sorting = np.lexsort((order, owners))
+    owners, order = owners[sorting], order[sorting]
+    repeats = np.flatnonzero((owners[1:] == owners[:-1]) & (order[1:] == order[:-1]))
+    if keys.order is not None and len(repeats):
+        at = repeats[0]
+        if keys.sequence is None:
+            within = "; if there are several sequences, name the column that tells them apart"
+        else:
+            within = f" in sequence {share.ids[owners[at]].as_py()!r}"
+        raise InputError(
+            f"{place(sorting[at + 1])}: {keys.order} {order[at]} repeats that of "
+            f"{place(sorting[at])}{within}"
+        )
+    return sorting
