@@ -8,10 +8,14 @@ from graphsom.map.links import Links
 from graphsom.map.map import Map
 from graphsom.space.graph_lattice import GraphLattice
 from graphsom.space.lattice import Grid, Lattice
+from graphsom.space.medians import MedianPrototypes
+from graphsom.space.mixtures import MixturePrototypes
 from graphsom.space.prototypes import Prototypes, Tables
 from graphsom.space.vectors import VectorPrototypes, list_column, matrix_of
 
-_CODEBOOKS: dict[str, type[Prototypes]] = {each.kind: each for each in (VectorPrototypes,)}
+_CODEBOOKS: dict[str, type[Prototypes]] = {
+    each.kind: each for each in (VectorPrototypes, MedianPrototypes, MixturePrototypes)
+}
 _LINK_COLUMNS = ("source", "target", "count", "weight", "length")
 
 

@@ -1,0 +1,93 @@
+"""Prototypes that are items."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import pyarrow as pa
+
+from graphsom.data.dataset import Block, Dataset
+from graphsom.space.prototypes import Tables
+from graphsom.space.references import References, references_from_tables
+from graphsom.space.vectors import list_column, matrix_of
+
+
+@dataclass(frozen=True, eq=False)
+class MedianPrototypes:
+    """An item for each node. A prepared block has a column of dissimilarities for each node.
+
+    Attributes
+    ----------
+    references
+        The item of each node.
+    mutual, places
+        The dissimilarities among the different medians, and the row of each node's median there.
+    """
+
+    kind: ClassVar[str] = "items"
+
+    references: References
+    mutual: np.ndarray
+    places: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    @property
+    def values(self) -> np.ndarray:
+        """The median items, or their ids if the map knows only a matrix."""
+        return self.references.values
+
+    def prepare(self, data: Any) -> Dataset:
+        return self.references.rows(data)
+
+    def distances(self, block: Block) -> np.ndarray:
+        return np.array(block.values, dtype=np.float64)
+
+    def nearest(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
+        return nearest_column(block)
+
+    def two_nearest(self, block: Block) -> np.ndarray:
+        return with_runners_up(self.nearest(block)[0], self.distances(block))
+
+    def between(self, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        return self.mutual[self.places[sources], self.places[targets]]
+
+    def pairwise(self, nodes: np.ndarray) -> np.ndarray:
+        return self.mutual[np.ix_(self.places[nodes], self.places)]
+
+    def among(self, data: Any, rows: np.ndarray) -> np.ndarray:
+        return self.references.among(data, rows)
+
+    def to_tables(self) -> Tables:
+        """Take apart for storage. A node's "prototype" is the id of its median."""
+        stored = self.references.to_tables()
+        tables = {
+            "nodes": pa.table({"prototype": self.references.ids}),
+            "median_places": pa.table({"place": self.places}),
+            "median_distances": pa.table({"distances": list_column(self.mutual)}),
+        }
+        return Tables(stored.header, stored.tables | tables)
+
+    @classmethod
+    def from_tables(cls, stored: Tables) -> MedianPrototypes:
+        return cls(
+            references_from_tables(stored),
+            matrix_of(stored.tables["median_distances"]["distances"]),
+            stored.tables["median_places"]["place"].to_numpy(),
+        )
+
+
+def nearest_column(block: Block) -> tuple[np.ndarray, np.ndarray]:
+    """The first column that holds each row's least value, and that value."""
+    columns = block.values.argmin(axis=1)
+    least = block.values[np.arange(len(block)), columns]
+    return columns.astype(np.int32), least.astype(np.float64)
+
+
+def with_runners_up(winners: np.ndarray, distances: np.ndarray) -> np.ndarray:
+    """Each winner beside the nearest other node. This overwrites ``distances``."""
+    distances[np.arange(len(winners)), winners] = np.inf
+    return np.stack([winners, distances.argmin(axis=1)], axis=1, dtype=np.int32)

@@ -1,0 +1,134 @@
+"""Prototypes that are weighted means of items, known only through dissimilarities."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import pyarrow as pa
+
+from graphsom.data.dataset import Block, Dataset
+from graphsom.kernels.compiler import readonly
+from graphsom.kernels.medians import least_in_columns, sum_by_node
+from graphsom.space.lattice import node_blocks
+from graphsom.space.medians import with_runners_up
+from graphsom.space.prototypes import Tables
+from graphsom.space.references import References, references_from_tables
+from graphsom.space.vectors import list_column, matrix_of
+
+
+@dataclass(frozen=True, eq=False)
+class MixturePrototypes:
+    """A mixture of the training items for each node.
+
+    With weights α that sum to one, the squared distance from x to a mixture is
+    ``Σ α[i] · d(x, i)² − offset``. A prepared block has a column for each training item.
+
+    Attributes
+    ----------
+    groups
+        The group of each item. Those of one group, which one node won, have equal weights.
+    weights
+        ``(nodes, groups)``: the weight in each mixture of any one item of each group.
+    offsets
+        The variance of each mixture, ``½ Σ α[i] · α[j] · d(i, j)²``, or less where that would
+        bring a training item nearer than zero.
+    group_sums
+        ``(nodes, groups)``: ``Σ α[i] · d(x, i)²`` for each mixture, summed over each group's x.
+    central
+        The item nearest to each mixture.
+    """
+
+    kind: ClassVar[str] = "mixtures"
+
+    references: References
+    groups: np.ndarray
+    weights: np.ndarray
+    offsets: np.ndarray
+    group_sums: np.ndarray
+    central: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    @property
+    def values(self) -> np.ndarray:
+        """The weight of each training item in each mixture, as ``(nodes, items)``."""
+        return self.weights[:, self.groups]
+
+    def prepare(self, data: Any) -> Dataset:
+        return self.references.rows(data)
+
+    def distances(self, block: Block) -> np.ndarray:
+        return _root(self._mean_squares(block).T - self.offsets)
+
+    def nearest(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
+        nodes, squares = least_by_item(self._mean_squares(block), self.offsets)
+        return nodes, np.sqrt(squares)
+
+    def two_nearest(self, block: Block) -> np.ndarray:
+        mean_squares = self._mean_squares(block)
+        winners, _ = least_by_item(mean_squares, self.offsets)
+        return with_runners_up(winners, mean_squares.T - self.offsets)
+
+    def _mean_squares(self, block: Block) -> np.ndarray:
+        return self.weights @ sums_by_group(block.values, self.groups, self.weights.shape[1], True)
+
+    def between(self, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        squares = -self.offsets[sources] - self.offsets[targets]
+        for run in node_blocks(len(sources), self.weights.shape[1]):
+            squares[run] += np.vecdot(self.weights[sources[run]], self.group_sums[targets[run]])
+        return _root(squares) * (sources != targets)
+
+    def pairwise(self, nodes: np.ndarray) -> np.ndarray:
+        squares = self.weights[nodes] @ self.group_sums.T - self.offsets[nodes, None] - self.offsets
+        squares[np.arange(len(nodes)), nodes] = 0
+        return _root(squares)
+
+    def among(self, data: Any, rows: np.ndarray) -> np.ndarray:
+        return self.references.among(data, rows)
+
+    def to_tables(self) -> Tables:
+        """Take apart for storage. A node's "prototype" is the id of the item nearest to it."""
+        stored = self.references.to_tables()
+        mixtures = {
+            "weights": list_column(self.weights),
+            "offset": self.offsets,
+            "group_sums": list_column(self.group_sums),
+            "central": self.central,
+        }
+        tables = {
+            "nodes": pa.table({"prototype": self.references.ids.take(self.central)}),
+            "mixtures": pa.table(mixtures),
+            "mixture_groups": pa.table({"group": self.groups}),
+        }
+        return Tables(stored.header, stored.tables | tables)
+
+    @classmethod
+    def from_tables(cls, stored: Tables) -> MixturePrototypes:
+        mixtures = stored.tables["mixtures"]
+        return cls(
+            references_from_tables(stored),
+            stored.tables["mixture_groups"]["group"].to_numpy(),
+            matrix_of(mixtures["weights"]),
+            mixtures["offset"].to_numpy(),
+            matrix_of(mixtures["group_sums"]),
+            mixtures["central"].to_numpy(),
+        )
+
+
+def sums_by_group(
+    rows: np.ndarray, groups: np.ndarray, n_groups: int, squared: bool = False
+) -> np.ndarray:
+    """``(groups, rows)``: each row's sum of cells, or of their squares, in each group's columns."""
+    return sum_by_node(readonly(rows), readonly(groups, np.int32), n_groups, squared)
+
+
+def least_by_item(values: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From ``(nodes, items)`` values less each node's offset: each item's winner, and its value."""
+    return least_in_columns(readonly(values), readonly(offsets))
+
+
+def _root(squares: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.maximum(squares, 0))

@@ -1,0 +1,1 @@
+"""The parts of the maps that learn from dissimilarities: `MedianSOM` and `RelationalSOM`."""

@@ -1,0 +1,58 @@
+"""What the estimators on dissimilarities share."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+import numpy as np
+from sklearn.utils import Tags
+
+from graphsom.space.lattice import Lattice
+from graphsom.space.references import PRECOMPUTED
+from graphsom.topologies.registry import find
+from graphsom.training.base import MapEstimator
+from graphsom.training.checkpoint import Checkpoint
+from graphsom.training.neighbourhood import NEIGHBOURHOODS
+from graphsom.training.pairwise.source import Source
+from graphsom.training.schedule import schedule
+from graphsom.training.settings import one_of
+
+_LAST_SIGMA = 0.5
+
+
+class PairwiseEstimator(MapEstimator):
+    """A map estimator that takes a matrix of dissimilarities, or items and a metric."""
+
+    shape: Any
+    metric: Any
+    sigma: Any
+    lattice: Any
+    wrap: Any
+    neighbourhood: str
+    schedule: str
+    topology: Any
+
+    def _begin(self, X: Any) -> tuple[Source, Lattice]:
+        """Check the settings, before any long work, and then the data."""
+        one_of("neighbourhood", self.neighbourhood, NEIGHBOURHOODS)
+        find(self.topology)
+        source = Source.read(X, self.metric)
+        return source, source.lattice(self.shape, self.lattice, self.wrap)
+
+    def _sigmas(self, lattice: Lattice, epochs: int) -> np.ndarray:
+        default = max(lattice.span / 4, 1), _LAST_SIGMA
+        return schedule(
+            "sigma", default if self.sigma is None else self.sigma, epochs, self.schedule
+        )
+
+    def _checkpoint(
+        self, path: str | os.PathLike[str] | None, source: Source, lattice: Lattice
+    ) -> Checkpoint | None:
+        return Checkpoint.at(path, type(self), self.get_params(), repr(lattice), len(source))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        # Cross-validation then cuts a matrix by rows and by columns.
+        tags.input_tags.pairwise = self.metric == PRECOMPUTED
+        return tags

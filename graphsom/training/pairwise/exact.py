@@ -1,0 +1,67 @@
+"""The epochs of a median map, with exact medians (Conan-Guez, Rossi and El Golli, 2006)."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from graphsom.data.dissimilarities import Dissimilarities
+from graphsom.space.lattice import Lattice
+from graphsom.space.mixtures import least_by_item
+from graphsom.training.checkpoint import State
+from graphsom.training.neighbourhood import smooth
+from graphsom.training.pairwise.choice import cheapest, cheapest_distinct, find_copies
+from graphsom.training.pairwise.sums import node_sums, smooth_in_place
+
+# Enough to decide for a node that has no costs, and too little to sway any other.
+_RELUCTANCE = 1e-12
+
+
+@dataclass
+class ExactTraining:
+    """The state is the item of each node, "medians". The tally is the node of each item."""
+
+    matrix: Dissimilarities
+    lattice: Lattice
+    sigmas: np.ndarray
+    neighbourhood: str
+    distinct: bool
+    _medians: np.ndarray = field(init=False, default_factory=lambda: np.array(-1))
+    _rows: np.ndarray = field(init=False)
+
+    def __len__(self) -> int:
+        return len(self.sigmas)
+
+    def measure(self, state: State, done: int) -> tuple[float, np.ndarray]:
+        nodes, errors = least_by_item(self._rows_of(state["medians"]), np.zeros(len(self.lattice)))
+        return float(errors.mean()), nodes
+
+    def _rows_of(self, medians: np.ndarray) -> np.ndarray:
+        """The medians' rows of the matrix. Only those of medians that changed are read."""
+        changed = np.flatnonzero(medians != self._medians)
+        rows = self.matrix.cells(medians[changed], np.arange(len(self.matrix)))
+        if len(changed) == len(medians):
+            self._rows = rows
+        else:
+            self._rows[changed] = rows
+        self._medians = medians
+        return self._rows
+
+    def update(self, state: State, tally: np.ndarray, epoch: int) -> State:
+        lattice, sigma, kind = self.lattice, self.sigmas[epoch], self.neighbourhood
+        sums = node_sums(self.matrix, tally, len(lattice), squared=False)
+        costs = smooth_in_place(lattice, sums, sigma, kind)
+        counts = np.bincount(tally, minlength=len(lattice)).astype(np.float64)
+        # A node whose neighbourhood won no item would rather keep its median.
+        if len(idle := np.flatnonzero(smooth(lattice, counts[:, None], sigma, kind) == 0)):
+            costs[idle] = _RELUCTANCE * (costs.max() or 1)
+            costs[idle, state["medians"][idle]] = 0
+        medians = cheapest_distinct(costs, self.copies) if self.distinct else cheapest(costs)
+        return {"medians": medians}
+
+    @cached_property
+    def copies(self) -> np.ndarray:
+        """Whether each item has the same row as an earlier one."""
+        return find_copies(self.matrix)

@@ -1,0 +1,146 @@
+"""The batch epochs of a relational map (Hammer and Hasenfuss), kept stable on any matrix."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from graphsom.data.dissimilarities import Dissimilarities
+from graphsom.space.lattice import Lattice
+from graphsom.space.mixtures import MixturePrototypes, least_by_item, sums_by_group
+from graphsom.space.references import References
+from graphsom.training.checkpoint import State
+from graphsom.training.neighbourhood import kernel, smooth
+from graphsom.training.pairwise.scaling import first_nodes
+from graphsom.training.pairwise.sums import node_sums, smooth_in_place
+
+# A step that is no longer than this, of positions about 1 long, is rounding.
+_LEAST_STEP = 1e-9
+
+
+class Mixtures(NamedTuple):
+    """The prototypes of one epoch, measured against the training items.
+
+    ``mean_squares`` is ``Σ α[i] · d(x, i)²`` for each node and item x. A node whose
+    neighbourhood won no item has a ``mass`` of zero, and an offset of minus infinity.
+    """
+
+    nodes: np.ndarray
+    sigma: float
+    mass: np.ndarray
+    mean_squares: np.ndarray
+    offsets: np.ndarray
+
+
+class Tally(NamedTuple):
+    """The state that the next epoch starts from, and the present prototypes."""
+
+    following: State
+    mixtures: Mixtures | None
+
+
+@dataclass(frozen=True)
+class RelationalTraining:
+    """The state is the "nodes" whose items make the mixtures, and what `_spread` remembers."""
+
+    matrix: Dissimilarities
+    lattice: Lattice
+    sigmas: np.ndarray
+    neighbourhood: str
+
+    def __len__(self) -> int:
+        return len(self.sigmas)
+
+    def measure(self, state: State, done: int) -> tuple[float, Tally]:
+        if not done:
+            start = {"nodes": first_nodes(self.matrix, self.lattice), "spread": np.zeros(())}
+            return np.nan, Tally(start, None)
+        nodes = state["nodes"]
+        sums = node_sums(self.matrix, nodes, len(self.lattice), squared=True)
+        following = self._spread(state, sums)
+        mixtures = self._mixtures(nodes, sums, self.sigmas[done - 1])
+        winners, squares = least_by_item(mixtures.mean_squares, mixtures.offsets)
+        if following["spread"]:
+            winners = self._winners_with_spread(mixtures, float(following["spread"]))
+        return float(np.sqrt(squares).mean()), Tally(following | {"nodes": winners}, mixtures)
+
+    def update(self, state: State, tally: Tally, epoch: int) -> State:
+        return tally.following
+
+    def _mixtures(self, nodes: np.ndarray, sums: np.ndarray, sigma: float) -> Mixtures:
+        """Turn the node sums, in place, into each item's mean square to each mixture."""
+        lattice, kind = self.lattice, self.neighbourhood
+        counts = np.bincount(nodes, minlength=len(lattice)).astype(np.float64)
+        mass = smooth(lattice, counts[:, None], sigma, kind)[:, 0]
+        share = np.divide(1, mass, out=np.zeros_like(mass), where=mass > 0)
+        mean_squares = smooth_in_place(lattice, sums, sigma, kind)
+        mean_squares *= share[:, None]
+        by_node = sums_by_group(mean_squares, nodes, len(lattice))
+        variances = 0.5 * share * smooth(lattice, by_node, sigma, kind).diagonal()
+        # Euclidean data never meets this cap. On other data, one mixture of far-flung items
+        # would come nearer than zero to everything, and take all.
+        offsets = np.minimum(variances, mean_squares.min(axis=1))
+        return Mixtures(nodes, sigma, mass, mean_squares, np.where(mass > 0, offsets, -np.inf))
+
+    def _spread(self, state: State, sums: np.ndarray) -> State:
+        """How much to add to every squared dissimilarity so that the items stop swinging.
+
+        With Q the squared matrix, ``v'Qv ≤ 0`` for every v that sums to zero if and only if
+        the data is Euclidean. The spread is the least that makes this true of each step so far
+        that the items took across the lattice.
+        """
+        nodes, positions = state["nodes"], self.lattice.positions
+        positions = positions - positions[nodes].mean(axis=0)
+        places, image = positions[nodes], sums.T @ positions
+        spread = state["spread"]
+        if "places" in state:
+            step = places - state["places"]
+            if (length := np.vdot(step, step)) > _LEAST_STEP:
+                spread = np.maximum(spread, np.vdot(step, image - state["image"]) / length)
+        return {"spread": spread, "places": places, "image": image}
+
+    def _winners_with_spread(self, mixtures: Mixtures, spread: float) -> np.ndarray:
+        """The winners if ``spread`` were added to the squares off the diagonal."""
+        groups, weights = self._weights(mixtures)
+        self_products = np.square(weights) @ np.bincount(groups)
+        shifted = (spread * (1 - weights))[:, groups]
+        shifted += mixtures.mean_squares
+        return least_by_item(shifted, mixtures.offsets + spread / 2 * (1 - self_products))[0]
+
+    def _weights(self, mixtures: Mixtures) -> tuple[np.ndarray, np.ndarray]:
+        """The items grouped by node, and the weight in each mixture of an item of each group."""
+        occupied, groups = np.unique(mixtures.nodes, return_inverse=True)
+        pulls = kernel(self.lattice.distances(occupied), mixtures.sigma, self.neighbourhood).T
+        return groups, pulls / np.where(mixtures.mass > 0, mixtures.mass, np.inf)[:, None]
+
+    def stand_ins(self, mixtures: Mixtures) -> np.ndarray:
+        """Each node itself, or if its neighbourhood won no item, the nearest node that did."""
+        nodes, occupied = np.arange(len(self.lattice)), np.unique(mixtures.nodes)
+        if len(idle := np.flatnonzero(mixtures.mass == 0)):
+            nodes[idle] = occupied[self.lattice.distances(occupied)[:, idle].argmin(axis=0)]
+        return nodes
+
+    def prototypes(self, mixtures: Mixtures, references: References) -> MixturePrototypes:
+        """The mixtures as a codebook, which can measure new items."""
+        groups, weights = self._weights(mixtures)
+        group_sums = sums_by_group(mixtures.mean_squares, groups, weights.shape[1]).T
+        central = mixtures.mean_squares.argmin(axis=1)
+        nodes = self.stand_ins(mixtures)
+        by_node = (each[nodes] for each in (weights, mixtures.offsets, group_sums, central))
+        return MixturePrototypes(references, groups, *by_node)
+
+    def matching_costs(self, mixtures: Mixtures) -> np.ndarray:
+        """``(nodes, items)``: how ill each item would stand for each mixture, as its median.
+
+        That is their squared distance, less half of the item's squared error, which it loses as
+        a median. Without that credit the spare nodes crowd into dense clusters and split them,
+        while outlying items keep their errors.
+        """
+        _, errors = least_by_item(mixtures.mean_squares, mixtures.offsets)
+        nodes = self.stand_ins(mixtures)
+        costs = mixtures.mean_squares[nodes]
+        costs -= mixtures.offsets[nodes, None]
+        costs -= errors / 2
+        return np.maximum(costs, 0, out=costs)

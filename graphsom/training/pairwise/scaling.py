@@ -1,0 +1,92 @@
+"""Classical scaling: coordinates for items, and from them a first node for each."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import eigh
+from scipy.spatial import cKDTree
+
+from graphsom.data.dataset import Block
+from graphsom.data.dissimilarities import Dissimilarities
+from graphsom.engine import one_blas_thread
+from graphsom.space.lattice import Lattice
+
+# A few hundred items fix the leading axes well enough for a start, in one pass over the matrix.
+_PIVOTS = 300
+_LEAST_VARIANCE_SHARE = 1e-6
+
+
+def fixed_sample(n_items: int, count: int) -> np.ndarray:
+    """The sorted positions of up to ``count`` items, spread at random, the same in every run."""
+    if count >= n_items:
+        return np.arange(n_items)
+    return np.sort(np.random.default_rng(0).choice(n_items, count, replace=False))
+
+
+def pivots(n_items: int) -> np.ndarray:
+    """The positions of the items whose axes stand for those of all."""
+    return fixed_sample(n_items, _PIVOTS)
+
+
+@dataclass(frozen=True)
+class ClassicalScaling:
+    """The principal axes of some items (Torgerson), on which others can be placed (Gower).
+
+    Lengths are in ``unit``, the largest dissimilarity. An axis without variance is all zeros.
+    """
+
+    unit: float
+    variances: np.ndarray
+    mean_squares: np.ndarray
+    projection: np.ndarray
+
+    @classmethod
+    def of(cls, matrix: np.ndarray, n_axes: int) -> ClassicalScaling:
+        """The leading axes of the items of a square matrix."""
+        n_items, unit = len(matrix), float(matrix.max()) or 1.0
+        squares = _squares(matrix, unit)
+        mean_squares = squares.mean(axis=0)
+        products = -0.5 * (squares - mean_squares - mean_squares[:, None] + mean_squares.mean())
+        with one_blas_thread():
+            values, vectors = eigh(products, driver="evd")
+        values, vectors = values[::-1][:n_axes], vectors[:, ::-1][:, :n_axes]
+        real = np.flatnonzero(values > _LEAST_VARIANCE_SHARE * max(values[0], 0))
+        # The solver may return either direction of an axis.
+        signs = np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(len(values))])
+        variances, projection = np.zeros(n_axes), np.zeros((n_items, n_axes))
+        variances[real] = values[real] / n_items
+        projection[:, real] = -0.5 * (vectors * signs)[:, real] / np.sqrt(values[real])
+        return cls(unit, variances, mean_squares, projection)
+
+    def place(self, rows: np.ndarray) -> np.ndarray:
+        """The coordinates of items, from their dissimilarities to those that made the axes."""
+        return (_squares(rows, self.unit) - self.mean_squares) @ self.projection
+
+
+def _squares(values: np.ndarray, unit: float) -> np.ndarray:
+    # Rounded, or the matrix's scale would choose among axes of equal variance.
+    ratios = np.divide(values, unit, dtype=np.float64).astype(np.float32)
+    return np.square(ratios, dtype=np.float64)
+
+
+def first_nodes(matrix: Dissimilarities, lattice: Lattice) -> np.ndarray:
+    """The nearest node of each item, with the lattice laid over the principal axes.
+
+    The longest side lies on the first axis, and each reaches one standard deviation either way.
+    """
+    positions, chosen = lattice.positions, pivots(len(matrix))
+    extents = np.ptp(positions, axis=0)
+    to_pivots = np.concatenate(matrix.blocks.map(_columns, chosen).gather())
+    coordinates = ClassicalScaling.of(to_pivots[chosen], len(extents)).place(to_pivots)
+    coordinates -= coordinates.mean(axis=0)
+    deviations = coordinates.std(axis=0)
+    standardized = coordinates / np.where(deviations > 0, deviations, 1)
+    axis_of_side = np.argsort(np.argsort(-extents, kind="stable"))
+    spots = positions.min(axis=0) + (standardized[:, axis_of_side] + 1) / 2 * extents
+    return cKDTree(positions).query(spots)[1].astype(np.int32)
+
+
+def _columns(block: Block, columns: np.ndarray) -> np.ndarray:
+    return block.values.take(columns, axis=1)
