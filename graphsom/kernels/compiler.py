@@ -19,12 +19,23 @@ from numpy.typing import ArrayLike, DTypeLike
 PACKAGE = "graphsom.kernels"
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile a serial loop that releases the GIL, so that Dask can supply the threads."""
-    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
+        function
+    )
     with suppress(RuntimeError):  # No folder is writable: every process compiles for itself.
         dispatcher._cache = _DiskCache(function)
     return dispatcher
+
+
+def lean_kernel(function: Callable[..., Any]) -> Any:
+    """Compile a `kernel` that is handed all its arrays and makes none, only views.
+
+    Numba then counts no references, which costs an atomic operation wherever a loop takes a
+    view or passes an array to a helper.
+    """
+    return kernel(function, _nrt=False)
 
 
 def inline(function: Callable[..., Any]) -> Any:

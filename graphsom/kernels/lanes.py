@@ -14,7 +14,7 @@ chains of arithmetic in flight, which is how a loop reaches the CPU's full rate.
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -85,17 +85,21 @@ def _lanewise(emit: Callable[..., Any]) -> Callable[..., Any]:
     return generate
 
 
-def _llvm(name: str) -> Callable[..., Any]:
-    """Emit a call of one of LLVM's portable functions on vectors."""
+def _suffix(vector_type: Any) -> str:
+    return f"v{vector_type.count}{vector_type.element.intrinsic_name}"
 
-    def emit(builder: Any, *vectors: Any) -> Any:
-        kind = vectors[0].type
-        signature = ir.FunctionType(kind, [kind] * len(vectors))
-        full_name = f"llvm.{name}.v{kind.count}{kind.element.intrinsic_name}"
-        function = cgutils.get_or_insert_function(builder.module, signature, full_name)
-        return builder.call(function, vectors)
 
-    return emit
+def _call(builder: Any, name: str, result: Any, operands: Sequence[Any]) -> Any:
+    """Emit a call of one of LLVM's portable functions."""
+    signature = ir.FunctionType(result, [operand.type for operand in operands])
+    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}")
+    return builder.call(function, operands)
+
+
+def _math(name: str) -> Callable[..., Any]:
+    return _lanewise(
+        lambda builder, x, *rest: _call(builder, f"{name}.{_suffix(x.type)}", x.type, (x, *rest))
+    )
 
 
 def _define(function: Any, emit: Callable[..., Any], gives_mask: bool = False) -> None:
@@ -127,7 +131,7 @@ for _name, _symbol in ("lt", "<"), ("le", "<="), ("eq", "=="), ("ge", ">="), ("g
 _define(min, _choice("<"))
 _define(max, _choice(">"))
 type_callable(abs)(lambda context: lambda lanes: _first_lanes(lanes))
-lower_builtin(abs, Lanes)(_lanewise(_llvm("fabs")))
+lower_builtin(abs, Lanes)(_math("fabs"))
 
 
 @intrinsic(prefer_literal=True)
@@ -144,13 +148,13 @@ def splat(typing: Any, value: Any, count: Any) -> Any:
 @intrinsic
 def fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
     """Compute ``a * b + c``, in one instruction where the CPU has one."""
-    return _first_lanes(a, b, c)(a, b, c), _lanewise(_llvm("fmuladd"))
+    return _first_lanes(a, b, c)(a, b, c), _math("fmuladd")
 
 
 @intrinsic
 def sqrt(typing: Any, lanes: Any) -> Any:
     """Take the square root of each lane."""
-    return lanes(lanes), _lanewise(_llvm("sqrt"))
+    return lanes(lanes), _math("sqrt")
 
 
 @intrinsic
@@ -164,6 +168,79 @@ def where(typing: Any, mask: Any, chosen: Any, other: Any) -> Any:
         return builder.select(values[0], a, b)
 
     return lanes(mask, chosen, other), generate
+
+
+@intrinsic
+def convert(typing: Any, lanes: Any, dtype: Any) -> Any:
+    """Convert lanes to ``np.float32`` or ``np.float64``."""
+    result = Lanes(dtype.instance_type, lanes.count)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        cast = builder.fpext if result.dtype > lanes.dtype else builder.fptrunc
+        return cast(values[0], context.get_value_type(result))
+
+    return result(lanes, dtype), generate
+
+
+@intrinsic
+def bits(typing: Any, mask: Any) -> Any:
+    """Pack a mask of up to 64 lanes into an integer, the first lane in the lowest bit."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.zext(builder.bitcast(values[0], ir.IntType(mask.count)), ir.IntType(64))
+
+    return types.int64(mask), generate
+
+
+@intrinsic
+def lowest_bit(typing: Any, packed: Any) -> Any:
+    """Find the first lane that holds in a mask packed by `bits`."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.cttz(values[0], cgutils.false_bit)
+
+    return packed(packed), generate
+
+
+def _pick(builder: Any, first: Any, second: Any, places: Sequence[int]) -> Any:
+    """Make a vector of the numbers at `places` in two vectors laid end to end."""
+    return builder.shuffle_vector(first, second, ir.VectorType(_INT32, len(places))(list(places)))
+
+
+@intrinsic
+def interleave(typing: Any, first: Any, second: Any) -> Any:
+    """Make twice as many lanes, by taking from `first` and `second` in turn."""
+    places = [place for lane in range(first.count) for place in (lane, lane + first.count)]
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _pick(builder, *values, places)
+
+    return Lanes(first.dtype, len(places))(first, second), generate
+
+
+def _across(combine: Callable[..., Any]) -> Callable[..., Any]:
+    """Make a code generator that combines the two halves of a vector until one number is left."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = values[0]
+        while (count := vector.type.count) > 1:
+            halves = range(count // 2), range(count // 2, count)
+            vector = combine(builder, *(_pick(builder, vector, vector, half) for half in halves))
+        return builder.extract_element(vector, _INT32(0))
+
+    return generate
+
+
+@intrinsic
+def sum_across(typing: Any, lanes: Any) -> Any:
+    """Add up the lanes, whose count is a power of two."""
+    return lanes.dtype(lanes), _across(ir.IRBuilder.fadd)
+
+
+@intrinsic
+def min_across(typing: Any, lanes: Any) -> Any:
+    """Find the least of the lanes, whose count is a power of two."""
+    return lanes.dtype(lanes), _across(_choice("<"))
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any, lanes: Lanes) -> Any:
@@ -201,3 +278,27 @@ def store(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
         builder.store(values[2], _address(context, builder, signature, values, lanes), align=1)
 
     return types.void(array, index, lanes), generate
+
+
+@intrinsic(prefer_literal=True)
+def load_first(typing: Any, array: Any, index: Any, count: Any, wanted: Any) -> Any:
+    """Like `load`, but touch no more than `wanted` numbers, and give zero in the other lanes."""
+    lanes, places = Lanes(array.dtype, count.literal_value), Lanes(types.int32, count.literal_value)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pointer = _address(context, builder, signature, values, lanes)
+        kind, limit = context.get_value_type(lanes), values[3]
+        result = cgutils.alloca_once(builder, kind)
+        # Only AVX has masked loads; elsewhere they are slow, so whole loads go around them.
+        with builder.if_else(builder.icmp_signed("<", limit, limit.type(lanes.count))) as branches:
+            with branches[0]:
+                numbers = context.get_value_type(places)(list(range(lanes.count)))
+                limits = _spread(context, builder, limit, types.intp, places)
+                operands = pointer, _INT32(1), builder.icmp_signed("<", numbers, limits), kind(None)
+                name = f"masked.load.{_suffix(kind)}.p0"
+                builder.store(_call(builder, name, kind, operands), result)
+            with branches[1]:
+                builder.store(builder.load(pointer, align=1), result)
+        return builder.load(result)
+
+    return lanes(array, index, count, types.intp), generate

@@ -1,96 +1,104 @@
-"""Distances between rows and prototypes, and the passes over rows that are built on them."""
+"""Distances between rows and prototypes, and the passes over rows that are built on them.
 
+Throughout, ``rows`` is a float32 or float64 array or a SciPy ``csr_array``, and ``prototypes``
+is a float64 array. ``missing`` says that the rows may hold NaN; such cells are left out. The
+cosine metric is ``1 - cos``, with a zero vector at distance 1 from everything.
+
+A row's result depends on that row alone, never on the rows that come with it.
+"""
+
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+from scipy.sparse import csr_array
 
-from graphsom.kernels.compiler import kernel
+from graphsom.kernels.balls import enclose
+from graphsom.kernels.compiler import readonly
+from graphsom.kernels.nearest import Balls, Ranking, rank_nodes
+from graphsom.kernels.online import Neighbourhood, pull_towards
+from graphsom.kernels.pairs import COSINE, EUCLIDEAN, MANHATTAN, measure_pairs
+from graphsom.kernels.panels import PANEL, Ruler, from_panels, safe_scale, scaled, to_panels
+from graphsom.kernels.paths import Trellis
+from graphsom.kernels.sums import add_rows, new_totals
 
-METRICS = ("euclidean", "cosine", "manhattan")
+_CODES = {"euclidean": EUCLIDEAN, "cosine": COSINE, "manhattan": MANHATTAN}
+METRICS = tuple(_CODES)
 
-
-def _dense(rows: Any) -> np.ndarray:
-    return np.asarray(rows.toarray() if sparse.issparse(rows) else rows, np.float64)
-
-
-@kernel
-def _distance(x: np.ndarray, w: np.ndarray, metric: int) -> float:
-    total = xx = ww = 0.0
-    for k in range(len(x)):
-        if np.isnan(x[k]):
-            continue
-        if metric == 0:
-            total += (x[k] - w[k]) ** 2
-        elif metric == 2:
-            total += abs(x[k] - w[k])
-        else:
-            total += x[k] * w[k]
-            xx += x[k] ** 2
-            ww += w[k] ** 2
-    if metric == 1:
-        return max(0.0, 1 - total / np.sqrt(xx * ww)) if xx * ww > 0 else 1.0
-    return np.sqrt(total) if metric == 0 else total
-
-
-@kernel
-def _distances(rows: np.ndarray, prototypes: np.ndarray, metric: int) -> np.ndarray:
-    out = np.empty((len(rows), len(prototypes)))
-    for i in range(len(rows)):
-        for j in range(len(prototypes)):
-            out[i, j] = _distance(rows[i], prototypes[j], metric)
-    return out
+# From this many nodes on, gathering the rows into balls pays even for a single search.
+_MANY_NODES = 1000
 
 
 def distances(rows: Any, prototypes: np.ndarray, metric: str, missing: bool) -> np.ndarray:
-    """Distance from every row to every prototype."""
-    return _distances(_dense(rows), prototypes, METRICS.index(metric))
+    """The distance from every row to every prototype."""
+    ruler = Ruler(rows, prototypes, _CODES[metric])
+    table = np.empty((rows.shape[0], len(prototypes)))
+    for run in _runs(*table.shape):
+        table[run] = ruler.table(run)
+    return table
 
 
 def paired_distances(rows: Any, others: np.ndarray, metric: str, missing: bool) -> np.ndarray:
-    """Distance from each row to the row of `others` with the same index."""
-    pairs = zip(_dense(rows), _dense(others), strict=True)
-    return np.array([_distance(x, w, METRICS.index(metric)) for x, w in pairs])
+    """The distance from each row to the row of ``others`` with the same number."""
+    return _distances_to(rows, others, np.arange(len(others)), metric)
 
 
 def nearest(
     rows: Any, prototypes: np.ndarray, metric: str, missing: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The nearest node of each row, and the distance to it."""
-    nodes, least = np.empty(rows.shape[0], np.int32), np.empty(rows.shape[0])
-    for i in range(0, rows.shape[0], 1024):
-        table = distances(rows[i : i + 1024], prototypes, metric, missing)
-        nodes[i : i + 1024], least[i : i + 1024] = table.argmin(1), table.min(1)
-    return nodes, least
+    """The nearest node of each row, with ties to the first, and the distance to it."""
+    balls = search_aid(rows, metric, missing) if len(prototypes) >= _MANY_NODES else None
+    nodes, lengths = _rank(rows, prototypes, metric, missing, 1, balls)
+    return nodes[:, 0], lengths[:, 0]
 
 
 def two_nearest(rows: Any, prototypes: np.ndarray, metric: str, missing: bool) -> np.ndarray:
-    """The nearest and second-nearest node of each row."""
-    nodes = np.empty((rows.shape[0], 2), np.int32)
-    for i in range(0, rows.shape[0], 1024):
-        table = distances(rows[i : i + 1024], prototypes, metric, missing)
-        nodes[i : i + 1024] = table.argsort(1, kind="stable")[:, :2]
-    return nodes
+    """The nearest and the second-nearest node of each row. A lone node is both."""
+    return _rank(rows, prototypes, metric, missing, 2).nodes
+
+
+def search_aid(rows: Any, metric: str, missing: bool) -> Balls | None:
+    """What speeds up `node_sums` on these rows, whatever the prototypes, if anything does."""
+    return (
+        enclose(rows)
+        if metric == "euclidean" and _screenable(rows, metric) and not missing
+        else None
+    )
+
+
+def node_sums(
+    rows: Any,
+    prototypes: np.ndarray,
+    metric: str,
+    missing: bool,
+    weights: np.ndarray | None,
+    aid: Balls | None = None,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """One batch pass: the results of `nearest`, then those of `sums_by_node`."""
+    if missing or not _screenable(rows, metric):
+        nodes, lengths = nearest(rows, prototypes, metric, missing)
+        return nodes, lengths, *sums_by_node(rows, nodes, len(prototypes), missing, weights)
+    totals = new_totals(*prototypes.shape)
+    weights = np.ones(len(rows)) if weights is None else weights
+    nodes, lengths = rank_nodes(rows, prototypes, _CODES[metric], 1, aid, totals, weights)
+    return nodes[:, 0], lengths[:, 0], totals.sums[:, : rows.shape[1]], totals.mass
 
 
 def sums_by_node(
     rows: Any, nodes: np.ndarray, n_nodes: int, missing: bool, weights: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Weighted sums of the rows that each node wins, and their weight."""
-    rows, n = _dense(rows), len(nodes)
-    weights = np.ones(n) if weights is None else weights
-    members = sparse.csr_array((weights, (nodes, np.arange(n))), shape=(n_nodes, n))
-    present = ~np.isnan(rows) if missing else np.ones((n, 1))
-    return members @ np.nan_to_num(rows), members @ present.astype(float)
-
-
-def node_sums(
-    rows: Any, prototypes: np.ndarray, metric: str, missing: bool, weights: np.ndarray | None
-) -> tuple[np.ndarray, np.ndarray, float]:
-    """One batch pass."""
-    nodes, least = nearest(rows, prototypes, metric, missing)
-    sums, mass = sums_by_node(rows, nodes, len(prototypes), missing, weights)
-    return sums, mass, float(least.sum() if weights is None else least @ weights)
+    """The weighted sum of each node's rows, and their weight: by column, if cells are missing."""
+    weights = readonly(np.ones(len(nodes)) if weights is None else weights, np.float64)
+    if not isinstance(rows, np.ndarray):
+        return _sparse_sums(rows, nodes, n_nodes, missing, weights)
+    totals = new_totals(n_nodes, rows.shape[1])
+    add_rows(totals, readonly(nodes, np.int32), readonly(rows), weights)
+    if missing:
+        present = (~np.isnan(rows)).astype(rows.dtype)
+        return totals.sums[:, : rows.shape[1]], sums_by_node(
+            present, nodes, n_nodes, False, weights
+        )[0]
+    return totals.sums[:, : rows.shape[1]], totals.mass
 
 
 def online_steps(
@@ -101,47 +109,29 @@ def online_steps(
     weights: np.ndarray | None,
     rates: np.ndarray,
     sigmas: np.ndarray,
-    axes: Any,
-    periods: Any,
+    axes: np.ndarray,
+    periods: np.ndarray,
     table: np.ndarray | None,
     bubble: bool,
 ) -> float:
-    """Kohonen's online rule."""
-    error = 0.0
-    for i, rate, sigma in zip(order, rates, sigmas, strict=True):
-        x, weight = _dense(rows[i : i + 1]), 1.0 if weights is None else weights[i]
-        row = distances(x, prototypes, metric, True)[0]
-        node = row.argmin()
-        error += weight * row[node]
-        if table is None:
-            gaps = np.abs(axes - axes[node])
-            squared = (np.minimum(gaps, periods - gaps) ** 2).sum(1)
-        else:
-            squared = table[node]
-        h = squared <= sigma**2 + 1e-9 if bubble else np.exp(-squared / (2 * sigma**2))
-        prototypes += np.minimum(1, rate * weight * h)[:, None] * np.nan_to_num(x - prototypes)
-    return error
+    """Apply ``w += min(1, rate · weight · h) · (x - w)`` in place, for the rows in ``order``.
 
-
-@kernel
-def _viterbi(
-    local: np.ndarray, indptr: np.ndarray, predecessors: np.ndarray, edge_costs: np.ndarray
-) -> np.ndarray:
-    n, m = local.shape
-    total, back = local.copy(), np.zeros((n, m), np.int32)
-    for t in range(1, n):
-        for b in range(m):
-            best = np.inf
-            for e in range(indptr[b], indptr[b + 1]):
-                cost = total[t - 1, predecessors[e]] + edge_costs[e]
-                if cost < best:
-                    best, back[t, b] = cost, predecessors[e]
-            total[t, b] += best
-    path = np.empty(n, np.int32)
-    path[-1] = total[-1].argmin()
-    for t in range(n - 1, 0, -1):
-        path[t - 1] = back[t, path[t]]
-    return path
+    ``h`` is ``exp(-g² / 2σ²)``, or ``g ≤ σ`` for a bubble. ``g²`` comes from the ``table`` if there
+    is one, else from the nodes' positions on ``axes`` that wrap at ``periods``. The result is the
+    weighted sum of the distances from the rows to their winners.
+    """
+    scale = safe_scale(rows, prototypes)
+    panels = to_panels(prototypes, scale)
+    table = readonly(np.empty((0, 0)) if table is None else table, np.float64)
+    around = Neighbourhood(to_panels(axes), readonly(periods, np.float64), table, bool(bubble))
+    weights = np.ones(len(order)) if weights is None else weights[order]
+    rates, sigmas = readonly(rates * weights, np.float64), readonly(sigmas, np.float64)
+    errors, spare = np.empty(len(order)), np.empty(PANEL)
+    for run in _runs(len(order), rows.shape[1]):
+        steps = scaled(rows[order[run]], scale), rates[run], sigmas[run]
+        pull_towards(*steps, panels, _CODES[metric], scale, around, spare, errors[run])
+    np.divide(from_panels(panels, len(prototypes)), scale, out=prototypes)
+    return float((errors * weights).sum())
 
 
 def cheapest_paths(
@@ -154,12 +144,89 @@ def cheapest_paths(
     predecessors: np.ndarray,
     edge_costs: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Exact Viterbi."""
-    nodes, costs = np.empty(frames.shape[0], np.int32), np.empty(frames.shape[0])
-    tolls = np.zeros(len(predecessors)) if edge_costs is None else edge_costs
-    for s in range(len(starts) - 1):
-        span = slice(starts[s], starts[s + 1])
-        local = distances(frames[span], prototypes, metric, missing) ** 2
-        nodes[span] = _viterbi(local, indptr, predecessors, tolls)
-        costs[span] = local[np.arange(len(local)), nodes[span]]
-    return nodes, costs
+    """Each frame's node on the cheapest walk of its sequence, and its squared distance from it.
+
+    A walk starts and ends anywhere, and costs its squared distances plus any ``edge_costs``.
+    Sequence ``s`` is ``frames[starts[s]:starts[s + 1]]``. The edges into node ``b`` leave
+    ``predecessors[indptr[b]:indptr[b + 1]]``, and none is listed twice.
+    """
+    if edge_costs is None and len(predecessors) == len(prototypes) ** 2:
+        nodes, lengths = nearest(frames, prototypes, metric, missing)
+        return nodes, np.square(lengths)
+    ruler = Ruler(frames, prototypes, _CODES[metric])
+    # Without edge costs the unit is free, and this one keeps squares and their sums in range.
+    gain = ruler.scale * 2.0**-30 if edge_costs is None and metric != "cosine" else 1.0
+
+    def costs(which: np.ndarray) -> np.ndarray:
+        table = ruler.table(which) * gain
+        return np.square(table, out=table)
+
+    nodes = Trellis(indptr, predecessors, edge_costs).cheapest_paths(costs, starts)
+    return nodes, np.square(_distances_to(frames, prototypes, nodes, metric))
+
+
+def _runs(n_rows: int, width: int) -> Iterator[slice]:
+    """Runs of rows, so short that a table of this width stays in the cache."""
+    at_once = max(8, 2**16 // max(width, 1))
+    return (slice(first, first + at_once) for first in range(0, n_rows, at_once))
+
+
+def _screenable(rows: Any, metric: str) -> bool:
+    return isinstance(rows, np.ndarray) and metric != "manhattan"
+
+
+def _rank(
+    rows: Any,
+    prototypes: np.ndarray,
+    metric: str,
+    missing: bool,
+    ranks: int,
+    balls: Balls | None = None,
+) -> Ranking:
+    """Screen the rows that can be screened, and measure the others against every node."""
+    if not _screenable(rows, metric):
+        return _rank_by_table(rows, prototypes, metric, ranks)
+    if not missing:
+        return rank_nodes(rows, prototypes, _CODES[metric], ranks, balls)
+    holed = np.isnan(rows).any(axis=1)
+    nodes, lengths = ranking = Ranking.blank(len(rows), ranks)
+    nodes[holed], lengths[holed] = _rank_by_table(rows[holed], prototypes, metric, ranks)
+    nodes[~holed], lengths[~holed] = rank_nodes(rows[~holed], prototypes, _CODES[metric], ranks)
+    return ranking
+
+
+def _rank_by_table(rows: Any, prototypes: np.ndarray, metric: str, ranks: int) -> Ranking:
+    ruler, ranking = Ruler(rows, prototypes, _CODES[metric]), Ranking.blank(rows.shape[0], ranks)
+    for run in _runs(rows.shape[0], len(prototypes)):
+        table = ruler.table(run)
+        for rank in range(ranks):
+            winners = np.arange(len(table)), table.argmin(axis=1)
+            ranking.nodes[run, rank], ranking.distances[run, rank] = winners[1], table[winners]
+            table[winners] = np.inf
+    return ranking
+
+
+def _distances_to(rows: Any, prototypes: np.ndarray, nodes: np.ndarray, metric: str) -> np.ndarray:
+    prototypes, nodes = readonly(prototypes, np.float64), readonly(nodes, np.int32)
+    lengths = np.empty(len(nodes))
+    for run in _runs(*rows.shape):
+        dense = readonly(scaled(rows[run], 1.0))
+        measure_pairs(dense, prototypes, nodes[run], _CODES[metric], lengths[run])
+    return lengths
+
+
+def _sparse_sums(
+    rows: csr_array, nodes: np.ndarray, n_nodes: int, missing: bool, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    members = csr_array((weights, (nodes, np.arange(len(nodes)))), shape=(n_nodes, len(nodes)))
+
+    def summed(cells: np.ndarray) -> np.ndarray:
+        return (members @ csr_array((cells, rows.indices, rows.indptr), rows.shape)).toarray()
+
+    mass = np.bincount(nodes, weights, n_nodes)[:, None]
+    if not missing:
+        return summed(rows.data), mass
+    holes = np.isnan(rows.data)
+    present = mass - summed(holes)
+    # Where all of a node's rows lack a cell, the two sums may differ by their rounding.
+    return summed(np.where(holes, 0, rows.data)), np.where(present > 1e-12 * mass, present, 0)

@@ -1,0 +1,203 @@
+"""The cheapest walks through a graph, one node a frame (Viterbi, 1967).
+
+``totals[t, b]`` is the least cost of a walk that is at node ``b`` at frame ``t``. Each step
+takes off the least total of the frame before, so rounding does not grow with the length. No
+back-pointers are kept: a walk is traced back by asking the totals which predecessor was cheapest.
+Lanes go across sequences, or for a lone sequence across nodes; both give the same bits.
+"""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from graphsom.kernels.compiler import inline, lean_kernel, readonly
+from graphsom.kernels.lanes import DOUBLES, aligned, load, min_across, splat, store
+
+LANES = 2 * DOUBLES
+#: How many totals are kept at a time.
+_MOST_TOTALS = 2**22
+
+Costs = Callable[[np.ndarray], np.ndarray]
+"""Gives the ``(frames, nodes)`` cost of being at each node, for some frame numbers."""
+
+
+class _Edges(NamedTuple):
+    """The edges into node, or band of nodes, ``b`` are those from ``indptr[b]`` to the next."""
+
+    indptr: np.ndarray
+    sources: np.ndarray
+    tolls: np.ndarray
+
+
+class Trellis:
+    """A graph to walk in. The edges into ``b`` leave ``predecessors[indptr[b]:indptr[b + 1]]``.
+
+    `cheapest_paths` takes whole sequences. `forward` and `trace` take one that comes in portions.
+    """
+
+    def __init__(
+        self, indptr: np.ndarray, predecessors: np.ndarray, edge_costs: np.ndarray | None = None
+    ) -> None:
+        tolls = np.zeros(len(predecessors)) if edge_costs is None else edge_costs
+        self.n_nodes = len(indptr) - 1
+        self._edges = _Edges(
+            readonly(indptr, np.int64), readonly(predecessors, np.uint32), readonly(tolls, float)
+        )
+
+    def forward(self, costs: np.ndarray, before: np.ndarray | None = None) -> np.ndarray:
+        """Turn the ``(frames, nodes)`` costs of being at each node into totals.
+
+        `before` is the last row of the totals so far. Without it, a walk may start anywhere.
+        """
+        totals = aligned((len(costs) + 1, (len(self._bands.indptr) - 1) * LANES))
+        totals[:, self.n_nodes :] = np.inf
+        totals[1:, : self.n_nodes] = costs
+        if before is not None:
+            totals[0, : self.n_nodes] = before
+        _forward_alone(totals[1:] if before is None else totals, self._bands)
+        return totals[1:, : self.n_nodes]
+
+    def trace(self, totals: np.ndarray, following: int = -1) -> np.ndarray:
+        """Find the cheapest walk through some totals that goes on to the node `following`.
+
+        Without that node, it ends wherever is cheapest.
+        """
+        nodes = np.empty(len(totals), np.int32)
+        _trace(readonly(totals[:, :, None]), 0, self._edges, int(following), nodes)
+        return nodes
+
+    def cheapest_paths(self, costs: Costs, starts: np.ndarray) -> np.ndarray:
+        """Find each frame's node. Sequence ``s`` has the frames from ``starts[s]`` to the next."""
+        nodes, lengths = np.empty(starts[-1], np.int32), np.diff(starts)
+        longest_first = np.argsort(-lengths, kind="stable")[: np.count_nonzero(lengths)]
+        room = min(_MOST_TOTALS // (self.n_nodes * LANES), lengths.max(initial=0))
+        totals, done = np.empty(0), 0
+        while done < len(longest_first):
+            team = longest_first[done : done + LANES]
+            longest = lengths[team[0]]
+            # Lanes that are mostly idle do no better than lanes across the nodes.
+            if longest > room or 3 * lengths[team].sum() < LANES * longest:
+                self._walk_alone(costs, starts[team[0]], nodes[starts[team[0]] :][:longest])
+                done += 1
+                continue
+            if not totals.size:
+                totals = aligned((longest, self.n_nodes, LANES))
+            self._walk_abreast(costs, starts[team], lengths[team], totals[:longest], nodes)
+            done += len(team)
+        return nodes
+
+    def _walk_abreast(
+        self,
+        costs: Costs,
+        firsts: np.ndarray,
+        lengths: np.ndarray,
+        totals: np.ndarray,
+        nodes: np.ndarray,
+    ) -> None:
+        # A lane whose sequence has ended repeats its last frame.
+        lanes = np.arange(LANES) % len(firsts)
+        frames = firsts[lanes] + np.minimum(np.arange(len(totals))[:, None], lengths[lanes] - 1)
+        at_once = max(1, 2**16 // totals[0].size)
+        for t in range(0, len(totals), at_once):
+            table = costs(frames[t : t + at_once].ravel())
+            _forward_abreast(totals, t, readonly(table, float), self._edges)
+        frozen = readonly(totals)
+        for lane, (first, length) in enumerate(zip(firsts.tolist(), lengths.tolist(), strict=True)):
+            _trace(frozen, lane, self._edges, -1, nodes[first : first + length])
+
+    def _walk_alone(self, costs: Costs, first: int, nodes: np.ndarray) -> None:
+        """Keep the totals only between stretches, and work each stretch out again to trace it."""
+        stretch = max(_MOST_TOTALS // 8 // self.n_nodes, math.isqrt(len(nodes)))
+
+        def totals_from(at: int, before: np.ndarray | None) -> np.ndarray:
+            return self.forward(costs(first + np.arange(at, min(at + stretch, len(nodes)))), before)
+
+        cuts = range(0, len(nodes), stretch)
+        checkpoints: list[np.ndarray | None] = [None]
+        for at in cuts[:-1]:
+            checkpoints.append(totals_from(at, checkpoints[-1])[-1].copy())
+        following = -1
+        for at in reversed(cuts):
+            nodes[at : at + stretch] = self.trace(totals_from(at, checkpoints.pop()), following)
+            following = nodes[at]
+
+    @cached_property
+    def _bands(self) -> _Edges:
+        """The edges into each band of `LANES` nodes, which as neighbours share most sources.
+
+        A source has a toll for each node of the band, infinite where it has no edge.
+        """
+        indptr, sources, tolls = self._edges
+        bands, lanes = np.divmod(np.repeat(np.arange(self.n_nodes), np.diff(indptr)), LANES)
+        pairs, places = np.unique(bands * self.n_nodes + sources, return_inverse=True)
+        band_tolls = aligned((len(pairs), LANES))
+        band_tolls.fill(np.inf)
+        np.minimum.at(band_tolls.reshape(-1), places * LANES + lanes, tolls)
+        band_starts = np.arange(-(-self.n_nodes // LANES) + 1) * self.n_nodes
+        band_sources = (pairs % self.n_nodes).astype(np.uint32)
+        return _Edges(np.searchsorted(pairs, band_starts), band_sources, band_tolls)
+
+
+@lean_kernel
+def _forward_alone(totals: np.ndarray, bands: _Edges) -> None:
+    """Add to each row of costs after the first the cheapest way to arrive from the row before."""
+    for t in range(1, len(totals)):
+        before = totals[t - 1]
+        least = splat(np.inf, LANES)
+        for node in range(0, len(before), LANES):
+            least = min(least, load(before, node, LANES))
+        floor = min_across(least)
+        for band in range(len(bands.indptr) - 1):
+            best = splat(np.inf, LANES)
+            for edge in _edges_into(bands, band):
+                best = min(best, load(bands.tolls, edge, LANES) + before[bands.sources[edge]])
+            here = t, band * LANES
+            store(totals, here, best - floor + load(totals, here, LANES))
+
+
+@lean_kernel
+def _forward_abreast(totals: np.ndarray, first: int, costs: np.ndarray, edges: _Edges) -> None:
+    """Work out totals from frame `first` on. `costs` has a row for each frame and lane."""
+    n_nodes = totals.shape[1]
+    for step in range(len(costs) // LANES):
+        t = first + step
+        for node in range(n_nodes):
+            for lane in range(LANES):
+                totals[t, node, lane] = costs[step * LANES + lane, node]
+        if t == 0:
+            continue
+        before = totals[t - 1]
+        floor = splat(np.inf, LANES)
+        for node in range(n_nodes):
+            floor = min(floor, load(before, node, LANES))
+        for node in range(n_nodes):
+            best = splat(np.inf, LANES)
+            for edge in _edges_into(edges, node):
+                best = min(best, load(before, edges.sources[edge], LANES) + edges.tolls[edge])
+            store(totals, (t, node), best - floor + load(totals, (t, node), LANES))
+
+
+@lean_kernel
+def _trace(totals: np.ndarray, lane: int, edges: _Edges, following: int, nodes: np.ndarray) -> None:
+    """Fill `nodes` from the last frame back, with ties to the first."""
+    for t in range(len(nodes) - 1, -1, -1):
+        best, least = max(following, 0), np.inf
+        if following < 0:
+            for node in range(totals.shape[1]):
+                if totals[t, node, lane] < least:
+                    best, least = node, totals[t, node, lane]
+        else:
+            for edge in _edges_into(edges, following):
+                total = totals[t, edges.sources[edge], lane] + edges.tolls[edge]
+                if total < least:
+                    best, least = edges.sources[edge], total
+        nodes[t] = following = best
+
+
+@inline
+def _edges_into(edges: _Edges, target: int) -> range:
+    # Unsigned numbers spare numba its check for negative indices.
+    return range(np.uint64(edges.indptr[target]), np.uint64(edges.indptr[target + 1]))

@@ -1,0 +1,163 @@
+"""A fast float32 screen, which leaves each row the few nodes that can be its nearest.
+
+With the origin moved to the data and its scale divided out, the nearest node to ``x`` has the
+least score ``|w|²/2 - x·w``. Rows are scored a tile at a time, one row in each lane. Whatever
+scores within a bound on the rounding error of the best stays a candidate. Overflow gives
+infinite or NaN bounds, which exclude nothing, so the screen is never wrong, at worst useless.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from graphsom.kernels.compiler import inline
+from graphsom.kernels.lanes import (
+    SINGLES,
+    aligned,
+    convert,
+    fma,
+    interleave,
+    load,
+    splat,
+    sqrt,
+    store,
+)
+from graphsom.kernels.pairs import COLUMNS, COSINE, cells, padded
+
+#: The rows of a tile, 4 to the power of `_RIFFLES`. Their scores for four nodes fill half the
+#: registers, with AVX-512, AVX2 and NEON alike.
+_RIFFLES = 3 if SINGLES == 16 else 2
+ROWS = 4**_RIFFLES
+_QUARTER = ROWS // 4
+#: Columns are summed in runs of this many, which keeps the rounding of wide rows small.
+_RUN = 64
+
+
+class Screen(NamedTuple):
+    """The working memory of a screen. Node number ``i`` of a shortlist has row ``i``."""
+
+    slopes: np.ndarray
+    offsets: np.ndarray
+    scores: np.ndarray
+    tiles: np.ndarray
+
+
+def new_screen(n_nodes: int, n_columns: int) -> Screen:
+    """Make room to screen up to `n_nodes`."""
+    places = n_nodes + 3  # Nodes are scored in fours.
+    return Screen(
+        slopes=np.zeros((places, padded(n_columns)), np.float32),
+        offsets=np.empty(places, np.float32),
+        scores=aligned((places, ROWS), np.float32),
+        tiles=aligned((2, (n_columns + 1) * ROWS), np.float32),
+    )
+
+
+@inline
+def load_nodes(
+    screen: Screen,
+    prototypes: np.ndarray,
+    nodes: np.ndarray,
+    lengths: np.ndarray,
+    origin: np.ndarray,
+    metric: int,
+) -> float:
+    """Turn prototypes at `lengths` from the `origin` into slopes and offsets. Return the unit."""
+    unit = 0.0
+    for node in nodes:
+        unit = max(unit, lengths[node])
+    for node in nodes:
+        if metric == COSINE:
+            scale, screen.offsets[node] = 1.0 / lengths[node] if lengths[node] else 0.0, 0.0
+        else:
+            scale, screen.offsets[node] = 1.0 / unit, 0.5 * (lengths[node] / unit) ** 2
+        for column in range(0, prototypes.shape[1], COLUMNS):
+            slopes = (cells(origin, 0, column) - cells(prototypes, node, column)) * scale
+            store(screen.slopes, (node, column), convert(slopes, np.float32))
+    return unit
+
+
+@inline
+def load_rows(
+    screen: Screen, rows: np.ndarray, members: np.ndarray, origin: np.ndarray, unit: float
+) -> None:
+    """Put up to `ROWS` rows in the tile, transposed so that a column's cells lie together."""
+    width, scale = rows.shape[1], 1.0 / unit
+    for lane in range(len(members)):
+        for column in range(0, width, COLUMNS):
+            moved = (cells(rows, members[lane], column) - cells(origin, 0, column)) * scale
+            store(screen.tiles, (_RIFFLES % 2, lane * width + column), convert(moved, np.float32))
+
+    # Shuffling 4ⁿ rows like a deck cut in four, n times over, transposes them at any width.
+    cut = width * _QUARTER
+    for left in range(_RIFFLES, 0, -1):
+        deck, shuffled = screen.tiles[left % 2], screen.tiles[1 - left % 2]
+        for at in range(0, cut, _QUARTER):
+            odd = interleave(load(deck, at, _QUARTER), load(deck, at + 2 * cut, _QUARTER))
+            even = interleave(load(deck, at + cut, _QUARTER), load(deck, at + 3 * cut, _QUARTER))
+            store(shuffled, 4 * at, interleave(odd, even))
+
+
+@inline
+def score(screen: Screen, nodes: np.ndarray, width: int) -> Any:
+    """Score the tile against the loaded nodes, and return the best score of each row."""
+    slopes, offsets, scores, tiles = screen
+    best = splat(np.float32(np.inf), ROWS)
+    last = len(nodes) - 1
+    for i in range(0, len(nodes), 4):
+        p, q, r, s = (
+            nodes[i],
+            nodes[min(i + 1, last)],
+            nodes[min(i + 2, last)],
+            nodes[min(i + 3, last)],
+        )
+        a, b = splat(offsets[p], ROWS), splat(offsets[q], ROWS)
+        c, d = splat(offsets[r], ROWS), splat(offsets[s], ROWS)
+        for start in range(0, width, _RUN):
+            if start:
+                a = b = c = d = splat(np.float32(0.0), ROWS)
+            for column in range(start, min(start + _RUN, width)):
+                x = load(tiles, (0, column * ROWS), ROWS)
+                a, b = fma(x, slopes[p, column], a), fma(x, slopes[q, column], b)
+                c, d = fma(x, slopes[r, column], c), fma(x, slopes[s, column], d)
+            if start:
+                a, b = a + load(scores, i, ROWS), b + load(scores, i + 1, ROWS)
+                c, d = c + load(scores, i + 2, ROWS), d + load(scores, i + 3, ROWS)
+            store(scores, i, a)
+            store(scores, i + 1, b)
+            store(scores, i + 2, c)
+            store(scores, i + 3, d)
+        best = min(min(min(min(best, a), b), c), d)
+    return best
+
+
+@inline
+def second_best(screen: Screen, n_nodes: int) -> Any:
+    """Find the second-least score of each row of a scored tile."""
+    best = second = splat(np.float32(np.inf), ROWS)
+    for i in range(n_nodes):
+        scores = load(screen.scores, i, ROWS)
+        best, second = min(best, scores), min(second, max(scores, best))
+    return second
+
+
+@inline
+def cut_off(screen: Screen, best: Any, width: int, metric: int) -> Any:
+    """Find the score above which a node is surely farther than the node that scored `best`.
+
+    A score is off by at most ``steps · 2⁻²⁴ · (|w|²/2 + |x||w|)``, for the roundings on the way
+    to it. Two scores are compared, and half as much again covers the rounding of this bound.
+    """
+    squares = splat(np.float32(1e-30), ROWS)  # The floor covers what underflowed.
+    for column in range(width):
+        x = load(screen.tiles, (0, column * ROWS), ROWS)
+        squares = fma(x, x, squares)
+    length = sqrt(squares)
+    if metric == COSINE:
+        magnitude = length
+    else:
+        # No rival is longer than this, so a far outlier among the nodes blurs nothing.
+        longest = length + sqrt(max(squares + 2.0 * best, 0.0))
+        magnitude = longest * (0.5 * longest + length)
+    steps = min(width, _RUN) + width // _RUN + 3
+    return best + magnitude * (3 * steps * 2.0**-24)

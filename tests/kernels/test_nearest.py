@@ -1,0 +1,246 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csr_array, random_array
+from scipy.spatial.distance import cdist
+
+from graphsom.space import metrics
+from tests.kernels import reference
+
+every_metric = pytest.mark.parametrize("metric", metrics.METRICS)
+every_dtype = pytest.mark.parametrize("dtype", [np.float32, np.float64])
+every_storage = pytest.mark.parametrize("stored", [np.asarray, csr_array])
+
+
+def assert_like_brute_force(rows, prototypes, metric, stored=np.asarray):
+    """A winner may differ from the reference's only if the two tie, up to float64 rounding."""
+    expected = reference.distances(rows, prototypes, metric)
+    arguments = stored(rows), prototypes, metric, np.isnan(rows).any()
+    close = {"rtol": 1e-11, "atol": 1e-14 if metric == "cosine" else 0}
+    assert_allclose(metrics.distances(*arguments), expected, **close)
+
+    nodes, lengths = metrics.nearest(*arguments)
+    assert_allclose(lengths, expected.min(axis=1), **close)
+    assert_allclose(expected[np.arange(len(rows)), nodes], lengths, **close)
+    paired = metrics.paired_distances(stored(rows), prototypes[nodes], *arguments[2:])
+    assert_allclose(paired, lengths, **close)
+
+    if len(prototypes) > 1:
+        two = metrics.two_nearest(*arguments)
+        assert_array_equal(two[:, 0], nodes)
+        assert (two[:, 0] != two[:, 1]).all()
+        assert_allclose(np.take_along_axis(expected, two, 1), np.sort(expected)[:, :2], **close)
+
+
+@every_metric
+@every_storage
+@given(
+    n_rows=st.sampled_from([1, 2, 17, 65]),
+    n_nodes=st.sampled_from([1, 2, 3, 5, 33]),
+    width=st.integers(1, 20) | st.sampled_from([63, 64, 65, 130]),
+    dtype=st.sampled_from([np.float32, np.float64]),
+    holes=st.sampled_from([0, 0, 0.02, 0.5]),
+    seed=st.integers(0, 1000),
+)
+def test_any_shape_agrees_with_brute_force(
+    metric, stored, n_rows, n_nodes, width, dtype, holes, seed
+):
+    rng = np.random.default_rng(seed)
+    rows = rng.normal(size=(n_rows, width)) * (rng.random((n_rows, width)) < 0.7)
+    rows[rng.random(rows.shape) < holes] = np.nan
+    assert_like_brute_force(rows.astype(dtype), rng.normal(size=(n_nodes, width)), metric, stored)
+
+
+def far_from_the_origin(points, rng):
+    return points + 1e6
+
+
+def tight_clusters_far_apart(points, rng):
+    return points + 1e6 * rng.integers(3, size=(len(points), 1))
+
+
+def one_huge_outlier(points, rng):
+    points[[0, -1]] *= 1e30
+    return points
+
+
+def columns_of_unlike_size(points, rng):
+    return points * np.logspace(-8, 8, points.shape[1])
+
+
+def huge(points, rng):
+    return points * 1e37
+
+
+def tiny(points, rng):
+    return points * 1e-40
+
+
+HARD_CASES = (
+    far_from_the_origin,
+    tight_clusters_far_apart,
+    one_huge_outlier,
+    columns_of_unlike_size,
+    huge,
+    tiny,
+)
+
+
+@every_metric
+@every_dtype
+@every_storage
+@pytest.mark.parametrize("distort", HARD_CASES)
+def test_data_that_defeats_float32_products(metric, dtype, stored, distort):
+    rng = np.random.default_rng(0)
+    points = distort(rng.normal(size=(100, 5)), rng)
+    assert_like_brute_force(points[:70].astype(dtype), points[70:], metric, stored)
+
+
+@every_metric
+@every_storage
+@pytest.mark.parametrize(
+    ("rows_size", "nodes_size"), [(1e-300, 1e-300), (1e300, 1e300), (1e200, 1), (1, 1e-200)]
+)
+def test_numbers_whose_squares_leave_float64(metric, stored, rows_size, nodes_size):
+    rng = np.random.default_rng(0)
+    rows, prototypes = rng.normal(size=(20, 3)) * rows_size, rng.normal(size=(9, 3)) * nodes_size
+    assert_like_brute_force(rows, prototypes, metric, stored)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("width", [2, 16, 784])
+def test_nodes_closer_together_than_float32_can_tell(metric, width):
+    rng = np.random.default_rng(0)
+    sites = rng.normal(size=(3, width))
+    prototypes = np.repeat(sites, 6, axis=0) + 1e-7 * rng.normal(size=(18, width))
+    assert_like_brute_force(rng.normal(size=(40, width)), prototypes, metric)
+
+
+@every_metric
+@every_storage
+def test_ties_go_to_the_first_node(metric, stored):
+    prototypes = np.tile([[9.0, -9.0], [2.0, 1.0], [1.0, 2.0]], (30, 1))
+    arguments = stored(np.array([[1.0, 1.0], [1.0, 2.0], [np.nan, -9.0]])), prototypes, metric, True
+    assert metrics.nearest(*arguments)[0].tolist() == [1, 2, 0]
+    assert metrics.two_nearest(*arguments).tolist() == [[1, 2], [2, 5], [0, 3]]
+
+
+@every_metric
+@every_storage
+def test_zero_vectors_and_rows_that_are_prototypes(metric, stored):
+    points = np.array([[0.0, 0.0, 0.0], [0.1, 0.0, 0.7], [-3.0, 0.3, 0.0], [0.0, 0.0, 0.0]])
+    assert_like_brute_force(points, points, metric, stored)
+    assert_like_brute_force(points, np.zeros((5, 3)), metric, stored)
+
+
+@every_metric
+def test_a_row_gets_the_same_bits_in_any_company(metric):
+    rng = np.random.default_rng(0)
+    rows, prototypes = rng.normal(size=(150, 20)), rng.normal(size=(50, 20))
+    rows[7, 3], rows[8] = np.nan, 1e20
+    nodes, lengths = metrics.nearest(rows, prototypes, metric, True)
+    alone = [metrics.nearest(row[None], prototypes, metric, np.isnan(row).any()) for row in rows]
+    assert_array_equal(np.squeeze(alone), np.column_stack([nodes, lengths]))
+
+
+@every_metric
+@every_storage
+def test_no_rows(metric, stored):
+    nodes, lengths = metrics.nearest(stored(np.empty((0, 3))), np.ones((4, 3)), metric, True)
+    assert nodes.shape == lengths.shape == (0,)
+
+
+def peak_bytes(call):
+    tracemalloc.start()
+    try:
+        return call(), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@every_metric
+def test_the_largest_map_needs_no_array_of_rows_by_nodes(metric):
+    rng = np.random.default_rng(0)
+    rows, prototypes = rng.normal(size=(1000, 3)), rng.normal(size=(90_000, 3))
+    metrics.nearest(rows[:1], prototypes, metric, False)
+    (nodes, _), peak = peak_bytes(lambda: metrics.nearest(rows, prototypes, metric, False))
+    expected = cdist(rows[-50:], prototypes, metric.replace("manhattan", "cityblock"))
+    assert_array_equal(nodes[-50:], expected.argmin(axis=1))
+    assert peak < len(rows) * len(prototypes) / 2
+
+
+@every_metric
+def test_sparse_rows_stay_sparse(metric):
+    rng = np.random.default_rng(0)
+    rows = random_array((2000, 20_000), density=1e-3, format="csr", rng=rng)
+    prototypes = rng.random((4, 20_000)) / 100
+    metrics.node_sums(rows[:1], prototypes, metric, False, None)
+    found, peak = peak_bytes(lambda: metrics.node_sums(rows, prototypes, metric, False, None))
+    expected = cdist(rows[:50].toarray(), prototypes, metric.replace("manhattan", "cityblock"))
+    assert_array_equal(found[0][:50], expected.argmin(axis=1))
+    assert peak < np.prod(rows.shape) / 2
+
+
+@every_metric
+@every_dtype
+@every_storage
+@pytest.mark.parametrize("missing", [False, True])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_batch_pass_sums_the_rows_of_each_winner(metric, dtype, stored, missing, weighted):
+    rng = np.random.default_rng(0)
+    rows, prototypes = rng.normal(size=(70, 19)).astype(dtype), rng.normal(size=(30, 19))
+    rows[rng.random(rows.shape) < 0.3] = np.nan if missing else 0
+    weights = rng.random(70) if weighted else np.ones(70)
+    nodes, lengths, sums, mass = metrics.node_sums(
+        stored(rows), prototypes, metric, missing, weights if weighted else None
+    )
+    expected = reference.distances(rows, prototypes, metric)
+    assert_array_equal(nodes, expected.argmin(axis=1))
+    assert_allclose(lengths, expected.min(axis=1))
+    expected_sums, expected_mass = reference.sums_by_node(rows, nodes, 30, weights)
+    assert_allclose(sums, expected_sums, atol=1e-13)
+    assert_allclose(mass, expected_mass if missing else expected_mass[:, :1])
+
+
+def clusters(rng, n_rows=5000, width=5):
+    return 8 * rng.normal(size=(12, width))[rng.integers(12, size=n_rows)] + rng.normal(
+        size=(n_rows, width)
+    )
+
+
+@every_dtype
+@pytest.mark.parametrize(
+    "distort", [lambda points, rng: points, lambda points, rng: points.round(), *HARD_CASES]
+)
+@pytest.mark.parametrize("shrink", [1, 0.3])
+def test_balls_change_no_winner(dtype, distort, shrink):
+    rng = np.random.default_rng(0)
+    points = distort(clusters(rng) / 8 if distort is huge else clusters(rng), rng)
+    rows, prototypes = points[:-200].astype(dtype), points[-200:] * shrink
+    aid = metrics.search_aid(rows, "euclidean", False)
+    assert sorted(aid.members) == list(range(len(rows)))
+    aided = metrics.node_sums(rows, prototypes, "euclidean", False, None, aid)
+    plain = metrics.node_sums(rows, prototypes, "euclidean", False, None)
+    assert_array_equal(aided[0], plain[0])
+    assert_array_equal(aided[1], plain[1])
+    assert_allclose(aided[1], cdist(rows, prototypes).min(axis=1), rtol=1e-12)
+    assert_allclose(aided[2], plain[2], rtol=1e-9)
+
+
+@given(width=st.integers(1, 6), seed=st.integers(0, 1000), size=st.sampled_from([1e-300, 1, 1e300]))
+def test_balls_are_right_at_any_magnitude(width, seed, size):
+    rng = np.random.default_rng(seed)
+    rows, prototypes = clusters(rng, width=width), 6 * rng.normal(size=(40, width))
+    aid = metrics.search_aid(rows * size, "euclidean", False)
+    nodes, *_ = metrics.node_sums(rows * size, prototypes * size, "euclidean", False, None, aid)
+    assert_array_equal(nodes, cdist(rows, prototypes).argmin(axis=1))
+
+
+def test_shapeless_data_gets_no_balls():
+    noise = np.random.default_rng(0).random((5000, 16))
+    assert metrics.search_aid(noise, "euclidean", False) is None
+    assert metrics.search_aid(np.ones((5000, 2)), "euclidean", False) is None
