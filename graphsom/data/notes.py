@@ -25,12 +25,19 @@ class Lookup:
     columns: pa.Table
 
     @staticmethod
-    def open(source: Any, ids: pa.Array, id_name: str | None = None) -> "Lookup":
-        """Read a file or a frame. Its ids are in the column that has the most of ``ids``."""
+    def open(source: Any, ids: pa.Array, id_name: str | None = None, ignored: str = "") -> "Lookup":
+        """Read a file or a frame. Its ids are in the column that has the most of ``ids``.
+
+        ``ignored`` is a pattern for what its ids may have besides, such as a file's ending.
+        """
         table = open_table(source, text=(0, id_name or "id"))
         rows = table.to_arrow()
         wanted = _as_keys(ids).unique()
         called = names.find([id_name or "id", "id"], rows.column_names)
+
+        def keys_in(position: int) -> pa.Array:
+            keys = _as_keys(rows.column(position))
+            return pc.replace_substring_regex(keys, ignored, "") if ignored else keys
 
         def merit(position: int) -> tuple[int, bool]:
             column = rows.column(position)
@@ -38,7 +45,7 @@ class Lookup:
             is_position = rows.column_names[position] == ROW_NAMES and is_number(column.type)
             if pa.types.is_nested(column.type) or (is_position and called != [None, None]):
                 return 0, False
-            return pc.sum(pc.is_in(wanted, _as_keys(column))).as_py() or 0, position in called
+            return pc.sum(pc.is_in(wanted, keys_in(position))).as_py() or 0, position in called
 
         present = [at for at in called if at is not None and merit(at)[0]]
         key = present[0] if present else max(range(rows.num_columns), key=merit)
@@ -47,7 +54,7 @@ class Lookup:
                 f"no column of {table.name} holds the data's ids, such as "
                 f"{names.listed(wanted[:3].to_pylist())}"
             )
-        keys = _as_keys(rows.column(key))
+        keys = keys_in(key)
         counts = keys.drop_null().value_counts()
         repeated = counts.field(0).filter(pc.greater(counts.field(1), 1))
         if len(repeated):
@@ -77,6 +84,22 @@ class NoteColumns:
     metadata: tuple[str, ...] = ()
     lookup: Lookup | None = None
     label_is_looked_up: bool = False
+
+    @staticmethod
+    def find(
+        label: str | None, is_optional: bool, own: Sequence[str], lookup: Lookup | None, source: str
+    ) -> "NoteColumns":
+        """Look for the label among a table's ``own`` columns, then in the lookup."""
+        looked_up = [] if lookup is None else lookup.columns.column_names
+        for available in (own, looked_up) if label is not None else ():
+            if (position := names.find([str(label)], available)[0]) is not None:
+                metadata = tuple(name for name in own if name != available[position])
+                return NoteColumns(available[position], metadata, lookup, available is looked_up)
+        if label is not None and not is_optional:
+            if not (own or lookup):
+                raise InputError(f"the label {label!r} must be a column of metadata; give some")
+            names.require([label], [*own, *looked_up], source if lookup is None else lookup.name)
+        return NoteColumns(None, tuple(own), lookup)
 
     @property
     def own(self) -> list[str]:
@@ -110,15 +133,8 @@ def join_notes(ids: Any, label: str | None = None, metadata: Any = None) -> Note
         A file or a frame with a row for each id, in any order. Other rows are ignored.
     """
     ids = whole(ids if isinstance(ids, pa.Array | pa.ChunkedArray) else pa.array(ids))
-    if metadata is None:
-        if label is not None:
-            raise InputError(f"the label {label!r} must be a column of a metadata file; give one")
-        return Notes(ids)
-    lookup = Lookup.open(metadata, ids)
-    if label is not None:
-        available = lookup.columns.column_names
-        label = available[names.require([label], available, lookup.name)[0]]
-    return NoteColumns(label, (), lookup, label_is_looked_up=True).notes(ids, pa.table({}))
+    lookup = None if metadata is None else Lookup.open(metadata, ids)
+    return NoteColumns.find(label, False, [], lookup, "the metadata").notes(ids, pa.table({}))
 
 
 def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:

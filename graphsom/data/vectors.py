@@ -11,12 +11,12 @@ import pyarrow as pa
 
 from graphsom.data.arrays import as_matrix, check_width, comes_from, dask_blocks
 from graphsom.data.blocks import check_values, check_weights, row_number, split, starts_of
+from graphsom.data.columns.features import Features, as_numbers
+from graphsom.data.columns.selection import Request, Selection, select
 from graphsom.data.dataset import Block, Dataset, Notes
-from graphsom.data.features import Features, as_numbers
 from graphsom.data.indexing import Indexed, joined
 from graphsom.data.names import as_names
 from graphsom.data.notes import NoteColumns, whole
-from graphsom.data.selection import Request, Selection, select
 from graphsom.data.sources import ArrayFiles, open_source
 from graphsom.data.table import Table, read
 from graphsom.engine import Partitions, require_memory
@@ -137,7 +137,8 @@ def read_vectors(
     if isinstance(opened, Table):
         return _from_table(opened, select(opened, request))
     if isinstance(opened, ArrayFiles):
-        opened = opened.stacked()
+        request.refuse_roles("files of arrays")
+        return _from_array(opened.stacked(), opened.columns).with_columns(request.columns)
     return _from_array(opened, request.columns)
 
 

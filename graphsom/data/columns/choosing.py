@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphsom.data import vocabulary
-from graphsom.data.features import as_numbers, stray_word
+from graphsom.data.columns import vocabulary
+from graphsom.data.columns.features import as_numbers, stray_word
+from graphsom.data.columns.order import codes_of, order_of
 from graphsom.data.formats.numbers import NUMBER_LIKE, without_missing
-from graphsom.data.order import codes_of, order_of
 from graphsom.data.table import Part, is_number, is_vector, read
 from graphsom.errors import InputError
 

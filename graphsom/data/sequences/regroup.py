@@ -15,11 +15,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphsom.data.blocks import Place, check_values, starts_of
+from graphsom.data.columns.features import Features, shifted
+from graphsom.data.columns.order import codes_of, exceeds, order_of
 from graphsom.data.dataset import Block, Notes
-from graphsom.data.features import Features, shifted
 from graphsom.data.formats import place_among
 from graphsom.data.notes import NoteColumns
-from graphsom.data.order import codes_of, exceeds, order_of
 from graphsom.data.table import Part, Table, read
 from graphsom.engine import Partitions
 from graphsom.errors import InputError

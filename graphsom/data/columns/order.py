@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphsom.data.blocks import Place
-from graphsom.data.features import as_numbers
+from graphsom.data.columns.features import as_numbers
 from graphsom.data.formats.numbers import is_number_like
 from graphsom.data.table import is_number
 from graphsom.errors import InputError

@@ -4,11 +4,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphsom.data import vocabulary
-from graphsom.data.choosing import Sample
-from graphsom.data.order import order_of
-from graphsom.data.regroup import Keys
-from graphsom.data.selection import Request, metadata_of, on_first_part, roles_of
+from graphsom.data.columns import vocabulary
+from graphsom.data.columns.choosing import Sample
+from graphsom.data.columns.order import order_of
+from graphsom.data.columns.selection import Request, metadata_of, on_first_part, roles_of
+from graphsom.data.sequences.regroup import Keys
 from graphsom.data.table import Part, Table
 from graphsom.errors import InputError
 

@@ -7,9 +7,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphsom.data import names, vocabulary
-from graphsom.data.choosing import CODES, Sample, check_codes, reasons_to_leave_out
-from graphsom.data.features import Features, source_of
+from graphsom.data import names
+from graphsom.data.columns import vocabulary
+from graphsom.data.columns.choosing import CODES, Sample, check_codes, reasons_to_leave_out
+from graphsom.data.columns.features import Features, source_of
 from graphsom.data.formats.files import is_path
 from graphsom.data.formats.frames import is_frame
 from graphsom.data.notes import Lookup, NoteColumns, whole
@@ -247,13 +248,10 @@ def _note_columns(
         role = "id" if "id" in request.roles else "sequence"
         raise InputError(f"metadata is joined by id, so name the {role} column of {table.name}")
     lookup = Lookup.open(lookup_source, on_first_part(table, _some_ids, key), key)
-    wanted, available = request.roles.get("label"), lookup.columns.column_names
-    if label is not None or wanted is None:
+    if label is not None:
         return NoteColumns(label, metadata, lookup)
-    if "label" in request.optional and names.find([wanted], available) == [None]:
-        return NoteColumns(None, metadata, lookup)
-    label = available[names.require([wanted], available, lookup.name)[0]]
-    return NoteColumns(label, metadata, lookup, label_is_looked_up=True)
+    wanted = request.roles.get("label")
+    return NoteColumns.find(wanted, "label" in request.optional, metadata, lookup, table.name)
 
 
 def _some_ids(part: Part, name: str) -> pa.Array:
