@@ -2,18 +2,30 @@
 
 from __future__ import annotations
 
-import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from os import PathLike
+from typing import Any, Self
 
 import numpy as np
 
 from graphsom.data.dataset import Dataset, Notes
+from graphsom.data.identity import (
+    annotated,
+    chosen_positions,
+    id_texts,
+    notes_of,
+    require_unique,
+    some,
+)
 from graphsom.data.matrices import arrays, blocks, checks
-from graphsom.data.matrices.checks import some
+from graphsom.data.matrices.files import read_matrix
 from graphsom.engine import require_memory
+from graphsom.engine.scheduler import active_client
 from graphsom.errors import InputError
+
+_SMALL_BYTES = 2**28
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -31,6 +43,8 @@ class Dissimilarities(Dataset):
     [[0.0, 4.0], [4.0, 0.0]]
     """
 
+    on_disk: bool = False
+
     @classmethod
     def of(cls, matrix: Dataset, notes: Notes | None) -> Dissimilarities:
         """Take a matrix that is known to be valid, with the notes of all its items."""
@@ -38,22 +52,29 @@ class Dissimilarities(Dataset):
             blocks=matrix.blocks,
             block_rows=matrix.block_rows,
             n_columns=matrix.n_columns,
-            columns=None if notes is None else tuple(map(str, notes.ids.to_pylist())),
+            columns=None if notes is None else id_texts(notes.ids.to_pylist()),
             notes=None if notes is None else blocks.split_notes(notes, matrix.block_rows),
             cell_bytes=matrix.cell_bytes,
             lazy=matrix.lazy,
         )
 
     def __repr__(self) -> str:
-        return f"<Dissimilarities of {len(self):,} items>"
+        return f"<Dissimilarities: {len(self):,} items>"
 
     @property
     def shape(self) -> tuple[int, int]:
         """The number of items, twice."""
         return len(self), len(self)
 
+    def kept(self) -> Self:
+        """The same matrix, held between passes if it fits. A large file is read anew in each."""
+        # The system caches the file as far as it has room, so a copy here would gain little.
+        if self.on_disk and self.nbytes > _SMALL_BYTES and not active_client():
+            return self
+        return super().kept()
+
     def __getitem__(self, index: Any) -> Dissimilarities:
-        chosen = np.atleast_1d(np.arange(len(self))[index])
+        chosen = chosen_positions(index, len(self))
         values = self.cells(chosen, chosen)
         return Dissimilarities.of(blocks.from_array(values), self.item_notes().take(chosen))
 
@@ -71,16 +92,57 @@ class Dissimilarities(Dataset):
         everyone = np.arange(len(self))
         return self.cells(everyone, everyone)
 
+    def to_parquet(self, folder: str | PathLike[str]) -> int:
+        """Write the row blocks and their ids into a new or empty folder; return the bytes."""
+        from graphsom.data.matrices.writing import write_matrix
+
+        return write_matrix(self, folder)
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self.to_numpy(), dtype=dtype)
 
 
 def read_dissimilarities(
-    source: Any, *, ids: Sequence[Any] | None = None, label: Any = None, metadata: Any = None
+    source: Any,
+    *,
+    ids: Sequence[Any] | None = None,
+    label: str | None = None,
+    metadata: Any = None,
 ) -> Dissimilarities:
-    """Read and check a matrix of dissimilarities."""
-    matrix = _square(_matrix(source, square=True), ids)
-    return matrix if isinstance(source, Dissimilarities) else checks.checked_square(matrix)
+    """Read a matrix of dissimilarities, check it, and join labels and metadata to it by id.
+
+    Parameters
+    ----------
+    source
+        A file: a square in CSV, TSV, space-separated text or Excel, with or without names; a
+        PHYLIP square or triangle; a list of pairs; ``.npy``; or a folder of Parquet row blocks.
+        The last two stay on disk. Or an array, SciPy's condensed vector, a pandas or Arrow
+        table, or a Dask array.
+    ids
+        An id for each item, in place of those of the source. Items without are numbered from 0.
+    label
+        The column of the metadata that holds each item's class.
+    metadata
+        A table, or its path, with a row for each id in any order.
+
+    Raises
+    ------
+    InputError
+        If the matrix is not square, has a negative or missing entry, is asymmetric beyond
+        rounding or looks like similarities. The message names the items.
+
+    Examples
+    --------
+    >>> read_dissimilarities([1.0, 4.0, 2.0], ids=["a", "b", "c"]).to_numpy()[0].tolist()
+    [0.0, 1.0, 4.0]
+    """
+    matrix, notes = _square(_matrix(source, square=True))
+    if not (ids is None and label is None and metadata is None):
+        notes = annotated(notes or notes_of(range(len(matrix))), ids, label, metadata)
+    square = Dissimilarities.of(matrix, notes)
+    if isinstance(source, Dissimilarities):
+        return replace(square, on_disk=source.on_disk)
+    return checks.checked_square(replace(square, on_disk=isinstance(source, str | PathLike)))
 
 
 def as_dissimilarities(data: Any) -> Dissimilarities:
@@ -109,9 +171,9 @@ def dissimilarities_to(data: Any, ids: np.ndarray, wanted: np.ndarray) -> Datase
 
 def _wanted_columns(matrix: Dataset, ids: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     if matrix.columns is not None:
-        checks.require_unique(matrix.columns, "columns")
+        require_unique(matrix.columns, "columns")
         position_of = {name: position for position, name in enumerate(matrix.columns)}
-        names = [str(name) for name in ids[wanted]]
+        names = id_texts(ids[wanted])
         absent = dict.fromkeys(name for name in names if name not in position_of)
         if not absent:
             return np.array([position_of[name] for name in names])
@@ -131,21 +193,24 @@ def _wanted_columns(matrix: Dataset, ids: np.ndarray, wanted: np.ndarray) -> np.
 def _matrix(source: Any, square: bool) -> Dataset:
     if isinstance(source, Dataset):
         return source
-    if isinstance(source, str | os.PathLike):
-        from graphsom.data.matrices.files import read_matrix
-
+    if isinstance(source, str | PathLike):
         return read_matrix(source, square)
     return arrays.from_object(source, square)
 
 
-def _square(matrix: Dataset, ids: Sequence[Any] | None) -> Dissimilarities:
-    """Name the items, and put the columns in the order of the rows."""
+def _square(matrix: Dataset) -> tuple[Dataset, Notes | None]:
+    """The matrix with its columns in the order of its rows, and the notes of its items."""
     notes = None if matrix.notes is None else matrix.item_notes()
-    row_names = None if notes is None else [str(name) for name in notes.ids.to_pylist()]
-    column_names = matrix.columns
-    checks.require_unique(row_names or (), "rows")
-    checks.require_unique(column_names or (), "columns")
-    unmatched = _unmatched(row_names, column_names) if row_names and column_names else ""
+    rows = () if notes is None else id_texts(notes.ids.to_pylist())
+    columns = matrix.columns or ()
+    require_unique(rows, "rows")
+    require_unique(columns, "columns")
+    if rows and columns and set(rows) != set(columns):
+        if _only_counts(columns) or list(map(_plain, rows)) == list(map(_plain, columns)):
+            columns = ()
+        elif _only_counts(rows):
+            notes, rows = None, ()
+    unmatched = _unmatched(rows, columns) if rows and columns else ""
     if matrix.n_rows != matrix.n_columns:
         raise InputError(
             f"the matrix is not square: it has {matrix.n_rows:,} rows and "
@@ -153,18 +218,23 @@ def _square(matrix: Dataset, ids: Sequence[Any] | None) -> Dissimilarities:
         )
     if unmatched:
         raise InputError(f"the rows and the columns of the matrix name different items{unmatched}")
-    if row_names and column_names and tuple(row_names) != column_names:
-        position_of = {name: position for position, name in enumerate(column_names)}
-        matrix = blocks.take_columns(matrix, np.array([position_of[name] for name in row_names]))
-    if notes is None and column_names:
-        notes = Notes(blocks.id_array(column_names))
-    if ids is not None:
-        if len(ids) != matrix.n_rows:
-            raise InputError(f"there are {len(ids):,} ids for {matrix.n_rows:,} items")
-        given = blocks.id_array(ids)
-        checks.require_unique(given.to_pylist())
-        notes = Notes(given) if notes is None else replace(notes, ids=given)
-    return Dissimilarities.of(matrix, notes)
+    if rows and columns and rows != columns:
+        position_of = {name: position for position, name in enumerate(columns)}
+        matrix = blocks.take_columns(matrix, np.array([position_of[name] for name in rows]))
+    return matrix, notes_of(columns) if notes is None and columns else notes
+
+
+def _only_counts(names: tuple[str, ...]) -> bool:
+    """Whether these are what pandas or R write for want of names: 0, 1, 2 or V1, V2, V3."""
+    return any(
+        names == tuple(f"{prefix}{first + at}" for at in range(len(names)))
+        for prefix, first in (("", 0), ("", 1), ("V", 1), ("X", 1))
+    )
+
+
+def _plain(name: str) -> str:
+    """A name without what R changes in a header, where "1st site" becomes "X1st.site"."""
+    return re.sub(r"^X(?=[\W\d_])|[\W_]", "", name).casefold()
 
 
 def _unmatched(row_names: Sequence[str], column_names: Sequence[str]) -> str:

@@ -10,8 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from graphsom.data.arrays import comes_from
-from graphsom.data.matrices.blocks import id_array
-from graphsom.data.matrices.checks import require_unique
+from graphsom.data.identity import notes_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +47,7 @@ def vertices_of(source: Any) -> tuple[Graph, pa.Table | None] | None:
         of_edges = _columns([attributes for _, _, attributes in edges])
     else:
         return None
-    ids = id_array(names)
-    require_unique(ids.to_pylist(), "vertices")
+    ids = notes_of(names, "vertices").ids
     numbers = {
         name: np.array(values, dtype=np.float64)
         for name, values in of_edges.items()

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from graphsom.data.dataset import Notes
-from graphsom.data.graphs import Graph, vertices_of
 from graphsom.data.arrays import comes_from
-from graphsom.data.matrices.blocks import id_array
-from graphsom.data.matrices.checks import require_unique
+from graphsom.data.dataset import Notes
+from graphsom.data.dissimilarities import Dissimilarities
+from graphsom.data.graphs import Graph, vertices_of
+from graphsom.data.identity import annotated, chosen_positions, notes_of
+from graphsom.data.item_files import read_item_file
+from graphsom.data.sequences import Sequences
+from graphsom.data.vectors import Vectors, as_vectors
 from graphsom.errors import InputError
 
 
@@ -31,11 +34,17 @@ class Items:
         The items, as a 1-D array of objects. A vertex is its id.
     graph
         The graph whose vertices the items are, if they are.
+    columns
+        The names of the columns, if the items are rows or sequences of frames that have them.
+    roles
+        The keywords with which `read_sequences` would read more such items.
     """
 
     values: np.ndarray
     notes: Notes
     graph: Graph | None = None
+    columns: tuple[str, ...] | None = None
+    roles: Mapping[str, Any] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -44,16 +53,21 @@ class Items:
         return iter(self.values)
 
     def __repr__(self) -> str:
-        return f"<{len(self):,} Items>"
+        return f"<Items: {len(self):,}>"
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, int | np.integer):
             return self.values[index]
-        return self.take(np.arange(len(self))[index])
+        return self.take(chosen_positions(index, len(self)))
 
     def take(self, positions: np.ndarray) -> Items:
         """The items at these positions, which may repeat."""
-        return Items(self.values[positions], self.notes.take(positions), self.graph)
+        return replace(self, values=self.values[positions], notes=self.notes.take(positions))
+
+    @property
+    def shape(self) -> tuple[int]:
+        """The number of items. Given a shape, scikit-learn indexes with whole arrays."""
+        return (len(self),)
 
     @property
     def ids(self) -> np.ndarray:
@@ -73,13 +87,39 @@ class Items:
 
 
 def read_items(
-    source: Any, *, ids: Sequence[Any] | None = None, label: Any = None, metadata: Any = None
+    source: Any,
+    *,
+    ids: Sequence[Any] | None = None,
+    label: str | None = None,
+    metadata: Any = None,
 ) -> Items:
-    """Read items."""
+    """Read items for a metric to compare, with their ids, labels and metadata.
+
+    Parameters
+    ----------
+    source
+        A FASTA file or a text file with a string a line, either of which may be gzipped; a
+        GraphML or GML file; a list of strings or of any objects; a dict or a pandas Series,
+        whose keys are the ids; `Sequences`; or an igraph or networkx graph, for its vertices.
+    ids
+        An id for each item, in place of those of the source.
+    label
+        The column of the metadata that holds each item's class.
+    metadata
+        A table, or its path, with a row for each id in any order.
+
+    Examples
+    --------
+    >>> words = read_items({"a": "kitten", "b": "sitting"})
+    >>> words.ids.tolist(), words[1]
+    (['a', 'b'], 'sitting')
+    """
     items = _items(source)
     if not len(items):
         raise InputError("there are no items")
-    return items
+    if ids is not None and items.graph is not None:
+        raise InputError("the ids of vertices are their names in the graph, and cannot be replaced")
+    return replace(items, notes=annotated(items.notes, ids, label, metadata))
 
 
 def as_items(data: Any) -> Items:
@@ -87,33 +127,36 @@ def as_items(data: Any) -> Items:
     return data if isinstance(data, Items) and len(data) else read_items(data)
 
 
-def items_of(values: Iterable[Any], ids: Iterable[Any] | None = None) -> Items:
-    """Items from their values and, if they have any, their ids."""
-    objects = np.fromiter(values, dtype=object)
-    names = pa.array(np.arange(len(objects))) if ids is None else id_array(ids)
-    if ids is not None:
-        require_unique(names.to_pylist())
-    return Items(objects, Notes(names))
+def objects(values: Iterable[Any]) -> np.ndarray:
+    """A 1-D array of these values, whatever they are."""
+    return np.fromiter(values, dtype=object)
 
 
 def _items(source: Any) -> Items:
     if isinstance(source, Items):
         return source
     if isinstance(source, str | os.PathLike):
-        from graphsom.data.strings import read_strings
-
-        return items_of(*read_strings(source))
+        content, notes = read_item_file(source)
+        return _items(content) if notes is None else Items(objects(content), notes)
     if found := vertices_of(source):
         graph, attributes = found
-        return Items(
-            np.fromiter(graph.ids.to_pylist(), object), Notes(graph.ids, None, attributes), graph
-        )
+        return Items(objects(graph.ids.to_pylist()), Notes(graph.ids, None, attributes), graph)
+    if isinstance(source, Dissimilarities):
+        raise InputError("these are dissimilarities already; use the metric 'precomputed'")
+    if isinstance(source, pa.Table) or (comes_from(source, "pandas") and source.ndim == 2):
+        source = as_vectors(source)
+    if isinstance(source, Sequences | Vectors):
+        return Items(objects(source), source.item_notes(), None, source.columns, source.roles)
+    if not isinstance(source, Iterable) or isinstance(source, set | frozenset):
+        raise InputError(f"items come in a list or a file, not in a {type(source).__name__}")
+    keys = None
     if isinstance(source, Mapping):
-        return items_of(source.values(), source.keys())
-    if comes_from(source, "pandas") and source.ndim == 1:
-        return items_of(source, source.index)
-    if isinstance(source, pa.Array | pa.ChunkedArray):
-        return items_of(source.to_pylist())
-    if isinstance(source, np.ndarray) and source.dtype.kind in "SU":
-        return items_of(source.tolist())
-    return items_of(source)
+        keys, source = list(source), source.values()
+    elif comes_from(source, "pandas"):
+        keys = getattr(source, "index", None)
+    elif isinstance(source, pa.Array | pa.ChunkedArray):
+        source = source.to_pylist()
+    elif isinstance(source, np.ndarray) and source.ndim == 1:
+        source = source.tolist()
+    values = objects(source)
+    return Items(values, notes_of(range(len(values)) if keys is None else keys))

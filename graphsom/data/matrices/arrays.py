@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -79,7 +80,9 @@ def from_frame(frame: Any, square: bool) -> Dataset:
     import pandas as pd
 
     is_number = [pd.api.types.is_numeric_dtype(dtype) for dtype in frame.dtypes]
-    if is_number == [False, False, True]:
+    is_whole = [pd.api.types.is_integer_dtype(dtype) for dtype in frame.dtypes]
+    numbered_pairs = square and len(frame) > 3 and is_whole == [True, True, False]
+    if is_number == [False, False, True] or numbered_pairs:
         firsts, seconds, values = (frame.iloc[:, column].to_numpy() for column in range(3))
         return from_pairs(firsts, seconds, values, square)
     if len(is_number) > 1 and pd.api.types.is_string_dtype(frame.iloc[:, 0]):
@@ -115,7 +118,8 @@ def _from_dask_array(array: Any) -> Dataset:
     rows = array.rechunk((tuple(stop - start for start, stop in spans), -1))
     parts = Partitions.from_delayed(rows.to_delayed().ravel())
     blocks = parts.zip(Partitions([start for start, _ in spans])).map(_numbered_block)
-    return assemble(blocks, spans, array.shape[1], cell_bytes=cell_bytes_of(array.dtype), lazy=True)
+    matrix = assemble(blocks, spans, array.shape[1], cell_bytes=cell_bytes_of(array.dtype))
+    return replace(matrix, lazy=True)
 
 
 def _numbered_block(part: tuple[Any, ...]) -> Block:

@@ -8,9 +8,9 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from graphsom.data.dataset import Block, Dataset, Notes
+from graphsom.data.identity import id_array, id_texts
 from graphsom.engine import Partitions, require_memory
 from graphsom.errors import InputError
 
@@ -18,11 +18,11 @@ from graphsom.errors import InputError
 BLOCK_CELLS = 2**22
 
 
-def row_spans(n_rows: int, n_columns: int) -> list[tuple[int, int]]:
+def row_spans(n_rows: int, n_columns: int, most_rows: int = 2**31) -> list[tuple[int, int]]:
     """The start and stop of each block of a matrix of this shape."""
     if not n_rows or not n_columns:
         raise InputError("the matrix of dissimilarities is empty")
-    step = max(1, BLOCK_CELLS // n_columns)
+    step = max(1, min(most_rows, BLOCK_CELLS // n_columns))
     return list(pairwise([*range(0, n_rows, step), n_rows]))
 
 
@@ -49,14 +49,6 @@ def split_notes(notes: Notes, block_rows: Sequence[int]) -> Partitions[Notes]:
     return Partitions([notes.take(np.arange(*span)) for span in pairwise(starts)])
 
 
-def id_array(ids: Iterable[Any]) -> pa.Array:
-    """Ids as Arrow holds them: whole numbers if all are, and otherwise text."""
-    names = list(ids)
-    if all(isinstance(name, int | np.integer) and abs(name) < 2**63 for name in names):
-        return pa.array([int(name) for name in names], pa.int64())
-    return pa.array([str(name) for name in names], pa.string())
-
-
 def assemble(
     blocks: Partitions[Block],
     spans: Sequence[tuple[int, int]],
@@ -65,7 +57,6 @@ def assemble(
     column_ids: Iterable[Any] | None = None,
     *,
     cell_bytes: int,
-    lazy: bool = False,
 ) -> Dataset:
     """A matrix from its blocks, which hold these spans of rows."""
     block_rows = tuple(stop - start for start, stop in spans)
@@ -73,10 +64,9 @@ def assemble(
         blocks=blocks,
         block_rows=block_rows,
         n_columns=n_columns,
-        columns=None if column_ids is None else tuple(map(str, column_ids)),
+        columns=None if column_ids is None else id_texts(column_ids),
         notes=None if row_ids is None else split_notes(Notes(id_array(row_ids)), block_rows),
         cell_bytes=cell_bytes,
-        lazy=lazy,
     )
 
 

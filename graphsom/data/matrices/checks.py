@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
 
 from graphsom.data.dataset import Block, Dataset
+from graphsom.data.identity import quoted
 from graphsom.data.matrices.blocks import BLOCK_CELLS, take_cells
 from graphsom.engine import one_blas_thread
 from graphsom.errors import InputError
@@ -21,27 +20,6 @@ D = TypeVar("D", bound=Dataset)
 ROUNDING = 1e-3
 _NEGATIVE_ROUNDING = 1e-6
 _PROBES = 8
-
-
-def require_unique(ids: Iterable[Any], what: str = "items") -> None:
-    """Refuse ids that repeat."""
-    repeated = [name for name, count in Counter(ids).items() if count > 1]
-    if repeated:
-        raise InputError(f"ids must differ, but several {what} are called {some(repeated)}")
-
-
-def some(names: Iterable[Any]) -> str:
-    """The first few of a list of ids, for a message."""
-    names = list(names)
-    shown = ", ".join(quoted(name) for name in names[:3])
-    return shown if len(names) <= 3 else f"{shown} and {len(names) - 3:,} more"
-
-
-def quoted(name: Any) -> str:
-    """An id as messages show it: text in quotes and cut short, a number bare."""
-    if isinstance(name, str):
-        return repr(str(name) if len(name) <= 60 else name[:57] + "...")
-    return str(name)
 
 
 def impossible(value: float, first: Any, second: Any) -> InputError:

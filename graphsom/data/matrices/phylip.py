@@ -6,15 +6,15 @@ reading is tried, and the counts of the numbers leave one standing.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
 
 from graphsom.data.dataset import Dataset
+from graphsom.data.identity import quoted
 from graphsom.data.matrices.blocks import filled, from_array
-from graphsom.data.matrices.checks import quoted
 from graphsom.errors import InputError
 
 Line = tuple[int, str]
@@ -51,24 +51,21 @@ def _name_before_tab(text: str) -> tuple[str, str]:
     return name.strip(), rest
 
 
-class _MisreadError(Exception):
-    def __init__(self, line: int, message: str) -> None:
-        super().__init__(f"line {line}: {message}")
-        self.line = line
-
-
 def parse_phylip(n_items: int, lines: Sequence[Line]) -> Dataset:
     """The matrix in the lines that follow the count of items."""
     if len(lines) < n_items:
         raise InputError(
             f"the first line announces {n_items:,} items, but only {len(lines):,} lines follow"
         )
-    misreads, nonzero_diagonals = [], []
+    faults, nonzero_diagonals = [], []
     for layout, split_name in product(_LAYOUTS, (_long_name, _strict_name, _name_before_tab)):
+        names, rows = [], []
         try:
-            names, rows = _records(n_items, lines, layout, split_name)
-        except _MisreadError as misread:
-            misreads.append(misread)
+            for name, row in _records(n_items, lines, layout, split_name):
+                names.append(name)
+                rows.append(row)
+        except InputError as fault:
+            faults.append((sum(map(len, rows)), len(rows), fault))
             continue
         square = _square(rows, layout)
         # A name such as "Strain 12" can pass for a name and a number, but not with zeros there.
@@ -77,7 +74,8 @@ def parse_phylip(n_items: int, lines: Sequence[Line]) -> Dataset:
         nonzero_diagonals.append(from_array(square, names, names))
     if nonzero_diagonals:
         return nonzero_diagonals[0]
-    raise InputError(str(max(misreads, key=lambda misread: misread.line)))
+    # The reading that got furthest is the one that was meant.
+    raise max(faults, key=lambda fault: fault[:2])[2]
 
 
 def _records(
@@ -85,16 +83,15 @@ def _records(
     lines: Sequence[Line],
     layout: _Layout,
     split_name: Callable[[str], tuple[str, str]],
-) -> tuple[list[str], list[np.ndarray]]:
-    names, rows = [], []
+) -> Iterator[tuple[str, np.ndarray]]:
     at = 0
     for row in range(n_items):
         if at == len(lines):
-            raise _MisreadError(lines[-1][0], f"the file ends after {row:,} of {n_items:,} items")
+            raise InputError(f"the file ends after {row:,} of {n_items:,} items")
         number, text = lines[at]
         name, rest = split_name(text)
         if not name:
-            raise _MisreadError(number, "a name is expected here")
+            raise InputError(f"line {number}: a name is expected here")
         wanted = len(layout.columns(row, n_items))
         values = _numbers(rest, number, name)
         at += 1
@@ -102,16 +99,14 @@ def _records(
             values += _numbers(lines[at][1], lines[at][0], name)
             at += 1
         if len(values) != wanted:
-            raise _MisreadError(
-                number, f"{quoted(name)} has {len(values):,} distances, not {wanted:,}"
+            raise InputError(
+                f"line {number}: {quoted(name)} has {len(values):,} distances, not {wanted:,}"
             )
-        names.append(name)
-        rows.append(np.array(values))
+        yield name, np.array(values)
     if at < len(lines):
-        raise _MisreadError(
-            lines[at][0], f"more follows the {n_items:,} items that the first line announces"
+        raise InputError(
+            f"line {lines[at][0]}: more follows the {n_items:,} items that the first line announces"
         )
-    return names, rows
 
 
 def _numbers(text: str, line: int, name: str) -> list[float]:
@@ -120,8 +115,8 @@ def _numbers(text: str, line: int, name: str) -> list[float]:
         return list(map(float, words))
     except ValueError:
         word = next(word for word in words if not _is_number(word))
-        raise _MisreadError(
-            line, f"{quoted(word)} in the row of {quoted(name)} is not a number"
+        raise InputError(
+            f"line {line}: {quoted(word)} in the row of {quoted(name)} is not a number"
         ) from None
 
 

@@ -10,11 +10,16 @@ import numpy as np
 
 from graphsom.data.dataset import Block, Dataset
 from graphsom.data.dissimilarities import Dissimilarities
+from graphsom.data.identity import quoted
 from graphsom.data.items import Items, as_items
 from graphsom.data.matrices import blocks
-from graphsom.data.matrices.checks import impossible, quoted
+from graphsom.data.matrices.checks import impossible
 from graphsom.engine import Partitions
 from graphsom.errors import InputError
+
+# Blocks of a slow metric are short, so that the workers share them and Ctrl-C need not wait long.
+_BLOCK_SECONDS = 1
+_FEWEST_ROWS = 16
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,15 @@ class ItemMetric(ABC):
     def measure(self, items: Items, index: Any) -> np.ndarray:
         """From each item to each indexed target, serially, as float32 or float64."""
 
+    @property
+    def cell_bytes(self) -> int:
+        """The size of a number that `measure` gives: 4 where all are small whole numbers."""
+        return 8
+
+    def seconds_per_pair(self, items: Items) -> float:
+        """A rough cost, by which work is cut up. It is never timed, so that the cuts repeat."""
+        return 1e-7
+
     def undefined(self, value: float, first: Any, second: Any) -> InputError:
         """The error for two items, given by id, that `measure` gave no proper distance."""
         return impossible(value, first, second)
@@ -56,12 +70,14 @@ class ItemMetric(ABC):
 
     def rows(self, items: Items, targets: Items) -> Dataset:
         """From each item to each target, as row blocks that are computed when they are read."""
-        spans = blocks.row_spans(len(items), len(targets))
+        affordable = _BLOCK_SECONDS / (len(targets) * self.seconds_per_pair(targets))
+        spans = blocks.row_spans(len(items), len(targets), max(_FEWEST_ROWS, int(affordable)))
         parts = [(start, items.take(np.arange(start, stop))) for start, stop in spans]
         return Dataset(
             blocks=Partitions(parts).map(_block, self, self.index(targets), targets.ids),
             block_rows=tuple(len(part) for _, part in parts),
             n_columns=len(targets),
+            cell_bytes=self.cell_bytes,
             notes=Partitions([part.notes for _, part in parts]),
         )
 

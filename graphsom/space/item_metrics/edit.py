@@ -22,6 +22,13 @@ class EditDistance(ItemMetric):
     def prepare(self, data: Any) -> Items:
         return self.require_strings(as_items(data))
 
+    @property
+    def cell_bytes(self) -> int:
+        return 4
+
+    def seconds_per_pair(self, items: Items) -> float:
+        return 1e-8 + 2e-11 * (sum(map(len, items)) / len(items)) ** 2
+
     def measure(self, items: Items, index: list[str]) -> np.ndarray:
         strings = items.values.tolist()
         # Given the same list twice, rapidfuzz computes only one triangle.

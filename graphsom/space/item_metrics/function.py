@@ -33,6 +33,9 @@ class FunctionMetric(ItemMetric):
         except InputError as error:
             raise InputError(f"the metric function gives no dissimilarities: {error}") from None
 
+    def seconds_per_pair(self, items: Items) -> float:
+        return 2e-6
+
     def measure(self, items: Items, index: list[Any]) -> np.ndarray:
         values = np.zeros((len(items), len(index)))
         if list(map(id, items)) == list(map(id, index)):

@@ -12,9 +12,9 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
 from graphsom.data.graphs import Graph
+from graphsom.data.identity import id_array, quoted, some
 from graphsom.data.items import Items, as_items
-from graphsom.data.matrices.blocks import id_array, row_spans
-from graphsom.data.matrices.checks import quoted, some
+from graphsom.data.matrices.blocks import row_spans
 from graphsom.errors import InputError
 from graphsom.space.item_metrics.base import ItemMetric
 
@@ -43,6 +43,10 @@ class ShortestPath(ItemMetric):
         self._lengths(items.graph)
         return items
 
+    @property
+    def cell_bytes(self) -> int:
+        return 8 if self.length else 4
+
     def index(self, targets: Items) -> Items:
         return targets
 
@@ -63,7 +67,7 @@ class ShortestPath(ItemMetric):
         )
 
     def _search(self, adjacency: csr_array, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        values = np.empty((len(sources), len(targets)), np.float64 if self.length else np.float32)
+        values = np.empty((len(sources), len(targets)), f"f{self.cell_bytes}")
         for start, stop in row_spans(len(sources), adjacency.shape[0]):
             values[start:stop] = dijkstra(adjacency, False, sources[start:stop])[:, targets]
         return values

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from graphsom.data.dataset import Notes
 from graphsom.data.graphs import Graph
-from graphsom.data.items import Items
+from graphsom.data.items import Items, objects
 from graphsom.errors import InputError
 from graphsom.space.item_metrics.base import ItemMetric
 from graphsom.space.item_metrics.lookup import metric_class
@@ -55,7 +55,7 @@ def items_from_tables(stored: Tables) -> tuple[Items, ItemMetric]:
             np.column_stack([pairs["first"], pairs["second"]]),
             {name.removeprefix("edge_"): pairs[name].to_numpy() for name in pairs.column_names[2:]},
         )
-    items = Items(np.fromiter(values, object), Notes(table["id"].combine_chunks()), graph)
+    items = Items(objects(values), Notes(table["id"].combine_chunks()), graph)
     return items, metric_class(header["metric"])(**header["settings"])
 
 

@@ -1,0 +1,24 @@
+"""Small dissimilarity matrices for the tests of their readers and metrics."""
+
+from unittest import mock
+
+import numpy as np
+from scipy.spatial.distance import pdist, squareform
+
+from graphsom.data.matrices import blocks
+
+NAMES = ["ant", "bee", "cat", "dog"]
+SQUARE = squareform([1.5, 2.25, 7.0, 3.0, 0.125, 4.0])
+
+
+def random_square(n_items, seed=0):
+    return squareform(pdist(np.random.default_rng(seed).normal(size=(n_items, 3))))
+
+
+def small_blocks(n_cells):
+    """Within this context a small matrix is cut into many blocks, as a large one is."""
+    return mock.patch.object(blocks, "BLOCK_CELLS", n_cells)
+
+
+def joined(dataset):
+    return np.concatenate([block.values for block in dataset.blocks.gather()])
