@@ -1,0 +1,143 @@
+"""Groups of nodes that the edges bind together."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array, triu
+from scipy.sparse.csgraph import dijkstra
+
+from graphsom.analysis import graphs
+from graphsom.analysis.inputs import as_map, node_index, numbered_by_size
+from graphsom.errors import InputError
+from graphsom.map.map import Map
+from graphsom.space.graphs import seeded_igraph
+from graphsom.training.settings import one_of, seed_from
+
+METHODS = ("leiden", "infomap")
+
+# A border is a ridge if its edges have less than this share of the strength on either side.
+_RIDGE = 0.4
+
+
+def communities(
+    model: Any, method: str = "leiden", random_state: Any = 0, *, resolution: float = 1.0
+) -> pd.DataFrame:
+    """Divide the nodes into communities.
+
+    Edges that were learned from data are as strong as their counts. A node without any count
+    joins the nearest node that has some. Other edges, such as a lattice's, are strong where
+    they are short, and two communities stay apart only if a ridge of the U-matrix runs between
+    them, so a map of one even cloud is one community.
+
+    Parameters
+    ----------
+    method
+        "leiden" maximizes modularity, with the two directions of an edge added up. "infomap"
+        shortens the description of a walk along the edges, and tends to find smaller groups.
+    resolution
+        For "leiden", above 1 gives more communities, and below 1 fewer.
+
+    Returns
+    -------
+    DataFrame
+        A row for each node, with its ``community``. Community 0 has the most nodes.
+
+    Examples
+    --------
+    >>> chain = Map.from_prototypes([[0.0], [1.0], [2.0], [10.0], [11.0]])
+    >>> communities(chain).community.tolist()
+    [0, 0, 0, 1, 1]
+
+    References
+    ----------
+    V. Traag, L. Waltman and N. van Eck, "From Louvain to Leiden", Scientific Reports, 2019.
+    M. Rosvall and C. Bergstrom, "Maps of random walks on complex networks reveal community
+    structure", PNAS, 2008.
+    """
+    som = as_map(model)
+    one_of("method", method, METHODS)
+    if not 0 < resolution < np.inf or (method == "infomap" and resolution != 1):
+        raise InputError(f"resolution is for 'leiden' and above 0; {method!r} got {resolution!r}")
+    ties = graphs.strengths(som)
+    with seeded_igraph(seed_from(random_state)):
+        groups = _leiden(ties, resolution) if method == "leiden" else _infomap(ties)
+    if graphs.is_learned(som):
+        groups = _adopt_unseen(som, groups, seen=ties.sum(axis=0) + ties.sum(axis=1) > 0)
+    else:
+        groups = _merge_up_to_ridges(ties, groups, _RIDGE * resolution)
+    return pd.DataFrame({"community": numbered_by_size(groups)}, node_index(len(som)))
+
+
+def _leiden(ties: csr_array, resolution: float) -> np.ndarray:
+    graph, weights = graphs.as_graph(triu(ties) + triu(ties.T, k=1), directed=False)
+    found = graph.community_leiden("modularity", weights, resolution)
+    return np.array(found.membership)
+
+
+def _infomap(ties: csr_array) -> np.ndarray:
+    graph, weights = graphs.as_graph(ties, directed=True)
+    return np.array(graph.community_infomap(weights).membership)
+
+
+def _adopt_unseen(som: Map, groups: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """Give each unseen node the group of the seen one that is nearest along the lattice."""
+    if seen.all():
+        return groups
+    first, second = som.lattice.pairs_within(1)
+    ways = csr_array((som.codebook.between(first, second), (first, second)), (len(som),) * 2)
+    *_, nearest = dijkstra(ways, False, np.flatnonzero(seen), True, min_only=True)
+    return np.where(nearest < 0, groups, groups[np.maximum(nearest, 0)])
+
+
+def _merge_up_to_ridges(ties: csr_array, groups: np.ndarray, ridge: float) -> np.ndarray:
+    """Merge neighbouring groups, strongest border first, until every border is a ridge.
+
+    Both methods cut even a uniform lattice into tiles, since any patch of it has more edges
+    inside than across its rim.
+    """
+    ties = ties + ties.T
+    counts, totals = graphs.lumped(ties.sign(), groups), graphs.lumped(ties, groups)
+    while len(borders := np.stack(triu(counts, k=1).coords, axis=1)):
+        first, second = borders.T
+        inside = totals.diagonal() / np.maximum(counts.diagonal(), 1)
+        across = totals[first, second] / counts[first, second]
+        flat = np.flatnonzero(across >= ridge * np.minimum(inside[first], inside[second]))
+        if not len(flat):
+            break
+        flat = flat[np.argsort(-across[flat], kind="stable")]
+        merged = _pair_off(len(inside), first[flat], second[flat])
+        groups = merged[groups]
+        counts, totals = graphs.lumped(counts, merged), graphs.lumped(totals, merged)
+    return groups
+
+
+def _pair_off(n_groups: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """New numbers for the groups, shared by each pair that comes first for both its members."""
+    ranks = np.arange(len(first))
+    best = np.full(n_groups, len(first))
+    np.minimum.at(best, np.concatenate([first, second]), np.tile(ranks, 2))
+    mutual = (best[first] == ranks) & (best[second] == ranks)
+    merged = np.arange(n_groups)
+    merged[second[mutual]] = first[mutual]
+    return np.unique(merged, return_inverse=True)[1]
+
+
+def components(model: Any) -> pd.DataFrame:
+    """The strongly connected components: the sets of nodes that can all reach one another.
+
+    Returns
+    -------
+    DataFrame
+        A row for each node. ``component`` is 0 for the largest, ``size`` is its number of nodes,
+        and ``closed`` says that no edge leaves it.
+    """
+    som = as_map(model)
+    groups = numbered_by_size(np.array(som.graph.connected_components("strong").membership))
+    left = groups[som.edges.sources][groups[som.edges.sources] != groups[som.edges.targets]]
+    columns = {
+        "component": groups,
+        "size": np.bincount(groups)[groups],
+        "closed": ~np.isin(groups, left),
+    }
+    return pd.DataFrame(columns, node_index(len(som)))

@@ -1,0 +1,80 @@
+"""A map's edges in the forms that graph algorithms want: as strengths, or as lengths."""
+
+import igraph
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
+
+from graphsom.map.map import Map
+
+
+def is_learned(som: Map) -> bool:
+    """Whether the edges were counted in data."""
+    return bool(som.edges.counts.any())
+
+
+def strengths(som: Map) -> csr_array:
+    """How strongly each node is tied to each other: by counts, or else by closeness.
+
+    The self-loops that the map added have no strength, so a node that was never seen to stay
+    holds nothing back.
+    """
+    edges = som.edges
+    moves = edges.sources != edges.targets
+    if is_learned(som):
+        values = np.maximum(edges.counts, moves).astype(np.float64)
+    else:
+        values = moves / (1 + np.square(edges.lengths / typical_length(som))) ** 2
+    matrix = edge_matrix(som, values)
+    matrix.eliminate_zeros()
+    return matrix
+
+
+def typical_length(som: Map) -> float:
+    """The median length of the edges that have one."""
+    lengths = som.edges.lengths[som.edges.lengths > 0]
+    return float(np.median(lengths)) if len(lengths) else 1.0
+
+
+def edge_matrix(som: Map, values: np.ndarray) -> csr_array:
+    """A value for each edge, as a sparse ``(nodes, nodes)`` matrix."""
+    edges = som.edges
+    indptr = np.searchsorted(edges.sources, np.arange(len(som) + 1))
+    return csr_array((values, edges.targets, indptr), shape=(len(som), len(som)), copy=True)
+
+
+def adjacency(som: Map) -> csr_array:
+    """Whether an edge joins two nodes, in either direction."""
+    forward = edge_matrix(som, np.ones(len(som.edges), bool))
+    return forward + forward.T
+
+
+def roads(som: Map) -> csr_array:
+    """The lengths of the edges, both ways, with lattice edges between the pieces they leave.
+
+    Learned edges miss the nodes that won nothing, and those would be infinitely far away.
+    Lengths of zero are stored.
+    """
+    joined = adjacency(som)
+    n_pieces, pieces = connected_components(joined, directed=False)
+    if n_pieces > 1:
+        first, second = som.lattice.pairs_within(1)
+        apart = pieces[first] != pieces[second]
+        bridges = csr_array((apart, (first, second)), shape=joined.shape)
+        joined = joined + bridges + bridges.T
+    pairs = joined.tocoo()
+    lengths = som.codebook.between(pairs.row, pairs.col)
+    return csr_array((lengths, joined.indices, joined.indptr), shape=joined.shape)
+
+
+def as_graph(matrix: csr_array, directed: bool) -> tuple[igraph.Graph, list[float]]:
+    """The graph with an edge for each stored entry, and the entries in the order of its edges."""
+    entries = matrix.tocoo()
+    graph = igraph.Graph(matrix.shape[0], np.stack(entries.coords, axis=1), directed=directed)
+    return graph, entries.data.tolist()
+
+
+def lumped(matrix: csr_array, groups: np.ndarray) -> csr_array:
+    """The sums of a ``(nodes, nodes)`` matrix from each group of nodes to each."""
+    entries, size = matrix.tocoo(), groups.max() + 1
+    return csr_array((entries.data, (groups[entries.row], groups[entries.col])), (size, size))

@@ -1,0 +1,82 @@
+"""The nodes that matter most to the graph: hubs and bottlenecks."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from graphsom.analysis import graphs
+from graphsom.analysis.inputs import as_map, by_node, node_index
+from graphsom.training.settings import seed_from
+
+# Betweenness is exact up to this many nodes × edges, and starts from a sample of nodes beyond.
+_MOST_EDGE_VISITS = 3 * 10**7
+_FEWEST_SOURCES = 32
+
+
+def centrality(model: Any) -> pd.Series:
+    """The PageRank of each node, with damping 0.85. It sums to one.
+
+    The walk follows learned edges by their counts, and other edges by their shortness, so on a
+    lattice it gathers where the prototypes are dense. A node that won nothing has the least.
+    """
+    graph, weights = graphs.as_graph(graphs.strengths(as_map(model)), directed=True)
+    return by_node(np.array(graph.pagerank(weights=weights or None)), "centrality")
+
+
+def hubs(model: Any) -> pd.DataFrame:
+    """The nodes, those with the most edges first.
+
+    Returns
+    -------
+    DataFrame
+        ``predecessors`` and ``successors`` count the other nodes with an edge to and from the
+        node, and ``centrality`` is its PageRank.
+    """
+    som = as_map(model)
+    table = pd.DataFrame(
+        {
+            "predecessors": som.graph.indegree(loops=False),
+            "successors": som.graph.outdegree(loops=False),
+            "centrality": centrality(som),
+        },
+        node_index(len(som)),
+    )
+    return table.iloc[np.lexsort((-table.centrality, -(table.predecessors + table.successors)))]
+
+
+def bottlenecks(model: Any, random_state: Any = 0) -> pd.DataFrame:
+    """The nodes, those that the most paths go through first.
+
+    The paths are the likeliest ones along learned edges, and the shortest along others.
+    Past 30 million nodes × edges, they start from a seeded sample of the nodes.
+
+    Returns
+    -------
+    DataFrame
+        ``betweenness`` is the share of the ordered pairs of other nodes whose path goes through
+        the node. ``cuts`` says that the graph falls into more pieces without it.
+
+    References
+    ----------
+    L. Freeman, "A set of measures of centrality based on betweenness", Sociometry, 1977.
+    """
+    som = as_map(model)
+    n_nodes, edges = len(som), som.edges
+    if graphs.is_learned(som):
+        lengths = -np.log(edges.weights)
+    else:
+        lengths = edges.lengths / graphs.typical_length(som)
+    n_sources = min(n_nodes, max(_FEWEST_SOURCES, _MOST_EDGE_VISITS // len(edges)))
+    sources = np.random.default_rng(seed_from(random_state)).permutation(n_nodes)[:n_sources]
+    # igraph wants lengths above zero, and equal prototypes have none between them.
+    paths = som.graph.betweenness(
+        weights=np.maximum(lengths, 1e-8).tolist(), sources=np.sort(sources).tolist()
+    )
+    pairs = max(1, (n_nodes - 1) * (n_nodes - 2)) * n_sources / n_nodes
+    columns = {
+        "betweenness": np.minimum(np.array(paths) / pairs, 1),
+        "cuts": np.isin(np.arange(n_nodes), som.graph.articulation_points()),
+    }
+    table = pd.DataFrame(columns, node_index(n_nodes))
+    return table.sort_values("betweenness", ascending=False, kind="stable")

@@ -1,0 +1,46 @@
+"""What every analysis takes, a map or an estimator, and how its results name nodes."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from graphsom.errors import InputError
+from graphsom.map.map import Map
+
+
+def as_map(model: Any) -> Map:
+    """A map itself, or the map of a fitted estimator."""
+    som = getattr(model, "map_", model)
+    if not isinstance(som, Map):
+        raise InputError(
+            f"this needs a Map or a fitted estimator of one map, and the {type(model).__name__} "
+            "has no map_"
+        )
+    return som
+
+
+def node_index(n_nodes: int) -> pd.Index:
+    """The index of a table with a row for each node."""
+    return pd.RangeIndex(n_nodes, name="node")
+
+
+def by_node(values: np.ndarray, name: str) -> pd.Series:
+    """A value for each node."""
+    return pd.Series(values, node_index(len(values)), name=name)
+
+
+def checked_node(name: str, node: Any, som: Map) -> int:
+    """A node's number, if the map has that node."""
+    if not isinstance(node, Integral) or not 0 <= int(node) < len(som):
+        raise InputError(f"{name} must be a node from 0 to {len(som) - 1}, not {node!r}")
+    return int(node)
+
+
+def numbered_by_size(groups: np.ndarray) -> np.ndarray:
+    """The same grouping, numbered from 0 for the largest. Of equals, the earlier comes first."""
+    _, firsts, members, sizes = np.unique(
+        groups, return_index=True, return_inverse=True, return_counts=True
+    )
+    return np.argsort(np.lexsort((firsts, -sizes)))[members]

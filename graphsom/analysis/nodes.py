@@ -1,0 +1,52 @@
+"""What can be said of each node: its hits, and how far its neighbours are."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from graphsom.analysis.inputs import as_map, by_node
+from graphsom.data.dataset import Block
+from graphsom.engine import add
+from graphsom.space.prototypes import Prototypes
+
+
+def hits(model: Any, data: Any) -> pd.Series:
+    """For each node, the number of rows, frames or items to which it is the nearest."""
+    som = as_map(model)
+    return by_node(som.prepare(data).blocks.map(_hits, som.codebook).reduce(add), "hits")
+
+
+def dead_nodes(model: Any, data: Any) -> pd.Index:
+    """The nodes without `hits`."""
+    found = hits(model, data)
+    return found.index[found == 0]
+
+
+def u_matrix(model: Any) -> pd.Series:
+    """For each node, the mean distance from its prototype to those of its lattice neighbours.
+
+    High ground parts the clusters. The neighbours are the nodes at lattice distance 1, whatever
+    the map's edges: four on a square plane and six on a hexagonal one, across a wrapped side
+    too. A node without neighbours has 0.
+
+    Examples
+    --------
+    >>> from graphsom import Map
+    >>> u_matrix(Map.from_prototypes([[0.0], [1.0], [4.0]])).tolist()
+    [1.0, 2.0, 3.0]
+
+    References
+    ----------
+    A. Ultsch and H. P. Siemon, "Kohonen's self organizing feature maps for exploratory data
+    analysis", INNC, 1990.
+    """
+    som = as_map(model)
+    first, second = som.lattice.pairs_within(1)
+    ends = np.concatenate([first, second])
+    totals = np.bincount(ends, np.tile(som.codebook.between(first, second), 2), len(som))
+    return by_node(totals / np.maximum(np.bincount(ends, minlength=len(som)), 1), "u_matrix")
+
+
+def _hits(block: Block, codebook: Prototypes) -> np.ndarray:
+    return np.bincount(codebook.nearest(block)[0], minlength=len(codebook))
