@@ -19,7 +19,7 @@ def assign(
         Path,
         Option(
             metavar="FILE",
-            help="A .parquet, .csv or .tsv file, or a new folder that the workers fill with Parquet.",
+            help="A .parquet, .csv or .tsv file, or a new folder for workers to fill with Parquet.",
         ),
     ],
     store: opt.Store = opt.DEFAULT_STORE,

@@ -49,6 +49,16 @@ class Links:
         lengths = np.where(sources == targets, 0.0, codebook.between(sources, targets))
         return cls(sources, targets, counts, weights, lengths)
 
+    def with_counts_of(self, earlier: Links, codebook: Prototypes) -> Links:
+        """These edges, and those that earlier data made, with their counts added."""
+        seen = earlier.counts > 0
+        if not seen.any():
+            return self
+        both = (
+            np.append(getattr(self, name), getattr(earlier, name)[seen]) for name in Edges._fields
+        )
+        return self.complete(Edges(*(column.astype(np.int64) for column in both)), codebook)
+
     def by_target(self) -> tuple[np.ndarray, np.ndarray]:
         """``(indptr, order)``: the edges into node b are ``order[indptr[b]:indptr[b + 1]]``."""
         indptr = np.concatenate([[0], np.cumsum(np.bincount(self.targets))])

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from graphsom.data.writing import whole_file
 from graphsom.errors import InputError
 
 State = dict[str, np.ndarray]
@@ -57,14 +58,12 @@ class Checkpoint:
 
     def save(self, state: State, history: list[float]) -> None:
         """Replace the file in one step, so that a kill leaves the old state or the new."""
-        partial = self.path.with_name(f".{self.path.name}.partial")
-        with partial.open("wb") as file:
+        with whole_file(self.path) as partial, partial.open("wb") as file:
             np.savez(
                 file, allow_pickle=False, fingerprint=self.fingerprint, history=history, **state
             )
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(self.path)
 
 
 def _described(value: Any) -> Any:

@@ -159,7 +159,8 @@ class SOM(MapEstimator):
             if sigma is None:
                 sigma = default_sigma(start.lattice)[-1] if warm else default_sigma(start.lattice)
             rules = self._rules(start.lattice, sigma, self.learning_rate, seed)
-            saved = Checkpoint.at(checkpoint, type(self), self.get_params(), repr(start.lattice))
+            sizes = repr(start.lattice), start.codebook.values.shape
+            saved = Checkpoint.at(checkpoint, type(self), self.get_params(), sizes)
             self.history_ = self._train(start, rules, callback, saved)
         return self
 
@@ -168,11 +169,12 @@ class SOM(MapEstimator):
 
         The first call sets the shape, the scaling and the start. Each call is one epoch of the
         schedules, which stay at their last values after ``epochs`` calls or after a ``fit``.
-        Without a ``learning_rate``, it goes from 0.5 to 0.02.
+        Without a ``learning_rate``, it goes from 0.5 to 0.02. Edges that are learned from data
+        keep the counts of earlier portions.
         """
         warm = self.__sklearn_is_fitted__()
         seed = seed_from(self.random_state)
-        history = self.history_ if warm else np.empty(0)
+        history, earlier = (self.history_, self.map_.edges) if warm else (np.empty(0), None)
         with one_blas_thread():
             start = self._resume(X, sample_weight) if warm else self._begin(X, sample_weight, seed)
             sigma = default_sigma(start.lattice) if self.sigma is None else self.sigma
@@ -180,6 +182,9 @@ class SOM(MapEstimator):
             rules = SOM._rules(self, start.lattice, sigma, rates, seed + len(history))
             rule = rules[min(len(history), len(rules) - 1)]
             self.history_ = np.append(history, self._train(start, [rule]))
+        if earlier is not None:
+            edges = self.map_.edges.with_counts_of(earlier, self.map_.codebook)
+            self.map_ = replace(self.map_, edges=edges)
         return self
 
     def impute(self, X: Any) -> Any:

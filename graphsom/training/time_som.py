@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from sklearn.utils import Tags
+
 from graphsom.data.dataset import Dataset
 from graphsom.space.lattice import Lattice
 from graphsom.space.transform import as_dataset
@@ -87,3 +89,9 @@ class TimeSOM(SOM):
     def _rules(self, lattice: Lattice, sigma: Any, learning_rate: Any, seed: int) -> list[Rule]:
         in_time = [TimeRule()] * whole_number("time_epochs", self.time_epochs, 0)
         return [*super()._rules(lattice, sigma, learning_rate, seed), *in_time]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = False
+        tags.input_tags.three_d_array = True
+        return tags

@@ -1,0 +1,1 @@
+"""Recognition: from rows and sequences to labels."""
