@@ -5,7 +5,7 @@ import numpy as np
 from graphsom.kernels.compiler import lean_kernel, readonly
 from graphsom.kernels.nearest import Balls, rank_nodes
 from graphsom.kernels.pairs import EUCLIDEAN, euclidean, measure_pairs
-from graphsom.kernels.sums import new_totals
+from graphsom.kernels.sums import dense_sums
 
 _BALLS = 32
 _SAMPLE = 512
@@ -24,11 +24,9 @@ def enclose(rows: np.ndarray) -> Balls | None:
     if not left < spread / 2:  # In noise of many dimensions every ball is as wide as the data.
         return None
 
-    totals = new_totals(_BALLS, rows.shape[1])
-    found = rank_nodes(rows, sample[pivots], EUCLIDEAN, totals=totals, weights=np.ones(len(rows)))
-    centres = totals.sums[:, : rows.shape[1]] / np.maximum(totals.mass, 1)
-    starts = np.concatenate([[0], np.cumsum(totals.mass, dtype=np.int64)])
-    owners, radii = found.nodes[:, 0], np.empty(len(rows))
+    owners, radii = rank_nodes(rows, sample[pivots], EUCLIDEAN).nodes[:, 0], np.empty(len(rows))
+    sums, counts = dense_sums(rows, owners, _BALLS, False, np.ones(len(rows)))
+    centres, starts = sums / np.maximum(counts, 1), np.append(0, np.cumsum(counts, dtype=np.int64))
     measure_pairs(readonly(rows), readonly(centres), readonly(owners), EUCLIDEAN, radii)
     inwards = np.argsort(-radii)
     members = inwards[np.argsort(owners[inwards].astype(np.uint8), kind="stable")]

@@ -22,7 +22,6 @@ from graphsom.kernels.screen import (
     score,
     second_best,
 )
-from graphsom.kernels.sums import Totals, add_row, new_totals
 
 
 class Balls(NamedTuple):
@@ -59,22 +58,16 @@ class Ranking(NamedTuple):
         return cls(np.zeros((n_rows, ranks), np.int32), np.full((n_rows, ranks), np.inf))
 
 
-_NO_TOTALS, _NO_WEIGHTS = new_totals(0, 0), readonly(np.empty(0))
-
-
 def rank_nodes(
     rows: np.ndarray,
     prototypes: np.ndarray,
     metric: int,
     ranks: int = 1,
     balls: Balls | None = None,
-    totals: Totals = _NO_TOTALS,
-    weights: np.ndarray = _NO_WEIGHTS,
 ) -> Ranking:
     """Find the nearest one or two nodes of each row, with ties to the first.
 
-    `balls` speed up the search for one node by the Euclidean metric. Given `weights`, each row
-    is added to the `totals` of its nearest node while it is still in the cache.
+    `balls` speed up the search for one node by the Euclidean metric.
     """
     m = len(prototypes)
     balls = balls or _one_ball(len(rows), prototypes, metric)
@@ -87,8 +80,6 @@ def rank_nodes(
         new_screen(*prototypes.shape),
         _Shortlist(np.empty(m, np.int64), np.empty(m), np.empty(m), np.empty((m, 2), np.int64)),
         ranking,
-        totals,
-        readonly(weights, np.float64),
     )
     return ranking
 
@@ -151,8 +142,6 @@ def _search(
     screen: Screen,
     shortlist: _Shortlist,
     ranking: Ranking,
-    totals: Totals,
-    weights: np.ndarray,
 ) -> None:
     width, ranks = rows.shape[1], ranking.nodes.shape[1]
     for ball in range(len(balls.centres)):
@@ -195,7 +184,3 @@ def _search(
                     row = members[lowest_bit(lanes)]
                     _enter(ranking, row, node, distance(rows, row, prototypes, node, metric))
                     lanes &= lanes - 1
-
-            if len(weights):
-                for row in members:
-                    add_row(totals, ranking.nodes[row, 0], rows, row, weights[row])

@@ -1,37 +1,50 @@
-"""Weighted sums of the rows that each node wins."""
-
-from typing import NamedTuple
+"""Weighted sums of the rows that each node wins, added in the order of the rows."""
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from graphsom.kernels.compiler import inline, lean_kernel
-from graphsom.kernels.lanes import aligned, fma, load, splat, store, where
+from graphsom.kernels.compiler import lean_kernel, readonly
+from graphsom.kernels.lanes import aligned, fma, load, store, where
 from graphsom.kernels.pairs import COLUMNS, cells, padded
 
 
-class Totals(NamedTuple):
-    """The sum and the weight of each node's rows. The columns of ``sums`` are padded."""
+def dense_sums(
+    rows: np.ndarray, nodes: np.ndarray, n_nodes: int, missing: bool, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Sum each node's rows, and their weights: column by column, if cells are `missing`."""
+    width = rows.shape[1]
+    sums, mass = aligned((n_nodes, padded(width))), np.zeros((n_nodes, 1))
+    _add_rows(readonly(rows), readonly(nodes, np.int32), readonly(weights, np.float64), sums, mass)
+    if missing:
+        mass, _ = dense_sums((rows == rows).astype(rows.dtype), nodes, n_nodes, False, weights)
+    return sums[:, :width], mass
 
-    sums: np.ndarray
-    mass: np.ndarray
 
+def sparse_sums(
+    rows: csr_array, nodes: np.ndarray, n_nodes: int, missing: bool, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Do as `dense_sums` does, without making the rows dense."""
+    members = csr_array((weights, (nodes, np.arange(len(nodes)))), shape=(n_nodes, len(nodes)))
 
-def new_totals(n_nodes: int, n_columns: int) -> Totals:
-    """Start totals at zero."""
-    return Totals(aligned((n_nodes, padded(n_columns))), np.zeros((n_nodes, 1)))
+    def summed(stored: np.ndarray) -> np.ndarray:
+        return (members @ csr_array((stored, rows.indices, rows.indptr), rows.shape)).toarray()
 
-
-@inline
-def add_row(totals: Totals, node: int, rows: np.ndarray, row: int, weight: float) -> None:
-    """Add the cells that a row has to its node's totals."""
-    totals.mass[node, 0] += weight
-    for column in range(0, rows.shape[1], COLUMNS):
-        x, sums = cells(rows, row, column), load(totals.sums, (node, column), COLUMNS)
-        store(totals.sums, (node, column), fma(where(x == x, x, 0.0), weight, sums))
+    mass = np.bincount(nodes, weights, n_nodes)[:, None]
+    if not missing:
+        return summed(rows.data), mass
+    holes = np.isnan(rows.data)
+    present = mass - summed(holes)
+    # Where all of a node's rows lack a cell, the two sums may still differ by their rounding.
+    return summed(np.where(holes, 0, rows.data)), np.where(present > 1e-12 * mass, present, 0)
 
 
 @lean_kernel
-def add_rows(totals: Totals, nodes: np.ndarray, rows: np.ndarray, weights: np.ndarray) -> None:
-    """Add each row to its node's totals."""
+def _add_rows(
+    rows: np.ndarray, nodes: np.ndarray, weights: np.ndarray, sums: np.ndarray, mass: np.ndarray
+) -> None:
     for row in range(len(rows)):
-        add_row(totals, nodes[row], rows, row, weights[row])
+        node, weight = nodes[row], weights[row]
+        mass[node, 0] += weight
+        for column in range(0, rows.shape[1], COLUMNS):
+            x, so_far = cells(rows, row, column), load(sums, (node, column), COLUMNS)
+            store(sums, (node, column), fma(where(x == x, x, 0.0), weight, so_far))

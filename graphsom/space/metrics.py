@@ -11,7 +11,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from graphsom.kernels.balls import enclose
 from graphsom.kernels.compiler import readonly
@@ -20,7 +19,7 @@ from graphsom.kernels.online import Neighbourhood, pull_towards
 from graphsom.kernels.pairs import COSINE, EUCLIDEAN, MANHATTAN, measure_pairs
 from graphsom.kernels.panels import PANEL, Ruler, from_panels, safe_scale, scaled, to_panels
 from graphsom.kernels.paths import Trellis
-from graphsom.kernels.sums import add_rows, new_totals
+from graphsom.kernels.sums import dense_sums, sparse_sums
 
 _CODES = {"euclidean": EUCLIDEAN, "cosine": COSINE, "manhattan": MANHATTAN}
 METRICS = tuple(_CODES)
@@ -44,11 +43,15 @@ def paired_distances(rows: Any, others: np.ndarray, metric: str, missing: bool) 
 
 
 def nearest(
-    rows: Any, prototypes: np.ndarray, metric: str, missing: bool
+    rows: Any, prototypes: np.ndarray, metric: str, missing: bool, aid: Balls | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The nearest node of each row, with ties to the first, and the distance to it."""
-    balls = search_aid(rows, metric, missing) if len(prototypes) >= _MANY_NODES else None
-    nodes, lengths = _rank(rows, prototypes, metric, missing, 1, balls)
+    """The nearest node of each row, with ties to the first, and the distance to it.
+
+    The `search_aid` of the same rows saves time and changes no result.
+    """
+    if aid is None and len(prototypes) >= _MANY_NODES:
+        aid = search_aid(rows, metric, missing)
+    nodes, lengths = _rank(rows, prototypes, metric, missing, 1, aid)
     return nodes[:, 0], lengths[:, 0]
 
 
@@ -58,7 +61,7 @@ def two_nearest(rows: Any, prototypes: np.ndarray, metric: str, missing: bool) -
 
 
 def search_aid(rows: Any, metric: str, missing: bool) -> Balls | None:
-    """What speeds up `node_sums` on these rows, whatever the prototypes, if anything does."""
+    """What speeds up `nearest` on these rows, whatever the prototypes, if anything does."""
     return (
         enclose(rows)
         if metric == "euclidean" and _screenable(rows, metric) and not missing
@@ -66,39 +69,14 @@ def search_aid(rows: Any, metric: str, missing: bool) -> Balls | None:
     )
 
 
-def node_sums(
-    rows: Any,
-    prototypes: np.ndarray,
-    metric: str,
-    missing: bool,
-    weights: np.ndarray | None,
-    aid: Balls | None = None,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """One batch pass: the results of `nearest`, then those of `sums_by_node`."""
-    if missing or not _screenable(rows, metric):
-        nodes, lengths = nearest(rows, prototypes, metric, missing)
-        return nodes, lengths, *sums_by_node(rows, nodes, len(prototypes), missing, weights)
-    totals = new_totals(*prototypes.shape)
-    weights = np.ones(len(rows)) if weights is None else weights
-    nodes, lengths = rank_nodes(rows, prototypes, _CODES[metric], 1, aid, totals, weights)
-    return nodes[:, 0], lengths[:, 0], totals.sums[:, : rows.shape[1]], totals.mass
-
-
 def sums_by_node(
     rows: Any, nodes: np.ndarray, n_nodes: int, missing: bool, weights: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """The weighted sum of each node's rows, and their weight: by column, if cells are missing."""
-    weights = readonly(np.ones(len(nodes)) if weights is None else weights, np.float64)
-    if not isinstance(rows, np.ndarray):
-        return _sparse_sums(rows, nodes, n_nodes, missing, weights)
-    totals = new_totals(n_nodes, rows.shape[1])
-    add_rows(totals, readonly(nodes, np.int32), readonly(rows), weights)
-    if missing:
-        present = (~np.isnan(rows)).astype(rows.dtype)
-        return totals.sums[:, : rows.shape[1]], sums_by_node(
-            present, nodes, n_nodes, False, weights
-        )[0]
-    return totals.sums[:, : rows.shape[1]], totals.mass
+    add_up = dense_sums if isinstance(rows, np.ndarray) else sparse_sums
+    return add_up(
+        rows, nodes, n_nodes, missing, np.ones(len(nodes)) if weights is None else weights
+    )
 
 
 def online_steps(
@@ -213,20 +191,3 @@ def _distances_to(rows: Any, prototypes: np.ndarray, nodes: np.ndarray, metric: 
         dense = readonly(scaled(rows[run], 1.0))
         measure_pairs(dense, prototypes, nodes[run], _CODES[metric], lengths[run])
     return lengths
-
-
-def _sparse_sums(
-    rows: csr_array, nodes: np.ndarray, n_nodes: int, missing: bool, weights: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    members = csr_array((weights, (nodes, np.arange(len(nodes)))), shape=(n_nodes, len(nodes)))
-
-    def summed(cells: np.ndarray) -> np.ndarray:
-        return (members @ csr_array((cells, rows.indices, rows.indptr), rows.shape)).toarray()
-
-    mass = np.bincount(nodes, weights, n_nodes)[:, None]
-    if not missing:
-        return summed(rows.data), mass
-    holes = np.isnan(rows.data)
-    present = mass - summed(holes)
-    # Where all of a node's rows lack a cell, the two sums may differ by their rounding.
-    return summed(np.where(holes, 0, rows.data)), np.where(present > 1e-12 * mass, present, 0)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
 from graphsom.data.dataset import Block, Dataset
-from graphsom.engine import add, require_memory
+from graphsom.engine import Partitions, add, require_memory
 from graphsom.space import metrics
 from graphsom.space.lattice import Grid, Lattice
 from graphsom.space.vectors import VectorPrototypes
@@ -127,12 +128,20 @@ class VectorTraining:
     def __len__(self) -> int:
         return len(self.rules)
 
+    @cached_property
+    def _aided_blocks(self) -> Partitions[tuple[Block, metrics.Balls | None]]:
+        """Each block with its search aid, which pays only if it is made once and used often."""
+        blocks = self.data.blocks
+        if len(self) < 3 or not blocks.in_memory:
+            return blocks.zip(Partitions([None] * len(blocks)))
+        return blocks.zip(Partitions(blocks.map(_search_aid, self.codebook.metric).gather()))
+
     def measure(self, state: State, done: int) -> tuple[float, Tally]:
         last = done == len(self)
         codebook = replace(self.codebook, **state)
         with_transitions = not last and self.rules[done].needs_transitions
         with_winners = last and not self.data.lazy
-        tallies = self.data.blocks.map(_tally, codebook, with_transitions, with_winners)
+        tallies = self._aided_blocks.map(_tally, codebook, with_transitions, with_winners)
         tally = Tally(*tallies.reduce(add))
         return tally.error / tally.weight, tally
 
@@ -141,10 +150,20 @@ class VectorTraining:
         return {"vectors": self.rules[epoch].apply(codebook, tally, self.data)}
 
 
+def _search_aid(block: Block, metric: str) -> metrics.Balls | None:
+    return metrics.search_aid(block.values, metric, block.has_missing)
+
+
 def _tally(
-    block: Block, codebook: VectorPrototypes, with_transitions: bool, with_winners: bool
+    aided: tuple[Block, metrics.Balls | None],
+    codebook: VectorPrototypes,
+    with_transitions: bool,
+    with_winners: bool,
 ) -> Tally:
-    nodes, distances = codebook.nearest(block)
+    block, aid = aided
+    nodes, distances = metrics.nearest(
+        block.values, codebook.vectors, codebook.metric, block.has_missing, aid
+    )
     n_nodes, weights = len(codebook), block.weights
     return Tally(
         float(distances.sum() if weights is None else (distances * weights).sum()),

@@ -178,29 +178,30 @@ def test_sparse_rows_stay_sparse(metric):
     rng = np.random.default_rng(0)
     rows = random_array((2000, 20_000), density=1e-3, format="csr", rng=rng)
     prototypes = rng.random((4, 20_000)) / 100
-    metrics.node_sums(rows[:1], prototypes, metric, False, None)
-    found, peak = peak_bytes(lambda: metrics.node_sums(rows, prototypes, metric, False, None))
+
+    def batch_pass():
+        nodes, _ = metrics.nearest(rows, prototypes, metric, False)
+        return nodes, metrics.sums_by_node(rows, nodes, 4, False, None)
+
+    batch_pass()
+    found, peak = peak_bytes(batch_pass)
     expected = cdist(rows[:50].toarray(), prototypes, metric.replace("manhattan", "cityblock"))
     assert_array_equal(found[0][:50], expected.argmin(axis=1))
     assert peak < np.prod(rows.shape) / 2
 
 
-@every_metric
 @every_dtype
 @every_storage
 @pytest.mark.parametrize("missing", [False, True])
 @pytest.mark.parametrize("weighted", [False, True])
-def test_a_batch_pass_sums_the_rows_of_each_winner(metric, dtype, stored, missing, weighted):
+def test_sums_by_node(dtype, stored, missing, weighted):
     rng = np.random.default_rng(0)
-    rows, prototypes = rng.normal(size=(70, 19)).astype(dtype), rng.normal(size=(30, 19))
+    rows, nodes = rng.normal(size=(70, 19)).astype(dtype), rng.integers(29, size=70)
     rows[rng.random(rows.shape) < 0.3] = np.nan if missing else 0
     weights = rng.random(70) if weighted else np.ones(70)
-    nodes, lengths, sums, mass = metrics.node_sums(
-        stored(rows), prototypes, metric, missing, weights if weighted else None
+    sums, mass = metrics.sums_by_node(
+        stored(rows), nodes, 30, missing, weights if weighted else None
     )
-    expected = reference.distances(rows, prototypes, metric)
-    assert_array_equal(nodes, expected.argmin(axis=1))
-    assert_allclose(lengths, expected.min(axis=1))
     expected_sums, expected_mass = reference.sums_by_node(rows, nodes, 30, weights)
     assert_allclose(sums, expected_sums, atol=1e-13)
     assert_allclose(mass, expected_mass if missing else expected_mass[:, :1])
@@ -223,12 +224,11 @@ def test_balls_change_no_winner(dtype, distort, shrink):
     rows, prototypes = points[:-200].astype(dtype), points[-200:] * shrink
     aid = metrics.search_aid(rows, "euclidean", False)
     assert sorted(aid.members) == list(range(len(rows)))
-    aided = metrics.node_sums(rows, prototypes, "euclidean", False, None, aid)
-    plain = metrics.node_sums(rows, prototypes, "euclidean", False, None)
+    aided = metrics.nearest(rows, prototypes, "euclidean", False, aid)
+    plain = metrics.nearest(rows, prototypes, "euclidean", False)
     assert_array_equal(aided[0], plain[0])
     assert_array_equal(aided[1], plain[1])
     assert_allclose(aided[1], cdist(rows, prototypes).min(axis=1), rtol=1e-12)
-    assert_allclose(aided[2], plain[2], rtol=1e-9)
 
 
 @given(width=st.integers(1, 6), seed=st.integers(0, 1000), size=st.sampled_from([1e-300, 1, 1e300]))
@@ -236,7 +236,7 @@ def test_balls_are_right_at_any_magnitude(width, seed, size):
     rng = np.random.default_rng(seed)
     rows, prototypes = clusters(rng, width=width), 6 * rng.normal(size=(40, width))
     aid = metrics.search_aid(rows * size, "euclidean", False)
-    nodes, *_ = metrics.node_sums(rows * size, prototypes * size, "euclidean", False, None, aid)
+    nodes, _ = metrics.nearest(rows * size, prototypes * size, "euclidean", False, aid)
     assert_array_equal(nodes, cdist(rows, prototypes).argmin(axis=1))
 
 

@@ -62,6 +62,10 @@ def test_no_walk_is_cheaper(n_nodes, lengths, density, priced, metric, stored, s
 @pytest.mark.parametrize("most_totals", [paths._MOST_TOTALS, 20_000, 1])
 def test_every_way_through_gives_the_textbook_path(monkeypatch, priced, most_totals):
     monkeypatch.setattr(paths, "_MOST_TOTALS", most_totals)
+    check_textbook_paths(priced)
+
+
+def check_textbook_paths(priced):
     rng = np.random.default_rng(0)
     lengths = [400, 1, *rng.integers(1, 120, size=40)]
     frames, prototypes = rng.normal(size=(sum(lengths), 4)), rng.normal(size=(53, 4))
