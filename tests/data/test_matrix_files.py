@@ -169,7 +169,7 @@ def test_phylip(tmp_path_factory, layout, naming, n, wrap):
         ("a,b,1\na,c,2\n", "missing 1 of the 3 pairs.*'b' and 'c'"),
         (PAIRS + "bee,ant,2\n", "not symmetric"),
         (PAIRS.replace("cat,3", "cat,NA"), "between 'bee' and 'cat' is missing"),
-        ("3\na 0 1 2\nb 1 0\nc 2 3 0\n", "line 3: 'b' has 2 distances, not 3"),
+        ("3\na 0 1 2\nb 1 0 3\nc 2 3\n", "line 4: 'c' has 2 distances, not 3"),
         ("3\na 0 1\n 2\nb 1 0\n 3\n", "ends after 2 of 3 items"),
         ("2\na 0 1\nb 1 0\nc 2 3\n", "line 4: more follows the 2 items"),
         ("3\na\nb 1\nc 2 x\n", "line 4: 'x' in the row of 'c' is not a number"),
