@@ -14,35 +14,33 @@ _SETTLED = 1e-4
 
 @kernel
 def sum_by_node(rows: np.ndarray, nodes: np.ndarray, n_nodes: int, squared: bool) -> np.ndarray:
-    """For each node and row, sum the cells, or their squares, in the node's columns.
-
-    Every row is summed in column order, so its sums do not depend on the rows around it.
-    """
-    n_rows, n_columns = rows.shape
-    sums = np.empty((n_nodes, n_rows))
-    # Four rows at once share the look-up of the node, and the sums they build stay in cache.
-    partial = np.empty((n_nodes, 4))
-    for first in range(0, n_rows, 4):
-        last = min(first + 3, n_rows - 1)
-        a, b = rows[first], rows[min(first + 1, last)]
-        c, d = rows[min(first + 2, last)], rows[last]
-        partial[:] = 0.0
-        for column in range(n_columns):
-            node = np.uint32(nodes[column])
-            partial[node, 0] += _term(a[column], squared)
-            partial[node, 1] += _term(b[column], squared)
-            partial[node, 2] += _term(c[column], squared)
-            partial[node, 3] += _term(d[column], squared)
-        for node in range(n_nodes):
-            for row in range(first, last + 1):
-                sums[node, row] = partial[node, row - first]
+    """``(rows, nodes)``: each row's sum of cells, or of their squares, in each node's columns."""
+    sums = np.zeros((len(rows), n_nodes))
+    for row in range(len(rows)):
+        cells, row_sums = rows[row], sums[row]
+        for column in range(len(cells)):
+            cell = np.float64(cells[column])
+            # Unsigned, so that no time goes into looking for negative indices.
+            row_sums[np.uint32(nodes[column])] += cell * cell if squared else cell
     return sums
 
 
-@inline
-def _term(cell: float, squared: bool) -> np.float64:
-    wide = np.float64(cell)
-    return wide * wide if squared else wide
+@kernel
+def summarize_rows(rows: np.ndarray) -> np.ndarray:
+    """``(rows, 3)``: the column of each row's first zero, its sum, and its least positive cell."""
+    summaries = np.empty((len(rows), 3))
+    for row in range(len(rows)):
+        first_zero, total, least = -1.0, 0.0, np.inf
+        for column in range(rows.shape[1]):
+            cell = rows[row, column]
+            total += cell
+            if cell < least:
+                if cell > 0:
+                    least = cell
+                elif first_zero < 0:
+                    first_zero = float(column)
+        summaries[row] = first_zero, total, least if least < np.inf else 0.0
+    return summaries
 
 
 @kernel

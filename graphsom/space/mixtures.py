@@ -73,7 +73,8 @@ class MixturePrototypes:
         return with_runners_up(winners, mean_squares.T - self.offsets)
 
     def _mean_squares(self, block: Block) -> np.ndarray:
-        return self.weights @ sums_by_group(block.values, self.groups, self.weights.shape[1], True)
+        sums = sums_by_group(block.values, self.groups, self.weights.shape[1], squared=True)
+        return self.weights @ sums.T
 
     def between(self, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
         squares = -self.offsets[sources] - self.offsets[targets]
@@ -121,7 +122,7 @@ class MixturePrototypes:
 def sums_by_group(
     rows: np.ndarray, groups: np.ndarray, n_groups: int, squared: bool = False
 ) -> np.ndarray:
-    """``(groups, rows)``: each row's sum of cells, or of their squares, in each group's columns."""
+    """``(rows, groups)``: each row's sum of cells, or of their squares, in each group's columns."""
     return sum_by_node(readonly(rows), readonly(groups, np.int32), n_groups, squared)
 
 

@@ -23,7 +23,6 @@ from graphsom.training.epochs import Callback, Trained, Training, run_epochs
 from graphsom.training.pairwise import start
 from graphsom.training.pairwise.estimator import PairwiseEstimator
 from graphsom.training.pairwise.exact import ExactTraining
-from graphsom.training.pairwise.relational import RelationalTraining
 from graphsom.training.pairwise.sampled import SampledTraining
 from graphsom.training.pairwise.source import Source
 from graphsom.training.pairwise.vectorial import vectorial_medians
@@ -35,6 +34,7 @@ UPDATES = ("distinct", "plain")
 
 _EPOCHS = 20
 _EPOCHS_AFTER_ORDERING = 5
+_LAST_SIGMA = 0.3
 
 
 class MedianSOM(PairwiseEstimator):
@@ -59,9 +59,9 @@ class MedianSOM(PairwiseEstimator):
         "distinct" gives the nodes different items, at the least total cost. "plain" is the
         textbook rule, under which neighbours take the same item and all but one of them die.
     sigma
-        The neighbourhood's width in lattice steps: ``(first, last)`` or a constant. By default
-        from a quarter of the longest side to 0.5. The relational start goes through this whole
-        range, and the median epochs then stay at its end.
+        The neighbourhood's width in lattice steps: ``(first, last)`` or a constant. The relational
+        start goes through this range, and the median epochs then stay at its end. By default it
+        is from a quarter of the longest side to 0.3, and the relational start stops at 0.5.
     epochs
         Median epochs: by default 5 after the relational start, and otherwise 20.
     k
@@ -186,7 +186,7 @@ class MedianSOM(PairwiseEstimator):
         ordered = isinstance(self.init, str) and self.init == "relational"
         default = _EPOCHS_AFTER_ORDERING if ordered else _EPOCHS
         epochs = default if self.epochs is None else whole_number("epochs", self.epochs, 1)
-        sigmas = self._sigmas(lattice, epochs)
+        sigmas = self._sigmas(lattice, epochs, _LAST_SIGMA)
         return np.full(epochs, sigmas[-1]) if ordered else sigmas
 
     def _start(
@@ -199,8 +199,7 @@ class MedianSOM(PairwiseEstimator):
             shape = None if lattice.kind == "graph" else lattice.shape
             som = SOM(shape, lattice=self.lattice, wrap=self.wrap, random_state=seed)
             return vectorial_medians(matrix, lattice.span, som)
-        sigmas = self._sigmas(lattice, _EPOCHS)
-        ordering = RelationalTraining(matrix, lattice, sigmas, self.neighbourhood)
+        ordering = self._relational(matrix, lattice, _EPOCHS)
         return start.relational_medians(ordering, saved and _of_ordering(saved))
 
     def _training(

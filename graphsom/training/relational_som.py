@@ -14,7 +14,6 @@ from graphsom.topologies import Context, Topology
 from graphsom.training.base import nearest_nodes
 from graphsom.training.epochs import Callback, run_epochs
 from graphsom.training.pairwise.estimator import PairwiseEstimator
-from graphsom.training.pairwise.relational import RelationalTraining
 from graphsom.training.settings import whole_number
 
 
@@ -29,8 +28,11 @@ class RelationalSOM(PairwiseEstimator):
 
     Parameters
     ----------
-    shape, metric, sigma, lattice, wrap, neighbourhood, schedule, topology
+    shape, metric, lattice, wrap, neighbourhood, schedule, topology
         As for `MedianSOM`.
+    sigma
+        The neighbourhood's width in lattice steps: ``(first, last)`` or a constant. By default
+        from a quarter of the longest side to 0.5.
     epochs
         Passes over the matrix.
     landmarks
@@ -97,12 +99,12 @@ class RelationalSOM(PairwiseEstimator):
         checkpoint: str | os.PathLike[str] | None = None,
     ) -> Self:
         """Train the map. The arguments are those of `MedianSOM.fit`."""
+        epochs = whole_number("epochs", self.epochs, 1)
         with one_blas_thread():
             source, lattice = self._begin(X)
-            sigmas = self._sigmas(lattice, whole_number("epochs", self.epochs, 1))
             saved = self._checkpoint(checkpoint, source, lattice)
             landmarks, matrix = source.landmarks(self.landmarks, len(lattice))
-            training = RelationalTraining(matrix, lattice, sigmas, self.neighbourhood)
+            training = self._relational(matrix, lattice, epochs)
             trained = run_epochs(training, {}, callback, saved)
             assert trained.tally.mixtures is not None
             codebook = training.prototypes(

@@ -3,7 +3,6 @@
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from graphsom.data.dataset import Block, Dataset
 from graphsom.kernels.medians import TIE
 
 # The last 16 of a float64's 52 bits of fraction hold the rounding of long sums.
@@ -45,15 +44,3 @@ def _drop_scale_and_noise(costs: np.ndarray) -> None:
     bits = costs.view(np.int64)
     bits += _NOISE // 2
     bits &= -_NOISE
-
-
-def find_copies(matrix: Dataset) -> np.ndarray:
-    """Whether each item has the same row as an earlier one, by its first zero and its sum."""
-    signatures = np.concatenate(matrix.blocks.map(_signatures).gather())
-    copies = np.ones(len(signatures), bool)
-    copies[np.unique(signatures, return_index=True)[1]] = False
-    return copies
-
-
-def _signatures(block: Block) -> np.ndarray:
-    return block.values.argmin(axis=1) + 1j * block.values.sum(axis=1, dtype=np.float64)

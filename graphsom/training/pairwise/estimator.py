@@ -8,17 +8,19 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Tags
 
+from graphsom.data.dissimilarities import Dissimilarities
 from graphsom.space.lattice import Lattice
 from graphsom.space.references import PRECOMPUTED
 from graphsom.topologies.registry import find
 from graphsom.training.base import MapEstimator
 from graphsom.training.checkpoint import Checkpoint
 from graphsom.training.neighbourhood import NEIGHBOURHOODS
+from graphsom.training.pairwise.relational import RelationalTraining
 from graphsom.training.pairwise.source import Source
 from graphsom.training.schedule import schedule
 from graphsom.training.settings import one_of
 
-_LAST_SIGMA = 0.5
+_LAST_RELATIONAL_SIGMA = 0.5
 
 
 class PairwiseEstimator(MapEstimator):
@@ -37,14 +39,20 @@ class PairwiseEstimator(MapEstimator):
         """Check the settings, before any long work, and then the data."""
         one_of("neighbourhood", self.neighbourhood, NEIGHBOURHOODS)
         find(self.topology)
+        schedule("sigma", 1 if self.sigma is None else self.sigma, 1, self.schedule)
         source = Source.read(X, self.metric)
         return source, source.lattice(self.shape, self.lattice, self.wrap)
 
-    def _sigmas(self, lattice: Lattice, epochs: int) -> np.ndarray:
-        default = max(lattice.span / 4, 1), _LAST_SIGMA
-        return schedule(
-            "sigma", default if self.sigma is None else self.sigma, epochs, self.schedule
-        )
+    def _sigmas(self, lattice: Lattice, epochs: int, last: float) -> np.ndarray:
+        """The width in each epoch: as the user set it, or else down to ``last``."""
+        ends = (max(lattice.span / 4, 1), last) if self.sigma is None else self.sigma
+        return schedule("sigma", ends, epochs, self.schedule)
+
+    def _relational(
+        self, matrix: Dissimilarities, lattice: Lattice, epochs: int
+    ) -> RelationalTraining:
+        sigmas = self._sigmas(lattice, epochs, _LAST_RELATIONAL_SIGMA)
+        return RelationalTraining(matrix, lattice, sigmas, self.neighbourhood)
 
     def _checkpoint(
         self, path: str | os.PathLike[str] | None, source: Source, lattice: Lattice

@@ -11,9 +11,9 @@ from graphsom.data.dissimilarities import Dissimilarities
 from graphsom.space.lattice import Lattice
 from graphsom.space.mixtures import least_by_item
 from graphsom.training.checkpoint import State
-from graphsom.training.neighbourhood import smooth
-from graphsom.training.pairwise.choice import cheapest, cheapest_distinct, find_copies
-from graphsom.training.pairwise.sums import node_sums, smooth_in_place
+from graphsom.training.pairwise.choice import cheapest, cheapest_distinct
+from graphsom.training.pairwise.sums import neighbourhood_mass, neighbourhood_sums, node_sums
+from graphsom.training.pairwise.survey import survey
 
 # Enough to decide for a node that has no costs, and too little to sway any other.
 _RELUCTANCE = 1e-12
@@ -52,10 +52,9 @@ class ExactTraining:
     def update(self, state: State, tally: np.ndarray, epoch: int) -> State:
         lattice, sigma, kind = self.lattice, self.sigmas[epoch], self.neighbourhood
         sums = node_sums(self.matrix, tally, len(lattice), squared=False)
-        costs = smooth_in_place(lattice, sums, sigma, kind)
-        counts = np.bincount(tally, minlength=len(lattice)).astype(np.float64)
+        costs = neighbourhood_sums(lattice, sums, sigma, kind)
         # A node whose neighbourhood won no item would rather keep its median.
-        if len(idle := np.flatnonzero(smooth(lattice, counts[:, None], sigma, kind) == 0)):
+        if len(idle := np.flatnonzero(neighbourhood_mass(lattice, tally, sigma, kind) == 0)):
             costs[idle] = _RELUCTANCE * (costs.max() or 1)
             costs[idle, state["medians"][idle]] = 0
         medians = cheapest_distinct(costs, self.copies) if self.distinct else cheapest(costs)
@@ -64,4 +63,4 @@ class ExactTraining:
     @cached_property
     def copies(self) -> np.ndarray:
         """Whether each item has the same row as an earlier one."""
-        return find_copies(self.matrix)
+        return survey(self.matrix).copies

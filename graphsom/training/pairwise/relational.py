@@ -12,9 +12,9 @@ from graphsom.space.lattice import Lattice
 from graphsom.space.mixtures import MixturePrototypes, least_by_item, sums_by_group
 from graphsom.space.references import References
 from graphsom.training.checkpoint import State
-from graphsom.training.neighbourhood import kernel, smooth
+from graphsom.training.neighbourhood import kernel
 from graphsom.training.pairwise.scaling import first_nodes
-from graphsom.training.pairwise.sums import node_sums, smooth_in_place
+from graphsom.training.pairwise.sums import neighbourhood_mass, neighbourhood_sums, node_sums
 
 # A step that is no longer than this, of positions about 1 long, is rounding.
 _LEAST_STEP = 1e-9
@@ -70,15 +70,14 @@ class RelationalTraining:
         return tally.following
 
     def _mixtures(self, nodes: np.ndarray, sums: np.ndarray, sigma: float) -> Mixtures:
-        """Turn the node sums, in place, into each item's mean square to each mixture."""
+        """Turn the node sums into each item's mean square to each mixture."""
         lattice, kind = self.lattice, self.neighbourhood
-        counts = np.bincount(nodes, minlength=len(lattice)).astype(np.float64)
-        mass = smooth(lattice, counts[:, None], sigma, kind)[:, 0]
+        mass = neighbourhood_mass(lattice, nodes, sigma, kind)
         share = np.divide(1, mass, out=np.zeros_like(mass), where=mass > 0)
-        mean_squares = smooth_in_place(lattice, sums, sigma, kind)
+        mean_squares = neighbourhood_sums(lattice, sums, sigma, kind)
         mean_squares *= share[:, None]
         by_node = sums_by_group(mean_squares, nodes, len(lattice))
-        variances = 0.5 * share * smooth(lattice, by_node, sigma, kind).diagonal()
+        variances = 0.5 * share * neighbourhood_sums(lattice, by_node, sigma, kind).diagonal()
         # Euclidean data never meets this cap. On other data, one mixture of far-flung items
         # would come nearer than zero to everything, and take all.
         offsets = np.minimum(variances, mean_squares.min(axis=1))
@@ -93,7 +92,7 @@ class RelationalTraining:
         """
         nodes, positions = state["nodes"], self.lattice.positions
         positions = positions - positions[nodes].mean(axis=0)
-        places, image = positions[nodes], sums.T @ positions
+        places, image = positions[nodes], sums @ positions
         spread = state["spread"]
         if "places" in state:
             step = places - state["places"]
@@ -125,22 +124,24 @@ class RelationalTraining:
     def prototypes(self, mixtures: Mixtures, references: References) -> MixturePrototypes:
         """The mixtures as a codebook, which can measure new items."""
         groups, weights = self._weights(mixtures)
-        group_sums = sums_by_group(mixtures.mean_squares, groups, weights.shape[1]).T
+        group_sums = sums_by_group(mixtures.mean_squares, groups, weights.shape[1])
         central = mixtures.mean_squares.argmin(axis=1)
         nodes = self.stand_ins(mixtures)
         by_node = (each[nodes] for each in (weights, mixtures.offsets, group_sums, central))
         return MixturePrototypes(references, groups, *by_node)
 
-    def matching_costs(self, mixtures: Mixtures) -> np.ndarray:
-        """``(nodes, items)``: how ill each item would stand for each mixture, as its median.
+    def matching_costs(self, mixtures: Mixtures, gaps: np.ndarray) -> np.ndarray:
+        """``(nodes, items)``: what it would cost to put each item in the place of each mixture.
 
-        That is their squared distance, less half of the item's squared error, which it loses as
-        a median. Without that credit the spare nodes crowd into dense clusters and split them,
-        while outlying items keep their errors.
+        The neighbourhood's squared error grows by its mass times the square of the move. But
+        the item loses its own error, and is spared its gap to the nearest other item. Without
+        that credit, spare nodes crowd into dense clusters and outlying items keep their errors.
         """
         _, errors = least_by_item(mixtures.mean_squares, mixtures.offsets)
+        credits = errors + np.square(gaps)
         nodes = self.stand_ins(mixtures)
         costs = mixtures.mean_squares[nodes]
         costs -= mixtures.offsets[nodes, None]
-        costs -= errors / 2
-        return np.maximum(costs, 0, out=costs)
+        costs *= mixtures.mass[nodes, None]
+        costs += credits.max() - credits
+        return costs

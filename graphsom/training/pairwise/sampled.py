@@ -19,7 +19,8 @@ from graphsom.space.lattice import Lattice
 from graphsom.space.medians import nearest_column
 from graphsom.training.checkpoint import State
 from graphsom.training.neighbourhood import kernel
-from graphsom.training.pairwise.choice import cheapest, cheapest_distinct, find_copies
+from graphsom.training.pairwise.choice import cheapest, cheapest_distinct
+from graphsom.training.pairwise.survey import survey
 
 _JUDGES = 256
 _CANDIDATES = 64
@@ -97,15 +98,10 @@ class SampledTraining:
         owners = np.repeat(np.arange(n_nodes), [len(items) for items, _ in shortlists])
         spare = rng.choice(n_items, min(n_nodes, n_items), replace=False)
         candidates = np.union1d(listed, spare)
-        matrix = self.metric.matrix(self.items.take(candidates)).kept()
-        copies = find_copies(matrix)
-        originals = np.arange(len(candidates))
-        if copies.any():
-            rows = matrix.cells(np.flatnonzero(copies), np.flatnonzero(~copies))
-            originals[copies] = np.flatnonzero(~copies)[rows.argmin(axis=1)]
+        found = survey(self.metric.matrix(self.items.take(candidates)))
         costs = np.full((n_nodes, len(candidates)), n_nodes * listed_costs.max() or 1.0)
-        costs[owners, originals[np.searchsorted(candidates, listed)]] = listed_costs
-        return candidates[cheapest_distinct(costs[:, originals], copies)]
+        costs[owners, found.originals[np.searchsorted(candidates, listed)]] = listed_costs
+        return candidates[cheapest_distinct(costs[:, found.originals], found.copies)]
 
 
 def _shortlists(trials: list[_Trial], metric: ItemMetric) -> list[tuple[np.ndarray, np.ndarray]]:

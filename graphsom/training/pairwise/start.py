@@ -13,8 +13,9 @@ from graphsom.space.lattice import Lattice
 from graphsom.training.checkpoint import Checkpoint
 from graphsom.training.epochs import run_epochs
 from graphsom.training.pairwise import init_graph
-from graphsom.training.pairwise.choice import cheapest_distinct, find_copies
+from graphsom.training.pairwise.choice import cheapest_distinct
 from graphsom.training.pairwise.relational import RelationalTraining
+from graphsom.training.pairwise.survey import survey
 from graphsom.training.settings import whole_number
 
 # The layout takes time in the cube of this.
@@ -42,7 +43,8 @@ def relational_medians(ordering: RelationalTraining, checkpoint: Checkpoint | No
     """Different items, matched to the prototypes of a relational map."""
     mixtures = run_epochs(ordering, {}, None, checkpoint).tally.mixtures
     assert mixtures is not None
-    return cheapest_distinct(ordering.matching_costs(mixtures), find_copies(ordering.matrix))
+    found = survey(ordering.matrix)
+    return cheapest_distinct(ordering.matching_costs(mixtures, found.gaps), found.copies)
 
 
 def graph_medians(
