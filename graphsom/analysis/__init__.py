@@ -3,20 +3,57 @@
 Each function takes a `Map` or a fitted estimator, with prototypes of any kind.
 """
 
+from graphsom.analysis.clusters import cluster_labels, cluster_nodes
 from graphsom.analysis.community import communities, components
+from graphsom.analysis.flow import (
+    dwell_times,
+    entropy_rate,
+    likeliest_path,
+    stationary_distribution,
+    transitions,
+)
 from graphsom.analysis.importance import bottlenecks, centrality, hubs
 from graphsom.analysis.labels import label_counts, node_labels
+from graphsom.analysis.measures import (
+    distortion,
+    kaski_lagus,
+    quality,
+    quantization_error,
+    topographic_error,
+)
 from graphsom.analysis.nodes import dead_nodes, hits, u_matrix
+from graphsom.analysis.ranks import continuity, trustworthiness
+from graphsom.analysis.summary import digest
+from graphsom.analysis.wiring import compare, edges, prune, wormholes
 
 __all__ = [
     "bottlenecks",
     "centrality",
+    "cluster_labels",
+    "cluster_nodes",
     "communities",
+    "compare",
     "components",
+    "continuity",
     "dead_nodes",
+    "digest",
+    "distortion",
+    "dwell_times",
+    "edges",
+    "entropy_rate",
     "hits",
     "hubs",
+    "kaski_lagus",
     "label_counts",
+    "likeliest_path",
     "node_labels",
+    "prune",
+    "quality",
+    "quantization_error",
+    "stationary_distribution",
+    "topographic_error",
+    "transitions",
+    "trustworthiness",
     "u_matrix",
+    "wormholes",
 ]

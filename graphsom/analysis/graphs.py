@@ -5,7 +5,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
-from graphsom.map.map import Map
+from graphsom.map.map import Map, graph_of
 
 
 def is_learned(som: Map) -> bool:
@@ -70,7 +70,7 @@ def roads(som: Map) -> csr_array:
 def as_graph(matrix: csr_array, directed: bool) -> tuple[igraph.Graph, list[float]]:
     """The graph with an edge for each stored entry, and the entries in the order of its edges."""
     entries = matrix.tocoo()
-    graph = igraph.Graph(matrix.shape[0], np.stack(entries.coords, axis=1), directed=directed)
+    graph = graph_of(matrix.shape[0], entries.row, entries.col, directed)
     return graph, entries.data.tolist()
 
 

@@ -44,3 +44,18 @@ def numbered_by_size(groups: np.ndarray) -> np.ndarray:
         groups, return_index=True, return_inverse=True, return_counts=True
     )
     return np.argsort(np.lexsort((firsts, -sizes)))[members]
+
+
+def checked_groups(groups: Any, som: Map) -> tuple[np.ndarray, pd.Index]:
+    """Each node's place among the groups, and their names. Without groups, each node is one."""
+    if groups is None:
+        return np.arange(len(som)), node_index(len(som))
+    if isinstance(groups, pd.DataFrame):
+        groups = groups.iloc[:, 0]
+    if np.shape(groups) != (len(som),):
+        raise InputError(f"groups must have one value for each of the {len(som):,} nodes")
+    column = pd.Series(groups)
+    if column.index.name == "node":
+        column = column.sort_index()
+    members, names = pd.factorize(column, sort=True, use_na_sentinel=False)
+    return members, names.rename(column.name or "group")

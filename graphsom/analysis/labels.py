@@ -76,9 +76,10 @@ def add_tallies(*tallies: pa.Table) -> pa.Table:
 def majority(votes: pa.Table, n_nodes: int) -> pd.DataFrame:
     """The table of `node_labels`, from a tally."""
     ranked = votes.to_pandas().sort_values(["count", "label"], ascending=[False, True])
-    # The nullable types keep whole numbers whole beside the nodes that have no label.
     winners = ranked.drop_duplicates("node").set_index("node")
-    winners["label"] = winners.label.convert_dtypes(convert_string=False, convert_floating=False)
+    if winners.label.dtype.kind in "iub":
+        # A nullable type keeps whole numbers whole beside the nodes that have no label.
+        winners["label"] = winners.label.convert_dtypes()
     winners = winners.reindex(node_index(n_nodes))
     totals = np.bincount(ranked.node, ranked["count"], n_nodes).astype(np.int64)
     purity = winners["count"] / totals

@@ -14,6 +14,8 @@ from graphsom.engine import Partitions, require_memory
 from graphsom.errors import InputError
 from graphsom.map.encoding import Encoder, Encoding, encode_block
 from graphsom.map.links import Links
+from graphsom.map.novelty import Judge, Novelty, score_block
+from graphsom.map.streaming import Stream
 from graphsom.space.lattice import Grid, Lattice
 from graphsom.space.prototypes import Prototypes
 from graphsom.space.transform import InputTransform
@@ -119,7 +121,7 @@ class Map:
         graph do not reach the map; `rewire` does that.
         """
         edges = self.edges
-        graph = igraph.Graph(len(self), np.stack([edges.sources, edges.targets], 1), directed=True)
+        graph = graph_of(len(self), edges.sources, edges.targets, directed=True)
         graph.es["weight"] = edges.weights.tolist()
         graph.es["count"] = edges.counts.tolist()
         graph.es["length"] = edges.lengths.tolist()
@@ -152,11 +154,15 @@ class Map:
         self.codebook.prepare(given)  # Refuses data that does not suit the map.
         return given.by_row(_imputed, self.codebook, dtype=np.float64, width=given.n_columns)
 
-    def prepare(self, data: Any) -> Dataset:
-        """The data in the map's own units. A file or table is read as the training data was."""
+    def read(self, data: Any) -> Any:
+        """A file or table of vectors, read as the training data was; other data as it is."""
         if isinstance(self.codebook, VectorPrototypes):
-            data = self.transform.read_as_trained(data)
-        return self.codebook.prepare(data)
+            return self.transform.read(self.transform.read_as_trained(data))
+        return data
+
+    def prepare(self, data: Any) -> Dataset:
+        """The data, `read` and then brought into the map's own units."""
+        return self.codebook.prepare(self.read(data))
 
     def prepare_sequences(self, sequences: Any) -> Dataset:
         """Like `prepare`, where rows that are not cut into sequences count as one."""
@@ -171,6 +177,38 @@ class Map:
         prepared = self.prepare_sequences(sequences)
         paths = prepared.blocks.map(encode_block, Encoder.of(self.vector_codebook, self.edges))
         return Encoding(paths if prepared.lazy else Partitions(paths.gather()))
+
+    def novelty(self, sequences: Any) -> Novelty:
+        """How unlike the training data each frame and each sequence is, in order or in value.
+
+        The frames follow the walk that is cheapest when rare edges have tolls. A frame scores
+        its squared distance to its node beyond that to its nearest node, plus the toll of the
+        edge that led there, plus its squared distance beyond two steps from every prototype.
+        The unit is the mean squared step along the edges, and 0 is wholly familiar.
+
+        Examples
+        --------
+        >>> ramp = np.repeat(np.arange(4.0), 2)
+        >>> up = Map.from_prototypes(ramp[::2, None]).rewire("time", [ramp])
+        >>> up.novelty([ramp, ramp[::-1]]).sequences
+        array([0. , 1.5])
+        """
+        prepared = self.prepare_sequences(sequences)
+        scores = prepared.blocks.map(score_block, Judge.of(self.vector_codebook, self.edges))
+        return Novelty(scores if prepared.lazy else Partitions(scores.gather()))
+
+    def stream(self, delay: int = 32) -> Stream:
+        """An encoder that takes frames as they arrive, and gives each its node ``delay`` later.
+
+        The nodes are those of `encode`, unless that depends on frames still further on.
+
+        Examples
+        --------
+        >>> stream = Map.from_prototypes([[0.0], [1.0], [2.0]]).stream(delay=1)
+        >>> stream.push([0.0, 1.9]), stream.push(2.0), stream.finish()
+        (array([0], dtype=int32), array([1], dtype=int32), array([2], dtype=int32))
+        """
+        return Stream(self, delay)
 
     def assign(self, data: Any) -> Any:
         """A table with a row for each row of the data: its id, label, node and error.
@@ -211,6 +249,12 @@ class Map:
         )
         graph.add_edges_from((*edge.tuple, edge.attributes()) for edge in self.graph.es)
         return graph
+
+
+def graph_of(size: int, sources: np.ndarray, targets: np.ndarray, directed: bool) -> igraph.Graph:
+    """The graph with these edges, in this order."""
+    # igraph reads pairs from an iterator five times as fast as from an array.
+    return igraph.Graph(size, zip(sources.tolist(), targets.tolist(), strict=True), directed)
 
 
 def _placed(block: Block, codebook: Prototypes) -> np.ndarray:

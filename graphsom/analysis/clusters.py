@@ -1,0 +1,153 @@
+"""A chosen number of clusters of nodes, and the cluster of each row."""
+
+import heapq
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+
+from graphsom.analysis import graphs
+from graphsom.analysis.community import communities
+from graphsom.analysis.inputs import as_map, by_node, checked_groups, numbered_by_size
+from graphsom.analysis.nodes import hits
+from graphsom.data.dataset import Block
+from graphsom.engine import require_memory
+from graphsom.errors import InputError
+from graphsom.space.prototypes import Prototypes
+from graphsom.space.vectors import VectorPrototypes
+from graphsom.training.settings import whole_number
+
+# The weight of a node without hits: enough to say which cluster it is nearest, and no more.
+_DEAD_WEIGHT = 1e-6
+
+
+def cluster_nodes(model: Any, n_clusters: int, data: Any = None) -> pd.Series:
+    """Ward's clustering of the prototypes, in which only clusters that an edge joins can merge.
+
+    Each step merges the A and B with the least ``|A| |B| / (|A| + |B|) · d(A, B)²``, where d is
+    between their centres. Vectors have Euclidean centres, at unit length under the cosine metric.
+    For items, d follows from the dissimilarities. Where the edges leave the map in pieces, the
+    lattice joins the pieces.
+
+    Parameters
+    ----------
+    data
+        With data, a node counts as often as it has hits, so empty nodes make no cluster.
+
+    Returns
+    -------
+    Series
+        The cluster of each node. Cluster 0 has the most nodes.
+
+    Examples
+    --------
+    >>> from graphsom import Map
+    >>> cluster_nodes(Map.from_prototypes([[0.0], [1.0], [9.0], [0.5]]), 3).tolist()
+    [0, 0, 1, 2]
+
+    References
+    ----------
+    J. Ward, "Hierarchical grouping to optimize an objective function", JASA, 1963.
+    """
+    som = as_map(model)
+    if whole_number("n_clusters", n_clusters, 1) > len(som):
+        raise InputError(f"n_clusters is {n_clusters}, and the map has only {len(som)} nodes")
+    sizes = np.ones(len(som)) if data is None else hits(som, data).to_numpy() + _DEAD_WEIGHT
+    codebook = som.codebook
+    centres = _Means(codebook) if isinstance(codebook, VectorPrototypes) else _Table(codebook)
+    return by_node(
+        numbered_by_size(_ward(centres, sizes, graphs.roads(som), n_clusters)), "cluster"
+    )
+
+
+def cluster_labels(model: Any, data: Any, groups: Any = None) -> Any:
+    """The group of each row's nearest node; a Dask array for lazy data.
+
+    Parameters
+    ----------
+    groups
+        A group for each node, such as `cluster_nodes` gives. By default, the `communities`.
+    """
+    som = as_map(model)
+    members, names = checked_groups(communities(som) if groups is None else groups, som)
+    of_node = names.to_numpy()[members]
+    return som.prepare(data).by_row(_of_winner, som.codebook, of_node, dtype=of_node.dtype)
+
+
+def _of_winner(block: Block, codebook: Prototypes, of_node: np.ndarray) -> np.ndarray:
+    return of_node[codebook.nearest(block)[0]]
+
+
+class _Means:
+    """The centres of clusters of vectors."""
+
+    def __init__(self, codebook: VectorPrototypes) -> None:
+        self.vectors = codebook.vectors.copy()
+        if codebook.metric == "cosine":
+            self.vectors /= np.maximum(np.linalg.norm(self.vectors, axis=1, keepdims=True), 1e-300)
+
+    def squares(self, cluster: int, others: list[int]) -> np.ndarray:
+        return np.square(self.vectors[others] - self.vectors[cluster]).sum(axis=1)
+
+    def merge(self, kept: int, gone: int, share_gone: float) -> None:
+        self.vectors[kept] += share_gone * (self.vectors[gone] - self.vectors[kept])
+
+
+class _Table:
+    """Centres that are known only by their squared distances (Lance and Williams, 1967)."""
+
+    def __init__(self, codebook: Prototypes) -> None:
+        job = f"clustering {len(codebook):,} nodes by their dissimilarities"
+        require_memory(24 * len(codebook) ** 2, job, "use communities")
+        self.table = np.square(codebook.pairwise(np.arange(len(codebook))), dtype=np.float64)
+
+    def squares(self, cluster: int, others: list[int]) -> np.ndarray:
+        return self.table[cluster, others]
+
+    def merge(self, kept: int, gone: int, share_gone: float) -> None:
+        table, share_kept = self.table, 1 - share_gone
+        spread = share_kept * share_gone * table[kept, gone]
+        table[kept] = table[:, kept] = share_kept * table[kept] + share_gone * table[gone] - spread
+
+
+def _ward(
+    centres: _Means | _Table, sizes: np.ndarray, joined: csr_array, n_clusters: int
+) -> np.ndarray:
+    """The cluster of each node, named by one of its nodes."""
+    rows = np.split(joined.indices, joined.indptr[1:-1])
+    neighbours = [set(row.tolist()) - {node} for node, row in enumerate(rows)]
+    # An offer to merge is out of date if either cluster has changed since the step that made it.
+    offers: list[tuple[float, int, int, int]] = []
+    changed_at = [0] * len(sizes)
+
+    def offer(cluster: int, others: list[int], step: int) -> None:
+        costs = centres.squares(cluster, others) / (1 / sizes[cluster] + 1 / sizes[others])
+        for cost, other in zip(costs.tolist(), others, strict=True):
+            heapq.heappush(offers, (cost, cluster, other, step))
+
+    for node, around in enumerate(neighbours):
+        offer(node, [other for other in around if other > node], 0)
+    merges: list[tuple[int, int]] = []
+    while len(sizes) - len(merges) > n_clusters:
+        if not offers:
+            raise InputError(
+                f"n_clusters is {n_clusters}, and the map is in {len(sizes) - len(merges)} "
+                "pieces that nothing joins"
+            )
+        _, kept, gone, step = heapq.heappop(offers)
+        if step < max(changed_at[kept], changed_at[gone]):
+            continue
+        merges.append((kept, gone))
+        changed_at[kept] = changed_at[gone] = len(merges)
+        sizes[kept] += sizes[gone]
+        centres.merge(kept, gone, sizes[gone] / sizes[kept])
+        for other in neighbours[gone]:
+            neighbours[other].remove(gone)
+            neighbours[other].add(kept)
+        neighbours[kept] = (neighbours[kept] | neighbours[gone]) - {kept, gone}
+        offer(kept, list(neighbours[kept]), len(merges))
+    clusters = np.arange(len(sizes))
+    for kept, gone in reversed(merges):
+        clusters[gone] = clusters[kept]
+    return clusters

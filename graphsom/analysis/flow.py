@@ -1,0 +1,141 @@
+"""The map as a Markov chain: where a sequence spends its time, and where it goes next.
+
+The chain steps from a to b with probability ``count[a, b] / Σ count[a, ·]``. On a map without
+counts, it takes each edge out of a node equally often.
+"""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array, diags_array, eye_array
+from scipy.sparse.csgraph import connected_components
+from scipy.sparse.linalg import gmres, spsolve
+
+from graphsom.analysis import graphs
+from graphsom.analysis.inputs import as_map, checked_groups, checked_node
+from graphsom.engine import require_memory
+from graphsom.errors import InputError
+
+
+def stationary_distribution(model: Any, groups: Any = None) -> pd.Series:
+    """The share of its time that an endless walk spends at each node: ``π = πP``.
+
+    A walk could be caught for good where the recorded sequences end, so each strongly connected
+    component keeps the share of the visits that it had in the data, and π is solved within it.
+    A node that was never visited has 0.
+
+    Parameters
+    ----------
+    groups
+        A group for each node, such as `communities` gives. The chain is then that of the groups.
+    """
+    steps, index = _chain(model, groups)
+    return pd.Series(_stationary(steps), index, name="stationary")
+
+
+def dwell_times(model: Any, groups: Any = None) -> pd.Series:
+    """The mean number of frames of a stay at each node, or in each of some ``groups`` of nodes.
+
+    This is ``1 / (1 − P[a, a])``, and stays finite where the sequences end: the stays are
+    counted by the steps in or by the steps out, whichever are more. It is missing for a node
+    that was never visited.
+    """
+    steps, index = _chain(model, groups)
+    visits, repeats = _visits(steps), steps.diagonal()
+    frames = 1 + repeats / np.maximum(visits - repeats, 1)
+    return pd.Series(np.where(visits > 0, frames, np.nan), index, name="dwell_time")
+
+
+def entropy_rate(model: Any, groups: Any = None) -> float:
+    """The bits that a step takes to describe: ``−Σ π[a] · P[a, b] · log₂ P[a, b]``.
+
+    It is 0 if each node, or each of some ``groups`` of nodes, tells the next.
+    """
+    steps, _ = _chain(model, groups)
+    chances = _by_row(steps).tocoo()
+    return float(_stationary(steps)[chances.row] @ (chances.data * np.log2(1 / chances.data)))
+
+
+def transitions(model: Any, groups: Any = None) -> pd.DataFrame:
+    """The probability of a step from each node, or each of some ``groups``, to each.
+
+    The row of a node that was never left is all zeros.
+    """
+    steps, index = _chain(model, groups)
+    require_memory(8 * len(index) ** 2, "the table of transitions", "pass groups=, or use edges")
+    matrix = _by_row(steps).toarray()
+    return pd.DataFrame(matrix, index.rename("source"), index.rename("target"), copy=False)
+
+
+def likeliest_path(model: Any, source: int, target: int) -> pd.DataFrame:
+    """The way from one node to another whose edges have the greatest product of weights.
+
+    Returns
+    -------
+    DataFrame
+        A row for each step, from 0 at the source: its ``node``, the ``weight`` of the edge that
+        led there, and the ``probability`` of the path so far.
+    """
+    som = as_map(model)
+    source, target = checked_node("source", source, som), checked_node("target", target, som)
+    if target not in som.graph.subcomponent(source, "out"):
+        raise InputError(f"no path leads from node {source} to node {target}")
+    edges = som.edges
+    costs = np.log(1 / edges.weights).tolist()
+    taken = np.array(som.graph.get_shortest_path(source, target, costs, output="epath"), int)
+    weights = np.append(1.0, edges.weights[taken])
+    columns = {
+        "node": np.append(source, edges.targets[taken]),
+        "weight": weights,
+        "probability": np.cumprod(weights),
+    }
+    return pd.DataFrame(columns).rename_axis("step")
+
+
+def _chain(model: Any, groups: Any) -> tuple[csr_array, pd.Index]:
+    """The number of steps from each state to each, and the names of the states."""
+    som = as_map(model)
+    if graphs.is_learned(som):
+        steps = graphs.strengths(som)
+    else:
+        steps = graphs.edge_matrix(som, np.ones(len(som.edges)))
+    members, index = checked_groups(groups, som)
+    return graphs.lumped(steps, members), index
+
+
+def _visits(steps: csr_array) -> np.ndarray:
+    return np.maximum(steps.sum(axis=0), steps.sum(axis=1))
+
+
+def _by_row(steps: csr_array) -> csr_array:
+    return diags_array(1 / np.maximum(steps.sum(axis=1), 1)) @ steps
+
+
+def _stationary(steps: csr_array) -> np.ndarray:
+    _, pieces = connected_components(steps, connection="strong")
+    entries = steps.tocoo()
+    inner = (pieces[entries.row] == pieces[entries.col]) & (entries.row != entries.col)
+    moves = csr_array((entries.data[inner], (entries.row[inner], entries.col[inner])), steps.shape)
+    # Without its stays the chain mixes sooner. They only stretch each arrival.
+    exits = np.maximum(moves.sum(axis=1), 1)
+    time = _arrivals(moves, pieces) * (1 + steps.diagonal() / exits)
+    shares = np.bincount(pieces, _visits(steps)) / np.bincount(pieces, time)
+    return time * shares[pieces] / _visits(steps).sum()
+
+
+def _arrivals(moves: csr_array, pieces: np.ndarray) -> np.ndarray:
+    """The stationary rates of a chain whose pieces are each strongly connected, to any scale."""
+    # In long sequences the counted rates are nearly the answer. The busiest of each piece keeps
+    # its rate, and the balance of what comes and goes fixes the others.
+    rates = np.maximum(moves.sum(axis=1), 1)
+    busiest_first = np.argsort(-rates, kind="stable")
+    free = np.delete(busiest_first, np.unique(pieces[busiest_first], return_index=True)[1])
+    if not len(free):
+        return rates
+    balance = (eye_array(len(rates)) - _by_row(moves).T).tocsr()[free]
+    system, surplus = balance[:, free], balance @ rates
+    # Iteration is quick on a chain that mixes well, and elimination on one that is long and thin.
+    change, unfinished = gmres(system, surplus, rtol=1e-10, atol=1e-10, restart=60, maxiter=5)
+    rates[free] -= spsolve(system, surplus) if unfinished else change
+    return np.maximum(rates, 0)

@@ -1,0 +1,134 @@
+"""Whether neighbours on the lattice are neighbours in the data, and the other way round."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.stats import rankdata
+
+from graphsom.analysis.inputs import as_map
+from graphsom.data.dataset import Block, Dataset
+from graphsom.engine import require_memory
+from graphsom.errors import InputError
+from graphsom.map.map import Map
+from graphsom.space.prototypes import Prototypes
+from graphsom.training.settings import seed_from, whole_number
+
+_NEIGHBOURS = 5
+_SAMPLE = 1000
+
+
+class RankScores(NamedTuple):
+    """The two measures, which share nearly all their work."""
+
+    trustworthiness: float
+    continuity: float
+
+
+def trustworthiness(
+    model: Any,
+    data: Any,
+    n_neighbours: int = _NEIGHBOURS,
+    *,
+    sample: int = _SAMPLE,
+    random_state: Any = 0,
+) -> float:
+    """How far the rows that lie together on the lattice are near in the data: 1 at best.
+
+    ``1 − 2 / (n k (2n − 3k − 1)) · Σ max(0, r(i, j) − k)``, summed over each row i and its k
+    nearest rows j on the lattice, where r is j's rank by distance from i in the data. Rows at
+    one node tie, so this is the exact mean over all ways of breaking the ties.
+
+    Parameters
+    ----------
+    n_neighbours
+        k, which must be under half the number of rows.
+    sample
+        The most rows to use. They are drawn with the seed ``random_state``.
+
+    References
+    ----------
+    J. Venna and S. Kaski, "Neighborhood preservation in nonlinear projection methods", ICANN, 2001.
+    """
+    return _scores(as_map(model), data, n_neighbours, sample, random_state).trustworthiness
+
+
+def continuity(
+    model: Any,
+    data: Any,
+    n_neighbours: int = _NEIGHBOURS,
+    *,
+    sample: int = _SAMPLE,
+    random_state: Any = 0,
+) -> float:
+    """How far the rows that are near in the data lie together on the lattice: 1 at best.
+
+    This is `trustworthiness` with the data and the lattice changing places.
+    """
+    return _scores(as_map(model), data, n_neighbours, sample, random_state).continuity
+
+
+def default_rank_scores(som: Map, data: Any, prepared: Dataset, random_state: Any) -> RankScores:
+    """Both measures, with as many neighbours as few rows allow. NaN if the data allows none."""
+    rows = _drawn(prepared.n_rows, _SAMPLE, random_state)
+    try:
+        in_data = som.codebook.among(data, rows)
+    except InputError:
+        return RankScores(np.nan, np.nan)
+    if len(rows) < 3:
+        return RankScores(np.nan, np.nan)
+    k = min(_NEIGHBOURS, (len(rows) - 1) // 2)
+    return rank_scores(in_data, _on_lattice(som, prepared, rows), k)
+
+
+def rank_scores(in_data: np.ndarray, on_map: np.ndarray, k: int) -> RankScores:
+    """Both measures, from two square matrices of distances among the same rows."""
+    near_in_data, excess_in_data = _expected_ranks(in_data, k)
+    near_on_map, excess_on_map = _expected_ranks(on_map, k)
+    n = len(in_data)
+    worst = n * k * (2 * n - 3 * k - 1) / 2
+    return RankScores(
+        1 - float(np.vdot(near_on_map, excess_in_data)) / worst,
+        1 - float(np.vdot(near_in_data, excess_on_map)) / worst,
+    )
+
+
+def _scores(som: Map, data: Any, k: int, sample: int, random_state: Any) -> RankScores:
+    data = som.read(data)
+    prepared = som.prepare(data)
+    rows = _drawn(prepared.n_rows, whole_number("sample", sample, 3), random_state)
+    if 2 * whole_number("n_neighbours", k, 1) >= len(rows):
+        raise InputError(f"n_neighbours must be under half of the {len(rows)} rows, and is {k}")
+    require_memory(100 * len(rows) ** 2, f"ranking {len(rows):,} rows", "pass a smaller sample=")
+    return rank_scores(som.codebook.among(data, rows), _on_lattice(som, prepared, rows), k)
+
+
+def _drawn(n_rows: int, sample: int, random_state: Any) -> np.ndarray:
+    generator = np.random.default_rng(seed_from(random_state))
+    return np.sort(generator.choice(n_rows, min(sample, n_rows), replace=False))
+
+
+def _on_lattice(som: Map, data: Dataset, rows: np.ndarray) -> np.ndarray:
+    owners = np.unique(np.searchsorted(data.block_starts, rows, side="right") - 1)
+    nodes = np.concatenate(data.blocks.select(owners).map(_winners, som.codebook, rows).gather())
+    distances = som.lattice.between(np.repeat(nodes, len(nodes)), np.tile(nodes, len(nodes)))
+    # Equal distances on a hexagonal lattice differ by rounding, and must tie.
+    return distances.reshape(len(nodes), -1).round(7)
+
+
+def _winners(block: Block, codebook: Prototypes, rows: np.ndarray) -> np.ndarray:
+    local = rows[(rows >= block.first_row) & (rows < block.first_row + len(block))]
+    values = block.values[local - block.first_row]
+    return codebook.nearest(Block(values, has_missing=block.has_missing))[0]
+
+
+def _expected_ranks(distances: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each row and each other, the chance of a rank up to k, and the mean rank beyond k."""
+    others = distances[~np.eye(len(distances), dtype=bool)].reshape(len(distances), -1)
+    before, last = rankdata(others, "min", axis=1) - 1, rankdata(others, "max", axis=1)
+    tied = last - before
+    return np.clip((k - before) / tied, 0, 1), (_up_to(last - k) - _up_to(before - k)) / tied
+
+
+def _up_to(last: np.ndarray) -> np.ndarray:
+    """The sum of the whole numbers from 1 to ``last``."""
+    return np.maximum(last, 0) * (last + 1) / 2

@@ -1,0 +1,93 @@
+"""The chief results of every analysis, together."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from graphsom.analysis import graphs
+from graphsom.analysis.community import communities, components
+from graphsom.analysis.flow import dwell_times, entropy_rate, stationary_distribution
+from graphsom.analysis.importance import bottlenecks, hubs
+from graphsom.analysis.inputs import as_map
+from graphsom.analysis.labels import add_tallies, count_votes, majority
+from graphsom.analysis.measures import quality
+from graphsom.analysis.nodes import hits
+from graphsom.analysis.wiring import wormholes
+from graphsom.map.map import Map
+from graphsom.training.settings import whole_number
+
+
+def digest(
+    model: Any,
+    data: Any = None,
+    *,
+    top: int = 10,
+    method: str = "leiden",
+    random_state: Any = 0,
+) -> dict[str, Any]:
+    """What ``graphsom analyze`` prints.
+
+    Parameters
+    ----------
+    data
+        With data, the digest has its `quality`, and each community's hits and commonest label.
+    top
+        The most rows of each table.
+    method
+        How to find the `communities`.
+
+    Returns
+    -------
+    dict
+        "map" and "quality" are dicts. "communities", "hubs", "bottlenecks" and "wormholes"
+        are tables. The flow through the map is given only if its edges have counts.
+    """
+    som = as_map(model)
+    top = whole_number("top", top, 1)
+    groups = communities(som, method, random_state)
+    by_community = groups.groupby("community").size().to_frame("nodes")
+    found: dict[str, Any] = {"map": _overview(som, groups)}
+    if data is not None:
+        data = som.read(data)
+        found["quality"] = quality(som, data, random_state=random_state).to_dict()
+        found["quality"]["dead_nodes"] = int(found["quality"]["dead_nodes"])
+        by_community = by_community.join(_contents(som, data, groups.community.to_numpy()))
+    if graphs.is_learned(som):
+        by_community = by_community.join(
+            [stationary_distribution(som, groups), dwell_times(som, groups)]
+        )
+    return found | {
+        "communities": by_community.head(top),
+        "hubs": hubs(som).head(top),
+        "bottlenecks": bottlenecks(som, random_state).head(top),
+        "wormholes": wormholes(som).head(top).reset_index(drop=True),
+    }
+
+
+def _overview(som: Map, groups: pd.DataFrame) -> dict[str, Any]:
+    pieces = components(som)
+    overview = {
+        "prototypes": som.codebook.kind,
+        "lattice": repr(som.lattice),
+        "topology": som.topology,
+        "nodes": len(som),
+        "edges": len(som.edges),
+        "communities": groups.community.nunique(),
+        "components": pieces.component.nunique(),
+        "largest_component": int(pieces["size"].max()),
+        "wormholes": len(wormholes(som)),
+    }
+    if graphs.is_learned(som):
+        overview["entropy_rate"] = entropy_rate(som)
+    return overview
+
+
+def _contents(som: Map, data: Any, groups: np.ndarray) -> pd.DataFrame:
+    """The hits of each group of nodes and, if the data has labels, its commonest."""
+    contents = hits(som, data).groupby(groups).sum().to_frame()
+    if som.prepare(data).row_notes().select([0]).gather()[0].labels is None:
+        return contents
+    votes = count_votes(som, data, None)
+    votes = add_tallies(votes.set_column(0, "node", [groups[votes["node"].to_numpy()]]))
+    return contents.join(majority(votes, len(contents))[["label", "purity"]])

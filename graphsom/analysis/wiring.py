@@ -1,0 +1,127 @@
+"""The edges themselves: listing them, pruning them, and comparing two sets of them."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from graphsom.analysis import graphs
+from graphsom.analysis.community import components
+from graphsom.analysis.inputs import as_map
+from graphsom.analysis.measures import topographic_error
+from graphsom.data.sequences import Sequences
+from graphsom.errors import InputError
+from graphsom.map.links import Links
+from graphsom.map.map import Map
+from graphsom.space.lattice import RADIUS_SLACK
+from graphsom.topologies import Edges
+
+
+def edges(model: Any) -> pd.DataFrame:
+    """A row for each edge: ``source``, ``target``, ``count``, ``weight`` and ``length``.
+
+    ``lattice_distance`` is how far apart its ends lie on the lattice.
+    """
+    som = as_map(model)
+    links = som.edges
+    return pd.DataFrame(
+        {
+            "source": links.sources,
+            "target": links.targets,
+            "count": links.counts,
+            "weight": links.weights,
+            "length": links.lengths,
+            "lattice_distance": som.lattice.between(links.sources, links.targets),
+        }
+    ).rename_axis("edge")
+
+
+def wormholes(model: Any, min_distance: float | None = None) -> pd.DataFrame:
+    """The `edges` that join nodes far apart on the lattice, the most travelled first.
+
+    One that is also long is a leap in the data. One that is short shows where the lattice folds.
+
+    Parameters
+    ----------
+    min_distance
+        How far is far. By default a third of the lattice's longest side, and at least 2.
+
+    References
+    ----------
+    P. Somervuo, "Time topology for the self-organizing map", IJCNN, 1999.
+    """
+    som = as_map(model)
+    if min_distance is None:
+        min_distance = max(2, som.lattice.span / 3)
+    if not min_distance > 0:
+        raise InputError(f"min_distance must be above 0, not {min_distance!r}")
+    table = edges(som)
+    far = table[table.lattice_distance >= min_distance - RADIUS_SLACK]
+    return far.sort_values(["count", "lattice_distance"], ascending=False)
+
+
+def prune(model: Any, min_count: int = 2, min_weight: float = 0.0) -> Map:
+    """A map without the edges that have less than this count or this weight.
+
+    Self-loops stay, and the weights out of each node sum to one again.
+    """
+    som = as_map(model)
+    if not graphs.is_learned(som):
+        raise InputError(f"only edges with counts can be rare, and {som.topology} edges have none")
+    if not (min_count >= 0 and 0 <= min_weight <= 1):
+        raise InputError(
+            f"min_count must be 0 or more and min_weight from 0 to 1, "
+            f"not {min_count!r} and {min_weight!r}"
+        )
+    links = som.edges
+    kept = (links.counts >= min_count) & (links.weights >= min_weight)
+    kept |= links.sources == links.targets
+    left = Edges(links.sources[kept].astype(np.int64), links.targets[kept], links.counts[kept])
+    return replace(som, edges=Links.complete(left, som.codebook))
+
+
+def compare(first: Any, second: Any, data: Any = None) -> pd.DataFrame:
+    """Set two topologies over the same nodes side by side. Self-loops are not counted.
+
+    Returns
+    -------
+    DataFrame
+        A row for each map, with its ``topology`` and number of ``edges``; how many are
+        ``shared``; their ``jaccard`` index, shared over all; ``shared_traffic``, the share of its
+        counts (without counts, of its edges) on shared edges; its edges' ``mean_length``; and its
+        number of strongly connected ``components``. With data, also its ``topographic_error``,
+        and with sequences its ``path_error``.
+    """
+    maps = as_map(first), as_map(second)
+    if maps[0].lattice.shape != maps[1].lattice.shape:
+        raise InputError(
+            f"the maps must have the same nodes, and are on a {maps[0].lattice} and a "
+            f"{maps[1].lattice}; rewire gives one map other edges"
+        )
+    rows = [_beside(som, other, data) for som, other in (maps, maps[::-1])]
+    return pd.DataFrame(rows, pd.Index(["first", "second"], name="map"))
+
+
+def _beside(som: Map, other: Map, data: Any) -> dict[str, Any]:
+    links, others = som.edges, other.edges
+    moves = links.sources != links.targets
+    ends = [each.sources.astype(np.int64) * len(som) + each.targets for each in (links, others)]
+    shared = np.isin(*ends)[moves]
+    in_either = len(links) + len(others) - 2 * len(som) - shared.sum()
+    traffic = np.maximum(links.counts[moves], 1)
+    row = {
+        "topology": som.topology,
+        "edges": len(shared),
+        "shared": shared.sum(),
+        "jaccard": shared.sum() / in_either if in_either else 1.0,
+        "shared_traffic": traffic[shared].sum() / traffic.sum() if len(shared) else 1.0,
+        "mean_length": links.lengths[moves].sum() / max(len(shared), 1),
+        "components": components(som).component.max() + 1,
+    }
+    if data is not None:
+        data = som.read(data)
+        row["topographic_error"] = topographic_error(som, data)
+        if isinstance(som.prepare(data), Sequences):
+            row["path_error"] = som.encode(data).error
+    return row

@@ -1,0 +1,98 @@
+"""``graphsom analyze``."""
+
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from graphsom.cli import options as opt
+from graphsom.cli.app import app, example
+from graphsom.cli.output import print_json, print_record, print_table, remark
+from graphsom.errors import InputError
+
+_HEADINGS = {
+    "map": "Map",
+    "quality": "Quality on the data",
+    "communities": "Communities, largest first",
+    "hubs": "Hubs: the nodes with the most edges",
+    "bottlenecks": "Bottlenecks: the nodes that the most paths go through",
+    "wormholes": "Wormholes: edges between nodes far apart on the lattice",
+}
+
+
+@app.command(
+    epilog=example("graphsom analyze speech", "graphsom analyze speech test.parquet --format json")
+)
+def analyze(
+    name: opt.StoredName,
+    data: Annotated[
+        str | None, Argument(metavar="[DATA]", help="Measure the map's quality on this data.")
+    ] = None,
+    store: opt.Store = opt.DEFAULT_STORE,
+    method: Annotated[
+        str, Option("--method", metavar="METHOD", help="For communities: leiden or infomap.")
+    ] = "leiden",
+    top: Annotated[int, Option(metavar="N", help="The most rows of each table.")] = 10,
+    seed: opt.Seed = 0,
+    scheduler: opt.Scheduler = None,
+    style: opt.OutputFormat = opt.Format.table,
+) -> None:
+    """Print a saved map's communities, flow, hubs, bottlenecks and wormholes.
+
+    With DATA, which is read as the training data was, also print the map's quality.
+    """
+    import graphsom as gs
+    from graphsom.engine.cluster import connect
+
+    with gs.open_store(store) as opened:
+        model = opened.load(name)
+    som = getattr(model, "map_", model)
+    if not isinstance(som, gs.Map):
+        raise InputError(f"{name!r} is a classifier and has no one map to analyze")
+    with connect(scheduler):
+        rows = data
+        if data is not None and isinstance(model, gs.TimeSOM):
+            rows = som.transform.read_sequences(data)
+        digest = gs.analysis.digest(som, rows, top=top, method=method, random_state=seed)
+    digest["map"] = {"name": name, **digest["map"]}
+    if style is opt.Format.table:
+        _print_sections(digest)
+        if data is None:
+            remark("Give DATA after the name to see the map's quality, hits and labels too.")
+    elif style is opt.Format.json:
+        print_json({section: _plain(content) for section, content in digest.items()})
+    else:
+        _print_long_table(digest)
+
+
+def _print_sections(digest: dict[str, Any]) -> None:
+    for number, section in enumerate(each for each in digest if len(digest[each])):
+        print("\n" * bool(number) + _HEADINGS[section])
+        show = print_record if isinstance(digest[section], dict) else print_table
+        show(digest[section], opt.Format.table)
+
+
+def _print_long_table(digest: dict[str, Any]) -> None:
+    """CSV holds one table, so each value gets a row."""
+    import pyarrow as pa
+
+    cells = [
+        {
+            "section": section,
+            "row": row,
+            "name": name,
+            "value": None if value is None else str(value),
+        }
+        for section, content in digest.items()
+        for row, record in enumerate([content] if isinstance(content, dict) else _plain(content))
+        for name, value in record.items()
+    ]
+    print_table(pa.Table.from_pylist(cells), opt.Format.csv)
+
+
+def _plain(content: Any) -> Any:
+    """A table as a list of dicts, with None for what is missing."""
+    import pyarrow as pa
+
+    if isinstance(content, dict):
+        return content
+    return pa.Table.from_pandas(content.reset_index(drop=not content.index.name)).to_pylist()

@@ -1,0 +1,110 @@
+"""Novelty: what it costs a sequence to follow the edges that a map has learned."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from graphsom.data.dataset import Block
+from graphsom.engine import Partitions
+from graphsom.map.encoding import Encoder, encode_block
+from graphsom.map.links import Links
+from graphsom.space.vectors import VectorPrototypes
+
+# Both were chosen on training utterances of spoken digits and Japanese vowels.
+# The cost, in squared steps, of an edge that is e times as rare as its node's commonest move:
+_TOLL = 0.3
+# How many steps a frame may lie from every prototype and still be familiar:
+_REACH = 2.0
+
+
+@dataclass(frozen=True)
+class Scores:
+    """The novelty of the frames of one block, and where each of its sequences starts."""
+
+    frames: np.ndarray
+    starts: np.ndarray
+
+    def means(self) -> np.ndarray:
+        """The mean of each sequence."""
+        return np.add.reduceat(self.frames, self.starts[:-1]) / np.diff(self.starts)
+
+
+@dataclass(frozen=True)
+class Judge:
+    """What a worker needs of a map in order to score novelty.
+
+    Attributes
+    ----------
+    squared_step
+        The mean squared length of a move from one node to another: the unit of all scores.
+    tolls
+        The cost of the edge from each node to each, in that unit.
+    """
+
+    encoder: Encoder
+    squared_step: float
+    tolls: csr_array
+
+    @classmethod
+    def of(cls, codebook: VectorPrototypes, edges: Links) -> Judge:
+        """The judge for a map with these prototypes and edges."""
+        moves = np.maximum(edges.counts, 1) * (edges.sources != edges.targets)
+        squared_step = float(moves @ edges.lengths**2 / max(moves.sum(), 1))
+        # Without a move, the spread of the prototypes is the only unit that the map has.
+        squared_step = squared_step or float(np.mean(codebook.pairwise(np.arange(1)) ** 2)) or 1.0
+        tolls = _TOLL * _rarity(edges, moves, len(codebook))
+        encoder = Encoder.of(codebook, edges, tolls * squared_step)
+        return cls(encoder, squared_step, csr_array((tolls, (edges.sources, edges.targets))))
+
+
+def _rarity(edges: Links, moves: np.ndarray, n_nodes: int) -> np.ndarray:
+    """The logarithm of how much rarer each edge is than the commonest move out of its node.
+
+    A ratio of counts keeps a one-off edge dear however much data there is. Stays are no
+    yardstick, or every move out of a slow signal would be rare.
+    """
+    commonest = np.ones(n_nodes, np.int64)
+    np.maximum.at(commonest, edges.sources, moves)
+    # To stay at a node that no data ever visited is as rare as anything can be.
+    visits = np.bincount(np.append(edges.sources, edges.targets), np.tile(edges.counts, 2))
+    commonest[visits == 0] = max(edges.counts.max(), 1)
+    return np.log(np.maximum(commonest[edges.sources] / np.maximum(edges.counts, 1), 1))
+
+
+def score_block(block: Block, judge: Judge) -> Scores:
+    """The novelty of each frame of a prepared block of sequences."""
+    path = encode_block(block, judge.encoder)
+    nearest = np.square(judge.encoder.codebook.nearest(block)[1])
+    detour = np.maximum(path.costs - nearest, 0) / judge.squared_step
+    remoteness = np.square(np.maximum(np.sqrt(nearest / judge.squared_step) - _REACH, 0))
+    tolls = judge.tolls[np.roll(path.nodes, 1), path.nodes]
+    tolls[path.starts[:-1]] = 0
+    return Scores(detour + tolls + remoteness, path.starts)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Novelty:
+    """The result of `Map.novelty`. For lazy data, each attribute is computed when first read.
+
+    Attributes
+    ----------
+    blocks
+        The scores by partition, for data whose scores would not fit in memory together.
+    """
+
+    blocks: Partitions[Scores]
+
+    @cached_property
+    def frames(self) -> list[np.ndarray]:
+        """An array for each sequence, with the score of each frame."""
+        blocks = self.blocks.gather()
+        return [each for block in blocks for each in np.split(block.frames, block.starts[1:-1])]
+
+    @cached_property
+    def sequences(self) -> np.ndarray:
+        """The score of each sequence: the mean of its frames."""
+        return np.concatenate(self.blocks.map(Scores.means).gather())

@@ -1,0 +1,131 @@
+"""Path-constrained encoding of frames as they arrive."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from graphsom.data.vectors import as_vectors
+from graphsom.engine import require_memory
+from graphsom.errors import InputError
+from graphsom.kernels.paths import Trellis
+from graphsom.map.encoding import Encoder
+from graphsom.space.lattice import node_blocks
+
+if TYPE_CHECKING:
+    from graphsom.map.map import Map
+
+
+class Stream:
+    """Encodes one sequence after another, each in portions. `Map.stream` makes one.
+
+    A frame gets its node once ``delay`` more frames have come: the node that it has on the
+    cheapest walk so far that goes on from the nodes already given. The result does not depend
+    on how the frames are cut into portions, and memory does not grow with their number.
+
+    A stream is never caught in a dead end. If a cheaper walk runs where the edges no longer
+    lead, it jumps there. On a strongly connected map, it always follows the edges.
+    """
+
+    def __init__(self, som: Map, delay: int) -> None:
+        if not isinstance(delay, Integral) or delay < 0:
+            raise InputError(f"delay must be a whole number of frames from 0 up, not {delay!r}")
+        self.delay = int(delay)
+        self._map, self._codebook = som, som.vector_codebook
+        # A window has the last frame that got a node, the delayed ones and the newest. With room
+        # for two, it moves back to the top only once in so many frames.
+        rows = 2 * (self.delay + 2)
+        require_memory(16 * rows * len(som), f"a delay of {delay:,} frames", "shorten it")
+        self._costs, self._totals = np.empty((2, rows, len(som)))
+        encoder = Encoder.of(self._codebook, som.edges)
+        self._trellis = Trellis(encoder.indptr, encoder.predecessors)
+        self._begin()
+
+    def _begin(self) -> None:
+        self._first = self._stop = 1  # The rows of the frames that have no node yet.
+        self._last_node = -1
+        self._recent = np.empty((0, self._codebook.transform.n_columns), np.float32)
+
+    @property
+    def pending(self) -> int:
+        """How many frames are waiting for their nodes."""
+        return self._stop - self._first
+
+    def push(self, frames: Any) -> np.ndarray:
+        """Take the next frame or frames, and return the nodes that are now due.
+
+        Frames are in the user's units. If they are refused, the stream is as it was.
+        """
+        nodes = []
+        for costs in self._costs_of(frames):
+            self._advance(costs)
+            if self.pending > self.delay:
+                self._last_node = int(self._best_walk()[0])
+                self._first += 1
+                nodes.append(self._last_node)
+        return np.array(nodes, np.int32)
+
+    def finish(self) -> np.ndarray:
+        """End the sequence, and return the nodes still pending. The next push starts a new one."""
+        nodes = self._best_walk() if self.pending else np.empty(0, np.int32)
+        self._begin()
+        return nodes
+
+    def _costs_of(self, frames: Any) -> Iterator[np.ndarray]:
+        """Each frame's squared distances. Its differences reach back into earlier pushes."""
+        transform = self._codebook.transform
+        if np.ndim(frames) < 2 and not hasattr(frames, "columns"):
+            frames = _as_rows(frames, transform.n_columns)
+        if not np.shape(frames)[0]:
+            return
+        given = as_vectors(frames, transform.columns)
+        if given.n_columns != transform.n_columns:
+            raise InputError(
+                f"a frame of this map has {transform.n_columns} values, not {given.n_columns}"
+            )
+        earlier = len(self._recent)
+        rows = np.concatenate([self._recent, np.asarray(given)])
+        (block,) = self._codebook.prepare([rows]).blocks.gather()
+        self._recent = rows[max(0, len(rows) - transform.differences) :].copy()
+        for run in node_blocks(given.n_rows, 16 * len(self._map)):
+            distances = self._codebook.distances(replace(block, values=block.values[earlier + run]))
+            # One wild frame must not make the totals infinite for good.
+            yield from np.square(np.minimum(distances, 1e150))
+
+    def _advance(self, costs: np.ndarray) -> None:
+        if self._stop == len(self._costs):
+            kept = self.pending + 1
+            for table in (self._costs, self._totals):
+                table[:kept] = table[-kept:]
+            self._first, self._stop = 1, kept
+        started = self.pending or self._last_node >= 0
+        before = self._totals[self._stop - 1] if started else None
+        self._costs[self._stop] = costs
+        self._totals[self._stop] = self._trellis.forward(costs[None], before)[0]
+        self._stop += 1
+
+    def _best_walk(self) -> np.ndarray:
+        """The nodes of the pending frames."""
+        waiting, last = slice(self._first, self._stop), self._last_node
+        walk = self._trellis.trace(self._totals[waiting])
+        before = self._totals[self._first - 1]
+        if last < 0 or self._trellis.trace(before[None], walk[0])[0] == last:
+            return walk
+        # The cheapest walk has moved away from a node that was already given. Search again from
+        # that node, and from those that cannot be reached from it any more.
+        ruled_out = self._map.graph.subcomponent(last, "out")
+        ruled_out.remove(last)
+        before[ruled_out] = np.inf
+        self._totals[waiting] = self._trellis.forward(self._costs[waiting], before)
+        return self._trellis.trace(self._totals[waiting])
+
+
+def _as_rows(values: Any, n_columns: int) -> Any:
+    """A flat run of values as one frame, or for a map of one column as a frame each."""
+    if hasattr(values, "to_frame") and n_columns > 1:
+        return values.to_frame().T.infer_objects()
+    return np.reshape(values, (-1, 1) if n_columns == 1 or not np.size(values) else (1, -1))
