@@ -1,0 +1,1 @@
+"""The embedded graph database: a disposable index over a folder's snapshots, in LadybugDB."""

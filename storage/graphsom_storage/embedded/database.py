@@ -1,0 +1,205 @@
+"""Keeps a database file equal to the snapshots, without ever changing a file that is in use.
+
+The engine can keep half of a commit when it is killed, and crashes on a ``COPY`` after a failed
+one. So changes go into a copy of the file, which is swapped in if all went well and thrown away
+if not. ``contents.json`` says which file is current and what it holds.
+"""
+
+from __future__ import annotations
+
+import json
+import shutil
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+import ladybug
+import pyarrow as pa
+
+from graphsom_storage.cypher import Query
+from graphsom_storage.embedded import loader
+from graphsom_storage.embedded.engine import Connection
+from graphsom_storage.embedded.labels import with_labels
+from graphsom_storage.embedded.properties import Properties
+from graphsom_storage.errors import StoreError
+from graphsom_storage.files import entries, publish, scratch_folder
+from graphsom_storage.schema import GRAPH_TABLES
+from graphsom_storage.snapshot import Snapshot
+
+CONTENTS = "contents.json"
+# Raise the number with any change to what the loader writes, and old files are built anew.
+BUILDER = f"1 ladybug {ladybug.__version__}"
+# Deleting rows is slow and frees no room, so past this share a new file is better.
+MOST_DELETED = 0.25
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What a database file holds: the name, slot, rows and columns of each snapshot."""
+
+    file: str = ""
+    stamp: list[int] = field(default_factory=list)
+    builder: str = BUILDER
+    snapshots: dict[str, dict[str, Any]] = field(default_factory=dict)
+    next_slot: int = 0
+    deleted_rows: int = 0
+
+    @property
+    def rows(self) -> int:
+        return sum(held["rows"] for held in self.snapshots.values())
+
+    @property
+    def properties(self) -> Properties:
+        return Properties({held["name"]: held["metadata"] for held in self.snapshots.values()})
+
+
+class Graph:
+    """A database file, open for reading. Opening takes milliseconds, so each query has its own."""
+
+    def __init__(self, folder: Path, contents: Contents) -> None:
+        self._connection = Connection(folder / contents.file)
+        self._properties = contents.properties
+
+    def run(self, query: Query) -> pa.Table:
+        """The rows that a query returns."""
+        text, spellings = self._properties.resolve(with_labels(query))
+        try:
+            table = self._connection.fetch(text, query.parameters)
+        except RuntimeError as error:
+            raise StoreError(" ".join(str(error).splitlines()[:1])) from None
+        headings = (heading.rpartition(".") for heading in table.column_names)
+        return table.rename_columns(
+            [
+                start + dot + (spellings.get(end, end) if dot else end)
+                for start, dot, end in headings
+            ]
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._connection.close()
+
+
+class Database:
+    """The folder of the database file, and the folder in which the next one is built."""
+
+    def __init__(self, folder: Path, work: Path) -> None:
+        self._folder = folder
+        self._work = work
+
+    def open_if_current(self, versions: list[Path]) -> Graph | None:
+        """The graph, if the file is sound and holds just these snapshots. This needs no lock."""
+        contents = self._contents()
+        if contents.file and set(contents.snapshots) == {version.name for version in versions}:
+            with suppress(RuntimeError):
+                return Graph(self._folder, contents)
+        return None
+
+    def update(
+        self, versions: list[Path], open_snapshot: Callable[[Path], Snapshot]
+    ) -> tuple[Graph, list[StoreError]]:
+        """The graph of these snapshots, and why any were left out. The caller holds the lock."""
+        contents = self._contents()
+        current = {version.name for version in versions}
+        gone = sum(held["rows"] for key, held in contents.snapshots.items() if key not in current)
+        if contents.file and contents.deleted_rows + gone <= MOST_DELETED * contents.rows:
+            with suppress(RuntimeError):
+                return self._update_from(contents, versions, open_snapshot)
+        try:
+            return self._update_from(Contents(), versions, open_snapshot)
+        except RuntimeError as error:
+            raise StoreError(
+                f"cannot build the graph database in {self._folder}, though the maps are safe: "
+                f"{error}"
+            ) from error
+
+    def _update_from(
+        self, old: Contents, versions: list[Path], open_snapshot: Callable[[Path], Snapshot]
+    ) -> tuple[Graph, list[StoreError]]:
+        kept, added, unreadable = {}, {}, []
+        for version in sorted(versions):
+            if version.name in old.snapshots:
+                kept[version.name] = old.snapshots[version.name]
+                continue
+            try:
+                added[version.name] = _verified(open_snapshot(version))
+            except StoreError as error:
+                unreadable.append(error)
+        if old.file and not added and kept == old.snapshots:
+            return Graph(self._folder, old), unreadable
+        return Graph(self._folder, self._build(old, kept, added)), unreadable
+
+    def _build(
+        self, old: Contents, kept: dict[str, dict[str, Any]], added: dict[str, Snapshot]
+    ) -> Contents:
+        removed = [held for key, held in old.snapshots.items() if key not in kept]
+        slots = dict(enumerate(added.values(), old.next_slot))
+        entering = {key: _held(slots[slot], slot) for key, slot in zip(added, slots, strict=True)}
+        new = Contents(
+            file=f"{uuid.uuid4().hex}.lbug",
+            snapshots=kept | entering,
+            next_slot=old.next_slot + len(slots),
+            deleted_rows=old.deleted_rows + sum(held["rows"] for held in removed),
+        )
+        with scratch_folder(self._work) as scratch:
+            path = scratch / new.file
+            if old.file:
+                shutil.copyfile(self._folder / old.file, path)
+            with Connection(path, growth=sum(map(_room_for, added.values()))) as connection:
+                if not old.file:
+                    loader.create_tables(connection)
+                for held in removed:
+                    loader.remove(connection, held["slot"])
+                loader.change_properties(connection, old.properties, new.properties)
+                loader.add(connection, slots, new.properties)
+                connection.execute("CHECKPOINT")
+            new = replace(new, stamp=_stamp(path))
+            (scratch / CONTENTS).write_text(json.dumps(asdict(new)))
+            self._folder.mkdir(exist_ok=True)
+            publish(path, self._folder / new.file)
+            publish(scratch / CONTENTS, self._folder / CONTENTS)
+        for stale in set(entries(self._folder)) - {new.file, CONTENTS}:
+            with suppress(OSError):
+                (self._folder / stale).unlink()
+        return new
+
+    def _contents(self) -> Contents:
+        """What the current file holds; nothing, if it is not the very file that was built."""
+        with suppress(OSError, ValueError, TypeError):
+            contents = Contents(**json.loads((self._folder / CONTENTS).read_bytes()))
+            if contents.builder == BUILDER and contents.stamp == _stamp(
+                self._folder / contents.file
+            ):
+                return contents
+        return Contents()
+
+
+def _graph_tables(snapshot: Snapshot) -> dict[str, dict[str, Any]]:
+    return {name: file for name, file in snapshot.manifest.tables.items() if name in GRAPH_TABLES}
+
+
+def _verified(snapshot: Snapshot) -> Snapshot:
+    for table in _graph_tables(snapshot):
+        snapshot.verify(table)
+    return snapshot
+
+
+def _held(snapshot: Snapshot, slot: int) -> dict[str, Any]:
+    rows = sum(file["rows"] for file in _graph_tables(snapshot).values())
+    manifest = snapshot.manifest
+    return {"name": manifest.name, "slot": slot, "rows": rows, "metadata": manifest.metadata}
+
+
+def _room_for(snapshot: Snapshot) -> int:
+    """A generous guess at the bytes that a snapshot takes in the database."""
+    return sum(200 * file["rows"] + 10 * file["bytes"] for file in _graph_tables(snapshot).values())
+
+
+def _stamp(path: Path) -> list[int]:
+    status = path.stat()
+    return [status.st_size, status.st_mtime_ns]

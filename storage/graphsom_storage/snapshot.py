@@ -1,0 +1,171 @@
+"""A snapshot: Parquet tables, and a manifest that lists them with their checksums."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from graphsom_storage.errors import DamageError, StoreError
+from graphsom_storage.schema import VERTICES, Element, graph_rows, metadata_types
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+TABLE_NAME = re.compile(r"[a-z0-9][a-z0-9-]*")
+
+
+def check_format(found: int, subject: str) -> None:
+    """Refuse what a later version wrote."""
+    if found > FORMAT:
+        raise StoreError(
+            f"{subject} has format {found}, and this graphsom reads up to format {FORMAT}; "
+            "upgrade graphsom to open it"
+        )
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """What a snapshot holds.
+
+    Attributes
+    ----------
+    header
+        Whatever JSON the writer gave.
+    tables
+        For each table, its ``rows``, and the ``bytes`` and ``sha256`` of its file.
+    metadata
+        For each label of the graph, the type of each of the user's columns.
+    """
+
+    format: int
+    name: str
+    saved: str
+    header: dict[str, Any]
+    tables: dict[str, dict[str, Any]]
+    metadata: dict[str, dict[str, str]]
+
+    def to_text(self) -> str:
+        """One line of ASCII, which no conversion of line ends can change."""
+        return json.dumps(asdict(self), allow_nan=False)
+
+    @property
+    def digest(self) -> str:
+        """A checksum of the manifest, and through it of the whole snapshot."""
+        return _digest(self.to_text().encode())
+
+    @classmethod
+    def parse(cls, text: bytes, digest: str, name: str) -> Manifest:
+        """Read a manifest that must have this digest."""
+        if _digest(text) != digest:
+            raise DamageError(name, f"{MANIFEST} fails its checksum")
+        fields = json.loads(text)
+        check_format(fields["format"], f"the snapshot of {name!r}")
+        if fields["name"] != name or not all(map(TABLE_NAME.fullmatch, fields["tables"])):
+            raise DamageError(name, f"{MANIFEST} describes something else")
+        return cls(**fields)
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A manifest, and the folder in which its tables lie."""
+
+    manifest: Manifest
+    folder: Path
+
+    def path(self, table: str) -> Path:
+        """The file of a table."""
+        return self.folder / f"{table}.parquet"
+
+    def verify(self, table: str) -> None:
+        """Raise `DamageError` unless the table's file is what was written."""
+        path = self.path(table)
+        if not path.is_file():
+            raise DamageError(self.manifest.name, f"{path.name} is missing")
+        if _sha256(path) != self.manifest.tables[table]["sha256"]:
+            raise DamageError(self.manifest.name, f"{path.name} fails its checksum")
+
+    def read(self, table: str) -> pa.Table:
+        """A whole table, verified."""
+        self.verify(table)
+        with pq.ParquetFile(self.path(table)) as file:
+            return file.read()
+
+    def graph_rows(self, element: Element, batch_rows: int) -> Iterator[pa.Table]:
+        """The vertices or edges of one kind, some at a time."""
+        if element.table not in self.manifest.tables:
+            return
+        first_row = 0
+        with pq.ParquetFile(self.path(element.table)) as file:
+            for batch in file.iter_batches(batch_rows):
+                yield graph_rows(element, batch, first_row, self.manifest.name)
+                first_row += len(batch)
+
+
+class Draft:
+    """A snapshot being written. Tables grow piece by piece, so none has to fit in memory."""
+
+    def __init__(self, name: str, folder: Path) -> None:
+        self.header: dict[str, Any] = {}
+        self._name = name
+        self._folder = folder
+        self._writers: dict[str, pq.ParquetWriter] = {}
+        self._rows: dict[str, int] = {}
+
+    def append(self, table: str, rows: pa.Table) -> None:
+        """Add rows to a table. Its first rows fix its columns."""
+        if table not in self._writers:
+            if not TABLE_NAME.fullmatch(table):
+                raise ValueError(f"{table!r} cannot name a table")
+            # Hashing numbers that seldom repeat into a dictionary doubles the time to write.
+            texts = [field.name for field in rows.schema if "string" in str(field.type)]
+            self._writers[table] = pq.ParquetWriter(
+                self._folder / f"{table}.parquet",
+                rows.schema,
+                compression="zstd",
+                use_dictionary=texts,
+            )
+        writer = self._writers[table]
+        writer.write_table(rows.cast(writer.schema))
+        self._rows[table] = self._rows.get(table, 0) + len(rows)
+
+    def seal(self) -> Snapshot:
+        """Finish the files and write the manifest."""
+        tables = {}
+        for table, writer in self._writers.items():
+            writer.close()
+            path = Path(writer.where)
+            size = path.stat().st_size
+            tables[table] = {"rows": self._rows[table], "bytes": size, "sha256": _sha256(path)}
+        metadata = {
+            vertex.label: metadata_types(self._writers[vertex.table].schema)
+            for vertex in VERTICES
+            if vertex.takes_metadata and vertex.table in tables
+        }
+        saved = datetime.now(UTC).isoformat()
+        manifest = Manifest(FORMAT, self._name, saved, self.header, tables, metadata)
+        (self._folder / MANIFEST).write_bytes(manifest.to_text().encode())
+        return Snapshot(manifest, self._folder)
+
+    def close(self) -> None:
+        """Let go of the files, finished or not."""
+        for writer in self._writers.values():
+            with suppress(OSError):
+                writer.close()
+
+
+def _digest(text: bytes) -> str:
+    return hashlib.sha256(text).hexdigest()[:24]
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

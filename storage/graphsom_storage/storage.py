@@ -1,0 +1,147 @@
+"""What the folder and the server have in common: the interface, and its checks."""
+
+from __future__ import annotations
+
+import unicodedata
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, closing, contextmanager
+from pathlib import Path
+from typing import Any, Self, TypeGuard
+
+import pyarrow as pa
+
+from graphsom_storage.cypher import Query
+from graphsom_storage.errors import DamageError, StoreError
+from graphsom_storage.snapshot import Draft, Manifest, Snapshot
+
+LONGEST_NAME = 1000
+
+
+class Storage(ABC):
+    """Snapshots by name, and Cypher over the graph that their tables make."""
+
+    location: str
+
+    @abstractmethod
+    def names(self) -> list[str]:
+        """The names of the snapshots, sorted."""
+
+    def __contains__(self, name: object) -> bool:
+        with self._explained("look up a name"):
+            return _is_name(name) and self._current(name) is not None
+
+    def check_name(self, name: str, replace: bool = False) -> None:
+        """Raise now what `write` would raise about this name. Nothing is created."""
+        if not _is_name(name):
+            raise StoreError(
+                f"a name must be text of 1 to {LONGEST_NAME} characters, not all blank, "
+                f"with no control characters; got {name!r:.80}"
+            )
+        if name in self and not replace:
+            raise self._taken(name)
+
+    @contextmanager
+    def write(self, name: str, replace: bool = False) -> Iterator[Draft]:
+        """A draft to fill. It is stored whole when the block ends, or not at all if it raises."""
+        self.check_name(name, replace)
+        with (
+            self._explained(f"save {name!r}"),
+            self._scratch() as folder,
+            closing(Draft(name, folder)) as draft,
+        ):
+            yield draft
+            self._commit(draft.seal(), replace)
+
+    def read(
+        self, name: str, wanted: Callable[[str], bool] = lambda table: True
+    ) -> tuple[Manifest, dict[str, pa.Table]]:
+        """The manifest and the wanted tables of a snapshot, all from one and the same save."""
+        # Readers take no lock: one whose snapshot is replaced under it starts again.
+        with self._explained(f"read {name!r}"):
+            while _is_name(name) and (version := self._current(name)):
+                try:
+                    with self._fetched(name, version, wanted) as snapshot:
+                        tables = filter(wanted, snapshot.manifest.tables)
+                        return snapshot.manifest, {table: snapshot.read(table) for table in tables}
+                except (DamageError, FileNotFoundError):
+                    if self._current(name) == version:
+                        raise
+        raise self._unknown(name)
+
+    def manifest(self, name: str) -> Manifest:
+        """The manifest of a snapshot."""
+        return self.read(name, lambda table: False)[0]
+
+    def delete(self, name: str) -> None:
+        """Remove a snapshot, sound or damaged."""
+        with self._explained(f"delete {name!r}"):
+            deleted = name in self and self._delete(name)
+        if not deleted:
+            raise self._unknown(name)
+
+    def query(self, cypher: str, parameters: Mapping[str, Any] | None = None) -> pa.Table:
+        """Run one Cypher statement that only reads the graph."""
+        query = Query.checked(cypher, parameters or {})
+        with self._explained("run the query"):
+            return self._query(query)
+
+    def close(self) -> None:  # noqa: B027
+        """Let go of the connection, if there is one."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @abstractmethod
+    def _current(self, name: str) -> str | None:
+        """What tells the present snapshot of a name from every other, if there is one."""
+
+    @abstractmethod
+    def _scratch(self) -> AbstractContextManager[Path]:
+        """An empty folder for a draft, removed afterwards."""
+
+    @abstractmethod
+    def _commit(self, snapshot: Snapshot, replace: bool) -> None:
+        """Publish a snapshot in one step, checking the name again within that step."""
+
+    @abstractmethod
+    def _fetched(
+        self, name: str, version: str, wanted: Callable[[str], bool]
+    ) -> AbstractContextManager[Snapshot]:
+        """A snapshot with at least the wanted tables in a local folder."""
+
+    @abstractmethod
+    def _delete(self, name: str) -> bool: ...
+
+    @abstractmethod
+    def _query(self, query: Query) -> pa.Table: ...
+
+    @contextmanager
+    def _explained(self, action: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise StoreError(f"cannot {action} in {self.location}: {error}") from error
+
+    def _taken(self, name: str) -> StoreError:
+        return StoreError(
+            f"the name {name!r} is taken in {self.location}; choose another, "
+            "or ask to replace it (--replace, or replace=True)"
+        )
+
+    def _unknown(self, name: str) -> StoreError:
+        names = ", ".join(map(repr, self.names())) or "nothing"
+        return StoreError(f"there is no {name!r} in {self.location}, which holds {names}")
+
+
+def _is_name(name: object) -> TypeGuard[str]:
+    # Control characters would reach terminals, and lone surrogates have no UTF-8.
+    return (
+        isinstance(name, str)
+        and len(name) <= LONGEST_NAME
+        and bool(name.strip())
+        and not any(unicodedata.category(character) in ("Cc", "Cs") for character in name)
+    )
