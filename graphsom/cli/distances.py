@@ -44,14 +44,13 @@ def distances(
     import graphsom as gs
     from graphsom.data.matrices.writing import require_free_folder
     from graphsom.engine.cluster import connect
-    from graphsom.space.item_metrics import item_distances
 
     require_free_folder(out)
     with connect(scheduler):
         source = items
         if sequence or order or columns:
             source = gs.read_sequences(items, sequence, order, opt.parse_columns(columns))
-        matrix = item_distances(source, metric)
+        matrix = gs.item_distances(source, metric)
         n_bytes = matrix.to_parquet(out)
     written = {"items": len(matrix), "files": len(matrix.block_rows), "bytes": n_bytes}
     print_record({"folder": str(out), "metric": metric, **written}, style)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any, Self
@@ -105,7 +105,7 @@ class Dissimilarities(Dataset):
 def read_dissimilarities(
     source: Any,
     *,
-    ids: Sequence[Any] | None = None,
+    ids: Collection[Any] | None = None,
     label: str | None = None,
     metadata: Any = None,
 ) -> Dissimilarities:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import Any
 from unicodedata import normalize
@@ -22,7 +22,7 @@ def id_array(ids: Iterable[Any]) -> pa.Array:
     if isinstance(ids, range):
         return pa.array(np.arange(ids.start, ids.stop, ids.step))
     every = list(ids)
-    if all(isinstance(name, int | np.integer) and abs(name) < 2**63 for name in every):
+    if all(isinstance(name, int | np.integer) and abs(int(name)) < 2**63 for name in every):
         return pa.array([int(name) for name in every], pa.int64())
     return pa.array(id_texts(every), pa.string())
 
@@ -46,7 +46,7 @@ def require_unique(ids: Iterable[Any], what: str) -> None:
         raise InputError(f"repeated ids: several {what} are called {some(repeated)}")
 
 
-def annotated(notes: Notes, ids: Sequence[Any] | None, label: str | None, metadata: Any) -> Notes:
+def annotated(notes: Notes, ids: Collection[Any] | None, label: str | None, metadata: Any) -> Notes:
     """The notes of a source, with what the user gave its reader."""
     if ids is not None:
         if len(ids) != len(notes):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -89,7 +89,7 @@ class Items:
 def read_items(
     source: Any,
     *,
-    ids: Sequence[Any] | None = None,
+    ids: Collection[Any] | None = None,
     label: str | None = None,
     metadata: Any = None,
 ) -> Items:

@@ -9,9 +9,11 @@ from graphsom.kernels.compiler import kernel
 
 # The targets that one sweep covers, few enough for their words to stay in the cache.
 _TILE = 128
+# Callers leave out the typing context, which the annotations of numba do not say.
+_intrinsic: Any = intrinsic
 
 
-@intrinsic
+@_intrinsic
 def _count_bits(typing_context: Any, word: Any) -> Any:
     return word(word), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
 

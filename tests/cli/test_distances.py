@@ -4,20 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from rapidfuzz.distance import Levenshtein
-from typer.testing import CliRunner
 
 import graphsom as gs
-from graphsom.cli import app
-from graphsom.errors import InputError
+from tests.command import run
 from tests.matrices import small_blocks
 
 WORDS = [f"{a}{b}{c}" for a in ("re", "un", "") for b in ("map", "graph", "node") for c in "sy"]
-
-
-def run(*arguments):
-    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == 0, result.output
-    return result.stdout
 
 
 @pytest.fixture
@@ -30,7 +22,7 @@ def test_strings_become_row_blocks_that_train_the_same_map(words, tmp_path):
     out = tmp_path / "matrix"
     with small_blocks(3 * len(WORDS)):
         printed = run("distances", words, "--metric", "edit", "--out", out, "--format", "json")
-    record = json.loads(printed)
+    record = json.loads(printed.out)
     assert (record["items"], record["files"]) == (18, len(list(out.iterdir()))) == (18, 6)
 
     table = pd.read_parquet(out)
@@ -57,7 +49,8 @@ def test_a_table_of_frames_is_warped(tmp_path):
 
 def test_the_folder_of_the_items_is_not_written_to(words, tmp_path):
     for out in (tmp_path, words):
-        with pytest.raises(InputError, match="nothing was overwritten"):
-            run("distances", words, "--metric", "edit", "--out", out)
+        result = run("distances", words, "--metric", "edit", "--out", out)
+        assert result.status == 1
+        assert result.error_matches("nothing was overwritten")
     assert list(tmp_path.iterdir()) == [words]
     assert words.read_text().split() == WORDS

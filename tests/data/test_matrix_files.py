@@ -56,6 +56,9 @@ NAMED = {
     "pairs": PAIRS,
     "pairs with header": "Road distances\nfrom,to,km\n" + PAIRS,
     "pairs with spaces": PAIRS.replace(",", " "),
+    "pairs among other columns": "km,from,to,by\n"
+    + "".join(f"{km},{a},{b},road\n" for a, b, km in (row.split(",") for row in PAIRS.split())),
+    "names last, under no name": FRAME.assign(**{"": NAMES}).to_csv(index=False),
     "pairs both ways": FRAME.stack().to_csv(sep="\t"),
     "pairs with row numbers": FRAME.stack().reset_index().to_csv(),
 }
@@ -158,6 +161,10 @@ def test_phylip(tmp_path_factory, layout, naming, n, wrap):
         (">a\nACGT\n>b\nACGA\n", "holds sequences.*name a metric"),
         (CSV.replace("2.25", "far", 1), r"matrix.txt: line 2 \('ant'\), column 4: 'far' is not a"),
         (BARE.replace("2.25", "far", 1), "line 1.*'far' is not a number"),
+        (BARE.replace("0.0", "NA", 1), "between 0 and 0 is missing"),
+        (BARE.replace("0.0", "zero", 1), "'zero' is not a number"),
+        (";a;b\na;0;3.313\nb;3.313;0\n", "may mark decimals or thousands"),
+        (PAIRS.replace("\n", ",0.05\n"), "pairs with 2 columns of numbers"),
         (CSV.replace("2.25", "NA"), "between 'ant' and 'cat' is missing"),
         (CSV.replace("2.25", ""), "between 'ant' and 'cat' is missing"),
         (BARE.replace("2.25", "").replace("7.0", ""), "between 0 and 2 is missing"),

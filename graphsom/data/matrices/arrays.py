@@ -116,7 +116,7 @@ def _from_dask_array(array: Any) -> Dataset:
         array = array.copy().compute_chunk_sizes()
     spans = row_spans(*array.shape)
     rows = array.rechunk((tuple(stop - start for start, stop in spans), -1))
-    parts = Partitions.from_delayed(rows.to_delayed().ravel())
+    parts: Partitions[Any] = Partitions.from_delayed(rows.to_delayed().ravel())
     blocks = parts.zip(Partitions([start for start, _ in spans])).map(_numbered_block)
     matrix = assemble(blocks, spans, array.shape[1], cell_bytes=cell_bytes_of(array.dtype))
     return replace(matrix, lazy=True)

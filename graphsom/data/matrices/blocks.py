@@ -77,7 +77,9 @@ def from_array(
 ) -> Dataset:
     """A matrix whose blocks are views of a 2-D array in memory."""
     spans = row_spans(*values.shape)
-    blocks = Partitions([as_block(values[start:stop], start) for start, stop in spans])
+    blocks: Partitions[Block] = Partitions(
+        [as_block(values[start:stop], start) for start, stop in spans]
+    )
     cell_bytes = cell_bytes_of(values.dtype)
     return assemble(blocks, spans, values.shape[1], row_ids, column_ids, cell_bytes=cell_bytes)
 

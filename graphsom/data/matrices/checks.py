@@ -20,6 +20,7 @@ D = TypeVar("D", bound=Dataset)
 ROUNDING = 1e-3
 _NEGATIVE_ROUNDING = 1e-6
 _PROBES = 8
+_CACHED_CELLS = 2**18
 
 
 def impossible(value: float, first: Any, second: Any) -> InputError:
@@ -52,17 +53,20 @@ class _Survey:
 
 
 def _survey(block: Block, probes: np.ndarray) -> _Survey:
-    values = block.values
-    probes = probes.astype(values.dtype)
-    own = probes[block.first_row : block.first_row + len(block)]
+    own_probes = probes[block.first_row :]
+    least, total = np.empty((2, len(block)))
+    by_rows, by_columns = np.empty((len(block), _PROBES)), np.zeros((_PROBES, len(probes)))
+    # Sums in float32 would look asymmetric, so rows are widened, a cacheful at a time.
+    step = max(8, _CACHED_CELLS // len(probes))
     with np.errstate(all="ignore"):
-        return _Survey(
-            values.diagonal(block.first_row).copy(),
-            values.min(axis=1),
-            values.sum(axis=1, dtype=np.float64),
-            values @ probes,
-            (own.T @ values).T.astype(np.float64),
-        )
+        for start in range(0, len(block), step):
+            span = slice(start, min(start + step, len(block)))
+            rows = np.asarray(block.values[span], dtype=np.float64)
+            least[span], total[span] = rows.min(axis=1), rows.sum(axis=1)
+            by_rows[span] = rows @ probes
+            by_columns += own_probes[span].T @ rows
+    diagonal = block.values.diagonal(block.first_row).copy()
+    return _Survey(diagonal, least, total, by_rows, by_columns.T)
 
 
 def checked_square(matrix: D) -> D:

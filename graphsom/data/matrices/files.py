@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
@@ -10,7 +11,7 @@ from typing import Any
 from graphsom.data.dataset import Dataset
 from graphsom.data.fasta import looks_like_fasta
 from graphsom.data.formats import excel, format_of
-from graphsom.data.formats.delimited import read_cells, read_lines
+from graphsom.data.formats.delimited import Cells, read_cells, read_lines
 from graphsom.data.formats.files import File, find_files
 from graphsom.data.formats.numbers import Notation, is_number_like
 from graphsom.data.matrices.grid import from_rows
@@ -57,7 +58,21 @@ def _read_text(file: File, square: bool) -> Dataset:
     if (at := _count_line(head)) is not None:
         return parse_phylip(int(head[at]), list(islice(_filled_lines(file), at + 1, None)))
     cells = read_cells(file)
+    _require_clear_points(cells)
     return from_rows(cells.rows(), cells.notation, square)
+
+
+def _require_clear_points(cells: Cells) -> None:
+    """Where semicolons separate the cells, 3.313 beside 204 may well be a thousand times more."""
+    if cells.separator != ";" or cells.decimal != ".":
+        return
+    head = (cell.strip() for _, row in islice(cells.rows(), 100) for cell in row[:100])
+    pointed = [cell for cell in head if "." in cell and is_number_like(cell)]
+    if pointed and all(re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", cell) for cell in pointed):
+        raise InputError(
+            f"the point in {pointed[0]} may mark decimals or thousands; "
+            "save the numbers without marks between thousands, or with commas between the cells"
+        )
 
 
 def _filled_lines(file: File) -> Iterator[tuple[int, str]]:

@@ -17,6 +17,8 @@ from graphsom.data.matrices.blocks import filled, from_array, row_spans
 from graphsom.data.matrices.pairs import from_pairs
 from graphsom.errors import InputError
 
+_WIDEST_LIST = 20
+_CORNERS = ("", "id")
 _TEXT = np.dtypes.StringDType()
 
 
@@ -52,7 +54,8 @@ class _Grid:
             parsed = typed(text, self.notation)
             if parsed.type in (pa.string(), pa.bool_()):
                 raise self._stray_word(first_row + start, columns)
-            values[start:stop].flat = parsed.cast(pa.float64(), safe=False).to_numpy()
+            flat = parsed.cast(pa.float64(), safe=False).to_numpy()
+            values[start:stop] = flat.reshape(stop - start, -1)
         return values
 
     def _stray_word(self, first_row: int, columns: np.ndarray) -> InputError:
@@ -69,15 +72,17 @@ class _Grid:
 def from_rows(rows: Iterable[Row], notation: Notation, square: bool) -> Dataset:
     """A matrix with or without names, a triangle of one, its condensed form or a list of pairs."""
     grid = _table(_padded(rows, notation))
-    # A list has a header if a word stands above its numbers, or nothing above its names.
-    first = int(_is_word(grid.cells[0, -1]) or not grid.cells[0, 0])
-    if square and 1 in grid.cells.shape and not _is_word(grid.cells[-1, 0]):
-        values = grid.numbers(first, np.arange(grid.width)).ravel()
+    cells = grid.cells
+    if square and 1 in cells.shape and not _is_word(cells[-1, 0]):
+        values = grid.numbers(_is_word(cells[0, 0]), np.arange(grid.width)).ravel()
         return from_object(values if values.tolist() != [0] else values[None], square)
-    if _lists_pairs(grid.cells[first:], square):
-        names = grid.cells[first:, -3:-1].astype(object)
+    if pair_columns := _pair_columns(cells, square):
+        *name_columns, value_column = pair_columns
+        # A list has a header if a word stands above its numbers, or nothing above its names.
+        first = int(_is_word(cells[0, value_column]) or not cells[0, 0])
+        names = cells[first:, name_columns].astype(object)
         names[names == ""] = None
-        values = grid.numbers(first, np.array([grid.width - 1]))
+        values = grid.numbers(first, np.array([value_column]))
         return from_pairs(names[:, 0], names[:, 1], values[:, 0], square)
 
     header = _header(grid.cells, square)
@@ -124,7 +129,7 @@ def _table(grid: _Grid) -> _Grid:
     cells, sizes = grid.cells, (grid.cells != "").sum(axis=1)
     usual = int(np.ceil(np.median(sizes[len(sizes) // 2 :])))
     # The first cell of a row may be a name, so it tells nothing.
-    probed = cells[:, 1:20] if usual > 1 else cells[:, :20]
+    probed = cells[:, 1:20] if any(map(is_number_like, cells[-30:, 1:20].flat)) else cells[:, :1]
     has_numbers = np.array([any(map(is_number_like, row)) for row in probed.tolist()])
     full_rows = np.flatnonzero(has_numbers & (sizes >= max(usual - 1, min(usual, 3))))
     if not len(full_rows):
@@ -152,19 +157,27 @@ def _is_remark(cell: str, header: np.ndarray) -> bool:
     return _is_word(cell) and cell not in header.tolist()
 
 
-def _lists_pairs(body: np.ndarray, square: bool) -> bool:
-    """Whether each row has two names and a number, perhaps after the number of the row."""
-    n_rows, width = body.shape
-    if width not in (3, 4) or _mostly_words(body[:, -1]):
-        return False
-    if _mostly_words(body[-100:, -2]):
-        return width == 3 or _whole_numbers(body[:, 0])
-    names = body[:, :2]
-    if width == 4 or not square or not _whole_numbers(names):
-        return False
+def _pair_columns(cells: np.ndarray, square: bool) -> list[int]:
+    """The columns of two names and a dissimilarity, if the rows are a list of pairs."""
+    if cells.shape[1] > _WIDEST_LIST:
+        return []
+    has_header = not cells[0, 0] or not any(map(is_number_like, cells[0]))
+    body = cells[int(has_header) :]
+    words = [at for at, column in enumerate(body.T) if _mostly_words(column)]
+    # pandas and R write the number of each row under an empty name.
+    numbers = [at for at in range(body.shape[1]) if at not in words and (at or cells[0, 0])]
+    if len(words) >= 2 and len(numbers) == 1:
+        return [*words[:2], *numbers]
+    if len(words) >= 2 and numbers[1:] and len(set(body[:, words[0]])) < len(body):
+        raise InputError(
+            f"it lists pairs with {len(numbers)} columns of numbers; keep only the dissimilarity"
+        )
+    if not (square and body.shape[1] == 3 and _whole_numbers(body[:, :2])):
+        return []
     # With up to four rows this is a matrix of three items, unless it names their three pairs.
-    pairs = {frozenset(pair) for pair in names.tolist() if pair[0] != pair[1]}
-    return n_rows > 4 or n_rows == len(pairs) == len(set(names.flat)) == 3
+    pairs = {frozenset(pair) for pair in body[:, :2].tolist() if pair[0] != pair[1]}
+    is_list = len(body) > 4 or len(body) == len(pairs) == len(set(body[:, :2].flat)) == 3
+    return [0, 1, 2] if is_list else []
 
 
 def _header(cells: np.ndarray, square: bool) -> np.ndarray | None:
@@ -175,14 +188,17 @@ def _header(cells: np.ndarray, square: bool) -> np.ndarray | None:
     names, row_names = first[first != ""], below[:, 0]
     # R's write.table leaves out the corner, and the separator after it.
     lacks_corner = not first[-1] and len(names) == len(first) - 1 and any(below[:, -1])
-    if lacks_corner and (_mostly_words(names) or {*names} == {*row_names}):
+    if lacks_corner and (
+        {*names} == {*row_names} or _mostly_words(names) > _mostly_words(below[:, -1])
+    ):
         return np.roll(first, 1)
     if _mostly_words(first[1:] if len(first) > 1 else first):
         return first
     # What remains is a header of numbers, or a first row of dissimilarities.
-    if not is_number_like(first[0]):
-        repeats_rows = set(first[1:].tolist()) == set(row_names.tolist())
-        return first if repeats_rows or not (first[0] and _mostly_words(row_names)) else None
+    if first[0].casefold() in _CORNERS:
+        return first if {*first[1:]} == {*row_names} or _whole_numbers(first[1:]) else None
+    if _is_word(first[0]):
+        return first if _whole_numbers(first[1:]) and _whole_numbers(row_names) else None
     if square:
         is_extra = len(below) == len(first) == len(np.unique(first))
         return first if is_extra and _whole_numbers(first) else None
@@ -201,7 +217,7 @@ def _text_columns(header: np.ndarray | None, body: np.ndarray) -> list[int]:
         )
         return [0] if zeros_after_names or _mostly_words(body[:, 0]) else found
     names_rows = (
-        header[0].casefold() in ("", "id")
+        header[0].casefold() in _CORNERS
         or _mostly_words(body[:, 0])
         or (width == n_rows + 1 and set(header[1:].tolist()) == set(body[:, 0].tolist()))
     )

@@ -28,7 +28,9 @@ def write_matrix(matrix: Dataset, folder: str | os.PathLike[str]) -> int:
     """Fill a new or empty folder, and return the bytes written. A run that fails leaves nothing."""
     folder = Path(folder).resolve()
     n_parts = len(matrix.block_rows)
-    paths = Partitions([folder / part_name(at + 1, n_parts) for at in range(n_parts)])
+    paths: Partitions[Path] = Partitions(
+        [folder / part_name(at + 1, n_parts) for at in range(n_parts)]
+    )
     with _claimed(folder):
         if matrix.nbytes > (free := disk_usage(str(folder)).free):
             raise InputError(
