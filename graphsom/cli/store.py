@@ -1,0 +1,116 @@
+"""``graphsom query``, ``list``, ``info``, ``delete`` and ``export``."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+from graphsom_storage import StoreError
+from typer import Argument, Option
+
+from graphsom.cli import options as opt
+from graphsom.cli.app import app, example
+from graphsom.cli.output import print_record, print_table, remark
+from graphsom.errors import InputError
+
+_LISTED = ("name", "kind", "nodes", "edges", "items", "sequences", "saved")
+
+
+@app.command(
+    epilog=example(
+        "graphsom query \"MATCH (n:Node {map: 'wine'}) RETURN n.id, n.hits, n.label LIMIT 5\"",
+        "graphsom query 'MATCH (i:Item {map: $m}) RETURN count(i)' --param m=wine --format json",
+    )
+)
+def query(
+    cypher: Annotated[str, Argument(metavar="CYPHER", help="One statement that only reads.")],
+    parameters: Annotated[
+        list[str] | None,
+        Option("--param", metavar="NAME=VALUE", help="The value of $NAME: JSON, or else text."),
+    ] = None,
+    store: opt.Store = opt.DEFAULT_STORE,
+    style: opt.OutputFormat = opt.Format.table,
+) -> None:
+    """Ask the graph of the saved maps a question in Cypher."""
+    import graphsom as gs
+
+    values = dict(map(_parameter, parameters or ()))
+    with gs.open_store(store) as opened:
+        print_table(opened.query(cypher, **values), style)
+
+
+@app.command("list", epilog=example("graphsom list --store maps"))
+def list_models(
+    store: opt.Store = opt.DEFAULT_STORE, style: opt.OutputFormat = opt.Format.table
+) -> None:
+    """List the saved models."""
+    import pyarrow as pa
+
+    import graphsom as gs
+
+    found = []
+    with gs.open_store(store) as opened:
+        for name in opened.names():
+            try:
+                found.append(opened.info(name))
+            except StoreError as error:
+                remark(f"warning: {error}")
+                found.append({"name": name})
+        if not found:
+            remark(f"There are no models in {store}")
+    print_table(pa.table({key: [each.get(key) for each in found] for key in _LISTED}), style)
+
+
+@app.command(epilog=example("graphsom info wine --format json"))
+def info(
+    name: opt.StoredName,
+    store: opt.Store = opt.DEFAULT_STORE,
+    style: opt.OutputFormat = opt.Format.table,
+) -> None:
+    """Describe a saved model: its size, columns and settings."""
+    import graphsom as gs
+
+    with gs.open_store(store) as opened:
+        print_record(opened.info(name), style)
+
+
+@app.command(epilog=example("graphsom delete wine"))
+def delete(name: opt.StoredName, store: opt.Store = opt.DEFAULT_STORE) -> None:
+    """Remove a saved model."""
+    import graphsom as gs
+
+    with gs.open_store(store) as opened:
+        opened.delete(name)
+    remark(f"Deleted {name!r}")
+
+
+@app.command(
+    epilog=example(
+        "graphsom export wine wine.graphml", "graphsom export wine items.csv --table items"
+    )
+)
+def export(
+    name: opt.StoredName,
+    file: Annotated[Path, Argument(metavar="FILE", help="A .graphml, .parquet, .csv or .tsv.")],
+    table: Annotated[
+        str | None,
+        Option(metavar="NAME", help="nodes (the default), links, items, sequences or visits."),
+    ] = None,
+    store: opt.Store = opt.DEFAULT_STORE,
+) -> None:
+    """Write a saved model's graph as GraphML, or one of its tables."""
+    import graphsom as gs
+
+    with gs.open_store(store) as opened:
+        gs.export(opened, name, file, table)
+    written = "graph" if file.suffix.lower() == ".graphml" else table or "nodes"
+    remark(f"Wrote the {written} of {name!r} to {file}")
+
+
+def _parameter(assignment: str) -> tuple[str, Any]:
+    name, equals, text = assignment.partition("=")
+    if not equals:
+        raise InputError(f"--param takes NAME=VALUE, not {assignment!r}")
+    try:
+        return name, json.loads(text)
+    except ValueError:
+        return name, text

@@ -1,0 +1,87 @@
+"""A saved model as a file for other programs."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from graphsom.data.writing import whole_file, write_tables
+from graphsom.errors import InputError
+from graphsom.store.store import Store
+
+# XML has no way to write most of these, and turns a carriage return into a line feed.
+_NOT_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]")
+
+
+def export(store: Store, name: str, path: str | os.PathLike[str], table: str | None = None) -> None:
+    """Write a saved model's graph as GraphML, or one of its tables as Parquet, CSV or TSV.
+
+    A position or a prototype becomes one attribute or column for each of its coordinates.
+    In CSV and TSV, text that a spreadsheet would run as a formula gets a leading apostrophe.
+
+    Parameters
+    ----------
+    path
+        The file, whose suffix chooses the format: .graphml, .parquet, .csv or .tsv.
+    table
+        "nodes" (the default), "links", "items", "sequences" or "visits". GraphML holds the
+        nodes and the links.
+    """
+    suffix = Path(path).suffix.lower()
+    if suffix not in (".graphml", ".parquet", ".csv", ".tsv"):
+        raise InputError(f"cannot write {path}: it must end in .graphml, .parquet, .csv or .tsv")
+    if suffix != ".graphml":
+        write_tables([_for_export(store, name, table or "nodes")], path)
+    elif table is None:
+        _write_graphml(_for_export(store, name, "nodes"), _for_export(store, name, "links"), path)
+    else:
+        raise InputError(f"GraphML holds the nodes and links; write {table} as .csv or .parquet")
+
+
+def _for_export(store: Store, name: str, table: str) -> pa.Table:
+    """A table that stands alone: flat, with ids and names in place of row numbers."""
+    companion = {"nodes": "maps", "visits": "sequences"}.get(table, table)
+    tables = store.tables(name, table, companion)
+    if table not in tables:
+        raise InputError(f"{name!r} was saved without {table}")
+    columns = dict(zip(tables[table].column_names, tables[table].columns, strict=True))
+    if table == "visits":
+        columns["sequence"] = tables["sequences"]["id"].take(columns["sequence"])
+    if table == "nodes":
+        parts = tables["maps"]["part"].take(columns.pop("part"))
+        if parts.null_count == 0:
+            columns["part"] = parts
+        columns |= _spread("position", columns.pop("position"), None)
+        if "prototype" in columns:
+            columns |= _spread("prototype", columns.pop("prototype"), store.info(name)["columns"])
+    return pa.table(columns)
+
+
+def _spread(prefix: str, vectors: pa.ChunkedArray, names: list[str] | None) -> dict[str, Any]:
+    labels = names or range(len(vectors[0]))
+    return {f"{prefix}_{label}": pc.list_element(vectors, n) for n, label in enumerate(labels)}
+
+
+def _write_graphml(nodes: pa.Table, links: pa.Table, path: str | os.PathLike[str]) -> None:
+    # igraph's writer is faster, but rounds numbers to 15 digits.
+    import networkx
+
+    graph = networkx.DiGraph()
+    for row in nodes.to_pylist():
+        node = row.pop("id")
+        attributes = {_for_xml(key): _for_xml(v) for key, v in row.items() if v is not None}
+        graph.add_node(node, **attributes)
+    graph.add_edges_from((row.pop("source"), row.pop("target"), row) for row in links.to_pylist())
+    with whole_file(path) as partial:
+        networkx.write_graphml_xml(graph, partial)
+
+
+def _for_xml(value: Any) -> Any:
+    if isinstance(value, bool | int | float):
+        return value
+    return _NOT_XML.sub(lambda found: found[0].encode("unicode_escape").decode(), str(value))

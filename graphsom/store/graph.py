@@ -1,0 +1,101 @@
+"""The tables behind a model's graph: its maps, their nodes and links, and what lies on them."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from graphsom_storage.snapshot import Draft
+
+from graphsom.analysis import centrality, communities
+from graphsom.map.map import Map
+from graphsom.map.tables import to_tables
+from graphsom.space.vectors import VectorPrototypes
+from graphsom.store.placement import Occupancy, write_placement
+
+
+def write_graph(draft: Draft, model: Any, data: Any) -> dict[str, Any]:
+    """Add the graph's tables to a draft, and return a summary of the model in plain values.
+
+    The nodes of a model's several maps are numbered on from one map to the next.
+    """
+    parts, maps = _maps_of(model)
+    kind = type(model).__name__
+    draft.append("maps", pa.table({"kind": [kind] * len(parts), "part": pa.array(parts)}))
+    occupancy = _from_training(model) if data is None else write_placement(draft, model, maps, data)
+    nodes, first = [], 0
+    for part, som in enumerate(maps):
+        tables = to_tables(som).tables
+        nodes.append(_nodes(som, tables["nodes"], part, first))
+        draft.append("links", _links(tables["links"], first))
+        first += len(som)
+    if nodes:
+        table = pa.concat_tables(nodes)
+        for name, column in occupancy.columns(first).items():
+            table = table.append_column(name, column)
+        draft.append("nodes", table)
+    return {"kind": kind, **_summary(model, maps)}
+
+
+def _maps_of(model: Any) -> tuple[list[Any], list[Map]]:
+    """The name of each part of a model, and its map. A model without a map still has a part."""
+    if hasattr(model, "maps_"):
+        return model.classes_.tolist(), list(model.maps_)
+    som = getattr(model, "map_", model)
+    return [None], [som] if isinstance(som, Map) else []
+
+
+def _from_training(model: Any) -> Occupancy:
+    winners = getattr(model, "labels_", None)
+    if not isinstance(winners, np.ndarray):
+        return Occupancy()
+    return Occupancy(np.bincount(winners, minlength=len(model.map_)))
+
+
+def _nodes(som: Map, own: pa.Table, part: int, first: int) -> pa.Table:
+    stands_for = "prototype" if isinstance(som.codebook, VectorPrototypes) else "item"
+    return pa.table(
+        {
+            "id": first + np.arange(len(som)),
+            "part": np.full(len(som), part),
+            "position": own["position"],
+            stands_for: own["prototype"],
+            "community": communities(som).community.to_numpy(),
+            "centrality": centrality(som).to_numpy(),
+        }
+    )
+
+
+def _links(links: pa.Table, first: int) -> pa.Table:
+    ends = {end: links[end].to_numpy() + first for end in ("source", "target")}
+    return pa.table(ends | {name: links[name] for name in ("weight", "count", "length")})
+
+
+def _summary(model: Any, maps: list[Map]) -> dict[str, Any]:
+    summary: dict[str, Any] = {"maps": len(maps)}
+    if maps:
+        summary |= {"lattice": repr(maps[0].lattice), "topology": maps[0].topology}
+        if isinstance(maps[0].codebook, VectorPrototypes):
+            summary["columns"] = list(maps[0].transform.names)
+    if hasattr(model, "classes_"):
+        summary["classes"] = _plain(model.classes_.tolist())
+    if not isinstance(model, Map):
+        summary["settings"] = _plain(model.get_params(deep=False))
+    return summary
+
+
+def _plain(value: Any) -> Any:
+    """A setting as JSON for people to read; what is too large for that, by its type's name."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, dict):
+        return {str(key): _plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(each) for each in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    return f"<{getattr(value, '__name__', type(value).__name__)}>"

@@ -1,0 +1,172 @@
+"""A model as JSON and Arrow tables. Nothing is pickled.
+
+None, booleans, finite numbers, text and lists stand as they are. Any other value is an object
+whose ``type`` says how `unpacking` puts it together.
+"""
+
+from __future__ import annotations
+
+import datetime as dt
+import math
+import os
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import igraph
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from dask.base import is_dask_collection
+
+import graphsom
+from graphsom.errors import InputError
+from graphsom.map.map import Map
+from graphsom.map.tables import to_tables
+from graphsom.space.graphs import as_igraph
+from graphsom.space.prototypes import Tables
+
+# The only classes that loading ever creates.
+ESTIMATORS = (
+    "SOM",
+    "TimeSOM",
+    "MedianSOM",
+    "RelationalSOM",
+    "SOMClassifier",
+    "TemplateClassifier",
+    "PathClassifier",
+    "SymbolDecoder",
+)
+
+
+def pack(model: Any) -> Tables:
+    """Take a map or a fitted estimator apart."""
+    kind = type(model).__name__
+    if not (isinstance(model, Map) or _is_estimator(model)):
+        raise InputError(f"a store holds Map, {', '.join(ESTIMATORS)}; not this {kind}")
+    if not (isinstance(model, Map) or _fitted(model)):
+        raise InputError(f"this {kind} is not fitted; call fit before saving it")
+    packer = _Packer()
+    packed = packer.value(model, kind)
+    return Tables({"model": packed, "functions": list(packer.functions)}, packer.tables)
+
+
+def function_name(function: Callable[..., Any]) -> str:
+    """The name under which a user's function is stored and supplied again."""
+    return str(getattr(getattr(function, "func", function), "__name__", type(function).__name__))
+
+
+def _is_estimator(value: Any) -> bool:
+    kind = type(value)
+    return kind.__name__ in ESTIMATORS and kind is getattr(graphsom, kind.__name__)
+
+
+def _fitted(estimator: Any) -> dict[str, Any]:
+    """The public results of ``fit``. A lazy one is a recipe over the data, and is left out."""
+    return {
+        name: value
+        for name, value in vars(estimator).items()
+        if name.endswith("_") and not name.startswith("_") and not is_dask_collection(value)
+    }
+
+
+class _Packer:
+    def __init__(self) -> None:
+        self.tables: dict[str, pa.Table] = {}
+        self.functions: dict[str, Callable[..., Any]] = {}
+        self._maps: dict[Map, dict[str, Any]] = {}
+
+    def value(self, value: Any, place: str) -> Any:
+        """``value`` as JSON. ``place`` names it in a refusal."""
+        if isinstance(value, np.generic) and value.dtype.kind in "biufU":
+            value = value.item()
+        if isinstance(value, float) and not math.isfinite(value):
+            return {"type": "float", "text": str(value)}
+        if value is None or isinstance(value, bool | int | float | str):
+            return value
+        if isinstance(value, list):
+            return [self.value(each, place) for each in value]
+        if isinstance(value, tuple | range):
+            return {"type": "tuple", "values": self.value(list(value), place)}
+        if isinstance(value, Mapping):
+            pairs = [self.value([key, each], f"{place}[{key!r}]") for key, each in value.items()]
+            return {"type": "dict", "pairs": pairs}
+        if isinstance(value, os.PathLike):
+            return os.fspath(value)
+        return self._object(value, place)
+
+    def _object(self, value: Any, place: str) -> dict[str, Any]:
+        if isinstance(value, np.ndarray):
+            return self._array(value, place)
+        if isinstance(value, pa.Table):
+            return {"type": "table", "table": self._table(value)}
+        if isinstance(value, pd.DataFrame):
+            return {"type": "dataframe", "table": self._table(pa.Table.from_pandas(value))}
+        if isinstance(value, Map):
+            return self._map(value, place)
+        if _is_estimator(value):
+            return {
+                "type": "estimator",
+                "class": type(value).__name__,
+                "settings": self._fields(value.get_params(deep=False), place),
+                "fitted": self._fields(_fitted(value), place),
+            }
+        if isinstance(value, np.random.RandomState):
+            return {"type": "random-state", "state": self.value(value.get_state(False), place)}
+        if isinstance(value, np.random.Generator):
+            return {"type": "generator", "state": self.value(value.bit_generator.state, place)}
+        if isinstance(value, dt.timedelta | np.timedelta64):
+            return {"type": "duration", "nanoseconds": pd.Timedelta(value).value}
+        if (graph := as_igraph(value)) is not None:
+            return self._graph(graph, place)
+        if callable(value):
+            return {"type": "function", "name": self._function(value)}
+        raise InputError(f"cannot store {place}, which holds a {type(value).__name__}")
+
+    def _fields(self, fields: Mapping[str, Any], place: str) -> dict[str, Any]:
+        return {name: self.value(value, f"{place}.{name}") for name, value in fields.items()}
+
+    def _table(self, table: pa.Table) -> str:
+        name = f"model-{len(self.tables)}"
+        self.tables[name] = table
+        return name
+
+    def _array(self, array: np.ndarray, place: str) -> dict[str, Any]:
+        flat = np.asarray(array).ravel()
+        packed = {"type": "array", "dtype": array.dtype.str, "shape": list(array.shape)}
+        if array.dtype.kind in "mM":
+            flat = flat.view(np.int64)
+        if flat.dtype.kind in "biufSU" or all(isinstance(each, str) for each in flat):
+            return packed | {"table": self._table(pa.table({"values": flat}))}
+        if flat.dtype.kind != "O":
+            raise InputError(f"cannot store {place}, which is an array of {array.dtype}")
+        return packed | {"values": self.value(list(flat), place)}
+
+    def _map(self, som: Map, place: str) -> dict[str, Any]:
+        if som not in self._maps:
+            parts = to_tables(som)
+            self._maps[som] = {
+                "type": "map",
+                "header": self._fields(parts.header, place),
+                "tables": {role: self._table(table) for role, table in parts.tables.items()},
+            }
+        return self._maps[som]
+
+    def _graph(self, graph: igraph.Graph, place: str) -> dict[str, Any]:
+        attributes = {
+            "graph_attrs": {name: graph[name] for name in graph.attributes()},
+            "vertex_attrs": {name: graph.vs[name] for name in graph.vs.attributes()},
+            "edge_attrs": {name: graph.es[name] for name in graph.es.attributes()},
+        }
+        return {
+            "type": "graph",
+            "vertices": graph.vcount(),
+            "directed": graph.is_directed(),
+            "edges": self._array(np.array(graph.get_edgelist(), np.int64).reshape(-1, 2), place),
+            "attributes": self._fields(attributes, place),
+        }
+
+    def _function(self, function: Callable[..., Any]) -> str:
+        name = function_name(function)
+        while self.functions.setdefault(name, function) != function:
+            name += "_"  # Two lambdas, say.
+        return name

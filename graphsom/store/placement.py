@@ -1,0 +1,126 @@
+"""Where the user's data lies on a model's maps, written one partition at a time."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from graphsom_storage.schema import metadata_names
+from graphsom_storage.snapshot import Draft
+
+from graphsom.analysis.labels import add_tallies, majority, tally
+from graphsom.data.dataset import Block, Dataset, Notes
+from graphsom.data.sequences import Sequences, as_sequences
+from graphsom.map.encoding import Encoder, Paths, encode_block
+from graphsom.map.map import Map
+from graphsom.space.prototypes import Prototypes
+from graphsom.training.time_som import TimeSOM
+
+
+@dataclass(frozen=True)
+class Occupancy:
+    """How many rows each node wins, and the tally of their labels, as far as either is known."""
+
+    hits: np.ndarray | None = None
+    votes: pa.Table | None = None
+
+    @classmethod
+    def of(cls, winners: np.ndarray, labels: pa.Array | None, n_nodes: int) -> Occupancy:
+        """The occupancy by some rows."""
+        hits = np.bincount(winners, minlength=n_nodes)
+        return cls(hits, None if labels is None else tally(winners, _decoded(labels)))
+
+    def __add__(self, other: Occupancy) -> Occupancy:
+        if self.hits is None:
+            return other
+        votes = None if self.votes is None else add_tallies(self.votes, other.votes)
+        return Occupancy(self.hits + other.hits, votes)
+
+    def columns(self, n_nodes: int) -> dict[str, pa.Array]:
+        """The ``hits`` and commonest ``label`` of each node."""
+        columns = {} if self.hits is None else {"hits": pa.array(self.hits)}
+        if self.votes is not None:
+            labels = pa.Array.from_pandas(majority(self.votes, n_nodes).label)
+            columns["label"] = labels.cast(self.votes["label"].type)
+        return columns
+
+
+def write_placement(draft: Draft, model: Any, maps: list[Map], data: Any) -> Occupancy:
+    """Add the table of items, or those of sequences and visits, to a draft."""
+    if len(maps) != 1:
+        sequences = as_sequences(data)
+        draft.append("sequences", _described(sequences.item_notes(), frames=sequences.lengths))
+        return Occupancy()
+    [som] = maps
+    prepared = som.prepare_sequences(data) if isinstance(model, TimeSOM) else som.prepare(data)
+    if isinstance(prepared, Sequences):
+        return _write_sequences(draft, som, prepared)
+    return _write_items(draft, som, prepared)
+
+
+def _write_items(draft: Draft, som: Map, data: Dataset) -> Occupancy:
+    total = Occupancy()
+    for items, occupancy in data.blocks.zip(data.row_notes()).map(_items, som.codebook).stream():
+        draft.append("items", items)
+        total += occupancy
+    return total
+
+
+def _write_sequences(draft: Draft, som: Map, data: Sequences) -> Occupancy:
+    encoder = Encoder.of(som.vector_codebook, som.edges)
+    notes, total, first = data.item_notes(), Occupancy(), 0
+    for paths, occupancy in data.blocks.zip(data.row_notes()).map(_paths, encoder).stream():
+        frames = np.diff(paths.starts)
+        own_notes = notes.take(first + np.arange(len(frames)))
+        draft.append("sequences", _described(own_notes, frames=frames, error=paths.errors()))
+        draft.append("visits", _visits(paths, first))
+        total += occupancy
+        first += len(frames)
+    return total
+
+
+def _items(part: tuple[Block, Notes], codebook: Prototypes) -> tuple[pa.Table, Occupancy]:
+    block, notes = part
+    nodes, errors = codebook.nearest(block)
+    occupancy = Occupancy.of(nodes, notes.labels, len(codebook))
+    return _described(notes, node=nodes, error=errors), occupancy
+
+
+def _paths(part: tuple[Block, Notes], encoder: Encoder) -> tuple[Paths, Occupancy]:
+    block, notes = part
+    winners, _ = encoder.codebook.nearest(block)
+    return encode_block(block, encoder), Occupancy.of(winners, notes.labels, len(encoder.codebook))
+
+
+def _visits(paths: Paths, first_sequence: int) -> pa.Table:
+    """A row for each stay at a node, with its number within its sequence and its length."""
+    arrives = np.diff(paths.nodes, prepend=-1) != 0
+    arrives[paths.starts[:-1]] = True
+    arrivals = np.flatnonzero(arrives)
+    sequences = np.searchsorted(paths.starts, arrivals, side="right") - 1
+    return pa.table(
+        {
+            "sequence": first_sequence + sequences,
+            "step": np.arange(len(arrivals)) - np.searchsorted(arrivals, paths.starts)[sequences],
+            "node": paths.nodes[arrivals],
+            "frames": np.diff(arrivals, append=len(paths.nodes)),
+        }
+    )
+
+
+def _described(notes: Notes, **found: np.ndarray) -> pa.Table:
+    columns = {"id": notes.ids, **found}
+    if notes.labels is not None:
+        columns["label"] = notes.labels
+    if notes.metadata is not None:
+        names = metadata_names(notes.metadata.column_names)
+        columns.update(zip(names, notes.metadata.columns, strict=True))
+    return pa.table({name: _decoded(values) for name, values in columns.items()})
+
+
+def _decoded(values: Any) -> Any:
+    """Each partition has a dictionary of its own, so categories are stored by value."""
+    kind = getattr(values, "type", None)
+    return values.cast(kind.value_type) if isinstance(kind, pa.DictionaryType) else values

@@ -1,0 +1,170 @@
+"""The store as users see it. Listing and querying load no training code, so they start at once."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Self
+
+import pyarrow as pa
+from graphsom_storage import open_storage
+from graphsom_storage.schema import GRAPH_TABLES
+
+from graphsom.errors import InputError
+
+if TYPE_CHECKING:
+    from graphsom.map.map import Map
+
+Functions = Mapping[str, Callable[..., Any]] | Iterable[Callable[..., Any]]
+
+
+def open_store(location: str | os.PathLike[str] = "maps") -> Store:
+    """Open a store of fitted models.
+
+    Parameters
+    ----------
+    location
+        A folder, which the first save creates, or the address of a Neo4j-compatible server,
+        such as ``bolt://localhost:7687``. The server's login comes from the environment
+        variables ``NEO4J_USERNAME`` and ``NEO4J_PASSWORD``, and ``NEO4J_DATABASE`` may choose
+        a database.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from graphsom import Map
+    >>> with tempfile.TemporaryDirectory() as folder, open_store(folder) as store:
+    ...     store.save("chain", Map.from_prototypes([[0.0], [1.0], [2.0]]))
+    ...     store.query("MATCH (n:Node {map: $m}) RETURN count(n) AS n", m="chain").to_pylist()
+    [{'n': 3}]
+    """
+    return Store(location)
+
+
+class Store:
+    """Fitted models by name, and one graph of them all. `open_store` makes it.
+
+    What a store cannot do raises ``graphsom_storage.StoreError``, and leaves it as it was.
+    """
+
+    def __init__(self, location: str | os.PathLike[str]) -> None:
+        self._storage = open_storage(location)
+
+    def __repr__(self) -> str:
+        return f"<Store at {self._storage.location}>"
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._storage
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Close the connection to a server. A folder holds nothing open between calls."""
+        self._storage.close()
+
+    def names(self) -> list[str]:
+        """The names of the saved models, sorted."""
+        return self._storage.names()
+
+    def check_name(self, name: str, replace: bool = False) -> None:
+        """Raise what `save` would raise about this name, before a long fit. Creates nothing."""
+        self._storage.check_name(name, replace)
+
+    def save(self, name: str, model: Any, data: Any = None, replace: bool = False) -> None:
+        """Save a model whole, or not at all.
+
+        Parameters
+        ----------
+        name
+            Any text. Letter case matters.
+        model
+            A fitted estimator of this package, or a `Map`.
+        data
+            Also keep the node of each of these items, or the path of each of these sequences,
+            with their ids, labels and metadata. The values themselves are not kept.
+        replace
+            Whether the model may take the place of another of this name.
+        """
+        from graphsom.store.graph import write_graph
+        from graphsom.store.packing import pack
+
+        self.check_name(name, replace)
+        packed = pack(model)
+        with self._storage.write(name, replace) as draft:
+            for table, rows in packed.tables.items():
+                draft.append(table, rows)
+            draft.header = {**packed.header, "summary": write_graph(draft, model, data)}
+
+    def load(self, name: str, functions: Functions = ()) -> Any:
+        """The model as it was saved.
+
+        Parameters
+        ----------
+        functions
+            Your own functions that the model needs in order to predict, such as a metric. They
+            are stored by name only. Give a list of them, or a dict from those names.
+        """
+        return self._unpacked(name, functions, to_predict=True)
+
+    def load_map(self, name: str) -> Map:
+        """The map of a saved model, to analyse or draw. This needs none of your functions."""
+        from graphsom.analysis.inputs import as_map
+
+        return as_map(self._unpacked(name, (), to_predict=False))
+
+    def delete(self, name: str) -> None:
+        """Remove a model, with its items and sequences."""
+        self._storage.delete(name)
+
+    def query(self, cypher: str, /, **parameters: Any) -> pa.Table:
+        """Run Cypher that reads the graph. ``$name`` in it stands for a keyword argument."""
+        return self._storage.query(cypher, parameters)
+
+    def info(self, name: str) -> dict[str, Any]:
+        """What is saved under a name, as plain values, without loading it."""
+        manifest = self._storage.manifest(name)
+        rows = {table: file["rows"] for table, file in manifest.tables.items()}
+        summary = dict(manifest.header["summary"])
+        return {
+            "name": name,
+            "kind": summary.pop("kind"),
+            "nodes": rows.get("nodes", 0),
+            "edges": rows.get("links", 0),
+            "items": rows.get("items", 0),
+            "sequences": rows.get("sequences", 0),
+            **summary,
+            "metadata": {k: v for types in manifest.metadata.values() for k, v in types.items()},
+            "functions": manifest.header["functions"],
+            "saved": manifest.saved[:19] + "Z",
+            "bytes": sum(file["bytes"] for file in manifest.tables.values()),
+            "format": manifest.format,
+        }
+
+    def table(self, name: str, table: str) -> pa.Table:
+        """One of the tables of `tables`; without rows or columns if the model has no such."""
+        return self.tables(name, table).get(table, pa.table({}))
+
+    def tables(self, name: str, *tables: str) -> dict[str, pa.Table]:
+        """The tables behind a model's graph, all from one save.
+
+        Parameters
+        ----------
+        *tables
+            Some of "maps", "nodes", "links", "items", "sequences" and "visits"; by default all.
+            Those that the model does not have are left out.
+        """
+        for table in tables:
+            if table not in GRAPH_TABLES:
+                raise InputError(f"table must be one of {', '.join(GRAPH_TABLES)}, not {table!r}")
+        return self._storage.read(name, (tables or GRAPH_TABLES).__contains__)[1]
+
+    def _unpacked(self, name: str, functions: Functions, to_predict: bool) -> Any:
+        from graphsom.space.prototypes import Tables
+        from graphsom.store.unpacking import unpack
+
+        manifest, tables = self._storage.read(name, lambda table: table not in GRAPH_TABLES)
+        return unpack(Tables(manifest.header, tables), functions, to_predict)
