@@ -24,14 +24,12 @@ from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-_TRIPLE, _, _FEATURES = cpu_target.target_context.codegen().magic_tuple()
+_, _, _FEATURES = cpu_target.target_context.codegen().magic_tuple()
 _REGISTER_BYTES = 64 if "+avx512f" in _FEATURES else 32 if "+avx" in _FEATURES else 16
 
 #: How many float32 and float64 numbers one register holds.
 SINGLES = _REGISTER_BYTES // 4
 DOUBLES = _REGISTER_BYTES // 8
-#: How many vector registers the CPU has.
-REGISTERS = 32 if "+avx512f" in _FEATURES or _TRIPLE.startswith(("aarch64", "arm64")) else 16
 
 _INT32 = ir.IntType(32)
 
@@ -302,3 +300,15 @@ def load_first(typing: Any, array: Any, index: Any, count: Any, wanted: Any) -> 
         return builder.load(result)
 
     return lanes(array, index, count, types.intp), generate
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Start bringing ``array[index]`` into the cache. An index out of bounds does no harm."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        pointer = _address(context, builder, signature, values, Lanes(array.dtype, 1))
+        to_read, to_keep_close, as_data = _INT32(0), _INT32(3), _INT32(1)
+        _call(builder, "prefetch.p0", ir.VoidType(), (pointer, to_read, to_keep_close, as_data))
+
+    return types.void(array, index), generate

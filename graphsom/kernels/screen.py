@@ -6,7 +6,7 @@ scores within a bound on the rounding error of the best stays a candidate. Overf
 infinite or NaN bounds, which exclude nothing, so the screen is never wrong, at worst useless.
 """
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -34,23 +34,26 @@ _RUN = 64
 
 
 class Screen(NamedTuple):
-    """The working memory of a screen. Node number ``i`` of a shortlist has row ``i``."""
+    """The working memory of a screen.
+
+    ``slopes`` and ``offsets`` have a row for each node, ``scores`` for each node scored.
+    ``tiles[0]`` holds the rows, and ``tiles[1]`` is room to transpose them in.
+    """
 
     slopes: np.ndarray
     offsets: np.ndarray
     scores: np.ndarray
     tiles: np.ndarray
 
-
-def new_screen(n_nodes: int, n_columns: int) -> Screen:
-    """Make room to screen up to `n_nodes`."""
-    places = n_nodes + 3  # Nodes are scored in fours.
-    return Screen(
-        slopes=np.zeros((places, padded(n_columns)), np.float32),
-        offsets=np.empty(places, np.float32),
-        scores=aligned((places, ROWS), np.float32),
-        tiles=aligned((2, (n_columns + 1) * ROWS), np.float32),
-    )
+    @classmethod
+    def sized(cls, n_nodes: int, n_columns: int) -> Self:
+        """Make room to screen this many nodes."""
+        return cls(
+            slopes=np.empty((n_nodes, padded(n_columns)), np.float32),
+            offsets=np.empty(n_nodes, np.float32),
+            scores=aligned((n_nodes + 3, ROWS), np.float32),  # Nodes are scored in fours.
+            tiles=aligned((2, (n_columns + 1) * ROWS), np.float32),
+        )
 
 
 @inline
@@ -93,14 +96,14 @@ def load_rows(
     for left in range(_RIFFLES, 0, -1):
         deck, shuffled = screen.tiles[left % 2], screen.tiles[1 - left % 2]
         for at in range(0, cut, _QUARTER):
-            odd = interleave(load(deck, at, _QUARTER), load(deck, at + 2 * cut, _QUARTER))
-            even = interleave(load(deck, at + cut, _QUARTER), load(deck, at + 3 * cut, _QUARTER))
-            store(shuffled, 4 * at, interleave(odd, even))
+            a, b = load(deck, at, _QUARTER), load(deck, at + cut, _QUARTER)
+            c, d = load(deck, at + 2 * cut, _QUARTER), load(deck, at + 3 * cut, _QUARTER)
+            store(shuffled, 4 * at, interleave(interleave(a, c), interleave(b, d)))
 
 
 @inline
 def score(screen: Screen, nodes: np.ndarray, width: int) -> Any:
-    """Score the tile against the loaded nodes, and return the best score of each row."""
+    """Score the tile against these loaded nodes, and return the best score of each row."""
     slopes, offsets, scores, tiles = screen
     best = splat(np.float32(np.inf), ROWS)
     last = len(nodes) - 1

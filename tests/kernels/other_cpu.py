@@ -27,6 +27,7 @@ def check_answers():
     test_nearest.test_sums_by_node(np.float32, np.asarray, missing=True, weighted=True)
     test_online.check_steps("euclidean")
     test_paths.check_textbook_paths(priced=True)
+    test_paths.test_a_sequence_can_come_in_portions()
 
 
 def assembly_for(triple):

@@ -130,6 +130,12 @@ def test_ties_go_to_the_first_node(metric, stored):
 
 
 @every_metric
+def test_a_tie_keeps_its_order_when_a_nearer_node_comes_later(metric):
+    prototypes = np.array([[2.0, 1.0], [1.0, 2.0], [1.0, 1.0]])
+    assert metrics.two_nearest(np.ones((1, 2)), prototypes, metric, False).tolist() == [[2, 0]]
+
+
+@every_metric
 @every_storage
 def test_zero_vectors_and_rows_that_are_prototypes(metric, stored):
     points = np.array([[0.0, 0.0, 0.0], [0.1, 0.0, 0.7], [-3.0, 0.3, 0.0], [0.0, 0.0, 0.0]])
