@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from graphsom.data.blocks import Place, check_values, row_number
+from graphsom.data.blocks import Place, check_values, row_number, with_first_rows
 from graphsom.data.dataset import Block
 from graphsom.engine import Partitions
 from graphsom.errors import InputError
@@ -38,7 +38,7 @@ def as_matrix(data: Any, place: Place = row_number) -> Any:
 def as_array(data: Any) -> np.ndarray:
     """``np.asarray``, with masked cells missing, and a plain message for ragged rows."""
     if isinstance(data, np.ma.MaskedArray):
-        return data.astype(np.float64).filled(np.nan)
+        return np.ma.filled(data.astype(np.float64), np.nan)
     try:
         return np.asarray(data)
     except ValueError:
@@ -61,11 +61,10 @@ def dask_blocks(array: Any) -> tuple[Partitions[Block], tuple[int, ...]]:
         array = array.copy().compute_chunk_sizes()
     _check_shape_and_kind(array)
     array = array.rechunk({0: "auto", 1: -1}) if len(array.chunks[1]) > 1 else array
-    rows = np.array(array.chunks[0])
-    filled = np.flatnonzero(rows)
-    chunks = Partitions.from_delayed(array.to_delayed()[filled, 0])
-    firsts = Partitions((np.cumsum(rows) - rows)[filled].tolist())
-    return chunks.zip(firsts).map(_block_of_chunk), tuple(rows[filled].tolist())
+    filled = np.flatnonzero(array.chunks[0])
+    sizes = tuple(int(size) for size in array.chunks[0] if size)
+    chunks: Partitions[Any] = Partitions.from_delayed(array.to_delayed()[filled, 0])
+    return with_first_rows(chunks, sizes).map(_block_of_chunk), sizes
 
 
 def _block_of_chunk(part: tuple[Any, ...]) -> Block:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from graphsom.data.dataset import Block
+from graphsom.engine import Partitions
 from graphsom.errors import InputError
 
 Place = Callable[[int], str]
@@ -16,7 +17,7 @@ Place = Callable[[int], str]
 # A block is long enough to dwarf the cost of its task, and short enough to share out.
 _MOST_ROWS = 2**15
 _FEWEST_ROWS = 2**9
-_MOST_CELLS = 2**21
+_MOST_CELLS = 2**23
 
 
 def row_number(row: int) -> str:
@@ -42,6 +43,11 @@ def even_cuts(n_rows: int, width: float) -> list[int]:
 def starts_of(lengths: Any) -> np.ndarray:
     """Where each of some consecutive runs starts, and then where the last ends."""
     return np.concatenate(([0], np.cumsum(lengths, dtype=np.int64)))
+
+
+def with_first_rows(parts: Partitions[Any], sizes: Sequence[int]) -> Partitions[tuple[Any, ...]]:
+    """Each part, paired with the position of its first row among them all."""
+    return parts.zip(Partitions(starts_of(sizes)[:-1].tolist()))
 
 
 def cuts_between(starts: np.ndarray, wanted: Sequence[int]) -> np.ndarray:
@@ -87,7 +93,7 @@ def check_values(values: Any, place: Place, columns: Sequence[str] | None, first
     if np.isfinite(stored).all():
         return False
 
-    def cell(row: int, column: int) -> str:
+    def cell(row: Any, column: Any) -> str:
         name = int(column) if columns is None else columns[column]
         return f"{place(first + int(row))}, column {name!r}"
 

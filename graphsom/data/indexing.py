@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 
 from graphsom.data import names
 from graphsom.data.arrays import check_width
-from graphsom.data.blocks import check_values, row_number, split
+from graphsom.data.blocks import check_values, row_number, split, with_first_rows
 from graphsom.data.dataset import Block, Dataset, Notes
 from graphsom.engine import Partitions, require_memory
 from graphsom.errors import InputError
@@ -38,7 +37,7 @@ class Indexed(Dataset):
 
     def with_weights(self, weights: np.ndarray) -> Self:
         """The same rows with these weights, one a row."""
-        shares = Partitions([weights[a:b] for a, b in pairwise(self.block_starts)])
+        shares: Partitions[np.ndarray] = Partitions(np.split(weights, self.block_starts[1:-1]))
         return replace(self, blocks=self._mapped(self.blocks.zip(shares), _weigh))
 
     def cut_evenly(self) -> Self:
@@ -88,17 +87,14 @@ class Indexed(Dataset):
         order = np.argsort(rows, kind="stable")
         shares = np.split(rows[order], np.searchsorted(rows[order], self.block_starts[1:-1]))
         owners = [number for number, share in enumerate(shares) if len(share)]
-        local = Partitions(
-            [shares[n] - first for n, first in zip(owners, self.block_starts[owners], strict=True)]
-        )
+        firsts = self.block_starts
+        local: Partitions[np.ndarray] = Partitions([shares[n] - firsts[n] for n in owners])
         blocks = self._mapped(self._near_blocks.select(owners).zip(local), _take_rows)
         notes = self._mapped(self._near_notes.select(owners).zip(local), _take_notes)
         if not blocks.in_memory and (np.diff(rows) > 0).all():
             sizes = tuple(map(len, local.parts))
-            firsts = Partitions(np.cumsum((0, *sizes[:-1])).tolist())
-            return replace(
-                self, blocks=blocks.zip(firsts).map(_move), block_rows=sizes, notes=notes
-            )
+            blocks = with_first_rows(blocks, sizes).map(_move)
+            return replace(self, blocks=blocks, block_rows=sizes, notes=notes)
 
         require_memory(
             3 * self.cell_bytes * len(rows) * self.n_columns,
@@ -139,7 +135,8 @@ def joined(blocks: Sequence[Block]) -> tuple[Any, np.ndarray | None]:
     first = blocks[0]
     if len(blocks) == 1:
         return first.values, first.weights
-    weights = None if first.weights is None else np.hstack([b.weights for b in blocks])
+    weighted = [block.weights for block in blocks if block.weights is not None]
+    weights = np.concatenate(weighted) if weighted else None
     if isinstance(first.values, np.ndarray):
         return np.concatenate([block.values for block in blocks]), weights
     from scipy.sparse import vstack

@@ -110,6 +110,11 @@ def is_vector(kind: pa.DataType) -> bool:
     return isinstance(kind, lists) and is_number(kind.value_type)
 
 
+def can_name(kind: pa.DataType) -> bool:
+    """Whether a column of this type could hold ids."""
+    return bool(kind == pa.string() or pa.types.is_integer(kind))
+
+
 def categories(schema: pa.Schema) -> dict[str, str]:
     """The categorical columns, as `Table.aside` has them."""
     return {column.name: "category" for column in schema if pa.types.is_dictionary(column.type)}

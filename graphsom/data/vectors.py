@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from graphsom.data.arrays import as_matrix, check_width, comes_from, dask_blocks
-from graphsom.data.blocks import check_values, check_weights, row_number, split, starts_of
+from graphsom.data.blocks import check_values, check_weights, row_number, split, with_first_rows
 from graphsom.data.columns.features import Features, as_numbers
 from graphsom.data.columns.selection import Request, Selection, select
 from graphsom.data.dataset import Block, Dataset, Notes
@@ -18,7 +18,7 @@ from graphsom.data.indexing import Indexed, joined
 from graphsom.data.names import as_names
 from graphsom.data.notes import NoteColumns, whole
 from graphsom.data.sources import ArrayFiles, open_source
-from graphsom.data.table import Table, read
+from graphsom.data.table import Part, Table, read
 from graphsom.engine import Partitions, require_memory
 from graphsom.errors import InputError
 
@@ -144,8 +144,11 @@ def read_vectors(
 
 def _from_table(table: Table, selection: Selection) -> Vectors:
     features = selection.features
-    parts = table.parts.zip(Partitions(starts_of(table.part_rows)[:-1].tolist()))
-    blocks = parts.map(_block_of_part, features, selection.roles.get("weight"))
+    parts = with_first_rows(table.parts, table.part_rows)
+    weight = selection.roles.get("weight")
+    if weight is not None and not any(table.parts.map(_has_weight, weight).gather()):
+        raise InputError(f"every weight in column {weight!r} is zero")
+    blocks = parts.map(_block_of_part, features, weight)
     notes = None
     if "id" in selection.roles or selection.notes.own:
         notes = parts.map(_notes_of_part, selection.roles.get("id"), selection.notes)
@@ -166,11 +169,17 @@ def _from_table(table: Table, selection: Selection) -> Vectors:
 def _block_of_part(job: tuple[Any, ...], features: Features, weight: str | None) -> Block:
     part, first_row = job
     values = features.read(part)
-    weights = None
-    if weight is not None:
-        weights = as_numbers(read(part, [weight])[weight], weight, part.place)
-        weights = check_weights(weights.astype(np.float64), part.place)
+    weights = None if weight is None else _weights_of_part(part, weight)
     return Block(values, first_row, check_values(values, part.place, features.names), None, weights)
+
+
+def _weights_of_part(part: Part, name: str) -> np.ndarray:
+    weights = as_numbers(read(part, [name])[name], name, part.place)
+    return check_weights(weights.astype(np.float64), part.place)
+
+
+def _has_weight(part: Part, name: str) -> bool:
+    return bool(_weights_of_part(part, name).any())
 
 
 def _notes_of_part(job: tuple[Any, ...], id: str | None, columns: NoteColumns) -> Notes:

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from graphsom.data.blocks import Place
 from graphsom.data.columns import vocabulary
 from graphsom.data.columns.features import as_numbers, stray_word
 from graphsom.data.columns.order import codes_of, order_of
@@ -76,11 +77,12 @@ def reasons_to_leave_out(sample: Sample, candidates: Sequence[str]) -> dict[str,
     return left_out
 
 
-def check_codes(part: Part, names: Sequence[str]) -> None:
-    """Make sure that columns left out as `CODES` are not numbers with a stray word in this part."""
+def check_text(part: Part, names: Sequence[str]) -> None:
+    """Make sure that columns which the sample showed as codes, or empty, hide no numbers here."""
     rows = read(part, names)
     for name in names:
-        _reason_for_text(rows[name], name, Sample(part, is_everything=False))
+        if rows[name].type == pa.string():
+            _reason_for_text(rows[name], name, part.place)
 
 
 def _reason(column: pa.ChunkedArray, name: str, sample: Sample) -> str | None:
@@ -90,7 +92,7 @@ def _reason(column: pa.ChunkedArray, name: str, sample: Sample) -> str | None:
     if pa.types.is_temporal(kind):
         return "date"
     if kind == pa.string():
-        return vocabulary.role_by_name(name, True) or _reason_for_text(column, name, sample)
+        return _reason_for_text(column, name, sample.part.place)
     if is_vector(kind):
         return None
     if not is_number(kind):
@@ -106,23 +108,28 @@ def _reason(column: pa.ChunkedArray, name: str, sample: Sample) -> str | None:
     return _reason_for_whole(numbers, name, sample) if is_whole else None
 
 
-def _reason_for_text(column: pa.ChunkedArray, name: str, sample: Sample) -> str:
+def _reason_for_text(column: pa.ChunkedArray, name: str, place: Place) -> str:
+    if role := vocabulary.role_by_name(name, is_whole=False):
+        return role
     present = without_missing(column).drop_null()
     if not len(present):
-        return "empty" if sample.is_everything else CODES
-    if _DATE.match(present[0].as_py()):
-        return "date"
+        return "empty"
     distinct = present.value_counts()
     cells, counts = distinct.field(0), distinct.field(1)
-    n_numbers = pc.sum(counts.filter(pc.match_substring_regex(cells, NUMBER_LIKE))).as_py() or 0
-    if 2 * n_numbers < len(present):
-        return "text"
+    is_numeric = pc.match_substring_regex(cells, NUMBER_LIKE)
+    share = (pc.sum(counts.filter(is_numeric)).as_py() or 0) / len(present)
+    has_fractions = pc.any(pc.match_substring_regex(cells.filter(is_numeric), "[.,]")).as_py()
+    if not has_fractions and (role := vocabulary.role_by_name(name, is_whole=True)):
+        return role
+    # Names are often whole numbers, and seldom fractions.
+    if share < (0.1 if has_fractions else 0.5):
+        return "date" if _DATE.match(present[0].as_py()) else "text"
     if pc.all(pc.match_substring_regex(cells, "^[0-9]+$")).as_py():
         return CODES
     try:
         cells.cast(pa.float64())
     except pa.ArrowInvalid:
-        fault = stray_word(column, name, sample.part.place)
+        fault = stray_word(column, name, place)
         raise InputError(f"{fault}; mend it, or {_WAY_OUT}") from None
     raise _doubt(name, "holds numbers stored as text")
 
@@ -141,23 +148,21 @@ def _reason_for_whole(numbers: np.ndarray, name: str, sample: Sample) -> str | N
     low, high = np.nanmin(numbers), np.nanmax(numbers)
     if low == high:
         return None
-    if vocabulary.is_vague(name):
-        raise _doubt(name, "may be a code or a measurement")
     if low >= 1900_01_01 and high <= 2100_12_31 and _are_dates(numbers):
         return "date"
-    if len(numbers) < _ENOUGH_ROWS:
-        return "counter" if len(numbers) > 3 and _counts_from_start(numbers) else None
     if _numbers_the_rows(numbers, low, high):
         return "counter"
+    if vocabulary.is_vague(name):
+        raise _doubt(name, "may be a code or a measurement")
+    if len(numbers) < _ENOUGH_ROWS:
+        return None
     ordered = sample.in_order(numbers)
     steps = np.diff(ordered)
     if sample.sequence is not None:
         return _reason_within_sequences(ordered, steps, name, sample.continues)
     if steps[0] != 0 and (steps == steps[0]).all():
         raise _doubt(name, "rises in equal steps, like a counter")
-    if (steps >= 0).all() and any(
-        1e9 <= low / unit < 2.2e9 and high < 2 * low for unit in (1, 1e3, 1e6, 1e9)
-    ):
+    if _are_timestamps(low, high) and (steps >= 0).all():
         raise _doubt(name, "may be a timestamp or a measurement")
     restarts = (steps < 0) & (ordered[1:] == low)
     climbs = (restarts | (steps == 1) | (steps == 0)).all() and low in (0, 1)
@@ -185,17 +190,22 @@ def _reason_within_sequences(
 
 def _numbers_the_rows(numbers: np.ndarray, low: float, high: float) -> bool:
     """Whether the numbers are nearly consecutive and never repeat, in whatever order."""
-    is_dense = len(numbers) <= high - low + 1 <= (1 if len(numbers) < 30 else 1.25) * len(numbers)
-    return bool(is_dense) and len(np.unique(numbers)) == len(numbers)
-
-
-def _counts_from_start(numbers: np.ndarray) -> bool:
-    return numbers[0] in (0, 1) and bool((np.diff(numbers) == 1).all())
+    n_rows = len(numbers)
+    if n_rows < _ENOUGH_ROWS:
+        return n_rows > 3 and low in (0, 1) and bool((np.diff(numbers) == 1).all())
+    # Among many rows, some may have been filtered out.
+    widest = n_rows if n_rows < 3 * _ENOUGH_ROWS else 1.25 * n_rows
+    return bool(n_rows <= high - low + 1 <= widest) and len(np.unique(numbers)) == n_rows
 
 
 def _are_dates(numbers: np.ndarray) -> bool:
     months, days = numbers // 100 % 100, numbers % 100
     return not ((months < 1) | (months > 12) | (days < 1) | (days > 31)).any()
+
+
+def _are_timestamps(low: float, high: float) -> bool:
+    """Whether a range is of years from 2001 to 2039, in seconds or their fractions since 1970."""
+    return any(1e9 <= low / unit <= high / unit < 2.2e9 for unit in (1, 1e3, 1e6, 1e9))
 
 
 def _is_whole(numbers: np.ndarray) -> bool:

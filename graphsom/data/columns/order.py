@@ -119,4 +119,4 @@ def _parse_times(column: pa.ChunkedArray, name: str, place: Place) -> np.ndarray
             f"{place(row)}, column {name!r}: {cells.iloc[row]!r} may have the day or the month "
             "first; write dates like 2024-01-31"
         )
-    return np.asarray(best.values)
+    return np.asarray(pa.array(best))

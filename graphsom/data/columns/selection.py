@@ -9,12 +9,12 @@ import pyarrow.compute as pc
 
 from graphsom.data import names
 from graphsom.data.columns import vocabulary
-from graphsom.data.columns.choosing import CODES, Sample, check_codes, reasons_to_leave_out
+from graphsom.data.columns.choosing import CODES, Sample, check_text, reasons_to_leave_out
 from graphsom.data.columns.features import Features, source_of
 from graphsom.data.formats.files import is_path
 from graphsom.data.formats.frames import is_frame
 from graphsom.data.notes import Lookup, NoteColumns, whole
-from graphsom.data.table import Part, Table, is_number, is_vector, read
+from graphsom.data.table import Part, Table, can_name, is_number, is_vector, read
 from graphsom.errors import InputError
 
 _IDS_TO_MATCH = 1000
@@ -76,29 +76,25 @@ def select(table: Table, request: Request) -> Selection:
     if by_name:
         sources = _sources(table, request.columns or ())
     else:
-        reasons |= _judged(
-            table, roles, [n for n in table.schema.names if n not in reasons], request
-        )
-        sources = [name for name in table.schema.names if name not in reasons]
-    left_out = {n: reasons.get(n, "not chosen") for n in table.schema.names if n not in {*sources}}
+        candidates = [name for name in table.schema.names if name not in reasons]
+        reasons |= _judged(table, roles, candidates, request)
+        sources = [name for name in candidates if name not in reasons]
+    used = set(sources)
+    left_out = {n: reasons.get(n, "not chosen") for n in table.schema.names if n not in used}
     if not sources:
         told = ", ".join(f"{name} ({reason})" for name, reason in list(left_out.items())[:8])
         raise InputError(f"{table.name} has no column of measurements: {told}")
 
-    features = Features.of(
-        table.schema, _widths(table, sources), request.columns if by_name else None
-    )
+    wanted = request.columns if by_name else None
+    features = Features.of(table.schema, _widths(table, sources), wanted)
     columns = features.names if table.named or by_name else request.columns
     if columns is not None and len(columns) != len(features.names):
         raise InputError(
             f"{table.name} has no header and {len(features.names)} columns of numbers; "
             f"{len(columns)} are expected: {names.listed(columns)}"
         )
-    if (
-        "id" in request.roles
-        and "id" not in roles
-        and (found := _id_column(table, left_out, roles))
-    ):
+    lacks_id = "id" in request.roles and "id" not in roles
+    if lacks_id and (found := _id_column(table, left_out, roles)):
         roles["id"], left_out[found] = found, "id"
     notes = _note_columns(table, request, roles, listed, lookup_source, left_out)
     roles.pop("label", None)
@@ -164,9 +160,9 @@ def _judged(
     if request.columns is not None and len(candidates) - len(others) == len(request.columns):
         return others  # With no header, the count is all there is to go by, and it fits.
     reasons = on_first_part(table, _judge, not table.lazy, roles, candidates)
-    codes = [name for name, reason in reasons.items() if reason == CODES]
-    if codes and len(table.parts) > 1:
-        table.parts.map(check_codes, codes).gather()
+    unproven = [name for name, reason in reasons.items() if reason in (CODES, "empty")]
+    if unproven and len(table.parts) > 1:
+        table.parts.map(check_text, unproven).gather()
     return dict(reasons)
 
 
@@ -196,15 +192,9 @@ def _first_lengths(part: Part, lists: list[str]) -> dict[str, int]:
 
 def _id_column(table: Table, left_out: dict[str, str], roles: dict[str, str]) -> str | None:
     """The column that names the rows, if one evidently does."""
+    taken = {*roles.values(), *(name for name in left_out if left_out[name] == "metadata")}
     free = [
-        name
-        for name in left_out
-        if name not in roles.values()
-        and left_out[name] != "metadata"
-        and (
-            table.schema.field(name).type == pa.string()
-            or pa.types.is_integer(table.schema.field(name).type)
-        )
+        name for name in left_out if name not in taken and can_name(table.schema.field(name).type)
     ]
     candidates = [
         name for name in free if vocabulary.names_an_id(name) or left_out[name] == "index"

@@ -12,12 +12,12 @@ def _words(text: str) -> frozenset[str]:
 _LABELS = _words("label labels class target category cluster")
 _LABELS_IF_WHOLE = _words("species variety cultivar diagnosis outcome digit word phone")
 _IDS = _words("id uuid guid idx zip zipcode postcode fips")
-_WHOLE_IDS = _words("index key no nr # rowid rownames subject speaker participant patient user")
+_WHOLE_IDS = _words("index # rowid rownames subject speaker participant patient user")
 _COUNTERS = _words("frame segment step timestep take repetition iteration epoch counter fold")
 _DATES = _words("date datetime timestamp")
 _CALENDAR = _words("year month day week weekday")
 _TIMES = _words("time t ts seconds sec hour minute")
-_VAGUE = _words("code type group number no nr key")
+_VAGUE = _words("code type group number no nr key class category cluster")
 _SEQUENCES = _words(
     "sequence seq utterance recording trajectory track series session trial run episode trip "
     "sentence"
@@ -36,13 +36,13 @@ def role_by_name(name: str, is_whole: bool) -> str | None:
         return "id"
     if alone in _LABELS or last == "label":
         return "label"
-    if last in _DATES:
+    if last in _DATES and words[-2:] != ["to", "date"]:
         return "date"
     if not is_whole:
         return None
     if last in _IDS or words[0] == "id" or alone in _WHOLE_IDS or alone in _SEQUENCES:
         return "id"
-    if last in _LABELS or alone in _LABELS_IF_WHOLE:
+    if alone in _LABELS_IF_WHOLE:
         return "label"
     if _without_numbering(words) in _COUNTERS:
         return "counter"

@@ -93,7 +93,7 @@ def _reader(lines: Iterable[str], separator: str) -> Any:
 def _swallows_rows(cells: list[str], separator: str) -> bool:
     """Whether a cell of several lines has lines that are rows of this table."""
     return any(
-        line.count(separator) >= max(2, len(cells) - 1)
+        line.count(separator) >= max(1, len(cells) - 1)
         and any(map(is_number_like, line.split(separator)))
         for cell in cells
         for line in cell.splitlines()[1:]
@@ -109,25 +109,26 @@ def _sample_rows(sample: list[str], separator: str) -> list[list[str]]:
 
 def _best_separator(rows: dict[str, list[list[str]]]) -> str:
     """The separator that gives the most rows one width; the rarest in prose, if several do."""
-    marks = [mark for mark in _SEPARATORS[:-1] if _splits(rows[mark])]
+    marks = [mark for mark in _SEPARATORS[:-1] if _splits(rows[mark], mark)]
     if "," in marks and _is_one_column_of_fractions(rows[","]):
         marks.remove(",")
     # Spaces also occur within text, so they must do better than any mark, and yield numbers.
     spaced = rows[" "]
     if not marks:
-        return " " if _splits(spaced) and _share_of_numbers(spaced) else "\t"
+        return " " if _splits(spaced, " ") and _share_of_numbers(spaced) else "\t"
     best = max(marks, key=lambda mark: _evenness(rows[mark]))
-    is_even = _splits(spaced) and _evenness(spaced) >= _evenness(rows[best])
+    is_even = _splits(spaced, " ") and _evenness(spaced) >= _evenness(rows[best])
     return " " if is_even and _share_of_numbers(spaced) > _share_of_numbers(rows[best]) else best
 
 
-def _splits(rows: list[list[str]]) -> bool:
+def _splits(rows: list[list[str]], separator: str) -> bool:
     lower = rows[len(rows) // 2 :]
-    return 2 * sum(len(row) > 1 for row in lower) > len(lower)
+    n_split = sum(len(row) > 1 or _swallows_rows(row, separator) for row in lower)
+    return 2 * n_split > len(lower)
 
 
 def _evenness(rows: list[list[str]]) -> float:
-    return max(Counter(len(row) for row in rows if len(row) > 1).values()) / len(rows)
+    return max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0) / len(rows)
 
 
 def _share_of_numbers(rows: list[list[str]]) -> float:

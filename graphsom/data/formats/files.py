@@ -11,11 +11,9 @@ from typing import IO, Any
 
 from graphsom.errors import InputError
 
-# What lies beside data in a folder: hidden files, the markers that Spark leaves, and documents.
-_NOT_DATA = re.compile(
-    r"(^|/)(\.|~\$|_(?![^/]*=[^/]*/))|(^|/)(readme|licen[cs]e)[^/]*$|\.(md|json|ya?ml|crc|log)$",
-    re.IGNORECASE,
-)
+# Hidden files, Excel's locks, and the markers and unfinished work that Spark leaves.
+_HIDDEN = re.compile(r"(^|/)(\.|~\$|_(?![^/]*=[^/]*/))")
+_DOCUMENT = re.compile(r"(^|/)(readme|licen[cs]e)[^/]*$|\.(md|json|ya?ml|crc|log)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -95,7 +93,10 @@ def find_files(source: Any) -> list[File]:
     except OSError as error:
         raise InputError(f"{path} cannot be read: {first_line(error)}") from None
     files = [File(system, each, each[len(root) :].lstrip("/")) for each in paths]
-    files = [file for file in files if not _NOT_DATA.search(file.within)]
+    if any("_delta_log/" in file.within for file in files):
+        raise InputError(f"{path} is a Delta table, whose files hold deleted rows too; export it")
+    files = [file for file in files if not _HIDDEN.search(file.within)]
+    files = [file for file in files if not _DOCUMENT.search(file.within)] or files
     if not files:
         raise InputError(f"there are no data files in {path}")
     return sorted(files, key=_natural_order)

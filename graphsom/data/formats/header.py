@@ -1,5 +1,6 @@
 """Tell the title, the header and the data apart in the first rows of a file."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 
@@ -30,7 +31,7 @@ def find_layout(head: list[Row]) -> Layout:
         if body.is_header(cells, rows[at + 1 :]):
             headers.append(at)
             # Without numbers to go by, every row looks like a header.
-            if not body.numeric or body.numbers_in(cells):
+            if not body.numeric or body.is_data(cells):
                 break
         elif body.is_data(cells):
             break
@@ -38,10 +39,16 @@ def find_layout(head: list[Row]) -> Layout:
         start = next((at for at, cells in enumerate(rows) if not body.is_title(cells)), len(rows))
         return Layout([""] * body.width, start, has_header=False)
 
-    def merit(at: int) -> tuple[int, bool, bool]:
+    def merit(at: int) -> tuple[bool, int, bool, bool]:
         # Group names and units repeat, and a blank line ends the details of an export.
         after_blank = at > 0 and head[at][0] > head[at - 1][0] + 1
-        return len(set(body.titles(rows[at]))), len(rows[at]) == body.width, after_blank
+        titles = body.titles(rows[at])
+        return (
+            not any(titles[body.width :]),
+            len(set(titles)),
+            len(rows[at]) == body.width,
+            after_blank,
+        )
 
     header = max(headers, key=merit)
     start = header + 1
@@ -98,45 +105,42 @@ class _Body:
         lacks_only_corner = not titles[0] and n_names == self.n_used - 1 > 0
         if not (2 * n_names > self.n_used or lacks_only_corner):
             return False
-        if len(titles) > self.width and n_names < len(titles) // 2:
-            return False
         if not self.numeric:
             return n_names >= self.n_used or lacks_only_corner or len(cells) == self.width
         words, numbers = self.words_in(titles), self.numbers_in(titles)
-        if len(words) > len(numbers) or (
-            lacks_only_corner and self.has_row_names and 0 in self.numeric
-        ):
+        if len(words) > len(numbers):
             return True
-        return self._names_by_number(titles, bool(words) or lacks_only_corner, below)
-
-    def _names_by_number(self, titles: list[str], is_hinted: bool, below: list[list[str]]) -> bool:
-        """Whether a row of numbers is a header: years, wavelengths, or pandas' 0, 1, 2."""
-        numbers = self.numbers_in(titles)
-        if len(numbers) < 2:
-            return is_hinted and bool(self.words_in(titles))
-        if numbers == [str(number) for number in range(len(numbers))] and (
-            is_hinted or any("." in cell for cells in below[:5] for cell in self.numbers_in(cells))
-        ):
-            return True
-        steps = _steps(numbers)
-        others = [_steps(self.numbers_in(cells)) for cells in below[:5]]
-        if not _is_monotonic(steps):
+        if n_names < self.n_used and not lacks_only_corner:
             return False
-        if self.words_in(titles):
+        counts_rows = [row[0] for row in below[:2]] in (["0", "1"], ["1", "2"])
+        if lacks_only_corner and counts_rows:
             return True
-        if len(numbers) >= 8 and not any(map(_is_monotonic, others)):
-            return True
-        # Three even steps are no accident, unless the rows below have them too.
-        is_years = all(len(number) == 4 and number[:2] in ("19", "20") for number in numbers)
-        enough = 2 if is_years or is_hinted else 4
-        return (
-            len(numbers) >= enough
-            and _is_even(steps)
-            and not any(_is_even(each) and each[0] == steps[0] for each in others)
-        )
+        others = [self.numbers_in(row) for row in below[:5]]
+        return _are_names(numbers, others, is_hinted=bool(words) or lacks_only_corner)
 
     def _numeric_cells(self, cells: list[str]) -> list[str]:
         return [cells[at] for at in self.numeric if at < len(cells)]
+
+
+def _are_names(numbers: list[str], below: list[list[str]], is_hinted: bool) -> bool:
+    """Whether a row of numbers is a header: years, wavelengths, or pandas' 0, 1, 2.
+
+    It is hinted if it also has a word above numbers, or nothing above the first column.
+    """
+    steps, others = _steps(numbers), [_steps(row) for row in below]
+    are_years = bool(numbers) and all(re.fullmatch(r"(19|20)\d\d", number) for number in numbers)
+    if not _is_monotonic(steps):
+        return are_years and is_hinted
+    if len(numbers) >= (4 if is_hinted else 8) and not any(map(_is_monotonic, others)):
+        return True
+    if not _is_even(steps):
+        return False
+    if numbers[:2] == ["0", "1"] and any("." in number for row in below for number in row):
+        return True
+    # Even steps are no accident, unless the rows below take them too.
+    if any(_is_even(each) and each[0] == steps[0] for each in others):
+        return False
+    return are_years or len(numbers) >= (3 if is_hinted else 4)
 
 
 def _mostly_numbers(column: tuple[str, ...]) -> bool:

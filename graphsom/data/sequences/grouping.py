@@ -9,7 +9,7 @@ from graphsom.data.columns.choosing import Sample
 from graphsom.data.columns.order import order_of
 from graphsom.data.columns.selection import Request, metadata_of, on_first_part, roles_of
 from graphsom.data.sequences.regroup import Keys
-from graphsom.data.table import Part, Table
+from graphsom.data.table import Part, Table, can_name
 from graphsom.errors import InputError
 
 
@@ -56,7 +56,7 @@ def _check_part(part: Part, keys: Keys, spare: list[str]) -> None:
 
 def _tells_sequences_apart(column: pa.ChunkedArray, is_named_so: bool) -> bool:
     """Whether values repeat; unless the name vouches for it, in one unbroken run each."""
-    if not (column.type == pa.string() or pa.types.is_integer(column.type)):
+    if not can_name(column.type):
         return False
     n_values = len(column.unique())
     if not 1 < n_values <= len(column) // 2:

@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphsom.data.blocks import Place, check_values, starts_of
+from graphsom.data.blocks import Place, check_values, starts_of, with_first_rows
 from graphsom.data.columns.features import Features, shifted
 from graphsom.data.columns.order import codes_of, exceeds, order_of
 from graphsom.data.dataset import Block, Notes
@@ -112,8 +112,8 @@ class Share:
 
 def survey(table: Table, keys: Keys) -> Runs:
     """Find the sequences of a table, in order of first appearance."""
-    firsts = Partitions(starts_of(table.part_rows)[:-1].tolist())
-    return table.parts.zip(firsts).map(_runs_of_part, keys).reduce(partial(_joined, keys.gap))
+    parts = with_first_rows(table.parts, table.part_rows)
+    return parts.map(_runs_of_part, keys).reduce(partial(_joined, keys.gap))
 
 
 def share_out(
@@ -203,19 +203,13 @@ def _collect(
     share: Share, parts: Sequence[Part], keys: Keys, names: list[str]
 ) -> tuple[pa.Table, np.ndarray | None, Place]:
     """A share's rows as the table has them, the order to put them in, and where each is from."""
+    wanted = list(dict.fromkeys([*names, *keys.names[:1]]))
     tables, owners, orders, sources = [], [], [], []
     for part, first in zip(parts, share.part_starts.tolist(), strict=True):
-        own, order, mine = _find_frames(
-            share,
-            part,
-            keys,
-            range(len(part))[: share.rows.stop - first],
-            max(0, share.rows.start - first),
-        )
+        rows = np.arange(max(0, share.rows.start - first), min(len(part), share.rows.stop - first))
+        own, order, mine = _find_frames(share, part, keys, rows)
         if len(mine):
-            tables += _rows_at(
-                part, list(dict.fromkeys([*names, *filter(None, [keys.sequence])])), mine
-            )
+            tables += _rows_at(part, wanted, mine)
             owners.append(own)
             orders.append(order)
             sources.append(mine + first)
@@ -232,10 +226,9 @@ def _collect(
 
 
 def _find_frames(
-    share: Share, part: Part, keys: Keys, head: range, start: int
+    share: Share, part: Part, keys: Keys, rows: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The owner, the order value and the row in the part, of each frame that is the share's."""
-    rows = np.arange(start, head.stop)
+    """Of consecutive rows of a part, those that are the share's: owner, order value and row."""
     owners, order = np.zeros(len(rows), np.int32), np.zeros(len(rows), np.int8)
     if not keys.names:
         return owners, order, rows
@@ -243,7 +236,7 @@ def _find_frames(
     if keys.sequence is not None:
         owners = pc.index_in(cells[keys.sequence], share.ids).fill_null(-1).to_numpy()
     if keys.order is not None:
-        order = order_of(cells[keys.order], keys.order, shifted(part.place, start))
+        order = order_of(cells[keys.order], keys.order, shifted(part.place, rows[0]))
     is_mine = owners >= 0
     if keys.gap is not None:
         is_mine &= (owners > 0) | (order >= share.earliest)
