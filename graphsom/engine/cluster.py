@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from typing import Any
 from weakref import WeakKeyDictionary
 
+import dask
+
 from graphsom.errors import ClusterError
 
 _SECONDS_TO_CONNECT = 5
@@ -26,11 +28,12 @@ def connect(address: str | None) -> Iterator[None]:
     from distributed import Client
 
     try:
-        client = Client(address, timeout=_SECONDS_TO_CONNECT)
+        # A default client changes Dask's settings, and leaves them so if it fails to connect.
+        client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
     except (OSError, ValueError, TimeoutError) as error:
         cause = error.__cause__ or error
         raise ClusterError(f"no Dask scheduler answers at {address}: {cause}") from error
-    with client:
+    with client, dask.config.set(scheduler=client):
         yield
 
 

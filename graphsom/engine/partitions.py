@@ -80,7 +80,7 @@ class Partitions(Generic[T]):
         The shared arguments travel to each worker once, however many parts it has.
         """
         if self._runs_inline:
-            return Partitions([function(part, *shared) for part in self.parts])
+            return Partitions([call(function, part, *shared) for part in self.parts])
         key = (new_name("shared"), 0)
         parts = [Task(None, _apply, function, part, TaskRef(key)) for part in self.parts]
         return Partitions(parts, {**self.graph, key: Kept(key, _same, shared)})

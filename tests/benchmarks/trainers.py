@@ -156,7 +156,8 @@ def measure(trainer, rows_file, start, patience, budget=2.0):
         last = trainer(rows[:count], start)
         a_row = (last.seconds - previous.seconds) / (count - fewer)
         whole = last.seconds + a_row * (len(rows) - count)
-        if whole > patience and last.seconds - previous.seconds > 0.3:
+        clear_of_noise = last.seconds > 1.25 * previous.seconds + 0.3
+        if whole > patience and clear_of_noise and count < len(rows):
             return Fit(whole, last.result, count)
     repeats = [trainer(rows, start) for _ in range(min(10, int(budget / last.seconds)))]
     return Fit(min(timing.seconds for timing in [last, *repeats]), last.result, count)

@@ -1,3 +1,6 @@
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from distributed import Client
 
@@ -18,3 +21,18 @@ def client(cluster):
     with Client(cluster.address) as connected:
         wait_until(lambda: len(connected.nthreads()) == 2)
         yield connected
+
+
+@pytest.fixture(scope="session")
+def walks(tmp_path_factory):
+    """A folder of Parquet with 200 random walks in 16 columns. Some of them span two files."""
+    n_walks, length = 200, 700
+    steps = np.random.default_rng(0).standard_normal((n_walks, length, 16), dtype=np.float32)
+    columns = {f"x{n}": column.ravel() for n, column in enumerate(steps.cumsum(axis=1).T.mT)}
+    names = np.repeat([f"walk {n}" for n in range(n_walks)], length)
+    table = pa.table({"walk": names, "step": np.tile(np.arange(length), n_walks), **columns})
+    folder = tmp_path_factory.mktemp("walks")
+    for number, first in enumerate(range(0, len(table), 24_000)):
+        part = table[first : first + 24_000]
+        pq.write_table(part, folder / f"{number}.parquet", use_dictionary=False)
+    return folder

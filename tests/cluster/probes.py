@@ -1,9 +1,13 @@
 """Ways to watch a cluster, and to disturb it at a chosen moment."""
 
 import os
+import pickle
 import signal
+from contextlib import contextmanager
+from unittest.mock import patch
 
 import dask
+import psutil
 from distributed import WorkerPlugin
 
 
@@ -42,3 +46,20 @@ def doom_a_worker(client, at_task):
 
     holdings = client.has_what()
     client.run(arm, workers=[max(holdings, key=lambda address: len(holdings[address]))])
+
+
+@contextmanager
+def bytes_received(client):
+    """Gives a list of what this process takes in: each result, and lastly all it read of files."""
+    sizes = []
+    gather = client.gather
+
+    def weigh(*arguments, **keywords):
+        results = gather(*arguments, **keywords)
+        sizes.append(len(pickle.dumps(results)))
+        return results
+
+    read_before = psutil.Process().io_counters().read_chars
+    with patch.object(client, "gather", weigh):
+        yield sizes
+    sizes.append(psutil.Process().io_counters().read_chars - read_before)

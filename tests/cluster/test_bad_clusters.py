@@ -50,6 +50,7 @@ def test_an_unreachable_scheduler_fails_within_seconds_and_is_named():
 def test_a_malformed_address_is_named(address):
     with pytest.raises(ClusterError, match=address):
         connect(address).__enter__()
+    assert active_client() is None
 
 
 def test_a_job_waits_for_its_first_worker_and_fails_with_its_scheduler(own_cluster, capsys):

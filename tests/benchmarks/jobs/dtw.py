@@ -1,9 +1,8 @@
 """Dynamic time warping.
 
 Every distance between two sets of 200 spoken digits, of about 54 frames of 10 cepstra each, in
-the squared form, which all the peers have. A cell is one pair of frames. The peers take float64,
-so graphsom is timed on that too, beside the float32 in which the cepstra are stored. aeon and
-tslearn run on a fifth of the first set.
+the squared form, which all the peers have. All compute in float64. A cell is one pair of frames.
+aeon and tslearn run on a fifth of the first set.
 """
 
 import numpy as np
@@ -55,12 +54,10 @@ def run(section):
     count = section.size(200, 10)
     digits = spoken_digits()
     chosen = np.random.default_rng(0).choice(len(digits), (2, count), replace=False)
-    narrow = [[digits[number] for number in group] for group in chosen]
-    first, second = ([each.astype(np.float64) for each in group] for group in narrow)
+    first, second = ([digits[number].astype(np.float64) for number in group] for group in chosen)
     fifth = first[: count // 5]
     timings = {
-        "graphsom, float32": [ours(graphsom_dtw, *narrow, threads=n) for n in (1, 2)],
-        "graphsom, float64": [ours(graphsom_dtw, first, second, threads=n) for n in (1, 2)],
+        "graphsom": [ours(graphsom_dtw, first, second, threads=n) for n in (1, 2)],
         "dtaidistance": [peer(dtaidistance_dtw, first, second, n > 1, threads=n) for n in (1, 2)],
         "aeon": [peer(aeon_dtw, fifth, second)],
         "tslearn": [peer(tslearn_dtw, fifth, second)],
@@ -81,7 +78,6 @@ def run(section):
         [(name, *map(figure, speed), "")[:3] for name, speed in speeds.items()],
     )
     section.text("All the distances agree with dtaidistance's to 1 part in 100,000.")
-    for precision in ("float32", "float64"):
-        one, two = speeds[f"graphsom, {precision}"]
-        section.at_least(f"{precision} against dtaidistance", one / speeds["dtaidistance"][0], 4)
-        section.at_least(f"{precision}, two threads against one", two / one, 1.7)
+    one, two = speeds["graphsom"]
+    section.at_least("speed against dtaidistance", one / speeds["dtaidistance"][0], 4)
+    section.at_least("two threads against one", two / one, 1.7)

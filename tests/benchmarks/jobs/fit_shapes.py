@@ -27,13 +27,13 @@ SOM_PEERS = {
 }
 
 
-def cases(n_rows, large_side):
+def cases(n_rows, side):
     for n_columns in (3, 128, 784):
-        yield f"{n_columns} columns", gaussian_mixture(n_rows, n_columns), 20
-    for side in (10, large_side):
-        yield f"{side}×{side}", gaussian_mixture(n_rows, 16), side
-    yield "uniform noise", np.random.default_rng(0).random((n_rows, 16), np.float32), 20
-    yield "speech", np.concatenate(spoken_digits())[:n_rows], 20
+        yield f"{n_columns} columns", gaussian_mixture(n_rows, n_columns), side
+    for other in (side // 2, side * 5):
+        yield f"{other}×{other}", gaussian_mixture(n_rows, 16), other
+    yield "uniform noise", np.random.default_rng(0).random((n_rows, 16), np.float32), side
+    yield "speech", np.concatenate(spoken_digits())[:n_rows], side
 
 
 def prototypes_after(n_rows, rows_file, start):
@@ -41,9 +41,9 @@ def prototypes_after(n_rows, rows_file, start):
 
 
 def run(section):
-    n_rows, budget = section.size(100_000, 500), section.size(2, 0)
+    n_rows, budget = section.size(100_000, 400), section.size(2, 0)
     table = []
-    for case, rows, side in cases(n_rows, section.size(100, 22)):
+    for case, rows, side in cases(n_rows, section.size(20, 4)):
         task = trainers.prepare(section.scratch, rows, side)
         own = ours(trainers.measure, trainers.graphsom, *task, math.inf, budget)
         bare = ours(trainers.measure, trainers.bare_products, *task, math.inf, budget / 4)

@@ -1,0 +1,140 @@
+"""Each public call gives on a cluster, bit for bit, what it gives on threads."""
+
+import warnings
+
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.spatial.distance import pdist, squareform
+
+import graphsom as gs
+from tests.cluster.probes import bytes_received, on_threads, tasks_run
+
+COLUMNS = [f"x{n}" for n in range(16)]
+
+
+def vectors(folder):
+    return gs.read_vectors(folder, COLUMNS)
+
+
+def sequences(folder):
+    return gs.read_sequences(folder, sequence="walk", order="step")
+
+
+def a_map():
+    return gs.Map.from_prototypes(np.random.default_rng(0).normal(scale=9, size=(4, 3, 16)))
+
+
+def points(count):
+    return np.random.default_rng(0).normal(size=(count, 3))
+
+
+def same_on_cluster(client, call):
+    """Check a call against threads, and give the bytes that it brought to the client."""
+    expected = on_threads(call)
+    tasks_before = tasks_run(client)
+    with bytes_received(client) as sizes, warnings.catch_warnings(action="error"):
+        found = call()
+    np.testing.assert_equal(found, expected)
+    assert tasks_run(client) != tasks_before
+    return sum(sizes)
+
+
+def fitted(estimator, data):
+    som = estimator.fit(data).map_
+    return som.prototypes, estimator.history_, som.edges.targets, som.edges.counts
+
+
+def fit_from_pca(folder):
+    return fitted(gs.SOM((5, 4), epochs=2, scale=True, topology="neural-gas"), vectors(folder))
+
+
+def fit_from_a_sample(folder):
+    return fitted(gs.SOM((5, 4), epochs=1, init="sample", random_state=0), vectors(folder))
+
+
+def fit_a_dask_table(folder):
+    return fitted(gs.SOM((5, 4), epochs=1), dd.read_parquet(folder, columns=COLUMNS))
+
+
+def fit_in_time(folder):
+    return fitted(gs.TimeSOM((5, 4), epochs=1, time_epochs=1), sequences(folder))
+
+
+def encode(folder):
+    return a_map().encode(sequences(folder)).errors
+
+
+def measure_quality(folder):
+    return gs.analysis.quality(a_map(), vectors(folder)).to_dict()
+
+
+def count_hits(folder):
+    return gs.analysis.hits(a_map(), vectors(folder)).to_numpy()
+
+
+def warp_onto_templates(folder):
+    return gs.dtw_distances(sequences(folder), list(a_map().prototypes.reshape(2, 6, 16)))
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        fit_from_pca,
+        fit_from_a_sample,
+        fit_a_dask_table,
+        fit_in_time,
+        encode,
+        measure_quality,
+        count_hits,
+        warp_onto_templates,
+    ],
+)
+def test_parquet_is_read_by_the_workers_and_only_summaries_come_back(client, walks, job):
+    received = same_on_cluster(client, lambda: job(walks))
+    assert received < sum(file.stat().st_size for file in walks.iterdir()) / 10
+
+
+def test_lazy_rows_give_lazy_results_that_outlive_the_client(client, walks):
+    som = gs.SOM((5, 4), epochs=1).fit(vectors(walks))
+    nodes, positions = som.predict(walks), som.transform(walks)
+    assert all(isinstance(each, da.Array) for each in (nodes, positions, som.labels_))
+
+    expected = on_threads(lambda: som.predict(pd.read_parquet(walks)))
+    assert np.array_equal(nodes.compute(), expected)
+    assert np.array_equal(positions.compute(), som.map_.positions[expected])
+    client.close()
+    assert np.array_equal(som.labels_.compute(scheduler="threads"), expected)
+
+
+def test_a_large_array_in_memory_is_sent_without_a_warning(client):
+    rows = np.random.default_rng(0).normal(size=(100_000, 16))
+
+    def job():
+        som = gs.SOM((5, 4), epochs=2, scale=True)
+        return fitted(som, rows), som.labels_, som.predict(rows)
+
+    same_on_cluster(client, job)
+
+
+def test_a_map_of_300_by_300_is_sent_without_a_warning(client):
+    rows = da.random.default_rng(0).normal(size=(200, 16), chunks=(100, 16))
+    same_on_cluster(client, lambda: fitted(gs.SOM((300, 300), epochs=1), rows))
+
+
+@pytest.mark.parametrize("kind", ["MedianSOM", "RelationalSOM"])
+def test_a_matrix_in_row_blocks(client, kind):
+    matrix = squareform(pdist(points(2100)))
+
+    def job():
+        som = getattr(gs, kind)((3, 3), epochs=2, random_state=0).fit(matrix)
+        return som.labels_, som.history_, som.predict(matrix)
+
+    same_on_cluster(client, job)
+
+
+def test_a_matrix_of_warping_distances(client):
+    short = list(points(16_000).reshape(200, 80, 3))
+    same_on_cluster(client, lambda: gs.dtw_distances(short))
