@@ -37,14 +37,14 @@ def stationary_distribution(model: Any, groups: Any = None) -> pd.Series:
 def dwell_times(model: Any, groups: Any = None) -> pd.Series:
     """The mean number of frames of a stay at each node, or in each of some ``groups`` of nodes.
 
-    This is ``1 / (1 − P[a, a])``, and stays finite where the sequences end: the stays are
-    counted by the steps in or by the steps out, whichever are more. It is missing for a node
-    that was never visited.
+    This is ``1 / (1 − P[a, a])``. For a node that was never left, it is the mean of the stays
+    that were seen there, and for one that was never visited it is missing.
     """
     steps, index = _chain(model, groups)
-    visits, repeats = _visits(steps), steps.diagonal()
-    frames = 1 + repeats / np.maximum(visits - repeats, 1)
-    return pd.Series(np.where(visits > 0, frames, np.nan), index, name="dwell_time")
+    repeats = steps.diagonal()
+    entries, exits = steps.sum(axis=0) - repeats, steps.sum(axis=1) - repeats
+    frames = 1 + repeats / np.where(exits > 0, exits, np.maximum(entries, 1))
+    return pd.Series(np.where(_visits(steps) > 0, frames, np.nan), index, name="dwell_time")
 
 
 def entropy_rate(model: Any, groups: Any = None) -> float:

@@ -101,8 +101,13 @@ def _by_block(y: Any, data: Dataset) -> Partitions[pa.Array]:
         raise InputError(f"y must be a flat list of labels of one type: {error}") from None
     if isinstance(data, Sequences) and len(labels) == len(data):
         labels = _of_frames(labels, data.lengths)
-    if len(labels) != data.n_rows or pa.types.is_nested(labels.type):
-        raise InputError(f"y must have one label for each of {len(data):,}, and has {len(y):,}")
+    if pa.types.is_nested(labels.type):
+        raise InputError("y must be a flat list of labels, or have a list for each sequence")
+    if len(labels) != data.n_rows:
+        sequences = f" in {len(data):,} sequences" if isinstance(data, Sequences) else ""
+        raise InputError(
+            f"the data has {data.n_rows:,} rows{sequences}, and y {len(labels):,} labels"
+        )
     if pa.types.is_dictionary(labels.type):
         labels = labels.cast(labels.type.value_type)
     # A slice would take the whole array with it to a worker.

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from graphsom.analysis import graphs
 from graphsom.analysis.community import communities, components
@@ -22,6 +23,7 @@ def digest(
     model: Any,
     data: Any = None,
     *,
+    nodes: pa.Table | None = None,
     top: int = 10,
     method: str = "leiden",
     random_state: Any = 0,
@@ -32,6 +34,8 @@ def digest(
     ----------
     data
         With data, the digest has its `quality`, and each community's hits and commonest label.
+    nodes
+        Without data, the store's table of the map's nodes can give the hits and labels.
     top
         The most rows of each table.
     method
@@ -53,6 +57,9 @@ def digest(
         found["quality"] = quality(som, data, random_state=random_state).to_dict()
         found["quality"]["dead_nodes"] = int(found["quality"]["dead_nodes"])
         by_community = by_community.join(_contents(som, data, groups.community.to_numpy()))
+    elif nodes is not None and "hits" in nodes.column_names:
+        found["map"]["dead_nodes"] = int(np.count_nonzero(nodes["hits"].to_numpy() == 0))
+        by_community = by_community.join(_stored_contents(nodes, groups.community.to_numpy()))
     if graphs.is_learned(som):
         by_community = by_community.join(
             [stationary_distribution(som, groups), dwell_times(som, groups)]
@@ -91,3 +98,13 @@ def _contents(som: Map, data: Any, groups: np.ndarray) -> pd.DataFrame:
     votes = count_votes(som, data, None)
     votes = add_tallies(votes.set_column(0, "node", [groups[votes["node"].to_numpy()]]))
     return contents.join(majority(votes, len(contents))[["label", "purity"]])
+
+
+def _stored_contents(nodes: pa.Table, groups: np.ndarray) -> pd.DataFrame:
+    """The hits of each group, and the label whose nodes have the most of them."""
+    contents = nodes.select(["hits"]).to_pandas().groupby(groups).sum()
+    if "label" not in nodes.column_names:
+        return contents
+    votes = pa.table({"node": groups, "label": nodes["label"], "count": nodes["hits"]})
+    votes = add_tallies(votes.drop_null())
+    return contents.join(majority(votes, len(contents)).label)

@@ -32,32 +32,37 @@ def analyze(
         str, Option("--method", metavar="METHOD", help="For communities: leiden or infomap.")
     ] = "leiden",
     top: Annotated[int, Option(metavar="N", help="The most rows of each table.")] = 10,
+    sequence: opt.SequenceColumn = None,
+    order: opt.OrderColumn = None,
+    max_gap: opt.MaxGap = None,
     seed: opt.Seed = 0,
     scheduler: opt.Scheduler = None,
     style: opt.OutputFormat = opt.Format.table,
 ) -> None:
     """Print a saved map's communities, flow, hubs, bottlenecks and wormholes.
 
-    With DATA, which is read as the training data was, also print the map's quality.
+    With DATA, also print the map's quality. The data is read as the training data was, unless
+    --sequence or --order says otherwise.
     """
     import graphsom as gs
     from graphsom.engine.cluster import connect
 
     with gs.open_store(store) as opened:
-        model = opened.load(name)
-    som = getattr(model, "map_", model)
-    if not isinstance(som, gs.Map):
-        raise InputError(f"{name!r} is a classifier and has no one map to analyze")
+        som, nodes = opened.load_map(name), opened.table(name, "nodes")
     with connect(scheduler):
         rows = data
-        if data is not None and isinstance(model, gs.TimeSOM):
-            rows = som.transform.read_sequences(data)
-        digest = gs.analysis.digest(som, rows, top=top, method=method, random_state=seed)
+        if sequence or order or max_gap:
+            if data is None:
+                raise InputError("--sequence, --order and --max-gap say how to read DATA; give it")
+            rows = gs.read_sequences(data, sequence, order, som.transform.columns, max_gap=max_gap)
+        digest = gs.analysis.digest(
+            som, rows, nodes=nodes, top=top, method=method, random_state=seed
+        )
     digest["map"] = {"name": name, **digest["map"]}
     if style is opt.Format.table:
         _print_sections(digest)
         if data is None:
-            remark("Give DATA after the name to see the map's quality, hits and labels too.")
+            remark("Give DATA after the name to see the map's quality too.")
     elif style is opt.Format.json:
         print_json({section: _plain(content) for section, content in digest.items()})
     else:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy.sparse import issparse
 
+from graphsom.data.arrays import as_array
 from graphsom.data.vectors import as_vectors
 from graphsom.engine import require_memory
 from graphsom.errors import InputError
@@ -58,7 +60,8 @@ class Stream:
     def push(self, frames: Any) -> np.ndarray:
         """Take the next frame or frames, and return the nodes that are now due.
 
-        Frames are in the user's units. If they are refused, the stream is as it was.
+        They are in the user's units: an array or a table, or for one frame a list or a dict.
+        If they are refused, the stream is as it was.
         """
         nodes = []
         for costs in self._costs_of(frames):
@@ -78,9 +81,8 @@ class Stream:
     def _costs_of(self, frames: Any) -> Iterator[np.ndarray]:
         """Each frame's squared distances. Its differences reach back into earlier pushes."""
         transform = self._codebook.transform
-        if np.ndim(frames) < 2 and not hasattr(frames, "columns"):
-            frames = _as_rows(frames, transform.n_columns)
-        if not np.shape(frames)[0]:
+        frames = _as_rows(frames, transform.n_columns)
+        if not frames.shape[0]:
             return
         given = as_vectors(frames, transform.columns)
         if given.n_columns != transform.n_columns:
@@ -124,8 +126,15 @@ class Stream:
         return self._trellis.trace(self._totals[waiting])
 
 
-def _as_rows(values: Any, n_columns: int) -> Any:
-    """A flat run of values as one frame, or for a map of one column as a frame each."""
-    if hasattr(values, "to_frame") and n_columns > 1:
-        return values.to_frame().T.infer_objects()
-    return np.reshape(values, (-1, 1) if n_columns == 1 or not np.size(values) else (1, -1))
+def _as_rows(frames: Any, n_columns: int) -> Any:
+    """One frame as a table of one row. For a map of one column, each number is a frame."""
+    if hasattr(frames, "columns") or issparse(frames):
+        return frames
+    if isinstance(frames, Mapping) or (hasattr(frames, "to_frame") and n_columns > 1):
+        import pandas as pd
+
+        return pd.DataFrame([frames])
+    rows = as_array(frames)
+    if rows.ndim > 1:
+        return rows
+    return rows.reshape((-1, 1) if n_columns == 1 or not rows.size else (1, -1))

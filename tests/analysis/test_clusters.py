@@ -1,0 +1,72 @@
+import dask.array as da
+import igraph
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
+from sklearn.cluster import AgglomerativeClustering
+from sklearn.datasets import make_blobs
+from sklearn.metrics import adjusted_rand_score
+
+import graphsom as gs
+from graphsom import analysis
+from tests.chains import counted_map
+
+
+def ward(som, points, n_clusters):
+    linked = np.array(som.graph.get_adjacency().data)
+    return AgglomerativeClustering(n_clusters, connectivity=linked).fit_predict(points)
+
+
+@given(st.integers(0, 10_000), st.integers(1, 20), st.sampled_from(["lattice", "complete"]))
+def test_the_clusters_are_scikit_learn_s(seed, n_clusters, topology):
+    prototypes = np.random.default_rng(seed).normal(size=(5, 4, 3))
+    som = gs.Map.from_prototypes(prototypes).rewire(topology)
+    found = analysis.cluster_nodes(som, n_clusters)
+    assert adjusted_rand_score(found, ward(som, som.prototypes, n_clusters)) == 1
+    assert set(found) == set(range(n_clusters))
+
+
+@pytest.mark.parametrize("n_clusters", [2, 5, 11])
+def test_a_median_map_clusters_as_the_points_behind_its_matrix(n_clusters):
+    points = np.random.default_rng(0).normal(size=(120, 4))
+    fitted = gs.MedianSOM((6, 5), random_state=0).fit(cdist(points, points))
+    expected = ward(fitted.map_, points[fitted.medians_], n_clusters)
+    assert adjusted_rand_score(analysis.cluster_nodes(fitted, n_clusters), expected) == 1
+
+
+def test_with_data_an_empty_node_makes_no_cluster():
+    som = gs.Map.from_prototypes(np.c_[[0, 1, 2, 99]])
+    assert analysis.cluster_nodes(som, 2).tolist() == [0, 0, 0, 1]
+    assert analysis.cluster_nodes(som, 2, np.c_[[0, 0, 1, 2, 2, 2]]).tolist() == [0, 0, 1, 1]
+
+
+def test_under_cosine_only_directions_count():
+    som = gs.Map.from_prototypes([[99, 1], [1, 0], [0, 1], [0, 2]], "cosine")
+    assert analysis.cluster_nodes(som, 2).tolist() == [0, 0, 1, 1]
+
+
+def test_nodes_without_edges_join_their_lattice_neighbours():
+    counts = np.zeros((4, 4), int)
+    counts[0, 3] = 5
+    som = counted_map(counts, np.c_[[0, 1, 8, 9]])
+    assert analysis.cluster_nodes(som, 2).tolist() == [0, 0, 1, 1]
+
+
+def test_rows_get_the_cluster_of_their_node_and_lazy_rows_stay_lazy():
+    rows, truth = make_blobs(900, 5, centers=4, random_state=2)
+    som = gs.SOM((10, 8)).fit(rows)
+    clusters = analysis.cluster_nodes(som, 4, rows)
+    labels = analysis.cluster_labels(som, da.from_array(rows, chunks=(200, 5)), clusters)
+    assert isinstance(labels, da.Array)
+    np.testing.assert_array_equal(labels.compute(), clusters[som.labels_])
+    assert adjusted_rand_score(truth, labels.compute()) > 0.99
+
+
+def test_impossible_numbers_of_clusters_are_explained():
+    two_pairs = igraph.Graph([(0, 1), (2, 3)])
+    som = gs.SOM(lattice=two_pairs, init="sample", random_state=0).fit(np.c_[0:9.0])
+    for n_clusters, cause in [(0, "from 1 up"), (5, "only 4 nodes"), (1, "in 2 pieces")]:
+        with pytest.raises(gs.InputError, match=cause):
+            analysis.cluster_nodes(som, n_clusters)
