@@ -73,6 +73,7 @@ def test_what_stays(name, values):
         ("k", 1_700_000_000 + np.cumsum(COUNTS)),
         ("k", FRACTIONS.astype(str)),
         ("k", [f"{count}%" for count in COUNTS]),
+        ("k", ["05", *COUNTS[1:] * 5]),
         ("k", ["oops", *COUNTS[1:]]),
         ("k", ["2024-01-05", *FRACTIONS[1:]]),
         ("index", [*FRACTIONS[1:], "oops"]),

@@ -124,7 +124,7 @@ def _reason_for_text(column: pa.ChunkedArray, name: str, place: Place) -> str:
     # Names are often whole numbers, and seldom fractions.
     if share < (0.1 if has_fractions else 0.5):
         return "date" if _DATE.match(present[0].as_py()) else "text"
-    if pc.all(pc.match_substring_regex(cells, "^[0-9]+$")).as_py():
+    if pc.all(pc.ascii_is_decimal(cells)).as_py() and len(pc.binary_length(cells).unique()) == 1:
         return CODES
     try:
         cells.cast(pa.float64())

@@ -32,6 +32,7 @@ NUMBER_LIKE = (
 )
 """Whatever is meant as a number, in any country, even if we would not read it as one."""
 
+_MISSING = pa.array(MISSING)
 _NUMBER_LIKE = re.compile(NUMBER_LIKE)
 # 1,234 and 1.234 may each be a fraction or a thousand.
 _EITHER = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
@@ -68,7 +69,8 @@ def notation_of(cells: Iterable[str], separator: str) -> Notation:
 def without_missing(text: pa.ChunkedArray) -> pa.ChunkedArray:
     """Trimmed text, with null for each of `MISSING`."""
     text = pc.utf8_trim_whitespace(text)
-    return pc.if_else(pc.is_in(text, pa.array(MISSING)), None, text)
+    is_missing = pc.is_in(text, _MISSING)
+    return pc.if_else(is_missing, None, text) if pc.any(is_missing).as_py() else text
 
 
 def typed(text: pa.ChunkedArray, notation: Notation, is_name: bool = False) -> pa.ChunkedArray:
@@ -129,7 +131,7 @@ def _cast(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
 
 
 def _all_match(cells: pa.ChunkedArray, pattern: str) -> bool:
-    # The first cell settles most columns.
-    return all(
-        pc.all(pc.match_substring_regex(some, pattern)).as_py() for some in (cells[:1], cells)
-    )
+    # The first cell settles most columns, and Arrow is slow to compile a pattern.
+    if len(cells) and not re.search(pattern, cells[0].as_py()):
+        return False
+    return bool(pc.all(pc.match_substring_regex(cells, pattern)).as_py())

@@ -18,7 +18,9 @@ from graphsom.data.formats.numbers import Notation, typed
 from graphsom.data.table import ROW_NAMES, Table
 from graphsom.errors import InputError
 
-_CHUNK_CELLS = 2**20
+# Cells go to Arrow while they are still in the cache, and to columns in larger pieces.
+_CELLS_AT_ONCE = 2**13
+_BATCHES_AT_ONCE = 2**7
 _SUMMARY = re.compile(r"((grand )?totals?|sum|summe|gesamt|mean|average):?", re.IGNORECASE)
 
 
@@ -47,11 +49,7 @@ def table_of(
             typed(cells[at][:stop], notation, n in named or n in text) for n, at in enumerate(kept)
         ]
 
-    last = [cells[at][-1].as_py().strip() for at in kept]
-    is_summary = len(lines) > 2 and any(
-        _SUMMARY.fullmatch(cell) and pc.index(cells[at], cells[at][-1]).as_py() == len(lines) - 1
-        for at, cell in zip(kept, last, strict=True)
-    )
+    is_summary = len(lines) > 2 and any(_ends_in_summary(cells[at]) for at in kept[:2])
     columns = typed_columns(len(lines))
     sums = _last_row_sums(columns)
     if is_summary and any(sums):
@@ -84,16 +82,19 @@ def _columns(rows: Iterator[Row], layout: Layout) -> tuple[np.ndarray, list[pa.C
     """The line of each row, and the cells of each column."""
     width = len(layout.titles)
     lines: list[int] = []
+
+    def batches() -> Iterator[pa.Array]:
+        while batch := list(islice(rows, _CELLS_AT_ONCE // width + 1)):
+            lines.extend(line for line, _ in batch)
+            yield pa.array(list(chain.from_iterable(cells for _, cells in batch)), pa.string())
+
     chunks: list[list[pa.Array]] = [[] for _ in range(width)]
-    while True:
-        flat: list[str] = []
-        for line, cells in islice(rows, max(_CHUNK_CELLS // width, 256)):
-            lines.append(line)
-            flat += cells
-        if not flat:
-            return np.array(lines), [pa.chunked_array(each, pa.string()) for each in chunks]
+    stream = batches()
+    while some := list(islice(stream, _BATCHES_AT_ONCE)):
+        cells = pa.concat_arrays(some)
         for at, column in enumerate(chunks):
-            column.append(pa.array(flat[at::width], pa.string()))
+            column.append(cells.take(np.arange(at, len(cells), width)))
+    return np.array(lines), [pa.chunked_array(each, pa.string()) for each in chunks]
 
 
 def _name(layout: Layout, position: int) -> str:
@@ -104,6 +105,13 @@ def _name(layout: Layout, position: int) -> str:
 
 def _is_blank(column: pa.ChunkedArray) -> bool:
     return bool(pc.all(pc.equal(pc.utf8_trim_whitespace(column), "")).as_py())
+
+
+def _ends_in_summary(column: pa.ChunkedArray) -> bool:
+    """Whether the last cell, and no other, is a word such as "Total"."""
+    last = column[-1]
+    is_word = _SUMMARY.fullmatch(last.as_py().strip()) is not None
+    return is_word and pc.index(column, last).as_py() == len(column) - 1
 
 
 def _last_row_sums(columns: list[pa.ChunkedArray]) -> list[bool]:
