@@ -14,11 +14,13 @@ from typing import NamedTuple
 import numpy as np
 
 from graphsom.kernels.compiler import inline, lean_kernel, readonly
-from graphsom.kernels.lanes import DOUBLES, aligned, load, min_across, splat, store
+from graphsom.kernels.lanes import aligned, load, min_across, splat, store
 
-LANES = 2 * DOUBLES
+#: One cache line of totals a node. More lanes would push a frame's totals out of the first cache.
+LANES = 8
 #: How many totals are kept at a time.
 _MOST_TOTALS = 2**22
+_TAIL = 16
 
 Costs = Callable[[np.ndarray], np.ndarray]
 """Gives the ``(frames, nodes)`` cost of being at each node, for some frame numbers."""
@@ -109,20 +111,29 @@ class Trellis:
             _trace(frozen, lane, self._edges, -1, nodes[first : first + length])
 
     def _walk_alone(self, costs: Costs, first: int, nodes: np.ndarray) -> None:
-        """Keep the totals only between stretches, and work each stretch out again to trace it."""
-        stretch = max(_MOST_TOTALS // 8 // self.n_nodes, math.isqrt(len(nodes)))
+        """Walk in stretches, and keep only the tail of each one's totals.
 
-        def totals_from(at: int, before: np.ndarray | None) -> np.ndarray:
-            return self.forward(costs(first + np.arange(at, min(at + stretch, len(nodes)))), before)
+        A stretch is first traced as if the sequence ended with it. The true walk nearly always
+        joins that guess within the tail; where it does not, the stretch is worked out again.
+        """
+        stretch = max(_MOST_TOTALS // 8 // self.n_nodes, math.isqrt(_TAIL * len(nodes)))
+        parts = [nodes[at : at + stretch] for at in range(0, len(nodes), stretch)]
+        tails: list[np.ndarray] = []
 
-        cuts = range(0, len(nodes), stretch)
-        checkpoints: list[np.ndarray | None] = [None]
-        for at in cuts[:-1]:
-            checkpoints.append(totals_from(at, checkpoints[-1])[-1].copy())
-        following = -1
-        for at in reversed(cuts):
-            nodes[at : at + stretch] = self.trace(totals_from(at, checkpoints.pop()), following)
-            following = nodes[at]
+        def totals_of(number: int) -> np.ndarray:
+            frames = first + number * stretch + np.arange(len(parts[number]))
+            return self.forward(costs(frames), tails[number - 1][-1] if number else None)
+
+        for number, part in enumerate(parts):
+            totals = totals_of(number)
+            part[:] = self.trace(totals)
+            tails.append(totals[-_TAIL:].copy())
+        for number in reversed(range(len(parts) - 1)):
+            part, following = parts[number], parts[number + 1][0]
+            ending = self.trace(tails[number], following)
+            if ending[0] != part[-len(ending)]:
+                ending = self.trace(totals_of(number), following)
+            part[-len(ending) :] = ending
 
     @cached_property
     def _bands(self) -> _Edges:

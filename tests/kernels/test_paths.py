@@ -123,6 +123,13 @@ def test_a_long_sequence_takes_little_memory():
     assert peak < n_frames * n_nodes / 2
 
 
+def test_the_last_frame_can_decide_the_whole_path(monkeypatch):
+    monkeypatch.setattr(paths, "_MOST_TOTALS", 1)
+    prototypes, no_way_across = np.array([[0.0], [1.0]]), np.array([[0, np.inf], [np.inf, 0]])
+    frames = np.array([0.49] * 999 + [20.0])[:, None]
+    assert encode(frames, [1000], prototypes, no_way_across)[0].all()
+
+
 def test_a_sequence_can_come_in_portions():
     rng = np.random.default_rng(0)
     costs, tolls = rng.random((60, 21)), random_tolls(rng, 21, 0.2, priced=True)
