@@ -62,7 +62,7 @@ class MedianPrototypes:
         return self.references.among(data, rows)
 
     def to_tables(self) -> Tables:
-        """Take apart for storage. A node's "prototype" is the id of its median."""
+        """Take apart for storage. A node's "prototype" is its median's id."""
         stored = self.references.to_tables()
         tables = {
             "nodes": pa.table({"prototype": self.references.ids}),

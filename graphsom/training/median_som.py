@@ -46,8 +46,8 @@ class MedianSOM(PairwiseEstimator):
     Parameters
     ----------
     shape
-        The side lengths. Or about how many nodes, or None for 5·√items, but no more than half
-        the items or 900: classical scaling then chooses the sides.
+        The side lengths. Or about how many nodes, or None for 5·√items, but no more than a third
+        of the items or 900: classical scaling then chooses the sides.
     metric
         "precomputed" for a matrix. For items: "edit", "p-distance", "jukes-cantor", "kmer",
         "dtw", "shortest-path", or a function of two items.

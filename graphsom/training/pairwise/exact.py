@@ -30,6 +30,7 @@ class ExactTraining:
     distinct: bool
     _medians: np.ndarray = field(init=False, default_factory=lambda: np.array(-1))
     _rows: np.ndarray = field(init=False)
+    _settled_at: float | None = field(init=False, default=None)
 
     def __len__(self) -> int:
         return len(self.sigmas)
@@ -51,6 +52,8 @@ class ExactTraining:
 
     def update(self, state: State, tally: np.ndarray, epoch: int) -> State:
         lattice, sigma, kind = self.lattice, self.sigmas[epoch], self.neighbourhood
+        if sigma == self._settled_at:
+            return state
         sums = node_sums(self.matrix, tally, len(lattice), squared=False)
         costs = neighbourhood_sums(lattice, sums, sigma, kind)
         # A node whose neighbourhood won no item would rather keep its median.
@@ -58,6 +61,8 @@ class ExactTraining:
             costs[idle] = _RELUCTANCE * (costs.max() or 1)
             costs[idle, state["medians"][idle]] = 0
         medians = cheapest_distinct(costs, self.copies) if self.distinct else cheapest(costs)
+        # An epoch that changed nothing would change nothing again, at the same width.
+        self._settled_at = sigma if np.array_equal(medians, state["medians"]) else None
         return {"medians": medians}
 
     @cached_property

@@ -114,34 +114,14 @@ class RelationalTraining:
         pulls = kernel(self.lattice.distances(occupied), mixtures.sigma, self.neighbourhood).T
         return groups, pulls / np.where(mixtures.mass > 0, mixtures.mass, np.inf)[:, None]
 
-    def stand_ins(self, mixtures: Mixtures) -> np.ndarray:
-        """Each node itself, or if its neighbourhood won no item, the nearest node that did."""
-        nodes, occupied = np.arange(len(self.lattice)), np.unique(mixtures.nodes)
-        if len(idle := np.flatnonzero(mixtures.mass == 0)):
-            nodes[idle] = occupied[self.lattice.distances(occupied)[:, idle].argmin(axis=0)]
-        return nodes
-
     def prototypes(self, mixtures: Mixtures, references: References) -> MixturePrototypes:
         """The mixtures as a codebook, which can measure new items."""
         groups, weights = self._weights(mixtures)
         group_sums = sums_by_group(mixtures.mean_squares, groups, weights.shape[1])
         central = mixtures.mean_squares.argmin(axis=1)
-        nodes = self.stand_ins(mixtures)
-        by_node = (each[nodes] for each in (weights, mixtures.offsets, group_sums, central))
+        # A node whose neighbourhood won no item copies the nearest node that won any.
+        occupied = np.unique(mixtures.nodes)
+        nearest = occupied[self.lattice.distances(occupied).argmin(axis=0)]
+        models = np.where(mixtures.mass > 0, np.arange(len(self.lattice)), nearest)
+        by_node = (each[models] for each in (weights, mixtures.offsets, group_sums, central))
         return MixturePrototypes(references, groups, *by_node)
-
-    def matching_costs(self, mixtures: Mixtures, gaps: np.ndarray) -> np.ndarray:
-        """``(nodes, items)``: what it would cost to put each item in the place of each mixture.
-
-        The neighbourhood's squared error grows by its mass times the square of the move. But
-        the item loses its own error, and is spared its gap to the nearest other item. Without
-        that credit, spare nodes crowd into dense clusters and outlying items keep their errors.
-        """
-        _, errors = least_by_item(mixtures.mean_squares, mixtures.offsets)
-        credits = errors + np.square(gaps)
-        nodes = self.stand_ins(mixtures)
-        costs = mixtures.mean_squares[nodes]
-        costs -= mixtures.offsets[nodes, None]
-        costs *= mixtures.mass[nodes, None]
-        costs += credits.max() - credits
-        return costs

@@ -82,11 +82,12 @@ class SampledTraining:
             # Evenly spaced draws, which take a small neighbourhood whole.
             draws = (np.arange(_JUDGES if mass[-1] else 0) + rng.random()) / _JUDGES * mass[-1]
             places = np.minimum(np.interp(draws, mass, ends).astype(int), len(nodes) - 1)
-            drawn, times = np.unique(by_node[places], return_counts=True)
-            heaviest = np.argsort(rng.random(len(drawn)) - times)
-            positions = np.append(median, drawn[heaviest])
-            weights = np.append(0, times[heaviest] * mass[-1] / _JUDGES)
-            trials.append(_Trial(positions, self.items.take(positions), weights))
+            drawn = rng.permutation(np.unique(by_node[places]))
+            drawn = drawn[np.argsort(-pulls[nodes[drawn]], kind="stable")]
+            # An item lighter than the step between draws stands for those that were passed over.
+            weights = np.maximum(pulls[nodes[drawn]], mass[-1] / _JUDGES)
+            positions = np.append(median, drawn)
+            trials.append(_Trial(positions, self.items.take(positions), np.append(0, weights)))
         return trials
 
     def _distinct(

@@ -23,8 +23,6 @@ _MOST_DEFAULT_NODES = 900
 _MOST_EXACT_ITEMS = 10_000
 _FEWEST_LANDMARKS = 3000
 _LANDMARKS_PER_NODE = 5
-# A stored matrix beyond this is read anew in each pass, even if memory could hold it.
-_MOST_KEPT_BYTES = 2**29
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,9 +46,7 @@ class Source:
         if isinstance(metric, str) and metric == PRECOMPUTED:
             if isinstance(data, Items):
                 raise InputError("items need a metric, such as metric='edit', and it is not given")
-            matrix = as_dissimilarities(data)
-            if matrix.nbytes <= _MOST_KEPT_BYTES:
-                matrix = matrix.kept()
+            matrix = as_dissimilarities(data).kept()
             return cls(matrix, MatrixColumns(matrix.item_notes().ids, np.arange(len(matrix))))
         if isinstance(data, Dissimilarities):
             raise InputError("a matrix of dissimilarities takes no metric but 'precomputed'")
@@ -69,7 +65,10 @@ class Source:
     def lattice(self, shape: Any, kind: Any, wrap: Any) -> Lattice:
         """The lattice that these settings ask for. Every node of a default one can win items."""
         if shape is None and isinstance(kind, str):
-            shape = min(round(5 * math.sqrt(len(self))), (len(self) + 1) // 2, _MOST_DEFAULT_NODES)
+            about = min(5 * math.sqrt(len(self)), max(len(self) / 3, 1), _MOST_DEFAULT_NODES)
+            # A product of two like sides, since a small prime would make a line.
+            side = math.ceil(math.sqrt(about))
+            shape = side * round(about / side)
         return make_lattice(shape, kind, wrap, len(self), self._variances)
 
     def _variances(self) -> np.ndarray:

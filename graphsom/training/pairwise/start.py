@@ -15,6 +15,7 @@ from graphsom.training.epochs import run_epochs
 from graphsom.training.pairwise import init_graph
 from graphsom.training.pairwise.choice import cheapest_distinct
 from graphsom.training.pairwise.relational import RelationalTraining
+from graphsom.training.pairwise.sums import neighbourhood_mass, neighbourhood_sums, node_sums
 from graphsom.training.pairwise.survey import survey
 from graphsom.training.settings import whole_number
 
@@ -40,11 +41,20 @@ def sample_medians(n_items: int, n_nodes: int, seed: int) -> np.ndarray:
 
 
 def relational_medians(ordering: RelationalTraining, checkpoint: Checkpoint | None) -> np.ndarray:
-    """Different items, matched to the prototypes of a relational map."""
-    mixtures = run_epochs(ordering, {}, None, checkpoint).tally.mixtures
-    assert mixtures is not None
-    found = survey(ordering.matrix)
-    return cheapest_distinct(ordering.matching_costs(mixtures, found.gaps), found.copies)
+    """Different items for the nodes of a relational map, by a median step from its winners."""
+    matrix, lattice, sigma = ordering.matrix, ordering.lattice, ordering.sigmas[-1]
+    nodes = run_epochs(ordering, {}, None, checkpoint).tally.following["nodes"]
+    # Always a Gaussian, whose tails tell an empty node which items lie around it.
+    sums = node_sums(matrix, nodes, len(lattice), squared=False)
+    costs = neighbourhood_sums(lattice, sums, sigma, "gaussian")
+    mass = neighbourhood_mass(lattice, nodes, sigma, "gaussian")
+    # Even an empty node is about to hold one item.
+    costs /= np.where(mass > 0, np.minimum(mass, 1), 1)[:, None]
+    # An item that is no median is at least its gap from one. Without this credit the spare
+    # nodes crowd into dense clusters and split them, while outlying items keep their errors.
+    found = survey(matrix)
+    costs += found.gaps.max() - found.gaps
+    return cheapest_distinct(costs, found.copies)
 
 
 def graph_medians(

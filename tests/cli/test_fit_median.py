@@ -1,0 +1,68 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import graphsom as gs
+from tests.command import run
+from tests.item_maps import word_families
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def load(name):
+    with gs.open_store("maps") as store:
+        return store.load(name)
+
+
+def test_an_alignment_becomes_a_map_that_answers_queries(shared_data):
+    folder = shared_data / "rrna"
+    fitted = run(
+        *("fit", "median", folder / "gammaproteobacteria.aligned.fasta.gz"),
+        *("--metric", "p-distance", "--metadata", folder / "taxonomy.tsv", "--label", "family"),
+        *("--shape", "20x20", "--name", "rrna", "--format", "json"),
+    )
+    assert json.loads(fitted.out)["quantization_error"] <= 0.019
+    cypher = (
+        "MATCH (i:Item)-[:MAPS_TO]->(n:Node) "
+        "RETURN i.id AS id, i.label AS family, n.id AS node, n.item AS median"
+    )
+    found = pd.DataFrame(json.loads(run("query", cypher, "--format", "json").out)).set_index("id")
+    taxonomy, median = pd.read_csv(folder / "taxonomy.tsv", sep="\t"), load("rrna")
+    found = found.loc[taxonomy["id"]]
+    assert found["family"].tolist() == taxonomy["family"].tolist()
+    assert found["node"].tolist() == median.labels_.tolist()
+    assert found["median"].tolist() == median.median_ids_[median.labels_].tolist()
+
+
+def test_a_matrix_file_is_fitted_and_assigned(shared_data):
+    cities = shared_data / "formats/eurodist.csv"
+    assert run("fit", "median", cities, "--name", "cities").status == 0
+    assert run("assign", "cities", cities, "--out", "nodes.csv").status == 0
+    expected = gs.MedianSOM().fit(cities).labels_
+    np.testing.assert_array_equal(pd.read_csv("nodes.csv")["node"], expected)
+
+
+def test_every_option_reaches_the_estimator():
+    words = word_families(80)
+    Path("words.txt").write_text("\n".join(words))
+    options = "--metric edit --shape 4x3 --lattice hexagonal --wrap --init graph --k 3 --seed 5"
+    options += " --update plain --sigma 1 0.4 --epochs 3 --landmarks 40 --topology neural-gas"
+    assert run("fit", "median", "words.txt", "--name", "words", *options.split()).status == 0
+    expected = gs.MedianSOM((4, 3), metric="edit", lattice="hexagonal", wrap=True, init="graph")
+    expected.set_params(k=3, random_state=5, update="plain", sigma=(1, 0.4), epochs=3)
+    expected.set_params(landmarks=40, topology="neural-gas")
+    assert load("words").get_params() == expected.get_params()
+    np.testing.assert_array_equal(load("words").medians_, expected.fit(words).medians_)
+
+
+def test_sequences_without_a_metric_are_refused_with_the_way_out():
+    Path("genes.fasta").write_text(">a\nACGT\n>b\nACGA\n")
+    result = run("fit", "median", "genes.fasta", "--name", "genes")
+    assert result.status
+    assert result.error_matches("metric")
