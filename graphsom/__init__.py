@@ -25,12 +25,14 @@ _MODULE_OF = {
     "dtw_distances": "space.dtw",
     "dtw_path": "space.dtw",
     "export": "store",
+    "item_distances": "space.item_metrics",
     "open_store": "store",
     "read_audio": "data.audio",
     "read_dissimilarities": "data.dissimilarities",
     "read_items": "data.items",
     "read_sequences": "data.sequences",
     "read_vectors": "data.vectors",
+    "write_report": "views.report",
 }
 _SUBMODULES = {"analysis": "analysis", "plot": "views.plot"}
 
