@@ -33,9 +33,10 @@ def assign(
     The data is read as the training data was, unless --sequence or --order says otherwise.
     """
     import graphsom as gs
+    from graphsom.data.parts import parts_folder
     from graphsom.data.writing import write_tables
     from graphsom.engine.cluster import connect
-    from graphsom.map.assignment import as_dataframe, assignment_tables
+    from graphsom.map.assignment import assignment_tables
 
     _check_destination(out, Path(data))
     with gs.open_store(store) as opened:
@@ -54,12 +55,11 @@ def assign(
         if out.suffix:
             write_tables(tables.stream(), out)
         else:
-            as_dataframe(tables, lazy=True).to_parquet(out.resolve(), write_index=False)
+            with parts_folder(out) as write:
+                write(tables)
     remark(f"Wrote {prepared.n_rows:,} rows to {out}")
 
 
 def _check_destination(out: Path, data: Path) -> None:
     if out.resolve().is_relative_to(data.resolve()) or out.match(str(data)):
         raise InputError(f"--out {out} would change the data itself; choose another place")
-    if not out.suffix and out.exists() and (out.is_file() or any(out.iterdir())):
-        raise InputError(f"--out {out} must be a new or empty folder, or end in .parquet or .csv")

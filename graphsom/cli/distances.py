@@ -42,7 +42,7 @@ def distances(
     For dtw, --sequence and --order say how the table's rows make sequences.
     """
     import graphsom as gs
-    from graphsom.data.matrices.writing import require_free_folder
+    from graphsom.data.parts import require_free_folder
     from graphsom.engine.cluster import connect
 
     require_free_folder(out)

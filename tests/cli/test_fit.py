@@ -106,7 +106,7 @@ BAD_INPUT = {
     "too narrow": (lambda table: table.drop(columns="y"), "assign t bad.csv --out o.csv", "'y'"),
     "unknown name": (None, "assign u bad.csv --out o.csv", "'u'.*'t'"),
     "over the data": (None, "assign t bad.csv --out bad.csv", "change the data itself"),
-    "full folder": (None, "assign t bad.csv --out maps", "new or empty folder"),
+    "full folder": (None, "assign t bad.csv --out maps", "not an empty folder"),
     "unknown format": (None, "assign t bad.csv --out o.pdf", "must end in"),
 }
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import PurePosixPath
@@ -17,16 +16,10 @@ from graphsom.data.formats import table_of_files
 from graphsom.data.formats.files import File
 from graphsom.data.matrices.arrays import from_object
 from graphsom.data.matrices.blocks import as_block, assemble
+from graphsom.data.parts import PART_NAME, part_name
 from graphsom.data.table import Part, Table, is_number, is_vector, read
 from graphsom.engine import Partitions
 from graphsom.errors import InputError
-
-PART_NAME = re.compile(r"part-(\d+)-of-(\d+)\.parquet")
-
-
-def part_name(number: int, n_parts: int) -> str:
-    """The name of a file of row blocks, from 1. It tells a reader how many there must be."""
-    return f"part-{number:05}-of-{n_parts:05}.parquet"
 
 
 def read_parquet(files: list[File], square: bool) -> Dataset:
