@@ -40,17 +40,24 @@ def require_memory(nbytes: float, job: str, way_out: str) -> None:
         )
 
 
-def require_task_memory(nbytes: float, job: str, way_out: str) -> None:
-    """Refuse a job that needs ``nbytes`` for each running task, if its threads cannot have that."""
+def require_task_memory(
+    nbytes: float, job: str, way_out: str, *, n_tasks: int = sys.maxsize, besides: float = 0
+) -> None:
+    """Refuse a job whose tasks cannot have ``nbytes`` each, here or on some worker.
+
+    ``besides`` is what each process holds however many of the ``n_tasks`` it runs at once.
+    """
+    if nbytes + besides < _TRIFLE / 16:
+        return
     if not (client := scheduler.active_client()):
-        require_memory(nbytes * scheduler.thread_count(), job, way_out)
+        require_memory(besides + nbytes * min(n_tasks, scheduler.thread_count()), job, way_out)
         return
     for address, worker in cluster.workers(client).items():
-        need = int(_LIBRARIES + nbytes * worker["nthreads"])
         # A worker stops taking tasks at 80% of its limit.
-        if worker["memory_limit"] and need > 0.8 * worker["memory_limit"]:
+        need = (_LIBRARIES + besides + nbytes * min(n_tasks, worker["nthreads"])) / 0.8
+        if 0 < (limit := worker["memory_limit"] or 0) < need:
             raise InputError(
-                f"{job} needs {format_bytes(int(need / 0.8))} of memory on the worker at "
-                f"{address}, which has {format_bytes(worker['memory_limit'])}; raise its "
-                f"--memory-limit, give it fewer threads, or {way_out}"
+                f"{job} needs {format_bytes(int(need))} of memory on the worker at {address}, "
+                f"which has {format_bytes(limit)}; raise its --memory-limit, give it fewer "
+                f"threads, or {way_out}"
             )

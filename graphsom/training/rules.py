@@ -10,7 +10,7 @@ from typing import ClassVar, NamedTuple, Protocol
 import numpy as np
 
 from graphsom.data.dataset import Block, Dataset
-from graphsom.engine import Partitions, add, require_memory
+from graphsom.engine import Partitions, add, require_memory, require_task_memory
 from graphsom.space import metrics
 from graphsom.space.lattice import Grid, Lattice
 from graphsom.space.vectors import VectorPrototypes
@@ -124,6 +124,18 @@ class VectorTraining:
     data: Dataset
     codebook: VectorPrototypes
     rules: Sequence[Rule]
+
+    def __post_init__(self) -> None:
+        data, vectors = self.data, self.codebook.vectors
+        block_bytes = data.nbytes * max(data.block_rows) / data.n_rows
+        # A task has a block, its copy while it is read, and sums; more sums wait to be added up.
+        require_task_memory(
+            2 * block_bytes + 3 * vectors.nbytes,
+            f"training {len(vectors):,} nodes on {data.n_columns:,} columns",
+            "use fewer nodes or columns",
+            n_tasks=len(data.blocks),
+            besides=min(len(data.blocks), 12) * vectors.nbytes,
+        )
 
     def __len__(self) -> int:
         return len(self.rules)

@@ -4,10 +4,12 @@ import sysconfig
 import threading
 import time
 
+import dask.array as da
 import pytest
 from distributed import Client
 
-from graphsom.engine import Partitions, add, require_task_memory
+import graphsom as gs
+from graphsom.engine import Partitions, add
 from graphsom.engine.cluster import connect
 from graphsom.engine.scheduler import active_client
 from graphsom.errors import ClusterError, InputError
@@ -91,7 +93,11 @@ def test_a_task_that_kills_every_worker_ends_in_a_message(own_cluster):
             Partitions.from_calls(os._exit, [(1,)]).gather()
 
 
-def test_a_job_too_large_for_a_worker_is_refused_with_its_size(client):
-    require_task_memory(2e9, "a small job", "use less")
-    with pytest.raises(InputError, match=r"a job needs 6\.\d+ GiB .* has 3.73 GiB; .* or use less"):
-        require_task_memory(5e9, "a job", "use less")
+def test_a_fit_too_large_for_a_worker_is_refused_with_its_size(own_cluster):
+    own_cluster.add_worker(memory="800MiB")
+    rows = da.random.default_rng(0).random((2000, 100), chunks=(100, 100))
+    refusal = r"90,000 nodes on 100 columns needs 1\.\d+ GiB .* has 800.00 MiB; raise its --memory"
+    with Client(own_cluster.address):
+        assert len(gs.SOM((3, 3), epochs=1).fit(rows).map_) == 9
+        with pytest.raises(InputError, match=refusal):
+            gs.SOM((300, 300)).fit(rows)

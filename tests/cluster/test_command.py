@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pandas as pd
 
@@ -33,3 +35,15 @@ def test_a_scheduler_that_is_no_address_ends_as_one_line(walks, tmp_path):
     result = run("fit", "som", walks, *store, "--scheduler", "127.0.0.1:port")
     assert result.status == 1
     assert result.error_matches("127.0.0.1:port")
+
+
+def test_an_assignment_that_fails_leaves_no_folder(cluster, client, walks, tmp_path):
+    folder, store = shutil.copytree(walks, tmp_path / "walks"), tmp_path / "maps"
+    with gs.open_store(store) as opened:
+        opened.save("few", gs.SOM((2, 2), epochs=1).fit(pd.read_parquet(walks / "0.parquet")[:99]))
+    with (folder / "5.parquet").open("r+b") as file:
+        file.seek(100_000)
+        file.write(b"\xff" * 500_000)
+    options = ("--out", tmp_path / "nodes", "--store", store, "--scheduler", cluster.address)
+    assert run("assign", "few", folder, *options).error_matches(r"5\.parquet is damaged")
+    assert not (tmp_path / "nodes").exists()
