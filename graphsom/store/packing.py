@@ -112,8 +112,6 @@ class _Packer:
             }
         if isinstance(value, np.random.RandomState):
             return {"type": "random-state", "state": self.value(value.get_state(False), place)}
-        if isinstance(value, np.random.Generator):
-            return {"type": "generator", "state": self.value(value.bit_generator.state, place)}
         if isinstance(value, dt.timedelta | np.timedelta64):
             return {"type": "duration", "nanoseconds": pd.Timedelta(value).value}
         if (graph := as_igraph(value)) is not None:

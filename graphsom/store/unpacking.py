@@ -16,17 +16,6 @@ from graphsom.map.tables import from_tables
 from graphsom.space.prototypes import Tables
 from graphsom.store.packing import ESTIMATORS, function_name
 
-_BIT_GENERATORS = {
-    each.__name__: each
-    for each in (
-        np.random.MT19937,
-        np.random.PCG64,
-        np.random.PCG64DXSM,
-        np.random.Philox,
-        np.random.SFC64,
-    )
-}
-
 
 @dataclass(frozen=True)
 class MissingFunction:
@@ -85,9 +74,9 @@ class _Unpacker:
                 vars(estimator).update(self._fields(packed["fitted"], needed))
                 return estimator
             case "random-state":
-                return np.random.RandomState(self._bit_generator(packed["state"]))
-            case "generator":
-                return np.random.Generator(self._bit_generator(packed["state"]))
+                generator = np.random.RandomState()
+                generator.set_state(self.value(packed["state"], needed))
+                return generator
             case "duration":
                 return pd.Timedelta(packed["nanoseconds"])
             case "graph":
@@ -111,12 +100,6 @@ class _Unpacker:
         else:
             flat = np.fromiter(self.value(packed["values"], needed), object)
         return flat.reshape(packed["shape"])
-
-    def _bit_generator(self, packed: Any) -> np.random.BitGenerator:
-        state = self.value(packed, needed=False)
-        generator = _BIT_GENERATORS[state["bit_generator"]]()
-        generator.state = state
-        return generator
 
     def _function(self, name: str, needed: bool) -> Callable[..., Any]:
         if name in self._functions:

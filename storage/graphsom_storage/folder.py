@@ -56,6 +56,7 @@ class FolderStorage(Storage):
 
     def check_name(self, name: str, replace: bool = False) -> None:
         super().check_name(name, replace)
+        self._is_store()
         existing = next(folder for folder in (self._root, *self._root.parents) if folder.exists())
         if not (existing.is_dir() and os.access(existing, os.W_OK)):
             raise StoreError(f"cannot save in {self.location}: {existing} is no writable folder")
@@ -96,7 +97,7 @@ class FolderStorage(Storage):
             if self._home(name := (home / "name").read_bytes().decode()) == home:
                 return name
         for version in _versions(home):
-            with suppress(OSError, ValueError, KeyError):
+            with suppress(OSError, ValueError, KeyError, TypeError):
                 if (
                     self._home(name := json.loads((version / MANIFEST).read_bytes())["name"])
                     == home

@@ -113,9 +113,10 @@ class Database:
         try:
             return self._update_from(Contents(), versions, open_snapshot)
         except RuntimeError as error:
+            free = shutil.disk_usage(self._work).free
             raise StoreError(
-                f"cannot build the graph database in {self._folder}, though the maps are safe: "
-                f"{error}"
+                f"cannot build the graph database in {self._folder}, which has {free >> 20:,} MiB "
+                f"free; the maps are safe. {' '.join(str(error).split())}"
             ) from error
 
     def _update_from(

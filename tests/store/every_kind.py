@@ -1,0 +1,114 @@
+"""A small fitted model of every kind, from synthetic data, and a way to compare models."""
+
+import dataclasses
+from functools import cache
+
+import igraph
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from scipy.spatial.distance import cdist
+from sklearn.base import BaseEstimator
+
+import graphsom as gs
+from graphsom.space.lattice import Lattice
+
+# From formulas, since NumPy does not promise the same random numbers in later versions.
+ROWS = np.sin(np.arange(180.0).reshape(60, 3) ** 2) + np.arange(60)[:, None] % 2 * [4, 0, 2]
+CLASSES = np.array(["low", "high"])[np.arange(60) % 2]
+WORDS = ["a", "an", "ant", "anti", "antic", "be", "bee", "beer", "beers", "sea", "seal", "seals"]
+TABLE = pd.DataFrame(ROWS, columns=["x", "y", "z"]).assign(
+    id=[f"row {number}" for number in range(60)], kind=CLASSES, site=["north", "south", None] * 20
+)
+RAMP = np.tile(np.linspace(-2, 2, 10), 6) * np.repeat([1, -1] * 3, 10)
+FRAMES = pd.DataFrame(
+    {
+        "take": np.repeat([f"take {number}" for number in range(6)], 10),
+        "frame": np.tile(np.arange(10), 6),
+        "x": RAMP + ROWS[:, 1] / 10,
+        "y": RAMP**2,
+        "word": np.repeat(["up", "down"] * 3, 10),
+        "sign": np.where(RAMP > 0, "plus", "minus"),
+    }
+)
+
+
+def length_gap(a, b):
+    return abs(len(a) - len(b))
+
+
+def vectors():
+    return gs.read_vectors(TABLE, id="id", label="kind")
+
+
+def sequences(label="word"):
+    return gs.read_sequences(FRAMES, sequence="take", order="frame", label=label)
+
+
+def matrix():
+    return gs.read_dissimilarities(cdist(ROWS[:15], ROWS[:15]), ids=TABLE.id[:15])
+
+
+def _on(make_data, make_model):
+    return lambda: (make_model().fit(data := make_data()), data)
+
+
+SMALL = {"shape": (3, 2), "epochs": 2, "random_state": 0}
+KINDS = {
+    "map": lambda: (gs.Map.from_prototypes(ROWS[:6].reshape(3, 2, 3)), ROWS),
+    "som": _on(vectors, lambda: gs.SOM(**SMALL, lattice="hexagonal", scale=True)),
+    "som on a graph": _on(vectors, lambda: gs.SOM(lattice=igraph.Graph.Ring(5), epochs=2)),
+    "time": _on(sequences, lambda: gs.TimeSOM(**SMALL, time_epochs=1, differences=1)),
+    "median": _on(matrix, lambda: gs.MedianSOM(**SMALL, init="graph")),
+    "median of words": _on(WORDS.copy, lambda: gs.MedianSOM(**SMALL, metric="edit")),
+    "median by function": _on(WORDS.copy, lambda: gs.MedianSOM(**SMALL, metric=length_gap)),
+    "median of sequences": _on(sequences, lambda: gs.MedianSOM(**SMALL, metric="dtw")),
+    "relational": _on(matrix, lambda: gs.RelationalSOM(**SMALL)),
+    "som classifier": _on(vectors, lambda: gs.SOMClassifier(gs.SOM(**SMALL))),
+}
+
+
+@cache
+def fitted(kind):
+    """A model, and the data that it was fitted on."""
+    return KINDS[kind]()
+
+
+def answers(model, data):
+    """What a model says of data, in plain values."""
+    found = model.place(data).nodes if isinstance(model, gs.Map) else model.predict(data)
+    return [np.asarray(each).tolist() for each in found]
+
+
+def assert_same(found, expected):
+    """Equal to the last bit and in type, all the way down."""
+    assert type(found) is type(expected), (found, expected)
+    if isinstance(expected, BaseEstimator):
+        assert_same(_public(found), _public(expected))
+    elif isinstance(expected, gs.Items):  # A map needs no labels or metadata of its medians.
+        assert_same([found.values, found.ids], [expected.values, expected.ids])
+    elif dataclasses.is_dataclass(expected):
+        for field in dataclasses.fields(expected):
+            assert_same(getattr(found, field.name), getattr(expected, field.name))
+    elif isinstance(expected, Lattice):
+        assert_same(found.to_tables(), expected.to_tables())
+        assert_same(found.positions, expected.positions)
+    elif isinstance(expected, igraph.Graph):
+        assert_same(found.to_dict_list(use_vids=True), expected.to_dict_list(use_vids=True))
+    elif isinstance(expected, dict):
+        assert found.keys() == expected.keys()
+        assert_same([found[key] for key in expected], list(expected.values()))
+    elif isinstance(expected, list | tuple):
+        for pair in zip(found, expected, strict=True):
+            assert_same(*pair)
+    elif isinstance(expected, np.ndarray) and expected.dtype == object:
+        assert found.shape == expected.shape
+        assert_same(found.tolist(), expected.tolist())
+    elif isinstance(expected, pa.Array | pa.Table):
+        assert found.equals(expected)
+    else:
+        np.testing.assert_array_equal(found, expected, strict=True)
+
+
+def _public(estimator):
+    return {name: value for name, value in vars(estimator).items() if not name.startswith("_")}
