@@ -39,6 +39,8 @@ def as_array(data: Any) -> np.ndarray:
     """``np.asarray``, with masked cells missing, and a plain message for ragged rows."""
     if isinstance(data, np.ma.MaskedArray):
         return np.ma.filled(data.astype(np.float64), np.nan)
+    if not (isinstance(data, Sequence) or hasattr(data, "__array__")):
+        raise InputError(f"the data must be an array, a table or a path, not {type(data).__name__}")
     try:
         return np.asarray(data)
     except ValueError:

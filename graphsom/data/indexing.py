@@ -59,7 +59,7 @@ class Indexed(Dataset):
             if len(key) != 2 or key[1] is not Ellipsis:
                 raise IndexError("a data set takes one index, for its rows or its sequences")
             key = key[0]
-        if isinstance(key, int | np.integer):
+        if isinstance(key, int) or getattr(key, "ndim", None) == 0:
             return range(len(self))[key]
         if isinstance(key, slice):
             positions = np.arange(*key.indices(len(self)))

@@ -12,6 +12,7 @@ import pyarrow as pa
 from graphsom.data.arrays import as_matrix, check_width, comes_from, dask_blocks
 from graphsom.data.blocks import check_values, check_weights, row_number, split, with_first_rows
 from graphsom.data.columns.features import Features, as_numbers
+from graphsom.data.columns.order import refuse_empty_cells
 from graphsom.data.columns.selection import Request, Selection, select
 from graphsom.data.dataset import Block, Dataset, Notes
 from graphsom.data.indexing import Indexed, joined
@@ -118,7 +119,7 @@ def read_vectors(
     weight
         The column with each row's weight in training.
     optional
-        Which of "id" and "label" the data may lack.
+        Which of "id", "label" and "metadata" the data may lack.
 
     Examples
     --------
@@ -185,8 +186,10 @@ def _has_weight(part: Part, name: str) -> bool:
 def _notes_of_part(job: tuple[Any, ...], id: str | None, columns: NoteColumns) -> Notes:
     part, first_row = job
     rows = read(part, list(dict.fromkeys([*columns.own, *filter(None, [id])])))
-    ids = pa.array(np.arange(first_row, first_row + len(part))) if id is None else whole(rows[id])
-    return columns.notes(ids, rows)
+    if id is None:
+        return columns.notes(pa.array(np.arange(first_row, first_row + len(part))), rows)
+    refuse_empty_cells(rows[id], id, part.place)
+    return columns.notes(whole(rows[id]), rows)
 
 
 def _from_array(array: Any, columns: tuple[str, ...] | None) -> Vectors:

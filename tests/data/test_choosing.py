@@ -24,6 +24,7 @@ BASE = pd.DataFrame({"a": RANDOM.normal(size=N), "b": RANDOM.normal(size=N)})
         ("frame_index", COUNTS, "counter"),
         ("Class", COUNTS % 3, "label"),
         ("k", pd.Categorical(COUNTS % 3), "category"),
+        ("k", pd.cut(FRACTIONS, 3), "category"),
         ("k", pd.date_range("2024-01-01", periods=N), "date"),
         ("k", pd.date_range("2024-01-01", periods=N).strftime("%d.%m.%Y"), "date"),
         ("k", pd.date_range("2024-01-01", periods=N).strftime("%Y%m%d").astype(int), "date"),

@@ -2,6 +2,7 @@ import json
 from itertools import pairwise
 from tempfile import TemporaryDirectory
 
+import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -123,6 +124,8 @@ def test_one_long_log(times, gap):
         (np.ones((2, 5, 3)), [5, 5], 3),
         (np.ones((5, 3)), [5], 3),
         (np.ones(5), [5], 1),
+        (da.ones((3, 5, 2), chunks=2), [5, 5, 5], 2),
+        (da.ones(5, chunks=2), [5], 1),
         (np.array([np.ones((3, 2)), np.ones((1, 2))], dtype=object), [3, 1], 2),
         (speech()[["x", "y"]], [10], 2),
         (read_vectors(speech()), [10], 2),
@@ -160,6 +163,19 @@ def test_each_file_of_a_folder_is_a_sequence(tmp_path):
         assert sequences.lengths.tolist() == [2, 4, 1, 3]
         one = read_sequences(tmp_path / f"u7.{suffix}", columns=["x", "y"], **sequences.roles)
         assert as_lists(one) == [sequences[1].tolist()]
+
+
+def test_metadata_may_name_files_with_their_endings(tmp_path):
+    for name in ("a", "b"):
+        speech()[["x", "y"]].to_csv(tmp_path / f"{name}.csv", index=False)
+    moves = pd.DataFrame({"name": ["b.csv", "a.csv"], "move": ["run", "walk"]})
+    assert read_sequences(tmp_path, label="move", metadata=moves).labels.tolist() == ["walk", "run"]
+
+
+def test_a_column_named_as_metadata_cuts_nothing_now_or_later():
+    log = LOG.assign(session=[1, 1, 2, 2, 2])
+    roles = read_sequences(log, order="when", metadata="session").roles
+    assert len(read_sequences(log, **roles)) == len(read_sequences(LOG, **roles)) == 1
 
 
 def test_notes_by_sequence_and_by_frame():
@@ -213,6 +229,7 @@ LOG = pd.DataFrame({"when": TIMES, "x": 0.5})
         ([], {}, "empty"),
         ([np.ones((3, 2)), np.ones((3, 4))], {}, "sequence 1 has 4 columns, and sequence 0 has 2"),
         ([np.ones((3, 2)), np.ones((0, 2))], {}, "sequence 1: the data is empty"),
+        ([LOG, LOG.assign(y=1.5)], {}, "sequence 1 and sequence 0 differ in column 'y'"),
         ([[1, 2], [3, np.inf]], {}, "sequence 1, frame 1, column 0: .*infinity"),
         ([[1, 2], [3, "x"]], {}, "sequence 1: row 1, column 0: 'x' is not a number"),
         (speech(), {"sequence": "take"}, "no column 'take'"),
@@ -225,6 +242,7 @@ LOG = pd.DataFrame({"when": TIMES, "x": 0.5})
         (speech().replace({"utterance": {"u8": None}}), BOTH, "row 3, column 'utterance'"),
         (speech(), {}, "column 'utterance' seems to tell sequences apart"),
         (speech().rename(columns={"utterance": "clip"}), {}, "column 'clip' seems to tell"),
+        (pd.concat([LOG[["x"]]] * 2, keys=[0, 1]), {}, "column 'level_0' seems to tell"),
         (speech()[["frame", "x"]], {}, "not in the order of column 'frame'"),
         (speech()[["frame", "x"]], {"order": "frame"}, "repeats .* several sequences"),
         (speech()[::-1], {"sequence": "utterance"}, "not in the order of column 'frame'"),

@@ -157,6 +157,8 @@ def test_a_file_without_a_header_is_matched_by_position(saved):
     assert read_vectors(path, ["V2"], label="V3").labels.tolist() == ["iris", "rose"]
     with pytest.raises(InputError, match="no header and 2 columns of numbers; 3 are expected"):
         read_vectors(path, ["a", "b", "c"])
+    with pytest.raises(InputError, match="line 2, column 'V2': 'x'"):
+        read_vectors(saved("1,2.5,7\n2,x,4\n3,1.5,1\n"), ["a", "b"])
 
 
 def test_packed_files_and_folders(saved, tmp_path):

@@ -128,6 +128,8 @@ def spoilt(value, column):
         (pets().assign(mass=[1.5, np.inf, 2]), "row 1, column 'mass': .*infinity"),
         (pets().rename(columns={"height": "mass"}), "more than one column called 'mass'"),
         (pa.table({"v": [[1.0, 2.0], [3.0]]}), "row 1, column 'v': the list has 1 numbers"),
+        ({"a": [1.5]}, "an array, a table or a path, not dict"),
+        ("", "the path is empty"),
         ("no such file.csv", "there is no file or folder .*no such file.csv"),
     ],
 )

@@ -15,7 +15,7 @@ from graphsom.errors import InputError
 
 def codes_of(column: pa.ChunkedArray, name: str, place: Place) -> tuple[np.ndarray, pa.Array]:
     """The number of each row's sequence, by first appearance, and the id of each sequence."""
-    _refuse_empty_cells(column, name, place)
+    refuse_empty_cells(column, name, place)
     if pa.types.is_nested(column.type):
         raise InputError(f"column {name!r} holds {column.type}, which cannot name a sequence")
     encoded = column.combine_chunks().dictionary_encode()
@@ -24,7 +24,7 @@ def codes_of(column: pa.ChunkedArray, name: str, place: Place) -> tuple[np.ndarr
 
 def order_of(column: pa.ChunkedArray, name: str, place: Place) -> np.ndarray:
     """A column as numbers, instants or durations, which sort as time does."""
-    _refuse_empty_cells(column, name, place)
+    refuse_empty_cells(column, name, place)
     kind = column.type
     if kind == pa.string() and not is_number_like(column[0].as_py()):
         return _parse_times(column, name, place)
@@ -76,7 +76,8 @@ def exceeds(earlier: np.ndarray, later: np.ndarray, gap: float | str) -> np.ndar
     return np.asarray(later - earlier > gap + 2 * rounding)
 
 
-def _refuse_empty_cells(column: pa.ChunkedArray, name: str, place: Place) -> None:
+def refuse_empty_cells(column: pa.ChunkedArray, name: str, place: Place) -> None:
+    """Refuse a gap in a column that every row needs."""
     if column.null_count:
         row = pc.index(column.is_null(), True).as_py()
         raise InputError(f"{place(row)}, column {name!r}: the cell is empty")

@@ -1,7 +1,8 @@
 """Settle what each column of a table is for."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from os import PathLike
 from typing import Any
 
 import pyarrow as pa
@@ -11,7 +12,7 @@ from graphsom.data import names
 from graphsom.data.columns import vocabulary
 from graphsom.data.columns.choosing import CODES, Sample, check_text, reasons_to_leave_out
 from graphsom.data.columns.features import Features, source_of
-from graphsom.data.formats.files import is_path
+from graphsom.data.formats import ENDING, FILE_COLUMN
 from graphsom.data.formats.frames import is_frame
 from graphsom.data.notes import Lookup, NoteColumns, whole
 from graphsom.data.table import Part, Table, can_name, is_number, is_vector, read
@@ -37,8 +38,8 @@ class Request:
     @property
     def gives_roles(self) -> list[str]:
         """The roles that the data must have a column for."""
-        given = [r for r, name in self.roles.items() if name is not None and r not in self.optional]
-        return given + ["metadata"] * (self.metadata is not None)
+        given = {**self.roles, "metadata": self.metadata}
+        return [role for role in given if given[role] is not None and role not in self.optional]
 
     def refuse_roles(self, source: str) -> None:
         """Refuse to look for roles in a source that has no columns to play them."""
@@ -53,22 +54,25 @@ class Selection:
     features: Features
     columns: tuple[str, ...] | None
     notes: NoteColumns
-    roles: dict[str, str] = field(default_factory=dict)
-    left_out: dict[str, str] = field(default_factory=dict)
+    roles: dict[str, str]
+    left_out: dict[str, str]
+    listed_metadata: list[str] | None
 
     def as_keywords(self) -> dict[str, Any]:
-        """The keywords that read other data in the same way. It may lack ids and labels."""
+        """The keywords that read other data in the same way, with or without its notes."""
         keywords: dict[str, Any] = {r: name for r, name in self.roles.items() if r != "weight"}
         if self.notes.label is not None:
             keywords["label"] = self.notes.label
-        if optional := [role for role in ("id", "label") if role in keywords]:
+        if self.listed_metadata:
+            keywords["metadata"] = self.listed_metadata
+        if optional := [role for role in ("id", "label", "metadata") if role in keywords]:
             keywords["optional"] = optional
         return keywords
 
 
 def select(table: Table, request: Request) -> Selection:
     """Find the columns that the request names, and choose the features if it names none."""
-    listed, lookup_source = metadata_of(table, request.metadata)
+    listed, lookup_source = metadata_of(table, request)
     roles = roles_of(table, request, may_look_up_label=lookup_source is not None)
     by_name = request.columns is not None and (table.named or _all_found(request.columns, table))
     reasons = {**table.aside, **dict.fromkeys(listed or (), "metadata")}
@@ -98,7 +102,7 @@ def select(table: Table, request: Request) -> Selection:
         roles["id"], left_out[found] = found, "id"
     notes = _note_columns(table, request, roles, listed, lookup_source, left_out)
     roles.pop("label", None)
-    return Selection(features, columns, notes, roles, left_out)
+    return Selection(features, columns, notes, roles, left_out, listed)
 
 
 def on_first_part(table: Table, function: Any, *shared: Any) -> Any:
@@ -106,20 +110,18 @@ def on_first_part(table: Table, function: Any, *shared: Any) -> Any:
     return table.parts.select([0]).map(function, *shared).gather()[0]
 
 
-def metadata_of(table: Table, metadata: Any) -> tuple[list[str] | None, Any]:
-    """The table's own columns that ``metadata`` names, or else the file or frame that it is."""
-    if metadata is None:
-        return None, None
-    if isinstance(metadata, str):
-        is_file = names.find([metadata], table.schema.names) == [None]
-    else:
-        is_file = is_frame(metadata) or (
-            is_path(metadata) and not isinstance(metadata, list | tuple)
-        )
-    if is_file:
+def metadata_of(table: Table, request: Request) -> tuple[list[str] | None, Any]:
+    """The table's own columns that are named as metadata, or else the file or frame that is."""
+    metadata, available = request.metadata, table.schema.names
+    if metadata is None or isinstance(metadata, PathLike) or is_frame(metadata):
         return None, metadata
-    positions = names.require(names.as_names(metadata) or (), table.schema.names, table.name)
-    return [table.schema.names[position] for position in positions], None
+    wanted = names.as_names(metadata) or ()
+    positions = names.find(wanted, available)
+    if isinstance(metadata, str) and positions == [None] and {".", "/"} & set(metadata):
+        return None, metadata
+    if "metadata" not in request.optional:
+        names.require(wanted, available, table.name)
+    return [available[position] for position in positions if position is not None], None
 
 
 def roles_of(table: Table, request: Request, may_look_up_label: bool = False) -> dict[str, str]:
@@ -154,11 +156,12 @@ def _sources(table: Table, columns: tuple[str, ...]) -> list[str]:
 def _judged(
     table: Table, roles: dict[str, str], candidates: list[str], request: Request
 ) -> dict[str, str]:
+    others = [name for name in candidates if not is_number(table.schema.field(name).type)]
+    if request.columns is not None and len(candidates) - len(others) == len(request.columns):
+        # With no header, the count is all there is to go by, and the numeric columns fit it.
+        candidates = others
     if not candidates:
         return {}
-    others = {name: "text" for name in candidates if not is_number(table.schema.field(name).type)}
-    if request.columns is not None and len(candidates) - len(others) == len(request.columns):
-        return others  # With no header, the count is all there is to go by, and it fits.
     reasons = on_first_part(table, _judge, not table.lazy, roles, candidates)
     unproven = [name for name, reason in reasons.items() if reason in (CODES, "empty")]
     if unproven and len(table.parts) > 1:
@@ -237,7 +240,8 @@ def _note_columns(
     if key is None:
         role = "id" if "id" in request.roles else "sequence"
         raise InputError(f"metadata is joined by id, so name the {role} column of {table.name}")
-    lookup = Lookup.open(lookup_source, on_first_part(table, _some_ids, key), key)
+    ignored = ENDING if key == FILE_COLUMN and key in table.aside else ""
+    lookup = Lookup.open(lookup_source, on_first_part(table, _some_ids, key), key, ignored)
     if label is not None:
         return NoteColumns(label, metadata, lookup)
     wanted = request.roles.get("label")

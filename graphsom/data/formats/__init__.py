@@ -1,5 +1,6 @@
 """Tables as people save them. Each format has a module."""
 
+import re
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -26,6 +27,8 @@ _FORMAT_OF_SUFFIX = {
     ".npy": "NumPy",
     ".wav": "audio",
 }
+ENDING = f"(?i:{'|'.join(map(re.escape, _FORMAT_OF_SUFFIX))})$"
+"""The pattern of a data file's ending, which ids made of file names lack."""
 
 
 def read_table(source: Any, text: Sequence[str | int] = ()) -> pa.Table:

@@ -75,6 +75,8 @@ def find_files(source: Any) -> list[File]:
         return [source]
     if isinstance(source, list | tuple):
         return [file for each in source for file in find_files(each)]
+    if not fspath(source):
+        raise InputError("the path is empty")
     from fsspec.core import url_to_fs
 
     try:

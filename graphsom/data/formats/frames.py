@@ -83,7 +83,8 @@ def _to_arrow(frame: Any, with_index: bool) -> pa.Table:
     names = [str(name) for name in frame.columns]
     columns = [column for _, column in frame.items()]
     for level, name in enumerate(frame.index.names if with_index else ()):
-        name = ROW_NAMES if name is None else str(name)
+        unnamed = ROW_NAMES if frame.index.nlevels == 1 else f"level_{level}"
+        name = unnamed if name is None else str(name)
         if name not in names:
             names.append(name)
             columns.append(frame.index.get_level_values(level))
@@ -95,6 +96,11 @@ def _to_array(column: Any) -> Any:
 
     if isinstance(column.dtype, pd.SparseDtype):
         column = np.asarray(column)
+    elif (
+        isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.categories.dtype.kind == "O"
+    ):
+        # Such as the intervals of `pd.cut`, which Arrow cannot spell out.
+        column = column.array.rename_categories(str)
     try:
         return pa.array(column, from_pandas=True)
     except (pa.ArrowException, TypeError, OverflowError):

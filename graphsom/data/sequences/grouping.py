@@ -15,20 +15,21 @@ from graphsom.errors import InputError
 
 def check_grouping(table: Table, request: Request, gap: float | str | None) -> None:
     """Look for a sequence column or an order column that the request should have named."""
-    listed, _ = metadata_of(table, request.metadata)
+    listed, _ = metadata_of(table, request)
     roles = roles_of(table, request, may_look_up_label=True)
     keys = Keys(roles.get("sequence"), roles.get("order"), gap)
     taken = {*roles.values(), *(listed or ()), *(request.columns or ())}
-    spare = [
-        column.name
-        for column in table.schema
-        if column.name not in taken
-        and table.aside.get(column.name) != "partition key"
-        and (
-            column.type == pa.string()
-            or vocabulary.names_a_sequence(column.name)
-            or vocabulary.names_an_order(column.name)
+
+    def is_suspect(column: pa.Field) -> bool:
+        if reason := table.aside.get(column.name):
+            return reason != "partition key"
+        is_named_so = vocabulary.names_a_sequence(column.name) or vocabulary.names_an_order(
+            column.name
         )
+        return is_named_so or column.type == pa.string()
+
+    spare = [
+        column.name for column in table.schema if column.name not in taken and is_suspect(column)
     ]
     if spare and (keys.order is None or (keys.sequence is None and gap is None)):
         on_first_part(table, _check_part, keys, spare)

@@ -12,7 +12,7 @@ from graphsom.data.columns.order import as_gap
 from graphsom.data.columns.selection import Request
 from graphsom.data.dataset import Dataset
 from graphsom.data.names import as_names
-from graphsom.data.sequences.of_arrays import from_arrays, from_files
+from graphsom.data.sequences.of_arrays import from_arrays, from_dask_array, from_files
 from graphsom.data.sequences.of_tables import from_rows, from_table
 from graphsom.data.sequences.sequences import Sequences
 from graphsom.data.sources import ArrayFiles, open_source
@@ -69,7 +69,7 @@ def read_sequences(
     metadata
         Which other columns to keep, by default all; or a file or table to join by id.
     optional
-        Which of "sequence" and "label" the data may lack.
+        Which of "sequence", "label" and "metadata" the data may lack.
     audio
         For WAV files, the settings of `read_audio` that make the cepstra.
 
@@ -88,14 +88,16 @@ def read_sequences(
     if isinstance(source, Sequences):
         request.refuse_roles("a data set")
         return source.with_columns(request.columns)
-    if isinstance(source, Dataset) or comes_from(source, "dask.array"):
-        request.refuse_roles("a data set or an array")
+    if isinstance(source, Dataset):
+        request.refuse_roles("a data set")
         return from_rows(as_vectors(source, request.columns))
     opened = open_source(source, request, audio)
     if isinstance(opened, Table):
         return from_table(opened, request, gap)
     if isinstance(opened, ArrayFiles):
         return from_files(opened, request)
+    if comes_from(opened, "dask.array"):
+        return from_dask_array(opened, request.columns)
     return from_arrays(opened if _holds_sequences(opened) else [opened], request.columns)
 
 
