@@ -36,6 +36,8 @@ class Stream:
     def __init__(self, som: Map, delay: int) -> None:
         if not isinstance(delay, Integral) or delay < 0:
             raise InputError(f"delay must be a whole number of frames from 0 up, not {delay!r}")
+        if som.transform.dynamics:
+            raise InputError("this map's columns look ahead in time; encode whole sequences")
         self.delay = int(delay)
         self._map, self._codebook = som, som.vector_codebook
         # A window has the last frame that got a node, the delayed ones and the newest. With room

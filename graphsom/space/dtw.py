@@ -10,8 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from graphsom.data.blocks import starts_of
+from graphsom.data.dataset import Block
 from graphsom.data.indexing import joined
-from graphsom.data.sequences import Sequences, as_sequences, starts_of
+from graphsom.data.sequences import Sequences, as_sequences
 from graphsom.engine import Partitions, require_memory
 from graphsom.engine.scheduler import thread_count
 from graphsom.errors import InputError
@@ -71,8 +73,10 @@ def dtw_distances(
     second = first if b is None else as_sequences(b, first.columns)
     if first.n_columns != second.n_columns:
         raise InputError(f"a has {first.n_columns} columns, and b has {second.n_columns}")
+    fewer, more = sorted((first, second), key=lambda each: each.n_rows)
+    gathered = fewer.n_rows + (0 if more.lazy else more.n_rows)
     require_memory(
-        24 * len(first) * len(second) + 16 * (first.n_rows + second.n_rows) * first.n_columns,
+        24 * len(first) * len(second) + 16 * gathered * first.n_columns,
         f"warping {len(first):,} sequences onto {len(second):,}",
         "take fewer at a time",
     )
@@ -83,8 +87,14 @@ def dtw_distances(
             f"sequence {second.ids.tolist()[pair[1]]!r}{'' if b is None else ' of b'}",
             second.lengths[pair[1]],
         )
-    packed = Packed.of_sequences(first)
-    return warping.in_tasks(packed, packed if b is None else Packed.of_sequences(second))
+    packed = Packed.of_sequences(fewer)
+    if b is None:
+        return warping.in_tasks(packed, packed)
+    if more.lazy:
+        distances = np.concatenate(more.blocks.map(_from_block, warping, packed).gather())
+    else:
+        distances = warping.in_tasks(Packed.of_sequences(more), packed)
+    return np.ascontiguousarray(distances if more is first else distances.T)
 
 
 def dtw_path(a: Any, b: Any, form: str = "symmetric", band: int | None = None) -> Alignment:
@@ -173,9 +183,9 @@ class Warping:
     def in_tasks(self, first: Packed, second: Packed) -> np.ndarray:
         """Like `between`, on all workers. Given one set twice, it measures each pair once."""
         if len(first) > len(second):
-            return np.ascontiguousarray(self.in_tasks(second, first).T)
+            return self.in_tasks(second, first).T
         tiles = _tiles(first, second)
-        found = Partitions(tiles).map(_tile, self, first, second).stream()
+        found = Partitions(tiles).map(_tile, self, first, second).gather()
         distances = np.zeros((len(first), len(second)))
         for (rows, columns, _), values in zip(tiles, found, strict=True):
             distances[np.ix_(rows, columns)] = values
@@ -228,6 +238,11 @@ def _tiles(first: Packed, second: Packed) -> list[_Tile]:
         for i in row_hands
         for j in column_hands
     ]
+
+
+def _from_block(block: Block, warping: Warping, others: Packed) -> np.ndarray:
+    assert block.starts is not None
+    return warping.between(Packed.of(block.values, block.starts), others)
 
 
 def _tile(tile: _Tile, warping: Warping, first: Packed, second: Packed) -> np.ndarray:

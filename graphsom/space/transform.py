@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from numbers import Integral
 from typing import Any
 
@@ -13,6 +13,7 @@ from graphsom.data.dataset import Block, Dataset
 from graphsom.data.sequences import as_sequences, read_sequences
 from graphsom.data.vectors import as_vectors, read_vectors
 from graphsom.errors import InputError
+from graphsom.space.dynamics import Dynamics
 from graphsom.space.moments import column_moments
 
 
@@ -31,6 +32,8 @@ class InputTransform:
         What is subtracted from each column and what it is then divided by; None if unscaled.
     roles
         How the training data was read, so that new files can be read the same way.
+    dynamics
+        Which slopes and other columns follow the differences, if any.
     """
 
     n_columns: int
@@ -39,14 +42,21 @@ class InputTransform:
     centre: np.ndarray | None = None
     spread: np.ndarray | None = None
     roles: dict[str, Any] = field(default_factory=dict)
+    dynamics: Dynamics | None = None
 
     @classmethod
-    def fit(cls, data: Dataset, scale: bool = False, differences: int = 0) -> InputTransform:
+    def fit(
+        cls,
+        data: Dataset,
+        scale: bool = False,
+        differences: int = 0,
+        dynamics: Dynamics | None = None,
+    ) -> InputTransform:
         """The transform for data like this. Scaling takes a pass over it."""
         if not isinstance(differences, Integral) or differences < 0:
             raise InputError(f"differences must be a whole number from 0 up, not {differences!r}")
         roles = dict(getattr(data, "roles", {}))
-        unscaled = cls(data.n_columns, data.columns, int(differences), roles=roles)
+        unscaled = cls(data.n_columns, data.columns, int(differences), None, None, roles, dynamics)
         if not scale:
             return unscaled
         moments = column_moments(unscaled.apply(data))
@@ -58,19 +68,25 @@ class InputTransform:
     @property
     def width(self) -> int:
         """The number of columns after the transform."""
-        return self.n_columns * (1 + self.differences)
+        return len(self.names) if self.in_time else self.n_columns
 
     @property
     def names(self) -> tuple[str, ...]:
         """The name of each column after the transform; unnamed columns are x0, x1 and so on."""
         given = self.columns or [f"x{number}" for number in range(self.n_columns)]
-        return tuple("Δ" * order + name for order in range(1 + self.differences) for name in given)
+        names = ["Δ" * order + name for order in range(1 + self.differences) for name in given]
+        return (*names, *(self.dynamics.names(given) if self.dynamics else ()))
+
+    @property
+    def in_time(self) -> bool:
+        """Whether a frame's new columns depend on the frames around it."""
+        return bool(self.differences or self.dynamics)
 
     def read(self, data: Any) -> Dataset:
         """The map's columns of whatever the user gave, not yet transformed."""
         # For a map of one column, a list of longer arrays can only be sequences of numbers.
         series = self.n_columns == 1 and isinstance(data, list) and np.size(data[:1]) > 1
-        return as_dataset(data, self.columns, in_time=self.differences > 0 or series)
+        return as_dataset(data, self.columns, in_time=self.in_time or series)
 
     def read_as_trained(self, data: Any) -> Any:
         """A file or table with the training data's sequence, order, id and label columns."""
@@ -93,7 +109,7 @@ class InputTransform:
                 f"the data is not as wide as the map: X has {data.n_columns} features, "
                 f"but Map is expecting {self.n_columns} features as input"
             )
-        if not self.differences and self.spread is None:
+        if not self.in_time and self.spread is None:
             return data
         return replace(
             data,
@@ -106,7 +122,7 @@ class InputTransform:
         """Transform one block."""
         values = block.values
         if not isinstance(values, np.ndarray):
-            if not self.differences and not np.any(self.centre):
+            if not self.in_time and not np.any(self.centre):
                 scaled = values.copy()
                 scaled.data /= 1 if self.spread is None else self.spread[scaled.indices]
                 return replace(block, values=scaled)
@@ -116,6 +132,8 @@ class InputTransform:
             steps = np.diff(orders[-1], axis=0, prepend=orders[-1][:1])
             steps[0 if block.starts is None else block.starts[:-1]] = 0
             orders.append(steps)
+        if self.dynamics:
+            orders += self.dynamics.of(values, block.starts)
         return replace(block, values=self.to_map_units(np.hstack(orders)).astype(values.dtype))
 
     def to_map_units(self, vectors: np.ndarray) -> np.ndarray:
@@ -130,13 +148,14 @@ class InputTransform:
         """The transform as values that JSON can hold."""
         return {
             name: value.tolist() if isinstance(value, np.ndarray) else value
-            for name, value in vars(self).items()
+            for name, value in asdict(self).items()
         }
 
     @classmethod
     def from_header(cls, header: dict[str, Any]) -> InputTransform:
         """The inverse of `to_header`."""
-        kinds = {"columns": tuple, "centre": np.array, "spread": np.array}
+        kinds: dict[str, Any] = {"columns": tuple, "centre": np.array, "spread": np.array}
+        kinds["dynamics"] = lambda fields: Dynamics(**fields)
         return cls(
             **{
                 name: kinds[name](value) if name in kinds and value is not None else value
