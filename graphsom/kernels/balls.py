@@ -9,12 +9,12 @@ from graphsom.kernels.sums import dense_sums
 
 _BALLS = 32
 _SAMPLE = 512
-#: Ruling out nodes for a ball costs about as much as searching them for half this many rows.
+#: With fewer rows in a ball, ruling out nodes for it can cost more than it saves.
 _FEWEST_ROWS = 128
 
 
 def enclose(rows: np.ndarray) -> Balls | None:
-    """Group complete rows around far-apart pivots, or give None if that would not pay."""
+    """Group complete rows around well-spread centres, or give None if that would not pay."""
     if len(rows) < _BALLS * _FEWEST_ROWS:
         return None
     sample = rows[:: len(rows) // _SAMPLE]

@@ -21,9 +21,8 @@ PACKAGE = "graphsom.kernels"
 
 def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile a serial loop that releases the GIL, so that Dask can supply the threads."""
-    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
-        function
-    )
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    dispatcher: Any = numba.njit(function, **options)
     with suppress(RuntimeError):  # No folder is writable: every process compiles for itself.
         dispatcher._cache = _DiskCache(function)
     return dispatcher
@@ -53,9 +52,12 @@ def readonly(array: ArrayLike, dtype: DTypeLike | None = None) -> np.ndarray:
 class _DiskCache(FunctionCache):
     """Numba's cache, made to notice changes to imported helpers and to bear several writers."""
 
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._sources = _digest(sys.modules[function.__module__])
+
     def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
-        sources = _digest(sys.modules[self._py_func.__module__])
-        return (*super()._index_key(signature, codegen), sources)
+        return (*super()._index_key(signature, codegen), self._sources)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         from filelock import FileLock
@@ -70,8 +72,8 @@ def _digest(module: ModuleType) -> str:
     """Hash a module's source and that of the kernel modules that it draws on."""
     homes = {inspect.getmodule(value) for value in vars(module).values()} - {module}
     used = [home for home in homes if home and home.__name__.startswith(f"{PACKAGE}.")]
-    source = Path(inspect.getfile(module)).read_bytes()
-    return hashlib.sha256(source + "".join(sorted(map(_digest, used))).encode()).hexdigest()
+    text = inspect.getsource(module) + "".join(sorted(map(_digest, used)))
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 class _Notice(event.Listener):
