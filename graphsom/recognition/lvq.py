@@ -1,0 +1,115 @@
+"""Generalized learning vector quantization along encoded paths.
+
+A sequence has the error ``own`` on its class's map and ``rival`` on the best other map. Training
+lowers the sum of ``sigmoid(STEEPNESS · (own - rival) / (own + rival))``, after A. Sato and
+K. Yamada, "Generalized learning vector quantization", NIPS 8, 1995.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import expit
+
+from graphsom.data.dataset import Block
+from graphsom.data.sequences import Sequences
+from graphsom.engine import add, track
+from graphsom.map.encoding import Encoder, encode_block
+from graphsom.map.map import Map
+from graphsom.recognition.base import with_codebook
+from graphsom.recognition.labels import by_block
+from graphsom.recognition.relevance import LEAST_ERROR
+from graphsom.space import metrics
+
+STEEPNESS = 6.0
+_RATE = 0.5
+# A node resists with this share of its own class's frames, so one odd sequence moves it little.
+_INERTIA = 0.05
+# The maps move little, so a sequence's rival stays among the few that were nearest at first.
+_RIVALS = 2
+
+
+def encoders_of(maps: Sequence[Map]) -> list[Encoder]:
+    """What workers need of the maps."""
+    return [Encoder.of(som.vector_codebook, som.edges) for som in maps]
+
+
+def path_errors(data: Sequences, maps: Sequence[Map]) -> np.ndarray:
+    """The error of each prepared sequence on each map."""
+    return np.concatenate(data.blocks.map(_block_errors, encoders_of(maps)).gather())
+
+
+def discriminate(maps: list[Map], data: Sequences, classes: np.ndarray, epochs: int) -> list[Map]:
+    """Move each map's nodes towards its own class's paths, and away from rivals that are close."""
+    if not epochs:
+        return maps
+    errors = path_errors(data, maps)
+    errors[np.arange(len(classes)), classes] = -1
+    contenders = np.argsort(errors, axis=1, kind="stable")[:, : 1 + _RIVALS]
+    parts = data.blocks.zip(by_block(contenders, data.block_sequences))
+    for _ in track(range(epochs), "Discriminating"):
+        forces = parts.map(_forces, encoders_of(maps)).reduce(add)
+        maps = [_moved(som, *force) for som, force in zip(maps, forces, strict=True)]
+    return maps
+
+
+def _moved(som: Map, pull: np.ndarray, mass: np.ndarray) -> Map:
+    step = np.divide(pull, mass, out=np.zeros_like(pull), where=mass > 0)
+    return with_codebook(som, vectors=som.vector_codebook.vectors + _RATE * step)
+
+
+def _block_errors(block: Block, encoders: list[Encoder]) -> np.ndarray:
+    return np.stack([encode_block(block, encoder).errors() for encoder in encoders], axis=1)
+
+
+def _forces(
+    part: tuple[Block, np.ndarray], encoders: list[Encoder]
+) -> tuple[tuple[np.ndarray, np.ndarray], ...]:
+    """For each map, the pull on its nodes and their mass. The first contender is the own class."""
+    block, contenders = part
+    errors, walks = np.empty(contenders.shape), []
+    for number, encoder in enumerate(encoders):
+        cells = np.nonzero(contenders == number)
+        some = _some_sequences(block, cells[0])
+        paths = encode_block(some, encoder) if len(some) else None
+        walks.append((cells, some, paths))
+        if paths:
+            errors[cells] = paths.errors()
+
+    shares = _shares(errors)
+    forces = []
+    for encoder, (cells, some, paths) in zip(encoders, walks, strict=True):
+        vectors = encoder.codebook.vectors
+        pull, mass = np.zeros(vectors.shape), np.zeros((len(vectors), 1))
+        if paths:
+            lengths = np.diff(paths.starts)
+            by_frame = np.repeat(shares[cells] / lengths, lengths)
+            inertia = np.repeat(_INERTIA * (cells[1] == 0) / lengths, lengths)
+            sums, weight = metrics.sums_by_node(
+                some.values, paths.nodes, len(vectors), some.has_missing, by_frame
+            )
+            pull = sums - weight * vectors
+            mass[:, 0] = np.bincount(paths.nodes, np.abs(by_frame) + inertia, len(vectors))
+        forces.append((pull, mass))
+    return tuple(forces)
+
+
+def _shares(errors: np.ndarray) -> np.ndarray:
+    """How hard each sequence pulls its own map, and (below zero) pushes its best rival."""
+    rows, best = np.arange(len(errors)), 1 + errors[:, 1:].argmin(axis=1)
+    own, rival = errors[:, 0], errors[rows, best]
+    both = own + rival + LEAST_ERROR
+    loss = expit(STEEPNESS * (own - rival) / both)
+    doubt = 4 * loss * (1 - loss)
+    shares = np.zeros(errors.shape)
+    shares[:, 0], shares[rows, best] = 2 * doubt * rival / both, -2 * doubt * own / both
+    return shares
+
+
+def _some_sequences(block: Block, positions: np.ndarray) -> Block:
+    assert block.starts is not None
+    lengths = np.diff(block.starts)
+    rows = np.repeat(np.isin(np.arange(len(lengths)), positions), lengths)
+    return replace(block, values=block.values[rows], starts=np.cumsum([0, *lengths[positions]]))

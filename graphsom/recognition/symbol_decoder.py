@@ -1,0 +1,208 @@
+"""From frames to a string of symbols, with no vocabulary."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from rapidfuzz.distance import Levenshtein
+
+from graphsom.data.dataset import Block
+from graphsom.data.sequences import Sequences, as_sequences
+from graphsom.engine import require_memory
+from graphsom.kernels.paths import Trellis
+from graphsom.recognition.base import SequenceEstimator
+from graphsom.recognition.frame_map import SLOPES, count_wins, train_frame_map
+from graphsom.recognition.labels import frame_labels, numbered, run_starts
+from graphsom.space.prototypes import Prototypes
+from graphsom.space.transform import InputTransform
+from graphsom.training.settings import first_and_last, whole_number
+
+# What a step between two symbols counts if it was never seen, and a node that a state never used.
+_UNSEEN_STEP, _UNSEEN_NODE = 0.1, 0.01
+# The width of each node's Gaussian, as a multiple of the variance around the nodes.
+_WIDTH = 1.0
+
+
+class SymbolDecoder(SequenceEstimator):
+    """Cuts sequences into runs of symbols, such as phones or activities, and names them.
+
+    One time-topology map quantizes all frames. Each symbol has a few states, from its beginning
+    to its end, and each state knows how often it uses each node. Decoding finds the likeliest
+    run of states, under the counts of the steps between states in training (Viterbi).
+
+    Parameters
+    ----------
+    shape
+        Of the map. By default it has about 2.5·√frames nodes, up to 2,000.
+    slopes
+        Append each column's slope over this many frames on either side, for each number here.
+        All columns are then standardized.
+    states
+        Into how many equal parts each run of a symbol is cut.
+    transition_weight
+        How much the steps count against the frames. More gives fewer and longer symbols.
+    epochs, time_epochs, init, random_state
+        Those of the `TimeSOM`. Nothing is random unless ``init="sample"``.
+
+    Attributes
+    ----------
+    classes_ : array
+        The symbols.
+    map_ : Map
+    state_classes_ : array
+        The position in ``classes_`` of each state's symbol.
+    emissions_ : array
+        The probability of each node in each state, as ``(nodes, states)``.
+    transitions_ : array
+        The probability of a step from each state to each.
+    variance_ : float
+        Of a column around the nearest node.
+
+    Examples
+    --------
+    >>> frames, symbols = np.repeat([0, 5, 9, 0], 20), np.repeat(list("abca"), 20)
+    >>> SymbolDecoder().fit([frames], [symbols]).predict([np.repeat([5, 9], 15)])
+    [['b', 'c']]
+    """
+
+    def __init__(
+        self,
+        shape: Sequence[int] | int | None = None,
+        *,
+        slopes: Sequence[int] = SLOPES,
+        states: int = 3,
+        transition_weight: float = 2.0,
+        epochs: int = 20,
+        time_epochs: int = 5,
+        init: str = "pca",
+        random_state: Any = None,
+    ) -> None:
+        self.shape = shape
+        self.slopes = slopes
+        self.states = states
+        self.transition_weight = transition_weight
+        self.epochs = epochs
+        self.time_epochs = time_epochs
+        self.init = init
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Train on sequences and the labels of their frames, by default those of ``X``."""
+        settings = self.get_params()
+        parts = whole_number("states", settings.pop("states"), 1)
+        first_and_last("transition_weight", settings.pop("transition_weight"))
+        data = as_sequences(X).kept()
+        symbols, classes = numbered(frame_labels(data, y))
+        runs = run_starts(classes, data.starts)
+        used, states = numbered(parts * classes + _part_of_run(runs, parts))
+        transitions = _transitions(states, used // parts, runs, data.starts)
+        som = train_frame_map(data, **settings)
+        counts, error = count_wins(som, data, states)
+        counts = counts + _UNSEEN_NODE
+        self.classes_, self.map_, self.state_classes_ = symbols, som, used // parts
+        self.emissions_, self.transitions_ = counts / counts.sum(axis=0), transitions
+        self.variance_ = max(error / som.transform.width, 1e-12)
+        return self
+
+    def predict(self, X: Any) -> list[list[Any]]:
+        """The symbols of each sequence."""
+        data = self._prepared(X)
+        return _strings(self.classes_[self._decode(data)], data.starts)
+
+    def predict_frames(self, X: Any) -> list[np.ndarray]:
+        """For each sequence, the symbol of each frame."""
+        data = self._prepared(X)
+        return np.split(self.classes_[self._decode(data)], data.starts[1:-1])
+
+    def segments(self, X: Any) -> pd.DataFrame:
+        """A row for each symbol, with its sequence's ``id`` and the frames ``start:stop``.
+
+        Recordings also get the times at which those two frames begin, in seconds.
+        """
+        data = self._prepared(X)
+        classes = self._decode(data)
+        runs = run_starts(classes, data.starts)
+        owners = np.searchsorted(data.starts, runs[:-1], side="right") - 1
+        spans = {"start": runs[:-1] - data.starts[owners], "stop": runs[1:] - data.starts[owners]}
+        if audio := data.roles.get("audio"):
+            spans |= {f"{end}_seconds": frames * audio["step"] for end, frames in spans.items()}
+        symbols = self.classes_[classes[runs[:-1]]]
+        return pd.DataFrame({"id": data.ids[owners], "symbol": symbols, **spans})
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """One minus the symbol error rate, against the runs in the labels of the frames.
+
+        That rate is the fewest insertions, deletions and substitutions, over the true symbols.
+        """
+        data = self.read(X)
+        truth = _strings(frame_labels(data, y), data.starts)
+        return 1 - sum(map(Levenshtein.distance, truth, self.predict(data))) / sum(map(len, truth))
+
+    @property
+    def _transform(self) -> InputTransform:
+        return self.map_.transform
+
+    def _decode(self, prepared: Sequences) -> np.ndarray:
+        """The position in ``classes_`` of each frame's symbol."""
+        targets, sources = np.nonzero(self.transitions_.T)
+        tolls = -self.transition_weight * np.log(self.transitions_[sources, targets])
+        indptr = np.searchsorted(targets, np.arange(len(self.transitions_) + 1))
+        model = _Model(
+            self.map_.codebook, self.emissions_, self.variance_, Trellis(indptr, sources, tolls)
+        )
+        states = prepared.blocks.map(_likeliest_states, model).gather()
+        return self.state_classes_[np.concatenate(states)]
+
+
+@dataclass(frozen=True)
+class _Model:
+    """What a worker needs in order to decode."""
+
+    codebook: Prototypes
+    emissions: np.ndarray
+    variance: float
+    trellis: Trellis
+
+
+def _likeliest_states(block: Block, model: _Model) -> np.ndarray:
+    def costs(frames: np.ndarray) -> np.ndarray:
+        distances = model.codebook.distances(replace(block, values=block.values[frames]))
+        # Counting from the nearest node keeps a frame that is far from all of them finite.
+        squares = np.square(np.minimum(distances, 1e140))
+        exponents = (squares.min(axis=1, keepdims=True) - squares) / (2 * _WIDTH * model.variance)
+        return -np.log(np.exp(np.maximum(exponents, -50)) @ model.emissions)
+
+    assert block.starts is not None
+    return model.trellis.cheapest_paths(costs, block.starts)
+
+
+def _part_of_run(runs: np.ndarray, parts: int) -> np.ndarray:
+    """In which of so many equal parts of its run each frame lies."""
+    lengths = np.diff(runs)
+    offsets = np.arange(runs[-1]) - np.repeat(runs[:-1], lengths)
+    return (parts * (offsets + 0.5) / np.repeat(lengths, lengths)).astype(np.int64)
+
+
+def _transitions(
+    states: np.ndarray, state_classes: np.ndarray, runs: np.ndarray, starts: np.ndarray
+) -> np.ndarray:
+    """The probability of each step. Any symbol may follow any other, and any state may last."""
+    n_states = len(state_classes)
+    job = f"the steps between {n_states:,} states"
+    require_memory(40 * n_states**2, job, "check that the labels name classes")
+    counts = np.eye(n_states)
+    steps = np.setdiff1d(np.arange(len(states)), starts, assume_unique=True)
+    np.add.at(counts, (states[steps - 1], states[steps]), 1)
+    ends, beginnings = np.ix_(np.unique(states[runs[1:] - 1]), np.unique(states[runs[:-1]]))
+    counts[ends, beginnings] += _UNSEEN_STEP * (state_classes[ends] != state_classes[beginnings])
+    return counts / counts.sum(axis=1, keepdims=True)
+
+
+def _strings(labels: np.ndarray, starts: np.ndarray) -> list[list[Any]]:
+    """The labels of the frames of each sequence, with repeats merged."""
+    firsts = run_starts(labels, starts)[:-1]
+    return [each.tolist() for each in np.split(labels[firsts], firsts.searchsorted(starts[1:-1]))]

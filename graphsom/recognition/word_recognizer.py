@@ -1,0 +1,127 @@
+"""Words that are known by their phone strings alone."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from graphsom.data.sequences import as_sequences
+from graphsom.errors import InputError
+from graphsom.map.encoding import Encoder
+from graphsom.map.map import Map
+from graphsom.recognition.base import SequenceClassifier, map_for
+from graphsom.recognition.frame_map import count_wins, train_frame_map
+from graphsom.recognition.labels import frame_labels, numbered, run_starts
+from graphsom.recognition.template_classifier import nearest_by_class
+from graphsom.space.dtw import Packed, Warping
+from graphsom.space.transform import InputTransform
+from graphsom.training.som import SOM
+
+
+class WordRecognizer(SequenceClassifier):
+    """Recognizes words of which it has no recording, through the labels of a map's nodes.
+
+    A node's label vector counts the frames of each symbol that it wins, scaled to unit length.
+    A sequence becomes the label vectors along its encoded path, and is warped onto each word's
+    ideal template: one-hot vectors, each symbol as long as it is on average in training.
+
+    Parameters
+    ----------
+    vocabulary
+        The symbols of each word, as for `add_word`.
+    som
+        A `TimeSOM` or `SOM` to train, or a fitted `Map`. By default, a map like `SymbolDecoder`'s.
+
+    Attributes
+    ----------
+    map_ : Map
+    symbols_ : array
+    label_vectors_ : array
+        ``(nodes, symbols)``. A node that won no frame has zeros.
+    durations_ : array
+        The mean number of frames in a run of each symbol.
+    spellings_ : list
+        A word and its symbols, for each template.
+    classes_ : array
+        The words, sorted.
+
+    Examples
+    --------
+    >>> frames, symbols = [0, 0, 5, 5, 9, 9, 5, 5, 0, 0], list("aabbccbbaa")
+    >>> recognizer = WordRecognizer({"ab": "a b"}).fit([frames], [symbols])
+    >>> recognizer.add_word("cb", "c b").predict([[9, 9, 5, 5]]).tolist()
+    ['cb']
+
+    References
+    ----------
+    P. Somervuo, "Time topology for the self-organizing map", IJCNN, 1999, section 4.2.
+    """
+
+    def __init__(
+        self, vocabulary: Mapping[Any, Any] | None = None, *, som: SOM | Map | None = None
+    ) -> None:
+        self.vocabulary = vocabulary
+        self.som = som
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Train on sequences and the labels of their frames, by default those of ``X``."""
+        given = self.som.transform.read_sequences(X) if isinstance(self.som, Map) else X
+        data = as_sequences(given).kept()
+        symbols, classes = numbered(frame_labels(data, y))
+        spellings = [_spelling(*entry, symbols) for entry in (self.vocabulary or {}).items()]
+        som = train_frame_map(data) if self.som is None else map_for(data, self.som)
+        counts, _ = count_wins(som, data, classes)
+        runs = np.bincount(classes[run_starts(classes, data.starts)[:-1]])
+        self.map_, self.symbols_, self.durations_ = som, symbols, np.bincount(classes) / runs
+        self.label_vectors_ = counts / np.maximum(np.linalg.norm(counts, axis=1, keepdims=True), 1)
+        self.spellings_ = spellings
+        return self
+
+    def add_word(self, word: Any, symbols: str | Sequence[Any]) -> Self:
+        """Add a word, or another way to say one: a list of symbols, or text with spaces between."""
+        check_is_fitted(self)
+        self.spellings_.append(_spelling(word, symbols, self.symbols_))
+        return self
+
+    def distances(self, X: Any) -> np.ndarray:
+        """From each sequence to the nearest template of each of ``classes_``."""
+        data = self._prepared(X)
+        if not self.spellings_:
+            raise InputError("the vocabulary is empty; call add_word first")
+        templates = Packed.of_arrays([self._template(symbols) for _, symbols in self.spellings_])
+        encoder = Encoder.of(self.map_.vector_codebook, self.map_.edges)
+        return nearest_by_class(
+            data, Warping(), templates, self._words, encoder, self.label_vectors_
+        )
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """The words, sorted."""
+        return np.unique(self._words)
+
+    @property
+    def _words(self) -> np.ndarray:
+        return np.array([word for word, _ in self.spellings_])
+
+    @property
+    def _transform(self) -> InputTransform:
+        return self.map_.transform
+
+    def _template(self, symbols: list[Any]) -> np.ndarray:
+        numbers = np.searchsorted(self.symbols_, symbols)
+        by_frame = np.repeat(numbers, self.durations_[numbers].round().astype(int))
+        return by_frame[:, None] == np.arange(len(self.symbols_))
+
+
+def _spelling(word: Any, symbols: str | Sequence[Any], known: np.ndarray) -> tuple[Any, list[Any]]:
+    by_name = {str(symbol): symbol for symbol in known.tolist()}
+    names = symbols.split() if isinstance(symbols, str) else [str(each) for each in symbols]
+    if not names:
+        raise InputError(f"the word {word!r} has no symbols")
+    for name in names:
+        if name not in by_name:
+            raise InputError(f"the word {word!r} has the symbol {name!r}, which no frame had")
+    return word, [by_name[name] for name in names]
