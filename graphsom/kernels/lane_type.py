@@ -93,11 +93,10 @@ def across(combine: Callable[..., Any]) -> Callable[..., Any]:
 def address(context: Any, builder: Any, signature: Any, values: Any, lanes: Lanes) -> Any:
     """Point at ``array[index]``, the call's first two arguments. Left-out indices are zero."""
     array_kind, index_kind = signature.args[:2]
-    if isinstance(index_kind, types.BaseTuple):
-        given = list(zip(cgutils.unpack_tuple(builder, values[1]), index_kind.types, strict=True))
-    else:
-        given = [(values[1], index_kind)]
-    index = [context.cast(builder, value, kind, types.intp) for value, kind in given]
+    several = isinstance(index_kind, types.BaseTuple)
+    numbers = cgutils.unpack_tuple(builder, values[1]) if several else [values[1]]
+    given = zip(numbers, index_kind if several else [index_kind], strict=True)
+    index = [context.cast(builder, number, kind, types.intp) for number, kind in given]
     index += [cgutils.intp_t(0)] * (array_kind.ndim - len(index))
     array = context.make_array(array_kind)(context, builder, values[0])
     pointer = cgutils.get_item_pointer(context, builder, array_kind, array, index)

@@ -1,10 +1,10 @@
-"""Weighted sums of the rows that each node wins, added in the order of the rows."""
+"""Weighted sums of rows, by node or by column, added in the order of the rows."""
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from graphsom.kernels.compiler import lean_kernel, readonly
-from graphsom.kernels.lanes import aligned, fma, load, store, where
+from graphsom.kernels.lanes import aligned, fma, load, splat, store, where
 from graphsom.kernels.pairs import COLUMNS, cells, padded
 
 
@@ -38,6 +38,13 @@ def sparse_sums(
     return summed(np.where(holes, 0, rows.data)), np.where(present > 1e-12 * mass, present, 0)
 
 
+def power_sums(rows: np.ndarray, weights: np.ndarray, origin: np.ndarray) -> np.ndarray:
+    """Sum ``weight · (cell - origin)ᵖ`` over the present cells of each column, for p = 0, 1, 2."""
+    sums = aligned((3, padded(rows.shape[1])))
+    _add_powers(readonly(rows), readonly(weights, float), readonly(origin[None], float), sums)
+    return sums[:, : rows.shape[1]]
+
+
 @lean_kernel
 def _add_rows(
     rows: np.ndarray, nodes: np.ndarray, weights: np.ndarray, sums: np.ndarray, mass: np.ndarray
@@ -48,3 +55,16 @@ def _add_rows(
         for column in range(0, rows.shape[1], COLUMNS):
             x, so_far = cells(rows, row, column), load(sums, (node, column), COLUMNS)
             store(sums, (node, column), fma(where(x == x, x, 0.0), weight, so_far))
+
+
+@lean_kernel
+def _add_powers(
+    rows: np.ndarray, weights: np.ndarray, origin: np.ndarray, sums: np.ndarray
+) -> None:
+    for row in range(len(rows)):
+        for column in range(0, rows.shape[1], COLUMNS):
+            x = cells(rows, row, column) - cells(origin, 0, column)
+            term, x = where(x == x, splat(weights[row], COLUMNS), 0.0), where(x == x, x, 0.0)
+            for power in range(3):
+                store(sums, (power, column), load(sums, (power, column), COLUMNS) + term)
+                term *= x

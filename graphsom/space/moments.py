@@ -8,6 +8,7 @@ import numpy as np
 
 from graphsom.data.dataset import Block, Dataset
 from graphsom.errors import InputError
+from graphsom.kernels.sums import power_sums
 
 
 @dataclass(frozen=True)
@@ -41,16 +42,9 @@ def _block_moments(block: Block) -> Moments:
         return _sparse_moments(block, weights)
     # Shifting by a row first keeps the sums exact for a constant column far from zero.
     origin = np.nan_to_num(block.values[weights.argmax()]).astype(np.float64)
-    shifted = block.values - origin
-    present = ~np.isnan(shifted) if block.has_missing else None
-    if present is None:
-        mass = np.full(len(origin), weights.sum())
-    else:
-        mass = weights @ present
-        shifted[~present] = 0
-    offset = _ratio(weights @ shifted, mass)
-    shifted -= offset if present is None else offset * present
-    return Moments(mass, origin + offset, weights @ np.square(shifted, out=shifted))
+    mass, offsets, _ = power_sums(block.values, weights, origin)
+    mean = origin + _ratio(offsets, mass)
+    return Moments(mass, mean, power_sums(block.values, weights, mean)[2])
 
 
 def _sparse_moments(block: Block, weights: np.ndarray) -> Moments:

@@ -11,7 +11,7 @@ from numba.core.dispatcher import Dispatcher
 from scipy.sparse import csr_array
 
 from graphsom.kernels import balls, lanes, nearest, online, pairs, panels, paths, sums
-from tests.kernels import test_nearest, test_online, test_paths
+from tests.kernels import test_nearest, test_online, test_paths, test_sums
 
 
 def check_answers():
@@ -24,7 +24,8 @@ def check_answers():
                 test_nearest.assert_like_brute_force(rows, prototypes, metric, stored)
     test_nearest.test_nodes_closer_together_than_float32_can_tell("euclidean", 16)
     test_nearest.test_balls_change_no_winner(np.float64, test_nearest.far_from_the_origin, 1)
-    test_nearest.test_sums_by_node(np.float32, np.asarray, missing=True, weighted=True)
+    test_sums.test_sums_by_node(np.float32, np.asarray, missing=True, weighted=True)
+    test_sums.test_power_sums(np.float32)
     test_online.check_steps("euclidean")
     test_paths.check_textbook_paths(priced=True)
     test_paths.test_a_sequence_can_come_in_portions()

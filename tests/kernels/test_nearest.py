@@ -196,23 +196,6 @@ def test_sparse_rows_stay_sparse(metric):
     assert peak < np.prod(rows.shape) / 2
 
 
-@every_dtype
-@every_storage
-@pytest.mark.parametrize("missing", [False, True])
-@pytest.mark.parametrize("weighted", [False, True])
-def test_sums_by_node(dtype, stored, missing, weighted):
-    rng = np.random.default_rng(0)
-    rows, nodes = rng.normal(size=(70, 19)).astype(dtype), rng.integers(29, size=70)
-    rows[rng.random(rows.shape) < 0.3] = np.nan if missing else 0
-    weights = rng.random(70) if weighted else np.ones(70)
-    sums, mass = metrics.sums_by_node(
-        stored(rows), nodes, 30, missing, weights if weighted else None
-    )
-    expected_sums, expected_mass = reference.sums_by_node(rows, nodes, 30, weights)
-    assert_allclose(sums, expected_sums, atol=1e-13)
-    assert_allclose(mass, expected_mass if missing else expected_mass[:, :1])
-
-
 def clusters(rng, n_rows=5000, width=5):
     return 8 * rng.normal(size=(12, width))[rng.integers(12, size=n_rows)] + rng.normal(
         size=(n_rows, width)
