@@ -3,6 +3,7 @@
 Heavy libraries are imported inside the commands, so that ``--help`` is quick.
 """
 
+import os
 import pkgutil
 import sys
 import warnings
@@ -13,6 +14,8 @@ from graphsom_storage import StoreError
 from graphsom.cli.app import app
 from graphsom.cli.output import remark
 from graphsom.errors import GraphsomError
+
+_INTERRUPTED = 130
 
 for _module in pkgutil.iter_modules(__path__):
     import_module(f"{__name__}.{_module.name}")
@@ -26,3 +29,9 @@ def main() -> None:
     except (GraphsomError, StoreError, OSError, MemoryError) as error:
         remark(f"error: {error}")
         sys.exit(1)
+    except SystemExit as stop:
+        if stop.code == _INTERRUPTED:
+            # All is tidied up by now, and a plain exit would wait for the tasks still on threads.
+            sys.stdout.flush()
+            os._exit(_INTERRUPTED)
+        raise

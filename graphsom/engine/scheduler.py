@@ -33,8 +33,7 @@ def compute(graph: Graph, keys: Sequence[Key]) -> list[Any]:
     if client := active_client():
         from graphsom.engine import submit
 
-        with progress_bar("Computing", None):
-            return submit.run(client, graph, keys)
+        return submit.run(client, graph, keys)
     graph = needed(graph, keys, done=lambda _: False)
     with one_blas_thread(), progress_bar("Computing", len(graph)) as advance:
         after_each_task = (None, None, None, lambda *_: advance(), None)

@@ -3,15 +3,17 @@
 import pickle
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
+from contextlib import nullcontext
 from typing import Any
 from uuid import uuid4
 
 from dask.task_spec import Alias, DataNode, GraphNode, Task, TaskRef
 from dask.typing import Key
-from distributed import KilledWorker, worker_client
+from distributed import KilledWorker, as_completed, worker_client
 from distributed.protocol.pickle import dumps
 
 from graphsom.engine import cluster
+from graphsom.engine.progress import progress_bar
 from graphsom.engine.tasks import Graph, Kept, needed, new_name, this_worker
 from graphsom.errors import ClusterError, GraphsomError
 
@@ -87,10 +89,16 @@ def _attempt(client: Any, graph: Graph, keys: Sequence[Key]) -> list[Any]:
 
 
 def _gather(client: Any, futures: list[Any]) -> list[Any]:
-    if not this_worker():
-        return list(client.gather(futures))
     # A fit inside a task, as in a parallel grid search, must free its thread for its own tasks.
-    with worker_client():
+    with (
+        worker_client() if this_worker() else nullcontext(),
+        progress_bar("Computing", len(futures) if len(futures) > 1 else None) as advance,
+    ):
+        # Waiting inside `gather` would end in a traceback from Dask's own thread after Ctrl-C.
+        for future in as_completed(futures, loop=client.loop):
+            if future.status in _GONE:
+                client.gather(future)
+            advance()
         return list(client.gather(futures))
 
 

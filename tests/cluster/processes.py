@@ -25,7 +25,7 @@ class Cluster:
     """Starts with no workers. Its processes run and log in ``folder``, and end with the block."""
 
     def __init__(self, folder):
-        self.folder = Path(folder)
+        self.folder = Path(folder).resolve()
         self.processes = []
 
     def __enter__(self):

@@ -2,6 +2,8 @@
 
 import os
 import signal
+import subprocess
+import sys
 import threading
 import time
 
@@ -28,6 +30,8 @@ def interrupt_a_pass(log):
         wait_until(log.exists)
         os.kill(os.getpid(), signal.SIGINT)
 
+    # A shell ignores this signal in the jobs that it runs in the background.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     parts = Partitions.from_calls(slow_part, [(log,)] * N_PARTS)
     threading.Thread(target=press_ctrl_c, daemon=True).start()
     with pytest.raises(KeyboardInterrupt) as interruption:
@@ -47,3 +51,40 @@ def test_a_cluster_drops_the_job_and_can_be_used_again(client, tmp_path):
     assert interruption.traceback
     assert Partitions(range(20)).reduce(add) == 190
     assert len((tmp_path / "log").read_text()) < N_PARTS / 2
+
+
+# The real command, but for a job whose tasks last until they are released.
+SLOW_COMMAND = """
+import pathlib, signal, time
+import graphsom
+from graphsom.cli import main
+from graphsom.engine import Partitions
+
+def slow_part(started):
+    started.touch()
+    while not started.with_name("released").exists():
+        time.sleep(0.05)
+
+started = pathlib.Path("started").resolve()
+graphsom.item_distances = lambda *_, **__: Partitions([started] * 4).map(slow_part).gather()
+signal.signal(signal.SIGINT, signal.default_int_handler)
+main()
+"""
+
+
+@pytest.mark.parametrize("on_cluster", [False, True])
+def test_the_command_ends_without_a_traceback_or_waiting_for_its_tasks(
+    cluster, client, tmp_path, on_cluster
+):
+    arguments = ["distances", "words.txt", "--metric", "edit", "--out", "matrix"]
+    arguments += ["--scheduler", cluster.address] if on_cluster else []
+    command = [sys.executable, "-c", SLOW_COMMAND, *arguments]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            wait_until(lambda: (tmp_path / "started").exists() or process.poll() is not None)
+            process.send_signal(signal.SIGINT)
+            assert process.communicate(timeout=60)[1].strip() == ""
+            assert process.returncode == 130
+        finally:
+            (tmp_path / "released").touch()
+    wait_until(lambda: not tasks_known(client))
