@@ -131,9 +131,14 @@ def _survey(field: _Field, prototypes: np.ndarray, centre: np.ndarray, radius: f
             central, near = node, field.lengths[node]
     if radius < np.inf:
         for node in range(len(prototypes)):
-            far, apart = field.lengths[node], euclidean(prototypes, central, prototypes, node)
-            margin = 1e-9 * (far + radius)  # Far more than rounding can change.
-            field.clearances[node] = (far - near - margin) / apart * (0.5 * far + 0.5 * near)
+            far = field.lengths[node]
+            lead = far - near - 1e-9 * (far + radius)  # Less by far more than rounding can add.
+            # The two are at most far + near apart, which often settles it without measuring.
+            clearance = 0.5 * lead
+            if clearance <= radius:
+                apart = euclidean(prototypes, central, prototypes, node)
+                clearance = lead / apart * (0.5 * far + 0.5 * near)
+            field.clearances[node] = clearance
 
 
 @inline
