@@ -1,6 +1,7 @@
 """Each public call gives on a cluster, bit for bit, what it gives on threads."""
 
 import warnings
+from itertools import product
 
 import dask.array as da
 import dask.dataframe as dd
@@ -138,3 +139,31 @@ def test_a_matrix_in_row_blocks(client, kind):
 def test_a_matrix_of_warping_distances(client):
     short = list(points(16_000).reshape(200, 80, 3))
     same_on_cluster(client, lambda: gs.dtw_distances(short))
+
+
+def test_a_matrix_that_the_workers_write_and_then_train_on(client, tmp_path_factory):
+    words = ["".join(letters) for letters in product("abcd", repeat=3)]
+
+    def job():
+        folder = tmp_path_factory.mktemp("matrix")
+        gs.item_distances(words, "edit").to_parquet(folder)
+        return gs.MedianSOM((3, 3), epochs=2, random_state=0).fit(folder).medians_
+
+    same_on_cluster(client, job)
+
+
+def test_strings_without_a_matrix(client):
+    words = ["".join(letters) for letters in product("abcd", repeat=5)]
+    som = gs.MedianSOM((7, 6), metric="edit", epochs=2, landmarks=99, random_state=0)
+    same_on_cluster(client, lambda: (som.fit(words).medians_, som.labels_))
+
+
+def test_classifiers_of_sequences(client, walks, tmp_path):
+    table = pd.read_parquet(walks / "0.parquet", columns=["walk", "step", "x0", "x1"])
+    table = table.query("step < 20").assign(kind=lambda rows: rows["walk"].str[-1] > "4")
+    table.to_parquet(tmp_path / "few.parquet")
+    few = gs.read_sequences(tmp_path / "few.parquet", sequence="walk", order="step", label="kind")
+    brief = {"epochs": 1, "time_epochs": 1, "discriminative_epochs": 1, "relevance": False}
+    by_paths = gs.PathClassifier((3, 2), **brief, random_state=0)
+    same_on_cluster(client, lambda: by_paths.fit(few).predict_proba(few))
+    same_on_cluster(client, lambda: gs.TemplateClassifier().fit(few).predict(few))
