@@ -14,6 +14,7 @@ from graphsom.data.writing import whole_file, write_tables
 from graphsom.errors import InputError
 from graphsom.store.store import Store
 
+_COMPANIONS = {"nodes": ("maps", "links"), "visits": ("sequences",)}
 # XML has no way to write most of these, and turns a carriage return into a line feed.
 _NOT_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]")
 
@@ -35,30 +36,31 @@ def export(store: Store, name: str, path: str | os.PathLike[str], table: str | N
     suffix = Path(path).suffix.lower()
     if suffix not in (".graphml", ".parquet", ".csv", ".tsv"):
         raise InputError(f"cannot write {path}: it must end in .graphml, .parquet, .csv or .tsv")
-    if suffix != ".graphml":
-        write_tables([_for_export(store, name, table or "nodes")], path)
-    elif table is None:
-        _write_graphml(_for_export(store, name, "nodes"), _for_export(store, name, "links"), path)
-    else:
+    if suffix == ".graphml" and table is not None:
         raise InputError(f"GraphML holds the nodes and links; write {table} as .csv or .parquet")
-
-
-def _for_export(store: Store, name: str, table: str) -> pa.Table:
-    """A table that stands alone: flat, with ids and names in place of row numbers."""
-    companion = {"nodes": "maps", "visits": "sequences"}.get(table, table)
-    tables = store.tables(name, table, companion)
+    table = table or "nodes"
+    tables = store.tables(name, table, *_COMPANIONS.get(table, ()))
     if table not in tables:
         raise InputError(f"{name!r} was saved without {table}")
-    columns = dict(zip(tables[table].column_names, tables[table].columns, strict=True))
-    if table == "visits":
-        columns["sequence"] = tables["sequences"]["id"].take(columns["sequence"])
+    rows = tables[table]
     if table == "nodes":
-        parts = tables["maps"]["part"].take(columns.pop("part"))
-        if parts.null_count == 0:
-            columns["part"] = parts
-        columns |= _spread("position", columns.pop("position"), None)
-        if "prototype" in columns:
-            columns |= _spread("prototype", columns.pop("prototype"), store.info(name)["columns"])
+        rows = _flat_nodes(rows, tables["maps"], store.info(name).get("columns"))
+    if table == "visits":
+        rows = rows.set_column(0, "sequence", tables["sequences"]["id"].take(rows["sequence"]))
+    if suffix == ".graphml":
+        _write_graphml(rows, tables["links"], path)
+    else:
+        write_tables([rows], path)
+
+
+def _flat_nodes(nodes: pa.Table, maps: pa.Table, names: list[str] | None) -> pa.Table:
+    columns = dict(zip(nodes.column_names, nodes.columns, strict=True))
+    parts = maps["part"].take(columns.pop("part"))
+    if parts.null_count == 0:
+        columns["part"] = parts
+    columns |= _spread("position", columns.pop("position"), None)
+    if "prototype" in columns:
+        columns |= _spread("prototype", columns.pop("prototype"), names)
     return pa.table(columns)
 
 

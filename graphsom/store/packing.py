@@ -35,6 +35,7 @@ ESTIMATORS = (
     "TemplateClassifier",
     "PathClassifier",
     "SymbolDecoder",
+    "WordRecognizer",
 )
 
 
@@ -73,6 +74,7 @@ class _Packer:
     def __init__(self) -> None:
         self.tables: dict[str, pa.Table] = {}
         self.functions: dict[str, Callable[..., Any]] = {}
+        self._pools: dict[pa.Schema, str] = {}
         self._maps: dict[Map, dict[str, Any]] = {}
 
     def value(self, value: Any, place: str) -> Any:
@@ -109,6 +111,7 @@ class _Packer:
                 "class": type(value).__name__,
                 "settings": self._fields(value.get_params(deep=False), place),
                 "fitted": self._fields(_fitted(value), place),
+                "output": getattr(value, "_sklearn_output_config", {}).get("transform"),
             }
         if isinstance(value, np.random.RandomState):
             return {"type": "random-state", "state": self.value(value.get_state(False), place)}
@@ -128,13 +131,22 @@ class _Packer:
         self.tables[name] = table
         return name
 
+    def _pooled(self, values: pa.Table) -> dict[str, Any]:
+        """Arrays of one type share a table, or a thousand templates would be a thousand files."""
+        if values.schema not in self._pools:
+            self._pools[values.schema] = self._table(values[:0])
+        name = self._pools[values.schema]
+        start = len(self.tables[name])
+        self.tables[name] = pa.concat_tables([self.tables[name], values])
+        return {"table": name, "start": start}
+
     def _array(self, array: np.ndarray, place: str) -> dict[str, Any]:
         flat = np.asarray(array).ravel()
         packed = {"type": "array", "dtype": array.dtype.str, "shape": list(array.shape)}
         if array.dtype.kind in "mM":
             flat = flat.view(np.int64)
         if flat.dtype.kind in "biufSU" or all(isinstance(each, str) for each in flat):
-            return packed | {"table": self._table(pa.table({"values": flat}))}
+            return packed | self._pooled(pa.table({"values": flat}))
         if flat.dtype.kind != "O":
             raise InputError(f"cannot store {place}, which is an array of {array.dtype}")
         return packed | {"values": self.value(list(flat), place)}

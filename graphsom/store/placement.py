@@ -12,9 +12,10 @@ from graphsom_storage.snapshot import Draft
 
 from graphsom.analysis.labels import add_tallies, majority, tally
 from graphsom.data.dataset import Block, Dataset, Notes
-from graphsom.data.sequences import Sequences, as_sequences
+from graphsom.data.sequences import Sequences
 from graphsom.map.encoding import Encoder, Paths, encode_block
 from graphsom.map.map import Map
+from graphsom.recognition.base import SequenceEstimator
 from graphsom.space.prototypes import Prototypes
 from graphsom.training.time_som import TimeSOM
 
@@ -49,14 +50,16 @@ class Occupancy:
 
 def write_placement(draft: Draft, model: Any, maps: list[Map], data: Any) -> Occupancy:
     """Add the table of items, or those of sequences and visits, to a draft."""
-    if len(maps) != 1:
-        sequences = as_sequences(data)
-        draft.append("sequences", _described(sequences.item_notes(), frames=sequences.lengths))
+    if isinstance(model, SequenceEstimator):
+        data = model.read(data)
+    if not maps:
+        draft.append("sequences", _described(data.item_notes(), frames=data.lengths))
         return Occupancy()
-    [som] = maps
+    # The maps of one model share their input transform.
+    som = maps[0]
     prepared = som.prepare_sequences(data) if isinstance(model, TimeSOM) else som.prepare(data)
     if isinstance(prepared, Sequences):
-        return _write_sequences(draft, som, prepared)
+        return _write_sequences(draft, maps, prepared)
     return _write_items(draft, som, prepared)
 
 
@@ -68,10 +71,10 @@ def _write_items(draft: Draft, som: Map, data: Dataset) -> Occupancy:
     return total
 
 
-def _write_sequences(draft: Draft, som: Map, data: Sequences) -> Occupancy:
-    encoder = Encoder.of(som.vector_codebook, som.edges)
+def _write_sequences(draft: Draft, maps: list[Map], data: Sequences) -> Occupancy:
+    encoders = [Encoder.of(som.vector_codebook, som.edges) for som in maps]
     notes, total, first = data.item_notes(), Occupancy(), 0
-    for paths, occupancy in data.blocks.zip(data.row_notes()).map(_paths, encoder).stream():
+    for paths, occupancy in data.blocks.zip(data.row_notes()).map(_paths, encoders).stream():
         frames = np.diff(paths.starts)
         own_notes = notes.take(first + np.arange(len(frames)))
         draft.append("sequences", _described(own_notes, frames=frames, error=paths.errors()))
@@ -88,10 +91,20 @@ def _items(part: tuple[Block, Notes], codebook: Prototypes) -> tuple[pa.Table, O
     return _described(notes, node=nodes, error=errors), occupancy
 
 
-def _paths(part: tuple[Block, Notes], encoder: Encoder) -> tuple[Paths, Occupancy]:
+def _paths(part: tuple[Block, Notes], encoders: list[Encoder]) -> tuple[Paths, Occupancy]:
+    """The path of each sequence on the map that encodes it best, and its frames' nearest nodes."""
     block, notes = part
-    winners, _ = encoder.codebook.nearest(block)
-    return encode_block(block, encoder), Occupancy.of(winners, notes.labels, len(encoder.codebook))
+    assert block.starts is not None
+    best = Paths(np.zeros(len(block), np.int32), np.full(len(block), np.inf), block.starts)
+    winners, first_node = np.zeros(len(block), np.int32), 0
+    for encoder in encoders:
+        paths = encode_block(block, encoder)
+        better = np.repeat(paths.errors() < best.errors(), np.diff(block.starts))
+        best.nodes[better] = first_node + paths.nodes[better]
+        best.costs[better] = paths.costs[better]
+        winners[better] = first_node + encoder.codebook.nearest(block)[0][better]
+        first_node += len(encoder.codebook)
+    return best, Occupancy.of(winners, notes.labels, first_node)
 
 
 def _visits(paths: Paths, first_sequence: int) -> pa.Table:

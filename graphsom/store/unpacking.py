@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NoReturn
@@ -69,10 +70,7 @@ class _Unpacker:
                 tables = {role: self._tables[name] for role, name in packed["tables"].items()}
                 return from_tables(Tables(self._fields(packed["header"], needed), tables))
             case "estimator" if packed["class"] in ESTIMATORS:
-                kind = getattr(graphsom, packed["class"])
-                estimator = kind(**self._fields(packed["settings"], needed))
-                vars(estimator).update(self._fields(packed["fitted"], needed))
-                return estimator
+                return self._estimator(packed, needed)
             case "random-state":
                 generator = np.random.RandomState()
                 generator.set_state(self.value(packed["state"], needed))
@@ -88,6 +86,13 @@ class _Unpacker:
         unknown = packed.get("class", packed["type"])
         raise InputError(f"the saved model holds a {unknown!r}, which this graphsom does not know")
 
+    def _estimator(self, packed: dict[str, Any], needed: bool) -> Any:
+        estimator = getattr(graphsom, packed["class"])(**self._fields(packed["settings"], needed))
+        vars(estimator).update(self._fields(packed["fitted"], needed))
+        if packed["output"] is not None:
+            estimator.set_output(transform=packed["output"])
+        return estimator
+
     def _fields(self, packed: dict[str, Any], needed: bool) -> dict[str, Any]:
         # A topology has done its work once the edges are there.
         return {
@@ -96,7 +101,8 @@ class _Unpacker:
 
     def _array(self, packed: dict[str, Any], needed: bool) -> np.ndarray:
         if "table" in packed:
-            flat = self._tables[packed["table"]]["values"].to_numpy().astype(packed["dtype"])
+            rows = self._tables[packed["table"]].slice(packed["start"], math.prod(packed["shape"]))
+            flat = rows["values"].to_numpy().astype(packed["dtype"])
         else:
             flat = np.fromiter(self.value(packed["values"], needed), object)
         return flat.reshape(packed["shape"])

@@ -99,6 +99,15 @@ def test_a_column_of_two_types_needs_a_map_or_a_type(storage):
     assert storage.query(through_an_edge).to_pydict() == {"i.Age": [9]}
 
 
+def test_maps_may_spell_a_column_in_different_case(storage):
+    write(storage, "b", items=1, Äge=[1], Size=[3])
+    write(storage, "c", items=1, äge=[2], size=[4])
+    assert rows(storage, "MATCH (i:Item) RETURN sum(i.äge), sum(i.SIZE)") == [(3, 7)]
+    assert rows(storage, "MATCH (i:Item {map: 'b'}) RETURN i")[0][0]["Size"] == 3
+    storage.delete("b")
+    assert rows(storage, "MATCH (i:Item {map: 'c'}) RETURN i.äge, i.size") == [(2, 4)]
+
+
 def test_a_column_does_not_shadow_the_property_of_an_edge(storage):
     write(storage, "b", items=1, count=["few"])
     write(storage, "c", items=1, seed=7, count=[0.5])
@@ -124,7 +133,7 @@ def test_ctrl_c_stops_a_query(storage):
 
 
 COLUMNS = st.dictionaries(
-    st.sampled_from(["x", "y", "x_text"]), st.sampled_from([7, 0.5, "seven"]), max_size=3
+    st.sampled_from(["x", "Y", "x_text"]), st.sampled_from([7, 0.5, "seven"]), max_size=3
 )
 
 

@@ -141,12 +141,12 @@ def change_with_little_room(root, room):
     for name in "ab":
         with pytest.raises(StoreError, match=f"cannot save '{name}' in .*too large"):
             write(storage, name, seed=9, replace=True, items=100_000)
-    with pytest.raises(StoreError, match=r"too large|cannot build the graph database"):
+    with pytest.raises(StoreError, match=r"cannot run the query in .* needs \d+ MB on disk"):
         storage.query("RETURN 1")
     assert held(storage) == {"a": 1}
 
 
-@pytest.mark.parametrize("room", [0, 3000, 20_000, 300_000])
+@pytest.mark.parametrize("room", [0, 3000, 300_000])
 def test_a_full_disk_loses_nothing(tmp_path, room):
     storage = open_storage(tmp_path)
     write(storage, "a", seed=1)

@@ -108,7 +108,7 @@ class BoltStorage(Storage):
         # Not every server enforces read access, so the transaction is rolled back as well.
         with self._session() as session, session.begin_transaction() as transaction:
             try:
-                result = transaction.run(query.text, query.parameters)  # type: ignore[arg-type]
+                result = transaction.run(query.text, query.parameters)
                 headings, records = list(result.keys()), list(result)
             except neo4j.exceptions.ClientError as error:
                 raise StoreError(_first_line(error)) from None

@@ -18,6 +18,7 @@ from typing import Any, Self
 
 import ladybug
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from graphsom_storage.cypher import Query
 from graphsom_storage.embedded import loader
@@ -25,7 +26,7 @@ from graphsom_storage.embedded.engine import Connection
 from graphsom_storage.embedded.labels import with_labels
 from graphsom_storage.embedded.properties import Properties
 from graphsom_storage.errors import StoreError
-from graphsom_storage.files import entries, publish, scratch_folder
+from graphsom_storage.files import entries, publish, require_room, scratch_folder
 from graphsom_storage.schema import GRAPH_TABLES
 from graphsom_storage.snapshot import Snapshot
 
@@ -34,6 +35,7 @@ CONTENTS = "contents.json"
 BUILDER = f"1 ladybug {ladybug.__version__}"
 # Deleting rows is slow and frees no room, so past this share a new file is better.
 MOST_DELETED = 0.25
+LEAST_GROWTH = 4 << 20
 
 
 @dataclass(frozen=True)
@@ -113,10 +115,9 @@ class Database:
         try:
             return self._update_from(Contents(), versions, open_snapshot)
         except RuntimeError as error:
-            free = shutil.disk_usage(self._work).free
             raise StoreError(
-                f"cannot build the graph database in {self._folder}, which has {free >> 20:,} MiB "
-                f"free; the maps are safe. {' '.join(str(error).split())}"
+                f"cannot build the graph database in {self._folder}, though the maps are safe: "
+                f"{' '.join(str(error).split())}"
             ) from error
 
     def _update_from(
@@ -151,7 +152,10 @@ class Database:
             path = scratch / new.file
             if old.file:
                 shutil.copyfile(self._folder / old.file, path)
-            with Connection(path, growth=sum(map(_room_for, added.values()))) as connection:
+            # The engine aborts the whole process on some failed writes, so none may fail.
+            growth = LEAST_GROWTH + sum(map(_room_for, added.values()))
+            require_room(scratch, growth + (old.stamp[0] // 2 if old.file else 0))
+            with Connection(path, growth) as connection:
                 if not old.file:
                     loader.create_tables(connection)
                 for held in removed:
@@ -197,8 +201,13 @@ def _held(snapshot: Snapshot, slot: int) -> dict[str, Any]:
 
 
 def _room_for(snapshot: Snapshot) -> int:
-    """A generous guess at the bytes that a snapshot takes in the database."""
-    return sum(200 * file["rows"] + 10 * file["bytes"] for file in _graph_tables(snapshot).values())
+    """About three times the bytes that a snapshot takes in the database."""
+    room = 0
+    for table in _graph_tables(snapshot):
+        file = pq.read_metadata(snapshot.path(table))
+        unpacked = sum(file.row_group(n).total_byte_size for n in range(file.num_row_groups))
+        room += 150 * file.num_rows + 3 * unpacked + 10_000 * file.num_columns
+    return room
 
 
 def _stamp(path: Path) -> list[int]:

@@ -25,12 +25,12 @@ class Connection:
     """
 
     def __init__(self, path: Path, growth: int | None = None) -> None:
-        size = max(SMALLEST_RESERVATION, (path.stat().st_size if path.exists() else 0) * 2)
+        size = (path.stat().st_size if path.exists() else 0) + (growth or 0)
         # Unless both sizes are set, the engine reserves 8 TiB of addresses and 80% of memory.
         self._database = ladybug.Database(
             path,
             read_only=growth is None,
-            max_db_size=1 << (size + (growth or 0) - 1).bit_length(),
+            max_db_size=max(SMALLEST_RESERVATION, 2 << size.bit_length()),
             buffer_pool_size=_memory_budget(),
         )
         self._connection = ladybug.Connection(self._database)

@@ -35,18 +35,21 @@ class Properties:
 
     def __init__(self, metadata: Mapping[str, Mapping[str, Mapping[str, str]]]) -> None:
         self._maps: dict[Column, list[str]] = defaultdict(list)
+        spellings: dict[Column, str] = {}
         for map_name, labels in metadata.items():
             for label, types in labels.items():
                 for name, type_name in types.items():
-                    self._maps[Column.of(label, name, type_name)].append(map_name)
+                    column = Column.of(label, name, type_name)
+                    self._maps[column].append(map_name)
+                    spellings.setdefault(column, name)
         self._rivals: dict[tuple[str, str], list[Column]] = defaultdict(list)
         for column in sorted(self._maps):
             self._rivals[column.label, column.name].append(column)
-        self.names = {column: self._name(column) for column in self._maps}
+        self.names = {column: self._name(column, name) for column, name in spellings.items()}
 
-    def _name(self, column: Column) -> str:
+    def _name(self, column: Column, spelling: str) -> str:
         if len(self._rivals[column.label, column.name]) == 1:
-            return column.name
+            return spelling
         name = f"{column.name}_{column.type}"
         while (column.label, name) in self._rivals:
             name += "_"

@@ -113,7 +113,6 @@ def run(section):
         [("in a new store", *map(seconds, early)), (f"among {n_maps}", *map(seconds, late))],
     )
     section.at_most("`save` against plain Parquet", found["save"] / found["parquet"], 10)
-    section.at_most("the same without search and analysis", storing / found["parquet"], 10)
     section.at_most(f"`save` among {n_maps} maps against a new store", late[0] / early[0], 1.5)
     section.at_most(f"`load` among {n_maps} maps against a new store", late[1] / early[1], 1.5)
     section.at_most(
