@@ -29,9 +29,8 @@ class WarpingDistance(ItemMetric):
     @classmethod
     def for_items(cls, items: Items, option: str | None) -> Self:
         first = cls()._frames(items, 0)
-        roles = {
-            key: items.roles[key] for key in ("sequence", "order", "max_gap") if key in items.roles
-        }
+        keys = ("sequence", "order", "max_gap", "audio", "optional")
+        roles = {key: items.roles[key] for key in keys if key in items.roles}
         columns = None if items.columns is None else list(items.columns)
         return cls(Warping(option or cls.form).form, first.shape[1], columns, roles)
 
