@@ -1,0 +1,68 @@
+"""``graphsom demo``: the first experiment of Somervuo's paper, from data to report."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from graphsom.cli.app import app, example
+from graphsom.cli.options import Format
+from graphsom.cli.output import print_table, remark
+
+_QUERY = """MATCH (a:Node {map: 'demo'})-[e:LINK]->(b:Node) WHERE a.id <> b.id
+RETURN a.id, b.id, e.count ORDER BY e.count DESC, a.id, b.id LIMIT 5"""
+_EDGES = {"lattice": "Lattice", "neural-gas": "Neural gas", "time": "Time topology"}
+_SECTORS = ("east", "north", "west", "south")
+
+
+@app.command(epilog=example("graphsom demo --out my-demo"))
+def demo(
+    out: Annotated[Path, Option(metavar="DIR", help="The folder for all that it writes.")] = Path(
+        "graphsom-demo"
+    ),
+) -> None:
+    """Train, store, query and draw a map of made-up trajectories."""
+    import graphsom as gs
+
+    remark("Training on trajectories that run from the origin to the unit circle")
+    rays = gs.read_sequences(_radial_trajectories(), "ray", "step", label="heading")
+    line = gs.TimeSOM((100,), sigma=(50, 1), epochs=50, time_epochs=0).fit(rays)
+    sheet = gs.TimeSOM((10, 10), time_epochs=0).fit(rays)
+
+    out.mkdir(parents=True, exist_ok=True)
+    with gs.open_store(out / "maps") as store:
+        store.save("demo", sheet, data=rays, replace=True)
+        remark(f"Saved as 'demo' in {out / 'maps'}. Its busiest edges:\n{_QUERY}")
+        print_table(store.query(_QUERY), Format.table)
+        _draw([line.map_, sheet.map_], rays, out / "edges.png")
+        remark(f"Drew the three kinds of edges in {out / 'edges.png'}")
+        gs.write_report(store, "demo", out / "report.html")
+    remark(f"Open {out / 'report.html'} in a browser to explore the map")
+
+
+def _radial_trajectories(n_rays: int = 20, takes: int = 10, n_steps: int = 24) -> Any:
+    import numpy as np
+    import pandas as pd
+
+    rng = np.random.default_rng(0)
+    ray, step = np.divmod(np.arange(n_rays * takes * n_steps), n_steps)
+    turns = ray % n_rays / n_rays
+    radius = (step + rng.random(len(step))) / n_steps
+    points = radius * np.exp(2j * np.pi * (turns + rng.normal(0, 0.001, len(step))))
+    heading = np.take(_SECTORS, np.round(4 * turns).astype(int) % 4)
+    return pd.DataFrame(
+        {"ray": ray, "step": step, "heading": heading, "x": points.real, "y": points.imag}
+    )
+
+
+def _draw(maps: list[Any], rays: Any, path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    import graphsom as gs
+
+    figure = Figure(figsize=(12, 8), layout="constrained")
+    for row, som in zip(figure.subplots(len(maps), len(_EDGES)), maps, strict=True):
+        for ax, (topology, title) in zip(row, _EDGES.items(), strict=True):
+            gs.plot.edges(som.rewire(topology, rays), space="data", ax=ax)
+            ax.set_title(f"{title}, {len(som.lattice.shape)}-D map")
+    figure.savefig(path, dpi=110)

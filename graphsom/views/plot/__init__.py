@@ -1,0 +1,23 @@
+"""Pictures of a map, in matplotlib.
+
+Each function takes a `Map` or a fitted estimator, draws on ``ax`` or else in a new figure, and
+returns the axes.
+"""
+
+from graphsom.views.plot.groups import communities, labels
+from graphsom.views.plot.planes import components, hits, u_matrix, values
+from graphsom.views.plot.training import history, init_graph
+from graphsom.views.plot.wiring import edges, path
+
+__all__ = [
+    "communities",
+    "components",
+    "edges",
+    "history",
+    "hits",
+    "init_graph",
+    "labels",
+    "path",
+    "u_matrix",
+    "values",
+]

@@ -1,0 +1,115 @@
+"""What the plots share: axes, cells, colour bars, legends, and text that stays text."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.backend_bases import RendererBase
+from matplotlib.cm import ScalarMappable
+from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.colorbar import Colorbar
+from matplotlib.text import Text
+
+from graphsom.views import colours
+from graphsom.views.layout import Layout
+
+# Without these, matplotlib reads a name such as $a_b$ as a formula.
+PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
+
+_LONGEST_NAME = 32
+_LARGEST_TYPE, _SMALLEST_TYPE = 10, 4.5
+
+
+def new_axes(width: float = 6.4, height: float = 4.8) -> Axes:
+    """The axes of a new pyplot figure of this many inches."""
+    from matplotlib import pyplot
+
+    return pyplot.subplots(figsize=(width, height), layout="compressed")[1]
+
+
+def axes_for(layout: Layout, ax: Axes | None, margin: float = 1.2) -> Axes:
+    """``ax``, or new axes of the layout's shape with ``margin`` inches to their right."""
+    width, height = layout.size / max(layout.size / (7, 5.2))
+    return ax or new_axes(max(width, 2.5) + margin, max(height, 1.2) + 0.5)
+
+
+def shortened(name: Any) -> str:
+    """A name on one line, cut to a length that leaves room for the map."""
+    text = " ".join(str(name).split())
+    return text if len(text) <= _LONGEST_NAME else text[: _LONGEST_NAME - 1] + "…"
+
+
+def draw_cells(ax: Axes, layout: Layout, **style: Any) -> PolyCollection:
+    """A cell for each node, in node order, on axes without a frame."""
+    threads = layout.centres[layout.threads]
+    width = min(2.0, 40 / layout.size.max())
+    ax.add_collection(LineCollection(list(threads), colors=colours.FAINT, lw=width, zorder=0.5))
+    # An outline in the cell's own colour hides the seams that antialiasing leaves.
+    style = {"edgecolors": "face", "linewidths": 0.3, **style}
+    cells = PolyCollection(layout.centres[:, None] + layout.cell, **style)  # type: ignore[arg-type]
+    ax.add_collection(cells)
+    for caption in layout.captions:
+        ax.add_artist(FittedText(caption.centre, caption.text, caption.room, color=colours.INK))
+    (left, top), (right, bottom) = layout.bounds + np.array([[-0.1], [0.1]])
+    ax.set(xlim=(left, right), ylim=(bottom, top), aspect="equal", xticks=[], yticks=[])
+    ax.set_frame_on(False)
+    return cells
+
+
+def draw_blank_cells(ax: Axes, layout: Layout) -> None:
+    """Pale cells, as the ground for something else."""
+    draw_cells(ax, layout, facecolors=colours.EMPTY, edgecolors="white", linewidths=0.8)
+
+
+def add_colour_bar(ax: Axes, colouring: ScalarMappable, label: str, **options: Any) -> Colorbar:
+    """A bar that keeps to the side of the axes, or below them if they are a thin strip."""
+    strip = ax.get_aspect() == 1 and ax.get_data_ratio() < 0.3
+    thickness = 0.02 / ax.get_data_ratio()
+    box = (0.25, -2 * thickness, 0.5, thickness) if strip else (1.03, 0.1, 0.035, 0.8)
+    orientation = "horizontal" if strip else "vertical"
+    bar = ax.figure.colorbar(colouring, cax=ax.inset_axes(box), orientation=orientation, **options)
+    bar.set_label(label, fontsize="small", **PLAIN)
+    bar.ax.set_frame_on(False)
+    bar.ax.tick_params(labelsize="small", which="both", length=0)
+    return bar
+
+
+def add_legend(ax: Axes, handles: Sequence[Artist], names: Sequence[str]) -> None:
+    """A legend to the right of the axes."""
+    legend = ax.legend(
+        handles,
+        [shortened(name) for name in names],
+        loc="center left",
+        bbox_to_anchor=(1, 0.5),
+        frameon=False,
+        fontsize="small" if len(names) <= 16 else "x-small",
+        labelspacing=0.5 if len(names) <= 16 else 0.3,
+        handlelength=1,
+    )
+    for text in legend.get_texts():
+        text.set(**PLAIN)
+
+
+class FittedText(Text):
+    """Text that shrinks to stay within a box in data units, and is left out if too small to read.
+
+    The fit is made when it is drawn, so it holds at any figure size and zoom.
+    """
+
+    def __init__(self, centre: Any, text: str, room: tuple[float, float], **style: Any) -> None:
+        x, y = centre
+        super().__init__(x, y, text, ha="center", va="center_baseline", **PLAIN, **style)
+        self.set(in_layout=False, clip_on=True)
+        self._room = room
+
+    def draw(self, renderer: RendererBase) -> None:
+        room = np.abs(np.subtract(*self.get_transform().transform([self._room, (0, 0)])))
+        self.set_fontsize(_LARGEST_TYPE)
+        needed = np.maximum(self.get_window_extent(renderer).size, 1)
+        size = _LARGEST_TYPE * min(1, *(0.9 * room / needed))
+        self.set_fontsize(max(size, 1))
+        if size >= _SMALLEST_TYPE:
+            super().draw(renderer)
+        self.stale = False

@@ -1,0 +1,64 @@
+"""Cells coloured by the group that they belong to."""
+
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.patches import Patch
+
+from graphsom import analysis
+from graphsom.analysis.inputs import as_map, checked_groups
+from graphsom.map.map import Map
+from graphsom.views import colours
+from graphsom.views.layout import lay_out
+from graphsom.views.plot.canvas import FittedText, add_legend, axes_for, draw_cells
+from graphsom.views.regions import Regions
+
+
+def labels(model: Any, data: Any, y: Any = None, *, ax: Axes | None = None) -> Axes:
+    """Colour each node by the commonest label of the rows that it wins.
+
+    Each region bears its label, or if labels are long, its number in the legend. Of more than
+    30 labels, the rarest are grey.
+
+    Parameters
+    ----------
+    y
+        The labels, if the data was not read with any. See `graphsom.analysis.node_labels`.
+    """
+    som = as_map(model)
+    return _draw_regions(som, analysis.node_labels(som, data, y).label, "Labels", ax)
+
+
+def communities(model: Any, groups: Any = None, *, ax: Axes | None = None) -> Axes:
+    """Colour each node by its community.
+
+    Parameters
+    ----------
+    groups
+        A group for each node, such as `graphsom.analysis.cluster_nodes` gives. By default,
+        `graphsom.analysis.communities`.
+    """
+    som = as_map(model)
+    members, names = checked_groups(analysis.communities(som) if groups is None else groups, som)
+    return _draw_regions(som, names[members], "Communities" if groups is None else "Groups", ax)
+
+
+def _draw_regions(som: Map, by_node: Any, title: str, ax: Axes | None) -> Axes:
+    layout, regions = lay_out(som.lattice), Regions.of(by_node)
+    entries = [
+        name if mark in (name, "") else f"{mark} · {name}" for name, mark, _ in regions.groups
+    ]
+    longest = min(max(map(len, entries), default=0), 32)
+    ax = axes_for(layout, ax, margin=0.7 + 0.07 * longest)
+    draw_cells(ax, layout, facecolors=regions.fills())
+    width = min(1.5, 40 / layout.size.max())
+    borders = list(regions.borders(layout))
+    ax.add_collection(LineCollection(borders, colors="white", lw=width, capstyle="round"))
+    for node, room in regions.spots(layout):
+        group = regions.groups[regions.codes[node]]
+        ink = colours.ink_on(group.colour)
+        ax.add_artist(FittedText(layout.centres[node], group.mark, (room, 0.7 * room), color=ink))
+    add_legend(ax, [Patch(color=group.colour) for group in regions.groups], entries)
+    ax.set_title(title)
+    return ax

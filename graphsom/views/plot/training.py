@@ -1,0 +1,79 @@
+"""How a map came about: its start, and its error epoch by epoch."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from graphsom.errors import InputError
+from graphsom.views import colours
+from graphsom.views.layout import lay_out
+from graphsom.views.plot.canvas import (
+    FittedText,
+    add_legend,
+    axes_for,
+    draw_cells,
+    new_axes,
+)
+
+_MOST_NAMED = 30
+
+
+def history(model: Any, *, ax: Axes | None = None) -> Axes:
+    """Draw a fitted estimator's quantization error after each epoch. Time epochs are shaded."""
+    estimator = getattr(model, "som_", model)
+    if not hasattr(estimator, "history_"):
+        raise InputError(f"this needs a fitted estimator; a {type(model).__name__} has no history_")
+    errors, ax = estimator.history_, ax or new_axes(6.4, 3.8)
+    ax.plot(np.arange(1, len(errors) + 1), errors, marker="o" if len(errors) <= 50 else "", ms=4)
+    if getattr(estimator, "time_epochs", 0) and len(errors) > estimator.epochs:
+        first, last = estimator.epochs + 0.5, len(errors) + 0.5
+        ax.axvspan(first, last, color=colours.EMPTY, zorder=0, label="time epochs")
+        ax.legend(frameon=False, loc="lower left")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    ax.set(xlabel="epoch", ylabel="quantization error", title="Training")
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def init_graph(model: Any, *, ax: Axes | None = None) -> Axes:
+    """Draw the start of a ``MedianSOM(init="graph")``: its most distant items over the lattice.
+
+    Each item stands on the node that it was given, among the neighbours that it also seeded.
+    The lines between the items are darker where these are more dissimilar.
+
+    References
+    ----------
+    A. Fiannaca, R. Rizzo, A. Urso and S. Gaglio, A new SOM initialization algorithm for
+    nonvectorial data, 2008.
+    """
+    estimator = getattr(model, "som_", model)
+    if getattr(estimator, "init_graph_", None) is None:
+        raise InputError("this needs a MedianSOM that was fitted with init='graph'")
+    graph = estimator.init_graph_.subgraph(estimator.init_graph_.vs.select(node_ge=0))
+    lattice, nodes = estimator.map_.lattice, np.array(graph.vs["node"])
+    layout = lay_out(lattice)
+    ax = axes_for(layout, ax, margin=2.6)
+    shades = np.resize(colours.GROUPS[: colours.DISTINCT], len(nodes))
+    distances = lattice.distances(nodes)
+    seeded = distances.min(axis=0).round(6) <= 1
+    fills = np.where(seeded, shades[distances.argmin(axis=0)], colours.EMPTY)
+    draw_cells(ax, layout, facecolors=fills, edgecolors="white", alpha=np.where(seeded, 0.4, 1))
+
+    points = layout.centres[nodes]
+    lines = points[np.array(graph.get_edgelist(), int).reshape(-1, 2)]
+    ties = LineCollection(list(lines), cmap=colours.EDGES, lw=min(1, 10 / len(nodes)), zorder=2)
+    ties.set_array(np.array(graph.es["dissimilarity"] if len(lines) else []))
+    ax.add_collection(ties)
+    for number, (point, shade) in enumerate(zip(points, shades, strict=True), 1):
+        ax.fill(*(point + layout.cell).T, fc=shade, ec="white", zorder=3)
+        mark = FittedText(point, str(number), (0.9, 0.8), color=colours.ink_on(shade), zorder=4)
+        ax.add_artist(mark)
+    names = [f"{number} · {name}" for number, name in enumerate(graph.vs["name"], 1)][:_MOST_NAMED]
+    handles = [Line2D([], [], color=shade, marker="s", ls="") for shade in shades[: len(names)]]
+    add_legend(ax, handles, names)
+    ax.set_title("initGraph")
+    return ax

@@ -1,0 +1,219 @@
+"""A map's edges and a sequence's path along them, on the lattice or in the data's space."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.collections import LineCollection
+from matplotlib.colors import Normalize, PowerNorm
+from matplotlib.ticker import MaxNLocator
+
+from graphsom.analysis import graphs
+from graphsom.analysis.inputs import as_map
+from graphsom.errors import InputError
+from graphsom.map.map import Map
+from graphsom.training.settings import one_of
+from graphsom.views import colours
+from graphsom.views.layout import Layout, lay_out
+from graphsom.views.plot import arrows
+from graphsom.views.plot.canvas import (
+    PLAIN,
+    add_colour_bar,
+    axes_for,
+    draw_blank_cells,
+    new_axes,
+    shortened,
+)
+from graphsom.views.plot.projection import data_plane
+
+_MOST_EDGES = 50_000
+_MOST_STEPS = 5000
+_FEW_EDGES_A_NODE = 5
+
+# In widths of the picture: the bold edges' length for each node along a side, and the faint
+# edges' length times their opacity.
+_BOLD_INK = 3.5
+_FAINT_INK = 60
+
+
+def edges(
+    model: Any,
+    space: str = "lattice",
+    *,
+    by: str = "weight",
+    at_least: float = 0,
+    columns: Sequence[str | int] | None = None,
+    data: Any = None,
+    colour_bar: bool = True,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the edges, without the self-loops. Stronger ones are wider and darker.
+
+    The strongest few for each node have arrowheads, and the rest recede into a haze, so that
+    many thousands stay legible. Edges that run both ways alike have no heads.
+
+    Parameters
+    ----------
+    space
+        "lattice", or "data" for the prototypes' own space: two columns, the first two principal
+        components of more, or for a map of items its principal coordinates.
+    by
+        What makes an edge strong: its "weight" among the edges out of its node, or its "count".
+    at_least
+        Leave out the edges that are weaker than this. The strongest 50,000 are drawn at most.
+    columns
+        For "data", two columns to use as axes.
+    data
+        For "data", rows to scatter behind the edges.
+    """
+    som = as_map(model)
+    one_of("by", by, ("weight", "count"))
+    links, learned = som.edges, graphs.is_learned(som)
+    if by == "count" and not learned:
+        raise InputError(f"{som.topology} edges have no counts")
+    strengths = links.weights if by == "weight" else links.counts
+    shown = np.flatnonzero((links.sources != links.targets) & (strengths >= at_least))
+    counts = graphs.edge_matrix(som, links.counts + 1)
+    directed = (counts != counts.T).nnz > 0
+    # Weakest first, so that the strongest lie on top; of equals, the shortest.
+    shown = shown[np.lexsort((-links.lengths[shown], strengths[shown] * learned))]
+    if not directed:
+        shown = shown[_last_of_each(np.sort([links.sources[shown], links.targets[shown]], axis=0))]
+    shown = shown[-_MOST_EDGES:]
+
+    stage = _Stage.of(som, space, columns, data, ax)
+    curves, drawn = stage.curves(links.sources[shown], links.targets[shown], bend=directed)
+    in_order = np.argsort(drawn, kind="stable")
+    scale = PowerNorm(0.5, 0, strengths[shown].max(initial=0) or 1)
+    levels = np.asarray(scale(strengths[shown])) if learned else np.full(len(shown), 0.5)
+    _draw_edges(stage, curves[in_order], levels[drawn[in_order]], directed)
+    if learned and colour_bar:
+        add_colour_bar(stage.ax, ScalarMappable(scale, colours.EDGES), by, ticks=MaxNLocator(5))
+    stage.ax.set_title(f"Edges: {shortened(som.topology)}", **PLAIN)
+    return stage.ax
+
+
+def path(
+    model: Any,
+    sequence: Any,
+    space: str = "lattice",
+    *,
+    columns: Sequence[str | int] | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the walk that `Map.encode` finds for one sequence, from dark to light.
+
+    A dot's area shows how many frames stay at its node, and a ring marks the start.
+
+    Parameters
+    ----------
+    sequence
+        An array of ``(frames, columns)``, or any data that holds one sequence.
+    space, columns
+        As for `edges`. In "data", the frames are drawn too.
+    """
+    som = as_map(model)
+    paths = som.encode(sequence).paths
+    if len(paths) != 1:
+        raise InputError(f"a path is of one sequence, and these are {len(paths):,}: pick one")
+    [nodes] = paths
+    frames = som.transform.read_sequences(sequence) if space == "data" else None
+    stage = _Stage.of(som, space, columns, frames, ax)
+    clock = ScalarMappable(Normalize(0, max(len(nodes) - 1, 1)), colours.TIME)
+
+    # A step that is taken again would only cover itself.
+    arrivals = np.flatnonzero(np.diff(nodes)) + 1
+    arrivals = arrivals[_last_of_each(nodes[[arrivals - 1, arrivals]])][-_MOST_STEPS:]
+    curves, drawn = stage.curves(nodes[arrivals - 1], nodes[arrivals], bend=True)
+    shades = clock.to_rgba(arrivals[drawn])
+    width = float(np.clip(14 / np.sqrt(len(curves) + 1), 0.4, 1.8))
+    stage.ax.add_collection(LineCollection(list(curves), colors=shades, lw=width, zorder=2))
+    arrows.draw_heads(stage.ax, curves, np.full(len(curves), 5 * width), shades)
+
+    visited, stays = np.unique(nodes, return_counts=True)
+    times = np.bincount(nodes, np.arange(len(nodes)))[visited] / stays
+    areas = 20 + 130 * stage.scale**2 * stays / stays.max()
+    stage.ax.scatter(*stage.points[visited].T, areas, clock.to_rgba(times), ec="white", zorder=4)
+    ring = (np.sqrt(areas[visited == nodes[0]]) + 5) ** 2
+    stage.ax.scatter(*stage.points[nodes[0]], ring, fc="none", ec=colours.INK, zorder=4)
+    add_colour_bar(stage.ax, clock, "frame", ticks=MaxNLocator(5, integer=True))
+    stage.ax.set_title("Path")
+    return stage.ax
+
+
+@dataclass(frozen=True)
+class _Stage:
+    """Axes with the nodes on them. ``layout`` is None in the data's space."""
+
+    ax: Axes
+    points: np.ndarray
+    layout: Layout | None
+
+    @classmethod
+    def of(cls, som: Map, space: str, columns: Any, data: Any, ax: Axes | None) -> "_Stage":
+        one_of("space", space, ("lattice", "data"))
+        if space == "lattice":
+            if columns is not None or data is not None:
+                raise InputError("columns and data are for space='data'")
+            layout = lay_out(som.lattice)
+            ax = axes_for(layout, ax)
+            draw_blank_cells(ax, layout)
+            return cls(ax, layout.centres, layout)
+        plane, ax = data_plane(som, columns, data), ax or new_axes(7, 5.7)
+        size = np.clip(3000 / (len(plane.rows) + 1), 2, 14)
+        ax.scatter(*plane.rows.T, size, colours.DATA, alpha=0.4, lw=0, zorder=0.5)
+        ax.scatter(*plane.nodes.T, np.clip(900 / len(som), 1, 14), colours.INK, lw=0, zorder=2.5)
+        ax.set_xlabel(shortened(plane.names[0]), **PLAIN)
+        ax.set_ylabel(shortened(plane.names[1]), **PLAIN)
+        ax.spines[["top", "right"]].set_visible(False)
+        return cls(ax, plane.nodes, None)
+
+    @property
+    def size(self) -> np.ndarray:
+        """The width and height of the picture, in the units of ``points``."""
+        if self.layout is not None:
+            return np.full(2, self.layout.size.max())
+        extents = np.ptp(self.points, axis=0)
+        return np.where(extents > 0, extents, 1)
+
+    @property
+    def scale(self) -> float:
+        """By how much to thin the marks of a map whose nodes lie close."""
+        return float(np.clip(12 / np.sqrt(len(self.points)), 0.45, 1))
+
+    def curves(
+        self, sources: np.ndarray, targets: np.ndarray, bend: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The curves between pairs of nodes, and the pair of each."""
+        if self.layout is None:
+            lines = self.points[np.stack([sources, targets], axis=1)]
+            return arrows.straight(lines), np.arange(len(lines))
+        lines, pairs = self.layout.ways(sources, targets)
+        long = np.hypot(*(lines[:, 1] - lines[:, 0]).T) > 1.5
+        return np.where(
+            (long | bend)[:, None, None], arrows.bent(lines), arrows.straight(lines)
+        ), pairs
+
+
+def _last_of_each(pairs: np.ndarray) -> np.ndarray:
+    """Whether each column of ``(2, n)`` does not come again."""
+    return ~pd.DataFrame(pairs.T).duplicated(keep="last").to_numpy()
+
+
+def _draw_edges(stage: _Stage, curves: np.ndarray, levels: np.ndarray, directed: bool) -> None:
+    """``levels`` rise from 0 to 1. Ink is rationed by length, as long edges make the hairballs."""
+    spans = np.hypot(*((curves[:, -1] - curves[:, 0]) / stage.size).T)
+    bold = np.cumsum(spans[::-1])[::-1] <= _BOLD_INK * np.sqrt(min(len(stage.points), 900))
+    if len(np.unique(levels)) == 1:
+        bold[:] = len(curves) <= _FEW_EDGES_A_NODE * len(stage.points)
+    shades = colours.EDGES(levels)
+    shades[~bold, 3] = np.clip(_FAINT_INK / max(spans[~bold].sum(), 1), 0.02, 0.7)
+    widths = np.where(bold, stage.scale * (0.4 + 2.2 * levels**2), 0.4)
+    lines = LineCollection(list(curves), colors=shades, lw=widths, capstyle="round", zorder=2)
+    stage.ax.add_collection(lines)
+    if directed:
+        arrows.draw_heads(stage.ax, curves[bold], 3 + 3 * widths[bold], shades[bold])

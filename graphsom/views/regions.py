@@ -1,0 +1,89 @@
+"""Groups of nodes as coloured regions, with borders, a mark in each, and a legend."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import cKDTree
+
+from graphsom.views import colours
+from graphsom.views.layout import Layout
+
+_MOST_MARKS = 1000
+
+
+class Group(NamedTuple):
+    """An entry of the legend. ``mark`` is what its regions bear: its name, or else a number."""
+
+    name: str
+    mark: str
+    colour: str
+
+
+class Spot(NamedTuple):
+    """The innermost node of a region, and the width of the circle there that is all its own."""
+
+    node: int
+    room: float
+
+
+@dataclass(frozen=True)
+class Regions:
+    """``codes`` is each node's place in ``groups``, or -1 if it has no value."""
+
+    codes: np.ndarray
+    groups: list[Group]
+
+    @classmethod
+    def of(cls, values: Any) -> Regions:
+        """Group nodes by value. If colours run out, the rarest values share a grey."""
+        codes, names = pd.factorize(pd.Series(values), sort=True)
+        sizes = np.bincount(codes[codes >= 0], minlength=len(names))
+        few = len(names) <= colours.DISTINCT
+        shown = np.arange(len(names)) if few else np.argsort(-sizes, kind="stable")
+        shown = shown[: len(colours.GROUPS)]
+        texts = [str(name) for name in names[shown]]
+        short = all(len(text) <= (7 if few else 3) for text in texts)
+        groups = [
+            Group(text, text if short else str(place + 1), colours.GROUPS[place])
+            for place, text in enumerate(texts)
+        ]
+        if len(names) > len(shown):
+            groups.append(Group(f"{len(names) - len(shown):,} more", "", colours.OTHER))
+        places = np.append(np.full(len(names), len(shown)), -1)
+        places[shown] = np.arange(len(shown))
+        return cls(places[codes], groups)
+
+    def fills(self) -> np.ndarray:
+        """The colour of each node."""
+        return np.array([*(group.colour for group in self.groups), colours.EMPTY])[self.codes]
+
+    def borders(self, layout: Layout) -> np.ndarray:
+        """The sides between cells of different groups, as ``(lines, 2, 2)``."""
+        once = layout.across > np.arange(len(self.codes))[:, None]
+        nodes, sides = np.nonzero(once & ~self._inner(layout))
+        return layout.centres[nodes, None] + layout.sides[sides]
+
+    def spots(self, layout: Layout) -> list[Spot]:
+        """A place for a mark in each region, the roomiest first. No two circles overlap."""
+        inner, size = self._inner(layout), len(self.codes)
+        joined = csr_array(
+            (inner[inner], (np.nonzero(inner)[0], layout.across[inner])), (size,) * 2
+        )
+        regions = connected_components(joined, directed=False)[1]
+        rim = (layout.centres[:, None] + layout.sides.mean(axis=1))[~inner]
+        rooms = 2 * cKDTree(rim).query(layout.centres)[0].round(6)
+        middles = pd.DataFrame(layout.centres).groupby(regions).transform("mean").to_numpy()
+        best_first = np.lexsort((np.hypot(*(layout.centres - middles).T), -rooms))
+        nodes = pd.Series(regions[best_first], best_first).drop_duplicates().index
+        marked = [node for node in nodes if self.codes[node] >= 0]
+        return [Spot(int(node), float(rooms[node])) for node in marked[:_MOST_MARKS]]
+
+    def _inner(self, layout: Layout) -> np.ndarray:
+        """``(nodes, sides)``: whether a cell of the same group lies across that side."""
+        return (layout.across >= 0) & (self.codes[layout.across] == self.codes[:, None])

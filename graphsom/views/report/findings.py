@@ -1,0 +1,117 @@
+"""A map's quality in plain words, from what the store keeps of it."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow.compute as pc
+
+from graphsom.map.map import Map
+from graphsom.views.report.subject import Subject
+
+_SAMPLED_NODES = 400
+
+# Diagonal neighbours, at √2, still count as side by side.
+_BESIDE = 1.5
+
+
+class Finding(NamedTuple):
+    """A topic, a figure, and a sentence that goes on from the figure."""
+
+    topic: str
+    figure: str
+    sentence: str
+
+
+def findings(subject: Subject) -> list[Finding]:
+    """Those that can be made of this model."""
+    found = (_fit(subject), _order(subject), _use(subject), _labels(subject))
+    return [finding for finding in found if finding]
+
+
+def _fit(subject: Subject) -> Finding | None:
+    """The error, beside the distances on the map, without which it has no scale."""
+    spread, estimator = _spread(subject), getattr(subject.model, "som_", subject.model)
+    if subject.records is not None and subject.of_sequences:
+        errors, frames = (subject.records[name].to_numpy() for name in ("error", "frames"))
+        error = np.sqrt(np.average(errors, weights=frames))
+        sentence = "is the typical distance from a frame to its node on the path"
+    elif subject.records is not None:
+        error = subject.records["error"].to_numpy().mean()
+        sentence = "is the mean distance from an item to its node"
+    elif hasattr(estimator, "history_"):
+        error = estimator.history_[-1]
+        sentence = f"is the mean distance from a training {subject.row_noun} to its node"
+    else:
+        return None
+    if spread:
+        sentence += f", {_percent(error / spread)} of that between two random nodes"
+    return Finding("Fit", f"{error:,.0f}" if error >= 100 else f"{error:.3g}", sentence + ".")
+
+
+def _spread(subject: Subject) -> float:
+    return float(np.mean([som.codebook.pairwise(_sample(som)).mean() for som in subject.maps]))
+
+
+def _order(subject: Subject) -> Finding | None:
+    if min(map(len, subject.maps)) < 3:
+        return None
+    share = float(np.mean([_share_beside_their_likest(som) for som in subject.maps]))
+    if share >= 0.9:
+        verdict = "what is alike lies together"
+    elif share >= 0.7:
+        verdict = "what is alike mostly lies together"
+    else:
+        verdict = "alike nodes often lie apart, so go by the edges and colours"
+    sentence = f"of the nodes are next to the node most like them: {verdict}."
+    return Finding("Order", _percent(share), sentence)
+
+
+def _share_beside_their_likest(som: Map) -> float:
+    nodes = _sample(som)
+    distances = np.array(som.codebook.pairwise(nodes))
+    distances[np.arange(len(nodes)), nodes] = np.inf
+    likest = distances == distances.min(axis=1, keepdims=True)
+    return float((likest & (som.lattice.distances(nodes) <= _BESIDE)).any(axis=1).mean())
+
+
+def _use(subject: Subject) -> Finding | None:
+    if subject.hits is None:
+        return None
+    used, noun = subject.hits[subject.hits > 0], subject.row_noun
+    sentence = (
+        f"of the nodes hold at least one {noun}. A typical one has {np.median(used):,.0f}, "
+        f"and the fullest {used.max():,}."
+    )
+    return Finding("Use", _percent(len(used) / len(subject.hits)), sentence)
+
+
+def _labels(subject: Subject) -> Finding | None:
+    records = subject.records
+    if records is None or "label" not in records.column_names:
+        return None
+    stays = subject.stays
+    labels = records["label"].take(stays.records)
+    known = ~labels.is_null(nan_is_null=True).to_numpy()
+    if not known.any():
+        return None
+    agree = pc.equal(labels, subject.nodes["label"].take(stays.nodes)).fill_null(False).to_numpy()
+    kinds = labels.filter(known).combine_chunks().dictionary_encode().indices.to_numpy()
+    total = stays.frames[known].sum()
+    chance = np.bincount(kinds, stays.frames[known]).max() / total
+    sentence = (
+        f"of the {subject.row_noun}s have the commonest label of their node. "
+        f"One guess for all would get {_percent(chance)}."
+    )
+    return Finding("Labels", _percent(stays.frames[agree].sum() / total), sentence)
+
+
+def _sample(som: Map) -> np.ndarray:
+    count = min(len(som), _SAMPLED_NODES, max(10, 2**22 // len(som)))
+    return np.random.default_rng(0).choice(len(som), count, replace=False)
+
+
+def _percent(share: float) -> str:
+    """Whole percent, which never rounds to none or to all."""
+    if 0 < share < 0.005:
+        return "<1%"
+    return ">99%" if 0.995 <= share < 1 else f"{share:.0%}"

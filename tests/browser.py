@@ -1,0 +1,79 @@
+"""A report in headless Chromium, used as a reader would use it."""
+
+import shutil
+from contextlib import contextmanager
+
+from playwright.sync_api import sync_playwright
+
+CHROMIUM = shutil.which("chromium")
+LAPTOP = {"viewport": {"width": 1280, "height": 800}}
+PHONE = {"viewport": {"width": 390, "height": 844}, "has_touch": True, "is_mobile": True}
+
+# Chromium itself is to contact nothing, and no name resolves.
+_QUIET = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-domain-reliability",
+    "--disable-sync",
+    "--no-pings",
+    "--host-resolver-rules=MAP * ~NOTFOUND",
+]
+_SOURCE = "name => Bokeh.documents[0].get_model_by_name(name).data"
+_PIXEL = """node => {
+    const [view] = Bokeh.index.roots, box = view.canvas_view.el.getBoundingClientRect();
+    const {xs, ys} = view.model.document.get_model_by_name("cells").data;
+    const mean = values => values.reduce((a, b) => a + b) / values.length;
+    return [box.x + view.frame.x_scale.compute(mean(xs[node])),
+            box.y + view.frame.y_scale.compute(mean(ys[node]))];
+}"""
+
+
+@contextmanager
+def chromium():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=_QUIET)
+
+
+class Reader:
+    """``complaints`` gathers console errors and warnings, dialogs, and any request made."""
+
+    def __init__(self, browser, path, device=LAPTOP):
+        self.page = browser.new_context(**device).new_page()
+        self.complaints, self._touch, address = [], device.get("has_touch"), path.as_uri()
+        note = self.complaints.append
+        self.page.on("console", lambda say: say.type in ("error", "warning") and note(say.text))
+        self.page.on("pageerror", lambda error: note(error.stack))
+        self.page.on("dialog", lambda dialog: (note(dialog.message), dialog.dismiss()))
+        self.page.on("request", lambda request: request.url == address or note(request.url))
+        self.page.goto(address)
+        self.settle()
+
+    def settle(self):
+        self.page.wait_for_selector("body[aria-busy=false]")
+
+    def pixel(self, node):
+        self.page.locator("#map").scroll_into_view_if_needed()
+        return self.page.evaluate(_PIXEL, node)
+
+    def click_node(self, node):
+        (self.page.touchscreen.tap if self._touch else self.page.mouse.click)(*self.pixel(node))
+        self.page.wait_for_selector(f"#panel h2:text-is('Node {node}')")
+        self.settle()
+
+    def click(self, selector):
+        self.page.locator(selector).first.click()
+        self.settle()
+
+    def search(self, text):
+        self.page.fill("#search", text)
+        self.settle()
+
+    def colour_by(self, name):
+        self.page.select_option("#layer", label=name)
+
+    def texts(self, selector):
+        return self.page.locator(selector).all_text_contents()
+
+    def drawn(self, name):
+        """The columns of one of the figure's sources."""
+        return self.page.evaluate(_SOURCE, name)
