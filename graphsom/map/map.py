@@ -16,6 +16,7 @@ from graphsom.map.encoding import Encoder, Encoding, encode_block
 from graphsom.map.links import Links
 from graphsom.map.novelty import Judge, Novelty, score_block
 from graphsom.map.streaming import Stream
+from graphsom.map.summary import as_html
 from graphsom.space.lattice import Grid, Lattice
 from graphsom.space.prototypes import Prototypes
 from graphsom.space.transform import InputTransform
@@ -90,6 +91,9 @@ class Map:
             f"<Map of {self.codebook.kind} on a {self.lattice}, "
             f"{len(self.edges):,} {self.topology} edges>"
         )
+
+    def _repr_html_(self) -> str:
+        return as_html(self)
 
     @property
     def prototypes(self) -> Any:
@@ -208,7 +212,7 @@ class Map:
         >>> stream.push([0.0, 1.9]), stream.push(2.0), stream.finish()
         (array([0], dtype=int32), array([1], dtype=int32), array([2], dtype=int32))
         """
-        return Stream(self, delay)
+        return Stream(self.vector_codebook, self.edges, delay)
 
     def assign(self, data: Any) -> Any:
         """A table with a row for each row of the data: its id, label, node and error.
@@ -254,7 +258,7 @@ class Map:
 def graph_of(size: int, sources: np.ndarray, targets: np.ndarray, directed: bool) -> igraph.Graph:
     """The graph with these edges, in this order."""
     # igraph reads pairs from an iterator five times as fast as from an array.
-    return igraph.Graph(size, zip(sources.tolist(), targets.tolist(), strict=True), directed)
+    return igraph.Graph(size, zip(sources.data, targets.data, strict=True), directed)
 
 
 def _placed(block: Block, codebook: Prototypes) -> np.ndarray:
