@@ -21,7 +21,7 @@ STARTS = ("graph", "sample", "vectorial")
 
 
 def timed_fit(median, matrix):
-    """Fit, and tell the time of the epochs, of which all but the first can be seen, from the rest."""
+    """Fit. The gaps between callbacks tell the time of the epochs from that of the start."""
     moments = []
     began = time.perf_counter()
     median.fit(matrix, callback=lambda epoch: moments.append(time.perf_counter()))

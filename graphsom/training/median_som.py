@@ -176,18 +176,21 @@ class MedianSOM(PairwiseEstimator):
                 medians = landmarks[self._start(matrix, lattice, seed, saved)]
             training = self._training(source, matrix, lattice, sigmas, seed)
             trained = run_epochs(training, {"medians": medians}, callback, saved)
-            if saved:
+            if saved and self._orders_first:
                 _of_ordering(saved).path.unlink(missing_ok=True)
             self._finish(source, matrix, lattice, trained)
             self.init_graph_: igraph.Graph | None = graph
         return self
 
+    @property
+    def _orders_first(self) -> bool:
+        return isinstance(self.init, str) and self.init == "relational"
+
     def _median_sigmas(self, lattice: Lattice) -> np.ndarray:
-        ordered = isinstance(self.init, str) and self.init == "relational"
-        default = _EPOCHS_AFTER_ORDERING if ordered else _EPOCHS
+        default = _EPOCHS_AFTER_ORDERING if self._orders_first else _EPOCHS
         epochs = default if self.epochs is None else whole_number("epochs", self.epochs, 1)
         sigmas = self._sigmas(lattice, epochs, _LAST_SIGMA)
-        return np.full(epochs, sigmas[-1]) if ordered else sigmas
+        return np.full(epochs, sigmas[-1]) if self._orders_first else sigmas
 
     def _start(
         self, matrix: Dissimilarities, lattice: Lattice, seed: int, saved: Checkpoint | None

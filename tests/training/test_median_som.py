@@ -24,7 +24,7 @@ EDITS = np.array([[Levenshtein.distance(a, b) for b in WORDS] for a in WORDS], f
 
 
 @st.composite
-def one_epoch(draw):
+def one_epoch(draw, update):
     """A matrix full of ties and copies, first medians, and every item's cost at every node."""
     random = np.random.default_rng(draw(st.integers(0, 10**6)))
     n_kinds, n_items = draw(st.integers(2, 7)), draw(st.integers(2, 7))
@@ -35,23 +35,26 @@ def one_epoch(draw):
     positions = list(np.ndindex(shape))
     first = random.integers(len(kinds), size=len(positions))
     costs = np.zeros((len(positions), len(kinds)))
-    for node, candidate, item in np.ndindex(len(positions), *matrix.shape):
-        gap = np.subtract(positions[node], positions[matrix[item, first].argmin()])
-        costs[node, candidate] += np.exp(-gap @ gap / 2 / sigma**2) * matrix[item, candidate]
-    return matrix, kinds, gs.MedianSOM(shape, init=first, sigma=sigma, epochs=1), costs
+    shared = update == "distinct" and len(positions) > len(set(kinds))
+    for node, item in np.ndindex(costs.shape):
+        nearest = np.flatnonzero(matrix[item, first] == matrix[item, first].min())
+        gaps = np.array(positions)[nearest if shared else nearest[:1]] - positions[node]
+        costs[node] += np.exp(-np.square(gaps).sum(axis=1) / 2 / sigma**2).mean() * matrix[item]
+    median = gs.MedianSOM(shape, init=first, update=update, sigma=sigma, epochs=1)
+    return matrix, kinds, median, costs
 
 
 @settings(max_examples=150)
-@given(one_epoch())
+@given(one_epoch("plain"))
 def test_plain_medians_equal_brute_force_and_ties_go_to_the_first(case):
     matrix, _, median, costs = case
-    median.set_params(update="plain").fit(matrix)
+    median.fit(matrix)
     expected = [np.flatnonzero(np.isclose(row, row.min(), 1e-12, 0))[0] for row in costs]
     assert median.medians_.tolist() == expected
 
 
 @settings(max_examples=150)
-@given(one_epoch())
+@given(one_epoch("distinct"))
 def test_distinct_medians_are_the_cheapest_of_all_that_repeat_least(case):
     matrix, kinds, median, costs = case
     n_nodes, n_items = costs.shape
@@ -211,6 +214,13 @@ def test_with_more_nodes_than_items_medians_repeat_evenly(init, n_items):
     median = gs.MedianSOM((5, 4), init=init, random_state=0).fit(MATRIX[:n_items, :n_items])
     assert np.ptp(np.bincount(median.medians_, minlength=n_items)) <= 1
     assert median.history_[-1] == 0
+
+
+@pytest.mark.parametrize("init", ["relational", "sample"])
+def test_with_more_nodes_than_items_the_map_is_still_ordered(init):
+    line = np.abs(np.subtract.outer(range(8), range(8)))
+    medians = gs.MedianSOM((40,), init=init, random_state=0).fit(line).medians_
+    assert abs(np.corrcoef(medians, range(40))[0, 1]) > 0.95
 
 
 @pytest.mark.parametrize("update", ["distinct", "plain"])

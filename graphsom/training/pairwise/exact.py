@@ -11,9 +11,10 @@ from graphsom.data.dissimilarities import Dissimilarities
 from graphsom.space.lattice import Lattice
 from graphsom.space.mixtures import least_by_item
 from graphsom.training.checkpoint import State
+from graphsom.training.neighbourhood import smooth
 from graphsom.training.pairwise.choice import cheapest, cheapest_distinct
 from graphsom.training.pairwise.sums import neighbourhood_mass, neighbourhood_sums, node_sums
-from graphsom.training.pairwise.survey import survey
+from graphsom.training.pairwise.survey import Survey, survey
 
 # Enough to decide for a node that has no costs, and too little to sway any other.
 _RELUCTANCE = 1e-12
@@ -51,21 +52,44 @@ class ExactTraining:
         return self._rows
 
     def update(self, state: State, tally: np.ndarray, epoch: int) -> State:
-        lattice, sigma, kind = self.lattice, self.sigmas[epoch], self.neighbourhood
+        sigma = self.sigmas[epoch]
         if sigma == self._settled_at:
             return state
-        sums = node_sums(self.matrix, tally, len(lattice), squared=False)
-        costs = neighbourhood_sums(lattice, sums, sigma, kind)
-        # A node whose neighbourhood won no item would rather keep its median.
-        if len(idle := np.flatnonzero(neighbourhood_mass(lattice, tally, sigma, kind) == 0)):
-            costs[idle] = _RELUCTANCE * (costs.max() or 1)
-            costs[idle, state["medians"][idle]] = 0
-        medians = cheapest_distinct(costs, self.copies) if self.distinct else cheapest(costs)
+        if not self.distinct:
+            medians = cheapest(self._costs(state["medians"], tally, sigma))
+        elif len(self.lattice) <= np.count_nonzero(~self._survey.copies):
+            costs = self._costs(state["medians"], tally, sigma)
+            medians = cheapest_distinct(costs, self._survey.copies)
+        else:
+            medians = cheapest_distinct(self._shared_costs(sigma), self._survey.copies)
         # An epoch that changed nothing would change nothing again, at the same width.
         self._settled_at = sigma if np.array_equal(medians, state["medians"]) else None
         return {"medians": medians}
 
+    def _costs(self, medians: np.ndarray, nodes: np.ndarray, sigma: float) -> np.ndarray:
+        """``(nodes, items)``: each item's weighted sum of dissimilarities to a neighbourhood."""
+        lattice, kind = self.lattice, self.neighbourhood
+        sums = node_sums(self.matrix, nodes, len(lattice), squared=False)
+        costs = neighbourhood_sums(lattice, sums, sigma, kind)
+        # A node whose neighbourhood won no item would rather keep its median.
+        if len(idle := np.flatnonzero(neighbourhood_mass(lattice, nodes, sigma, kind) == 0)):
+            costs[idle] = _RELUCTANCE * (costs.max() or 1)
+            costs[idle, medians[idle]] = 0
+        return costs
+
+    def _shared_costs(self, sigma: float) -> np.ndarray:
+        """The costs when medians must repeat, with each item shared by all its nearest nodes.
+
+        If the first of them took it, the map would drift into a corner, epoch by epoch.
+        """
+        originals, counts = np.unique(self._survey.originals, return_counts=True)
+        distances = self._rows[:, originals]
+        tied = distances == distances.min(axis=0)
+        rows = self.matrix.cells(originals, np.arange(len(self.matrix)))
+        return (
+            smooth(self.lattice, tied * counts / tied.sum(axis=0), sigma, self.neighbourhood) @ rows
+        )
+
     @cached_property
-    def copies(self) -> np.ndarray:
-        """Whether each item has the same row as an earlier one."""
-        return survey(self.matrix).copies
+    def _survey(self) -> Survey:
+        return survey(self.matrix)

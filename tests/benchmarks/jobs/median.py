@@ -19,6 +19,7 @@ SOMBRERO = """
 run <- function(steps) system.time(SOMbrero::trainSOM(
     x.data = matrix, type = "relational", dimension = c(side, side), maxit = steps
 ))[["elapsed"]]
+dimnames(matrix) <- list(1:nrow(matrix), 1:nrow(matrix))
 set.seed(0)
 loadNamespace("SOMbrero")
 c(run(few), run(more))
@@ -29,7 +30,7 @@ def p_distances():
     import graphsom as gs
 
     aligned = DATA / "rrna" / "gammaproteobacteria.aligned.fasta.gz"
-    return gs.item_distances(aligned, "p-distance").to_numpy().astype(np.float64)
+    return gs.item_distances(aligned, "p-distance").to_numpy()
 
 
 def graphsom_fit(matrix, side, **settings):
