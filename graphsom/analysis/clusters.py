@@ -87,7 +87,7 @@ class _Means:
         if codebook.metric == "cosine":
             self.vectors /= np.maximum(np.linalg.norm(self.vectors, axis=1, keepdims=True), 1e-300)
 
-    def squares(self, cluster: int, others: list[int]) -> np.ndarray:
+    def squares(self, cluster: int, others: np.ndarray) -> np.ndarray:
         return np.square(self.vectors[others] - self.vectors[cluster]).sum(axis=1)
 
     def merge(self, kept: int, gone: int, share_gone: float) -> None:
@@ -102,7 +102,7 @@ class _Table:
         require_memory(24 * len(codebook) ** 2, job, "use communities")
         self.table = np.square(codebook.pairwise(np.arange(len(codebook))), dtype=np.float64)
 
-    def squares(self, cluster: int, others: list[int]) -> np.ndarray:
+    def squares(self, cluster: int, others: np.ndarray) -> np.ndarray:
         return self.table[cluster, others]
 
     def merge(self, kept: int, gone: int, share_gone: float) -> None:
@@ -117,18 +117,20 @@ def _ward(
     """The cluster of each node, named by one of its nodes."""
     rows = np.split(joined.indices, joined.indptr[1:-1])
     neighbours = [set(row.tolist()) - {node} for node, row in enumerate(rows)]
-    # An offer to merge is out of date if either cluster has changed since the step that made it.
+    # Each cluster offers its cheapest merger. An offer lapses when either side changes.
     offers: list[tuple[float, int, int, int]] = []
     changed_at = [0] * len(sizes)
-
-    def offer(cluster: int, others: list[int], step: int) -> None:
-        costs = centres.squares(cluster, others) / (1 / sizes[cluster] + 1 / sizes[others])
-        for cost, other in zip(costs.tolist(), others, strict=True):
-            heapq.heappush(offers, (cost, cluster, other, step))
-
-    for node, around in enumerate(neighbours):
-        offer(node, [other for other in around if other > node], 0)
     merges: list[tuple[int, int]] = []
+
+    def offer(cluster: int) -> None:
+        others = np.fromiter(neighbours[cluster], np.intp)
+        costs = centres.squares(cluster, others) / (1 / sizes[cluster] + 1 / sizes[others])
+        if len(others):
+            best = costs.argmin()
+            heapq.heappush(offers, (float(costs[best]), cluster, int(others[best]), len(merges)))
+
+    for node in range(len(sizes)):
+        offer(node)
     while len(sizes) - len(merges) > n_clusters:
         if not offers:
             raise InputError(
@@ -136,8 +138,13 @@ def _ward(
                 "pieces that nothing joins"
             )
         _, kept, gone, step = heapq.heappop(offers)
-        if step < max(changed_at[kept], changed_at[gone]):
+        if step < changed_at[kept]:
             continue
+        if step < changed_at[gone]:
+            offer(kept)
+            continue
+        if len(neighbours[kept]) < len(neighbours[gone]):
+            kept, gone = gone, kept
         merges.append((kept, gone))
         changed_at[kept] = changed_at[gone] = len(merges)
         sizes[kept] += sizes[gone]
@@ -145,8 +152,10 @@ def _ward(
         for other in neighbours[gone]:
             neighbours[other].remove(gone)
             neighbours[other].add(kept)
-        neighbours[kept] = (neighbours[kept] | neighbours[gone]) - {kept, gone}
-        offer(kept, list(neighbours[kept]), len(merges))
+        neighbours[kept] |= neighbours[gone]
+        neighbours[kept].remove(kept)
+        neighbours[gone].clear()
+        offer(kept)
     clusters = np.arange(len(sizes))
     for kept, gone in reversed(merges):
         clusters[gone] = clusters[kept]

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from dask.base import is_dask_collection
 
 from graphsom.analysis.inputs import as_map, node_index
 from graphsom.data.dataset import Block, Dataset, Notes
@@ -96,7 +97,7 @@ def _by_block(y: Any, data: Dataset) -> Partitions[pa.Array]:
     if np.isscalar(y):
         raise InputError("y must hold the labels themselves; to name a column, read with label=")
     try:
-        labels = pa.array(y, from_pandas=True)
+        labels = pa.array(y.compute() if is_dask_collection(y) else y, from_pandas=True)
     except (pa.ArrowException, TypeError) as error:
         raise InputError(f"y must be a flat list of labels of one type: {error}") from None
     if isinstance(data, Sequences) and len(labels) == len(data):

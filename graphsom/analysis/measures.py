@@ -24,7 +24,7 @@ from graphsom.space.vectors import VectorPrototypes
 from graphsom.topologies import count_pairs
 from graphsom.training.neighbourhood import kernel, smooth
 
-_ROUTES_IN_A_TASK = 2048
+_ROUTES_IN_A_TASK = 1024
 
 
 def quality(model: Any, data: Any, *, sigma: float = 1.0, random_state: Any = 0) -> pd.Series:
@@ -130,7 +130,7 @@ def _share_apart(som: Map, rivals: csr_array) -> float:
 def _mean_route(som: Map, rivals: csr_array) -> float:
     pairs = rivals.tocoo()
     runs = range(_ROUTES_IN_A_TASK, pairs.nnz, _ROUTES_IN_A_TASK)
-    ends = Partitions(np.split(np.stack(pairs.coords), runs, axis=1))
+    ends: Partitions[np.ndarray] = Partitions(np.split(np.stack(pairs.coords), runs, axis=1))
     lengths = np.concatenate(ends.map(_routes, graphs.roads(som)).gather())
     return float(np.average(lengths, weights=pairs.data))
 

@@ -45,7 +45,7 @@ def wormholes(model: Any, min_distance: float | None = None) -> pd.DataFrame:
     Parameters
     ----------
     min_distance
-        How far is far. By default a third of the lattice's longest side, and at least 2.
+        How far is far. By default half the lattice's longest side, and at least 2.
 
     References
     ----------
@@ -53,7 +53,7 @@ def wormholes(model: Any, min_distance: float | None = None) -> pd.DataFrame:
     """
     som = as_map(model)
     if min_distance is None:
-        min_distance = max(2, som.lattice.span / 3)
+        min_distance = max(2, som.lattice.span / 2)
     if not min_distance > 0:
         raise InputError(f"min_distance must be above 0, not {min_distance!r}")
     table = edges(som)

@@ -25,7 +25,7 @@ _HEADINGS = {
 def analyze(
     name: opt.StoredName,
     data: Annotated[
-        str | None, Argument(metavar="[DATA]", help="Measure the map's quality on this data.")
+        str | None, Argument(metavar="DATA", help="Measure the map's quality on this data.")
     ] = None,
     store: opt.Store = opt.DEFAULT_STORE,
     method: Annotated[

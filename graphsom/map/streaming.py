@@ -1,14 +1,12 @@
 """Path-constrained encoding of frames as they arrive."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
+from scipy.sparse import csr_array, issparse
+from scipy.sparse.csgraph import breadth_first_order
 
 from graphsom.data.arrays import as_array
 from graphsom.data.vectors import as_vectors
@@ -16,10 +14,9 @@ from graphsom.engine import require_memory
 from graphsom.errors import InputError
 from graphsom.kernels.paths import Trellis
 from graphsom.map.encoding import Encoder
+from graphsom.map.links import Links
 from graphsom.space.lattice import node_blocks
-
-if TYPE_CHECKING:
-    from graphsom.map.map import Map
+from graphsom.space.vectors import VectorPrototypes
 
 
 class Stream:
@@ -33,19 +30,20 @@ class Stream:
     lead, it jumps there. On a strongly connected map, it always follows the edges.
     """
 
-    def __init__(self, som: Map, delay: int) -> None:
-        if not isinstance(delay, Integral) or delay < 0:
+    def __init__(self, codebook: VectorPrototypes, edges: Links, delay: int) -> None:
+        if not isinstance(delay, int | np.integer) or delay < 0:
             raise InputError(f"delay must be a whole number of frames from 0 up, not {delay!r}")
-        if som.transform.dynamics:
+        if codebook.transform.dynamics:
             raise InputError("this map's columns look ahead in time; encode whole sequences")
         self.delay = int(delay)
-        self._map, self._codebook = som, som.vector_codebook
+        self._codebook = codebook
+        self._successors = csr_array((edges.weights, (edges.sources, edges.targets)))
         # A window has the last frame that got a node, the delayed ones and the newest. With room
         # for two, it moves back to the top only once in so many frames.
         rows = 2 * (self.delay + 2)
-        require_memory(16 * rows * len(som), f"a delay of {delay:,} frames", "shorten it")
-        self._costs, self._totals = np.empty((2, rows, len(som)))
-        encoder = Encoder.of(self._codebook, som.edges)
+        require_memory(16 * rows * len(codebook), f"a delay of {delay:,} frames", "shorten it")
+        self._costs, self._totals = np.empty((2, rows, len(codebook)))
+        encoder = Encoder.of(codebook, edges)
         self._trellis = Trellis(encoder.indptr, encoder.predecessors)
         self._begin()
 
@@ -95,7 +93,7 @@ class Stream:
         rows = np.concatenate([self._recent, np.asarray(given)])
         (block,) = self._codebook.prepare([rows]).blocks.gather()
         self._recent = rows[max(0, len(rows) - transform.differences) :].copy()
-        for run in node_blocks(given.n_rows, 16 * len(self._map)):
+        for run in node_blocks(given.n_rows, 16 * len(self._codebook)):
             distances = self._codebook.distances(replace(block, values=block.values[earlier + run]))
             # One wild frame must not make the totals infinite for good.
             yield from np.square(np.minimum(distances, 1e150))
@@ -121,9 +119,8 @@ class Stream:
             return walk
         # The cheapest walk has moved away from a node that was already given. Search again from
         # that node, and from those that cannot be reached from it any more.
-        ruled_out = self._map.graph.subcomponent(last, "out")
-        ruled_out.remove(last)
-        before[ruled_out] = np.inf
+        reachable = breadth_first_order(self._successors, last, return_predecessors=False)
+        before[reachable[1:]] = np.inf
         self._totals[waiting] = self._trellis.forward(self._costs[waiting], before)
         return self._trellis.trace(self._totals[waiting])
 
@@ -136,7 +133,7 @@ def _as_rows(frames: Any, n_columns: int) -> Any:
         import pandas as pd
 
         return pd.DataFrame([frames])
-    rows = as_array(frames)
+    rows = as_array([frames] if np.isscalar(frames) else frames)
     if rows.ndim > 1:
         return rows
     return rows.reshape((-1, 1) if n_columns == 1 or not rows.size else (1, -1))

@@ -1,3 +1,4 @@
+import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
@@ -51,6 +52,7 @@ def test_node_labels_are_a_vote(votes):
         np.array([2**60 + 1, 5]),
         np.array(["x", "y"]),
         [True, False],
+        da.arange(2),
         pd.Series(["x", "y"], index=[7, 3], dtype="category"),
         pd.concat([pd.Series(["x"]), pd.Series(["y"])]),
     ],

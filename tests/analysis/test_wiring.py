@@ -28,8 +28,8 @@ def test_a_circle_on_a_line_needs_one_wormhole_and_on_a_ring_none():
 
 def test_wormholes_come_busiest_first():
     counts = np.zeros((9, 9), int)
-    counts[[0, 8, 2, 3], [8, 1, 5, 5]] = 1, 7, 3, 99
-    assert pairs(analysis.wormholes(counted_map(counts))) == [(8, 1), (2, 5), (0, 8)]
+    counts[[0, 8, 2, 3], [8, 1, 7, 7]] = 1, 7, 3, 99
+    assert pairs(analysis.wormholes(counted_map(counts))) == [(8, 1), (2, 7), (0, 8)]
     with pytest.raises(gs.InputError, match="min_distance"):
         analysis.wormholes(counted_map(counts), 0)
 

@@ -76,6 +76,17 @@ def test_the_three_formats_say_the_same():
     assert sorted(values["communities", "label"]) == ["'=idle", "run", "wash"]
 
 
+def test_assign_writes_the_novelty_of_each_frame():
+    pd.read_csv("log.csv")[::-1].to_csv("backwards.csv", index=False)
+    for data in ("log", "backwards"):
+        run("assign", "plant", f"{data}.csv", "--out", f"{data}.parquet")
+    usual, backwards = (pd.read_parquet(f"{data}.parquet").novelty for data in ("log", "backwards"))
+    with gs.open_store("maps") as store:
+        expected = store.load_map("plant").novelty("backwards.csv").frames
+    np.testing.assert_array_equal(backwards, np.concatenate(expected))
+    assert backwards.mean() > 2 * usual.mean()
+
+
 def test_a_median_map_and_a_bare_map():
     points = np.random.default_rng(0).normal(size=(30, 2))
     np.save("matrix.npy", cdist(points, points))

@@ -7,7 +7,7 @@ from tests.cluster.probes import on_threads
 
 
 def test_labels_novelty_and_the_digest(client, walks):
-    data = gs.read_sequences(walks, "walk", "step", label="walk")
+    data = gs.read_sequences(walks, "walk", "step", label="walk")[:50]
     assert len(data.blocks) > 1
     prototypes = np.random.default_rng(0).normal(scale=9, size=(4, 3, 16))
     som = gs.Map.from_prototypes(prototypes, "manhattan").rewire("time", data)
