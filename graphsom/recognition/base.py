@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from graphsom.data.sequences import Sequences
 from graphsom.errors import InputError
 from graphsom.map.map import Map
-from graphsom.recognition.labels import sequence_labels
+from graphsom.recognition.labels import as_text, sequence_labels
 from graphsom.space.transform import InputTransform
 from graphsom.training.som import SOM
 
@@ -29,10 +29,15 @@ class SequenceEstimator(BaseEstimator, ABC):
     def _transform(self) -> InputTransform:
         """What the fitted estimator does to its input."""
 
-    def read(self, X: Any) -> Sequences:
-        """Any input as `Sequences`. A file or table is read as the training data was."""
+    def read(self, X: Any, **roles: Any) -> Sequences:
+        """Any input as `Sequences`.
+
+        A file or table is read as the training data was, but for the keywords of
+        `read_sequences` that are given.
+        """
         check_is_fitted(self)
-        return cast(Sequences, self._transform.read_sequences(X))
+        transform = replace(self._transform, roles={**self._transform.roles, **roles})
+        return cast(Sequences, transform.read_sequences(X))
 
     def _prepared(self, X: Any) -> Sequences:
         data = self.read(X)
@@ -82,7 +87,8 @@ class SequenceClassifier(ClassifierMixin, SequenceEstimator):
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The share of sequences that get their label. One unseen in training counts as wrong."""
         data = self.read(X)
-        right = self.predict(data).astype(object) == sequence_labels(data, y).astype(object)
+        pairs = zip(sequence_labels(data, y).tolist(), self.predict(data).tolist(), strict=True)
+        right = [as_text(label) == as_text(guess) for label, guess in pairs]
         return float(np.average(right, weights=sample_weight))
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,29 +13,65 @@ from graphsom.data.sequences import Sequences
 from graphsom.engine import add, require_memory
 from graphsom.map.map import Map
 from graphsom.recognition.base import transformed, with_codebook
-from graphsom.recognition.features import reaches
+from graphsom.recognition.features import reaches, weighted
 from graphsom.recognition.labels import by_block
+from graphsom.space import metrics
 from graphsom.space.dynamics import Dynamics
 from graphsom.space.prototypes import Prototypes
 from graphsom.space.transform import InputTransform
 from graphsom.training.time_som import TimeSOM
 
-SLOPES = (3,)
-_NODES_PER_ROOT_FRAME, _MOST_NODES = 2.5, 2000
+SLOPES, CURVATURES = (4,), (2,)
+_NODES_PER_ROOT_FRAME, _MOST_NODES = 4, 2000
+# How much a frame's class counts in training, against the frame itself.
+_SUPERVISION = 2
+_LEAST_VARIANCE = 0.01
 
 
 def train_frame_map(
-    data: Sequences, shape: Any = None, slopes: Sequence[int] = SLOPES, **settings: Any
+    data: Sequences,
+    classes: np.ndarray,
+    shape: Any = None,
+    slopes: Sequence[int] = SLOPES,
+    curvatures: Sequence[int] = CURVATURES,
+    **settings: Any,
 ) -> Map:
-    """A time-topology map of the standardized columns and their slopes."""
-    windows = reaches("slopes", slopes)
-    transform = InputTransform.fit(
-        data, scale=True, dynamics=Dynamics(windows) if windows else None
-    )
+    """A time-topology map whose nodes tend to win the frames of one class each.
+
+    Columns count more the better they tell the classes apart. In training, and only then, each
+    frame also carries the mean of its class, as in Kohonen's supervised map.
+    """
+    dynamics = Dynamics(reaches("slopes", slopes), reaches("curvatures", curvatures))
+    transform = InputTransform.fit(data, scale=True, dynamics=dynamics)
+    labels = by_block(classes, data.block_rows)
+    standardized = transformed(data, transform).blocks.zip(labels)
+    sums, mass = standardized.map(_class_sums, int(classes.max()) + 1).reduce(add)
+    means = sums / np.maximum(mass, 1)
+    between = np.average(means**2, axis=0, weights=np.broadcast_to(mass, means.shape))
+    between = np.clip(between, _LEAST_VARIANCE, 1 - _LEAST_VARIANCE)
+    weights = between**0.25 / (1 - between) ** 0.75
+    transform = weighted(transform, weights)
+
+    prepared = transformed(data, transform)
+    blocks = prepared.blocks.zip(labels).map(_with_class_means, _SUPERVISION * means * weights)
     if shape is None:
         shape = min(math.ceil(_NODES_PER_ROOT_FRAME * math.sqrt(data.n_rows)), _MOST_NODES)
-    som = TimeSOM(shape, **settings).fit(transformed(data, transform))
-    return with_codebook(som.map_, transform=transform)
+    supervised = replace(prepared, blocks=blocks, n_columns=2 * transform.width, columns=None)
+    som = TimeSOM(shape, **settings).fit(supervised).map_
+    vectors = som.prototypes[:, : transform.width].copy()
+    return with_codebook(som, vectors=vectors, transform=transform).rewire("time", data)
+
+
+def _class_sums(part: tuple[Block, np.ndarray], n_classes: int) -> tuple[np.ndarray, np.ndarray]:
+    block, classes = part
+    return metrics.sums_by_node(block.values, classes, n_classes, block.has_missing, None)
+
+
+def _with_class_means(part: tuple[Block, np.ndarray], means: np.ndarray) -> Block:
+    block, classes = part
+    return replace(
+        block, values=np.hstack([block.values, means[classes]], dtype=block.values.dtype)
+    )
 
 
 def count_wins(som: Map, data: Sequences, classes: np.ndarray) -> tuple[np.ndarray, float]:

@@ -56,6 +56,11 @@ def numbered(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return classes, numbers
 
 
+def as_text(label: Any) -> str:
+    """A label as scores compare it, so that 7 matches "7" whichever way a file's format typed it."""
+    return str(int(label) if isinstance(label, float) and label.is_integer() else label)
+
+
 def by_block(values: np.ndarray, sizes: tuple[int, ...]) -> Partitions[np.ndarray]:
     """Values of sequences or of frames, cut to go with the blocks that hold so many."""
     return Partitions(np.split(values, np.cumsum(sizes)[:-1]))
@@ -89,5 +94,6 @@ def _refuse_labels_that_change(data: Sequences) -> None:
         if len(found := pd.unique(labels).tolist()) > 1:
             raise InputError(
                 f"{sequence_name(data, position)} has the labels {found[0]!r} and {found[1]!r}; "
-                "a classifier needs one label a sequence, and a symbol decoder takes one a frame"
+                "name the column that tells sequences apart (--sequence), or for a label at each "
+                "frame use a SymbolDecoder (--method symbols)"
             )

@@ -25,7 +25,7 @@ from graphsom.training.time_som import TimeSOM
 
 _NODES_PER_ROOT_FRAME = 0.9
 _FEWEST_NODES, _MOST_NODES = 4, 150
-_SHORT_REACH, _LONG_REACH_SHARE = 3, 0.15
+_SHORT_REACHES, _LONG_REACH_SHARE = (1, 3), 0.15
 # Progress is one column against many, so it starts as strong as this share of all the others.
 _PROGRESS_STRENGTH = 0.3
 
@@ -45,7 +45,7 @@ class PathClassifier(SequenceClassifier):
         How many orders of steps from the frame before to append to the columns.
     slopes
         Append each column's slope over this many frames on either side, for each number here.
-        By default 3, and 15% of the median length if that is more.
+        By default 1, 3, and 15% of the median length if that is more.
     curvatures
         Likewise, the slope of the slope.
     progress
@@ -82,7 +82,7 @@ class PathClassifier(SequenceClassifier):
         self,
         shape: Sequence[int] | int | None = None,
         *,
-        differences: int = 1,
+        differences: int = 0,
         slopes: Sequence[int] | None = None,
         curvatures: Sequence[int] = (2,),
         progress: bool = True,
@@ -163,9 +163,11 @@ class PathClassifier(SequenceClassifier):
         return self.maps_[0].transform
 
     def _unweighted_transform(self, data: Sequences) -> InputTransform:
-        long_reach = max(_SHORT_REACH, round(_LONG_REACH_SHARE * float(np.median(data.lengths))))
+        long_reach = max(*_SHORT_REACHES, round(_LONG_REACH_SHARE * float(np.median(data.lengths))))
         dynamics = Dynamics(
-            reaches("slopes", (_SHORT_REACH, long_reach) if self.slopes is None else self.slopes),
+            reaches(
+                "slopes", (*_SHORT_REACHES, long_reach) if self.slopes is None else self.slopes
+            ),
             reaches("curvatures", self.curvatures),
             bool(self.progress),
         )

@@ -13,34 +13,34 @@ from rapidfuzz.distance import Levenshtein
 from graphsom.data.dataset import Block
 from graphsom.data.sequences import Sequences, as_sequences
 from graphsom.engine import require_memory
+from graphsom.errors import InputError
 from graphsom.kernels.paths import Trellis
 from graphsom.recognition.base import SequenceEstimator
-from graphsom.recognition.frame_map import SLOPES, count_wins, train_frame_map
-from graphsom.recognition.labels import frame_labels, numbered, run_starts
+from graphsom.recognition.frame_map import CURVATURES, SLOPES, count_wins, train_frame_map
+from graphsom.recognition.labels import as_text, frame_labels, numbered, run_starts
 from graphsom.space.prototypes import Prototypes
 from graphsom.space.transform import InputTransform
-from graphsom.training.settings import first_and_last, whole_number
+from graphsom.training.settings import whole_number
 
 # What a step between two symbols counts if it was never seen, and a node that a state never used.
 _UNSEEN_STEP, _UNSEEN_NODE = 0.1, 0.01
-# The width of each node's Gaussian, as a multiple of the variance around the nodes.
-_WIDTH = 1.0
 
 
 class SymbolDecoder(SequenceEstimator):
     """Cuts sequences into runs of symbols, such as phones or activities, and names them.
 
-    One time-topology map quantizes all frames. Each symbol has a few states, from its beginning
-    to its end, and each state knows how often it uses each node. Decoding finds the likeliest
+    Each symbol has a few states, from its beginning to its end. One supervised time-topology map
+    quantizes all frames, and each state knows how often it uses each node. Decoding finds the likeliest
     run of states, under the counts of the steps between states in training (Viterbi).
 
     Parameters
     ----------
     shape
-        Of the map. By default it has about 2.5·√frames nodes, up to 2,000.
+        Of the map. By default it has about 4·√frames nodes, up to 2,000.
     slopes
         Append each column's slope over this many frames on either side, for each number here.
-        All columns are then standardized.
+    curvatures
+        Likewise, the slope of the slope.
     states
         Into how many equal parts each run of a symbol is cut.
     transition_weight
@@ -74,6 +74,7 @@ class SymbolDecoder(SequenceEstimator):
         shape: Sequence[int] | int | None = None,
         *,
         slopes: Sequence[int] = SLOPES,
+        curvatures: Sequence[int] = CURVATURES,
         states: int = 3,
         transition_weight: float = 2.0,
         epochs: int = 20,
@@ -83,6 +84,7 @@ class SymbolDecoder(SequenceEstimator):
     ) -> None:
         self.shape = shape
         self.slopes = slopes
+        self.curvatures = curvatures
         self.states = states
         self.transition_weight = transition_weight
         self.epochs = epochs
@@ -94,13 +96,15 @@ class SymbolDecoder(SequenceEstimator):
         """Train on sequences and the labels of their frames, by default those of ``X``."""
         settings = self.get_params()
         parts = whole_number("states", settings.pop("states"), 1)
-        first_and_last("transition_weight", settings.pop("transition_weight"))
+        weight = settings.pop("transition_weight")
+        if not isinstance(weight, int | float | np.number) or not 0 <= weight < np.inf:
+            raise InputError(f"transition_weight must be a number from 0 up, not {weight!r}")
         data = as_sequences(X).kept()
         symbols, classes = numbered(frame_labels(data, y))
         runs = run_starts(classes, data.starts)
         used, states = numbered(parts * classes + _part_of_run(runs, parts))
         transitions = _transitions(states, used // parts, runs, data.starts)
-        som = train_frame_map(data, **settings)
+        som = train_frame_map(data, states, **settings)
         counts, error = count_wins(som, data, states)
         counts = counts + _UNSEEN_NODE
         self.classes_, self.map_, self.state_classes_ = symbols, som, used // parts
@@ -140,7 +144,11 @@ class SymbolDecoder(SequenceEstimator):
         """
         data = self.read(X)
         truth = _strings(frame_labels(data, y), data.starts)
-        return 1 - sum(map(Levenshtein.distance, truth, self.predict(data))) / sum(map(len, truth))
+        edits = sum(
+            Levenshtein.distance(list(map(as_text, true)), list(map(as_text, found)))
+            for true, found in zip(truth, self.predict(data), strict=True)
+        )
+        return 1 - edits / sum(map(len, truth))
 
     @property
     def _transform(self) -> InputTransform:
@@ -173,7 +181,7 @@ def _likeliest_states(block: Block, model: _Model) -> np.ndarray:
         distances = model.codebook.distances(replace(block, values=block.values[frames]))
         # Counting from the nearest node keeps a frame that is far from all of them finite.
         squares = np.square(np.minimum(distances, 1e140))
-        exponents = (squares.min(axis=1, keepdims=True) - squares) / (2 * _WIDTH * model.variance)
+        exponents = (squares.min(axis=1, keepdims=True) - squares) / (2 * model.variance)
         return -np.log(np.exp(np.maximum(exponents, -50)) @ model.emissions)
 
     assert block.starts is not None

@@ -14,7 +14,7 @@ from graphsom.map.encoding import Encoder
 from graphsom.map.map import Map
 from graphsom.recognition.base import SequenceClassifier, map_for
 from graphsom.recognition.frame_map import count_wins, train_frame_map
-from graphsom.recognition.labels import frame_labels, numbered, run_starts
+from graphsom.recognition.labels import as_text, frame_labels, numbered, run_starts
 from graphsom.recognition.template_classifier import nearest_by_class
 from graphsom.space.dtw import Packed, Warping
 from graphsom.space.transform import InputTransform
@@ -72,7 +72,7 @@ class WordRecognizer(SequenceClassifier):
         data = as_sequences(given).kept()
         symbols, classes = numbered(frame_labels(data, y))
         spellings = [_spelling(*entry, symbols) for entry in (self.vocabulary or {}).items()]
-        som = train_frame_map(data) if self.som is None else map_for(data, self.som)
+        som = train_frame_map(data, classes) if self.som is None else map_for(data, self.som)
         counts, _ = count_wins(som, data, classes)
         runs = np.bincount(classes[run_starts(classes, data.starts)[:-1]])
         self.map_, self.symbols_, self.durations_ = som, symbols, np.bincount(classes) / runs
@@ -117,8 +117,8 @@ class WordRecognizer(SequenceClassifier):
 
 
 def _spelling(word: Any, symbols: str | Sequence[Any], known: np.ndarray) -> tuple[Any, list[Any]]:
-    by_name = {str(symbol): symbol for symbol in known.tolist()}
-    names = symbols.split() if isinstance(symbols, str) else [str(each) for each in symbols]
+    by_name = {as_text(symbol): symbol for symbol in known.tolist()}
+    names = symbols.split() if isinstance(symbols, str) else list(map(as_text, symbols))
     if not names:
         raise InputError(f"the word {word!r} has no symbols")
     for name in names:

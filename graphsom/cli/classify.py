@@ -1,0 +1,185 @@
+"""``graphsom fit classifier`` and ``graphsom classify``."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from graphsom.cli import options as opt
+from graphsom.cli.app import app, example, fit
+from graphsom.cli.assign import _check_destination
+from graphsom.cli.output import print_record, print_table, remark, report_columns
+from graphsom.errors import InputError
+
+
+class Method(StrEnum):
+    """How sequences are recognized."""
+
+    paths = "paths"
+    templates = "templates"
+    symbols = "symbols"
+
+
+@fit.command(
+    "classifier",
+    epilog=example(
+        "graphsom fit classifier words.csv --sequence take --order frame --label word --name words",
+        "graphsom fit classifier recordings/ --label folder --name commands",
+        "graphsom fit classifier speech.csv --sequence take --label phone --method symbols --name p",
+    ),
+)
+def fit_classifier(
+    data: opt.Data,
+    name: opt.NewName,
+    label: Annotated[
+        str,
+        Option(
+            metavar="COLUMN",
+            help="The column with the class. For files: 'folder', or a field of --pattern.",
+        ),
+    ],
+    store: opt.Store = opt.DEFAULT_STORE,
+    replace: opt.Replace = False,
+    columns: opt.Columns = None,
+    sequence: opt.SequenceColumn = None,
+    order: opt.OrderColumn = None,
+    max_gap: opt.MaxGap = None,
+    metadata: opt.Metadata = None,
+    pattern: Annotated[
+        str | None, Option(metavar="FIELDS", help="What WAV files' names hold: {word}_{speaker}.")
+    ] = None,
+    sample_rate: Annotated[
+        int | None, Option(metavar="HZ", help="Resample WAV files to this rate.")
+    ] = None,
+    method: Annotated[
+        Method,
+        Option(help="A map for each class; warping onto templates; or a label for each frame."),
+    ] = Method.paths,
+    shape: opt.Shape = None,
+    templates: Annotated[
+        int | None, Option(metavar="N", help="For --method templates: how many a class has (1).")
+    ] = None,
+    seed: opt.Seed = 0,
+    scheduler: opt.Scheduler = None,
+    style: opt.OutputFormat = opt.Format.table,
+) -> None:
+    """Train a classifier of sequences, from a table or from WAV files."""
+    sides = opt.parse_shape(shape)
+    if templates is not None and method is not Method.templates:
+        raise InputError("--templates belongs to --method templates")
+    if (pattern or sample_rate) and any((columns, sequence, order, max_gap)):
+        raise InputError("--pattern and --sample-rate are for WAV files, which have no columns")
+    import graphsom as gs
+    from graphsom.engine.cluster import connect
+
+    if method is Method.templates:
+        som = None if sides is None else gs.TimeSOM(sides, random_state=seed)
+        model = gs.TemplateClassifier(**opt.given(n_templates=templates), som=som)
+    else:
+        kind = gs.PathClassifier if method is Method.paths else gs.SymbolDecoder
+        model = kind(sides, random_state=seed)
+    with gs.open_store(store) as opened:
+        opened.check_name(name, replace)
+        with connect(scheduler):
+            notes = {"label": label, "metadata": metadata}
+            if pattern or sample_rate:
+                sequences = gs.read_audio(data, pattern=pattern, sample_rate=sample_rate, **notes)
+            else:
+                chosen = opt.parse_columns(columns)
+                sequences = gs.read_sequences(
+                    data, sequence, order, chosen, max_gap=max_gap, **notes
+                )
+            report_columns(sequences)
+            opened.save(name, model.fit(sequences), data=sequences, replace=replace)
+    summary = {"name": name, "kind": type(model).__name__, "sequences": len(sequences)}
+    print_record({**summary, "classes": model.classes_.tolist()}, style)
+
+
+@app.command(
+    epilog=example(
+        "graphsom classify commands new-recordings/",
+        "graphsom classify words new.csv --out labels.csv",
+    )
+)
+def classify(
+    name: opt.StoredName,
+    data: opt.Data,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="Write to this .parquet, .csv or .tsv file.")
+    ] = None,
+    store: opt.Store = opt.DEFAULT_STORE,
+    sequence: opt.SequenceColumn = None,
+    order: opt.OrderColumn = None,
+    max_gap: opt.MaxGap = None,
+    scheduler: opt.Scheduler = None,
+    style: opt.OutputFormat = opt.Format.table,
+) -> None:
+    """Label sequences with a saved classifier, or cut them into symbols with a saved decoder.
+
+    The data is read as the training data was, unless --sequence or --order says otherwise.
+    If it has labels of its own, they are shown too, and the score.
+    """
+    if out:
+        _check_destination(out, Path(data))
+    import pyarrow as pa
+
+    import graphsom as gs
+    from graphsom.data.writing import write_tables
+    from graphsom.engine.cluster import connect
+    from graphsom.recognition.base import SequenceEstimator
+
+    with gs.open_store(store) as opened:
+        model = opened.load(name)
+    if not isinstance(model, SequenceEstimator):
+        raise InputError(f"{name!r} is no classifier of sequences; use 'graphsom assign'")
+    with connect(scheduler):
+        roles = opt.given(sequence=sequence, order=order, max_gap=max_gap)
+        sequences = model.read(data, **roles).kept()
+        describe = _symbols if isinstance(model, gs.SymbolDecoder) else _classes
+        table = pa.table(describe(model, sequences))
+    if out:
+        write_tables([table], out)
+        remark(f"Wrote {len(table):,} rows to {out}")
+    else:
+        print_table(table, style)
+
+
+def _classes(model: Any, sequences: Any) -> dict[str, Any]:
+    notes = sequences.item_notes()
+    if hasattr(model, "predict_proba"):
+        scores = model.predict_proba(sequences)
+        best, score = scores.argmax(axis=1), {"probability": scores.max(axis=1)}
+    else:
+        scores = model.distances(sequences)
+        best, score = scores.argmin(axis=1), {"distance": scores.min(axis=1)}
+    columns = {"id": notes.ids, "predicted": model.classes_[best], **score}
+    if notes.labels is not None:
+        columns["label"] = notes.labels
+        _report_accuracy(notes.labels.to_pylist(), model.classes_[best].tolist(), model.classes_)
+    return columns
+
+
+def _report_accuracy(labels: list[Any], predicted: list[Any], classes: Any) -> None:
+    from graphsom.recognition.labels import as_text
+
+    pairs = [
+        (as_text(label), as_text(guess))
+        for label, guess in zip(labels, predicted, strict=True)
+        if label is not None
+    ]
+    if pairs:
+        right = sum(label == guess for label, guess in pairs)
+        remark(f"Right: {right:,} of {len(pairs):,} ({right / len(pairs):.1%})")
+    if unseen := sorted({label for label, _ in pairs} - set(map(as_text, classes.tolist()))):
+        listed = ", ".join(unseen[:10]) + ", ..." * (len(unseen) > 10)
+        remark(f"Labels that were not in training, and so count as wrong: {listed}")
+
+
+def _symbols(model: Any, sequences: Any) -> dict[str, Any]:
+    from pandas import notna
+
+    labels = sequences.frame_labels
+    if labels is not None and all(notna(each).all() for each in labels):
+        remark(f"Symbol error rate: {1 - model.score(sequences):.1%}")
+    return {name: column.to_numpy() for name, column in model.segments(sequences).items()}
