@@ -82,7 +82,7 @@ def _notes_of_one(parts: Sequence[Notes]) -> Notes:
 
 def _check_longest(n_frames: int, row_bytes: float, lazy: bool) -> None:
     require = require_task_memory if lazy and active_client() else require_memory
-    # The frames are held twice while they are put in order, beside the keys that order them.
+    # Beside the frames lie the keys that order them, and a scaled copy in training.
     require(
         n_frames * (2 * row_bytes + 32),
         f"a sequence of {n_frames:,} frames",

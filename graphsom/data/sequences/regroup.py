@@ -4,10 +4,10 @@ A survey of the sequence and order columns finds the sequences; only a line for 
 Each block then reads the rows that its sequences span, and keeps its own.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -157,11 +157,17 @@ def share_out(
 def block_of(job: tuple[Any, ...], keys: Keys, features: Features) -> Block:
     """The frames of a share's sequences."""
     share, parts = job
-    rows, sorting, place = _collect(share, parts, keys, list(features.sources))
-    values = features.matrix([rows], rows.num_rows, place)
-    del rows
-    has_missing = check_values(values, place, features.names)
-    values = values if sorting is None else values.take(sorting, axis=0)
+    batches, sorting, place = _collect(share, parts, keys, list(features.sources))
+    values = np.empty((share.lengths.sum(), len(features.names)), features.dtype)
+    # Each batch goes straight to its places, so that the block is never held twice.
+    places = None if sorting is None else np.argsort(sorting)
+    has_missing, first = False, 0
+    for rows in batches:
+        frames = features.matrix([rows], rows.num_rows, shifted(place, first))
+        has_missing |= check_values(frames, place, features.names, first)
+        span = slice(first, first + len(frames))
+        values[span if places is None else places[span]] = frames
+        first = span.stop
     return Block(values, share.first_row, has_missing, starts_of(share.lengths))
 
 
@@ -171,7 +177,9 @@ def notes_of(job: tuple[Any, ...], keys: Keys, columns: NoteColumns) -> Notes:
     ids = share.names.take(np.repeat(np.arange(len(share.lengths)), share.lengths))
     if not columns.own and columns.lookup is None:
         return Notes(ids)
-    rows, sorting, _ = _collect(share, parts, keys, columns.own)
+    names = list(dict.fromkeys([*columns.own, *keys.names[:1]]))
+    batches, sorting, _ = _collect(share, parts, keys, names)
+    rows = pa.concat_tables(batches)
     rows = rows if sorting is None else rows.take(sorting)
     return columns.notes(ids, rows, None if keys.sequence is None else rows[keys.sequence])
 
@@ -201,15 +209,14 @@ def _joined(gap: float | str | None, first: Runs, second: Runs) -> Runs:
 
 def _collect(
     share: Share, parts: Sequence[Part], keys: Keys, names: list[str]
-) -> tuple[pa.Table, np.ndarray | None, Place]:
+) -> tuple[Iterator[pa.Table], np.ndarray | None, Place]:
     """A share's rows as the table has them, the order to put them in, and where each is from."""
-    wanted = list(dict.fromkeys([*names, *keys.names[:1]]))
-    tables, owners, orders, sources = [], [], [], []
+    batches, owners, orders, sources = [], [], [], []
     for part, first in zip(parts, share.part_starts.tolist(), strict=True):
         rows = np.arange(max(0, share.rows.start - first), min(len(part), share.rows.stop - first))
         own, order, mine = _find_frames(share, part, keys, rows)
         if len(mine):
-            tables += _rows_at(part, wanted, mine)
+            batches.append(_rows_at(part, names, mine))
             owners.append(own)
             orders.append(order)
             sources.append(mine + first)
@@ -222,7 +229,7 @@ def _collect(
     if len(source) != share.lengths.sum():
         raise InputError(f"{place(0)}: the data has changed since it was opened; read it again")
     sorting = _sorting(np.concatenate(owners), np.concatenate(orders), share, keys, place)
-    return pa.concat_tables(tables), sorting, place
+    return chain.from_iterable(batches), sorting, place
 
 
 def _find_frames(
@@ -244,19 +251,18 @@ def _find_frames(
     return owners[is_mine], order[is_mine], rows[is_mine]
 
 
-def _rows_at(part: Part, names: list[str], rows: np.ndarray) -> list[pa.Table]:
+def _rows_at(part: Part, names: list[str], rows: np.ndarray) -> Iterator[pa.Table]:
     """Some rows of a part, given in ascending order. It is read no further than the last."""
-    found, first = [], 0
+    first = 0
     for batch in part.batches(names):
         low, high = np.searchsorted(rows, (first, first + batch.num_rows))
         local = rows[low:high] - first
         if len(local):
             is_run = 2 * len(local) > batch.num_rows and local[-1] - local[0] == len(local) - 1
-            found.append(batch.slice(local[0], len(local)) if is_run else batch.take(local))
+            yield batch.slice(local[0], len(local)) if is_run else batch.take(local)
         first += batch.num_rows
         if high == len(rows):
-            break
-    return found
+            return
 
 
 def _sorting(
