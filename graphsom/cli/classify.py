@@ -26,7 +26,7 @@ class Method(StrEnum):
     epilog=example(
         "graphsom fit classifier words.csv --sequence take --order frame --label word --name words",
         "graphsom fit classifier recordings/ --label folder --name commands",
-        "graphsom fit classifier speech.csv --sequence take --label phone --method symbols --name p",
+        "graphsom fit classifier days/ --label activity --method symbols --name activities",
     ),
 )
 def fit_classifier(

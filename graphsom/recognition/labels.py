@@ -57,7 +57,7 @@ def numbered(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def as_text(label: Any) -> str:
-    """A label as scores compare it, so that 7 matches "7" whichever way a file's format typed it."""
+    """A label as scores compare it: 7 matches "7", whichever way a file's format typed it."""
     return str(int(label) if isinstance(label, float) and label.is_integer() else label)
 
 

@@ -30,8 +30,8 @@ class SymbolDecoder(SequenceEstimator):
     """Cuts sequences into runs of symbols, such as phones or activities, and names them.
 
     Each symbol has a few states, from its beginning to its end. One supervised time-topology map
-    quantizes all frames, and each state knows how often it uses each node. Decoding finds the likeliest
-    run of states, under the counts of the steps between states in training (Viterbi).
+    quantizes all frames, and each state knows how often it uses each node. Decoding finds the
+    likeliest run of states, under the counts of the steps between states in training (Viterbi).
 
     Parameters
     ----------

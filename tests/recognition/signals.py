@@ -27,7 +27,7 @@ def stroke(label, rng):
 
 
 def cycle(label, rng):
-    """The same four states in one of three orders, from any phase, beside three loud idle columns."""
+    """Four states in one of three orders, from any phase, beside three loud idle columns."""
     corners = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
     order = np.array([[0, 1, 2, 3], [0, 3, 2, 1], [0, 2, 1, 3]][label])
     visits = order[(rng.integers(4) + np.arange(rng.integers(5, 10))) % 4]

@@ -23,7 +23,7 @@ def one_by_one(first, second, **options):
 def test_a_template_is_the_set_median_of_its_class(options):
     classifier = gs.TemplateClassifier(**options).fit(TRAINING, LABELS)
     within = one_by_one(TRAINING, TRAINING, **options) * (LABELS[:, None] == LABELS)
-    medians = [np.where(LABELS == n, within.sum(axis=1), np.inf).argmin() for n in range(3)]
+    medians = [np.where(n == LABELS, within.sum(axis=1), np.inf).argmin() for n in range(3)]
     assert classifier.template_ids_.tolist() == medians
     expected = one_by_one(TEST, [TRAINING[n] for n in medians], **options)
     np.testing.assert_allclose(classifier.distances(TEST), expected)
@@ -32,7 +32,7 @@ def test_a_template_is_the_set_median_of_its_class(options):
 
 def test_with_every_template_it_is_the_nearest_neighbour_rule():
     every = one_by_one(TEST, TRAINING)
-    expected = np.stack([every[:, LABELS == n].min(axis=1) for n in range(3)], axis=1)
+    expected = np.stack([every[:, n == LABELS].min(axis=1) for n in range(3)], axis=1)
     for count in (None, 99):
         distances = gs.TemplateClassifier(count).fit(TRAINING, LABELS).distances(TEST)
         np.testing.assert_allclose(distances, expected)
