@@ -84,8 +84,8 @@ def _remove(paths: set[Path]) -> None:
 
 
 def _write_parts(folder: Path, tables: Partitions[pa.Table], **options: Any) -> int:
-    paths = Partitions([folder / part_name(at + 1, len(tables)) for at in range(len(tables))])
-    return sum(tables.zip(paths).map(_write_part, options).gather())
+    paths = [folder / part_name(at + 1, len(tables)) for at in range(len(tables))]
+    return sum(tables.zip(Partitions(paths)).map(_write_part, options).gather())
 
 
 def _write_part(part: tuple[Any, ...], options: dict[str, Any]) -> int:

@@ -57,35 +57,46 @@ def _dying_workers(count: int) -> ClusterError:
 
 
 def _attempt(client: Any, graph: Graph, keys: Sequence[Key]) -> list[Any]:
-    def is_held(node: Any) -> bool:
-        future = node.future if isinstance(node, Kept) else None
-        return future is not None and future.client is client and future.status not in _GONE
-
-    tasks = needed(graph, keys, done=is_held)
-    kept: dict[Any, Kept] = {key: node for key, node in tasks.items() if isinstance(node, Kept)}
-    # A key is never used twice: the scheduler may not have forgotten its last use yet.
-    names = {key: node.future.key for key, node in kept.items() if is_held(node)}
-    new = {key: node for key, node in kept.items() if key not in names}
-    suffix = uuid4().hex[:8]
-    names |= {key: (key[0] + suffix, key[1]) for key in new}
-    tasks = {key: node for key, node in tasks.items() if key not in kept}
-    tasks |= {names[key]: node.plain(names[key]) for key, node in new.items()}
-    tasks = {key: _renamed(node, names) for key, node in tasks.items()}
-
+    tasks, to_keep = _left_to_do(client, graph, keys)
     sent: list[Any] = []
     futures: list[Any] = []
     try:
         if _size(tasks) > _LARGE_GRAPH:
             tasks = _send_values(client, tasks, sent)
-        futures = client.get(tasks, [*keys, *(names[key] for key in new)], sync=False)
+        futures = client.get(tasks, [*keys, *to_keep], sync=False)
         results = _gather(client, futures[: len(keys)])
-        for node in reversed(new.values()):
+        for node in reversed(to_keep.values()):
             node.future = futures.pop()
         return results
     finally:
         # After Ctrl-C the traceback keeps these alive, and the workers would carry on.
         for future in (*futures, *sent):
             future.release()
+
+
+def _left_to_do(
+    client: Any, graph: Graph, keys: Sequence[Key]
+) -> tuple[dict[Key, Any], dict[Key, Kept]]:
+    """The tasks whose results the workers do not hold yet, and those of them to be kept."""
+
+    def is_held(node: Any) -> bool:
+        future = node.future if isinstance(node, Kept) else None
+        return future is not None and future.client is client and future.status not in _GONE
+
+    tasks: dict[Any, Any] = {}
+    to_keep: dict[Key, Kept] = {}
+    names: dict[Any, Any] = {}
+    # A kept task gets a new key each time: the scheduler may not have forgotten its last yet.
+    suffix = uuid4().hex[:8]
+    for key, node in needed(graph, keys, done=is_held).items():
+        if not isinstance(node, Kept):
+            tasks[key] = node
+        elif is_held(node):
+            names[key] = node.future.key
+        else:
+            names[key] = name = (key[0] + suffix, key[1])
+            tasks[name], to_keep[name] = node.plain(name), node
+    return {key: _renamed(node, names) for key, node in tasks.items()}, to_keep
 
 
 def _gather(client: Any, futures: list[Any]) -> list[Any]:
@@ -102,7 +113,7 @@ def _gather(client: Any, futures: list[Any]) -> list[Any]:
         return list(client.gather(futures))
 
 
-def _renamed(node: Any, names: dict[Key, Key]) -> Any:
+def _renamed(node: Any, names: dict[Any, Any]) -> Any:
     return node.substitute(names) if isinstance(node, GraphNode) else node
 
 
@@ -113,7 +124,9 @@ def _size(value: Any) -> int:
 
 def _send_values(client: Any, tasks: dict[Key, Any], sent: list[Any]) -> dict[Key, Any]:
     """Scatter the large values within the tasks, and give tasks that refer to them."""
-    values = {id(value): value for node in tasks.values() for value in _values_in(node)}
+    # Anything else may be a task in Dask's older form, a tuple, which only looks like a value.
+    nodes = {key: node for key, node in tasks.items() if isinstance(node, GraphNode)}
+    values = {id(value): value for node in nodes.values() for value in _values_in(node)}
     large = [value for value in values.values() if _size(value) > _LARGE_VALUE]
     name = new_name("input")
     keys = {id(value): (name, number) for number, value in enumerate(large)}
@@ -125,8 +138,8 @@ def _send_values(client: Any, tasks: dict[Key, Any], sent: list[Any]) -> dict[Ke
             sent.extend(client.scatter(batch).values())
         except OSError as error:
             raise _NotSent from error
-    referring = {key: _referring(node, keys) for key, node in tasks.items()}
-    return {
+    referring = {key: _referring(node, keys) for key, node in nodes.items()}
+    return tasks | {
         key: Alias(key, node.key) if isinstance(node, TaskRef) else node
         for key, node in referring.items()
     }

@@ -35,7 +35,7 @@ def new_name(role: str) -> str:
     return f"graphsom_{role}-{uuid4().hex}"
 
 
-def needed(graph: Graph, keys: Iterable[Key], done: Callable[[Any], bool]) -> dict[Key, Any]:
+def needed(graph: Graph, keys: Iterable[Key], done: Callable[[Any], bool]) -> dict[Any, Any]:
     """The tasks that these keys depend on, without looking behind those that are ``done``."""
     found = {}
     waiting = list(keys)

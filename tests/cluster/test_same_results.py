@@ -110,12 +110,13 @@ def test_lazy_rows_give_lazy_results_that_outlive_the_client(client, walks):
     assert np.array_equal(som.labels_.compute(scheduler="threads"), expected)
 
 
-def test_a_large_array_in_memory_is_sent_without_a_warning(client):
-    rows = np.random.default_rng(0).normal(size=(100_000, 16))
+@pytest.mark.parametrize("wrap", [np.asarray, lambda rows: da.from_array(rows, (30_000, 16))])
+def test_a_large_array_in_memory_is_sent_without_a_warning(client, wrap):
+    rows = wrap(np.random.default_rng(0).normal(size=(100_000, 16)))
 
     def job():
         som = gs.SOM((5, 4), epochs=2, scale=True)
-        return fitted(som, rows), som.labels_, som.predict(rows)
+        return fitted(som, rows), som.score(rows)
 
     same_on_cluster(client, job)
 

@@ -95,7 +95,7 @@ def run(section):
     runs = [ours(fit_on_cluster, files, n_workers) for _, files, n_workers in cases]
     two, one, small = runs
     held_files = 24
-    xpysom_seconds, xpysom_bytes = peer(xpysom_epoch, held_files, file_rows, threads=2)
+    xpysom_seconds, xpysom_bytes = peer(xpysom_epoch, held_files, file_rows)
 
     section.agree(np.array_equal(one.prototypes, two.prototypes), "one worker's map and two's")
     sampled = quantization_error(gaussian_mixture(20_000, 16), two.prototypes)
@@ -117,7 +117,7 @@ def run(section):
         for (n_files, _, n_workers), each in zip(cases, runs, strict=True)
     ]
     held = f"{held_files * file_rows:,}", "", *times(held_files, xpysom_seconds)
-    section.table(header, [*table, ("XPySom, two threads", *held, "", megabytes(xpysom_bytes))])
+    section.table(header, [*table, ("XPySom, one thread", *held, "", megabytes(xpysom_bytes))])
 
     costs = ours(Costs.measure, folder / "000.parquet", SHAPE, two.task_seconds)
     fits = [
