@@ -1,5 +1,7 @@
 """Small snapshots whose every value follows from a seed, for the tests of storage."""
 
+import os
+
 import numpy as np
 import pyarrow as pa
 
@@ -84,3 +86,13 @@ def graph_seeds(storage, nodes=5, items=12):
 def files(folder):
     """Everything under a folder, with the contents of its files."""
     return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+def cut_short(path):
+    os.truncate(path, path.stat().st_size // 2)
+
+
+def change_a_byte(path):
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2] ^= 1
+    path.write_bytes(content)

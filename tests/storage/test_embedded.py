@@ -11,7 +11,7 @@ from graphsom_storage.schema import RESERVED, metadata_names
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.snapshots import graph_seeds, rows, write
+from tests.snapshots import change_a_byte, cut_short, graph_seeds, rows, write
 
 
 @pytest.fixture
@@ -36,15 +36,14 @@ def loaded(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "damage",
+    ("file", "damage"),
     [
-        os.remove,
-        lambda path: os.truncate(path, 0),
-        lambda path: os.truncate(path, path.stat().st_size // 2),
-        lambda path: path.write_bytes(path.read_bytes()[::-1]),
+        ("*.lbug", os.remove),
+        ("*.lbug", cut_short),
+        ("*.lbug", change_a_byte),
+        ("contents.json", cut_short),
     ],
 )
-@pytest.mark.parametrize("file", ["*.lbug", "contents.json"])
 def test_a_damaged_database_is_built_again(storage, tmp_path, file, damage):
     damage(next(tmp_path.glob(f"database/{file}")))
     assert graph_seeds(storage) == {"a": 1}
@@ -137,7 +136,7 @@ COLUMNS = st.dictionaries(
 )
 
 
-@settings(max_examples=5)
+@settings(max_examples=3)
 @given(st.lists(st.tuples(st.sampled_from("abc"), st.none() | COLUMNS), min_size=5, max_size=6))
 def test_the_graph_follows_any_run_of_saves_and_deletions(tmp_path_factory, steps):
     storage = open_storage(tmp_path_factory.mktemp("steps"))

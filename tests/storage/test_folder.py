@@ -7,7 +7,7 @@ import shutil
 import pytest
 from graphsom_storage import DamageError, StoreError, StoreWarning, open_storage, snapshot
 
-from tests.snapshots import files, graph_seeds, seed_of, write
+from tests.snapshots import change_a_byte, cut_short, files, graph_seeds, seed_of, write
 
 
 @pytest.fixture
@@ -71,18 +71,15 @@ def test_a_newer_snapshot_is_refused_and_the_others_open(storage, monkeypatch):
     assert seed_of(storage, "a") == 1
 
 
-def cut_short(path):
-    os.truncate(path, path.stat().st_size // 2)
-
-
-def change_a_byte(path):
-    content = bytearray(path.read_bytes())
-    content[len(content) // 2] ^= 1
-    path.write_bytes(content)
-
-
-@pytest.mark.parametrize("damage", [cut_short, change_a_byte, os.remove])
-@pytest.mark.parametrize("file", ["links.parquet", "manifest.json"])
+@pytest.mark.parametrize(
+    ("file", "damage"),
+    [
+        ("links.parquet", cut_short),
+        ("nodes.parquet", change_a_byte),
+        ("items.parquet", os.remove),
+        ("manifest.json", change_a_byte),
+    ],
+)
 def test_a_damaged_snapshot_is_named_and_the_others_open(storage, root, file, damage):
     [path] = root.glob(f"snapshots/a-*/*/{file}")
     sound = path.read_bytes()

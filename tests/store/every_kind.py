@@ -1,7 +1,9 @@
 """A small fitted model of every kind, from synthetic data, and a way to compare models."""
 
 import dataclasses
+from collections.abc import Callable
 from functools import cache
+from typing import NamedTuple
 
 import igraph
 import numpy as np
@@ -49,29 +51,41 @@ def matrix():
     return gs.read_dissimilarities(cdist(ROWS[:15], ROWS[:15]), ids=TABLE.id[:15])
 
 
-def _on(make_data, make_model):
-    return lambda: (make_model().fit(data := make_data()), data)
+class Kind(NamedTuple):
+    """Functions that make the data, and the model before it is fitted."""
+
+    data: Callable
+    model: Callable
 
 
 SMALL = {"shape": (3, 2), "epochs": 2, "random_state": 0}
 KINDS = {
-    "map": lambda: (gs.Map.from_prototypes(ROWS[:6].reshape(3, 2, 3)), ROWS),
-    "som": _on(vectors, lambda: gs.SOM(**SMALL, lattice="hexagonal", scale=True)),
-    "som on a graph": _on(vectors, lambda: gs.SOM(lattice=igraph.Graph.Ring(5), epochs=2)),
-    "time": _on(sequences, lambda: gs.TimeSOM(**SMALL, time_epochs=1, differences=1)),
-    "median": _on(matrix, lambda: gs.MedianSOM(**SMALL, init="graph")),
-    "median of words": _on(WORDS.copy, lambda: gs.MedianSOM(**SMALL, metric="edit")),
-    "median by function": _on(WORDS.copy, lambda: gs.MedianSOM(**SMALL, metric=length_gap)),
-    "median of sequences": _on(sequences, lambda: gs.MedianSOM(**SMALL, metric="dtw")),
-    "relational": _on(matrix, lambda: gs.RelationalSOM(**SMALL)),
-    "som classifier": _on(vectors, lambda: gs.SOMClassifier(gs.SOM(**SMALL))),
+    "map": Kind(ROWS.copy, lambda: gs.Map.from_prototypes(ROWS[:6].reshape(3, 2, 3))),
+    "som": Kind(vectors, lambda: gs.SOM(**SMALL, lattice="hexagonal", scale=True)),
+    "som on a graph": Kind(vectors, lambda: gs.SOM(lattice=igraph.Graph.Ring(5), epochs=2)),
+    "time": Kind(sequences, lambda: gs.TimeSOM(**SMALL, time_epochs=1, differences=1)),
+    "median": Kind(matrix, lambda: gs.MedianSOM(**SMALL, init="graph")),
+    "median of words": Kind(WORDS.copy, lambda: gs.MedianSOM(**SMALL, metric="edit")),
+    "median by function": Kind(WORDS.copy, lambda: gs.MedianSOM(**SMALL, metric=length_gap)),
+    "median of sequences": Kind(sequences, lambda: gs.MedianSOM(**SMALL, metric="dtw")),
+    "relational": Kind(matrix, lambda: gs.RelationalSOM(**SMALL)),
+    "som classifier": Kind(vectors, lambda: gs.SOMClassifier(gs.SOM(**SMALL))),
+    "templates": Kind(sequences, lambda: gs.TemplateClassifier(2)),
+    "templates on a map": Kind(sequences, lambda: gs.TemplateClassifier(som=gs.TimeSOM(**SMALL))),
+    "paths": Kind(sequences, lambda: gs.PathClassifier(**SMALL, discriminative_epochs=1)),
+    "symbols": Kind(lambda: sequences("sign"), lambda: gs.SymbolDecoder(**SMALL)),
+    "words": Kind(
+        lambda: sequences("sign"),
+        lambda: gs.WordRecognizer({"up": "minus plus", "down": "plus minus"}, som=gs.SOM(**SMALL)),
+    ),
 }
 
 
 @cache
 def fitted(kind):
     """A model, and the data that it was fitted on."""
-    return KINDS[kind]()
+    data, model = KINDS[kind].data(), KINDS[kind].model()
+    return model if isinstance(model, gs.Map) else model.fit(data), data
 
 
 def answers(model, data):

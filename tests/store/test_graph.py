@@ -80,6 +80,24 @@ def test_sequences_keep_their_paths_across_partitions(store, tmp_path):
     assert store.table("a", "nodes")["hits"].to_pylist() == gs.analysis.hits(som, data).tolist()
 
 
+def test_a_classifier_is_a_map_for_each_class_and_a_sequence_lies_on_its_own(store):
+    classifier, data = fitted("paths")
+    store.save("a", classifier, data=FRAMES)
+    parts = "MATCH (m:Map {name: 'a'})-[:HAS]->(n)"
+    found = frame(store, f"{parts} RETURN m.part, min(n.id), max(n.id) ORDER BY m.part")
+    assert found.to_numpy().tolist() == [["down", 0, 5], ["up", 6, 11]]
+    links = frame(store, f"{parts}-[:LINK]->(o)<-[:HAS]-(m) WHERE n.id <> o.id RETURN count(*)")
+    assert links.iloc[0, 0] == sum(len(som.edges) - len(som) for som in classifier.maps_)
+    visits = frame(
+        store,
+        f"{parts}<-[v:VISITS]-(s:Sequence) RETURN s.id AS id, m.part AS part, n.id AS node, "
+        "v.frames AS frames, v.step AS step ORDER BY id, step",
+    )
+    assert visits.groupby("id").part.first().tolist() == classifier.predict(data).tolist()
+    path = np.repeat(visits.node % 6, visits.frames)
+    assert path.tolist() == np.concatenate(classifier.winning_paths(data)).tolist()
+
+
 def test_the_nodes_of_a_median_map_name_their_items(store):
     som, data = fitted("median of words")
     store.save("a", som, data=data)

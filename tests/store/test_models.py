@@ -69,6 +69,12 @@ def test_a_loaded_map_trains_on(store):
     assert_same(store.load("a").partial_fit(ROWS).map_, som.partial_fit(ROWS).map_)
 
 
+def test_the_kind_of_output_is_kept(store):
+    som = gs.SOM((3, 2), epochs=1).set_output(transform="pandas").fit(ROWS)
+    store.save("a", som)
+    pd.testing.assert_frame_equal(store.load("a").transform(ROWS), som.transform(ROWS))
+
+
 def test_a_log_is_cut_at_the_same_gaps_after_loading(store):
     times = pd.Timestamp("2020-01-01") + pd.to_timedelta(
         np.arange(60) // 20 * 99 + range(60), "min"

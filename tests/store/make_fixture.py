@@ -1,0 +1,34 @@
+"""Write the store that every later version must open: ``python -m tests.store.make_fixture``.
+
+Run it once for each new format. The stores of older formats stay as they are.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+from graphsom_storage.folder import WORK
+from graphsom_storage.snapshot import FORMAT
+
+import graphsom as gs
+from tests.store.every_kind import KINDS, answers, fitted
+
+FORMATS = Path(__file__).parent / "formats"
+
+
+def main():
+    folder = FORMATS / str(FORMAT)
+    folder.mkdir(parents=True)
+    expected = {}
+    with gs.open_store(folder / "store") as store:
+        for kind in KINDS:
+            model, data = fitted(kind)
+            store.save(kind, model, data=data)
+            expected[kind] = answers(model, data)
+    shutil.rmtree(folder / "store" / WORK)
+    lines = (f"  {json.dumps(kind)}: {json.dumps(each)}" for kind, each in expected.items())
+    (folder / "answers.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+if __name__ == "__main__":
+    main()
