@@ -1,7 +1,7 @@
 """Generalized learning vector quantization along encoded paths.
 
 A sequence has the error ``own`` on its class's map and ``rival`` on the best other map. Training
-lowers the sum of ``sigmoid(STEEPNESS · (own - rival) / (own + rival))``, after A. Sato and
+lowers the sum of ``sigmoid(12 · (own - rival) / (own + rival))``, after A. Sato and
 K. Yamada, "Generalized learning vector quantization", NIPS 8, 1995.
 """
 
@@ -23,7 +23,7 @@ from graphsom.recognition.labels import by_block
 from graphsom.recognition.relevance import LEAST_ERROR
 from graphsom.space import metrics
 
-STEEPNESS = 6.0
+_STEEPNESS = 12.0
 _RATE = 0.5
 # A node resists with this share of its own class's frames, so one odd sequence moves it little.
 _INERTIA = 0.05
@@ -101,7 +101,7 @@ def _shares(errors: np.ndarray) -> np.ndarray:
     rows, best = np.arange(len(errors)), 1 + errors[:, 1:].argmin(axis=1)
     own, rival = errors[:, 0], errors[rows, best]
     both = own + rival + LEAST_ERROR
-    loss = expit(STEEPNESS * (own - rival) / both)
+    loss = expit(_STEEPNESS * (own - rival) / both)
     doubt = 4 * loss * (1 - loss)
     shares = np.zeros(errors.shape)
     shares[:, 0], shares[rows, best] = 2 * doubt * rival / both, -2 * doubt * own / both
