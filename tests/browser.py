@@ -70,6 +70,7 @@ class Reader:
 
     def colour_by(self, name):
         self.page.select_option("#layer", label=name)
+        self.settle()
 
     def texts(self, selector):
         return self.page.locator(selector).all_text_contents()

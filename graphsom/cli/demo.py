@@ -12,7 +12,7 @@ from graphsom.cli.output import print_table, remark
 _QUERY = """MATCH (a:Node {map: 'demo'})-[e:LINK]->(b:Node) WHERE a.id <> b.id
 RETURN a.id, b.id, e.count ORDER BY e.count DESC, a.id, b.id LIMIT 5"""
 _EDGES = {"lattice": "Lattice", "neural-gas": "Neural gas", "time": "Time topology"}
-_SECTORS = ("east", "north", "west", "south")
+_SECTORS = ("NE", "NW", "SW", "SE")
 
 
 @app.command(epilog=example("graphsom demo --out my-demo"))
@@ -26,8 +26,10 @@ def demo(
 
     remark("Training on trajectories that run from the origin to the unit circle")
     rays = gs.read_sequences(_radial_trajectories(), "ray", "step", label="heading")
-    line = gs.TimeSOM((100,), sigma=(50, 1), epochs=50, time_epochs=0).fit(rays)
-    sheet = gs.TimeSOM((10, 10), time_epochs=0).fit(rays)
+    # A narrow last neighbourhood lets the prototypes settle on the rays.
+    settings = {"epochs": 60, "time_epochs": 0, "schedule": "exponential"}
+    line = gs.TimeSOM((100,), sigma=(30, 0.3), **settings).fit(rays)
+    sheet = gs.TimeSOM((10, 10), sigma=(4, 0.3), **settings).fit(rays)
 
     out.mkdir(parents=True, exist_ok=True)
     with gs.open_store(out / "maps") as store:
@@ -40,16 +42,16 @@ def demo(
     remark(f"Open {out / 'report.html'} in a browser to explore the map")
 
 
-def _radial_trajectories(n_rays: int = 20, takes: int = 10, n_steps: int = 24) -> Any:
+def _radial_trajectories(n_rays: int = 16, takes: int = 10, n_steps: int = 24) -> Any:
     import numpy as np
     import pandas as pd
 
     rng = np.random.default_rng(0)
     ray, step = np.divmod(np.arange(n_rays * takes * n_steps), n_steps)
-    turns = ray % n_rays / n_rays
+    turns = (ray % n_rays + 0.5) / n_rays
     radius = (step + rng.random(len(step))) / n_steps
     points = radius * np.exp(2j * np.pi * (turns + rng.normal(0, 0.001, len(step))))
-    heading = np.take(_SECTORS, np.round(4 * turns).astype(int) % 4)
+    heading = np.take(_SECTORS, (4 * turns).astype(int))
     return pd.DataFrame(
         {"ray": ray, "step": step, "heading": heading, "x": points.real, "y": points.imag}
     )
@@ -60,9 +62,11 @@ def _draw(maps: list[Any], rays: Any, path: Path) -> None:
 
     import graphsom as gs
 
-    figure = Figure(figsize=(12, 8), layout="constrained")
+    figure = Figure(figsize=(10.5, 7.4), layout="constrained")
     for row, som in zip(figure.subplots(len(maps), len(_EDGES)), maps, strict=True):
         for ax, (topology, title) in zip(row, _EDGES.items(), strict=True):
-            gs.plot.edges(som.rewire(topology, rays), space="data", ax=ax)
-            ax.set_title(f"{title}, {len(som.lattice.shape)}-D map")
+            wired = som.rewire(topology, rays)
+            gs.plot.edges(wired, "data", by="count", data=rays, colour_bar=False, ax=ax)
+            ax.set(title=f"{title}, {len(som.lattice.shape)}-D map", aspect="equal")
+            ax.set_axis_off()
     figure.savefig(path, dpi=110)

@@ -76,7 +76,8 @@ class Regions:
             (inner[inner], (np.nonzero(inner)[0], layout.across[inner])), (size,) * 2
         )
         regions = connected_components(joined, directed=False)[1]
-        rim = (layout.centres[:, None] + layout.sides.mean(axis=1))[~inner]
+        starts, ends = (layout.centres[:, None, None] + layout.sides)[~inner].swapaxes(0, 1)
+        rim = np.vstack([starts, (starts + ends) / 2])
         rooms = 2 * cKDTree(rim).query(layout.centres)[0].round(6)
         middles = pd.DataFrame(layout.centres).groupby(regions).transform("mean").to_numpy()
         best_first = np.lexsort((np.hypot(*(layout.centres - middles).T), -rooms))

@@ -51,8 +51,10 @@ def _draw_regions(som: Map, by_node: Any, title: str, ax: Axes | None) -> Axes:
     ]
     longest = min(max(map(len, entries), default=0), 32)
     ax = axes_for(layout, ax, margin=0.7 + 0.07 * longest)
-    draw_cells(ax, layout, facecolors=regions.fills())
     width = min(1.5, 40 / layout.size.max())
+    draw_cells(
+        ax, layout, facecolors=regions.fills(), edgecolors=(1, 1, 1, 0.3), linewidths=width / 3
+    )
     borders = list(regions.borders(layout))
     ax.add_collection(LineCollection(borders, colors="white", lw=width, capstyle="round"))
     for node, room in regions.spots(layout):

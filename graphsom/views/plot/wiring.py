@@ -63,6 +63,7 @@ def edges(
         components of more, or for a map of items its principal coordinates.
     by
         What makes an edge strong: its "weight" among the edges out of its node, or its "count".
+        Edges that no data made are drawn alike.
     at_least
         Leave out the edges that are weaker than this. The strongest 50,000 are drawn at most.
     columns
@@ -73,8 +74,6 @@ def edges(
     som = as_map(model)
     one_of("by", by, ("weight", "count"))
     links, learned = som.edges, graphs.is_learned(som)
-    if by == "count" and not learned:
-        raise InputError(f"{som.topology} edges have no counts")
     strengths = links.weights if by == "weight" else links.counts
     shown = np.flatnonzero((links.sources != links.targets) & (strengths >= at_least))
     counts = graphs.edge_matrix(som, links.counts + 1)

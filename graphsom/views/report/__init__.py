@@ -1,8 +1,10 @@
 """A saved map as one HTML file that needs no network."""
 
 import os
+from pathlib import Path
 
 from graphsom.data.writing import whole_file
+from graphsom.errors import InputError
 from graphsom.store import Store
 from graphsom.views.report.page import render
 from graphsom.views.report.subject import Subject
@@ -23,7 +25,7 @@ def write_report(store: Store, name: str, path: str | os.PathLike[str]) -> None:
     name
         The name in the store. A classifier's several maps are shown side by side.
     path
-        The file to write, which is replaced whole or not at all.
+        The .html file to write, which is replaced whole or not at all.
 
     Examples
     --------
@@ -32,5 +34,7 @@ def write_report(store: Store, name: str, path: str | os.PathLike[str]) -> None:
     ...     store.save("ramp", gs.Map.from_prototypes([[0.0], [1.0]]), data=[[0.1], [0.8]])
     ...     write_report(store, "ramp", "ramp.html")
     """
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"cannot write {path}: the name must end in .html")
     with whole_file(path) as partial:
         partial.write_text(render(Subject.read(store, name)), encoding="utf-8")

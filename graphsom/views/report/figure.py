@@ -43,6 +43,7 @@ def figure(layout: Layout) -> dict[str, Any]:
         min_border=0,
         outline_line_color=None,
         toolbar_location="below",
+        stylesheets=[":host { outline: none !important; }"],
     )
 
     def add(name: str, kind: Any, columns: str, **fixed: Any) -> Any:
@@ -66,7 +67,9 @@ def figure(layout: Layout) -> dict[str, Any]:
     add(
         "marks",
         Text,
-        "x y text text_color text_font_size",
+        "x y text text_color text_font_size background_fill_color",
+        padding=(0, 2),
+        border_radius=4,
         text_align="center",
         text_baseline="middle",
         text_font=value("system-ui, sans-serif"),

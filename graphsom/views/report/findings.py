@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from graphsom.map.map import Map
 from graphsom.views.report.subject import Subject
 
-_SAMPLED_NODES = 400
+_SAMPLED_NODES = 1000
 
 # Diagonal neighbours, at √2, still count as side by side.
 _BESIDE = 1.5
@@ -79,8 +79,8 @@ def _use(subject: Subject) -> Finding | None:
         return None
     used, noun = subject.hits[subject.hits > 0], subject.row_noun
     sentence = (
-        f"of the nodes hold at least one {noun}. A typical one has {np.median(used):,.0f}, "
-        f"and the fullest {used.max():,}."
+        f"of the nodes hold {noun}s: typically {np.median(used):,.0f} each, "
+        f"and {used.max():,} at the most."
     )
     return Finding("Use", _percent(len(used) / len(subject.hits)), sentence)
 

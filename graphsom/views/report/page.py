@@ -22,7 +22,7 @@ from graphsom.views.report.subject import Subject
 MOST_EDGES = 100_000
 
 _EDGES_KEPT_OF_A_NODE = 6
-_LONGEST_ITEM = 300
+_LONGEST_ITEM = 140
 
 
 def render(subject: Subject) -> str:
@@ -103,7 +103,9 @@ def _items_of_nodes(subject: Subject) -> dict[str, Any] | None:
     if not isinstance(som.codebook, MedianPrototypes):
         return {"role": "Nearest item", "ids": ids, "texts": [""] * len(ids)}
     texts = [
-        item[:_LONGEST_ITEM] if isinstance(item, str) and item != name else ""
+        item[:_LONGEST_ITEM] + "…" * (len(item) > _LONGEST_ITEM)
+        if isinstance(item, str) and item != name
+        else ""
         for item, name in zip(som.prototypes, ids, strict=True)
     ]
     return {"role": "Median item", "ids": ids, "texts": texts}

@@ -49,19 +49,19 @@ class Canvas {
     });
   }
 
-  /** `groups` are each node's, for borders; `marks` are `{node, text, ink, room}`. */
-  paint({ fills, tips, groups, marks }) {
+  /** `groups` are each node's, for borders; `marks` are `{node, text, ink, ground, room}`. */
+  paint({ fills, rims, tips, groups, marks }) {
     const cells = fills.map((fill, node) => ({
       ...this.#cell(node),
       fill_color: fill,
-      line_color: fill,
+      line_color: rims[node],
       tip: tips[node],
     }));
     this.#fill("cells", cells);
     this.#fill("borders", groups ? this.#borders(groups) : []);
     const { captions, centres } = this.layout;
     this.#marks = [
-      ...captions.map(([text, at, room]) => ({ text, at, room, ink: this.colours.ink })),
+      ...captions.map(([text, at, room]) => ({ text, at, room, ink: this.colours.ink, ground: "white" })),
       ...marks.map((mark) => ({ ...mark, at: centres[mark.node], room: [mark.room, mark.room] })),
     ].map((mark) => ({ ...mark, ems: this.#ruler.measureText(mark.text).width / 100 }));
     this.#fitMarks();
@@ -99,9 +99,10 @@ class Canvas {
 
   #fitMarks() {
     const unit = this.unit;
-    const rows = this.#marks.flatMap(({ text, at: [x, y], room: [width, height], ink, ems }) => {
-      const size = Math.min(LARGEST_TYPE, (0.88 * unit * width) / ems, 0.62 * unit * height);
-      return size >= SMALLEST_TYPE ? { x, y, text, text_color: ink, text_font_size: `${size}px` } : [];
+    const rows = this.#marks.flatMap(({ text, at: [x, y], room: [width, height], ink, ground, ems }) => {
+      const size = Math.min(LARGEST_TYPE, (0.9 * unit * width - 4) / ems, 0.62 * unit * height);
+      const look = { text_color: ink, text_font_size: `${size}px`, background_fill_color: ground };
+      return size >= SMALLEST_TYPE && text ? { x, y, text, ...look } : [];
     });
     this.#fill("marks", rows);
   }

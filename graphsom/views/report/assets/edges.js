@@ -11,8 +11,8 @@ class Edges {
     this.all = edges.source.map((_, edge) => edge);
     this.menu = Object.assign(byId("edge-measure"), { onchange: onChange });
     this.slider = Object.assign(byId("edge-share"), { oninput: onChange });
-    // Edges that no data made have equal weights, and differ only in length.
-    const measures = edges.learned ? ["weight", "count", "length"] : ["length"];
+    // Edges that no data made share their node's weight equally, so their length says more.
+    const measures = edges.learned ? ["weight", "count", "length"] : ["length", "weight"];
     this.menu.append(...measures.map((name) => element("option", {}, name)));
     byId("edge-controls").hidden = !edges.total;
   }

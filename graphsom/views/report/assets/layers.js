@@ -27,9 +27,10 @@ class NumberLayer {
     return this.values[node] === null ? "none" : this.#format(this.values[node]);
   }
 
-  legend() {
+  legend(paleness) {
     if (this.low > this.high) return [];
-    return rampLegend(this.colours.values, this.#format(this.low), this.#format(this.high));
+    const ramp = this.colours.values.map((colour) => paled(colour, paleness));
+    return rampLegend(ramp, this.#format(this.low), this.#format(this.high));
   }
 
   #format(value) {
@@ -55,10 +56,11 @@ class GroupLayer {
     return this.texts[node] ?? "none";
   }
 
-  legend() {
-    const entries = this.groups.map(({ name, mark, colour, ink }) => {
+  legend(paleness) {
+    const blank = this.codes.includes(-1) ? [{ name: "none", colour: this.colours.empty }] : [];
+    const entries = [...this.groups, ...blank].map(({ name, mark, colour, ink }) => {
       const swatch = element("span", { className: "swatch" }, mark && mark !== name ? mark : "\u00a0");
-      Object.assign(swatch.style, { background: colour, color: ink });
+      Object.assign(swatch.style, { background: paled(colour, paleness), color: paleness ? "" : ink });
       return element("li", {}, swatch, element("span", {}, name));
     });
     return [element("ul", {}, entries)];

@@ -10,8 +10,8 @@ class Report {
   constructor(content, canvas) {
     this.canvas = canvas;
     this.colours = content.colours;
-    this.layers = new LayerMenu(content, () => this.draw());
-    this.edges = new Edges(content, () => this.#show(async () => this.#homeView()));
+    this.layers = new LayerMenu(content, () => this.#draw());
+    this.edges = new Edges(content, () => this.#showEdges());
     this.records = content.records && new Records(content.records);
     const go = {
       home: () => this.home(),
@@ -35,7 +35,15 @@ class Report {
     return this.#show(() => this.#homeView());
   }
 
-  draw() {
+  /** The filter's edges take the place of a node's own, a path or a search. */
+  #showEdges() {
+    if (Object.keys(this.#focus).length === 0) return this.#draw();
+    if (this.records) byId("search").value = "";
+    return this.home();
+  }
+
+  async #draw() {
+    document.body.ariaBusy = true;
     const { canvas, edges } = this;
     const { node, stays, lit } = this.#focus;
     const scale = clamp(canvas.unit / 36, 0.45, 1.2);
@@ -53,6 +61,8 @@ class Report {
     canvas.drawLines(lines);
     canvas.drawDots(dots);
     canvas.outline(node);
+    await canvas.view.ready;
+    document.body.ariaBusy = false;
   }
 
   /** Of views that are made at the same time, the last asked for is shown. */
@@ -64,10 +74,8 @@ class Report {
     this.#focus = focus;
     byId("panel").replaceChildren(...parts.filter(Boolean));
     byId("panel").scrollTop = 0;
-    this.draw();
     if (reveal) byId("map").scrollIntoView({ block: "nearest" });
-    await this.canvas.view.ready;
-    document.body.ariaBusy = false;
+    await this.#draw();
   }
 
   async #homeView() {
@@ -94,17 +102,18 @@ class Report {
     const layer = this.layers.chosen;
     const nodes = Array.from({ length: this.canvas.size }, (_, node) => node);
     const palenessOf = (node) => (lit && !lit.has(node) ? 0.85 : paleness);
-    const inked = (mark) => (palenessOf(mark.node) ? { ...mark, ink: this.colours.ink } : mark);
-    this.canvas.paint({
-      fills: nodes.map((node) => paled(layer.fill(node), palenessOf(node))),
-      tips: nodes.map((node) => `Node ${node} · ${layer.name}: ${layer.text(node)}`),
-      groups: layer.codes,
-      marks: paleness ? [] : layer.marks.map(inked),
-    });
-    const key = element("div", {}, layer.legend());
-    key.style.opacity = 1 - Math.min(paleness, 0.5);
+    const fills = nodes.map((node) => paled(layer.fill(node), palenessOf(node)));
+    const marks = layer.marks.map((mark) => ({
+      ...mark,
+      ground: fills[mark.node],
+      ink: palenessOf(mark.node) ? this.colours.ink : mark.ink,
+    }));
+    const tips = nodes.map((node) => `Node ${node} · ${layer.name}: ${layer.text(node)}`);
+    // Within a region of one colour, a lighter rim still shows each node.
+    const rims = layer.codes ? nodes.map((node) => paled(layer.fill(node), 0.3 + 0.7 * palenessOf(node))) : fills;
+    this.canvas.paint({ fills, rims, tips, groups: layer.codes, marks: this.#focus.stays ? [] : marks });
     const time = this.#focus.stays && [quiet("The path, in time."), rampLegend(this.colours.time, "start", "end")];
-    byId("legend").replaceChildren(...(time || []).flat(), quiet(layer.about), key);
+    byId("legend").replaceChildren(...(time || []).flat(), quiet(layer.about), ...layer.legend(paleness));
   }
 
   /** A line for each different step and a dot for each node, coloured by their last time. */

@@ -26,7 +26,7 @@ function barRow(name, level, value) {
 function buttonRow(name, note, value, onclick) {
   const words = [element("span", { className: "id" }, name), " ", element("span", { className: "quiet" }, note)];
   const number = element("span", { className: "figure" }, value);
-  return element("button", { className: "row", onclick }, element("span", {}, words), number);
+  return element("button", { className: "row", title: `${name} ${note ?? ""}`, onclick }, element("span", {}, words), number);
 }
 
 const facts = (pairs) =>
@@ -62,14 +62,14 @@ class Panel {
       this.#heading(`Node ${node}`),
       facts(layers.map((layer) => [layer.name, layer.text(node)])),
       this.#prototype(node),
+      this.records?.labelled && entries.length > 0 && this.#labels(node, entries),
+      this.records && this.#visitors(node, entries),
       element(
         "div",
         { className: "two" },
         this.#edges("edges-out", "Edges out to", this.edges.with("source", node), this.edges.target),
         this.#edges("edges-in", "Edges in from", this.edges.with("target", node), this.edges.source),
       ),
-      this.records?.labelled && entries.length > 0 && this.#labels(node, entries),
-      this.records && this.#visitors(node, entries),
     ];
   }
 
@@ -78,14 +78,14 @@ class Panel {
     const known = notes.map((note, at) => [this.records.fields[at + 1], note]);
     const stays = entry.stays;
     const step = ([node, frames]) =>
-      element("button", { onclick: () => this.go.node(node) }, `node ${node}`, frames > 1 && ` ×${frames}`);
+      element("button", { onclick: () => this.go.node(node) }, String(node), frames > 1 && quiet(`×${frames}`));
     if (this.records.ofSequences) {
       const frames = stays.reduce((sum, stay) => sum + stay[1], 0);
       known.push(["frames", whole(frames)], ["mean squared error", figure(entry.error)]);
     } else {
       known.push(["distance to its node", figure(entry.error)]);
     }
-    const title = this.records.ofSequences ? "Path" : "Lies on";
+    const title = this.records.ofSequences ? "Path: nodes × frames" : "Its node";
     return [this.#heading(id), facts(known), section("path", title, growingList(stays, step, 60, "steps"))];
   }
 
@@ -100,7 +100,7 @@ class Panel {
       return section("prototype", role, element("p", {}, ids[node]), element("code", {}, texts[node]));
     }
     const row = (layer) => barRow(layer.name, layer.level(node), layer.text(node));
-    return section("prototype", "Prototype", growingList(this.layers.in("Prototype"), row, 16, "bars"));
+    return section("prototype", "Prototype", growingList(this.layers.in("Prototype"), row, 13, "bars"));
   }
 
   #edges(id, title, edges, farEnds) {
@@ -126,13 +126,13 @@ class Panel {
     const { noun, ofSequences } = this.records;
     const order = entries.length < 2 ? "" : ofSequences ? ", longest stay first" : ", nearest first";
     const value = (entry) => (ofSequences ? counted(entry.framesAt(node), "frame") : figure(entry.error));
-    return section("records", counted(entries.length, noun) + order, this.#entries(entries, 12, value));
+    return section("records", counted(entries.length, noun) + order, this.#entries(entries, 8, value));
   }
 
   #entries(entries, first, value = (entry) => this.#place(entry)) {
     const row = (entry) => {
       const [id, note] = entry.notes;
-      return buttonRow(id, note, value(entry), () => this.go.entry(entry));
+      return buttonRow(id, note && `· ${note}`, value(entry), () => this.go.entry(entry));
     };
     return growingList(entries, row, first);
   }

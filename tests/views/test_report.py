@@ -1,0 +1,264 @@
+import os
+import re
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.spatial.distance import cdist
+
+import graphsom as gs
+from graphsom.views import colours
+from graphsom.views.report import layers, page, records
+from tests.browser import CHROMIUM, LAPTOP, PHONE, Reader, chromium
+
+MARKUP = "</script><img src=x onerror=alert(1)>"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not CHROMIUM and not os.environ.get("CI"):
+        pytest.skip("needs chromium on the PATH")
+    assert CHROMIUM
+    with chromium() as running:
+        yield running
+
+
+@pytest.fixture
+def read(browser, tmp_path):
+    """Save a model, open its report, and at the end see that the browser had no complaint."""
+    readers = []
+
+    def read(model, data=None, name="map", device=LAPTOP):
+        with gs.open_store(tmp_path / "maps") as store:
+            store.save(name, model, data)
+            gs.write_report(store, name, tmp_path / "report.html")
+        readers.append(Reader(browser, tmp_path / "report.html", device))
+        return readers[-1]
+
+    yield read
+    for reader in readers:
+        reader.page.context.close()
+        assert reader.complaints == []
+
+
+@pytest.fixture(scope="module")
+def plants():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(300, 2)) * (30, 1), columns=["height", "width"])
+    table["id"] = [f"plant {number}" for number in rng.permutation(300)]
+    table["kind"] = np.where(table.height + rng.normal(0, 9, 300) > 0, "tall", "short")
+    table["site"] = np.where(table.width > 0, "North (dry)", "South")
+    table["mass"] = rng.uniform(1, 9, 300)
+    table["seen"] = pd.Timestamp("2024-05-01 12:00")
+    data = gs.read_vectors(table, ["height", "width"], label="kind", id="id")
+    som = gs.SOM((4, 3), scale=True, lattice="hexagonal").fit(data)
+    scaled = som.map_.transform.to_map_units(table[["height", "width"]].to_numpy())
+    distances = cdist(scaled, som.map_.codebook.vectors)
+    return som, data, table.assign(node=distances.argmin(axis=1), error=distances.min(axis=1))
+
+
+@pytest.fixture(scope="module")
+def walks():
+    steps = np.random.default_rng(0).normal(size=(12, 40, 2))
+    sequences = list(steps.cumsum(axis=1))
+    return gs.TimeSOM((4, 4), time_epochs=0).fit(sequences), sequences
+
+
+def all_ids(reader):
+    while reader.page.locator("#records > .link").is_visible():
+        reader.click("#records > .link")
+    return reader.texts("#records .id")
+
+
+def numbers(texts):
+    return [float(text.replace(",", "")) for text in texts]
+
+
+def drawn_edges(reader, som):
+    lines = reader.drawn("lines")
+    ends = np.array(
+        [[y[0], x[0], y[-1], x[-1]] for x, y in zip(lines["xs"], lines["ys"], strict=True)]
+    )
+    nodes = cdist(ends.reshape(-1, 2), som.map_.positions).argmin(axis=1)
+    return set(zip(nodes[::2], nodes[1::2], strict=True))
+
+
+def test_it_opens_with_the_quality_in_words(read, plants):
+    som, data, table = plants
+    reader = read(som, data)
+    purity = table.groupby("node").kind.agg(lambda kinds: kinds.value_counts().max()).sum() / 300
+    assert reader.texts(".findings h2") == ["Fit", "Order", "Use", "Labels"]
+    assert reader.texts(".findings strong") == [
+        f"{table.error.mean():.3g}",
+        "100%",
+        f"{table.node.nunique() / 12:.0%}",
+        f"{purity:.0%}",
+    ]
+    assert reader.page.locator("#map").bounding_box()["y"] < 300
+
+
+def test_a_twisted_map_is_said_to_be_so(read):
+    reader = read(gs.Map.from_prototypes([[0.0], [10.0], [1.0], [11.0], [11.5]]))
+    assert re.match("40% .* often lie apart", *reader.texts(".findings p"))
+
+
+@pytest.mark.parametrize("device", [LAPTOP, PHONE], ids=["laptop", "phone"])
+def test_a_click_shows_the_nodes_items_and_prototype(read, plants, device, monkeypatch):
+    monkeypatch.setattr(records, "_LINES_A_PAGE", 17)
+    som, data, table = plants
+    reader = read(som, data, device=device)
+    for node in (1, 11, 0):
+        reader.click_node(node)
+        assert all_ids(reader) == table[table.node == node].sort_values("error").id.tolist()
+        shown = numbers(reader.texts("#prototype li > :last-child"))
+        assert shown == pytest.approx(som.map_.prototypes[node], rel=0.005)
+    assert (
+        reader.page.evaluate("document.documentElement.scrollWidth") == device["viewport"]["width"]
+    )
+
+
+def test_it_colours_by_any_column(read, plants):
+    som, data, table = plants
+    reader = read(som, data)
+    assert {"Distance", "Hits", "Label", "Community"} < set(reader.texts("#layer option"))
+    by_node = table.groupby("node")
+    expected = {
+        "Distance": gs.analysis.u_matrix(som),
+        "Hits": by_node.size(),
+        "width": som.map_.prototypes[:, 1],
+        "mass": by_node.mass.mean(),
+    }
+    for name, values in expected.items():
+        reader.colour_by(name)
+        fills = [re.findall(r"\d+", fill) for fill in reader.drawn("cells")["fill_color"]]
+        wanted = colours.VALUES((values - values.min()) / np.ptp(values))[:, :3] * 255
+        assert np.array(fills, int) == pytest.approx(wanted, abs=6)
+    reader.colour_by("site")
+    sites = [tip.partition(": ")[2] for tip in reader.drawn("cells")["tip"]]
+    assert sites == by_node.site.agg(lambda each: each.mode()[0]).tolist()
+    reader.colour_by("seen")
+    assert reader.texts(".ends span") == ["2024-05-01 12:00"] * 2
+
+
+def test_search_looks_through_every_page(read, plants, monkeypatch):
+    monkeypatch.setattr(records, "_LINES_A_PAGE", 17)
+    som, data, table = plants
+    reader = read(som, data)
+    reader.search("PLANT 2")
+    found = all_ids(reader)
+    assert found[0] == "plant 2"
+    assert sorted(found) == sorted(table.id[table.id.str.startswith("plant 2")])
+    reader.click("#records .row")
+    assert reader.texts("#path li button") == [str(table.set_index("id").node["plant 2"])]
+    reader.search("h (dry")
+    assert reader.texts("#panel h2") == [f"{(table.width > 0).sum()} items found"]
+    reader.search(".*")
+    assert reader.texts("#panel h2") == ["0 items found"]
+
+
+def test_the_filter_draws_the_edges_of_at_least_a_weight(read, walks):
+    som, sequences = walks
+    reader = read(som, sequences)
+    edges, sizes = gs.analysis.edges(som).query("source != target"), []
+    for share in ("8", "15", "100"):
+        reader.page.fill("#edge-share", share)
+        reader.settle()
+        limit = float(reader.texts("#edge-status")[0].partition("weight ≥ ")[2])
+        strong = edges[edges.weight >= limit * 0.9995]
+        assert drawn_edges(reader, som) == set(zip(strong.source, strong.target, strict=True))
+        sizes.append(len(strong))
+    assert sizes[0] <= sizes[1] < sizes[2] == len(edges)
+
+
+def test_a_node_lists_its_edges_and_the_sequences_through_it(read, walks):
+    som, sequences = walks
+    reader = read(som, sequences)
+    reader.click_node(1)
+    edges = (
+        gs.analysis.edges(som).query("source != target").set_index(["source", "target"])["count"]
+    )
+    for name, own in (("out", edges[1]), ("in", edges[:, 1])):
+        listed = [int(node) for node in reader.texts(f"#edges-{name} .id")]
+        assert own[listed].tolist() == own.nlargest(6).tolist()
+    frames = pd.Series([(path == 1).sum() for path in som.map_.encode(sequences).paths])
+    visitors = frames[frames > 0].sort_values(ascending=False, kind="stable")
+    assert numbers(all_ids(reader)) == visitors.index.tolist()
+
+
+def test_a_picked_sequence_shows_its_path(read, walks):
+    som, sequences = walks
+    reader = read(som, sequences)
+    reader.click("#records li:nth-child(8) .row")
+    path = som.map_.encode(sequences).paths[7]
+    stays = [(*text.split("×"), 1)[:2] for text in reader.texts("#path li button")]
+    assert np.repeat(*np.array(stays, int).T).tolist() == path.tolist()
+    assert drawn_edges(reader, som) == {(a, b) for a, b in np.c_[path[:-1], path[1:]] if a != b}
+
+
+def test_users_text_stays_text(read):
+    odd = "a\x1e\x1d\x1fb\n$$x$$ {{7*7}} @{tip} 日本"
+    table = pd.DataFrame({MARKUP: [0.0, 1.0], "id": [MARKUP, odd], "kind": MARKUP})
+    table[f"{MARKUP}2"] = MARKUP
+    data = gs.read_vectors(table, [MARKUP], label="kind", id="id")
+    reader = read(gs.SOM((2,), sigma=0.1).fit(data), data, name=MARKUP)
+    assert reader.texts("h1") == [reader.page.title()] == [MARKUP]
+    assert reader.texts("#legend li > :last-child") == [MARKUP]
+    assert set(reader.texts("#records .id")) == {MARKUP, re.sub("[\x1d-\x1f]", "\ufffd", odd)}
+    reader.click_node(0)
+    assert reader.texts("#prototype li > :first-child") == [MARKUP]
+    reader.page.wait_for_selector(f".bk-Tooltip >> text={MARKUP}")
+    reader.search(MARKUP)
+    reader.click("#records .row")
+    assert reader.texts("#panel h2, #panel dd")[:3] == [MARKUP] * 3
+    assert reader.page.locator("img").count() == 0
+
+
+def test_a_median_map_shows_its_items_without_the_users_metric(read):
+    words = ["a", "bb", "ccc", "dddddddd", "eeeeeeeee", "ffffffffff"]
+    median = gs.MedianSOM((2,), metric=lambda a, b: abs(len(a) - len(b))).fit(words)
+    reader = read(median, words)
+    reader.click_node(1)
+    assert reader.texts("#prototype code") == [median.map_.prototypes[1]]
+    assert sorted(numbers(all_ids(reader))) == np.flatnonzero(median.labels_ == 1).tolist()
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"shape": (1,)},
+        {"shape": (3, 2, 2, 2)},
+        {"shape": (4, 4), "wrap": True},
+        {"lattice": nx.petersen_graph()},
+    ],
+    ids=["one node", "4-D", "torus", "graph"],
+)
+def test_a_map_saved_without_data_on_any_lattice(read, walks, settings):
+    som = gs.TimeSOM(epochs=2, **settings).fit(walks[1])
+    reader = read(som)
+    assert reader.texts(".findings strong")[0] == f"{som.history_[-1]:.3g}"
+    reader.click_node(len(som.map_) - 1)
+    shown = numbers(reader.texts("#prototype li > :last-child"))
+    assert shown == pytest.approx(som.map_.prototypes[-1], rel=0.005)
+    assert reader.page.locator("#search").count() == 0
+
+
+def test_a_classifiers_maps_stand_side_by_side(read, walks):
+    classifier = gs.PathClassifier().fit(walks[1], ["yes", "no"] * 6)
+    reader = read(classifier, walks[1])
+    assert {"no", "yes"} <= set(reader.drawn("marks")["text"])
+    reader.click_node(len(classifier.maps_[0]))
+    shown = numbers(reader.texts("#prototype li > :last-child"))
+    assert shown[:2] == pytest.approx(classifier.maps_[1].prototypes[0, :2], rel=0.005)
+
+
+def test_what_a_page_leaves_out_is_said(read, plants, monkeypatch):
+    monkeypatch.setattr(records, "MOST_RECORDS", 100)
+    monkeypatch.setattr(layers, "MOST_PROTOTYPE_CELLS", 12)
+    monkeypatch.setattr(page, "MOST_EDGES", 10)
+    reader = read(plants[0].map_.rewire("complete"), plants[1])
+    assert "lists 100 of 300 items" in reader.texts("#records")[0]
+    [about] = reader.texts("footer dl")
+    assert re.search(r"132 .* holds the strongest \d\d\b.* holds the 1 that vary", about, re.S)
+    reader.search("plant")
+    assert reader.texts("#panel h2") == ["100 items found"]
