@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from graphsom.data.sequences import Sequences
+from graphsom.data.sequences import Sequences, as_sequences
 from graphsom.errors import InputError
 from graphsom.map.map import Map
 from graphsom.recognition.labels import as_text, sequence_labels
@@ -22,7 +22,7 @@ from graphsom.training.som import SOM
 class SequenceEstimator(BaseEstimator, ABC):
     """A scikit-learn estimator whose samples are sequences."""
 
-    classes_: np.ndarray
+    classes_: Any
 
     @property
     @abstractmethod
@@ -81,7 +81,7 @@ class SequenceClassifier(ClassifierMixin, SequenceEstimator):
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Minus `distances`. With two classes, how much nearer the second is than the first."""
-        scores = -self.distances(X)
+        scores = -np.nan_to_num(self.distances(X))  # Distances that overflow then tie.
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
@@ -102,6 +102,11 @@ def with_codebook(som: Map, **changes: Any) -> Map:
     codebook, edges = replace(som.vector_codebook, **changes), som.edges
     lengths = codebook.between(edges.sources, edges.targets)
     return replace(som, codebook=codebook, edges=replace(edges, lengths=lengths))
+
+
+def training_data(X: Any, som: SOM | Map | None) -> Sequences:
+    """The input as sequences; with a map that is already fitted, in that map's columns."""
+    return as_sequences(som.transform.read_sequences(X) if isinstance(som, Map) else X).kept()
 
 
 def map_for(data: Sequences, som: SOM | Map) -> Map:

@@ -23,7 +23,11 @@ def sequence_labels(data: Sequences, y: Any) -> np.ndarray:
         raise InputError("the data has no labels: pass y, or read it with label=")
     _refuse_a_column_name(y)
     if len(y) != len(data):
-        raise InputError(f"there are {len(data):,} sequences and {len(y):,} labels")
+        hint = "; a table is one sequence: for a series in each row, pass a list of the rows"
+        raise InputError(
+            f"there are {len(data):,} sequences and {len(y):,} labels"
+            + hint * (len(data) == 1 and len(y) == data.n_rows)
+        )
     return _checked(y, lambda position: sequence_name(data, position))
 
 

@@ -38,7 +38,8 @@ def encoders_of(maps: Sequence[Map]) -> list[Encoder]:
 
 def path_errors(data: Sequences, maps: Sequence[Map]) -> np.ndarray:
     """The error of each prepared sequence on each map."""
-    return np.concatenate(data.blocks.map(_block_errors, encoders_of(maps)).gather())
+    errors = np.concatenate(data.blocks.map(_block_errors, encoders_of(maps)).gather())
+    return np.fmin(errors, np.finfo(float).max)  # A frame can be so wild that its square overflows.
 
 
 def discriminate(maps: list[Map], data: Sequences, classes: np.ndarray, epochs: int) -> list[Map]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,9 +13,9 @@ from graphsom.data.sequences import Sequences, as_sequences
 from graphsom.engine import track
 from graphsom.map.encoding import Encoder, encode_block
 from graphsom.map.map import Map
-from graphsom.recognition.base import SequenceClassifier, map_for, transformed
+from graphsom.recognition.base import SequenceClassifier, map_for, training_data, transformed
 from graphsom.recognition.labels import numbered, sequence_labels, sequence_name
-from graphsom.space.dtw import Packed, Warping, dtw_distances
+from graphsom.space.dtw import Warping, dtw_distances
 from graphsom.space.transform import InputTransform
 from graphsom.training.settings import whole_number
 from graphsom.training.som import SOM
@@ -41,10 +42,8 @@ class TemplateClassifier(SequenceClassifier):
     Attributes
     ----------
     classes_ : array
-    templates_ : list of arrays
-        In the user's units.
     template_labels_, template_ids_ : array
-        The class of each template, and the id of the training sequence that it is.
+        The class of each of `templates_`, and the id of the training sequence that it is.
     map_ : Map or None
 
     Examples
@@ -77,8 +76,7 @@ class TemplateClassifier(SequenceClassifier):
         Warping(self.form, self.band)  # Wrong settings should fail before the work.
         if self.n_templates is not None:
             whole_number("n_templates", self.n_templates, 1)
-        given = self.som.transform.read_sequences(X) if isinstance(self.som, Map) else X
-        data = as_sequences(given).kept()
+        data = training_data(X, self.som)
         names, classes = numbered(sequence_labels(data, y))
         som = None if self.som is None else map_for(data, self.som)
         transform = InputTransform.fit(data) if som is None else som.transform
@@ -90,14 +88,15 @@ class TemplateClassifier(SequenceClassifier):
             ]
         )
         self.classes_, self.map_, self.transform_ = names, som, transform.to_header()
-        self.templates_ = [np.array(data[position]) for position in chosen]
+        self.template_frames_ = np.concatenate([data[position] for position in chosen])
+        self.template_lengths_ = data.lengths[chosen]
         self.template_labels_, self.template_ids_ = names[classes[chosen]], data.ids[chosen]
         return self
 
     def distances(self, X: Any) -> np.ndarray:
         """From each sequence to the nearest template of each of ``classes_``."""
         data, warping = self._prepared(X), Warping(self.form, self.band)
-        templates = Packed.of_sequences(transformed(as_sequences(self.templates_), self._transform))
+        templates = transformed(as_sequences(self.templates_), self._transform)
         if pair := warping.out_of_band(data.lengths, templates.lengths):
             raise warping.too_narrow(
                 sequence_name(data, pair[0]),
@@ -105,11 +104,15 @@ class TemplateClassifier(SequenceClassifier):
                 f"the template {self.template_ids_.tolist()[pair[1]]!r}",
                 templates.lengths[pair[1]],
             )
-        if self.map_ is None:
-            return nearest_by_class(data, warping, templates, self.template_labels_)
-        codebook = self.map_.vector_codebook
-        along_paths = Encoder.of(codebook, self.map_.edges), codebook.vectors
-        return nearest_by_class(data, warping, templates, self.template_labels_, *along_paths)
+        if self.map_ is not None:
+            data = along_paths(data, self.map_, self.map_.vector_codebook.vectors)
+        distances = dtw_distances(data, templates, self.form, self.band)
+        return least_by_label(distances, self.template_labels_)
+
+    @property
+    def templates_(self) -> list[np.ndarray]:
+        """The frames of each template, in the user's units."""
+        return np.split(self.template_frames_, np.cumsum(self.template_lengths_)[:-1])
 
     @property
     def _transform(self) -> InputTransform:
@@ -143,34 +146,21 @@ def medoids(distances: np.ndarray, count: int) -> list[int]:
     return sorted(chosen)
 
 
-def nearest_by_class(
-    data: Sequences,
-    warping: Warping,
-    templates: Packed,
-    labels: np.ndarray,
-    encoder: Encoder | None = None,
-    node_vectors: np.ndarray | None = None,
-) -> np.ndarray:
-    """From each prepared sequence to the nearest template of each label, in sorted order.
+def along_paths(data: Sequences, som: Map, node_vectors: np.ndarray) -> Sequences:
+    """Prepared sequences, with each frame replaced by the vector of its node on the path."""
+    blocks = data.blocks.map(_replaced, Encoder.of(som.vector_codebook, som.edges), node_vectors)
+    return replace(data, blocks=blocks, n_columns=node_vectors.shape[1], columns=None)
 
-    With an encoder, each frame is first replaced by the vector of its node on the path.
-    """
+
+def least_by_label(distances: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The least of the columns that have each label, in sorted order."""
     classes = numbered(labels)[1]
     order = np.argsort(classes, kind="stable")
     firsts = np.flatnonzero(np.diff(classes[order], prepend=-1))
-    shared = warping, templates.take(order), firsts, encoder, node_vectors
-    return np.concatenate(data.blocks.map(_nearest_in_block, *shared).gather())
+    return np.minimum.reduceat(distances[:, order], firsts, axis=1)
 
 
-def _nearest_in_block(
-    block: Block,
-    warping: Warping,
-    templates: Packed,
-    firsts: np.ndarray,
-    encoder: Encoder | None,
-    node_vectors: Any,
-) -> np.ndarray:
-    assert block.starts is not None
-    frames = block.values if encoder is None else node_vectors[encode_block(block, encoder).nodes]
-    distances = warping.between(Packed.of(frames, block.starts), templates)
-    return np.minimum.reduceat(distances, firsts, axis=1)
+def _replaced(block: Block, encoder: Encoder, node_vectors: np.ndarray) -> Block:
+    return replace(
+        block, values=node_vectors[encode_block(block, encoder).nodes], has_missing=False
+    )

@@ -8,15 +8,13 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from graphsom.data.sequences import as_sequences
 from graphsom.errors import InputError
-from graphsom.map.encoding import Encoder
 from graphsom.map.map import Map
-from graphsom.recognition.base import SequenceClassifier, map_for
+from graphsom.recognition.base import SequenceClassifier, map_for, training_data
 from graphsom.recognition.frame_map import count_wins, train_frame_map
 from graphsom.recognition.labels import as_text, frame_labels, numbered, run_starts
-from graphsom.recognition.template_classifier import nearest_by_class
-from graphsom.space.dtw import Packed, Warping
+from graphsom.recognition.template_classifier import along_paths, least_by_label
+from graphsom.space.dtw import dtw_distances
 from graphsom.space.transform import InputTransform
 from graphsom.training.som import SOM
 
@@ -68,8 +66,7 @@ class WordRecognizer(SequenceClassifier):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Train on sequences and the labels of their frames, by default those of ``X``."""
-        given = self.som.transform.read_sequences(X) if isinstance(self.som, Map) else X
-        data = as_sequences(given).kept()
+        data = training_data(X, self.som)
         symbols, classes = numbered(frame_labels(data, y))
         spellings = [_spelling(*entry, symbols) for entry in (self.vocabulary or {}).items()]
         som = train_frame_map(data, classes) if self.som is None else map_for(data, self.som)
@@ -91,11 +88,9 @@ class WordRecognizer(SequenceClassifier):
         data = self._prepared(X)
         if not self.spellings_:
             raise InputError("the vocabulary is empty; call add_word first")
-        templates = Packed.of_arrays([self._template(symbols) for _, symbols in self.spellings_])
-        encoder = Encoder.of(self.map_.vector_codebook, self.map_.edges)
-        return nearest_by_class(
-            data, Warping(), templates, self._words, encoder, self.label_vectors_
-        )
+        templates = [self._template(symbols) for _, symbols in self.spellings_]
+        distances = dtw_distances(along_paths(data, self.map_, self.label_vectors_), templates)
+        return least_by_label(distances, self._words)
 
     @property
     def classes_(self) -> np.ndarray:
@@ -113,7 +108,7 @@ class WordRecognizer(SequenceClassifier):
     def _template(self, symbols: list[Any]) -> np.ndarray:
         numbers = np.searchsorted(self.symbols_, symbols)
         by_frame = np.repeat(numbers, self.durations_[numbers].round().astype(int))
-        return by_frame[:, None] == np.arange(len(self.symbols_))
+        return np.eye(len(self.symbols_))[by_frame]
 
 
 def _spelling(word: Any, symbols: str | Sequence[Any], known: np.ndarray) -> tuple[Any, list[Any]]:

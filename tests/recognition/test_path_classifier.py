@@ -127,7 +127,9 @@ def test_tiny_constant_and_incomplete_data_never_give_nan(seed, count, longest, 
     for frames in sequences if holes else ():
         frames[1:, 2] = np.nan
     classifier = gs.PathClassifier().fit(sequences, np.arange(count) % 3)
-    probabilities = classifier.predict_proba([*sequences, np.full((1, 3), 1e6)])
+    probabilities = classifier.predict_proba(
+        [*sequences, np.full((1, 3), 1e6), np.full((2, 3), 1e200)]
+    )
     np.testing.assert_allclose(probabilities.sum(axis=1), 1)
 
 
@@ -174,6 +176,8 @@ def test_other_misuse_is_explained(fitted, strokes):
         gs.PathClassifier().predict(strokes[0])
     with pytest.raises(gs.InputError, match=r"\(frames, columns\)"):
         fitted.predict([strokes[0][0].T])
+    with pytest.raises(gs.InputError, match="pass a list of the rows"):
+        gs.PathClassifier().fit(np.ones((4, 30)), [0, 1, 0, 1])
     with pytest.raises(gs.InputError, match="look ahead"):
         fitted.maps_[0].stream(3)
     table = as_table(*strokes)

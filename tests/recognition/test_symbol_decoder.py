@@ -94,3 +94,16 @@ def test_tiny_data_and_wild_frames_give_known_symbols(labels):
 def test_bad_input_is_named(options, labels, message):
     with pytest.raises(gs.InputError, match=message):
         gs.SymbolDecoder(**options).fit([[0.0, 0.0, 1.0], [0.0, 1.0]], labels)
+
+
+def test_recordings_get_spans_in_seconds(tmp_path):
+    import soundfile
+
+    rng, t = np.random.default_rng(0), np.arange(8000) / 8000
+    tones = np.sin(2 * np.pi * np.where(t < 0.4, 400, 2000) * t) / 2 + rng.normal(0, 0.01, len(t))
+    soundfile.write(tmp_path / "tones.wav", tones, 8000)
+    recording = gs.read_audio(tmp_path)
+    labels = np.where(np.arange(recording.n_rows) * 0.008 < 0.4, "low", "high")
+    segments = gs.SymbolDecoder().fit(recording, labels).segments(tmp_path)
+    assert segments[["id", "symbol"]].to_numpy().tolist() == [["tones", "low"], ["tones", "high"]]
+    np.testing.assert_allclose(segments.stop_seconds, [0.4, 1], atol=0.02)
