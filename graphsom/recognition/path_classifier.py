@@ -26,6 +26,8 @@ from graphsom.training.time_som import TimeSOM
 _NODES_PER_ROOT_FRAME = 0.9
 _FEWEST_NODES, _MOST_NODES = 4, 150
 _SHORT_REACHES, _LONG_REACH_SHARE = (1, 3), 0.15
+# After training on long recordings, a wider slope would mean nothing in a short excerpt.
+_LONGEST_REACH = 24
 # Progress is one column against many, so it starts as strong as this share of all the others.
 _PROGRESS_STRENGTH = 0.3
 
@@ -45,7 +47,7 @@ class PathClassifier(SequenceClassifier):
         How many orders of steps from the frame before to append to the columns.
     slopes
         Append each column's slope over this many frames on either side, for each number here.
-        By default 1, 3, and 15% of the median length if that is more.
+        By default 1, 3, and 15% of the median length if that is more, up to 24.
     curvatures
         Likewise, the slope of the slope.
     progress
@@ -163,7 +165,8 @@ class PathClassifier(SequenceClassifier):
         return self.maps_[0].transform
 
     def _unweighted_transform(self, data: Sequences) -> InputTransform:
-        long_reach = max(*_SHORT_REACHES, round(_LONG_REACH_SHARE * float(np.median(data.lengths))))
+        share = round(_LONG_REACH_SHARE * float(np.median(data.lengths)))
+        long_reach = min(max(*_SHORT_REACHES, share), _LONGEST_REACH)
         dynamics = Dynamics(
             reaches(
                 "slopes", (*_SHORT_REACHES, long_reach) if self.slopes is None else self.slopes

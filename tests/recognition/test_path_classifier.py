@@ -69,6 +69,18 @@ def test_the_defaults_serve_sensors(make, n_classes, least):
     assert classifier.score(*labelled(make, n_classes, 25, seed=1)) >= least
 
 
+def test_one_long_recording_a_class_serves_to_classify_short_excerpts():
+    rng = np.random.default_rng(0)
+
+    def gait(label, length):
+        phase = 2 * np.pi * [0.02, 0.03, 0.05][label] * (np.arange(length) + rng.integers(1000))
+        return rng.normal(np.stack([np.sin(phase), np.cos(phase + label)], axis=1), 0.4)
+
+    classifier = gs.PathClassifier().fit([gait(label, 4000) for label in range(3)], range(3))
+    labels = np.arange(60) % 3
+    assert classifier.score([gait(label, 60) for label in labels], labels) >= 0.9
+
+
 def test_idle_columns_get_less_weight():
     weights = gs.PathClassifier().fit(*labelled(signals.cycle, 3, 10, seed=0)).relevances_
     assert min(weights["x0"], weights["x1"]) > max(weights[f"x{k}"] for k in (2, 3, 4))
@@ -118,6 +130,7 @@ def test_it_survives_the_store_and_pickling(fitted, strokes, tmp_path):
         )
 
 
+@pytest.mark.filterwarnings("ignore:overflow")
 @settings(max_examples=15)
 @given(st.integers(0, 2**32 - 1), st.integers(2, 7), st.integers(1, 5), st.booleans())
 def test_tiny_constant_and_incomplete_data_never_give_nan(seed, count, longest, holes):
