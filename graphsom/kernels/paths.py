@@ -20,6 +20,7 @@ from graphsom.kernels.lanes import aligned, load, min_across, splat, store
 LANES = 8
 #: How many totals are kept at a time.
 _MOST_TOTALS = 2**22
+#: How many frames' totals are kept from each stretch of a long sequence.
 _TAIL = 16
 
 Costs = Callable[[np.ndarray], np.ndarray]
@@ -75,17 +76,17 @@ class Trellis:
         """Find each frame's node. Sequence ``s`` has the frames from ``starts[s]`` to the next."""
         nodes, lengths = np.empty(starts[-1], np.int32), np.diff(starts)
         longest_first = np.argsort(-lengths, kind="stable")[: np.count_nonzero(lengths)]
-        room = min(_MOST_TOTALS // (self.n_nodes * LANES), lengths.max(initial=0))
+        room = _MOST_TOTALS // (self.n_nodes * LANES)
         totals, done = np.empty(0), 0
         while done < len(longest_first):
             team = longest_first[done : done + LANES]
-            longest = lengths[team[0]]
+            first, longest = starts[team[0]], lengths[team[0]]
             # Lanes that are mostly idle do no better than lanes across the nodes.
             if longest > room or 3 * lengths[team].sum() < LANES * longest:
-                self._walk_alone(costs, starts[team[0]], nodes[starts[team[0]] :][:longest])
+                self._walk_alone(costs, first, nodes[first : first + longest])
                 done += 1
                 continue
-            if not totals.size:
+            if not totals.size:  # Later teams are shorter, and use the same memory.
                 totals = aligned((longest, self.n_nodes, LANES))
             self._walk_abreast(costs, starts[team], lengths[team], totals[:longest], nodes)
             done += len(team)

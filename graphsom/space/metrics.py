@@ -62,11 +62,9 @@ def two_nearest(rows: Any, prototypes: np.ndarray, metric: str, missing: bool) -
 
 def search_aid(rows: Any, metric: str, missing: bool) -> Balls | None:
     """What speeds up `nearest` on these rows, whatever the prototypes, if anything does."""
-    return (
-        enclose(rows)
-        if metric == "euclidean" and _screenable(rows, metric) and not missing
-        else None
-    )
+    if missing or metric != "euclidean" or not isinstance(rows, np.ndarray):
+        return None
+    return enclose(rows)
 
 
 def sums_by_node(
@@ -74,9 +72,8 @@ def sums_by_node(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The weighted sum of each node's rows, and their weight: by column, if cells are missing."""
     add_up = dense_sums if isinstance(rows, np.ndarray) else sparse_sums
-    return add_up(
-        rows, nodes, n_nodes, missing, np.ones(len(nodes)) if weights is None else weights
-    )
+    weights = np.ones(len(nodes)) if weights is None else weights
+    return add_up(rows, nodes, n_nodes, missing, weights)
 
 
 def online_steps(
@@ -149,10 +146,6 @@ def _runs(n_rows: int, width: int) -> Iterator[slice]:
     return (slice(first, first + at_once) for first in range(0, n_rows, at_once))
 
 
-def _screenable(rows: Any, metric: str) -> bool:
-    return isinstance(rows, np.ndarray) and metric != "manhattan"
-
-
 def _rank(
     rows: Any,
     prototypes: np.ndarray,
@@ -162,7 +155,7 @@ def _rank(
     balls: Balls | None = None,
 ) -> Ranking:
     """Screen the rows that can be screened, and measure the others against every node."""
-    if not _screenable(rows, metric):
+    if metric == "manhattan" or not isinstance(rows, np.ndarray):
         return _rank_by_table(rows, prototypes, metric, ranks)
     if not missing:
         return rank_nodes(rows, prototypes, _CODES[metric], ranks, balls)
