@@ -33,6 +33,7 @@ INITIALIZATIONS = ("relational", "graph", "sample", "vectorial")
 UPDATES = ("distinct", "plain")
 
 _EPOCHS = 20
+_ORDERING_EPOCHS = 15
 _EPOCHS_AFTER_ORDERING = 5
 _LAST_SIGMA = 0.3
 
@@ -202,7 +203,7 @@ class MedianSOM(PairwiseEstimator):
             shape = None if lattice.kind == "graph" else lattice.shape
             som = SOM(shape, lattice=self.lattice, wrap=self.wrap, random_state=seed)
             return vectorial_medians(matrix, lattice.span, som)
-        ordering = self._relational(matrix, lattice, _EPOCHS)
+        ordering = self._relational(matrix, lattice, _ORDERING_EPOCHS)
         return start.relational_medians(ordering, saved and _of_ordering(saved))
 
     def _training(

@@ -129,7 +129,7 @@ def test_a_fit_resumes_within_its_relational_start(tmp_path):
     expected = clone(median).fit(MATRIX).medians_
 
     def interrupted(*arguments, **keywords):
-        if passes.call_count == 16:
+        if passes.call_count == 10:
             raise KeyboardInterrupt
         return sums(*arguments, **keywords)
 
@@ -137,7 +137,7 @@ def test_a_fit_resumes_within_its_relational_start(tmp_path):
         with pytest.raises(KeyboardInterrupt):
             median.fit(MATRIX, checkpoint=tmp_path / "fit")
         median.fit(MATRIX, checkpoint=tmp_path / "fit")
-    assert passes.call_count == 22
+    assert passes.call_count == 17
     np.testing.assert_array_equal(median.medians_, expected)
     assert [path.name for path in tmp_path.iterdir()] == ["fit"]
 
