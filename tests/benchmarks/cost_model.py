@@ -37,7 +37,7 @@ class Costs(NamedTuple):
         return n_rows * a_row / n_threads + passes * self.task * n_rows / self.partition_rows
 
     def report(self, section, fits, epochs):
-        """Set the model beside ``(rows, threads, seconds)`` of fits; give its largest error."""
+        """Set the model beside fits as ``(rows, threads, kept, seconds)``; give its worst error."""
         a_million = {name: seconds(1e6 * getattr(self, name)) for name in self._fields[:3]}
         section.text(
             "### The cost model\n\n"
@@ -46,14 +46,13 @@ class Costs(NamedTuple):
             "`read` = {read}, `start` = {start} and `search` = {search}. ".format(**a_million)
             + f"Empty tasks on the two workers give `task` = {seconds(self.task)}."
         )
-        checks = [(rows, n, self.fit(rows, n, epochs), took) for rows, n, took in fits]
-        section.table(
-            ("rows", "threads", "model", "measured", "error"),
-            [
-                (f"{rows:,}", n, seconds(model), seconds(took), percent(model / took - 1))
-                for rows, n, model, took in checks
-            ],
-        )
+        table, errors = [], []
+        for n_rows, n_threads, kept, took in fits:
+            model = self.fit(n_rows, n_threads, epochs, kept)
+            errors.append(model / took - 1)
+            case = f"{n_rows:,}{', kept' if kept else ''}", n_threads
+            table.append((*case, seconds(model), seconds(took), percent(errors[-1])))
+        section.table(("rows", "threads", "model", "measured", "error"), table)
         section.text(
             "Carried to a billion such rows (64 GB) and 20 epochs, with storage that keeps up. "
             "These times are the model's, and were not measured."
@@ -69,4 +68,4 @@ class Costs(NamedTuple):
                 for n in (2, 16, 64, 256)
             ],
         )
-        return max(abs(model / took - 1) for _, _, model, took in checks)
+        return max(map(abs, errors))

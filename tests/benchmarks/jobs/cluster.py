@@ -2,9 +2,11 @@
 
 `SOM.fit` of a 20×20 map for 5 epochs, from its PCA start, on float32 rows of 16 columns in
 Parquet files of 500,000 rows. The scheduler and the workers are started by their own commands on
-loopback. Each worker has one thread and is limited to 1 GB, so the files are read again in every
-pass, from the operating system's cache. Each fit runs once, on a new cluster that a small fit has
-warmed up. XPySom needs its rows in one array: it runs one epoch, on as many as 1 GB holds.
+loopback. Each worker has one thread and is limited to 1 GB. The large set is read again in every
+pass, from the operating system's cache. Two such workers can keep a tenth of it in memory, so that
+tenth also runs on workers of 0.8 GB, which must read it again. Each fit runs once, on a new cluster
+that a small fit has warmed up. XPySom needs its rows in one array: it runs one epoch, on as many
+as 1 GB holds.
 """
 
 import math
@@ -24,6 +26,21 @@ ORDER = 80
 PEERS = ("XPySom",)
 
 SHAPE, EPOCHS = (20, 20), 5
+
+
+class Case(NamedTuple):
+    n_files: int
+    n_workers: int
+    memory: str
+    kept: bool
+
+
+CASES = (
+    Case(100, 2, "1GB", False),
+    Case(100, 1, "1GB", False),
+    Case(10, 2, "0.8GB", False),
+    Case(10, 2, "1GB", True),
+)
 
 
 class Run(NamedTuple):
@@ -46,7 +63,7 @@ def write_files(folder, n_files, file_rows):
         pq.write_table(table, folder / f"{number:03}.parquet", use_dictionary=False)
 
 
-def fit_on_cluster(files, n_workers):
+def fit_on_cluster(files, n_workers, memory):
     from distributed import Client
 
     import graphsom as gs
@@ -55,7 +72,7 @@ def fit_on_cluster(files, n_workers):
 
     with Cluster(os.curdir) as cluster, Client(cluster.address) as client:
         for _ in range(n_workers):
-            cluster.add_worker(memory="1GB", nanny=True)
+            cluster.add_worker(memory, nanny=True)
         client.wait_for_workers(n_workers)
         pids = client.run(os.getpid)
         gs.SOM(SHAPE, epochs=1).fit(files.with_name("000.parquet"))
@@ -87,48 +104,45 @@ def xpysom_epoch(n_files, file_rows):
 
 
 def run(section):
-    file_rows = section.size(500_000, 2000)
-    folder = section.scratch
-    ours(write_files, folder, 100, file_rows)
-    every, tenth = folder / "*.parquet", folder / "00?.parquet"
-    cases = [(100, every, 2), (100, every, 1), (10, tenth, 2)]
-    runs = [ours(fit_on_cluster, files, n_workers) for _, files, n_workers in cases]
-    two, one, small = runs
-    held_files = 24
-    xpysom_seconds, xpysom_bytes = peer(xpysom_epoch, held_files, file_rows)
+    file_rows, folder = section.size(500_000, 2000), section.scratch
+    ours(write_files, folder, section.size(100, 12), file_rows)
+    globs = {100: folder / "*.parquet", 10: folder / "00?.parquet"}
+    runs = {c: ours(fit_on_cluster, globs[c.n_files], c.n_workers, c.memory) for c in CASES}
+    two, one, small, small_kept = runs.values()
+    xpysom_files = 24
+    xpysom_seconds, xpysom_bytes = peer(xpysom_epoch, xpysom_files, file_rows)
 
     section.agree(np.array_equal(one.prototypes, two.prototypes), "one worker's map and two's")
+    section.agree(np.array_equal(small.prototypes, small_kept.prototypes), "kept and read again")
     sampled = quantization_error(gaussian_mixture(20_000, 16), two.prototypes)
     section.agree(math.isclose(two.error, sampled, rel_tol=0.01), "the error, by brute force")
 
-    def times(n_files, epoch_seconds):
-        return seconds(epoch_seconds), seconds(epoch_seconds / (n_files * file_rows / 1e6))
+    def sizes(n_files, epoch_seconds):
+        n_rows = n_files * file_rows
+        return f"{n_rows:,}", seconds(epoch_seconds / n_rows * 1e6)
 
-    header = ("", "rows", "fit", "an epoch", "for a million rows", "largest worker", "client")
+    header = ("workers", "rows", "an epoch of a million", "fit", "largest worker", "client")
     table = [
         (
-            ("one worker", "two workers")[n_workers - 1],
-            f"{n_files * file_rows:,}",
+            f"{case.n_workers} of {case.memory}",
+            *sizes(case.n_files, each.epoch_seconds),
             seconds(each.seconds),
-            *times(n_files, each.epoch_seconds),
             megabytes(each.worker_bytes),
             megabytes(each.client_bytes),
         )
-        for (n_files, _, n_workers), each in zip(cases, runs, strict=True)
+        for case, each in runs.items()
     ]
-    held = f"{held_files * file_rows:,}", "", *times(held_files, xpysom_seconds)
-    section.table(header, [*table, ("XPySom, one thread", *held, "", megabytes(xpysom_bytes))])
+    xpysom = "XPySom, one thread", *sizes(xpysom_files, xpysom_seconds)
+    section.table(header, [*table, (*xpysom, "", "", megabytes(xpysom_bytes))])
 
     costs = ours(Costs.measure, folder / "000.parquet", SHAPE, two.task_seconds)
-    fits = [
-        (n * file_rows, n_workers, each.seconds)
-        for (n, _, n_workers), each in zip(cases, runs, strict=True)
-    ]
+    fits = [(c.n_files * file_rows, c.n_workers, c.kept, runs[c].seconds) for c in CASES]
     worst_miss = costs.report(section, fits, EPOCHS)
 
     section.at_most("memory of a worker", two.worker_bytes, 1e9, megabytes)
     section.at_most("memory of the client", two.client_bytes, 5e8, megabytes)
-    section.at_most("time for ten times the rows", two.seconds / small.seconds, 11)
+    section.at_most("time for ten times the rows, both read again", two.seconds / small.seconds, 11)
+    section.at_most("the same, against rows kept in memory", two.seconds / small_kept.seconds, 11)
     growth = max(two.worker_bytes / small.worker_bytes, two.client_bytes / small.client_bytes)
     section.at_most("memory for ten times the rows: the same, to a tenth", growth, 1.1)
     section.at_least("two workers against one", one.seconds / two.seconds, 1.7)
