@@ -37,16 +37,21 @@ def chromium():
 class Reader:
     """``complaints`` gathers console errors and warnings, dialogs, and any request made."""
 
-    def __init__(self, browser, path, device=LAPTOP):
+    def __init__(self, browser, device=LAPTOP):
         self.page = browser.new_context(**device).new_page()
-        self.complaints, self._touch, address = [], device.get("has_touch"), path.as_uri()
+        self.complaints, self._touch, self._address = [], device.get("has_touch"), None
         note = self.complaints.append
         self.page.on("console", lambda say: say.type in ("error", "warning") and note(say.text))
         self.page.on("pageerror", lambda error: note(error.stack))
         self.page.on("dialog", lambda dialog: (note(dialog.message), dialog.dismiss()))
-        self.page.on("request", lambda request: request.url == address or note(request.url))
-        self.page.goto(address)
+        self.page.on("request", lambda request: request.url == self._address or note(request.url))
+
+    def open(self, path):
+        self.complaints.clear()
+        self._address = path.as_uri()
+        self.page.goto(self._address)
         self.settle()
+        return self
 
     def settle(self):
         self.page.wait_for_selector("body[aria-busy=false]")

@@ -33,7 +33,7 @@ def gestures(takes=40, n_steps=60):
 
 
 def draw_plots(som, strokes, path):
-    figure = Figure(figsize=(12, 6.4), layout="compressed")
+    figure = Figure(figsize=(12.6, 6), layout="compressed")
     axes = iter(figure.subplots(2, 3).flat)
     gs.plot.u_matrix(som, ax=next(axes))
     gs.plot.labels(som, strokes, ax=next(axes))
@@ -49,8 +49,7 @@ def photograph_report(som, strokes, path):
         store.save("gestures", som, data=strokes)
         gs.write_report(store, "gestures", path.with_suffix(".html"))
     with chromium() as browser:
-        reader = Reader(browser, path.with_suffix(".html"))
-        reader.page.screenshot(path=path)
+        Reader(browser).open(path.with_suffix(".html")).page.screenshot(path=path)
 
 
 def main(folder):
@@ -60,7 +59,8 @@ def main(folder):
     draw_plots(som, strokes, folder / "plots.png")
     photograph_report(som, strokes, folder / "report.png")
     for picture in folder.glob("*.png"):
-        few_colours = Image.open(picture).convert("RGB").quantize(method=Image.Quantize.FASTOCTREE)
+        image = Image.open(picture).convert("RGB")
+        few_colours = image.quantize(method=Image.Quantize.MAXCOVERAGE, kmeans=100)
         few_colours.save(IMAGES / picture.name, optimize=True)
 
 

@@ -27,7 +27,7 @@ def demo(
     remark("Training on trajectories that run from the origin to the unit circle")
     rays = gs.read_sequences(_radial_trajectories(), "ray", "step", label="heading")
     # A narrow last neighbourhood lets the prototypes settle on the rays.
-    settings = {"epochs": 60, "time_epochs": 0, "schedule": "exponential"}
+    settings: dict[str, Any] = {"epochs": 60, "time_epochs": 0, "schedule": "exponential"}
     line = gs.TimeSOM((100,), sigma=(30, 0.3), **settings).fit(rays)
     sheet = gs.TimeSOM((10, 10), sigma=(4, 0.3), **settings).fit(rays)
 
@@ -61,12 +61,19 @@ def _draw(maps: list[Any], rays: Any, path: Path) -> None:
     from matplotlib.figure import Figure
 
     import graphsom as gs
+    from graphsom.views import colours
 
-    figure = Figure(figsize=(10.5, 7.4), layout="constrained")
-    for row, som in zip(figure.subplots(len(maps), len(_EDGES)), maps, strict=True):
-        for ax, (topology, title) in zip(row, _EDGES.items(), strict=True):
-            wired = som.rewire(topology, rays)
-            gs.plot.edges(wired, "data", by="count", data=rays, colour_bar=False, ax=ax)
-            ax.set(title=f"{title}, {len(som.lattice.shape)}-D map", aspect="equal")
-            ax.set_axis_off()
+    figure = Figure(figsize=(12, 6.6), layout="constrained")
+    grid = figure.add_gridspec(len(maps), 1 + len(_EDGES))
+    ax = figure.add_subplot(grid[:, 0], title="The data: rays, travelled outwards")
+    for ray in rays:
+        ax.plot(*ray.T, color=colours.DATA, alpha=0.3, linewidth=0.8)
+    for row, som in enumerate(maps):
+        for column, (topology, title) in enumerate(_EDGES.items(), 1):
+            ax = figure.add_subplot(grid[row, column])
+            gs.plot.edges(som.rewire(topology, rays), "data", by="count", colour_bar=False, ax=ax)
+            ax.set_title(f"{title}, {len(som.lattice.shape)}-D map")
+    for ax in figure.axes:
+        ax.set(xlim=(-1, 1), ylim=(-1, 1), aspect="equal")
+        ax.set_axis_off()
     figure.savefig(path, dpi=110)

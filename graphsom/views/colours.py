@@ -6,7 +6,7 @@ from matplotlib.colors import LinearSegmentedColormap, to_hex, to_rgb
 
 INK = "#1c2330"
 FAINT = "#9aa3b2"
-EMPTY = "#f1f2f4"
+EMPTY = "#ebedf1"
 OTHER = "#d0d3d9"
 DATA = "#2fb38a"
 

@@ -11,35 +11,34 @@ import graphsom as gs
 from graphsom.views import colours
 from graphsom.views.report import layers, page, records
 from tests.browser import CHROMIUM, LAPTOP, PHONE, Reader, chromium
+from tests.store.every_kind import fitted
 
 MARKUP = "</script><img src=x onerror=alert(1)>"
 
 
 @pytest.fixture(scope="module")
-def browser():
+def readers():
     if not CHROMIUM and not os.environ.get("CI"):
         pytest.skip("needs chromium on the PATH")
     assert CHROMIUM
-    with chromium() as running:
-        yield running
+    with chromium() as browser:
+        yield {"laptop": Reader(browser, LAPTOP), "phone": Reader(browser, PHONE)}
 
 
 @pytest.fixture
-def read(browser, tmp_path):
+def read(readers, tmp_path):
     """Save a model, open its report, and at the end see that the browser had no complaint."""
-    readers = []
+    used = []
 
-    def read(model, data=None, name="map", device=LAPTOP):
+    def read(model, data=None, name="map", device="laptop"):
         with gs.open_store(tmp_path / "maps") as store:
             store.save(name, model, data)
             gs.write_report(store, name, tmp_path / "report.html")
-        readers.append(Reader(browser, tmp_path / "report.html", device))
-        return readers[-1]
+        used.append(readers[device])
+        return readers[device].open(tmp_path / "report.html")
 
     yield read
-    for reader in readers:
-        reader.page.context.close()
-        assert reader.complaints == []
+    assert [reader.complaints for reader in used] == [[]]
 
 
 @pytest.fixture(scope="module")
@@ -103,7 +102,7 @@ def test_a_twisted_map_is_said_to_be_so(read):
     assert re.match("40% .* often lie apart", *reader.texts(".findings p"))
 
 
-@pytest.mark.parametrize("device", [LAPTOP, PHONE], ids=["laptop", "phone"])
+@pytest.mark.parametrize("device", ["laptop", "phone"])
 def test_a_click_shows_the_nodes_items_and_prototype(read, plants, device, monkeypatch):
     monkeypatch.setattr(records, "_LINES_A_PAGE", 17)
     som, data, table = plants
@@ -114,7 +113,8 @@ def test_a_click_shows_the_nodes_items_and_prototype(read, plants, device, monke
         shown = numbers(reader.texts("#prototype li > :last-child"))
         assert shown == pytest.approx(som.map_.prototypes[node], rel=0.005)
     assert (
-        reader.page.evaluate("document.documentElement.scrollWidth") == device["viewport"]["width"]
+        reader.page.evaluate("document.documentElement.scrollWidth")
+        == reader.page.viewport_size["width"]
     )
 
 
@@ -139,6 +139,42 @@ def test_it_colours_by_any_column(read, plants):
     assert sites == by_node.site.agg(lambda each: each.mode()[0]).tolist()
     reader.colour_by("seen")
     assert reader.texts(".ends span") == ["2024-05-01 12:00"] * 2
+
+
+def test_columns_of_any_type_can_be_coloured_by_and_searched(read):
+    table = pd.DataFrame(
+        {
+            "x": [0.0, 0.1, 9.0],
+            "price": [1.5, 2.0, np.nan],
+            "batch": [3.0, np.nan, 4.0],
+            "sold": [True, None, False],
+            "raw": [b"\xff", b"\xff", b""],
+            "took": pd.to_timedelta([1, 2, None], "s"),
+        }
+    )
+    reader = read(
+        gs.Map.from_prototypes([[0.0], [9.0]]), gs.read_vectors(table, "x", label="price")
+    )
+    assert "Labels" not in reader.texts(".findings h2")
+    reader.click_node(0)
+    shown = dict(zip(reader.texts("#panel dt"), reader.texts("#panel dd"), strict=True))
+    assert [shown[name] for name in ("Label", "batch", "sold")] == ["1.75", "3", "true"]
+    for name in reader.texts("#layer option"):
+        reader.colour_by(name)
+    reader.search("xff")
+    assert all_ids(reader) == ["0", "1"]
+
+
+def test_zooming_in_brings_out_marks_that_were_too_small(read):
+    grid = np.moveaxis(np.indices((30, 30), float), 0, -1)
+    table = pd.DataFrame(grid.reshape(-1, 2), columns=["a", "b"])
+    table["kind"] = np.where((table.a + table.b) % 2, "odd", "even")
+    reader = read(gs.Map.from_prototypes(grid), gs.read_vectors(table, ["a", "b"], label="kind"))
+    assert reader.drawn("marks")["text"] == []
+    for _ in range(4):
+        reader.click(".bk-tool-icon-zoom-in")
+    reader.click_node(465)
+    assert set(reader.drawn("marks")["text"]) == {"odd", "even"}
 
 
 def test_search_looks_through_every_page(read, plants, monkeypatch):
@@ -196,6 +232,17 @@ def test_a_picked_sequence_shows_its_path(read, walks):
     assert drawn_edges(reader, som) == {(a, b) for a, b in np.c_[path[:-1], path[1:]] if a != b}
 
 
+def test_one_long_log_can_be_searched_and_drawn(read):
+    log = np.tile([0.0, 1.0, 2.0], 50_000)[:, None]
+    reader = read(gs.Map.from_prototypes(log[:3]).rewire("time", [log]), [log])
+    reader.search("1")
+    assert reader.texts("#panel h2") == ["0 sequences found"]
+    reader.search("0")
+    reader.click("#records .row")
+    assert reader.texts("#panel dd")[0] == "150,000"
+    assert len(reader.drawn("lines")["xs"]) == 3
+
+
 def test_users_text_stays_text(read):
     odd = "a\x1e\x1d\x1fb\n$$x$$ {{7*7}} @{tip} 日本"
     table = pd.DataFrame({MARKUP: [0.0, 1.0], "id": [MARKUP, odd], "kind": MARKUP})
@@ -250,6 +297,18 @@ def test_a_classifiers_maps_stand_side_by_side(read, walks):
     reader.click_node(len(classifier.maps_[0]))
     shown = numbers(reader.texts("#prototype li > :last-child"))
     assert shown[:2] == pytest.approx(classifier.maps_[1].prototypes[0, :2], rel=0.005)
+
+
+@pytest.mark.parametrize(
+    "kind", ["median of sequences", "relational", "som classifier", "templates on a map", "symbols"]
+)
+def test_other_kinds_of_model_show_their_data(read, kind):
+    model, data = fitted(kind)
+    reader = read(model, data)
+    assert reader.texts("#records .id")
+    assert set(reader.texts("#records .id")) <= set(data.ids)
+    reader.click_node(0)
+    assert reader.texts("#prototype h3")[0] in ("Prototype", "Median item", "Nearest item")
 
 
 def test_what_a_page_leaves_out_is_said(read, plants, monkeypatch):

@@ -10,6 +10,7 @@ from matplotlib.backend_bases import RendererBase
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colorbar import Colorbar
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.text import Text
 
 from graphsom.views import colours
@@ -26,7 +27,8 @@ def new_axes(width: float = 6.4, height: float = 4.8) -> Axes:
     """The axes of a new pyplot figure of this many inches."""
     from matplotlib import pyplot
 
-    return pyplot.subplots(figsize=(width, height), layout="compressed")[1]
+    engine = ConstrainedLayoutEngine(compress=True, w_pad=0.1, h_pad=0.07)
+    return pyplot.subplots(figsize=(width, height), layout=engine)[1]
 
 
 def axes_for(layout: Layout, ax: Axes | None, margin: float = 1.2) -> Axes:

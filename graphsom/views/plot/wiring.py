@@ -36,7 +36,7 @@ _FEW_EDGES_A_NODE = 5
 
 # In widths of the picture: the bold edges' length for each node along a side, and the faint
 # edges' length times their opacity.
-_BOLD_INK = 3.5
+_BOLD_INK = 3
 _FAINT_INK = 60
 
 
@@ -129,16 +129,18 @@ def path(
     arrivals = arrivals[_last_of_each(nodes[[arrivals - 1, arrivals]])][-_MOST_STEPS:]
     curves, drawn = stage.curves(nodes[arrivals - 1], nodes[arrivals], bend=True)
     shades = clock.to_rgba(arrivals[drawn])
-    width = float(np.clip(14 / np.sqrt(len(curves) + 1), 0.4, 1.8))
+    width = float(np.clip(14 / np.sqrt(len(curves) + 1), 0.4, 1.5))
     stage.ax.add_collection(LineCollection(list(curves), colors=shades, lw=width, zorder=2))
-    arrows.draw_heads(stage.ax, curves, np.full(len(curves), 5 * width), shades)
+    arrows.draw_heads(stage.ax, curves, np.full(len(curves), 2 + 3 * width), shades)
 
     visited, stays = np.unique(nodes, return_counts=True)
     times = np.bincount(nodes, np.arange(len(nodes)))[visited] / stays
     areas = 20 + 130 * stage.scale**2 * stays / stays.max()
-    stage.ax.scatter(*stage.points[visited].T, areas, clock.to_rgba(times), ec="white", zorder=4)
+    stage.ax.scatter(
+        *stage.points[visited].T, s=areas, c=clock.to_rgba(times), ec="white", zorder=4
+    )
     ring = (np.sqrt(areas[visited == nodes[0]]) + 5) ** 2
-    stage.ax.scatter(*stage.points[nodes[0]], ring, fc="none", ec=colours.INK, zorder=4)
+    stage.ax.scatter(*stage.points[nodes[0]], s=ring, fc="none", ec=colours.INK, zorder=4)
     add_colour_bar(stage.ax, clock, "frame", ticks=MaxNLocator(5, integer=True))
     stage.ax.set_title("Path")
     return stage.ax
@@ -164,8 +166,9 @@ class _Stage:
             return cls(ax, layout.centres, layout)
         plane, ax = data_plane(som, columns, data), ax or new_axes(7, 5.7)
         size = np.clip(3000 / (len(plane.rows) + 1), 2, 14)
-        ax.scatter(*plane.rows.T, size, colours.DATA, alpha=0.4, lw=0, zorder=0.5)
-        ax.scatter(*plane.nodes.T, np.clip(900 / len(som), 1, 14), colours.INK, lw=0, zorder=2.5)
+        ax.scatter(*plane.rows.T, s=size, c=colours.DATA, alpha=0.4, lw=0, zorder=0.5)
+        size = np.clip(900 / len(som), 1, 14)
+        ax.scatter(*plane.nodes.T, s=size, c=colours.INK, lw=0, zorder=2.5)
         ax.set_xlabel(shortened(plane.names[0]), **PLAIN)
         ax.set_ylabel(shortened(plane.names[1]), **PLAIN)
         ax.spines[["top", "right"]].set_visible(False)

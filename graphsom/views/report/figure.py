@@ -15,7 +15,6 @@ from bokeh.models import (
     ResetTool,
     SaveTool,
     Scatter,
-    TapTool,
     Text,
     WheelZoomTool,
     ZoomInTool,
@@ -35,7 +34,6 @@ def library() -> list[str]:
 def figure(layout: Layout) -> dict[str, Any]:
     """The figure as JSON. Each source has the name by which the script finds it."""
     plot = Plot(
-        name="plot",
         x_range=DataRange1d(range_padding=0.02),
         y_range=DataRange1d(range_padding=0.02, flipped=True),
         match_aspect=True,
@@ -43,13 +41,13 @@ def figure(layout: Layout) -> dict[str, Any]:
         min_border=0,
         outline_line_color=None,
         toolbar_location="below",
-        stylesheets=[":host { outline: none !important; }"],
+        stylesheets=["* { --outline-width: 0 !important; }"],
     )
 
     def add(name: str, kind: Any, columns: str, **fixed: Any) -> Any:
         source = ColumnDataSource({column: [] for column in columns.split()}, name=name)
         glyph = kind(**{column: field(column) for column in columns.split()}, **fixed)
-        return plot.add_glyph(source, glyph, selection_glyph=None, nonselection_glyph=None)
+        return plot.add_glyph(source, glyph)
 
     # Unseen corners set the view, so that it stays put whatever else is drawn.
     corners = ColumnDataSource(dict(zip("xy", layout.bounds.T.tolist(), strict=True)))
@@ -80,7 +78,6 @@ def figure(layout: Layout) -> dict[str, Any]:
     zoom = WheelZoomTool(modifiers="ctrl", visible=False)
     plot.add_tools(
         zoom,
-        TapTool(renderers=[cells], mode="replace", visible=False),
         HoverTool(renderers=[cells], tooltips="@tip", visible=False),
         ZoomInTool(factor=0.3),
         ZoomOutTool(factor=0.3),

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from graphsom.map.map import Map
+from graphsom.views.report.layers import is_quantity
 from graphsom.views.report.subject import Subject
 
 _SAMPLED_NODES = 1000
@@ -87,7 +88,7 @@ def _use(subject: Subject) -> Finding | None:
 
 def _labels(subject: Subject) -> Finding | None:
     records = subject.records
-    if records is None or "label" not in records.column_names:
+    if records is None or "label" not in records.column_names or is_quantity(records["label"]):
         return None
     stays = subject.stays
     labels = records["label"].take(stays.records)

@@ -19,6 +19,8 @@ from graphsom.views.report.subject import Subject
 
 MOST_PROTOTYPE_CELLS = 2_000_000
 
+_TALLY = ["node", "label", "count"]
+
 Layer = dict[str, Any]
 
 
@@ -31,7 +33,7 @@ def layers(subject: Subject) -> list[Layer]:
 def _of_map(subject: Subject) -> Iterator[Layer]:
     nodes, noun = subject.nodes, subject.row_noun
     if "label" in nodes.column_names:
-        if _is_quantity(nodes["label"]):
+        if subject.records is not None and is_quantity(subject.records["label"]):
             yield _of_column(subject, "label") | {"name": "Label"}
         else:
             about = f"The commonest label of each node's {noun}s."
@@ -77,21 +79,29 @@ def _of_column(subject: Subject, name: str) -> Layer:
         milliseconds = column.cast(pa.timestamp("ms"), safe=False).cast(pa.int64())
         times = _means(subject, milliseconds)
         return _numbers(name, f"The mean {whose}, in UTC.", times) | {"dates": True}
-    if _is_quantity(column):
+    if is_quantity(column):
         return _numbers(name, f"The mean {whose}.", _means(subject, column))
-    if not pa.types.is_integer(column.type):
+    if not _is_numeric(column):
         column = as_text(column)
     stays = subject.stays
-    votes = {"node": stays.nodes, "label": column.take(stays.records), "count": stays.frames}
-    winners = majority(add_tallies(pa.table(votes).drop_null()), len(subject.nodes)).label
+    votes = pa.table([stays.nodes, column.take(stays.records), stays.frames], _TALLY)
+    votes = votes.filter(~pc.field("label").is_null(nan_is_null=True))
+    winners = majority(add_tallies(votes), len(subject.nodes)).label
     return _groups(subject, name, f"The commonest value {whose}.", pa.array(winners))
 
 
-def _is_quantity(column: pa.ChunkedArray) -> bool:
+def is_quantity(column: pa.ChunkedArray) -> bool:
     """Whether a mean says more than the commonest value. A few whole numbers are codes."""
-    if pa.types.is_integer(column.type):
-        return pc.count_distinct(column).as_py() > len(colours.GROUPS)
-    return pa.types.is_floating(column.type) or pa.types.is_decimal(column.type)
+    if not _is_numeric(column):
+        return False
+    different = column.unique().cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    different = different[np.isfinite(different)]
+    return len(different) > len(colours.GROUPS) or bool((different % 1).any())
+
+
+def _is_numeric(column: pa.ChunkedArray) -> bool:
+    kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
+    return any(is_kind(column.type) for is_kind in kinds)
 
 
 def _means(subject: Subject, column: pa.ChunkedArray) -> np.ndarray:
@@ -109,7 +119,7 @@ def _numbers(name: str, about: str, values: np.ndarray) -> Layer:
     extent = np.ptp(values[known]) if known.any() else 0
     if extent > 1e-100:
         values = values.round(max(0, 4 - math.floor(math.log10(extent))))
-    return {"name": name, "about": about, "values": np.where(known, values, None).tolist()}
+    return {"name": name, "about": about, "values": np.ma.masked_invalid(values).tolist()}
 
 
 def _groups(subject: Subject, name: str, about: str, values: Any) -> Layer:

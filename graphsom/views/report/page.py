@@ -92,7 +92,7 @@ def _edges(links: pa.Table) -> dict[str, Any]:
         table = table[(ranks < _EDGES_KEPT_OF_A_NODE) | (np.arange(total) < MOST_EDGES)]
     for name in ("weight", "length"):
         table[name] = records.significant(table[name].to_numpy())
-    return {"total": total, "learned": learned, **table.to_dict("list")}
+    return {"total": total, "learned": learned, **{name: table[name].tolist() for name in table}}
 
 
 def _items_of_nodes(subject: Subject) -> dict[str, Any] | None:

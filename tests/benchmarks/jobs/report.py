@@ -31,23 +31,23 @@ def run(section):
     writing, node, hits = ours(write, section.scratch, shape, n_edges, n_items)
     page, last = section.scratch / "large.html", str(n_items - 1)
     with chromium() as browser:
-        opening, reader = timed_once(lambda: Reader(browser, page))
-        steps = {"open, until it answers": opening}
+        reader, steps = Reader(browser), {}
 
         def time(step, action, argument):
             steps[step] = timed_once(lambda: action(argument)).seconds
 
+        time("open the page", reader.open, page)
         time("colour by a column", reader.colour_by, "x3")
         time("click a node", reader.click_node, node)
         section.agree(reader.texts("#records h3")[0].startswith(f"{hits:,} item"), "a node's items")
         time("first search, which unpacks every item", reader.search, last)
         section.agree(reader.texts("#records .figure") == [f"node {node}"], "the last item's node")
         time("a later search", reader.search, str(n_items // 2))
-        time("a search that finds half of the items", reader.search, "down")
+        time("a search that finds most of the items", reader.search, "down")
         section.agree(not reader.complaints, f"the browser's console: {reader.complaints}")
 
     section.text(f"The file has {megabytes(page.stat().st_size)}.")
     rows = {"`write_report`": writing, **steps}
     section.table(("step", "time"), [(step, seconds(took)) for step, took in rows.items()])
-    section.at_most("opening the page", opening, 3, show=seconds)
+    section.at_most("opening the page", steps["open the page"], 3, show=seconds)
     section.at_most("a click", steps["click a node"], 0.5, show=seconds)

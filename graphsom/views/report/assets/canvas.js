@@ -26,7 +26,10 @@ class Canvas {
   constructor(view, layout, colours) {
     Object.assign(this, { view, layout, colours, size: layout.centres.length });
     this.#ruler.font = "100px system-ui, sans-serif";
-    this.#fill("threads", layout.threads.map((pair) => this.#line(pair.map((n) => layout.centres[n]))));
+    this.#fill(
+      "threads",
+      layout.threads.map((pair) => this.#line(pair.map((n) => layout.centres[n]))),
+    );
     for (const range of [view.model.x_range, view.model.y_range]) {
       range.change.connect(() => this.#fitMarks());
     }
@@ -40,13 +43,14 @@ class Canvas {
   }
 
   onPick(handle) {
-    const selected = this.#source("cells").selected;
-    selected.properties.indices.change.connect(() => {
-      const [node] = selected.indices;
-      if (node === undefined) return;
-      selected.indices = [];
-      handle(node);
-    });
+    const { centres, cell } = this.layout;
+    const pick = ({ x, y }) => {
+      const gaps = centres.map((centre) => Math.hypot(centre[0] - x, centre[1] - y));
+      const least = gaps.reduce((a, b) => Math.min(a, b));
+      if (least <= Math.hypot(...cell[0])) handle(gaps.indexOf(least));
+    };
+    // To Bokeh, a quick second click is a double tap, even on another node.
+    for (const event of ["tap", "doubletap"]) this.view.model.on_event(event, pick);
   }
 
   /** `groups` are each node's, for borders; `marks` are `{node, text, ink, ground, room}`. */
@@ -61,7 +65,13 @@ class Canvas {
     this.#fill("borders", groups ? this.#borders(groups) : []);
     const { captions, centres } = this.layout;
     this.#marks = [
-      ...captions.map(([text, at, room]) => ({ text, at, room, ink: this.colours.ink, ground: "white" })),
+      ...captions.map(([text, at, room]) => ({
+        text,
+        at,
+        room,
+        ink: this.colours.ink,
+        ground: "white",
+      })),
       ...marks.map((mark) => ({ ...mark, at: centres[mark.node], room: [mark.room, mark.room] })),
     ].map((mark) => ({ ...mark, ems: this.#ruler.measureText(mark.text).width / 100 }));
     this.#fitMarks();
@@ -72,11 +82,22 @@ class Canvas {
     const [strokes, heads] = [[], []];
     for (const { from, to, colour, width, alpha = 1, head, bent = head } of lines) {
       for (const points of this.#curves(from, to, bent)) {
-        strokes.push({ ...this.#line(points), line_color: colour, line_width: width, line_alpha: alpha });
+        strokes.push({
+          ...this.#line(points),
+          line_color: colour,
+          line_width: width,
+          line_alpha: alpha,
+        });
         if (!head) continue;
         const at = Math.ceil(0.6 * (points.length - 1));
         const [[x0, y0], [x, y]] = points.slice(at - 1, at + 1);
-        heads.push({ x, y, angle: Math.atan2(x0 - x, y0 - y), size: 3.5 + 2 * width, fill_color: colour });
+        heads.push({
+          x,
+          y,
+          angle: Math.atan2(x0 - x, y0 - y),
+          size: 3.5 + 2 * width,
+          fill_color: colour,
+        });
       }
     }
     this.#fill("lines", strokes);
@@ -93,17 +114,32 @@ class Canvas {
   }
 
   outline(node) {
-    const rings = node === undefined ? [] : [["white", 6], [this.colours.ink, 2.5]];
-    this.#fill("outline", rings.map(([line_color, line_width]) => ({ ...this.#cell(node), line_color, line_width })));
+    const rings =
+      node === undefined
+        ? []
+        : [
+            ["white", 6],
+            [this.colours.ink, 2.5],
+          ];
+    this.#fill(
+      "outline",
+      rings.map(([line_color, line_width]) => ({ ...this.#cell(node), line_color, line_width })),
+    );
   }
 
   #fitMarks() {
     const unit = this.unit;
-    const rows = this.#marks.flatMap(({ text, at: [x, y], room: [width, height], ink, ground, ems }) => {
-      const size = Math.min(LARGEST_TYPE, (0.9 * unit * width - 4) / ems, 0.62 * unit * height);
-      const look = { text_color: ink, text_font_size: `${size}px`, background_fill_color: ground };
-      return size >= SMALLEST_TYPE && text ? { x, y, text, ...look } : [];
-    });
+    const rows = this.#marks.flatMap(
+      ({ text, at: [x, y], room: [width, height], ink, ground, ems }) => {
+        const size = Math.min(LARGEST_TYPE, (0.9 * unit * width - 4) / ems, 0.62 * unit * height);
+        const look = {
+          text_color: ink,
+          text_font_size: `${size}px`,
+          background_fill_color: ground,
+        };
+        return size >= SMALLEST_TYPE && text ? { x, y, text, ...look } : [];
+      },
+    );
     this.#fill("marks", rows);
   }
 
@@ -123,7 +159,9 @@ class Canvas {
   #curves(from, to, bent) {
     const { centres, periods, bounds } = this.layout;
     const [start, end] = [centres[from], centres[to]];
-    const shift = periods.map((period, axis) => period && period * Math.round((end[axis] - start[axis]) / period));
+    const shift = periods.map(
+      (period, axis) => period && period * Math.round((end[axis] - start[axis]) / period),
+    );
     const [dx, dy] = shift.map((by, axis) => end[axis] - by - start[axis]);
     const bulge = bent ? 0.55 / (1 + Math.hypot(dx, dy) / 4.5) : 0;
     const points = Array.from({ length: CURVE_POINTS }, (_, step) => {
@@ -132,7 +170,8 @@ class Canvas {
       return [start[0] + share * dx - aside * dy, start[1] + share * dy + aside * dx];
     });
     if (!shift.some(Boolean)) return [points];
-    const inside = (point) => point.every((at, axis) => bounds[0][axis] - 0.1 <= at && at <= bounds[1][axis] + 0.1);
+    const inside = (point) =>
+      point.every((at, axis) => bounds[0][axis] - 0.1 <= at && at <= bounds[1][axis] + 0.1);
     const stubs = [points, points.map(([x, y]) => [x + shift[0], y + shift[1]])];
     return stubs.map((stub) => stub.filter(inside)).filter((stub) => stub.length > 1);
   }
@@ -152,6 +191,8 @@ class Canvas {
   #fill(name, rows) {
     const source = this.#source(name);
     const columns = Object.keys(rows[0] ?? source.data);
-    source.data = Object.fromEntries(columns.map((column) => [column, rows.map((row) => row[column])]));
+    source.data = Object.fromEntries(
+      columns.map((column) => [column, rows.map((row) => row[column])]),
+    );
   }
 }

@@ -27,7 +27,9 @@ class Edges {
   filtered() {
     const measure = this.menu.value;
     const [values, sign] = [this[measure], measure === "length" ? 1 : -1];
-    const ranked = (this.#ranked[measure] ??= [...this.all].sort((a, b) => sign * (values[a] - values[b])));
+    const ranked = (this.#ranked[measure] ??= [...this.all].sort(
+      (a, b) => sign * (values[a] - values[b]),
+    ));
     // The cube gives most of the slider's way to the few strong edges.
     let shown = Math.ceil(this.#most * (this.slider.value / 100) ** 3);
     const limit = values[ranked[shown - 1]];

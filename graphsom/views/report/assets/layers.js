@@ -3,7 +3,10 @@
 function rampLegend(ramp, low, high) {
   const bar = element("div", { className: "ramp" });
   bar.style.background = `linear-gradient(to right, ${ramp.join()})`;
-  return [bar, element("div", { className: "ends" }, element("span", {}, low), element("span", {}, high))];
+  return [
+    bar,
+    element("div", { className: "ends" }, element("span", {}, low), element("span", {}, high)),
+  ];
 }
 
 class NumberLayer {
@@ -20,7 +23,9 @@ class NumberLayer {
   }
 
   fill(node) {
-    return this.values[node] === null ? this.colours.empty : shade(this.colours.values, this.level(node));
+    return this.values[node] === null
+      ? this.colours.empty
+      : shade(this.colours.values, this.level(node));
   }
 
   text(node) {
@@ -59,8 +64,15 @@ class GroupLayer {
   legend(paleness) {
     const blank = this.codes.includes(-1) ? [{ name: "none", colour: this.colours.empty }] : [];
     const entries = [...this.groups, ...blank].map(({ name, mark, colour, ink }) => {
-      const swatch = element("span", { className: "swatch" }, mark && mark !== name ? mark : "\u00a0");
-      Object.assign(swatch.style, { background: paled(colour, paleness), color: paleness ? "" : ink });
+      const swatch = element(
+        "span",
+        { className: "swatch" },
+        mark && mark !== name ? mark : "\u00a0",
+      );
+      Object.assign(swatch.style, {
+        background: paled(colour, paleness),
+        color: paleness ? "" : ink,
+      });
       return element("li", {}, swatch, element("span", {}, name));
     });
     return [element("ul", {}, entries)];

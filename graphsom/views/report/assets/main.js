@@ -53,7 +53,11 @@ class Report {
       [lines, dots] = this.#path(stays, scale);
     } else if (node !== undefined && edges.learned) {
       const own = ["source", "target"].flatMap((end) => edges.with(end, node).slice(0, STRONGEST));
-      lines = edges.lines(own.sort((a, b) => a - b), 1.2, "count");
+      lines = edges.lines(
+        own.sort((a, b) => a - b),
+        1.2,
+        "count",
+      );
     } else if (!lit) {
       lines = edges.lines(passing, scale);
     }
@@ -110,10 +114,25 @@ class Report {
     }));
     const tips = nodes.map((node) => `Node ${node} · ${layer.name}: ${layer.text(node)}`);
     // Within a region of one colour, a lighter rim still shows each node.
-    const rims = layer.codes ? nodes.map((node) => paled(layer.fill(node), 0.3 + 0.7 * palenessOf(node))) : fills;
-    this.canvas.paint({ fills, rims, tips, groups: layer.codes, marks: this.#focus.stays ? [] : marks });
-    const time = this.#focus.stays && [quiet("The path, in time."), rampLegend(this.colours.time, "start", "end")];
-    byId("legend").replaceChildren(...(time || []).flat(), quiet(layer.about), ...layer.legend(paleness));
+    const rims = layer.codes
+      ? nodes.map((node) => paled(layer.fill(node), 0.3 + 0.7 * palenessOf(node)))
+      : fills;
+    this.canvas.paint({
+      fills,
+      rims,
+      tips,
+      groups: layer.codes,
+      marks: this.#focus.stays ? [] : marks,
+    });
+    const time = this.#focus.stays && [
+      quiet("The path, in time."),
+      rampLegend(this.colours.time, "start", "end"),
+    ];
+    byId("legend").replaceChildren(
+      ...(time || []).flat(),
+      quiet(layer.about),
+      ...layer.legend(paleness),
+    );
   }
 
   /** A line for each different step and a dot for each node, coloured by their last time. */

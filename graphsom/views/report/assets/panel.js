@@ -24,15 +24,29 @@ function barRow(name, level, value) {
 }
 
 function buttonRow(name, note, value, onclick) {
-  const words = [element("span", { className: "id" }, name), " ", element("span", { className: "quiet" }, note)];
+  const words = [
+    element("span", { className: "id" }, name),
+    " ",
+    element("span", { className: "quiet" }, note),
+  ];
   const number = element("span", { className: "figure" }, value);
-  return element("button", { className: "row", title: `${name} ${note ?? ""}`, onclick }, element("span", {}, words), number);
+  return element(
+    "button",
+    { className: "row", title: `${name} ${note ?? ""}`, onclick },
+    element("span", {}, words),
+    number,
+  );
 }
 
 const facts = (pairs) =>
-  element("dl", {}, pairs.flatMap(([name, value]) => [element("dt", {}, name), element("dd", {}, value)]));
+  element(
+    "dl",
+    {},
+    pairs.flatMap(([name, value]) => [element("dt", {}, name), element("dd", {}, value)]),
+  );
 
-const section = (id, title, ...parts) => element("section", { id }, element("h3", {}, title), ...parts);
+const section = (id, title, ...parts) =>
+  element("section", { id }, element("h3", {}, title), ...parts);
 
 /** Each method gives the panel's parts. `go` has the report's `home`, `node` and `entry`. */
 class Panel {
@@ -46,14 +60,19 @@ class Panel {
       return [hint, section("records", "No items", quiet("The map was saved without its data."))];
     }
     const { noun, listed, total, ofSequences } = this.records;
-    const some = listed < total && quiet(`This page lists ${whole(listed)} of ${counted(total, noun)}.`);
+    const some =
+      listed < total && quiet(`This page lists ${whole(listed)} of ${counted(total, noun)}.`);
     const title = ofSequences ? "Pick a sequence to see its path" : "Or pick an item";
-    return [hint, section("records", title, some, this.#entries(entries, 30))];
+    const rest = entries.length < listed && quiet("Search to find the others.");
+    return [hint, section("records", title, some, this.#entries(entries, SAMPLE), rest)];
   }
 
   matches(entries) {
     const title = `${counted(entries.length, this.records.noun)} found`;
-    return [this.#heading(title), element("section", { id: "records" }, this.#entries(entries, 30))];
+    return [
+      this.#heading(title),
+      element("section", { id: "records" }, this.#entries(entries, 30)),
+    ];
   }
 
   node(node, entries) {
@@ -67,8 +86,18 @@ class Panel {
       element(
         "div",
         { className: "two" },
-        this.#edges("edges-out", "Edges out to", this.edges.with("source", node), this.edges.target),
-        this.#edges("edges-in", "Edges in from", this.edges.with("target", node), this.edges.source),
+        this.#edges(
+          "edges-out",
+          "Edges out to",
+          this.edges.with("source", node),
+          this.edges.target,
+        ),
+        this.#edges(
+          "edges-in",
+          "Edges in from",
+          this.edges.with("target", node),
+          this.edges.source,
+        ),
       ),
     ];
   }
@@ -78,7 +107,12 @@ class Panel {
     const known = notes.map((note, at) => [this.records.fields[at + 1], note]);
     const stays = entry.stays;
     const step = ([node, frames]) =>
-      element("button", { onclick: () => this.go.node(node) }, String(node), frames > 1 && quiet(`×${frames}`));
+      element(
+        "button",
+        { onclick: () => this.go.node(node) },
+        String(node),
+        frames > 1 && quiet(`×${frames}`),
+      );
     if (this.records.ofSequences) {
       const frames = stays.reduce((sum, stay) => sum + stay[1], 0);
       known.push(["frames", whole(frames)], ["mean squared error", figure(entry.error)]);
@@ -86,7 +120,11 @@ class Panel {
       known.push(["distance to its node", figure(entry.error)]);
     }
     const title = this.records.ofSequences ? "Path: nodes × frames" : "Its node";
-    return [this.#heading(id), facts(known), section("path", title, growingList(stays, step, 60, "steps"))];
+    return [
+      this.#heading(id),
+      facts(known),
+      section("path", title, growingList(stays, step, 60, "steps")),
+    ];
   }
 
   #heading(title) {
@@ -97,15 +135,26 @@ class Panel {
   #prototype(node) {
     if (this.items) {
       const { role, ids, texts } = this.items;
-      return section("prototype", role, element("p", {}, ids[node]), element("code", {}, texts[node]));
+      return section(
+        "prototype",
+        role,
+        element("p", {}, ids[node]),
+        element("code", {}, texts[node]),
+      );
     }
     const row = (layer) => barRow(layer.name, layer.level(node), layer.text(node));
-    return section("prototype", "Prototype", growingList(this.layers.in("Prototype"), row, 13, "bars"));
+    return section(
+      "prototype",
+      "Prototype",
+      growingList(this.layers.in("Prototype"), row, 13, "bars"),
+    );
   }
 
   #edges(id, title, edges, farEnds) {
     const row = (edge) =>
-      buttonRow(String(farEnds[edge]), "", this.edges.describe(edge), () => this.go.node(farEnds[edge]));
+      buttonRow(String(farEnds[edge]), "", this.edges.describe(edge), () =>
+        this.go.node(farEnds[edge]),
+      );
     return section(id, title, edges.length ? growingList(edges, row, STRONGEST) : quiet("None"));
   }
 
@@ -113,7 +162,10 @@ class Panel {
     const counts = new Map();
     for (const entry of entries) {
       const label = entry.notes[1] || "none";
-      counts.set(label, (counts.get(label) ?? 0) + (this.records.ofSequences ? entry.framesAt(node) : 1));
+      counts.set(
+        label,
+        (counts.get(label) ?? 0) + (this.records.ofSequences ? entry.framesAt(node) : 1),
+      );
     }
     const ranked = [...counts].sort((a, b) => b[1] - a[1]);
     const total = ranked.reduce((sum, pair) => sum + pair[1], 0);
@@ -124,9 +176,15 @@ class Panel {
 
   #visitors(node, entries) {
     const { noun, ofSequences } = this.records;
-    const order = entries.length < 2 ? "" : ofSequences ? ", longest stay first" : ", nearest first";
-    const value = (entry) => (ofSequences ? counted(entry.framesAt(node), "frame") : figure(entry.error));
-    return section("records", counted(entries.length, noun) + order, this.#entries(entries, 8, value));
+    const order =
+      entries.length < 2 ? "" : ofSequences ? ", longest stay first" : ", nearest first";
+    const value = (entry) =>
+      ofSequences ? counted(entry.framesAt(node), "frame") : figure(entry.error);
+    return section(
+      "records",
+      counted(entries.length, noun) + order,
+      this.#entries(entries, 8, value),
+    );
   }
 
   #entries(entries, first, value = (entry) => this.#place(entry)) {

@@ -1,21 +1,23 @@
 // The items or sequences, in the pages that records.py describes.
 
 const [FOUND, END, FIELD] = ["\x1d", "\x1e", "\x1f"];
+const SAMPLE = 40;
 
 /** One item or sequence. Its line is taken apart only when it is shown. */
 class Entry {
   constructor(page, at) {
     this.page = page;
     this.start = page.lastIndexOf(END, at) + 1;
-    this.end = page.indexOf(END, this.start);
+    this.middle = page.indexOf(FOUND, this.start);
+    this.end = page.indexOf(END, this.middle);
   }
 
   get notes() {
-    return this.page.slice(this.start, this.page.indexOf(FOUND, this.start)).split(FIELD);
+    return this.page.slice(this.start, this.middle).split(FIELD);
   }
 
   get error() {
-    return parseFloat(this.page.slice(this.page.indexOf(FOUND, this.start) + 1, this.end));
+    return parseFloat(this.page.slice(this.middle + 1, this.end));
   }
 
   /** `[node, frames]` for each stay in turn. */
@@ -44,40 +46,45 @@ class Records {
     }));
   }
 
-  /** The entries of the first page. */
-  some() {
-    return this.#matching(new RegExp(`${FOUND}`, "g"), this.pages.slice(0, 1));
+  /** A few entries to begin with, from all over the first page. */
+  async some() {
+    const all = await this.#matching(this.pages.slice(0, 1), { found: /./gs });
+    return all.filter((_, at) => at % Math.ceil(all.length / SAMPLE) === 0);
   }
 
   /** A node's items, the nearest first, or the sequences that visit it, the longest stay first. */
   async at(node) {
     const pages = this.pages.filter((page) => page.first <= node && node <= page.last);
-    const inPlace = ` ${node}(?!\\d)[^${FOUND}${END}]*(?=${END})`;
-    const found = await this.#matching(new RegExp(inPlace, "g"), pages);
-    if (!this.ofSequences) return found;
-    const timed = found.map((entry) => [entry.framesAt(node), entry]);
+    const entries = await this.#matching(pages, { found: new RegExp(` ${node}(?!\\d)`, "g") });
+    if (!this.ofSequences) return entries;
+    const timed = entries.map((entry) => [entry.framesAt(node), entry]);
     return timed.sort((a, b) => b[0] - a[0]).map((pair) => pair[1]);
   }
 
   /** Those with this text in any field, in any letter case. One with just this id comes first. */
   async search(text) {
     const literal = text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
-    const inNotes = new RegExp(`${literal}[^${FOUND}${END}]*${FOUND}`, "giu");
     const isId = new RegExp(`${literal}[${FIELD}${FOUND}]`, "yiu");
     const [exact, others] = [[], []];
-    for (const entry of await this.#matching(inNotes, this.pages)) {
+    for (const entry of await this.#matching(this.pages, { notes: new RegExp(literal, "giu") })) {
       isId.lastIndex = entry.start;
       (isId.test(entry.page) ? exact : others).push(entry);
     }
     return exact.concat(others);
   }
 
-  async #matching(pattern, pages) {
-    const found = [];
+  /** The entries with a match of `notes` before FOUND, or else of `found` from there on. */
+  async #matching(pages, { notes, found }) {
+    const [entries, pattern] = [[], notes ?? found];
     for (const page of pages) {
       const text = await (page.text ??= unpack(page.holder));
-      for (const match of text.matchAll(pattern)) found.push(new Entry(text, match.index));
+      for (let match; (match = pattern.exec(text));) {
+        const entry = new Entry(text, match.index);
+        const inNotes = match.index < entry.middle;
+        if (inNotes === Boolean(notes)) entries.push(entry);
+        pattern.lastIndex = inNotes && found ? entry.middle : entry.end + 1;
+      }
     }
-    return found;
+    return entries;
   }
 }
