@@ -82,7 +82,7 @@ def fit_classifier(
     with gs.open_store(store) as opened:
         opened.check_name(name, replace)
         with connect(scheduler):
-            notes = {"label": label, "metadata": metadata}
+            notes: dict[str, Any] = {"label": label, "metadata": metadata}
             if pattern or sample_rate:
                 sequences = gs.read_audio(data, pattern=pattern, sample_rate=sample_rate, **notes)
             else:

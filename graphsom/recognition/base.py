@@ -104,9 +104,11 @@ def with_codebook(som: Map, **changes: Any) -> Map:
     return replace(som, codebook=codebook, edges=replace(edges, lengths=lengths))
 
 
-def training_data(X: Any, som: SOM | Map | None) -> Sequences:
+def training_data(X: Any, som: Any) -> Sequences:
     """The input as sequences; with a map that is already fitted, in that map's columns."""
-    return as_sequences(som.transform.read_sequences(X) if isinstance(som, Map) else X).kept()
+    if isinstance(som, Map):
+        X = som.transform.read_sequences(X)
+    return as_sequences(X).kept()
 
 
 def map_for(data: Sequences, som: SOM | Map) -> Map:

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy.special import expit
@@ -70,30 +71,24 @@ def _forces(
 ) -> tuple[tuple[np.ndarray, np.ndarray], ...]:
     """For each map, the pull on its nodes and their mass. The first contender is the own class."""
     block, contenders = part
-    errors, walks = np.empty(contenders.shape), []
-    for number, encoder in enumerate(encoders):
+    errors, walks = np.empty(contenders.shape), {}
+    for number in np.unique(contenders):
         cells = np.nonzero(contenders == number)
         some = _some_sequences(block, cells[0])
-        paths = encode_block(some, encoder) if len(some) else None
-        walks.append((cells, some, paths))
-        if paths:
-            errors[cells] = paths.errors()
+        paths = encode_block(some, encoders[number])
+        errors[cells], walks[number] = paths.errors(), (cells, some, paths)
 
     shares = _shares(errors)
-    forces = []
-    for encoder, (cells, some, paths) in zip(encoders, walks, strict=True):
-        vectors = encoder.codebook.vectors
-        pull, mass = np.zeros(vectors.shape), np.zeros((len(vectors), 1))
-        if paths:
-            lengths = np.diff(paths.starts)
-            by_frame = np.repeat(shares[cells] / lengths, lengths)
-            inertia = np.repeat(_INERTIA * (cells[1] == 0) / lengths, lengths)
-            sums, weight = metrics.sums_by_node(
-                some.values, paths.nodes, len(vectors), some.has_missing, by_frame
-            )
-            pull = sums - weight * vectors
-            mass[:, 0] = np.bincount(paths.nodes, np.abs(by_frame) + inertia, len(vectors))
-        forces.append((pull, mass))
+    forces: list[tuple[Any, Any]] = [(0.0, 0.0)] * len(encoders)
+    for number, (cells, some, paths) in walks.items():
+        vectors, lengths = encoders[number].codebook.vectors, np.diff(paths.starts)
+        by_frame = np.repeat(shares[cells] / lengths, lengths)
+        inertia = np.repeat(_INERTIA * (cells[1] == 0) / lengths, lengths)
+        sums, weight = metrics.sums_by_node(
+            some.values, paths.nodes, len(vectors), some.has_missing, by_frame
+        )
+        mass = np.bincount(paths.nodes, np.abs(by_frame) + inertia, len(vectors))
+        forces[number] = sums - weight * vectors, mass[:, None]
     return tuple(forces)
 
 

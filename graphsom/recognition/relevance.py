@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -16,8 +15,8 @@ from graphsom.map.map import Map
 
 Trainer = Callable[[list[np.ndarray]], Map]
 
-# So few weights need only a sample of each class.
-_MOST_SEQUENCES, _MOST_FRAMES = 60, 20_000
+# So few weights need only a sample: this much of a class, and less if there are many classes.
+_MOST_SEQUENCES, _MOST_FRAMES, _MANY_CLASSES = 60, 20_000, 25
 _ROUNDS = 2
 # The prior: how far the logarithm of a weight strays with a column's kind, with the measurement
 # that it is made of, and by itself.
@@ -42,6 +41,12 @@ def learn_relevance(
     The columns come in kinds of ``n_measurements`` each. With None, every weight stays 1.
     """
     chosen = _sample(classes, data.lengths)
+    n_classes, n_frames = int(classes.max()) + 1, int(data.lengths[chosen].sum())
+    require_memory(
+        32 * data.n_columns * (n_frames + len(chosen) * n_classes),
+        f"weighing the columns on {n_frames:,} frames of {n_classes:,} classes",
+        "check the labels, or cut long sequences into shorter ones",
+    )
     sample, classes = [np.nan_to_num(frames) for frames in data[chosen]], classes[chosen]
     basis = _prior_basis(data.n_columns, n_measurements)
     weights, sharpness = np.ones(data.n_columns), _USUAL_SHARPNESS
@@ -56,10 +61,11 @@ def learn_relevance(
 
 def _sample(classes: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """The positions of some evenly spaced sequences of each class."""
-    chosen = []
-    for number in range(classes.max() + 1):
+    chosen, n_classes = [], classes.max() + 1
+    for number in range(n_classes):
         members = np.flatnonzero(classes == number)
-        wanted = min(_MOST_SEQUENCES, max(2, int(_MOST_FRAMES / lengths[members].mean())))
+        most = min(_MOST_SEQUENCES, _MOST_FRAMES / lengths[members].mean())
+        wanted = max(2, int(most * min(1, _MANY_CLASSES / n_classes)))
         chosen.append(members[np.linspace(0, len(members) - 1, wanted).round().astype(int)])
     return np.unique(np.concatenate(chosen))
 
@@ -67,10 +73,7 @@ def _sample(classes: np.ndarray, lengths: np.ndarray) -> np.ndarray:
 def _held_out_errors(sample: list[np.ndarray], classes: np.ndarray, train: Trainer) -> np.ndarray:
     """The mean squared error by sequence, class and column, on maps of the other half."""
     members = [np.flatnonzero(classes == number) for number in range(classes.max() + 1)]
-    shape = len(sample), len(members), sample[0].shape[1]
-    job = f"weighing the columns for {len(members):,} classes"
-    require_memory(24 * math.prod(shape), job, "use a TemplateClassifier")
-    errors = np.empty(shape)
+    errors = np.empty((len(sample), len(members), sample[0].shape[1]))
     # Neighbours in the data often share a speaker or a day, and so stay in the same half.
     halves = list(zip(*(np.array_split(each, 2) for each in members), strict=True))
     for tested, trained in (halves, halves[::-1]):
