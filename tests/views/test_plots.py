@@ -242,7 +242,8 @@ def test_init_graph_puts_each_item_on_its_node(ax):
 def test_a_new_figure_holds_its_legend_and_colour_bar(som):
     matplotlib.use("agg")
     names = np.char.add("a long family name, ", np.arange(150).astype(str))
-    for ax in (plot.u_matrix(som), plot.labels(som, ROWS, names), *plot.components(som)[-1:]):
+    chain = gs.SOM((40,)).fit(ROWS)
+    for ax in (plot.u_matrix(som), plot.labels(chain, ROWS, names), *plot.components(som)[-1:]):
         ax.figure.canvas.draw()
         box, page = ax.get_tightbbox(), ax.figure.bbox.padded(1)
         assert page.contains(*box.min) & page.contains(*box.max)

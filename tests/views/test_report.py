@@ -177,6 +177,18 @@ def test_zooming_in_brings_out_marks_that_were_too_small(read):
     assert set(reader.drawn("marks")["text"]) == {"odd", "even"}
 
 
+def test_marks_are_fitted_again_when_the_window_shrinks(read):
+    chain = np.arange(20.0)[:, None]
+    table = pd.DataFrame({"x": chain[:, 0], "kind": ["odd", "even"] * 10})
+    reader = read(gs.Map.from_prototypes(chain), gs.read_vectors(table, "x", label="kind"))
+    assert len(reader.drawn("marks")["text"]) == 20
+    reader.page.set_viewport_size(PHONE["viewport"])
+    marks = "Bokeh.documents[0].get_model_by_name('marks')"
+    reader.page.wait_for_function(f"() => {marks}.data.text.length < 20")
+    reader.page.set_viewport_size(LAPTOP["viewport"])
+    reader.page.wait_for_function(f"() => {marks}.data.text.length == 20")
+
+
 def test_search_looks_through_every_page(read, plants, monkeypatch):
     monkeypatch.setattr(records, "_LINES_A_PAGE", 17)
     som, data, table = plants

@@ -31,10 +31,13 @@ def new_axes(width: float = 6.4, height: float = 4.8) -> Axes:
     return pyplot.subplots(figsize=(width, height), layout=engine)[1]
 
 
-def axes_for(layout: Layout, ax: Axes | None, margin: float = 1.2) -> Axes:
-    """``ax``, or new axes of the layout's shape with ``margin`` inches to their right."""
+def axes_for(layout: Layout, ax: Axes | None, legend: Sequence[str] = ()) -> Axes:
+    """``ax``, or new axes of the layout's shape, with room for a colour bar or this legend."""
     width, height = layout.size / max(layout.size / (7, 5.2))
-    return ax or new_axes(max(width, 2.5) + margin, max(height, 1.2) + 0.5)
+    margin = 0.8 + 0.07 * max((len(shortened(name)) for name in legend), default=6)
+    return ax or new_axes(
+        max(width, 2.5) + margin, max(height, 1.2, 0.22 * min(len(legend), 22)) + 0.5
+    )
 
 
 def shortened(name: Any) -> str:
@@ -50,7 +53,7 @@ def draw_cells(ax: Axes, layout: Layout, **style: Any) -> PolyCollection:
     ax.add_collection(LineCollection(list(threads), colors=colours.FAINT, lw=width, zorder=0.5))
     # An outline in the cell's own colour hides the seams that antialiasing leaves.
     style = {"edgecolors": "face", "linewidths": 0.3, **style}
-    cells = PolyCollection(layout.centres[:, None] + layout.cell, **style)  # type: ignore[arg-type]
+    cells = PolyCollection(layout.centres[:, None] + layout.cell, **style)
     ax.add_collection(cells)
     for caption in layout.captions:
         ax.add_artist(FittedText(caption.centre, caption.text, caption.room, color=colours.INK))

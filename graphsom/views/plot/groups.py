@@ -49,8 +49,7 @@ def _draw_regions(som: Map, by_node: Any, title: str, ax: Axes | None) -> Axes:
     entries = [
         name if mark in (name, "") else f"{mark} · {name}" for name, mark, _ in regions.groups
     ]
-    longest = min(max(map(len, entries), default=0), 32)
-    ax = axes_for(layout, ax, margin=0.7 + 0.07 * longest)
+    ax = axes_for(layout, ax, entries)
     width = min(1.5, 40 / layout.size.max())
     draw_cells(
         ax, layout, facecolors=regions.fills(), edgecolors=(1, 1, 1, 0.3), linewidths=width / 3

@@ -56,7 +56,8 @@ def init_graph(model: Any, *, ax: Axes | None = None) -> Axes:
     graph = estimator.init_graph_.subgraph(estimator.init_graph_.vs.select(node_ge=0))
     lattice, nodes = estimator.map_.lattice, np.array(graph.vs["node"])
     layout = lay_out(lattice)
-    ax = axes_for(layout, ax, margin=2.6)
+    names = [f"{number} · {name}" for number, name in enumerate(graph.vs["name"], 1)][:_MOST_NAMED]
+    ax = axes_for(layout, ax, names)
     shades = np.resize(colours.GROUPS[: colours.DISTINCT], len(nodes))
     distances = lattice.distances(nodes)
     seeded = distances.min(axis=0).round(6) <= 1
@@ -72,7 +73,6 @@ def init_graph(model: Any, *, ax: Axes | None = None) -> Axes:
         ax.fill(*(point + layout.cell).T, fc=shade, ec="white", zorder=3)
         mark = FittedText(point, str(number), (0.9, 0.8), color=colours.ink_on(shade), zorder=4)
         ax.add_artist(mark)
-    names = [f"{number} · {name}" for number, name in enumerate(graph.vs["name"], 1)][:_MOST_NAMED]
     handles = [Line2D([], [], color=shade, marker="s", ls="") for shade in shades[: len(names)]]
     add_legend(ax, handles, names)
     ax.set_title("initGraph")

@@ -136,11 +136,9 @@ def path(
     visited, stays = np.unique(nodes, return_counts=True)
     times = np.bincount(nodes, np.arange(len(nodes)))[visited] / stays
     areas = 20 + 130 * stage.scale**2 * stays / stays.max()
-    stage.ax.scatter(
-        *stage.points[visited].T, s=areas, c=clock.to_rgba(times), ec="white", zorder=4
-    )
+    _dots(stage.ax, stage.points[visited], s=areas, c=clock.to_rgba(times), ec="white", zorder=4)
     ring = (np.sqrt(areas[visited == nodes[0]]) + 5) ** 2
-    stage.ax.scatter(*stage.points[nodes[0]], s=ring, fc="none", ec=colours.INK, zorder=4)
+    _dots(stage.ax, stage.points[nodes[:1]], s=ring, fc="none", ec=colours.INK, zorder=4)
     add_colour_bar(stage.ax, clock, "frame", ticks=MaxNLocator(5, integer=True))
     stage.ax.set_title("Path")
     return stage.ax
@@ -166,9 +164,9 @@ class _Stage:
             return cls(ax, layout.centres, layout)
         plane, ax = data_plane(som, columns, data), ax or new_axes(7, 5.7)
         size = np.clip(3000 / (len(plane.rows) + 1), 2, 14)
-        ax.scatter(*plane.rows.T, s=size, c=colours.DATA, alpha=0.4, lw=0, zorder=0.5)
+        _dots(ax, plane.rows, s=size, c=colours.DATA, alpha=0.4, lw=0, zorder=0.5)
         size = np.clip(900 / len(som), 1, 14)
-        ax.scatter(*plane.nodes.T, s=size, c=colours.INK, lw=0, zorder=2.5)
+        _dots(ax, plane.nodes, s=size, c=colours.INK, lw=0, zorder=2.5)
         ax.set_xlabel(shortened(plane.names[0]), **PLAIN)
         ax.set_ylabel(shortened(plane.names[1]), **PLAIN)
         ax.spines[["top", "right"]].set_visible(False)
@@ -199,6 +197,10 @@ class _Stage:
         return np.where(
             (long | bend)[:, None, None], arrows.bent(lines), arrows.straight(lines)
         ), pairs
+
+
+def _dots(ax: Axes, points: np.ndarray, **style: Any) -> None:
+    ax.scatter(points[:, 0], points[:, 1], **style)
 
 
 def _last_of_each(pairs: np.ndarray) -> np.ndarray:

@@ -52,7 +52,8 @@ def figure(layout: Layout) -> dict[str, Any]:
     # Unseen corners set the view, so that it stays put whatever else is drawn.
     corners = ColumnDataSource(dict(zip("xy", layout.bounds.T.tolist(), strict=True)))
     frame = plot.add_glyph(corners, Scatter(size=0, line_color=None))
-    plot.x_range.renderers = plot.y_range.renderers = [frame]
+    for extent in (plot.x_range, plot.y_range):
+        extent.update(renderers=[frame])
 
     stroke = "xs ys line_color line_width line_alpha"
     head = "x y angle size fill_color"

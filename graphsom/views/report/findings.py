@@ -87,11 +87,10 @@ def _use(subject: Subject) -> Finding | None:
 
 
 def _labels(subject: Subject) -> Finding | None:
-    records = subject.records
-    if records is None or "label" not in records.column_names or is_quantity(records["label"]):
+    if subject.labels is None or is_quantity(subject.labels):
         return None
     stays = subject.stays
-    labels = records["label"].take(stays.records)
+    labels = subject.labels.take(stays.records)
     known = ~labels.is_null(nan_is_null=True).to_numpy()
     if not known.any():
         return None

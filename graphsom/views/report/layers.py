@@ -33,7 +33,7 @@ def layers(subject: Subject) -> list[Layer]:
 def _of_map(subject: Subject) -> Iterator[Layer]:
     nodes, noun = subject.nodes, subject.row_noun
     if "label" in nodes.column_names:
-        if subject.records is not None and is_quantity(subject.records["label"]):
+        if subject.labels is not None and is_quantity(subject.labels):
             yield _of_column(subject, "label") | {"name": "Label"}
         else:
             about = f"The commonest label of each node's {noun}s."

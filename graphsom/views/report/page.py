@@ -3,6 +3,7 @@
 import base64
 import gzip
 import json
+import re
 from importlib.metadata import version
 from typing import Any
 
@@ -11,6 +12,7 @@ import pyarrow as pa
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.colors import Colormap, to_hex
 
+from graphsom.space.lattice import Lattice
 from graphsom.space.medians import MedianPrototypes
 from graphsom.views import colours
 from graphsom.views.report import records
@@ -34,6 +36,7 @@ def render(subject: Subject) -> str:
         info=subject.info,
         version=version("graphsom"),
         findings=findings(subject),
+        lattice=_in_words(subject.maps[0].lattice),
         size=subject.layout.size,
         records=content["records"],
         edges_kept=len(content["edges"]["source"]),
@@ -43,6 +46,12 @@ def render(subject: Subject) -> str:
         library=library(),
         asset=lambda name: loader.get_source(assets, name)[0],
     )
+
+
+def _in_words(lattice: Lattice) -> str:
+    if lattice.kind == "square" and len(lattice.shape) == 1:
+        return f"a {'ring' if lattice.wrap[0] else 'chain'} of {len(lattice):,}"
+    return re.sub(r"(?<=\d)x", "×", repr(lattice))
 
 
 def _packed(text: bytes) -> str:

@@ -30,8 +30,7 @@ class Page(NamedTuple):
 
 def fields(subject: Subject) -> list[str]:
     """The columns that stand before FOUND."""
-    assert subject.records is not None
-    return ["id", *["label"] * ("label" in subject.records.column_names), *subject.metadata]
+    return ["id", *["label"] * (subject.labels is not None), *subject.metadata]
 
 
 def listed(subject: Subject) -> np.ndarray:

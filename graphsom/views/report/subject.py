@@ -78,6 +78,12 @@ class Subject:
         return self.tables.get("sequences" if self.of_sequences else "items")
 
     @property
+    def labels(self) -> pa.ChunkedArray | None:
+        """The label of each record. Sequences whose frames have their own labels have none."""
+        records = self.records
+        return None if records is None or "label" not in records.column_names else records["label"]
+
+    @property
     def metadata(self) -> list[str]:
         """The names of the user's own columns of `records`."""
         names = [] if self.records is None else self.records.column_names

@@ -30,10 +30,14 @@ class Canvas {
       "threads",
       layout.threads.map((pair) => this.#line(pair.map((n) => layout.centres[n]))),
     );
-    for (const range of [view.model.x_range, view.model.y_range]) {
-      range.change.connect(() => this.#fitMarks());
+    // A zoom or a new size is announced in the midst of painting, when sources must not change.
+    let refit;
+    for (const changing of [view.model.x_range, view.model.properties.inner_width]) {
+      changing.change.connect(() => {
+        clearTimeout(refit);
+        refit = setTimeout(() => this.#fitMarks());
+      });
     }
-    view.model.properties.inner_width.change.connect(() => this.#fitMarks());
   }
 
   /** The width of a cell in pixels. */

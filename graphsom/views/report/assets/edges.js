@@ -15,26 +15,30 @@ class Edges {
     const measures = edges.learned ? ["weight", "count", "length"] : ["length", "weight"];
     this.menu.append(...measures.map((name) => element("option", {}, name)));
     byId("edge-controls").hidden = !edges.total;
+    if (edges.learned) this.#showLegible(layout.centres);
   }
 
-  /** Set the filter to about so many edges for each node. */
-  showFor(eachNode) {
-    const share = Math.min(eachNode * this.nodes, 1000) / this.#most;
-    this.slider.value = 100 * Math.cbrt(share);
+  /** Set the filter to as many edges as stay legible, which is fewer if they are long. */
+  #showLegible(centres) {
+    let [ink, shown] = [Math.min(1.5 * this.nodes, 1500), 0];
+    for (const edge of this.#rankedBy(this.menu.value)) {
+      const [from, to] = [centres[this.source[edge]], centres[this.target[edge]]];
+      ink -= Math.hypot(to[0] - from[0], to[1] - from[1]);
+      if (ink < 0) break;
+      shown++;
+    }
+    this.slider.value = 100 * Math.cbrt(shown / this.#most);
   }
 
   /** The edges that pass the filter, the strongest first. */
   filtered() {
     const measure = this.menu.value;
-    const [values, sign] = [this[measure], measure === "length" ? 1 : -1];
-    const ranked = (this.#ranked[measure] ??= [...this.all].sort(
-      (a, b) => sign * (values[a] - values[b]),
-    ));
+    const [values, ranked] = [this[measure], this.#rankedBy(measure)];
     // The cube gives most of the slider's way to the few strong edges.
     let shown = Math.ceil(this.#most * (this.slider.value / 100) ** 3);
     const limit = values[ranked[shown - 1]];
     while (shown && shown < this.#most && values[ranked[shown]] === limit) shown++;
-    const bound = shown ? `, ${measure} ${sign > 0 ? "≤" : "≥"} ${limit}` : "";
+    const bound = shown ? `, ${measure} ${measure === "length" ? "≤" : "≥"} ${limit}` : "";
     byId("edge-status").value = `${whole(shown)} of ${whole(this.total)}${bound}`;
     return ranked.slice(0, shown);
   }
@@ -66,6 +70,11 @@ class Edges {
   describe(edge) {
     if (!this.learned) return `length ${figure(this.length[edge])}`;
     return `${whole(this.count[edge])}× · ${figure(Number((100 * this.weight[edge]).toPrecision(2)))}%`;
+  }
+
+  #rankedBy(measure) {
+    const [values, sign] = [this[measure], measure === "length" ? 1 : -1];
+    return (this.#ranked[measure] ??= [...this.all].sort((a, b) => sign * (values[a] - values[b])));
   }
 
   get #most() {

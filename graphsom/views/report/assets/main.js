@@ -19,7 +19,6 @@ class Report {
       entry: (entry) => this.#show(async () => this.#entryView(entry), { reveal: true }),
     };
     this.panel = new Panel({ ...this, items: content.items, go });
-    if (this.edges.learned) this.edges.showFor(1);
     canvas.onPick(go.node);
     let typing;
     byId("search")?.addEventListener("input", () => {
