@@ -88,7 +88,8 @@ def _shown(value: Any) -> str:
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(_shown, value))}]"
     if isinstance(value, dict):
-        return ", ".join(f"{_shown(key)}={_shown(each)}" for key, each in value.items())
+        pairs = (f"{_shown(key)}={_shown(each)}" for key, each in value.items() if each is not None)
+        return ", ".join(pairs)
     return "" if value is None else _printable(str(value))
 
 
