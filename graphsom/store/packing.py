@@ -132,7 +132,7 @@ class _Packer:
         return name
 
     def _pooled(self, values: pa.Table) -> dict[str, Any]:
-        """Arrays of one type share a table, or a thousand templates would be a thousand files."""
+        """Arrays of one type share a table, so that many small ones are one file."""
         if values.schema not in self._pools:
             self._pools[values.schema] = self._table(values[:0])
         name = self._pools[values.schema]
