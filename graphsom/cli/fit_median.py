@@ -7,6 +7,8 @@ from typer import Argument, Option
 from graphsom.cli import options as opt
 from graphsom.cli.app import example, fit
 from graphsom.cli.fit import fit_and_save
+from graphsom.cli.output import report_columns
+from graphsom.errors import InputError
 
 
 @fit.command(
@@ -22,7 +24,7 @@ def fit_median(
         str,
         Argument(
             metavar="DATA",
-            help="A matrix of dissimilarities; with --metric, FASTA or a string on each line.",
+            help="A matrix; with --metric, FASTA, a string a line, a graph or a table of frames.",
         ),
     ],
     name: opt.NewName,
@@ -33,9 +35,12 @@ def fit_median(
         Option(
             "--metric",
             metavar="METRIC",
-            help="precomputed for a matrix; or edit, p-distance, jukes-cantor, kmer.",
+            help="For items: edit, p-distance, jukes-cantor, kmer, shortest-path or dtw.",
         ),
     ] = "precomputed",
+    sequence: opt.SequenceColumn = None,
+    order: opt.OrderColumn = None,
+    columns: opt.Columns = None,
     label: opt.Label = None,
     metadata: opt.Metadata = None,
     shape: opt.Shape = None,
@@ -66,6 +71,9 @@ def fit_median(
     scheduler: opt.Scheduler = None,
     style: opt.OutputFormat = opt.Format.table,
 ) -> None:
+    by_warping = metric.partition(":")[0] == "dtw"
+    if any((sequence, order, columns)) and not by_warping:
+        raise InputError("--sequence, --order and --columns belong to --metric dtw")
     settings = opt.given(
         shape=opt.parse_shape(shape),
         metric=metric,
@@ -83,6 +91,17 @@ def fit_median(
     import graphsom as gs
 
     def read() -> Any:
+        if by_warping:
+            frames = gs.read_sequences(
+                data,
+                sequence,
+                order,
+                columns=opt.parse_columns(columns),
+                label=label,
+                metadata=metadata,
+            )
+            report_columns(frames)
+            return frames
         reader = gs.read_dissimilarities if metric == "precomputed" else gs.read_items
         return reader(data, label=label, metadata=metadata)
 

@@ -66,3 +66,16 @@ def test_sequences_without_a_metric_are_refused_with_the_way_out():
     result = run("fit", "median", "genes.fasta", "--name", "genes")
     assert result.status
     assert result.error_matches("metric")
+
+
+def test_a_table_of_frames_is_mapped_by_warping():
+    frames = np.random.default_rng(0).normal(size=(12, 5, 2))
+    table = pd.DataFrame(frames.reshape(60, 2), columns=["x", "y"])
+    table.assign(take=np.repeat(list("abcdefghijkl"), 5)).to_csv("takes.csv", index=False)
+    command = "fit", "median", "takes.csv", "--sequence", "take", "--name", "takes"
+    assert run(*command).error_matches("belong to --metric dtw")
+    assert run(*command, "--metric", "dtw").status == 0
+    expected = gs.MedianSOM().fit(gs.dtw_distances(list(frames)))
+    np.testing.assert_array_equal(load("takes").medians_, expected.medians_)
+    assert run("assign", "takes", "takes.csv", "--out", "nodes.csv").status == 0
+    assert pd.read_csv("nodes.csv")["node"].tolist() == expected.labels_.tolist()

@@ -61,7 +61,7 @@ class SampledTraining:
         rng = np.random.default_rng((self.seed, epoch))
         trials = self._trials(state["medians"], tally, self.sigmas[epoch], rng)
         cuts = [*range(0, len(trials), _NODES_PER_TASK), len(trials)]
-        tasks = Partitions([trials[start:stop] for start, stop in pairwise(cuts)])
+        tasks: Partitions[list[_Trial]] = Partitions([trials[a:b] for a, b in pairwise(cuts)])
         found = [each for part in tasks.map(_shortlists, self.metric).gather() for each in part]
         if not self.distinct:
             return {"medians": np.array([items[cheapest(cost[None])[0]] for items, cost in found])}
