@@ -5,7 +5,8 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
-from graphsom.map.map import Map, graph_of
+from graphsom.map.map import Map
+from graphsom.space.graphs import graph_of
 
 
 def is_learned(som: Map) -> bool:

@@ -19,7 +19,7 @@ from graphsom.kernels.routes import route_lengths
 from graphsom.map.map import Map
 from graphsom.space import metrics
 from graphsom.space.lattice import Lattice, node_blocks
-from graphsom.space.prototypes import Prototypes
+from graphsom.space.prototypes import Prototypes, mean_error
 from graphsom.space.vectors import VectorPrototypes
 from graphsom.topologies import count_pairs
 from graphsom.training.neighbourhood import kernel, smooth
@@ -45,7 +45,7 @@ def quality(model: Any, data: Any, *, sigma: float = 1.0, random_state: Any = 0)
     data = som.read(data)
     prepared = som.prepare(data).kept()
     distorted = _distortion(som, prepared, sigma)
-    error, rivals = _mean_error(prepared, som.codebook), _rivals(som, prepared)
+    error, rivals = mean_error(prepared, som.codebook), _rivals(som, prepared)
     measures = {
         "quantization_error": error,
         "topographic_error": _share_apart(som, rivals),
@@ -62,7 +62,7 @@ def quality(model: Any, data: Any, *, sigma: float = 1.0, random_state: Any = 0)
 def quantization_error(model: Any, data: Any) -> float:
     """The mean distance from a row to its nearest prototype, in the map's metric and units."""
     som = as_map(model)
-    return _mean_error(som.prepare(data), som.codebook)
+    return mean_error(som.prepare(data), som.codebook)
 
 
 def topographic_error(model: Any, data: Any) -> float:
@@ -90,7 +90,7 @@ def kaski_lagus(model: Any, data: Any) -> float:
     """
     som = as_map(model)
     prepared = som.prepare(data).kept()
-    return _mean_error(prepared, som.codebook) + _mean_route(som, _rivals(som, prepared))
+    return mean_error(prepared, som.codebook) + _mean_route(som, _rivals(som, prepared))
 
 
 def distortion(model: Any, data: Any, sigma: float = 1.0) -> float:
@@ -101,14 +101,6 @@ def distortion(model: Any, data: Any, sigma: float = 1.0) -> float:
     """
     som = as_map(model)
     return _distortion(som, som.prepare(data), sigma)
-
-
-def _mean_error(data: Dataset, codebook: Prototypes) -> float:
-    return float(data.blocks.map(_errors, codebook).map(np.sum).reduce(add)) / data.n_rows
-
-
-def _errors(block: Block, codebook: Prototypes) -> np.ndarray:
-    return codebook.nearest(block)[1]
 
 
 def _rivals(som: Map, data: Dataset) -> csr_array:

@@ -17,6 +17,7 @@ from graphsom.map.links import Links
 from graphsom.map.novelty import Judge, Novelty, score_block
 from graphsom.map.streaming import Stream
 from graphsom.map.summary import as_html
+from graphsom.space.graphs import graph_of
 from graphsom.space.lattice import Grid, Lattice
 from graphsom.space.prototypes import Prototypes
 from graphsom.space.transform import InputTransform
@@ -253,12 +254,6 @@ class Map:
         )
         graph.add_edges_from((*edge.tuple, edge.attributes()) for edge in self.graph.es)
         return graph
-
-
-def graph_of(size: int, sources: np.ndarray, targets: np.ndarray, directed: bool) -> igraph.Graph:
-    """The graph with these edges, in this order."""
-    # igraph reads pairs from an iterator five times as fast as from an array.
-    return igraph.Graph(size, zip(sources.data, targets.data, strict=True), directed)
 
 
 def _placed(block: Block, codebook: Prototypes) -> np.ndarray:

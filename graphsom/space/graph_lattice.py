@@ -10,7 +10,7 @@ import pyarrow as pa
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
-from graphsom.space.graphs import seeded_igraph
+from graphsom.space.graphs import graph_of, seeded_igraph
 from graphsom.space.lattice import Lattice, checked_shape, node_blocks, require_edge_memory
 from graphsom.space.prototypes import Tables
 
@@ -97,7 +97,7 @@ class GraphLattice(Lattice):
         start = _principal_plane(np.minimum(self._hops_from_pivots().T, self.span))
         start = self._with_unit_edges(start)
         start += np.random.default_rng(0).normal(scale=0.05, size=start.shape)
-        graph = igraph.Graph(len(self), self._pairs.tolist())
+        graph = graph_of(len(self), self._pairs[:, 0], self._pairs[:, 1], directed=False)
         with seeded_igraph(0):
             if len(self) <= _FEW_NODES:
                 layout = graph.layout_kamada_kawai(seed=start.tolist())

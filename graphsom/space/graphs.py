@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import igraph
+import numpy as np
 
 _generator_lock = threading.RLock()
 
@@ -18,6 +19,12 @@ def as_igraph(graph: Any) -> igraph.Graph | None:
     if hasattr(graph, "adj") and hasattr(graph, "is_multigraph"):
         return igraph.Graph.from_networkx(graph)
     return None
+
+
+def graph_of(size: int, sources: np.ndarray, targets: np.ndarray, directed: bool) -> igraph.Graph:
+    """The graph with these edges, in this order."""
+    # igraph reads pairs from an iterator five times as fast as from an array.
+    return igraph.Graph(size, zip(sources.data, targets.data, strict=True), directed)
 
 
 @contextmanager

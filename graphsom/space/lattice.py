@@ -110,6 +110,8 @@ class Grid(Lattice):
             )
 
     def __repr__(self) -> str:
+        if len(self.shape) == 1:
+            return f"{'ring' if self.wrap[0] else 'line'} of {len(self)} nodes"
         wrapped = "wrapped " if any(self.wrap) else ""
         return f"{'x'.join(map(str, self.shape))} {wrapped}{self.kind} lattice"
 

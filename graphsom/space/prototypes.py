@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from graphsom.data.dataset import Block, Dataset
+from graphsom.engine import add
 
 
 @dataclass(frozen=True)
@@ -64,3 +65,12 @@ class Prototypes(Protocol):
     @classmethod
     def from_tables(cls, stored: Tables) -> Self:
         """Put together what `to_tables` took apart."""
+
+
+def mean_error(data: Dataset, codebook: Prototypes) -> float:
+    """The quantization error: the mean distance from a prepared row to its nearest prototype."""
+    return data.blocks.map(_total_error, codebook).reduce(add) / data.n_rows
+
+
+def _total_error(block: Block, codebook: Prototypes) -> float:
+    return float(codebook.nearest(block)[1].sum())

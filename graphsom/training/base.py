@@ -7,9 +7,8 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils.validation import check_is_fitted
 
 from graphsom.data.dataset import Block, Dataset
-from graphsom.engine import add
 from graphsom.map.map import Map
-from graphsom.space.prototypes import Prototypes
+from graphsom.space.prototypes import Prototypes, mean_error
 
 
 class MapEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -36,8 +35,7 @@ class MapEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
 
     def score(self, X: Any, y: Any = None) -> float:
         """Minus the quantization error, the mean distance from a row to its nearest prototype."""
-        data = self._prepared(X)
-        return -data.blocks.map(_total_error, self.map_.codebook).reduce(add) / data.n_rows
+        return -mean_error(self._prepared(X), self.map_.codebook)
 
     def _prepared(self, X: Any) -> Dataset:
         if not self.__sklearn_is_fitted__():
@@ -63,7 +61,3 @@ def _winners(block: Block, codebook: Prototypes) -> np.ndarray:
 
 def _positions(block: Block, codebook: Prototypes, positions: np.ndarray) -> np.ndarray:
     return positions[_winners(block, codebook)]
-
-
-def _total_error(block: Block, codebook: Prototypes) -> float:
-    return float(codebook.nearest(block)[1].sum())
