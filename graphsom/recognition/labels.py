@@ -36,7 +36,7 @@ def frame_labels(data: Sequences, y: Any) -> np.ndarray:
     if y is None and (y := data.frame_labels) is None:
         raise InputError("the data has no labels: pass those of its frames, or read it with label=")
     _refuse_a_column_name(y)
-    if np.ndim(next(iter(y), None)):
+    if np.ndim(next(iter(y), 0)):
         if len(y) != len(data):
             raise InputError(f"there are {len(data):,} sequences and {len(y):,} lists of labels")
         for position, (length, labels) in enumerate(zip(data.lengths, y, strict=True)):
