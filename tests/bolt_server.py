@@ -10,6 +10,7 @@ from pathlib import Path
 
 import neo4j
 import pytest
+
 from graphsom_storage import open_storage
 
 HOST = "127.0.0.1"

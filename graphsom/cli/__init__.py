@@ -9,11 +9,10 @@ import sys
 import warnings
 from importlib import import_module
 
-from graphsom_storage import StoreError
-
 from graphsom.cli.app import app
 from graphsom.cli.output import remark
 from graphsom.errors import GraphsomError
+from graphsom_storage import StoreError
 
 _INTERRUPTED = 130
 

@@ -50,11 +50,10 @@ def analyze(
     with gs.open_store(store) as opened:
         som, nodes = opened.load_map(name), opened.table(name, "nodes")
     with connect(scheduler):
-        rows = data
-        if sequence or order or max_gap:
-            if data is None:
-                raise InputError("--sequence, --order and --max-gap say how to read DATA; give it")
-            rows = gs.read_sequences(data, sequence, order, som.transform.columns, max_gap=max_gap)
+        roles = opt.given(sequence=sequence, order=order, max_gap=max_gap)
+        if roles and data is None:
+            raise InputError("--sequence, --order and --max-gap say how to read DATA; give it")
+        rows = som.transform.read_sequences(data, **roles) if roles else data
         digest = gs.analysis.digest(
             som, rows, nodes=nodes, top=top, method=method, random_state=seed
         )

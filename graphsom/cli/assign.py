@@ -38,19 +38,16 @@ def assign(
     from graphsom.engine.cluster import connect
     from graphsom.map.assignment import assignment_tables
 
-    _check_destination(out, Path(data))
+    opt.check_destination(out, data)
     with gs.open_store(store) as opened:
         model = opened.load(name)
     som = getattr(model, "map_", model)
     if not isinstance(som, gs.Map):
         raise InputError(f"{name!r} is a classifier and has no one map; use 'graphsom classify'")
     with connect(scheduler):
-        rows = data
-        if sequence or order or max_gap:
-            rows = gs.read_sequences(data, sequence, order, som.transform.columns, max_gap=max_gap)
-        elif isinstance(model, gs.TimeSOM):
-            rows = som.transform.read_sequences(data)
-        prepared = som.prepare(rows)
+        roles = opt.given(sequence=sequence, order=order, max_gap=max_gap)
+        in_time = roles or isinstance(model, gs.TimeSOM)
+        prepared = som.prepare(som.transform.read_sequences(data, **roles) if in_time else data)
         tables = assignment_tables(som, prepared)
         if out.suffix:
             write_tables(tables.stream(), out)
@@ -58,8 +55,3 @@ def assign(
             with parts_folder(out) as write:
                 write(tables)
     remark(f"Wrote {prepared.n_rows:,} rows to {out}")
-
-
-def _check_destination(out: Path, data: Path) -> None:
-    if out.resolve().is_relative_to(data.resolve()) or out.match(str(data)):
-        raise InputError(f"--out {out} would change the data itself; choose another place")

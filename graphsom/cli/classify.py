@@ -8,7 +8,6 @@ from typer import Option
 
 from graphsom.cli import options as opt
 from graphsom.cli.app import app, example, fit
-from graphsom.cli.assign import _check_destination
 from graphsom.cli.output import print_record, print_table, remark, report_columns
 from graphsom.errors import InputError
 
@@ -121,7 +120,7 @@ def classify(
     If it has labels of its own, they are shown too, and the score.
     """
     if out:
-        _check_destination(out, Path(data))
+        opt.check_destination(out, data)
     import pyarrow as pa
 
     import graphsom as gs

@@ -47,7 +47,7 @@ def distances(
 
     require_free_folder(out)
     with connect(scheduler):
-        source = items
+        source: str | gs.Sequences = items
         if sequence or order or columns:
             source = gs.read_sequences(items, sequence, order, opt.parse_columns(columns))
         matrix = gs.item_distances(source, metric)

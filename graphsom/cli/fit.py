@@ -86,7 +86,8 @@ def fit_vectors(
     import graphsom as gs
 
     def read() -> Any:
-        common = {"columns": opt.parse_columns(columns), "label": label, "metadata": metadata}
+        common = opt.given(columns=opt.parse_columns(columns), label=label, metadata=metadata)
+        rows: gs.Sequences | gs.Vectors
         if in_sequences:
             rows = gs.read_sequences(data, sequence, order, max_gap=max_gap, **common)
         else:

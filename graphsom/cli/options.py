@@ -95,6 +95,13 @@ def parse_columns(lists: Iterable[str] | None) -> list[str] | None:
     return [name for row in csv.reader(lists, skipinitialspace=True) for name in row]
 
 
+def check_destination(out: Path, data: str) -> None:
+    """Refuse to write over the data, or into the folder or pattern that it is read from."""
+    target, source = out.resolve(), Path(data).resolve()
+    if target.is_relative_to(source) or target.match(str(source)):
+        raise InputError(f"--out {out} would change the data itself; choose another place")
+
+
 def given(**settings: Any) -> dict[str, Any]:
     """The settings that the user gave, so that the library's defaults hold for the rest."""
     return {name: value for name, value in settings.items() if value is not None}

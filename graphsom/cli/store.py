@@ -4,13 +4,13 @@ import json
 from pathlib import Path
 from typing import Annotated, Any
 
-from graphsom_storage import StoreError
 from typer import Argument, Option
 
 from graphsom.cli import options as opt
 from graphsom.cli.app import app, example
 from graphsom.cli.output import print_record, print_table, remark
 from graphsom.errors import InputError
+from graphsom_storage import StoreError
 
 _LISTED = ("name", "kind", "nodes", "edges", "items", "sequences", "saved")
 

@@ -36,8 +36,7 @@ class SequenceEstimator(BaseEstimator, ABC):
         `read_sequences` that are given.
         """
         check_is_fitted(self)
-        transform = replace(self._transform, roles={**self._transform.roles, **roles})
-        return cast(Sequences, transform.read_sequences(X))
+        return self._transform.read_sequences(X, **roles)
 
     def _prepared(self, X: Any) -> Sequences:
         data = self.read(X)

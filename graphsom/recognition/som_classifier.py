@@ -65,7 +65,7 @@ class SOMClassifier(ClassifierMixin, BaseEstimator):
         self.classes_, classes = np.unique(y, return_inverse=True)
         counts = np.zeros((len(som.map_), len(self.classes_)))
         np.add.at(counts, (nodes, classes), 1)
-        counts = counts[_nearest_living(som.map_.codebook, counts.any(axis=1))]
+        counts = counts[_nearest_living(som.map_.codebook, counts.sum(axis=1) > 0)]
         self.som_, self.probabilities_ = som, counts / counts.sum(axis=1, keepdims=True)
         return self
 

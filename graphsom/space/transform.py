@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from graphsom.data.dataset import Block, Dataset
-from graphsom.data.sequences import as_sequences, read_sequences
+from graphsom.data.sequences import Sequences, as_sequences, read_sequences
 from graphsom.data.vectors import as_vectors, read_vectors
 from graphsom.errors import InputError
 from graphsom.space.dynamics import Dynamics
@@ -97,8 +97,14 @@ class InputTransform:
         reader: Any = read_sequences if in_sequences else read_vectors
         return reader(data, columns=self.columns, **self.roles)
 
-    def read_sequences(self, data: Any) -> Dataset:
-        """Like `read_as_trained`, where rows that nothing cuts into sequences count as one."""
+    def read_sequences(self, data: Any, **roles: Any) -> Sequences:
+        """Like `read_as_trained`, where rows that nothing cuts into sequences count as one.
+
+        ``roles`` are keywords of `read_sequences` that take the place of the training data's.
+        """
+        if roles:
+            inherited = {role: value for role, value in self.roles.items() if role != "id"}
+            return read_sequences(data, columns=self.columns, **{**inherited, **roles})
         return as_sequences(self.read_as_trained(data), self.columns)
 
     def apply(self, data: Dataset) -> Dataset:

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from graphsom_storage.snapshot import Draft
 
 from graphsom.analysis import centrality, communities
 from graphsom.map.map import Map
 from graphsom.map.tables import to_tables
 from graphsom.space.vectors import VectorPrototypes
 from graphsom.store.placement import Occupancy, write_placement
+from graphsom_storage.snapshot import Draft
 
 
 def write_graph(draft: Draft, model: Any, data: Any) -> dict[str, Any]:

@@ -7,8 +7,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from graphsom_storage.schema import metadata_names
-from graphsom_storage.snapshot import Draft
 
 from graphsom.analysis.labels import add_tallies, majority, tally
 from graphsom.data.dataset import Block, Dataset, Notes
@@ -18,6 +16,8 @@ from graphsom.map.map import Map
 from graphsom.recognition.base import SequenceEstimator
 from graphsom.space.prototypes import Prototypes
 from graphsom.training.time_som import TimeSOM
+from graphsom_storage.schema import metadata_names
+from graphsom_storage.snapshot import Draft
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 import pyarrow as pa
-from graphsom_storage import open_storage
-from graphsom_storage.schema import GRAPH_TABLES
 
 from graphsom.errors import InputError
+from graphsom_storage import open_storage
+from graphsom_storage.schema import GRAPH_TABLES
 
 if TYPE_CHECKING:
     from graphsom.map.map import Map

@@ -19,6 +19,6 @@ def build(context: Context) -> Edges:
         lengths = context.distances(newest)[0]
         closer = outside[lengths[outside] < gaps[outside]]
         parents[closer], gaps[closer] = newest, lengths[closer]
-        newest = outside[gaps[outside].argmin(keepdims=True)]
+        newest = outside[gaps[outside].argmin(axis=0, keepdims=True)]
         outside = outside[outside != newest]
     return Edges.undirected(np.arange(1, context.n_nodes), parents[1:])

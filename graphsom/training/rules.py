@@ -150,7 +150,7 @@ class VectorTraining:
 
     def measure(self, state: State, done: int) -> tuple[float, Tally]:
         last = done == len(self)
-        codebook = replace(self.codebook, **state)
+        codebook = replace(self.codebook, vectors=state["vectors"])
         with_transitions = not last and self.rules[done].needs_transitions
         with_winners = last and not self.data.lazy
         tallies = self._aided_blocks.map(_tally, codebook, with_transitions, with_winners)
@@ -158,7 +158,7 @@ class VectorTraining:
         return tally.error / tally.weight, tally
 
     def update(self, state: State, tally: Tally, epoch: int) -> State:
-        codebook = replace(self.codebook, **state)
+        codebook = replace(self.codebook, vectors=state["vectors"])
         return {"vectors": self.rules[epoch].apply(codebook, tally, self.data)}
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from graphsom.space.lattice import Lattice
 from graphsom.training.settings import first_and_last, one_of
 
-_SPACINGS = {"linear": np.linspace, "exponential": np.geomspace}
+_SPACINGS: dict[str, Any] = {"linear": np.linspace, "exponential": np.geomspace}
 
 
 def schedule(name: str, ends: Any, epochs: int, kind: str) -> np.ndarray:

@@ -199,7 +199,9 @@ class SOM(MapEstimator):
         transform = InputTransform.fit(given, self.scale, self.differences)
         data = measurable(given, transform, self.metric).kept()
         # Each side takes one principal axis, or two if it wraps.
-        initializer = Initializer(data, transform, n_axes=2 * max(2, np.size(self.shape)))
+        initializer = Initializer(
+            data, transform, n_axes=2 * max(2, np.asarray(self.shape, object).size)
+        )
         shape = self.shape
         if shape is None and np.ndim(self.init) > 2:
             shape = np.shape(self.init)[:-1]
@@ -240,7 +242,7 @@ class SOM(MapEstimator):
         assert isinstance(codebook, VectorPrototypes)
         training = VectorTraining(data, codebook, rules)
         trained = run_epochs(training, {"vectors": codebook.vectors}, callback, checkpoint)
-        codebook = replace(codebook, **trained.state)
+        codebook = replace(codebook, vectors=trained.state["vectors"])
         self.map_ = Map.wired(replace(start, codebook=codebook), self.topology)
         winners = trained.tally.winners
         self.labels_ = np.concatenate(winners) if winners else nearest_nodes(data, codebook)

@@ -88,6 +88,14 @@ def test_assign_writes_a_file_or_a_folder_and_keeps_formulas_as_text():
     assert text["node"].tolist() == folder["node"].tolist()
 
 
+def test_assign_takes_other_roles_one_by_one_and_keeps_the_rest():
+    table = write_takes()
+    run(*"fit time takes.csv --sequence take --order frame --shape 3x2 --name t".split())
+    table.rename(columns={"take": "run"})[::-1].to_csv("renamed.csv", index=False)
+    run(*"assign t renamed.csv --sequence run --out paths.csv".split())
+    assert pd.read_csv("paths.csv")["frame"].tolist() == [*range(20)] * 3
+
+
 def files(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 

@@ -5,9 +5,9 @@ import traceback
 
 import neo4j
 import pytest
+
 from graphsom_storage import DamageError, StoreError, open_storage
 from graphsom_storage.bolt import statements
-
 from tests.bolt_server import HOST, free_port
 from tests.snapshots import graph_seeds, seed_of, write
 

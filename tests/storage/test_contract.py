@@ -9,8 +9,8 @@ from decimal import Decimal
 import numpy as np
 import pyarrow as pa
 import pytest
-from graphsom_storage import StoreError, open_storage
 
+from graphsom_storage import StoreError, open_storage
 from tests.snapshots import graph_seeds, rows, seed_of, tables, write
 
 

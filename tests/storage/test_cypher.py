@@ -1,9 +1,9 @@
 import pytest
-from graphsom_storage import StoreError, open_storage
-from graphsom_storage.cypher import Query
 from hypothesis import given
 from hypothesis import strategies as st
 
+from graphsom_storage import StoreError, open_storage
+from graphsom_storage.cypher import Query
 from tests.snapshots import rows, write
 
 

@@ -5,12 +5,12 @@ import signal
 import threading
 
 import pytest
-from graphsom_storage import StoreError, open_storage
-from graphsom_storage.embedded import database, loader
-from graphsom_storage.schema import RESERVED, metadata_names
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from graphsom_storage import StoreError, open_storage
+from graphsom_storage.embedded import database, loader
+from graphsom_storage.schema import RESERVED, metadata_names
 from tests.snapshots import change_a_byte, cut_short, graph_seeds, rows, write
 
 

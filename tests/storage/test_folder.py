@@ -5,8 +5,8 @@ import os
 import shutil
 
 import pytest
-from graphsom_storage import DamageError, StoreError, StoreWarning, open_storage, snapshot
 
+from graphsom_storage import DamageError, StoreError, StoreWarning, open_storage, snapshot
 from tests.snapshots import change_a_byte, cut_short, files, graph_seeds, seed_of, write
 
 

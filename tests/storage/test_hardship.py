@@ -9,9 +9,9 @@ import time
 from contextlib import ExitStack, contextmanager
 
 import pytest
+
 from graphsom_storage import StoreError, open_storage
 from graphsom_storage.files import entries
-
 from tests.snapshots import graph_seeds, rows, seed_of, write
 
 resource = pytest.importorskip("resource")

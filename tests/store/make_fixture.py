@@ -7,10 +7,9 @@ import json
 import shutil
 from pathlib import Path
 
+import graphsom as gs
 from graphsom_storage.folder import WORK
 from graphsom_storage.snapshot import FORMAT
-
-import graphsom as gs
 from tests.store.every_kind import KINDS, answers, fitted
 
 FORMATS = Path(__file__).parent / "formats"

@@ -4,9 +4,9 @@ import json
 import shutil
 
 import pytest
-from graphsom_storage.snapshot import FORMAT
 
 import graphsom as gs
+from graphsom_storage.snapshot import FORMAT
 from tests.store.every_kind import KINDS, answers, length_gap
 from tests.store.make_fixture import FORMATS
 

@@ -8,10 +8,10 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
-from graphsom_storage import StoreError
 from scipy.spatial.distance import cdist
 
 import graphsom as gs
+from graphsom_storage import StoreError
 from tests.store.every_kind import CLASSES, FRAMES, ROWS, TABLE, WORDS, fitted
 
 

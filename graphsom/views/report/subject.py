@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from graphsom_storage.schema import RESERVED
 
 from graphsom.analysis.inputs import as_map
 from graphsom.errors import InputError
@@ -16,6 +15,7 @@ from graphsom.map.map import Map
 from graphsom.store import Store
 from graphsom.store.unpacking import MissingFunction
 from graphsom.views.layout import Layout, lay_out, side_by_side
+from graphsom_storage.schema import RESERVED
 
 
 class Stays(NamedTuple):
