@@ -2,7 +2,7 @@
 
 Every distance between two sets of 200 spoken digits, of about 54 frames of 10 cepstra each, in
 the squared form, which all the peers have. All compute in float64. A cell is one pair of frames.
-aeon and tslearn run on a fifth of the first set.
+aeon runs on a fifth of the first set.
 """
 
 import numpy as np
@@ -47,7 +47,7 @@ def aeon_dtw(first, second):
 def tslearn_dtw(first, second):
     from tslearn.metrics import cdist_dtw
 
-    return timed(lambda: cdist_dtw(first, second), warm_up=lambda: cdist_dtw(first[:2], second))
+    return timed(lambda: cdist_dtw(first, second), warm_up=lambda: cdist_dtw(first[:2], second[:2]))
 
 
 def run(section):
@@ -60,7 +60,7 @@ def run(section):
         "graphsom": [ours(graphsom_dtw, first, second, threads=n) for n in (1, 2)],
         "dtaidistance": [peer(dtaidistance_dtw, first, second, n > 1, threads=n) for n in (1, 2)],
         "aeon": [peer(aeon_dtw, fifth, second)],
-        "tslearn": [peer(tslearn_dtw, fifth, second)],
+        "tslearn": [peer(tslearn_dtw, first, second)],
     }
 
     expected = timings["dtaidistance"][0].result

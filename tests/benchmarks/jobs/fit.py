@@ -31,6 +31,8 @@ CONTESTANTS = {
     "faiss k-means": (peer, trainers.faiss, True),
     "bare products": (ours, trainers.bare_products, False),
 }
+# The seconds beyond which a slow library's time is extrapolated.
+PATIENCE = {"R kohonen": 20, "Somoclu": 20, "MiniSom": 0}
 
 
 def run(section):
@@ -38,7 +40,7 @@ def run(section):
     task = trainers.prepare(section.scratch, rows, section.size(20, 8))
     one, two, errors = {}, {}, {}
     for name, (where, trainer, threaded) in CONTESTANTS.items():
-        settings = {"patience": 20 if threaded else 0, "budget": section.size(3, 0)}
+        settings = {"patience": PATIENCE.get(name, math.inf), "budget": section.size(3, 0)}
         one[name] = where(trainers.measure, trainer, *task, **settings)
         if threaded:
             two[name] = where(trainers.measure, trainer, *task, **settings, threads=2)
