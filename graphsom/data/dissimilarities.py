@@ -11,16 +11,11 @@ from typing import Any, Self
 import numpy as np
 
 from graphsom.data.dataset import Dataset, Notes
-from graphsom.data.identity import (
-    annotated,
-    chosen_positions,
-    id_texts,
-    notes_of,
-    require_unique,
-    some,
-)
+from graphsom.data.identity import annotated, id_texts, notes_of, require_unique
+from graphsom.data.indexing import chosen_positions
 from graphsom.data.matrices import arrays, blocks, checks
 from graphsom.data.matrices.files import read_matrix
+from graphsom.data.names import listed
 from graphsom.engine import require_memory
 from graphsom.engine.scheduler import active_client
 from graphsom.errors import InputError
@@ -74,7 +69,7 @@ class Dissimilarities(Dataset):
         return super().kept()
 
     def __getitem__(self, index: Any) -> Dissimilarities:
-        chosen = chosen_positions(index, len(self))
+        chosen = np.atleast_1d(chosen_positions(index, len(self)))
         values = self.cells(chosen, chosen)
         return Dissimilarities.of(blocks.from_array(values), self.item_notes().take(chosen))
 
@@ -179,7 +174,7 @@ def _wanted_columns(matrix: Dataset, ids: np.ndarray, wanted: np.ndarray) -> np.
             return np.array([position_of[name] for name in names])
         trained_without_names = np.array_equal(ids, np.arange(len(ids)))
         if not (trained_without_names and matrix.n_columns == len(ids)):
-            raise InputError(f"the dissimilarities have no column for {some(absent)}")
+            raise InputError(f"the dissimilarities have no column for {listed(absent, 3)}")
     if matrix.n_columns == len(ids):
         return wanted
     if matrix.n_columns == len(wanted):
@@ -243,4 +238,6 @@ def _unmatched(row_names: Sequence[str], column_names: Sequence[str]) -> str:
         "column": [name for name in row_names if name not in columns],
         "row": [name for name in column_names if name not in rows],
     }
-    return "".join(f"; no {what} for {some(names)}" for what, names in lacking.items() if names)
+    return "".join(
+        f"; no {what} for {listed(names, 3)}" for what, names in lacking.items() if names
+    )

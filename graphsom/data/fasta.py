@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
-from graphsom.data.identity import quoted
+from graphsom.data.names import quoted
 from graphsom.errors import InputError
 
 _COMMENT = (";", "#")

@@ -1,4 +1,4 @@
-"""The ids of items: making them, naming them in messages, and joining notes to them."""
+"""The ids of items: making them, comparing them, and joining notes to them."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ def notes_of(ids: Iterable[Any], what: str = "items") -> Notes:
 def require_unique(ids: Iterable[Any], what: str) -> None:
     """Refuse ids that repeat."""
     if repeated := [name for name, count in Counter(ids).items() if count > 1]:
-        raise InputError(f"repeated ids: several {what} are called {some(repeated)}")
+        raise InputError(f"repeated ids: several {what} are called {names.listed(repeated, 3)}")
 
 
 def annotated(notes: Notes, ids: Collection[Any] | None, label: str | None, metadata: Any) -> Notes:
@@ -68,27 +68,3 @@ def annotated(notes: Notes, ids: Collection[Any] | None, label: str | None, meta
         (position,) = names.require([label], list(columns), "the metadata")
         labels = whole(columns.pop(list(columns)[position]))
     return Notes(notes.ids, labels, pa.table(columns) if columns else None)
-
-
-def chosen_positions(index: Any, n_items: int) -> np.ndarray:
-    """The positions that a slice, a mask or a list means."""
-    if isinstance(index, tuple):
-        # scikit-learn asks for `items[rows, ...]`.
-        if len(index) != 2 or index[1] is not Ellipsis:
-            raise IndexError("items take one index")
-        index = index[0]
-    return np.atleast_1d(np.arange(n_items)[index])
-
-
-def some(ids: Iterable[Any]) -> str:
-    """The first few of a list of ids, for a message."""
-    ids = list(ids)
-    shown = ", ".join(map(quoted, ids[:3]))
-    return shown if len(ids) <= 3 else f"{shown} and {len(ids) - 3:,} more"
-
-
-def quoted(name: Any) -> str:
-    """An id as messages show it: text in quotes and cut short, a number bare."""
-    if isinstance(name, str):
-        return repr(str(name) if len(name) <= 60 else name[:57] + "...")
-    return str(name)

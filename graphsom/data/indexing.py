@@ -53,21 +53,7 @@ class Indexed(Dataset):
         )
 
     def _positions(self, key: Any) -> Any:
-        """The items that an index means: one position, or an array of them."""
-        if isinstance(key, tuple):
-            # scikit-learn asks for `data[rows, ...]`.
-            if len(key) != 2 or key[1] is not Ellipsis:
-                raise IndexError("a data set takes one index, for its rows or its sequences")
-            key = key[0]
-        if isinstance(key, int) or getattr(key, "ndim", None) == 0:
-            return range(len(self))[key]
-        if isinstance(key, slice):
-            positions = np.arange(*key.indices(len(self)))
-        else:
-            positions = np.arange(len(self))[np.asarray(key)] if len(key) else np.arange(0)
-        if not len(positions):
-            raise InputError("the index selects nothing, and a data set cannot be empty")
-        return positions
+        return chosen_positions(key, len(self))
 
     def _block(self, number: int) -> Block:
         """One block, in this process. Asking for it again costs nothing."""
@@ -128,6 +114,24 @@ class Indexed(Dataset):
     @cached_property
     def _last_block(self) -> dict[int, Block]:
         return {}
+
+
+def chosen_positions(key: Any, n_items: int) -> Any:
+    """The items that an index means: one position, or an array of them."""
+    if isinstance(key, tuple):
+        # scikit-learn asks for `data[rows, ...]`.
+        if len(key) != 2 or key[1] is not Ellipsis:
+            raise IndexError("a data set takes one index, for its rows, sequences or items")
+        key = key[0]
+    if isinstance(key, int) or getattr(key, "ndim", None) == 0:
+        return range(n_items)[key]
+    if isinstance(key, slice):
+        positions = np.arange(*key.indices(n_items))
+    else:
+        positions = np.arange(n_items)[np.asarray(key)] if len(key) else np.arange(0)
+    if not len(positions):
+        raise InputError("the index selects nothing, and a data set cannot be empty")
+    return positions
 
 
 def joined(blocks: Sequence[Block]) -> tuple[Any, np.ndarray | None]:

@@ -14,7 +14,8 @@ from graphsom.data.arrays import comes_from
 from graphsom.data.dataset import Notes
 from graphsom.data.dissimilarities import Dissimilarities
 from graphsom.data.graphs import Graph, vertices_of
-from graphsom.data.identity import annotated, chosen_positions, notes_of
+from graphsom.data.identity import annotated, notes_of
+from graphsom.data.indexing import chosen_positions
 from graphsom.data.item_files import read_item_file
 from graphsom.data.sequences import Sequences
 from graphsom.data.vectors import Vectors, as_vectors
@@ -56,9 +57,8 @@ class Items:
         return f"<Items: {len(self):,}>"
 
     def __getitem__(self, index: Any) -> Any:
-        if isinstance(index, int | np.integer):
-            return self.values[index]
-        return self.take(chosen_positions(index, len(self)))
+        chosen = chosen_positions(index, len(self))
+        return self.values[chosen] if isinstance(chosen, int) else self.take(chosen)
 
     def take(self, positions: np.ndarray) -> Items:
         """The items at these positions, which may repeat."""

@@ -1,4 +1,4 @@
-"""Find columns by name."""
+"""Find columns by name, and show names in messages."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -35,10 +35,18 @@ def require(wanted: Sequence[str], names: Sequence[str], source: str = "the data
     return [position for position in positions if position is not None]
 
 
-def listed(names: Sequence[object], most: int = 6) -> str:
-    """The first few names, quoted, for a message."""
-    shown = ", ".join(repr(name) for name in names[:most])
-    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"
+def listed(names: Iterable[object], most: int = 6) -> str:
+    """The first few names or ids, for a message."""
+    names = list(names)
+    shown = ", ".join(map(quoted, names[:most]))
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def quoted(name: object) -> str:
+    """A name or an id as messages show it: text in quotes and cut short, a number bare."""
+    if isinstance(name, str):
+        return repr(str(name) if len(name) <= 60 else name[:57] + "...")
+    return str(name)
 
 
 def as_names(names: str | Iterable[object] | None) -> tuple[str, ...] | None:

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from graphsom.data.dataset import Block, Dataset
-from graphsom.data.identity import quoted
 from graphsom.data.matrices.blocks import BLOCK_CELLS, take_cells
+from graphsom.data.names import quoted
 from graphsom.engine import one_blas_thread
 from graphsom.errors import InputError
 

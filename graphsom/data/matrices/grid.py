@@ -11,10 +11,10 @@ import pyarrow as pa
 from graphsom.data.dataset import Dataset
 from graphsom.data.formats.delimited import Row
 from graphsom.data.formats.numbers import MISSING, Notation, is_number_like, typed
-from graphsom.data.identity import quoted
 from graphsom.data.matrices.arrays import from_object
 from graphsom.data.matrices.blocks import filled, from_array, row_spans
 from graphsom.data.matrices.pairs import from_pairs
+from graphsom.data.names import quoted
 from graphsom.errors import InputError
 
 _WIDEST_LIST = 20

@@ -7,9 +7,9 @@ import math
 import numpy as np
 
 from graphsom.data.dataset import Dataset
-from graphsom.data.identity import quoted
 from graphsom.data.matrices.blocks import filled, from_array
 from graphsom.data.matrices.checks import ROUNDING
+from graphsom.data.names import quoted
 from graphsom.errors import InputError
 
 

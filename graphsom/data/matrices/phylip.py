@@ -13,8 +13,8 @@ from itertools import product
 import numpy as np
 
 from graphsom.data.dataset import Dataset
-from graphsom.data.identity import quoted
 from graphsom.data.matrices.blocks import filled, from_array
+from graphsom.data.names import quoted
 from graphsom.errors import InputError
 
 Line = tuple[int, str]

@@ -8,8 +8,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from graphsom.data.identity import quoted
 from graphsom.data.items import Items, as_items
+from graphsom.data.names import quoted
 from graphsom.errors import InputError
 from graphsom.kernels.alignment import differing_shares
 from graphsom.space.item_metrics import residues

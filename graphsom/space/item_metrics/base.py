@@ -10,10 +10,10 @@ import numpy as np
 
 from graphsom.data.dataset import Block, Dataset
 from graphsom.data.dissimilarities import Dissimilarities
-from graphsom.data.identity import quoted
 from graphsom.data.items import Items, as_items
 from graphsom.data.matrices import blocks
 from graphsom.data.matrices.checks import impossible
+from graphsom.data.names import quoted
 from graphsom.engine import Partitions
 from graphsom.errors import InputError
 

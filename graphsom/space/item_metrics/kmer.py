@@ -9,8 +9,8 @@ from typing import Any, Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from graphsom.data.identity import quoted
 from graphsom.data.items import Items, as_items
+from graphsom.data.names import quoted
 from graphsom.errors import InputError
 from graphsom.space.item_metrics import residues
 from graphsom.space.item_metrics.base import ItemMetric

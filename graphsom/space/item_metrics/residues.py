@@ -6,8 +6,8 @@ import re
 
 import numpy as np
 
-from graphsom.data.identity import quoted
 from graphsom.data.items import Items
+from graphsom.data.names import quoted
 from graphsom.errors import InputError
 
 DNA = "ACGT"

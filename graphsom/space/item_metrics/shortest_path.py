@@ -12,9 +12,10 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
 from graphsom.data.graphs import Graph
-from graphsom.data.identity import id_array, quoted, some
+from graphsom.data.identity import id_array
 from graphsom.data.items import Items, as_items
 from graphsom.data.matrices.blocks import row_spans
+from graphsom.data.names import listed, quoted
 from graphsom.errors import InputError
 from graphsom.space.item_metrics.base import ItemMetric
 
@@ -87,7 +88,7 @@ class ShortestPath(ItemMetric):
         if self.length not in graph.numbers:
             raise InputError(
                 f"the edges have no attribute {self.length!r} that holds numbers; "
-                f"they have {some(graph.numbers) or 'none'}"
+                f"they have {listed(graph.numbers) or 'none'}"
             )
         lengths = graph.numbers[self.length]
         if not (lengths >= 0).all():
@@ -104,5 +105,5 @@ def _positions(vertices: Items, graph: Graph) -> np.ndarray:
     found = pc.index_in(vertices.notes.ids.cast(pa.string()), graph.ids.cast(pa.string()))
     if found.null_count:
         absent = vertices.notes.ids.filter(found.is_null()).unique().to_pylist()
-        raise InputError(f"the graph has no vertex {some(absent)}")
+        raise InputError(f"the graph has no vertex {listed(absent, 3)}")
     return found.to_numpy()

@@ -8,8 +8,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from graphsom.data.identity import quoted
 from graphsom.data.items import Items, as_items, objects
+from graphsom.data.names import quoted
 from graphsom.data.sequences import Sequences, as_sequences, read_sequences
 from graphsom.errors import InputError
 from graphsom.space.dtw import Packed, Warping
