@@ -32,13 +32,18 @@ class Graph:
     numbers: dict[str, np.ndarray]
 
 
+def is_networkx(source: Any) -> bool:
+    """Whether this is a networkx graph, told without importing networkx."""
+    return hasattr(source, "adj") and hasattr(source, "is_multigraph")
+
+
 def vertices_of(source: Any) -> tuple[Graph, pa.Table | None] | None:
     """The graph and a table of its vertices' attributes, or None if ``source`` is no graph."""
     if comes_from(source, "igraph") and hasattr(source, "get_edgelist"):
         of_vertices = {name: source.vs[name] for name in source.vs.attributes()}
         of_edges = {name: source.es[name] for name in source.es.attributes()}
         names, ends = of_vertices.pop("name", range(source.vcount())), source.get_edgelist()
-    elif comes_from(source, "networkx") and hasattr(source, "adj"):
+    elif is_networkx(source):
         names = list(source)
         position_of = {name: position for position, name in enumerate(names)}
         edges = list(source.edges(data=True))

@@ -9,6 +9,8 @@ from typing import Any
 import igraph
 import numpy as np
 
+from graphsom.data.graphs import is_networkx
+
 _generator_lock = threading.RLock()
 
 
@@ -16,7 +18,7 @@ def as_igraph(graph: Any) -> igraph.Graph | None:
     """An igraph or networkx graph as an igraph one, vertices in order; None for anything else."""
     if isinstance(graph, igraph.Graph):
         return graph
-    if hasattr(graph, "adj") and hasattr(graph, "is_multigraph"):
+    if is_networkx(graph):
         return igraph.Graph.from_networkx(graph)
     return None
 
