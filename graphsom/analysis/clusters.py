@@ -11,10 +11,9 @@ from graphsom.analysis import graphs
 from graphsom.analysis.community import communities
 from graphsom.analysis.inputs import as_map, by_node, checked_groups, numbered_by_size
 from graphsom.analysis.nodes import hits
-from graphsom.data.dataset import Block
 from graphsom.engine import require_memory
 from graphsom.errors import InputError
-from graphsom.space.prototypes import Prototypes
+from graphsom.space.prototypes import Prototypes, look_up
 from graphsom.space.vectors import VectorPrototypes
 from graphsom.training.settings import whole_number
 
@@ -71,12 +70,7 @@ def cluster_labels(model: Any, data: Any, groups: Any = None) -> Any:
     """
     som = as_map(model)
     members, names = checked_groups(communities(som) if groups is None else groups, som)
-    of_node = names.to_numpy()[members]
-    return som.prepare(data).by_row(_of_winner, som.codebook, of_node, dtype=of_node.dtype)
-
-
-def _of_winner(block: Block, codebook: Prototypes, of_node: np.ndarray) -> np.ndarray:
-    return of_node[codebook.nearest(block)[0]]
+    return look_up(som.codebook.prepare(data), som.codebook, names.to_numpy()[members])
 
 
 class _Means:

@@ -15,8 +15,8 @@ def as_map(model: Any) -> Map:
     som = getattr(model, "map_", model)
     if not isinstance(som, Map):
         raise InputError(
-            f"this needs a Map or a fitted estimator of one map, and the {type(model).__name__} "
-            "has no map_"
+            f"this needs one map, and the {type(model).__name__} has none or several; "
+            "is it a classifier, or not yet fitted?"
         )
     return som
 

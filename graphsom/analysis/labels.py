@@ -10,6 +10,7 @@ from dask.base import is_dask_collection
 
 from graphsom.analysis.inputs import as_map, node_index
 from graphsom.data.dataset import Block, Dataset, Notes
+from graphsom.data.pairing import in_order_of
 from graphsom.data.sequences import Sequences
 from graphsom.engine import Partitions, require_memory
 from graphsom.errors import InputError
@@ -96,12 +97,15 @@ def _own_labels(notes: Notes) -> pa.Array:
 def _by_block(y: Any, data: Dataset) -> Partitions[pa.Array]:
     if np.isscalar(y):
         raise InputError("y must hold the labels themselves; to name a column, read with label=")
+    y = in_order_of(data, y)
     try:
         labels = pa.array(y.compute() if is_dask_collection(y) else y, from_pandas=True)
     except (pa.ArrowException, TypeError) as error:
         raise InputError(f"y must be a flat list of labels of one type: {error}") from None
     if isinstance(data, Sequences) and len(labels) == len(data):
         labels = _of_frames(labels, data.lengths)
+    elif isinstance(data, Sequences) and len(labels) == data.n_rows:
+        data.require_table_order("a flat y", "read it with label=")
     if pa.types.is_nested(labels.type):
         raise InputError("y must be a flat list of labels, or have a list for each sequence")
     if len(labels) != data.n_rows:

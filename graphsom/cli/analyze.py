@@ -53,7 +53,7 @@ def analyze(
         roles = opt.given(sequence=sequence, order=order, max_gap=max_gap)
         if roles and data is None:
             raise InputError("--sequence, --order and --max-gap say how to read DATA; give it")
-        rows = som.transform.read_sequences(data, **roles) if roles else data
+        rows = None if data is None else som.read(data, **roles)
         digest = gs.analysis.digest(
             som, rows, nodes=nodes, top=top, method=method, random_state=seed
         )

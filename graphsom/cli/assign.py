@@ -1,7 +1,7 @@
 """``graphsom assign``."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -46,12 +46,17 @@ def assign(
         raise InputError(f"{name!r} is a classifier and has no one map; use 'graphsom classify'")
     with connect(scheduler):
         roles = opt.given(sequence=sequence, order=order, max_gap=max_gap)
-        in_time = roles or isinstance(model, gs.TimeSOM)
-        prepared = som.prepare(som.transform.read_sequences(data, **roles) if in_time else data)
+        prepared = som.prepare(som.read(data, **roles))
         tables = assignment_tables(som, prepared)
+        if isinstance(model, gs.SOMClassifier):
+            tables = tables.map(_with_prediction, model.node_classes)
         if out.suffix:
             write_tables(tables.stream(), out)
         else:
             with parts_folder(out) as write:
                 write(tables)
     remark(f"Wrote {prepared.n_rows:,} rows to {out}")
+
+
+def _with_prediction(table: Any, node_classes: Any) -> Any:
+    return table.append_column("predicted", [node_classes[table["node"].to_numpy()]])

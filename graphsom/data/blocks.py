@@ -106,7 +106,9 @@ def check_values(values: Any, place: Place, columns: Sequence[str] | None, first
     if len(infinite := np.argwhere(np.isinf(values))):
         raise InputError(f"{cell(*infinite[0])}: the value is infinity")
     if len(empty := np.flatnonzero(np.isnan(values).all(axis=1))):
-        raise InputError(f"{place(first + int(empty[0]))}: every value is missing (NaN)")
+        raise InputError(
+            f"{place(first + int(empty[0]))}: every value is missing (NaN); drop such rows"
+        )
     return True
 
 

@@ -41,6 +41,12 @@ class Block:
     def __len__(self) -> int:
         return int(self.values.shape[0])
 
+    def weighted_total(self, by_row: np.ndarray) -> tuple[float, float]:
+        """The weighted sum of a number for each row, and the sum of the weights."""
+        if self.weights is None:
+            return float(by_row.sum()), len(self)
+        return float((by_row * self.weights).sum()), float(self.weights.sum())
+
     def __sizeof__(self) -> int:
         # Dask workers budget their memory by this.
         stored = self.values if isinstance(self.values, np.ndarray) else self.values.data

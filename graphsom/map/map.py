@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import igraph
 import numpy as np
 
 from graphsom.data.dataset import Block, Dataset
+from graphsom.data.sequences import read_sequences
+from graphsom.data.vectors import Vectors
 from graphsom.engine import Partitions, require_memory
 from graphsom.errors import InputError
 from graphsom.map.encoding import Encoder, Encoding, encode_block
@@ -144,8 +146,10 @@ class Map:
         **options
             The topology's own, such as ``radius`` or ``min_count``.
         """
-        prepared = None if data is None else self.prepare(data)
-        return self.wired(Context(self.lattice, self.codebook, prepared), topology, **options)
+        context = Context(self.lattice, self.codebook, None if data is None else self.prepare(data))
+        if isinstance(context.data, Vectors) and not isinstance(data, Dataset):
+            context = replace(context, read_sequences=partial(self.prepare_sequences, data))
+        return self.wired(context, topology, **options)
 
     def place(self, data: Any) -> Placement:
         """The nearest node of each row, whatever the edges, and the distance to it."""
@@ -155,15 +159,18 @@ class Map:
 
     def impute(self, data: Any) -> Any:
         """The data in the map's columns, each missing cell taken from the row's nearest node."""
-        given = self.transform.read(data)
+        given = self.transform.read_rows(data)
         self.codebook.prepare(given)  # Refuses data that does not suit the map.
         return given.by_row(_imputed, self.codebook, dtype=np.float64, width=given.n_columns)
 
-    def read(self, data: Any) -> Any:
-        """A file or table of vectors, read as the training data was; other data as it is."""
-        if isinstance(self.codebook, VectorPrototypes):
-            return self.transform.read(self.transform.read_as_trained(data))
-        return data
+    def read(self, data: Any, **roles: Any) -> Any:
+        """A file or table, read as the training data was but for the given keywords.
+
+        ``roles`` are ``sequence``, ``order`` and ``max_gap``, as in `read_sequences`.
+        """
+        if not isinstance(self.codebook, VectorPrototypes):
+            return read_sequences(data, **roles) if roles else data
+        return self.transform.read_sequences(data, **roles) if roles else self.transform.read(data)
 
     def prepare(self, data: Any) -> Dataset:
         """The data, `read` and then brought into the map's own units."""

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from graphsom.data.pairing import in_order_of
 from graphsom.data.sequences import Sequences
 from graphsom.engine import Partitions
 from graphsom.errors import InputError
@@ -28,7 +29,7 @@ def sequence_labels(data: Sequences, y: Any) -> np.ndarray:
             f"there are {len(data):,} sequences and {len(y):,} labels"
             + hint * (len(data) == 1 and len(y) == data.n_rows)
         )
-    return _checked(y, lambda position: sequence_name(data, position))
+    return _checked(in_order_of(data, y), lambda position: sequence_name(data, position))
 
 
 def frame_labels(data: Sequences, y: Any) -> np.ndarray:
@@ -37,6 +38,7 @@ def frame_labels(data: Sequences, y: Any) -> np.ndarray:
         raise InputError("the data has no labels: pass those of its frames, or read it with label=")
     _refuse_a_column_name(y)
     if np.ndim(next(iter(y), 0)):
+        y = in_order_of(data, y)
         if len(y) != len(data):
             raise InputError(f"there are {len(data):,} sequences and {len(y):,} lists of labels")
         for position, (length, labels) in enumerate(zip(data.lengths, y, strict=True)):
@@ -46,6 +48,8 @@ def frame_labels(data: Sequences, y: Any) -> np.ndarray:
         y = np.concatenate([np.asarray(labels, dtype=object) for labels in y]).tolist()
     elif len(y) != data.n_rows:
         raise InputError(f"there are {data.n_rows:,} frames and {len(y):,} labels")
+    else:
+        data.require_table_order("a flat y", "read it with label=")
 
     def place(row: int) -> str:
         position = int(np.searchsorted(data.starts, row, side="right")) - 1

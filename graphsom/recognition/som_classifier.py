@@ -11,10 +11,15 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from graphsom.data.dataset import Block, Dataset
+from graphsom.data.items import Items
+from graphsom.data.pairing import in_order_of
+from graphsom.data.sequences import Sequences
+from graphsom.data.vectors import Vectors
 from graphsom.errors import InputError
 from graphsom.map.map import Map
+from graphsom.recognition.labels import frame_labels
 from graphsom.space.lattice import node_blocks
-from graphsom.space.prototypes import Prototypes
+from graphsom.space.prototypes import Prototypes, look_up
 from graphsom.training.base import MapEstimator
 from graphsom.training.som import SOM
 
@@ -51,38 +56,39 @@ class SOMClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Train on rows and their labels, by default those that ``X`` was read with."""
-        if y is None and isinstance(X, Dataset):
-            y = X.labels
-        if y is None:
-            raise InputError("a classifier requires y to be passed, but the target y is None")
-        y = column_or_1d(y, warn=True)
-        assert_all_finite(y, input_name="y")
-        check_classification_targets(y)
+        y = _labels_of_rows(X, y)
         som = clone(SOM(scale=True) if self.som is None else self.som).fit(X)
         nodes = np.asarray(som.labels_)
         if len(nodes) != len(y):
             raise InputError(f"there are {len(nodes)} rows and {len(y)} labels")
         self.classes_, classes = np.unique(y, return_inverse=True)
-        counts = np.zeros((len(som.map_), len(self.classes_)))
-        np.add.at(counts, (nodes, classes), 1)
-        counts = counts[_nearest_living(som.map_.codebook, counts.sum(axis=1) > 0)]
-        self.som_, self.probabilities_ = som, counts / counts.sum(axis=1, keepdims=True)
+        votes = np.zeros((len(som.map_), len(self.classes_)))
+        weights = np.concatenate(X.blocks.map(_weights).gather()) if isinstance(X, Vectors) else 1
+        np.add.at(votes, (nodes, classes), weights)
+        votes = votes[_nearest_living(som.map_.codebook, votes.sum(axis=1) > 0)]
+        self.som_, self.probabilities_ = som, votes / votes.sum(axis=1, keepdims=True)
         return self
 
     def predict(self, X: Any) -> Any:
         """The commonest class at each row's node; a Dask array for lazy data."""
         check_is_fitted(self)
-        return self._look_up(X, self.classes_[self.probabilities_.argmax(axis=1)], None)
+        return look_up(self.map_.codebook.prepare(X), self.map_.codebook, self.node_classes)
 
     def predict_proba(self, X: Any) -> Any:
         """The share of each class at each row's node."""
         check_is_fitted(self)
-        return self._look_up(X, self.probabilities_, len(self.classes_))
+        return look_up(self.map_.codebook.prepare(X), self.map_.codebook, self.probabilities_)
 
-    def _look_up(self, X: Any, by_node: np.ndarray, width: int | None) -> Any:
-        codebook = self.map_.codebook
-        data = codebook.prepare(X)
-        return data.by_row(_of_winner, codebook, by_node, dtype=by_node.dtype, width=width)
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """The share of rows that get their label, by default the one that ``X`` has."""
+        check_is_fitted(self)
+        data = self.map_.read(X) if y is None else X
+        return float(super().score(data, _labels_of_rows(data, y), sample_weight))
+
+    @property
+    def node_classes(self) -> np.ndarray:
+        """The class with which each node answers."""
+        return self.classes_[self.probabilities_.argmax(axis=1)]
 
     @property
     def map_(self) -> Map:
@@ -113,5 +119,21 @@ def _nearest_living(codebook: Prototypes, living: np.ndarray) -> np.ndarray:
     return stand_ins
 
 
-def _of_winner(block: Block, codebook: Prototypes, by_node: np.ndarray) -> np.ndarray:
-    return by_node[codebook.nearest(block)[0]]
+def _labels_of_rows(X: Any, y: Any) -> np.ndarray:
+    if isinstance(X, Dataset | Items):
+        y = in_order_of(X, y)
+    if isinstance(X, Sequences):
+        for_each_sequence = y is not None and len(y) == len(X) and np.ndim(next(iter(y))) == 0
+        y = np.repeat(y, X.lengths) if for_each_sequence else frame_labels(X, y)
+    elif y is None and isinstance(X, Dataset | Items):
+        y = X.labels
+    if y is None:
+        raise InputError("a classifier requires y to be passed, but the target y is None")
+    y = column_or_1d(y, warn=True)
+    assert_all_finite(y, input_name="y")
+    check_classification_targets(y)
+    return y
+
+
+def _weights(block: Block) -> np.ndarray:
+    return np.ones(len(block)) if block.weights is None else block.weights

@@ -49,18 +49,15 @@ def _block_moments(block: Block) -> Moments:
 
 def _sparse_moments(block: Block, weights: np.ndarray) -> Moments:
     cells = block.values.tocoo()
-    present = ~np.isnan(cells.data)
     cell_weights = weights[cells.row]
-    values = np.where(present, cells.data, 0)
 
     def by_column(terms: np.ndarray) -> np.ndarray:
-        return np.bincount(cells.col, terms, minlength=cells.shape[1])
+        return np.bincount(cells.col, cell_weights * terms, minlength=cells.shape[1])
 
-    zeros = np.maximum(weights.sum() - by_column(cell_weights), 0)
-    mass = zeros + by_column(cell_weights * present)
-    mean = _ratio(by_column(cell_weights * values), mass)
-    stored = by_column(cell_weights * present * (values - mean[cells.col]) ** 2)
-    return Moments(mass, mean, stored + zeros * mean**2)
+    mass = np.full(cells.shape[1], weights.sum())
+    mean = _ratio(by_column(cells.data), mass)
+    zeros = np.maximum(mass - by_column(np.ones(cells.nnz)), 0)
+    return Moments(mass, mean, by_column((cells.data - mean[cells.col]) ** 2) + zeros * mean**2)
 
 
 def _pooled(first: Moments, second: Moments) -> Moments:

@@ -67,10 +67,21 @@ class Prototypes(Protocol):
         """Put together what `to_tables` took apart."""
 
 
+def look_up(data: Dataset, codebook: Prototypes, by_node: np.ndarray) -> Any:
+    """For each prepared row, what ``by_node`` holds for its nearest node; lazy if the data is."""
+    width = by_node.shape[1] if by_node.ndim == 2 else None
+    return data.by_row(_at_winners, codebook, by_node, dtype=by_node.dtype, width=width)
+
+
 def mean_error(data: Dataset, codebook: Prototypes) -> float:
     """The quantization error: the mean distance from a prepared row to its nearest prototype."""
-    return data.blocks.map(_total_error, codebook).reduce(add) / data.n_rows
+    error, weight = data.blocks.map(_total_error, codebook).reduce(add)
+    return error / weight
 
 
-def _total_error(block: Block, codebook: Prototypes) -> float:
-    return float(codebook.nearest(block)[1].sum())
+def _at_winners(block: Block, codebook: Prototypes, by_node: np.ndarray) -> np.ndarray:
+    return by_node[codebook.nearest(block)[0]]
+
+
+def _total_error(block: Block, codebook: Prototypes) -> tuple[float, float]:
+    return block.weighted_total(codebook.nearest(block)[1])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import asdict, dataclass, field, replace
 from numbers import Integral
 from typing import Any
@@ -10,7 +9,9 @@ from typing import Any
 import numpy as np
 
 from graphsom.data.dataset import Block, Dataset
-from graphsom.data.sequences import Sequences, as_sequences, read_sequences
+from graphsom.data.formats.files import is_path
+from graphsom.data.formats.frames import is_frame
+from graphsom.data.sequences import Sequences, read_sequences
 from graphsom.data.vectors import as_vectors, read_vectors
 from graphsom.errors import InputError
 from graphsom.space.dynamics import Dynamics
@@ -34,6 +35,8 @@ class InputTransform:
         How the training data was read, so that new files can be read the same way.
     dynamics
         Which slopes and other columns follow the differences, if any.
+    sequential
+        Whether the training data was sequences, so that new rows are taken as frames.
     """
 
     n_columns: int
@@ -43,6 +46,7 @@ class InputTransform:
     spread: np.ndarray | None = None
     roles: dict[str, Any] = field(default_factory=dict)
     dynamics: Dynamics | None = None
+    sequential: bool = False
 
     @classmethod
     def fit(
@@ -55,8 +59,14 @@ class InputTransform:
         """The transform for data like this. Scaling takes a pass over it."""
         if not isinstance(differences, Integral) or differences < 0:
             raise InputError(f"differences must be a whole number from 0 up, not {differences!r}")
-        roles = dict(getattr(data, "roles", {}))
-        unscaled = cls(data.n_columns, data.columns, int(differences), None, None, roles, dynamics)
+        unscaled = cls(
+            data.n_columns,
+            data.columns,
+            int(differences),
+            roles=dict(data.roles),
+            dynamics=dynamics,
+            sequential=isinstance(data, Sequences),
+        )
         if not scale:
             return unscaled
         moments = column_moments(unscaled.apply(data))
@@ -83,29 +93,42 @@ class InputTransform:
         return bool(self.differences or self.dynamics)
 
     def read(self, data: Any) -> Dataset:
-        """The map's columns of whatever the user gave, not yet transformed."""
-        # For a map of one column, a list of longer arrays can only be sequences of numbers.
-        series = self.n_columns == 1 and isinstance(data, list) and np.size(data[:1]) > 1
-        return as_dataset(data, self.columns, in_time=self.in_time or series)
+        """The map's columns of any input, not yet transformed, read as the training data was."""
+        if self.sequential or self._needs_sequences(data):
+            return self.read_sequences(data)
+        if self.roles and _is_tabular(data):
+            return read_vectors(data, self.columns, **self.roles)
+        return as_vectors(data, self.columns)
 
-    def read_as_trained(self, data: Any) -> Any:
-        """A file or table with the training data's sequence, order, id and label columns."""
-        tabular = isinstance(data, str | os.PathLike) or hasattr(data, "columns")
-        if not tabular or isinstance(data, Dataset) or not self.roles:
-            return data
-        in_sequences = any(self.roles.get(role) for role in ("sequence", "order"))
-        reader: Any = read_sequences if in_sequences else read_vectors
-        return reader(data, columns=self.columns, **self.roles)
+    def read_rows(self, data: Any) -> Dataset:
+        """Like `read`, for results by row: a table's rows stay in the order that it has them."""
+        if not self._needs_sequences(data):
+            return as_vectors(data, self.columns)
+        sequences = self.read_sequences(data)
+        if _is_tabular(data):
+            sequences.require_table_order("results by row", "use the map's assign")
+        return sequences
 
     def read_sequences(self, data: Any, **roles: Any) -> Sequences:
-        """Like `read_as_trained`, where rows that nothing cuts into sequences count as one.
+        """Like `read`, where rows that nothing cuts into sequences count as one.
 
         ``roles`` are keywords of `read_sequences` that take the place of the training data's.
         """
-        if roles:
+        if _is_tabular(data):
             inherited = {role: value for role, value in self.roles.items() if role != "id"}
-            return read_sequences(data, columns=self.columns, **{**inherited, **roles})
-        return as_sequences(self.read_as_trained(data), self.columns)
+            optional = [role for role in inherited.get("optional", ()) if role not in roles]
+            roles = inherited | roles | {"optional": optional}
+        return read_sequences(data, columns=self.columns, **roles)
+
+    def _needs_sequences(self, data: Any) -> bool:
+        if self.in_time or comes_as_sequences(data) or ("audio" in self.roles and is_path(data)):
+            return True
+        # For a map of one column, a flat array, or a list of longer ones, can only be series.
+        if self.n_columns != 1 or is_path(data):
+            return False
+        if isinstance(data, list | tuple):
+            return np.size(data[:1]) > 1 or (self.sequential and np.ndim(data[:1]) == 1)
+        return self.sequential and getattr(data, "ndim", None) == 1
 
     def apply(self, data: Dataset) -> Dataset:
         """Transform a data set that has the map's columns."""
@@ -170,14 +193,15 @@ class InputTransform:
         )
 
 
-def as_dataset(
-    data: Any, columns: Any = None, sample_weight: Any = None, *, in_time: bool = False
-) -> Dataset:
-    """Sequences if the data comes as such or its order in time matters; otherwise vectors."""
-    listed = isinstance(data, list | tuple) and len(data) > 0 and np.ndim(data[0]) == 2
-    if in_time or listed:
-        data = as_sequences(data, columns)
-    return as_vectors(data, columns, sample_weight)
+def comes_as_sequences(data: Any) -> bool:
+    """Whether the data is a list or an array of ``(frames, columns)`` arrays."""
+    if isinstance(data, list | tuple):
+        return len(data) > 0 and np.ndim(data[0]) == 2
+    return getattr(data, "ndim", None) == 3
+
+
+def _is_tabular(data: Any) -> bool:
+    return is_path(data) or is_frame(data)
 
 
 def _is_sparse(block: Block) -> bool:

@@ -28,6 +28,11 @@ class VectorPrototypes:
     transform: InputTransform
     metric: str = "euclidean"
 
+    def __post_init__(self) -> None:
+        if self.metric not in metrics.METRICS:
+            known = ", ".join(metrics.METRICS)
+            raise InputError(f"metric must be one of {known}, not {self.metric!r}")
+
     def __len__(self) -> int:
         return len(self.vectors)
 
@@ -36,7 +41,7 @@ class VectorPrototypes:
         return np.array(self.transform.to_user_units(self.vectors))
 
     def prepare(self, data: Any) -> Dataset:
-        return measurable(self.transform.read(data), self.transform, self.metric)
+        return measurable(self.transform.read_rows(data), self.transform, self.metric)
 
     def distances(self, block: Block) -> np.ndarray:
         return metrics.distances(block.values, self.vectors, self.metric, block.has_missing)
@@ -83,8 +88,6 @@ class VectorPrototypes:
 
 def measurable(data: Dataset, transform: InputTransform, metric: str) -> Dataset:
     """Transform the data, and make sure that the metric means something for every row."""
-    if metric not in metrics.METRICS:
-        raise InputError(f"metric must be one of {', '.join(metrics.METRICS)}, not {metric!r}")
     data = transform.apply(data)
     if metric == "cosine":
         return replace(data, blocks=data.blocks.map(_with_directions))
@@ -95,7 +98,9 @@ def _with_directions(block: Block) -> Block:
     nonzero_cells = (abs(block.values) > 0).sum(axis=1)
     if not nonzero_cells.all():
         row = block.first_row + int(nonzero_cells.argmin())
-        raise InputError(f"row {row} is all zeros, which has no direction for the cosine metric")
+        raise InputError(
+            f"row {row} is all zeros, after any scaling, and has no direction for the cosine metric"
+        )
     return block
 
 

@@ -15,7 +15,6 @@ from graphsom.map.encoding import Encoder, Paths, encode_block
 from graphsom.map.map import Map
 from graphsom.recognition.base import SequenceEstimator
 from graphsom.space.prototypes import Prototypes
-from graphsom.training.time_som import TimeSOM
 from graphsom_storage.schema import metadata_names
 from graphsom_storage.snapshot import Draft
 
@@ -57,7 +56,7 @@ def write_placement(draft: Draft, model: Any, maps: list[Map], data: Any) -> Occ
         return Occupancy()
     # The maps of one model share their input transform.
     som = maps[0]
-    prepared = som.prepare_sequences(data) if isinstance(model, TimeSOM) else som.prepare(data)
+    prepared = som.prepare(data)
     if isinstance(prepared, Sequences):
         return _write_sequences(draft, maps, prepared)
     return _write_items(draft, som, prepared)

@@ -80,6 +80,7 @@ class Context:
     lattice: Lattice
     codebook: Prototypes
     data: Dataset | None = None
+    read_sequences: Callable[[], Dataset] | None = None
 
     @property
     def n_nodes(self) -> int:
@@ -90,11 +91,15 @@ class Context:
         """From the prototypes of these nodes, or of all, to every prototype."""
         return self.codebook.pairwise(np.arange(self.n_nodes) if nodes is None else nodes)
 
-    def winners(self) -> Partitions[Winners]:
-        """The winners of the data by partition, to ``map`` over and then ``reduce``."""
-        if self.data is None:
+    def winners(self, in_time: bool = False) -> Partitions[Winners]:
+        """The winners of the data by partition, to ``map`` over and then ``reduce``.
+
+        With ``in_time``, files and tables are read as sequences, even for a map of single rows.
+        """
+        data = self.read_sequences() if in_time and self.read_sequences else self.data
+        if data is None:
             raise InputError("this topology is learned from data: call rewire(topology, data)")
-        return self.data.blocks.map(Winners, self.codebook)
+        return data.blocks.map(Winners, self.codebook)
 
 
 def count_pairs(sources: np.ndarray, targets: np.ndarray, n_nodes: int) -> csr_array:

@@ -16,7 +16,8 @@ def build(context: Context, min_count: int = 1) -> Edges:
 
     No step is counted from one sequence to the next. Data without sequences is one sequence.
     """
-    return Edges.counted(context.winners().map(_transitions).reduce(add).counts, min_count)
+    transitions = context.winners(in_time=True).map(_transitions).reduce(add)
+    return Edges.counted(transitions.counts, min_count)
 
 
 @dataclass(frozen=True)

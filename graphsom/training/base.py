@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from graphsom.data.dataset import Block, Dataset
 from graphsom.map.map import Map
-from graphsom.space.prototypes import Prototypes, mean_error
+from graphsom.space.prototypes import Prototypes, look_up, mean_error
 
 
 class MapEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -28,14 +28,12 @@ class MapEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
 
     def transform(self, X: Any) -> Any:
         """The position on the lattice of each row's nearest node."""
-        data, positions = self._prepared(X), self.map_.positions
-        return data.by_row(
-            _positions, self.map_.codebook, positions, dtype=np.float64, width=positions.shape[1]
-        )
+        return look_up(self._prepared(X), self.map_.codebook, self.map_.positions)
 
     def score(self, X: Any, y: Any = None) -> float:
         """Minus the quantization error, the mean distance from a row to its nearest prototype."""
-        return -mean_error(self._prepared(X), self.map_.codebook)
+        check_is_fitted(self)
+        return -mean_error(self.map_.prepare(X), self.map_.codebook)
 
     def _prepared(self, X: Any) -> Dataset:
         if not self.__sklearn_is_fitted__():
@@ -57,7 +55,3 @@ def nearest_nodes(data: Dataset, codebook: Prototypes) -> Any:
 
 def _winners(block: Block, codebook: Prototypes) -> np.ndarray:
     return codebook.nearest(block)[0]
-
-
-def _positions(block: Block, codebook: Prototypes, positions: np.ndarray) -> np.ndarray:
-    return positions[_winners(block, codebook)]

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from graphsom.data.dataset import Dataset
+from graphsom.data.dataset import Block, Dataset
 from graphsom.engine import require_memory
 from graphsom.errors import InputError
 from graphsom.space.lattice import Grid, Lattice
@@ -52,8 +52,11 @@ class Initializer:
         return self.moments.mean + coordinates @ spans[: coordinates.shape[1]]
 
     def _sampled(self, n_nodes: int, seed: int) -> np.ndarray:
-        n_rows = self.data.n_rows
-        chosen = np.random.default_rng(seed).choice(n_rows, min(n_nodes, n_rows), replace=False)
+        counts = self.data.blocks.map(_rows_with_weight).map(len).gather()
+        rng, n_rows = np.random.default_rng(seed), sum(counts)
+        chosen = rng.choice(n_rows, min(n_nodes, n_rows), replace=False)
+        if n_rows < self.data.n_rows:
+            chosen = np.concatenate(self.data.blocks.map(_rows_with_weight).gather())[chosen]
         rows = self.data.rows_at(np.resize(chosen, n_nodes))
         return np.where(np.isnan(rows), self.moments.mean, rows)
 
@@ -67,6 +70,11 @@ class Initializer:
         if given.dtype.kind not in "iuf" or not np.isfinite(given).all():
             raise InputError("init must hold finite numbers only")
         return self.transform.to_map_units(given.reshape(-1, width).astype(np.float64))
+
+
+def _rows_with_weight(block: Block) -> np.ndarray:
+    local = np.arange(len(block)) if block.weights is None else np.flatnonzero(block.weights)
+    return block.first_row + local
 
 
 def unit_coordinates(lattice: Lattice) -> np.ndarray:

@@ -71,8 +71,7 @@ def _scatter(block: Block, mean: np.ndarray, unit: float, basis: np.ndarray | No
 
 
 def _sparse_scatter(block: Block, mean: np.ndarray, basis: np.ndarray) -> np.ndarray:
-    rows = block.values.copy()
-    rows.data = np.where(np.isnan(rows.data), mean[rows.indices], rows.data)
+    rows = block.values
     projected = rows @ basis - mean @ basis
     if block.weights is not None:
         projected *= block.weights[:, None]

@@ -178,8 +178,7 @@ def _tally(
     )
     n_nodes, weights = len(codebook), block.weights
     return Tally(
-        float(distances.sum() if weights is None else (distances * weights).sum()),
-        len(block) if weights is None else float(weights.sum()),
+        *block.weighted_total(distances),
         *metrics.sums_by_node(block.values, nodes, n_nodes, block.has_missing, weights),
         Transitions.of(nodes, block.starts, n_nodes) if with_transitions else 0,
         [nodes] if with_winners else [],

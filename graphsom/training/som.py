@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.utils import Tags
 
 from graphsom.data.dataset import Dataset
+from graphsom.data.sequences import Sequences, as_sequences
+from graphsom.data.vectors import as_vectors
 from graphsom.engine import one_blas_thread
 from graphsom.map.map import Map
 from graphsom.space.lattice import Lattice
-from graphsom.space.transform import InputTransform, as_dataset
+from graphsom.space.transform import InputTransform, comes_as_sequences
 from graphsom.space.vectors import VectorPrototypes, measurable
 from graphsom.topologies import Context, Topology
 from graphsom.topologies.registry import find
@@ -27,6 +30,15 @@ from graphsom.training.rules import BatchRule, OnlineRule, Rule, VectorTraining
 from graphsom.training.schedule import default_sigma, schedule
 from graphsom.training.settings import one_of, seed_from, whole_number
 from graphsom.training.shape import make_lattice
+
+
+class _Start(NamedTuple):
+    """What a fit begins with. ``data`` is held in memory if it fits, and ``source`` is not."""
+
+    lattice: Lattice
+    codebook: VectorPrototypes
+    data: Dataset
+    source: Dataset
 
 
 class SOM(MapEstimator):
@@ -159,7 +171,7 @@ class SOM(MapEstimator):
             if sigma is None:
                 sigma = default_sigma(start.lattice)[-1] if warm else default_sigma(start.lattice)
             rules = self._rules(start.lattice, sigma, self.learning_rate, seed)
-            sizes = repr(start.lattice), start.codebook.values.shape
+            sizes = repr(start.lattice), start.codebook.vectors.shape
             saved = Checkpoint.at(checkpoint, type(self), self.get_params(), sizes)
             self.history_ = self._train(start, rules, callback, saved)
         return self
@@ -170,7 +182,8 @@ class SOM(MapEstimator):
         The first call sets the shape, the scaling and the start. Each call is one epoch of the
         schedules, which stay at their last values after ``epochs`` calls or after a ``fit``.
         Without a ``learning_rate``, it goes from 0.5 to 0.02. Edges that are learned from data
-        keep the counts of earlier portions.
+        keep the counts of earlier portions. Those portions are gone, so there is no ``labels_``
+        after a second call.
         """
         warm = self.__sklearn_is_fitted__()
         seed = seed_from(self.random_state)
@@ -185,19 +198,23 @@ class SOM(MapEstimator):
         if earlier is not None:
             edges = self.map_.edges.with_counts_of(earlier, self.map_.codebook)
             self.map_ = replace(self.map_, edges=edges)
+            del self.labels_
         return self
 
     def impute(self, X: Any) -> Any:
         """The data with each missing cell taken from the prototype nearest to its row."""
         return self.map_.impute(X)
 
-    def _read(self, X: Any, columns: Any, sample_weight: Any) -> Dataset:
-        return as_dataset(X, columns, sample_weight, in_time=bool(self.differences))
+    def _read(self, X: Any) -> Dataset:
+        return as_sequences(X) if self.differences or comes_as_sequences(X) else as_vectors(X)
 
-    def _begin(self, X: Any, sample_weight: Any, seed: int) -> Context:
-        given = self._read(X, None, sample_weight)
+    def _begin(self, X: Any, sample_weight: Any, seed: int) -> _Start:
+        given = as_vectors(self._read(X), None, sample_weight)
+        if given.left_out and not isinstance(X, Dataset):
+            _warn_of_columns_left_out(X, given.left_out)
         transform = InputTransform.fit(given, self.scale, self.differences)
-        data = measurable(given, transform, self.metric).kept()
+        source = measurable(given, transform, self.metric)
+        data = source.kept()
         # Each side takes one principal axis, or two if it wraps.
         initializer = Initializer(
             data, transform, n_axes=2 * max(2, np.asarray(self.shape, object).size)
@@ -209,12 +226,15 @@ class SOM(MapEstimator):
             shape, self.lattice, self.wrap, data.n_rows, lambda: initializer.axes.variances
         )
         vectors = initializer.prototypes(self.init, lattice, seed)
-        return Context(lattice, VectorPrototypes(vectors, transform, self.metric), data)
+        return _Start(lattice, VectorPrototypes(vectors, transform, self.metric), data, source)
 
-    def _resume(self, X: Any, sample_weight: Any) -> Context:
+    def _resume(self, X: Any, sample_weight: Any) -> _Start:
         codebook = replace(self.map_.vector_codebook, metric=self.metric)
-        given = self._read(X, codebook.transform.columns, sample_weight)
-        return Context(self.map_.lattice, codebook, codebook.prepare(given).kept())
+        given = codebook.transform.read(X)
+        if sample_weight is not None and isinstance(given, Sequences) and given is not X:
+            given.require_table_order("sample_weight", "pass what read_sequences gives")
+        source = codebook.prepare(as_vectors(given, None, sample_weight))
+        return _Start(self.map_.lattice, codebook, source.kept(), source)
 
     def _rules(self, lattice: Lattice, sigma: Any, learning_rate: Any, seed: int) -> list[Rule]:
         epochs = whole_number("epochs", self.epochs, 1)
@@ -230,22 +250,20 @@ class SOM(MapEstimator):
 
     def _train(
         self,
-        start: Context,
+        start: _Start,
         rules: list[Rule],
         callback: Callback | None = None,
         checkpoint: Checkpoint | None = None,
     ) -> np.ndarray:
         """Apply the rules, set ``map_`` and ``labels_``, and return the error by epoch."""
         find(self.topology)  # An unknown name should fail before the work and not after it.
-        data, codebook = start.data, start.codebook
-        assert data is not None
-        assert isinstance(codebook, VectorPrototypes)
+        lattice, codebook, data, source = start
         training = VectorTraining(data, codebook, rules)
         trained = run_epochs(training, {"vectors": codebook.vectors}, callback, checkpoint)
         codebook = replace(codebook, vectors=trained.state["vectors"])
-        self.map_ = Map.wired(replace(start, codebook=codebook), self.topology)
+        self.map_ = Map.wired(Context(lattice, codebook, data), self.topology)
         winners = trained.tally.winners
-        self.labels_ = np.concatenate(winners) if winners else nearest_nodes(data, codebook)
+        self.labels_ = np.concatenate(winners) if winners else nearest_nodes(source, codebook)
         return trained.history
 
     @property
@@ -265,3 +283,11 @@ class SOM(MapEstimator):
         tags.input_tags.allow_nan = True
         tags.input_tags.sparse = True
         return tags
+
+
+def _warn_of_columns_left_out(X: Any, left_out: dict[str, str]) -> None:
+    """Who passes a bare table may have chosen its columns already, and sees no ``left_out``."""
+    own = getattr(X, "column_names", getattr(X, "columns", left_out))
+    if told := ", ".join(f"{name} ({why})" for name, why in left_out.items() if name in own):
+        advice = "to choose them yourself, pass what read_vectors or read_sequences gives"
+        warnings.warn(f"leaving out the columns {told}; {advice}", stacklevel=4)

@@ -6,8 +6,8 @@ from typing import Any
 from sklearn.utils import Tags
 
 from graphsom.data.dataset import Dataset
+from graphsom.data.sequences import as_sequences
 from graphsom.space.lattice import Lattice
-from graphsom.space.transform import as_dataset
 from graphsom.topologies import Topology
 from graphsom.training.rules import Rule, TimeRule
 from graphsom.training.settings import whole_number
@@ -28,8 +28,9 @@ class TimeSOM(SOM):
     Notes
     -----
     The other parameters and the attributes are those of `SOM`. ``history_`` has the lattice
-    epochs and then the time epochs. ``predict`` and ``labels_`` give each frame's nearest
-    node, sequence after sequence; ``map_.encode`` gives the paths along the edges.
+    epochs and then the time epochs. ``labels_`` and ``predict`` give each frame's nearest
+    node: sequence after sequence, or for a plain table row by row. ``map_.encode`` gives the
+    paths along the edges.
 
     Examples
     --------
@@ -83,8 +84,8 @@ class TimeSOM(SOM):
         )
         self.time_epochs = time_epochs
 
-    def _read(self, X: Any, columns: Any, sample_weight: Any) -> Dataset:
-        return as_dataset(X, columns, sample_weight, in_time=True)
+    def _read(self, X: Any) -> Dataset:
+        return as_sequences(X)
 
     def _rules(self, lattice: Lattice, sigma: Any, learning_rate: Any, seed: int) -> list[Rule]:
         in_time = [TimeRule()] * whole_number("time_epochs", self.time_epochs, 0)

@@ -94,7 +94,7 @@ def test_bad_settings_are_named(settings, cause):
 
 
 def test_an_unfitted_estimator_is_refused():
-    with pytest.raises(gs.InputError, match=r"fitted estimator.*SOM"):
+    with pytest.raises(gs.InputError, match=r"SOM has none.*not yet fitted"):
         analysis.communities(gs.SOM())
 
 

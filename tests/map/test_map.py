@@ -48,7 +48,8 @@ def test_changing_the_prototypes_that_a_map_gave_out_does_not_change_the_map(lea
 
 
 @pytest.mark.parametrize("lazy", [False, True])
-def test_place_and_assign_equal_brute_force_and_are_lazy_for_lazy_data(learned, lazy):
+def test_place_and_assign_equal_brute_force_and_are_lazy_for_lazy_data(lazy):
+    learned = gs.SOM((4, 3)).fit(ROWS[:30]).map_
     data = da.from_array(ROWS, chunks=50) if lazy else ROWS
     distances = cdist(ROWS, learned.prototypes)
     nodes, errors = learned.place(data)

@@ -120,7 +120,7 @@ def _reason_for_text(column: pa.ChunkedArray, name: str, place: Place) -> str:
     share = (pc.sum(counts.filter(is_numeric)).as_py() or 0) / len(present)
     has_fractions = pc.any(pc.match_substring_regex(cells.filter(is_numeric), "[.,]")).as_py()
     if not has_fractions and (role := vocabulary.role_by_name(name, is_whole=True)):
-        return role
+        return role if share or role == "id" else "text"
     # Names are often whole numbers, and seldom fractions.
     if share < (0.1 if has_fractions else 0.5):
         return "date" if _DATE.match(present[0].as_py()) else "text"
@@ -218,4 +218,4 @@ def _has_few_whole_values(column: pa.ChunkedArray) -> bool:
 
 
 def _doubt(name: str, why: str) -> InputError:
-    return InputError(f"column {name!r} {why}; {_WAY_OUT}, or give it a role such as label")
+    return InputError(f"column {name!r} {why}; {_WAY_OUT}, or give it a role such as id or label")

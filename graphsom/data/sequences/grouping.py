@@ -32,14 +32,17 @@ def check_grouping(table: Table, request: Request, gap: float | str | None) -> N
         column.name for column in table.schema if column.name not in taken and is_suspect(column)
     ]
     if spare and (keys.order is None or (keys.sequence is None and gap is None)):
-        on_first_part(table, _check_part, keys, spare)
+        on_first_part(table, _check_part, keys, spare, request.roles["sequence"] is not None)
 
 
-def _check_part(part: Part, keys: Keys, spare: list[str]) -> None:
+def _check_part(part: Part, keys: Keys, spare: list[str], expects_sequences: bool) -> None:
     sample = Sample(part, False, keys.sequence)
     if keys.sequence is None and keys.gap is None:
         named = [name for name in spare if vocabulary.names_a_sequence(name)]
-        for name in named + [name for name in spare if name not in named and keys.order is None]:
+        others = [
+            name for name in spare if name not in named and not vocabulary.names_an_order(name)
+        ]
+        for name in named + (others if keys.order is None or expects_sequences else []):
             if _tells_sequences_apart(sample.column(name), is_named_so=name in named):
                 raise InputError(
                     f"column {name!r} seems to tell sequences apart; say so with "

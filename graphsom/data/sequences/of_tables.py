@@ -8,12 +8,12 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from graphsom.data.columns.selection import Request, select
+from graphsom.data.columns.selection import Request, roles_of, select
 from graphsom.data.dataset import Block, Notes
 from graphsom.data.formats import FILE_COLUMN
 from graphsom.data.indexing import Indexed, joined
 from graphsom.data.sequences.grouping import check_grouping
-from graphsom.data.sequences.regroup import Keys, block_of, notes_of, share_out, survey
+from graphsom.data.sequences.regroup import Keys, block_of, keeps_order, notes_of, share_out, survey
 from graphsom.data.sequences.sequences import Sequences
 from graphsom.data.table import Table
 from graphsom.engine import require_memory, require_task_memory
@@ -22,7 +22,8 @@ from graphsom.engine.scheduler import active_client
 
 def from_table(table: Table, request: Request, gap: float | str | None) -> Sequences:
     """The sequences in a table with a row a frame."""
-    if FILE_COLUMN in table.aside and request.roles["sequence"] is None and gap is None:
+    has_sequence_column = "sequence" in roles_of(table, request, may_look_up_label=True)
+    if FILE_COLUMN in table.aside and not has_sequence_column and gap is None:
         request = replace(request, roles={**request.roles, "sequence": FILE_COLUMN})
     check_grouping(table, request, gap)
     selection = select(table, request)
@@ -33,8 +34,8 @@ def from_table(table: Table, request: Request, gap: float | str | None) -> Seque
     _check_longest(int(runs.lengths.max()), cell_bytes * len(features.names), table.lazy)
     jobs, block_rows = share_out(table, runs, keys, cell_bytes * len(features.names))
     roles = {**selection.as_keywords(), **({} if gap is None else {"max_gap": gap})}
-    if keys.sequence == FILE_COLUMN and FILE_COLUMN in table.aside:
-        # A single file has no such column, and is one sequence.
+    if keys.sequence is not None:
+        # A new file that holds one sequence needs no column to say so.
         roles["optional"] = [*roles.get("optional", ()), "sequence"]
     sequences = Sequences(
         blocks=jobs.map(block_of, keys, features),
@@ -47,6 +48,7 @@ def from_table(table: Table, request: Request, gap: float | str | None) -> Seque
         left_out=selection.left_out,
         cell_bytes=cell_bytes,
         lengths=runs.lengths,
+        in_table_order=jobs.map(keeps_order, keys),
     )
     return sequences if table.lazy else sequences.cut_evenly()
 

@@ -184,6 +184,13 @@ def notes_of(job: tuple[Any, ...], keys: Keys, columns: NoteColumns) -> Notes:
     return columns.notes(ids, rows, None if keys.sequence is None else rows[keys.sequence])
 
 
+def keeps_order(job: tuple[Any, ...], keys: Keys) -> bool:
+    """Whether a share's frames are at the very rows at which the table has them."""
+    share, parts = job
+    in_place = share.rows == range(share.first_row, share.first_row + share.lengths.sum())
+    return in_place and _collect(share, parts, keys, [])[1] is None
+
+
 def _runs_of_part(job: tuple[Any, ...], keys: Keys) -> Runs:
     part, first = job
     n_rows = len(part)

@@ -16,6 +16,7 @@ from graphsom.data.dataset import Notes
 from graphsom.data.indexing import Indexed
 from graphsom.data.notes import shared_by_frames
 from graphsom.engine import Partitions
+from graphsom.errors import InputError
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -29,9 +30,12 @@ class Sequences(Indexed):
     ----------
     lengths
         The number of frames of each sequence.
+    in_table_order
+        If they were read from a table: whether each piece of it was in order already.
     """
 
     lengths: np.ndarray
+    in_table_order: Partitions[bool] | None = None
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -58,6 +62,14 @@ class Sequences(Indexed):
         if labels is None:
             return None
         return np.split(labels.to_numpy(zero_copy_only=False), self.starts[1:-1])
+
+    def require_table_order(self, what: str, way_out: str) -> None:
+        """Refuse to pair values with frames by position, if reading moved the table's rows."""
+        if self.in_table_order is not None and not all(self.in_table_order.gather()):
+            raise InputError(
+                f"the table's rows are not in the order of its sequences, so {what} would not "
+                f"line up with them; sort the table, or {way_out}"
+            )
 
     def row_notes(self) -> Partitions[Notes]:
         """The notes of each frame. Its id is its sequence's; without ids, that one's number."""
@@ -87,7 +99,7 @@ class Sequences(Indexed):
         lengths = self.lengths[chosen]
         starts = starts_of(lengths)
         rows = np.arange(starts[-1]) + np.repeat(self.starts[chosen] - starts[:-1], lengths)
-        return replace(self._with_rows(rows, starts), lengths=lengths)
+        return replace(self._with_rows(rows, starts), lengths=lengths, in_table_order=None)
 
     def __iter__(self) -> Iterator[np.ndarray]:
         for block in self._near_blocks.stream():
