@@ -20,9 +20,14 @@ def test_a_worker_killed_in_mid_epoch_and_one_joining_late_change_no_bit(cluster
             assert len(client.nthreads()) == 1
             cluster.add_worker()
             wait_until(lambda: len(client.nthreads()) == 2)
+        if epoch.number == 5:
+            # Dask moves only tasks that are worth moving, so leave the latecomer no choice.
+            survivor, _ = cluster.workers
+            survivor.kill()
+            survivor.wait()
 
-    som = gs.SOM(shape=(6, 5), epochs=8).fit(data, callback=disturb)
-    expected = on_threads(lambda: gs.SOM(shape=(6, 5), epochs=8).fit(data))
+    som = gs.SOM(shape=(6, 5), epochs=6).fit(data, callback=disturb)
+    expected = on_threads(lambda: gs.SOM(shape=(6, 5), epochs=6).fit(data))
 
     assert som.map_.prototypes.tobytes() == expected.map_.prototypes.tobytes()
     assert som.history_.tobytes() == expected.history_.tobytes()
