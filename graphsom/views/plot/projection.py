@@ -9,6 +9,7 @@ from sklearn.utils.extmath import randomized_svd
 from graphsom.errors import InputError
 from graphsom.map.map import Map
 from graphsom.space.vectors import VectorPrototypes
+from graphsom.training.pairwise.scaling import ClassicalScaling
 
 _COORDINATES = 4
 _MOST_LANDMARKS = 400
@@ -80,10 +81,6 @@ def _principal_plane(vectors: np.ndarray, rows: np.ndarray) -> Plane:
 def _principal_coordinates(som: Map) -> np.ndarray:
     """Classical scaling of some prototypes, with the others placed by their distances to those."""
     landmarks = np.linspace(0, len(som) - 1, min(len(som), _MOST_LANDMARKS)).astype(int)
-    squares = np.square(som.codebook.pairwise(landmarks))
-    squares -= squares[:, landmarks].mean(axis=1, keepdims=True)
-    products = (squares.mean(axis=0) - squares) / 2
-    variances, axes = np.linalg.eigh(products[:, landmarks])
-    real = np.flatnonzero(variances > 1e-9 * np.abs(variances).max())[::-1][:_COORDINATES]
-    coordinates = products.T @ axes[:, real] / np.sqrt(variances[real])
-    return np.pad(coordinates, ((0, 0), (0, _COORDINATES - len(real))))
+    to_landmarks = som.codebook.pairwise(landmarks).T
+    scaling = ClassicalScaling.of(to_landmarks[landmarks], _COORDINATES)
+    return scaling.unit * scaling.place(to_landmarks)

@@ -14,8 +14,8 @@ from graphsom.analysis.labels import add_tallies, majority
 from graphsom.space.vectors import VectorPrototypes
 from graphsom.views import colours
 from graphsom.views.regions import Regions
-from graphsom.views.report.records import as_text
 from graphsom.views.report.subject import Subject
+from graphsom_storage.schema import as_text
 
 MOST_PROTOTYPE_CELLS = 2_000_000
 

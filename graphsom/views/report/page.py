@@ -20,6 +20,7 @@ from graphsom.views.report.figure import figure, library
 from graphsom.views.report.findings import findings
 from graphsom.views.report.layers import layers
 from graphsom.views.report.subject import Subject
+from graphsom_storage.schema import as_text
 
 MOST_EDGES = 100_000
 
@@ -108,7 +109,7 @@ def _items_of_nodes(subject: Subject) -> dict[str, Any] | None:
     """The id of the item that stands for each node and, if it is text, how it begins."""
     if "item" not in subject.nodes.column_names:
         return None
-    ids, som = records.as_text(subject.nodes["item"]).to_pylist(), subject.maps[0]
+    ids, som = as_text(subject.nodes["item"]).to_pylist(), subject.maps[0]
     if not isinstance(som.codebook, MedianPrototypes):
         return {"role": "Nearest item", "ids": ids, "texts": [""] * len(ids)}
     texts = [

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphsom.views.report.subject import Subject
+from graphsom_storage.schema import as_text
 
 MOST_RECORDS = 2_000_000
 
@@ -65,15 +66,6 @@ def pages(subject: Subject) -> Iterator[Page]:
         yield Page("".join(lines.to_pylist()).encode(), int(nodes.min()), int(nodes.max()))
 
 
-def as_text(column: Any) -> Any:
-    """An Arrow column of any type as strings. What is missing stays so."""
-    kind = column.type
-    if pa.types.is_nested(kind) or "binary" in str(kind) or pa.types.is_duration(kind):
-        cells = [None if cell is None else str(cell) for cell in column.to_pylist()]
-        return pa.array(cells, pa.string())
-    return column.cast(pa.string())
-
-
 def significant(values: np.ndarray) -> np.ndarray:
     """Numbers of 0 or more with four significant digits, which pack to half the size."""
     powers = 10.0 ** (3 - np.floor(np.log10(np.maximum(values, 1e-18))))
@@ -81,9 +73,10 @@ def significant(values: np.ndarray) -> np.ndarray:
 
 
 def _without_separators(column: pa.ChunkedArray) -> Any:
-    return pc.replace_substring_regex(as_text(column).fill_null(""), r"[\x1d-\x1f]", "\ufffd")
+    texts = as_text(column).cast(pa.string()).fill_null("")
+    return pc.replace_substring_regex(texts, r"[\x1d-\x1f]", "\ufffd")
 
 
 def _joined(separator: str, *parts: Any) -> Any:
-    texts = (as_text(pa.array(part)) if isinstance(part, np.ndarray) else part for part in parts)
+    texts = (pc.cast(part, pa.string()) if isinstance(part, np.ndarray) else part for part in parts)
     return pc.binary_join_element_wise(*texts, separator)
