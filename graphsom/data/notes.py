@@ -1,7 +1,7 @@
 """Ids, labels and metadata: which columns they are, and joining them by id."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -110,31 +110,42 @@ class NoteColumns:
     def notes(self, ids: pa.Array, rows: pa.Table, keys: pa.Array | None = None) -> Notes:
         """The notes of some rows. They are looked up by ``keys``, or else by their ids."""
         columns = {name: rows[name] for name in self.metadata}
+        labels = None if self.label is None or self.label_is_looked_up else whole(rows[self.label])
         if self.lookup is not None:
-            rows_found = self.lookup.rows_for(ids if keys is None else keys)
-            columns = {
-                **dict(zip(rows_found.column_names, rows_found.columns, strict=True)),
-                **columns,
-            }
-        labels = None
-        if self.label is not None:
-            labels = whole(columns.pop(self.label) if self.label_is_looked_up else rows[self.label])
+            found = self.lookup.rows_for(ids if keys is None else keys)
+            joined = dict(zip(found.column_names, found.columns, strict=True))
+            if self.label_is_looked_up:
+                labels = whole(joined.pop(self.label))
+            columns = _named_apart(joined, columns) | columns
         return Notes(ids, labels, pa.table(columns) if columns else None)
 
 
-def join_notes(ids: Any, label: str | None = None, metadata: Any = None) -> Notes:
-    """The notes of items that have nothing but their ids.
+def join_notes(notes: Notes, label: str | None, metadata: Any) -> Notes:
+    """These notes with more metadata, or with another label.
 
     Parameters
     ----------
     label
-        A column of ``metadata``.
+        A column of the notes' own metadata, or else of ``metadata``.
     metadata
         A file or a frame with a row for each id, in any order. Other rows are ignored.
     """
-    ids = whole(ids if isinstance(ids, pa.Array | pa.ChunkedArray) else pa.array(ids))
-    lookup = None if metadata is None else Lookup.open(metadata, ids)
-    return NoteColumns.find(label, False, [], lookup, "the metadata").notes(ids, pa.table({}))
+    own = pa.table({}) if notes.metadata is None else notes.metadata
+    lookup = None if metadata is None else Lookup.open(metadata, notes.ids)
+    columns = NoteColumns.find(label, False, own.column_names, lookup, "the metadata")
+    joined = columns.notes(notes.ids, own)
+    return replace(joined, labels=notes.labels) if label is None else joined
+
+
+def _named_apart(joined: dict[str, Any], own: Collection[str]) -> dict[str, Any]:
+    """The joined columns. One that has the name of one of the data's own gets an ending."""
+    renamed: dict[str, Any] = {}
+    for name, column in joined.items():
+        free = name
+        while free in own or free in renamed or (free != name and free in joined):
+            free += "_metadata"
+        renamed[free] = column
+    return renamed
 
 
 def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
