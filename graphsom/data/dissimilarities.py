@@ -68,10 +68,23 @@ class Dissimilarities(Dataset):
             return self
         return super().kept()
 
-    def __getitem__(self, index: Any) -> Dissimilarities:
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, tuple) and len(index) == 2 and index[1] is not Ellipsis:
+            return self._crossed(*index)
         chosen = np.atleast_1d(chosen_positions(index, len(self)))
         values = self.cells(chosen, chosen)
         return Dissimilarities.of(blocks.from_array(values), self.item_notes().take(chosen))
+
+    def _crossed(self, rows: Any, columns: Any) -> Dataset:
+        """What ``np.ix_`` selects, which is how scikit-learn cuts a matrix into folds."""
+        if np.shape(rows)[1:] != (1,) or np.shape(columns)[:-1] != (1,):
+            raise IndexError("a matrix takes one index, or rows and columns from numpy.ix_")
+        rows, columns = (chosen_positions(np.ravel(each), len(self)) for each in (rows, columns))
+        if np.array_equal(rows, columns):
+            return self[rows]
+        notes = self.item_notes()
+        matrix = blocks.from_array(self.cells(rows, columns), None, self.ids[columns])
+        return replace(matrix, notes=blocks.split_notes(notes.take(rows), matrix.block_rows))
 
     def cells(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """From the items at some positions to those at others, reading only the former's rows."""
@@ -101,7 +114,7 @@ def read_dissimilarities(
     source: Any,
     *,
     ids: Collection[Any] | None = None,
-    label: str | None = None,
+    label: str | Collection[Any] | None = None,
     metadata: Any = None,
 ) -> Dissimilarities:
     """Read a matrix of dissimilarities, check it, and join labels and metadata to it by id.
@@ -116,7 +129,7 @@ def read_dissimilarities(
     ids
         An id for each item, in place of those of the source. Items without are numbered from 0.
     label
-        The column of the metadata that holds each item's class.
+        Each item's class: a column of the metadata, an array in the items' order, or a dict.
     metadata
         A table, or its path, with a row for each id in any order.
 
@@ -153,15 +166,46 @@ def dissimilarities_to(data: Any, ids: np.ndarray, wanted: np.ndarray) -> Datase
     data
         A row for each new item. Named columns are matched by id, and only the wanted ones
         need be there. Unnamed columns are all the training items, or else the wanted ones.
+        Or the training matrix, in any form that `read_dissimilarities` takes.
     ids
         The ids of all the training items.
     wanted
         Positions in ``ids``, which may repeat. The result has a column for each.
     """
     ids, wanted = np.asarray(ids), np.asarray(wanted)
-    matrix = _matrix(data, square=False)
+    matrix = _rows(data, ids, len(wanted))
     positions = _wanted_columns(matrix, ids, wanted)
     return checks.checked_rows(blocks.take_columns(matrix, positions), ids[wanted])
+
+
+def _rows(data: Any, ids: np.ndarray, n_wanted: int) -> Dataset:
+    """A row for each item: a triangle, a condensed vector or a list of pairs is filled out."""
+    if isinstance(data, Dataset):
+        return data
+    try:
+        rows = _matrix(data, square=False)
+    except InputError:
+        if (training := _training_matrix(data, ids)) is None:
+            raise
+        return training
+    if rows.n_rows == 1 and rows.n_columns in (len(ids), n_wanted):
+        return rows
+    # What stays on disk has all its cells, and only its names may need mending.
+    training = _training_matrix(data if rows.blocks.in_memory else rows, ids)
+    return rows if training is None else training
+
+
+def _training_matrix(data: Any, ids: np.ndarray) -> Dataset | None:
+    """The data read as for training, if it is a square matrix of the items with these ids."""
+    try:
+        matrix, notes = _square(_matrix(data, square=True))
+    except InputError:
+        return None
+    same_ids = notes is None or set(id_texts(notes.ids.to_pylist())) == set(id_texts(ids))
+    # New items can be as many as the old ones, but they are not at zero from them.
+    if len(matrix) == len(ids) and same_ids and checks.starts_with_zero_diagonal(matrix):
+        return Dissimilarities.of(matrix, notes)
+    return None
 
 
 def _wanted_columns(matrix: Dataset, ids: np.ndarray, wanted: np.ndarray) -> np.ndarray:

@@ -111,6 +111,15 @@ def _require_zero_diagonal(matrix: Dataset, diagonal: np.ndarray, mean: float) -
     raise InputError(f"the dissimilarity of {fault}")
 
 
+def starts_with_zero_diagonal(matrix: Dataset) -> bool:
+    """Whether the diagonal is zero but for rounding, as far as the first block shows it."""
+    return bool(matrix.blocks.select([0]).map(_has_zero_diagonal).gather()[0])
+
+
+def _has_zero_diagonal(block: Block) -> bool:
+    return not (np.abs(block.values.diagonal()) > ROUNDING * block.values.max()).any()
+
+
 def _require_symmetry(matrix: Dataset, survey: _Survey, tolerance: float) -> None:
     # Row blocks give no cheap view of a column, so this is Freivalds' test. Entry i of
     # (D - D') p is normal, with a deviation no less than the largest asymmetry in row i. The
