@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from graphsom.data import names
 from graphsom.data.arrays import comes_from
 from graphsom.data.dataset import Notes
 from graphsom.data.dissimilarities import Dissimilarities
@@ -38,7 +40,7 @@ class Items:
     columns
         The names of the columns, if the items are rows or sequences of frames that have them.
     roles
-        The keywords with which `read_sequences` would read more such items.
+        The keywords with which `read_sequences` or `read_vectors` would read more such items.
     """
 
     values: np.ndarray
@@ -63,6 +65,18 @@ class Items:
     def take(self, positions: np.ndarray) -> Items:
         """The items at these positions, which may repeat."""
         return replace(self, values=self.values[positions], notes=self.notes.take(positions))
+
+    def copied(self) -> Items:
+        """The same items, out of reach of later changes to the arrays and lists they came in."""
+        return replace(self, values=objects(map(_copy, self.values)))
+
+    def with_columns(self, columns: Sequence[str] | None) -> Items:
+        """The items with these columns in this order, if theirs have names."""
+        if columns is None or self.columns in (None, tuple(columns)):
+            return self
+        positions = names.require(columns, self.columns or ())
+        values = objects(item.take(positions, axis=-1) for item in self.values)
+        return replace(self, values=values, columns=tuple(columns))
 
     @property
     def shape(self) -> tuple[int]:
@@ -90,7 +104,7 @@ def read_items(
     source: Any,
     *,
     ids: Collection[Any] | None = None,
-    label: str | None = None,
+    label: str | Collection[Any] | None = None,
     metadata: Any = None,
 ) -> Items:
     """Read items for a metric to compare, with their ids, labels and metadata.
@@ -104,7 +118,7 @@ def read_items(
     ids
         An id for each item, in place of those of the source.
     label
-        The column of the metadata that holds each item's class.
+        Each item's class: a column of the metadata, an array in the items' order, or a dict.
     metadata
         A table, or its path, with a row for each id in any order.
 
@@ -130,6 +144,15 @@ def as_items(data: Any) -> Items:
 def objects(values: Iterable[Any]) -> np.ndarray:
     """A 1-D array of these values, whatever they are."""
     return np.fromiter(values, dtype=object)
+
+
+def _copy(item: Any) -> Any:
+    # A hashable object is a constant or is known by its identity, which a copy would lose.
+    if type(item) in (list, tuple):
+        return type(item)(map(_copy, item))
+    if type(item) is dict:
+        return {key: _copy(value) for key, value in item.items()}
+    return item if isinstance(item, Hashable) else deepcopy(item)
 
 
 def _items(source: Any) -> Items:

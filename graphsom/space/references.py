@@ -86,10 +86,10 @@ class MeasuredItems:
 
     @property
     def values(self) -> np.ndarray:
-        return self.items.values.copy()
+        return self.items.copied().values
 
     def take(self, positions: np.ndarray) -> MeasuredItems:
-        return MeasuredItems(self.items.take(positions), self.metric)
+        return MeasuredItems(self.items.take(positions).copied(), self.metric)
 
     def rows(self, data: Any) -> Dataset:
         return self.metric.rows(self.metric.prepare(data), self.items)

@@ -11,13 +11,13 @@ import numpy as np
 from graphsom.data.dissimilarities import read_dissimilarities
 from graphsom.data.items import Items
 from graphsom.errors import InputError
-from graphsom.space.item_metrics.base import ItemMetric
+from graphsom.space.item_metrics.tabular import TabularMetric
 
 _TRIAL_ITEMS = 12
 
 
 @dataclass(frozen=True)
-class FunctionMetric(ItemMetric):
+class FunctionMetric(TabularMetric):
     """``function(a, b)``, which must be symmetric, never negative, and zero for ``a`` itself."""
 
     name = "function"

@@ -40,7 +40,8 @@ def items_with_metric(
     after a colon: ``"kmer:6"``, ``"dtw:squared"``, ``"shortest-path:weight"``.
     """
     if callable(metric):
-        items, function = as_items(data), FunctionMetric(metric)
+        items = as_items(data)
+        function = FunctionMetric(metric, **FunctionMetric.reading_of(items))
         function.try_on(items)
         return items, function
     name, colon, option = str(metric).partition(":")

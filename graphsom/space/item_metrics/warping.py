@@ -2,42 +2,39 @@
 
 from __future__ import annotations
 
-import os
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
-from graphsom.data.items import Items, as_items, objects
-from graphsom.data.names import quoted
-from graphsom.data.sequences import Sequences, as_sequences, read_sequences
+from graphsom.data.arrays import comes_from
+from graphsom.data.formats.files import is_path
+from graphsom.data.formats.frames import is_bare_matrix
+from graphsom.data.items import Items, objects
+from graphsom.data.names import quoted, require
+from graphsom.data.sequences import read_sequences
 from graphsom.errors import InputError
 from graphsom.space.dtw import Packed, Warping
-from graphsom.space.item_metrics.base import ItemMetric
+from graphsom.space.item_metrics.tabular import TabularMetric
 
 
 @dataclass(frozen=True)
-class WarpingDistance(ItemMetric):
-    """`dtw_distances` in one of its forms. The other fields say how to read new sequences."""
+class WarpingDistance(TabularMetric):
+    """`dtw_distances` in one of its forms."""
 
     name = "dtw"
     form: str = "symmetric"
     n_columns: int = 1
-    columns: list[str] | None = None
-    roles: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def for_items(cls, items: Items, option: str | None) -> Self:
-        first = cls()._frames(items, 0)
-        keys = ("sequence", "order", "max_gap", "audio", "optional")
-        roles = {key: items.roles[key] for key in keys if key in items.roles}
-        columns = None if items.columns is None else list(items.columns)
-        return cls(Warping(option or cls.form).form, first.shape[1], columns, roles)
+        reading = cls.reading_of(items) or {"columns": _names_of(items[0])}
+        return cls(Warping(option or cls.form).form, cls()._frames(items, 0).shape[1], **reading)
 
     def prepare(self, data: Any) -> Items:
-        if isinstance(data, str | os.PathLike) or (self.roles and hasattr(data, "dtypes")):
-            data = read_sequences(data, columns=self.columns, **self.roles)
-        items = as_items(as_sequences(data, self.columns) if isinstance(data, Sequences) else data)
+        if is_path(data) and not (self.columns or self.roles):
+            data = read_sequences(data)
+        items = super().prepare(data)
         every = [self._frames(items, position) for position in range(len(items))]
         for position, frames in enumerate(every):
             if frames.shape[1] != self.n_columns:
@@ -57,8 +54,12 @@ class WarpingDistance(ItemMetric):
         return Warping(self.form).between(self.index(items), index)
 
     def _frames(self, items: Items, position: int) -> np.ndarray:
+        item = items[position]
+        if self.columns and (named := _names_of(item)):
+            source = f"sequence {quoted(items.ids[position])}"
+            item = item.iloc[:, require(self.columns, named, source)]
         try:
-            frames = np.asarray(items[position])
+            frames = np.asarray(item)
         except ValueError:
             frames = np.asarray(None)
         if frames.ndim not in (1, 2) or frames.dtype.kind not in "biuf":
@@ -71,3 +72,9 @@ class WarpingDistance(ItemMetric):
                 f"sequence {quoted(items.ids[position])} has a frame that is infinite or missing"
             )
         return frames
+
+
+def _names_of(item: Any) -> list[str] | None:
+    """The columns of a sequence that is a pandas table of its own."""
+    is_named = comes_from(item, "pandas") and item.ndim == 2 and not is_bare_matrix(item)
+    return list(map(str, item.columns)) if is_named else None
