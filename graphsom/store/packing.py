@@ -10,6 +10,7 @@ import datetime as dt
 import math
 import os
 from collections.abc import Callable, Mapping
+from decimal import Decimal
 from typing import Any
 
 import igraph
@@ -115,8 +116,12 @@ class _Packer:
             }
         if isinstance(value, np.random.RandomState):
             return {"type": "random-state", "state": self.value(value.get_state(False), place)}
-        if isinstance(value, dt.timedelta | np.timedelta64):
+        if isinstance(value, pd.Timedelta | np.timedelta64):
             return {"type": "duration", "nanoseconds": pd.Timedelta(value).value}
+        if isinstance(value, pd.Timestamp | np.datetime64) or value is pd.NaT:
+            return {"type": "timestamp"} | self._pooled(pa.table({"values": pd.Series([value])}))
+        if isinstance(value, dt.date | dt.time | dt.timedelta | Decimal | bytes):
+            return {"type": "scalar"} | self._pooled(pa.table({"values": [value]}))
         if (graph := as_igraph(value)) is not None:
             return self._graph(graph, place)
         if callable(value):

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 import igraph
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 import graphsom
 from graphsom.errors import InputError
@@ -77,6 +78,10 @@ class _Unpacker:
                 return generator
             case "duration":
                 return pd.Timedelta(packed["nanoseconds"])
+            case "timestamp":
+                return self._pooled(packed, 1).to_pandas().iloc[0]
+            case "scalar":
+                return self._pooled(packed, 1)[0].as_py()
             case "graph":
                 edges = self._array(packed["edges"], needed).tolist()
                 attributes = self._fields(packed["attributes"], needed)
@@ -99,10 +104,14 @@ class _Unpacker:
             name: self.value(each, needed and name != "topology") for name, each in packed.items()
         }
 
+    def _pooled(self, packed: dict[str, Any], count: int) -> pa.ChunkedArray:
+        return self._tables[packed["table"]]["values"].slice(packed["start"], count)
+
     def _array(self, packed: dict[str, Any], needed: bool) -> np.ndarray:
         if "table" in packed:
-            rows = self._tables[packed["table"]].slice(packed["start"], math.prod(packed["shape"]))
-            flat = rows["values"].to_numpy().astype(packed["dtype"])
+            flat = (
+                self._pooled(packed, math.prod(packed["shape"])).to_numpy().astype(packed["dtype"])
+            )
         else:
             flat = np.fromiter(self.value(packed["values"], needed), object)
         return flat.reshape(packed["shape"])
