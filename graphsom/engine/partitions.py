@@ -127,13 +127,15 @@ class Partitions(Generic[T]):
         if self._runs_inline:
             return self.parts[0]
         graph, keys = self._keyed()
-        while len(keys) > 1:
+        # On threads, the caller makes the last combination itself and saves a task.
+        at_the_top = 1 if scheduler.active_client() else _TREE_WIDTH
+        while len(keys) > at_the_top:
             name = new_name("combine")
             branches = [keys[at : at + _TREE_WIDTH] for at in range(0, len(keys), _TREE_WIDTH)]
             keys = [(name, number) for number in range(len(branches))]
             for key, branch in zip(keys, branches, strict=True):
                 graph[key] = Task(key, call, _fold, combine, *map(TaskRef, branch))
-        return scheduler.compute(graph, keys)[0]
+        return call(_fold, combine, *scheduler.compute(graph, keys))
 
     def kept(self, nbytes: int) -> Partitions[T]:
         """The same parts, held in memory for repeated passes if their ``nbytes`` fit there."""

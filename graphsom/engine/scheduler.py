@@ -8,12 +8,15 @@ import dask
 import dask.threaded
 from dask.base import get_scheduler
 from dask.system import CPU_COUNT
+from dask.task_spec import DataNode, GraphNode, TaskRef
 from dask.typing import Key
 
 from graphsom.engine import cluster
 from graphsom.engine.blas import one_blas_thread
 from graphsom.engine.progress import progress_bar
-from graphsom.engine.tasks import Graph, needed
+from graphsom.engine.tasks import Graph, Kept, needed
+
+_FEW_TASKS = 4
 
 
 def _scheduler() -> Any:
@@ -34,10 +37,20 @@ def compute(graph: Graph, keys: Sequence[Key]) -> list[Any]:
         from graphsom.engine import submit
 
         return submit.run(client, graph, keys)
-    graph = needed(graph, keys, done=lambda _: False)
-    with one_blas_thread(), progress_bar("Computing", len(graph)) as advance:
+    wanted = needed(graph, keys, done=lambda _: False)
+    graph = {key: _without_detour(node) for key, node in wanted.items()}
+    # Waking a thread for each task costs a short pass a tenth of its time.
+    at_once = -(-len(keys) // thread_count()) if 1 < len(keys) <= _FEW_TASKS else 1
+    n_tasks = sum(not isinstance(node, DataNode) for node in graph.values())
+    with one_blas_thread(), progress_bar("Computing", n_tasks) as advance:
         after_each_task = (None, None, None, lambda *_: advance(), None)
-        return list(_scheduler()(graph, list(keys), callbacks=[after_each_task]))
+        return list(_scheduler()(graph, list(keys), callbacks=[after_each_task], chunksize=at_once))
+
+
+def _without_detour(node: Any) -> Any:
+    """Threads see this process's values as they are, with no task to hand them over."""
+    is_value = isinstance(node, Kept) and not isinstance(node.args[0], GraphNode | TaskRef)
+    return DataNode(node.key, node.args[0]) if is_value else node
 
 
 def thread_count() -> int:

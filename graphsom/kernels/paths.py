@@ -45,7 +45,7 @@ class Trellis:
         self, indptr: np.ndarray, predecessors: np.ndarray, edge_costs: np.ndarray | None = None
     ) -> None:
         tolls = np.zeros(len(predecessors)) if edge_costs is None else edge_costs
-        self.n_nodes = len(indptr) - 1
+        self.n_nodes, self._tolled = len(indptr) - 1, edge_costs is not None
         self._edges = _Edges(
             readonly(indptr, np.int64), readonly(predecessors, np.uint32), readonly(tolls, float)
         )
@@ -106,7 +106,7 @@ class Trellis:
         at_once = max(1, 2**16 // totals[0].size)
         for t in range(0, len(totals), at_once):
             table = costs(frames[t : t + at_once].ravel())
-            _forward_abreast(totals, t, readonly(table, float), self._edges)
+            _forward_abreast(totals, t, readonly(table, float), self._edges, self._tolled)
         frozen = readonly(totals)
         for lane, (first, length) in enumerate(zip(firsts.tolist(), lengths.tolist(), strict=True)):
             _trace(frozen, lane, self._edges, -1, nodes[first : first + length])
@@ -171,7 +171,9 @@ def _forward_alone(totals: np.ndarray, bands: _Edges) -> None:
 
 
 @lean_kernel
-def _forward_abreast(totals: np.ndarray, first: int, costs: np.ndarray, edges: _Edges) -> None:
+def _forward_abreast(
+    totals: np.ndarray, first: int, costs: np.ndarray, edges: _Edges, tolled: bool
+) -> None:
     """Work out totals from frame `first` on. `costs` has a row for each frame and lane."""
     n_nodes = totals.shape[1]
     for step in range(len(costs) // LANES):
@@ -187,8 +189,12 @@ def _forward_abreast(totals: np.ndarray, first: int, costs: np.ndarray, edges: _
             floor = min(floor, load(before, node, LANES))
         for node in range(n_nodes):
             best = splat(np.inf, LANES)
-            for edge in _edges_into(edges, node):
-                best = min(best, load(before, edges.sources[edge], LANES) + edges.tolls[edge])
+            if tolled:
+                for edge in _edges_into(edges, node):
+                    best = min(best, load(before, edges.sources[edge], LANES) + edges.tolls[edge])
+            else:  # Reading tolls of zero would take a fifth of the time.
+                for edge in _edges_into(edges, node):
+                    best = min(best, load(before, edges.sources[edge], LANES))
             store(totals, (t, node), best - floor + load(totals, (t, node), LANES))
 
 

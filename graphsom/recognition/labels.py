@@ -89,7 +89,8 @@ def _checked(y: Any, place: Callable[[int], str]) -> np.ndarray:
     if kind in ("mixed", "mixed-integer"):
         raise InputError("labels must be single values, and all text or all numbers")
     # scikit-learn's scores take numbers only in arrays of numbers.
-    return np.asarray(y) if kind == "string" else np.array(cells.tolist())
+    as_given = np.asarray(y)
+    return as_given if kind == "string" or as_given.dtype.kind in "mM" else np.array(cells.tolist())
 
 
 def _refuse_a_column_name(y: Any) -> None:

@@ -28,7 +28,7 @@ METRICS = tuple(_CODES)
 _MANY_NODES = 1000
 
 
-def distances(rows: Any, prototypes: np.ndarray, metric: str, missing: bool) -> np.ndarray:
+def distances(rows: Any, prototypes: np.ndarray, metric: str) -> np.ndarray:
     """The distance from every row to every prototype."""
     ruler = Ruler(rows, prototypes, _CODES[metric])
     table = np.empty((rows.shape[0], len(prototypes)))
@@ -37,7 +37,7 @@ def distances(rows: Any, prototypes: np.ndarray, metric: str, missing: bool) -> 
     return table
 
 
-def paired_distances(rows: Any, others: np.ndarray, metric: str, missing: bool) -> np.ndarray:
+def paired_distances(rows: Any, others: np.ndarray, metric: str) -> np.ndarray:
     """The distance from each row to the row of ``others`` with the same number."""
     return _distances_to(rows, others, np.arange(len(others)), metric)
 

@@ -44,7 +44,7 @@ class VectorPrototypes:
         return measurable(self.transform.read_rows(data), self.transform, self.metric)
 
     def distances(self, block: Block) -> np.ndarray:
-        return metrics.distances(block.values, self.vectors, self.metric, block.has_missing)
+        return metrics.distances(block.values, self.vectors, self.metric)
 
     def nearest(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
         return metrics.nearest(block.values, self.vectors, self.metric, block.has_missing)
@@ -58,7 +58,7 @@ class VectorPrototypes:
         for first in range(0, len(sources), at_once):
             run = slice(first, first + at_once)
             ends = self.vectors[sources[run]], self.vectors[targets[run]]
-            lengths[run] = metrics.paired_distances(*ends, self.metric, False)
+            lengths[run] = metrics.paired_distances(*ends, self.metric)
         return lengths
 
     def pairwise(self, nodes: np.ndarray) -> np.ndarray:
@@ -69,7 +69,7 @@ class VectorPrototypes:
         if np.isnan(values).any():
             winners, _ = self.nearest(Block(values, has_missing=True))
             values = np.where(np.isnan(values), self.vectors[winners], values)
-        return metrics.distances(values, values, self.metric, False)
+        return metrics.distances(values, values, self.metric)
 
     def to_tables(self) -> Tables:
         nodes = {"prototype": list_column(self.values)}

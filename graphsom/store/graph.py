@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from graphsom.analysis import centrality, communities
 from graphsom.map.map import Map
 from graphsom.map.tables import to_tables
 from graphsom.space.vectors import VectorPrototypes
+from graphsom.store.parts import maps_of
 from graphsom.store.placement import Occupancy, write_placement
 from graphsom_storage.snapshot import Draft
 
@@ -21,7 +23,7 @@ def write_graph(draft: Draft, model: Any, data: Any) -> dict[str, Any]:
 
     The nodes of a model's several maps are numbered on from one map to the next.
     """
-    parts, maps = _maps_of(model)
+    parts, maps = maps_of(model)
     kind = type(model).__name__
     draft.append("maps", pa.table({"kind": [kind] * len(parts), "part": pa.array(parts)}))
     occupancy = _from_training(model) if data is None else write_placement(draft, model, maps, data)
@@ -37,14 +39,6 @@ def write_graph(draft: Draft, model: Any, data: Any) -> dict[str, Any]:
             table = table.append_column(name, column)
         draft.append("nodes", table)
     return {"kind": kind, **_summary(model, maps)}
-
-
-def _maps_of(model: Any) -> tuple[list[Any], list[Map]]:
-    """The name of each part of a model, and its map. A model without a map still has a part."""
-    if hasattr(model, "maps_"):
-        return model.classes_.tolist(), list(model.maps_)
-    som = getattr(model, "map_", model)
-    return [None], [som] if isinstance(som, Map) else []
 
 
 def _from_training(model: Any) -> Occupancy:
@@ -96,6 +90,8 @@ def _plain(value: Any) -> Any:
         return [_plain(each) for each in value]
     if isinstance(value, float) and not math.isfinite(value):
         return str(value)
+    if isinstance(value, date):
+        return value.isoformat()
     if value is None or isinstance(value, bool | int | float | str):
         return value
     return f"<{getattr(value, '__name__', type(value).__name__)}>"

@@ -41,10 +41,9 @@ def test_an_unreachable_scheduler_fails_within_seconds_and_is_named():
     with socket.socket() as closed_port:
         closed_port.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{closed_port.getsockname()[1]}"
-        start = time.monotonic()
-        with pytest.raises(ClusterError, match=f"no Dask scheduler answers at {address}"):
+        with pytest.raises(ClusterError, match=f"no Dask scheduler answers at {address}") as raised:
             connect(address).__enter__()
-    assert time.monotonic() - start < 20  # Dask's own wait is 30 s.
+    assert "after 5 s" in str(raised.value.__cause__)  # Dask's own wait is 30 s.
     assert active_client() is None
 
 

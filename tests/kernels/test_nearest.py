@@ -21,12 +21,12 @@ def assert_like_brute_force(rows, prototypes, metric, stored=np.asarray):
     expected = reference.distances(rows, prototypes, metric)
     arguments = stored(rows), prototypes, metric, np.isnan(rows).any()
     close = {"rtol": 1e-11, "atol": 1e-14 if metric == "cosine" else 0}
-    assert_allclose(metrics.distances(*arguments), expected, **close)
+    assert_allclose(metrics.distances(*arguments[:3]), expected, **close)
 
     nodes, lengths = metrics.nearest(*arguments)
     assert_allclose(lengths, expected.min(axis=1), **close)
     assert_allclose(expected[np.arange(len(rows)), nodes], lengths, **close)
-    paired = metrics.paired_distances(stored(rows), prototypes[nodes], *arguments[2:])
+    paired = metrics.paired_distances(stored(rows), prototypes[nodes], arguments[2])
     assert_allclose(paired, lengths, **close)
 
     if len(prototypes) > 1:
