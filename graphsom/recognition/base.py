@@ -114,8 +114,8 @@ def map_for(data: Sequences, som: SOM | Map) -> Map:
     """A given map as it is, or the one that a copy of an estimator learns from the data."""
     if not isinstance(som, SOM | Map):
         raise InputError(f"som must be a TimeSOM, a SOM or a fitted Map, not {som!r}")
-    if isinstance(som, SOM):
+    if not isinstance(som, Map):
         return clone(som).fit(data).map_
     # New files are to be read as this data was, whatever the map first learned from.
-    roles = data.roles or som.transform.roles
-    return with_codebook(som, transform=replace(som.transform, roles=roles))
+    transform = som.vector_codebook.transform
+    return with_codebook(som, transform=replace(transform, roles=data.roles or transform.roles))
