@@ -30,7 +30,8 @@ python -m tests.benchmarks --quick  # check that the jobs work, and write nothin
 Unless a section says otherwise, a time is the best wall time of a whole public call, repeated
 after a warm-up, in a fresh process. The thread count is set for Dask, OpenMP, BLAS and numba
 alike, and OpenBLAS chooses its own kernels. A time marked ≈ was measured on a fraction of the
-work and scaled up. Memory is the peak resident size of a process."""
+work and scaled up. Memory is the peak resident size of a process. On a shared virtual machine the
+times move by tens of per cent from run to run, so a ratio near its goal can fall either side."""
 
 _MARK = "<!-- job: {} -->"
 

@@ -5,6 +5,7 @@ the time of one whole fit with the last prototypes as ``(nodes, columns)``.
 """
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -119,16 +120,23 @@ def faiss(rows, start):
 
 def bare_products(rows, start):
     """Only the product of rows and prototypes in each epoch, in blocks that stay in the cache."""
-    transposed = np.ascontiguousarray(flat(start).T)
+    from threadpoolctl import threadpool_limits
 
-    def multiply(step):
+    transposed = np.ascontiguousarray(flat(start).T)
+    threads = int(os.environ["OMP_NUM_THREADS"])
+    shares = np.array_split(rows, threads)
+
+    def multiply(share, step):
         products = np.empty((step, transposed.shape[1]), np.float32)
-        for at in range(0, len(rows), step):
-            block = rows[at : at + step]
+        for at in range(0, len(share), step):
+            block = share[at : at + step]
             np.matmul(block, transposed, out=products[: len(block)])
 
-    one_epoch = min(timed_once(lambda n=n: multiply(n)).seconds for n in (128, 512, 2048))
-    return Timing(EPOCHS * one_epoch, None)
+    def one_epoch(step):
+        return timed_once(lambda: list(pool.map(multiply, shares, [step] * threads))).seconds
+
+    with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
+        return Timing(EPOCHS * min(map(one_epoch, (128, 512, 2048))), None)
 
 
 class Fit(NamedTuple):
@@ -159,7 +167,7 @@ def measure(trainer, rows_file, start, patience, budget=2.0):
         clear_of_noise = last.seconds > 1.25 * previous.seconds + 0.3
         if whole > patience and clear_of_noise and count < len(rows):
             return Fit(whole, last.result, count)
-    repeats = [trainer(rows, start) for _ in range(min(10, int(budget / last.seconds)))]
+    repeats = [trainer(rows, start) for _ in range(min(60, int(budget / last.seconds)))]
     return Fit(min(timing.seconds for timing in [last, *repeats]), last.result, count)
 
 

@@ -29,7 +29,7 @@ CONTESTANTS = {
     "Somoclu": (peer, trainers.somoclu, True),
     "MiniSom": (peer, trainers.minisom, False),
     "faiss k-means": (peer, trainers.faiss, True),
-    "bare products": (ours, trainers.bare_products, False),
+    "bare products": (ours, trainers.bare_products, True),
 }
 # The seconds beyond which a slow library's time is extrapolated.
 PATIENCE = {"R kohonen": 20, "Somoclu": 20, "MiniSom": 0}
@@ -67,6 +67,12 @@ def run(section):
             )
             for name, fit in one.items()
         ],
+    )
+    ceiling = one["bare products"].seconds / two["bare products"].seconds
+    section.text(
+        "The bare products share nothing between their threads and have no serial part, so their "
+        f"gain from a second thread, {times(ceiling)}, "
+        "is about the most that these two cores give."
     )
     section.at_least("speed against XPySom", one["XPySom"].seconds / own, 12)
     section.at_least("speed against faiss", one["faiss k-means"].seconds / own, 1)
