@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from shutil import rmtree
 from typing import Any
+from uuid import uuid4
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -37,11 +39,13 @@ def require_free_folder(folder: Path) -> None:
 
 
 def _own_files(folder: Path) -> set[Path]:
-    return {
-        path
-        for path in folder.iterdir()
-        if PART_NAME.fullmatch(path.name) or path.name == _UNFINISHED or path.match(".*.partial")
-    }
+    return set(filter(_is_own, folder.iterdir()))
+
+
+def _is_own(path: Path) -> bool:
+    return bool(
+        PART_NAME.fullmatch(path.name) or path.name == _UNFINISHED or path.match(".*.partial")
+    )
 
 
 @contextmanager
@@ -72,10 +76,14 @@ def parts_folder(folder: Path) -> Iterator[Callable[..., int]]:
         # First the marker, without which the tasks that still run write nothing.
         marker.unlink(missing_ok=True)
         if not is_whole:
-            _remove(_own_files(folder))
-        if not is_whole and is_new:
-            with suppress(OSError):
-                folder.rmdir()
+            _clear_away(folder, is_new)
+
+
+def _clear_away(folder: Path, is_new: bool) -> None:
+    _remove(_own_files(folder))
+    if is_new and all(map(_is_own, folder.iterdir())):
+        # A task in mid-write could add a file between a last removal and that of the folder.
+        rmtree(folder.rename(folder.with_name(f".{uuid4().hex}.partial")), ignore_errors=True)
 
 
 def _remove(paths: set[Path]) -> None:
@@ -90,8 +98,13 @@ def _write_parts(folder: Path, tables: Partitions[pa.Table], **options: Any) -> 
 
 def _write_part(part: tuple[Any, ...], options: dict[str, Any]) -> int:
     table, path = part
-    if not path.with_name(_UNFINISHED).exists():
-        raise ClusterError(f"a worker cannot see {path.parent}; choose a folder that all share")
+    _require_claim(path.parent)
     with whole_file(path) as unfinished:
         pq.write_table(table, unfinished, write_page_checksum=True, **options)
+        _require_claim(path.parent)  # The run may have failed meanwhile.
     return int(path.stat().st_size)
+
+
+def _require_claim(folder: Path) -> None:
+    if not (folder / _UNFINISHED).exists():
+        raise ClusterError(f"a worker cannot see {folder}; choose a folder that all share")

@@ -1,3 +1,4 @@
+import dask
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -11,6 +12,13 @@ from tests.cluster.processes import Cluster, wait_until
 def cluster(tmp_path_factory):
     with Cluster(tmp_path_factory.mktemp("cluster")) as running:
         yield running
+
+
+@pytest.fixture(autouse=True)
+def default_scheduler():
+    """A client that is closed inside its own ``with`` block stays Dask's default for good."""
+    with dask.config.set(scheduler=None):
+        yield
 
 
 @pytest.fixture

@@ -40,7 +40,7 @@ def test_a_scheduler_that_is_no_address_ends_as_one_line(walks, tmp_path):
 def test_an_assignment_that_fails_leaves_no_folder(cluster, client, walks, tmp_path):
     folder, store = shutil.copytree(walks, tmp_path / "walks"), tmp_path / "maps"
     with gs.open_store(store) as opened:
-        opened.save("few", gs.SOM((2, 2), epochs=1).fit(pd.read_parquet(walks / "0.parquet")[:99]))
+        opened.save("few", gs.SOM((2, 2), epochs=1).fit(gs.read_vectors(walks)[:99]))
     with (folder / "5.parquet").open("r+b") as file:
         file.seek(100_000)
         file.write(b"\xff" * 500_000)
