@@ -22,6 +22,8 @@ LANES = 8
 _MOST_TOTALS = 2**22
 #: How many frames' totals are kept from each stretch of a long sequence.
 _TAIL = 16
+#: How many costs are asked for at a time: enough that threads seldom wait for the interpreter.
+_COSTS_AT_ONCE = 2**18
 
 Costs = Callable[[np.ndarray], np.ndarray]
 """Gives the ``(frames, nodes)`` cost of being at each node, for some frame numbers."""
@@ -74,6 +76,7 @@ class Trellis:
 
     def cheapest_paths(self, costs: Costs, starts: np.ndarray) -> np.ndarray:
         """Find each frame's node. Sequence ``s`` has the frames from ``starts[s]`` to the next."""
+        starts = np.asarray(starts, np.int64)
         nodes, lengths = np.empty(starts[-1], np.int32), np.diff(starts)
         longest_first = np.argsort(-lengths, kind="stable")[: np.count_nonzero(lengths)]
         room = _MOST_TOTALS // (self.n_nodes * LANES)
@@ -103,13 +106,11 @@ class Trellis:
         # A lane whose sequence has ended repeats its last frame.
         lanes = np.arange(LANES) % len(firsts)
         frames = firsts[lanes] + np.minimum(np.arange(len(totals))[:, None], lengths[lanes] - 1)
-        at_once = max(1, 2**16 // totals[0].size)
+        at_once = max(1, _COSTS_AT_ONCE // totals[0].size)
         for t in range(0, len(totals), at_once):
             table = costs(frames[t : t + at_once].ravel())
             _forward_abreast(totals, t, readonly(table, float), self._edges, self._tolled)
-        frozen = readonly(totals)
-        for lane, (first, length) in enumerate(zip(firsts.tolist(), lengths.tolist(), strict=True)):
-            _trace(frozen, lane, self._edges, -1, nodes[first : first + length])
+        _trace_team(readonly(totals), firsts, lengths, self._edges, nodes)
 
     def _walk_alone(self, costs: Costs, first: int, nodes: np.ndarray) -> None:
         """Walk in stretches, and keep only the tail of each one's totals.
@@ -196,6 +197,15 @@ def _forward_abreast(
                 for edge in _edges_into(edges, node):
                     best = min(best, load(before, edges.sources[edge], LANES))
             store(totals, (t, node), best - floor + load(totals, (t, node), LANES))
+
+
+@lean_kernel
+def _trace_team(
+    totals: np.ndarray, firsts: np.ndarray, lengths: np.ndarray, edges: _Edges, nodes: np.ndarray
+) -> None:
+    """Trace every lane in one call: between short calls, threads queue for the interpreter."""
+    for lane in range(len(firsts)):
+        _trace(totals, lane, edges, -1, nodes[firsts[lane] : firsts[lane] + lengths[lane]])
 
 
 @lean_kernel

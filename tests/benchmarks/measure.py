@@ -53,6 +53,18 @@ def timed(call, budget=1.0, warm_up=None):
     return best
 
 
+def best_in_turns(contestants, rounds):
+    """The quickest result of each of some named calls, which take turns for several rounds.
+
+    A shared machine has slow spells of many seconds; in turns, they hit no one contestant.
+    """
+    results = [{name: call() for name, call in contestants.items()} for _ in range(rounds)]
+    return {
+        name: min((result[name] for result in results), key=lambda each: each.seconds)
+        for name in contestants
+    }
+
+
 def peak_memory(pid="self"):
     """The most resident memory, in bytes, that a running process has held. Needs Linux."""
     # Unlike getrusage, this does not start from the peak of the process's parent.

@@ -4,12 +4,15 @@
 on them. The scalar loop is the textbook Viterbi search over the same edges, compiled by numba,
 with its frame costs from a matrix product. hmmlearn and librosa search all 420 × 420
 transitions, with the missing edges made impossible. The peers run on the first utterances only.
+All take turns for three rounds, and the best time of each counts.
 """
+
+from functools import partial
 
 import numpy as np
 
 from tests.benchmarks.data import spoken_digits
-from tests.benchmarks.measure import ours, peer, timed
+from tests.benchmarks.measure import best_in_turns, ours, peer, timed
 from tests.benchmarks.section import figure
 
 ORDER = 30
@@ -105,13 +108,14 @@ def run(section):
     sequences = spoken_digits()[: section.size(None, 50)]
     fitted, prototypes, allowed = ours(trained_map, sequences, (28, 15), threads=2)
     many, few = sequences[:1000], sequences[: section.size(100, 5)]
-    timings = {
-        "graphsom": ours(graphsom_paths, fitted, sequences),
-        "graphsom, two threads": ours(graphsom_paths, fitted, sequences, threads=2),
-        "scalar numba loop": ours(scalar_paths, prototypes, allowed, many),
-        "hmmlearn": peer(hmmlearn_paths, prototypes, allowed, few),
-        "librosa": peer(librosa_paths, prototypes, allowed, few),
+    contestants = {
+        "graphsom": partial(ours, graphsom_paths, fitted, sequences),
+        "graphsom, two threads": partial(ours, graphsom_paths, fitted, sequences, threads=2),
+        "scalar numba loop": partial(ours, scalar_paths, prototypes, allowed, many),
+        "hmmlearn": partial(peer, hmmlearn_paths, prototypes, allowed, few),
+        "librosa": partial(peer, librosa_paths, prototypes, allowed, few),
     }
+    timings = best_in_turns(contestants, section.size(3, 1))
 
     def costs(paths):
         pairs = zip(sequences, paths, strict=False)

@@ -6,14 +6,15 @@ linearly from σ = 5 to 1. XPySom runs with the fastest of five values of `n_par
 runs in batch mode, and MiniSom online. faiss's k-means has no neighbourhood to compute, and the
 bare products are NumPy's `rows @ prototypes.T` and nothing more. graphsom's time includes an
 eleventh pass, for `labels_`. The error is the mean distance to the nearest prototype, by brute
-force.
+force. All but the three slow libraries take turns for four rounds, and the best time of each counts.
 """
 
 import math
+from functools import partial
 
 from tests.benchmarks import trainers
 from tests.benchmarks.data import gaussian_mixture
-from tests.benchmarks.measure import ours, peer
+from tests.benchmarks.measure import best_in_turns, ours, peer
 from tests.benchmarks.scores import quantization_error
 from tests.benchmarks.section import percent, times
 
@@ -38,14 +39,19 @@ PATIENCE = {"R kohonen": 20, "Somoclu": 20, "MiniSom": 0}
 def run(section):
     rows = gaussian_mixture(section.size(100_000, 1000), 16)
     task = trainers.prepare(section.scratch, rows, section.size(20, 8))
-    one, two, errors = {}, {}, {}
+    quick, slow = {}, {}
     for name, (where, trainer, threaded) in CONTESTANTS.items():
-        settings = {"patience": PATIENCE.get(name, math.inf), "budget": section.size(3, 0)}
-        one[name] = where(trainers.measure, trainer, *task, **settings)
-        if threaded:
-            two[name] = where(trainers.measure, trainer, *task, **settings, threads=2)
-        if one[name].prototypes is not None and one[name].n_rows == len(rows):
-            errors[name] = quantization_error(rows, one[name].prototypes)
+        settings = {"patience": PATIENCE.get(name, math.inf), "budget": section.size(2, 0)}
+        for threads in (1, 2) if threaded else (1,):
+            call = partial(where, trainers.measure, trainer, *task, **settings, threads=threads)
+            (slow if name in PATIENCE else quick)[name, threads] = call
+    fits = best_in_turns(quick, section.size(4, 1)) | best_in_turns(slow, 1)
+    one, two = ({name: fits[name, n] for name in CONTESTANTS if (name, n) in fits} for n in (1, 2))
+    errors = {
+        name: quantization_error(rows, fit.prototypes)
+        for name, fit in one.items()
+        if fit.prototypes is not None and fit.n_rows == len(rows)
+    }
 
     same = (one["graphsom"].prototypes == two["graphsom"].prototypes).all()
     section.agree(same, "graphsom's maps on one thread and on two")
@@ -70,9 +76,8 @@ def run(section):
     )
     ceiling = one["bare products"].seconds / two["bare products"].seconds
     section.text(
-        "The bare products share nothing between their threads and have no serial part, so their "
-        f"gain from a second thread, {times(ceiling)}, "
-        "is about the most that these two cores give."
+        "The bare products share nothing between their threads and have no serial part, so their\n"
+        f"gain from a second thread, {times(ceiling)}, shows what these two cores give."
     )
     section.at_least("speed against XPySom", one["XPySom"].seconds / own, 12)
     section.at_least("speed against faiss", one["faiss k-means"].seconds / own, 1)
