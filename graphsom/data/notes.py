@@ -97,7 +97,10 @@ class NoteColumns:
                 return NoteColumns(available[position], metadata, lookup, available is looked_up)
         if label is not None and not is_optional:
             if not (own or lookup):
-                raise InputError(f"the label {label!r} must be a column of metadata; give some")
+                raise InputError(
+                    f"the label {label!r} must be a column of metadata, and there is none; "
+                    "pass a table as metadata= (--metadata)"
+                )
             names.require([label], [*own, *looked_up], source if lookup is None else lookup.name)
         return NoteColumns(None, tuple(own), lookup)
 

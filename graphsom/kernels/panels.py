@@ -72,6 +72,13 @@ class Ruler:
             _sparse_table(*layout, scaled(rows.data, self.scale), self.sizes, spare_row, *common)
         return table[:, : self.n_nodes]
 
+    def squares(self, which: np.ndarray, gain: float) -> np.ndarray:
+        """Square `gain` times the `table` of a few rows. Spare columns follow the last node."""
+        table = np.empty((len(which), len(self.panels) * PANEL))
+        rows = scaled(self.rows[which], self.scale)
+        _dense_squares(rows, self.panels, self.metric, self.scale, gain, table)
+        return table
+
 
 @inline
 def _add_cell(total: Any, x: float, w: Any, metric: int) -> Any:
@@ -111,6 +118,16 @@ def _dense_table(
     for p in range(len(panels)):
         for row in range(len(rows)):
             store(table, (row, p * PANEL), measure_panel(rows[row], panels[p], metric, scale))
+
+
+@lean_kernel
+def _dense_squares(
+    rows: np.ndarray, panels: np.ndarray, metric: int, scale: float, gain: float, table: np.ndarray
+) -> None:
+    for row in range(len(rows)):
+        for p in range(len(panels)):
+            lengths = measure_panel(rows[row], panels[p], metric, scale) * gain
+            store(table, (row, p * PANEL), lengths * lengths)
 
 
 @lean_kernel

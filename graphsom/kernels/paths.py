@@ -26,7 +26,10 @@ _TAIL = 16
 _COSTS_AT_ONCE = 2**18
 
 Costs = Callable[[np.ndarray], np.ndarray]
-"""Gives the ``(frames, nodes)`` cost of being at each node, for some frame numbers."""
+"""Gives the ``(frames, nodes)`` cost of being at each node, for some frame numbers.
+
+Columns after the last node's are ignored.
+"""
 
 
 class _Edges(NamedTuple):
@@ -59,7 +62,7 @@ class Trellis:
         """
         totals = aligned((len(costs) + 1, (len(self._bands.indptr) - 1) * LANES))
         totals[:, self.n_nodes :] = np.inf
-        totals[1:, : self.n_nodes] = costs
+        totals[1:, : self.n_nodes] = costs[:, : self.n_nodes]
         if before is not None:
             totals[0, : self.n_nodes] = before
         _forward_alone(totals[1:] if before is None else totals, self._bands)

@@ -8,6 +8,7 @@ A row's result depends on that row alone, never on the rows that come with it.
 """
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -131,11 +132,7 @@ def cheapest_paths(
     ruler = Ruler(frames, prototypes, _CODES[metric])
     # Without edge costs the unit is free, and this one keeps squares and their sums in range.
     gain = ruler.scale * 2.0**-30 if edge_costs is None and metric != "cosine" else 1.0
-
-    def costs(which: np.ndarray) -> np.ndarray:
-        table = ruler.table(which) * gain
-        return np.square(table, out=table)
-
+    costs = partial(ruler.squares, gain=gain)
     nodes = Trellis(indptr, predecessors, edge_costs).cheapest_paths(costs, starts)
     return nodes, np.square(_distances_to(frames, prototypes, nodes, metric))
 

@@ -6,11 +6,13 @@ linearly from σ = 5 to 1. XPySom runs with the fastest of five values of `n_par
 runs in batch mode, and MiniSom online. faiss's k-means has no neighbourhood to compute, and the
 bare products are NumPy's `rows @ prototypes.T` and nothing more. graphsom's time includes an
 eleventh pass, for `labels_`. The error is the mean distance to the nearest prototype, by brute
-force. All but the three slow libraries take turns for four rounds, and the best time of each counts.
+force. All but the three slow libraries take turns for four rounds, and the best time counts.
 """
 
 import math
 from functools import partial
+
+import numpy as np
 
 from tests.benchmarks import trainers
 from tests.benchmarks.data import gaussian_mixture
@@ -34,6 +36,19 @@ CONTESTANTS = {
 }
 # The seconds beyond which a slow library's time is extrapolated.
 PATIENCE = {"R kohonen": 20, "Somoclu": 20, "MiniSom": 0}
+
+
+def gain_from_two_threads(rows_file, start, repeats):
+    import dask
+
+    rows = np.load(rows_file)
+
+    def fit(threads):
+        with dask.config.set(num_workers=threads):
+            return trainers.graphsom(rows, start)
+
+    best = best_in_turns({threads: partial(fit, threads) for threads in (1, 2)}, repeats)
+    return best[1].seconds / best[2].seconds
 
 
 def run(section):
@@ -83,4 +98,5 @@ def run(section):
     section.at_least("speed against faiss", one["faiss k-means"].seconds / own, 1)
     difference = abs(errors["graphsom"] / errors["XPySom"] - 1)
     section.at_most("difference from XPySom's error", round(difference, 6), 0.01, percent)
-    section.at_least("two threads against one", own / two["graphsom"].seconds, 1.7)
+    gain = ours(gain_from_two_threads, *task, section.size(200, 1), threads=2)
+    section.at_least("two threads against one, fit by fit in turns", gain, 1.7)
