@@ -63,7 +63,9 @@ def require_package(client: Any) -> None:
         # Nested, so that it is pickled whole and runs where this module does not exist.
         from importlib import metadata, util
 
-        if not util.find_spec("graphsom"):
+        # Uninstalling leaves the kernels' cache, a folder that Python takes for an empty package.
+        spec = util.find_spec("graphsom")
+        if spec is None or spec.origin is None:
             return None
         return next((each.version for each in metadata.distributions(name="graphsom")), "unknown")
 

@@ -65,7 +65,10 @@ def test_a_job_waits_for_its_first_worker_and_fails_with_its_scheduler(own_clust
             Partitions([30, 30]).map(time.sleep).gather()
 
 
-def test_a_worker_without_the_package_is_named(own_cluster):
+@pytest.mark.parametrize("uninstalled", [False, True])
+def test_a_worker_without_the_package_is_named(own_cluster, uninstalled):
+    if uninstalled:
+        (own_cluster.folder / "graphsom/kernels/__pycache__").mkdir(parents=True)
     own_cluster.add_worker(**WITHOUT_GRAPHSOM)
     with Client(own_cluster.address) as client:
         with pytest.raises(ClusterError, match="does not have graphsom installed") as failure:
