@@ -26,8 +26,11 @@ def connect(address: str | None) -> Iterator[None]:
         yield
         return
     from distributed import Client
+    from distributed.comm import get_address_host_port
 
     try:
+        # A client that fails at once on a malformed address can hang while it stops its thread.
+        get_address_host_port(address)
         # A default client changes Dask's settings, and leaves them so if it fails to connect.
         client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
     except (OSError, ValueError, TimeoutError) as error:
