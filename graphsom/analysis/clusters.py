@@ -56,7 +56,8 @@ def cluster_nodes(model: Any, n_clusters: int, data: Any = None) -> pd.Series:
     codebook = som.codebook
     centres = _Means(codebook) if isinstance(codebook, VectorPrototypes) else _Table(codebook)
     return by_node(
-        numbered_by_size(_ward(centres, sizes, graphs.roads(som), n_clusters)), "cluster"
+        numbered_by_size(_ward(centres, sizes, graphs.undirected_lengths(som), n_clusters)),
+        "cluster",
     )
 
 

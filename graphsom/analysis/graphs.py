@@ -50,7 +50,7 @@ def adjacency(som: Map) -> csr_array:
     return forward + forward.T
 
 
-def roads(som: Map) -> csr_array:
+def undirected_lengths(som: Map) -> csr_array:
     """The lengths of the edges, both ways, with lattice edges between the pieces they leave.
 
     Learned edges miss the nodes that won nothing, and those would be infinitely far away.

@@ -14,7 +14,7 @@ from graphsom.data.dataset import Block, Dataset
 from graphsom.data.sequences import Sequences
 from graphsom.engine import Partitions, add
 from graphsom.errors import InputError
-from graphsom.kernels.compiler import readonly
+from graphsom.kernels.arrays import readonly
 from graphsom.kernels.routes import route_lengths
 from graphsom.map.map import Map
 from graphsom.space import metrics
@@ -123,13 +123,16 @@ def _mean_route(som: Map, rivals: csr_array) -> float:
     pairs = rivals.tocoo()
     runs = range(_ROUTES_IN_A_TASK, pairs.nnz, _ROUTES_IN_A_TASK)
     ends: Partitions[np.ndarray] = Partitions(np.split(np.stack(pairs.coords), runs, axis=1))
-    lengths = np.concatenate(ends.map(_routes, graphs.roads(som)).gather())
+    lengths = np.concatenate(ends.map(_routes, graphs.undirected_lengths(som)).gather())
     return float(np.average(lengths, weights=pairs.data))
 
 
-def _routes(ends: np.ndarray, roads: csr_array) -> np.ndarray:
-    indptr, neighbours = readonly(roads.indptr, np.int64), readonly(roads.indices, np.int64)
-    lengths = readonly(roads.data, np.float64)
+def _routes(ends: np.ndarray, undirected_lengths: csr_array) -> np.ndarray:
+    indptr, neighbours = (
+        readonly(undirected_lengths.indptr, np.int64),
+        readonly(undirected_lengths.indices, np.int64),
+    )
+    lengths = readonly(undirected_lengths.data, np.float64)
     return route_lengths(indptr, neighbours, lengths, *readonly(ends, np.int64))
 
 

@@ -9,7 +9,7 @@ from graphsom.engine import cluster, scheduler
 from graphsom.errors import InputError
 
 # Any machine has this much, and asking takes time.
-_TRIFLE = 2**28
+_ALWAYS_FREE = 2**28
 # What a worker holds before it has any data: Python, NumPy, numba, Arrow and Dask.
 _LIBRARIES = 300 * 2**20
 
@@ -28,12 +28,12 @@ def can_keep(nbytes: int) -> bool:
         # Workers start to spill at 60% of their limit.
         limits = [each["memory_limit"] or sys.maxsize for each in cluster.workers(client).values()]
         return nbytes <= sum(max(0, limit // 2 - _LIBRARIES) for limit in limits)
-    return nbytes < _TRIFLE or nbytes <= _free() // 3
+    return nbytes < _ALWAYS_FREE or nbytes <= _free() // 3
 
 
 def require_memory(nbytes: float, job: str, way_out: str) -> None:
     """Refuse a job that needs more memory in this process than is free."""
-    if nbytes >= _TRIFLE and nbytes > (free := _free()):
+    if nbytes >= _ALWAYS_FREE and nbytes > (free := _free()):
         raise InputError(
             f"{job} needs {format_bytes(int(nbytes))} of memory, "
             f"and {format_bytes(free)} is free; {way_out}"
@@ -47,7 +47,7 @@ def require_task_memory(
 
     ``besides`` is what each process holds however many of the ``n_tasks`` it runs at once.
     """
-    if nbytes + besides < _TRIFLE / 16:
+    if nbytes + besides < _ALWAYS_FREE / 16:
         return
     if not (client := scheduler.active_client()):
         require_memory(besides + nbytes * min(n_tasks, scheduler.thread_count()), job, way_out)

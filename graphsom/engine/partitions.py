@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any, Generic, TypeVar
+from uuid import uuid4
 
 from dask.base import optimize
 from dask.delayed import Delayed
@@ -13,8 +14,10 @@ from dask.task_spec import GraphNode, Task, TaskRef
 from dask.typing import Key
 
 from graphsom.engine import memory, scheduler
+from graphsom.engine.blas import one_blas_thread
 from graphsom.engine.progress import track
-from graphsom.engine.tasks import Graph, Kept, call, new_name
+from graphsom.engine.tasks import Graph, Kept, this_worker
+from graphsom.errors import ClusterError
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -29,24 +32,34 @@ class Partitions(Generic[T]):
 
     A part is a value in memory or a Dask task that makes one. Functions applied with `map`
     nest inside that task, so a part is read, used and dropped in one step, on one worker.
+    Nothing runs until `gather`, `stream`, `reduce` or `kept` asks for results.
+
+    Attributes
+    ----------
+    graph
+        The tasks and values that the parts refer to.
+    local
+        Whether the parts are made from values in this process alone. A single such part is
+        computed in the calling thread, since a scheduler would cost more than the work.
     """
 
     parts: Sequence[Any]
     graph: Graph = field(default_factory=dict)
+    local: bool = True
 
     @classmethod
     def from_calls(
         cls, function: Callable[..., T], arguments: Iterable[tuple[Any, ...]]
     ) -> Partitions[T]:
         """Lazy parts, one for each tuple of arguments."""
-        return cls([Task(None, call, function, *each) for each in arguments])
+        return cls([Task(None, call, function, *each) for each in arguments], local=False)
 
     @classmethod
     def from_delayed(cls, parts: Iterable[Delayed]) -> Partitions[T]:
         """Lazy parts from another Dask collection."""
         delayed = optimize(*parts)
         graph = dict(delayed[0].dask) if delayed else {}
-        return cls([TaskRef(part.key) for part in delayed], graph)
+        return cls([TaskRef(part.key) for part in delayed], graph, local=False)
 
     def __len__(self) -> int:
         return len(self.parts)
@@ -61,7 +74,7 @@ class Partitions(Generic[T]):
 
     @property
     def _runs_inline(self) -> bool:
-        return len(self.parts) <= 1 and self.in_memory
+        return len(self.parts) == 1 and self.local
 
     @property
     def _is_kept(self) -> bool:
@@ -72,18 +85,16 @@ class Partitions(Generic[T]):
 
     def select(self, positions: Iterable[int]) -> Partitions[T]:
         """The parts at these positions."""
-        return Partitions([self.parts[position] for position in positions], self.graph)
+        return replace(self, parts=[self.parts[position] for position in positions])
 
     def map(self, function: Callable[..., R], *shared: Any) -> Partitions[R]:
         """Lazily apply ``function(part, *shared)`` to each part.
 
         The shared arguments travel to each worker once, however many parts it has.
         """
-        if self._runs_inline:
-            return Partitions([call(function, part, *shared) for part in self.parts])
         key = (new_name("shared"), 0)
         parts = [Task(None, _apply, function, part, TaskRef(key)) for part in self.parts]
-        return Partitions(parts, {**self.graph, key: Kept(key, _same, shared)})
+        return Partitions(parts, {**self.graph, key: Kept(key, _same, shared)}, self.local)
 
     def zip(self, *others: Partitions[Any]) -> Partitions[tuple[Any, ...]]:
         """Tuples of the parts at the same position in this and the other partitions."""
@@ -92,7 +103,8 @@ class Partitions(Generic[T]):
         if all(each.in_memory for each in every):
             return Partitions(rows)
         graph = {key: task for each in every for key, task in each.graph.items()}
-        return Partitions([Task(None, _as_tuple, *row) for row in rows], graph)
+        parts = [Task(None, _as_tuple, *row) for row in rows]
+        return Partitions(parts, graph, all(each.local for each in every))
 
     def group(self, groups: Iterable[Iterable[int]]) -> Partitions[tuple[T, ...]]:
         """One part for each group of positions: the tuple of the parts there.
@@ -102,18 +114,29 @@ class Partitions(Generic[T]):
         members = [tuple(self.parts[position] for position in group) for group in groups]
         if self.in_memory:
             return Partitions(members)
-        return Partitions([Task(None, _as_tuple, *each) for each in members], self.graph)
+        parts = [Task(None, _as_tuple, *each) for each in members]
+        return Partitions(parts, self.graph, self.local)
 
     def gather(self) -> list[T]:
         """Compute every part and bring it to this process."""
         if self.in_memory:
             return list(self.parts)
+        if self._runs_inline:
+            return [self.parts[0]({key: shared.args[0] for key, shared in self.graph.items()})]
         return scheduler.compute(*self._keyed())
+
+    def first(self) -> T:
+        """Compute the first part alone."""
+        return self.select([0]).gather()[0]
+
+    def computed(self) -> Partitions[T]:
+        """The same parts, as values in this process."""
+        return Partitions(self.gather())
 
     def stream(self) -> Iterator[T]:
         """Compute the parts a few at a time, in order, for results too large to gather."""
-        if self.in_memory:
-            yield from self.parts
+        if self.in_memory or self._runs_inline:
+            yield from self.gather()
             return
         at_once = 2 * scheduler.thread_count()
         for first in track(range(0, len(self), at_once), "Computing"):
@@ -125,7 +148,7 @@ class Partitions(Generic[T]):
         ``combine`` must leave its arguments unchanged: a task may run twice.
         """
         if self._runs_inline:
-            return self.parts[0]
+            return self.gather()[0]
         graph, keys = self._keyed()
         # On threads, the caller makes the last combination itself and saves a task.
         at_the_top = 1 if scheduler.active_client() else _TREE_WIDTH
@@ -139,15 +162,17 @@ class Partitions(Generic[T]):
 
     def kept(self, nbytes: int) -> Partitions[T]:
         """The same parts, held in memory for repeated passes if their ``nbytes`` fit there."""
-        if self._runs_inline or self._is_kept:
+        if self._runs_inline:
+            return self.computed()
+        if self._is_kept:
             return self
         # Parts in this process are sent to a cluster once, fit or not: workers can spill to disk.
         if not self.in_memory and not memory.can_keep(nbytes):
             return self
         if not scheduler.active_client():
-            return Partitions(self.gather())
+            return self.computed()
         graph, keys = self._keyed("kept", Kept)
-        return Partitions([TaskRef(key) for key in keys], graph)
+        return Partitions([TaskRef(key) for key in keys], graph, local=False)
 
     def to_delayed(self) -> list[Delayed]:
         """The parts as ``dask.delayed`` values, from which lazy results are built.
@@ -174,6 +199,11 @@ def add(first: Any, second: Any) -> Any:
     return first + second
 
 
+def new_name(role: str) -> str:
+    """A name for a group of tasks, which Dask's dashboard shows by its role."""
+    return f"graphsom_{role}-{uuid4().hex}"
+
+
 def _apply(function: Callable[..., R], part: Any, shared: tuple[Any, ...]) -> R:
     return call(function, part, *shared)
 
@@ -188,3 +218,23 @@ def _as_tuple(*values: Any) -> tuple[Any, ...]:
 
 def _same(value: T) -> T:
     return value
+
+
+def call(function: Callable[..., R], *arguments: Any) -> R:
+    """Run the work on one part, wherever Dask has put it."""
+    try:
+        with one_blas_thread():
+            return function(*arguments)
+    except Exception as error:
+        if (missing := _missing_file(error)) and (worker := this_worker()):
+            raise ClusterError(
+                f"the worker at {worker} cannot find a file ({missing}); every worker must see "
+                "the files at the same path, on a shared file system or at a URL"
+            ) from error
+        raise
+
+
+def _missing_file(error: BaseException | None) -> FileNotFoundError | None:
+    while error is not None and not isinstance(error, FileNotFoundError | ClusterError):
+        error = error.__cause__ or error.__context__
+    return error if isinstance(error, FileNotFoundError) else None

@@ -14,7 +14,7 @@ from distributed.protocol.pickle import dumps
 
 from graphsom.engine import cluster
 from graphsom.engine.progress import progress_bar
-from graphsom.engine.tasks import Graph, Kept, needed, new_name, this_worker
+from graphsom.engine.tasks import Graph, Kept, needed, this_worker
 from graphsom.errors import ClusterError, GraphsomError
 
 _ATTEMPTS = 4
@@ -128,7 +128,7 @@ def _send_values(client: Any, tasks: dict[Key, Any], sent: list[Any]) -> dict[Ke
     nodes = {key: node for key, node in tasks.items() if isinstance(node, GraphNode)}
     values = {id(value): value for node in nodes.values() for value in _values_in(node)}
     large = [value for value in values.values() if _size(value) > _LARGE_VALUE]
-    name = new_name("input")
+    name = f"graphsom_input-{uuid4().hex}"
     keys = {id(value): (name, number) for number, value in enumerate(large)}
     # A few at a time, because they pass through the scheduler's memory.
     at_once = len(cluster.workers(client))

@@ -11,10 +11,8 @@ from types import ModuleType
 from typing import Any
 
 import numba
-import numpy as np
 from numba.core import event
 from numba.core.caching import FunctionCache
-from numpy.typing import ArrayLike, DTypeLike
 
 PACKAGE = "graphsom.kernels"
 
@@ -40,13 +38,6 @@ def lean_kernel(function: Callable[..., Any]) -> Any:
 def inline(function: Callable[..., Any]) -> Any:
     """Mark a helper that is compiled into the kernels that call it."""
     return numba.extending.register_jitable(forceinline=True, error_model="numpy")(function)
-
-
-def readonly(array: ArrayLike, dtype: DTypeLike | None = None) -> np.ndarray:
-    """View an input as contiguous and read-only, for numba compiles each kind of array anew."""
-    view = np.ascontiguousarray(array, dtype).view()
-    view.setflags(write=False)
-    return view
 
 
 class _DiskCache(FunctionCache):

@@ -13,10 +13,8 @@ The number of lanes is a constant. Lanes that span several registers keep severa
 chains of arithmetic in flight, which is how a loop reaches the CPU's full rate.
 """
 
-import math
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -43,12 +41,6 @@ _REGISTER_BYTES = 64 if "+avx512f" in _FEATURES else 32 if "+avx" in _FEATURES e
 #: How many float32 and float64 numbers one register holds.
 SINGLES = _REGISTER_BYTES // 4
 DOUBLES = _REGISTER_BYTES // 8
-
-
-def aligned(shape: tuple[int, ...], dtype: type = np.float64) -> np.ndarray:
-    """Make zeros that start on a cache line, since a load across two lines costs double."""
-    spare = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + 64, np.uint8)
-    return np.ndarray(shape, dtype, spare, -spare.ctypes.data % 64)
 
 
 @operation

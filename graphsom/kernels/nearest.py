@@ -10,10 +10,17 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from graphsom.kernels import screen
-from graphsom.kernels.compiler import inline, lean_kernel, readonly
+from graphsom.kernels.arrays import aligned, padded, readonly
+from graphsom.kernels.compiler import inline, lean_kernel
 from graphsom.kernels.lanes import bits, load, lowest_bit, prefetch
-from graphsom.kernels.pairs import COSINE, distance, euclidean
+from graphsom.kernels.pairs import COSINE, EUCLIDEAN, distance, euclidean
 from graphsom.kernels.screen import ROWS, Screen
+from graphsom.kernels.sums import dense_sums
+
+_BALLS = 32
+_SAMPLE = 512
+#: With fewer rows in a ball, ruling out nodes for it can cost more than it saves.
+_FEWEST_ROWS = 128
 
 
 class Balls(NamedTuple):
@@ -41,7 +48,7 @@ class Ranking(NamedTuple):
         return cls(np.zeros((n_rows, ranks), np.int32), np.full((n_rows, ranks), np.inf))
 
 
-class _Field(NamedTuple):
+class _Candidates(NamedTuple):
     """The working memory of a search, with a place for each node in every array."""
 
     lengths: np.ndarray  # From the ball's centre to the node.
@@ -64,10 +71,57 @@ def rank_nodes(
     """
     rows, prototypes = readonly(rows), readonly(prototypes, np.float64)
     balls = Balls(*map(readonly, balls or _one_ball(len(rows), prototypes, metric)))
-    field = _Field(*np.empty((2, len(prototypes))), *np.empty((3, len(prototypes)), np.int64))
+    candidates = _Candidates(
+        *np.empty((2, len(prototypes))), *np.empty((3, len(prototypes)), np.int64)
+    )
     ranking = Ranking.blank(len(rows), ranks)
-    _search(rows, prototypes, metric, balls, field, Screen.sized(*prototypes.shape), ranking)
+    _search(rows, prototypes, metric, balls, candidates, _blank_screen(*prototypes.shape), ranking)
     return ranking
+
+
+def enclose(rows: np.ndarray) -> Balls | None:
+    """Group complete rows around well-spread centres, or give None if that would not pay."""
+    if len(rows) < _BALLS * _FEWEST_ROWS:
+        return None
+    sample = rows[:: len(rows) // _SAMPLE]
+    gaps = np.empty((_BALLS, len(sample)))
+    _spread_pivots(readonly(sample, np.float64), gaps)
+    spread, left = np.median(gaps[[0, -1]], axis=1)
+    if not left < spread / 2:  # In noise of many dimensions every ball is as wide as the data.
+        return None
+
+    sums, counts = dense_sums(sample, gaps.argmin(axis=0), _BALLS, False, np.ones(len(sample)))
+    centres = sums[counts[:, 0] > 0] / counts[counts[:, 0] > 0]
+    owners, radii = (column[:, 0] for column in rank_nodes(rows, centres, EUCLIDEAN))
+    starts = np.append(0, np.bincount(owners, minlength=len(centres)).cumsum())
+    inwards = np.argsort(-radii)
+    members = inwards[np.argsort(owners[inwards].astype(np.uint8), kind="stable")]
+    return Balls(centres, starts, members.astype(np.int32), radii[members])
+
+
+@lean_kernel
+def _spread_pivots(sample: np.ndarray, gaps: np.ndarray) -> None:
+    """Choose as each next pivot the row farthest from those so far (Gonzalez, 1985).
+
+    ``gaps[p]`` gets the distance from each row to the nearest of the pivots up to ``p``.
+    """
+    farthest = 0
+    for p in range(len(gaps)):
+        pivot, farthest = farthest, 0
+        for row in range(len(sample)):
+            gap = euclidean(sample, row, sample, pivot)
+            gaps[p, row] = min(gap, gaps[p - 1, row]) if p else gap
+            if gaps[p, row] > gaps[p, farthest]:
+                farthest = row
+
+
+def _blank_screen(n_nodes: int, n_columns: int) -> Screen:
+    return Screen(
+        slopes=np.empty((n_nodes, padded(n_columns)), np.float32),
+        offsets=np.empty(n_nodes, np.float32),
+        scores=aligned((n_nodes + 3, ROWS), np.float32),  # Nodes are scored in fours.
+        tiles=aligned((2, (n_columns + 1) * ROWS), np.float32),
+    )
 
 
 def _one_ball(n_rows: int, prototypes: np.ndarray, metric: int) -> Balls:
@@ -84,7 +138,7 @@ def _search(
     prototypes: np.ndarray,
     metric: int,
     balls: Balls,
-    field: _Field,
+    candidates: _Candidates,
     tile: Screen,
     ranking: Ranking,
 ) -> None:
@@ -94,21 +148,23 @@ def _search(
         if start == stop:
             continue
         centre = balls.centres[ball : ball + 1]
-        _survey(field, prototypes, centre, balls.radii[start])
-        nodes = field.running[: _narrow(field, len(prototypes), balls.radii[start])]
-        unit = screen.load_nodes(tile, prototypes, nodes, field.lengths, centre, metric)
+        _measure_clearances(candidates, prototypes, centre, balls.radii[start])
+        nodes = candidates.running[: _narrow(candidates, len(prototypes), balls.radii[start])]
+        unit = screen.load_nodes(tile, prototypes, nodes, candidates.lengths, centre, metric)
 
         for first in range(start, stop, ROWS):
             members = balls.members[first : min(first + ROWS, stop)]
-            nodes = nodes[: _narrow(field, len(nodes), balls.radii[first])]
+            nodes = nodes[: _narrow(candidates, len(nodes), balls.radii[first])]
             screen.load_rows(tile, rows, members, centre, unit)
             to_beat = screen.score(tile, nodes, width)
             if ranking.nodes.shape[1] == 2:
                 to_beat = screen.second_best(tile, len(nodes))
             limit = screen.cut_off(tile, to_beat, width, metric)
 
-            for i in range(_list_finalists(field, len(nodes), tile.scores, limit, len(members))):
-                node, lanes = field.finalists[i], field.lanes[i]
+            for i in range(
+                _list_finalists(candidates, len(nodes), tile.scores, limit, len(members))
+            ):
+                node, lanes = candidates.finalists[i], candidates.lanes[i]
                 while lanes:
                     lane, lanes = lowest_bit(lanes), lanes & (lanes - 1)
                     row = members[lane]
@@ -118,48 +174,50 @@ def _search(
 
 
 @inline
-def _survey(field: _Field, prototypes: np.ndarray, centre: np.ndarray, radius: float) -> None:
+def _measure_clearances(
+    candidates: _Candidates, prototypes: np.ndarray, centre: np.ndarray, radius: float
+) -> None:
     """Enter every node, and find how far from the centre a row must be to give it a chance.
 
     The row must cross the plane halfway between that node and the node nearest to the centre.
     """
     central, near = 0, np.inf
     for node in range(len(prototypes)):
-        field.running[node], field.clearances[node] = node, 0.0
-        field.lengths[node] = euclidean(centre, 0, prototypes, node)
-        if field.lengths[node] < near:
-            central, near = node, field.lengths[node]
+        candidates.running[node], candidates.clearances[node] = node, 0.0
+        candidates.lengths[node] = euclidean(centre, 0, prototypes, node)
+        if candidates.lengths[node] < near:
+            central, near = node, candidates.lengths[node]
     if radius < np.inf:
         for node in range(len(prototypes)):
-            far = field.lengths[node]
+            far = candidates.lengths[node]
             lead = far - near - 1e-9 * (far + radius)  # Less by far more than rounding can add.
             # The two are at most far + near apart, which often settles it without measuring.
             clearance = 0.5 * lead
             if clearance <= radius:
                 apart = euclidean(prototypes, central, prototypes, node)
                 clearance = lead / apart * (0.5 * far + 0.5 * near)
-            field.clearances[node] = clearance
+            candidates.clearances[node] = clearance
 
 
 @inline
-def _narrow(field: _Field, n_running: int, radius: float) -> int:
+def _narrow(candidates: _Candidates, n_running: int, radius: float) -> int:
     """Keep the running nodes that can win within `radius` of the centre, and count them."""
     kept = 0
-    for node in field.running[:n_running]:
-        field.running[kept] = node
-        kept += not field.clearances[node] > radius
+    for node in candidates.running[:n_running]:
+        candidates.running[kept] = node
+        kept += not candidates.clearances[node] > radius
     return kept
 
 
 @inline
 def _list_finalists(
-    field: _Field, n_running: int, scores: np.ndarray, limit: Any, n_rows: int
+    candidates: _Candidates, n_running: int, scores: np.ndarray, limit: Any, n_rows: int
 ) -> int:
     """List and count the nodes that score within the limit for some row, without a branch."""
     count, filled = 0, (2 << (n_rows - 1)) - 1
     for i in range(n_running):
         lanes = filled & ~bits(load(scores, i, ROWS) > limit)
-        field.finalists[count], field.lanes[count] = field.running[i], lanes
+        candidates.finalists[count], candidates.lanes[count] = candidates.running[i], lanes
         count += lanes != 0
     return count
 

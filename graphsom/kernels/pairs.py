@@ -9,20 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from graphsom.kernels.arrays import COLUMNS
 from graphsom.kernels.compiler import inline, lean_kernel
-from graphsom.kernels.lanes import DOUBLES, convert, fma, load_first, splat, sum_across, where
+from graphsom.kernels.lanes import convert, fma, load_first, splat, sum_across, where
 
 EUCLIDEAN, COSINE, MANHATTAN = range(3)
 
 #: A sum of squares between these has lost nothing to underflow or overflow.
 SAFE_LOW, SAFE_HIGH = 1e-280, 1e280
-
-COLUMNS = 2 * DOUBLES
-
-
-def padded(n_columns: int) -> int:
-    """Round a number of columns up, so that a row can be written `COLUMNS` cells at a time."""
-    return n_columns + -n_columns % COLUMNS
 
 
 @inline

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from graphsom.kernels.compiler import inline, lean_kernel, readonly
-from graphsom.kernels.lanes import DOUBLES, aligned, bits, fma, load, splat, sqrt, store, where
+from graphsom.kernels.arrays import aligned, readonly, scaled
+from graphsom.kernels.compiler import inline, lean_kernel
+from graphsom.kernels.lanes import DOUBLES, bits, fma, load, splat, sqrt, store, where
 from graphsom.kernels.pairs import COSINE, EUCLIDEAN, MANHATTAN
 
 PANEL = 4 * DOUBLES
@@ -43,13 +44,7 @@ def safe_scale(rows: Any, prototypes: np.ndarray) -> float:
     return 2.0 ** min(490 - math.frexp(largest)[1], 1000)
 
 
-def scaled(rows: Any, scale: float) -> np.ndarray:
-    """Copy a few rows, dense or sparse, to a float64 array in the units of the panels."""
-    dense = rows if isinstance(rows, np.ndarray) else rows.toarray()
-    return np.multiply(dense, scale, dtype=np.float64, order="C")
-
-
-class Ruler:
+class DistanceTable:
     """Measures any part of some rows against all the prototypes."""
 
     def __init__(self, rows: Any, prototypes: np.ndarray, metric: int) -> None:

@@ -13,8 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphsom.kernels.compiler import inline, lean_kernel, readonly
-from graphsom.kernels.lanes import aligned, load, min_across, splat, store
+from graphsom.kernels.arrays import aligned, readonly
+from graphsom.kernels.compiler import inline, lean_kernel
+from graphsom.kernels.lanes import load, min_across, splat, store
 
 #: One cache line of totals a node. More lanes would push a frame's totals out of the first cache.
 LANES = 8
@@ -37,7 +38,7 @@ class _Edges(NamedTuple):
 
     indptr: np.ndarray
     sources: np.ndarray
-    tolls: np.ndarray
+    penalties: np.ndarray
 
 
 class Trellis:
@@ -49,10 +50,12 @@ class Trellis:
     def __init__(
         self, indptr: np.ndarray, predecessors: np.ndarray, edge_costs: np.ndarray | None = None
     ) -> None:
-        tolls = np.zeros(len(predecessors)) if edge_costs is None else edge_costs
-        self.n_nodes, self._tolled = len(indptr) - 1, edge_costs is not None
+        penalties = np.zeros(len(predecessors)) if edge_costs is None else edge_costs
+        self.n_nodes, self._has_penalties = len(indptr) - 1, edge_costs is not None
         self._edges = _Edges(
-            readonly(indptr, np.int64), readonly(predecessors, np.uint32), readonly(tolls, float)
+            readonly(indptr, np.int64),
+            readonly(predecessors, np.uint32),
+            readonly(penalties, float),
         )
 
     def forward(self, costs: np.ndarray, before: np.ndarray | None = None) -> np.ndarray:
@@ -112,7 +115,7 @@ class Trellis:
         at_once = max(1, _COSTS_AT_ONCE // totals[0].size)
         for t in range(0, len(totals), at_once):
             table = costs(frames[t : t + at_once].ravel())
-            _forward_abreast(totals, t, readonly(table, float), self._edges, self._tolled)
+            _forward_abreast(totals, t, readonly(table, float), self._edges, self._has_penalties)
         _trace_team(readonly(totals), firsts, lengths, self._edges, nodes)
 
     def _walk_alone(self, costs: Costs, first: int, nodes: np.ndarray) -> None:
@@ -144,17 +147,17 @@ class Trellis:
     def _bands(self) -> _Edges:
         """The edges into each band of `LANES` nodes, which as neighbours share most sources.
 
-        A source has a toll for each node of the band, infinite where it has no edge.
+        A source has a penalty for each node of the band, infinite where it has no edge.
         """
-        indptr, sources, tolls = self._edges
+        indptr, sources, penalties = self._edges
         bands, lanes = np.divmod(np.repeat(np.arange(self.n_nodes), np.diff(indptr)), LANES)
         pairs, places = np.unique(bands * self.n_nodes + sources, return_inverse=True)
-        band_tolls = aligned((len(pairs), LANES))
-        band_tolls.fill(np.inf)
-        np.minimum.at(band_tolls.reshape(-1), places * LANES + lanes, tolls)
+        band_penalties = aligned((len(pairs), LANES))
+        band_penalties.fill(np.inf)
+        np.minimum.at(band_penalties.reshape(-1), places * LANES + lanes, penalties)
         band_starts = np.arange(-(-self.n_nodes // LANES) + 1) * self.n_nodes
         band_sources = (pairs % self.n_nodes).astype(np.uint32)
-        return _Edges(np.searchsorted(pairs, band_starts), band_sources, band_tolls)
+        return _Edges(np.searchsorted(pairs, band_starts), band_sources, band_penalties)
 
 
 @lean_kernel
@@ -169,14 +172,14 @@ def _forward_alone(totals: np.ndarray, bands: _Edges) -> None:
         for band in range(len(bands.indptr) - 1):
             best = splat(np.inf, LANES)
             for edge in _edges_into(bands, band):
-                best = min(best, load(bands.tolls, edge, LANES) + before[bands.sources[edge]])
+                best = min(best, load(bands.penalties, edge, LANES) + before[bands.sources[edge]])
             here = t, band * LANES
             store(totals, here, best - floor + load(totals, here, LANES))
 
 
 @lean_kernel
 def _forward_abreast(
-    totals: np.ndarray, first: int, costs: np.ndarray, edges: _Edges, tolled: bool
+    totals: np.ndarray, first: int, costs: np.ndarray, edges: _Edges, penalized: bool
 ) -> None:
     """Work out totals from frame `first` on. `costs` has a row for each frame and lane."""
     n_nodes = totals.shape[1]
@@ -193,10 +196,12 @@ def _forward_abreast(
             floor = min(floor, load(before, node, LANES))
         for node in range(n_nodes):
             best = splat(np.inf, LANES)
-            if tolled:
+            if penalized:
                 for edge in _edges_into(edges, node):
-                    best = min(best, load(before, edges.sources[edge], LANES) + edges.tolls[edge])
-            else:  # Reading tolls of zero would take a fifth of the time.
+                    best = min(
+                        best, load(before, edges.sources[edge], LANES) + edges.penalties[edge]
+                    )
+            else:  # Reading penalties of zero would take a fifth of the time.
                 for edge in _edges_into(edges, node):
                     best = min(best, load(before, edges.sources[edge], LANES))
             store(totals, (t, node), best - floor + load(totals, (t, node), LANES))
@@ -222,7 +227,7 @@ def _trace(totals: np.ndarray, lane: int, edges: _Edges, following: int, nodes: 
                     best, least = node, totals[t, node, lane]
         else:
             for edge in _edges_into(edges, following):
-                total = totals[t, edges.sources[edge], lane] + edges.tolls[edge]
+                total = totals[t, edges.sources[edge], lane] + edges.penalties[edge]
                 if total < least:
                     best, least = edges.sources[edge], total
         nodes[t] = following = best

@@ -6,23 +6,14 @@ scores within a bound on the rounding error of the best stays a candidate. Overf
 infinite or NaN bounds, which exclude nothing, so the screen is never wrong, at worst useless.
 """
 
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from graphsom.kernels.arrays import COLUMNS
 from graphsom.kernels.compiler import inline
-from graphsom.kernels.lanes import (
-    SINGLES,
-    aligned,
-    convert,
-    fma,
-    interleave,
-    load,
-    splat,
-    sqrt,
-    store,
-)
-from graphsom.kernels.pairs import COLUMNS, COSINE, cells, padded
+from graphsom.kernels.lanes import SINGLES, convert, fma, interleave, load, splat, sqrt, store
+from graphsom.kernels.pairs import COSINE, cells
 
 #: The rows of a tile, 4 to the power of `_RIFFLES`. Their scores for four nodes fill half the
 #: registers, with AVX-512, AVX2 and NEON alike.
@@ -44,16 +35,6 @@ class Screen(NamedTuple):
     offsets: np.ndarray
     scores: np.ndarray
     tiles: np.ndarray
-
-    @classmethod
-    def sized(cls, n_nodes: int, n_columns: int) -> Self:
-        """Make room to screen this many nodes."""
-        return cls(
-            slopes=np.empty((n_nodes, padded(n_columns)), np.float32),
-            offsets=np.empty(n_nodes, np.float32),
-            scores=aligned((n_nodes + 3, ROWS), np.float32),  # Nodes are scored in fours.
-            tiles=aligned((2, (n_columns + 1) * ROWS), np.float32),
-        )
 
 
 @inline

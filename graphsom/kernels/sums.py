@@ -3,9 +3,10 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from graphsom.kernels.compiler import lean_kernel, readonly
-from graphsom.kernels.lanes import aligned, fma, load, splat, store, where
-from graphsom.kernels.pairs import COLUMNS, cells, padded
+from graphsom.kernels.arrays import COLUMNS, aligned, padded, readonly
+from graphsom.kernels.compiler import lean_kernel
+from graphsom.kernels.lanes import fma, load, splat, store, where
+from graphsom.kernels.pairs import cells
 
 
 def dense_sums(

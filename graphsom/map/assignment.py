@@ -11,7 +11,7 @@ from graphsom.data.dataset import Block, Dataset, Notes
 from graphsom.data.sequences import Sequences
 from graphsom.engine import Partitions
 from graphsom.map.encoding import Encoder, encode_block
-from graphsom.map.novelty import Judge, score_block
+from graphsom.map.novelty import NoveltyScorer, score_block
 from graphsom.space.prototypes import Prototypes
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ def assignment_tables(som: Map, data: Dataset) -> Partitions[pa.Table]:
     annotated = data.blocks.zip(data.row_notes())
     if isinstance(data, Sequences):
         parts = som.vector_codebook, som.edges
-        return annotated.map(_frames, Encoder.of(*parts), Judge.of(*parts), som.positions)
+        return annotated.map(_frames, Encoder.of(*parts), NoveltyScorer.of(*parts), som.positions)
     return annotated.map(_items, som.codebook, som.positions)
 
 
@@ -43,13 +43,13 @@ def _items(part: tuple[Block, Notes], codebook: Prototypes, positions: np.ndarra
 
 
 def _frames(
-    part: tuple[Block, Notes], encoder: Encoder, judge: Judge, positions: np.ndarray
+    part: tuple[Block, Notes], encoder: Encoder, scorer: NoveltyScorer, positions: np.ndarray
 ) -> pa.Table:
     block, notes = part
     paths = encode_block(block, encoder)
     steps = np.arange(len(block)) - np.repeat(paths.starts[:-1], np.diff(paths.starts))
     found = {**_place(paths.nodes, positions), "error": np.sqrt(paths.costs)}
-    found["novelty"] = score_block(block, judge).frames
+    found["novelty"] = score_block(block, scorer).frames
     return _table({"sequence": notes.ids, "step": steps, **found}, notes)
 
 

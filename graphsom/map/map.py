@@ -16,7 +16,7 @@ from graphsom.engine import Partitions, require_memory
 from graphsom.errors import InputError
 from graphsom.map.encoding import Encoder, Encoding, encode_block
 from graphsom.map.links import Links
-from graphsom.map.novelty import Judge, Novelty, score_block
+from graphsom.map.novelty import Novelty, NoveltyScorer, score_block
 from graphsom.map.streaming import Stream
 from graphsom.map.summary import as_html
 from graphsom.space.graphs import graph_of
@@ -193,8 +193,8 @@ class Map:
     def novelty(self, sequences: Any) -> Novelty:
         """How unlike the training data each frame and each sequence is, in order or in value.
 
-        The frames follow the walk that is cheapest when rare edges have tolls. A frame scores
-        its squared distance to its node beyond that to its nearest node, plus the toll of the
+        The frames follow the walk that is cheapest when rare edges have penalties. A frame scores
+        its squared distance to its node beyond that to its nearest node, plus the penalty of the
         edge that led there, plus its squared distance beyond two steps from every prototype.
         The unit is the mean squared step along the edges, and 0 is wholly familiar.
 
@@ -206,7 +206,9 @@ class Map:
         array([0. , 1.5])
         """
         prepared = self.prepare_sequences(sequences)
-        scores = prepared.blocks.map(score_block, Judge.of(self.vector_codebook, self.edges))
+        scores = prepared.blocks.map(
+            score_block, NoveltyScorer.of(self.vector_codebook, self.edges)
+        )
         return Novelty(scores if prepared.lazy else Partitions(scores.gather()))
 
     def stream(self, delay: int = 32) -> Stream:

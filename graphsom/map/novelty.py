@@ -16,7 +16,7 @@ from graphsom.space.vectors import VectorPrototypes
 
 # Both were chosen on training utterances of spoken digits and Japanese vowels.
 # The cost, in squared steps, of an edge that is e times as rare as its node's commonest move:
-_TOLL = 0.3
+_PENALTY = 0.3
 # How many steps a frame may lie from every prototype and still be familiar:
 _REACH = 2.0
 
@@ -34,31 +34,31 @@ class Scores:
 
 
 @dataclass(frozen=True)
-class Judge:
+class NoveltyScorer:
     """What a worker needs of a map in order to score novelty.
 
     Attributes
     ----------
     squared_step
         The mean squared length of a move from one node to another: the unit of all scores.
-    tolls
+    penalties
         The cost of the edge from each node to each, in that unit.
     """
 
     encoder: Encoder
     squared_step: float
-    tolls: csr_array
+    penalties: csr_array
 
     @classmethod
-    def of(cls, codebook: VectorPrototypes, edges: Links) -> Judge:
-        """The judge for a map with these prototypes and edges."""
+    def of(cls, codebook: VectorPrototypes, edges: Links) -> NoveltyScorer:
+        """The scorer for a map with these prototypes and edges."""
         moves = np.maximum(edges.counts, 1) * (edges.sources != edges.targets)
         squared_step = float(moves @ edges.lengths**2 / max(moves.sum(), 1))
         # Without a move, the spread of the prototypes is the only unit that the map has.
         squared_step = squared_step or float(np.mean(codebook.pairwise(np.arange(1)) ** 2)) or 1.0
-        tolls = _TOLL * _rarity(edges, moves, len(codebook))
-        encoder = Encoder.of(codebook, edges, tolls * squared_step)
-        return cls(encoder, squared_step, csr_array((tolls, (edges.sources, edges.targets))))
+        penalties = _PENALTY * _rarity(edges, moves, len(codebook))
+        encoder = Encoder.of(codebook, edges, penalties * squared_step)
+        return cls(encoder, squared_step, csr_array((penalties, (edges.sources, edges.targets))))
 
 
 def _rarity(edges: Links, moves: np.ndarray, n_nodes: int) -> np.ndarray:
@@ -75,15 +75,15 @@ def _rarity(edges: Links, moves: np.ndarray, n_nodes: int) -> np.ndarray:
     return np.log(np.maximum(commonest[edges.sources] / np.maximum(edges.counts, 1), 1))
 
 
-def score_block(block: Block, judge: Judge) -> Scores:
+def score_block(block: Block, scorer: NoveltyScorer) -> Scores:
     """The novelty of each frame of a prepared block of sequences."""
-    path = encode_block(block, judge.encoder)
-    nearest = np.square(judge.encoder.codebook.nearest(block)[1])
-    detour = np.maximum(path.costs - nearest, 0) / judge.squared_step
-    remoteness = np.square(np.maximum(np.sqrt(nearest / judge.squared_step) - _REACH, 0))
-    tolls = judge.tolls[np.roll(path.nodes, 1), path.nodes]
-    tolls[path.starts[:-1]] = 0
-    return Scores(detour + tolls + remoteness, path.starts)
+    path = encode_block(block, scorer.encoder)
+    nearest = np.square(scorer.encoder.codebook.nearest(block)[1])
+    detour = np.maximum(path.costs - nearest, 0) / scorer.squared_step
+    remoteness = np.square(np.maximum(np.sqrt(nearest / scorer.squared_step) - _REACH, 0))
+    penalties = scorer.penalties[np.roll(path.nodes, 1), path.nodes]
+    penalties[path.starts[:-1]] = 0
+    return Scores(detour + penalties + remoteness, path.starts)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -157,10 +157,10 @@ class SymbolDecoder(SequenceEstimator):
     def _decode(self, prepared: Sequences) -> np.ndarray:
         """The position in ``classes_`` of each frame's symbol."""
         targets, sources = np.nonzero(self.transitions_.T)
-        tolls = -self.transition_weight * np.log(self.transitions_[sources, targets])
+        penalties = -self.transition_weight * np.log(self.transitions_[sources, targets])
         indptr = np.searchsorted(targets, np.arange(len(self.transitions_) + 1))
         model = _Model(
-            self.map_.codebook, self.emissions_, self.variance_, Trellis(indptr, sources, tolls)
+            self.map_.codebook, self.emissions_, self.variance_, Trellis(indptr, sources, penalties)
         )
         states = prepared.blocks.map(_likeliest_states, model).gather()
         return self.state_classes_[np.concatenate(states)]

@@ -17,8 +17,7 @@ from graphsom.data.sequences import Sequences, as_sequences
 from graphsom.engine import Partitions, require_memory
 from graphsom.engine.scheduler import thread_count
 from graphsom.errors import InputError
-from graphsom.kernels.compiler import readonly
-from graphsom.kernels.lanes import aligned
+from graphsom.kernels.arrays import aligned, readonly
 from graphsom.kernels.warping import BUNDLE, warp_all, warp_pair
 
 FORMS = ("symmetric", "squared")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphsom.kernels.compiler import readonly
+from graphsom.kernels.arrays import readonly
 from graphsom.kernels.slopes import fit_slopes
 
 

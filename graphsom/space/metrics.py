@@ -13,12 +13,11 @@ from typing import Any
 
 import numpy as np
 
-from graphsom.kernels.balls import enclose
-from graphsom.kernels.compiler import readonly
-from graphsom.kernels.nearest import Balls, Ranking, rank_nodes
+from graphsom.kernels.arrays import readonly, scaled
+from graphsom.kernels.nearest import Balls, Ranking, enclose, rank_nodes
 from graphsom.kernels.online import Neighbourhood, pull_towards
 from graphsom.kernels.pairs import COSINE, EUCLIDEAN, MANHATTAN, measure_pairs
-from graphsom.kernels.panels import PANEL, Ruler, from_panels, safe_scale, scaled, to_panels
+from graphsom.kernels.panels import PANEL, DistanceTable, from_panels, safe_scale, to_panels
 from graphsom.kernels.paths import Trellis
 from graphsom.kernels.sums import dense_sums, sparse_sums
 
@@ -31,10 +30,10 @@ _MANY_NODES = 1000
 
 def distances(rows: Any, prototypes: np.ndarray, metric: str) -> np.ndarray:
     """The distance from every row to every prototype."""
-    ruler = Ruler(rows, prototypes, _CODES[metric])
+    distance_table = DistanceTable(rows, prototypes, _CODES[metric])
     table = np.empty((rows.shape[0], len(prototypes)))
     for run in _runs(*table.shape):
-        table[run] = ruler.table(run)
+        table[run] = distance_table.table(run)
     return table
 
 
@@ -129,10 +128,10 @@ def cheapest_paths(
     if edge_costs is None and len(predecessors) == len(prototypes) ** 2:
         nodes, lengths = nearest(frames, prototypes, metric, missing)
         return nodes, np.square(lengths)
-    ruler = Ruler(frames, prototypes, _CODES[metric])
+    distance_table = DistanceTable(frames, prototypes, _CODES[metric])
     # Without edge costs the unit is free, and this one keeps squares and their sums in range.
-    gain = ruler.scale * 2.0**-30 if edge_costs is None and metric != "cosine" else 1.0
-    costs = partial(ruler.squares, gain=gain)
+    gain = distance_table.scale * 2.0**-30 if edge_costs is None and metric != "cosine" else 1.0
+    costs = partial(distance_table.squares, gain=gain)
     nodes = Trellis(indptr, predecessors, edge_costs).cheapest_paths(costs, starts)
     return nodes, np.square(_distances_to(frames, prototypes, nodes, metric))
 
@@ -164,9 +163,12 @@ def _rank(
 
 
 def _rank_by_table(rows: Any, prototypes: np.ndarray, metric: str, ranks: int) -> Ranking:
-    ruler, ranking = Ruler(rows, prototypes, _CODES[metric]), Ranking.blank(rows.shape[0], ranks)
+    distance_table, ranking = (
+        DistanceTable(rows, prototypes, _CODES[metric]),
+        Ranking.blank(rows.shape[0], ranks),
+    )
     for run in _runs(rows.shape[0], len(prototypes)):
-        table = ruler.table(run)
+        table = distance_table.table(run)
         for rank in range(ranks):
             winners = np.arange(len(table)), table.argmin(axis=1)
             ranking.nodes[run, rank], ranking.distances[run, rank] = winners[1], table[winners]

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from graphsom.data.dataset import Block, Dataset
-from graphsom.kernels.compiler import readonly
+from graphsom.kernels.arrays import readonly
 from graphsom.kernels.medians import least_in_columns, sum_by_node
 from graphsom.space.lattice import node_blocks
 from graphsom.space.medians import with_runners_up

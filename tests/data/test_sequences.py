@@ -261,7 +261,7 @@ def test_bad_sequences_are_named(data, options, message):
 
 
 def test_a_sequence_too_long_for_memory_is_refused_before_it_is_read(tmp_path, monkeypatch):
-    monkeypatch.setattr(memory, "_TRIFLE", 0)
+    monkeypatch.setattr(memory, "_ALWAYS_FREE", 0)
     monkeypatch.setattr(memory, "_free", lambda: 1000)
     with pytest.raises(InputError, match=r"a sequence of 500 frames needs .*iB.* max_gap"):
         read_in_files(speech([2, 500]), [100], tmp_path, **BOTH)

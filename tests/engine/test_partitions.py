@@ -28,6 +28,15 @@ def test_lazy_parts_are_not_made_until_they_are_needed():
     assert made == [3]
 
 
+@pytest.mark.parametrize("n_parts", [1, 2, 9])
+def test_map_runs_nothing_until_results_are_asked_for(n_parts):
+    made = []
+    mapped = Partitions(range(n_parts)).map(made.append).zip(Partitions(range(n_parts))).map(len)
+    assert made == []
+    assert mapped.gather() == mapped.gather() == [2] * n_parts
+    assert sorted(made) == sorted([*range(n_parts)] * 2)
+
+
 @given(st.integers(1, 80))
 def test_reduce_keeps_the_order_of_the_parts(count):
     assert Partitions([[n] for n in range(count)]).reduce(add) == list(range(count))

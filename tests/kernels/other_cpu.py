@@ -10,7 +10,7 @@ import numpy as np
 from numba.core.dispatcher import Dispatcher
 from scipy.sparse import csr_array
 
-from graphsom.kernels import balls, lanes, nearest, online, pairs, panels, paths, sums
+from graphsom.kernels import lanes, nearest, online, pairs, panels, paths, sums
 from tests.kernels import test_nearest, test_online, test_paths, test_sums
 
 
@@ -35,7 +35,7 @@ def assembly_for(triple):
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     machine = llvm.Target.from_triple(triple).create_target_machine()
-    modules = balls, nearest, online, pairs, panels, paths, sums
+    modules = nearest, online, pairs, panels, paths, sums
     found = {
         each for module in modules for each in vars(module).values() if isinstance(each, Dispatcher)
     }

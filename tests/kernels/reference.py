@@ -44,22 +44,22 @@ def online_steps(rows, prototypes, metric, weights, rates, sigmas, lattice_dista
     return prototypes, error
 
 
-def walk_cost(walk, costs, tolls):
-    """``tolls[a, b]`` is the cost of the edge from a to b, infinite if there is none."""
+def walk_cost(walk, costs, penalties):
+    """``penalties[a, b]`` is the cost of the edge from a to b, infinite if there is none."""
     stays = [costs[frame, node] for frame, node in enumerate(walk)]
-    return math.fsum(stays + [tolls[a, b] for a, b in pairwise(walk)])
+    return math.fsum(stays + [penalties[a, b] for a, b in pairwise(walk)])
 
 
-def least_cost_of_all_walks(costs, tolls):
-    every_walk = product(range(len(tolls)), repeat=len(costs))
-    return min(walk_cost(walk, costs, tolls) for walk in every_walk)
+def least_cost_of_all_walks(costs, penalties):
+    every_walk = product(range(len(penalties)), repeat=len(costs))
+    return min(walk_cost(walk, costs, penalties) for walk in every_walk)
 
 
-def viterbi(costs, tolls):
-    """The textbook search, with back-pointers, on the whole matrix of tolls."""
+def viterbi(costs, penalties):
+    """The textbook search, with back-pointers, on the whole matrix of penalties."""
     totals, pointers = costs[0], []
     for row in costs[1:]:
-        arrivals = totals[:, None] + tolls
+        arrivals = totals[:, None] + penalties
         pointers.append(arrivals.argmin(axis=0))
         totals = arrivals.min(axis=0) + row
     walk = [totals.argmin()]

@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from graphsom.kernels import lanes
+from graphsom.kernels.arrays import aligned
 from graphsom.kernels.compiler import kernel
 from graphsom.kernels.lanes import load, store
 
@@ -40,6 +41,6 @@ def test_lanes_compute_as_numpy_does(dtype):
 
 @pytest.mark.parametrize("shape", [(1,), (3, 5), (100, 7, 2)])
 def test_aligned_zeros_start_on_a_cache_line(shape):
-    array = lanes.aligned(shape, np.float32)
+    array = aligned(shape, np.float32)
     assert_array_equal(array, np.zeros(shape, np.float32), strict=True)
     assert array.ctypes.data % 64 == 0

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from graphsom.kernels import medians
-from graphsom.kernels.compiler import readonly
+from graphsom.kernels.arrays import readonly
 
 CELLS = arrays(np.float64, st.tuples(*[st.integers(1, 9)] * 2), elements=st.integers(0, 4))
 

@@ -14,25 +14,25 @@ from tests.kernels import reference
 from tests.kernels.test_nearest import peak_bytes
 
 
-def random_tolls(rng, n_nodes, density, priced=False):
+def random_penalties(rng, n_nodes, density, priced=False):
     """A directed graph with self-loops, as the cost of each edge; infinite where there is none."""
     linked = (rng.random((n_nodes, n_nodes)) < density) | np.eye(n_nodes, dtype=bool)
     return np.where(linked, rng.random(linked.shape) * priced, np.inf)
 
 
-def as_edges(tolls):
-    targets, sources = np.nonzero(np.isfinite(tolls.T))
-    costs = tolls[sources, targets]
+def as_edges(penalties):
+    targets, sources = np.nonzero(np.isfinite(penalties.T))
+    costs = penalties[sources, targets]
     return (
-        np.searchsorted(targets, np.arange(len(tolls) + 1)),
+        np.searchsorted(targets, np.arange(len(penalties) + 1)),
         sources,
         costs if costs.any() else None,
     )
 
 
-def encode(frames, lengths, prototypes, tolls, metric="euclidean"):
+def encode(frames, lengths, prototypes, penalties, metric="euclidean"):
     starts = np.cumsum([0, *lengths])
-    return metrics.cheapest_paths(frames, starts, prototypes, metric, True, *as_edges(tolls))
+    return metrics.cheapest_paths(frames, starts, prototypes, metric, True, *as_edges(penalties))
 
 
 @given(
@@ -48,14 +48,14 @@ def test_no_walk_is_cheaper(n_nodes, lengths, density, priced, metric, stored, s
     rng = np.random.default_rng(seed)
     frames, prototypes = rng.normal(size=(sum(lengths), 3)), rng.normal(size=(n_nodes, 3))
     frames[rng.random(len(frames)) < 0.2, 0] = np.nan
-    tolls = random_tolls(rng, n_nodes, density, priced)
-    nodes, costs = encode(stored(frames), lengths, prototypes, tolls, metric)
+    penalties = random_penalties(rng, n_nodes, density, priced)
+    nodes, costs = encode(stored(frames), lengths, prototypes, penalties, metric)
 
     table = reference.distances(frames, prototypes, metric) ** 2
     assert_allclose(costs, table[np.arange(len(frames)), nodes])
     for first, stop in pairwise(np.cumsum([0, *lengths])):
-        least = reference.least_cost_of_all_walks(table[first:stop], tolls)
-        assert_allclose(reference.walk_cost(nodes[first:stop], table[first:stop], tolls), least)
+        least = reference.least_cost_of_all_walks(table[first:stop], penalties)
+        assert_allclose(reference.walk_cost(nodes[first:stop], table[first:stop], penalties), least)
 
 
 @pytest.mark.parametrize("priced", [False, True])
@@ -69,18 +69,18 @@ def check_textbook_paths(priced):
     rng = np.random.default_rng(0)
     lengths = [400, 1, *rng.integers(1, 120, size=40)]
     frames, prototypes = rng.normal(size=(sum(lengths), 4)), rng.normal(size=(53, 4))
-    tolls = random_tolls(rng, 53, 0.08, priced)
+    penalties = random_penalties(rng, 53, 0.08, priced)
     tables = np.split(cdist(frames, prototypes, "sqeuclidean"), np.cumsum(lengths)[:-1])
-    expected = np.concatenate([reference.viterbi(table, tolls) for table in tables])
-    assert_array_equal(encode(frames, lengths, prototypes, tolls)[0], expected)
+    expected = np.concatenate([reference.viterbi(table, penalties) for table in tables])
+    assert_array_equal(encode(frames, lengths, prototypes, penalties)[0], expected)
 
 
 def test_ties_fall_alike_alone_and_in_company():
     rng = np.random.default_rng(0)
     frames, prototypes = rng.integers(3, size=(2, 600, 2)) / 10
-    prototypes, tolls = prototypes[:20], random_tolls(rng, 20, 0.2)
-    alone = [encode(each, [30], prototypes, tolls)[0] for each in np.split(frames, 20)]
-    assert_array_equal(encode(frames, [30] * 20, prototypes, tolls)[0], np.concatenate(alone))
+    prototypes, penalties = prototypes[:20], random_penalties(rng, 20, 0.2)
+    alone = [encode(each, [30], prototypes, penalties)[0] for each in np.split(frames, 20)]
+    assert_array_equal(encode(frames, [30] * 20, prototypes, penalties)[0], np.concatenate(alone))
 
 
 def test_the_complete_graph_gives_the_nearest_nodes():
@@ -94,30 +94,30 @@ def test_the_complete_graph_gives_the_nearest_nodes():
 def test_the_unit_changes_no_path(size):
     rng = np.random.default_rng(0)
     frames, prototypes = rng.normal(size=(200, 4)), rng.normal(size=(30, 4))
-    tolls = random_tolls(rng, 30, 0.1)
-    expected, _ = encode(frames, [200], prototypes, tolls)
-    assert_array_equal(encode(frames * size, [200], prototypes * size, tolls)[0], expected)
+    penalties = random_penalties(rng, 30, 0.1)
+    expected, _ = encode(frames, [200], prototypes, penalties)
+    assert_array_equal(encode(frames * size, [200], prototypes * size, penalties)[0], expected)
 
 
 @pytest.mark.parametrize("copies", [1, 16])
 def test_a_costly_past_does_not_blur_a_fine_choice(copies):
     # Nodes 0 and 1 are a hair apart. Summed up, the far frames would round that hair away.
     prototypes = np.array([[0.0], [1e-6], [5.0]])
-    tolls = np.array([[0, 0, np.inf], [0, 0, 0], [0, 0, 0]])
+    penalties = np.array([[0, 0, np.inf], [0, 0, 0], [0, 0, 0]])
     frames = np.array([1e4] * 500 + [0, 1e-6, 1e-6, 0, 1e-6])[:, None]
-    nodes, _ = encode(np.tile(frames, (copies, 1)), [505] * copies, prototypes, tolls)
+    nodes, _ = encode(np.tile(frames, (copies, 1)), [505] * copies, prototypes, penalties)
     assert nodes[-5:].tolist() == [0, 1, 1, 0, 1]
 
 
 def test_a_long_sequence_takes_little_memory():
     n_nodes, n_frames = 420, 200_000
     ring = np.roll(np.eye(n_nodes, dtype=bool), 1, axis=1) | np.eye(n_nodes, dtype=bool)
-    tolls, prototypes = np.where(ring, 0, np.inf), np.arange(n_nodes, dtype=np.float64)[:, None]
+    penalties, prototypes = np.where(ring, 0, np.inf), np.arange(n_nodes, dtype=np.float64)[:, None]
     walk = np.cumsum(np.random.default_rng(0).integers(2, size=n_frames)) % n_nodes
     frames = prototypes[walk]
     frames[5::1000] += 3  # Nearer to another node, which the ring cannot reach in time.
-    encode(frames[:9], [9], prototypes, tolls)
-    (nodes, costs), peak = peak_bytes(lambda: encode(frames, [n_frames], prototypes, tolls))
+    encode(frames[:9], [9], prototypes, penalties)
+    (nodes, costs), peak = peak_bytes(lambda: encode(frames, [n_frames], prototypes, penalties))
     assert ring[nodes[:-1], nodes[1:]].all()
     assert costs.sum() <= np.square(frames - prototypes[walk]).sum()
     assert peak < n_frames * n_nodes / 2
@@ -132,9 +132,9 @@ def test_the_last_frame_can_decide_the_whole_path(monkeypatch):
 
 def test_a_sequence_can_come_in_portions():
     rng = np.random.default_rng(0)
-    costs, tolls = rng.random((60, 21)), random_tolls(rng, 21, 0.2, priced=True)
-    trellis = paths.Trellis(*as_edges(tolls))
+    costs, penalties = rng.random((60, 21)), random_penalties(rng, 21, 0.2, priced=True)
+    trellis = paths.Trellis(*as_edges(penalties))
     totals = trellis.forward(costs[:1])
     for first, stop in (1, 2), (2, 40), (40, 60):
         totals = np.vstack([totals, trellis.forward(costs[first:stop], totals[-1])])
-    assert_array_equal(trellis.trace(totals), reference.viterbi(costs, tolls))
+    assert_array_equal(trellis.trace(totals), reference.viterbi(costs, penalties))

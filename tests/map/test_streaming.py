@@ -41,14 +41,14 @@ def test_a_short_delay_gives_the_best_walk_that_keeps_its_word(seed, delay, at):
     rng = np.random.default_rng(seed)
     counts = random_counts(seed, 7, 0.1) + np.roll(np.eye(7, dtype=int), 1, axis=1)
     som, frames = counted_map(counts, rng.normal(size=(7, 2))), rng.normal(size=(30, 2))
-    tolls = np.where(counts + np.eye(7), 0, np.inf)
+    penalties = np.where(counts + np.eye(7), 0, np.inf)
     costs = ((frames[:, None] - som.prototypes) ** 2).sum(axis=2)
     expected = []
     for step in range(30):
         ahead = np.zeros(7)
         for row in costs[step + 1 : step + 1 + delay][::-1]:
-            ahead = (tolls + row + ahead).min(axis=1)
-        expected.append((costs[step] + ahead + (tolls[expected[-1]] if step else 0)).argmin())
+            ahead = (penalties + row + ahead).min(axis=1)
+        expected.append((costs[step] + ahead + (penalties[expected[-1]] if step else 0)).argmin())
     assert streamed(som.stream(delay), frames, at).tolist() == expected
 
 

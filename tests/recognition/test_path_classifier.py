@@ -32,10 +32,10 @@ def test_the_error_is_that_of_the_cheapest_walk_by_a_plain_search(fitted, stroke
     for som in fitted.maps_:
         (prepared,) = som.prepare([frames])
         costs = ((prepared[:, None] - som.codebook.vectors) ** 2).sum(axis=2)
-        tolls = np.where(som.distances() <= 1, 0, np.inf)
+        penalties = np.where(som.distances() <= 1, 0, np.inf)
         totals = costs[0]
         for row in costs[1:]:
-            totals = (totals[:, None] + tolls).min(axis=0) + row
+            totals = (totals[:, None] + penalties).min(axis=0) + row
         expected.append(totals.min() / len(frames))
     np.testing.assert_allclose(fitted.distances([frames])[0], expected)
 

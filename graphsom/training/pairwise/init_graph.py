@@ -7,7 +7,7 @@ import numpy as np
 
 from graphsom.data.dataset import Block
 from graphsom.data.dissimilarities import Dissimilarities
-from graphsom.kernels.compiler import readonly
+from graphsom.kernels.arrays import readonly
 from graphsom.kernels.medians import elastic_layout, largest_pairs
 from graphsom.space.lattice import RADIUS_SLACK, Lattice
 

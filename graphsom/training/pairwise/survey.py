@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphsom.data.dataset import Block, Dataset
-from graphsom.kernels.compiler import readonly
+from graphsom.kernels.arrays import readonly
 from graphsom.kernels.medians import summarize_rows
 
 
