@@ -33,6 +33,7 @@ nav:
       - Recognition: recognition.md
   - Guides:
       - Reading data: data.md
+      - Files: files.md
       - Matrices, items and metrics: dissimilarities.md
       - Maps and topologies: topologies.md
       - Plots and the report: views.md

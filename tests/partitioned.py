@@ -5,8 +5,11 @@ from itertools import pairwise
 import numpy as np
 
 from graphsom.data.dataset import Block
+from graphsom.data.labels import weights_for
+from graphsom.data.schema import Schema
 from graphsom.data.vectors import Vectors
 from graphsom.engine import Partitions
+from graphsom.io.reading import read
 
 
 def cut(rows, cuts, weights=None):
@@ -19,3 +22,9 @@ def cut(rows, cuts, weights=None):
     return Vectors(
         blocks=Partitions(blocks), block_rows=tuple(map(len, blocks)), n_columns=rows.shape[1]
     )
+
+
+def weighted(data, sample_weight):
+    """The data as an estimator reads it, with these weights."""
+    rows = read(data, Schema("vectors"))
+    return rows.with_weights(weights_for(sample_weight, rows))

@@ -11,11 +11,10 @@ from graphsom.analysis import graphs
 from graphsom.analysis.community import communities
 from graphsom.analysis.inputs import as_map, by_node, checked_groups, numbered_by_size
 from graphsom.analysis.nodes import hits
-from graphsom.engine import require_memory
+from graphsom.data.dataset import NO_NODE
 from graphsom.errors import InputError
-from graphsom.space.prototypes import Prototypes, look_up
-from graphsom.space.vectors import VectorPrototypes
-from graphsom.training.settings import whole_number
+from graphsom.settings import check, whole_number
+from graphsom.space.prototypes import Centres
 
 # The weight of a node without hits: enough to say which cluster it is nearest, and no more.
 _DEAD_WEIGHT = 1e-6
@@ -50,11 +49,11 @@ def cluster_nodes(model: Any, n_clusters: int, data: Any = None) -> pd.Series:
     J. Ward, "Hierarchical grouping to optimize an objective function", JASA, 1963.
     """
     som = as_map(model)
-    if whole_number("n_clusters", n_clusters, 1) > len(som):
+    check("n_clusters", n_clusters, whole_number(1))
+    if n_clusters > len(som):
         raise InputError(f"n_clusters is {n_clusters}, and the map has only {len(som)} nodes")
     sizes = np.ones(len(som)) if data is None else hits(som, data).to_numpy() + _DEAD_WEIGHT
-    codebook = som.codebook
-    centres = _Means(codebook) if isinstance(codebook, VectorPrototypes) else _Table(codebook)
+    centres = som.codebook.centres()
     return by_node(
         numbered_by_size(_ward(centres, sizes, graphs.undirected_lengths(som), n_clusters)),
         "cluster",
@@ -68,47 +67,21 @@ def cluster_labels(model: Any, data: Any, groups: Any = None) -> Any:
     ----------
     groups
         A group for each node, such as `cluster_nodes` gives. By default, the `communities`.
+
+    Returns
+    -------
+    array
+        A row with no value at all has -1 if the groups are whole numbers, or else is missing.
     """
     som = as_map(model)
     members, names = checked_groups(communities(som) if groups is None else groups, som)
-    return look_up(som.codebook.prepare(data), som.codebook, names.to_numpy()[members])
+    of_nodes = names.to_numpy()[members]
+    of_nodes = of_nodes.astype(np.int64) if of_nodes.dtype.kind == "u" else of_nodes
+    no_group = {"i": NO_NODE, "f": np.nan}.get(of_nodes.dtype.kind)
+    return som.codebook.look_up(som.prepare(data, by_row=True), of_nodes, no_group)
 
 
-class _Means:
-    """The centres of clusters of vectors."""
-
-    def __init__(self, codebook: VectorPrototypes) -> None:
-        self.vectors = codebook.vectors.copy()
-        if codebook.metric == "cosine":
-            self.vectors /= np.maximum(np.linalg.norm(self.vectors, axis=1, keepdims=True), 1e-300)
-
-    def squares(self, cluster: int, others: np.ndarray) -> np.ndarray:
-        return np.square(self.vectors[others] - self.vectors[cluster]).sum(axis=1)
-
-    def merge(self, kept: int, gone: int, share_gone: float) -> None:
-        self.vectors[kept] += share_gone * (self.vectors[gone] - self.vectors[kept])
-
-
-class _Table:
-    """Centres that are known only by their squared distances (Lance and Williams, 1967)."""
-
-    def __init__(self, codebook: Prototypes) -> None:
-        job = f"clustering {len(codebook):,} nodes by their dissimilarities"
-        require_memory(24 * len(codebook) ** 2, job, "use communities")
-        self.table = np.square(codebook.pairwise(np.arange(len(codebook))), dtype=np.float64)
-
-    def squares(self, cluster: int, others: np.ndarray) -> np.ndarray:
-        return self.table[cluster, others]
-
-    def merge(self, kept: int, gone: int, share_gone: float) -> None:
-        table, share_kept = self.table, 1 - share_gone
-        spread = share_kept * share_gone * table[kept, gone]
-        table[kept] = table[:, kept] = share_kept * table[kept] + share_gone * table[gone] - spread
-
-
-def _ward(
-    centres: _Means | _Table, sizes: np.ndarray, joined: csr_array, n_clusters: int
-) -> np.ndarray:
+def _ward(centres: Centres, sizes: np.ndarray, joined: csr_array, n_clusters: int) -> np.ndarray:
     """The cluster of each node, named by one of its nodes."""
     rows = np.split(joined.indices, joined.indptr[1:-1])
     neighbours = [set(row.tolist()) - {node} for node, row in enumerate(rows)]

@@ -11,8 +11,8 @@ from graphsom.analysis import graphs
 from graphsom.analysis.inputs import as_map, node_index, numbered_by_size
 from graphsom.errors import InputError
 from graphsom.map.map import Map
+from graphsom.settings import POSITIVE, check, one_of, seed_from
 from graphsom.space.graphs import seeded_igraph
-from graphsom.training.settings import one_of, seed_from
 
 METHODS = ("leiden", "infomap")
 
@@ -56,9 +56,10 @@ def communities(
     structure", PNAS, 2008.
     """
     som = as_map(model)
-    one_of("method", method, METHODS)
-    if not 0 < resolution < np.inf or (method == "infomap" and resolution != 1):
-        raise InputError(f"resolution is for 'leiden' and above 0; {method!r} got {resolution!r}")
+    check("method", method, one_of(*METHODS))
+    check("resolution", resolution, POSITIVE)
+    if method == "infomap" and resolution != 1:
+        raise InputError(f"resolution is for 'leiden'; {method!r} got {resolution!r}")
     ties = graphs.strengths(som)
     with seeded_igraph(seed_from(random_state)):
         groups = _leiden(ties, resolution) if method == "leiden" else _infomap(ties)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from graphsom.analysis import graphs
 from graphsom.analysis.inputs import as_map, by_node, node_index
-from graphsom.training.settings import seed_from
+from graphsom.settings import seed_from
 
 # Betweenness is exact up to this many nodes × edges, and starts from a sample of nodes beyond.
 _MOST_EDGE_VISITS = 3 * 10**7

@@ -7,6 +7,7 @@ import pandas as pd
 
 from graphsom.analysis.inputs import as_map, by_node
 from graphsom.data.dataset import Block
+from graphsom.data.labels import count_hits
 from graphsom.engine import add
 from graphsom.space.prototypes import Prototypes
 
@@ -49,4 +50,4 @@ def u_matrix(model: Any) -> pd.Series:
 
 
 def _hits(block: Block, codebook: Prototypes) -> np.ndarray:
-    return np.bincount(codebook.nearest(block)[0], minlength=len(codebook))
+    return count_hits(codebook.nearest(block)[0], len(codebook))

@@ -6,12 +6,13 @@ import numpy as np
 from scipy.stats import rankdata
 
 from graphsom.analysis.inputs import as_map
-from graphsom.data.dataset import Block, Dataset
+from graphsom.data.dataset import NO_NODE, Block, Dataset
 from graphsom.engine import require_memory
 from graphsom.errors import InputError
+from graphsom.io.reading import read
 from graphsom.map.map import Map
+from graphsom.settings import check, seed_from, whole_number
 from graphsom.space.prototypes import Prototypes
-from graphsom.training.settings import seed_from, whole_number
 
 _NEIGHBOURS = 5
 _SAMPLE = 1000
@@ -69,7 +70,7 @@ def continuity(
 
 def default_rank_scores(som: Map, data: Any, prepared: Dataset, random_state: Any) -> RankScores:
     """Both measures, with as many neighbours as few rows allow. NaN if the data allows none."""
-    rows = _drawn(prepared.n_rows, _SAMPLE, random_state)
+    rows, nodes = _drawn(som, prepared, _SAMPLE, random_state)
     try:
         in_data = som.codebook.among(data, rows)
     except InputError:
@@ -77,7 +78,7 @@ def default_rank_scores(som: Map, data: Any, prepared: Dataset, random_state: An
     if len(rows) < 3:
         return RankScores(np.nan, np.nan)
     k = min(_NEIGHBOURS, (len(rows) - 1) // 2)
-    return rank_scores(in_data, _on_lattice(som, prepared, rows), k)
+    return rank_scores(in_data, _on_lattice(som, nodes), k)
 
 
 def rank_scores(in_data: np.ndarray, on_map: np.ndarray, k: int) -> RankScores:
@@ -93,23 +94,29 @@ def rank_scores(in_data: np.ndarray, on_map: np.ndarray, k: int) -> RankScores:
 
 
 def _scores(som: Map, data: Any, k: int, sample: int, random_state: Any) -> RankScores:
-    data = som.read(data)
+    data = read(data, som.schema)
     prepared = som.prepare(data)
-    rows = _drawn(prepared.n_rows, whole_number("sample", sample, 3), random_state)
-    if 2 * whole_number("n_neighbours", k, 1) >= len(rows):
+    check("sample", sample, whole_number(3))
+    check("n_neighbours", k, whole_number(1))
+    rows, nodes = _drawn(som, prepared, sample, random_state)
+    if 2 * k >= len(rows):
         raise InputError(f"n_neighbours must be under half of the {len(rows)} rows, and is {k}")
     require_memory(100 * len(rows) ** 2, f"ranking {len(rows):,} rows", "pass a smaller sample=")
-    return rank_scores(som.codebook.among(data, rows), _on_lattice(som, prepared, rows), k)
+    return rank_scores(som.codebook.among(data, rows), _on_lattice(som, nodes), k)
 
 
-def _drawn(n_rows: int, sample: int, random_state: Any) -> np.ndarray:
+def _drawn(
+    som: Map, data: Dataset, sample: int, random_state: Any
+) -> tuple[np.ndarray, np.ndarray]:
+    """Some rows at random, less those that have no value, and their nodes."""
     generator = np.random.default_rng(seed_from(random_state))
-    return np.sort(generator.choice(n_rows, min(sample, n_rows), replace=False))
-
-
-def _on_lattice(som: Map, data: Dataset, rows: np.ndarray) -> np.ndarray:
+    rows = np.sort(generator.choice(data.n_rows, min(sample, data.n_rows), replace=False))
     owners = np.unique(np.searchsorted(data.block_starts, rows, side="right") - 1)
     nodes = np.concatenate(data.blocks.select(owners).map(_winners, som.codebook, rows).gather())
+    return rows[nodes != NO_NODE], nodes[nodes != NO_NODE]
+
+
+def _on_lattice(som: Map, nodes: np.ndarray) -> np.ndarray:
     distances = som.lattice.between(np.repeat(nodes, len(nodes)), np.tile(nodes, len(nodes)))
     # Equal distances on a hexagonal lattice differ by rounding, and must tie.
     return distances.reshape(len(nodes), -1).round(7)
@@ -117,8 +124,7 @@ def _on_lattice(som: Map, data: Dataset, rows: np.ndarray) -> np.ndarray:
 
 def _winners(block: Block, codebook: Prototypes, rows: np.ndarray) -> np.ndarray:
     local = rows[(rows >= block.first_row) & (rows < block.first_row + len(block))]
-    values = block.values[local - block.first_row]
-    return codebook.nearest(Block(values, has_missing=block.has_missing))[0]
+    return codebook.nearest(block.take(local - block.first_row))[0]
 
 
 def _expected_ranks(distances: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:

@@ -11,12 +11,14 @@ from graphsom.analysis.community import communities, components
 from graphsom.analysis.flow import dwell_times, entropy_rate, stationary_distribution
 from graphsom.analysis.importance import bottlenecks, hubs
 from graphsom.analysis.inputs import as_map
-from graphsom.analysis.labels import add_tallies, count_votes, majority
+from graphsom.analysis.labels import votes_of
 from graphsom.analysis.measures import quality
 from graphsom.analysis.nodes import hits
 from graphsom.analysis.wiring import wormholes
+from graphsom.data.labels import add_votes, majority
+from graphsom.io.reading import read
 from graphsom.map.map import Map
-from graphsom.training.settings import whole_number
+from graphsom.settings import check, whole_number
 
 
 def digest(
@@ -48,12 +50,12 @@ def digest(
         are tables. The flow through the map is given only if its edges have counts.
     """
     som = as_map(model)
-    top = whole_number("top", top, 1)
+    check("top", top, whole_number(1))
     groups = communities(som, method, random_state)
     by_community = groups.groupby("community").size().to_frame("nodes")
     found: dict[str, Any] = {"map": _overview(som, groups)}
     if data is not None:
-        data = som.read(data)
+        data = read(data, som.schema)
         found["quality"] = quality(som, data, random_state=random_state).to_dict()
         found["quality"]["dead_nodes"] = int(found["quality"]["dead_nodes"])
         by_community = by_community.join(_contents(som, data, groups.community.to_numpy()))
@@ -93,10 +95,10 @@ def _overview(som: Map, groups: pd.DataFrame) -> dict[str, Any]:
 def _contents(som: Map, data: Any, groups: np.ndarray) -> pd.DataFrame:
     """The hits of each group of nodes and, if the data has labels, its commonest."""
     contents = hits(som, data).groupby(groups).sum().to_frame()
-    if som.prepare(data).row_notes().select([0]).gather()[0].labels is None:
+    if som.prepare(data).row_info().first().labels is None:
         return contents
-    votes = count_votes(som, data, None)
-    votes = add_tallies(votes.set_column(0, "node", [groups[votes["node"].to_numpy()]]))
+    votes = votes_of(som, data, None)
+    votes = add_votes(votes.set_column(0, "node", [groups[votes["node"].to_numpy()]]))
     return contents.join(majority(votes, len(contents))[["label", "purity"]])
 
 
@@ -106,5 +108,5 @@ def _stored_contents(nodes: pa.Table, groups: np.ndarray) -> pd.DataFrame:
     if "label" not in nodes.column_names:
         return contents
     votes = pa.table({"node": groups, "label": nodes["label"], "count": nodes["hits"]})
-    votes = add_tallies(votes.drop_null())
+    votes = add_votes(votes.drop_null())
     return contents.join(majority(votes, len(contents)).label)

@@ -12,10 +12,12 @@ from graphsom.analysis.inputs import as_map
 from graphsom.analysis.measures import topographic_error
 from graphsom.data.sequences import Sequences
 from graphsom.errors import InputError
-from graphsom.map.links import Links
+from graphsom.io.reading import read
 from graphsom.map.map import Map
+from graphsom.settings import POSITIVE, check, number
 from graphsom.space.lattice import RADIUS_SLACK
 from graphsom.topologies import Edges
+from graphsom.topologies.wiring import Links
 
 
 def edges(model: Any) -> pd.DataFrame:
@@ -54,8 +56,7 @@ def wormholes(model: Any, min_distance: float | None = None) -> pd.DataFrame:
     som = as_map(model)
     if min_distance is None:
         min_distance = max(2, som.lattice.span / 2)
-    if not min_distance > 0:
-        raise InputError(f"min_distance must be above 0, not {min_distance!r}")
+    check("min_distance", min_distance, POSITIVE)
     table = edges(som)
     far = table[table.lattice_distance >= min_distance - RADIUS_SLACK]
     return far.sort_values(["count", "lattice_distance"], ascending=False)
@@ -69,11 +70,8 @@ def prune(model: Any, min_count: int = 2, min_weight: float = 0.0) -> Map:
     som = as_map(model)
     if not graphs.is_learned(som):
         raise InputError(f"only edges with counts can be rare, and {som.topology} edges have none")
-    if not (min_count >= 0 and 0 <= min_weight <= 1):
-        raise InputError(
-            f"min_count must be 0 or more and min_weight from 0 to 1, "
-            f"not {min_count!r} and {min_weight!r}"
-        )
+    check("min_count", min_count, number(0))
+    check("min_weight", min_weight, number(0, 1))
     links = som.edges
     kept = (links.counts >= min_count) & (links.weights >= min_weight)
     kept |= links.sources == links.targets
@@ -99,6 +97,8 @@ def compare(first: Any, second: Any, data: Any = None) -> pd.DataFrame:
             f"the maps must have the same nodes, and are on a {maps[0].lattice} and a "
             f"{maps[1].lattice}; rewire gives one map other edges"
         )
+    if data is not None and maps[0].codebook is maps[1].codebook:
+        data = read(data, maps[0].schema)
     rows = [_beside(som, other, data) for som, other in (maps, maps[::-1])]
     return pd.DataFrame(rows, pd.Index(["first", "second"], name="map"))
 
@@ -120,8 +120,8 @@ def _beside(som: Map, other: Map, data: Any) -> dict[str, Any]:
         "components": components(som).component.max() + 1,
     }
     if data is not None:
-        data = som.read(data)
+        data = read(data, som.schema)
         row["topographic_error"] = topographic_error(som, data)
-        if isinstance(som.prepare(data), Sequences):
+        if isinstance(data, Sequences):
             row["path_error"] = som.encode(data).error
     return row

@@ -6,6 +6,7 @@ from typer import Argument, Option
 
 from graphsom.cli import options as opt
 from graphsom.cli.app import app, example
+from graphsom.cli.inputs import CUTTING, reads, report_reading
 from graphsom.cli.output import print_json, print_record, print_table, remark
 from graphsom.errors import InputError
 
@@ -22,7 +23,9 @@ _HEADINGS = {
 @app.command(
     epilog=example("graphsom analyze speech", "graphsom analyze speech test.parquet --format json")
 )
+@reads(*CUTTING)
 def analyze(
+    reading: dict[str, Any],
     name: opt.StoredName,
     data: Annotated[
         str | None, Argument(metavar="DATA", help="Measure the map's quality on this data.")
@@ -32,9 +35,6 @@ def analyze(
         str, Option("--method", metavar="METHOD", help="For communities: leiden or infomap.")
     ] = "leiden",
     top: Annotated[int, Option(metavar="N", help="The most rows of each table.")] = 10,
-    sequence: opt.SequenceColumn = None,
-    order: opt.OrderColumn = None,
-    max_gap: opt.MaxGap = None,
     seed: opt.Seed = 0,
     scheduler: opt.Scheduler = None,
     style: opt.OutputFormat = opt.Format.table,
@@ -42,7 +42,7 @@ def analyze(
     """Print a saved map's communities, flow, hubs, bottlenecks and wormholes.
 
     With DATA, also print the map's quality. The data is read as the training data was, unless
-    --sequence or --order says otherwise.
+    an option says otherwise.
     """
     import graphsom as gs
     from graphsom.engine.cluster import connect
@@ -50,10 +50,12 @@ def analyze(
     with gs.open_store(store) as opened:
         som, nodes = opened.load_map(name), opened.table(name, "nodes")
     with connect(scheduler):
-        roles = opt.given(sequence=sequence, order=order, max_gap=max_gap)
-        if roles and data is None:
-            raise InputError("--sequence, --order and --max-gap say how to read DATA; give it")
-        rows = None if data is None else som.read(data, **roles)
+        if reading and data is None:
+            raise InputError(
+                f"--{next(iter(reading)).replace('_', '-')} says how to read DATA; give it"
+            )
+        if (rows := None if data is None else som.read(data, **reading)) is not None:
+            report_reading(rows, chose_columns=False)
         digest = gs.analysis.digest(
             som, rows, nodes=nodes, top=top, method=method, random_state=seed
         )

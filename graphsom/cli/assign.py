@@ -7,12 +7,15 @@ from typer import Option
 
 from graphsom.cli import options as opt
 from graphsom.cli.app import app, example
+from graphsom.cli.inputs import CUTTING, reads, report_reading
 from graphsom.cli.output import remark
 from graphsom.errors import InputError
 
 
 @app.command(epilog=example("graphsom assign speech new.parquet --out paths.parquet"))
+@reads(*CUTTING)
 def assign(
+    reading: dict[str, Any],
     name: opt.StoredName,
     data: opt.Data,
     out: Annotated[
@@ -23,19 +26,17 @@ def assign(
         ),
     ],
     store: opt.Store = opt.DEFAULT_STORE,
-    sequence: opt.SequenceColumn = None,
-    order: opt.OrderColumn = None,
-    max_gap: opt.MaxGap = None,
     scheduler: opt.Scheduler = None,
 ) -> None:
     """Write the node of each row, or the path of each sequence, on a saved map.
 
-    The data is read as the training data was, unless --sequence or --order says otherwise.
+    The data is read as the training data was, unless an option says otherwise. A row with no
+    value at all has the node -1.
     """
     import graphsom as gs
-    from graphsom.data.parts import parts_folder
-    from graphsom.data.writing import write_tables
     from graphsom.engine.cluster import connect
+    from graphsom.engine.folders import parts_folder
+    from graphsom.io.writing import write_tables
     from graphsom.map.assignment import assignment_tables
 
     opt.check_destination(out, data)
@@ -45,9 +46,9 @@ def assign(
     if not isinstance(som, gs.Map):
         raise InputError(f"{name!r} is a classifier and has no one map; use 'graphsom classify'")
     with connect(scheduler):
-        roles = opt.given(sequence=sequence, order=order, max_gap=max_gap)
-        prepared = som.prepare(som.read(data, **roles))
-        tables = assignment_tables(som, prepared)
+        report_reading(rows := som.read(data, **reading), chose_columns=False)
+        prepared = som.codebook.prepare(rows)
+        tables = assignment_tables(prepared, som.codebook, som.edges, som.positions)
         if isinstance(model, gs.SOMClassifier):
             tables = tables.map(_with_prediction, model.node_classes)
         if out.suffix:
@@ -59,4 +60,7 @@ def assign(
 
 
 def _with_prediction(table: Any, node_classes: Any) -> Any:
-    return table.append_column("predicted", [node_classes[table["node"].to_numpy()]])
+    import pyarrow as pa
+
+    nodes = table["node"].to_numpy()
+    return table.append_column("predicted", pa.array(node_classes[nodes], mask=nodes < 0))

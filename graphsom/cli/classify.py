@@ -8,7 +8,8 @@ from typer import Option
 
 from graphsom.cli import options as opt
 from graphsom.cli.app import app, example, fit
-from graphsom.cli.output import print_record, print_table, remark, report_columns
+from graphsom.cli.inputs import CUTTING, DESCRIBING, reads, report_reading
+from graphsom.cli.output import print_record, print_table, remark
 from graphsom.errors import InputError
 
 
@@ -28,7 +29,9 @@ class Method(StrEnum):
         "graphsom fit classifier days/ --label activity --method symbols --name activities",
     ),
 )
+@reads("columns", "metadata", "metadata_id", *CUTTING)
 def fit_classifier(
+    reading: dict[str, Any],
     data: opt.Data,
     name: opt.NewName,
     label: Annotated[
@@ -40,11 +43,6 @@ def fit_classifier(
     ],
     store: opt.Store = opt.DEFAULT_STORE,
     replace: opt.Replace = False,
-    columns: opt.Columns = None,
-    sequence: opt.SequenceColumn = None,
-    order: opt.OrderColumn = None,
-    max_gap: opt.MaxGap = None,
-    metadata: opt.Metadata = None,
     pattern: Annotated[
         str | None, Option(metavar="FIELDS", help="What WAV files' names hold: {word}_{speaker}.")
     ] = None,
@@ -67,7 +65,7 @@ def fit_classifier(
     sides = opt.parse_shape(shape)
     if templates is not None and method is not Method.templates:
         raise InputError("--templates belongs to --method templates")
-    if (pattern or sample_rate) and any((columns, sequence, order, max_gap)):
+    if (pattern or sample_rate) and reading.keys() - DESCRIBING:
         raise InputError("--pattern and --sample-rate are for WAV files, which have no columns")
     import graphsom as gs
     from graphsom.engine.cluster import connect
@@ -81,15 +79,13 @@ def fit_classifier(
     with gs.open_store(store) as opened:
         opened.check_name(name, replace)
         with connect(scheduler):
-            notes: dict[str, Any] = {"label": label, "metadata": metadata}
             if pattern or sample_rate:
-                sequences = gs.read_audio(data, pattern=pattern, sample_rate=sample_rate, **notes)
-            else:
-                chosen = opt.parse_columns(columns)
-                sequences = gs.read_sequences(
-                    data, sequence, order, chosen, max_gap=max_gap, **notes
+                sequences = gs.read_audio(
+                    data, label=label, pattern=pattern, sample_rate=sample_rate, **reading
                 )
-            report_columns(sequences)
+            else:
+                sequences = gs.read_sequences(data, label=label, **reading)
+            report_reading(sequences)
             opened.save(name, model.fit(sequences), data=sequences, replace=replace)
     summary = {"name": name, "kind": type(model).__name__, "sequences": len(sequences)}
     print_record({**summary, "classes": model.classes_.tolist()}, style)
@@ -101,22 +97,21 @@ def fit_classifier(
         "graphsom classify words new.csv --out labels.csv",
     )
 )
+@reads(*CUTTING)
 def classify(
+    reading: dict[str, Any],
     name: opt.StoredName,
     data: opt.Data,
     out: Annotated[
         Path | None, Option(metavar="FILE", help="Write to this .parquet, .csv or .tsv file.")
     ] = None,
     store: opt.Store = opt.DEFAULT_STORE,
-    sequence: opt.SequenceColumn = None,
-    order: opt.OrderColumn = None,
-    max_gap: opt.MaxGap = None,
     scheduler: opt.Scheduler = None,
     style: opt.OutputFormat = opt.Format.table,
 ) -> None:
     """Label sequences with a saved classifier, or cut them into symbols with a saved decoder.
 
-    The data is read as the training data was, unless --sequence or --order says otherwise.
+    The data is read as the training data was, unless an option says otherwise.
     If it has labels of its own, they are shown too, and the score.
     """
     if out:
@@ -124,8 +119,8 @@ def classify(
     import pyarrow as pa
 
     import graphsom as gs
-    from graphsom.data.writing import write_tables
     from graphsom.engine.cluster import connect
+    from graphsom.io.writing import write_tables
     from graphsom.recognition.base import SequenceEstimator
 
     with gs.open_store(store) as opened:
@@ -133,8 +128,8 @@ def classify(
     if not isinstance(model, SequenceEstimator):
         raise InputError(f"{name!r} is no classifier of sequences; use 'graphsom assign'")
     with connect(scheduler):
-        roles = opt.given(sequence=sequence, order=order, max_gap=max_gap)
-        sequences = model.read(data, **roles).kept()
+        sequences = model.read(data, **reading).kept()
+        report_reading(sequences, chose_columns=False)
         describe = _symbols if isinstance(model, gs.SymbolDecoder) else _classes
         table = pa.table(describe(model, sequences))
     if out:
@@ -145,32 +140,32 @@ def classify(
 
 
 def _classes(model: Any, sequences: Any) -> dict[str, Any]:
-    notes = sequences.item_notes()
+    info = sequences.item_info()
     if hasattr(model, "predict_proba"):
         scores = model.predict_proba(sequences)
         best, score = scores.argmax(axis=1), {"probability": scores.max(axis=1)}
     else:
         scores = model.distances(sequences)
         best, score = scores.argmin(axis=1), {"distance": scores.min(axis=1)}
-    columns = {"id": notes.ids, "predicted": model.classes_[best], **score}
-    if notes.labels is not None:
-        columns["label"] = notes.labels
-        _report_accuracy(notes.labels.to_pylist(), model.classes_[best].tolist(), model.classes_)
+    columns = {"id": info.ids, "predicted": model.classes_[best], **score}
+    if info.labels is not None:
+        columns["label"] = info.labels
+        _report_accuracy(info.labels.to_pylist(), model.classes_[best].tolist(), model.classes_)
     return columns
 
 
 def _report_accuracy(labels: list[Any], predicted: list[Any], classes: Any) -> None:
-    from graphsom.recognition.labels import as_text
+    from graphsom.data.labels import label_text
 
     pairs = [
-        (as_text(label), as_text(guess))
+        (label_text(label), label_text(guess))
         for label, guess in zip(labels, predicted, strict=True)
         if label is not None
     ]
     if pairs:
         right = sum(label == guess for label, guess in pairs)
         remark(f"Right: {right:,} of {len(pairs):,} ({right / len(pairs):.1%})")
-    if unseen := sorted({label for label, _ in pairs} - set(map(as_text, classes.tolist()))):
+    if unseen := sorted({label for label, _ in pairs} - set(map(label_text, classes.tolist()))):
         listed = ", ".join(unseen[:10]) + ", ..." * (len(unseen) > 10)
         remark(f"Labels that were not in training, and so count as wrong: {listed}")
 
@@ -179,6 +174,6 @@ def _symbols(model: Any, sequences: Any) -> dict[str, Any]:
     from pandas import notna
 
     labels = sequences.frame_labels
-    if labels is not None and all(notna(each).all() for each in labels):
+    if labels is not None and any(notna(each).any() for each in labels):
         remark(f"Symbol error rate: {1 - model.score(sequences):.1%}")
     return {name: column.to_numpy() for name, column in model.segments(sequences).items()}

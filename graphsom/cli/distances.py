@@ -1,12 +1,13 @@
 """``graphsom distances``."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from graphsom.cli import options as opt
 from graphsom.cli.app import app, example
+from graphsom.cli.inputs import CUTTING, reads, report_reading
 from graphsom.cli.output import print_record
 
 
@@ -16,23 +17,22 @@ from graphsom.cli.output import print_record
         "graphsom fit median genes-matrix --name genes",
     )
 )
+@reads("columns", "id", *CUTTING)
 def distances(
+    reading: dict[str, Any],
     items: Annotated[
         str,
-        Argument(metavar="ITEMS", help="FASTA, a string a line, a graph, or a table of frames."),
+        Argument(metavar="ITEMS", help="FASTA, a string a line, a graph, or a table."),
     ],
     metric: Annotated[
         str,
         Option(
             metavar="NAME",
-            help="edit, p-distance, jukes-cantor, kmer[:K], dtw[:squared] "
-            "or shortest-path[:ATTRIBUTE].",
+            help="edit, p-distance, jukes-cantor, kmer[:K], dtw[:squared], "
+            "shortest-path[:ATTRIBUTE], or one of SciPy's names.",
         ),
     ],
     out: Annotated[Path, Option(metavar="DIR", help="A new or empty folder.")],
-    sequence: opt.SequenceColumn = None,
-    order: opt.OrderColumn = None,
-    columns: opt.Columns = None,
     scheduler: opt.Scheduler = None,
     style: opt.OutputFormat = opt.Format.table,
 ) -> None:
@@ -42,15 +42,19 @@ def distances(
     For dtw, --sequence and --order say how the table's rows make sequences.
     """
     import graphsom as gs
-    from graphsom.data.parts import require_free_folder
+    from graphsom.data.schema import Schema
     from graphsom.engine.cluster import connect
+    from graphsom.engine.folders import require_free_folder
+    from graphsom.io.reading import read
+    from graphsom.metrics.registry import metric_class
 
     require_free_folder(out)
     with connect(scheduler):
-        source: str | gs.Sequences = items
-        if sequence or order or columns:
-            source = gs.read_sequences(items, sequence, order, opt.parse_columns(columns))
-        matrix = gs.item_distances(source, metric)
+        found = read(
+            items, Schema("items", item_kind=metric_class(metric).item_kind), tell=False, **reading
+        )
+        report_reading(found)
+        matrix = gs.item_distances(found, metric)
         n_bytes = matrix.to_parquet(out)
     written = {"items": len(matrix), "files": len(matrix.block_rows), "bytes": n_bytes}
     print_record({"folder": str(out), "metric": metric, **written}, style)

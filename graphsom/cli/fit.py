@@ -1,13 +1,13 @@
 """``graphsom fit som`` and ``graphsom fit time``."""
 
-from collections.abc import Callable
 from typing import Annotated, Any
 
 from typer import Context, Option
 
 from graphsom.cli import options as opt
 from graphsom.cli.app import example, fit
-from graphsom.cli.output import print_record, report_columns
+from graphsom.cli.inputs import CUTTING, DESCRIBING, reads, report_reading
+from graphsom.cli.output import print_record
 from graphsom.errors import InputError
 
 
@@ -24,22 +24,14 @@ from graphsom.errors import InputError
     help="Train a map of the rows of a table.",
     epilog=example("graphsom fit som wine.csv --scale --label class --shape 10x8 --name wine"),
 )
+@reads("columns", "id", "weight", *DESCRIBING, *CUTTING)
 def fit_vectors(
+    reading: dict[str, Any],
     context: Context,
     data: opt.Data,
     name: opt.NewName,
     store: opt.Store = opt.DEFAULT_STORE,
     replace: opt.Replace = False,
-    columns: opt.Columns = None,
-    id_column: opt.IdColumn = None,
-    sequence: opt.SequenceColumn = None,
-    order: opt.OrderColumn = None,
-    max_gap: opt.MaxGap = None,
-    label: opt.Label = None,
-    metadata: opt.Metadata = None,
-    weight: Annotated[
-        str | None, Option(metavar="COLUMN", help="The column with each row's weight.")
-    ] = None,
     scale: Annotated[bool, Option("--scale", help="Standardize each column.")] = False,
     differences: Annotated[
         int, Option(metavar="N", help="Append N orders of differences in time.")
@@ -64,10 +56,10 @@ def fit_vectors(
     style: opt.OutputFormat = opt.Format.table,
 ) -> None:
     in_time = context.info_name == "time"
-    in_sequences = in_time or any((sequence, order, max_gap, differences))
+    in_sequences = in_time or differences or reading.keys() & CUTTING
     if time_epochs is not None and not in_time:
         raise InputError("--time-epochs belongs to 'graphsom fit time'")
-    if in_sequences and (id_column or weight):
+    if in_sequences and reading.keys() & {"id", "weight"}:
         raise InputError("--id and --weight are for single rows; --sequence names sequences")
     settings = opt.given(
         shape=opt.parse_shape(shape),
@@ -85,23 +77,14 @@ def fit_vectors(
     )
     import graphsom as gs
 
-    def read() -> Any:
-        common = opt.given(columns=opt.parse_columns(columns), label=label, metadata=metadata)
-        rows: gs.Sequences | gs.Vectors
-        if in_sequences:
-            rows = gs.read_sequences(data, sequence, order, max_gap=max_gap, **common)
-        else:
-            rows = gs.read_vectors(data, id=id_column, weight=weight, **common)
-        report_columns(rows)
-        return rows
-
     estimator = (gs.TimeSOM if in_time else gs.SOM)(**settings)
-    fit_and_save(estimator, read, name, store, replace, checkpoint, scheduler, style)
+    fit_and_save(estimator, data, reading, name, store, replace, checkpoint, scheduler, style)
 
 
 def fit_and_save(
     estimator: Any,
-    read: Callable[[], Any],
+    source: str,
+    reading: dict[str, Any],
     name: str,
     location: str,
     replace: bool,
@@ -112,11 +95,13 @@ def fit_and_save(
     """What every ``fit`` of a map does: check the name, read, train, save, and say what came."""
     import graphsom as gs
     from graphsom.engine.cluster import connect
+    from graphsom.io.reading import read
 
     with gs.open_store(location) as store:
         store.check_name(name, replace)
         with connect(scheduler):
-            data = read()
+            data = read(source, estimator._training_schema(), tell=False, **reading)
+            report_reading(data)
             estimator.fit(data, checkpoint=checkpoint)
             store.save(name, estimator, data=data, replace=replace)
     fitted = estimator.map_

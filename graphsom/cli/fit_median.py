@@ -7,8 +7,7 @@ from typer import Argument, Option
 from graphsom.cli import options as opt
 from graphsom.cli.app import example, fit
 from graphsom.cli.fit import fit_and_save
-from graphsom.cli.output import report_columns
-from graphsom.errors import InputError
+from graphsom.cli.inputs import CUTTING, DESCRIBING, OF_PAIRS, reads
 
 
 @fit.command(
@@ -19,12 +18,14 @@ from graphsom.errors import InputError
         "graphsom fit median aligned.fasta --metric p-distance --shape 20x20 --name genes",
     ),
 )
+@reads("columns", "id", *DESCRIBING, *CUTTING, *OF_PAIRS)
 def fit_median(
+    reading: dict[str, Any],
     data: Annotated[
         str,
         Argument(
             metavar="DATA",
-            help="A matrix; with --metric, FASTA, a string a line, a graph or a table of frames.",
+            help="A matrix; with --metric, FASTA, a string a line, a graph or a table.",
         ),
     ],
     name: opt.NewName,
@@ -35,14 +36,10 @@ def fit_median(
         Option(
             "--metric",
             metavar="METRIC",
-            help="For items: edit, p-distance, jukes-cantor, kmer, shortest-path or dtw.",
+            help="For items: edit, p-distance, jukes-cantor, kmer, shortest-path or dtw. "
+            "For rows: any of SciPy's names.",
         ),
     ] = "precomputed",
-    sequence: opt.SequenceColumn = None,
-    order: opt.OrderColumn = None,
-    columns: opt.Columns = None,
-    label: opt.Label = None,
-    metadata: opt.Metadata = None,
     shape: opt.Shape = None,
     lattice: opt.LatticeKind = None,
     wrap: opt.Wrap = False,
@@ -71,9 +68,6 @@ def fit_median(
     scheduler: opt.Scheduler = None,
     style: opt.OutputFormat = opt.Format.table,
 ) -> None:
-    by_warping = metric.partition(":")[0] == "dtw"
-    if any((sequence, order, columns)) and not by_warping:
-        raise InputError("--sequence, --order and --columns belong to --metric dtw")
     settings = opt.given(
         shape=opt.parse_shape(shape),
         metric=metric,
@@ -90,19 +84,6 @@ def fit_median(
     )
     import graphsom as gs
 
-    def read() -> Any:
-        if by_warping:
-            frames = gs.read_sequences(
-                data,
-                sequence,
-                order,
-                columns=opt.parse_columns(columns),
-                label=label,
-                metadata=metadata,
-            )
-            report_columns(frames)
-            return frames
-        reader = gs.read_dissimilarities if metric == "precomputed" else gs.read_items
-        return reader(data, label=label, metadata=metadata)
-
-    fit_and_save(gs.MedianSOM(**settings), read, name, store, replace, checkpoint, scheduler, style)
+    fit_and_save(
+        gs.MedianSOM(**settings), data, reading, name, store, replace, checkpoint, scheduler, style
+    )

@@ -1,7 +1,6 @@
 """Options that several commands share, so that each has one name and one meaning."""
 
 import re
-from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -21,58 +20,44 @@ class Format(StrEnum):
     json = "json"
 
 
-def _text(metavar: str, description: str, *names: str) -> Any:
+def text_option(metavar: str, description: str, *names: str) -> Any:
+    """An option whose default goes without saying."""
     return Option(*names, metavar=metavar, help=description, show_default=False)
 
 
 Data = Annotated[str, Argument(metavar="DATA", help="A file, a folder, a glob or an fsspec URL.")]
 StoredName = Annotated[str, Argument(metavar="NAME", help="The name in the store.")]
-NewName = Annotated[str, _text("NAME", "The name to save under.", "--name")]
+NewName = Annotated[str, text_option("NAME", "The name to save under.", "--name")]
 Store = Annotated[
     str,
     Option("--store", metavar="DIR", envvar="GRAPHSOM_STORE", help="A folder, or bolt://host."),
 ]
 Replace = Annotated[bool, Option("--replace", help="Replace what is saved under this name.")]
 OutputFormat = Annotated[Format, Option("--format", help="How to print the result.")]
-Scheduler = Annotated[str | None, _text("ADDRESS", "Run on this Dask cluster.", "--scheduler")]
-
-Columns = Annotated[
-    list[str] | None,
-    _text("A,B,...", "The columns to train on. By default, all measurements.", "--columns"),
-]
-IdColumn = Annotated[str | None, _text("COLUMN", "The column that names each row.", "--id")]
-SequenceColumn = Annotated[
-    str | None, _text("COLUMN", "The column that says which sequence a row is of.", "--sequence")
-]
-OrderColumn = Annotated[
-    str | None, _text("COLUMN", "The column that orders a sequence's rows.", "--order")
-]
-MaxGap = Annotated[
-    str | None, _text("GAP", "Cut a sequence at longer steps in --order: 5min, 3.", "--max-gap")
-]
-Label = Annotated[str | None, _text("COLUMN", "The column with each item's class.", "--label")]
-Metadata = Annotated[
-    str | None, _text("FILE", "A table of further columns, joined by id.", "--metadata")
+Scheduler = Annotated[
+    str | None, text_option("ADDRESS", "Run on this Dask cluster.", "--scheduler")
 ]
 
 Shape = Annotated[
-    str | None, _text("12x10", "Side lengths, or a node count. By default, by the data.", "--shape")
+    str | None,
+    text_option("12x10", "Side lengths, or a node count. By default, by the data.", "--shape"),
 ]
 Sigma = Annotated[
-    tuple[float, float] | None, _text("FIRST LAST", "The neighbourhood's width.", "--sigma")
+    tuple[float, float] | None, text_option("FIRST LAST", "The neighbourhood's width.", "--sigma")
 ]
-Epochs = Annotated[int | None, _text("N", "Passes over the data.", "--epochs")]
-Init = Annotated[str | None, _text("INIT", "How the prototypes start.", "--init")]
+Epochs = Annotated[int | None, text_option("N", "Passes over the data.", "--epochs")]
+Init = Annotated[str | None, text_option("INIT", "How the prototypes start.", "--init")]
 LatticeKind = Annotated[
-    str | None, _text("KIND", "square (the default) or hexagonal.", "--lattice")
+    str | None, text_option("KIND", "square (the default) or hexagonal.", "--lattice")
 ]
 Wrap = Annotated[bool, Option("--wrap", help="Join each side's ends: a ring or a torus.")]
 Topology = Annotated[
-    str | None, _text("NAME", "The fitted map's edges: lattice, time, neural-gas...", "--topology")
+    str | None,
+    text_option("NAME", "The fitted map's edges: lattice, time, neural-gas...", "--topology"),
 ]
 Seed = Annotated[int, Option("--seed", metavar="N", help="The seed of all random choices.")]
 CheckpointFile = Annotated[
-    Path | None, _text("FILE", "Keep each epoch here, and resume from here.", "--checkpoint")
+    Path | None, text_option("FILE", "Keep each epoch here, and resume from here.", "--checkpoint")
 ]
 
 
@@ -84,15 +69,6 @@ def parse_shape(text: str | None) -> tuple[int, ...] | int | None:
     if not all(re.fullmatch(r"\d{1,18}", side) and int(side) > 0 for side in sides):
         raise InputError(f"--shape must be whole numbers of 1 or more, like 12x10, not {text!r}")
     return tuple(map(int, sides)) if len(sides) > 1 else int(sides[0])
-
-
-def parse_columns(lists: Iterable[str] | None) -> list[str] | None:
-    """Column names from options that each hold one or several, quoted as in CSV if need be."""
-    import csv
-
-    if not lists:
-        return None
-    return [name for row in csv.reader(lists, skipinitialspace=True) for name in row]
 
 
 def check_destination(out: Path, data: str) -> None:

@@ -7,8 +7,6 @@ from typing import Any
 
 from graphsom.cli.options import Format
 
-_MOST_NAMES_SHOWN = 12
-
 
 def remark(text: str) -> None:
     """Tell the user something that is not the result."""
@@ -19,7 +17,7 @@ def print_table(table: Any, style: Format) -> None:
     """Print an Arrow table or a pandas DataFrame."""
     import pyarrow as pa
 
-    from graphsom.data.writing import write_delimited
+    from graphsom.io.writing import write_delimited
 
     if not isinstance(table, pa.Table):
         named_index = any(table.index.names)
@@ -44,7 +42,7 @@ def print_record(record: Mapping[str, Any], style: Format) -> None:
     elif style is Format.csv:
         import pyarrow as pa
 
-        from graphsom.data.writing import as_json
+        from graphsom.io.writing import as_json
 
         nested = {k: as_json(v) for k, v in record.items() if isinstance(v, dict | list | tuple)}
         print_table(pa.Table.from_pylist([{**record, **nested}]), style)
@@ -56,23 +54,9 @@ def print_record(record: Mapping[str, Any], style: Format) -> None:
 
 def print_json(value: Any) -> None:
     """Print strict JSON, in which a number that is not finite is null."""
-    from graphsom.data.writing import as_json
+    from graphsom.io.writing import as_json
 
     print(as_json(_finite(value)))
-
-
-def report_columns(data: Any) -> None:
-    """Say which columns of a data set are used, and why the others are not."""
-    if data.columns:
-        remark(f"Using {len(data.columns)} columns: {_some(list(data.columns))}")
-    if data.left_out:
-        remark(f"Leaving out: {_some([f'{name} ({why})' for name, why in data.left_out.items()])}")
-
-
-def _some(names: list[str]) -> str:
-    if len(names) > 4 * _MOST_NAMES_SHOWN:
-        names = [*names[:_MOST_NAMES_SHOWN], "...", *names[-2:]]
-    return ", ".join(names)
 
 
 def _aligned(name: str, values: list[Any]) -> list[str]:

@@ -1,1 +1,1 @@
-"""Data sets as partitions, and the readers that make them."""
+"""Data sets: rows in partitions, with their ids and labels. Nothing here reads a file."""

@@ -1,9 +1,10 @@
-"""What every data set is to the rest of the library: blocks of rows, and notes about them."""
+"""What every data set is to the rest of the library: blocks of rows, and what names them."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, Self
 
@@ -12,6 +13,18 @@ import pyarrow as pa
 from numpy.typing import DTypeLike
 
 from graphsom.engine import Partitions
+from graphsom.errors import InputError, listed
+
+NO_NODE = -1
+"""The node of a row that has no value at all."""
+
+Place = Callable[[int], str]
+"""Says where a row came from, in words that the user can follow."""
+
+# A block is long enough to dwarf the cost of its task, and short enough to share out.
+_MOST_ROWS = 2**15
+_FEWEST_ROWS = 2**9
+_MOST_CELLS = 2**23
 
 
 @dataclass(frozen=True)
@@ -41,11 +54,32 @@ class Block:
     def __len__(self) -> int:
         return int(self.values.shape[0])
 
+    @cached_property
+    def blank(self) -> np.ndarray:
+        """The positions of the rows that have no value at all."""
+        if not self.has_missing or not isinstance(self.values, np.ndarray):
+            return np.empty(0, np.intp)
+        return np.flatnonzero(np.isnan(self.values).all(axis=1))
+
+    def take(self, rows: np.ndarray) -> Block:
+        """Some of the rows, in ascending order."""
+        starts = None if self.starts is None else np.unique(np.searchsorted(rows, self.starts))
+        weights = None if self.weights is None else self.weights[rows]
+        return Block(self.values[rows], 0, self.has_missing, starts, weights)
+
+    def without_blank_rows(self) -> Block:
+        """The rows that have a value. There may be none."""
+        return self.take(np.delete(np.arange(len(self)), self.blank)) if len(self.blank) else self
+
     def weighted_total(self, by_row: np.ndarray) -> tuple[float, float]:
-        """The weighted sum of a number for each row, and the sum of the weights."""
-        if self.weights is None:
-            return float(by_row.sum()), len(self)
-        return float((by_row * self.weights).sum()), float(self.weights.sum())
+        """The weighted sum of a number for each row that has a value, and their total weight."""
+        weights = self.weights
+        if len(self.blank):
+            by_row = np.delete(by_row, self.blank)
+            weights = None if weights is None else np.delete(weights, self.blank)
+        if weights is None:
+            return float(by_row.sum()), len(by_row)
+        return float((by_row * weights).sum()), float(weights.sum())
 
     def __sizeof__(self) -> int:
         # Dask workers budget their memory by this.
@@ -54,46 +88,102 @@ class Block:
 
 
 @dataclass(frozen=True)
-class Notes:
-    """What the user told us about some rows, or some sequences, besides their values."""
+class RowInfo:
+    """The id, label and metadata of each of some rows, sequences or items.
+
+    ``id_name`` says what gave the ids. It is None if they only number the rows.
+    """
 
     ids: pa.Array
     labels: pa.Array | None = None
     metadata: pa.Table | None = None
+    id_name: str | None = None
+
+    @staticmethod
+    def numbered(start: int, stop: int) -> RowInfo:
+        """For rows of which nothing is known but their numbers."""
+        return RowInfo(pa.array(np.arange(start, stop)))
+
+    @staticmethod
+    def concatenate(parts: Sequence[RowInfo]) -> RowInfo:
+        """One from several that have the same fields."""
+        first = parts[0]
+        return RowInfo(
+            pa.concat_arrays([part.ids for part in parts]),
+            None if first.labels is None else pa.concat_arrays([part.labels for part in parts]),
+            None if first.metadata is None else pa.concat_tables([p.metadata for p in parts]),
+            first.id_name,
+        )
 
     def __len__(self) -> int:
         return len(self.ids)
 
-    def take(self, positions: np.ndarray) -> Notes:
-        """The notes at these positions."""
-        return Notes(
-            self.ids.take(positions),
-            None if self.labels is None else self.labels.take(positions),
-            None if self.metadata is None else self.metadata.take(positions),
-        )
+    def take(self, positions: np.ndarray) -> RowInfo:
+        """Those at these positions."""
+        fields = (self.ids, self.labels, self.metadata)
+        ids, labels, metadata = (None if each is None else each.take(positions) for each in fields)
+        return RowInfo(ids, labels, metadata, self.id_name)
 
-    def slice(self, first: int, count: int) -> Notes:
-        """Some consecutive notes, without copying them."""
-        return Notes(
-            self.ids.slice(first, count),
-            None if self.labels is None else self.labels.slice(first, count),
-            None if self.metadata is None else self.metadata.slice(first, count),
-        )
-
-    @staticmethod
-    def concatenate(parts: Sequence[Notes]) -> Notes:
-        """One run of notes from several with the same fields."""
-        first = parts[0]
-        return Notes(
-            pa.concat_arrays([part.ids for part in parts]),
-            None if first.labels is None else pa.concat_arrays([part.labels for part in parts]),
-            None if first.metadata is None else pa.concat_tables([p.metadata for p in parts]),
-        )
+    def split(self, sizes: Sequence[int]) -> Partitions[RowInfo]:
+        """Cut into runs of these sizes. They are copies: a slice would carry all to a worker."""
+        if len(sizes) == 1:
+            return Partitions([self])
+        return Partitions([self.take(np.arange(*run)) for run in pairwise(starts_of(sizes))])
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Dataset:
-    """Rows in partitions. `Vectors`, `Sequences` and `Dissimilarities` are its kinds.
+class Data:
+    """What a reader gives: things that ``len`` counts, and how they were read.
+
+    Attributes
+    ----------
+    columns
+        The names of the columns, if they have any.
+    roles
+        The keywords with which the reader would read other data in the same way.
+    left_out
+        The columns of the source that are not among `columns`, each with the reason.
+    skipped
+        The lines of the source that were not read as data, each with the reason.
+    """
+
+    columns: tuple[str, ...] | None = None
+    roles: dict[str, Any] = field(default_factory=dict)
+    left_out: dict[str, str] = field(default_factory=dict)
+    skipped: dict[str, str] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        raise NotImplementedError
+
+    def item_info(self) -> RowInfo:
+        """The ids, labels and metadata of the things that ``len`` counts, in memory."""
+        raise NotImplementedError
+
+    @property
+    def ids(self) -> np.ndarray:
+        """The id of each item. Items without one are numbered from 0."""
+        return self.item_info().ids.to_numpy(zero_copy_only=False)
+
+    @property
+    def labels(self) -> np.ndarray | None:
+        """The label of each item, if the data has labels."""
+        labels = self.item_info().labels
+        return None if labels is None else labels.to_numpy(zero_copy_only=False)
+
+    @property
+    def metadata(self) -> pa.Table | None:
+        """The other columns that describe each item, if there are any."""
+        return self.item_info().metadata
+
+    def _described(self, size: str) -> str:
+        left_out = f"; left out {listed(self.left_out)}" if self.left_out else ""
+        skipped = f"; lines skipped: {len(self.skipped):,}" if self.skipped else ""
+        return f"<{type(self).__name__}: {size}{left_out}{skipped}>"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Dataset(Data):
+    """Rows of numbers in partitions. `Vectors`, `Sequences` and `Dissimilarities` are its kinds.
 
     Attributes
     ----------
@@ -101,16 +191,10 @@ class Dataset:
         The rows. There is at least one block, and none is empty.
     block_rows
         How many rows each block has.
-    columns
-        The names of the columns, if they have any.
-    notes
+    info
         The id, label and metadata of the rows of each block, if there are any.
     lazy
         Whether the rows may be too many for memory, so that results by row are lazy too.
-    roles
-        The keywords with which the reader would read other data in the same way.
-    left_out
-        The columns of the source that are not among `columns`, each with the reason.
     cell_bytes
         The memory that a cell takes, on average.
     """
@@ -118,12 +202,47 @@ class Dataset:
     blocks: Partitions[Block]
     block_rows: tuple[int, ...]
     n_columns: int
-    columns: tuple[str, ...] | None = None
-    notes: Partitions[Notes] | None = None
+    info: Partitions[RowInfo] | None = None
     lazy: bool = False
-    roles: dict[str, Any] = field(default_factory=dict)
-    left_out: dict[str, str] = field(default_factory=dict)
     cell_bytes: float = 8
+
+    @classmethod
+    def of_array(
+        cls,
+        values: Any,
+        starts: np.ndarray | None = None,
+        weights: np.ndarray | None = None,
+        place: Place | None = None,
+        **known: Any,
+    ) -> Self:
+        """Check rows in memory and cut them into blocks, between sequences if there are ``starts``.
+
+        The blocks of a dense array are views of it.
+        """
+        (n_rows, n_columns), is_dense = values.shape, isinstance(values, np.ndarray)
+        cells_a_row = n_columns if is_dense else values.nnz / n_rows
+        cuts = even_cuts(n_rows, cells_a_row)
+        if starts is not None:
+            cuts = _nearest_starts(starts, np.array(cuts))
+        blocks = []
+        for first, stop in pairwise(cuts):
+            rows = values if stop - first == n_rows else values[first:stop]
+            has_missing = check_values(rows, place or row_number, known.get("columns"), first)
+            own = None if starts is None else starts[(starts >= first) & (starts <= stop)] - first
+            own_weights = None if weights is None else weights[first:stop]
+            blocks.append(Block(rows, first, has_missing, own, own_weights))
+        return cls(
+            blocks=Partitions(blocks),
+            block_rows=tuple(map(len, blocks)),
+            n_columns=n_columns,
+            cell_bytes=(values.dtype.itemsize + 4 * (not is_dense)) * cells_a_row / n_columns,
+            **known,
+        )
+
+    @classmethod
+    def like(cls, other: Dataset, **changes: Any) -> Self:
+        """A data set of this kind with the rows of another, and all that is known of them."""
+        return cls(**{each.name: getattr(other, each.name) for each in fields(Dataset)} | changes)
 
     def __len__(self) -> int:
         return self.n_rows
@@ -136,7 +255,7 @@ class Dataset:
     @property
     def block_starts(self) -> np.ndarray:
         """The first row of each block, and then the number of rows."""
-        return np.cumsum((0, *self.block_rows))
+        return starts_of(self.block_rows)
 
     @property
     def nbytes(self) -> int:
@@ -147,42 +266,39 @@ class Dataset:
         """The same data, held in memory between passes if it fits."""
         return replace(self, blocks=self.blocks.kept(self.nbytes))
 
-    def row_notes(self) -> Partitions[Notes]:
-        """The notes of each block. Rows without an id of their own are numbered from 0."""
-        if self.notes is not None:
-            return self.notes
-        starts = self.block_starts.tolist()
-        return Partitions.from_calls(_numbered, pairwise(starts))
+    def in_even_blocks(self) -> Self:
+        """Data that is in memory as one block, cut as an array of its size would be."""
+        block = self.blocks.first()
+        cut = Dataset.of_array(block.values, block.starts, block.weights)
+        parts = None if self.info is None else self.info.first().split(cut.block_rows)
+        return replace(self, blocks=cut.blocks, block_rows=cut.block_rows, info=parts)
 
-    def item_notes(self) -> Notes:
-        """The notes of the things that ``len`` counts, in memory."""
-        return Notes.concatenate(self.row_notes().gather())
+    def row_info(self) -> Partitions[RowInfo]:
+        """The ids, labels and metadata of the rows of each block."""
+        if self.info is not None:
+            return self.info
+        spans: Partitions[tuple[int, int]] = Partitions([*pairwise(self.block_starts.tolist())])
+        return spans.map(_numbered)
 
-    @property
-    def ids(self) -> np.ndarray:
-        """The id of each item, in order of first appearance."""
-        return self.item_notes().ids.to_numpy(zero_copy_only=False)
+    def item_info(self) -> RowInfo:
+        return RowInfo.concatenate(self.row_info().gather())
 
-    @property
-    def labels(self) -> np.ndarray | None:
-        """The label of each item, if the data has labels."""
-        labels = self.item_notes().labels
-        return None if labels is None else labels.to_numpy(zero_copy_only=False)
-
-    @property
-    def metadata(self) -> pa.Table | None:
-        """The other columns that describe each item, if there are any."""
-        return self.item_notes().metadata
-
-    def rows_at(self, positions: np.ndarray) -> np.ndarray:
-        """The values of a few rows, as a dense float64 array. Only their blocks are read."""
+    def rows_at(self, positions: np.ndarray, columns: np.ndarray | None = None) -> np.ndarray:
+        """A few rows, or some of their columns, as a dense array. Only their blocks are read."""
         positions = np.asarray(positions)
-        owners = np.searchsorted(self.block_starts, positions, side="right") - 1
-        found = self.blocks.select(np.unique(owners)).map(_rows_in_block, positions).gather()
-        rows = np.empty((len(positions), self.n_columns))
-        for places, values in found:
+        owners = np.unique(np.searchsorted(self.block_starts, positions, side="right") - 1)
+        rows = np.empty((0, self.n_columns if columns is None else len(columns)))
+        for places, values in self.blocks.select(owners).map(_rows_at, positions, columns).stream():
+            if not len(rows):
+                rows = np.empty((len(positions), values.shape[1]), values.dtype)
             rows[places] = values
         return rows
+
+    def take_columns(self, positions: Sequence[int] | np.ndarray) -> Self:
+        """The same rows with these columns, in this order."""
+        names = self.columns and tuple(self.columns[position] for position in positions)
+        blocks = self.blocks.map(_take_columns, positions)
+        return replace(self, blocks=blocks, columns=names, n_columns=len(positions))
 
     def by_row(
         self,
@@ -209,12 +325,126 @@ class Dataset:
         return da.Array(graph, name, (self.block_rows, *((w,) for w in trailing)), dtype=dtype)
 
 
-def _numbered(start: int, stop: int) -> Notes:
-    return Notes(pa.array(np.arange(start, stop)))
+def row_number(row: int) -> str:
+    """The `Place` of a row of an array."""
+    return f"row {row}"
 
 
-def _rows_in_block(block: Block, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def rows_per_block(width: float) -> int:
+    """The most rows of this many cells that a block in memory has."""
+    return min(_MOST_ROWS, max(_FEWEST_ROWS, int(_MOST_CELLS / max(width, 1))))
+
+
+def even_cuts(n_rows: int, width: float) -> list[int]:
+    """The first row of each block, and then ``n_rows``.
+
+    The blocks are equal and their number is a power of two, so they share out evenly. The cut
+    depends on the size of the data alone, which makes sums the same on any number of workers.
+    """
+    n_blocks = 1 << ((n_rows - 1) // rows_per_block(width)).bit_length()
+    return [n_rows * number // n_blocks for number in range(n_blocks + 1)]
+
+
+def starts_of(lengths: Sequence[int] | np.ndarray) -> np.ndarray:
+    """Where each of some consecutive runs starts, and then where the last ends."""
+    return np.concatenate(([0], np.cumsum(lengths, dtype=np.int64)))
+
+
+def with_first_rows(parts: Partitions[Any], sizes: Sequence[int]) -> Partitions[tuple[Any, ...]]:
+    """Each part, paired with the position of its first row among them all."""
+    return parts.zip(Partitions(starts_of(sizes)[:-1].tolist()))
+
+
+def place_among(places: Sequence[Place], starts: np.ndarray, row: int) -> str:
+    """The `Place` of rows that come from several sources, one after another."""
+    source = int(np.searchsorted(starts, row, side="right")) - 1
+    return places[source](int(row - starts[source]))
+
+
+def check_values(values: Any, place: Place, columns: Sequence[str] | None, first: int = 0) -> bool:
+    """Refuse infinity, and say whether any value is missing."""
+    dense = isinstance(values, np.ndarray)
+    stored = values if dense else values.data
+    if np.isfinite(stored).all():
+        return False
+
+    def cell(row: Any, column: Any) -> str:
+        name = int(column) if columns is None else columns[column]
+        return f"{place(first + int(row))}, column {name!r}"
+
+    if not dense:
+        at = np.argmin(np.isfinite(stored))
+        row = np.searchsorted(values.indptr, at, side="right") - 1
+        raise InputError(
+            f"{cell(row, values.indices[at])}: sparse data cannot hold NaN or infinity"
+        )
+    if len(infinite := np.argwhere(np.isinf(values))):
+        raise InputError(f"{cell(*infinite[0])}: the value is infinity")
+    return True
+
+
+def chosen_positions(key: Any, n_items: int) -> Any:
+    """The items that an index means: one position, or an array of them."""
+    if isinstance(key, tuple):
+        # scikit-learn asks for `data[rows, ...]`.
+        if len(key) != 2 or key[1] is not Ellipsis:
+            raise IndexError("a data set takes one index, for its rows, sequences or items")
+        key = key[0]
+    if isinstance(key, int) or getattr(key, "ndim", None) == 0:
+        return range(n_items)[key]
+    if isinstance(key, slice):
+        positions = np.arange(*key.indices(n_items))
+    else:
+        positions = np.arange(n_items)[np.asarray(key)] if len(key) else np.arange(0)
+    if not len(positions):
+        raise InputError("the index selects nothing, and a data set cannot be empty")
+    return positions
+
+
+def joined(blocks: Sequence[Block]) -> tuple[Any, np.ndarray | None]:
+    """The values and the weights of consecutive blocks, each in one piece."""
+    first = blocks[0]
+    if len(blocks) == 1:
+        return first.values, first.weights
+    weighted = [block.weights for block in blocks if block.weights is not None]
+    weights = np.concatenate(weighted) if weighted else None
+    if isinstance(first.values, np.ndarray):
+        return np.concatenate([block.values for block in blocks]), weights
+    from scipy.sparse import vstack
+
+    return vstack([block.values for block in blocks], format="csr"), weights
+
+
+def dense(values: Any) -> np.ndarray:
+    """The values of a block as an array, whether or not they are sparse."""
+    return values if isinstance(values, np.ndarray) else values.toarray()
+
+
+def comes_from(data: object, package: str) -> bool:
+    """Whether the class of ``data`` is a package's, found without importing the package."""
+    return any(kind.__module__.startswith(package) for kind in type(data).__mro__)
+
+
+def _nearest_starts(starts: np.ndarray, rows: np.ndarray) -> list[int]:
+    after = np.searchsorted(starts, rows)
+    later, earlier = starts[after], starts[np.maximum(after - 1, 0)]
+    return np.unique(np.where(later - rows <= rows - earlier, later, earlier)).tolist()
+
+
+def _numbered(span: tuple[int, int]) -> RowInfo:
+    return RowInfo.numbered(*span)
+
+
+def _rows_at(
+    block: Block, positions: np.ndarray, columns: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
     local = positions - block.first_row
     places = np.flatnonzero((local >= 0) & (local < len(block)))
-    values = block.values[local[places]]
-    return places, values if isinstance(values, np.ndarray) else values.toarray()
+    cells = local[places] if columns is None else np.ix_(local[places], columns)
+    return places, dense(block.values[cells])
+
+
+def _take_columns(block: Block, positions: Sequence[int] | np.ndarray) -> Block:
+    if isinstance(block.values, np.ndarray):
+        return replace(block, values=block.values.take(positions, axis=1))
+    return replace(block, values=block.values[:, positions].sorted_indices())

@@ -1,26 +1,35 @@
-"""A square matrix of dissimilarities between items, in row blocks."""
+"""Matrices of dissimilarities in row blocks, and the check that they hold such."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Collection, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from os import PathLike
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import pyarrow as pa
+from numpy.typing import DTypeLike
 
-from graphsom.data.dataset import Dataset, Notes
-from graphsom.data.identity import annotated, id_texts, notes_of, require_unique
-from graphsom.data.indexing import chosen_positions
-from graphsom.data.matrices import arrays, blocks, checks
-from graphsom.data.matrices.files import read_matrix
-from graphsom.data.names import listed
-from graphsom.engine import require_memory
+from graphsom.data.dataset import Block, Dataset, RowInfo, chosen_positions
+from graphsom.data.labels import id_texts
+from graphsom.engine import Partitions, one_blas_thread, require_memory
+from graphsom.engine.folders import parts_folder, require_disk
 from graphsom.engine.scheduler import active_client
-from graphsom.errors import InputError
+from graphsom.errors import InputError, quoted
 
+# 16 MB in float32: small beside a worker's memory, and large beside the cost of a task.
+BLOCK_CELLS = 2**22
 _SMALL_BYTES = 2**28
+
+# Shares of the mean dissimilarity. The first allows for the last digit of a printed matrix; the
+# second for formulas such as 1 - correlation, which land just below zero.
+ROUNDING = 1e-3
+_NEGATIVE_ROUNDING = 1e-6
+_PROBES = 8
+_CACHED_CELLS = 2**18
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -33,6 +42,7 @@ class Dissimilarities(Dataset):
 
     Examples
     --------
+    >>> from graphsom import read_dissimilarities
     >>> matrix = read_dissimilarities([[0, 1, 4], [1, 0, 2], [4, 2, 0]], ids=["a", "b", "c"])
     >>> matrix[[2, 0]].to_numpy().tolist()
     [[0.0, 4.0], [4.0, 0.0]]
@@ -41,20 +51,15 @@ class Dissimilarities(Dataset):
     on_disk: bool = False
 
     @classmethod
-    def of(cls, matrix: Dataset, notes: Notes | None) -> Dissimilarities:
-        """Take a matrix that is known to be valid, with the notes of all its items."""
-        return cls(
-            blocks=matrix.blocks,
-            block_rows=matrix.block_rows,
-            n_columns=matrix.n_columns,
-            columns=None if notes is None else id_texts(notes.ids.to_pylist()),
-            notes=None if notes is None else blocks.split_notes(notes, matrix.block_rows),
-            cell_bytes=matrix.cell_bytes,
-            lazy=matrix.lazy,
-        )
+    def of(cls, matrix: Dataset, info: RowInfo | None) -> Dissimilarities:
+        """Take a matrix that is known to be valid, with the ids and labels of all its items."""
+        if info is None:
+            return cls.like(matrix, columns=None, info=None)
+        names = id_texts(info.ids.to_pylist())
+        return cls.like(matrix, columns=names, info=info.split(matrix.block_rows))
 
     def __repr__(self) -> str:
-        return f"<Dissimilarities: {len(self):,} items>"
+        return self._described(f"{len(self):,} items")
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -73,7 +78,7 @@ class Dissimilarities(Dataset):
             return self._crossed(*index)
         chosen = np.atleast_1d(chosen_positions(index, len(self)))
         values = self.cells(chosen, chosen)
-        return Dissimilarities.of(blocks.from_array(values), self.item_notes().take(chosen))
+        return Dissimilarities.of(matrix_of(values), self.item_info().take(chosen))
 
     def _crossed(self, rows: Any, columns: Any) -> Dataset:
         """What ``np.ix_`` selects, which is how scikit-learn cuts a matrix into folds."""
@@ -82,9 +87,7 @@ class Dissimilarities(Dataset):
         rows, columns = (chosen_positions(np.ravel(each), len(self)) for each in (rows, columns))
         if np.array_equal(rows, columns):
             return self[rows]
-        notes = self.item_notes()
-        matrix = blocks.from_array(self.cells(rows, columns), None, self.ids[columns])
-        return replace(matrix, notes=blocks.split_notes(notes.take(rows), matrix.block_rows))
+        return matrix_of(self.cells(rows, columns), self.item_info().take(rows), self.ids[columns])
 
     def cells(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """From the items at some positions to those at others, reading only the former's rows."""
@@ -93,7 +96,7 @@ class Dissimilarities(Dataset):
             f"a matrix of {len(rows):,} by {len(columns):,} dissimilarities",
             "fit on the matrix as it is, which reads it in blocks",
         )
-        return blocks.take_cells(self, np.asarray(rows), np.asarray(columns))
+        return self.rows_at(rows, np.asarray(columns))
 
     def to_numpy(self) -> np.ndarray:
         """The whole matrix, as a new array."""
@@ -101,187 +104,208 @@ class Dissimilarities(Dataset):
         return self.cells(everyone, everyone)
 
     def to_parquet(self, folder: str | PathLike[str]) -> int:
-        """Write the row blocks and their ids into a new or empty folder; return the bytes."""
-        from graphsom.data.matrices.writing import write_matrix
+        """Write the row blocks and their ids into a new or empty folder, and return the bytes.
 
-        return write_matrix(self, folder)
+        Each worker writes the blocks that it computes. A run that fails leaves nothing.
+        """
+        way_out = "a median map can do without it, given the items and the metric"
+        with parts_folder(Path(folder)) as write:
+            require_disk(folder, self.nbytes, f"the matrix of {len(self):,} items", way_out)
+            tables = self.blocks.zip(self.row_info()).map(_as_table)
+            # Compression and dictionaries gain little here, and every epoch would pay for them.
+            return write(tables, compression="none", use_dictionary=False, write_statistics=False)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self.to_numpy(), dtype=dtype)
 
 
-def read_dissimilarities(
-    source: Any,
-    *,
-    ids: Collection[Any] | None = None,
-    label: str | Collection[Any] | None = None,
-    metadata: Any = None,
-) -> Dissimilarities:
-    """Read a matrix of dissimilarities, check it, and join labels and metadata to it by id.
-
-    Parameters
-    ----------
-    source
-        A file: a square in CSV, TSV, space-separated text or Excel, with or without names; a
-        PHYLIP square or triangle; a list of pairs; ``.npy``; or a folder of Parquet row blocks.
-        The last two stay on disk. Or an array, SciPy's condensed vector, a pandas or Arrow
-        table, or a Dask array.
-    ids
-        An id for each item, in place of those of the source. Items without are numbered from 0.
-    label
-        Each item's class: a column of the metadata, an array in the items' order, or a dict.
-    metadata
-        A table, or its path, with a row for each id in any order.
-
-    Raises
-    ------
-    InputError
-        If the matrix is not square, has a negative or missing entry, is asymmetric beyond
-        rounding or looks like similarities. The message names the items.
-
-    Examples
-    --------
-    >>> read_dissimilarities([1.0, 4.0, 2.0], ids=["a", "b", "c"]).to_numpy()[0].tolist()
-    [0.0, 1.0, 4.0]
-    """
-    matrix, notes = _square(_matrix(source, square=True))
-    if not (ids is None and label is None and metadata is None):
-        notes = annotated(notes or notes_of(range(len(matrix))), ids, label, metadata)
-    square = Dissimilarities.of(matrix, notes)
-    if isinstance(source, Dissimilarities):
-        return replace(square, on_disk=source.on_disk)
-    return checks.checked_square(replace(square, on_disk=isinstance(source, str | PathLike)))
+def _as_table(part: tuple[Block, RowInfo]) -> pa.Table:
+    block, info = part
+    cells = pa.array(block.values.ravel())
+    kind = pa.list_(pa.field("element", cells.type, nullable=False), block.values.shape[1])
+    schema = pa.schema([("id", info.ids.type), pa.field("distances", kind, nullable=False)])
+    return pa.table([info.ids, pa.FixedSizeListArray.from_arrays(cells, type=kind)], schema=schema)
 
 
-def as_dissimilarities(data: Any) -> Dissimilarities:
-    """Whatever the user gave an estimator as a precomputed matrix, checked once."""
-    return data if isinstance(data, Dissimilarities) else read_dissimilarities(data)
+def row_spans(n_rows: int, n_columns: int, most_rows: int = 2**31) -> list[tuple[int, int]]:
+    """The start and stop of each block of a matrix of this shape."""
+    step = max(1, min(most_rows, BLOCK_CELLS // n_columns))
+    return list(pairwise([*range(0, n_rows, step), n_rows]))
 
 
-def dissimilarities_to(data: Any, ids: np.ndarray, wanted: np.ndarray) -> Dataset:
-    """From new items to some of the items that a map was trained on.
-
-    Parameters
-    ----------
-    data
-        A row for each new item. Named columns are matched by id, and only the wanted ones
-        need be there. Unnamed columns are all the training items, or else the wanted ones.
-        Or the training matrix, in any form that `read_dissimilarities` takes.
-    ids
-        The ids of all the training items.
-    wanted
-        Positions in ``ids``, which may repeat. The result has a column for each.
-    """
-    ids, wanted = np.asarray(ids), np.asarray(wanted)
-    matrix = _rows(data, ids, len(wanted))
-    positions = _wanted_columns(matrix, ids, wanted)
-    return checks.checked_rows(blocks.take_columns(matrix, positions), ids[wanted])
+def cell_bytes_of(dtype: DTypeLike) -> int:
+    """The size of a cell in a block: float32 stays, and any other type becomes float64."""
+    return 4 if dtype == np.float32 else 8
 
 
-def _rows(data: Any, ids: np.ndarray, n_wanted: int) -> Dataset:
-    """A row for each item: a triangle, a condensed vector or a list of pairs is filled out."""
-    if isinstance(data, Dataset):
-        return data
-    try:
-        rows = _matrix(data, square=False)
-    except InputError:
-        if (training := _training_matrix(data, ids)) is None:
-            raise
-        return training
-    if rows.n_rows == 1 and rows.n_columns in (len(ids), n_wanted):
-        return rows
-    # What stays on disk has all its cells, and only its names may need mending.
-    training = _training_matrix(data if rows.blocks.in_memory else rows, ids)
-    return rows if training is None else training
+def as_block(values: np.ndarray, first_row: int) -> Block:
+    """Rows in the form that kernels take."""
+    return Block(np.ascontiguousarray(values, f"f{cell_bytes_of(values.dtype)}"), first_row)
 
 
-def _training_matrix(data: Any, ids: np.ndarray) -> Dataset | None:
-    """The data read as for training, if it is a square matrix of the items with these ids."""
-    try:
-        matrix, notes = _square(_matrix(data, square=True))
-    except InputError:
-        return None
-    same_ids = notes is None or set(id_texts(notes.ids.to_pylist())) == set(id_texts(ids))
-    # New items can be as many as the old ones, but they are not at zero from them.
-    if len(matrix) == len(ids) and same_ids and checks.starts_with_zero_diagonal(matrix):
-        return Dissimilarities.of(matrix, notes)
-    return None
+def filled_matrix(n_rows: int, n_columns: int, value: float) -> np.ndarray:
+    """A matrix of one value, if memory can hold it."""
+    job = f"a matrix of {n_rows:,} by {n_columns:,} dissimilarities"
+    require_memory(8 * n_rows * n_columns, job, "a square .npy file or Parquet is read in blocks")
+    return np.full((n_rows, n_columns), value, np.float64)
 
 
-def _wanted_columns(matrix: Dataset, ids: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    if matrix.columns is not None:
-        require_unique(matrix.columns, "columns")
-        position_of = {name: position for position, name in enumerate(matrix.columns)}
-        names = id_texts(ids[wanted])
-        absent = dict.fromkeys(name for name in names if name not in position_of)
-        if not absent:
-            return np.array([position_of[name] for name in names])
-        trained_without_names = np.array_equal(ids, np.arange(len(ids)))
-        if not (trained_without_names and matrix.n_columns == len(ids)):
-            raise InputError(f"the dissimilarities have no column for {listed(absent, 3)}")
-    if matrix.n_columns == len(ids):
-        return wanted
-    if matrix.n_columns == len(wanted):
-        return np.arange(len(wanted))
-    raise InputError(
-        f"the dissimilarities have {matrix.n_columns:,} columns; give one for each of the "
-        f"{len(ids):,} training items, or name the columns by id"
+def matrix_of(
+    values: np.ndarray, rows: RowInfo | None = None, columns: Iterable[Any] | None = None
+) -> Dataset:
+    """A matrix of any shape whose blocks are views of an array, with the ids that are known."""
+    blocks = [as_block(values[start:stop], start) for start, stop in row_spans(*values.shape)]
+    block_rows = tuple(map(len, blocks))
+    return Dataset(
+        blocks=Partitions(blocks),
+        block_rows=block_rows,
+        n_columns=values.shape[1],
+        columns=None if columns is None else id_texts(columns),
+        info=None if rows is None else rows.split(block_rows),
+        cell_bytes=cell_bytes_of(values.dtype),
     )
 
 
-def _matrix(source: Any, square: bool) -> Dataset:
-    if isinstance(source, Dataset):
-        return source
-    if isinstance(source, str | PathLike):
-        return read_matrix(source, square)
-    return arrays.from_object(source, square)
+def impossible(value: float, first: Any, second: Any) -> InputError:
+    """The error for a dissimilarity that is missing, infinite or negative."""
+    fault = "missing (NaN)" if np.isnan(value) else "infinite"
+    if np.isfinite(value):
+        # The second sentence is the wording that scikit-learn's own checks look for.
+        fault = f"negative ({value:g}). Negative values in data are no dissimilarities"
+    return InputError(f"the dissimilarity between {quoted(first)} and {quoted(second)} is {fault}")
 
 
-def _square(matrix: Dataset) -> tuple[Dataset, Notes | None]:
-    """The matrix with its columns in the order of its rows, and the notes of its items."""
-    notes = None if matrix.notes is None else matrix.item_notes()
-    rows = () if notes is None else id_texts(notes.ids.to_pylist())
-    columns = matrix.columns or ()
-    require_unique(rows, "rows")
-    require_unique(columns, "columns")
-    if rows and columns and set(rows) != set(columns):
-        if _only_counts(columns) or list(map(_plain, rows)) == list(map(_plain, columns)):
-            columns = ()
-        elif _only_counts(rows):
-            notes, rows = None, ()
-    unmatched = _unmatched(rows, columns) if rows and columns else ""
-    if matrix.n_rows != matrix.n_columns:
-        raise InputError(
-            f"the matrix is not square: it has {matrix.n_rows:,} rows and "
-            f"{matrix.n_columns:,} columns{unmatched}"
+@dataclass(frozen=True)
+class _RowSums:
+    """What one pass learns of consecutive rows of a square matrix D, given probe vectors P."""
+
+    diagonal: np.ndarray
+    row_least: np.ndarray
+    row_total: np.ndarray
+    by_rows: np.ndarray  # these rows of D P
+    by_columns: np.ndarray  # their share of D' P
+
+    def followed_by(self, other: _RowSums) -> _RowSums:
+        return _RowSums(
+            np.concatenate([self.diagonal, other.diagonal]),
+            np.concatenate([self.row_least, other.row_least]),
+            np.concatenate([self.row_total, other.row_total]),
+            np.concatenate([self.by_rows, other.by_rows]),
+            self.by_columns + other.by_columns,
         )
-    if unmatched:
-        raise InputError(f"the rows and the columns of the matrix name different items{unmatched}")
-    if rows and columns and rows != columns:
-        position_of = {name: position for position, name in enumerate(columns)}
-        matrix = blocks.take_columns(matrix, np.array([position_of[name] for name in rows]))
-    return matrix, notes_of(columns) if notes is None and columns else notes
 
 
-def _only_counts(names: tuple[str, ...]) -> bool:
-    """Whether these are what pandas or R write for want of names: 0, 1, 2 or V1, V2, V3."""
-    return any(
-        names == tuple(f"{prefix}{first + at}" for at in range(len(names)))
-        for prefix, first in (("", 0), ("", 1), ("V", 1), ("X", 1))
-    )
+def _row_sums(block: Block, probes: np.ndarray) -> _RowSums:
+    own_probes = probes[block.first_row :]
+    least, total = np.empty((2, len(block)))
+    by_rows, by_columns = np.empty((len(block), _PROBES)), np.zeros((_PROBES, len(probes)))
+    # Sums in float32 would look asymmetric, so rows are widened, a cacheful at a time.
+    step = max(8, _CACHED_CELLS // len(probes))
+    with np.errstate(all="ignore"):
+        for start in range(0, len(block), step):
+            span = slice(start, min(start + step, len(block)))
+            rows = np.asarray(block.values[span], dtype=np.float64)
+            least[span], total[span] = rows.min(axis=1), rows.sum(axis=1)
+            by_rows[span] = rows @ probes
+            by_columns += own_probes[span].T @ rows
+    diagonal = block.values.diagonal(block.first_row).copy()
+    return _RowSums(diagonal, least, total, by_rows, by_columns.T)
 
 
-def _plain(name: str) -> str:
-    """A name without what R changes in a header, where "1st site" becomes "X1st.site"."""
-    return re.sub(r"^X(?=[\W\d_])|[\W_]", "", name).casefold()
+def checked_square(matrix: Dissimilarities) -> Dissimilarities:
+    """Refuse a square matrix that holds no dissimilarities, and clear rounding from its zeros."""
+    n_items = len(matrix)
+    probes = np.random.default_rng(0).standard_normal((n_items, _PROBES))
+    with one_blas_thread():
+        sums = matrix.blocks.map(_row_sums, probes).reduce(_RowSums.followed_by)
+
+    for row in np.flatnonzero(~np.isfinite(sums.row_total))[:1]:
+        raise _impossible_in_row(matrix, row)
+    mean = float(np.abs(sums.row_total).sum()) / n_items**2
+    _require_zero_diagonal(matrix, sums.diagonal, mean)
+    for row in np.flatnonzero(sums.row_least < -_NEGATIVE_ROUNDING * mean)[:1]:
+        raise _impossible_in_row(matrix, row)
+    _require_symmetry(matrix, sums, ROUNDING * mean)
+    if sums.diagonal.any() or sums.row_least.min() < 0:
+        return replace(matrix, blocks=matrix.blocks.map(_with_exact_zeros))
+    return matrix
 
 
-def _unmatched(row_names: Sequence[str], column_names: Sequence[str]) -> str:
-    rows, columns = set(row_names), set(column_names)
-    lacking = {
-        "column": [name for name in row_names if name not in columns],
-        "row": [name for name in column_names if name not in rows],
-    }
-    return "".join(
-        f"; no {what} for {listed(names, 3)}" for what, names in lacking.items() if names
-    )
+def _impossible_in_row(matrix: Dataset, row: int) -> InputError:
+    values, ids = matrix.rows_at(np.array([row]))[0], matrix.ids
+    column = _worst(values)
+    return impossible(values[column], ids[row], ids[column])
+
+
+def _worst(values: np.ndarray) -> int:
+    return int(np.argmin(np.where(np.isfinite(values), values, -np.inf)))
+
+
+def _require_zero_diagonal(matrix: Dataset, diagonal: np.ndarray, mean: float) -> None:
+    off = np.flatnonzero(np.abs(diagonal) > ROUNDING * mean)
+    if not len(off):
+        return
+    fault = f"{quoted(matrix.ids[off[0]])} against itself is {diagonal[off[0]]:g}, not 0"
+    if diagonal[off[0]] < 0:
+        raise impossible(diagonal[off[0]], *matrix.ids[[off[0]] * 2])
+    if diagonal.mean() >= mean:
+        raise InputError(
+            f"the matrix looks like similarities: {fault}; "
+            "turn them into dissimilarities first, for example as largest - similarity"
+        )
+    raise InputError(f"the dissimilarity of {fault}")
+
+
+def starts_with_zero_diagonal(matrix: Dataset) -> bool:
+    """Whether the diagonal is zero but for rounding, as far as the first block shows it."""
+    return bool(matrix.blocks.map(_has_zero_diagonal).first())
+
+
+def _has_zero_diagonal(block: Block) -> bool:
+    return not (np.abs(block.values.diagonal()) > ROUNDING * block.values.max()).any()
+
+
+def _require_symmetry(matrix: Dataset, sums: _RowSums, tolerance: float) -> None:
+    # Row blocks give no cheap view of a column, so this is Freivalds' test. Entry i of
+    # (D - D') p is normal, with a deviation no less than the largest asymmetry in row i. The
+    # chance that all probes miss one in both of its rows is below 1e-11.
+    with np.errstate(all="ignore"):
+        suspicion = np.abs(sums.by_rows - sums.by_columns).max(axis=1)
+    suspects = np.argsort(-suspicion, kind="stable")[: np.sum(~(suspicion <= tolerance / 4))]
+    everyone = np.arange(len(matrix))
+    at_once = max(1, 2 * BLOCK_CELLS // len(matrix))
+    for start in range(0, len(suspects), at_once):
+        some_items = suspects[start : start + at_once]
+        rows = matrix.rows_at(some_items, everyone)
+        columns = matrix.rows_at(everyone, some_items).T
+        gaps = np.abs(rows - columns)
+        place, other = np.unravel_index(gaps.argmax(), gaps.shape)
+        if gaps[place, other] > tolerance:
+            first, second = (quoted(name) for name in matrix.ids[[some_items[place], other]])
+            raise InputError(
+                f"the matrix is not symmetric: from {first} to {second} is "
+                f"{rows[place, other]:g}, but from {second} to {first} is "
+                f"{columns[place, other]:g}; symmetrize= (--symmetrize) says what to make of that"
+            )
+
+
+def _with_exact_zeros(block: Block) -> Block:
+    values = np.maximum(block.values, 0)
+    np.fill_diagonal(values[:, block.first_row :], 0)
+    return replace(block, values=values)
+
+
+def checked_rows(matrix: Dataset, column_ids: np.ndarray) -> Dataset:
+    """The same rectangular matrix, each block of which is checked when it is read."""
+    parts = matrix.blocks.zip(matrix.row_info())
+    return replace(matrix, blocks=parts.map(_checked_block, column_ids))
+
+
+def _checked_block(part: tuple[Block, RowInfo], column_ids: np.ndarray) -> Block:
+    block, info = part
+    values = block.values
+    least, largest = values.min(), values.max()
+    if not (np.isfinite(largest) and least >= -_NEGATIVE_ROUNDING * largest):
+        row, column = divmod(_worst(values.ravel()), values.shape[1])
+        raise impossible(values[row, column], info.ids[row].as_py(), column_ids[column])
+    return replace(block, values=np.maximum(values, 0)) if least < 0 else block

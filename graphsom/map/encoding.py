@@ -9,9 +9,9 @@ import numpy as np
 
 from graphsom.data.dataset import Block
 from graphsom.engine import Partitions
-from graphsom.map.links import Links
-from graphsom.space import metrics
+from graphsom.metrics import vectors as metrics
 from graphsom.space.vectors import VectorPrototypes
+from graphsom.topologies.wiring import Links
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Paths:
 
     def errors(self) -> np.ndarray:
         """The mean cost of each sequence."""
-        return np.add.reduceat(self.costs, self.starts[:-1]) / np.diff(self.starts)
+        return sequence_means(self.costs, self.starts)
 
     def split(self) -> list[np.ndarray]:
         """The nodes of each sequence."""
@@ -48,6 +48,15 @@ class Encoder:
         indptr, order = edges.by_target()
         costs = None if edge_costs is None else edge_costs[order]
         return cls(codebook, indptr, edges.sources[order], costs)
+
+
+def sequence_means(by_frame: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """The mean of a number for each frame over each sequence, without the gaps, which have NaN."""
+    known = ~np.isnan(by_frame)
+    with np.errstate(invalid="ignore"):
+        return np.add.reduceat(np.where(known, by_frame, 0), starts[:-1]) / np.add.reduceat(
+            known, starts[:-1], dtype=int
+        )
 
 
 def encode_block(block: Block, encoder: Encoder) -> Paths:
@@ -80,7 +89,7 @@ class Encoding:
 
     @cached_property
     def paths(self) -> list[np.ndarray]:
-        """An array for each sequence, with the node of each frame."""
+        """An array for each sequence, with the node of each frame. It goes on through gaps."""
         return [path for block in self.blocks.gather() for path in block.split()]
 
     @cached_property
@@ -91,4 +100,4 @@ class Encoding:
     @property
     def error(self) -> float:
         """The mean of `errors`."""
-        return float(self.errors.mean())
+        return float(np.nanmean(self.errors))

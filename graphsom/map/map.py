@@ -3,29 +3,31 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cache, cached_property
+from html import escape
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import igraph
 import numpy as np
 
-from graphsom.data.dataset import Block, Dataset
-from graphsom.data.sequences import read_sequences
-from graphsom.data.vectors import Vectors
-from graphsom.engine import Partitions, require_memory
+from graphsom.data.dataset import NO_NODE, Block, Data, Dataset, dense
+from graphsom.data.schema import Schema
+from graphsom.engine import require_memory
 from graphsom.errors import InputError
+from graphsom.io.reading import read
+from graphsom.map.assignment import as_dataframe, assignment_tables
 from graphsom.map.encoding import Encoder, Encoding, encode_block
-from graphsom.map.links import Links
 from graphsom.map.novelty import Novelty, NoveltyScorer, score_block
 from graphsom.map.streaming import Stream
-from graphsom.map.summary import as_html
+from graphsom.metrics.vectors import VECTOR_METRICS
+from graphsom.settings import check, one_of
 from graphsom.space.graphs import graph_of
 from graphsom.space.lattice import Grid, Lattice
 from graphsom.space.prototypes import Prototypes
 from graphsom.space.transform import InputTransform
 from graphsom.space.vectors import VectorPrototypes
 from graphsom.topologies import Context, Topology, build_edges
-from graphsom.topologies.registry import name_of
+from graphsom.topologies.wiring import Links, topology_name
 
 if TYPE_CHECKING:
     import networkx
@@ -71,7 +73,7 @@ class Map:
     def wired(cls, context: Context, topology: str | Topology, **options: Any) -> Map:
         """The map with the context's lattice and prototypes, and the topology's edges."""
         edges = Links.complete(build_edges(topology, context, **options), context.codebook)
-        return cls(context.lattice, context.codebook, edges, name_of(topology))
+        return cls(context.lattice, context.codebook, edges, topology_name(topology))
 
     @classmethod
     def from_prototypes(cls, prototypes: Any, metric: str = "euclidean") -> Map:
@@ -79,6 +81,7 @@ class Map:
 
         This takes a codebook trained elsewhere, such as MiniSom's ``get_weights()``.
         """
+        check("metric", metric, one_of(*VECTOR_METRICS))
         array = np.array(prototypes, dtype=np.float64)
         if array.ndim < 2 or not array.size or not np.isfinite(array).all():
             raise InputError("prototypes must be finite numbers of shape (*sides, columns)")
@@ -96,7 +99,30 @@ class Map:
         )
 
     def _repr_html_(self) -> str:
-        return as_html(self)
+        edges = f"{len(self.edges):,} of the {self.topology} topology, with self-loops"
+        if pairs := self.edges.counts.sum():
+            edges += f", from {pairs:,} observed pairs"
+        facts = {
+            "Map": f"{len(self):,} nodes on a {self.lattice}",
+            **self.codebook.describe(),
+            "Edges": edges,
+        }
+        cell = 'style="text-align: left"'
+        rows = (
+            f"<tr><th {cell}>{name}</th><td {cell}>{escape(text)}</td></tr>"
+            for name, text in facts.items()
+        )
+        # The classes keep a name such as $a_b$ from being typeset.
+        return f'<table class="tex2jax_ignore mathjax_ignore">{"".join(rows)}</table>'
+
+    def named_maps(self) -> dict[Any, Map]:
+        """This map, as an estimator lists its own."""
+        return {None: self}
+
+    @property
+    def schema(self) -> Schema:
+        """What data is read as."""
+        return self.codebook.schema
 
     @property
     def prototypes(self) -> Any:
@@ -111,9 +137,7 @@ class Map:
     @property
     def vector_codebook(self) -> VectorPrototypes:
         """The codebook, for work that only vectors allow."""
-        if not isinstance(self.codebook, VectorPrototypes):
-            raise InputError(f"this needs a map of vectors, and this map has {self.codebook.kind}")
-        return self.codebook
+        return self.codebook.as_vectors()
 
     @property
     def transform(self) -> InputTransform:
@@ -145,50 +169,74 @@ class Map:
             What to learn the edges from, for "time", "neural-gas" and their kin.
         **options
             The topology's own, such as ``radius`` or ``min_count``.
+
+        Returns
+        -------
+        Map
         """
-        context = Context(self.lattice, self.codebook, None if data is None else self.prepare(data))
-        if isinstance(context.data, Vectors) and not isinstance(data, Dataset):
-            context = replace(context, read_sequences=partial(self.prepare_sequences, data))
+
+        @cache
+        def prepared(in_time: bool) -> Dataset:
+            # Rows that the user has read as such stay in their partitions, as one sequence.
+            as_sequences = in_time and self.schema.kind == "vectors" and not isinstance(data, Data)
+            return self._sequences(data) if as_sequences else self.prepare(data)
+
+        context = Context(self.lattice, self.codebook, None if data is None else prepared)
         return self.wired(context, topology, **options)
 
     def place(self, data: Any) -> Placement:
-        """The nearest node of each row, whatever the edges, and the distance to it."""
-        prepared = self.codebook.prepare(data)
+        """The nearest node of each row, whatever the edges, and the distance to it.
+
+        Returns
+        -------
+        nodes, errors
+            A row with no value at all has the node -1 and the error NaN.
+        """
+        prepared = self.prepare(data, by_row=True)
         both = prepared.by_row(_placed, self.codebook, dtype=np.float64, width=2)
         return Placement(both[:, 0].astype(np.int32), both[:, 1])
 
     def impute(self, data: Any) -> Any:
-        """The data in the map's columns, each missing cell taken from the row's nearest node."""
-        given = self.transform.read_rows(data)
+        """The data in the map's columns, each missing cell taken from the row's nearest node.
+
+        A row with no value at all has no node, and stays as it is.
+        """
+        given = read(data, self.transform.schema, by_row=True)
         self.codebook.prepare(given)  # Refuses data that does not suit the map.
         return given.by_row(_imputed, self.codebook, dtype=np.float64, width=given.n_columns)
 
-    def read(self, data: Any, **roles: Any) -> Any:
-        """A file or table, read as the training data was but for the given keywords.
+    def read(self, data: Any, **keywords: Any) -> Any:
+        """A data set from a file or table, read as the training data was but for these keywords.
 
-        ``roles`` are ``sequence``, ``order`` and ``max_gap``, as in `read_sequences`.
+        The keywords are a reader's, such as ``sequence``, ``order`` or ``encoding``.
         """
-        if not isinstance(self.codebook, VectorPrototypes):
-            return read_sequences(data, **roles) if roles else data
-        return self.transform.read_sequences(data, **roles) if roles else self.transform.read(data)
+        return read(data, self.schema, tell=False, **keywords)
 
-    def prepare(self, data: Any) -> Dataset:
-        """The data, `read` and then brought into the map's own units."""
-        return self.codebook.prepare(self.read(data))
+    def prepare(self, data: Any, by_row: bool = False) -> Dataset:
+        """The data, read and brought into the map's own units.
 
-    def prepare_sequences(self, sequences: Any) -> Dataset:
+        With ``by_row``, the rows of a table stay in their order.
+        """
+        return self.codebook.prepare(read(data, self.schema, by_row=by_row))
+
+    def _sequences(self, data: Any) -> Dataset:
         """Like `prepare`, where rows that are not cut into sequences count as one."""
-        return self.codebook.prepare(self.transform.read_sequences(sequences))
+        return self.codebook.prepare(read(data, replace(self.transform.schema, kind="sequences")))
 
     def encode(self, sequences: Any) -> Encoding:
         """The walk along edges that fits each sequence best.
 
         A walk has one node for each frame, may start and end anywhere, and has the least sum
         of squared distances from frames to prototypes. The search is exact (Viterbi).
+
+        Returns
+        -------
+        Encoding
+            With the ``paths``, and their ``errors``.
         """
-        prepared = self.prepare_sequences(sequences)
+        prepared = self._sequences(sequences)
         paths = prepared.blocks.map(encode_block, Encoder.of(self.vector_codebook, self.edges))
-        return Encoding(paths if prepared.lazy else Partitions(paths.gather()))
+        return Encoding(paths if prepared.lazy else paths.computed())
 
     def novelty(self, sequences: Any) -> Novelty:
         """How unlike the training data each frame and each sequence is, in order or in value.
@@ -198,6 +246,11 @@ class Map:
         edge that led there, plus its squared distance beyond two steps from every prototype.
         The unit is the mean squared step along the edges, and 0 is wholly familiar.
 
+        Returns
+        -------
+        Novelty
+            With the scores of the ``frames`` and of the ``sequences``.
+
         Examples
         --------
         >>> ramp = np.repeat(np.arange(4.0), 2)
@@ -205,11 +258,11 @@ class Map:
         >>> up.novelty([ramp, ramp[::-1]]).sequences
         array([0. , 1.5])
         """
-        prepared = self.prepare_sequences(sequences)
+        prepared = self._sequences(sequences)
         scores = prepared.blocks.map(
             score_block, NoveltyScorer.of(self.vector_codebook, self.edges)
         )
-        return Novelty(scores if prepared.lazy else Partitions(scores.gather()))
+        return Novelty(scores if prepared.lazy else scores.computed())
 
     def stream(self, delay: int = 32) -> Stream:
         """An encoder that takes frames as they arrive, and gives each its node ``delay`` later.
@@ -228,21 +281,23 @@ class Map:
         """A table with a row for each row of the data: its id, label, node and error.
 
         The frames of `Sequences` get the nodes of their encoded paths, and their novelty.
-        The result is a pandas DataFrame, or for lazy data a Dask one, whose ``to_parquet``
-        has the workers write it.
-        """
-        from graphsom.map.assignment import as_dataframe, assignment_tables
+        A row with no value at all has the node -1.
 
+        Returns
+        -------
+        DataFrame
+            Of pandas; or for lazy data of Dask, whose ``to_parquet`` has the workers write it.
+        """
         prepared = self.prepare(data)
-        return as_dataframe(assignment_tables(self, prepared), prepared.lazy)
+        tables = assignment_tables(prepared, self.codebook, self.edges, self.positions)
+        return as_dataframe(tables, prepared.lazy)
 
     def distances(self, by: str = "hops", nodes: Any = None) -> np.ndarray:
         """The shortest way along edges from these nodes, or from all, to every node.
 
         ``by`` is "hops" or "length". Where there is no way, the distance is infinite.
         """
-        if by not in ("hops", "length"):
-            raise InputError(f"by must be 'hops' or 'length', not {by!r}")
+        check("by", by, one_of("hops", "length"))
         sources = np.arange(len(self)) if nodes is None else np.atleast_1d(nodes)
         if not np.isin(sources, np.arange(len(self))).all():
             raise InputError(f"nodes must be whole numbers from 0 to {len(self) - 1}")
@@ -270,6 +325,7 @@ def _placed(block: Block, codebook: Prototypes) -> np.ndarray:
 
 
 def _imputed(block: Block, codebook: VectorPrototypes) -> np.ndarray:
-    given = block.values if isinstance(block.values, np.ndarray) else block.values.toarray()
+    given = dense(block.values)
     winners, _ = codebook.nearest(codebook.transform.apply_to_block(block))
-    return np.where(np.isnan(given), codebook.values[winners, : given.shape[1]], given)
+    holes = np.isnan(given) & (winners != NO_NODE)[:, None]
+    return np.where(holes, codebook.values[winners, : given.shape[1]], given)

@@ -10,9 +10,9 @@ from scipy.sparse import csr_array
 
 from graphsom.data.dataset import Block
 from graphsom.engine import Partitions
-from graphsom.map.encoding import Encoder, encode_block
-from graphsom.map.links import Links
+from graphsom.map.encoding import Encoder, encode_block, sequence_means
 from graphsom.space.vectors import VectorPrototypes
+from graphsom.topologies.wiring import Links
 
 # Both were chosen on training utterances of spoken digits and Japanese vowels.
 # The cost, in squared steps, of an edge that is e times as rare as its node's commonest move:
@@ -30,7 +30,7 @@ class Scores:
 
     def means(self) -> np.ndarray:
         """The mean of each sequence."""
-        return np.add.reduceat(self.frames, self.starts[:-1]) / np.diff(self.starts)
+        return sequence_means(self.frames, self.starts)
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ class Novelty:
 
     @cached_property
     def frames(self) -> list[np.ndarray]:
-        """An array for each sequence, with the score of each frame."""
+        """An array for each sequence, with the score of each frame. A gap has NaN."""
         blocks = self.blocks.gather()
         return [each for block in blocks for each in np.split(block.frames, block.starts[1:-1])]
 

@@ -1,22 +1,23 @@
 """Path-constrained encoding of frames as they arrive."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array, issparse
+from scipy.sparse import csr_array
 from scipy.sparse.csgraph import breadth_first_order
 
-from graphsom.data.arrays import as_array
-from graphsom.data.vectors import as_vectors
+from graphsom.data.sequences import Sequences
 from graphsom.engine import require_memory
 from graphsom.errors import InputError
-from graphsom.kernels.paths import Trellis
+from graphsom.io.reading import read_frames
 from graphsom.map.encoding import Encoder
-from graphsom.map.links import Links
+from graphsom.metrics.vectors import Trellis
+from graphsom.settings import check, whole_number
 from graphsom.space.lattice import node_blocks
 from graphsom.space.vectors import VectorPrototypes
+from graphsom.topologies.wiring import Links
 
 
 class Stream:
@@ -31,8 +32,7 @@ class Stream:
     """
 
     def __init__(self, codebook: VectorPrototypes, edges: Links, delay: int) -> None:
-        if not isinstance(delay, int | np.integer) or delay < 0:
-            raise InputError(f"delay must be a whole number of frames from 0 up, not {delay!r}")
+        check("delay", delay, whole_number(0))
         if codebook.transform.dynamics:
             raise InputError("this map's columns look ahead in time; encode whole sequences")
         self.delay = int(delay)
@@ -81,19 +81,13 @@ class Stream:
     def _costs_of(self, frames: Any) -> Iterator[np.ndarray]:
         """Each frame's squared distances. Its differences reach back into earlier pushes."""
         transform = self._codebook.transform
-        frames = _as_rows(frames, transform.n_columns)
-        if not frames.shape[0]:
+        given = read_frames(frames, transform.schema)
+        if not len(given):
             return
-        given = as_vectors(frames, transform.columns)
-        if given.n_columns != transform.n_columns:
-            raise InputError(
-                f"a frame of this map has {transform.n_columns} values, not {given.n_columns}"
-            )
-        earlier = len(self._recent)
-        rows = np.concatenate([self._recent, np.asarray(given)])
-        (block,) = self._codebook.prepare([rows]).blocks.gather()
+        earlier, rows = len(self._recent), np.concatenate([self._recent, given])
+        block = self._codebook.prepare(Sequences.of_arrays([rows])).blocks.first()
         self._recent = rows[max(0, len(rows) - transform.differences) :].copy()
-        for run in node_blocks(given.n_rows, 16 * len(self._codebook)):
+        for run in node_blocks(len(given), 16 * len(self._codebook)):
             distances = self._codebook.distances(replace(block, values=block.values[earlier + run]))
             # One wild frame must not make the totals infinite for good.
             yield from np.square(np.minimum(distances, 1e150))
@@ -123,17 +117,3 @@ class Stream:
         before[reachable[1:]] = np.inf
         self._totals[waiting] = self._trellis.forward(self._costs[waiting], before)
         return self._trellis.trace(self._totals[waiting])
-
-
-def _as_rows(frames: Any, n_columns: int) -> Any:
-    """One frame as a table of one row. For a map of one column, each number is a frame."""
-    if hasattr(frames, "columns") or issparse(frames):
-        return frames
-    if isinstance(frames, Mapping) or (hasattr(frames, "to_frame") and n_columns > 1):
-        import pandas as pd
-
-        return pd.DataFrame([frames])
-    rows = as_array([frames] if np.isscalar(frames) else frames)
-    if rows.ndim > 1:
-        return rows
-    return rows.reshape((-1, 1) if n_columns == 1 or not rows.size else (1, -1))

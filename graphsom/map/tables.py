@@ -4,19 +4,27 @@ import numpy as np
 import pyarrow as pa
 
 from graphsom.errors import InputError
-from graphsom.map.links import Links
 from graphsom.map.map import Map
 from graphsom.space.graph_lattice import GraphLattice
 from graphsom.space.lattice import Grid, Lattice
 from graphsom.space.medians import MedianPrototypes
 from graphsom.space.mixtures import MixturePrototypes
-from graphsom.space.prototypes import Prototypes, Tables
-from graphsom.space.vectors import VectorPrototypes, list_column, matrix_of
+from graphsom.space.prototypes import Prototypes
+from graphsom.space.tables import Tables, array_of, list_column
+from graphsom.space.vectors import VectorPrototypes
+from graphsom.topologies.wiring import Links
 
-_CODEBOOKS: dict[str, type[Prototypes]] = {
+KINDS: dict[str, type[Prototypes]] = {
     each.kind: each for each in (VectorPrototypes, MedianPrototypes, MixturePrototypes)
 }
-_LINK_COLUMNS = ("source", "target", "count", "weight", "length")
+# The stored name of each of the fields of `Links`.
+_LINK_COLUMNS = {
+    "source": "sources",
+    "target": "targets",
+    "count": "counts",
+    "weight": "weights",
+    "length": "lengths",
+}
 
 
 def to_tables(som: Map) -> Tables:
@@ -29,7 +37,7 @@ def to_tables(som: Map) -> Tables:
     nodes = codebook.tables["nodes"]
     nodes = nodes.add_column(0, "position", list_column(som.positions))
     nodes = nodes.add_column(0, "id", pa.array(np.arange(len(som))))
-    links = pa.table(list(vars(som.edges).values()), names=_LINK_COLUMNS)
+    links = pa.table({name: getattr(som.edges, field) for name, field in _LINK_COLUMNS.items()})
     header = {
         "topology": som.topology,
         "lattice": lattice.header,
@@ -42,19 +50,21 @@ def to_tables(som: Map) -> Tables:
 def from_tables(stored: Tables) -> Map:
     """Put together what `to_tables` took apart. Further columns are ignored."""
     header, links = stored.header, stored.tables["links"]
-    if header["prototypes"] not in _CODEBOOKS:
+    if header["prototypes"] not in KINDS:
         raise InputError(f"this version has no prototypes of kind {header['prototypes']!r}")
-    kind = _CODEBOOKS[header["prototypes"]]
+    kind = KINDS[header["prototypes"]]
     codebook = kind.from_tables(Tables(header["codebook"], stored.tables))
-    sources, targets, *measures = (links[name].to_numpy() for name in _LINK_COLUMNS)
-    edges = Links(sources.astype(np.int32), targets.astype(np.int32), *measures)
+    columns = {field: links[name].to_numpy() for name, field in _LINK_COLUMNS.items()}
+    edges = Links(
+        **columns | {end: columns[end].astype(np.int32) for end in ("sources", "targets")}
+    )
     return Map(_lattice(stored), codebook, edges, header["topology"])
 
 
 def _lattice(stored: Tables) -> Lattice:
     settings = stored.header["lattice"]
     if settings["kind"] != GraphLattice.kind:
-        return Grid(**settings)
+        return Grid(settings["shape"], settings["kind"], settings["wrap"])
     pairs = np.stack([ends.to_numpy() for ends in stored.tables["lattice"].columns], axis=1)
-    positions = matrix_of(stored.tables["nodes"]["position"])
+    positions = array_of(stored.tables["nodes"]["position"])
     return GraphLattice(len(positions), pairs, positions)

@@ -2,62 +2,70 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import ClassifierMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from graphsom.data.sequences import Sequences, as_sequences
-from graphsom.errors import InputError
+from graphsom.data.dataset import Block
+from graphsom.data.labels import (
+    accuracy,
+    for_items,
+    is_labelled,
+    item_labels,
+    numbered,
+    row_labels,
+)
+from graphsom.data.schema import Schema
+from graphsom.data.sequences import Sequences
+from graphsom.engine import Partitions
+from graphsom.errors import InputError, warn
+from graphsom.io.reading import read
 from graphsom.map.map import Map
-from graphsom.recognition.labels import as_text, sequence_labels
+from graphsom.settings import NONE, instance_of, several, whole_number
 from graphsom.space.transform import InputTransform
+from graphsom.training.base import Estimator
 from graphsom.training.som import SOM
+from graphsom.training.time_som import TimeSOM
+
+# A window costs time in proportion to its reach, however short the sequence.
+REACHES = several(whole_number(1, 10**6))
+MAP = NONE | instance_of(SOM, Map)
+TIME_SOM_SETTINGS = {
+    name: TimeSOM._allowed[name]
+    for name in ("shape", "epochs", "time_epochs", "init", "random_state")
+}
 
 
-class SequenceEstimator(BaseEstimator, ABC):
+class SequenceEstimator(Estimator):
     """A scikit-learn estimator whose samples are sequences."""
 
     classes_: Any
 
     @property
-    @abstractmethod
     def _transform(self) -> InputTransform:
         """What the fitted estimator does to its input."""
+        return self.map_.transform
 
-    def read(self, X: Any, **roles: Any) -> Sequences:
-        """Any input as `Sequences`.
+    @property
+    def schema(self) -> Schema:
+        return replace(self._transform.schema, kind="sequences")
 
-        A file or table is read as the training data was, but for the keywords of
-        `read_sequences` that are given.
-        """
+    def _read(self, X: Any) -> Sequences:
         check_is_fitted(self)
-        return self._transform.read_sequences(X, **roles)
+        return read(X, self.schema)
 
     def _prepared(self, X: Any) -> Sequences:
-        data = self.read(X)
+        data = self._read(X)
         if data.n_columns != self.n_features_in_:
             raise InputError(
                 f"the sequences have {data.n_columns} columns, and those in training had "
                 f"{self.n_features_in_}; each must be an array of (frames, columns)"
             )
-        return transformed(data, self._transform)
-
-    @property
-    def n_features_in_(self) -> int:
-        """The number of columns of a frame."""
-        return self._transform.n_columns
-
-    @property
-    def feature_names_in_(self) -> np.ndarray:
-        """Their names, if the training data had any."""
-        if self._transform.columns is None:
-            raise AttributeError("the training data had no column names")
-        return np.array(self._transform.columns, dtype=object)
+        return self._transform.apply(replace(data, blocks=data.blocks.map(_with_values)))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -69,9 +77,9 @@ class SequenceEstimator(BaseEstimator, ABC):
 class SequenceClassifier(ClassifierMixin, SequenceEstimator):
     """Gives a sequence to the class to which it is nearest."""
 
-    @abstractmethod
     def distances(self, X: Any) -> np.ndarray:
         """From each sequence to each of ``classes_``."""
+        raise NotImplementedError
 
     def predict(self, X: Any) -> np.ndarray:
         """The class of each sequence."""
@@ -84,16 +92,48 @@ class SequenceClassifier(ClassifierMixin, SequenceEstimator):
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """The share of sequences that get their label. One unseen in training counts as wrong."""
-        data = self.read(X)
-        pairs = zip(sequence_labels(data, y).tolist(), self.predict(data).tolist(), strict=True)
-        right = [as_text(label) == as_text(guess) for label, guess in pairs]
-        return float(np.average(right, weights=sample_weight))
+        """The share of the labelled sequences that get their label. An unseen one is wrong."""
+        data = self._read(X)
+        weights = (
+            None if sample_weight is None else for_items(sample_weight, data, "weight").to_numpy()
+        )
+        return accuracy(self.predict(data), item_labels(data, y), weights)
 
 
-def transformed(data: Sequences, transform: InputTransform) -> Sequences:
-    """The sequences in the transform's units."""
-    return cast(Sequences, transform.apply(data))
+def labelled_sequences(
+    X: Any, y: Any, som: SOM | Map | None = None
+) -> tuple[Sequences, np.ndarray, np.ndarray]:
+    """The training sequences that have a label, the classes, and the number of each one's class."""
+    data = training_data(X, som)
+    labels = item_labels(data, y)
+    if not (known := is_labelled(labels)).all():
+        warn(f"leaving out {np.sum(~known):,} of {len(known):,} sequences, which have no label")
+        data = data[known]
+    return data.kept(), *numbered(labels.filter(known))
+
+
+def labelled_frames(data: Sequences, y: Any) -> tuple[Sequences, np.ndarray, np.ndarray]:
+    """The stretches of frames that have labels, the symbols, and the number of each frame's."""
+    labels = row_labels(data, y)
+    if not (known := is_labelled(labels)).all():
+        warn(f"leaving out {np.sum(~known):,} of {len(known):,} frames, which have no label")
+        data = data.stretches(known)
+    return data.kept(), *numbered(labels.filter(known))
+
+
+def reaches(value: Any) -> list[int]:
+    """The half-widths of some windows, from one number or several."""
+    return list(dict.fromkeys(np.ravel(value).tolist()))
+
+
+def by_block(values: np.ndarray, sizes: tuple[int, ...]) -> Partitions[np.ndarray]:
+    """Values of sequences or of frames, cut to go with the blocks that hold so many."""
+    return Partitions(np.split(values, np.cumsum(sizes)[:-1]))
+
+
+def run_starts(labels: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """Where each run of equal labels within a sequence starts, and then the number of frames."""
+    return np.union1d(starts, 1 + np.flatnonzero(labels[1:] != labels[:-1]))
 
 
 def with_codebook(som: Map, **changes: Any) -> Map:
@@ -103,17 +143,22 @@ def with_codebook(som: Map, **changes: Any) -> Map:
     return replace(som, codebook=codebook, edges=replace(edges, lengths=lengths))
 
 
-def training_data(X: Any, som: Any) -> Sequences:
+def training_data(X: Any, som: SOM | Map | None = None) -> Sequences:
     """The input as sequences; with a map that is already fitted, in that map's columns."""
-    if isinstance(som, Map):
-        X = som.transform.read_sequences(X)
-    return as_sequences(X).kept()
+    schema = som.vector_codebook.schema if isinstance(som, Map) else Schema("sequences")
+    data = read(X, replace(schema, kind="sequences"))
+    return replace(data, blocks=data.blocks.map(_with_values))
+
+
+def _with_values(block: Block) -> Block:
+    assert block.starts is not None
+    if (np.diff(np.searchsorted(block.blank, block.starts)) == np.diff(block.starts)).any():
+        raise InputError("a sequence has no value at all, and so no class")
+    return block
 
 
 def map_for(data: Sequences, som: SOM | Map) -> Map:
     """A given map as it is, or the one that a copy of an estimator learns from the data."""
-    if not isinstance(som, SOM | Map):
-        raise InputError(f"som must be a TimeSOM, a SOM or a fitted Map, not {som!r}")
     if not isinstance(som, Map):
         return clone(som).fit(data).map_
     # New files are to be read as this data was, whatever the map first learned from.

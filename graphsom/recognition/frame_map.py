@@ -6,19 +6,17 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
+import pyarrow as pa
 
 from graphsom.data.dataset import Block
+from graphsom.data.labels import add_votes, count_votes, votes_by_class
 from graphsom.data.sequences import Sequences
-from graphsom.engine import add, require_memory
+from graphsom.engine import add
 from graphsom.map.map import Map
-from graphsom.recognition.base import transformed, with_codebook
-from graphsom.recognition.features import reaches, weighted
-from graphsom.recognition.labels import by_block
-from graphsom.space import metrics
-from graphsom.space.dynamics import Dynamics
+from graphsom.metrics import vectors as metrics
+from graphsom.recognition.base import by_block, reaches, with_codebook
 from graphsom.space.prototypes import Prototypes
-from graphsom.space.transform import InputTransform
+from graphsom.space.transform import Dynamics, InputTransform
 from graphsom.training.time_som import TimeSOM
 
 SLOPES, CURVATURES = (4,), (2,)
@@ -41,18 +39,18 @@ def train_frame_map(
     Columns count more the better they tell the classes apart. In training, and only then, each
     frame also carries the mean of its class, as in Kohonen's supervised map.
     """
-    dynamics = Dynamics(reaches("slopes", slopes), reaches("curvatures", curvatures))
+    dynamics = Dynamics(reaches(slopes), reaches(curvatures))
     transform = InputTransform.fit(data, scale=True, dynamics=dynamics)
     labels = by_block(classes, data.block_rows)
-    standardized = transformed(data, transform).blocks.zip(labels)
+    standardized = transform.apply(data).blocks.zip(labels)
     sums, mass = standardized.map(_class_sums, int(classes.max()) + 1).reduce(add)
     means = sums / np.maximum(mass, 1)
     between = np.average(means**2, axis=0, weights=np.broadcast_to(mass, means.shape))
     between = np.clip(between, _LEAST_VARIANCE, 1 - _LEAST_VARIANCE)
     weights = between**0.25 / (1 - between) ** 0.75
-    transform = weighted(transform, weights)
+    transform = transform.weighted(weights)
 
-    prepared = transformed(data, transform)
+    prepared = transform.apply(data)
     blocks = prepared.blocks.zip(labels).map(_with_class_means, _SUPERVISION * means * weights)
     if shape is None:
         shape = min(math.ceil(_NODES_PER_ROOT_FRAME * math.sqrt(data.n_rows)), _MOST_NODES)
@@ -76,19 +74,13 @@ def _with_class_means(part: tuple[Block, np.ndarray], means: np.ndarray) -> Bloc
 
 def count_wins(som: Map, data: Sequences, classes: np.ndarray) -> tuple[np.ndarray, float]:
     """How many frames of each class each node wins, and their mean squared distance to it."""
-    shape = len(som), int(classes.max()) + 1
-    job = f"a table of {shape[0]:,} nodes by {shape[1]:,} labels"
-    require_memory(24 * math.prod(shape), job, "check that the labels name classes")
-    prepared = transformed(data, som.transform)
+    prepared = som.transform.apply(data)
     parts = prepared.blocks.zip(by_block(classes, data.block_rows))
-    counts, squares = parts.map(_wins, som.codebook, shape).reduce(add)
-    return counts.toarray(), squares / data.n_rows
+    votes, squares = zip(*parts.map(_wins, som.codebook).gather(), strict=True)
+    counts = votes_by_class(add_votes(*votes), len(som), np.arange(classes.max() + 1))
+    return counts, sum(squares) / int(counts.sum())
 
 
-def _wins(
-    part: tuple[Block, np.ndarray], codebook: Prototypes, shape: tuple[int, int]
-) -> tuple[csr_array, float]:
-    block, classes = part
-    nodes, distances = codebook.nearest(block)
-    counts = csr_array((np.ones(len(nodes), np.int64), (nodes, classes)), shape=shape)
-    return counts, float(np.square(distances).sum())
+def _wins(part: tuple[Block, np.ndarray], codebook: Prototypes) -> tuple[pa.Table, float]:
+    nodes, distances = codebook.nearest(part[0])
+    return count_votes(nodes, pa.array(part[1])), float(np.nansum(np.square(distances)))

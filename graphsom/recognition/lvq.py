@@ -19,10 +19,9 @@ from graphsom.data.sequences import Sequences
 from graphsom.engine import add, track
 from graphsom.map.encoding import Encoder, encode_block
 from graphsom.map.map import Map
-from graphsom.recognition.base import with_codebook
-from graphsom.recognition.labels import by_block
+from graphsom.metrics import vectors as metrics
+from graphsom.recognition.base import by_block, with_codebook
 from graphsom.recognition.relevance import LEAST_ERROR
-from graphsom.space import metrics
 
 _STEEPNESS = 12.0
 _RATE = 0.5

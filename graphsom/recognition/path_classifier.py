@@ -4,23 +4,27 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import softmax
 
-from graphsom.data.sequences import Sequences, as_sequences
+from graphsom.data.sequences import Sequences
 from graphsom.engine import one_blas_thread, track
 from graphsom.errors import InputError
 from graphsom.map.map import Map
-from graphsom.recognition.base import SequenceClassifier, transformed, with_codebook
-from graphsom.recognition.features import reaches, weighted
-from graphsom.recognition.labels import numbered, sequence_labels
+from graphsom.recognition.base import (
+    REACHES,
+    TIME_SOM_SETTINGS,
+    SequenceClassifier,
+    labelled_sequences,
+    reaches,
+    with_codebook,
+)
 from graphsom.recognition.lvq import discriminate, path_errors
 from graphsom.recognition.relevance import LEAST_ERROR, learn_relevance
-from graphsom.space.dynamics import Dynamics
-from graphsom.space.transform import InputTransform
-from graphsom.training.settings import whole_number
+from graphsom.settings import FLAG, NONE, Allowed, check_settings, whole_number
+from graphsom.space.transform import Dynamics, InputTransform
 from graphsom.training.time_som import TimeSOM
 
 _NODES_PER_ROOT_FRAME = 0.9
@@ -80,6 +84,14 @@ class PathClassifier(SequenceClassifier):
     ['fall']
     """
 
+    _allowed: ClassVar[dict[str, Allowed]] = TIME_SOM_SETTINGS | {
+        "differences": whole_number(0),
+        "slopes": NONE | REACHES,
+        "curvatures": REACHES,
+        **dict.fromkeys(("progress", "scale", "relevance"), FLAG),
+        "discriminative_epochs": whole_number(0),
+    }
+
     def __init__(
         self,
         shape: Sequence[int] | int | None = None,
@@ -111,9 +123,8 @@ class PathClassifier(SequenceClassifier):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Train on sequences and their labels, by default those that ``X`` was read with."""
-        lvq_epochs = whole_number("discriminative_epochs", self.discriminative_epochs, 0)
-        data = as_sequences(X).kept()
-        names, classes = numbered(sequence_labels(data, y))
+        check_settings(self)
+        data, names, classes = labelled_sequences(X, y)
         if len(names) < 2:
             raise InputError(f"every sequence has the label {names.tolist()[0]!r}; two are needed")
         som = TimeSOM(
@@ -128,18 +139,18 @@ class PathClassifier(SequenceClassifier):
         with one_blas_thread():
             transform = self._unweighted_transform(data)
             weights, sharpness = learn_relevance(
-                transformed(data, transform),
+                transform.apply(data),
                 classes,
                 lambda sequences: som.fit(sequences).map_,
                 data.n_columns if self.relevance else None,
             )
-            transform = weighted(transform, weights)
-            prepared = transformed(data, transform).kept()
+            transform = transform.weighted(weights)
+            prepared = transform.apply(data).kept()
             maps = [
                 _class_map(som, prepared[classes == number], names.tolist()[number])
                 for number in track(range(len(names)), "Training")
             ]
-            maps = discriminate(maps, prepared, classes, lvq_epochs)
+            maps = discriminate(maps, prepared, classes, self.discriminative_epochs)
         self.classes_, self.sharpness_ = names, sharpness
         self.maps_ = [with_codebook(each, transform=transform) for each in maps]
         self.relevances_ = dict(zip(transform.names, weights.tolist(), strict=True))
@@ -155,10 +166,13 @@ class PathClassifier(SequenceClassifier):
 
     def winning_paths(self, X: Any) -> list[np.ndarray]:
         """For each sequence, the node of each frame on the map of its predicted class."""
-        data = self.read(X)
+        data = self._read(X)
         winners = self.distances(data).argmin(axis=1)
         paths = {n: iter(self.maps_[n].encode(data[winners == n]).paths) for n in set(winners)}
         return [next(paths[number]) for number in winners]
+
+    def named_maps(self) -> dict[Any, Map]:
+        return dict(zip(self.classes_.tolist(), self.maps_, strict=True))
 
     @property
     def _transform(self) -> InputTransform:
@@ -168,17 +182,15 @@ class PathClassifier(SequenceClassifier):
         share = round(_LONG_REACH_SHARE * float(np.median(data.lengths)))
         long_reach = min(max(*_SHORT_REACHES, share), _LONGEST_REACH)
         dynamics = Dynamics(
-            reaches(
-                "slopes", (*_SHORT_REACHES, long_reach) if self.slopes is None else self.slopes
-            ),
-            reaches("curvatures", self.curvatures),
+            reaches((*_SHORT_REACHES, long_reach) if self.slopes is None else self.slopes),
+            reaches(self.curvatures),
             bool(self.progress),
         )
         transform = InputTransform.fit(data, self.scale, self.differences, dynamics)
         if not (self.progress and self.scale):
             return transform
         others = np.ones(transform.width - 1)
-        return weighted(transform, np.append(others, _PROGRESS_STRENGTH * math.sqrt(len(others))))
+        return transform.weighted(np.append(others, _PROGRESS_STRENGTH * math.sqrt(len(others))))
 
 
 def _default_shape(frames_by_class: np.ndarray) -> tuple[int, int]:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from graphsom.data.sequences import Sequences, as_sequences
+from graphsom.data.sequences import Sequences
 from graphsom.engine import require_memory, track
 from graphsom.map.map import Map
 
@@ -78,7 +78,7 @@ def _held_out_errors(sample: list[np.ndarray], classes: np.ndarray, train: Train
     halves = list(zip(*(np.array_split(each, 2) for each in members), strict=True))
     for tested, trained in (halves, halves[::-1]):
         positions = np.concatenate(tested)
-        held_out = as_sequences([sample[position] for position in positions])
+        held_out = Sequences.of_arrays([sample[position] for position in positions])
         frames = np.concatenate(list(held_out))
         for number in track(range(len(members)), "Weighing columns"):
             own = trained[number] if len(trained[number]) else members[number]

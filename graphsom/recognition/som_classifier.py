@@ -2,32 +2,42 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
-from sklearn.utils import Tags, assert_all_finite, column_or_1d
+import pyarrow as pa
+from sklearn.base import ClassifierMixin, clone
+from sklearn.utils import Tags, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from graphsom.data.dataset import Block, Dataset
-from graphsom.data.items import Items
-from graphsom.data.pairing import in_order_of
+from graphsom.data.dataset import Block, Data
+from graphsom.data.labels import (
+    accuracy,
+    count_votes,
+    is_labelled,
+    numbered,
+    row_labels,
+    votes_by_class,
+    weights_for,
+)
 from graphsom.data.sequences import Sequences
 from graphsom.data.vectors import Vectors
 from graphsom.errors import InputError
+from graphsom.io.reading import read
 from graphsom.map.map import Map
-from graphsom.recognition.labels import frame_labels
+from graphsom.settings import NONE, Allowed, check_settings, instance_of
 from graphsom.space.lattice import node_blocks
-from graphsom.space.prototypes import Prototypes, look_up
-from graphsom.training.base import MapEstimator
+from graphsom.space.prototypes import Prototypes
+from graphsom.training.base import Estimator, MapEstimator
 from graphsom.training.som import SOM
 
 
-class SOMClassifier(ClassifierMixin, BaseEstimator):
+class SOMClassifier(ClassifierMixin, Estimator):
     """Trains a map without the labels, then gives a row the labels that its node won.
 
-    A node that won no training row answers as the nearest prototype that did.
+    A node that won no training row answers as the nearest prototype that did. A row with no
+    value at all has no node, and gets the mean of the nodes' answers.
 
     Parameters
     ----------
@@ -51,39 +61,58 @@ class SOMClassifier(ClassifierMixin, BaseEstimator):
     array([0, 0])
     """
 
+    _allowed: ClassVar[dict[str, Allowed]] = {"som": NONE | instance_of(MapEstimator)}
+
     def __init__(self, som: MapEstimator | None = None) -> None:
         self.som = som
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Train on rows and their labels, by default those that ``X`` was read with."""
-        y = _labels_of_rows(X, y)
-        som = clone(SOM(scale=True) if self.som is None else self.som).fit(X)
-        nodes = np.asarray(som.labels_)
-        if len(nodes) != len(y):
-            raise InputError(f"there are {len(nodes)} rows and {len(y)} labels")
-        self.classes_, classes = np.unique(y, return_inverse=True)
-        votes = np.zeros((len(som.map_), len(self.classes_)))
-        weights = np.concatenate(X.blocks.map(_weights).gather()) if isinstance(X, Vectors) else 1
-        np.add.at(votes, (nodes, classes), weights)
+        """Train on rows and their labels, by default those that ``X`` was read with.
+
+        A row without a label helps to train the map, and casts no vote.
+        """
+        check_settings(self)
+        som = clone(SOM(scale=True) if self.som is None else self.som)
+        check_settings(som)
+        data = read(X, som._training_schema())
+        labels = _class_labels(data, y)
+        classes, _ = numbered(labels.filter(is_labelled(labels)))
+        if classes.dtype.kind == "f":  # Fractions are a measurement, and no classes.
+            check_classification_targets(np.asarray(labels.drop_null()))
+        nodes = np.asarray(som.fit(data).labels_)
+        weights = (
+            np.concatenate(data.blocks.map(_weights).gather())
+            if isinstance(data, Vectors)
+            else None
+        )
+        votes = votes_by_class(count_votes(nodes, labels, weights), len(som.map_), classes)
         votes = votes[_nearest_living(som.map_.codebook, votes.sum(axis=1) > 0)]
-        self.som_, self.probabilities_ = som, votes / votes.sum(axis=1, keepdims=True)
+        self.som_, self.classes_ = som, classes
+        self.probabilities_ = votes / votes.sum(axis=1, keepdims=True)
         return self
 
     def predict(self, X: Any) -> Any:
         """The commonest class at each row's node; a Dask array for lazy data."""
         check_is_fitted(self)
-        return look_up(self.map_.codebook.prepare(X), self.map_.codebook, self.node_classes)
+        usual = self.classes_[self.probabilities_.mean(axis=0).argmax()]
+        return self.map_.codebook.look_up(
+            self.map_.prepare(X, by_row=True), self.node_classes, usual
+        )
 
     def predict_proba(self, X: Any) -> Any:
-        """The share of each class at each row's node."""
+        """The share of each class at each row's node, as ``(rows, classes)``."""
         check_is_fitted(self)
-        return look_up(self.map_.codebook.prepare(X), self.map_.codebook, self.probabilities_)
+        shares = self.probabilities_
+        return self.map_.codebook.look_up(
+            self.map_.prepare(X, by_row=True), shares, shares.mean(axis=0)
+        )
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """The share of rows that get their label, by default the one that ``X`` has."""
+        """The share of the labelled rows that get their label, by default the one in ``X``."""
         check_is_fitted(self)
-        data = self.map_.read(X) if y is None else X
-        return float(super().score(data, _labels_of_rows(data, y), sample_weight))
+        data = read(X, self.schema, by_row=y is not None)
+        weights = None if sample_weight is None else weights_for(sample_weight, data)
+        return accuracy(self.predict(data), row_labels(data, y), weights)
 
     @property
     def node_classes(self) -> np.ndarray:
@@ -94,16 +123,6 @@ class SOMClassifier(ClassifierMixin, BaseEstimator):
     def map_(self) -> Map:
         """The fitted map."""
         return self.som_.map_
-
-    @property
-    def n_features_in_(self) -> int:
-        """The number of columns that the map takes."""
-        return self.som_.n_features_in_
-
-    @property
-    def feature_names_in_(self) -> np.ndarray:
-        """Their names, if the training data had any."""
-        return self.som_.feature_names_in_
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -119,20 +138,12 @@ def _nearest_living(codebook: Prototypes, living: np.ndarray) -> np.ndarray:
     return stand_ins
 
 
-def _labels_of_rows(X: Any, y: Any) -> np.ndarray:
-    if isinstance(X, Dataset | Items):
-        y = in_order_of(X, y)
-    if isinstance(X, Sequences):
-        for_each_sequence = y is not None and len(y) == len(X) and np.ndim(next(iter(y))) == 0
-        y = np.repeat(y, X.lengths) if for_each_sequence else frame_labels(X, y)
-    elif y is None and isinstance(X, Dataset | Items):
-        y = X.labels
-    if y is None:
+def _class_labels(data: Data, y: Any) -> pa.Array:
+    """A label for each row, with the error and the warning that scikit-learn's checks expect."""
+    if y is None and not isinstance(data, Sequences) and data.labels is None:
         raise InputError("a classifier requires y to be passed, but the target y is None")
-    y = column_or_1d(y, warn=True)
-    assert_all_finite(y, input_name="y")
-    check_classification_targets(y)
-    return y
+    is_column = isinstance(y, np.ndarray) and y.shape[1:] == (1,)
+    return row_labels(data, column_or_1d(y, warn=True) if is_column else y)
 
 
 def _weights(block: Block) -> np.ndarray:

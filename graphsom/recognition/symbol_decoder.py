@@ -4,23 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from rapidfuzz.distance import Levenshtein
 
 from graphsom.data.dataset import Block
-from graphsom.data.sequences import Sequences, as_sequences
+from graphsom.data.labels import label_text, numbered
+from graphsom.data.sequences import Sequences
 from graphsom.engine import require_memory
-from graphsom.errors import InputError
-from graphsom.kernels.paths import Trellis
-from graphsom.recognition.base import SequenceEstimator
+from graphsom.metrics.vectors import Trellis
+from graphsom.recognition.base import (
+    REACHES,
+    TIME_SOM_SETTINGS,
+    SequenceEstimator,
+    labelled_frames,
+    run_starts,
+    training_data,
+)
 from graphsom.recognition.frame_map import CURVATURES, SLOPES, count_wins, train_frame_map
-from graphsom.recognition.labels import as_text, frame_labels, numbered, run_starts
+from graphsom.settings import Allowed, check_settings, number, whole_number
 from graphsom.space.prototypes import Prototypes
-from graphsom.space.transform import InputTransform
-from graphsom.training.settings import whole_number
 
 # What a step between two symbols counts if it was never seen, and a node that a state never used.
 _UNSEEN_STEP, _UNSEEN_NODE = 0.1, 0.01
@@ -69,6 +74,13 @@ class SymbolDecoder(SequenceEstimator):
     [['b', 'c']]
     """
 
+    _allowed: ClassVar[dict[str, Allowed]] = TIME_SOM_SETTINGS | {
+        "slopes": REACHES,
+        "curvatures": REACHES,
+        "states": whole_number(1),
+        "transition_weight": number(0),
+    }
+
     def __init__(
         self,
         shape: Sequence[int] | int | None = None,
@@ -94,13 +106,10 @@ class SymbolDecoder(SequenceEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Train on sequences and the labels of their frames, by default those of ``X``."""
+        check_settings(self)
         settings = self.get_params()
-        parts = whole_number("states", settings.pop("states"), 1)
-        weight = settings.pop("transition_weight")
-        if not isinstance(weight, int | float | np.number) or not 0 <= weight < np.inf:
-            raise InputError(f"transition_weight must be a number from 0 up, not {weight!r}")
-        data = as_sequences(X).kept()
-        symbols, classes = numbered(frame_labels(data, y))
+        parts, _ = settings.pop("states"), settings.pop("transition_weight")
+        data, symbols, classes = labelled_frames(training_data(X), y)
         runs = run_starts(classes, data.starts)
         used, states = numbered(parts * classes + _part_of_run(runs, parts))
         transitions = _transitions(states, used // parts, runs, data.starts)
@@ -142,17 +151,13 @@ class SymbolDecoder(SequenceEstimator):
 
         That rate is the fewest insertions, deletions and substitutions, over the true symbols.
         """
-        data = self.read(X)
-        truth = _strings(frame_labels(data, y), data.starts)
+        data, symbols, classes = labelled_frames(self._read(X), y)
+        truth = _strings(symbols[classes], data.starts)
         edits = sum(
-            Levenshtein.distance(list(map(as_text, true)), list(map(as_text, found)))
+            Levenshtein.distance(list(map(label_text, true)), list(map(label_text, found)))
             for true, found in zip(truth, self.predict(data), strict=True)
         )
         return 1 - edits / sum(map(len, truth))
-
-    @property
-    def _transform(self) -> InputTransform:
-        return self.map_.transform
 
     def _decode(self, prepared: Sequences) -> np.ndarray:
         """The position in ``classes_`` of each frame's symbol."""

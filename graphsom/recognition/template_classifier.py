@@ -4,20 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from graphsom.data.dataset import Block
-from graphsom.data.sequences import Sequences, as_sequences
+from graphsom.data.labels import numbered
+from graphsom.data.sequences import Sequences
 from graphsom.engine import track
 from graphsom.map.encoding import Encoder, encode_block
 from graphsom.map.map import Map
-from graphsom.recognition.base import SequenceClassifier, map_for, training_data, transformed
-from graphsom.recognition.labels import numbered, sequence_labels, sequence_name
-from graphsom.space.dtw import Warping, dtw_distances
+from graphsom.metrics.warping import BAND, FORM, Warping
+from graphsom.recognition.base import (
+    MAP,
+    SequenceClassifier,
+    labelled_sequences,
+    map_for,
+)
+from graphsom.settings import NONE, Allowed, check_settings, whole_number
 from graphsom.space.transform import InputTransform
-from graphsom.training.settings import whole_number
 from graphsom.training.som import SOM
 
 
@@ -58,6 +63,13 @@ class TemplateClassifier(SequenceClassifier):
     P. Somervuo, "Time topology for the self-organizing map", IJCNN, 1999, section 4.2.
     """
 
+    _allowed: ClassVar[dict[str, Allowed]] = {
+        "n_templates": NONE | whole_number(1),
+        "som": MAP,
+        "form": FORM,
+        "band": BAND,
+    }
+
     def __init__(
         self,
         n_templates: int | None = 1,
@@ -73,14 +85,11 @@ class TemplateClassifier(SequenceClassifier):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Train on sequences and their labels, by default those that ``X`` was read with."""
-        Warping(self.form, self.band)  # Wrong settings should fail before the work.
-        if self.n_templates is not None:
-            whole_number("n_templates", self.n_templates, 1)
-        data = training_data(X, self.som)
-        names, classes = numbered(sequence_labels(data, y))
+        check_settings(self)
+        data, names, classes = labelled_sequences(X, y, self.som)
         som = None if self.som is None else map_for(data, self.som)
         transform = InputTransform.fit(data) if som is None else som.transform
-        prepared = transformed(data, transform).kept()
+        prepared = transform.apply(data).kept()
         chosen = np.concatenate(
             [
                 self._templates_among(prepared, np.flatnonzero(classes == number))
@@ -96,17 +105,17 @@ class TemplateClassifier(SequenceClassifier):
     def distances(self, X: Any) -> np.ndarray:
         """From each sequence to the nearest template of each of ``classes_``."""
         data, warping = self._prepared(X), Warping(self.form, self.band)
-        templates = transformed(as_sequences(self.templates_), self._transform)
+        templates = self._transform.apply(Sequences.of_arrays(self.templates_))
         if pair := warping.out_of_band(data.lengths, templates.lengths):
             raise warping.too_narrow(
-                sequence_name(data, pair[0]),
+                data.name_of(pair[0]),
                 data.lengths[pair[0]],
                 f"the template {self.template_ids_.tolist()[pair[1]]!r}",
                 templates.lengths[pair[1]],
             )
         if self.map_ is not None:
             data = along_paths(data, self.map_, self.map_.vector_codebook.vectors)
-        distances = dtw_distances(data, templates, self.form, self.band)
+        distances = warping.table(data, templates)
         return least_by_label(distances, self.template_labels_)
 
     @property
@@ -121,7 +130,8 @@ class TemplateClassifier(SequenceClassifier):
     def _templates_among(self, data: Sequences, members: np.ndarray) -> np.ndarray:
         if self.n_templates is None or len(members) <= self.n_templates:
             return members
-        distances = dtw_distances(data[members], form=self.form, band=self.band)
+        own = data[members]
+        distances = Warping(self.form, self.band).table(own, own)
         return members[medoids(distances, self.n_templates)]
 
 

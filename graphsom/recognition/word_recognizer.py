@@ -3,19 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from graphsom.data.labels import label_text
+from graphsom.data.sequences import Sequences
 from graphsom.errors import InputError
 from graphsom.map.map import Map
-from graphsom.recognition.base import SequenceClassifier, map_for, training_data
+from graphsom.metrics.warping import Warping
+from graphsom.recognition.base import (
+    MAP,
+    SequenceClassifier,
+    labelled_frames,
+    map_for,
+    run_starts,
+    training_data,
+)
 from graphsom.recognition.frame_map import count_wins, train_frame_map
-from graphsom.recognition.labels import as_text, frame_labels, numbered, run_starts
 from graphsom.recognition.template_classifier import along_paths, least_by_label
-from graphsom.space.dtw import dtw_distances
-from graphsom.space.transform import InputTransform
+from graphsom.settings import NONE, Allowed, check_settings, instance_of
 from graphsom.training.som import SOM
 
 
@@ -58,6 +66,8 @@ class WordRecognizer(SequenceClassifier):
     P. Somervuo, "Time topology for the self-organizing map", IJCNN, 1999, section 4.2.
     """
 
+    _allowed: ClassVar[dict[str, Allowed]] = {"vocabulary": NONE | instance_of(Mapping), "som": MAP}
+
     def __init__(
         self, vocabulary: Mapping[Any, Any] | None = None, *, som: SOM | Map | None = None
     ) -> None:
@@ -66,8 +76,8 @@ class WordRecognizer(SequenceClassifier):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Train on sequences and the labels of their frames, by default those of ``X``."""
-        data = training_data(X, self.som)
-        symbols, classes = numbered(frame_labels(data, y))
+        check_settings(self)
+        data, symbols, classes = labelled_frames(training_data(X, self.som), y)
         spellings = [_spelling(*entry, symbols) for entry in (self.vocabulary or {}).items()]
         som = train_frame_map(data, classes) if self.som is None else map_for(data, self.som)
         counts, _ = count_wins(som, data, classes)
@@ -89,7 +99,9 @@ class WordRecognizer(SequenceClassifier):
         if not self.spellings_:
             raise InputError("the vocabulary is empty; call add_word first")
         templates = [self._template(symbols) for _, symbols in self.spellings_]
-        distances = dtw_distances(along_paths(data, self.map_, self.label_vectors_), templates)
+        distances = Warping().table(
+            along_paths(data, self.map_, self.label_vectors_), Sequences.of_arrays(templates)
+        )
         return least_by_label(distances, self._words)
 
     @property
@@ -101,10 +113,6 @@ class WordRecognizer(SequenceClassifier):
     def _words(self) -> np.ndarray:
         return np.array([word for word, _ in self.spellings_])
 
-    @property
-    def _transform(self) -> InputTransform:
-        return self.map_.transform
-
     def _template(self, symbols: list[Any]) -> np.ndarray:
         numbers = np.searchsorted(self.symbols_, symbols)
         by_frame = np.repeat(numbers, self.durations_[numbers].round().astype(int))
@@ -112,8 +120,8 @@ class WordRecognizer(SequenceClassifier):
 
 
 def _spelling(word: Any, symbols: str | Sequence[Any], known: np.ndarray) -> tuple[Any, list[Any]]:
-    by_name = {as_text(symbol): symbol for symbol in known.tolist()}
-    names = symbols.split() if isinstance(symbols, str) else list(map(as_text, symbols))
+    by_name = {label_text(symbol): symbol for symbol in known.tolist()}
+    names = symbols.split() if isinstance(symbols, str) else list(map(label_text, symbols))
     if not names:
         raise InputError(f"the word {word!r} has no symbols")
     for name in names:

@@ -1,1 +1,1 @@
-"""Where things lie: the lattice, the prototypes and the metrics."""
+"""Where things lie: lattices, prototypes of each kind, and the numeric transform."""

@@ -12,7 +12,7 @@ from scipy.sparse.csgraph import dijkstra
 
 from graphsom.space.graphs import graph_of, seeded_igraph
 from graphsom.space.lattice import Lattice, checked_shape, node_blocks, require_edge_memory
-from graphsom.space.prototypes import Tables
+from graphsom.space.tables import Tables
 
 # Up to this many nodes, all distances are kept and the layout may cost nodes² time.
 _FEW_NODES = 1500

@@ -9,7 +9,8 @@ from typing import Any
 import igraph
 import numpy as np
 
-from graphsom.data.graphs import is_networkx
+from graphsom.data.items import is_networkx
+from graphsom.settings import Allowed
 
 _generator_lock = threading.RLock()
 
@@ -21,6 +22,9 @@ def as_igraph(graph: Any) -> igraph.Graph | None:
     if is_networkx(graph):
         return igraph.Graph.from_networkx(graph)
     return None
+
+
+GRAPH = Allowed("a graph", lambda graph: isinstance(graph, igraph.Graph) or is_networkx(graph))
 
 
 def graph_of(size: int, sources: np.ndarray, targets: np.ndarray, directed: bool) -> igraph.Graph:

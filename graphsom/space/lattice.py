@@ -1,4 +1,4 @@
-"""The arrangement of a map's nodes and the distance on it. Edges come and go; this stays."""
+"""The arrangement of a map's nodes and the distance on it, and the neighbourhood over it."""
 
 from __future__ import annotations
 
@@ -14,13 +14,18 @@ from scipy.spatial import cKDTree
 
 from graphsom.engine import require_memory
 from graphsom.errors import InputError
-from graphsom.space.prototypes import Tables
+from graphsom.space.tables import Tables
 
 MAX_NODES = 1_000_000
 GRID_KINDS = ("square", "hexagonal")
 
 # Hexagonal neighbours lie at distance 1 only up to rounding.
 RADIUS_SLACK = 1e-9
+NEIGHBOURHOODS = ("gaussian", "bubble")
+
+# Gaussian weights below exp(-230), about 1e-100, count as zero. Far smaller ones, or their
+# products over the axes, would lose their precision and slow the processor down.
+_LEAST_EXPONENT = -230.0
 
 
 def node_blocks(count: int, width: int) -> Iterator[np.ndarray]:
@@ -28,6 +33,14 @@ def node_blocks(count: int, width: int) -> Iterator[np.ndarray]:
     at_once = max(1, 2**21 // width)
     for first in range(0, count, at_once):
         yield np.arange(first, min(first + at_once, count))
+
+
+def neighbourhood(distances: np.ndarray, sigma: float, kind: str = "gaussian") -> np.ndarray:
+    """The weight at each lattice distance g: ``exp(-g² / 2σ²)``, or for a bubble ``g ≤ σ``."""
+    if kind == "bubble":
+        return (distances <= sigma + RADIUS_SLACK).astype(np.float64)
+    exponents = -0.5 * np.square(distances / sigma)
+    return np.exp(exponents, out=np.zeros_like(exponents), where=exponents > _LEAST_EXPONENT)
 
 
 class Lattice(ABC):
@@ -76,6 +89,15 @@ class Lattice(ABC):
     def to_tables(self) -> Tables:
         """Take apart for storage."""
 
+    def smooth(self, values: np.ndarray, sigma: float, kind: str = "gaussian") -> np.ndarray:
+        """Neighbourhood-weighted sums of ``(nodes, columns)`` values, never via nodes × nodes."""
+        return np.concatenate(
+            [
+                neighbourhood(self.distances(nodes), sigma, kind).astype(values.dtype) @ values
+                for nodes in node_blocks(len(self), len(self))
+            ]
+        )
+
 
 class Grid(Lattice):
     """A square lattice of any dimension, or a hexagonal plane, with Euclidean distance.
@@ -87,8 +109,6 @@ class Grid(Lattice):
     def __init__(
         self, shape: Sequence[int], kind: str = "square", wrap: bool | Sequence[bool] = False
     ) -> None:
-        if kind not in GRID_KINDS:
-            raise InputError(f"lattice must be 'square', 'hexagonal' or a graph, not {kind!r}")
         self.kind = kind
         self.shape = checked_shape(shape)
         self.wrap = wrap_by_side(wrap, len(self.shape))
@@ -163,6 +183,50 @@ class Grid(Lattice):
 
     def to_tables(self) -> Tables:
         return Tables({"kind": self.kind, "shape": list(self.shape), "wrap": list(self.wrap)}, {})
+
+    def smooth(self, values: np.ndarray, sigma: float, kind: str = "gaussian") -> np.ndarray:
+        if kind != "gaussian":
+            return super().smooth(values, sigma, kind)
+        separable = self._smooth_hexagonal if self.kind == "hexagonal" else self._smooth_square
+        return separable(values.reshape(*self.shape, -1), sigma).reshape(values.shape)
+
+    def _smooth_square(self, values: np.ndarray, sigma: float) -> np.ndarray:
+        """A Gaussian of Euclidean distance is a product over the axes, so do one at a time."""
+        for axis, side in enumerate(self.shape):
+            at = np.arange(side, dtype=np.float64)
+            values = self._along_axis(axis, at, at, values, sigma)
+        return values
+
+    def _smooth_hexagonal(self, values: np.ndarray, sigma: float) -> np.ndarray:
+        """Even rows and odd rows are each a rectangular grid, so go from each to each."""
+        rows = np.arange(self.shape[0]) * self.steps[0]
+        columns = np.arange(self.shape[1], dtype=np.float64)
+        parities = range(min(2, len(rows)))
+        smoothed = np.zeros_like(values)
+        for source in parities:
+            by_row = self._along_axis(0, rows, rows[source::2], values[source::2], sigma)
+            for target in parities:
+                smoothed[target::2] += self._along_axis(
+                    1, columns + target / 2, columns + source / 2, by_row[target::2], sigma
+                )
+        return smoothed
+
+    def _along_axis(
+        self,
+        axis: int,
+        targets: np.ndarray,
+        sources: np.ndarray,
+        values: np.ndarray,
+        sigma: float,
+    ) -> np.ndarray:
+        """Gaussian sums along one axis, from the coordinates ``sources`` to ``targets``."""
+        before, after = values.shape[:axis], values.shape[axis + 1 :]
+        stacked = values.reshape(math.prod(before), len(sources), -1)
+        smoothed = np.empty((len(stacked), len(targets), stacked.shape[2]), values.dtype)
+        for run in node_blocks(len(targets), len(sources)):
+            weights = neighbourhood(self.gaps(axis, targets[run, None], sources), sigma)
+            np.matmul(weights.astype(values.dtype), stacked, out=smoothed[:, run[0] : run[-1] + 1])
+        return smoothed.reshape(*before, len(targets), *after)
 
 
 def require_edge_memory(count: int, job: str) -> None:

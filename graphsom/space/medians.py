@@ -9,13 +9,15 @@ import numpy as np
 import pyarrow as pa
 
 from graphsom.data.dataset import Block, Dataset
-from graphsom.space.prototypes import Tables
+from graphsom.data.schema import Schema
+from graphsom.metrics.matrix import nearest_column, with_runners_up
+from graphsom.space.prototypes import Prototypes
 from graphsom.space.references import References, references_from_tables
-from graphsom.space.vectors import list_column, matrix_of
+from graphsom.space.tables import Tables, array_of, list_column
 
 
 @dataclass(frozen=True, eq=False)
-class MedianPrototypes:
+class MedianPrototypes(Prototypes):
     """An item for each node. A prepared block has a column of dissimilarities for each node.
 
     Attributes
@@ -27,6 +29,7 @@ class MedianPrototypes:
     """
 
     kind: ClassVar[str] = "items"
+    item_role: ClassVar[str] = "Median item"
 
     references: References
     mutual: np.ndarray
@@ -39,6 +42,10 @@ class MedianPrototypes:
     def values(self) -> np.ndarray:
         """The median items, or their ids if the map knows only a matrix."""
         return self.references.values
+
+    @property
+    def schema(self) -> Schema:
+        return self.references.schema
 
     def prepare(self, data: Any) -> Dataset:
         return self.references.rows(data)
@@ -61,6 +68,9 @@ class MedianPrototypes:
     def among(self, data: Any, rows: np.ndarray) -> np.ndarray:
         return self.references.among(data, rows)
 
+    def item_texts(self) -> list[str]:
+        return [item if isinstance(item, str) else "" for item in self.values]
+
     def to_tables(self) -> Tables:
         """Take apart for storage. A node's "prototype" is its median's id."""
         stored = self.references.to_tables()
@@ -75,19 +85,6 @@ class MedianPrototypes:
     def from_tables(cls, stored: Tables) -> MedianPrototypes:
         return cls(
             references_from_tables(stored),
-            matrix_of(stored.tables["median_distances"]["distances"]),
+            array_of(stored.tables["median_distances"]["distances"]),
             stored.tables["median_places"]["place"].to_numpy(),
         )
-
-
-def nearest_column(block: Block) -> tuple[np.ndarray, np.ndarray]:
-    """The first column that holds each row's least value, and that value."""
-    columns = block.values.argmin(axis=1)
-    least = block.values[np.arange(len(block)), columns]
-    return columns.astype(np.int32), least.astype(np.float64)
-
-
-def with_runners_up(winners: np.ndarray, distances: np.ndarray) -> np.ndarray:
-    """Each winner beside the nearest other node. This overwrites ``distances``."""
-    distances[np.arange(len(winners)), winners] = np.inf
-    return np.stack([winners, distances.argmin(axis=1)], axis=1, dtype=np.int32)

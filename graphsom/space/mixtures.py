@@ -9,17 +9,16 @@ import numpy as np
 import pyarrow as pa
 
 from graphsom.data.dataset import Block, Dataset
-from graphsom.kernels.arrays import readonly
-from graphsom.kernels.medians import least_in_columns, sum_by_node
+from graphsom.data.schema import Schema
+from graphsom.metrics.matrix import least_by_item, sums_by_group, with_runners_up
 from graphsom.space.lattice import node_blocks
-from graphsom.space.medians import with_runners_up
-from graphsom.space.prototypes import Tables
+from graphsom.space.prototypes import Prototypes
 from graphsom.space.references import References, references_from_tables
-from graphsom.space.vectors import list_column, matrix_of
+from graphsom.space.tables import Tables, array_of, list_column
 
 
 @dataclass(frozen=True, eq=False)
-class MixturePrototypes:
+class MixturePrototypes(Prototypes):
     """A mixture of the training items for each node.
 
     With weights α that sum to one, the squared distance from x to a mixture is
@@ -56,6 +55,10 @@ class MixturePrototypes:
     def values(self) -> np.ndarray:
         """The weight of each training item in each mixture, as ``(nodes, items)``."""
         return self.weights[:, self.groups]
+
+    @property
+    def schema(self) -> Schema:
+        return self.references.schema
 
     def prepare(self, data: Any) -> Dataset:
         return self.references.rows(data)
@@ -112,23 +115,11 @@ class MixturePrototypes:
         return cls(
             references_from_tables(stored),
             stored.tables["mixture_groups"]["group"].to_numpy(),
-            matrix_of(mixtures["weights"]),
+            array_of(mixtures["weights"]),
             mixtures["offset"].to_numpy(),
-            matrix_of(mixtures["group_sums"]),
+            array_of(mixtures["group_sums"]),
             mixtures["central"].to_numpy(),
         )
-
-
-def sums_by_group(
-    rows: np.ndarray, groups: np.ndarray, n_groups: int, squared: bool = False
-) -> np.ndarray:
-    """``(rows, groups)``: each row's sum of cells, or of their squares, in each group's columns."""
-    return sum_by_node(readonly(rows), readonly(groups, np.int32), n_groups, squared)
-
-
-def least_by_item(values: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """From ``(nodes, items)`` values less each node's offset: each item's winner, and its value."""
-    return least_in_columns(readonly(values), readonly(offsets))
 
 
 def _root(squares: np.ndarray) -> np.ndarray:

@@ -1,61 +1,81 @@
-"""The one protocol behind which a map keeps its prototypes, whatever they are."""
+"""The one interface behind which a map keeps its prototypes, whatever they are."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol, Self
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
-import pyarrow as pa
 
 from graphsom.data.dataset import Block, Dataset
-from graphsom.engine import add
+from graphsom.data.schema import Schema
+from graphsom.engine import add, require_memory
+from graphsom.errors import InputError
+from graphsom.space.lattice import Lattice, neighbourhood, node_blocks
+from graphsom.space.scaling import ClassicalScaling
+from graphsom.space.tables import Tables
+
+_COORDINATES, _MOST_LANDMARKS = 4, 400
 
 
-@dataclass(frozen=True)
-class Tables:
-    """An object taken apart for storage: settings that JSON can hold, and Arrow tables."""
-
-    header: dict[str, Any]
-    tables: dict[str, pa.Table]
-
-
-class Prototypes(Protocol):
+class Prototypes(ABC):
     """A prototype for each node: vectors, items, or mixtures of items.
 
-    Instances never change, and can be pickled for the workers.
+    Instances never change, and can be pickled for the workers. A new kind is a subclass, and a
+    line in ``map.tables.KINDS``. The methods that are not abstract suit prototypes that are items.
     """
 
     kind: ClassVar[str]
     """The name under which this class is stored."""
 
+    stored_as: ClassVar[str] = "item"
+    """What the store's graph calls a node's prototype."""
+    item_role: ClassVar[str] = "Nearest item"
+    """What that item is to its node."""
+
+    @abstractmethod
     def __len__(self) -> int: ...
 
     @property
+    @abstractmethod
+    def schema(self) -> Schema:
+        """What data must be read as, in order to be prepared."""
+
+    @property
+    @abstractmethod
     def values(self) -> Any:
         """The prototypes as a user wants to see them, indexed by node."""
 
+    @abstractmethod
     def prepare(self, data: Any) -> Dataset:
-        """Turn whatever the user gave into blocks that the methods below can measure."""
+        """Turn a data set that was read by the schema into blocks that these can measure."""
 
+    @abstractmethod
     def distances(self, block: Block) -> np.ndarray:
         """From each row of the block to each prototype, as ``(rows, nodes)``."""
 
+    @abstractmethod
     def nearest(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
         """The int32 node that wins each row, and the distance to it."""
 
+    @abstractmethod
     def two_nearest(self, block: Block) -> np.ndarray:
         """The winner and the runner-up of each row, as int32 ``(rows, 2)``."""
 
+    @abstractmethod
     def between(self, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """The distance between the prototypes of each source and its target."""
 
+    @abstractmethod
     def pairwise(self, nodes: np.ndarray) -> np.ndarray:
         """From the prototypes of these nodes to every prototype, as ``(len(nodes), nodes)``."""
 
+    @abstractmethod
     def among(self, data: Any, rows: np.ndarray) -> np.ndarray:
-        """The distances among a few rows of the user's data, as a square matrix."""
+        """The distances among a few rows of such a data set, as a square matrix."""
 
+    @abstractmethod
     def to_tables(self) -> Tables:
         """Take apart for storage. A user's function stays in the header as it is.
 
@@ -63,25 +83,120 @@ class Prototypes(Protocol):
         """
 
     @classmethod
+    @abstractmethod
     def from_tables(cls, stored: Tables) -> Self:
         """Put together what `to_tables` took apart."""
 
+    def as_vectors(self) -> Any:
+        """These prototypes as `VectorPrototypes`, for work that only vectors allow."""
+        raise InputError(f"this needs a map of vectors, and this map has {self.kind}")
 
-def look_up(data: Dataset, codebook: Prototypes, by_node: np.ndarray) -> Any:
-    """For each prepared row, what ``by_node`` holds for its nearest node; lazy if the data is."""
-    width = by_node.shape[1] if by_node.ndim == 2 else None
-    return data.by_row(_at_winners, codebook, by_node, dtype=by_node.dtype, width=width)
+    @property
+    def column_names(self) -> tuple[str, ...]:
+        """The names of the columns that each prototype has, if it has any."""
+        return ()
+
+    def item_texts(self) -> list[str]:
+        """For each node, its item if that is text."""
+        return [""] * len(self)
+
+    def describe(self) -> dict[str, str]:
+        """A few facts for people to read."""
+        return {"Prototypes": self.kind}
+
+    def coordinates(self) -> Coordinates:
+        """Classical scaling of some prototypes, with the others placed by their distances."""
+        landmarks = np.linspace(0, len(self) - 1, min(len(self), _MOST_LANDMARKS)).astype(int)
+        to_landmarks = self.pairwise(landmarks).T
+        scaling = ClassicalScaling.of(to_landmarks[landmarks], _COORDINATES)
+        places = scaling.unit * scaling.place(to_landmarks)
+        names = tuple(f"principal coordinate {number + 1}" for number in range(_COORDINATES))
+        return Coordinates(names, places, places)
+
+    def centres(self) -> Centres:
+        """A cluster for each node, to be merged."""
+        return _CentresByDistance(self)
+
+    def distortion(self, data: Dataset, lattice: Lattice, sigma: float) -> float:
+        """Each prepared row's squared distances to its winner's neighbourhood, on average."""
+        total, n_rows = data.blocks.map(_distortion, self, lattice, sigma).reduce(add)
+        return total / n_rows
+
+    def winners(self, data: Dataset) -> Any:
+        """The nearest node of each prepared row; lazy if the data is."""
+        return data.by_row(_winners, self, dtype=np.int32)
+
+    def look_up(self, data: Dataset, by_node: np.ndarray, no_node: Any) -> Any:
+        """What ``by_node`` holds for each prepared row's nearest node, or else ``no_node``."""
+        table = np.concatenate([by_node, np.full((1, *by_node.shape[1:]), no_node, by_node.dtype)])
+        width = table.shape[1] if table.ndim == 2 else None
+        return data.by_row(_at_winners, self, table, dtype=table.dtype, width=width)
+
+    def mean_error(self, data: Dataset) -> float:
+        """The quantization error: the mean distance from a prepared row to its winner."""
+        error, weight = data.blocks.map(_total_error, self).reduce(add)
+        return error / weight if weight else np.nan
 
 
-def mean_error(data: Dataset, codebook: Prototypes) -> float:
-    """The quantization error: the mean distance from a prepared row to its nearest prototype."""
-    error, weight = data.blocks.map(_total_error, codebook).reduce(add)
-    return error / weight
+class Coordinates(NamedTuple):
+    """Named axes, and each node's place along them in the user's units and in the map's."""
+
+    names: tuple[str, ...]
+    values: np.ndarray
+    scaled: np.ndarray
 
 
-def _at_winners(block: Block, codebook: Prototypes, by_node: np.ndarray) -> np.ndarray:
-    return by_node[codebook.nearest(block)[0]]
+class Centres(Protocol):
+    """The centres of clusters of nodes, each cluster known by one of its nodes."""
+
+    def squares(self, cluster: int, others: np.ndarray) -> np.ndarray:
+        """The squared distances from one centre to some others."""
+
+    def merge(self, kept: int, gone: int, share_gone: float) -> None:
+        """Move a centre this share of the way to another."""
+
+
+class _CentresByDistance:
+    """Centres that are known only by their squared distances (Lance and Williams, 1967)."""
+
+    def __init__(self, codebook: Prototypes) -> None:
+        job = f"clustering {len(codebook):,} nodes by their dissimilarities"
+        require_memory(24 * len(codebook) ** 2, job, "use communities")
+        self.table = np.square(codebook.pairwise(np.arange(len(codebook))), dtype=np.float64)
+
+    def squares(self, cluster: int, others: np.ndarray) -> np.ndarray:
+        return self.table[cluster, others]
+
+    def merge(self, kept: int, gone: int, share_gone: float) -> None:
+        table, share_kept = self.table, 1 - share_gone
+        spread = share_kept * share_gone * table[kept, gone]
+        table[kept] = table[:, kept] = share_kept * table[kept] + share_gone * table[gone] - spread
+
+
+def _winners(block: Block, codebook: Prototypes) -> np.ndarray:
+    return codebook.nearest(block)[0]
+
+
+def _at_winners(block: Block, codebook: Prototypes, table: np.ndarray) -> np.ndarray:
+    return table[codebook.nearest(block)[0]]  # NO_NODE picks the last row.
 
 
 def _total_error(block: Block, codebook: Prototypes) -> tuple[float, float]:
     return block.weighted_total(codebook.nearest(block)[1])
+
+
+def _distortion(
+    block: Block, codebook: Prototypes, lattice: Lattice, sigma: float
+) -> tuple[float, int]:
+    block = block.without_blank_rows()
+    winners, _ = codebook.nearest(block)
+    # Rows with the same winner share a neighbourhood, which is dearer than their distances.
+    by_winner, total = np.argsort(winners), 0.0
+    for run in node_blocks(len(block), 4 * len(lattice)):
+        rows = by_winner[run]
+        squares = np.square(codebook.distances(replace(block, values=block.values[rows])))
+        nodes, firsts = np.unique(winners[rows], return_index=True)
+        total += np.vdot(
+            neighbourhood(lattice.distances(nodes), sigma), np.add.reduceat(squares, firsts)
+        )
+    return float(total), len(block)

@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import base64
+import json
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
-from graphsom.data.dataset import Dataset
-from graphsom.data.dissimilarities import dissimilarities_to
-from graphsom.data.items import Items
-from graphsom.data.matrices.blocks import take_cells
-from graphsom.errors import InputError
-from graphsom.space.item_metrics import ItemMetric, items_from_tables, items_to_tables
-from graphsom.space.prototypes import Tables
+from graphsom.data.dataset import Dataset, RowInfo
+from graphsom.data.dissimilarities import checked_rows
+from graphsom.data.items import Graph, Items, objects
+from graphsom.data.labels import positions_of, require_unique
+from graphsom.data.schema import Schema
+from graphsom.errors import InputError, listed
+from graphsom.metrics.base import ItemMetric
+from graphsom.metrics.registry import stored_metric
+from graphsom.space.tables import Tables
 
 PRECOMPUTED = "precomputed"
+_CONTAINERS = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +30,14 @@ class MatrixColumns:
 
     training_ids: pa.Array
     positions: np.ndarray
+    roles: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def schema(self) -> Schema:
+        """What data must be read as."""
+        return Schema(
+            "matrix", len(self.training_ids), roles=self.roles, training_ids=self.training_ids
+        )
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -41,25 +54,45 @@ class MatrixColumns:
 
     def take(self, positions: np.ndarray) -> MatrixColumns:
         """The items at these positions, which may repeat."""
-        return MatrixColumns(self.training_ids, self.positions[positions])
+        return replace(self, positions=self.positions[positions])
 
-    def rows(self, data: Any) -> Dataset:
-        """From each item of the user's data to each of these."""
-        return dissimilarities_to(data, self._all_ids, self.positions)
+    def rows(self, data: Dataset) -> Dataset:
+        """From each item of a matrix to each of these.
 
-    def among(self, data: Any, rows: np.ndarray) -> np.ndarray:
-        """The dissimilarities among a few items of the user's data, which must be square."""
+        Named columns are matched by id, and only these need be there. Unnamed columns are all
+        the training items, or else these.
+        """
+        return checked_rows(Dataset.like(data).take_columns(self._columns_in(data)), self.values)
+
+    def _columns_in(self, matrix: Dataset) -> np.ndarray:
+        n_items = len(self.training_ids)
+        if matrix.columns is not None:
+            require_unique(names := pa.array(matrix.columns), "columns")
+            found = positions_of(self.ids, names)
+            if not found.null_count:
+                return found.to_numpy()
+            if self.training_ids != pa.array(np.arange(n_items)) or matrix.n_columns != n_items:
+                absent = self.ids.filter(found.is_null()).unique().to_pylist()
+                raise InputError(f"the dissimilarities have no column for {listed(absent, 3)}")
+        if matrix.n_columns in (n_items, len(self)):
+            return self.positions if matrix.n_columns == n_items else np.arange(len(self))
+        # A cell that is no number may be why, as in a table of measurements.
+        checked_rows(matrix, np.arange(matrix.n_columns)).blocks.first()
+        # The first half is the wording that scikit-learn's own checks look for.
+        raise InputError(
+            f"X has {matrix.n_columns} features, but Map is expecting {n_items} features as input: "
+            "give a column for each training item, or name the columns by id"
+        )
+
+    def among(self, data: Dataset, rows: np.ndarray) -> np.ndarray:
+        """The dissimilarities among a few items of a matrix, which must be square."""
         everyone = np.arange(len(self.training_ids))
-        matrix = dissimilarities_to(data, self._all_ids, everyone)
+        matrix = replace(self, positions=everyone).rows(data)
         if matrix.n_rows == len(everyone):
-            cells = take_cells(matrix, rows, rows)
+            cells = matrix.rows_at(rows, rows)
             if not cells.diagonal().any():
                 return cells
         raise InputError("this needs the dissimilarities among the rows: give the training matrix")
-
-    @property
-    def _all_ids(self) -> np.ndarray:
-        return self.training_ids.to_numpy(zero_copy_only=False)
 
     def to_tables(self) -> Tables:
         """Take apart for storage."""
@@ -67,7 +100,7 @@ class MatrixColumns:
             "training_items": pa.table({"id": self.training_ids}),
             "columns": pa.table({"position": self.positions}),
         }
-        return Tables({"metric": PRECOMPUTED}, tables)
+        return Tables({"metric": PRECOMPUTED, "roles": self.roles}, tables)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,29 +109,80 @@ class MeasuredItems:
 
     items: Items
     metric: ItemMetric
+    schema: Schema
 
     def __len__(self) -> int:
         return len(self.items)
 
     @property
     def ids(self) -> pa.Array:
-        return self.items.notes.ids
+        return self.items.info.ids
 
     @property
     def values(self) -> np.ndarray:
         return self.items.copied().values
 
     def take(self, positions: np.ndarray) -> MeasuredItems:
-        return MeasuredItems(self.items.take(positions).copied(), self.metric)
+        return replace(self, items=self.items.take(positions).copied())
 
-    def rows(self, data: Any) -> Dataset:
+    def rows(self, data: Items) -> Dataset:
         return self.metric.rows(self.metric.prepare(data), self.items)
 
-    def among(self, data: Any, rows: np.ndarray) -> np.ndarray:
+    def among(self, data: Items, rows: np.ndarray) -> np.ndarray:
         return self.metric.matrix(self.metric.prepare(data).take(rows)).to_numpy()
 
     def to_tables(self) -> Tables:
-        return items_to_tables(self.items, self.metric)
+        """The table "items" has the columns "id" and "item". Vertices bring their graph along.
+
+        A user's function stays in the header as it is. Nothing is pickled.
+        """
+        items, metric, schema = self.items, self.metric, self.schema
+        settings = {each.name: getattr(metric, each.name) for each in fields(metric)}
+        as_text = all(isinstance(item, str) for item in items)
+        texts = [item if as_text else json.dumps(_to_json(item)) for item in items]
+        tables = {
+            "items": pa.table({"id": items.info.ids, "item": pa.array(texts, pa.large_string())})
+        }
+        if graph := items.graph:
+            numbers = {f"edge_{name}": values for name, values in graph.numbers.items()}
+            tables["vertices"] = pa.table({"id": graph.ids})
+            tables["vertex_pairs"] = pa.table(
+                {"first": graph.ends[:, 0], "second": graph.ends[:, 1], **numbers}
+            )
+        read_as = {"columns": schema.columns, "roles": schema.roles, "item_kind": schema.item_kind}
+        header = {
+            "metric": metric.name,
+            "settings": settings,
+            "as_text": as_text,
+            "read_as": read_as,
+        }
+        return Tables(header, tables)
+
+    @classmethod
+    def from_tables(cls, stored: Tables) -> MeasuredItems:
+        """Put together what `to_tables` took apart."""
+        header, table = stored.header, stored.tables["items"]
+        values = table["item"].to_pylist()
+        if not header["as_text"]:
+            values = [_from_json(json.loads(text)) for text in values]
+        graph = None
+        if "vertices" in stored.tables:
+            pairs = stored.tables["vertex_pairs"]
+            graph = Graph(
+                stored.tables["vertices"]["id"].combine_chunks(),
+                np.column_stack([pairs["first"], pairs["second"]]),
+                {
+                    name.removeprefix("edge_"): pairs[name].to_numpy()
+                    for name in pairs.column_names[2:]
+                },
+            )
+        info = RowInfo(table["id"].combine_chunks())
+        settings = dict(header["settings"])
+        read_as = header.get("read_as") or _read_as_in_format_1(header["metric"], settings)
+        columns = read_as["columns"] and tuple(read_as["columns"])
+        schema = Schema("items", None, columns, read_as["roles"], item_kind=read_as["item_kind"])
+        items = Items(values=objects(values), info=info, graph=graph)
+        return cls(items, stored_metric(header["metric"], settings), schema)
 
 
 References: TypeAlias = MatrixColumns | MeasuredItems
@@ -107,8 +191,52 @@ References: TypeAlias = MatrixColumns | MeasuredItems
 def references_from_tables(stored: Tables) -> References:
     """Put together what either kind's ``to_tables`` took apart."""
     if stored.header["metric"] != PRECOMPUTED:
-        return MeasuredItems(*items_from_tables(stored))
+        return MeasuredItems.from_tables(stored)
     return MatrixColumns(
         stored.tables["training_items"]["id"].combine_chunks(),
         stored.tables["columns"]["position"].to_numpy(),
+        stored.header.get("roles", {}),
     )
+
+
+def _read_as_in_format_1(metric: str, settings: dict[str, Any]) -> dict[str, Any]:
+    """Take out of a metric's settings what format 1 kept there of how items are read."""
+    columns, roles = settings.pop("columns", None), settings.pop("roles", {})
+    kind = "sequences" if columns or roles or metric == "dtw" else None
+    return {
+        "columns": columns,
+        "roles": roles,
+        "item_kind": "vectors" if settings.pop("of_rows", False) else kind,
+    }
+
+
+def _to_json(value: Any) -> Any:
+    """A plain value as it is, and any other as a list that starts with the name of its type."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if isinstance(value, bytes):
+        return ["bytes", base64.b64encode(value).decode()]
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biufcSU":
+        return ["array", value.dtype.str, value.shape, _to_json(value.tobytes())]
+    if type(value) is dict:
+        return ["dict", *map(_to_json, value.items())]
+    if type(value) in _CONTAINERS.values():
+        return [type(value).__name__, *map(_to_json, value)]
+    raise InputError(
+        f"items of type {type(value).__name__} cannot be stored; use strings, numbers, arrays, "
+        "or lists, tuples, sets and dicts of them"
+    )
+
+
+def _from_json(stored: Any) -> Any:
+    if not isinstance(stored, list):
+        return stored
+    kind, *parts = stored
+    if kind == "bytes":
+        return base64.b64decode(parts[0])
+    if kind == "array":
+        dtype, shape, content = parts
+        return np.frombuffer(_from_json(content), dtype).reshape(shape).copy()
+    return {"dict": dict, **_CONTAINERS}[kind](map(_from_json, parts))

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field, replace
-from numbers import Integral
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
 from graphsom.data.dataset import Block, Dataset
-from graphsom.data.formats.files import is_path
-from graphsom.data.formats.frames import is_frame
-from graphsom.data.sequences import Sequences, read_sequences
-from graphsom.data.vectors import as_vectors, read_vectors
+from graphsom.data.schema import Schema
+from graphsom.data.sequences import Sequences
 from graphsom.errors import InputError
-from graphsom.space.dynamics import Dynamics
-from graphsom.space.moments import column_moments
+from graphsom.kernels.arrays import readonly
+from graphsom.kernels.slopes import fit_slopes
+from graphsom.kernels.sums import power_sums
+
+D = TypeVar("D", bound=Dataset)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,8 +59,6 @@ class InputTransform:
         dynamics: Dynamics | None = None,
     ) -> InputTransform:
         """The transform for data like this. Scaling takes a pass over it."""
-        if not isinstance(differences, Integral) or differences < 0:
-            raise InputError(f"differences must be a whole number from 0 up, not {differences!r}")
         unscaled = cls(
             data.n_columns,
             data.columns,
@@ -72,7 +72,7 @@ class InputTransform:
         moments = column_moments(unscaled.apply(data))
         spread = np.where(moments.deviation > 0, moments.deviation, 1.0)
         # Centring would fill in every zero of sparse data.
-        sparse = data.blocks.select([0]).map(_is_sparse).gather()[0]
+        sparse = data.blocks.map(_is_sparse).first()
         return replace(unscaled, centre=moments.mean * (not sparse), spread=spread)
 
     @property
@@ -92,45 +92,19 @@ class InputTransform:
         """Whether a frame's new columns depend on the frames around it."""
         return bool(self.differences or self.dynamics)
 
-    def read(self, data: Any) -> Dataset:
-        """The map's columns of any input, not yet transformed, read as the training data was."""
-        if self.sequential or self._needs_sequences(data):
-            return self.read_sequences(data)
-        if self.roles and _is_tabular(data):
-            return read_vectors(data, self.columns, **self.roles)
-        return as_vectors(data, self.columns)
+    @cached_property
+    def schema(self) -> Schema:
+        """What data must be read as."""
+        kind: Literal["sequences", "vectors"] = "sequences" if self.sequential else "vectors"
+        return Schema(kind, self.n_columns, self.columns, self.roles, self.in_time)
 
-    def read_rows(self, data: Any) -> Dataset:
-        """Like `read`, for results by row: a table's rows stay in the order that it has them."""
-        if not self._needs_sequences(data):
-            return as_vectors(data, self.columns)
-        sequences = self.read_sequences(data)
-        if _is_tabular(data):
-            sequences.require_table_order("results by row", "use the map's assign")
-        return sequences
+    def weighted(self, weights: np.ndarray) -> InputTransform:
+        """The transform that also multiplies each column by its weight."""
+        if self.spread is None:
+            return replace(self, centre=np.zeros(self.width), spread=1 / weights)
+        return replace(self, spread=self.spread / weights)
 
-    def read_sequences(self, data: Any, **roles: Any) -> Sequences:
-        """Like `read`, where rows that nothing cuts into sequences count as one.
-
-        ``roles`` are keywords of `read_sequences` that take the place of the training data's.
-        """
-        if _is_tabular(data):
-            inherited = {role: value for role, value in self.roles.items() if role != "id"}
-            optional = [role for role in inherited.get("optional", ()) if role not in roles]
-            roles = inherited | roles | {"optional": optional}
-        return read_sequences(data, columns=self.columns, **roles)
-
-    def _needs_sequences(self, data: Any) -> bool:
-        if self.in_time or comes_as_sequences(data) or ("audio" in self.roles and is_path(data)):
-            return True
-        # For a map of one column, a flat array, or a list of longer ones, can only be series.
-        if self.n_columns != 1 or is_path(data):
-            return False
-        if isinstance(data, list | tuple):
-            return np.size(data[:1]) > 1 or (self.sequential and np.ndim(data[:1]) == 1)
-        return self.sequential and getattr(data, "ndim", None) == 1
-
-    def apply(self, data: Dataset) -> Dataset:
+    def apply(self, data: D) -> D:
         """Transform a data set that has the map's columns."""
         if data.n_columns != self.n_columns:
             # The second half is the wording that scikit-learn's own checks look for.
@@ -163,7 +137,9 @@ class InputTransform:
             orders.append(steps)
         if self.dynamics:
             orders += self.dynamics.of(values, block.starts)
-        return replace(block, values=self.to_map_units(np.hstack(orders)).astype(values.dtype))
+        transformed = self.to_map_units(np.hstack(orders)).astype(values.dtype)
+        transformed[block.blank] = np.nan  # A gap stays one, whatever lies around it.
+        return replace(block, values=transformed)
 
     def to_map_units(self, vectors: np.ndarray) -> np.ndarray:
         """Standardize vectors that already have their differences."""
@@ -174,35 +150,153 @@ class InputTransform:
         return vectors if self.spread is None else vectors * self.spread + self.centre
 
     def to_header(self) -> dict[str, Any]:
-        """The transform as values that JSON can hold."""
+        """The transform as values that JSON can hold. The keys are part of the stored format."""
+        moving = self.dynamics
         return {
-            name: value.tolist() if isinstance(value, np.ndarray) else value
-            for name, value in asdict(self).items()
+            "n_columns": self.n_columns,
+            "columns": self.columns,
+            "differences": self.differences,
+            "centre": None if self.centre is None else self.centre.tolist(),
+            "spread": None if self.spread is None else self.spread.tolist(),
+            "roles": self.roles,
+            "dynamics": moving
+            and {
+                "slopes": moving.slopes,
+                "curvatures": moving.curvatures,
+                "progress": moving.progress,
+            },
+            "sequential": self.sequential,
         }
 
     @classmethod
     def from_header(cls, header: dict[str, Any]) -> InputTransform:
         """The inverse of `to_header`."""
-        kinds: dict[str, Any] = {"columns": tuple, "centre": np.array, "spread": np.array}
-        kinds["dynamics"] = lambda fields: Dynamics(**fields)
+        moving = header["dynamics"]
         return cls(
-            **{
-                name: kinds[name](value) if name in kinds and value is not None else value
-                for name, value in header.items()
-            }
+            n_columns=header["n_columns"],
+            columns=header["columns"] and tuple(header["columns"]),
+            differences=header["differences"],
+            centre=header["centre"] and np.array(header["centre"]),
+            spread=header["spread"] and np.array(header["spread"]),
+            roles=header["roles"],
+            dynamics=moving
+            and Dynamics(moving["slopes"], moving["curvatures"], moving["progress"]),
+            sequential=header["sequential"],
         )
-
-
-def comes_as_sequences(data: Any) -> bool:
-    """Whether the data is a list or an array of ``(frames, columns)`` arrays."""
-    if isinstance(data, list | tuple):
-        return len(data) > 0 and np.ndim(data[0]) == 2
-    return getattr(data, "ndim", None) == 3
-
-
-def _is_tabular(data: Any) -> bool:
-    return is_path(data) or is_frame(data)
 
 
 def _is_sparse(block: Block) -> bool:
     return not isinstance(block.values, np.ndarray)
+
+
+@dataclass(frozen=True)
+class Dynamics:
+    """Which such columns to append. Unlike a difference, they look both back and ahead.
+
+    Attributes
+    ----------
+    slopes
+        For each number w, the slope of every column over the w frames on either side:
+        ``Σ k · x[t + k] / Σ k²`` for k from -w to w.
+    curvatures
+        For each w, the slope of that slope.
+    progress
+        Whether to end with the share of the sequence that has gone by.
+    """
+
+    slopes: Sequence[int] = ()
+    curvatures: Sequence[int] = ()
+    progress: bool = False
+
+    def names(self, columns: Sequence[str]) -> list[str]:
+        """The names of the new columns."""
+        kinds = [f"slope{w}" for w in self.slopes] + [f"curvature{w}" for w in self.curvatures]
+        return [f"{kind} {name}" for kind in kinds for name in columns] + [
+            "progress"
+        ] * self.progress
+
+    def of(self, frames: np.ndarray, starts: np.ndarray | None) -> list[np.ndarray]:
+        """The new columns of some sequences, in groups."""
+        starts = np.array([0, len(frames)]) if starts is None else starts
+        groups = [_slopes(frames, starts, w) for w in self.slopes]
+        groups += [_slopes(_slopes(frames, starts, w), starts, w) for w in self.curvatures]
+        if self.progress:
+            lengths = np.diff(starts)
+            gone_by = np.arange(len(frames)) + 0.5 - np.repeat(starts[:-1], lengths)
+            groups.append((gone_by / np.repeat(lengths, lengths))[:, None])
+        return groups
+
+
+def _slopes(frames: np.ndarray, starts: np.ndarray, reach: int) -> np.ndarray:
+    slopes = np.empty(frames.shape)
+    fit_slopes(readonly(frames, np.float64), readonly(starts, np.int64), reach, slopes)
+    return slopes
+
+
+@dataclass(frozen=True)
+class Moments:
+    """By column, over the cells that are present: weight, mean and sum of squared deviations.
+
+    ``n_rows`` counts the rows that have a value.
+    """
+
+    n_rows: int
+    mass: np.ndarray
+    mean: np.ndarray
+    scatter: np.ndarray
+
+    @property
+    def deviation(self) -> np.ndarray:
+        """The standard deviation; zero for a column that varies only by rounding."""
+        deviation = np.sqrt(self.scatter / self.mass)
+        return np.where(deviation > 1e-13 * np.abs(self.mean), deviation, 0.0)
+
+
+def column_moments(data: Dataset) -> Moments:
+    """The weighted moments of every column."""
+    moments = data.blocks.map(_block_moments).reduce(_pooled)
+    if not moments.mass.all():
+        empty = int(np.argmin(moments.mass))
+        name = repr(data.columns[empty]) if data.columns else empty
+        raise InputError(f"column {name} has no values to learn from; leave it out")
+    return moments
+
+
+def _block_moments(block: Block) -> Moments:
+    weights = np.ones(len(block)) if block.weights is None else block.weights
+    if not isinstance(block.values, np.ndarray):
+        return _sparse_moments(block, weights)
+    # Shifting by a row first keeps the sums exact for a constant column far from zero.
+    origin = np.nan_to_num(block.values[weights.argmax()]).astype(np.float64)
+    mass, offsets, _ = power_sums(block.values, weights, origin)
+    mean = origin + _ratio(offsets, mass)
+    return Moments(
+        len(block) - len(block.blank), mass, mean, power_sums(block.values, weights, mean)[2]
+    )
+
+
+def _sparse_moments(block: Block, weights: np.ndarray) -> Moments:
+    cells = block.values.tocoo()
+    cell_weights = weights[cells.row]
+
+    def by_column(terms: np.ndarray) -> np.ndarray:
+        return np.bincount(cells.col, cell_weights * terms, minlength=cells.shape[1])
+
+    mass = np.full(cells.shape[1], weights.sum())
+    mean = _ratio(by_column(cells.data), mass)
+    zeros = np.maximum(mass - by_column(np.ones(cells.nnz)), 0)
+    scatter = by_column((cells.data - mean[cells.col]) ** 2) + zeros * mean**2
+    return Moments(len(block), mass, mean, scatter)
+
+
+def _pooled(first: Moments, second: Moments) -> Moments:
+    """Chan, Golub and LeVeque's update, which does not cancel far from the origin."""
+    mass = first.mass + second.mass
+    share = _ratio(second.mass, mass)
+    shift = second.mean - first.mean
+    scatter = first.scatter + second.scatter + shift**2 * first.mass * share
+    return Moments(first.n_rows + second.n_rows, mass, first.mean + shift * share, scatter)
+
+
+def _ratio(amount: np.ndarray, mass: np.ndarray) -> np.ndarray:
+    return np.divide(amount, mass, out=np.zeros(len(mass)), where=mass > 0)

@@ -9,29 +9,31 @@ import numpy as np
 import pyarrow as pa
 
 from graphsom.data.dataset import Block, Dataset
+from graphsom.data.schema import Schema
+from graphsom.engine import add
 from graphsom.errors import InputError
-from graphsom.space import metrics
-from graphsom.space.prototypes import Tables
+from graphsom.metrics import vectors as metrics
+from graphsom.space.lattice import Lattice
+from graphsom.space.prototypes import Centres, Coordinates, Prototypes
+from graphsom.space.tables import Tables, array_of, list_column
 from graphsom.space.transform import InputTransform
+
+_MOST_COLUMNS_NAMED = 8
 
 
 @dataclass(frozen=True, eq=False)
-class VectorPrototypes:
+class VectorPrototypes(Prototypes):
     """A vector for each node, with the metric and the transform under which data meets them.
 
     ``vectors`` is float64, in the transformed units.
     """
 
     kind: ClassVar[str] = "vectors"
+    stored_as: ClassVar[str] = "prototype"
 
     vectors: np.ndarray
     transform: InputTransform
     metric: str = "euclidean"
-
-    def __post_init__(self) -> None:
-        if self.metric not in metrics.METRICS:
-            known = ", ".join(metrics.METRICS)
-            raise InputError(f"metric must be one of {known}, not {self.metric!r}")
 
     def __len__(self) -> int:
         return len(self.vectors)
@@ -40,8 +42,12 @@ class VectorPrototypes:
     def values(self) -> np.ndarray:
         return np.array(self.transform.to_user_units(self.vectors))
 
-    def prepare(self, data: Any) -> Dataset:
-        return measurable(self.transform.read_rows(data), self.transform, self.metric)
+    @property
+    def schema(self) -> Schema:
+        return self.transform.schema
+
+    def prepare(self, data: Dataset) -> Dataset:
+        return measurable(data, self.transform, self.metric)
 
     def distances(self, block: Block) -> np.ndarray:
         return metrics.distances(block.values, self.vectors, self.metric)
@@ -64,12 +70,48 @@ class VectorPrototypes:
     def pairwise(self, nodes: np.ndarray) -> np.ndarray:
         return self.distances(Block(self.vectors[nodes]))
 
-    def among(self, data: Any, rows: np.ndarray) -> np.ndarray:
-        values = self.prepare(data).rows_at(rows)
+    def among(self, data: Dataset, rows: np.ndarray) -> np.ndarray:
+        values = self.prepare(data).rows_at(rows).astype(np.float64)
         if np.isnan(values).any():
             winners, _ = self.nearest(Block(values, has_missing=True))
             values = np.where(np.isnan(values), self.vectors[winners], values)
         return metrics.distances(values, values, self.metric)
+
+    def as_vectors(self) -> VectorPrototypes:
+        return self
+
+    @property
+    def column_names(self) -> tuple[str, ...]:
+        return self.transform.names
+
+    def describe(self) -> dict[str, str]:
+        names, more = self.column_names, len(self.column_names) - _MOST_COLUMNS_NAMED
+        scaled = "" if self.transform.spread is None else "standardized "
+        return {
+            "Prototypes": f"{scaled}vectors, {self.metric} distance",
+            "Columns": ", ".join(names[:_MOST_COLUMNS_NAMED]) + f" and {more:,} more" * (more > 0),
+        }
+
+    def coordinates(self) -> Coordinates:
+        return Coordinates(self.column_names, self.values, self.vectors)
+
+    def centres(self) -> Centres:
+        return _Means(self)
+
+    def distortion(self, data: Dataset, lattice: Lattice, sigma: float) -> float:
+        if self.metric != "euclidean":
+            return super().distortion(data, lattice, sigma)
+        # From sums by node, as |x − w|² = |x − c|² + 2 (x − c)·(c − w) + |c − w|².
+        squares, n_rows, sums, mass = data.blocks.map(_sums_by_winner, self).reduce(add)
+        offsets = sums - mass * self.vectors
+        vectors = self.vectors - self.vectors.mean(axis=0)
+        reach, first, second = (
+            lattice.smooth(power, sigma)
+            for power in (np.ones((len(lattice), 1)), vectors, vectors**2)
+        )
+        crossed = 2 * offsets * (reach * vectors - first)
+        between = mass * (reach * vectors**2 - 2 * vectors * first + second)
+        return max(0.0, float(squares @ reach[:, 0] + crossed.sum() + between.sum())) / n_rows
 
     def to_tables(self) -> Tables:
         nodes = {"prototype": list_column(self.values)}
@@ -83,7 +125,7 @@ class VectorPrototypes:
     def from_tables(cls, stored: Tables) -> VectorPrototypes:
         transform = InputTransform.from_header(stored.header["transform"])
         column = "prototype" if transform.spread is None else "scaled_prototype"
-        return cls(matrix_of(stored.tables["nodes"][column]), transform, stored.header["metric"])
+        return cls(array_of(stored.tables["nodes"][column]), transform, stored.header["metric"])
 
 
 def measurable(data: Dataset, transform: InputTransform, metric: str) -> Dataset:
@@ -96,6 +138,7 @@ def measurable(data: Dataset, transform: InputTransform, metric: str) -> Dataset
 
 def _with_directions(block: Block) -> Block:
     nonzero_cells = (abs(block.values) > 0).sum(axis=1)
+    nonzero_cells[block.blank] = 1
     if not nonzero_cells.all():
         row = block.first_row + int(nonzero_cells.argmin())
         raise InputError(
@@ -104,12 +147,23 @@ def _with_directions(block: Block) -> Block:
     return block
 
 
-def list_column(matrix: np.ndarray) -> pa.Array:
-    """The rows of a matrix as an Arrow column of lists."""
-    offsets = np.arange(len(matrix) + 1) * matrix.shape[1]
-    return pa.ListArray.from_arrays(offsets, matrix.ravel())
+class _Means:
+    """The centres of clusters of vectors."""
+
+    def __init__(self, codebook: VectorPrototypes) -> None:
+        self.vectors = codebook.vectors.copy()
+        if codebook.metric == "cosine":
+            self.vectors /= np.maximum(np.linalg.norm(self.vectors, axis=1, keepdims=True), 1e-300)
+
+    def squares(self, cluster: int, others: np.ndarray) -> np.ndarray:
+        return np.square(self.vectors[others] - self.vectors[cluster]).sum(axis=1)
+
+    def merge(self, kept: int, gone: int, share_gone: float) -> None:
+        self.vectors[kept] += share_gone * (self.vectors[gone] - self.vectors[kept])
 
 
-def matrix_of(column: pa.ChunkedArray) -> np.ndarray:
-    """The inverse of `list_column`."""
-    return np.array(column.combine_chunks().flatten()).reshape(len(column), -1)
+def _sums_by_winner(block: Block, codebook: VectorPrototypes) -> tuple[Any, ...]:
+    block = block.without_blank_rows()
+    winners, errors = codebook.nearest(block)
+    sums = metrics.sums_by_node(block.values, winners, len(codebook), block.has_missing, None)
+    return np.bincount(winners, errors**2, len(codebook)), len(block), *sums

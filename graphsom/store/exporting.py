@@ -10,8 +10,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphsom.data.writing import whole_file, write_tables
+from graphsom.atomic import whole_file
 from graphsom.errors import InputError
+from graphsom.io.writing import write_tables
 from graphsom.store.store import Store
 
 _COMPANIONS = {"nodes": ("maps", "links"), "visits": ("sequences",)}

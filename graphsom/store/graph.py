@@ -10,10 +10,9 @@ import numpy as np
 import pyarrow as pa
 
 from graphsom.analysis import centrality, communities
+from graphsom.data.labels import count_hits
 from graphsom.map.map import Map
 from graphsom.map.tables import to_tables
-from graphsom.space.vectors import VectorPrototypes
-from graphsom.store.parts import maps_of
 from graphsom.store.placement import Occupancy, write_placement
 from graphsom_storage.snapshot import Draft
 
@@ -23,7 +22,8 @@ def write_graph(draft: Draft, model: Any, data: Any) -> dict[str, Any]:
 
     The nodes of a model's several maps are numbered on from one map to the next.
     """
-    parts, maps = maps_of(model)
+    named = model.named_maps()
+    parts, maps = list(named) or [None], list(named.values())
     kind = type(model).__name__
     draft.append("maps", pa.table({"kind": [kind] * len(parts), "part": pa.array(parts)}))
     occupancy = _from_training(model) if data is None else write_placement(draft, model, maps, data)
@@ -45,17 +45,16 @@ def _from_training(model: Any) -> Occupancy:
     winners = getattr(model, "labels_", None)
     if not isinstance(winners, np.ndarray):
         return Occupancy()
-    return Occupancy(np.bincount(winners, minlength=len(model.map_)))
+    return Occupancy(count_hits(winners, len(model.map_)))
 
 
 def _nodes(som: Map, own: pa.Table, part: int, first: int) -> pa.Table:
-    stands_for = "prototype" if isinstance(som.codebook, VectorPrototypes) else "item"
     return pa.table(
         {
             "id": first + np.arange(len(som)),
             "part": np.full(len(som), part),
             "position": own["position"],
-            stands_for: own["prototype"],
+            som.codebook.stored_as: own["prototype"],
             "community": communities(som).community.to_numpy(),
             "centrality": centrality(som).to_numpy(),
         }
@@ -71,8 +70,8 @@ def _summary(model: Any, maps: list[Map]) -> dict[str, Any]:
     summary: dict[str, Any] = {"maps": len(maps)}
     if maps:
         summary |= {"lattice": repr(maps[0].lattice), "topology": maps[0].topology}
-        if isinstance(maps[0].codebook, VectorPrototypes):
-            summary["columns"] = list(maps[0].transform.names)
+        if names := maps[0].codebook.column_names:
+            summary["columns"] = list(names)
     if hasattr(model, "classes_"):
         summary["classes"] = _plain(model.classes_.tolist())
     if not isinstance(model, Map):

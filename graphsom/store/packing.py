@@ -24,27 +24,15 @@ from graphsom.errors import InputError
 from graphsom.map.map import Map
 from graphsom.map.tables import to_tables
 from graphsom.space.graphs import as_igraph
-from graphsom.space.prototypes import Tables
-
-# The only classes that loading ever creates.
-ESTIMATORS = (
-    "SOM",
-    "TimeSOM",
-    "MedianSOM",
-    "RelationalSOM",
-    "SOMClassifier",
-    "TemplateClassifier",
-    "PathClassifier",
-    "SymbolDecoder",
-    "WordRecognizer",
-)
+from graphsom.space.tables import Tables
+from graphsom.training.base import Estimator
 
 
 def pack(model: Any) -> Tables:
     """Take a map or a fitted estimator apart."""
     kind = type(model).__name__
     if not (isinstance(model, Map) or _is_estimator(model)):
-        raise InputError(f"a store holds Map, {', '.join(ESTIMATORS)}; not this {kind}")
+        raise InputError(f"a store holds a Map or one of graphsom's estimators, not this {kind}")
     if not (isinstance(model, Map) or _fitted(model)):
         raise InputError(f"this {kind} is not fitted; call fit before saving it")
     packer = _Packer()
@@ -57,9 +45,14 @@ def function_name(function: Callable[..., Any]) -> str:
     return str(getattr(getattr(function, "func", function), "__name__", type(function).__name__))
 
 
+def estimator_class(name: str) -> type[Estimator] | None:
+    """The estimator that the package exports under a name. Loading creates no other class."""
+    kind = getattr(graphsom, name) if name in dir(graphsom) else None
+    return kind if isinstance(kind, type) and issubclass(kind, Estimator) else None
+
+
 def _is_estimator(value: Any) -> bool:
-    kind = type(value)
-    return kind.__name__ in ESTIMATORS and kind is getattr(graphsom, kind.__name__)
+    return isinstance(value, Estimator) and type(value) is estimator_class(type(value).__name__)
 
 
 def _fitted(estimator: Any) -> dict[str, Any]:

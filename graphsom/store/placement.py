@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from graphsom.analysis.labels import add_tallies, majority, tally
-from graphsom.data.dataset import Block, Dataset, Notes
+from graphsom.data.dataset import NO_NODE, Block, Dataset, RowInfo
+from graphsom.data.labels import add_votes, count_hits, count_votes, majority
 from graphsom.data.sequences import Sequences
 from graphsom.map.encoding import Encoder, Paths, encode_block
 from graphsom.map.map import Map
-from graphsom.recognition.base import SequenceEstimator
 from graphsom.space.prototypes import Prototypes
 from graphsom_storage.schema import metadata_names
 from graphsom_storage.snapshot import Draft
@@ -21,7 +20,7 @@ from graphsom_storage.snapshot import Draft
 
 @dataclass(frozen=True)
 class Occupancy:
-    """How many rows each node wins, and the tally of their labels, as far as either is known."""
+    """How many rows each node wins, and the votes of their labels, as far as either is known."""
 
     hits: np.ndarray | None = None
     votes: pa.Table | None = None
@@ -29,13 +28,13 @@ class Occupancy:
     @classmethod
     def of(cls, winners: np.ndarray, labels: pa.Array | None, n_nodes: int) -> Occupancy:
         """The occupancy by some rows."""
-        hits = np.bincount(winners, minlength=n_nodes)
-        return cls(hits, None if labels is None else tally(winners, _decoded(labels)))
+        votes = None if labels is None else count_votes(winners, labels)
+        return cls(count_hits(winners, n_nodes), votes)
 
     def __add__(self, other: Occupancy) -> Occupancy:
         if self.hits is None:
             return other
-        votes = None if self.votes is None else add_tallies(self.votes, other.votes)
+        votes = None if self.votes is None else add_votes(self.votes, other.votes)
         return Occupancy(self.hits + other.hits, votes)
 
     def columns(self, n_nodes: int) -> dict[str, pa.Array]:
@@ -49,14 +48,13 @@ class Occupancy:
 
 def write_placement(draft: Draft, model: Any, maps: list[Map], data: Any) -> Occupancy:
     """Add the table of items, or those of sequences and visits, to a draft."""
-    if isinstance(model, SequenceEstimator):
-        data = model.read(data)
+    data = model.read(data)
     if not maps:
-        draft.append("sequences", _described(data.item_notes(), frames=data.lengths))
+        draft.append("sequences", _described(data.item_info(), frames=data.lengths))
         return Occupancy()
     # The maps of one model share their input transform.
     som = maps[0]
-    prepared = som.prepare(data)
+    prepared = som.codebook.prepare(data)
     if isinstance(prepared, Sequences):
         return _write_sequences(draft, maps, prepared)
     return _write_items(draft, som, prepared)
@@ -64,7 +62,7 @@ def write_placement(draft: Draft, model: Any, maps: list[Map], data: Any) -> Occ
 
 def _write_items(draft: Draft, som: Map, data: Dataset) -> Occupancy:
     total = Occupancy()
-    for items, occupancy in data.blocks.zip(data.row_notes()).map(_items, som.codebook).stream():
+    for items, occupancy in data.blocks.zip(data.row_info()).map(_items, som.codebook).stream():
         draft.append("items", items)
         total += occupancy
     return total
@@ -72,38 +70,40 @@ def _write_items(draft: Draft, som: Map, data: Dataset) -> Occupancy:
 
 def _write_sequences(draft: Draft, maps: list[Map], data: Sequences) -> Occupancy:
     encoders = [Encoder.of(som.vector_codebook, som.edges) for som in maps]
-    notes, total, first = data.item_notes(), Occupancy(), 0
-    for paths, occupancy in data.blocks.zip(data.row_notes()).map(_paths, encoders).stream():
+    info, total, first = data.item_info(), Occupancy(), 0
+    for paths, occupancy in data.blocks.zip(data.row_info()).map(_paths, encoders).stream():
         frames = np.diff(paths.starts)
-        own_notes = notes.take(first + np.arange(len(frames)))
-        draft.append("sequences", _described(own_notes, frames=frames, error=paths.errors()))
+        own_info = info.take(first + np.arange(len(frames)))
+        draft.append("sequences", _described(own_info, frames=frames, error=paths.errors()))
         draft.append("visits", _visits(paths, first))
         total += occupancy
         first += len(frames)
     return total
 
 
-def _items(part: tuple[Block, Notes], codebook: Prototypes) -> tuple[pa.Table, Occupancy]:
-    block, notes = part
+def _items(part: tuple[Block, RowInfo], codebook: Prototypes) -> tuple[pa.Table, Occupancy]:
+    block, info = part
     nodes, errors = codebook.nearest(block)
-    occupancy = Occupancy.of(nodes, notes.labels, len(codebook))
-    return _described(notes, node=nodes, error=errors), occupancy
+    occupancy = Occupancy.of(nodes, info.labels, len(codebook))
+    # A row with no value at all has no node to lie on.
+    return _described(info, node=nodes, error=errors).filter(nodes != NO_NODE), occupancy
 
 
-def _paths(part: tuple[Block, Notes], encoders: list[Encoder]) -> tuple[Paths, Occupancy]:
+def _paths(part: tuple[Block, RowInfo], encoders: list[Encoder]) -> tuple[Paths, Occupancy]:
     """The path of each sequence on the map that encodes it best, and its frames' nearest nodes."""
-    block, notes = part
+    block, info = part
     assert block.starts is not None
     best = Paths(np.zeros(len(block), np.int32), np.full(len(block), np.inf), block.starts)
     winners, first_node = np.zeros(len(block), np.int32), 0
     for encoder in encoders:
         paths = encode_block(block, encoder)
-        better = np.repeat(paths.errors() < best.errors(), np.diff(block.starts))
+        better = np.repeat(~(paths.errors() >= best.errors()), np.diff(block.starts))
         best.nodes[better] = first_node + paths.nodes[better]
         best.costs[better] = paths.costs[better]
         winners[better] = first_node + encoder.codebook.nearest(block)[0][better]
         first_node += len(encoder.codebook)
-    return best, Occupancy.of(winners, notes.labels, first_node)
+    winners[block.blank] = NO_NODE
+    return best, Occupancy.of(winners, info.labels, first_node)
 
 
 def _visits(paths: Paths, first_sequence: int) -> pa.Table:
@@ -122,17 +122,11 @@ def _visits(paths: Paths, first_sequence: int) -> pa.Table:
     )
 
 
-def _described(notes: Notes, **found: np.ndarray) -> pa.Table:
-    columns = {"id": notes.ids, **found}
-    if notes.labels is not None:
-        columns["label"] = notes.labels
-    if notes.metadata is not None:
-        names = metadata_names(notes.metadata.column_names)
-        columns.update(zip(names, notes.metadata.columns, strict=True))
-    return pa.table({name: _decoded(values) for name, values in columns.items()})
-
-
-def _decoded(values: Any) -> Any:
-    """Each partition has a dictionary of its own, so categories are stored by value."""
-    kind = getattr(values, "type", None)
-    return values.cast(kind.value_type) if isinstance(kind, pa.DictionaryType) else values
+def _described(info: RowInfo, **found: np.ndarray) -> pa.Table:
+    columns = {"id": info.ids, **found}
+    if info.labels is not None:
+        columns["label"] = info.labels
+    if info.metadata is not None:
+        names = metadata_names(info.metadata.column_names)
+        columns.update(zip(names, info.metadata.columns, strict=True))
+    return pa.table(columns)

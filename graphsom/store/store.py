@@ -163,7 +163,7 @@ class Store:
         return self._storage.read(name, (tables or GRAPH_TABLES).__contains__)[1]
 
     def _unpacked(self, name: str, functions: Functions, to_predict: bool) -> Any:
-        from graphsom.space.prototypes import Tables
+        from graphsom.space.tables import Tables
         from graphsom.store.unpacking import unpack
 
         manifest, tables = self._storage.read(name, lambda table: table not in GRAPH_TABLES)

@@ -12,11 +12,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-import graphsom
 from graphsom.errors import InputError
 from graphsom.map.tables import from_tables
-from graphsom.space.prototypes import Tables
-from graphsom.store.packing import ESTIMATORS, function_name
+from graphsom.space.tables import Tables
+from graphsom.store.packing import estimator_class, function_name
 
 
 @dataclass(frozen=True)
@@ -70,8 +69,8 @@ class _Unpacker:
             case "map":
                 tables = {role: self._tables[name] for role, name in packed["tables"].items()}
                 return from_tables(Tables(self._fields(packed["header"], needed), tables))
-            case "estimator" if packed["class"] in ESTIMATORS:
-                return self._estimator(packed, needed)
+            case "estimator" if kind := estimator_class(packed["class"]):
+                return self._estimator(kind, packed, needed)
             case "random-state":
                 generator = np.random.RandomState()
                 generator.set_state(self.value(packed["state"], needed))
@@ -91,8 +90,8 @@ class _Unpacker:
         unknown = packed.get("class", packed["type"])
         raise InputError(f"the saved model holds a {unknown!r}, which this graphsom does not know")
 
-    def _estimator(self, packed: dict[str, Any], needed: bool) -> Any:
-        estimator = getattr(graphsom, packed["class"])(**self._fields(packed["settings"], needed))
+    def _estimator(self, kind: type, packed: dict[str, Any], needed: bool) -> Any:
+        estimator = kind(**self._fields(packed["settings"], needed))
         vars(estimator).update(self._fields(packed["fitted"], needed))
         if packed["output"] is not None:
             estimator.set_output(transform=packed["output"])

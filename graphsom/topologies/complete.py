@@ -3,7 +3,7 @@
 import numpy as np
 
 from graphsom.space.lattice import require_edge_memory
-from graphsom.topologies.protocol import Context, Edges
+from graphsom.topologies.wiring import Context, Edges
 
 
 def build(context: Context) -> Edges:

@@ -1,7 +1,7 @@
 """Edges between nodes that are near on the lattice."""
 
 from graphsom.errors import InputError
-from graphsom.topologies.protocol import Context, Edges
+from graphsom.topologies.wiring import Context, Edges
 
 
 def build(context: Context, radius: float = 1) -> Edges:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from graphsom.engine import add
-from graphsom.topologies.protocol import Context, Edges, Winners, count_pairs
+from graphsom.topologies.wiring import Context, Edges, Winners, count_pairs
 
 
 def build(context: Context, min_count: int = 1) -> Edges:

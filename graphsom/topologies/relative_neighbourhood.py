@@ -3,7 +3,7 @@
 import numpy as np
 
 from graphsom.engine import require_memory
-from graphsom.topologies.protocol import Context, Edges
+from graphsom.topologies.wiring import Context, Edges
 
 # A node's few nearest rule out almost every pair, which leaves little for the full test.
 _LIKELY_WITNESSES = 16

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from graphsom.topologies.protocol import Context, Edges
+from graphsom.topologies.wiring import Context, Edges
 
 
 def build(context: Context) -> Edges:

@@ -1,1 +1,1 @@
-"""The estimators, with their initializations, neighbourhoods and schedules."""
+"""The estimators of maps, each in a file of its own, and the parts that they share."""

@@ -1,44 +1,133 @@
-"""What all map estimators do once they have a map."""
+"""What all estimators have in common, and what those of maps do once they have one."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from graphsom.data.dataset import Block, Dataset
+from graphsom.data.dataset import Dataset
+from graphsom.data.schema import Schema
+from graphsom.io.reading import read
 from graphsom.map.map import Map
-from graphsom.space.prototypes import Prototypes, look_up, mean_error
+from graphsom.settings import (
+    FIRST_AND_LAST,
+    FLAG,
+    NONE,
+    RANDOM_STATE,
+    Allowed,
+    one_of,
+    several,
+    whole_number,
+)
+from graphsom.space.graphs import GRAPH
+from graphsom.space.lattice import GRID_KINDS, NEIGHBOURHOODS
+from graphsom.topologies.wiring import TOPOLOGY
+from graphsom.training.epochs import SCHEDULES
+
+SHAPE = NONE | several(whole_number(1))
+MAP_SETTINGS = {
+    "shape": SHAPE,
+    "sigma": NONE | FIRST_AND_LAST,
+    "lattice": one_of(*GRID_KINDS) | GRAPH,
+    "wrap": several(FLAG),
+    "neighbourhood": one_of(*NEIGHBOURHOODS),
+    "schedule": one_of(*SCHEDULES),
+    "topology": TOPOLOGY,
+    "random_state": RANDOM_STATE,
+}
 
 
-class MapEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
-    """A scikit-learn estimator whose ``fit`` sets ``map_``, ``history_`` and ``labels_``."""
+class Estimator(BaseEstimator):
+    """A scikit-learn estimator of this package. Any that the package exports can be stored.
+
+    A subclass lists what each setting may be in ``_allowed``, which its ``fit`` checks first.
+    """
+
+    _allowed: ClassVar[dict[str, Allowed]]
+    map_: Any
+
+    def named_maps(self) -> dict[Any, Map]:
+        """The fitted maps: under None if there is one, or else each under the name of its part."""
+        som = getattr(self, "map_", None)
+        return {} if som is None else {None: som}
+
+    @property
+    def schema(self) -> Schema:
+        """What the fitted estimator reads its data as."""
+        return self.map_.schema
+
+    def read(self, X: Any, **keywords: Any) -> Any:
+        """A data set from a file or table, read as the training data was but for these keywords.
+
+        The keywords are a reader's, such as ``sequence``, ``order`` or ``encoding``.
+        """
+        check_is_fitted(self)
+        return read(X, self.schema, tell=False, **keywords)
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of columns of the training data."""
+        if self.schema.n_columns is None:
+            raise AttributeError("the training items had no columns")
+        return self.schema.n_columns
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        """Their names, if they had any."""
+        if self.schema.columns is None:
+            raise AttributeError("the training data had no column names")
+        return np.array(self.schema.columns, dtype=object)
+
+
+class MapEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+    """An estimator whose ``fit`` sets ``map_``, ``history_`` and ``labels_``."""
 
     map_: Map
     history_: np.ndarray
     labels_: Any
 
     def predict(self, X: Any) -> Any:
-        """The nearest node of each row; a Dask array for lazy data."""
-        return nearest_nodes(self._prepared(X), self.map_.codebook)
+        """The nearest node of each row.
+
+        Returns
+        -------
+        array
+            A Dask array for lazy data. A row with no value at all has the node -1.
+        """
+        prepared = self._prepared(X, by_row=True)
+        return self.map_.codebook.winners(prepared)
 
     def fit_predict(self, X: Any, y: Any = None, **fit_params: Any) -> Any:
         """Fit, and return ``labels_``."""
         return self.fit(X, y, **fit_params).labels_
 
     def transform(self, X: Any) -> Any:
-        """The position on the lattice of each row's nearest node."""
-        return look_up(self._prepared(X), self.map_.codebook, self.map_.positions)
+        """The position on the lattice of each row's nearest node.
+
+        Returns
+        -------
+        array
+            ``(rows, sides)``; a Dask array for lazy data. A row with no value at all has NaN.
+        """
+        prepared = self._prepared(X, by_row=True)
+        return self.map_.codebook.look_up(prepared, self.map_.positions, np.nan)
 
     def score(self, X: Any, y: Any = None) -> float:
         """Minus the quantization error, the mean distance from a row to its nearest prototype."""
-        check_is_fitted(self)
-        return -mean_error(self.map_.prepare(X), self.map_.codebook)
+        prepared = self._prepared(X, by_row=False)
+        return -self.map_.codebook.mean_error(prepared)
 
-    def _prepared(self, X: Any) -> Dataset:
+    def _training_schema(self) -> Schema:
+        """What the data to fit on is read as."""
+        raise NotImplementedError
+
+    def _prepared(self, X: Any, by_row: bool) -> Dataset:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
-        return self.map_.codebook.prepare(X)
+        return self.map_.prepare(X, by_row)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "map_")
@@ -46,12 +135,3 @@ class MapEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     @property
     def _n_features_out(self) -> int:
         return int(self.map_.positions.shape[1])
-
-
-def nearest_nodes(data: Dataset, codebook: Prototypes) -> Any:
-    """The winner of each row of prepared data; lazy if the data is."""
-    return data.by_row(_winners, codebook, dtype=np.int32)
-
-
-def _winners(block: Block, codebook: Prototypes) -> np.ndarray:
-    return codebook.nearest(block)[0]

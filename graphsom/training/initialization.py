@@ -1,21 +1,72 @@
-"""Where the prototypes of a vector map start."""
+"""Where a map starts: the shape of its lattice, and for vectors its first prototypes."""
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Integral
 from typing import Any
 
 import numpy as np
+from scipy.linalg import eigh
 
 from graphsom.data.dataset import Block, Dataset
-from graphsom.engine import require_memory
+from graphsom.engine import add, require_memory
 from graphsom.errors import InputError
-from graphsom.space.lattice import Grid, Lattice
-from graphsom.space.moments import Moments, column_moments
-from graphsom.space.transform import InputTransform
-from graphsom.training.principal_axes import PrincipalAxes
-from graphsom.training.settings import one_of
+from graphsom.space.graph_lattice import GraphLattice
+from graphsom.space.graphs import as_igraph
+from graphsom.space.lattice import Grid, Lattice, checked_shape, wrap_by_side
+from graphsom.space.transform import InputTransform, Moments, column_moments
+
+_MOST_DEFAULT_NODES = 2500
+_MOST_ELONGATED = 5.0
+# Wider data gets subspace iteration in place of a whole covariance matrix.
+_WIDEST_COVARIANCE = 1024
+_ITERATIONS = 5
+_SPARE_DIRECTIONS = 8
+
+
+def make_lattice(
+    shape: Any, lattice: Any, wrap: Any, n_items: int, variances: Callable[[], np.ndarray]
+) -> Lattice:
+    """Build the lattice.
+
+    ``shape`` is the side lengths, a node count, or None for about 5·√``n_items`` nodes. In the
+    last two cases ``variances()`` gives the data's leading eigenvalues, which choose the sides.
+    """
+    if not isinstance(lattice, str):
+        if shape is not None or np.any(wrap):
+            raise InputError("a graph as the lattice has its own shape: leave out shape and wrap")
+        return GraphLattice.from_graph(as_igraph(lattice))
+    if shape is None:
+        shape = min(round(5 * math.sqrt(n_items)), _MOST_DEFAULT_NODES)
+    if isinstance(shape, Integral):
+        (n_nodes,) = checked_shape((shape,))
+        shape = side_lengths(n_nodes, variances())
+        if lattice == "hexagonal":
+            shape = _fit_to_wrap(shape, wrap_by_side(wrap, 2))
+    return Grid(shape, lattice, wrap)
+
+
+def side_lengths(n_nodes: int, variances: np.ndarray) -> tuple[int, int]:
+    """Two sides with about ``n_nodes`` nodes, in the ratio of the data's two main deviations."""
+    first, second = np.pad(variances, (0, 2))[:2]
+    if first > 0 and second <= 1e-12 * first:
+        return n_nodes, 1
+    ratio = min(math.sqrt(first / second), _MOST_ELONGATED) if first > 0 else 1.0
+    short = np.arange(1, math.isqrt(n_nodes) + 1)
+    long = np.round(n_nodes / short)
+    # One per cent off the count is as bad as ten off the ratio.
+    misfit = np.abs(np.log(long / short / ratio)) + 10 * np.abs(np.log(long * short / n_nodes))
+    best = misfit.argmin()
+    return int(long[best]), int(short[best])
+
+
+def _fit_to_wrap(shape: tuple[int, int], wrap: tuple[bool, ...]) -> tuple[int, int]:
+    rows, columns = shape
+    return max(4, rows + rows % 2) if wrap[0] else rows, max(3, columns) if wrap[1] else columns
 
 
 @dataclass(frozen=True)
@@ -45,7 +96,7 @@ class Initializer:
         )
         if not isinstance(init, str):
             return self._given(init, lattice)
-        if one_of("init", init, ("pca", "sample")) == "sample":
+        if init == "sample":
             return self._sampled(len(lattice), seed)
         spans = np.sqrt(self.axes.variances)[:, None] * self.axes.directions
         coordinates = unit_coordinates(lattice)[:, : len(spans)]
@@ -57,7 +108,7 @@ class Initializer:
         chosen = rng.choice(n_rows, min(n_nodes, n_rows), replace=False)
         if n_rows < self.data.n_rows:
             chosen = np.concatenate(self.data.blocks.map(_rows_with_weight).gather())[chosen]
-        rows = self.data.rows_at(np.resize(chosen, n_nodes))
+        rows = self.data.rows_at(np.resize(chosen, n_nodes)).astype(np.float64)
         return np.where(np.isnan(rows), self.moments.mean, rows)
 
     def _given(self, init: Any, lattice: Lattice) -> np.ndarray:
@@ -74,7 +125,7 @@ class Initializer:
 
 def _rows_with_weight(block: Block) -> np.ndarray:
     local = np.arange(len(block)) if block.weights is None else np.flatnonzero(block.weights)
-    return block.first_row + local
+    return block.first_row + np.setdiff1d(local, block.blank, assume_unique=True)
 
 
 def unit_coordinates(lattice: Lattice) -> np.ndarray:
@@ -95,3 +146,64 @@ def unit_coordinates(lattice: Lattice) -> np.ndarray:
         else:
             main.append(2 * along / extents[axis] - 1)
     return np.reshape(main + sines, (-1, len(lattice))).T
+
+
+@dataclass(frozen=True)
+class PrincipalAxes:
+    """Eigenvalues of the covariance from the largest down, and a unit eigenvector in each row."""
+
+    variances: np.ndarray
+    directions: np.ndarray
+
+    @classmethod
+    def of(cls, data: Dataset, moments: Moments, count: int) -> PrincipalAxes:
+        """At most ``count`` axes. A missing cell counts as its column's mean."""
+        count = min(count, data.n_columns)
+        # In units of the widest column, products of float32 cells cannot overflow.
+        unit = float(moments.deviation.max()) or 1.0
+
+        def covariance_times(basis: np.ndarray | None) -> np.ndarray:
+            scatter = data.blocks.map(_scatter, moments.mean, unit, basis).reduce(add)
+            return scatter / moments.mass.max()
+
+        if data.n_columns <= _WIDEST_COVARIANCE:
+            variances, directions = _leading(covariance_times(None), count)
+        else:
+            shape = (data.n_columns, count + _SPARE_DIRECTIONS)
+            image = np.random.default_rng(0).normal(size=shape)
+            for _ in range(_ITERATIONS):
+                basis = np.linalg.qr(image).Q
+                image = covariance_times(basis)
+            variances, rotation = _leading(basis.T @ image, count)
+            directions = rotation @ basis.T
+        # An eigenvector's sign is arbitrary; fixing it keeps maps alike across machines.
+        signs = np.sign(directions[np.arange(count), np.abs(directions).argmax(axis=1)])
+        return cls(np.maximum(variances, 0) * unit**2, directions * signs[:, None])
+
+
+def _leading(symmetric: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    size = len(symmetric)
+    values, vectors = eigh(symmetric, subset_by_index=(size - count, size - 1))
+    return values[::-1], vectors.T[::-1]
+
+
+def _scatter(block: Block, mean: np.ndarray, unit: float, basis: np.ndarray | None) -> np.ndarray:
+    """``Σ weight · x xᵀ · basis`` over the centred rows x of a block; None is the identity."""
+    if not isinstance(block.values, np.ndarray):
+        return _sparse_scatter(block, mean, np.eye(len(mean)) if basis is None else basis) / unit**2
+    centred = block.values - mean.astype(block.values.dtype)
+    centred /= unit
+    if block.has_missing:
+        np.nan_to_num(centred, copy=False)
+    if block.weights is not None:
+        centred = centred * np.sqrt(block.weights)[:, None]
+    projected = centred if basis is None else centred @ basis.astype(centred.dtype)
+    return (centred.T @ projected).astype(np.float64)
+
+
+def _sparse_scatter(block: Block, mean: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    rows = block.values
+    projected = rows @ basis - mean @ basis
+    if block.weights is not None:
+        projected *= block.weights[:, None]
+    return rows.T @ projected - np.outer(mean, projected.sum(axis=0))

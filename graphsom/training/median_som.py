@@ -4,38 +4,46 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from typing import Any, Self
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, ClassVar, Self
 
 import igraph
 import numpy as np
 
 from graphsom.data.dissimilarities import Dissimilarities
 from graphsom.engine import one_blas_thread
+from graphsom.io.reading import read
 from graphsom.map.map import Map
+from graphsom.metrics.matrix import Duplicates, find_duplicates, least_by_item
+from graphsom.settings import ARRAY, NONE, Allowed, check_settings, one_of, seed_from, whole_number
 from graphsom.space.lattice import Lattice
 from graphsom.space.medians import MedianPrototypes
 from graphsom.space.references import MeasuredItems
 from graphsom.topologies import Context, Topology
-from graphsom.training.base import nearest_nodes
-from graphsom.training.checkpoint import Checkpoint
-from graphsom.training.epochs import Callback, Trained, Training, run_epochs
-from graphsom.training.pairwise import start
-from graphsom.training.pairwise.estimator import PairwiseEstimator
-from graphsom.training.pairwise.exact import ExactTraining
-from graphsom.training.pairwise.sampled import SampledTraining
-from graphsom.training.pairwise.source import Source
-from graphsom.training.pairwise.vectorial import vectorial_medians
-from graphsom.training.settings import one_of, seed_from, whole_number
+from graphsom.training import median_starts as starts
+from graphsom.training import relational_som
+from graphsom.training.epochs import Callback, Checkpoint, State, Trained, Training, run_epochs
+from graphsom.training.median_choice import cheapest, cheapest_distinct
+from graphsom.training.median_samples import SampledTraining
+from graphsom.training.pairwise import (
+    PairwiseEstimator,
+    TrainingItems,
+    neighbourhood_mass,
+    neighbourhood_sums,
+    node_sums,
+)
+from graphsom.training.relational_som import RelationalTraining
 from graphsom.training.som import SOM
-
-INITIALIZATIONS = ("relational", "graph", "sample", "vectorial")
-UPDATES = ("distinct", "plain")
 
 _EPOCHS = 20
 _ORDERING_EPOCHS = 15
 _EPOCHS_AFTER_ORDERING = 5
 _LAST_SIGMA = 0.3
+# initGraph's layout takes time in the cube of this.
+_MOST_DISTANT_PAIRS = 200
+# Enough to decide for a node that has no costs, and too little to sway any other.
+_RELUCTANCE = 1e-12
 
 
 class MedianSOM(PairwiseEstimator):
@@ -51,7 +59,7 @@ class MedianSOM(PairwiseEstimator):
         of the items or 900: classical scaling then chooses the sides.
     metric
         "precomputed" for a matrix. For items: "edit", "p-distance", "jukes-cantor", "kmer",
-        "dtw", "shortest-path", or a function of two items.
+        "dtw", "shortest-path", any of SciPy's names for rows, or a function of two items.
     init
         "relational" orders a `RelationalSOM` and matches its nodes to different items. "graph"
         is the paper's initGraph. "sample" takes random items. "vectorial" trains a `SOM` on a
@@ -102,6 +110,13 @@ class MedianSOM(PairwiseEstimator):
     A. Fiannaca, R. Rizzo, A. Urso and S. Gaglio, A new SOM initialization algorithm for
     nonvectorial data, 2008.
     """
+
+    _allowed: ClassVar[dict[str, Allowed]] = PairwiseEstimator._allowed | {
+        "init": one_of("relational", "graph", "sample", "vectorial") | ARRAY,
+        "update": one_of("distinct", "plain"),
+        "epochs": NONE | whole_number(1),
+        "k": whole_number(1, _MOST_DISTANT_PAIRS),
+    }
 
     def __init__(
         self,
@@ -157,29 +172,34 @@ class MedianSOM(PairwiseEstimator):
             Called with an `Epoch` after each median epoch. If it returns true, the fit ends.
         checkpoint
             A file that keeps the state after each epoch. If it exists, the fit resumes from it.
+
+        Returns
+        -------
+        self
         """
-        if isinstance(self.init, str):
-            one_of("init", self.init, INITIALIZATIONS)
-        one_of("update", self.update, UPDATES)
+        check_settings(self)
         seed = seed_from(self.random_state)
         with one_blas_thread():
-            source, lattice = self._begin(X)
-            sigmas = self._median_sigmas(lattice)
-            saved = self._checkpoint(checkpoint, source, lattice)
-            landmarks, matrix = source.landmarks(self.landmarks, len(lattice))
-            graph = None
-            if not isinstance(self.init, str):
-                medians = start.given_medians(self.init, len(source), lattice)
-            elif self.init == "graph":
-                medians, graph = start.graph_medians(matrix, landmarks, lattice, self.k, seed)
-                medians = landmarks[medians]
-            else:
-                medians = landmarks[self._start(matrix, lattice, seed, saved)]
-            training = self._training(source, matrix, lattice, sigmas, seed)
+            items = TrainingItems.of(read(X, self._training_schema()), self.metric)
+            lattice = items.lattice(self.shape, self.lattice, self.wrap)
+            landmarks, matrix = items.landmarks(self.landmarks, len(lattice))
+            saved = None if checkpoint is None else Checkpoint.at(checkpoint, self, lattice, matrix)
+            medians, graph = self._start(len(items), landmarks, matrix, lattice, seed, saved)
+            rule = (
+                lattice,
+                self._median_sigmas(lattice),
+                self.neighbourhood,
+                self.update == "distinct",
+            )
+            training: Training[np.ndarray] = ExactTraining(matrix, *rule)
+            if isinstance(items.references, MeasuredItems) and len(matrix) < len(items):
+                training = SampledTraining(
+                    items.references.items, items.references.metric, *rule, seed
+                )
             trained = run_epochs(training, {"medians": medians}, callback, saved)
             if saved and self._orders_first:
                 _of_ordering(saved).path.unlink(missing_ok=True)
-            self._finish(source, matrix, lattice, trained)
+            self._finish(items, matrix, lattice, trained)
             self.init_graph_: igraph.Graph | None = graph
         return self
 
@@ -188,53 +208,52 @@ class MedianSOM(PairwiseEstimator):
         return isinstance(self.init, str) and self.init == "relational"
 
     def _median_sigmas(self, lattice: Lattice) -> np.ndarray:
-        default = _EPOCHS_AFTER_ORDERING if self._orders_first else _EPOCHS
-        epochs = default if self.epochs is None else whole_number("epochs", self.epochs, 1)
+        epochs = self.epochs or (_EPOCHS_AFTER_ORDERING if self._orders_first else _EPOCHS)
         sigmas = self._sigmas(lattice, epochs, _LAST_SIGMA)
         return np.full(epochs, sigmas[-1]) if self._orders_first else sigmas
 
     def _start(
-        self, matrix: Dissimilarities, lattice: Lattice, seed: int, saved: Checkpoint | None
-    ) -> np.ndarray:
-        """The first medians, as rows of ``matrix``. A fit that resumes past them needs none."""
-        if self.init == "sample" or (saved and saved.path.exists()):
-            return start.sample_medians(len(matrix), len(lattice), seed)
-        if self.init == "vectorial":
-            shape = None if lattice.kind == "graph" else lattice.shape
-            som = SOM(shape, lattice=self.lattice, wrap=self.wrap, random_state=seed)
-            return vectorial_medians(matrix, lattice.span, som)
-        ordering = self._relational(matrix, lattice, _ORDERING_EPOCHS)
-        return start.relational_medians(ordering, saved and _of_ordering(saved))
-
-    def _training(
         self,
-        source: Source,
+        n_items: int,
+        landmarks: np.ndarray,
         matrix: Dissimilarities,
         lattice: Lattice,
-        sigmas: np.ndarray,
         seed: int,
-    ) -> Training[np.ndarray]:
-        rule = lattice, sigmas, self.neighbourhood, self.update == "distinct"
-        if len(matrix) == len(source):
-            return ExactTraining(matrix, *rule)
-        assert isinstance(source.references, MeasuredItems)
-        return SampledTraining(source.references.items, source.references.metric, *rule, seed)
+        saved: Checkpoint | None,
+    ) -> tuple[np.ndarray, igraph.Graph | None]:
+        """The first medians, and initGraph's layout. A fit that resumes past them needs none."""
+        graph = None
+        if not isinstance(self.init, str):
+            return starts.given_medians(self.init, n_items, lattice), None
+        if self.init == "graph":
+            rows, graph = starts.graph_medians(matrix, landmarks, lattice, self.k, seed)
+        elif self.init == "sample" or (saved and saved.path.exists()):
+            rows = starts.sample_medians(len(matrix), len(lattice), seed)
+        elif self.init == "vectorial":
+            shape = None if lattice.kind == "graph" else lattice.shape
+            som = SOM(shape, lattice=self.lattice, wrap=self.wrap, random_state=seed)
+            rows = starts.vectorial_medians(matrix, lattice.span, som)
+        else:
+            sigmas = self._sigmas(lattice, _ORDERING_EPOCHS, relational_som.LAST_SIGMA)
+            ordering = RelationalTraining(matrix, lattice, sigmas, self.neighbourhood)
+            rows = starts.relational_medians(ordering, saved and _of_ordering(saved))
+        return landmarks[rows], graph
 
     def _finish(
         self,
-        source: Source,
+        items: TrainingItems,
         matrix: Dissimilarities,
         lattice: Lattice,
         trained: Trained[np.ndarray],
     ) -> None:
-        medians, exact = trained.state["medians"], len(matrix) == len(source)
+        medians, exact = trained.state["medians"], len(matrix) == len(items)
         different, places = np.unique(medians, return_inverse=True)
-        mutual = matrix.cells(different, different) if exact else source.among(different).to_numpy()
-        codebook = MedianPrototypes(source.references.take(medians), mutual.astype(float), places)
-        data = codebook.prepare(source.data)
+        mutual = matrix.cells(different, different) if exact else items.among(different).to_numpy()
+        codebook = MedianPrototypes(items.references.take(medians), mutual.astype(float), places)
+        data = codebook.prepare(items.data)
         self.map_ = Map.wired(Context(lattice, codebook, data), self.topology)
         # Exact training reads the medians' rows, and `predict` columns, which may round otherwise.
-        self.labels_ = np.asarray(nearest_nodes(data, codebook)) if exact else trained.tally
+        self.labels_ = np.asarray(codebook.winners(data)) if exact else trained.measured
         self.medians_ = medians
         self.median_ids_ = codebook.references.ids.to_numpy(zero_copy_only=False)
         self.history_ = trained.history
@@ -243,3 +262,78 @@ class MedianSOM(PairwiseEstimator):
 def _of_ordering(saved: Checkpoint) -> Checkpoint:
     """Where the relational start keeps its own epochs, until the fit is done."""
     return replace(saved, path=saved.path.with_name(f"{saved.path.name}.ordering"))
+
+
+@dataclass
+class ExactTraining:
+    """The state is the item of each node, "medians". A pass finds the node of each item."""
+
+    matrix: Dissimilarities
+    lattice: Lattice
+    sigmas: np.ndarray
+    neighbourhood: str
+    distinct: bool
+    _medians: np.ndarray = field(init=False, default_factory=lambda: np.array(-1))
+    _rows: np.ndarray = field(init=False)
+    _settled_at: float | None = field(init=False, default=None)
+
+    def __len__(self) -> int:
+        return len(self.sigmas)
+
+    def measure(self, state: State, done: int) -> tuple[float, np.ndarray]:
+        nodes, errors = least_by_item(self._rows_of(state["medians"]), np.zeros(len(self.lattice)))
+        return float(errors.mean()), nodes
+
+    def _rows_of(self, medians: np.ndarray) -> np.ndarray:
+        """The medians' rows of the matrix. Only those of medians that changed are read."""
+        changed = np.flatnonzero(medians != self._medians)
+        rows = self.matrix.cells(medians[changed], np.arange(len(self.matrix)))
+        if len(changed) == len(medians):
+            self._rows = rows
+        else:
+            self._rows[changed] = rows
+        self._medians = medians
+        return self._rows
+
+    def update(self, state: State, nodes: np.ndarray, epoch: int) -> State:
+        sigma = self.sigmas[epoch]
+        if sigma == self._settled_at:
+            return state
+        if not self.distinct:
+            medians = cheapest(self._costs(state["medians"], nodes, sigma))
+        elif len(self.lattice) <= np.count_nonzero(~self._duplicates.copies):
+            costs = self._costs(state["medians"], nodes, sigma)
+            medians = cheapest_distinct(costs, self._duplicates.copies)
+        else:
+            medians = cheapest_distinct(self._shared_costs(sigma), self._duplicates.copies)
+        # An epoch that changed nothing would change nothing again, at the same width.
+        self._settled_at = sigma if np.array_equal(medians, state["medians"]) else None
+        return {"medians": medians}
+
+    def _costs(self, medians: np.ndarray, nodes: np.ndarray, sigma: float) -> np.ndarray:
+        """``(nodes, items)``: each item's weighted sum of dissimilarities to a neighbourhood."""
+        lattice, kind = self.lattice, self.neighbourhood
+        sums = node_sums(self.matrix, nodes, len(lattice), squared=False)
+        costs = neighbourhood_sums(lattice, sums, sigma, kind)
+        # A node whose neighbourhood won no item would rather keep its median.
+        if len(idle := np.flatnonzero(neighbourhood_mass(lattice, nodes, sigma, kind) == 0)):
+            costs[idle] = _RELUCTANCE * (costs.max() or 1)
+            costs[idle, medians[idle]] = 0
+        return costs
+
+    def _shared_costs(self, sigma: float) -> np.ndarray:
+        """The costs when medians must repeat, with each item shared by all its nearest nodes.
+
+        If the first of them took it, the map would drift into a corner, epoch by epoch.
+        """
+        originals, counts = np.unique(self._duplicates.originals, return_counts=True)
+        distances = self._rows[:, originals]
+        tied = distances == distances.min(axis=0)
+        rows = self.matrix.cells(originals, np.arange(len(self.matrix)))
+        return (
+            self.lattice.smooth(tied * counts / tied.sum(axis=0), sigma, self.neighbourhood) @ rows
+        )
+
+    @cached_property
+    def _duplicates(self) -> Duplicates:
+        return find_duplicates(self.matrix)

@@ -3,42 +3,44 @@
 from __future__ import annotations
 
 import os
-import warnings
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 from sklearn.utils import Tags
 
-from graphsom.data.dataset import Dataset
-from graphsom.data.sequences import Sequences, as_sequences
-from graphsom.data.vectors import as_vectors
-from graphsom.engine import one_blas_thread
+from graphsom.data.dataset import Block, Dataset
+from graphsom.data.labels import weights_for
+from graphsom.data.schema import Schema
+from graphsom.engine import Partitions, add, one_blas_thread, require_memory, require_task_memory
+from graphsom.errors import InputError, warn
+from graphsom.io.reading import read
 from graphsom.map.map import Map
-from graphsom.space.lattice import Lattice
-from graphsom.space.transform import InputTransform, comes_as_sequences
+from graphsom.metrics import vectors as metrics
+from graphsom.settings import (
+    ARRAY,
+    FIRST_AND_LAST,
+    FLAG,
+    NONE,
+    Allowed,
+    check_settings,
+    one_of,
+    seed_from,
+    whole_number,
+)
+from graphsom.space.lattice import Grid, Lattice
+from graphsom.space.transform import InputTransform
 from graphsom.space.vectors import VectorPrototypes, measurable
-from graphsom.topologies import Context, Topology
-from graphsom.topologies.registry import find
-from graphsom.training.base import MapEstimator, nearest_nodes
-from graphsom.training.checkpoint import Checkpoint
-from graphsom.training.epochs import Callback, run_epochs
-from graphsom.training.initialization import Initializer
-from graphsom.training.neighbourhood import NEIGHBOURHOODS
-from graphsom.training.rules import BatchRule, OnlineRule, Rule, VectorTraining
-from graphsom.training.schedule import default_sigma, schedule
-from graphsom.training.settings import one_of, seed_from, whole_number
-from graphsom.training.shape import make_lattice
+from graphsom.topologies.time import Transitions
+from graphsom.topologies.wiring import Context, Topology
+from graphsom.training.base import MAP_SETTINGS, MapEstimator
+from graphsom.training.epochs import Callback, Checkpoint, State, run_epochs, schedule
+from graphsom.training.initialization import Initializer, make_lattice
 
-
-class _Start(NamedTuple):
-    """What a fit begins with. ``data`` is held in memory if it fits, and ``source`` is not."""
-
-    lattice: Lattice
-    codebook: VectorPrototypes
-    data: Dataset
-    source: Dataset
+# A node with less than this share of the weight has only rounding noise to average.
+_LEAST_SHARE = 1e-200
 
 
 class SOM(MapEstimator):
@@ -46,7 +48,8 @@ class SOM(MapEstimator):
 
     A batch epoch gives each row x to its nearest prototype c(x), and then sets every
     prototype to ``w[j] = Σ h(c(x), j) · x / Σ h(c(x), j)``, where h is the neighbourhood.
-    Missing cells (NaN) are left out of the distances and of both sums.
+    Missing cells (NaN) are left out of the distances and of both sums, and a row with no value at
+    all is left out of training.
 
     Parameters
     ----------
@@ -104,6 +107,16 @@ class SOM(MapEstimator):
     T. Kohonen, Self-Organizing Maps, Springer, 1995.
     """
 
+    _allowed: ClassVar[dict[str, Allowed]] = MAP_SETTINGS | {
+        "epochs": whole_number(1),
+        "init": one_of("pca", "sample") | ARRAY,
+        "metric": one_of(*metrics.VECTOR_METRICS),
+        "learning_rate": NONE | FIRST_AND_LAST,
+        "scale": FLAG,
+        "differences": whole_number(0),
+        "warm_start": FLAG,
+    }
+
     def __init__(
         self,
         shape: Sequence[int] | int | None = None,
@@ -157,22 +170,28 @@ class SOM(MapEstimator):
         y
             Ignored.
         sample_weight
-            How much each row counts.
+            How much each row counts: by position, or by id in a dict or a Series indexed by ids.
         callback
             Called with an `Epoch` after each epoch. If it returns true, the fit ends there.
         checkpoint
             A file that keeps the state after each epoch. If it exists, the fit resumes from it.
+
+        Returns
+        -------
+        self
         """
-        warm = self.warm_start and self.__sklearn_is_fitted__()
-        seed = seed_from(self.random_state)
+        check_settings(self)
+        seed, warm = seed_from(self.random_state), self.warm_start and hasattr(self, "map_")
         with one_blas_thread():
-            start = self._resume(X, sample_weight) if warm else self._begin(X, sample_weight, seed)
-            sigma = self.sigma
-            if sigma is None:
-                sigma = default_sigma(start.lattice)[-1] if warm else default_sigma(start.lattice)
+            start = self._start(X, sample_weight, seed, warm)
+            widths = default_sigma(start.lattice)[-1] if warm else default_sigma(start.lattice)
+            sigma = widths if self.sigma is None else self.sigma
             rules = self._rules(start.lattice, sigma, self.learning_rate, seed)
-            sizes = repr(start.lattice), start.codebook.vectors.shape
-            saved = Checkpoint.at(checkpoint, type(self), self.get_params(), sizes)
+            saved = (
+                None
+                if checkpoint is None
+                else Checkpoint.at(checkpoint, self, start.lattice, start.data)
+            )
             self.history_ = self._train(start, rules, callback, saved)
         return self
 
@@ -185,11 +204,11 @@ class SOM(MapEstimator):
         keep the counts of earlier portions. Those portions are gone, so there is no ``labels_``
         after a second call.
         """
-        warm = self.__sklearn_is_fitted__()
-        seed = seed_from(self.random_state)
+        check_settings(self)
+        seed, warm = seed_from(self.random_state), hasattr(self, "map_")
         history, earlier = (self.history_, self.map_.edges) if warm else (np.empty(0), None)
         with one_blas_thread():
-            start = self._resume(X, sample_weight) if warm else self._begin(X, sample_weight, seed)
+            start = self._start(X, sample_weight, seed, warm)
             sigma = default_sigma(start.lattice) if self.sigma is None else self.sigma
             rates = (0.5, 0.02) if self.learning_rate is None else self.learning_rate
             rules = SOM._rules(self, start.lattice, sigma, rates, seed + len(history))
@@ -205,47 +224,43 @@ class SOM(MapEstimator):
         """The data with each missing cell taken from the prototype nearest to its row."""
         return self.map_.impute(X)
 
-    def _read(self, X: Any) -> Dataset:
-        return as_sequences(X) if self.differences or comes_as_sequences(X) else as_vectors(X)
+    def _training_schema(self) -> Schema:
+        return Schema("vectors", in_time=self.differences > 0)
 
-    def _begin(self, X: Any, sample_weight: Any, seed: int) -> _Start:
-        given = as_vectors(self._read(X), None, sample_weight)
-        if given.left_out and not isinstance(X, Dataset):
-            _warn_of_columns_left_out(X, given.left_out)
-        transform = InputTransform.fit(given, self.scale, self.differences)
+    def _start(self, X: Any, sample_weight: Any, seed: int, warm: bool) -> _Start:
+        """Read the data, and take the present map or else make a new one."""
+        given = read(X, self.schema if warm else self._training_schema())
+        if sample_weight is not None:
+            given = given.with_weights(weights_for(sample_weight, given))
+        transform = (
+            self.map_.transform if warm else InputTransform.fit(given, self.scale, self.differences)
+        )
         source = measurable(given, transform, self.metric)
         data = source.kept()
-        # Each side takes one principal axis, or two if it wraps.
-        initializer = Initializer(
-            data, transform, n_axes=2 * max(2, np.asarray(self.shape, object).size)
-        )
+        if warm:
+            codebook = replace(self.map_.vector_codebook, metric=self.metric)
+            return _Start(self.map_.lattice, codebook, data, source)
         shape = self.shape
         if shape is None and np.ndim(self.init) > 2:
             shape = np.shape(self.init)[:-1]
+        # Each side takes one principal axis, or two if it wraps.
+        initializer = Initializer(data, transform, n_axes=2 * max(2, np.array(self.shape).size))
+        n_rows = initializer.moments.n_rows if shape is None else data.n_rows
         lattice = make_lattice(
-            shape, self.lattice, self.wrap, data.n_rows, lambda: initializer.axes.variances
+            shape, self.lattice, self.wrap, n_rows, lambda: initializer.axes.variances
         )
         vectors = initializer.prototypes(self.init, lattice, seed)
         return _Start(lattice, VectorPrototypes(vectors, transform, self.metric), data, source)
 
-    def _resume(self, X: Any, sample_weight: Any) -> _Start:
-        codebook = replace(self.map_.vector_codebook, metric=self.metric)
-        given = codebook.transform.read(X)
-        if sample_weight is not None and isinstance(given, Sequences) and given is not X:
-            given.require_table_order("sample_weight", "pass what read_sequences gives")
-        source = codebook.prepare(as_vectors(given, None, sample_weight))
-        return _Start(self.map_.lattice, codebook, source.kept(), source)
-
     def _rules(self, lattice: Lattice, sigma: Any, learning_rate: Any, seed: int) -> list[Rule]:
-        epochs = whole_number("epochs", self.epochs, 1)
-        kind = one_of("neighbourhood", self.neighbourhood, NEIGHBOURHOODS)
-        widths = schedule("sigma", sigma, epochs, self.schedule)
+        """The rule of each epoch."""
+        widths = schedule(sigma, self.epochs, self.schedule)
         if learning_rate is None:
-            return [BatchRule(lattice, width, kind) for width in widths]
-        rates = schedule("learning_rate", learning_rate, epochs, self.schedule)
+            return [BatchRule(lattice, width, self.neighbourhood) for width in widths]
+        rates = schedule(learning_rate, self.epochs, self.schedule)
         return [
-            OnlineRule(lattice, widths[epoch], kind, rates[epoch], (seed, epoch))
-            for epoch in range(epochs)
+            OnlineRule(lattice, widths[epoch], self.neighbourhood, rates[epoch], (seed, epoch))
+            for epoch in range(self.epochs)
         ]
 
     def _train(
@@ -256,27 +271,19 @@ class SOM(MapEstimator):
         checkpoint: Checkpoint | None = None,
     ) -> np.ndarray:
         """Apply the rules, set ``map_`` and ``labels_``, and return the error by epoch."""
-        find(self.topology)  # An unknown name should fail before the work and not after it.
         lattice, codebook, data, source = start
         training = VectorTraining(data, codebook, rules)
         trained = run_epochs(training, {"vectors": codebook.vectors}, callback, checkpoint)
         codebook = replace(codebook, vectors=trained.state["vectors"])
         self.map_ = Map.wired(Context(lattice, codebook, data), self.topology)
-        winners = trained.tally.winners
-        self.labels_ = np.concatenate(winners) if winners else nearest_nodes(source, codebook)
+        if n_blank := data.n_rows - trained.measured.n_rows:
+            warn(
+                f"{n_blank:,} of {data.n_rows:,} rows have no value; "
+                "they are left out and get no node"
+            )
+        winners = trained.measured.winners
+        self.labels_ = np.concatenate(winners) if winners else codebook.winners(source)
         return trained.history
-
-    @property
-    def n_features_in_(self) -> int:
-        """The number of columns that the map takes."""
-        return self.map_.transform.n_columns
-
-    @property
-    def feature_names_in_(self) -> np.ndarray:
-        """Their names, if the training data had any."""
-        if self.map_.transform.columns is None:
-            raise AttributeError("the training data had no column names")
-        return np.array(self.map_.transform.columns, dtype=object)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -285,9 +292,176 @@ class SOM(MapEstimator):
         return tags
 
 
-def _warn_of_columns_left_out(X: Any, left_out: dict[str, str]) -> None:
-    """Who passes a bare table may have chosen its columns already, and sees no ``left_out``."""
-    own = getattr(X, "column_names", getattr(X, "columns", left_out))
-    if told := ", ".join(f"{name} ({why})" for name, why in left_out.items() if name in own):
-        advice = "to choose them yourself, pass what read_vectors or read_sequences gives"
-        warnings.warn(f"leaving out the columns {told}; {advice}", stacklevel=4)
+class _Start(NamedTuple):
+    """What a fit begins with. ``data`` is held in memory if it fits, and ``source`` is not."""
+
+    lattice: Lattice
+    codebook: VectorPrototypes
+    data: Dataset
+    source: Dataset
+
+
+def default_sigma(lattice: Lattice) -> tuple[float, float]:
+    """From half the lattice's longest side down to 1, or less on a map that 1 would stiffen."""
+    last = min(max(lattice.span / 10, 0.5), 1.0)
+    return max(lattice.span / 2, last), last
+
+
+class NodeSums(NamedTuple):
+    """What a pass over some rows found. The engine adds these up field by field.
+
+    ``mass`` is the weight that each node won: one column, or with missing values one for each.
+    """
+
+    n_rows: int
+    error: float
+    weight: float
+    sums: np.ndarray
+    mass: np.ndarray
+    transitions: Transitions | int
+    winners: list[np.ndarray]
+
+
+class Rule(Protocol):
+    """One epoch's way to move the prototypes."""
+
+    needs_transitions: ClassVar[bool]
+
+    def apply(self, codebook: VectorPrototypes, found: NodeSums, data: Dataset) -> np.ndarray:
+        """The new prototypes."""
+
+
+@dataclass(frozen=True)
+class BatchRule:
+    """Each prototype becomes the mean of all rows, weighted by the lattice neighbourhood."""
+
+    needs_transitions: ClassVar[bool] = False
+
+    lattice: Lattice
+    sigma: float
+    neighbourhood: str
+
+    def apply(self, codebook: VectorPrototypes, found: NodeSums, data: Dataset) -> np.ndarray:
+        totals = np.hstack([found.sums, found.mass])
+        return node_means(
+            self.lattice.smooth(totals, self.sigma, self.neighbourhood), codebook, found
+        )
+
+
+def node_means(totals: np.ndarray, codebook: VectorPrototypes, found: NodeSums) -> np.ndarray:
+    """New prototypes from smoothed sums beside their mass. A node that none reaches stays."""
+    sums, mass = np.hsplit(totals, [found.sums.shape[1]])
+    reached = mass > _LEAST_SHARE * found.weight
+    return np.divide(sums, mass, out=codebook.vectors.copy(), where=reached)
+
+
+@dataclass(frozen=True)
+class OnlineRule:
+    """Kohonen's original rule: the rows, in random order, each pull the prototypes a little."""
+
+    needs_transitions: ClassVar[bool] = False
+
+    lattice: Lattice
+    sigma: float
+    neighbourhood: str
+    learning_rate: float
+    seed: tuple[int, int]
+
+    def apply(self, codebook: VectorPrototypes, found: NodeSums, data: Dataset) -> np.ndarray:
+        rng = np.random.default_rng(self.seed)
+        vectors = codebook.vectors.copy()
+        # Only the ratios of the weights matter, as in the batch rule.
+        rate = self.learning_rate * found.n_rows / found.weight
+        geometry = self._geometry()
+        for block in data.blocks.select(rng.permutation(len(data.blocks))).stream():
+            block = block.without_blank_rows()
+            metrics.online_steps(
+                block.values,
+                rng.permutation(len(block)),
+                vectors,
+                codebook.metric,
+                block.weights,
+                np.full(len(block), rate),
+                np.full(len(block), self.sigma),
+                *geometry,
+                self.neighbourhood == "bubble",
+            )
+        return vectors
+
+    def _geometry(self) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+        lattice = self.lattice
+        if isinstance(lattice, Grid):
+            return lattice.positions, lattice.periods, None
+        require_memory(16 * len(lattice) ** 2, f"online training on a {lattice}", "train in batch")
+        return lattice.positions, np.zeros(2), lattice.distances(np.arange(len(lattice))) ** 2
+
+
+@dataclass(frozen=True)
+class VectorTraining:
+    """A rule for each epoch, applied to a codebook. The state is the array "vectors"."""
+
+    data: Dataset
+    codebook: VectorPrototypes
+    rules: Sequence[Rule]
+
+    def __post_init__(self) -> None:
+        data, vectors = self.data, self.codebook.vectors
+        block_bytes = data.nbytes * max(data.block_rows) / data.n_rows
+        # A task has a block, its copy while it is read, and sums; more sums wait to be added up.
+        require_task_memory(
+            2 * block_bytes + 3 * vectors.nbytes,
+            f"training {len(vectors):,} nodes on {data.n_columns:,} columns",
+            "use fewer nodes or columns",
+            n_tasks=len(data.blocks),
+            besides=min(len(data.blocks), 12) * vectors.nbytes,
+        )
+
+    def __len__(self) -> int:
+        return len(self.rules)
+
+    @cached_property
+    def _aided_blocks(self) -> Partitions[tuple[Block, metrics.Balls | None]]:
+        """Each block with its search aid, which pays only if it is made once and used often."""
+        blocks = self.data.blocks
+        if len(self) < 3 or not blocks.in_memory:
+            return blocks.zip(Partitions([None] * len(blocks)))
+        return blocks.zip(blocks.map(_search_aid, self.codebook.metric).computed())
+
+    def measure(self, state: State, done: int) -> tuple[float, NodeSums]:
+        last = done == len(self)
+        codebook = replace(self.codebook, vectors=state["vectors"])
+        with_transitions = not last and self.rules[done].needs_transitions
+        with_winners = last and not self.data.lazy
+        parts = self._aided_blocks.map(_node_sums, codebook, with_transitions, with_winners)
+        found = NodeSums(*parts.reduce(add))
+        if not found.weight:
+            raise InputError("no row has both a value and a weight")
+        return found.error / found.weight, found
+
+    def update(self, state: State, found: NodeSums, epoch: int) -> State:
+        codebook = replace(self.codebook, vectors=state["vectors"])
+        return {"vectors": self.rules[epoch].apply(codebook, found, self.data)}
+
+
+def _search_aid(block: Block, metric: str) -> metrics.Balls | None:
+    return metrics.search_aid(block.values, metric, block.has_missing)
+
+
+def _node_sums(
+    aided: tuple[Block, metrics.Balls | None],
+    codebook: VectorPrototypes,
+    with_transitions: bool,
+    with_winners: bool,
+) -> NodeSums:
+    block, aid = aided
+    nodes, distances = metrics.nearest(
+        block.values, codebook.vectors, codebook.metric, block.has_missing, aid
+    )
+    n_nodes, weights = len(codebook), block.weights
+    return NodeSums(
+        len(block) - len(block.blank),
+        *block.weighted_total(distances),
+        *metrics.sums_by_node(block.values, nodes, n_nodes, block.has_missing, weights),
+        Transitions.of(nodes, block.starts, n_nodes) if with_transitions else 0,
+        [nodes] if with_winners else [],
+    )

@@ -1,17 +1,21 @@
 """Somervuo's self-organizing map with a time topology."""
 
+import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
+import numpy as np
+from scipy.sparse import csr_array, diags_array
 from sklearn.utils import Tags
 
 from graphsom.data.dataset import Dataset
-from graphsom.data.sequences import as_sequences
+from graphsom.data.schema import Schema
+from graphsom.settings import Allowed, whole_number
 from graphsom.space.lattice import Lattice
+from graphsom.space.vectors import VectorPrototypes
 from graphsom.topologies import Topology
-from graphsom.training.rules import Rule, TimeRule
-from graphsom.training.settings import whole_number
-from graphsom.training.som import SOM
+from graphsom.topologies.time import Transitions
+from graphsom.training.som import SOM, NodeSums, Rule, node_means
 
 
 class TimeSOM(SOM):
@@ -44,6 +48,8 @@ class TimeSOM(SOM):
     ----------
     P. Somervuo, "Time topology for the self-organizing map", IJCNN, 1999.
     """
+
+    _allowed: ClassVar[dict[str, Allowed]] = SOM._allowed | {"time_epochs": whole_number(0)}
 
     def __init__(
         self,
@@ -84,11 +90,11 @@ class TimeSOM(SOM):
         )
         self.time_epochs = time_epochs
 
-    def _read(self, X: Any) -> Dataset:
-        return as_sequences(X)
+    def _training_schema(self) -> Schema:
+        return Schema("sequences")
 
     def _rules(self, lattice: Lattice, sigma: Any, learning_rate: Any, seed: int) -> list[Rule]:
-        in_time = [TimeRule()] * whole_number("time_epochs", self.time_epochs, 0)
+        in_time = [TimeRule()] * self.time_epochs
         return [*super()._rules(lattice, sigma, learning_rate, seed), *in_time]
 
     def __sklearn_tags__(self) -> Tags:
@@ -96,3 +102,26 @@ class TimeSOM(SOM):
         tags.input_tags.sparse = False
         tags.input_tags.three_d_array = True
         return tags
+
+
+class TimeRule:
+    """The batch rule with a node's successors in time as its neighbours."""
+
+    needs_transitions: ClassVar[bool] = True
+
+    def apply(self, codebook: VectorPrototypes, found: NodeSums, data: Dataset) -> np.ndarray:
+        assert isinstance(found.transitions, Transitions)
+        totals = np.hstack([found.sums, found.mass])
+        return node_means(smooth_in_time(found.transitions.counts, totals), codebook, found)
+
+
+def smooth_in_time(transitions: csr_array, values: np.ndarray) -> np.ndarray:
+    """The sums under Somervuo's time neighbourhood.
+
+    A frame won by a goes to a with weight ``max(count[a, a], 1)`` and to each successor b with
+    ``count[a, b] · exp(-1/2)``, these weights scaled to sum to one.
+    """
+    stays = transitions.diagonal().astype(np.float64)
+    moves = (transitions - diags_array(stays)) * math.exp(-0.5)
+    shares = moves + diags_array(np.maximum(stays, 1))
+    return shares.T @ (values / shares.sum(axis=1)[:, None])

@@ -18,7 +18,7 @@ import pyarrow.parquet as pq
 from graphsom_storage.errors import DamageError, StoreError
 from graphsom_storage.schema import VERTICES, Element, graph_rows, metadata_types
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest.json"
 TABLE_NAME = re.compile(r"[a-z0-9][a-z0-9-]*")
 

@@ -85,11 +85,11 @@ def test_sequences_take_a_label_each_or_one_for_each_frame():
     ("y", "cause"),
     [
         (None, "no labels"),
-        ([1], "2 rows, and y 1 labels"),
+        ([1], "2 rows and 1 labels"),
         ("ab", "label="),
-        (["a", 1], "one type"),
-        (np.ones((2, 2)), "flat"),
-        ([[1], [2]], "flat"),
+        (["a", 1], "all text or all numbers"),
+        (np.ones((2, 2)), "single values"),
+        ([[1], [2]], "single values"),
     ],
 )
 def test_labels_that_do_not_fit_are_explained(y, cause):

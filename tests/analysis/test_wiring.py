@@ -59,7 +59,7 @@ def test_pruning_keeps_the_stays_and_shares_out_the_weight_again():
 def test_pruning_refuses_what_would_mean_nothing():
     with pytest.raises(gs.InputError, match="lattice edges have none"):
         analysis.prune(gs.Map.from_prototypes(np.c_[0:3]))
-    with pytest.raises(gs.InputError, match="min_weight from 0 to 1"):
+    with pytest.raises(gs.InputError, match="min_weight must be a number from 0 to 1"):
         analysis.prune(counted_map([[1]]), min_weight=5)
 
 

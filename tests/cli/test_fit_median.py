@@ -73,7 +73,7 @@ def test_a_table_of_frames_is_mapped_by_warping():
     table = pd.DataFrame(frames.reshape(60, 2), columns=["x", "y"])
     table.assign(take=np.repeat(list("abcdefghijkl"), 5)).to_csv("takes.csv", index=False)
     command = "fit", "median", "takes.csv", "--sequence", "take", "--name", "takes"
-    assert run(*command).error_matches("belong to --metric dtw")
+    assert run(*command).error_matches("does not apply to this data")
     assert run(*command, "--metric", "dtw").status == 0
     expected = gs.MedianSOM().fit(gs.dtw_distances(list(frames)))
     np.testing.assert_array_equal(load("takes").medians_, expected.medians_)

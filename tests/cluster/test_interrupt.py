@@ -76,6 +76,7 @@ main()
 def test_the_command_ends_without_a_traceback_or_waiting_for_its_tasks(
     cluster, client, tmp_path, on_cluster
 ):
+    (tmp_path / "words.txt").write_text("one\ntwo\n")
     arguments = ["distances", "words.txt", "--metric", "edit", "--out", "matrix"]
     arguments += ["--scheduler", cluster.address] if on_cluster else []
     command = [sys.executable, "-c", SLOW_COMMAND, *arguments]
@@ -83,7 +84,7 @@ def test_the_command_ends_without_a_traceback_or_waiting_for_its_tasks(
         try:
             wait_until(lambda: (tmp_path / "started").exists() or process.poll() is not None)
             process.send_signal(signal.SIGINT)
-            assert process.communicate(timeout=60)[1].strip() == ""
+            assert process.communicate(timeout=60)[1].strip() == "Read 2 items"
             assert process.returncode == 130
         finally:
             (tmp_path / "released").touch()

@@ -9,7 +9,7 @@ import pytest
 
 import graphsom
 from graphsom.kernels import nearest
-from graphsom.space import metrics
+from graphsom.metrics import vectors as metrics
 
 NOTICE = "graphsom: compiling for this machine, on first use only\n"
 

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array, random_array
 from scipy.spatial.distance import cdist
 
-from graphsom.space import metrics
+from graphsom.metrics import vectors as metrics
 from tests.kernels import reference
 
 every_metric = pytest.mark.parametrize("metric", metrics.METRICS)

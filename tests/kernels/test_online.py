@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.sparse import csr_array
 
-from graphsom.space import metrics
+from graphsom.metrics import vectors as metrics
 from tests.kernels import reference
 
 AXES = np.indices((7, 5)).reshape(2, -1).T.astype(np.float64)

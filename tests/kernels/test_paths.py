@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 
 from graphsom.kernels import paths
-from graphsom.space import metrics
+from graphsom.metrics import vectors as metrics
 from tests.kernels import reference
 from tests.kernels.test_nearest import peak_bytes
 

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from graphsom.kernels.sums import power_sums
-from graphsom.space import metrics
+from graphsom.metrics import vectors as metrics
 from tests.kernels import reference
 from tests.kernels.test_nearest import every_dtype, every_storage
 

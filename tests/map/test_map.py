@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 
 import graphsom as gs
 from graphsom.map.tables import from_tables, to_tables
-from graphsom.space.prototypes import Tables
+from graphsom.space.tables import Tables
 
 ROWS = np.random.default_rng(0).normal(size=(120, 3))
 
@@ -28,7 +28,7 @@ def test_distances_follow_the_edges_as_networkx_finds_them(learned):
 
 
 def test_distances_refuse_an_unknown_measure_or_node(learned):
-    with pytest.raises(gs.InputError, match="'hops' or 'length'"):
+    with pytest.raises(gs.InputError, match="'hops', 'length'"):
         learned.distances("weight")
     with pytest.raises(gs.InputError, match="from 0 to 11"):
         learned.distances(nodes=[12])

@@ -9,7 +9,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GroupKFold, cross_val_score
 
 import graphsom as gs
-from graphsom.data import blocks
+from graphsom.data import dataset
 from tests.recognition import signals
 from tests.recognition.signals import as_table, labelled, stroke
 
@@ -106,7 +106,7 @@ def test_labels_that_mean_nothing_get_no_confidence():
 
 
 def test_units_and_blocks_do_not_matter(fitted, strokes, monkeypatch):
-    monkeypatch.setattr(blocks, "_MOST_ROWS", 100)
+    monkeypatch.setattr(dataset, "_MOST_ROWS", 100)
     converted = [frames * [1e-6, 1e4] + [1e-3, -5e6] for frames in strokes[0]]
     distances = gs.PathClassifier().fit(converted, strokes[1]).distances(converted)
     np.testing.assert_allclose(distances, fitted.distances(strokes[0]), rtol=1e-3)
@@ -171,11 +171,11 @@ def test_an_unseen_label_counts_as_wrong(fitted, strokes):
         ({}, None, "no labels"),
         ({}, "kind", "read with label="),
         ({}, [0, 1], "3 sequences and 2 labels"),
-        ({}, ["a", None, "b"], "sequence 1 has no label"),
+        ({}, [None] * 3, "every label in y is missing"),
         ({}, ["a", 1, "b"], "all text or all numbers"),
         ({}, ["a", "a", "a"], "every sequence has the label 'a'"),
-        ({"slopes": [0]}, [0, 1, 2], "each of slopes must be"),
-        ({"curvatures": 10**9}, [0, 1, 2], "curvatures can reach"),
+        ({"slopes": [0]}, [0, 1, 2], "slopes must be"),
+        ({"curvatures": 10**9}, [0, 1, 2], "curvatures must be .* to 1,000,000"),
         ({"discriminative_epochs": -1}, [0, 1, 2], "discriminative_epochs must be"),
     ],
 )

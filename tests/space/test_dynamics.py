@@ -4,9 +4,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from graphsom.data.sequences import as_sequences
-from graphsom.space.dynamics import Dynamics
-from graphsom.space.transform import InputTransform
+from graphsom.io.sequences import read_sequences
+from graphsom.space.transform import Dynamics, InputTransform
 
 
 def plain_slopes(values, reach):
@@ -41,7 +40,7 @@ def test_a_long_log_far_from_zero_keeps_its_precision():
 
 
 def test_a_transform_appends_them_and_survives_json():
-    data = as_sequences([[0.0, 2.0], [5.0]])
+    data = read_sequences([[0.0, 2.0], [5.0]])
     fitted = InputTransform.fit(data, differences=1, dynamics=Dynamics([1], progress=True))
     transform = InputTransform.from_header(json.loads(json.dumps(fitted.to_header())))
     assert transform.names == ("x0", "Δx0", "slope1 x0", "progress")

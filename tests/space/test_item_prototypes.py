@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 import graphsom as gs
+from graphsom.io.reading import read
 from tests.item_maps import blobs, word_families
 
 MATRIX, _ = blobs(60)
@@ -53,7 +54,7 @@ def test_edges_are_as_long_as_their_medians_are_apart_even_where_medians_repeat(
 @pytest.mark.parametrize("kind", [gs.MedianSOM, gs.RelationalSOM])
 def test_neural_gas_joins_each_items_two_nearest_prototypes(kind):
     fitted = kind((4, 3), topology="neural-gas").fit(MATRIX).map_
-    (block,) = fitted.codebook.prepare(MATRIX).blocks.gather()
+    (block,) = fitted.prepare(MATRIX).blocks.gather()
     pairs = np.argsort(fitted.codebook.distances(block), axis=1, kind="stable")[:, :2].tolist()
     found = {frozenset(edge) for edge in fitted.graph.get_edgelist() if edge[0] != edge[1]}
     assert found == set(map(frozenset, pairs))
@@ -62,9 +63,14 @@ def test_neural_gas_joins_each_items_two_nearest_prototypes(kind):
 def test_distances_among_rows_need_the_training_matrix_or_a_metric():
     rows = np.array([9, 2, 30])
     codebook = gs.MedianSOM((2, 2)).fit(MATRIX).map_.codebook
-    np.testing.assert_array_equal(codebook.among(MATRIX, rows), MATRIX[np.ix_(rows, rows)])
+    np.testing.assert_array_equal(
+        codebook.among(read(MATRIX, codebook.schema), rows), MATRIX[np.ix_(rows, rows)]
+    )
     for other in (MATRIX[:40], MATRIX[::-1]):
         with pytest.raises(gs.InputError, match="give the training matrix"):
-            codebook.among(other, rows)
+            codebook.among(read(other, codebook.schema), rows)
     codebook = gs.MedianSOM((2, 2), metric="edit").fit(WORDS).map_.codebook
-    assert codebook.among(["a", "abc", "xy"], np.array([1, 0])).tolist() == [[0, 2], [2, 0]]
+    assert codebook.among(gs.read_items(["a", "abc", "xy"]), np.array([1, 0])).tolist() == [
+        [0, 2],
+        [2, 0],
+    ]

@@ -7,8 +7,7 @@ from scipy.spatial.distance import cdist, pdist, squareform
 from sklearn.model_selection import cross_val_score
 
 import graphsom as gs
-from graphsom.data.dissimilarities import dissimilarities_to
-from tests.matrices import joined
+from tests.matrices import dissimilarities_to, joined
 
 POINTS = np.random.default_rng(0).normal(size=(20, 3)) * [1, 5, 20]
 MATRIX = squareform(pdist(POINTS))

@@ -5,7 +5,7 @@ from scipy.sparse import csr_array
 from sklearn.preprocessing import StandardScaler
 
 import graphsom as gs
-from graphsom.space.moments import column_moments
+from graphsom.space.transform import column_moments
 from tests.partitioned import cut
 
 

@@ -57,16 +57,18 @@ def test_names_stay_inside_the_store_and_apart_on_any_file_system(storage, root,
 
 
 def test_a_newer_store_is_refused(storage, root):
-    (root / "graphsom-store.json").write_text(json.dumps({"format": 2}))
-    with pytest.raises(StoreError, match=r"has format 2.*upgrade graphsom"):
+    (root / "graphsom-store.json").write_text(json.dumps({"format": snapshot.FORMAT + 1}))
+    with pytest.raises(StoreError, match=rf"has format {snapshot.FORMAT + 1}.*upgrade graphsom"):
         open_storage(root)
 
 
 def test_a_newer_snapshot_is_refused_and_the_others_open(storage, monkeypatch):
     with monkeypatch.context() as later:
-        later.setattr(snapshot, "FORMAT", 2)
+        later.setattr(snapshot, "FORMAT", snapshot.FORMAT + 1)
         write(storage, "new")
-    with pytest.raises(StoreError, match=r"'new' has format 2.*upgrade graphsom"):
+    with pytest.raises(
+        StoreError, match=rf"'new' has format {snapshot.FORMAT + 1}.*upgrade graphsom"
+    ):
         storage.read("new")
     assert seed_of(storage, "a") == 1
 

@@ -47,6 +47,12 @@ def sequences(label="word"):
     return gs.read_sequences(FRAMES, sequence="take", order="frame", label=label)
 
 
+def log():
+    clock = {"Date": "20/05/2021", "Time": [f"10:{minute:02}" for minute in range(60)]}
+    table = TABLE[["x", "y"]].mask(ROWS[:, 1:] > 2.9, -99).assign(**clock)
+    return gs.read_sequences(table, order=["Date", "Time"], max_gap="5min", missing=-99)
+
+
 def matrix():
     return gs.read_dissimilarities(cdist(ROWS[:15], ROWS[:15]), ids=TABLE.id[:15])
 
@@ -68,6 +74,8 @@ KINDS = {
     "median of words": Kind(WORDS.copy, lambda: gs.MedianSOM(**SMALL, metric="edit")),
     "median by function": Kind(WORDS.copy, lambda: gs.MedianSOM(**SMALL, metric=length_gap)),
     "median of sequences": Kind(sequences, lambda: gs.MedianSOM(**SMALL, metric="dtw")),
+    "median of rows": Kind(vectors, lambda: gs.MedianSOM(**SMALL, metric="mahalanobis")),
+    "time of a log": Kind(log, lambda: gs.TimeSOM(**SMALL, time_epochs=1)),
     "relational": Kind(matrix, lambda: gs.RelationalSOM(**SMALL)),
     "som classifier": Kind(vectors, lambda: gs.SOMClassifier(gs.SOM(**SMALL))),
     "templates": Kind(sequences, lambda: gs.TemplateClassifier(2)),

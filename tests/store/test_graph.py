@@ -117,7 +117,7 @@ def test_metadata_survives_any_name(store):
     table = TABLE[["x", "y", "z"]].assign(
         key=TABLE.id, id="I", map="M", label="L", _id="U", Site="S", site="s", node="N"
     )
-    data = gs.read_vectors(table, id="key")
+    data = gs.read_vectors(table.assign(kind=1), id="key", label="kind")
     store.save("a", fitted("som")[0], data=data)
     [item] = store.query("MATCH (i:Item {id: 'row 3', map: 'a'}) RETURN i")["i"].to_pylist()
     expected = {"meta_id": "I", "meta_map": "M", "meta_label": "L", "meta__id": "U"}

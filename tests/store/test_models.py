@@ -15,8 +15,8 @@ from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
 import graphsom as gs
-from graphsom.space.prototypes import Tables
-from graphsom.store.packing import ESTIMATORS
+from graphsom.space.tables import Tables
+from graphsom.store.packing import estimator_class
 from graphsom.store.unpacking import unpack
 from tests.store.every_kind import KINDS, ROWS, WORDS, answers, assert_same, fitted, length_gap
 
@@ -28,8 +28,8 @@ def store(tmp_path):
 
 def test_every_public_estimator_is_storable_and_tested():
     public = {name for name in gs.__all__ if hasattr(getattr(gs, name), "fit")}
-    assert public == set(ESTIMATORS)
-    assert {type(fitted(kind)[0]).__name__ for kind in KINDS} == {"Map", *ESTIMATORS}
+    assert all(estimator_class(name) for name in public)
+    assert {type(fitted(kind)[0]).__name__ for kind in KINDS} == {"Map", *public}
 
 
 @pytest.mark.parametrize("kind", KINDS)

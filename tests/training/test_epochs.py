@@ -97,3 +97,18 @@ def test_partial_fit_adds_to_the_edges_that_earlier_portions_made():
     som = gs.TimeSOM((4, 3), random_state=0)
     som.partial_fit([ROWS[:50]]).partial_fit([ROWS[50:80], ROWS[80:100]])
     assert som.map_.edges.counts.sum() == 49 + 29 + 19
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda runs: [run[::-1] for run in runs],
+        lambda runs: runs[::-1],
+        lambda runs: [np.concatenate(runs)],
+    ],
+)
+def test_a_checkpoint_knows_the_order_of_its_frames(change, tmp_path):
+    runs = list(np.random.default_rng(0).normal(size=(4, 30, 2)).cumsum(axis=1))
+    gs.TimeSOM((3, 3)).fit(runs, checkpoint=tmp_path / "fit.npz")
+    with pytest.raises(gs.InputError, match="of a fit with other data"):
+        gs.TimeSOM((3, 3)).fit(change(runs), checkpoint=tmp_path / "fit.npz")

@@ -7,8 +7,7 @@ from sklearn.decomposition import PCA
 import graphsom as gs
 from graphsom.space.lattice import Grid
 from graphsom.space.transform import InputTransform
-from graphsom.training.initialization import Initializer
-from graphsom.training.shape import side_lengths
+from graphsom.training.initialization import Initializer, side_lengths
 from tests.partitioned import cut
 
 

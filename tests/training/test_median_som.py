@@ -257,7 +257,7 @@ def test_a_node_out_of_every_winners_reach_keeps_its_median(update):
         ({"epochs": 0}, MATRIX, "epochs must be"),
         ({"sigma": (1, 0)}, MATRIX, "sigma must be"),
         ({"init": "graph", "k": 0}, MATRIX, "k must be"),
-        ({"init": "graph", "k": 10**9}, MATRIX, "the limit is 200"),
+        ({"init": "graph", "k": 10**9}, MATRIX, "from 1 to 200"),
         ({"landmarks": 50}, MATRIX, "landmarks stand in for a matrix"),
         ({"landmarks": "few", "metric": "edit"}, WORDS, "landmarks must be"),
         ({"shape": (1000, 1000)}, MATRIX, "choose a smaller shape"),

@@ -5,8 +5,7 @@ from scipy.spatial.distance import cdist, squareform
 
 import graphsom as gs
 from graphsom.space.lattice import Grid
-from graphsom.training.pairwise.relational import RelationalTraining
-from graphsom.training.pairwise.scaling import first_nodes
+from graphsom.training.relational_som import RelationalTraining, first_nodes
 from tests.item_maps import blobs, near, purity, word_families
 from tests.matrices import small_blocks
 

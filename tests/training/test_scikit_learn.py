@@ -22,7 +22,13 @@ def justified_exceptions(estimator):
 
 
 @parametrize_with_checks(
-    [gs.SOM(epochs=3), gs.SOM((4, 3), epochs=3), gs.SOMClassifier()],
+    [
+        gs.SOM(epochs=3),
+        gs.SOM((4, 3), epochs=3),
+        gs.SOMClassifier(),
+        gs.MedianSOM(),
+        gs.RelationalSOM(),
+    ],
     expected_failed_checks=justified_exceptions,
     xfail_strict=True,
 )

@@ -183,7 +183,7 @@ def test_sparse_rows_are_never_made_dense():
         ({"shape": (0, 3)}, "shape must be"),
         ({"shape": 0}, "shape must be"),
         ({"shape": (100_000, 100_000)}, "limit is 1,000,000"),
-        ({"sigma": (3, 0)}, "sigma must be a number above 0"),
+        ({"sigma": (3, 0)}, "sigma must be None or a number above 0"),
         ({"epochs": 0}, "epochs must be"),
         ({"init": "random"}, "init must be one of 'pca', 'sample'"),
         ({"metric": "l2"}, "metric must be one of"),
@@ -204,11 +204,9 @@ def test_a_bad_setting_is_named(settings, message):
 
 
 def test_rows_that_mean_nothing_are_named():
-    zero, absent = ROWS.copy(), ROWS.copy()
-    zero[250], absent[250] = 0, np.nan
+    zero = ROWS.copy()
+    zero[250] = 0
     with pytest.raises(gs.InputError, match="row 250 is all zeros"):
         gs.SOM(metric="cosine").fit(cut(zero, [100]))
-    with pytest.raises(gs.InputError, match="row 250"):
-        gs.SOM().fit(absent)
     with pytest.raises(gs.InputError, match="row 250"):
         gs.SOM().fit(ROWS, sample_weight=np.where(np.arange(300) == 250, -1, 1))

@@ -8,11 +8,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from graphsom.errors import InputError
 from graphsom.map.map import Map
-from graphsom.space.vectors import VectorPrototypes
-from graphsom.training.pairwise.scaling import ClassicalScaling
 
-_COORDINATES = 4
-_MOST_LANDMARKS = 400
 _MOST_ROWS_SHOWN = 5000
 
 
@@ -26,12 +22,8 @@ class Plane(NamedTuple):
 
 def prototype_columns(som: Map) -> tuple[pd.DataFrame, np.ndarray]:
     """A row for each node, and how much each column varies in the units that the map measures."""
-    if isinstance(som.codebook, VectorPrototypes):
-        table = pd.DataFrame(som.prototypes, columns=list(som.transform.names))
-        return table, som.codebook.vectors.std(axis=0)
-    coordinates = _principal_coordinates(som)
-    names = [f"principal coordinate {number + 1}" for number in range(_COORDINATES)]
-    return pd.DataFrame(coordinates, columns=names), coordinates.std(axis=0)
+    names, values, scaled = som.codebook.coordinates()
+    return pd.DataFrame(values, columns=list(names)), scaled.std(axis=0)
 
 
 def chosen_columns(columns: Any, names: pd.Index) -> list[int]:
@@ -56,8 +48,8 @@ def data_plane(som: Map, columns: Any = None, data: Any = None) -> Plane:
         rows = som.transform.to_user_units(_some_rows(som, data))
     if columns is None and table.shape[1] == 1:
         return Plane(np.c_[np.arange(len(som)), nodes], np.empty((0, 2)), ["node", *table.columns])
-    if columns is None and table.shape[1] > 2 and isinstance(som.codebook, VectorPrototypes):
-        return _principal_plane(som.codebook.vectors, som.transform.to_map_units(rows))
+    if columns is None and len(som.codebook.column_names) > 2:
+        return _principal_plane(som.vector_codebook.vectors, som.transform.to_map_units(rows))
     pair = [0, 1] if columns is None else chosen_columns(columns, table.columns)
     if len(pair) != 2:
         raise InputError(f"columns must be two columns, not {columns!r}")
@@ -65,7 +57,7 @@ def data_plane(som: Map, columns: Any = None, data: Any = None) -> Plane:
 
 
 def _some_rows(som: Map, data: Any) -> np.ndarray:
-    prepared = som.vector_codebook.prepare(som.read(data))
+    prepared = som.prepare(data)
     count = min(prepared.n_rows, _MOST_ROWS_SHOWN)
     return prepared.rows_at(np.random.default_rng(0).choice(prepared.n_rows, count, replace=False))
 
@@ -76,11 +68,3 @@ def _principal_plane(vectors: np.ndarray, rows: np.ndarray) -> Plane:
     axes = np.pad(axes, ((0, 2 - len(axes)), (0, 0))).T
     names = ["principal component 1", "principal component 2"]
     return Plane((vectors - centre) @ axes, (rows - centre) @ axes, names)
-
-
-def _principal_coordinates(som: Map) -> np.ndarray:
-    """Classical scaling of some prototypes, with the others placed by their distances to those."""
-    landmarks = np.linspace(0, len(som) - 1, min(len(som), _MOST_LANDMARKS)).astype(int)
-    to_landmarks = som.codebook.pairwise(landmarks).T
-    scaling = ClassicalScaling.of(to_landmarks[landmarks], _COORDINATES)
-    return scaling.unit * scaling.place(to_landmarks)

@@ -1,7 +1,7 @@
 """A map's edges and a sequence's path along them, on the lattice or in the data's space."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,8 +15,9 @@ from matplotlib.ticker import MaxNLocator
 from graphsom.analysis import graphs
 from graphsom.analysis.inputs import as_map
 from graphsom.errors import InputError
+from graphsom.io.reading import read
 from graphsom.map.map import Map
-from graphsom.training.settings import one_of
+from graphsom.settings import check, one_of
 from graphsom.views import colours
 from graphsom.views.layout import Layout, lay_out
 from graphsom.views.plot import arrows
@@ -72,7 +73,7 @@ def edges(
         For "data", rows to scatter behind the edges.
     """
     som = as_map(model)
-    one_of("by", by, ("weight", "count"))
+    check("by", by, one_of("weight", "count"))
     links, learned = som.edges, graphs.is_learned(som)
     strengths = links.weights if by == "weight" else links.counts
     shown = np.flatnonzero((links.sources != links.targets) & (strengths >= at_least))
@@ -116,11 +117,12 @@ def path(
         As for `edges`. In "data", the frames are drawn too.
     """
     som = as_map(model)
+    sequence = read(sequence, replace(som.transform.schema, kind="sequences"))
     paths = som.encode(sequence).paths
     if len(paths) != 1:
         raise InputError(f"a path is of one sequence, and these are {len(paths):,}: pick one")
     [nodes] = paths
-    frames = som.transform.read_sequences(sequence) if space == "data" else None
+    frames = sequence if space == "data" else None
     stage = _Stage.of(som, space, columns, frames, ax)
     clock = ScalarMappable(Normalize(0, max(len(nodes) - 1, 1)), colours.TIME)
 
@@ -154,7 +156,7 @@ class _Stage:
 
     @classmethod
     def of(cls, som: Map, space: str, columns: Any, data: Any, ax: Axes | None) -> "_Stage":
-        one_of("space", space, ("lattice", "data"))
+        check("space", space, one_of("lattice", "data"))
         if space == "lattice":
             if columns is not None or data is not None:
                 raise InputError("columns and data are for space='data'")

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from graphsom.data.writing import whole_file
+from graphsom.atomic import whole_file
 from graphsom.errors import InputError
 from graphsom.store import Store
 from graphsom.views.report.page import render

@@ -10,8 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphsom.analysis import u_matrix
-from graphsom.analysis.labels import add_tallies, majority
-from graphsom.space.vectors import VectorPrototypes
+from graphsom.data.labels import add_votes, majority
 from graphsom.views import colours
 from graphsom.views.regions import Regions
 from graphsom.views.report.subject import Subject
@@ -62,12 +61,11 @@ def _of_metadata(subject: Subject) -> Iterator[Layer]:
 
 def _of_prototypes(subject: Subject) -> Iterator[Layer]:
     """The map's columns or, if these are too many for a page, those that vary most."""
-    if not isinstance(subject.maps[0].codebook, VectorPrototypes):
+    if not (names := subject.maps[0].codebook.column_names):
         return
     values = np.vstack([som.prototypes for som in subject.maps])
     spread = np.vstack([som.vector_codebook.vectors for som in subject.maps]).std(axis=0)
     kept = np.argsort(-spread, kind="stable")[: max(1, MOST_PROTOTYPE_CELLS // len(values))]
-    names = subject.maps[0].transform.names
     for column in np.sort(kept):
         yield _numbers(names[column], "Its value in each node's prototype.", values[:, column])
 
@@ -86,7 +84,7 @@ def _of_column(subject: Subject, name: str) -> Layer:
     stays = subject.stays
     votes = pa.table([stays.nodes, column.take(stays.records), stays.frames], _TALLY)
     votes = votes.filter(~pc.field("label").is_null(nan_is_null=True))
-    winners = majority(add_tallies(votes), len(subject.nodes)).label
+    winners = majority(add_votes(votes), len(subject.nodes)).label
     return _groups(subject, name, f"The commonest value {whose}.", pa.array(winners))
 
 

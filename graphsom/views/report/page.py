@@ -13,7 +13,6 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.colors import Colormap, to_hex
 
 from graphsom.space.lattice import Lattice
-from graphsom.space.medians import MedianPrototypes
 from graphsom.views import colours
 from graphsom.views.report import records
 from graphsom.views.report.figure import figure, library
@@ -110,15 +109,11 @@ def _items_of_nodes(subject: Subject) -> dict[str, Any] | None:
     if "item" not in subject.nodes.column_names:
         return None
     ids, som = as_text(subject.nodes["item"]).to_pylist(), subject.maps[0]
-    if not isinstance(som.codebook, MedianPrototypes):
-        return {"role": "Nearest item", "ids": ids, "texts": [""] * len(ids)}
     texts = [
-        item[:_LONGEST_ITEM] + "…" * (len(item) > _LONGEST_ITEM)
-        if isinstance(item, str) and item != name
-        else ""
-        for item, name in zip(som.prototypes, ids, strict=True)
+        "" if text == name else text[:_LONGEST_ITEM] + "…" * (len(text) > _LONGEST_ITEM)
+        for text, name in zip(som.codebook.item_texts(), ids, strict=True)
     ]
-    return {"role": "Median item", "ids": ids, "texts": texts}
+    return {"role": som.codebook.item_role, "ids": ids, "texts": texts}
 
 
 def _about_records(subject: Subject) -> dict[str, Any] | None:

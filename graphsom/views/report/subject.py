@@ -12,7 +12,6 @@ import pyarrow as pa
 from graphsom.errors import InputError
 from graphsom.map.map import Map
 from graphsom.store import Store
-from graphsom.store.parts import maps_of
 from graphsom.store.unpacking import MissingFunction
 from graphsom.views.layout import Layout, lay_out, side_by_side
 from graphsom_storage.schema import RESERVED
@@ -42,8 +41,7 @@ class Subject:
         if not info["maps"]:
             raise InputError(f"{name!r} is a {info['kind']} without a map: there is none to show")
         model = store.load(name, {each: MissingFunction(each) for each in info["functions"]})
-        _, maps = maps_of(model)
-        return cls(model, maps, info, store.tables(name))
+        return cls(model, list(model.named_maps().values()), info, store.tables(name))
 
     @cached_property
     def layout(self) -> Layout:

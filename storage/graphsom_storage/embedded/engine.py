@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any, Self
 
@@ -43,8 +43,12 @@ class Connection:
     def fetch(self, cypher: str, parameters: dict[str, Any]) -> pa.Table:
         """Run a query. It runs in another thread, so that Ctrl-C can stop it."""
         with ThreadPoolExecutor(1) as executor:
+            running = executor.submit(self._connection.execute, cypher, parameters)
             try:
-                result: Any = executor.submit(self._connection.execute, cypher, parameters).result()
+                # Once polars is imported, a signal no longer ends a wait that has no time limit.
+                while not wait([running], timeout=0.1).done:
+                    pass
+                result: Any = running.result()
             except KeyboardInterrupt:
                 self._connection.close()
                 raise

@@ -43,7 +43,7 @@ def graphsom_fit(matrix, side, **settings):
 def init_graph_alone(matrix, side):
     import graphsom as gs
     from graphsom.space.lattice import Grid
-    from graphsom.training.pairwise.start import graph_medians
+    from graphsom.training.median_starts import graph_medians
 
     checked, everyone = gs.read_dissimilarities(matrix), np.arange(len(matrix))
     return timed(lambda: graph_medians(checked, everyone, Grid((side, side)), 6, 0)[0])

@@ -1,1 +1,0 @@
-"""What the columns of a table are for, and how they become numbers."""

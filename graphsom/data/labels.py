@@ -1,0 +1,336 @@
+"""Ids and labels: pairing a caller's values with the data, naming classes, and counting by node.
+
+A missing label (None or NaN) always means that the row has none. It casts no vote, no classifier
+learns from it, and no score counts it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from itertools import pairwise
+from numbers import Real
+from typing import Any
+from unicodedata import normalize
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from dask.base import is_dask_collection
+
+from graphsom.data.dataset import NO_NODE, Data, Dataset, Place, RowInfo, row_number
+from graphsom.data.schema import ROW_NAMES, find_columns
+from graphsom.data.sequences import Sequences
+from graphsom.data.vectors import Vectors
+from graphsom.engine import Partitions, require_memory
+from graphsom.errors import InputError, first_line, listed
+
+# Ids
+
+
+def id_texts(ids: Iterable[object]) -> tuple[str, ...]:
+    """Ids in the form in which they are compared, so that 7 matches "7"."""
+    return tuple(normalize("NFC", str(name)) for name in ids)
+
+
+def with_ids(ids: Iterable[Any]) -> RowInfo:
+    """For rows of which only the ids are known: whole numbers if all are, and otherwise text."""
+    every = list(ids)
+    if all(isinstance(name, int | np.integer) and abs(int(name)) < 2**63 for name in every):
+        return RowInfo(pa.array([int(name) for name in every], pa.int64()), id_name=ROW_NAMES)
+    return RowInfo(pa.array(id_texts(every), pa.string()), id_name=ROW_NAMES)
+
+
+def require_unique(ids: pa.Array, what: str) -> None:
+    """Refuse ids that repeat."""
+    counts = ids.drop_null().value_counts()
+    if repeated := counts.field(0).filter(pc.greater(counts.field(1), 1)).to_pylist():
+        raise InputError(f"repeated ids: several {what} are called {listed(repeated, 3)}")
+
+
+def positions_of(ids: pa.Array, among: pa.Array) -> pa.Array:
+    """Where each id is among others, or null. 7 matches "7", however a file's format typed it."""
+    if ids.type != among.type and pa.types.is_temporal(ids.type) & pa.types.is_temporal(among.type):
+        among = among.cast(ids.type, safe=False)
+    elif ids.type != among.type or ids.type == pa.string():
+        ids, among = (pc.utf8_normalize(each.cast(pa.string()), "NFC") for each in (ids, among))
+    return pc.index_in(ids, among, skip_nulls=True)
+
+
+# Pairing
+
+
+def paired(values: Any, data: Data, what: str) -> Any:
+    """A caller's labels or weights, in the order of the items.
+
+    They pair by position, unless they are a dict, or a pandas Series indexed by the ids.
+
+    Raises
+    ------
+    InputError
+        If an index may as well be left-over row numbers, and the two readings differ.
+    """
+    if isinstance(values, Mapping):
+        values, by_id = pd.Series(values), True
+    elif isinstance(values, pd.Series) and values.index.nlevels == 1:
+        by_id = False
+    else:
+        return values
+    info = data.item_info()
+    if (info.id_name is None and not by_id) or values.index.equals(pd.Index(data.ids)):
+        return values
+    is_text = values.index.inferred_type in ("string", "mixed", "mixed-integer", "categorical")
+    index = pa.array(id_texts(values.index) if is_text else values.index)
+    if pa.types.is_nested(getattr(index.type, "storage_type", index.type)):
+        return values
+    found = positions_of(info.ids, index)
+    by_id |= find_columns([str(values.index.name)], [str(info.id_name)]) == [0]
+    by_id |= is_text and found.null_count < len(found)
+    if by_id:
+        require_unique(index, f"{what}s")
+        if absent := info.ids.filter(found.is_null()).to_pylist():
+            raise InputError(f"there is no {what} for id {listed(absent, 3)}")
+    elif found.null_count or len(values) != len(data) or not values.index.is_unique:
+        return values
+    by_ids = values.iloc[found.to_numpy()]
+    if by_id or not _may_number_rows(index, info) or by_ids.array.equals(values.array):
+        return by_ids
+    if _is_own_column(values, info):
+        return values
+    raise InputError(
+        f"the {what}s are a Series whose index has the data's ids in another order, and it may "
+        f"only number rows; pass .to_numpy() to pair by position, or .to_dict() to pair by id"
+    )
+
+
+def _may_number_rows(index: pa.Array, info: RowInfo) -> bool:
+    if not pa.types.is_integer(index.type):
+        return False
+    own = _own_column(info, ROW_NAMES)
+    counts = pc.min_max(index).as_py() == {"min": 0, "max": len(index) - 1}
+    return counts or (own is not None and own.to_pylist() == index.to_pylist())
+
+
+def _is_own_column(values: pd.Series, info: RowInfo) -> bool:
+    """Whether the Series is, row for row, a column of the table that the data came from."""
+    own = _own_column(info, values.name) or info.labels
+    return own is not None and own.to_pylist() == _as_column(values, "value").to_pylist()
+
+
+def _own_column(info: RowInfo, name: object) -> pa.ChunkedArray | None:
+    metadata = info.metadata
+    return metadata[name] if metadata is not None and name in metadata.column_names else None
+
+
+def for_items(values: Any, data: Data, what: str = "label") -> pa.Array:
+    """A caller's values as one for each thing that ``len`` counts."""
+    column = _as_column(paired(_in_memory(values, what), data, what), what)
+    if len(column) != len(data):
+        things = {Sequences: "sequences", Vectors: "rows"}.get(type(data), "items")
+        is_table = things == "sequences" and len(data) == 1
+        hint = "; a table is one sequence: for a series in each row, pass a list of the rows"
+        raise InputError(
+            f"there are {len(data):,} {things} and {len(column):,} {what}s" + hint * is_table
+        )
+    return column
+
+
+def for_rows(values: Any, data: Data, what: str = "label") -> pa.Array:
+    """A caller's values as one for each row.
+
+    Sequences take one for each frame, one for each sequence, or a list for each sequence.
+    """
+    if not isinstance(data, Sequences):
+        return for_items(values, data, what)
+    values = _in_memory(values, what)
+    is_dict = isinstance(values, Mapping)
+    if np.ndim(next(iter(values.values() if is_dict else values), 0)):
+        lists = [np.ravel(np.asarray(each, object)) for each in paired(values, data, what)]
+        if len(lists) != len(data):
+            raise InputError(
+                f"there are {len(data):,} sequences and {len(lists):,} lists of {what}s"
+            )
+        for at in np.flatnonzero(data.lengths != [len(each) for each in lists])[:1]:
+            raise InputError(
+                f"{data.name_of(at)} has {data.lengths[at]:,} frames and {len(lists[at]):,} {what}s"
+            )
+        return _as_column(np.concatenate(lists).tolist(), what)
+    if len(values) == data.n_rows != len(data) and not is_dict:
+        data.require_table_order(f"a flat list of {what}s", "give a list for each sequence")
+        return _as_column(values, what)
+    column = _as_column(paired(values, data, what), what)
+    if len(column) != len(data):
+        raise InputError(
+            f"there are {data.n_rows:,} frames in {len(data):,} sequences, "
+            f"and {len(column):,} {what}s"
+        )
+    return column.take(np.repeat(np.arange(len(data)), data.lengths))
+
+
+def _in_memory(values: Any, what: str) -> Any:
+    """Something that has a length and can be iterated. A single column becomes flat."""
+    if np.isscalar(values):
+        raise InputError(f"pass the {what}s themselves; to name a column, read with {what}=")
+    values = values.compute() if is_dask_collection(values) else values
+    if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
+        return values.iloc[:, 0]
+    if isinstance(values, list | tuple | Mapping | pd.Series):
+        return values
+    values = np.atleast_1d(np.asarray(values))
+    return values[:, 0] if values.shape[1:] == (1,) else values
+
+
+def _as_column(values: Any, what: str) -> pa.Array:
+    try:
+        column = pa.array(values, from_pandas=True)
+    except (pa.ArrowException, TypeError, OverflowError):
+        column = None
+    if isinstance(column, pa.ChunkedArray):
+        column = column.combine_chunks()
+    if column is not None and pa.types.is_dictionary(column.type):
+        column = column.dictionary_decode()
+    if column is None or pa.types.is_nested(column.type):
+        raise InputError(f"{what}s must be single values, and all text or all numbers")
+    # Arrow takes an array of numbers without copying it, and the caller may change theirs.
+    return column.take(np.arange(len(column)))
+
+
+def weights_for(sample_weight: Any, data: Dataset) -> np.ndarray:
+    """A caller's weights, or one for all, as a checked number for each row."""
+    if isinstance(sample_weight, Real):
+        sample_weight = np.full(len(data), sample_weight)
+    try:
+        weights = for_rows(sample_weight, data, "weight").cast(pa.float64(), safe=False)
+    except pa.ArrowException as error:
+        raise InputError(f"sample_weight must be numbers: {first_line(error)}") from None
+    checked = check_weights(weights.to_numpy(zero_copy_only=False), row_number)
+    if not checked.any():
+        raise InputError("every weight is zero")
+    return checked
+
+
+def check_weights(weights: np.ndarray, place: Place) -> np.ndarray:
+    """Refuse weights that are negative, infinite or missing."""
+    if len(wrong := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))):
+        weight = weights[wrong[0]]
+        fault = "negative" if np.isfinite(weight) else "not a finite number"
+        raise InputError(f"{place(int(wrong[0]))}: the weight {weight} is {fault}")
+    return weights
+
+
+# Labels
+
+_NO_LABELS = "the data has no labels: pass y, or read it with label="
+
+
+def item_labels(data: Data, y: Any) -> pa.Array:
+    """A label for each row, sequence or item: ``y``, or else those that the data was read with."""
+    labels = data.item_info().labels if y is None else for_items(y, data)
+    if labels is not None:
+        return labels
+    for position, own in enumerate(getattr(data, "frame_labels", None) or ()):
+        if len(found := pd.unique(own).tolist()) > 1:
+            assert isinstance(data, Sequences)
+            raise InputError(
+                f"{data.name_of(position)} has the labels {found[0]!r} and {found[1]!r}; "
+                "name the column that tells sequences apart (--sequence), or for a label at each "
+                "frame use a SymbolDecoder (--method symbols)"
+            )
+    raise InputError(_NO_LABELS)
+
+
+def block_labels(data: Dataset, y: Any) -> Partitions[pa.Array]:
+    """The labels of the rows of each block. The data's own stay where they are."""
+    if y is None:
+        return data.row_info().map(_own_labels)
+    labels = for_rows(y, data)
+    return Partitions([labels.take(np.arange(*run)) for run in pairwise(data.block_starts)])
+
+
+def row_labels(data: Data, y: Any) -> pa.Array:
+    """A label for each row, frame or item, in memory."""
+    if y is not None:
+        return for_rows(y, data)
+    if isinstance(data, Dataset):
+        return pa.concat_arrays(block_labels(data, None).gather())
+    return item_labels(data, None)
+
+
+def _own_labels(info: RowInfo) -> pa.Array:
+    if info.labels is None:
+        raise InputError(_NO_LABELS)
+    return info.labels
+
+
+def is_labelled(labels: pa.Array) -> np.ndarray:
+    """Which rows have a label. Some must."""
+    known = ~labels.is_null(nan_is_null=True).to_numpy(zero_copy_only=False)
+    if not known.any():
+        raise InputError("every label in y is missing (NaN)")
+    return known
+
+
+def numbered(labels: pa.Array | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct labels in sorted order, and the position among them of each label."""
+    numbers, classes = pd.factorize(np.asarray(labels), sort=True)
+    return classes.astype(str) if pd.api.types.is_string_dtype(classes) else classes, numbers
+
+
+def label_text(label: object) -> str:
+    """A label as scores compare it: 7 matches "7", whichever way a file's format typed it."""
+    return str(int(label) if isinstance(label, float) and label.is_integer() else label)
+
+
+def accuracy(predicted: np.ndarray, labels: pa.Array, weights: np.ndarray | None = None) -> float:
+    """The share of the labelled rows that got their label."""
+    known = is_labelled(labels)
+    guesses, truths = numbered(np.asarray(predicted)[known]), numbered(labels.filter(known))
+    texts = [np.array([*map(label_text, names.tolist())])[at] for names, at in (guesses, truths)]
+    return float(
+        np.average(texts[0] == texts[1], weights=None if weights is None else weights[known])
+    )
+
+
+# Counting by node
+
+
+def count_hits(nodes: np.ndarray, n_nodes: int) -> np.ndarray:
+    """How many rows each node wins."""
+    return np.bincount(nodes[nodes != NO_NODE], minlength=n_nodes)
+
+
+def count_votes(nodes: np.ndarray, labels: pa.Array, weights: np.ndarray | None = None) -> pa.Table:
+    """The ``count``, or total weight, of each ``node`` and ``label`` that occur together."""
+    counts = np.ones(len(nodes), np.int64) if weights is None else weights
+    votes = pa.table({"node": nodes, "label": labels, "count": counts})
+    has_label = ~pc.field("label").is_null(nan_is_null=True)
+    return add_votes(votes.filter(has_label & (pc.field("node") != NO_NODE)))
+
+
+def add_votes(*votes: pa.Table) -> pa.Table:
+    """One table of votes from several."""
+    groups = pa.concat_tables(votes).group_by(["node", "label"], use_threads=False)
+    return groups.aggregate([("count", "sum")]).rename_columns({"count_sum": "count"})
+
+
+def votes_by_class(votes: pa.Table, n_nodes: int, classes: np.ndarray) -> np.ndarray:
+    """The votes as a ``(nodes, classes)`` array, given the classes in sorted order."""
+    job = f"a table of {n_nodes:,} nodes by {len(classes):,} labels"
+    require_memory(24 * n_nodes * len(classes), job, "check that the labels name classes")
+    counts = votes["count"].to_numpy()
+    table = np.zeros((n_nodes, len(classes)), counts.dtype)
+    table[votes["node"].to_numpy(), classes.searchsorted(np.asarray(votes["label"]))] = counts
+    return table
+
+
+def majority(votes: pa.Table, n_nodes: int) -> pd.DataFrame:
+    """Each node's commonest ``label``, that label's ``purity``, and the ``count`` of votes."""
+    ranked = votes.to_pandas().sort_values(["count", "label"], ascending=[False, True])
+    winners = ranked.drop_duplicates("node").set_index("node")
+    if winners.label.dtype.kind in "iub":
+        # A nullable type keeps whole numbers whole beside the nodes that have no label.
+        winners["label"] = winners.label.convert_dtypes()
+    winners = winners.reindex(pd.RangeIndex(n_nodes, name="node"))
+    totals = np.bincount(ranked.node, ranked["count"], n_nodes).astype(np.int64)
+    purity = winners["count"] / totals
+    return pd.DataFrame({"label": winners.label, "purity": purity, "count": totals})

@@ -1,0 +1,81 @@
+"""What a model expects of its data, and how columns are found by name."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import pyarrow as pa
+
+from graphsom.errors import InputError, listed
+
+ROW_NAMES = "row names"
+"""What a first column without a name is called, and an index without one."""
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    """All that reading must know of a model. Before a fit, that is only the kind of data.
+
+    Attributes
+    ----------
+    kind
+        "vectors" also takes data that comes as sequences.
+    n_columns, columns, roles
+        Those of the training data.
+    in_time
+        Whether a row's result depends on the frames around it.
+    item_kind
+        What the items are, if they are made of columns.
+    training_ids
+        The items of the training matrix.
+    """
+
+    kind: Literal["vectors", "sequences", "matrix", "items"]
+    n_columns: int | None = None
+    columns: tuple[str, ...] | None = None
+    roles: dict[str, Any] = field(default_factory=dict)
+    in_time: bool = False
+    item_kind: Literal["vectors", "sequences"] | None = None
+    training_ids: pa.Array | None = None
+
+
+def find_columns(wanted: Iterable[str], names: Sequence[str]) -> list[int | None]:
+    """The position of each wanted name, or None.
+
+    Letter case and outer spaces count only where they tell two columns apart.
+    """
+    exact = {name: position for position, name in enumerate(names)}
+    loose = defaultdict(list)
+    for position, name in enumerate(names):
+        loose[_fold(name)].append(position)
+    wanted = list(wanted)
+    taken = {exact[name] for name in wanted if name in exact}
+
+    def position_of(name: str) -> int | None:
+        if name in exact:
+            return exact[name]
+        alike = loose[_fold(name)]
+        return alike[0] if len(alike) == 1 and alike[0] not in taken else None
+
+    return [position_of(name) for name in wanted]
+
+
+def require_columns(
+    wanted: Sequence[str], names: Sequence[str], source: str = "the data"
+) -> list[int]:
+    """The position of each wanted name, all of which must be there."""
+    positions = find_columns(wanted, names)
+    if missing := [name for name, at in zip(wanted, positions, strict=True) if at is None]:
+        raise InputError(f"{source} has no column {listed(missing)}; it has {listed(names, 20)}")
+    return [position for position in positions if position is not None]
+
+
+def check_width(width: int, columns: Sequence[str] | None) -> None:
+    """Refuse data without names that cannot be these columns."""
+    if columns is not None and width != len(columns):
+        raise InputError(f"the data has {width} columns, and {len(columns)} are expected")
+
+
+def _fold(name: str) -> str:
+    return str(name).strip().casefold()

@@ -1,0 +1,173 @@
+"""The data set of sequences."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from graphsom.data.dataset import RowInfo, chosen_positions, starts_of
+from graphsom.data.vectors import Rows
+from graphsom.engine import Partitions
+from graphsom.errors import InputError, quoted
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Sequences(Rows):
+    """Sequences of frames, with the id, label and metadata of each. `read_sequences` makes them.
+
+    ``len`` counts the sequences, and ``sequences[i]`` is one as a ``(frames, columns)`` array.
+    A slice, a mask or an array of positions gives `Sequences`, so scikit-learn can split them.
+
+    Attributes
+    ----------
+    lengths
+        The number of frames of each sequence.
+    in_table_order
+        If they were read from a table: whether each piece of it was in order already.
+    """
+
+    lengths: np.ndarray
+    in_table_order: Partitions[bool] | None = None
+
+    @classmethod
+    def of_arrays(cls, arrays: Sequence[np.ndarray], **known: Any) -> Sequences:
+        """From ``(frames, columns)`` arrays of floating-point numbers, of one width."""
+        lengths = np.array([len(frames) for frames in arrays])
+        values = arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+        return cls.of_array(values, starts_of(lengths), lengths=lengths, **known)
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    @property
+    def shape(self) -> tuple[int]:
+        """The number of sequences. Given a shape, scikit-learn indexes with whole arrays."""
+        return (len(self),)
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """The first row of each sequence, and then the number of rows."""
+        return starts_of(self.lengths)
+
+    @property
+    def block_sequences(self) -> tuple[int, ...]:
+        """How many sequences each block has."""
+        return tuple(np.diff(self._block_firsts).tolist())
+
+    @property
+    def frame_labels(self) -> list[np.ndarray] | None:
+        """The labels of the frames of each sequence, if the data has labels."""
+        labels = RowInfo.concatenate(self._near_info.gather()).labels
+        if labels is None:
+            return None
+        return np.split(labels.to_numpy(zero_copy_only=False), self.starts[1:-1])
+
+    def require_table_order(self, what: str, way_out: str) -> None:
+        """Refuse to pair values with frames by position, if reading moved the table's rows."""
+        if self.in_table_order is not None and not all(self.in_table_order.gather()):
+            raise InputError(
+                f"the table's rows are not in the order of its sequences, so {what} would not "
+                f"line up with them; sort the table, or {way_out}"
+            )
+
+    def row_info(self) -> Partitions[RowInfo]:
+        """Of each frame. Its id is its sequence's; without ids, that one's number."""
+        if self.info is not None:
+            return self.info
+        runs = [(first, self.lengths[first:stop]) for first, stop in pairwise(self._block_firsts)]
+        return Partitions(runs).map(_numbered)
+
+    def item_info(self) -> RowInfo:
+        """Of each sequence: its id, and what all its frames have in common."""
+        return self._sequence_info
+
+    def with_info(self, info: RowInfo) -> Sequences:
+        """The same frames with an id, a label and metadata for each sequence."""
+        owners = np.split(np.repeat(np.arange(len(self)), self.lengths), self.block_starts[1:-1])
+        return replace(self, info=Partitions([info.take(each) for each in owners]))
+
+    def name_of(self, position: int) -> str:
+        """How a message names a sequence."""
+        return f"sequence {quoted(self.item_info().ids[int(position)].as_py())}"
+
+    def stretches(self, kept: np.ndarray) -> Sequences:
+        """The frames that a mask keeps, in memory. Each unbroken stretch becomes a sequence."""
+        rows = np.flatnonzero(kept)
+        firsts = np.flatnonzero((np.diff(rows, prepend=-2) > 1) | np.isin(rows, self.starts))
+        starts = np.append(firsts, len(rows))
+        some = replace(self, lazy=False)._with_rows(rows, starts)
+        return replace(some, lengths=np.diff(starts), in_table_order=None)
+
+    def __repr__(self) -> str:
+        return self._described(f"{len(self):,}, {self.n_rows:,} frames, {self.n_columns:,} columns")
+
+    def __getitem__(self, key: Any) -> Any:
+        chosen = chosen_positions(key, len(self))
+        if isinstance(chosen, int):
+            block = self._block(int(self._block_firsts.searchsorted(chosen, side="right")) - 1)
+            first = self.starts[chosen] - block.first_row
+            return block.values[first : first + self.lengths[chosen]]
+        lengths = self.lengths[chosen]
+        starts = starts_of(lengths)
+        rows = np.arange(starts[-1]) + np.repeat(self.starts[chosen] - starts[:-1], lengths)
+        return replace(self._with_rows(rows, starts), lengths=lengths, in_table_order=None)
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        for block in self._near_blocks.stream():
+            assert block.starts is not None
+            yield from (block.values[first:stop] for first, stop in pairwise(block.starts))
+
+    @cached_property
+    def _block_firsts(self) -> np.ndarray:
+        """The first sequence of each block, and then the number of sequences."""
+        return np.searchsorted(self.starts, self.block_starts)
+
+    @cached_property
+    def _sequence_info(self) -> RowInfo:
+        if self.info is None:
+            return RowInfo.numbered(0, len(self))
+        lengths = np.split(self.lengths, self._block_firsts[1:-1])
+        parts = self.info.zip(Partitions(lengths)).map(_shared_by_frames).gather()
+        tables = [part.metadata for part in parts if part.metadata is not None]
+        names = tables[0].column_names if tables else []
+        steady = [name for name in names if all(name in each.column_names for each in tables)]
+        labelled = all(part.labels is not None for part in parts)
+        return RowInfo(
+            pa.concat_arrays([part.ids for part in parts]),
+            pa.concat_arrays([part.labels for part in parts]) if labelled else None,
+            pa.concat_tables([table.select(steady) for table in tables]) if steady else None,
+            parts[0].id_name,
+        )
+
+
+def _numbered(run: tuple[int, np.ndarray]) -> RowInfo:
+    first, lengths = run
+    return RowInfo(pa.array(np.repeat(np.arange(first, first + len(lengths)), lengths)))
+
+
+def _shared_by_frames(part: tuple[RowInfo, np.ndarray]) -> RowInfo:
+    """For each sequence of a block, the label and the metadata that vary within none of them."""
+    info, lengths = part
+    firsts = np.cumsum(lengths) - lengths
+    own_first = np.repeat(firsts, lengths)
+
+    def is_steady(column: Any) -> bool:
+        if pa.types.is_nested(column.type):
+            return False
+        if pa.types.is_floating(column.type):
+            column = pc.if_else(pc.is_nan(column), None, column)
+        return bool(column.equals(column.take(own_first)))
+
+    labels, metadata = info.labels, info.metadata
+    if labels is not None and not is_steady(labels):
+        labels = None
+    if metadata is not None:
+        metadata = metadata.select([n for n in metadata.column_names if is_steady(metadata[n])])
+    return replace(info, labels=labels, metadata=metadata).take(firsts)

@@ -1,0 +1,112 @@
+"""Distances for users who want them without a map."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from graphsom.data.dissimilarities import Dissimilarities
+from graphsom.data.schema import Schema
+from graphsom.io.reading import read
+from graphsom.metrics.registry import metric_class, metric_for
+from graphsom.metrics.warping import Warping
+
+
+class Alignment(NamedTuple):
+    """A warping path, as rows of a frame of each sequence, and the distance along it."""
+
+    path: np.ndarray
+    distance: float
+
+
+def dtw_distances(
+    a: Any, b: Any = None, form: str = "symmetric", band: int | None = None
+) -> np.ndarray:
+    """The distance by dynamic time warping from each sequence of ``a`` to each of ``b``.
+
+    A warping path pairs the first frames, the last frames, and on the way steps forward in one
+    sequence or in both. Missing cells (NaN) are left out of the distance between two frames.
+
+    Parameters
+    ----------
+    a, b
+        Lists of ``(frames, columns)`` arrays of any lengths, or `Sequences`. Without ``b``,
+        the distances within ``a``.
+    form
+        "symmetric" adds up Euclidean distances between frames, twice on a step in both
+        sequences, and divides by the sum of the two lengths. "squared" is the root of the sum
+        of squared distances, as in tslearn and dtaidistance.
+    band
+        Frame i may be paired with frame j only if ``|i - j| <= band``.
+
+    Returns
+    -------
+    array
+        With a row for each sequence of ``a``.
+
+    Examples
+    --------
+    >>> dtw_distances([[0, 1, 2], [0, 0, 1, 2, 2], [0, 1, 5]], form="squared")
+    array([[0.        , 0.        , 3.        ],
+           [0.        , 0.        , 3.16227766],
+           [3.        , 3.16227766, 0.        ]])
+
+    References
+    ----------
+    H. Sakoe and S. Chiba, "Dynamic programming algorithm optimization for spoken word
+    recognition", IEEE Transactions on Acoustics, Speech, and Signal Processing 26(1), 1978.
+    """
+    warping = Warping(form, band)
+    first = read(a, Schema("sequences"))
+    return warping.table(
+        first, first if b is None else read(b, Schema("sequences", columns=first.columns))
+    )
+
+
+def dtw_path(a: Any, b: Any, form: str = "symmetric", band: int | None = None) -> Alignment:
+    """The best warping path of two ``(frames, columns)`` arrays, and the distance along it.
+
+    ``form`` and ``band`` are those of `dtw_distances`.
+
+    Returns
+    -------
+    path, distance
+        The path has a row for each step, with the frame of ``a`` and that of ``b``.
+
+    Examples
+    --------
+    >>> path, distance = dtw_path([0, 1, 2], [0, 0, 1, 2])
+    >>> path.tolist(), distance
+    ([[0, 0], [0, 1], [1, 2], [2, 3]], 0.0)
+    """
+    return Alignment(*Warping(form, band).path(*read([a, b], Schema("sequences"))))
+
+
+def item_distances(items: Any, metric: str | Callable[[Any, Any], float]) -> Dissimilarities:
+    """The dissimilarity of every item to every other, computed in parallel as it is read.
+
+    Take the result with ``to_numpy()``, write it with ``to_parquet(folder)``, which never holds
+    the whole matrix, or fit a map on it.
+
+    Parameters
+    ----------
+    items
+        Whatever `read_items` takes or gives.
+    metric
+        "edit", "p-distance", "jukes-cantor", "kmer", "dtw", "shortest-path", any of SciPy's
+        names, or a function of two items. A setting follows a colon: "kmer:6", "minkowski:3".
+
+    Returns
+    -------
+    Dissimilarities
+
+    Examples
+    --------
+    >>> item_distances(["kitten", "sitting"], "edit").to_numpy().tolist()
+    [[0.0, 3.0], [3.0, 0.0]]
+    """
+    items = read(items, Schema("items", item_kind=metric_class(metric).item_kind))
+    chosen = metric_for(items, metric)
+    return chosen.matrix(chosen.prepare(items))

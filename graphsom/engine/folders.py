@@ -1,0 +1,124 @@
+"""A folder of numbered Parquet files, each written by the worker that computes it."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from shutil import rmtree
+from typing import Any
+from uuid import uuid4
+
+import pyarrow as pa
+from dask.utils import format_bytes
+from psutil import disk_usage
+
+from graphsom.atomic import whole_file
+from graphsom.engine.partitions import Partitions
+from graphsom.errors import ClusterError, InputError
+
+PART_NAME = re.compile(r"part-(\d+)-of-(\d+)\.parquet")
+# Locked while a run writes. If it is there and not locked, the run was killed.
+_UNFINISHED = "_graphsom_unfinished"
+
+
+def part_name(number: int, n_parts: int) -> str:
+    """The name of a file, counted from 1. It tells a reader how many there must be."""
+    return f"part-{number:05}-of-{n_parts:05}.parquet"
+
+
+def require_disk(folder: str | os.PathLike[str], nbytes: int, job: str, way_out: str) -> None:
+    """Refuse to write more than a folder's disk has room for."""
+    if nbytes > (free := disk_usage(str(folder)).free):
+        raise InputError(
+            f"{job} needs {format_bytes(nbytes)}, and {format_bytes(free)} is free in {folder}; "
+            + way_out
+        )
+
+
+def require_free_folder(folder: Path) -> None:
+    """Refuse a place that holds anything but what a killed run left."""
+    if not folder.exists():
+        return
+    if folder.is_dir():
+        present = set(folder.iterdir())
+        if not present or (folder / _UNFINISHED in present and present == _own_files(folder)):
+            return
+    raise InputError(f"{folder} exists and is not an empty folder; nothing was overwritten")
+
+
+def _own_files(folder: Path) -> set[Path]:
+    return set(filter(_is_own, folder.iterdir()))
+
+
+def _is_own(path: Path) -> bool:
+    return bool(
+        PART_NAME.fullmatch(path.name) or path.name == _UNFINISHED or path.match(".*.partial")
+    )
+
+
+@contextmanager
+def parts_folder(folder: Path) -> Iterator[Callable[..., int]]:
+    """Claim a new or empty folder, which is left as it was unless the block succeeds.
+
+    Gives ``write(tables, **parquet_options)``: each worker writes its own tables, a file for
+    each, and the bytes written come back.
+    """
+    from filelock import FileLock, Timeout
+
+    folder = folder.resolve()
+    require_free_folder(folder)
+    is_new, marker = not folder.exists(), folder / _UNFINISHED
+    lock = FileLock(marker, blocking=False)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"another run is writing to {folder}") from None
+    except OSError as error:
+        raise InputError(f"cannot write to {folder}: {error.strerror}") from None
+    is_whole = False
+    try:
+        _remove(_own_files(folder) - {marker})
+        yield partial(_write_parts, folder)
+        is_whole = True
+    finally:
+        lock.release()
+        # First the marker, without which the tasks that still run write nothing.
+        marker.unlink(missing_ok=True)
+        if not is_whole:
+            _clear_away(folder, is_new)
+
+
+def _clear_away(folder: Path, is_new: bool) -> None:
+    _remove(_own_files(folder))
+    if is_new and all(map(_is_own, folder.iterdir())):
+        # A task in mid-write could add a file between a last removal and that of the folder.
+        rmtree(folder.rename(folder.with_name(f".{uuid4().hex}.partial")), ignore_errors=True)
+
+
+def _remove(paths: set[Path]) -> None:
+    for path in paths:
+        path.unlink(missing_ok=True)
+
+
+def _write_parts(folder: Path, tables: Partitions[pa.Table], **options: Any) -> int:
+    paths = [folder / part_name(at + 1, len(tables)) for at in range(len(tables))]
+    return sum(tables.zip(Partitions(paths)).map(_write_part, options).gather())
+
+
+def _write_part(part: tuple[pa.Table, Path], options: dict[str, Any]) -> int:
+    import pyarrow.parquet as pq
+
+    table, path = part
+    _require_claim(path.parent)
+    with whole_file(path) as unfinished:
+        pq.write_table(table, unfinished, write_page_checksum=True, **options)
+        _require_claim(path.parent)  # The run may have failed meanwhile.
+    return int(path.stat().st_size)
+
+
+def _require_claim(folder: Path) -> None:
+    if not (folder / _UNFINISHED).exists():
+        raise ClusterError(f"a worker cannot see {folder}; choose a folder that all share")

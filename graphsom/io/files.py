@@ -1,0 +1,272 @@
+"""Find the files that a path, a folder, a glob, an archive or a URL means."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from glob import escape, has_magic
+from numbers import Real
+from os import PathLike, fspath
+from pathlib import PurePosixPath
+from typing import IO, Any, TypedDict
+from zipfile import BadZipFile, ZipFile
+
+import numpy as np
+from fsspec import AbstractFileSystem
+
+from graphsom.data.dataset import RowInfo
+from graphsom.errors import InputError, first_line, without_secrets
+from graphsom.settings import FLAG, TEXT, Allowed, one_of, several, whole_number
+
+# Hidden files, those of Windows and macOS, Excel's locks, and what Spark leaves.
+_HIDDEN = re.compile(r"(?i)(^|/)(\.|~\$|_(?![^/]*=[^/]*/)|(desktop\.ini|thumbs\.db|icon\r)$)")
+_DOCUMENT = re.compile(r"(?i)(^|/)(readme|licen[cs]e)[^/]*$|\.(md|json|ya?ml|crc|log)$")
+_PACKED = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz"}
+_VERSIONED = {
+    "a Delta": "_delta_log",
+    "a Hudi": ".hoodie",
+    "an Iceberg": "metadata/*.metadata.json",
+}
+_MOST_PARTITION_LEVELS = 4
+_VERSION_KEYS = ("size", "mtime", "created", "ETag", "etag", "LastModified", "Last-Modified")
+
+
+@dataclass(frozen=True, repr=False)
+class File:
+    """A file on any fsspec file system, or a ``member`` of a zip archive there.
+
+    ``within`` is its path below the folder that the user named, or else its name.
+    """
+
+    system: AbstractFileSystem
+    path: str
+    within: str
+    member: str | None = None
+
+    def __repr__(self) -> str:
+        return without_secrets(self.path) + (f"/{self.member}" if self.member else "")
+
+    @property
+    def suffix(self) -> str:
+        """The ending that tells its format, in lower case: ".csv" also for "a.CSV.gz"."""
+        return self._unpacked_name.suffix.lower()
+
+    @property
+    def stem(self) -> str:
+        """`within`, without endings."""
+        return str(self._unpacked_name.with_suffix(""))
+
+    @property
+    def _unpacked_name(self) -> PurePosixPath:
+        name = PurePosixPath(self.within)
+        return name.with_suffix("") if name.suffix.lower() in _PACKED else name
+
+    def version(self) -> list[object]:
+        """What changes when the file is written again."""
+        self.system.invalidate_cache(self.path)
+        details = self.system.info(self.path)
+        # A local file's "created" is the time of its last change of owner or rights.
+        return [
+            details.get(key) for key in _VERSION_KEYS if key != "created" or "ino" not in details
+        ]
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        """Its bytes, unpacked if its name says that they are packed."""
+        from lzma import LZMAError
+        from zlib import error as ZlibError
+
+        packing = None if self.member else _PACKED.get(PurePosixPath(self.within).suffix.lower())
+        try:
+            with ExitStack() as stack:
+                stream = stack.enter_context(self.system.open(self.path, "rb", compression=packing))
+                yield (
+                    stack.enter_context(ZipFile(stream).open(self.member))
+                    if self.member
+                    else stream
+                )
+        except (OSError, EOFError, BadZipFile, LZMAError, ZlibError) as error:
+            raise InputError(f"{self} cannot be read: {first_line(error)}") from None
+
+    def utf8(self, encoding: str | None) -> bytes:
+        """All its text, in UTF-8 without a byte-order mark."""
+        with self.open() as stream:
+            content = stream.read()
+        try:
+            if encoding or not content.isascii():
+                content = content.decode(encoding or "utf-8").removeprefix("\ufeff").encode()
+            if b"\0" not in content:
+                return content
+        except LookupError:
+            raise InputError(f"there is no encoding {encoding!r}") from None
+        except UnicodeError:
+            pass
+        raise InputError(
+            f"{self} is not {encoding or 'UTF-8'} text, nor of a format that its name tells; "
+            "give its encoding= (--encoding), such as 'cp1252' or 'utf-16'"
+        )
+
+
+class FileOptions(TypedDict, total=False):
+    """Keywords that every reader takes. All but the last two replace a guess about a file.
+
+    Attributes
+    ----------
+    encoding
+        Of text files, by Python's name for it. By default UTF-8.
+    separator, decimal
+        The mark between cells, with " " for any run of blanks; and "." or ",".
+    header
+        Whether the columns have names, or the number of the line that holds them, from 1.
+    footer
+        How many rows at the end are no data. With 0, a row of totals is read too.
+    comment
+        Lines that start with this are no data. With "", none is a comment.
+    sheet
+        The name of a workbook's sheet.
+    missing
+        A number or a word that stands for a missing value, or a list of such.
+    metadata_id
+        The column of a table of metadata that holds the ids.
+    """
+
+    encoding: str
+    separator: str
+    decimal: str
+    header: bool | int
+    footer: int
+    comment: str
+    sheet: str
+    missing: float | str | Sequence[float | str]
+    metadata_id: str
+
+
+FILE_OPTIONS = {
+    **dict.fromkeys(("encoding", "comment", "sheet", "metadata_id"), TEXT),
+    "separator": Allowed("one character", lambda v: TEXT.test(v) and len(v.encode()) == 1),
+    "decimal": one_of(".", ","),
+    "header": FLAG | whole_number(1),
+    "footer": whole_number(0),
+    "missing": several(TEXT | Allowed("a number", lambda value: isinstance(value, Real))),
+}
+
+
+Options = Mapping[str, Any]
+"""The keywords that a reader was given."""
+
+
+@dataclass(frozen=True)
+class Arrays:
+    """Arrays from files, each with the name that messages give it.
+
+    Without ``info``, each file holds one, and ``stems`` has the files' names.
+    ``audio`` says how recordings became cepstra.
+    """
+
+    arrays: list[np.ndarray]
+    names: list[str]
+    columns: tuple[str, ...] | None = None
+    info: RowInfo | None = None
+    audio: dict[str, Any] | None = None
+    stems: list[str] = field(default_factory=list)
+
+
+def name_of_files(files: list[File]) -> str:
+    """What messages call some files together."""
+    return str(files[0]).removesuffix(files[0].within if len(files) > 1 else "")
+
+
+@contextmanager
+def naming(file: object) -> Iterator[None]:
+    """Put a file's name before each message about its content."""
+    try:
+        yield
+    except InputError as error:
+        raise error if str(file) in str(error) else InputError(f"{file}: {error}") from None
+
+
+def is_path(source: object) -> bool:
+    """Whether ``source`` names files: one path, or a list of them."""
+    if isinstance(source, list | tuple):
+        return bool(source) and all(isinstance(each, str | PathLike) for each in source)
+    return isinstance(source, str | PathLike)
+
+
+def find_files(source: Any) -> list[File]:
+    """The files that ``source`` means, in natural order: part-2 comes before part-10."""
+    is_list = isinstance(source, list | tuple)
+    files = [file for each in (source if is_list else [source]) for file in _files_at(fspath(each))]
+    if len(files) > 1 or has_magic(str(source)) or files[0].within not in str(source):
+        _refuse_versioned_tables(
+            [file for file in files if file.suffix == ".parquet" and "://" not in file.path]
+        )
+    return files
+
+
+def _files_at(location: str) -> list[File]:
+    from fsspec.core import url_to_fs
+
+    if not location:
+        raise InputError("the path is empty")
+    try:
+        system, path = url_to_fs(location)
+        if system.isfile(path):
+            files = _unzipped(File(system, path, PurePosixPath(without_secrets(path)).name))
+            if not files[0].member:
+                return files
+        elif (is_folder := system.isdir(path)) or has_magic(without_secrets(path)):
+            root = path if is_folder else re.split(r"[*?[]", path)[0].rpartition("/")[0]
+            paths = system.find(path) if is_folder else _matches(system, path)
+            found = [File(system, p, without_secrets(p)[len(root) :].lstrip("/")) for p in paths]
+            files = [each for f in found if not _HIDDEN.search(f.within) for each in _unzipped(f)]
+        else:
+            raise InputError(f"there is no file or folder {path}")
+    except InputError:
+        raise
+    except Exception as error:  # Each file system has errors of its own.
+        raise InputError(f"{location} cannot be read: {first_line(error)}") from None
+    files = [file for file in files if not _HIDDEN.search(file.within)]
+    files = [file for file in files if not _DOCUMENT.search(file.within)] or files
+    if not files:
+        raise InputError(f"there are no data files in {path}")
+    return sorted(files, key=_natural_order)
+
+
+def _unzipped(file: File) -> list[File]:
+    if file.suffix != ".zip":
+        return [file]
+    with file.open() as stream:
+        members = [name for name in ZipFile(stream).namelist() if not name.endswith("/")]
+    folder = file.within[: file.within.rfind("/") + 1]
+    return [replace(file, within=folder + name, member=name) for name in members] or [file]
+
+
+def _refuse_versioned_tables(files: list[File]) -> None:
+    """Such a table keeps the files that it has replaced, and only its log tells them apart."""
+    folders = {re.sub(r"(/[^/]*=[^/]*)*/[^/]*$", "", f.path): f.system for f in files}
+    for _ in range(_MOST_PARTITION_LEVELS):
+        for folder, system in folders.items():
+            for kind, marker in _VERSIONED.items():
+                # Iceberg's rows lie under "data", and its log beside that.
+                root = folder.removesuffix("/data") if kind == "an Iceberg" else folder
+                with suppress(OSError):  # A folder above the files may be closed to us.
+                    if (root != folder or kind != "an Iceberg") and system.glob(
+                        f"{escape(root)}/{marker}"
+                    ):
+                        raise InputError(
+                            f"{root} is {kind} table, whose files hold deleted rows too; export it"
+                        )
+        folders = {
+            path.rpartition("/")[0]: system for path, system in folders.items() if "/" in path[1:]
+        }
+
+
+def _matches(system: AbstractFileSystem, pattern: str) -> set[str]:
+    found = system.glob(pattern, detail=True)
+    folders = [path for path, details in found.items() if details["type"] == "directory"]
+    return {*found, *(path for folder in folders for path in system.find(folder))} - {*folders}
+
+
+def _natural_order(file: File) -> tuple[list[Any], str]:
+    pieces = re.split(r"([0-9]+)", file.within)
+    return [int(piece) if at % 2 else piece for at, piece in enumerate(pieces)], file.within

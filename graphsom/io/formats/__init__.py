@@ -1,0 +1,1 @@
+"""File formats. Each has a module, and a line in `registry.FORMATS`."""

@@ -1,0 +1,51 @@
+"""GraphML and GML files."""
+
+from typing import Any
+
+from graphsom.errors import InputError, first_line
+from graphsom.io.files import File, Options, name_of_files
+
+
+def read_graph(files: list[File], options: Options) -> Any:
+    """The networkx graph in a file."""
+    from xml.etree import ElementTree
+
+    import networkx
+
+    if len(files) > 1:
+        raise InputError(f"{name_of_files(files)} holds {len(files)} graphs; name one")
+    with files[0].open() as stream:
+        try:
+            if files[0].suffix == ".graphml":
+                root = _with_defaults_filled_in(ElementTree.parse(stream).getroot())
+                return networkx.parse_graphml(ElementTree.tostring(root, "unicode"))
+            graph = networkx.read_gml(stream, label="id")
+        except (networkx.NetworkXError, ElementTree.ParseError, ValueError, KeyError) as error:
+            raise InputError(f"{files[0]} cannot be read as a graph: {first_line(error)}") from None
+    # GML numbers its vertices, and usually names them in "label".
+    labels = networkx.get_node_attributes(graph, "label")
+    return networkx.relabel_nodes(graph, labels) if len({*labels.values()}) == len(graph) else graph
+
+
+def _with_defaults_filled_in(root: Any) -> Any:
+    """networkx applies no ``<default>``, and fails on one that is empty or set in white space."""
+    for key in root.findall("{*}key"):
+        for default in key.findall("{*}default"):
+            key.remove(default)
+            kinds = ("node", "edge") if key.get("for", "all") == "all" else (key.get("for"),)
+            for owner in (each for kind in kinds for each in root.findall(f".//{{*}}{kind}")):
+                if all(data.get("key") != key.get("id") for data in owner.findall("{*}data")):
+                    owner.append(default.makeelement(key.tag[:-3] + "data", {"key": key.get("id")}))
+                    owner[-1].text = default.text
+    typed_keys = {
+        key.get("id")
+        for key in root.findall("{*}key")
+        if key.get("attr.type", "string") != "string"
+    }
+    for owner in root.iter():
+        for data in owner.findall("{*}data"):
+            if data.get("key") in typed_keys:
+                data.text = (data.text or "").strip()
+                if not data.text:
+                    owner.remove(data)
+    return root

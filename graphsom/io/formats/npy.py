@@ -1,0 +1,59 @@
+"""NumPy's .npy files. Pickled objects are refused."""
+
+import numpy as np
+
+from graphsom.data.dataset import Block, Dataset
+from graphsom.data.dissimilarities import as_block, cell_bytes_of, row_spans
+from graphsom.engine import Partitions
+from graphsom.errors import InputError, first_line
+from graphsom.io.files import Arrays, File, Options
+
+
+def read_arrays(files: list[File], options: Options) -> Arrays:
+    """The array in each file."""
+    return Arrays([*map(_read_array, files)], [*map(str, files)])
+
+
+def read_matrix(file: File, square: bool, options: Options) -> Dataset | np.ndarray:
+    """A matrix that stays on disk, unless it is small, condensed, packed or not on this machine."""
+    if not (getattr(file.system, "local_file", False) and file.path.lower().endswith(".npy")):
+        return _read_array(file)
+    mapped = _memory_map(file)
+    if mapped.ndim != 2 or mapped.dtype.kind not in "biuf" or not mapped.size:
+        return np.array(mapped)
+    if len(spans := row_spans(*mapped.shape)) == 1:
+        return np.array(mapped)
+    # A symmetric matrix saved by columns is its own transpose, whose rows lie in one piece.
+    transpose = square and mapped.flags.f_contiguous and mapped.shape[0] == mapped.shape[1]
+    version = file.version()
+    return Dataset(
+        blocks=Partitions.from_calls(
+            _read_rows, [(file, version, transpose, *span) for span in spans]
+        ),
+        block_rows=tuple(stop - start for start, stop in spans),
+        n_columns=mapped.shape[1],
+        cell_bytes=cell_bytes_of(mapped.dtype),
+    )
+
+
+def _read_array(file: File) -> np.ndarray:
+    with file.open() as stream:
+        try:
+            return np.lib.format.read_array(stream, allow_pickle=False)
+        except ValueError as error:
+            raise InputError(f"{file} is not an array of numbers: {first_line(error)}") from None
+
+
+def _memory_map(file: File) -> np.ndarray:
+    try:
+        return np.lib.format.open_memmap(file.path, mode="r")
+    except (OSError, ValueError) as error:
+        raise InputError(f"{file} cannot be read as an array: {first_line(error)}") from error
+
+
+def _read_rows(file: File, version: list[object], transpose: bool, start: int, stop: int) -> Block:
+    # Mapped anew for each block: the pages of a lasting map would count as this process's memory.
+    mapped = _memory_map(file)
+    if file.version() != version:
+        raise InputError(f"{file} has changed since it was opened; read it again")
+    return as_block(np.array((mapped.T if transpose else mapped)[start:stop], order="C"), start)

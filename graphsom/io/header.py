@@ -1,0 +1,193 @@
+"""Tell the title, the header and the data apart in the first rows of a file."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from graphsom.errors import InputError
+from graphsom.io.numbers import MISSING, is_number_like
+
+Row = tuple[int, list[str]]
+"""The number of a line, from 1, and its trimmed cells."""
+
+
+@dataclass(frozen=True)
+class Header:
+    """The name of each column, which may be empty; the first row of data; and what lies above."""
+
+    titles: list[str]
+    start: int = 0
+    named: bool = True
+    skipped: dict[int, str] = field(default_factory=dict)
+
+
+def find_header(head: list[Row], given: bool | int | None, comment: str | None) -> Header:
+    """Judge the first rows by what the rows below them hold, unless ``header=`` was given."""
+    rows = [cells for _, cells in head]
+    if not rows:
+        return Header([])
+    body = _Body(rows[len(rows) // 2 :])
+    # A Campbell logger describes itself in a line that can be as wide as its table.
+    lines = [
+        at
+        for at, c in enumerate(rows)
+        if c[0] != "TOA5" and not (comment and c[0].startswith(comment))
+    ]
+    first_full = next((at for at in lines if not body.is_title(rows[at])), len(rows))
+    candidates: list[int] = []
+    for at in lines if given is None or given is True else ():
+        is_settled = any(len({*body.titles(rows[c])} - {""}) >= body.n_used - 1 for c in candidates)
+        if body.is_data(rows[at]) and is_settled and not body.words_in(rows[at]):
+            break
+        if body.is_header(head[at], rows[at + 1 :], may_ask=given is None):
+            candidates.append(at)
+        # Without numbers to go by, every row looks like a header.
+        if body.is_data(rows[at]) or (candidates and not body.numeric):
+            break
+
+    def merit(at: int) -> tuple[bool, int, bool, bool]:
+        # Group names and units repeat, and a blank line ends the details of an export.
+        after_blank = at > 0 and head[at][0] > head[at - 1][0] + 1
+        titles = body.titles(rows[at])
+        return (
+            not any(titles[body.width :]),
+            len({*titles}),
+            len(rows[at]) == body.width,
+            after_blank,
+        )
+
+    if not (candidates or given) or first_full == len(rows):
+        titles = {line: "title" for line, _ in head[:first_full]}
+        return Header([""] * body.width, first_full, False, titles)
+    header = max(candidates, key=merit, default=first_full if given is True else 0)
+    start = header + 1
+    while start < len(rows) - 1 and body.is_units(rows[start]):
+        start += 1
+    skipped = {
+        head[at][0]: "title" if at < header else "units" for at in range(start) if at != header
+    }
+    return Header(body.titles(rows[header]), start, True, skipped)
+
+
+class _Body:
+    """What rows of data look like, from rows that lie too low to be anything else."""
+
+    def __init__(self, rows: list[list[str]]) -> None:
+        widths = Counter(map(len, rows))
+        self.width = max(widths, key=lambda width: (widths[width], width))
+        columns = list(zip(*(cells for cells in rows if len(cells) == self.width), strict=True))
+        self.n_used = sum(map(any, columns))
+        self.numeric = [at for at, column in enumerate(columns) if _mostly_numbers(column)]
+        first = columns[0]
+        self.has_row_names = len(set(first)) == len(first) and (
+            0 not in self.numeric or all(map(str.isdigit, first))
+        )
+
+    def numbers_in(self, cells: list[str]) -> list[str]:
+        return [cell for cell in self._numeric_cells(cells) if is_number_like(cell)]
+
+    def words_in(self, cells: list[str]) -> list[str]:
+        present = (cell for cell in self._numeric_cells(cells) if cell not in MISSING)
+        return [cell for cell in present if not is_number_like(cell)]
+
+    def titles(self, cells: list[str]) -> list[str]:
+        """A header at the full width. R leaves out the cell above its row names."""
+        cells = [cells[0].removeprefix("# "), *cells[1:]]
+        if len(cells) == self.width - 1 and self.has_row_names and self.n_used == self.width:
+            return ["", *cells]
+        return cells + [""] * (self.width - len(cells))
+
+    def is_data(self, cells: list[str]) -> bool:
+        # "Rows:, 150" above a wider table is no row of it.
+        is_filled = sum(map(bool, cells)) >= min(3, self.n_used) or is_number_like(cells[0])
+        return len(cells) == self.width and is_filled and bool(self.numbers_in(cells))
+
+    def is_title(self, cells: list[str]) -> bool:
+        if len(cells) == self.width and self.numbers_in(cells):
+            return False
+        return sum(map(bool, cells)) < self.n_used and not is_number_like(cells[0])
+
+    def is_units(self, cells: list[str]) -> bool:
+        words = self.words_in(cells)
+        has_no_name = not cells[0] and 0 not in self.numeric
+        is_evident = len(words) > 1 or (words and (has_no_name or words[0][0] in "(["))
+        return cells[0].startswith("#q2:") or bool(is_evident and not self.numbers_in(cells))
+
+    def is_header(self, row: Row, below: list[list[str]], may_ask: bool) -> bool:
+        titles = self.titles(row[1])
+        n_names = sum(map(bool, titles))
+        lacks_only_corner = not titles[0] and n_names == self.n_used - 1 > 0
+        if not (2 * n_names > self.n_used or lacks_only_corner):
+            return False
+        if not self.numeric:
+            return n_names >= self.n_used or lacks_only_corner or len(row[1]) == self.width
+        words, numbers = self.words_in(titles), self.numbers_in(titles)
+        if len(words) > len(numbers):
+            return True
+        if n_names < self.n_used and not lacks_only_corner:
+            return False
+        is_named_below = 0 not in self.numeric or [c[0] for c in below[:2]] in (
+            ["0", "1"],
+            ["1", "2"],
+        )
+        if lacks_only_corner and is_named_below and all(cells[0] for cells in below):
+            return True
+        columns = [at for at in self.numeric if is_number_like(titles[at])][:100]
+        cells = [
+            [each[at] for at in columns] for each in [titles, *below] if len(each) >= self.width
+        ]
+        verdict = _are_names(np.array([[*map(_value, each)] for each in cells]), bool(words))
+        if verdict is None and may_ask:
+            raise InputError(
+                f"line {row[0]} holds numbers that may be the names of the columns; "
+                "say whether it is a header with header=True or header=False (--header yes or no)"
+            )
+        return bool(verdict)
+
+    def _numeric_cells(self, cells: list[str]) -> list[str]:
+        return [cells[at] for at in self.numeric if at < len(cells)]
+
+
+def _are_names(rows: np.ndarray, has_word: bool) -> bool | None:
+    """Whether a first row of numbers is a header, such as years or wavelengths. None is doubt."""
+    first, below = rows[0], np.ma.masked_invalid(rows[1:])
+    if not (len(first) and len(below) and np.isfinite(first).all()) or len({*first}) < len(first):
+        return False
+
+    def is_sorted(row: np.ndarray) -> bool:
+        return len(row) > 1 and abs(np.sign(np.diff(row)).sum()) == len(row) - 1
+
+    low, high = below.min(axis=0), below.max(axis=0)
+    is_outside = bool(np.all(np.maximum(low - first, first - high) > 2 * (high - low))) and (
+        len(below) > 4 or len(first) > 4
+    )
+    is_whole = not (first % 1).any()
+    is_whole_alone = is_whole and bool(
+        (below % 1 != 0).all(axis=0).all() or (below % 1 != 0).mean() > 0.8
+    )
+    counts = is_whole and first[0] in (0, 1) and bool((np.diff(first) == 1).all())
+    are_years = is_whole and bool(
+        np.all((first >= 1900) & (first < 2100) & ((high < 1900) | (low > 2100)))
+    )
+    stands_out = is_sorted(first) and not any(map(is_sorted, below[:5].filled(np.nan)))
+    if are_years or (
+        is_sorted(first) and (is_outside or is_whole_alone) and (counts or len(first) > 2)
+    ):
+        return True
+    if stands_out and has_word and len(first) > 2:
+        return True
+    is_odd = len(first) > 1 and (is_outside or is_whole_alone)
+    return None if is_odd or (stands_out and len(first) > (2 if counts else 6)) else False
+
+
+def _value(cell: str) -> float:
+    try:
+        return float(cell.replace(",", "."))
+    except ValueError:
+        return np.nan
+
+
+def _mostly_numbers(column: tuple[str, ...]) -> bool:
+    present = [cell for cell in column if cell not in MISSING]
+    return 2 * sum(map(is_number_like, present)) >= len(present) > 0

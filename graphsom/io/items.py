@@ -1,0 +1,151 @@
+"""Items for a metric to compare, from files, collections, tables and graphs."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import fields, replace
+from numbers import Real
+from os import PathLike
+from typing import Any, Unpack
+
+import numpy as np
+import pyarrow as pa
+
+from graphsom.data.dataset import Data, RowInfo, comes_from
+from graphsom.data.dissimilarities import Dissimilarities
+from graphsom.data.items import Graph, Items, is_networkx, objects
+from graphsom.data.labels import require_unique, with_ids
+from graphsom.data.sequences import Sequences
+from graphsom.data.vectors import Vectors
+from graphsom.errors import InputError
+from graphsom.io.columns import Request
+from graphsom.io.files import FileOptions, Options, find_files
+from graphsom.io.formats.registry import format_of
+from graphsom.io.metadata import described
+from graphsom.io.table import is_frame
+from graphsom.io.vectors import read_vectors
+
+
+def read_items(
+    source: Any,
+    *,
+    ids: Collection[Any] | None = None,
+    label: str | Collection[Any] | None = None,
+    metadata: Any = None,
+    **options: Unpack[FileOptions],
+) -> Items:
+    """Read items for a metric to compare, with their ids, labels and metadata.
+
+    Parameters
+    ----------
+    source
+        A FASTA file or a text file with a string a line, either of which may be gzipped; a
+        GraphML or GML file; a list of strings or of any objects; a dict or a pandas Series,
+        whose keys are the ids; `Sequences`; or an igraph or networkx graph, for its vertices.
+    ids
+        An id for each item, in place of those of the source.
+    label
+        Each item's class: a column of the metadata, an array in the items' order, or a dict.
+    metadata
+        A table, or its path, with a row for each id in any order.
+
+    **options
+        The `FileOptions`, of which ``encoding`` and ``metadata_id`` apply.
+
+    Returns
+    -------
+    Items
+
+    Examples
+    --------
+    >>> words = read_items({"a": "kitten", "b": "sitting"})
+    >>> words.ids.tolist(), words[1]
+    (['a', 'b'], 'sitting')
+    """
+    request = Request.of(None, options, label=label, metadata=metadata)
+    items = _items(source, request.keywords)
+    if not len(items):
+        raise InputError("there are no items")
+    if ids is not None and items.graph is not None:
+        raise InputError("the ids of vertices are their names in the graph, and cannot be replaced")
+    return replace(items, info=described(items.info, ids, request.keywords))
+
+
+def _items(source: Any, options: Options) -> Items:
+    if isinstance(source, Items):
+        return source
+    if isinstance(source, str | PathLike):
+        files = find_files(source)
+        if (reader := format_of(files).items) is None:
+            raise InputError(
+                f"{files[0]} is a table or a matrix; items come in FASTA or a string a line in a "
+                ".txt file, rows need a metric of vectors, and a matrix needs no metric"
+            )
+        items = _items(reader(files, options), options)
+        require_unique(items.info.ids, "items")
+        return replace(
+            items, roles={"encoding": options["encoding"]} if "encoding" in options else {}
+        )
+    if is_networkx(source) or (comes_from(source, "igraph") and hasattr(source, "get_edgelist")):
+        return _vertices(source)
+    if isinstance(source, Dissimilarities):
+        raise InputError("these are dissimilarities already; use the metric 'precomputed'")
+    source = read_vectors(source) if is_frame(source) else source
+    if isinstance(source, Vectors | Sequences):
+        read_as = {each.name: getattr(source, each.name) for each in fields(Data)}
+        return Items(values=objects(source), info=source.item_info(), **read_as)
+    if not isinstance(source, Iterable) or isinstance(source, set | frozenset):
+        raise InputError(f"items come in a list or a file, not in a {type(source).__name__}")
+    keys = None
+    if isinstance(source, Mapping):
+        keys, source = list(source), source.values()
+    elif comes_from(source, "pandas"):
+        keys = getattr(source, "index", None)
+    elif isinstance(source, pa.Array | pa.ChunkedArray):
+        source = source.to_pylist()
+    elif isinstance(source, np.ndarray) and source.ndim == 1:
+        source = source.tolist()
+    values = objects(source)
+    if keys is None:
+        return Items(values=values, info=RowInfo.numbered(0, len(values)))
+    require_unique((info := with_ids(keys)).ids, "items")
+    return Items(values=values, info=info)
+
+
+def _vertices(source: Any) -> Items:
+    """The vertices of an igraph or networkx graph. Their attributes are metadata."""
+    if is_networkx(source):
+        names = list(source)
+        position_of = {name: position for position, name in enumerate(names)}
+        edges = list(source.edges(data=True))
+        ends = [(position_of[first], position_of[second]) for first, second, _ in edges]
+        of_vertices = _columns([attributes for _, attributes in source.nodes(data=True)])
+        of_edges = _columns([attributes for _, _, attributes in edges])
+    else:
+        of_vertices = {name: source.vs[name] for name in source.vs.attributes()}
+        of_edges = {name: source.es[name] for name in source.es.attributes()}
+        names, ends = of_vertices.pop("name", [*range(source.vcount())]), source.get_edgelist()
+    info = with_ids(names)
+    require_unique(info.ids, "vertices")
+    numbers = {
+        name: np.array(values, dtype=np.float64)
+        for name, values in of_edges.items()
+        if _all_are(values, Real)
+    }
+    metadata = {
+        name: values
+        for name, values in of_vertices.items()
+        if any(_all_are(values, kind) for kind in (str, bool, float, int | np.integer))
+    }
+    graph = Graph(info.ids, np.array(ends, dtype=np.int64).reshape(-1, 2), numbers)
+    info = replace(info, metadata=pa.table(metadata) if metadata else None)
+    return Items(values=objects(info.ids.to_pylist()), info=info, graph=graph)
+
+
+def _columns(records: list[dict[Any, Any]]) -> dict[str, list[Any]]:
+    names = dict.fromkeys(name for record in records for name in record)
+    return {str(name): [record.get(name) for record in records] for name in names}
+
+
+def _all_are(values: list[Any], kind: Any) -> bool:
+    return all(value is None or isinstance(value, kind) for value in values)

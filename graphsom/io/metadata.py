@@ -1,0 +1,195 @@
+"""The label and the metadata of some rows: their own columns, and a table that is joined by id."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from graphsom.data.dataset import RowInfo
+from graphsom.data.items import Items
+from graphsom.data.labels import for_items, positions_of, require_unique, with_ids
+from graphsom.data.schema import ROW_NAMES, find_columns, require_columns
+from graphsom.errors import InputError, listed, quoted
+from graphsom.io.formats.registry import FILE_COLUMN, SUFFIXES, open_table
+
+
+@dataclass(frozen=True)
+class Describing:
+    """Which columns describe a table's rows. The label is one of its own, or else a joined one."""
+
+    label: str | None = None
+    metadata: tuple[str, ...] = ()
+    label_is_joined: bool = False
+    joined_ids: pa.Array | None = None
+    joined_columns: pa.Table | None = None
+    joined_name: str = ""
+
+    @property
+    def own(self) -> list[str]:
+        """The columns to read from the table itself."""
+        return [
+            *self.metadata,
+            *([] if self.label is None or self.label_is_joined else [self.label]),
+        ]
+
+    def joined(
+        self,
+        keywords: Mapping[str, Any],
+        ids: pa.Array,
+        id_name: str | None,
+        of_files: bool = False,
+    ) -> Describing:
+        """With the table that a reader's ``metadata`` names, and its ``label`` if none is known."""
+        found = self
+        if keywords.get("metadata") is not None:
+            wanted = keywords.get("metadata_id")
+            options = {
+                "encoding": keywords.get("encoding"),
+                "names": [0, wanted or id_name or "id"],
+            }
+            table = open_table(keywords["metadata"], options)
+            rows = table.to_arrow()
+            keys = {
+                c.name: rows[c.name].combine_chunks()
+                for c in rows.schema
+                if not pa.types.is_nested(c.type)
+            }
+            if of_files:
+                keys = {name: _like_file_ids(column, ids) for name, column in keys.items()}
+            key = _key_column(keys, ids, id_name, wanted, table.name)
+            if repeated := [
+                c["values"]
+                for c in keys[key].drop_null().value_counts().to_pylist()
+                if c["counts"] > 1
+            ]:
+                raise InputError(
+                    f"{table.name} has more than one row for id {quoted(repeated[0])} in column "
+                    f"{key!r}"
+                )
+            found = replace(
+                self,
+                joined_ids=keys[key],
+                joined_columns=rows.drop_columns(key),
+                joined_name=table.name,
+            )
+        label = keywords.get("label")
+        if self.label is not None or label is None:
+            return found
+        joined_names = [] if found.joined_columns is None else found.joined_columns.column_names
+        for names in (self.metadata, joined_names):
+            if (at := find_columns([str(label)], names)[0]) is not None:
+                metadata = tuple(name for name in self.metadata if name != names[at])
+                return replace(
+                    found, label=names[at], metadata=metadata, label_is_joined=names is joined_names
+                )
+        if "label" in keywords.get("optional", ()):
+            return found
+        known = (
+            listed([*self.metadata, *joined_names], 20)
+            or "none; pass a table as metadata= (--metadata)"
+        )
+        raise InputError(
+            f"{found.joined_name or 'the metadata'} has no column {label!r}; it has {known}"
+        )
+
+    def info(
+        self, ids: pa.Array, id_name: str | None, rows: pa.Table, keys: pa.Array | None = None
+    ) -> RowInfo:
+        """Describe some rows. They are joined by ``keys``, or else by their ids."""
+        columns = {name: rows[name] for name in self.metadata}
+        labels = None if self.label is None or self.label_is_joined else rows[self.label]
+        if self.joined_columns is not None:
+            keys = ids if keys is None else keys
+            positions = positions_of(keys, self.joined_ids)
+            if positions.null_count:
+                raise InputError(
+                    f"{self.joined_name} has no row for id "
+                    f"{listed(keys.filter(positions.is_null()).unique().to_pylist(), 3)}; "
+                    "add one for each id, even if its other cells are empty"
+                )
+            found, added = self.joined_columns.take(positions), {}
+            for name, column in zip(found.column_names, found.columns, strict=True):
+                if self.label_is_joined and name == self.label:
+                    labels = column
+                    continue
+                free = name
+                while (
+                    free in columns
+                    or free in added
+                    or (free != name and free in found.column_names)
+                ):
+                    free += "_metadata"
+                added[free] = column
+            columns = added | columns
+        labels = None if labels is None else labels.combine_chunks()
+        return RowInfo(ids, labels, pa.table(columns) if columns else None, id_name)
+
+
+def described(info: RowInfo, ids: Collection[Any] | None, keywords: Mapping[str, Any]) -> RowInfo:
+    """The ids, labels and metadata of items, with what the user gave their reader."""
+    label = keywords.get("label")
+    if ids is not None:
+        if len(ids) != len(info):
+            raise InputError(f"there are {len(ids):,} ids for {len(info):,} items")
+        info = replace(info, ids=with_ids(ids).ids, id_name=ROW_NAMES)
+        require_unique(info.ids, "items")
+    if label is not None and not isinstance(label, str | int):
+        info = replace(info, labels=for_items(label, Items(values=np.empty(len(info)), info=info)))
+        keywords = {**keywords, "label": None}
+    own = pa.table({}) if info.metadata is None else info.metadata
+    describing = Describing(None, tuple(own.column_names)).joined(
+        keywords, info.ids, info.id_name, info.id_name == FILE_COLUMN
+    )
+    found = describing.info(info.ids, info.id_name, own)
+    return found if describing.label else replace(found, labels=info.labels)
+
+
+def _key_column(
+    columns: dict[str, pa.Array],
+    ids: pa.Array,
+    id_name: str | None,
+    wanted: str | None,
+    source: str,
+) -> str:
+    """The column of a table of metadata that holds the data's ids."""
+    if wanted is not None:
+        return list(columns)[require_columns([wanted], list(columns), source)[0]]
+    places = {name: positions_of(ids[:1000], column) for name, column in columns.items()}
+    holding = [name for name in places if places[name].null_count < len(places[name])]
+
+    def stem(name: str | None) -> str:
+        return re.sub(r"[\W_]|(?<=.)id$", "", str(name).lower())
+
+    # A column of the same name is meant even if it lacks the ids, and then the join says so.
+    alike = [name for name in places if stem(name) == stem(id_name) and id_name != ROW_NAMES]
+    alike = [name for name in alike if name in holding] or alike * (stem(id_name) != "id")
+    fewest = min((places[name].null_count for name in holding), default=0)
+    fullest = [name for name in holding if places[name].null_count == fewest]
+    # Row numbers would match whole-number ids, and that is a join by position.
+    fullest = [name for name in fullest if name != ROW_NAMES] or fullest
+    called_id = [name for name in fullest if stem(name) == "id" and id_name in (None, ROW_NAMES)]
+    if not (candidates := alike or called_id or fullest):
+        raise InputError(
+            f"no column of {source} holds the data's ids, such as {listed(ids[:3].to_pylist())}"
+        )
+    if rivals := [name for name in candidates if not places[name].equals(places[candidates[0]])]:
+        raise InputError(
+            f"the columns {candidates[0]!r} and {rivals[0]!r} of {source} both hold the data's "
+            "ids; "
+            "name the right one as metadata_id= (--metadata-id)"
+        )
+    return candidates[0]
+
+
+def _like_file_ids(names: pa.Array, ids: pa.Array) -> pa.Array:
+    """Names of files without their endings, and without their folders if the ids have none."""
+    ignored = f"(?i:{'|'.join(map(re.escape, SUFFIXES))})$"
+    if not pc.any(pc.match_substring(ids, "/")).as_py():
+        ignored += r"|^.*[/\\]"
+    return pc.replace_substring_regex(names.cast(pa.string()), ignored, "")

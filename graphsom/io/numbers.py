@@ -1,0 +1,145 @@
+"""Numbers as people write them."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from graphsom.data.dataset import Place
+from graphsom.errors import InputError
+
+MISSING = frozenset(["", *"NA N/A n/a na NaN nan NAN NULL null None #N/A ? <NA>".split()])
+"""What stands for a missing value among numbers."""
+
+_SPACES = " \u00a0\u202f'’"
+NUMBER_LIKE = (
+    rf"^[-+−(]?[$€£]?-?([0-9]{{1,3}}([.,{_SPACES}][0-9]{{3}})+([.,][0-9]+)?"
+    r"|[0-9]+[.,]?[0-9]*|[.,][0-9]+|[Ii]nf(inity)?)([eE][-+]?[0-9]+)?( ?[%€)-])?$"
+)
+"""Whatever is meant as a number, in any country, even if we would not read it as one."""
+
+_MISSING = pa.array(sorted(MISSING))
+_NUMBER_LIKE = re.compile(NUMBER_LIKE)
+# 1,234 and 1.234 may each be a fraction or a thousand.
+_EITHER = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+
+
+@dataclass(frozen=True)
+class Notation:
+    """The decimal mark of a file, and its mark between thousands if that is certain."""
+
+    decimal: str = "."
+    thousands: str = ""
+
+
+def is_number_like(cell: str) -> bool:
+    """Whether a cell is meant as a number."""
+    return _NUMBER_LIKE.match(cell) is not None
+
+
+def notation_of(cells: Iterable[str], separator: str, decimal: str | None) -> Notation:
+    """The notation of a file, from those of its cells that can be read in one way only."""
+    if decimal is not None:
+        return Notation(decimal, "," if decimal == "." else ".")
+    numbers = [cell for cell in cells if is_number_like(cell)]
+    if not any("," in cell for cell in numbers):
+        pointed = [cell for cell in numbers if "." in cell]
+        if separator == ";" and pointed and all(re.match(_EITHER, cell) for cell in pointed):
+            raise InputError(
+                f"the point in {pointed[0]} may mark decimals or thousands; "
+                "give the decimal mark as decimal= (--decimal)"
+            )
+        return Notation()
+    marks = [re.findall("[.,]", cell) for cell in numbers if not re.match(_EITHER, cell)]
+    # The last mark is the decimal one, unless it occurs twice.
+    votes = [(each[-1] == ",") == (each.count(each[-1]) == 1) for each in marks if each]
+    if votes and any(votes) and not all(votes):
+        return Notation("," if 2 * sum(votes) > len(votes) else ".")
+    if votes:
+        return Notation(",", ".") if votes[0] else Notation(".", ",")
+    return {";": Notation(",", "."), ",": Notation(".", ",")}.get(separator, Notation())
+
+
+def without_missing(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Trimmed text, with null for each of `MISSING`."""
+    text = pc.utf8_trim_whitespace(text)
+    is_missing = pc.is_in(text, _MISSING)
+    return pc.if_else(is_missing, None, text) if pc.any(is_missing).as_py() else text
+
+
+def typed(text: pa.ChunkedArray, notation: Notation, is_name: bool = False) -> pa.ChunkedArray:
+    """A column of cells as integers, floats or booleans if every cell is one, or else as text.
+
+    Codes such as 007 stay text. So does a column that ``is_name``, unless it holds plain
+    integers, because 1.10 and 1e5 would not be written back as they came.
+    """
+    cells = without_missing(text)
+    present = cells.drop_null()
+    if not len(present) and not is_name:
+        return pa.chunked_array([pa.nulls(len(text))])
+    if _all_match(present, r"^(0|-?[1-9][0-9]{0,17})$"):
+        return cells.cast(pa.int64())
+    if not is_name and not _all_match(present, r"^[0-9]+$"):
+        if _all_match(present, r"^(?i:true|false)$"):
+            return cells.cast(pa.bool_())
+        if (numbers := _as_floats(cells, present, notation)) is not None:
+            return numbers
+    text = pc.utf8_trim_whitespace(text)
+    if not pc.all(pc.string_is_ascii(text)).as_py():
+        text = pc.utf8_normalize(text, "NFC")
+    return pc.if_else(pc.equal(text, ""), None, text)
+
+
+def stray_word(text: pa.ChunkedArray, name: str, place: Place) -> str:
+    """Name the cell that keeps a column from being numbers: a word, or else an odd notation."""
+    cells = without_missing(text)
+    plain = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"
+    row = pc.index(pc.match_substring_regex(cells, NUMBER_LIKE), False).as_py()
+    fault = "is not a number; if it stands for no value, give it as missing= (--missing)"
+    if row < 0:
+        row = max(0, pc.index(pc.match_substring_regex(cells, plain), False).as_py())
+        fault = "is not certain to read right; give decimal= (--decimal), or write it like -1234.5"
+    return f"{place(row)}, column {name!r}: {cells[row].as_py()[:40]!r} {fault}"
+
+
+def _as_floats(
+    cells: pa.ChunkedArray, present: pa.ChunkedArray, notation: Notation
+) -> pa.ChunkedArray | None:
+    if not is_number_like(present[0].as_py()):
+        return None
+    if notation.decimal == "." and (numbers := _cast(cells)) is not None:
+        return numbers
+    numbers = _cast(_respelled(cells, notation))
+    if numbers is None and not _all_match(present, _EITHER + "|^[-+]?[0-9]+$"):
+        # This column leaves no doubt that its mark is not the one that the top of the file has.
+        numbers = _cast(_respelled(cells, Notation("," if notation.decimal == "." else ".")))
+    return numbers
+
+
+def _respelled(cells: pa.ChunkedArray, notation: Notation) -> pa.ChunkedArray:
+    marks = f"[{notation.thousands}{_SPACES}]"
+    cells = pc.replace_substring(cells, "−", "-")
+    pattern = rf"^[-+]?[1-9][0-9]{{0,2}}({marks}[0-9]{{3}})+([{notation.decimal}][0-9]+)?$"
+    grouped = pc.match_substring_regex(cells, pattern)
+    if pc.any(grouped).as_py():
+        cells = pc.if_else(grouped, pc.replace_substring_regex(cells, marks, ""), cells)
+    if notation.decimal == ",":
+        # A point that is left over must spoil the cast.
+        cells = pc.replace_substring(pc.replace_substring(cells, ".", "!"), ",", ".")
+    return cells
+
+
+def _cast(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
+    try:
+        return cells.cast(pa.float64())
+    except pa.ArrowInvalid:
+        return None
+
+
+def _all_match(cells: pa.ChunkedArray, pattern: str) -> bool:
+    # The first cell settles most columns, and Arrow is slow to compile a pattern.
+    if len(cells) and not re.search(pattern, cells[0].as_py()):
+        return False
+    return bool(pc.all(pc.match_substring_regex(cells, pattern)).as_py())

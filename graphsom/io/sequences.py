@@ -1,0 +1,591 @@
+"""Sequences of frames, from a table, from arrays or from recordings."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from operator import attrgetter
+from typing import Any, Literal, Unpack
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from graphsom.data.dataset import (
+    Block,
+    Data,
+    RowInfo,
+    comes_from,
+    joined,
+    place_among,
+    starts_of,
+    with_first_rows,
+)
+from graphsom.data.schema import check_width
+from graphsom.data.sequences import Sequences
+from graphsom.data.vectors import Vectors
+from graphsom.engine import Partitions, require_memory, require_task_memory
+from graphsom.engine.scheduler import active_client
+from graphsom.errors import InputError, listed, quoted
+from graphsom.io import regroup
+from graphsom.io.columns import (
+    ORDER_NAMES,
+    SEQUENCE_NAMES,
+    Request,
+    as_names,
+    is_called,
+    metadata_of,
+    own_names,
+    select,
+)
+from graphsom.io.files import Arrays, FileOptions, find_files
+from graphsom.io.formats import wav
+from graphsom.io.formats.registry import FILE_COLUMN
+from graphsom.io.formats.wav import CEPSTRA
+from graphsom.io.metadata import described
+from graphsom.io.table import (
+    Part,
+    Table,
+    as_numbers,
+    can_name,
+    codes_of,
+    columns_of,
+    is_frame,
+    is_number,
+)
+from graphsom.io.times import as_gap, is_log_order, order_of, passes_midnight
+from graphsom.io.vectors import (
+    as_array,
+    as_matrix,
+    from_array,
+    open_source,
+    read_vectors,
+    vectors_of_table,
+    with_known_shape,
+    without_codes,
+)
+from graphsom.settings import NONE, check, one_of
+
+
+def read_sequences(
+    source: Any,
+    sequence: str | None = None,
+    order: str | Sequence[str] | None = None,
+    columns: Sequence[str] | None = None,
+    *,
+    max_gap: Any = None,
+    time_format: str | None = None,
+    tag: str | None = None,
+    value: str | None = None,
+    layout: Literal["frames", "rows"] | None = None,
+    label: str | None = None,
+    metadata: Any = None,
+    optional: Sequence[str] = (),
+    audio: Mapping[str, Any] | None = None,
+    **options: Unpack[FileOptions],
+) -> Sequences:
+    """Read sequences from a table with a row a frame, or from arrays.
+
+    The rows may come in any order, and a sequence may span files.
+
+    Parameters
+    ----------
+    source
+        Files or a table, as for `read_vectors`; or a list of ``(frames, columns)`` arrays.
+    sequence
+        The column that says which sequence a frame is in. Without it a table is one sequence,
+        and so is each text, Excel, ``.npy`` or WAV file of a folder.
+    order
+        The column of numbers or times by which frames are sorted, or several that add up to a
+        time. By default, as they come.
+    columns
+        The columns of measurements, chosen as by `read_vectors` if not given.
+    max_gap
+        Start a new sequence wherever ``order`` jumps by more than this: a number, or a
+        duration such as "5min".
+    time_format
+        How the order is spelled, as for ``strptime``, if it is text that can be read in two ways.
+    tag, value
+        For a log with a row for each time and sensor: the columns of its name and its reading.
+    layout
+        "rows" if each row of a table is a whole series. By default a row is a frame.
+    label
+        The column, of the data or of ``metadata``, with the class of each sequence or frame.
+    metadata
+        Which other columns to keep, by default all; or a file or table to join by id.
+    optional
+        Which of "sequence", "label" and "metadata" the data may lack.
+    audio
+        For WAV files, the settings of `read_audio` that make the cepstra.
+
+    **options
+        The `FileOptions`, such as ``header``, ``encoding`` and ``missing``.
+
+    Returns
+    -------
+    Sequences
+        In order of first appearance. A frame without any value stays, as a gap.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> log = pd.DataFrame({"second": [0, 1, 2, 60, 61], "level": [0.5, 0.6, 0.4, 2.5, 2.0]})
+    >>> read_sequences(log, order="second", max_gap=5).lengths
+    array([3, 2])
+    """
+    check("layout", layout, NONE | one_of("frames", "rows"))
+    if max_gap is not None and order is None:
+        raise InputError("max_gap needs an order column in which to find the gaps")
+    if (tag is None) != (value is None) or (tag is not None and order is None):
+        raise InputError("tag and value go together, and need an order column")
+    roles = {
+        "sequence": sequence,
+        "order": order,
+        "label": label,
+        "metadata": metadata,
+        "tag": tag,
+        "value": value,
+    }
+    how = {
+        "max_gap": None if max_gap is None else as_gap(max_gap),
+        "time_format": time_format,
+        "layout": layout,
+        "audio": audio,
+    }
+    request = Request.of(columns, options, **roles, **how, optional=optional)
+    opened = open_source(source, request)
+    if isinstance(opened, Table):
+        return without_codes(_from_table(opened, request), request)
+    if isinstance(opened, Arrays):
+        return without_codes(_from_files(opened, request), request)
+    request.refuse_roles("a data set" if isinstance(opened, Data) else "an array")
+    if isinstance(opened, Sequences):
+        sequences = opened.with_columns(request.columns)
+    elif isinstance(opened, Data):
+        sequences = _as_one_sequence(read_vectors(opened, request.columns))
+    elif comes_from(opened, "dask.array"):
+        sequences = _from_dask_array(opened, request.columns)
+    elif layout == "rows" or _is_several(opened):
+        sequences = _from_arrays(opened, request.columns)
+    else:
+        sequences = _from_arrays([opened], request.columns, unpad=False)
+    return without_codes(sequences, request)
+
+
+def read_audio(
+    source: Any,
+    *,
+    label: str | None = None,
+    metadata: Any = None,
+    metadata_id: str | None = None,
+    pattern: str | None = None,
+    window: float = CEPSTRA["window"],
+    step: float = CEPSTRA["step"],
+    coefficients: int = CEPSTRA["coefficients"],
+    sample_rate: int | None = None,
+) -> Sequences:
+    """Read WAV files as sequences of mel cepstra, a sequence a file.
+
+    Channels are averaged. Each window is pre-emphasized by 0.97 and shaped by a Hamming window;
+    its coefficients are the cosine transform of the logarithms of 20 mel filters. Coefficient 0,
+    the loudness, is left out. This needs the ``audio`` extra.
+
+    Parameters
+    ----------
+    source
+        A file, a folder with its subfolders, a glob, or a list of files.
+    label
+        Where each file's class is: "folder" for the name of its subfolder, a field of
+        ``pattern``, or a column of ``metadata``.
+    metadata
+        A file or table with a row for each recording, which it names with or without ".wav".
+    metadata_id
+        The column of ``metadata`` with those names, if several could be.
+    pattern
+        The fields in the files' names, as in ``"{word}_{speaker}_{take}"``.
+    window, step
+        The length of a frame, and the time from one to the next, in seconds.
+    coefficients
+        How many to keep. They are called c1, c2 and so on.
+    sample_rate
+        Resample to this rate, which no file may be below. By default all must have the same.
+
+    Returns
+    -------
+    Sequences
+        With the files' names as ids, and their folders and fields as metadata.
+
+    References
+    ----------
+    S. Davis and P. Mermelstein, "Comparison of parametric representations for monosyllabic word
+    recognition in continuously spoken sentences", IEEE Trans. ASSP 28(4), 1980.
+    """
+    audio = {
+        "window": window,
+        "step": step,
+        "coefficients": coefficients,
+        "sample_rate": sample_rate,
+    }
+    request = Request.of(
+        None, {"metadata_id": metadata_id}, label=label, metadata=metadata, audio=audio
+    )
+    if not (files := [file for file in find_files(source) if file.suffix == ".wav"]):
+        raise InputError(f"there are no WAV files in {source}")
+    cepstra = wav.read_arrays(files, request.keywords)
+    return _from_files(replace(cepstra, stems=[file.stem for file in files]), request, pattern)
+
+
+# Tables
+
+
+def _from_table(table: Table, request: Request) -> Sequences:
+    if request.get("layout") == "rows":
+        return _series_in_rows(table, request)
+    gap, order = (
+        request.get("max_gap"),
+        tuple(own_names(as_names(request.keywords.get("order", ())), table)),
+    )
+    if FILE_COLUMN in table.aside and request.column("sequence", table) is None and gap is None:
+        request = replace(request, keywords={**request.keywords, "sequence": FILE_COLUMN})
+    keys = regroup.Keys(request.column("sequence", table), order, gap, request.get("time_format"))
+    if request.get("tag") is not None:
+        table = _column_for_each_tag(table, request, keys)
+    _stop_if_grouped_otherwise(table, request, keys)
+    chosen = select(table, request, "sequence", order)
+    cell_bytes = np.dtype(chosen.features.dtype).itemsize
+    row_bytes = cell_bytes * len(chosen.features.names)
+    runs = regroup.find_sequences(table, keys)
+    _require_room(int(runs.lengths.max()), row_bytes, table.lazy)
+    jobs, block_rows = regroup.plan_blocks(table, runs, keys, row_bytes)
+    in_order = jobs.map(regroup.keeps_order, keys)
+    lasting = {"order": order[0] if len(order) == 1 else list(order), "max_gap": gap}
+    chosen.fields["roles"] |= {role: value for role, value in lasting.items() if value}
+    sequences = Sequences(
+        blocks=jobs.map(regroup.block_of, keys, chosen.features),
+        block_rows=tuple(block_rows),
+        n_columns=len(chosen.features.names),
+        info=jobs.map(regroup.info_of, keys, chosen.describing),
+        lazy=table.lazy,
+        cell_bytes=cell_bytes,
+        lengths=runs.lengths,
+        in_table_order=in_order if table.lazy else in_order.computed(),
+        **chosen.fields,
+    )
+    return sequences if table.lazy else sequences.in_even_blocks()
+
+
+def _series_in_rows(table: Table, request: Request) -> Sequences:
+    """A series for each row. In the UCR archive's files, its class comes first."""
+    keywords = {**request.keywords, "id": request.get("sequence")}
+    if not table.named and request.get("label") is None and _starts_with_a_class(table):
+        keywords["label"] = table.schema.names[0]
+    rows = vectors_of_table(
+        table, Request(None, {k: v for k, v in keywords.items() if v is not None})
+    )
+    series = _from_arrays(without_codes(rows, request).to_numpy(), None).with_info(rows.item_info())
+    roles = {"sequence" if role == "id" else role: name for role, name in rows.roles.items()}
+    roles["optional"] = ["sequence", "label", "metadata"]
+    return replace(series, roles=roles, left_out=rows.left_out, skipped=rows.skipped)
+
+
+def _starts_with_a_class(table: Table) -> bool:
+    first, *others = table.first_rows(table.schema.names[:2]).columns
+    if not others or not all(is_number(column.type) for column in (first, others[0])):
+        return False
+    classes, values = (column.cast(pa.float64()).to_numpy() for column in (first, others[0]))
+    return bool(
+        not (classes % 1).any()
+        and (values % 1).any()
+        and len(set(classes)) <= max(1, len(classes) // 2)
+    )
+
+
+def _column_for_each_tag(table: Table, request: Request, keys: regroup.Keys) -> Table:
+    """A log with a row for each time and sensor, turned into one with a row for each time."""
+    tag, value = (str(request.column(role, table)) for role in ("tag", "value"))
+    label = request.column("label", table, may_lack=True)
+    names = list(dict.fromkeys([*keys.names, *filter(None, [label])]))
+    require_memory(200 * sum(table.part_rows), "giving each tag a column", "pivot the table first")
+    rows = pa.concat_tables(table.parts.map(columns_of, [*names, tag, value]).gather())
+    place = partial(
+        place_among, table.parts.map(attrgetter("place")).gather(), starts_of(table.part_rows)
+    )
+    times = (
+        rows.select(keys.names)
+        .to_pandas()
+        .groupby(keys.names, sort=False, dropna=False)
+        .ngroup()
+        .to_numpy()
+    )
+    sensors, tags = codes_of(rows[tag], tag, place)
+    cells = times * len(tags) + sensors
+    for row in np.setdiff1d(np.arange(len(cells)), np.unique(cells, return_index=True)[1])[:1]:
+        raise InputError(
+            f"{place(int(row))}: {quoted(rows[tag][row].as_py())} has a reading at this time "
+            "already"
+        )
+    firsts = np.unique(times, return_index=True)[1]
+    require_memory(
+        16 * len(firsts) * len(tags), f"a column for each of {len(tags):,} tags", "check tag="
+    )
+    readings = np.full((len(tags), len(firsts)), np.nan)
+    readings[sensors, times] = as_numbers(rows[value], value, place)
+    columns = [*rows.select(names).take(firsts).columns, *readings]
+    wide = pa.Table.from_arrays(columns, [*names, *map(str, tags.to_pylist())])
+    aside = {name: why for name, why in table.aside.items() if name in names}
+    return Table.holding(
+        wide, table.name, lambda row: place(int(firsts[row])), aside=aside, skipped=table.skipped
+    )
+
+
+def _stop_if_grouped_otherwise(table: Table, request: Request, keys: regroup.Keys) -> None:
+    """Look for a sequence column, an order column or a layout that should have been named."""
+    is_uncut = keys.sequence is None and keys.gap is None
+    is_bare = is_uncut and not (
+        table.named or keys.order or request.columns or request.get("layout")
+    )
+    if (
+        is_bare
+        and table.skipped is not None
+        and len(table.schema) > 10
+        and _starts_with_a_class(table)
+    ):
+        raise InputError(
+            f"each line of {table.name} may be a class and a whole series; say layout='rows' "
+            "(--layout rows) if so, or layout='frames'"
+        )
+    taken = {
+        *keys.names,
+        request.column("label", table, may_lack=True),
+        *(metadata_of(table, request)[0] or ()),
+        *(request.columns or ()),
+    }
+    spare = [
+        c
+        for c in table.schema
+        if c.name not in taken and table.aside.get(c.name) != "partition key"
+    ]
+    orders = [c.name for c in spare if is_called(ORDER_NAMES, c.name) and c.name.strip() != "T"]
+    named = [
+        c.name
+        for c in spare
+        if is_called(rf"{SEQUENCE_NAMES}|(.* )?id", c.name) and can_name(c.type)
+    ]
+    others = [
+        c.name
+        for c in spare
+        if can_name(c.type)
+        and (c.type == pa.string() or c.name in table.aside)
+        and c.name not in (*named, *orders)
+    ]
+    others *= not keys.order or request.get("sequence") is not None
+    named, others, orders = named * is_uncut, others * is_uncut, orders * (not keys.order)
+    if named or others or orders:
+        table.parts.map(_check_grouping, keys.sequence, named, others, orders).first()
+
+
+def _check_grouping(
+    part: Part, sequence: str | None, named: list[str], others: list[str], orders: list[str]
+) -> None:
+    for name in (*named, *others):
+        column = columns_of(part, [name])[0]
+        n_values, n_runs = (
+            len(column.unique()),
+            1 + (pc.sum(pc.not_equal(column[1:], column[:-1])).as_py() or 0),
+        )
+        # Unless its name vouches for it, each value must come in one unbroken run.
+        if 1 < n_values <= len(column) // 2 and (name in named or n_runs == n_values):
+            raise InputError(
+                f"column {name!r} seems to tell sequences apart; say so with "
+                f"read_sequences(..., sequence={name!r}) or --sequence, or name it as "
+                "metadata if the rows are one sequence"
+            )
+    owners = (
+        np.zeros(len(part))
+        if sequence is None
+        else codes_of(columns_of(part, [sequence])[0], sequence, part.place)[0]
+    )
+    by_owner = np.argsort(owners, kind="stable")
+    goes_on = np.diff(owners[by_owner]) == 0
+    for name in orders:
+        try:
+            order = order_of(columns_of(part, [name]), part.place)[by_owner]
+        except InputError:
+            continue  # It could not serve as the order.
+        if np.any((order[1:] < order[:-1]) & goes_on) and not (
+            is_log_order(order, goes_on) or passes_midnight(order, goes_on)
+        ):
+            both = " and the sequence column" * (sequence is None)
+            raise InputError(
+                f"the frames are not in the order of column {name!r}; name it as the order"
+                f"{both} (order=, or --order), or as metadata to keep them as they are"
+            )
+
+
+def _as_one_sequence(rows: Vectors) -> Sequences:
+    _require_room(rows.n_rows, rows.cell_bytes * rows.n_columns, rows.lazy)
+    every = [range(len(rows.blocks))]
+    blocks = rows.blocks.group(every).map(_one_block)
+    return Sequences.like(
+        rows,
+        blocks=blocks if rows.lazy else blocks.computed(),
+        block_rows=(rows.n_rows,),
+        info=rows.info and rows.info.group(every).map(_one_id),
+        roles={},
+        lengths=np.array([rows.n_rows]),
+    )
+
+
+def _one_block(blocks: Sequence[Block]) -> Block:
+    values, weights = joined(blocks)
+    has_missing = any(block.has_missing for block in blocks)
+    return Block(values, 0, has_missing, np.array([0, values.shape[0]]), weights)
+
+
+def _one_id(parts: Sequence[RowInfo]) -> RowInfo:
+    info = RowInfo.concatenate(parts)
+    return replace(info, ids=pa.array(np.zeros(len(info), np.int64)), id_name=None)
+
+
+def _require_room(n_frames: int, row_bytes: float, lazy: bool) -> None:
+    require = require_task_memory if lazy and active_client() else require_memory
+    # Beside the frames lie the keys that order them, and a scaled copy in training.
+    require(
+        n_frames * (2 * row_bytes + 32),
+        f"a sequence of {n_frames:,} frames",
+        "cut it up with a sequence column or with max_gap",
+    )
+
+
+# Arrays
+
+
+def _is_several(data: Any) -> bool:
+    if isinstance(data, list | tuple):
+        return not data or not np.isscalar(data[0])
+    ndim = getattr(data, "ndim", None)
+    return ndim == 3 or (ndim == 1 and data.dtype == object)
+
+
+def _from_arrays(
+    arrays: Any,
+    columns: tuple[str, ...] | None,
+    names: Sequence[str] | None = None,
+    unpad: bool = True,
+) -> Sequences:
+    """Sequences from an array or a table for each. Frames of NaN at an array's end are padding."""
+
+    def name(number: int) -> str:
+        return f"sequence {number}" if names is None else names[number]
+
+    each: list[np.ndarray] = []
+    first_table = None
+    for number, array in enumerate(arrays):
+        try:
+            if type(array) is not np.ndarray and is_frame(array):
+                rows = read_vectors(array, columns)
+                first_table = rows if first_table is None else first_table
+                if odd := {*(rows.columns or ())} ^ {*(first_table.columns or ())}:
+                    raise InputError(f"it differs from {name(0)} in column {listed(sorted(odd))}")
+                frames = rows.with_columns(first_table.columns).to_numpy()
+            else:
+                frames = array.toarray() if comes_from(array, "scipy.sparse") else as_array(array)
+                frames = as_matrix(frames[:, None] if frames.ndim == 1 else frames)
+                if unpad and math.isnan(frames[-1, -1]):
+                    frames = frames[: _unpadded_lengths(frames[None])[0]]
+        except InputError as error:
+            raise InputError(f"{name(number)}: {error}") from None
+        each.append(frames)
+        if frames.shape[1] != each[0].shape[1]:
+            raise InputError(
+                f"{name(number)} has {frames.shape[1]} columns, "
+                f"and {name(0)} has {each[0].shape[1]}"
+            )
+    if not each:
+        raise InputError("the data is empty: it has no sequences")
+    check_width(each[0].shape[1], columns)
+
+    def place(row: int) -> str:
+        starts = starts_of([len(frames) for frames in each])
+        number = int(np.searchsorted(starts, row, side="right")) - 1
+        return f"{name(number)}, frame {row - starts[number]}"
+
+    known = (
+        {"columns": columns}
+        if first_table is None
+        else {"columns": first_table.columns, "left_out": first_table.left_out}
+    )
+    return Sequences.of_arrays(each, place=place, **known)
+
+
+def _unpadded_lengths(padded: Any) -> Any:
+    """For ``(sequences, frames, columns)``, how many frames each has up to its last value."""
+    has_value = ~np.isnan(padded).all(axis=2)
+    return padded.shape[1] - has_value[:, ::-1].argmax(axis=1)
+
+
+def _from_dask_array(array: Any, columns: tuple[str, ...] | None) -> Sequences:
+    """Lazy sequences from a 3-D array; fewer dimensions make one sequence."""
+    if array.ndim != 3:
+        return _as_one_sequence(from_array(array[:, None] if array.ndim == 1 else array, columns))
+    array = with_known_shape(array).rechunk({1: -1, 2: -1})
+    rows = from_array(array.reshape(-1, array.shape[2]), columns)
+    lengths = _unpadded_lengths(array).compute()
+    shares = np.split(lengths, rows.block_starts[1:-1] // array.shape[1])
+    block_rows = tuple(int(share.sum()) for share in shares)
+    blocks = with_first_rows(rows.blocks.zip(Partitions(shares)), block_rows).map(_unpadded)
+    return Sequences.like(rows, blocks=blocks, block_rows=block_rows, lengths=lengths)
+
+
+def _unpadded(part: tuple[tuple[Block, np.ndarray], int]) -> Block:
+    (block, lengths), first_row = part
+    is_frame = np.arange(len(block) // len(lengths)) < lengths[:, None]
+    return Block(block.values[is_frame.ravel()], first_row, block.has_missing, starts_of(lengths))
+
+
+def _from_files(found: Arrays, request: Request, pattern: str | None = None) -> Sequences:
+    """Sequences from files of arrays, described by their folders, names and a table of metadata."""
+    if any(request.get(role) and not request.may_lack(role) for role in ("sequence", "order")):
+        raise InputError(
+            f"a table of frames is expected, and {found.names[0]} is a whole sequence; "
+            "for the cepstra of recordings, use read_audio"
+        )
+    info = found.info
+    if info is None:
+        folders, _, names = zip(*(stem.rpartition("/") for stem in found.stems), strict=True)
+        about = ({"folder": folders} if any(folders) else {}) | _fields(pattern, names)
+        ids = pa.array(names if len(set(names)) == len(names) else found.stems)
+        info = RowInfo(ids, None, pa.table(about) if about else None, FILE_COLUMN)
+    keywords = (
+        {**request.keywords, "metadata": None}
+        if isinstance(request.get("metadata"), list | tuple)
+        else request.keywords
+    )
+    info = described(info, None, keywords)
+    roles = {
+        "sequence": FILE_COLUMN,
+        "label": request.get("label"),
+        "audio": found.audio,
+        "optional": ["sequence", "label"],
+    }
+    sequences = _from_arrays(found.arrays, found.columns or request.columns, found.names)
+    sequences = replace(sequences, roles={role: value for role, value in roles.items() if value})
+    return sequences.with_columns(request.columns).with_info(info)
+
+
+def _fields(pattern: str | None, names: Sequence[str]) -> dict[str, list[str]]:
+    """The pieces of each name that a pattern such as "{word}_{speaker}" marks."""
+    if pattern is None:
+        return {}
+    pieces = re.split(r"\{(\w+)\}", re.sub(r"(?i)\.wav$", "", pattern))
+    expression = re.compile("(.+?)".join(map(re.escape, pieces[::2])))
+    fields: dict[str, list[str]] = {field: [] for field in pieces[1::2]}
+    for name in names:
+        if not (match := expression.fullmatch(name)):
+            raise InputError(f"the file name {name!r} does not fit the pattern {pattern!r}")
+        for field, value in dict(zip(pieces[1::2], match.groups(), strict=True)).items():
+            fields[field].append(value)
+    return fields

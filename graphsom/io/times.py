@@ -1,0 +1,238 @@
+"""The order of frames: numbers, and dates and times as loggers spell them."""
+
+import warnings
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pandas.tseries.api import guess_datetime_format
+
+from graphsom.data.dataset import Place
+from graphsom.errors import InputError
+from graphsom.io.columns import is_called
+from graphsom.io.numbers import is_number_like
+from graphsom.io.table import as_numbers, is_number, refuse_empty_cells
+
+_HOUR = np.timedelta64(1, "h")
+_CLOCK = (
+    r"(?i)^(?P<date>(?:.*\d[ T_]|.*, ?)?) *(?P<h>\d+)[:.](?P<m>\d\d)"
+    r"(?:[:.](?P<s>\d\d(?:[.,]\d+)?))?"
+    r" ?(?P<half>[ap]m)? ?(?:[A-Z]{1,4})? ?(?:(?P<zone_h>[+-]\d\d):?(?P<zone_m>\d\d)?)?$"
+)
+_UNITS = {
+    "year|yr|yyyy": "Y",
+    "month|mo|mon": "M",
+    "day|dd|doy|jday|day of year|julian day": "D",
+    "hour|hr|hh": "h",
+    "minute|min|mn": "m",
+    "second|sec|ss": "s",
+}
+
+
+def order_of(
+    rows: pa.Table, place: Place, time_format: str | None = None, timed: bool = False
+) -> np.ndarray:
+    """Some columns as numbers, instants or durations, which sort as time does.
+
+    Several columns add up to one instant. With ``timed``, numbers that can only be dates or Unix
+    times are read as those.
+    """
+    for name in rows.column_names:
+        refuse_empty_cells(rows[name], name, place)
+    names = ", ".join(map(repr, rows.column_names))
+    if time_format is not None and not pa.types.is_temporal(rows[0].type):
+        text = pc.binary_join_element_wise(
+            *(c.cast(pa.string()) for c in rows.columns), " "
+        ).to_pandas()
+        return _checked(
+            [pd.to_datetime(text, format=time_format, utc=True, errors="coerce")],
+            text,
+            names,
+            place,
+        )
+    pieces = [_one_column(rows[name], name, place) for name in rows.column_names]
+    if len(pieces) == 1:
+        return _as_instants(pieces[0]) if timed else pieces[0]
+    units = [
+        next((u for words, u in _UNITS.items() if is_called(words, n)), "")
+        for n in rows.column_names
+    ]
+    pieces = [_as_part_of_time(*each) for each in zip(pieces, units, strict=True)]
+    pieces.sort(
+        key=lambda piece: (piece.dtype.kind != "M", np.datetime_data(piece.dtype)[0] != "M")
+    )
+    if [piece.dtype.kind for piece in pieces] != ["M"] + ["m"] * (len(pieces) - 1):
+        raise InputError(
+            f"the columns {names} do not add up to a date and a time; "
+            "give time_format= (--time-format)"
+        )
+    return np.asarray(sum(pieces[1:], pieces[0]), "M8[us]")
+
+
+def _one_column(column: pa.ChunkedArray, name: str, place: Place) -> np.ndarray:
+    kind = column.type
+    if kind == pa.string() and not is_number_like(column[0].as_py()):
+        return _parsed(column, repr(name), place)
+    if pa.types.is_integer(kind):
+        return np.asarray(column.cast(pa.int64()).to_numpy())
+    if pa.types.is_time(kind):
+        return np.asarray(column.cast(pa.time64("ns")).cast(pa.int64()).to_numpy(), "m8[ns]")
+    if pa.types.is_temporal(kind):
+        return np.asarray(column.to_numpy())
+    if kind != pa.string() and not is_number(kind):
+        raise InputError(f"column {name!r} holds {kind}, which cannot order frames")
+    numbers = as_numbers(column, name, place)
+    if len(odd := np.flatnonzero(~np.isfinite(numbers))):
+        raise InputError(f"{place(int(odd[0]))}, column {name!r}: the order is {numbers[odd[0]]}")
+    return numbers
+
+
+def _as_instants(numbers: np.ndarray) -> np.ndarray:
+    """Numbers such as 20240131 or 202401312359, and Unix times, as instants. Others stay."""
+    if numbers.dtype.kind not in "iuf":
+        return numbers
+    if spelling := {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}.get(
+        len(f"{numbers[0]:.0f}")
+    ):
+        times = pd.to_datetime(
+            numbers.astype(np.int64).astype(str), format=spelling, errors="coerce"
+        )
+        if times.notna().all() and 1900 <= times[0].year < 2100:
+            return np.asarray(times, "M8[us]")
+    per_second = next((unit for unit in (1, 1e3, 1e6, 1e9) if 6e8 <= numbers[0] / unit < 4e9), None)
+    return numbers if per_second is None else np.round(numbers / per_second * 1e6).astype("M8[us]")
+
+
+def _as_part_of_time(values: np.ndarray, unit: str) -> np.ndarray:
+    """A year or a date as an instant, and a later part of a time as what it adds to that."""
+    if values.dtype.kind in "Mm" or _as_instants(values).dtype.kind == "M":
+        return _as_instants(values)
+    whole = values.astype(np.int64)
+    if unit == "Y":
+        return (whole - 1970).astype("M8[Y]")
+    if unit in ("M", "D"):
+        return (whole - 1).astype(f"m8[{unit}]")
+    if unit in ("m", "s") or whole.max() <= 24:
+        return np.round(values * {"s": 1e6, "m": 6e7}.get(unit, 36e8)).astype("m8[us]")
+    hhmmss = whole * (100 if whole.max() <= 2400 else 1)
+    return (hhmmss // 10_000 * 3600 + hhmmss // 100 % 100 * 60 + hhmmss % 100).astype("m8[s]")
+
+
+def _parsed(column: pa.ChunkedArray, name: str, place: Place) -> np.ndarray:
+    """Text as dates, times of day, or both. A time of day may be 24:00, or count more hours."""
+    with suppress(pa.ArrowInvalid):
+        return np.asarray(column.cast(pa.timestamp("us")).to_numpy())
+    text = column.to_pandas()
+    clock = pa.Table.from_struct_array(pc.extract_regex(column, _CLOCK)).to_pandas()
+    # 20.05.21 is a date, unless the hours pass what a day of the month can be.
+    is_date = text.str.fullmatch(r"(0?[1-9]|[12]\d|3[01])\.(0[1-9]|1[0-2])\.\d\d").all()
+    has_clock = clock.h.notna() & (not is_date)
+    h, m, s, zone_h, zone_m = (
+        clock[part].where(has_clock & (clock[part] != ""), "0").str.replace(",", ".").astype(float)
+        for part in ("h", "m", "s", "zone_h", "zone_m")
+    )
+    half = clock.half.fillna("").str.lower()
+    h = h.where(half == "", h % 12 + 12 * (half == "pm")) - zone_h
+    times = pd.to_timedelta(
+        (3600 * h + 60 * (m - np.copysign(zone_m, zone_h)) + s) * 1e6, "us"
+    ).dt.round("us")
+    dates = clock.date.str.strip(" T_,").where(has_clock, text)
+    if dates.iloc[0] == "":
+        return _checked([times.where(dates == "")], text, name, place)
+    codes, days = pd.factorize(dates)
+    days = days.str.replace(
+        r"^(\d\d?[/.]\d\d?[/.]|\d\d?[- ][A-Za-z]{3,}[- ])(\d\d)$", r"\g<1>20\2", regex=True
+    )
+    with warnings.catch_warnings(action="ignore"):
+        spellings = {
+            guess_datetime_format(days[0], dayfirst=first)
+            for first in (False, not days[0][:4].isdigit())
+        }
+    spellings |= {each.replace("%B", "%b") for each in spellings if each}  # May is both.
+    readings = [
+        pd.to_datetime(days, format=each or "ISO8601", errors="coerce")[codes] + times
+        for each in sorted(spellings, key=str)
+    ]
+    return _checked(readings, text, name, place)
+
+
+def _checked(readings: list[pd.Series], text: pd.Series, name: str, place: Place) -> np.ndarray:
+    """The one way to read some text as times."""
+    best, *others = sorted(readings, key=lambda reading: reading.isna().sum())
+    faults = [(best.isna(), "is not a number or a time like 2024-01-31 23:59:00")]
+    faults += [
+        (each != best, "may have the day or the month first")
+        for each in others
+        if each.notna().all()
+    ]
+    for is_odd, fault in faults:
+        if is_odd.any():
+            raise InputError(
+                f"{place(int(is_odd.argmax()))}, "
+                f"column {name}: {text.iloc[is_odd.argmax()]!r} {fault}; "
+                "time_format= (--time-format) spells it out, as in '%d/%m/%Y %H:%M'"
+            )
+    return np.asarray(pa.array(best.dt.as_unit("us")))
+
+
+def is_log_order(times: np.ndarray, goes_on: np.ndarray) -> bool:
+    """Whether times only rise, but for a few repeats and the hour that a clock is put back.
+
+    ``goes_on`` says for each time but the first whether it is in the sequence of the last.
+    """
+    if (times := _as_instants(times)).dtype.kind not in "Mm":
+        return False
+    steps, zero = np.diff(times)[goes_on], np.timedelta64(0)
+    back, rises = steps < zero, steps[steps > zero]
+    if not len(rises) or 4 * np.count_nonzero(steps == zero) > len(times):
+        return False
+    usual, landings = np.median(rises), times[1:][goes_on][back]
+    is_night = (landings - landings.astype(f"{times.dtype.kind}8[D]") + _HOUR) % (
+        24 * _HOUR
+    ) <= 4 * _HOUR
+    is_usual = (steps[back] + _HOUR > zero) & (steps[back] + _HOUR <= 2 * usual)
+    # Two rows that changed places also step back, but then no time repeats.
+    is_twice = usual <= np.timedelta64(10, "m") or len(np.unique(times)) < len(times)
+    return bool(not back.any() or (is_twice and (is_night & is_usual).all()))
+
+
+def passes_midnight(times: np.ndarray, goes_on: np.ndarray) -> bool:
+    """Whether times of day only rise, but for falling back by most of a day."""
+    if times.dtype.kind != "m":
+        return False
+    falls = -np.diff(times)[goes_on]
+    falls = falls[falls > np.timedelta64(0)]
+    return bool(len(falls) and (falls > 12 * _HOUR).all() and times.max() <= 24 * _HOUR)
+
+
+def as_gap(max_gap: Any) -> float | str:
+    """A positive number, or a duration spelled out. JSON holds either."""
+    try:
+        if not isinstance(max_gap, np.timedelta64) and float(max_gap) > 0:
+            return float(max_gap)
+    except (TypeError, ValueError):
+        pass
+    try:
+        if not is_number_like(str(max_gap)) and pd.Timedelta(max_gap) > pd.Timedelta(0):
+            return str(pd.Timedelta(max_gap))
+    except (TypeError, ValueError):
+        pass
+    raise InputError(
+        f"max_gap must be a positive number or a duration like '5min', not {max_gap!r}"
+    )
+
+
+def exceeds(earlier: np.ndarray, later: np.ndarray, gap: float | str) -> np.ndarray:
+    """Whether each step from one order value to another is longer than a gap from `as_gap`."""
+    if earlier.dtype.kind in "Mm":
+        if not isinstance(gap, str):
+            raise InputError(f"the order is a time, so max_gap needs a unit, as in '{gap:g}s'")
+        return np.asarray(later - earlier > pd.Timedelta(gap).to_timedelta64())
+    if isinstance(gap, str):
+        raise InputError("the order is a plain number, so max_gap must be one, in the same unit")
+    # In floating point, 0.4 - 0.3 exceeds 0.1.
+    rounding = np.spacing(np.maximum(abs(earlier), abs(later))) if later.dtype.kind == "f" else 0
+    return np.asarray(later - earlier > gap + 2 * rounding)

@@ -1,0 +1,1 @@
+"""Distances: the registry of metrics, and the passes over rows that call the kernels."""

@@ -1,0 +1,109 @@
+"""What every metric between items does."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+
+from graphsom.data.dataset import Block, Dataset
+from graphsom.data.dissimilarities import Dissimilarities, as_block, impossible, row_spans
+from graphsom.data.items import Items
+from graphsom.engine import Partitions
+from graphsom.errors import InputError, quoted
+
+# Blocks of a slow metric are short, so that the workers share them and Ctrl-C need not wait long.
+_BLOCK_SECONDS = 1
+_FEWEST_ROWS = 16
+
+
+@dataclass(frozen=True)
+class ItemMetric(ABC):
+    """A symmetric dissimilarity between items. Instances never change, and can be pickled.
+
+    A subclass gives `measure`, and overrides the other short methods as it needs. Its fields
+    are its settings, which are stored with a map.
+    """
+
+    name: ClassVar[str]
+    item_kind: ClassVar[Literal["vectors", "sequences"] | None] = None
+    """What files and tables are read as, if the items must be made of columns."""
+
+    @classmethod
+    def for_items(cls, items: Items, name: str, option: str | None) -> Self:
+        """The metric of this name for these training items. ``option`` followed a colon in it."""
+        if option is not None:
+            raise InputError(f"the metric {cls.name!r} takes no setting, but got {option!r}")
+        return cls()
+
+    def prepare(self, items: Items) -> Items:
+        """The items in the form that this metric measures, or an error that names one."""
+        return items
+
+    def index(self, targets: Items) -> Any:
+        """Do once whatever measuring many items against these targets needs."""
+        return targets.values.tolist()
+
+    @abstractmethod
+    def measure(self, items: Items, index: Any) -> np.ndarray:
+        """From each item to each indexed target, serially, as float32 or float64."""
+
+    @property
+    def cell_bytes(self) -> int:
+        """The size of a number that `measure` gives: 4 where all are small whole numbers."""
+        return 8
+
+    def seconds_per_pair(self, items: Items) -> float:
+        """A rough cost, by which work is cut up. It is never timed, so that the cuts repeat."""
+        return 1e-7
+
+    def undefined(self, value: float, first: Any, second: Any) -> InputError:
+        """The error for two items, given by id, that `measure` gave no proper distance."""
+        return impossible(value, first, second)
+
+    def between(self, items: Items, targets: Items) -> np.ndarray:
+        """From each item to each target, computed here and now."""
+        return _block((0, items), self, self.index(targets), targets.ids).values
+
+    def rows(self, items: Items, targets: Items) -> Dataset:
+        """From each item to each target, as row blocks that are computed when they are read."""
+        affordable = _BLOCK_SECONDS / (len(targets) * self.seconds_per_pair(targets))
+        spans = row_spans(len(items), len(targets), max(_FEWEST_ROWS, int(affordable)))
+        parts = [(start, items.take(np.arange(start, stop))) for start, stop in spans]
+        return Dataset(
+            blocks=Partitions(parts).map(_block, self, self.index(targets), targets.ids),
+            block_rows=tuple(len(part) for _, part in parts),
+            n_columns=len(targets),
+            cell_bytes=self.cell_bytes,
+            info=Partitions([part.info for _, part in parts]),
+        )
+
+    def matrix(self, items: Items) -> Dissimilarities:
+        """From every item to every other. Call ``kept()`` on it before reading it twice."""
+        matrix = Dissimilarities.of(self.rows(items, items), items.info)
+        return replace(matrix, left_out=items.left_out, skipped=items.skipped)
+
+    def require_strings(self, items: Items) -> Items:
+        """The same items, if all are strings."""
+        for position, value in enumerate(items.values):
+            if not isinstance(value, str):
+                raise self.unsuitable(items, position, "strings")
+        return items
+
+    def unsuitable(self, items: Items, position: int, wanted: str) -> InputError:
+        """The error for an item of the wrong kind."""
+        return InputError(
+            f"the metric {self.name!r} compares {wanted}, but item {quoted(items.ids[position])} "
+            f"is of type {type(items[position]).__name__}"
+        )
+
+
+def _block(part: tuple[int, Items], metric: ItemMetric, index: Any, ids: np.ndarray) -> Block:
+    first_row, items = part
+    values = metric.measure(items, index)
+    if values.size and not 0 <= values.min() <= values.max() < np.inf:
+        row, column = np.argwhere(~((values >= 0) & (values < np.inf)))[0]
+        raise metric.undefined(values[row, column], items.ids[row], ids[column])
+    return as_block(values, first_row)

@@ -1,0 +1,52 @@
+"""A user's own function of two items."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from graphsom.data.dissimilarities import Dissimilarities, checked_square, matrix_of
+from graphsom.data.items import Items
+from graphsom.errors import InputError
+from graphsom.metrics.base import ItemMetric
+
+_TRIAL_ITEMS = 12
+
+
+@dataclass(frozen=True)
+class FunctionMetric(ItemMetric):
+    """``function(a, b)``, which must be symmetric, never negative, and zero for ``a`` itself."""
+
+    name = "function"
+    function: Callable[[Any, Any], float]
+
+    def try_on(self, items: Items) -> None:
+        """Refuse a function that gives no dissimilarities, before the long computation."""
+        spread = np.linspace(0, len(items) - 1, min(len(items), _TRIAL_ITEMS)).astype(int)
+        trial = items.take(spread)
+        values = [self._row(item, trial.values.tolist()) for item in trial]
+        try:
+            checked_square(Dissimilarities.of(matrix_of(np.array(values)), trial.info))
+        except InputError as error:
+            raise InputError(f"the metric function gives no dissimilarities: {error}") from None
+
+    def seconds_per_pair(self, items: Items) -> float:
+        return 2e-6
+
+    def measure(self, items: Items, index: list[Any]) -> np.ndarray:
+        values = np.zeros((len(items), len(index)))
+        if list(map(id, items)) == list(map(id, index)):
+            for row, item in enumerate(items):
+                values[row, :row] = values[:row, row] = self._row(item, index[:row])
+        else:
+            for row, item in enumerate(items):
+                values[row] = self._row(item, index)
+        return values
+
+    def _row(self, item: Any, targets: list[Any]) -> np.ndarray:
+        # Formulas such as 1 - cosine land just below zero for equal items.
+        row = np.array([self.function(item, target) for target in targets], dtype=np.float64)
+        return np.where((row < 0) & (row > -1e-6), 0, row)

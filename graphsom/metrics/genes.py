@@ -1,0 +1,227 @@
+"""Distances between DNA, RNA or protein sequences: in an alignment, or by shared words."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from graphsom.data.items import Items
+from graphsom.errors import InputError, quoted
+from graphsom.kernels.alignment import differing_shares
+from graphsom.metrics.base import ItemMetric
+
+DNA = "ACGT"
+PROTEIN = "ACDEFGHIKLMNPQRSTVWY"
+GAPS = "-.~"
+UNKNOWN = 255
+
+_FOREIGN = re.compile(r"[^A-Za-z*?.~-]")
+# Nucleotides and their IUPAC ambiguity codes leave these letters unused. Inosine, I, is rare.
+_AMINO_ACIDS_ONLY = re.compile("[EFILPQ]", re.IGNORECASE)
+_NO_RESIDUE = str.maketrans("", "", GAPS + "*?NXnx")
+_LETTERS_AT_ONCE = 2**22
+_NO_GAPS = str.maketrans("", "", GAPS)
+# The longest words whose codes fit in 64 bits.
+_LONGEST = {DNA: 32, PROTEIN: 14}
+# An odd constant that scatters the repeats of a word over the 64-bit codes.
+_SCATTER = np.uint64(0x9E3779B97F4A7C15)
+# A word that this share of the targets have is cheaper in a dense product than in a sparse one.
+_COMMON = 0.05
+
+
+@dataclass(frozen=True)
+class PDistance(ItemMetric):
+    """The share of differing residues, over the columns in which both sequences have one."""
+
+    name = "p-distance"
+    alphabet: str = DNA
+    n_columns: int = 0
+
+    @classmethod
+    def for_items(cls, items: Items, name: str, option: str | None) -> Self:
+        super().for_items(items, name, option).require_strings(items)
+        usual_length = Counter(map(len, items)).most_common(1)[0][0]
+        return cls(cls.alphabet_for(items), usual_length)
+
+    @staticmethod
+    def alphabet_for(items: Items) -> str:
+        """The alphabet in which the training items are read."""
+        return alphabet_of(items)
+
+    def prepare(self, items: Items) -> Items:
+        self.require_strings(items)
+        lengths = np.fromiter(map(len, items), np.int64)
+        if (lengths != self.n_columns).any():
+            odd, usual = np.argmax(lengths != self.n_columns), lengths == self.n_columns
+            other = quoted(items.ids[usual.argmax()]) if usual.any() else "the map's alignment"
+            raise InputError(
+                f"the rows of an alignment have equal length, but {quoted(items.ids[odd])} has "
+                f"{lengths[odd]:,} columns and {other} has {self.n_columns:,}; "
+                "align the sequences, or use the metric 'kmer' or 'edit'"
+            )
+        require_residues(items, self.alphabet)
+        return items
+
+    def index(self, targets: Items) -> np.ndarray:
+        n_bits = (len(self.alphabet) - 1).bit_length()
+        n_words = -(-self.n_columns // 64)
+        planes = np.empty((n_words, 1 + n_bits, len(targets)), np.uint64)
+        step = max(1, _LETTERS_AT_ONCE // max(1, self.n_columns))
+        for start in range(0, len(targets), step):
+            strings = targets.values[start : start + step]
+            text = "".join(string.ljust(64 * n_words, "-") for string in strings)
+            codes = residue_codes(text, self.alphabet).reshape(len(strings), -1)
+            masks = [codes != UNKNOWN, *(codes & (1 << bit) for bit in range(n_bits))]
+            for plane, mask in enumerate(masks):
+                words = np.packbits(mask, axis=1).view(np.uint64)
+                planes[:, plane, start : start + step] = words.T
+        return planes
+
+    def measure(self, items: Items, index: np.ndarray) -> np.ndarray:
+        return differing_shares(self.index(items), index)
+
+    def undefined(self, value: float, first: Any, second: Any) -> InputError:
+        if first == second:
+            return InputError(f"sequence {quoted(first)} has only gaps and unknown residues")
+        return InputError(
+            f"the sequences {quoted(first)} and {quoted(second)} have no column in common: "
+            "in each, one of them has a gap or an unknown residue"
+        )
+
+
+@dataclass(frozen=True)
+class JukesCantor(PDistance):
+    """Substitutions per site, ``-3/4 ln(1 - 4p/3)`` for a p-distance ``p`` between DNA."""
+
+    name = "jukes-cantor"
+
+    @staticmethod
+    def alphabet_for(items: Items) -> str:
+        return DNA
+
+    def measure(self, items: Items, index: np.ndarray) -> np.ndarray:
+        shares = super().measure(items, index)
+        with np.errstate(divide="ignore"):
+            return -0.75 * np.log1p(-np.minimum(shares / 0.75, 1))
+
+    def undefined(self, value: float, first: Any, second: Any) -> InputError:
+        if np.isnan(value):
+            return super().undefined(value, first, second)
+        return InputError(
+            f"the sequences {quoted(first)} and {quoted(second)} differ in three quarters of "
+            "their columns or more, where the Jukes-Cantor distance is infinite; "
+            "use the metric 'p-distance'"
+        )
+
+
+@dataclass(frozen=True)
+class _WordIndex:
+    words: np.ndarray  # sorted
+    is_common: np.ndarray
+    common: np.ndarray  # (common words, targets)
+    rare: csr_array  # (rare words, targets)
+    totals: np.ndarray
+
+
+@dataclass(frozen=True)
+class KmerDistance(ItemMetric):
+    """Jaccard distance between the counts of words of ``k`` residues: ``1 - Σ min / Σ max``."""
+
+    name = "kmer"
+    alphabet: str = DNA
+    k: int = 8
+
+    @classmethod
+    def for_items(cls, items: Items, name: str, option: str | None) -> Self:
+        alphabet = alphabet_of(cls().require_strings(items))
+        if option is None:
+            # The shortest word that a typical sequence holds by chance at most once in 20 times.
+            lengths = [max(1, len(text.translate(_NO_GAPS))) for text in items]
+            k = math.ceil(math.log(20 * np.median(lengths), len(alphabet)))
+            return cls(alphabet, min(k, math.ceil(np.median(lengths) / 2)))
+        if not (option.isdecimal() and 1 <= int(option) <= _LONGEST[alphabet]):
+            raise InputError(
+                f"k in 'kmer:k' is a whole number from 1 to {_LONGEST[alphabet]}, not {option!r}"
+            )
+        return cls(alphabet, int(option))
+
+    def prepare(self, items: Items) -> Items:
+        self.require_strings(items)
+        require_residues(items, self.alphabet)
+        return items
+
+    def index(self, targets: Items) -> _WordIndex:
+        words, starts = self._words(targets)
+        distinct, columns, counts = np.unique(words, return_inverse=True, return_counts=True)
+        table = csr_array((np.ones(len(words), np.float32), columns, starts)).T.tocsr()
+        is_common = counts > _COMMON * len(targets)
+        common, rare = table[is_common].toarray(), table[~is_common]
+        return _WordIndex(distinct, is_common, common, rare, np.diff(starts))
+
+    def measure(self, items: Items, index: _WordIndex) -> np.ndarray:
+        words, starts = self._words(items)
+        columns = np.minimum(index.words.searchsorted(words), len(index.words) - 1)
+        known = (index.words[columns] == words).astype(np.float32)
+        table = csr_array((known, columns, starts), shape=(len(items), len(index.words)))
+        shared = (table[:, ~index.is_common] @ index.rare).toarray().astype(np.float64)
+        shared += table[:, index.is_common].toarray() @ index.common
+        return 1 - shared / (np.diff(starts)[:, None] + index.totals - shared)
+
+    def _words(self, items: Items) -> tuple[np.ndarray, np.ndarray]:
+        """The words of all items, and where each item's start."""
+        found = [self._words_of(text) for text in items]
+        counts = [len(words) for words in found]
+        if 0 in counts:
+            raise InputError(
+                f"sequence {quoted(items.ids[counts.index(0)])} has no {self.k} known residues "
+                "in a row; leave it out, or choose shorter words with 'kmer:k'"
+            )
+        return np.concatenate(found), np.cumsum([0, *counts])
+
+    def _words_of(self, text: str) -> np.ndarray:
+        """Each repeat of a word gets a code of its own, so that sets can stand for counts."""
+        codes = residue_codes(text.translate(_NO_GAPS), self.alphabet)
+        n_words = max(0, len(codes) - self.k + 1)
+        words, known = np.zeros(n_words, np.uint64), np.ones(n_words, bool)
+        for offset in range(self.k):
+            letters = codes[offset : offset + n_words]
+            words = words * np.uint64(len(self.alphabet)) + letters
+            known &= letters != UNKNOWN
+        words = np.sort(words[known])
+        earlier = np.arange(len(words)) - words.searchsorted(words)
+        return words + earlier.astype(np.uint64) * _SCATTER
+
+
+def alphabet_of(items: Items) -> str:
+    """`DNA` or `PROTEIN`, whichever these strings are."""
+    text = "".join(items.values[:: max(1, len(items) // 200)]).translate(_NO_RESIDUE)
+    # About a third of a protein is made of those letters.
+    return PROTEIN if len(_AMINO_ACIDS_ONLY.findall(text)) > 0.05 * len(text) else DNA
+
+
+def require_residues(items: Items, alphabet: str) -> None:
+    """Refuse strings that are no sequences in this alphabet."""
+    for position, text in enumerate(items.values):
+        if found := _FOREIGN.search(text):
+            raise InputError(
+                f"sequence {quoted(items.ids[position])} has {found.group()!r} at position "
+                f"{found.start() + 1:,}, which is neither a residue nor a gap"
+            )
+    if alphabet == DNA and alphabet_of(items) == PROTEIN:
+        position = next(at for at, text in enumerate(items) if _AMINO_ACIDS_ONLY.search(text))
+        raise InputError(f"sequence {quoted(items.ids[position])} is protein, where DNA is needed")
+
+
+def residue_codes(text: str, alphabet: str) -> np.ndarray:
+    """The place of each letter in the alphabet, in either case; `UNKNOWN` for any other."""
+    table = bytearray([UNKNOWN]) * 256
+    for code, letter in enumerate(alphabet):
+        for spelling in "TtUu" if (alphabet, letter) == (DNA, "T") else letter + letter.lower():
+            table[ord(spelling)] = code
+    return np.frombuffer(text.encode("ascii").translate(table), np.uint8)

@@ -1,0 +1,73 @@
+"""Passes over the rows of a matrix of dissimilarities."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from graphsom.data.dataset import Block, Dataset
+from graphsom.kernels import medians
+from graphsom.kernels.arrays import readonly
+from graphsom.kernels.medians import TIE as TIE
+
+
+def sums_by_group(
+    rows: np.ndarray, groups: np.ndarray, n_groups: int, squared: bool = False
+) -> np.ndarray:
+    """``(rows, groups)``: each row's sum of cells, or of their squares, in each group's columns."""
+    return medians.sum_by_node(readonly(rows), readonly(groups, np.int32), n_groups, squared)
+
+
+def least_by_item(values: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From ``(nodes, items)`` values less each node's offset: each item's winner, and its value."""
+    return medians.least_in_columns(readonly(values), readonly(offsets))
+
+
+def nearest_column(block: Block) -> tuple[np.ndarray, np.ndarray]:
+    """The first column that holds each row's least value, and that value."""
+    columns = block.values.argmin(axis=1)
+    least = block.values[np.arange(len(block)), columns]
+    return columns.astype(np.int32), least.astype(np.float64)
+
+
+def with_runners_up(winners: np.ndarray, distances: np.ndarray) -> np.ndarray:
+    """Each winner beside the nearest other node. This overwrites ``distances``."""
+    distances[np.arange(len(winners)), winners] = np.inf
+    return np.stack([winners, distances.argmin(axis=1)], axis=1, dtype=np.int32)
+
+
+class Duplicates(NamedTuple):
+    """For each item, the first item that equals it, and its distance to the nearest other."""
+
+    originals: np.ndarray
+    gaps: np.ndarray
+
+    @property
+    def copies(self) -> np.ndarray:
+        """Whether each item equals an earlier one."""
+        return self.originals != np.arange(len(self.originals))
+
+
+def find_duplicates(matrix: Dataset) -> Duplicates:
+    """Items count as equal if their rows have the same first zero and the same sum."""
+    first_zeros, totals, gaps = np.concatenate(matrix.blocks.map(_summaries).gather()).T
+    _, firsts, kinds = np.unique(first_zeros + 1j * totals, return_index=True, return_inverse=True)
+    return Duplicates(firsts[kinds], gaps)
+
+
+def _summaries(block: Block) -> np.ndarray:
+    return medians.summarize_rows(readonly(block.values))
+
+
+def distant_items(matrix: Dataset, k: int) -> np.ndarray:
+    """The items in the ``k`` largest dissimilarities, those of the largest first.
+
+    Of tied pairs, the first in reading order are taken.
+    """
+    parts = matrix.blocks.map(_largest_pairs, k).gather()
+    values, pairs = map(np.concatenate, zip(*parts, strict=True))
+    ends = pairs[np.argsort(-values, kind="stable")[:k]].ravel().tolist()
+    return np.array(list(dict.fromkeys(ends)) or [0])
+
+
+def _largest_pairs(block: Block, k: int) -> tuple[np.ndarray, np.ndarray]:
+    return medians.largest_pairs(readonly(block.values), block.first_row, k)

@@ -1,0 +1,53 @@
+"""Every metric, by name. A new one is a subclass of `ItemMetric`, and a line here."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from graphsom.data.items import Items
+from graphsom.metrics.base import ItemMetric
+from graphsom.metrics.function import FunctionMetric
+from graphsom.metrics.genes import JukesCantor, KmerDistance, PDistance
+from graphsom.metrics.graphs import ShortestPath
+from graphsom.metrics.rows import ROW_METRICS, RowDistance
+from graphsom.metrics.strings import EditDistance
+from graphsom.metrics.warping import WarpingDistance
+from graphsom.settings import FUNCTION, TEXT, Allowed, check
+
+METRICS: dict[str, type[ItemMetric]] = {
+    "edit": EditDistance,
+    "p-distance": PDistance,
+    "jukes-cantor": JukesCantor,
+    "kmer": KmerDistance,
+    "dtw": WarpingDistance,
+    "shortest-path": ShortestPath,
+    **dict.fromkeys(ROW_METRICS, RowDistance),
+}
+
+ITEM_METRIC = FUNCTION | Allowed(
+    f"one of {', '.join(METRICS)}",
+    lambda name: TEXT.test(name) and name.partition(":")[0] in METRICS,
+)
+
+
+def metric_class(metric: str | Callable[[Any, Any], float]) -> type[ItemMetric]:
+    """The class behind a function of two items, or behind a name such as "kmer:6"."""
+    check("metric", metric, ITEM_METRIC)
+    return FunctionMetric if callable(metric) else METRICS[metric.partition(":")[0]]
+
+
+def metric_for(items: Items, metric: str | Callable[[Any, Any], float]) -> ItemMetric:
+    """The metric, with its settings chosen for these training items."""
+    if callable(metric):
+        function = FunctionMetric(metric)
+        function.try_on(items)
+        return function
+    name, colon, option = metric.partition(":")
+    return metric_class(metric).for_items(items, name, option if colon else None)
+
+
+def stored_metric(name: str, settings: dict[str, Any]) -> ItemMetric:
+    """The metric whose class is called ``name``, with the values of its fields."""
+    classes: list[type[ItemMetric]] = [FunctionMetric, *METRICS.values()]
+    return {each.name: each for each in classes}[name](**settings)

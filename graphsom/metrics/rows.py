@@ -1,0 +1,103 @@
+"""SciPy's distances between rows of numbers."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from graphsom.data.items import Items, objects
+from graphsom.errors import InputError, quoted
+from graphsom.metrics.base import ItemMetric
+from graphsom.settings import POSITIVE, check
+
+# SciPy takes these of truth values, and gives nonsense for other numbers.
+_OF_TRUTH_VALUES = ("dice", "jaccard", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
+# By these, a row need not come out at exactly zero from itself.
+_INEXACT = (
+    "braycurtis",
+    "correlation",
+    "cosine",
+    "dice",
+    "jensenshannon",
+    "russellrao",
+    "sokalsneath",
+)
+ROW_METRICS = (
+    *"canberra chebyshev cityblock euclidean hamming mahalanobis manhattan matching".split(),
+    *("minkowski", "seuclidean", "sqeuclidean", *sorted({*_OF_TRUTH_VALUES, *_INEXACT})),
+)
+
+
+@dataclass(frozen=True)
+class RowDistance(ItemMetric):
+    """``scipy.spatial.distance.cdist`` by one of its names, with its ``keywords``.
+
+    "seuclidean" and "mahalanobis" keep the variances of the training rows.
+    """
+
+    name = "rows"
+    item_kind = "vectors"
+    metric: str
+    n_columns: int
+    keywords: dict[str, Any]
+
+    @classmethod
+    def for_items(cls, items: Items, name: str, option: str | None) -> Self:
+        chosen = cls(name.replace("manhattan", "cityblock"), np.size(items[0]), {})
+        rows = np.array(chosen.prepare(items).values.tolist(), np.float64)
+        if name == "minkowski" and option is not None:
+            power = float(option) if re.fullmatch(r"\d+(\.\d+)?", option) else option
+            check("p in 'minkowski:p'", power, POSITIVE)
+            return replace(chosen, keywords={"p": power})
+        if option is not None:
+            raise InputError(f"the metric {name!r} takes no setting, but got {option!r}")
+        if name == "seuclidean":
+            variances = rows.var(axis=0, ddof=1)
+            return replace(chosen, keywords={"V": np.where(variances > 0, variances, 1)})
+        if name == "mahalanobis":
+            covariance = np.atleast_2d(np.cov(rows.T))
+            if np.linalg.matrix_rank(
+                np.atleast_2d(np.corrcoef(rows.T)) if covariance.diagonal().all() else covariance
+            ) < len(covariance):
+                raise InputError(
+                    "'mahalanobis' needs columns that vary and do not follow from one another"
+                )
+            return replace(chosen, keywords={"VI": np.linalg.inv(covariance)})
+        return chosen
+
+    def prepare(self, items: Items) -> Items:
+        rows = [np.asarray(item) for item in items]
+        for position, row in enumerate(rows):
+            if row.shape != (self.n_columns,) or row.dtype.kind not in "biuf":
+                raise self.unsuitable(items, position, f"rows of {self.n_columns} numbers")
+            if not np.isfinite(row).all():
+                raise InputError(
+                    f"item {quoted(items.ids[position])} has a missing (NaN) or infinite value, "
+                    f"which {self.metric!r} cannot measure"
+                )
+        return replace(items, values=objects(rows))
+
+    def index(self, targets: Items) -> np.ndarray:
+        return np.array(
+            targets.values.tolist(), bool if self.metric in _OF_TRUTH_VALUES else np.float64
+        )
+
+    def seconds_per_pair(self, items: Items) -> float:
+        return 2e-9 * self.n_columns
+
+    def measure(self, items: Items, index: np.ndarray) -> np.ndarray:
+        from scipy.spatial.distance import cdist
+
+        rows = self.index(items)
+        distances = cdist(rows, index, self.metric, **self.keywords)
+        if self.metric in _INEXACT:
+            kinds: dict[bytes, int] = {}
+            first, second = (
+                [kinds.setdefault(row.tobytes(), len(kinds)) for row in each]
+                for each in (rows, index)
+            )
+            distances[np.equal.outer(first, second)] = 0
+        return distances

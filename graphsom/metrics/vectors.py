@@ -1,0 +1,195 @@
+"""Distances between rows and prototypes, and the passes over rows that are built on them.
+
+Throughout, ``rows`` is a float32 or float64 array or a SciPy ``csr_array``, and ``prototypes``
+is a float64 array. ``missing`` says that the rows may hold NaN; such cells are left out. The
+cosine metric is ``1 - cos``, with a zero vector at distance 1 from everything.
+
+A row with no value at all has `NO_NODE`, at the distance NaN. A row's result depends on that row
+alone, never on the rows that come with it.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from graphsom.data.dataset import NO_NODE
+from graphsom.kernels.arrays import readonly, scaled
+from graphsom.kernels.nearest import Balls, Ranking, enclose, rank_nodes
+from graphsom.kernels.online import Neighbourhood, pull_towards
+from graphsom.kernels.pairs import COSINE, EUCLIDEAN, MANHATTAN, measure_pairs
+from graphsom.kernels.panels import PANEL, DistanceTable, from_panels, safe_scale, to_panels
+from graphsom.kernels.paths import Trellis as Trellis
+from graphsom.kernels.sums import dense_sums, sparse_sums
+
+_CODES = {"euclidean": EUCLIDEAN, "cosine": COSINE, "manhattan": MANHATTAN}
+VECTOR_METRICS = tuple(_CODES)
+"""The metrics that have kernels, and so serve maps of vectors."""
+
+# From this many nodes on, gathering the rows into balls pays even for a single search.
+_MANY_NODES = 1000
+
+
+def distances(rows: Any, prototypes: np.ndarray, metric: str) -> np.ndarray:
+    """The distance from every row to every prototype."""
+    distance_table = DistanceTable(rows, prototypes, _CODES[metric])
+    table = np.empty((rows.shape[0], len(prototypes)))
+    for run in _runs(*table.shape):
+        table[run] = distance_table.table(run)
+    return table
+
+
+def paired_distances(rows: Any, others: np.ndarray, metric: str) -> np.ndarray:
+    """The distance from each row to the row of ``others`` with the same number."""
+    return _distances_to(rows, others, np.arange(len(others)), metric)
+
+
+def nearest(
+    rows: Any, prototypes: np.ndarray, metric: str, missing: bool, aid: Balls | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The nearest node of each row, with ties to the first, and the distance to it.
+
+    The `search_aid` of the same rows saves time and changes no result.
+    """
+    if aid is None and len(prototypes) >= _MANY_NODES:
+        aid = search_aid(rows, metric, missing)
+    nodes, lengths = _rank(rows, prototypes, metric, missing, 1, aid)
+    return nodes[:, 0], lengths[:, 0]
+
+
+def two_nearest(rows: Any, prototypes: np.ndarray, metric: str, missing: bool) -> np.ndarray:
+    """The nearest and the second-nearest node of each row. A lone node is both."""
+    return _rank(rows, prototypes, metric, missing, 2).nodes
+
+
+def search_aid(rows: Any, metric: str, missing: bool) -> Balls | None:
+    """What speeds up `nearest` on these rows, whatever the prototypes, if anything does."""
+    if missing or metric != "euclidean" or not isinstance(rows, np.ndarray):
+        return None
+    return enclose(rows)
+
+
+def sums_by_node(
+    rows: Any, nodes: np.ndarray, n_nodes: int, missing: bool, weights: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The weighted sum of each node's rows, and their weight: by column, if cells are missing."""
+    add_up = dense_sums if isinstance(rows, np.ndarray) else sparse_sums
+    weights = np.ones(len(nodes)) if weights is None else weights
+    # A row without a node has no cell to add, wherever it goes.
+    return add_up(rows, np.maximum(nodes, 0) if missing else nodes, n_nodes, missing, weights)
+
+
+def online_steps(
+    rows: Any,
+    order: np.ndarray,
+    prototypes: np.ndarray,
+    metric: str,
+    weights: np.ndarray | None,
+    rates: np.ndarray,
+    sigmas: np.ndarray,
+    axes: np.ndarray,
+    periods: np.ndarray,
+    table: np.ndarray | None,
+    bubble: bool,
+) -> float:
+    """Apply ``w += min(1, rate · weight · h) · (x - w)`` in place, for the rows in ``order``.
+
+    ``h`` is ``exp(-g² / 2σ²)``, or ``g ≤ σ`` for a bubble. ``g²`` comes from the ``table`` if there
+    is one, else from the nodes' positions on ``axes`` that wrap at ``periods``. The result is the
+    weighted sum of the distances from the rows to their winners.
+    """
+    scale = safe_scale(rows, prototypes)
+    panels = to_panels(prototypes, scale)
+    table = readonly(np.empty((0, 0)) if table is None else table, np.float64)
+    around = Neighbourhood(to_panels(axes), readonly(periods, np.float64), table, bool(bubble))
+    weights = np.ones(len(order)) if weights is None else weights[order]
+    rates, sigmas = readonly(rates * weights, np.float64), readonly(sigmas, np.float64)
+    errors, spare = np.empty(len(order)), np.empty(PANEL)
+    for run in _runs(len(order), rows.shape[1]):
+        steps = scaled(rows[order[run]], scale), rates[run], sigmas[run]
+        pull_towards(*steps, panels, _CODES[metric], scale, around, spare, errors[run])
+    np.divide(from_panels(panels, len(prototypes)), scale, out=prototypes)
+    return float((errors * weights).sum())
+
+
+def cheapest_paths(
+    frames: Any,
+    starts: np.ndarray,
+    prototypes: np.ndarray,
+    metric: str,
+    missing: bool,
+    indptr: np.ndarray,
+    predecessors: np.ndarray,
+    edge_costs: np.ndarray | None = None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each frame's node on the cheapest walk of its sequence, and its squared distance from it.
+
+    A walk starts and ends anywhere, and costs its squared distances plus any ``edge_costs``.
+    Sequence ``s`` is ``frames[starts[s]:starts[s + 1]]``. The edges into node ``b`` leave
+    ``predecessors[indptr[b]:indptr[b + 1]]``, and none is listed twice. The walk goes on through a
+    frame that has no value, whose distance is NaN.
+    """
+    gaps: Any = np.isnan(frames).all(axis=1) if missing and isinstance(frames, np.ndarray) else []
+    if edge_costs is None and len(predecessors) == len(prototypes) ** 2 and not np.any(gaps):
+        nodes, lengths = nearest(frames, prototypes, metric, missing)
+        return nodes, np.square(lengths)
+    distance_table = DistanceTable(frames, prototypes, _CODES[metric])
+    # Without edge costs the unit is free, and this one keeps squares and their sums in range.
+    gain = distance_table.scale * 2.0**-30 if edge_costs is None and metric != "cosine" else 1.0
+    costs = partial(distance_table.squares, gain=gain)
+    nodes = Trellis(indptr, predecessors, edge_costs).cheapest_paths(costs, starts)
+    squares = np.square(_distances_to(frames, prototypes, nodes, metric))
+    squares[gaps] = np.nan
+    return nodes, squares
+
+
+def _runs(n_rows: int, width: int) -> Iterator[slice]:
+    """Runs of rows, so short that a table of this width stays in the cache."""
+    at_once = max(8, 2**16 // max(width, 1))
+    return (slice(first, first + at_once) for first in range(0, n_rows, at_once))
+
+
+def _rank(
+    rows: Any,
+    prototypes: np.ndarray,
+    metric: str,
+    missing: bool,
+    ranks: int,
+    balls: Balls | None = None,
+) -> Ranking:
+    """Screen the rows that can be screened, and measure the others against every node."""
+    if not isinstance(rows, np.ndarray) or (metric == "manhattan" and not missing):
+        return _rank_by_table(rows, prototypes, metric, ranks)
+    if not missing:
+        return rank_nodes(rows, prototypes, _CODES[metric], ranks, balls)
+    n_missing = np.isnan(rows).sum(axis=1)
+    holed, blank = n_missing > 0, n_missing == rows.shape[1]
+    nodes, lengths = ranking = Ranking.blank(len(rows), ranks)
+    nodes[holed], lengths[holed] = _rank_by_table(rows[holed], prototypes, metric, ranks)
+    nodes[~holed], lengths[~holed] = _rank(rows[~holed], prototypes, metric, False, ranks)
+    nodes[blank], lengths[blank] = NO_NODE, np.nan
+    return ranking
+
+
+def _rank_by_table(rows: Any, prototypes: np.ndarray, metric: str, ranks: int) -> Ranking:
+    distance_table, ranking = (
+        DistanceTable(rows, prototypes, _CODES[metric]),
+        Ranking.blank(rows.shape[0], ranks),
+    )
+    for run in _runs(rows.shape[0], len(prototypes)):
+        table = distance_table.table(run)
+        for rank in range(ranks):
+            winners = np.arange(len(table)), table.argmin(axis=1)
+            ranking.nodes[run, rank], ranking.distances[run, rank] = winners[1], table[winners]
+            table[winners] = np.inf
+    return ranking
+
+
+def _distances_to(rows: Any, prototypes: np.ndarray, nodes: np.ndarray, metric: str) -> np.ndarray:
+    prototypes, nodes = readonly(prototypes, np.float64), readonly(nodes, np.int32)
+    lengths = np.empty(len(nodes))
+    for run in _runs(*rows.shape):
+        dense = readonly(scaled(rows[run], 1.0))
+        measure_pairs(dense, prototypes, nodes[run], _CODES[metric], lengths[run])
+    return lengths

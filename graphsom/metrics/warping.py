@@ -1,0 +1,269 @@
+"""Distances between sequences by dynamic time warping."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from graphsom.data.dataset import Block, joined, starts_of
+from graphsom.data.items import Items, objects
+from graphsom.data.sequences import Sequences
+from graphsom.engine import Partitions, require_memory
+from graphsom.engine.scheduler import thread_count
+from graphsom.errors import InputError, quoted
+from graphsom.kernels.arrays import aligned, readonly
+from graphsom.kernels.warping import BUNDLE, warp_all, warp_pair
+from graphsom.metrics.base import ItemMetric
+from graphsom.settings import NONE, check, one_of, whole_number
+
+FORM, BAND = one_of("symmetric", "squared"), NONE | whole_number(0)
+
+# Work is counted in pairs of frames times columns. These take about 1 ms and 0.3 s.
+_LEAST_TASK, _MOST_TASK = 2**25, 2**33
+# A task lays its partners out in lanes, which pays only if many sequences then meet them.
+_MOST_PARTNER_FRAMES = 2**16
+
+
+@dataclass(frozen=True)
+class Packed:
+    """Sequences in one float64 array, with the first frame and the length of each as ``spans``."""
+
+    frames: np.ndarray
+    spans: np.ndarray
+    has_missing: bool
+
+    @classmethod
+    def of(cls, frames: np.ndarray, starts: np.ndarray) -> Packed:
+        """Pack frames that lie end to end. Those without any value are left out."""
+        is_missing = np.isnan(frames)
+        if has_missing := bool(is_missing.any()):
+            kept = np.flatnonzero(~is_missing.all(axis=1))
+            frames, starts = frames[kept], np.searchsorted(kept, starts)
+            if not np.diff(starts).all():
+                raise InputError("a sequence has no value at all, and cannot be warped")
+        spans = np.stack([starts[:-1], np.diff(starts)], axis=1)
+        return cls(np.asarray(frames, np.float64), spans, has_missing)
+
+    @classmethod
+    def of_arrays(cls, arrays: Sequence[np.ndarray]) -> Packed:
+        """Pack ``(frames, columns)`` arrays of one width, none of them empty."""
+        return cls.of(np.concatenate(arrays), starts_of([len(each) for each in arrays]))
+
+    @classmethod
+    def of_sequences(cls, sequences: Sequences) -> Packed:
+        """Bring a data set to this process."""
+        return cls.of(joined(sequences.blocks.gather())[0], sequences.starts)
+
+    def __len__(self) -> int:
+        return len(self.spans)
+
+    def __sizeof__(self) -> int:
+        return int(self.frames.nbytes)
+
+    @property
+    def lengths(self) -> np.ndarray:
+        """The number of frames of each sequence."""
+        return self.spans[:, 1]
+
+    def take(self, positions: np.ndarray) -> Packed:
+        """Some of the sequences. No frame is copied."""
+        return replace(self, spans=self.spans[positions])
+
+
+@dataclass(frozen=True)
+class Warping:
+    """A form of the distance and a band, checked."""
+
+    form: str = "symmetric"
+    band: int | None = None
+
+    def __post_init__(self) -> None:
+        check("form", self.form, FORM)
+        check("band", self.band, BAND)
+
+    def table(self, first: Sequences, second: Sequences) -> np.ndarray:
+        """From each sequence of one data set to each of another, or of the same."""
+        if first.n_columns != second.n_columns:
+            raise InputError(f"a has {first.n_columns} columns, and b has {second.n_columns}")
+        fewer, more = sorted((first, second), key=lambda each: each.n_rows)
+        gathered = fewer.n_rows + (0 if more.lazy else more.n_rows)
+        require_memory(
+            24 * len(first) * len(second) + 16 * gathered * first.n_columns,
+            f"warping {len(first):,} sequences onto {len(second):,}",
+            "take fewer at a time",
+        )
+        if pair := self.out_of_band(first.lengths, second.lengths):
+            raise self.too_narrow(
+                first.name_of(pair[0]),
+                first.lengths[pair[0]],
+                second.name_of(pair[1]) + " of b" * (first is not second),
+                second.lengths[pair[1]],
+            )
+        packed = Packed.of_sequences(fewer)
+        if first is second:
+            return self.in_tasks(packed, packed)
+        if more.lazy:
+            distances = np.concatenate(more.blocks.map(_from_block, self, packed).gather())
+        else:
+            distances = self.in_tasks(Packed.of_sequences(more), packed)
+        return np.ascontiguousarray(distances if more is first else distances.T)
+
+    def path(self, first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, float]:
+        """The best pairing of the frames of two sequences, and the distance along it."""
+        rows = [np.flatnonzero(~np.isnan(frames).all(axis=1)) for frames in (first, second)]
+        first, second = (readonly(Packed.of_arrays([each]).frames) for each in (first, second))
+        n, m = len(first), len(second)
+        if abs(n - m) > (reach := self.reach(n + m)):
+            raise self.too_narrow("sequence a", n, "sequence b", m)
+        require_memory(n * min(m, 2 * reach + 1), f"a path of {n:,} by {m:,} frames", "set band=")
+        path, total = warp_pair(first, second, self.form == "symmetric", reach)
+        frames = np.stack([rows[0][path[:, 0]], rows[1][path[:, 1]]], axis=1)
+        return frames, float(self.distance(total, n + m))
+
+    def between(self, first: Packed, second: Packed) -> np.ndarray:
+        """Every distance, computed here and now. Lengths beyond the band give infinity."""
+        if len(first) > len(second):
+            return self.between(second, first).T
+        order = np.argsort(second.lengths, kind="stable")
+        distances = np.empty((len(first), len(second)))
+        distances[:, order] = _tile((np.arange(len(first)), order, None), self, first, second)
+        return distances
+
+    def in_tasks(self, first: Packed, second: Packed) -> np.ndarray:
+        """Like `between`, on all workers. Given one set twice, it measures each pair once."""
+        if len(first) > len(second):
+            return self.in_tasks(second, first).T
+        tiles = _tiles(first, second)
+        found = Partitions(tiles).map(_tile, self, first, second).gather()
+        distances = np.zeros((len(first), len(second)))
+        for (rows, columns, _), values in zip(tiles, found, strict=True):
+            distances[np.ix_(rows, columns)] = values
+        return np.maximum(distances, distances.T) if first is second else distances
+
+    def distance(self, totals: Any, n_frames: Any) -> Any:
+        """The distance, from a path's cost and the frames of both its sequences."""
+        return totals / n_frames if self.form == "symmetric" else np.sqrt(totals)
+
+    def reach(self, n_frames: int) -> int:
+        """The band as a number, for sequences that have no more frames than this."""
+        return n_frames if self.band is None else min(int(self.band), n_frames)
+
+    def out_of_band(self, first: np.ndarray, second: np.ndarray) -> tuple[int, int] | None:
+        """The positions of the two lengths that differ most, if by more than the band."""
+        pairs = (first.argmax(), second.argmin()), (first.argmin(), second.argmax())
+        i, j = max(pairs, key=lambda pair: abs(first[pair[0]] - second[pair[1]]))
+        fits = self.band is None or abs(first[i] - second[j]) <= self.band
+        return None if fits else (int(i), int(j))
+
+    def too_narrow(self, first: str, n: int, second: str, m: int) -> InputError:
+        """The error for two named sequences whose ends the band keeps apart."""
+        return InputError(
+            f"band={self.band} is too narrow for {first} ({n} frames) and {second} "
+            f"({m} frames), which need band={abs(n - m)} or more"
+        )
+
+
+#: Some sequences, some partners by length, and how many of those each needs if not all.
+_Tile = tuple[np.ndarray, np.ndarray, np.ndarray | None]
+
+
+def _tiles(first: Packed, second: Packed) -> list[_Tile]:
+    """Cut the table into tasks of about equal work."""
+    partner_frames = int(second.lengths.sum())
+    work = int(first.lengths.sum()) * partner_frames * (first.frames.shape[1] + 4)
+    threads = max(1, min(thread_count(), work // _LEAST_TASK))
+    n_tasks = threads * math.ceil(work / threads / _MOST_TASK)
+
+    rows, columns = (np.argsort(each.lengths, kind="stable") for each in (first, second))
+    bundles = np.arange(len(second)) // BUNDLE
+    across = max(math.ceil(partner_frames / _MOST_PARTNER_FRAMES), n_tasks // len(first))
+    across = min(across, bundles[-1] + 1)
+    down = min(math.ceil(n_tasks / across), len(first))
+    # Dealt out like cards, every task gets its share of the long sequences.
+    row_hands = [np.arange(hand, len(first), down) for hand in range(down)]
+    column_hands = [np.flatnonzero(bundles % across == hand) for hand in range(across)]
+    return [
+        (rows[i], columns[j], np.searchsorted(j, i) if first is second else None)
+        for i in row_hands
+        for j in column_hands
+    ]
+
+
+def _from_block(block: Block, warping: Warping, others: Packed) -> np.ndarray:
+    assert block.starts is not None
+    return warping.between(Packed.of(block.values, block.starts), others)
+
+
+def _tile(tile: _Tile, warping: Warping, first: Packed, second: Packed) -> np.ndarray:
+    rows, columns, wanted = tile
+    spans, partner_spans = first.spans[rows], second.spans[columns]
+    longest, longest_partner = int(spans[:, 1].max()), int(partner_spans[-1, 1])
+    totals = np.zeros((len(rows), len(columns)))
+    warp_all(
+        readonly(first.frames),
+        readonly(spans, np.int64),
+        readonly(second.frames),
+        readonly(partner_spans, np.int64),
+        readonly(np.full(len(rows), len(columns)) if wanted is None else wanted, np.int64),
+        warping.form == "symmetric",
+        warping.reach(longest + longest_partner),
+        first.has_missing or second.has_missing,
+        aligned((longest_partner, first.frames.shape[1], BUNDLE)),
+        aligned((longest, BUNDLE)),
+        totals,
+    )
+    totals[np.abs(spans[:, 1:] - partner_spans[:, 1]) > warping.reach(2**62)] = np.inf
+    return warping.distance(totals, spans[:, 1:] + partner_spans[:, 1])
+
+
+@dataclass(frozen=True)
+class WarpingDistance(ItemMetric):
+    """`dtw_distances` in one of its forms, as a metric between items."""
+
+    name = "dtw"
+    item_kind = "sequences"
+    form: str = "symmetric"
+    n_columns: int = 1
+
+    @classmethod
+    def for_items(cls, items: Items, name: str, option: str | None) -> Self:
+        return cls(Warping(option or cls.form).form, cls()._frames(items, 0).shape[1])
+
+    def prepare(self, items: Items) -> Items:
+        every = [self._frames(items, position) for position in range(len(items))]
+        for position, frames in enumerate(every):
+            if frames.shape[1] != self.n_columns:
+                raise InputError(
+                    f"sequence {quoted(items.ids[position])} has {frames.shape[1]} columns, "
+                    f"and {self.n_columns} are expected"
+                )
+        return replace(items, values=objects(every))
+
+    def index(self, targets: Items) -> Packed:
+        return Packed.of_arrays(targets.values.tolist())
+
+    def seconds_per_pair(self, items: Items) -> float:
+        return 1e-10 * (sum(map(len, items)) / len(items)) ** 2 * (self.n_columns + 4)
+
+    def measure(self, items: Items, index: Packed) -> np.ndarray:
+        return Warping(self.form).between(self.index(items), index)
+
+    def _frames(self, items: Items, position: int) -> np.ndarray:
+        try:
+            frames = np.asarray(items[position])
+        except ValueError:
+            frames = np.asarray(None)
+        if frames.ndim not in (1, 2) or frames.dtype.kind not in "biuf":
+            raise self.unsuitable(items, position, "sequences of frames")
+        if not frames.size:
+            raise InputError(f"sequence {quoted(items.ids[position])} has no frames")
+        frames = frames.reshape(len(frames), -1)
+        if np.isinf(frames).any() or np.isnan(frames).all():
+            raise InputError(
+                f"sequence {quoted(items.ids[position])} has an infinite value, or none at all"
+            )
+        return frames

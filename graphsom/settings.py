@@ -1,0 +1,95 @@
+"""What a setting may be, and the one check that says so by name."""
+
+import math
+import reprlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from graphsom.errors import InputError
+
+
+@dataclass(frozen=True)
+class Allowed:
+    """Some values, in words and as a test. ``a | b`` allows what either does."""
+
+    words: str
+    test: Callable[[Any], object]
+
+    def __or__(self, other: "Allowed") -> "Allowed":
+        return Allowed(f"{self.words} or {other.words}", lambda v: self.test(v) or other.test(v))
+
+
+def check(name: str, value: object, allowed: Allowed) -> None:
+    """Refuse a setting that is not among the allowed values."""
+    if not allowed.test(value):
+        raise InputError(f"{name} must be {allowed.words}, not {reprlib.repr(value)}")
+
+
+def check_settings(estimator: Any) -> None:
+    """Check every setting of an estimator against its class's table ``_allowed``."""
+    for name, allowed in estimator._allowed.items():
+        check(name, getattr(estimator, name), allowed)
+
+
+def one_of(*names: str) -> Allowed:
+    """Any of these names."""
+    words = "one of " * (len(names) > 1) + ", ".join(map(repr, names))
+    return Allowed(words, lambda value: isinstance(value, str) and value in names)
+
+
+def whole_number(least: int, most: float = math.inf) -> Allowed:
+    """Whole numbers in a range."""
+    words = f"a whole number from {least} " + ("up" if most == math.inf else f"to {most:,}")
+    return Allowed(words, lambda value: _is(value, Integral) and least <= value <= most)
+
+
+def number(least: float, most: float = math.inf) -> Allowed:
+    """Finite numbers in a range."""
+    words = f"a number from {least} " + ("up" if most == math.inf else f"to {most}")
+    return Allowed(words, lambda v: _is(v, Real) and least <= v <= most and math.isfinite(v))
+
+
+def several(allowed: Allowed) -> Allowed:
+    """One such value, or a list of them."""
+
+    def test(value: Any) -> bool:
+        is_list = isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) == 1
+        return all(map(allowed.test, value if is_list else [value]))
+
+    return Allowed(f"{allowed.words}, or a list of such", test)
+
+
+def instance_of(*kinds: type) -> Allowed:
+    """Objects of these classes."""
+    words = " or ".join(f"a {kind.__name__}" for kind in kinds)
+    return Allowed(words, lambda value: isinstance(value, kinds))
+
+
+def seed_from(random_state: Any) -> int:
+    """One seed from scikit-learn's ``random_state``, from which each epoch derives its own."""
+    check("random_state", random_state, RANDOM_STATE)
+    if isinstance(random_state, Integral):
+        return int(random_state)
+    # Without a generator of its own, scikit-learn draws on NumPy's global one.
+    return int((random_state or np.random).randint(2**31))
+
+
+def _is(value: object, kind: type) -> bool:
+    return isinstance(value, kind) and not isinstance(value, bool)
+
+
+NONE = Allowed("None", lambda value: value is None)
+FLAG = Allowed("True or False", lambda value: isinstance(value, bool | np.bool_))
+TEXT = Allowed("text", lambda value: isinstance(value, str))
+FUNCTION = Allowed("a function", callable)
+ARRAY = Allowed("an array", lambda v: isinstance(v, list | tuple | range) or np.ndim(v) > 0)
+POSITIVE = Allowed("a number above 0", lambda value: _is(value, Real) and 0 < value < math.inf)
+FIRST_AND_LAST = Allowed(
+    "a number above 0, or a first and a last",
+    lambda value: several(POSITIVE).test(value) and np.shape(value) in ((), (2,)),
+)
+RANDOM_STATE = NONE | instance_of(np.random.RandomState) | whole_number(0, 2**32 - 1)

@@ -1,0 +1,78 @@
+"""Coordinates for things that are known only by their distances."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import eigh
+
+from graphsom.engine import one_blas_thread
+from graphsom.kernels.medians import elastic_layout
+
+# A few hundred items fix the leading axes well enough for a start, in one pass over the matrix.
+_PIVOTS = 300
+_LEAST_VARIANCE_SHARE = 1e-6
+
+
+def fixed_sample(n_items: int, count: int) -> np.ndarray:
+    """The sorted positions of up to ``count`` items, spread at random, the same in every run."""
+    if count >= n_items:
+        return np.arange(n_items)
+    return np.sort(np.random.default_rng(0).choice(n_items, count, replace=False))
+
+
+def pivots(n_items: int) -> np.ndarray:
+    """The positions of the items whose axes stand for those of all."""
+    return fixed_sample(n_items, _PIVOTS)
+
+
+@dataclass(frozen=True)
+class ClassicalScaling:
+    """The principal axes of some items (Torgerson), on which others can be placed (Gower).
+
+    Lengths are in ``unit``, the largest dissimilarity. An axis without variance is all zeros.
+    """
+
+    unit: float
+    variances: np.ndarray
+    mean_squares: np.ndarray
+    projection: np.ndarray
+
+    @classmethod
+    def of(cls, matrix: np.ndarray, n_axes: int) -> ClassicalScaling:
+        """The leading axes of the items of a square matrix."""
+        n_items, unit = len(matrix), float(matrix.max()) or 1.0
+        squares = _squares(matrix, unit)
+        mean_squares = squares.mean(axis=0)
+        products = -0.5 * (squares - mean_squares - mean_squares[:, None] + mean_squares.mean())
+        with one_blas_thread():
+            values, vectors = eigh(products, driver="evd")
+        values, vectors = values[::-1][:n_axes], vectors[:, ::-1][:, :n_axes]
+        real = np.flatnonzero(values > _LEAST_VARIANCE_SHARE * max(values[0], 0))
+        # The solver may return either direction of an axis.
+        signs = np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(len(values))])
+        variances, projection = np.zeros(n_axes), np.zeros((n_items, n_axes))
+        variances[real] = values[real] / n_items
+        projection[:, real] = -0.5 * (vectors * signs)[:, real] / np.sqrt(values[real])
+        return cls(unit, variances, mean_squares, projection)
+
+    def place(self, rows: np.ndarray) -> np.ndarray:
+        """The coordinates of items, from their dissimilarities to those that made the axes."""
+        return (_squares(rows, self.unit) - self.mean_squares) @ self.projection
+
+
+def _squares(values: np.ndarray, unit: float) -> np.ndarray:
+    # Rounded, or the matrix's scale would choose among axes of equal variance.
+    ratios = np.divide(values, unit, dtype=np.float64).astype(np.float32)
+    return np.square(ratios, dtype=np.float64)
+
+
+def lay_out(wanted: np.ndarray) -> np.ndarray:
+    """Plane coordinates whose distances fit a square matrix in mean square.
+
+    The first two items, which are the most distant, lie about along the first axis.
+    """
+    unit = float(wanted.max()) or 1.0
+    points = elastic_layout(np.divide(wanted, unit, dtype=np.float64).round(9)) * unit
+    return np.stack([points.real, points.imag], axis=1)

@@ -1,0 +1,193 @@
+"""The medians that a map starts from: given, random, relational, initGraph's or vectorial."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import igraph
+import numpy as np
+from scipy.optimize import minimize
+
+from graphsom.data.dissimilarities import Dissimilarities
+from graphsom.engine import require_memory
+from graphsom.errors import InputError
+from graphsom.metrics import vectors as metrics
+from graphsom.metrics.matrix import distant_items, find_duplicates
+from graphsom.space.lattice import RADIUS_SLACK, Lattice
+from graphsom.space.scaling import ClassicalScaling, lay_out, pivots
+from graphsom.training.epochs import Checkpoint, run_epochs
+from graphsom.training.median_choice import cheapest_distinct
+from graphsom.training.pairwise import neighbourhood_mass, neighbourhood_sums, node_sums
+from graphsom.training.relational_som import RelationalTraining
+from graphsom.training.som import SOM
+
+# A layout thinner than this share of its length is a line, and its width is not stretched.
+_FLAT = 0.02
+# The settings of Fiannaca et al., whose widths are for a lattice of side 20.
+_DIMENSIONS = 50
+_LEARNING_RATE = (0.75, 0.15)
+_FIRST_SIGMA_SHARE = 4 / 20
+_SAMMON_STEPS = 60
+
+
+def given_medians(init: Any, n_items: int, lattice: Lattice) -> np.ndarray:
+    """The user's own choice of an item for each node."""
+    medians = np.asarray(init)
+    fits = medians.dtype.kind in "iu" and medians.shape in ((len(lattice),), lattice.shape)
+    if not fits or medians.min() < 0 or medians.max() >= n_items:
+        raise InputError(
+            f"init must be a name, or for each of the {len(lattice):,} nodes the position of "
+            f"an item, from 0 to {n_items - 1:,}"
+        )
+    return medians.ravel().astype(np.int64)
+
+
+def sample_medians(n_items: int, n_nodes: int, seed: int) -> np.ndarray:
+    """Random items, which repeat only when all are taken."""
+    return np.resize(np.random.default_rng(seed).permutation(n_items), n_nodes)
+
+
+def relational_medians(ordering: RelationalTraining, checkpoint: Checkpoint | None) -> np.ndarray:
+    """Different items for the nodes of a relational map, by a median step from its winners."""
+    matrix, lattice, sigma = ordering.matrix, ordering.lattice, ordering.sigmas[-1]
+    nodes = run_epochs(ordering, {}, None, checkpoint).measured.following["nodes"]
+    # Always a Gaussian, whose tails tell an empty node which items lie around it.
+    sums = node_sums(matrix, nodes, len(lattice), squared=False)
+    costs = neighbourhood_sums(lattice, sums, sigma, "gaussian")
+    mass = neighbourhood_mass(lattice, nodes, sigma, "gaussian")
+    # Even an empty node is about to hold one item.
+    costs /= np.where(mass > 0, np.minimum(mass, 1), 1)[:, None]
+    # An item that is no median is at least its gap from one. Without this credit the spare
+    # nodes crowd into dense clusters and split them, while outlying items keep their errors.
+    found = find_duplicates(matrix)
+    costs += found.gaps.max() - found.gaps
+    return cheapest_distinct(costs, found.copies)
+
+
+def graph_medians(
+    matrix: Dissimilarities, positions: np.ndarray, lattice: Lattice, k: int, seed: int
+) -> tuple[np.ndarray, igraph.Graph]:
+    """initGraph (Fiannaca, Rizzo, Urso and Gaglio): its items among random ones, and its layout.
+
+    The most distant items are laid out in the plane, and the layout is stretched over the map.
+
+    ``positions`` are those of the matrix's items in the training data.
+    """
+    items = distant_items(matrix, k)
+    wanted = matrix.cells(items, items)
+    layout = lay_out(wanted)
+    nodes = nodes_under(layout, lattice)
+    others = sample_medians(len(matrix), len(lattice), seed)
+    graph = _layout_graph(
+        wanted,
+        layout,
+        name=[str(name) for name in matrix.ids[items]],
+        item=positions[items].tolist(),
+        node=nodes.tolist(),
+    )
+    return seed_map(others, items, nodes, lattice), graph
+
+
+def nodes_under(layout: np.ndarray, lattice: Lattice) -> np.ndarray:
+    """The node under each point when the layout is stretched over the longest sides.
+
+    A point whose node is taken gets the nearest free one, or -1 if there is none.
+    """
+    positions = lattice.positions
+    extents, sizes = np.ptp(positions, axis=0), np.ptp(layout, axis=0)
+    shares = np.full((len(layout), len(extents)), 0.5)
+    for axis, side in enumerate(np.argsort(-extents, kind="stable")[:2]):
+        if sizes[axis] > _FLAT * sizes.max():
+            shares[:, side] = (layout[:, axis] - layout[:, axis].min()) / sizes[axis]
+    spots = positions.min(axis=0) + shares.round(6) * extents
+    nodes = np.full(len(layout), -1)
+    for point, spot in enumerate(spots[: len(lattice)]):
+        squares = np.square(positions - spot).sum(axis=1)
+        squares[nodes[:point]] = np.inf
+        nodes[point] = squares.argmin()
+    return nodes
+
+
+def seed_map(
+    medians: np.ndarray, items: np.ndarray, nodes: np.ndarray, lattice: Lattice
+) -> np.ndarray:
+    """Put each item on its node and that node's neighbours. The other nodes keep ``medians``."""
+    items, nodes = items[nodes >= 0], nodes[nodes >= 0]
+    distances = lattice.distances(nodes)
+    return np.where(
+        distances.min(axis=0) <= 1 + RADIUS_SLACK, items[distances.argmin(axis=0)], medians
+    )
+
+
+def _layout_graph(wanted: np.ndarray, layout: np.ndarray, **vertices: list) -> igraph.Graph:
+    """The layout as a complete graph. Edges carry their ``dissimilarity`` and ``length``."""
+    first, second = np.triu_indices(len(layout), 1)
+    x, y = layout.T.tolist()
+    return igraph.Graph(
+        len(layout),
+        list(zip(first.tolist(), second.tolist(), strict=True)),
+        vertex_attrs={**vertices, "x": x, "y": y},
+        edge_attrs={
+            "dissimilarity": wanted[first, second].tolist(),
+            "length": np.hypot(*(layout[first] - layout[second]).T).tolist(),
+        },
+    )
+
+
+def vectorial_medians(matrix: Dissimilarities, span: float, som: SOM) -> np.ndarray:
+    """The item nearest to each prototype of ``som``, trained online on a Sammon mapping.
+
+    ``som`` gives the lattice, whose longest way across is ``span``, and the seed.
+    """
+    require_memory(
+        56 * len(matrix) ** 2,
+        f"the Sammon mapping of {len(matrix):,} items",
+        "choose another initialization",
+    )
+    points = sammon(matrix.to_numpy(), _DIMENSIONS)
+    som.set_params(
+        init="sample",
+        sigma=(max(_FIRST_SIGMA_SHARE * span, 1), 1),
+        learning_rate=_LEARNING_RATE,
+        schedule="exponential",
+    )
+    nearest, _ = metrics.nearest(som.fit(points).map_.prototypes, points, "euclidean", False)
+    return nearest.astype(np.int64)
+
+
+def sammon(matrix: np.ndarray, dimensions: int) -> np.ndarray:
+    """Points whose distances e make Sammon's stress, ``Σ (d − e)² / d / Σ d``, small.
+
+    The search starts from classical scaling. The unit of length is the largest dissimilarity,
+    and pairs at zero are left out.
+    """
+    # Rounded, or the matrix's scale would steer the search.
+    wanted = (matrix / np.float64(matrix.max() or 1)).astype(np.float32).astype(np.float64)
+    chosen = pivots(len(wanted))
+    scaling = ClassicalScaling.of(wanted[np.ix_(chosen, chosen)], dimensions)
+    start = scaling.place(wanted[:, chosen]) * scaling.unit
+    weights = np.divide(1, wanted, out=np.zeros_like(wanted), where=wanted > 0)
+    found = minimize(
+        _stress,
+        start.ravel(),
+        (wanted, weights),
+        "L-BFGS-B",
+        jac=True,
+        options={"maxiter": _SAMMON_STEPS},
+    )
+    return found.x.reshape(start.shape)
+
+
+def _stress(flat: np.ndarray, wanted: np.ndarray, weights: np.ndarray) -> tuple[float, np.ndarray]:
+    """The stress, without its constant divisor, and its gradient."""
+    points = flat.reshape(len(wanted), -1)
+    norms = np.square(points).sum(axis=1)
+    lengths = points @ (-2 * points.T)
+    lengths += norms
+    lengths += norms[:, None]
+    np.sqrt(np.maximum(lengths, 1e-18, out=lengths), out=lengths)
+    misfits = lengths - wanted
+    pulls = misfits * weights
+    stress = np.vdot(pulls, misfits) / 2
+    pulls /= lengths
+    return float(stress), 2 * (pulls.sum(axis=1)[:, None] * points - pulls @ points).ravel()

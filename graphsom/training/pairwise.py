@@ -1,0 +1,175 @@
+"""What the maps on dissimilarities share: their items, their settings, and their pass."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils import Tags
+
+from graphsom.data.dataset import Block, Dataset
+from graphsom.data.dissimilarities import Dissimilarities
+from graphsom.data.items import Items
+from graphsom.data.schema import Schema
+from graphsom.engine import require_memory
+from graphsom.errors import InputError
+from graphsom.metrics.matrix import sums_by_group
+from graphsom.metrics.registry import ITEM_METRIC, metric_class, metric_for
+from graphsom.settings import NONE, Allowed, one_of, whole_number
+from graphsom.space.lattice import Lattice
+from graphsom.space.references import PRECOMPUTED, MatrixColumns, MeasuredItems, References
+from graphsom.space.scaling import ClassicalScaling, fixed_sample, pivots
+from graphsom.training.base import MAP_SETTINGS, MapEstimator
+from graphsom.training.epochs import schedule
+from graphsom.training.initialization import make_lattice
+
+_MOST_DEFAULT_NODES = 900
+_MOST_EXACT_ITEMS = 10_000
+_FEWEST_LANDMARKS = 3000
+_LANDMARKS_PER_NODE = 5
+_CELLS_IN_CACHE = 2**16
+
+
+class PairwiseEstimator(MapEstimator):
+    """A map estimator that takes a matrix of dissimilarities, or items and a metric."""
+
+    _allowed: ClassVar[dict[str, Allowed]] = MAP_SETTINGS | {
+        "metric": one_of(PRECOMPUTED) | ITEM_METRIC,
+        "epochs": whole_number(1),
+        "landmarks": one_of("auto") | NONE | whole_number(2),
+    }
+    metric: Any
+    sigma: Any
+    schedule: str
+
+    def _training_schema(self) -> Schema:
+        if self.metric == PRECOMPUTED:
+            return Schema("matrix")
+        return Schema("items", item_kind=metric_class(self.metric).item_kind)
+
+    def _sigmas(self, lattice: Lattice, epochs: int, last: float) -> np.ndarray:
+        """The width in each epoch: as the user set it, or else down to ``last``."""
+        ends = (max(lattice.span / 4, 1), last) if self.sigma is None else self.sigma
+        return schedule(ends, epochs, self.schedule)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        # Cross-validation then cuts a matrix by rows and by columns.
+        tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == PRECOMPUTED
+        return tags
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingItems:
+    """The items of one fit, and the matrix that it works on: of all of them, or of landmarks.
+
+    Attributes
+    ----------
+    data
+        What the user gave, checked.
+    references
+        All the items, from which a codebook takes those that it keeps.
+    """
+
+    data: Dissimilarities | Items
+    references: References
+
+    @classmethod
+    def of(cls, data: Dissimilarities | Items, metric: Any) -> TrainingItems:
+        """From a matrix, or from items that ``metric`` measures."""
+        if isinstance(data, Dissimilarities):
+            return cls(
+                data.kept(), MatrixColumns(data.item_info().ids, np.arange(len(data)), data.roles)
+            )
+        chosen = metric_for(data, metric)
+        if len(data) == 1 and chosen.item_kind == "sequences":
+            raise InputError(
+                "the data is one sequence, and so one item; name the column that tells sequences "
+                "apart (--sequence), or if each row is a series, say layout='rows' (--layout rows)"
+            )
+        # New tables are read as these were, and a table's rows may have been taken as series.
+        kind = chosen.item_kind
+        if data.columns or data.roles.keys() - {"encoding"}:
+            kind = "vectors" if np.ndim(data[0]) == 1 else "sequences"
+        items, schema = (
+            chosen.prepare(data),
+            Schema("items", None, data.columns, data.roles, item_kind=kind),
+        )
+        return cls(items, MeasuredItems(items, chosen, schema))
+
+    def __len__(self) -> int:
+        return len(self.data)
+
+    def among(self, positions: np.ndarray) -> Dissimilarities:
+        """The matrix of the items at these positions."""
+        if isinstance(self.references, MeasuredItems):
+            return self.references.metric.matrix(self.references.items.take(positions)).kept()
+        return self.data[positions]
+
+    def lattice(self, shape: Any, kind: Any, wrap: Any) -> Lattice:
+        """The lattice that these settings ask for. Every node of a default one can win items."""
+        if shape is None and isinstance(kind, str):
+            about = min(5 * math.sqrt(len(self)), max(len(self) / 3, 1), _MOST_DEFAULT_NODES)
+            # A product of two like sides, since a small prime would make a line.
+            side = math.ceil(math.sqrt(about))
+            shape = side * round(about / side)
+        return make_lattice(shape, kind, wrap, len(self), self._variances)
+
+    def _variances(self) -> np.ndarray:
+        return ClassicalScaling.of(self.among(pivots(len(self))).to_numpy(), 2).variances
+
+    def landmarks(self, setting: Any, n_nodes: int) -> tuple[np.ndarray, Dissimilarities]:
+        """The positions of the items that order the map, and their matrix. These may be all."""
+        if isinstance(setting, str) and setting == "auto":
+            exact = isinstance(self.data, Dissimilarities) or len(self) <= _MOST_EXACT_ITEMS
+            setting = None if exact else max(_FEWEST_LANDMARKS, _LANDMARKS_PER_NODE * n_nodes)
+        count = len(self) if setting is None else setting
+        positions = fixed_sample(len(self), count)
+        _require_room(len(positions), n_nodes)
+        if not isinstance(self.data, Dissimilarities):
+            return positions, self.among(positions)
+        if len(positions) < len(self):
+            raise InputError("landmarks stand in for a matrix; with one at hand, leave them out")
+        return positions, self.data
+
+
+def _require_room(n_items: int, n_nodes: int) -> None:
+    """Refuse a fit whose few arrays of nodes by items would not fit in memory."""
+    require_memory(
+        32 * n_nodes * max(n_items, n_nodes),
+        f"a map of {n_nodes:,} nodes on {n_items:,} items",
+        "choose a smaller shape",
+    )
+
+
+def node_sums(matrix: Dataset, nodes: np.ndarray, n_nodes: int, squared: bool) -> np.ndarray:
+    """``(items, nodes)``: the sum of the dissimilarities from each item to each node's items.
+
+    A block gives the sums of its own rows whole, so that neither the workers nor the size of
+    the blocks can change a bit of the result.
+    """
+    parts = matrix.blocks.map(_block_sums, nodes, n_nodes, squared).gather()
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+def _block_sums(block: Block, nodes: np.ndarray, n_nodes: int, squared: bool) -> np.ndarray:
+    return sums_by_group(block.values, nodes, n_nodes, squared)
+
+
+def neighbourhood_sums(lattice: Lattice, sums: np.ndarray, sigma: float, kind: str) -> np.ndarray:
+    """From ``(items, nodes)`` sums, their neighbourhood-weighted sums as ``(nodes, items)``."""
+    smoothed = np.empty(sums.shape[::-1])
+    # No fewer items than nodes, or working out the weights would cost more than using them.
+    at_once = max(len(lattice), _CELLS_IN_CACHE // len(lattice))
+    for first in range(0, len(sums), at_once):
+        run = slice(first, first + at_once)
+        smoothed[:, run] = lattice.smooth(np.ascontiguousarray(sums[run].T), sigma, kind)
+    return smoothed
+
+
+def neighbourhood_mass(lattice: Lattice, nodes: np.ndarray, sigma: float, kind: str) -> np.ndarray:
+    """The weighted number of items in each node's neighbourhood."""
+    counts = np.bincount(nodes, minlength=len(lattice)).astype(np.float64)
+    return lattice.smooth(counts[:, None], sigma, kind)[:, 0]

@@ -1,1 +1,0 @@
-"""The parts of the maps that learn from dissimilarities: `MedianSOM` and `RelationalSOM`."""
