@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from os import PathLike
 from typing import Any
@@ -19,7 +20,7 @@ import pyarrow.compute as pc
 from graphsom.data.dataset import Place
 from graphsom.data.schema import ROW_NAMES, find_columns, require_columns
 from graphsom.errors import InputError, listed
-from graphsom.io.files import FILE_OPTIONS
+from graphsom.io.files import FILE_OPTIONS, naming
 from graphsom.io.metadata import Describing
 from graphsom.io.numbers import NUMBER_LIKE, stray_word, without_missing
 from graphsom.io.table import (
@@ -28,11 +29,11 @@ from graphsom.io.table import (
     Table,
     as_numbers,
     can_name,
-    codes_of,
     columns_of,
     is_frame,
     is_number,
     is_vector,
+    sequence_order,
     source_of,
 )
 from graphsom.settings import Allowed, check
@@ -180,26 +181,19 @@ def select(table: Table, request: Request, key_role: str, order: Sequence[str] =
     reasons = table.aside | dict.fromkeys(listed_metadata or (), "metadata")
     reasons |= dict.fromkeys(order, "order") | {name: role for role, name in roles.items() if name}
 
-    features, columns = _measurements(
-        table, request, reasons, key if key_role == "sequence" else None
-    )
-    left_out = {
-        n: reasons.get(n, "not chosen") for n in table.schema.names if n not in features.sources
-    }
+    sequence = key if key_role == "sequence" else None
+    features, columns = _measurements(table, request, reasons, sequence)
+    others = [name for name in table.schema.names if name not in features.sources]
+    left_out = {name: reasons.get(name, "not chosen") for name in others}
     if key is None and key_role == "id":
         key, roles["id"] = _id_column(table, left_out, request.get("id") == ROW_NAMES)
         left_out |= {key: "id"} if key else {}
 
     metadata = listed_metadata
     if metadata is None:
-        kinds = {name: table.schema.field(name).type for name in left_out if name != label}
-        metadata = [
-            name
-            for name, kind in kinds.items()
-            if (name != key or not can_name(kind))
-            and kind != pa.null()
-            and not pa.types.is_nested(kind)
-        ]
+        rest = [table.schema.field(name) for name in others if name != label]
+        rest = [c for c in rest if c.type != pa.null() and not pa.types.is_nested(c.type)]
+        metadata = [c.name for c in rest if c.name != key or not can_name(c.type)]
     describing = Describing(label, tuple(dict.fromkeys([*metadata, *order])))
     if joined is not None:
         if key is None:
@@ -207,9 +201,8 @@ def select(table: Table, request: Request, key_role: str, order: Sequence[str] =
                 f"metadata is joined by id, so name the {key_role} column of {table.name}"
             )
         ids = table.first_rows([key])[0].unique()
-        describing = describing.joined(
-            request.keywords, ids, key, table.aside.get(key) == "file name"
-        )
+        of_files = table.aside.get(key) == "file name"
+        describing = describing.joined(request.keywords, ids, key, of_files)
 
     lasting = {key_role: roles[key_role], "label": describing.label, "metadata": listed_metadata}
     lasting = {role: name for role, name in lasting.items() if name}
@@ -228,11 +221,8 @@ def metadata_of(table: Table, request: Request) -> tuple[list[str] | None, Any]:
     metadata = request.get("metadata")
     if metadata is None or isinstance(metadata, PathLike) or is_frame(metadata):
         return None, metadata
-    if (
-        isinstance(metadata, str)
-        and {".", "/"} & set(metadata)
-        and not own_names([metadata], table, True)
-    ):
+    is_like_a_path = isinstance(metadata, str) and {".", "/"} & set(metadata)
+    if is_like_a_path and not own_names([metadata], table, may_lack=True):
         return None, metadata
     return own_names(as_names(metadata), table, request.may_lack("metadata")), None
 
@@ -258,7 +248,8 @@ def _measurements(
     # With no header, a model's count of columns is all there is to go by.
     suspects = used if from_file and wanted is None else []
     if texts or suspects:
-        table.parts.map(_stop_if_in_doubt, texts, suspects, sequence, from_file).first()
+        with naming(table.name) if from_file else nullcontext():
+            table.parts.map(_stop_if_in_doubt, texts, suspects, sequence, from_file).first()
     if not used:
         told = ", ".join(f"{name} ({reason})" for name, reason in list(reasons.items())[:8])
         raise InputError(f"{table.name} has no column of measurements: {told}")
@@ -280,15 +271,12 @@ def _id_column(
     """The column that names the rows, if one does, and the one to look for in new data."""
     free = [name for name, why in left_out.items() if why not in ("label", "weight", "metadata")]
     names = [name for name in free if can_name(table.schema.field(name).type)]
-    called = sorted(
-        (n for n in names if is_called(_NAMES_OF_IDS, n)), key=lambda n: words_of(n) != "id"
-    )
+    called = [name for name in names if is_called(_NAMES_OF_IDS, name)]
+    called.sort(key=lambda name: words_of(name) != "id")
     index = [n for n in free if left_out[n] == "index" or is_called(r"row names|unnamed 0", n)]
+    like_ids = ("text", "named like an id", "named like a counter")
     first = [
-        n
-        for n in names[:1]
-        if n == table.schema.names[0]
-        and left_out[n] in ("text", "named like an id", "named like a counter")
+        name for name in table.schema.names[:1] if name in names and left_out[name] in like_ids
     ]
     candidates = index if by_index else [*called, *index, *first]
     found = table.parts.map(_first_without_repeats, candidates).first() if candidates else None
@@ -300,9 +288,8 @@ def _id_column(
 def _first_without_repeats(part: Part, candidates: list[str]) -> str | None:
     for name in candidates:
         column = columns_of(part, [name])[0]
-        if not (column.null_count or pa.types.is_nested(column.type)) and len(
-            column.unique()
-        ) == len(column):
+        is_usable = not (column.null_count or pa.types.is_nested(column.type))
+        if is_usable and len(column.unique()) == len(column):
             return name
     return None
 
@@ -310,37 +297,33 @@ def _first_without_repeats(part: Part, candidates: list[str]) -> str | None:
 def _stop_if_in_doubt(
     part: Part, texts: list[str], numbers: list[str], sequence: str | None, from_file: bool
 ) -> None:
-    rows = columns_of(part, [*texts, *numbers, *filter(None, [sequence])])
+    rows = columns_of(part, [*texts, *numbers])
     for name in texts:
         _stop_at_numbers_as_text(rows[name], name, part.place, from_file)
-    owners = (
-        np.zeros(len(rows), int)
-        if sequence is None
-        else codes_of(rows[sequence], sequence, part.place)[0]
-    )
-    by_sequence = np.argsort(owners, kind="stable")
-    goes_on = np.diff(owners[by_sequence]) == 0
+    by_sequence, goes_on = sequence_order(part, sequence)
     for name in numbers:
-        if is_vector(rows[name].type) or np.any(
-            np.modf(as_numbers(rows[name][:50], name, part.place))[0] ** 2 > 0
-        ):
+        column = rows[name]
+        # The first cells settle most columns.
+        if is_vector(column.type) or _has_fractions(as_numbers(column[:50], name, part.place)):
             continue
-        values = as_numbers(rows[name], name, part.place)[by_sequence]
+        values = as_numbers(column, name, part.place)[by_sequence]
         known = values[np.isfinite(values)]
-        if (known % 1).any() or not len(known) or known.min() == known.max():
+        if _has_fractions(known) or not len(known) or known.min() == known.max():
             continue
-        if (
-            name == "y"
-            and "x" not in numbers
-            and len(np.unique(known)) <= min(100, len(known) // 4)
-        ):
+        is_lone_y = name == "y" and "x" not in numbers
+        if is_lone_y and len(np.unique(known)) <= min(100, len(known) // 4):
             raise _doubt(name, "may be a label or a measurement")
-        if why := _pattern(name, known, np.diff(values)[goes_on], sequence is not None):
+        steps = np.diff(values)[goes_on]
+        if why := _like_codes(name, known) or _like_a_counter(known, steps, sequence is not None):
             raise _doubt(name, why)
 
 
-def _pattern(name: str, numbers: np.ndarray, steps: np.ndarray, in_sequences: bool) -> str | None:
-    """What whole numbers look like, if not like measurements. ``steps`` go from row to row."""
+def _has_fractions(numbers: np.ndarray) -> bool:
+    return bool((abs(np.modf(numbers)[0]) > 0).any())
+
+
+def _like_codes(name: str, numbers: np.ndarray) -> str | None:
+    """How whole numbers look like codes, times or ids, if they do."""
     low, high, n_rows = numbers.min(), numbers.max(), len(numbers)
     if is_called(_NAMES_OF_CODES, name):
         return "may be a code or a measurement"
@@ -353,33 +336,26 @@ def _pattern(name: str, numbers: np.ndarray, steps: np.ndarray, in_sequences: bo
     is_dense = n_rows <= high - low + 1 <= (n_rows if n_rows < 3 * _ENOUGH_ROWS else 1.25 * n_rows)
     are_long = low >= 10**5 and len(f"{low:.0f}") == len(f"{high:.0f}") and (numbers % 10).any()
     is_named_so = re.search(r"(id|key|no|nr|num|number|code)$", name.lower())
-    if (
-        n_rows >= _ENOUGH_ROWS
-        and (is_dense or are_long or is_named_so)
-        and len(np.unique(numbers)) == n_rows
-    ):
-        return "never repeats, like an id"
+    may_be_ids = n_rows >= _ENOUGH_ROWS and (is_dense or are_long or is_named_so)
+    return "never repeats, like an id" if may_be_ids and len(np.unique(numbers)) == n_rows else None
+
+
+def _like_a_counter(numbers: np.ndarray, steps: np.ndarray, in_sequences: bool) -> str | None:
+    """How whole numbers count, if they do. ``steps`` go from row to row within a sequence."""
+    low, high = numbers.min(), numbers.max()
     if len(steps) < _ENOUGH_ROWS:
-        return (
-            "counts the rows" if len(steps) > 2 and low in (0, 1) and (steps == 1).all() else None
-        )
+        counts = len(steps) > 2 and low in (0, 1) and (steps == 1).all()
+        return "counts the rows" if counts else None
+    if not steps.any():
+        return "is the same throughout each sequence, like a label"
     if (steps == steps[0]).all():
-        return (
-            "rises in equal steps, like a counter"
-            if steps[0]
-            else "is the same throughout each sequence, like a label"
-        )
-    restarts = steps < 0
-    climbs = (
-        low in (0, 1)
-        and np.isin(steps[~restarts], (0, 1)).all()
-        and (restarts.any() or in_sequences)
-    )
-    if (
-        climbs
-        and (steps[restarts] < -1).all()
-        and high - low >= (_ENOUGH_ROWS if (steps == 0).any() and not in_sequences else 4)
-    ):
+        return "rises in equal steps, like a counter"
+    falls = steps < 0
+    climbs = low in (0, 1) and np.isin(steps[~falls], (0, 1)).all()
+    starts_again = (falls.any() or in_sequences) and (steps[falls] < -1).all()
+    # Sorted ratings from 1 to 5 climb too, but not far.
+    least_climb = _ENOUGH_ROWS if (steps == 0).any() and not in_sequences else 4
+    if climbs and starts_again and high - low >= least_climb:
         return "counts up and starts again, like a counter"
     return None
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from glob import escape, has_magic
+from itertools import product
 from numbers import Real
 from os import PathLike, fspath
 from pathlib import PurePosixPath
@@ -22,10 +23,11 @@ from graphsom.settings import FLAG, TEXT, Allowed, one_of, several, whole_number
 _HIDDEN = re.compile(r"(?i)(^|/)(\.|~\$|_(?![^/]*=[^/]*/)|(desktop\.ini|thumbs\.db|icon\r)$)")
 _DOCUMENT = re.compile(r"(?i)(^|/)(readme|licen[cs]e)[^/]*$|\.(md|json|ya?ml|crc|log)$")
 _PACKED = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz"}
+# Where the rows of each kind of table lie, and its log.
 _VERSIONED = {
-    "a Delta": "_delta_log",
-    "a Hudi": ".hoodie",
-    "an Iceberg": "metadata/*.metadata.json",
+    "a Delta": ("", "_delta_log"),
+    "a Hudi": ("", ".hoodie"),
+    "an Iceberg": ("/data", "metadata/*.metadata.json"),
 }
 _MOST_PARTITION_LEVELS = 4
 _VERSION_KEYS = ("size", "mtime", "created", "ETag", "etag", "LastModified", "Last-Modified")
@@ -66,9 +68,8 @@ class File:
         self.system.invalidate_cache(self.path)
         details = self.system.info(self.path)
         # A local file's "created" is the time of its last change of owner or rights.
-        return [
-            details.get(key) for key in _VERSION_KEYS if key != "created" or "ino" not in details
-        ]
+        is_local = "ino" in details
+        return [details.get(key) for key in _VERSION_KEYS if not (is_local and key == "created")]
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
@@ -80,11 +81,9 @@ class File:
         try:
             with ExitStack() as stack:
                 stream = stack.enter_context(self.system.open(self.path, "rb", compression=packing))
-                yield (
-                    stack.enter_context(ZipFile(stream).open(self.member))
-                    if self.member
-                    else stream
-                )
+                if self.member:
+                    stream = stack.enter_context(ZipFile(stream).open(self.member))
+                yield stream
         except (OSError, EOFError, BadZipFile, LZMAError, ZlibError) as error:
             raise InputError(f"{self} cannot be read: {first_line(error)}") from None
 
@@ -197,9 +196,7 @@ def find_files(source: Any) -> list[File]:
     is_list = isinstance(source, list | tuple)
     files = [file for each in (source if is_list else [source]) for file in _files_at(fspath(each))]
     if len(files) > 1 or has_magic(str(source)) or files[0].within not in str(source):
-        _refuse_versioned_tables(
-            [file for file in files if file.suffix == ".parquet" and "://" not in file.path]
-        )
+        _refuse_versioned_tables(files)
     return files
 
 
@@ -243,22 +240,17 @@ def _unzipped(file: File) -> list[File]:
 
 def _refuse_versioned_tables(files: list[File]) -> None:
     """Such a table keeps the files that it has replaced, and only its log tells them apart."""
+    files = [file for file in files if file.suffix == ".parquet" and "://" not in file.path]
     folders = {re.sub(r"(/[^/]*=[^/]*)*/[^/]*$", "", f.path): f.system for f in files}
     for _ in range(_MOST_PARTITION_LEVELS):
-        for folder, system in folders.items():
-            for kind, marker in _VERSIONED.items():
-                # Iceberg's rows lie under "data", and its log beside that.
-                root = folder.removesuffix("/data") if kind == "an Iceberg" else folder
-                with suppress(OSError):  # A folder above the files may be closed to us.
-                    if (root != folder or kind != "an Iceberg") and system.glob(
-                        f"{escape(root)}/{marker}"
-                    ):
-                        raise InputError(
-                            f"{root} is {kind} table, whose files hold deleted rows too; export it"
-                        )
-        folders = {
-            path.rpartition("/")[0]: system for path, system in folders.items() if "/" in path[1:]
-        }
+        for (folder, system), (kind, (below, log)) in product(folders.items(), _VERSIONED.items()):
+            root = folder.removesuffix(below)
+            with suppress(OSError):  # A folder above the files may be closed to us.
+                if folder.endswith(below) and system.glob(f"{escape(root)}/{log}"):
+                    raise InputError(
+                        f"{root} is {kind} table, whose files hold deleted rows too; export it"
+                    )
+        folders = {p.rpartition("/")[0]: system for p, system in folders.items() if "/" in p[1:]}
 
 
 def _matches(system: AbstractFileSystem, pattern: str) -> set[str]:

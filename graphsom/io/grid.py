@@ -6,18 +6,72 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice, takewhile
 
+import numpy as np
 import pyarrow as pa
 
-from graphsom.data.labels import require_unique
+from graphsom.data.dataset import Dataset, starts_of
+from graphsom.data.dissimilarities import matrix_of
+from graphsom.data.labels import require_unique, with_ids
 from graphsom.data.schema import ROW_NAMES
 from graphsom.errors import InputError
 from graphsom.io.files import Options
 from graphsom.io.header import Row
 from graphsom.io.numbers import MISSING, is_number_like
-from graphsom.io.sheet import Sheet
+from graphsom.io.sheet import Sheet, at_width
 from graphsom.io.table import Table
 
 _CORNERS = ("", "id")
+_LARGE = 100
+_BYTES_AT_ONCE = 2**18
+
+
+def plain_square(sheet: Sheet) -> Dataset | None:
+    """A large square with nothing but its names around it; or None if the sheet is not that.
+
+    A table would take each of its thousands of columns apart, only to put them together again.
+    """
+    rows = [*islice(sheet.rows(), 1)]
+    if not rows or sheet.text is None or sheet.notation.decimal != ".":
+        return None
+    line, first = rows[0]
+    names = first[1:] if first[0].casefold() in _CORNERS else None
+    n_items = len(names or first)
+    if n_items < _LARGE or 2 * n_items**2 > len(sheet.text) or not all(names or first):
+        return None
+    values, n_read = np.empty((n_items, n_items)), 0
+    separator, stream = sheet.separator.encode(), sheet.lines_from(line + bool(names))
+    while lines := stream.readlines(_BYTES_AT_ONCE):
+        lines = [line.rstrip() for line in lines if not line.isspace()]
+        if names:
+            starts = [line[: line.find(separator)] for line in lines]
+            if [s.decode().strip('"') for s in starts] != names[n_read : n_read + len(lines)]:
+                return None
+            lines = [line[len(start) + 1 :] for start, line in zip(starts, lines, strict=True)]
+        numbers = _numbers_in(lines, separator, n_items)
+        if numbers is None or n_read + len(lines) > n_items:
+            return None
+        values[n_read : n_read + len(lines)] = numbers
+        n_read += len(lines)
+    if n_read < n_items or not values.min() >= 0 or values.diagonal().any():
+        return None
+    return matrix_of(values, with_ids(names), names) if names else matrix_of(values)
+
+
+def _numbers_in(lines: list[bytes], separator: bytes, width: int) -> np.ndarray | None:
+    """The matrix of some lines, if each holds this many numbers without a sign."""
+    text = np.frombuffer(bytearray(separator).join([b"", *lines]), np.uint8)
+    starts = np.flatnonzero(text == ord(separator))
+    offsets = np.append(starts, len(text)).astype(np.int32)
+    line_starts = starts_of([len(line) + 1 for line in lines])
+    if not np.array_equal(offsets[::width], line_starts):
+        return None
+    # With a plus sign for each separator, Arrow can parse the cells where they lie.
+    text[starts] = ord("+")
+    cells = pa.StringArray.from_buffers(len(starts), pa.py_buffer(offsets), pa.py_buffer(text))
+    try:
+        return cells.cast(pa.float64()).to_numpy().reshape(-1, width)
+    except pa.ArrowInvalid:
+        return None
 
 
 def matrix_table(sheet: Sheet, square: bool, options: Options) -> Table:
@@ -25,66 +79,34 @@ def matrix_table(sheet: Sheet, square: bool, options: Options) -> Table:
     head = sheet.head(options)
     if not any(_has_numbers(cells) for _, cells in head):
         raise InputError("it holds no dissimilarities; if it holds items, name a metric")
-    if (
-        square
-        and options.get("layout") in (None, "condensed")
-        and len(head) == 1
-        and not any(map(_is_word, head[0][1][:20]))
-    ):  # A condensed matrix on one line.
+    may_be_condensed = square and options.get("layout") in (None, "condensed")
+    if may_be_condensed and len(head) == 1 and not any(map(_is_word, head[0][1][:20])):
         head = [(head[0][0], [cell]) for cell in head[0][1]]
         sheet, head = replace(sheet, rows=head.__iter__, text=None), head[:100]
+
     at, is_header = _first_row(head, options.get("header"))
     skipped = {line: "title" for line, _ in head[:at]}
-    sample = head[at + is_header :]
-    width = max(len(cells) for _, cells in sample)
-    if any(len(cells) != width for _, cells in sample):
-        width = max(len(cells) for _, cells in sheet.rows_from(head[at][0]))
-        if sum(width - 4 * len(cells) for _, cells in sheet.rows_from(head[at][0])) > 2**20:
-            raise InputError(f"a line has {width:,} cells, far more than the others")
-    first = head[at][1]
-    width = max(width, len(first)) if len(first) <= width + 1 or is_header else width
+    first, sample = head[at][1], head[at + is_header :]
+    width = _width(sheet, head[at], sample, is_header)
     tidied = partial(_rows_at_width, sheet, sample[0][0], width, first, options, skipped)
     cells = sheet.columns(sample, width, [0], tidied, options)
-
-    # Columns at the sides that are wholly empty, names and all, are margins.
-    first = (first + [""] * width)[:width]
-    used = [
-        n
-        for n, column in enumerate(cells)
-        if first[n] or sheet.typed(column).null_count < len(column)
-    ]
-    first, cells = first[used[0] : used[-1] + 1], cells[used[0] : used[-1] + 1]
+    first, cells = _without_margins(at_width(first, width), cells, sheet)
     starts = [cell or "" for cell in cells[0].cast(pa.string()).to_pylist()]
-    if (
-        not is_header
-        and options.get("header") is None
-        and _numbers_are_names(first, starts[1:], square)
-    ):
+    if not is_header and "header" not in options and _numbers_are_names(first, starts[1:], square):
         is_header, sample, starts, cells = True, sample[1:], starts[1:], [c[1:] for c in cells]
-    # R's write.table leaves out the corner, and the separator after it.
-    is_shifted = {*first[:-1]} == {*starts} or any(map(_is_word, starts[:5]))
-    if (
-        is_header
-        and not first[-1]
-        and all(first[:-1])
-        and is_shifted
-        and not _is_word(str(cells[-1][0]))
-    ):
+    if is_header and _lacks_corner(first, starts) and not _is_word(str(cells[-1][0])):
         first = ["", *first[:-1]]
 
     columns = [sheet.typed(column) for column in cells]
-    names = [
-        name or f"V{n + 1}" for n, name in enumerate(first if is_header else [""] * len(first))
-    ]
+    names = [name if is_header and name else f"V{n + 1}" for n, name in enumerate(first)]
+    has_spare_column = len(first) == len(starts) + 1
     if is_header:
-        are_named = first[0].casefold() in _CORNERS or (
-            len(first) == len(starts) + 1 and {*first[1:]} == {*starts}
-        )
+        are_repeated = has_spare_column and {*first[1:]} == {*starts}
+        rows_are_named = are_repeated or first[0].casefold() in _CORNERS
     else:
-        are_named = len(first) == len(starts) + 1 and all(
-            column[n].as_py() == 0 for n, column in enumerate(columns[1:])
-        )
-    if are_named:
+        diagonal = (column[n].as_py() for n, column in enumerate(columns[1:]))
+        rows_are_named = has_spare_column and all(cell == 0 for cell in diagonal)
+    if rows_are_named:
         names[0], columns[0] = ROW_NAMES, pa.array(starts)
     require_unique(pa.array(names), "columns")
 
@@ -93,9 +115,32 @@ def matrix_table(sheet: Sheet, square: bool, options: Options) -> Table:
         return f"{sheet.name}, line {line}"
 
     told = {f"{sheet.name}, line {line}": why for line, why in skipped.items()}
-    return Table.holding(
-        pa.Table.from_arrays(columns, names), sheet.name, place, named=is_header, skipped=told
-    )
+    rows = pa.Table.from_arrays(columns, names)
+    return Table.holding(rows, sheet.name, place, named=is_header, skipped=told)
+
+
+def _width(sheet: Sheet, first: Row, sample: list[Row], is_header: bool) -> int:
+    """The number of columns. Only a triangle is read to its end for that."""
+    widths = [len(cells) for _, cells in sample]
+    if len(set(widths)) > 1:
+        widths = [len(cells) for _, cells in sheet.rows_from(first[0])]
+        if max(widths) * len(widths) > 4 * sum(widths) + 2**20:
+            raise InputError(f"a line has {max(widths):,} cells, far more than the others")
+    return max(*widths, len(first[1]) * is_header)
+
+
+def _without_margins(
+    first: list[str], cells: list[pa.ChunkedArray], sheet: Sheet
+) -> tuple[list[str], list[pa.ChunkedArray]]:
+    """Drop the columns at the sides that are wholly empty, names and all."""
+    used = [n for n, c in enumerate(cells) if first[n] or sheet.typed(c).null_count < len(c)]
+    return first[used[0] : used[-1] + 1], cells[used[0] : used[-1] + 1]
+
+
+def _lacks_corner(header: list[str], starts: list[str]) -> bool:
+    """Whether a header starts one cell early, as that of R's write.table does."""
+    rows_are_named = {*header[:-1]} == {*starts} or any(map(_is_word, starts[:5]))
+    return not header[-1] and all(header[:-1]) and rows_are_named
 
 
 def _is_word(cell: str) -> bool:
@@ -117,18 +162,15 @@ def _first_row(head: list[Row], header: bool | int | None) -> tuple[int, bool]:
 
     # A header has more words than the row of numbers below it, and is about as wide as any.
     with_numbers = [at for at, cells in enumerate(rows) if _has_numbers(cells)]
-    for at in reversed(range(with_numbers[len(with_numbers) // 2] if header is not False else 0)):
-        below = next(rows[n] for n in with_numbers if n > at)
-        widest = max(len(rows[n]) for n in with_numbers if n > at)
-        is_wordy = not _has_numbers(rows[at]) or n_words(rows[at]) > max(
-            n_words(below), len(rows[at][:20]) // 2
-        )
-        is_regular = len(below) == widest
-        if (
-            is_wordy
-            and min(2, widest) <= len(rows[at])
-            and widest - 1 <= len(rows[at]) <= (widest + 1 if is_regular else math.inf)
-        ):
+    middle = 0 if header is False else with_numbers[len(with_numbers) // 2]
+    for at in reversed(range(middle)):
+        cells, below = rows[at], [rows[n] for n in with_numbers if n > at]
+        usual_words = max(n_words(below[0]), len(cells[:20]) // 2)
+        is_wordy = not _has_numbers(cells) or n_words(cells) > usual_words
+        widest = max(map(len, below))
+        # A lower triangle's widest row may lie further down.
+        most = widest + 1 if len(below[0]) == widest else math.inf
+        if is_wordy and max(min(2, widest), widest - 1) <= len(cells) <= most:
             return at, True
     return with_numbers[0], bool(header)
 
@@ -172,4 +214,4 @@ def _rows_at_width(
     for line, cells in rows[: len(rows) - n_below]:
         if any(cells[width:]):
             raise InputError(f"line {line} has {len(cells):,} cells, and those above it {width:,}")
-        yield line, (cells + [""] * width)[:width]
+        yield line, at_width(cells, width)

@@ -23,17 +23,14 @@ class Header:
 
 
 def find_header(head: list[Row], given: bool | int | None, comment: str | None) -> Header:
-    """Judge the first rows by what the rows below them hold, unless ``header=`` was given."""
+    """Compare the first rows with those below them, unless ``header=`` was given."""
     rows = [cells for _, cells in head]
     if not rows:
         return Header([])
     body = _Body(rows[len(rows) // 2 :])
     # A Campbell logger describes itself in a line that can be as wide as its table.
-    lines = [
-        at
-        for at, c in enumerate(rows)
-        if c[0] != "TOA5" and not (comment and c[0].startswith(comment))
-    ]
+    lines = [at for at, cells in enumerate(rows) if cells[0] != "TOA5"]
+    lines = [at for at in lines if not (comment and rows[at][0].startswith(comment))]
     first_full = next((at for at in lines if not body.is_title(rows[at])), len(rows))
     candidates: list[int] = []
     for at in lines if given is None or given is True else ():
@@ -50,12 +47,8 @@ def find_header(head: list[Row], given: bool | int | None, comment: str | None) 
         # Group names and units repeat, and a blank line ends the details of an export.
         after_blank = at > 0 and head[at][0] > head[at - 1][0] + 1
         titles = body.titles(rows[at])
-        return (
-            not any(titles[body.width :]),
-            len({*titles}),
-            len(rows[at]) == body.width,
-            after_blank,
-        )
+        fits, is_as_wide = not any(titles[body.width :]), len(rows[at]) == body.width
+        return fits, len({*titles}), is_as_wide, after_blank
 
     if not (candidates or given) or first_full == len(rows):
         titles = {line: "title" for line, _ in head[:first_full]}
@@ -64,9 +57,8 @@ def find_header(head: list[Row], given: bool | int | None, comment: str | None) 
     start = header + 1
     while start < len(rows) - 1 and body.is_units(rows[start]):
         start += 1
-    skipped = {
-        head[at][0]: "title" if at < header else "units" for at in range(start) if at != header
-    }
+    skipped = {line: "title" for line, _ in head[:header]}
+    skipped |= {line: "units" for line, _ in head[header + 1 : start]}
     return Header(body.titles(rows[header]), start, True, skipped)
 
 
@@ -80,9 +72,8 @@ class _Body:
         self.n_used = sum(map(any, columns))
         self.numeric = [at for at, column in enumerate(columns) if _mostly_numbers(column)]
         first = columns[0]
-        self.has_row_names = len(set(first)) == len(first) and (
-            0 not in self.numeric or all(map(str.isdigit, first))
-        )
+        can_name = 0 not in self.numeric or all(map(str.isdigit, first))
+        self.has_row_names = can_name and len(set(first)) == len(first)
 
     def numbers_in(self, cells: list[str]) -> list[str]:
         return [cell for cell in self._numeric_cells(cells) if is_number_like(cell)]
@@ -127,17 +118,14 @@ class _Body:
             return True
         if n_names < self.n_used and not lacks_only_corner:
             return False
-        is_named_below = 0 not in self.numeric or [c[0] for c in below[:2]] in (
-            ["0", "1"],
-            ["1", "2"],
-        )
+        are_numbered = [cells[0] for cells in below[:2]] in (["0", "1"], ["1", "2"])
+        is_named_below = are_numbered or 0 not in self.numeric
         if lacks_only_corner and is_named_below and all(cells[0] for cells in below):
             return True
         columns = [at for at in self.numeric if is_number_like(titles[at])][:100]
-        cells = [
-            [each[at] for at in columns] for each in [titles, *below] if len(each) >= self.width
-        ]
-        verdict = _are_names(np.array([[*map(_value, each)] for each in cells]), bool(words))
+        rows = [cells for cells in [titles, *below] if len(cells) >= self.width]
+        values = np.array([[_value(cells[at]) for at in columns] for cells in rows])
+        verdict = _are_names(values, bool(words))
         if verdict is None and may_ask:
             raise InputError(
                 f"line {row[0]} holds numbers that may be the names of the columns; "
@@ -159,26 +147,22 @@ def _are_names(rows: np.ndarray, has_word: bool) -> bool | None:
         return len(row) > 1 and abs(np.sign(np.diff(row)).sum()) == len(row) - 1
 
     low, high = below.min(axis=0), below.max(axis=0)
-    is_outside = bool(np.all(np.maximum(low - first, first - high) > 2 * (high - low))) and (
-        len(below) > 4 or len(first) > 4
-    )
+    is_far = np.all(np.maximum(low - first, first - high) > 2 * (high - low))
+    is_outside = is_far and max(below.shape) > 4
     is_whole = not (first % 1).any()
-    is_whole_alone = is_whole and bool(
-        (below % 1 != 0).all(axis=0).all() or (below % 1 != 0).mean() > 0.8
-    )
-    counts = is_whole and first[0] in (0, 1) and bool((np.diff(first) == 1).all())
-    are_years = is_whole and bool(
-        np.all((first >= 1900) & (first < 2100) & ((high < 1900) | (low > 2100)))
-    )
-    stands_out = is_sorted(first) and not any(map(is_sorted, below[:5].filled(np.nan)))
-    if are_years or (
-        is_sorted(first) and (is_outside or is_whole_alone) and (counts or len(first) > 2)
-    ):
+    is_whole_alone = is_whole and (below % 1 != 0).mean() > 0.8
+    is_odd = is_outside or is_whole_alone
+    counts = is_whole and first[0] in (0, 1) and (np.diff(first) == 1).all()
+    is_sorted_alone = is_sorted(first) and not any(map(is_sorted, below[:5].filled(np.nan)))
+
+    if is_whole and np.all((first >= 1900) & (first < 2100) & ((high < 1900) | (low > 2100))):
+        return True  # Years.
+    if is_sorted(first) and is_odd and (counts or len(first) > 2):
         return True
-    if stands_out and has_word and len(first) > 2:
+    if is_sorted_alone and has_word and len(first) > 2:
         return True
-    is_odd = len(first) > 1 and (is_outside or is_whole_alone)
-    return None if is_odd or (stands_out and len(first) > (2 if counts else 6)) else False
+    is_unlikely = is_sorted_alone and len(first) > (2 if counts else 6)
+    return None if is_unlikely or (is_odd and len(first) > 1) else False
 
 
 def _value(cell: str) -> float:

@@ -17,11 +17,9 @@ import pyarrow as pa
 
 from graphsom.data.dataset import Block, Dataset, RowInfo, comes_from, with_first_rows
 from graphsom.data.dissimilarities import (
-    ROUNDING,
     Dissimilarities,
     checked_rows,
     checked_square,
-    filled_matrix,
     matrix_of,
     row_spans,
     starts_with_zero_diagonal,
@@ -31,20 +29,19 @@ from graphsom.data.labels import id_texts, positions_of, require_unique, with_id
 from graphsom.data.schema import ROW_NAMES, Schema
 from graphsom.engine import require_memory
 from graphsom.engine.folders import PART_NAME, part_name
-from graphsom.errors import InputError, listed, quoted
-from graphsom.io.columns import Request, own_names
+from graphsom.errors import InputError, listed
+from graphsom.io.columns import Request
 from graphsom.io.files import File, FileOptions, Options, find_files, is_path, name_of_files, naming
 from graphsom.io.formats import phylip
 from graphsom.io.formats.registry import format_of
-from graphsom.io.grid import matrix_table
+from graphsom.io.grid import matrix_table, plain_square
 from graphsom.io.metadata import described
-from graphsom.io.numbers import is_number_like
+from graphsom.io.numbers import mostly_words
+from graphsom.io.pairs import matrix_of_pairs
 from graphsom.io.table import (
     Features,
     Part,
     Table,
-    as_numbers,
-    can_name,
     columns_of,
     is_frame,
     is_vector,
@@ -59,13 +56,11 @@ from graphsom.io.vectors import (
 )
 from graphsom.settings import NONE, check, number, one_of
 
-_WIDEST_LIST = 20
 _SYMMETRIZE: dict[str, Callable[..., np.ndarray]] = {
     "mean": lambda a, b: (a + b) / 2,
     "min": np.minimum,
     "max": np.maximum,
 }
-_KEYWORDS = ("layout", "value", "absent", "symmetrize")
 
 
 def read_dissimilarities(
@@ -124,7 +119,7 @@ def read_dissimilarities(
     check("layout", layout, NONE | one_of("square", "condensed", "pairs", "phylip"))
     check("absent", absent, NONE | number(0))
     check("symmetrize", symmetrize, NONE | one_of(*_SYMMETRIZE))
-    how = dict(zip(_KEYWORDS, (layout, value, absent, symmetrize), strict=True))
+    how = {"layout": layout, "value": value, "absent": absent, "symmetrize": symmetrize}
     request = Request.of(None, options, label=label, metadata=metadata, **how)
     matrix, info = _square(_matrix(source, True, request.keywords), request.keywords)
     if not (ids is None and label is None and metadata is None):
@@ -144,11 +139,8 @@ def read_for_map(source: Any, schema: Schema, keywords: dict[str, Any]) -> Datas
     if isinstance(source, Items):
         raise InputError("items need a metric, such as metric='edit', and it is not given")
     if schema.training_ids is None:
-        return (
-            source
-            if isinstance(source, Dissimilarities)
-            else read_dissimilarities(source, **keywords)
-        )
+        is_read = isinstance(source, Dissimilarities)
+        return source if is_read else read_dissimilarities(source, **keywords)
     if isinstance(source, Dataset):
         return source
     ids, keywords = schema.training_ids, Request.of(None, {}, **keywords).keywords
@@ -182,9 +174,8 @@ def _training_matrix(source: Any, ids: pa.Array, options: Options) -> Dataset | 
 
 def _with_absent_columns(rows: Dataset, ids: Sequence[str], absent: float) -> Dataset:
     cells = pd.DataFrame(rows.rows_at(np.arange(len(rows))), columns=rows.columns)
-    return matrix_of(
-        cells.reindex(columns=ids, fill_value=absent).to_numpy(), rows.item_info(), ids
-    )
+    cells = cells.reindex(columns=ids, fill_value=absent)
+    return matrix_of(cells.to_numpy(), rows.item_info(), ids)
 
 
 def _square(matrix: Dataset, options: Options) -> tuple[Dataset, RowInfo | None]:
@@ -250,11 +241,8 @@ def _matrix(source: Any, square: bool, options: Options) -> Dataset:
             return _from_files(files, square, options)
     if isinstance(source, pd.Series) and not square:
         source = source.to_frame().T
-    if (
-        isinstance(source, pd.DataFrame)
-        and source.shape[1] > 3
-        and all(kind.kind in "if" for kind in source.dtypes)
-    ):
+    is_wide = isinstance(source, pd.DataFrame) and source.shape[1] > 3
+    if is_wide and all(kind.kind in "if" for kind in source.dtypes):
         return _from_numeric_frame(source)
     if is_frame(source):
         return _from_table(table_of_frame(source), square, options)
@@ -264,9 +252,8 @@ def _matrix(source: Any, square: bool, options: Options) -> Dataset:
 def _from_files(files: list[File], square: bool, options: Options) -> Dataset:
     kind, layout = format_of(files, of_matrix=True), options.get("layout")
     if kind.table:
-        return _from_table(
-            kind.table(files, options), square, options, _is_whole_run(files, square)
-        )
+        table = kind.table(files, options)
+        return _from_table(table, square, options, _is_whole_run(files, square))
     if len(files) > 1:
         raise InputError(f"it means {len(files):,} files; only Parquet may be in several")
     reader = phylip.read_matrix if layout == "phylip" else kind.matrix
@@ -274,9 +261,11 @@ def _from_files(files: list[File], square: bool, options: Options) -> Dataset:
         return _matrix(reader(files[0], square, options), square, options)
     if kind.sheet is None:
         raise InputError("it holds sequences or other items, not dissimilarities; name a metric")
-    return _from_table(
-        matrix_table(kind.sheet(files[0], options), square, options), square, options
-    )
+    sheet = kind.sheet(files[0], options)
+    is_guided = {"header", "footer", "comment", "missing", "value"} & {*options} or layout
+    if not is_guided and (matrix := plain_square(sheet)) is not None:
+        return matrix
+    return _from_table(matrix_table(sheet, square, options), square, options)
 
 
 def _is_whole_run(files: list[File], required: bool) -> bool:
@@ -306,17 +295,11 @@ def _from_array(data: Any, square: bool) -> Dataset:
     if comes_from(data, "dask.array") and data.ndim == 2:
         array = with_known_shape(data)
         check_shape_and_kind(array)
-        rows = from_array(
-            array.rechunk((tuple(b - a for a, b in row_spans(*array.shape)), -1)), None
-        )
-        return Dataset.like(rows)
+        heights = tuple(stop - first for first, stop in row_spans(*array.shape))
+        return Dataset.like(from_array(array.rechunk((heights, -1)), None))
     values = as_array(data)
-    if (
-        values.ndim == 1
-        and values.dtype.kind in "OSU"
-        and len(values)
-        and not isinstance(values[0], Real)
-    ):
+    is_list = values.ndim == 1 and len(values) > 0
+    if is_list and values.dtype.kind in "OSU" and not isinstance(values[0], Real):
         raise InputError(
             "dissimilarities must be a matrix of numbers; "
             "for items such as strings or sequences, name a metric"
@@ -346,10 +329,8 @@ def _from_numeric_frame(frame: pd.DataFrame) -> Dataset:
     # Numbers that merely count the rows are ids all the same when the columns repeat them.
     if (rows is None) != (columns is None) and set(frame.index) == set(frame.columns):
         rows, columns = frame.axes
-    values = as_matrix(
-        frame.to_numpy(na_value=np.nan) if frame.dtypes.nunique() > 1 else frame.to_numpy()
-    )
-    return matrix_of(values, None if rows is None else with_ids(rows), columns)
+    values = frame.to_numpy(na_value=np.nan) if frame.dtypes.nunique() > 1 else frame.to_numpy()
+    return matrix_of(as_matrix(values), None if rows is None else with_ids(rows), columns)
 
 
 def _from_table(
@@ -360,50 +341,31 @@ def _from_table(
     index = [c.name for c in own if table.aside.get(c.name) == "index" or c.name == ROW_NAMES]
     lists = [c.name for c in own if is_vector(c.type)]
     layout, skipped = options.get("layout"), table.skipped or {}
-    if not lists and len(own) <= _WIDEST_LIST and layout in (None, "pairs"):
-        rows = table.to_arrow()
-        if pair_columns := _pair_columns(
-            rows, [c.name for c in own], index, square, table, options
-        ):
-            values = as_numbers(rows[pair_columns[2]], pair_columns[2], table.parts.first().place)
-            ends = rows.select(pair_columns[:2])
-            if not table.lazy and table.skipped is not None:  # In a text file, names are text.
-                ends = ends.cast(pa.schema((name, pa.string()) for name in ends.column_names))
-            firsts, seconds = ends.to_pandas().to_numpy().T
-            return replace(_from_pairs(firsts, seconds, values, square, options), skipped=skipped)
+    if not lists and layout in (None, "pairs"):
+        matrix = matrix_of_pairs(table, [c.name for c in own], index, square, options)
+        if matrix is not None:
+            return replace(matrix, skipped=skipped)
     if layout == "pairs" or len(lists) > 1:
         raise InputError(
             "a list of pairs has two names and a number in each row, "
             "and a matrix has at most one list"
         )
-    # Text among numbers is a stray word. The first column may be names that look like numbers.
-    texts = [c.name for c in own if c.type == pa.string()]
-    seen = table.first_rows(texts) if texts else None
-    texts = [name for name in texts if seen and _mostly_words(seen[name], name == own[0].name)]
-    naming_rows = [
-        *(c.name for c in own if c.name.casefold() == "id"),
-        *sorted(texts, key=lambda name: name not in index),
-        *index,
-    ]
-    numbers = lists or [c.name for c in own if c.name not in naming_rows]
+
+    id_columns = _id_columns(table, own, index)
+    numbers = lists or [c.name for c in own if c.name not in id_columns]
     if not numbers:
         raise InputError("it holds no dissimilarities; if it holds items, name a metric")
-    features, info = Features.of(table, numbers), None
-    if naming_rows:
-        info = with_ids(
-            pa.concat_tables(table.parts.map(columns_of, naming_rows[:1]).gather())[0].to_pylist()
-        )
-    names = (
-        numbers
-        if table.named and not lists
-        else info.ids.to_pylist()
-        if info and is_whole_run
-        else None
-    )
+    features, info, names = Features.of(table, numbers), None, None
+    if id_columns:
+        ids = pa.concat_tables(table.parts.map(columns_of, id_columns[:1]).gather())[0]
+        info = with_ids(ids.to_pylist())
+    if table.named and not lists:
+        names = numbers
+    elif info and is_whole_run:
+        names = info.ids.to_pylist()
     if table.lazy:
-        blocks = with_first_rows(table.parts, table.part_rows).map(_block_of_part, features)
         return Dataset(
-            blocks=blocks,
+            blocks=with_first_rows(table.parts, table.part_rows).map(_block_of_part, features),
             block_rows=table.part_rows,
             n_columns=len(features.names),
             columns=None if names is None else id_texts(names),
@@ -412,21 +374,22 @@ def _from_table(
             cell_bytes=np.dtype(features.dtype).itemsize,
         )
     values = features.read(table.parts.first())
-    if square and (
-        layout == "condensed"
-        or (layout is None and info is None and 1 in values.shape and values.any())
-    ):
+    is_one_line = layout is None and info is None and 1 in values.shape and values.any()
+    if square and (layout == "condensed" or is_one_line):
         return replace(matrix_of(_expanded(values.ravel())), skipped=skipped)
-    return replace(
-        matrix_of(_with_both_halves(values) if square else values, info, names), skipped=skipped
-    )
+    values = _with_both_halves(values) if square else values
+    return replace(matrix_of(values, info, names), skipped=skipped)
 
 
-def _mostly_words(column: pa.ChunkedArray, or_digits: bool = False) -> bool:
-    cells = [cell for cell in column[:100].to_pylist() if cell]
-    return 2 * sum(is_number_like(c) and not (or_digits and c.isdecimal()) for c in cells) < len(
-        cells
-    )
+def _id_columns(table: Table, columns: list[pa.Field], index: list[str]) -> list[str]:
+    """The columns that could name the rows, the likeliest first."""
+    # Text among numbers is a stray word. The first column may be names that look like numbers.
+    texts = [column.name for column in columns if column.type == pa.string()]
+    if texts:
+        seen = table.first_rows(texts)
+        texts = [name for name in texts if mostly_words(seen[name], name == columns[0].name)]
+    called_id = [column.name for column in columns if column.name.casefold() == "id"]
+    return [*called_id, *sorted(texts, key=lambda name: name not in index), *index]
 
 
 def _block_of_part(job: tuple[Part, int], features: Features) -> Block:
@@ -443,91 +406,3 @@ def _with_both_halves(values: np.ndarray) -> np.ndarray:
         if blank.diagonal().all():
             np.fill_diagonal(values, 0)
     return values
-
-
-def _pair_columns(
-    rows: pa.Table, names: list[str], index: list[str], square: bool, table: Table, options: Options
-) -> list[str]:
-    """The columns of two names and a dissimilarity, if the rows are a list of pairs."""
-    words = [n for n in names if rows[n].type == pa.string() and _mostly_words(rows[n])]
-    numbers = [n for n in names if n not in words and n not in index]
-    is_given = options.get("layout") == "pairs" or "value" in options
-    if len(words) < 2:
-        numbers = [n for n in names if n not in index or n in words]
-        pairs = {
-            frozenset(map(str, pair))
-            for pair in zip(*rows.select(numbers[:2]).to_pydict().values(), strict=True)
-        }
-        # With up to four rows this is a matrix of three items, unless it names their three pairs.
-        is_list = len(rows) > 4 or (
-            len(rows) == len(pairs) == len(set().union(*pairs)) == 3 and min(map(len, pairs)) == 2
-        )
-        are_names = len(numbers) == 3 and all(can_name(rows[n].type) for n in numbers[:2])
-        if not (is_given or (square and are_names and is_list)) or len(numbers) < 3:
-            return []
-        words, numbers = numbers[:2], numbers[2:]
-    if "value" in options:
-        return [*words[:2], *own_names([options["value"]], table)]
-    # Mash writes the distance, its p-value, and the shared hashes as 700/1000.
-    is_mash = len(names) == 5 and re.fullmatch(r"\d+/\d+", str(rows[names[4]][0]))
-    if len(numbers) == 1 or is_mash:
-        return [*words[:2], numbers[0]]
-    if numbers and (is_given or len(rows[words[0]].unique()) < len(rows)):
-        raise InputError(
-            f"it lists pairs with {len(numbers)} columns of numbers, {listed(numbers)}; "
-            "name the dissimilarity as value= (--value)"
-        )
-    return []
-
-
-def _from_pairs(
-    firsts: np.ndarray, seconds: np.ndarray, values: np.ndarray, square: bool, options: Options
-) -> Dataset:
-    """The matrix of some pairs, with the items in order of first appearance.
-
-    In a square matrix, a pair may be listed in one direction or in both.
-    """
-    if len(nameless := np.flatnonzero(pd.isna(firsts) | pd.isna(seconds))):
-        raise InputError(f"pair {nameless[0] + 1} of the list lacks a name")
-    if firsts.dtype == object:
-        firsts, seconds = firsts.astype(str), seconds.astype(str)
-    if square:
-        codes, row_ids = pd.factorize(np.column_stack([firsts, seconds]).ravel())
-        rows, columns, column_ids = codes[0::2], codes[1::2], row_ids
-        if "absent" not in options:
-            _require_every_pair(rows, columns, row_ids)
-    else:
-        (rows, row_ids), (columns, column_ids) = pd.factorize(firsts), pd.factorize(seconds)
-    cells = filled_matrix(len(row_ids), len(column_ids), options.get("absent", np.nan))
-    if square:
-        np.fill_diagonal(cells, 0)
-        # The mirror image goes in first, so that a pair listed both ways keeps both values.
-        cells[columns, rows] = values
-    cells[rows, columns] = values
-    entered = cells[rows, columns]
-    for at in np.flatnonzero(~np.isclose(entered, values, rtol=ROUNDING, atol=0, equal_nan=True))[
-        :1
-    ]:
-        raise InputError(
-            f"the pair {quoted(firsts[at])} and {quoted(seconds[at])} is listed twice, "
-            f"at {values[at]:g} and at {entered[at]:g}"
-        )
-    return matrix_of(cells, with_ids(row_ids), column_ids)
-
-
-def _require_every_pair(firsts: np.ndarray, seconds: np.ndarray, ids: np.ndarray) -> None:
-    # Counted without a square array, which a short list of many names would not fit.
-    n_items = len(ids)
-    lower, upper = np.sort([firsts, seconds], axis=0)
-    lower, upper = np.divmod(np.unique((lower * n_items + upper)[lower != upper]), n_items)
-    n_pairs = math.comb(n_items, 2)
-    if len(lower) < n_pairs:
-        partners = np.bincount(np.concatenate([lower, upper]), minlength=n_items)
-        item = np.argmax(partners < n_items - 1)
-        known = np.concatenate([[item], upper[lower == item], lower[upper == item]])
-        other = np.setdiff1d(np.arange(n_items), known)[0]
-        raise InputError(
-            f"the list is missing {n_pairs - len(lower):,} of the {n_pairs:,} pairs of its "
-            f"{n_items:,} items, such as {quoted(ids[item])} and {quoted(ids[other])}; "
-            "absent= (--absent) gives them a value"
-        )

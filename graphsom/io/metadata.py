@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,6 +16,7 @@ from graphsom.data.items import Items
 from graphsom.data.labels import for_items, positions_of, require_unique, with_ids
 from graphsom.data.schema import ROW_NAMES, find_columns, require_columns
 from graphsom.errors import InputError, listed, quoted
+from graphsom.io.files import Options
 from graphsom.io.formats.registry import FILE_COLUMN, SUFFIXES, open_table
 
 
@@ -33,51 +34,17 @@ class Describing:
     @property
     def own(self) -> list[str]:
         """The columns to read from the table itself."""
-        return [
-            *self.metadata,
-            *([] if self.label is None or self.label_is_joined else [self.label]),
-        ]
+        has_own_label = self.label is not None and not self.label_is_joined
+        return [*self.metadata, str(self.label)] if has_own_label else [*self.metadata]
 
     def joined(
-        self,
-        keywords: Mapping[str, Any],
-        ids: pa.Array,
-        id_name: str | None,
-        of_files: bool = False,
+        self, keywords: Options, ids: pa.Array, id_name: str | None, of_files: bool = False
     ) -> Describing:
         """With the table that a reader's ``metadata`` names, and its ``label`` if none is known."""
         found = self
         if keywords.get("metadata") is not None:
-            wanted = keywords.get("metadata_id")
-            options = {
-                "encoding": keywords.get("encoding"),
-                "names": [0, wanted or id_name or "id"],
-            }
-            table = open_table(keywords["metadata"], options)
-            rows = table.to_arrow()
-            keys = {
-                c.name: rows[c.name].combine_chunks()
-                for c in rows.schema
-                if not pa.types.is_nested(c.type)
-            }
-            if of_files:
-                keys = {name: _like_file_ids(column, ids) for name, column in keys.items()}
-            key = _key_column(keys, ids, id_name, wanted, table.name)
-            if repeated := [
-                c["values"]
-                for c in keys[key].drop_null().value_counts().to_pylist()
-                if c["counts"] > 1
-            ]:
-                raise InputError(
-                    f"{table.name} has more than one row for id {quoted(repeated[0])} in column "
-                    f"{key!r}"
-                )
-            found = replace(
-                self,
-                joined_ids=keys[key],
-                joined_columns=rows.drop_columns(key),
-                joined_name=table.name,
-            )
+            name, keys, columns = _table_by_id(keywords, ids, id_name, of_files)
+            found = replace(self, joined_ids=keys, joined_columns=columns, joined_name=name)
         label = keywords.get("label")
         if self.label is not None or label is None:
             return found
@@ -85,15 +52,12 @@ class Describing:
         for names in (self.metadata, joined_names):
             if (at := find_columns([str(label)], names)[0]) is not None:
                 metadata = tuple(name for name in self.metadata if name != names[at])
-                return replace(
-                    found, label=names[at], metadata=metadata, label_is_joined=names is joined_names
-                )
+                is_joined = names is joined_names
+                return replace(found, label=names[at], metadata=metadata, label_is_joined=is_joined)
         if "label" in keywords.get("optional", ()):
             return found
-        known = (
-            listed([*self.metadata, *joined_names], 20)
-            or "none; pass a table as metadata= (--metadata)"
-        )
+        known = listed([*self.metadata, *joined_names], 20)
+        known = known or "none; pass a table as metadata= (--metadata)"
         raise InputError(
             f"{found.joined_name or 'the metadata'} has no column {label!r}; it has {known}"
         )
@@ -113,17 +77,14 @@ class Describing:
                     f"{listed(keys.filter(positions.is_null()).unique().to_pylist(), 3)}; "
                     "add one for each id, even if its other cells are empty"
                 )
-            found, added = self.joined_columns.take(positions), {}
+            found = self.joined_columns.take(positions)
+            added: dict[str, pa.ChunkedArray] = {}
             for name, column in zip(found.column_names, found.columns, strict=True):
                 if self.label_is_joined and name == self.label:
                     labels = column
                     continue
-                free = name
-                while (
-                    free in columns
-                    or free in added
-                    or (free != name and free in found.column_names)
-                ):
+                free, taken = name, {*columns, *added, *({*found.column_names} - {name})}
+                while free in taken:
                     free += "_metadata"
                 added[free] = column
             columns = added | columns
@@ -131,7 +92,7 @@ class Describing:
         return RowInfo(ids, labels, pa.table(columns) if columns else None, id_name)
 
 
-def described(info: RowInfo, ids: Collection[Any] | None, keywords: Mapping[str, Any]) -> RowInfo:
+def described(info: RowInfo, ids: Collection[Any] | None, keywords: Options) -> RowInfo:
     """The ids, labels and metadata of items, with what the user gave their reader."""
     label = keywords.get("label")
     if ids is not None:
@@ -150,16 +111,33 @@ def described(info: RowInfo, ids: Collection[Any] | None, keywords: Mapping[str,
     return found if describing.label else replace(found, labels=info.labels)
 
 
+def _table_by_id(
+    keywords: Options, ids: pa.Array, id_name: str | None, of_files: bool
+) -> tuple[str, pa.Array, pa.Table]:
+    """The name of the table of metadata, its ids, and its other columns."""
+    wanted = keywords.get("metadata_id")
+    options = {"encoding": keywords.get("encoding"), "names": [0, wanted or id_name or "id"]}
+    table = open_table(keywords["metadata"], options)
+    rows = table.to_arrow()
+    names = [column.name for column in rows.schema if not pa.types.is_nested(column.type)]
+    columns = {name: rows[name].combine_chunks() for name in names}
+    if of_files:
+        columns = {name: _like_file_ids(column, ids) for name, column in columns.items()}
+    if wanted is None:
+        key = _key_column(columns, ids, id_name, table.name)
+    else:
+        key = names[require_columns([wanted], names, table.name)[0]]
+    counted = columns[key].drop_null().value_counts()
+    if len(repeated := counted.field(0).filter(pc.greater(counted.field(1), 1))):
+        twice = quoted(repeated[0].as_py())
+        raise InputError(f"{table.name} has more than one row for id {twice} in column {key!r}")
+    return table.name, columns[key], rows.drop_columns(key)
+
+
 def _key_column(
-    columns: dict[str, pa.Array],
-    ids: pa.Array,
-    id_name: str | None,
-    wanted: str | None,
-    source: str,
+    columns: dict[str, pa.Array], ids: pa.Array, id_name: str | None, source: str
 ) -> str:
     """The column of a table of metadata that holds the data's ids."""
-    if wanted is not None:
-        return list(columns)[require_columns([wanted], list(columns), source)[0]]
     places = {name: positions_of(ids[:1000], column) for name, column in columns.items()}
     holding = [name for name in places if places[name].null_count < len(places[name])]
 
@@ -181,8 +159,7 @@ def _key_column(
     if rivals := [name for name in candidates if not places[name].equals(places[candidates[0]])]:
         raise InputError(
             f"the columns {candidates[0]!r} and {rivals[0]!r} of {source} both hold the data's "
-            "ids; "
-            "name the right one as metadata_id= (--metadata-id)"
+            "ids; name the right one as metadata_id= (--metadata-id)"
         )
     return candidates[0]
 

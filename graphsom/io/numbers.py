@@ -39,6 +39,13 @@ def is_number_like(cell: str) -> bool:
     return _NUMBER_LIKE.match(cell) is not None
 
 
+def mostly_words(column: pa.ChunkedArray, or_digits: bool = False) -> bool:
+    """Whether fewer than half of the first cells of a column of text are meant as numbers."""
+    cells = [cell for cell in column[:100].to_pylist() if cell]
+    numbers = [c for c in cells if is_number_like(c) and not (or_digits and c.isdecimal())]
+    return 2 * len(numbers) < len(cells)
+
+
 def notation_of(cells: Iterable[str], separator: str, decimal: str | None) -> Notation:
     """The notation of a file, from those of its cells that can be read in one way only."""
     if decimal is not None:

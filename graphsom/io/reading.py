@@ -91,11 +91,8 @@ def read_frames(frames: Any, schema: Schema) -> np.ndarray:
 def _rows(source: Any, schema: Schema, by_row: bool, keywords: dict[str, Any]) -> Rows:
     is_tabular = _is_tabular(source)
     if not is_tabular:  # Roles are those of columns, and a data set has had its codes replaced.
-        keywords = (
-            {"missing": keywords["missing"]}
-            if "missing" in keywords and not isinstance(source, Data)
-            else {}
-        )
+        has_codes = "missing" in keywords and not isinstance(source, Data)
+        keywords = {"missing": keywords["missing"]} if has_codes else {}
     # These make frames that are no rows of the source.
     is_made = "tag" in keywords or "layout" in keywords or ("audio" in keywords and is_path(source))
     is_cut = schema.kind == "sequences" or any(role in keywords for role in _CUTTING)
@@ -120,9 +117,8 @@ def _comes_as_sequences(source: Any, schema: Schema) -> bool:
     is_narrow, wants_series = schema.n_columns == 1, schema.kind == "sequences"
     if isinstance(source, list | tuple) and source and not is_path(source):
         first = np.shape(np.array(source[0], object) if isinstance(source[0], list) else source[0])
-        return len(first) == 2 or (
-            is_narrow and (math.prod(first) > 1 or (wants_series and not first))
-        )
+        is_series = math.prod(first) > 1 or (wants_series and not first)
+        return len(first) == 2 or (is_narrow and is_series)
     if hasattr(type(source), "dims"):
         return holds_sequences(source)
     ndim = getattr(source, "ndim", None)

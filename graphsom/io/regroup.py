@@ -141,12 +141,9 @@ def plan_blocks(
         return range(low - 1, high)
 
     cuts = np.unique(np.searchsorted(starts, part_starts))
-    if sum(len(parts_between(*pair)) for pair in pairwise(cuts)) > _TOLERABLE_READS * len(
-        table.parts
-    ):
-        n_blocks = min(
-            len(table.parts), max(4, starts[-1] * row_bytes // _SCATTERED_BLOCK_BYTES + 1)
-        )
+    n_parts, n_reads = len(table.parts), sum(len(parts_between(*pair)) for pair in pairwise(cuts))
+    if n_reads > _TOLERABLE_READS * n_parts:
+        n_blocks = min(n_parts, max(4, starts[-1] * row_bytes // _SCATTERED_BLOCK_BYTES + 1))
         cuts = np.unique(np.searchsorted(starts, starts[-1] * np.arange(n_blocks + 1) // n_blocks))
     names = runs.names(keys)
     groups = [parts_between(*pair) for pair in pairwise(cuts)]
@@ -194,9 +191,8 @@ def info_of(job: Job, keys: Keys, describing: Describing) -> RowInfo:
     batches, sorting, _ = _collect(plan, parts, keys, names)
     rows = pa.concat_tables(batches)
     rows = rows if sorting is None else rows.take(sorting)
-    return describing.info(
-        ids, keys.sequence, rows, keys.sequence and rows[keys.sequence].combine_chunks()
-    )
+    owners = None if keys.sequence is None else rows[keys.sequence].combine_chunks()
+    return describing.info(ids, keys.sequence, rows, owners)
 
 
 def keeps_order(job: Job, keys: Keys) -> bool:
@@ -313,9 +309,9 @@ def _sorting(
         at = repeats[0]
         if keys.sequence is None:
             within = (
-                "; if there are several sequences, "
-                "name the column that tells them apart (--sequence), "
-                "and if each sensor has its own rows, give tag= and value= (--tag, --value)"
+                "; if there are several sequences, name the column that tells them apart "
+                "(--sequence), and if each sensor has its own rows, give tag= and value= "
+                "(--tag, --value)"
             )
         else:
             within = f" in sequence {plan.ids[owners[at]].as_py()!r}"

@@ -6,13 +6,10 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
-from operator import attrgetter
 from typing import Any, Literal, Unpack
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from graphsom.data.dataset import (
     Block,
@@ -20,43 +17,29 @@ from graphsom.data.dataset import (
     RowInfo,
     comes_from,
     joined,
-    place_among,
     starts_of,
     with_first_rows,
 )
 from graphsom.data.schema import check_width
 from graphsom.data.sequences import Sequences
 from graphsom.data.vectors import Vectors
-from graphsom.engine import Partitions, require_memory, require_task_memory
-from graphsom.engine.scheduler import active_client
-from graphsom.errors import InputError, listed, quoted
-from graphsom.io import regroup
+from graphsom.engine import Partitions
+from graphsom.errors import InputError, listed
 from graphsom.io.columns import (
-    ORDER_NAMES,
-    SEQUENCE_NAMES,
     Request,
-    as_names,
-    is_called,
-    metadata_of,
-    own_names,
-    select,
 )
 from graphsom.io.files import Arrays, FileOptions, find_files
 from graphsom.io.formats import wav
 from graphsom.io.formats.registry import FILE_COLUMN
 from graphsom.io.formats.wav import CEPSTRA
+from graphsom.io.logs import require_room, sequences_of_log
 from graphsom.io.metadata import described
 from graphsom.io.table import (
-    Part,
     Table,
-    as_numbers,
-    can_name,
-    codes_of,
-    columns_of,
     is_frame,
     is_number,
 )
-from graphsom.io.times import as_gap, is_log_order, order_of, passes_midnight
+from graphsom.io.times import as_gap
 from graphsom.io.vectors import (
     as_array,
     as_matrix,
@@ -120,7 +103,6 @@ def read_sequences(
         Which of "sequence", "label" and "metadata" the data may lack.
     audio
         For WAV files, the settings of `read_audio` that make the cepstra.
-
     **options
         The `FileOptions`, such as ``header``, ``encoding`` and ``missing``.
 
@@ -141,24 +123,15 @@ def read_sequences(
         raise InputError("max_gap needs an order column in which to find the gaps")
     if (tag is None) != (value is None) or (tag is not None and order is None):
         raise InputError("tag and value go together, and need an order column")
-    roles = {
-        "sequence": sequence,
-        "order": order,
-        "label": label,
-        "metadata": metadata,
-        "tag": tag,
-        "value": value,
-    }
-    how = {
-        "max_gap": None if max_gap is None else as_gap(max_gap),
-        "time_format": time_format,
-        "layout": layout,
-        "audio": audio,
-    }
-    request = Request.of(columns, options, **roles, **how, optional=optional)
+    gap = None if max_gap is None else as_gap(max_gap)
+    roles = {"sequence": sequence, "order": order, "label": label, "metadata": metadata}
+    roles |= {"tag": tag, "value": value, "optional": optional}
+    how = {"max_gap": gap, "time_format": time_format, "layout": layout, "audio": audio}
+    request = Request.of(columns, options, **roles, **how)
     opened = open_source(source, request)
     if isinstance(opened, Table):
-        return without_codes(_from_table(opened, request), request)
+        read = _series_in_rows if _has_series_in_rows(opened, request) else sequences_of_log
+        return without_codes(read(opened, request), request)
     if isinstance(opened, Arrays):
         return without_codes(_from_files(opened, request), request)
     request.refuse_roles("a data set" if isinstance(opened, Data) else "an array")
@@ -229,52 +202,24 @@ def read_audio(
         "coefficients": coefficients,
         "sample_rate": sample_rate,
     }
-    request = Request.of(
-        None, {"metadata_id": metadata_id}, label=label, metadata=metadata, audio=audio
-    )
+    options = {"metadata_id": metadata_id}
+    request = Request.of(None, options, label=label, metadata=metadata, audio=audio)
     if not (files := [file for file in find_files(source) if file.suffix == ".wav"]):
         raise InputError(f"there are no WAV files in {source}")
     cepstra = wav.read_arrays(files, request.keywords)
     return _from_files(replace(cepstra, stems=[file.stem for file in files]), request, pattern)
 
 
-# Tables
-
-
-def _from_table(table: Table, request: Request) -> Sequences:
-    if request.get("layout") == "rows":
-        return _series_in_rows(table, request)
-    gap, order = (
-        request.get("max_gap"),
-        tuple(own_names(as_names(request.keywords.get("order", ())), table)),
-    )
-    if FILE_COLUMN in table.aside and request.column("sequence", table) is None and gap is None:
-        request = replace(request, keywords={**request.keywords, "sequence": FILE_COLUMN})
-    keys = regroup.Keys(request.column("sequence", table), order, gap, request.get("time_format"))
-    if request.get("tag") is not None:
-        table = _column_for_each_tag(table, request, keys)
-    _stop_if_grouped_otherwise(table, request, keys)
-    chosen = select(table, request, "sequence", order)
-    cell_bytes = np.dtype(chosen.features.dtype).itemsize
-    row_bytes = cell_bytes * len(chosen.features.names)
-    runs = regroup.find_sequences(table, keys)
-    _require_room(int(runs.lengths.max()), row_bytes, table.lazy)
-    jobs, block_rows = regroup.plan_blocks(table, runs, keys, row_bytes)
-    in_order = jobs.map(regroup.keeps_order, keys)
-    lasting = {"order": order[0] if len(order) == 1 else list(order), "max_gap": gap}
-    chosen.fields["roles"] |= {role: value for role, value in lasting.items() if value}
-    sequences = Sequences(
-        blocks=jobs.map(regroup.block_of, keys, chosen.features),
-        block_rows=tuple(block_rows),
-        n_columns=len(chosen.features.names),
-        info=jobs.map(regroup.info_of, keys, chosen.describing),
-        lazy=table.lazy,
-        cell_bytes=cell_bytes,
-        lengths=runs.lengths,
-        in_table_order=in_order if table.lazy else in_order.computed(),
-        **chosen.fields,
-    )
-    return sequences if table.lazy else sequences.in_even_blocks()
+def _has_series_in_rows(table: Table, request: Request) -> bool:
+    """Whether ``layout`` says so. A file that looks like the UCR archive's needs it said."""
+    is_told = any(map(request.get, ("layout", "sequence", "order"))) or request.columns
+    is_bare_file = table.skipped is not None and not table.named and FILE_COLUMN not in table.aside
+    if is_bare_file and not is_told and len(table.schema) > 10 and _starts_with_a_class(table):
+        raise InputError(
+            f"each line of {table.name} may be a class and a whole series; say layout='rows' "
+            "(--layout rows) if so, or layout='frames'"
+        )
+    return request.get("layout") == "rows"
 
 
 def _series_in_rows(table: Table, request: Request) -> Sequences:
@@ -282,9 +227,7 @@ def _series_in_rows(table: Table, request: Request) -> Sequences:
     keywords = {**request.keywords, "id": request.get("sequence")}
     if not table.named and request.get("label") is None and _starts_with_a_class(table):
         keywords["label"] = table.schema.names[0]
-    rows = vectors_of_table(
-        table, Request(None, {k: v for k, v in keywords.items() if v is not None})
-    )
+    rows = vectors_of_table(table, Request.of(None, {}, **keywords))
     series = _from_arrays(without_codes(rows, request).to_numpy(), None).with_info(rows.item_info())
     roles = {"sequence" if role == "id" else role: name for role, name in rows.roles.items()}
     roles["optional"] = ["sequence", "label", "metadata"]
@@ -296,137 +239,12 @@ def _starts_with_a_class(table: Table) -> bool:
     if not others or not all(is_number(column.type) for column in (first, others[0])):
         return False
     classes, values = (column.cast(pa.float64()).to_numpy() for column in (first, others[0]))
-    return bool(
-        not (classes % 1).any()
-        and (values % 1).any()
-        and len(set(classes)) <= max(1, len(classes) // 2)
-    )
-
-
-def _column_for_each_tag(table: Table, request: Request, keys: regroup.Keys) -> Table:
-    """A log with a row for each time and sensor, turned into one with a row for each time."""
-    tag, value = (str(request.column(role, table)) for role in ("tag", "value"))
-    label = request.column("label", table, may_lack=True)
-    names = list(dict.fromkeys([*keys.names, *filter(None, [label])]))
-    require_memory(200 * sum(table.part_rows), "giving each tag a column", "pivot the table first")
-    rows = pa.concat_tables(table.parts.map(columns_of, [*names, tag, value]).gather())
-    place = partial(
-        place_among, table.parts.map(attrgetter("place")).gather(), starts_of(table.part_rows)
-    )
-    times = (
-        rows.select(keys.names)
-        .to_pandas()
-        .groupby(keys.names, sort=False, dropna=False)
-        .ngroup()
-        .to_numpy()
-    )
-    sensors, tags = codes_of(rows[tag], tag, place)
-    cells = times * len(tags) + sensors
-    for row in np.setdiff1d(np.arange(len(cells)), np.unique(cells, return_index=True)[1])[:1]:
-        raise InputError(
-            f"{place(int(row))}: {quoted(rows[tag][row].as_py())} has a reading at this time "
-            "already"
-        )
-    firsts = np.unique(times, return_index=True)[1]
-    require_memory(
-        16 * len(firsts) * len(tags), f"a column for each of {len(tags):,} tags", "check tag="
-    )
-    readings = np.full((len(tags), len(firsts)), np.nan)
-    readings[sensors, times] = as_numbers(rows[value], value, place)
-    columns = [*rows.select(names).take(firsts).columns, *readings]
-    wide = pa.Table.from_arrays(columns, [*names, *map(str, tags.to_pylist())])
-    aside = {name: why for name, why in table.aside.items() if name in names}
-    return Table.holding(
-        wide, table.name, lambda row: place(int(firsts[row])), aside=aside, skipped=table.skipped
-    )
-
-
-def _stop_if_grouped_otherwise(table: Table, request: Request, keys: regroup.Keys) -> None:
-    """Look for a sequence column, an order column or a layout that should have been named."""
-    is_uncut = keys.sequence is None and keys.gap is None
-    is_bare = is_uncut and not (
-        table.named or keys.order or request.columns or request.get("layout")
-    )
-    if (
-        is_bare
-        and table.skipped is not None
-        and len(table.schema) > 10
-        and _starts_with_a_class(table)
-    ):
-        raise InputError(
-            f"each line of {table.name} may be a class and a whole series; say layout='rows' "
-            "(--layout rows) if so, or layout='frames'"
-        )
-    taken = {
-        *keys.names,
-        request.column("label", table, may_lack=True),
-        *(metadata_of(table, request)[0] or ()),
-        *(request.columns or ()),
-    }
-    spare = [
-        c
-        for c in table.schema
-        if c.name not in taken and table.aside.get(c.name) != "partition key"
-    ]
-    orders = [c.name for c in spare if is_called(ORDER_NAMES, c.name) and c.name.strip() != "T"]
-    named = [
-        c.name
-        for c in spare
-        if is_called(rf"{SEQUENCE_NAMES}|(.* )?id", c.name) and can_name(c.type)
-    ]
-    others = [
-        c.name
-        for c in spare
-        if can_name(c.type)
-        and (c.type == pa.string() or c.name in table.aside)
-        and c.name not in (*named, *orders)
-    ]
-    others *= not keys.order or request.get("sequence") is not None
-    named, others, orders = named * is_uncut, others * is_uncut, orders * (not keys.order)
-    if named or others or orders:
-        table.parts.map(_check_grouping, keys.sequence, named, others, orders).first()
-
-
-def _check_grouping(
-    part: Part, sequence: str | None, named: list[str], others: list[str], orders: list[str]
-) -> None:
-    for name in (*named, *others):
-        column = columns_of(part, [name])[0]
-        n_values, n_runs = (
-            len(column.unique()),
-            1 + (pc.sum(pc.not_equal(column[1:], column[:-1])).as_py() or 0),
-        )
-        # Unless its name vouches for it, each value must come in one unbroken run.
-        if 1 < n_values <= len(column) // 2 and (name in named or n_runs == n_values):
-            raise InputError(
-                f"column {name!r} seems to tell sequences apart; say so with "
-                f"read_sequences(..., sequence={name!r}) or --sequence, or name it as "
-                "metadata if the rows are one sequence"
-            )
-    owners = (
-        np.zeros(len(part))
-        if sequence is None
-        else codes_of(columns_of(part, [sequence])[0], sequence, part.place)[0]
-    )
-    by_owner = np.argsort(owners, kind="stable")
-    goes_on = np.diff(owners[by_owner]) == 0
-    for name in orders:
-        try:
-            order = order_of(columns_of(part, [name]), part.place)[by_owner]
-        except InputError:
-            continue  # It could not serve as the order.
-        if np.any((order[1:] < order[:-1]) & goes_on) and not (
-            is_log_order(order, goes_on) or passes_midnight(order, goes_on)
-        ):
-            both = " and the sequence column" * (sequence is None)
-            raise InputError(
-                f"the frames are not in the order of column {name!r}; name it as the order"
-                f"{both} (order=, or --order), or as metadata to keep them as they are"
-            )
+    are_few = len(set(classes)) <= max(1, len(classes) // 2)
+    return bool(are_few and not (classes % 1).any() and (values % 1).any())
 
 
 def _as_one_sequence(rows: Vectors) -> Sequences:
-    _require_room(rows.n_rows, rows.cell_bytes * rows.n_columns, rows.lazy)
+    require_room(rows.n_rows, rows.cell_bytes * rows.n_columns, rows.lazy)
     every = [range(len(rows.blocks))]
     blocks = rows.blocks.group(every).map(_one_block)
     return Sequences.like(
@@ -448,19 +266,6 @@ def _one_block(blocks: Sequence[Block]) -> Block:
 def _one_id(parts: Sequence[RowInfo]) -> RowInfo:
     info = RowInfo.concatenate(parts)
     return replace(info, ids=pa.array(np.zeros(len(info), np.int64)), id_name=None)
-
-
-def _require_room(n_frames: int, row_bytes: float, lazy: bool) -> None:
-    require = require_task_memory if lazy and active_client() else require_memory
-    # Beside the frames lie the keys that order them, and a scaled copy in training.
-    require(
-        n_frames * (2 * row_bytes + 32),
-        f"a sequence of {n_frames:,} frames",
-        "cut it up with a sequence column or with max_gap",
-    )
-
-
-# Arrays
 
 
 def _is_several(data: Any) -> bool:
@@ -513,12 +318,8 @@ def _from_arrays(
         number = int(np.searchsorted(starts, row, side="right")) - 1
         return f"{name(number)}, frame {row - starts[number]}"
 
-    known = (
-        {"columns": columns}
-        if first_table is None
-        else {"columns": first_table.columns, "left_out": first_table.left_out}
-    )
-    return Sequences.of_arrays(each, place=place, **known)
+    known = Data(columns=columns) if first_table is None else first_table
+    return Sequences.of_arrays(each, place=place, columns=known.columns, left_out=known.left_out)
 
 
 def _unpadded_lengths(padded: Any) -> Any:
@@ -559,18 +360,10 @@ def _from_files(found: Arrays, request: Request, pattern: str | None = None) -> 
         about = ({"folder": folders} if any(folders) else {}) | _fields(pattern, names)
         ids = pa.array(names if len(set(names)) == len(names) else found.stems)
         info = RowInfo(ids, None, pa.table(about) if about else None, FILE_COLUMN)
-    keywords = (
-        {**request.keywords, "metadata": None}
-        if isinstance(request.get("metadata"), list | tuple)
-        else request.keywords
-    )
-    info = described(info, None, keywords)
-    roles = {
-        "sequence": FILE_COLUMN,
-        "label": request.get("label"),
-        "audio": found.audio,
-        "optional": ["sequence", "label"],
-    }
+    is_joined = not isinstance(request.get("metadata"), list | tuple)
+    info = described(info, None, request.keywords | ({} if is_joined else {"metadata": None}))
+    roles = {"sequence": FILE_COLUMN, "label": request.get("label"), "audio": found.audio}
+    roles["optional"] = ["sequence", "label"]
     sequences = _from_arrays(found.arrays, found.columns or request.columns, found.names)
     sequences = replace(sequences, roles={role: value for role, value in roles.items() if value})
     return sequences.with_columns(request.columns).with_info(info)

@@ -158,11 +158,8 @@ def stored_index(schema: pa.Schema) -> list[str] | range:
 
 def _has_default_index(frame: Any) -> bool:
     index = frame.index
-    return (
-        index.name is None
-        and index.dtype.kind == "i"
-        and bool((index == np.arange(len(index))).all())
-    )
+    is_numbered = index.name is None and index.dtype.kind == "i"
+    return is_numbered and np.array_equal(index, np.arange(len(index)))
 
 
 def _from_pandas(frame: Any, with_index: bool) -> pa.Table:
@@ -181,11 +178,10 @@ def _from_pandas(frame: Any, with_index: bool) -> pa.Table:
 def _to_array(column: Any) -> Any:
     import pandas as pd
 
-    if isinstance(column.dtype, pd.SparseDtype):
+    kind = column.dtype
+    if isinstance(kind, pd.SparseDtype):
         column = np.asarray(column)
-    elif (
-        isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.categories.dtype.kind == "O"
-    ):
+    elif isinstance(kind, pd.CategoricalDtype) and kind.categories.dtype.kind == "O":
         # Such as the intervals of `pd.cut`, which Arrow cannot spell out.
         column = column.array.rename_categories(str)
     try:
@@ -205,19 +201,17 @@ def _table_of_dask(frame: Any) -> Table:
     if index == [ROW_NAMES] and max(highest) - min(lowest) + 1 < sum(sizes):
         schema = schema.remove(len(schema) - 1)
     parts = frames.select(filled).zip(Partitions(filled)).map(_held_partition, schema)
-    aside = categories(schemas[filled[0]]) | {
-        name: "index" for name in index if name in schema.names
-    }
+    aside = categories(schemas[filled[0]]) | {n: "index" for n in index if n in schema.names}
     sizes = tuple(sizes[n] for n in filled)
     return Table("the table", schema, parts, sizes, True, has_column_names(frame._meta), aside)
 
 
 def _describe(frame: Any) -> tuple[int, pa.Schema, float, float]:
-    is_numbered = len(frame) and frame.index.dtype.kind == "i"
-    ends = (
-        (frame.index.min(), frame.index.max()) if is_numbered else (0, np.inf if len(frame) else 0)
-    )
-    return len(frame), _from_pandas(frame, with_index=True).schema, ends[0], ends[1]
+    """The size of a partition, its columns, and the range of its index."""
+    lowest, highest = 0, np.inf if len(frame) else 0
+    if len(frame) and frame.index.dtype.kind == "i":
+        lowest, highest = frame.index.min(), frame.index.max()
+    return len(frame), _from_pandas(frame, with_index=True).schema, lowest, highest
 
 
 def _held_partition(part: tuple[Any, int], schema: pa.Schema) -> Part:
@@ -337,9 +331,8 @@ class Features:
         """The features in these columns; ``wanted`` spells or picks them as the user did."""
         kinds = [table.schema.field(name).type for name in columns]
         listed = [name for name, kind in zip(columns, kinds, strict=True) if is_vector(kind)]
-        sources = dict.fromkeys(columns) | (
-            table.parts.map(_widths, listed).first() if listed else {}
-        )
+        widths = table.parts.map(_widths, listed).first() if listed else {}
+        sources = dict.fromkeys(columns) | widths
         for name, kind in zip(sources, kinds, strict=True):
             if not (is_number(kind) or is_vector(kind) or kind in (pa.string(), pa.null())):
                 raise InputError(f"column {name!r} holds {kind}, not numbers")
@@ -353,12 +346,9 @@ class Features:
         wanted = [element for name in wanted for element in lists.get(name, [name])]
         picks = require_columns(wanted, every)
         if len(picks) < len(every):
-            short = next(
-                name for name in lists if not set(lists[name]) <= {every[p] for p in picks}
-            )
-            raise InputError(
-                f"the lists in column {short!r} are longer than expected: {sources[short]}"
-            )
+            picked = {every[at] for at in picks}
+            odd = next(name for name in lists if not picked.issuperset(lists[name]))
+            raise InputError(f"the lists in column {odd!r} are longer than expected: {widths[odd]}")
         return Features(sources, tuple(wanted), dtype, None if picks == sorted(picks) else picks)
 
     def read(self, part: Part) -> np.ndarray:
@@ -421,6 +411,15 @@ def codes_of(column: pa.ChunkedArray, name: str, place: Place) -> tuple[np.ndarr
         raise InputError(f"column {name!r} holds {column.type}, which cannot name a sequence")
     encoded = column.combine_chunks().dictionary_encode()
     return encoded.indices.to_numpy(), encoded.dictionary
+
+
+def sequence_order(part: Part, sequence: str | None) -> tuple[np.ndarray, np.ndarray]:
+    """The rows sequence by sequence, and whether each but the first follows one of its own."""
+    owners = np.zeros(len(part), int)
+    if sequence is not None:
+        owners = codes_of(columns_of(part, [sequence])[0], sequence, part.place)[0]
+    rows = np.argsort(owners, kind="stable")
+    return rows, np.diff(owners[rows]) == 0
 
 
 def refuse_empty_cells(column: pa.ChunkedArray, name: str, place: Place) -> None:

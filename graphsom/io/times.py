@@ -22,6 +22,8 @@ _CLOCK = (
     r"(?:[:.](?P<s>\d\d(?:[.,]\d+)?))?"
     r" ?(?P<half>[ap]m)? ?(?:[A-Z]{1,4})? ?(?:(?P<zone_h>[+-]\d\d):?(?P<zone_m>\d\d)?)?$"
 )
+_BY_DIGITS = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_SHORT_YEAR = r"^(\d\d?[/.]\d\d?[/.]|\d\d?[- ][A-Za-z]{3,}[- ])(\d\d)$"
 _UNITS = {
     "year|yr|yyyy": "Y",
     "month|mo|mon": "M",
@@ -44,26 +46,16 @@ def order_of(
         refuse_empty_cells(rows[name], name, place)
     names = ", ".join(map(repr, rows.column_names))
     if time_format is not None and not pa.types.is_temporal(rows[0].type):
-        text = pc.binary_join_element_wise(
-            *(c.cast(pa.string()) for c in rows.columns), " "
-        ).to_pandas()
-        return _checked(
-            [pd.to_datetime(text, format=time_format, utc=True, errors="coerce")],
-            text,
-            names,
-            place,
-        )
+        cells = [column.cast(pa.string()) for column in rows.columns]
+        text = pc.binary_join_element_wise(*cells, " ").to_pandas()
+        times = pd.to_datetime(text, format=time_format, utc=True, errors="coerce")
+        return _checked([times], text, names, place)
     pieces = [_one_column(rows[name], name, place) for name in rows.column_names]
     if len(pieces) == 1:
         return _as_instants(pieces[0]) if timed else pieces[0]
-    units = [
-        next((u for words, u in _UNITS.items() if is_called(words, n)), "")
-        for n in rows.column_names
-    ]
-    pieces = [_as_part_of_time(*each) for each in zip(pieces, units, strict=True)]
-    pieces.sort(
-        key=lambda piece: (piece.dtype.kind != "M", np.datetime_data(piece.dtype)[0] != "M")
-    )
+    pieces = [*map(_as_part_of_time, pieces, rows.column_names)]
+    # The instant comes first, and months before days, which NumPy cannot add them to.
+    pieces.sort(key=lambda p: (p.dtype.kind != "M", np.datetime_data(p.dtype)[0] != "M"))
     if [piece.dtype.kind for piece in pieces] != ["M"] + ["m"] * (len(pieces) - 1):
         raise InputError(
             f"the columns {names} do not add up to a date and a time; "
@@ -94,22 +86,20 @@ def _as_instants(numbers: np.ndarray) -> np.ndarray:
     """Numbers such as 20240131 or 202401312359, and Unix times, as instants. Others stay."""
     if numbers.dtype.kind not in "iuf":
         return numbers
-    if spelling := {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}.get(
-        len(f"{numbers[0]:.0f}")
-    ):
-        times = pd.to_datetime(
-            numbers.astype(np.int64).astype(str), format=spelling, errors="coerce"
-        )
+    if spelling := _BY_DIGITS.get(len(f"{numbers[0]:.0f}")):
+        digits = numbers.astype(np.int64).astype(str)
+        times = pd.to_datetime(digits, format=spelling, errors="coerce")
         if times.notna().all() and 1900 <= times[0].year < 2100:
             return np.asarray(times, "M8[us]")
     per_second = next((unit for unit in (1, 1e3, 1e6, 1e9) if 6e8 <= numbers[0] / unit < 4e9), None)
     return numbers if per_second is None else np.round(numbers / per_second * 1e6).astype("M8[us]")
 
 
-def _as_part_of_time(values: np.ndarray, unit: str) -> np.ndarray:
+def _as_part_of_time(values: np.ndarray, name: str) -> np.ndarray:
     """A year or a date as an instant, and a later part of a time as what it adds to that."""
     if values.dtype.kind in "Mm" or _as_instants(values).dtype.kind == "M":
         return _as_instants(values)
+    unit = next((unit for words, unit in _UNITS.items() if is_called(words, name)), "")
     whole = values.astype(np.int64)
     if unit == "Y":
         return (whole - 1970).astype("M8[Y]")
@@ -126,6 +116,25 @@ def _parsed(column: pa.ChunkedArray, name: str, place: Place) -> np.ndarray:
     with suppress(pa.ArrowInvalid):
         return np.asarray(column.cast(pa.timestamp("us")).to_numpy())
     text = column.to_pandas()
+    dates, times = _dates_and_times(column)
+    if dates.iloc[0] == "":
+        return _checked([times.where(dates == "")], text, name, place)
+    codes, days = pd.factorize(dates)
+    days = days.str.replace(_SHORT_YEAR, r"\g<1>20\2", regex=True)
+    day_first = {False, not days[0][:4].isdigit()}
+    with warnings.catch_warnings(action="ignore"):
+        spellings = {guess_datetime_format(days[0], dayfirst=each) for each in day_first}
+    spellings |= {each.replace("%B", "%b") for each in spellings if each}  # May is both.
+    readings = [
+        pd.to_datetime(days, format=each or "ISO8601", errors="coerce")[codes] + times
+        for each in sorted(spellings, key=str)
+    ]
+    return _checked(readings, text, name, place)
+
+
+def _dates_and_times(column: pa.ChunkedArray) -> tuple[pd.Series, pd.Series]:
+    """The date in each cell, as text, and the time since its midnight in UTC."""
+    text = column.to_pandas()
     clock = pa.Table.from_struct_array(pc.extract_regex(column, _CLOCK)).to_pandas()
     # 20.05.21 is a date, unless the hours pass what a day of the month can be.
     is_date = text.str.fullmatch(r"(0?[1-9]|[12]\d|3[01])\.(0[1-9]|1[0-2])\.\d\d").all()
@@ -135,44 +144,23 @@ def _parsed(column: pa.ChunkedArray, name: str, place: Place) -> np.ndarray:
         for part in ("h", "m", "s", "zone_h", "zone_m")
     )
     half = clock.half.fillna("").str.lower()
-    h = h.where(half == "", h % 12 + 12 * (half == "pm")) - zone_h
-    times = pd.to_timedelta(
-        (3600 * h + 60 * (m - np.copysign(zone_m, zone_h)) + s) * 1e6, "us"
-    ).dt.round("us")
-    dates = clock.date.str.strip(" T_,").where(has_clock, text)
-    if dates.iloc[0] == "":
-        return _checked([times.where(dates == "")], text, name, place)
-    codes, days = pd.factorize(dates)
-    days = days.str.replace(
-        r"^(\d\d?[/.]\d\d?[/.]|\d\d?[- ][A-Za-z]{3,}[- ])(\d\d)$", r"\g<1>20\2", regex=True
-    )
-    with warnings.catch_warnings(action="ignore"):
-        spellings = {
-            guess_datetime_format(days[0], dayfirst=first)
-            for first in (False, not days[0][:4].isdigit())
-        }
-    spellings |= {each.replace("%B", "%b") for each in spellings if each}  # May is both.
-    readings = [
-        pd.to_datetime(days, format=each or "ISO8601", errors="coerce")[codes] + times
-        for each in sorted(spellings, key=str)
-    ]
-    return _checked(readings, text, name, place)
+    h = h.where(half == "", h % 12 + 12 * (half == "pm"))
+    seconds = 3600 * (h - zone_h) + 60 * (m - np.copysign(zone_m, zone_h)) + s
+    times = pd.to_timedelta(seconds * 1e6, "us").dt.round("us")
+    return clock.date.str.strip(" T_,").where(has_clock, text), times
 
 
 def _checked(readings: list[pd.Series], text: pd.Series, name: str, place: Place) -> np.ndarray:
     """The one way to read some text as times."""
     best, *others = sorted(readings, key=lambda reading: reading.isna().sum())
+    rivals = [reading for reading in others if reading.notna().all()]
     faults = [(best.isna(), "is not a number or a time like 2024-01-31 23:59:00")]
-    faults += [
-        (each != best, "may have the day or the month first")
-        for each in others
-        if each.notna().all()
-    ]
+    faults += [(rival != best, "may have the day or the month first") for rival in rivals]
     for is_odd, fault in faults:
         if is_odd.any():
+            row = int(is_odd.argmax())
             raise InputError(
-                f"{place(int(is_odd.argmax()))}, "
-                f"column {name}: {text.iloc[is_odd.argmax()]!r} {fault}; "
+                f"{place(row)}, column {name}: {text.iloc[row]!r} {fault}; "
                 "time_format= (--time-format) spells it out, as in '%d/%m/%Y %H:%M'"
             )
     return np.asarray(pa.array(best.dt.as_unit("us")))
@@ -190,9 +178,8 @@ def is_log_order(times: np.ndarray, goes_on: np.ndarray) -> bool:
     if not len(rises) or 4 * np.count_nonzero(steps == zero) > len(times):
         return False
     usual, landings = np.median(rises), times[1:][goes_on][back]
-    is_night = (landings - landings.astype(f"{times.dtype.kind}8[D]") + _HOUR) % (
-        24 * _HOUR
-    ) <= 4 * _HOUR
+    of_day = landings - landings.astype(f"{times.dtype.kind}8[D]")
+    is_night = (of_day <= 3 * _HOUR) | (of_day >= 23 * _HOUR)
     is_usual = (steps[back] + _HOUR > zero) & (steps[back] + _HOUR <= 2 * usual)
     # Two rows that changed places also step back, but then no time repeats.
     is_twice = usual <= np.timedelta64(10, "m") or len(np.unique(times)) < len(times)

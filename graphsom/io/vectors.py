@@ -150,11 +150,8 @@ def without_codes(data: R, request: Request) -> R:
 def _without_codes(block: Block, codes: list[float]) -> Block:
     values = dense(block.values)
     is_code = np.isin(values, np.array(codes, values.dtype))
-    return replace(
-        block,
-        values=np.where(is_code, np.nan, values),
-        has_missing=block.has_missing or bool(is_code.any()),
-    )
+    has_missing = block.has_missing or bool(is_code.any())
+    return replace(block, values=np.where(is_code, np.nan, values), has_missing=has_missing)
 
 
 # Tables
@@ -222,11 +219,9 @@ def from_array(array: Any, columns: tuple[str, ...] | None) -> Vectors:
     check_width(array.shape[1], columns)
     array = array.rechunk({0: "auto", 1: -1}) if len(array.chunks[1]) > 1 else array
     sizes = tuple(int(size) for size in array.chunks[0] if size)
-    chunks: Partitions[Any] = Partitions.from_delayed(
-        array.to_delayed()[np.flatnonzero(array.chunks[0]), 0]
-    )
+    filled = array.to_delayed()[np.flatnonzero(array.chunks[0]), 0]
     return Vectors(
-        blocks=with_first_rows(chunks, sizes).map(_block_of_chunk),
+        blocks=with_first_rows(Partitions.from_delayed(filled), sizes).map(_block_of_chunk),
         block_rows=sizes,
         n_columns=array.shape[1],
         columns=columns,
@@ -243,15 +238,10 @@ def with_known_shape(array: Any) -> Any:
 def holds_sequences(field: Any) -> bool:
     """Whether the dimensions of an xarray object are sequences, frames and columns."""
     dims = [str(name) for name in field.dims]
-    is_unnamed = dims == ["dim_0", "dim_1", "dim_2"]
-    return len(dims) == 3 and (
-        is_unnamed
-        or (
-            is_called(_TIME, dims[1])
-            and not is_called(_TIME, dims[0])
-            and not {"lat", "lon", "latitude", "longitude", "x", "y"} & {*dims}
-        )
-    )
+    if len(dims) != 3 or {"lat", "lon", "latitude", "longitude", "x", "y"} & {*dims}:
+        return False
+    has_time_second = is_called(_TIME, dims[1]) and not is_called(_TIME, dims[0])
+    return has_time_second or dims == ["dim_0", "dim_1", "dim_2"]
 
 
 def _with_time_first(field: Any) -> Any:
@@ -261,11 +251,8 @@ def _with_time_first(field: Any) -> Any:
     times = [name for name in field.dims if is_called(_TIME, str(name))]
     if field.ndim < 2 or holds_sequences(field) or (field.ndim == 2 and not times):
         return field.data
-    if len(times) != 1 or (
-        field.dims[0] not in times
-        and field.ndim == 3
-        and not {"lat", "latitude", "y"} & {*field.dims}
-    ):
+    is_on_a_grid = field.ndim != 3 or {"lat", "latitude", "y"} & {*field.dims}
+    if len(times) != 1 or not (field.dims[0] in times or is_on_a_grid):
         raise InputError(
             f"the dimensions {listed(field.dims)} do not say what a row is; pass .values, "
             "as (rows, columns) or as (sequences, frames, columns)"

@@ -187,11 +187,9 @@ class SOM(MapEstimator):
             widths = default_sigma(start.lattice)[-1] if warm else default_sigma(start.lattice)
             sigma = widths if self.sigma is None else self.sigma
             rules = self._rules(start.lattice, sigma, self.learning_rate, seed)
-            saved = (
-                None
-                if checkpoint is None
-                else Checkpoint.at(checkpoint, self, start.lattice, start.data)
-            )
+            saved = None
+            if checkpoint is not None:
+                saved = Checkpoint.at(checkpoint, self, start.lattice, start.data)
             self.history_ = self._train(start, rules, callback, saved)
         return self
 
@@ -232,15 +230,13 @@ class SOM(MapEstimator):
         given = read(X, self.schema if warm else self._training_schema())
         if sample_weight is not None:
             given = given.with_weights(weights_for(sample_weight, given))
-        transform = (
-            self.map_.transform if warm else InputTransform.fit(given, self.scale, self.differences)
-        )
-        source = measurable(given, transform, self.metric)
-        data = source.kept()
         if warm:
             codebook = replace(self.map_.vector_codebook, metric=self.metric)
-            return _Start(self.map_.lattice, codebook, data, source)
-        shape = self.shape
+            source = measurable(given, self.map_.transform, self.metric)
+            return _Start(self.map_.lattice, codebook, source.kept(), source)
+        transform = InputTransform.fit(given, self.scale, self.differences)
+        source = measurable(given, transform, self.metric)
+        data, shape = source.kept(), self.shape
         if shape is None and np.ndim(self.init) > 2:
             shape = np.shape(self.init)[:-1]
         # Each side takes one principal axis, or two if it wraps.
@@ -343,9 +339,8 @@ class BatchRule:
 
     def apply(self, codebook: VectorPrototypes, found: NodeSums, data: Dataset) -> np.ndarray:
         totals = np.hstack([found.sums, found.mass])
-        return node_means(
-            self.lattice.smooth(totals, self.sigma, self.neighbourhood), codebook, found
-        )
+        smoothed = self.lattice.smooth(totals, self.sigma, self.neighbourhood)
+        return node_means(smoothed, codebook, found)
 
 
 def node_means(totals: np.ndarray, codebook: VectorPrototypes, found: NodeSums) -> np.ndarray:

@@ -159,6 +159,14 @@ def test_a_row_for_each_time_and_sensor(saved, tmp_path):
         read_sequences(pd.concat([long, long[:1]]), order="time", tag="sensor", value="reading")
 
 
+def test_a_row_for_each_time_and_sensor_is_not_taken_for_frames():
+    wide = pd.DataFrame({"time": TIMES, "flow": LEVELS, "heat": -LEVELS})
+    long = wide.melt("time", var_name="sensor").sort_values("time", kind="stable")
+    with pytest.raises(InputError, match=r"'sensor' as tag= with value=.*or as sequence="):
+        gs.TimeSOM((2,)).fit(long)
+    assert read_sequences(long, metadata="sensor").lengths.tolist() == [14]
+
+
 ROWS = np.random.default_rng(0).normal(size=(90, 3)).cumsum(axis=0)
 BLANK = np.isin(np.arange(90), [0, 30, 31, 32, 60, 89])
 HOLED = np.where(BLANK[:, None], np.nan, ROWS)

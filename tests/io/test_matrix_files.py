@@ -293,3 +293,34 @@ def test_qiime_metadata_joins_by_id(shared_data):
     )
     sites = pd.read_csv(mapping, sep="\t", index_col=0)["BodySite"]
     assert matrix.labels.tolist() == sites[matrix.ids].tolist()
+
+
+LARGE = pd.DataFrame(random_square(150), *[[f"item{n}" for n in range(150)]] * 2)
+LARGE_FILES = {
+    "csv": LARGE.to_csv(),
+    "windows": LARGE.to_csv(lineterminator="\r\n") + "\r\n",
+    "old mac": LARGE.to_csv(lineterminator="\r"),
+    "quoted": LARGE.to_csv(quoting=2),
+    "spaces": LARGE.to_csv(sep=" ", index_label="id"),
+    "decimal commas": LARGE.to_csv(sep=";", decimal=","),
+    "title": "distances\n" + LARGE.to_csv(),
+    "remark": LARGE.to_csv() + "in km\n",
+    "columns in another order": LARGE.iloc[:, ::-1].to_csv(),
+    "one half": LARGE.where(np.tri(150, dtype=bool)).to_csv(),
+    "no names": LARGE.to_csv(header=False, index=False),
+}
+
+
+@pytest.mark.parametrize("form", LARGE_FILES)
+def test_a_large_square_is_read_to_the_last_bit(form, saved):
+    matrix = read_dissimilarities(saved(LARGE_FILES[form]))
+    np.testing.assert_array_equal(matrix.to_numpy(), LARGE)
+    assert list(matrix.ids) == list(range(150) if form == "no names" else LARGE.index)
+
+
+@pytest.mark.parametrize("cell", ["", "NaN", "-1", "far", "1,2", "1+2", "inf"])
+def test_a_bad_cell_in_a_large_square_is_named(cell, saved):
+    cells = LARGE.astype(object)
+    cells.iloc[120, 7] = "@"
+    with pytest.raises(InputError, match=r"item120|line 122"):
+        read_dissimilarities(saved(cells.to_csv().replace("@", cell)))

@@ -18,9 +18,7 @@ def read_sheet(file: File, options: Options) -> Sheet:
     with file.open() as stream:
         content = stream.read()
     sheets = _cells(file, content, formulas=True)
-    sizes = {
-        name: sum(cell is not None for row in rows for cell in row) for name, rows in sheets.items()
-    }
+    sizes = {name: sum(len(row) - row.count(None) for row in rows) for name, rows in sheets.items()}
     full = [name for name, size in sizes.items() if 4 * size >= max(sizes.values()) > 0]
     name = options.get("sheet") or next(iter(full or sheets))
     check(f"the sheet of {file}", name, one_of(*sheets))

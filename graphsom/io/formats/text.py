@@ -3,8 +3,8 @@
 import csv
 import io
 from collections import Counter
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from itertools import islice
 
 from graphsom.errors import InputError
@@ -13,18 +13,17 @@ from graphsom.io.header import Row
 from graphsom.io.numbers import MISSING, is_number_like, notation_of
 from graphsom.io.sheet import Sheet, first_line_of, head_of
 
-# A space stands for any run of spaces and tabs.
-_SEPARATORS = ("\t", ";", ",", "|", " ")
+# Besides these, a space may be the separator. It stands for any run of spaces and tabs.
+_MARKS = ("\t", ";", ",", "|")
 
 
 def read_sheet(file: File, options: Options) -> Sheet:
     """The cells of a text file, split as its first lines show or as the options say."""
     content = file.utf8(options.get("encoding"))
     sample = head_of(islice(lines_of(content), first_line_of(options) - 1, None), len)
-    marks = [options["separator"]] if options.get("separator") else _SEPARATORS
-    rows = {separator: _sample_rows(sample, separator) for separator in marks}
-    separator = marks[0] if len(marks) == 1 else _best_separator(rows)
-    cells = (cell.strip() for row in rows[separator] for cell in row[:100])
+    rows = cache(partial(_sample_rows, sample))
+    separator = options.get("separator") or _best_separator("".join(sample), rows)
+    cells = (cell.strip() for row in rows(separator) for cell in row[:100])
     with naming(file):
         notation = notation_of(cells, separator, options.get("decimal"))
     if separator == " ":
@@ -34,7 +33,7 @@ def read_sheet(file: File, options: Options) -> Sheet:
     # Arrow takes a quotation mark after a space for text.
     is_plain = not any(f'{separator} "' in line for line in sample)
     split = partial(_split, content, separator, file)
-    return Sheet(str(file), split, notation, (content, separator) if is_plain else None)
+    return Sheet(str(file), split, notation, content if is_plain else None, separator)
 
 
 def lines_of(content: bytes) -> Iterator[str]:
@@ -50,7 +49,7 @@ def _split(content: bytes, separator: str, file: File) -> Iterator[Row]:
             if reader.line_num > ended + 1 and _swallows_rows(cells, separator):
                 raise InputError(f"{file}, line {ended + 1}: a quotation mark is never closed")
             if len(cells) > 1 or (cells and cells[0].strip()):
-                yield ended + 1, [cell.strip() for cell in cells]
+                yield ended + 1, [*map(str.strip, cells)]
             ended = reader.line_num
     except csv.Error as error:
         raise InputError(f"{file}, line {ended + 1}: {error}; is a quotation mark open?") from None
@@ -67,30 +66,27 @@ def _swallows_rows(cells: list[str], separator: str) -> bool:
 
 
 def _sample_rows(sample: list[str], separator: str) -> list[list[str]]:
-    lines = (
-        [" ".join(line.split()).removeprefix("# ") + "\n" for line in sample]
-        if separator == " "
-        else sample
-    )
+    if separator == " ":
+        sample = [" ".join(line.split()).removeprefix("# ") + "\n" for line in sample]
     try:
-        rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        rows = csv.reader(sample, delimiter=separator, skipinitialspace=True)
         return [cells for cells in rows if any(map(str.strip, cells))]
     except csv.Error:
         return []
 
 
-def _best_separator(rows: dict[str, list[list[str]]]) -> str:
+def _best_separator(text: str, rows: Callable[[str], list[list[str]]]) -> str:
     """The separator that gives the most rows one width; the rarest in prose, if several do."""
-    marks = [mark for mark in _SEPARATORS[:-1] if _splits(rows[mark], mark)]
-    if "," in marks and _is_one_column_of_fractions(rows[","]):
+    marks = [mark for mark in _MARKS if mark in text and _splits(rows(mark), mark)]
+    if "," in marks and _is_one_column_of_fractions(rows(",")):
         marks.remove(",")
     # Spaces also occur within text, so they must do better than any mark, and yield numbers.
-    spaced = rows[" "]
+    spaced = rows(" ") if " " in text or "\t" in text else []
     if not marks:
         return " " if _splits(spaced, " ") and _share_of_numbers(spaced) else "\t"
-    best = max(marks, key=lambda mark: _evenness(rows[mark]))
-    is_even = _splits(spaced, " ") and _evenness(spaced) >= _evenness(rows[best])
-    return " " if is_even and _share_of_numbers(spaced) > _share_of_numbers(rows[best]) else best
+    best = max(marks, key=lambda mark: _evenness(rows(mark)))
+    is_even = _splits(spaced, " ") and _evenness(spaced) >= _evenness(rows(best))
+    return " " if is_even and _share_of_numbers(spaced) > _share_of_numbers(rows(best)) else best
 
 
 def _splits(rows: list[list[str]], separator: str) -> bool:

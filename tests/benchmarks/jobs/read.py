@@ -6,6 +6,7 @@ which gives columns and checks nothing. The untidy table has a comment as its la
 matrix has 2,000 named items, and pandas is timed on `read_csv(index_col=0)`.
 """
 
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -25,6 +26,8 @@ def timings(path, is_matrix, rounds):
     import graphsom as gs
 
     pa.set_cpu_count(1)
+    with suppress(pd.errors.OptionError):  # Before 3.1 it has one thread anyway.
+        pd.set_option("mode.max_threads", 1)
     skipping = pyarrow.csv.ParseOptions(invalid_row_handler=lambda _: "skip")
     if is_matrix:
         calls = {
