@@ -1,10 +1,12 @@
 """Find a matrix among the cells of a text file or a worksheet: its title, names and numbers."""
 
+import io
 import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import islice, takewhile
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +16,7 @@ from graphsom.data.dissimilarities import matrix_of
 from graphsom.data.labels import require_unique, with_ids
 from graphsom.data.schema import ROW_NAMES
 from graphsom.errors import InputError
-from graphsom.io.files import Options
+from graphsom.io.files import File, Options
 from graphsom.io.header import Row
 from graphsom.io.numbers import MISSING, is_number_like
 from graphsom.io.sheet import Sheet, at_width
@@ -22,39 +24,40 @@ from graphsom.io.table import Table
 
 _CORNERS = ("", "id")
 _LARGE = 100
-_BYTES_AT_ONCE = 2**18
+_BYTES_AT_ONCE, _LONGEST_LINE = 2**18, 2**24
 
 
-def plain_square(sheet: Sheet) -> Dataset | None:
-    """A large square with nothing but its names around it; or None if the sheet is not that.
+def plain_square(file: File) -> Dataset | None:
+    """A large square with nothing but its names around it; or None if the file is not that.
 
     A table would take each of its thousands of columns apart, only to put them together again.
     """
-    rows = [*islice(sheet.rows(), 1)]
-    if not rows or sheet.text is None or sheet.notation.decimal != ".":
-        return None
-    line, first = rows[0]
-    names = first[1:] if first[0].casefold() in _CORNERS else None
-    n_items = len(names or first)
-    if n_items < _LARGE or 2 * n_items**2 > len(sheet.text) or not all(names or first):
-        return None
-    values, n_read = np.empty((n_items, n_items)), 0
-    separator, stream = sheet.separator.encode(), sheet.lines_from(line + bool(names))
-    while lines := stream.readlines(_BYTES_AT_ONCE):
-        lines = [line.rstrip() for line in lines if not line.isspace()]
-        if names:
-            starts = [line[: line.find(separator)] for line in lines]
-            if [s.decode().strip('"') for s in starts] != names[n_read : n_read + len(lines)]:
-                return None
-            lines = [line[len(start) + 1 :] for start, line in zip(starts, lines, strict=True)]
-        numbers = _numbers_in(lines, separator, n_items)
-        if numbers is None or n_read + len(lines) > n_items:
+    with file.open() as raw:
+        stream = io.BufferedReader(cast(io.RawIOBase, raw), _BYTES_AT_ONCE)
+        top = stream.readline(_LONGEST_LINE).rstrip()
+        separator = max(b",", b"\t", b" ", key=top.count)
+        first = [cell.strip(b'"') for cell in top.split(separator)]
+        if len(first) < _LARGE or not top.isascii():
             return None
-        values[n_read : n_read + len(lines)] = numbers
-        n_read += len(lines)
-    if n_read < n_items or not values.min() >= 0 or values.diagonal().any():
+        names = first[1:] if first[0].decode().lower() in _CORNERS else []
+        blocks, lines, n_read = [], [] if names else [top], 0
+        while lines := lines + stream.readlines(_BYTES_AT_ONCE):
+            lines = [line.rstrip() for line in lines if not line.isspace()]
+            if names:
+                starts = [line[: line.find(separator)] for line in lines]
+                if [start.strip(b'"') for start in starts] != names[n_read : n_read + len(lines)]:
+                    return None
+                lines = [line[len(start) + 1 :] for start, line in zip(starts, lines, strict=True)]
+            if (numbers := _numbers_in(lines, separator, len(names or first))) is None:
+                return None
+            blocks.append(numbers)
+            lines, n_read = [], n_read + len(lines)
+    if n_read != len(names or first):
         return None
-    return matrix_of(values, with_ids(names), names) if names else matrix_of(values)
+    values, ids = np.concatenate(blocks), [name.decode().strip() for name in names]
+    if not values.min() >= 0 or values.diagonal().any() or not all(ids):
+        return None
+    return matrix_of(values, with_ids(ids), ids) if ids else matrix_of(values)
 
 
 def _numbers_in(lines: list[bytes], separator: bytes, width: int) -> np.ndarray | None:

@@ -31,7 +31,16 @@ from graphsom.engine import require_memory
 from graphsom.engine.folders import PART_NAME, part_name
 from graphsom.errors import InputError, listed
 from graphsom.io.columns import Request
-from graphsom.io.files import File, FileOptions, Options, find_files, is_path, name_of_files, naming
+from graphsom.io.files import (
+    FILE_OPTIONS,
+    File,
+    FileOptions,
+    Options,
+    find_files,
+    is_path,
+    name_of_files,
+    naming,
+)
 from graphsom.io.formats import phylip
 from graphsom.io.formats.registry import format_of
 from graphsom.io.grid import matrix_table, plain_square
@@ -261,11 +270,11 @@ def _from_files(files: list[File], square: bool, options: Options) -> Dataset:
         return _matrix(reader(files[0], square, options), square, options)
     if kind.sheet is None:
         raise InputError("it holds sequences or other items, not dissimilarities; name a metric")
-    sheet = kind.sheet(files[0], options)
-    is_guided = {"header", "footer", "comment", "missing", "value"} & {*options} or layout
-    if not is_guided and (matrix := plain_square(sheet)) is not None:
+    is_guided = layout or "value" in options or FILE_OPTIONS.keys() & options.keys()
+    if kind.name == "text" and not is_guided and (matrix := plain_square(files[0])) is not None:
         return matrix
-    return _from_table(matrix_table(sheet, square, options), square, options)
+    table = matrix_table(kind.sheet(files[0], options), square, options)
+    return _from_table(table, square, options)
 
 
 def _is_whole_run(files: list[File], required: bool) -> bool:

@@ -1,6 +1,5 @@
 """From the cells of a text file or a worksheet to typed columns, which Arrow parses."""
 
-import io
 import re
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -89,14 +88,6 @@ class Sheet:
             for c in columns
         ]
 
-    def lines_from(self, line: int) -> io.BytesIO:
-        """`text`, opened at this line."""
-        content = self.text or b""
-        stream = io.BytesIO(content)
-        above = re.match(rb"(?:[^\r\n]*(?:\r\n|\r|\n)){%d}" % (line - 1), content)
-        stream.seek(above.end() if above else 0)
-        return stream
-
     def _parsed(
         self, sample: list[Row], width: int, as_text: Collection[int], missing: list[str]
     ) -> list[pa.ChunkedArray] | None:
@@ -116,11 +107,12 @@ class Sheet:
                     del types[str(at)]
         if self.text is None or not numbers:
             return None
+        above = re.match(rb"(?:[^\r\n]*(?:\r\n|\r|\n)){%d}" % (sample[0][0] - 1), self.text)
         # Each block costs time for each column, so wide tables get large blocks.
         block_size = min(2**30, max(2**20, width * 2**13))
         try:
             rows = pyarrow.csv.read_csv(
-                pa.BufferReader(pa.py_buffer(self.text)[self.lines_from(sample[0][0]).tell() :]),
+                pa.BufferReader(pa.py_buffer(self.text)[above.end() if above else 0 :]),
                 ReadOptions(column_names=[*map(str, range(width))], block_size=block_size),
                 ParseOptions(delimiter=self.separator, newlines_in_values=b'"' in self.text),
                 ConvertOptions(

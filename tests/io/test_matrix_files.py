@@ -324,3 +324,11 @@ def test_a_bad_cell_in_a_large_square_is_named(cell, saved):
     cells.iloc[120, 7] = "@"
     with pytest.raises(InputError, match=r"item120|line 122"):
         read_dissimilarities(saved(cells.to_csv().replace("@", cell)))
+
+
+def test_a_large_square_that_is_packed_or_remote(tmp_path):
+    (tmp_path / "matrix.csv.gz").write_bytes(gzip.compress(LARGE.to_csv().encode()))
+    LARGE.to_csv(tmp_path / "matrix.csv.zip")
+    LARGE.to_csv(remote := "memory://large.csv")
+    for source in (tmp_path / "matrix.csv.gz", tmp_path / "matrix.csv.zip", remote):
+        np.testing.assert_array_equal(read_dissimilarities(source).to_numpy(), LARGE)
