@@ -1,6 +1,8 @@
 """Questions about a map, answered with pandas tables.
 
-Each function takes a `Map` or a fitted estimator, with prototypes of any kind.
+``model`` is a `Map` or a fitted estimator, with prototypes of any kind, and ``data`` is rows,
+sequences or items in any form that the map reads. Distances are in the map's metric and units:
+standard deviations, if it scales its columns. A row with no value at all counts in no measure.
 """
 
 from graphsom.analysis.clusters import cluster_labels, cluster_nodes

@@ -30,6 +30,8 @@ def cluster_nodes(model: Any, n_clusters: int, data: Any = None) -> pd.Series:
 
     Parameters
     ----------
+    n_clusters
+        From 1 to the number of nodes.
     data
         With data, a node counts as often as it has hits, so empty nodes make no cluster.
 

@@ -37,6 +37,8 @@ def communities(
         shortens the description of a walk along the edges, and tends to find smaller groups.
     resolution
         For "leiden", above 1 gives more communities, and below 1 fewer.
+    random_state
+        The seed of either method.
 
     Returns
     -------

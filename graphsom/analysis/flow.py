@@ -23,22 +23,35 @@ def stationary_distribution(model: Any, groups: Any = None) -> pd.Series:
 
     A walk could be caught for good where the recorded sequences end, so each strongly connected
     component keeps the share of the visits that it had in the data, and π is solved within it.
-    A node that was never visited has 0.
 
     Parameters
     ----------
     groups
         A group for each node, such as `communities` gives. The chain is then that of the groups.
+
+    Returns
+    -------
+    Series
+        Indexed by node or group, and summing to one. One that was never visited has 0.
     """
     steps, index = _chain(model, groups)
     return pd.Series(_stationary(steps), index, name="stationary")
 
 
 def dwell_times(model: Any, groups: Any = None) -> pd.Series:
-    """The mean number of frames of a stay at each node, or in each of some ``groups`` of nodes.
+    """The mean length of a stay at each node a: ``1 / (1 − P[a, a])``, with P from `transitions`.
 
-    This is ``1 / (1 − P[a, a])``. For a node that was never left, it is the mean of the stays
-    that were seen there, and for one that was never visited it is missing.
+    For a node that was never left, it is the mean of the stays that were seen there.
+
+    Parameters
+    ----------
+    groups
+        A group for each node. A stay then lasts until the walk leaves the group.
+
+    Returns
+    -------
+    Series
+        In frames, indexed by node or group. One that was never visited has NaN.
     """
     steps, index = _chain(model, groups)
     repeats = steps.diagonal()
@@ -48,9 +61,19 @@ def dwell_times(model: Any, groups: Any = None) -> pd.Series:
 
 
 def entropy_rate(model: Any, groups: Any = None) -> float:
-    """The bits that a step takes to describe: ``−Σ π[a] · P[a, b] · log₂ P[a, b]``.
+    """How hard the next step is to foresee: ``−Σ π[a] · P[a, b] · log₂ P[a, b]``.
 
-    It is 0 if each node, or each of some ``groups`` of nodes, tells the next.
+    P is from `transitions`, and π is the `stationary_distribution`.
+
+    Parameters
+    ----------
+    groups
+        A group for each node. The steps are then from group to group.
+
+    Returns
+    -------
+    float
+        Bits a step: 0 if each node or group tells the next.
     """
     steps, _ = _chain(model, groups)
     chances = _by_row(steps).tocoo()
@@ -58,9 +81,27 @@ def entropy_rate(model: Any, groups: Any = None) -> float:
 
 
 def transitions(model: Any, groups: Any = None) -> pd.DataFrame:
-    """The probability of a step from each node, or each of some ``groups``, to each.
+    """The probability of a step from each node to each: ``P[a, b] = count[a, b] / Σ count[a, ·]``.
 
-    The row of a node that was never left is all zeros.
+    On a map without counts, all edges out of a node are equally likely.
+
+    Parameters
+    ----------
+    groups
+        A group for each node, such as `communities` gives. The counts are then added up by group.
+
+    Returns
+    -------
+    DataFrame
+        A row for each ``source`` and a column for each ``target``. A row sums to one, or is all
+        zeros if no step was seen to start there.
+
+    Examples
+    --------
+    >>> from graphsom import Map
+    >>> timed = Map.from_prototypes([[0.0], [1.0]]).rewire("time", [[0, 0, 1, 1]])
+    >>> transitions(timed).to_numpy().tolist()
+    [[0.5, 0.5], [0.0, 1.0]]
     """
     steps, index = _chain(model, groups)
     require_memory(8 * len(index) ** 2, "the table of transitions", "pass groups=, or use edges")
@@ -70,6 +111,11 @@ def transitions(model: Any, groups: Any = None) -> pd.DataFrame:
 
 def likeliest_path(model: Any, source: int, target: int) -> pd.DataFrame:
     """The way from one node to another whose edges have the greatest product of weights.
+
+    Parameters
+    ----------
+    source, target
+        The numbers of the first and last node. If no path joins them, `InputError` is raised.
 
     Returns
     -------

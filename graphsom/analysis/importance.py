@@ -15,10 +15,15 @@ _FEWEST_SOURCES = 32
 
 
 def centrality(model: Any) -> pd.Series:
-    """The PageRank of each node, with damping 0.85. It sums to one.
+    """The PageRank of each node, with damping 0.85.
 
     The walk follows learned edges by their counts, and other edges by their shortness, so on a
-    lattice it gathers where the prototypes are dense. A node that won nothing has the least.
+    lattice it gathers where the prototypes are dense.
+
+    Returns
+    -------
+    Series
+        Indexed by node, and summing to one. A node that learned edges never reach has the least.
     """
     graph, weights = graphs.as_graph(graphs.strengths(as_map(model)), directed=True)
     return by_node(np.array(graph.pagerank(weights=weights or None)), "centrality")
@@ -49,7 +54,11 @@ def bottlenecks(model: Any, random_state: Any = 0) -> pd.DataFrame:
     """The nodes, those that the most paths go through first.
 
     The paths are the likeliest ones along learned edges, and the shortest along others.
-    Past 30 million nodes × edges, they start from a seeded sample of the nodes.
+
+    Parameters
+    ----------
+    random_state
+        Past 30 million nodes × edges, the paths start from a sample of nodes with this seed.
 
     Returns
     -------

@@ -23,12 +23,22 @@ _ROUTES_IN_A_TASK = 1024
 
 
 def quality(model: Any, data: Any, *, sigma: float = 1.0, random_state: Any = 0) -> pd.Series:
-    """All the measures of a map's quality on some data, by name.
+    """All the measures of a map's quality on some data.
 
-    They are `quantization_error`, `topographic_error`, `distortion`, `kaski_lagus`,
-    `trustworthiness`, `continuity`, the number of `dead_nodes`, and for sequences the
-    ``path_error`` of `Map.encode`. Trustworthiness and continuity are missing if there are
-    under three rows, or if a precomputed table lacks the dissimilarities among its rows.
+    Parameters
+    ----------
+    sigma
+        That of `distortion`.
+    random_state
+        That of `trustworthiness` and `continuity`.
+
+    Returns
+    -------
+    Series
+        By name: `quantization_error`, `topographic_error`, `distortion`, `kaski_lagus`,
+        `trustworthiness`, `continuity`, the number of `dead_nodes`, and for sequences the
+        ``path_error`` of `Map.encode`. Trustworthiness and continuity are NaN if there are under
+        three rows, or if a precomputed table lacks the dissimilarities among its rows.
 
     Examples
     --------
@@ -55,7 +65,13 @@ def quality(model: Any, data: Any, *, sigma: float = 1.0, random_state: Any = 0)
 
 
 def quantization_error(model: Any, data: Any) -> float:
-    """The mean distance from a row to its nearest prototype, in the map's metric and units."""
+    """The mean distance from a row to its nearest prototype.
+
+    Returns
+    -------
+    float
+        In the map's metric and units. Rows that were read with weights count by them.
+    """
     som = as_map(model)
     return som.codebook.mean_error(som.prepare(data))
 
@@ -64,6 +80,11 @@ def topographic_error(model: Any, data: Any) -> float:
     """The share of rows whose two nearest nodes have no edge between them, in either direction.
 
     On a square lattice, a diagonal is no edge. ``rewire("lattice", radius=1.5)`` makes it one.
+
+    Returns
+    -------
+    float
+        From 0, the best, to 1. Every row counts once, whatever its weight.
 
     References
     ----------
@@ -79,6 +100,11 @@ def kaski_lagus(model: Any, data: Any) -> float:
     The second leg is the shortest along the edges, in either direction. Where those leave the
     map in pieces, the lattice joins the pieces.
 
+    Returns
+    -------
+    float
+        In the map's units, and never under the `quantization_error`. Less is better.
+
     References
     ----------
     S. Kaski and K. Lagus, "Comparing self-organizing maps", ICANN, 1996.
@@ -91,8 +117,17 @@ def kaski_lagus(model: Any, data: Any) -> float:
 def distortion(model: Any, data: Any, sigma: float = 1.0) -> float:
     """The mean over rows x of ``Σ h(c, j) · d(x, w[j])²``, summed over all nodes j.
 
-    c is the row's nearest node, and h the Gaussian neighbourhood of width ``sigma`` on the
-    lattice.
+    c is the row's nearest node, and h is ``exp(-g² / 2σ²)`` at lattice distance g.
+
+    Parameters
+    ----------
+    sigma
+        σ, in lattice steps.
+
+    Returns
+    -------
+    float
+        In the map's units, squared. h does not sum to one, so the result grows with σ.
     """
     som = as_map(model)
     return _distortion(som, som.prepare(data), sigma)

@@ -13,13 +13,25 @@ from graphsom.space.prototypes import Prototypes
 
 
 def hits(model: Any, data: Any) -> pd.Series:
-    """For each node, the number of rows, frames or items to which it is the nearest."""
+    """For each node, the number of rows, frames or items to which it is the nearest.
+
+    Returns
+    -------
+    Series
+        Whole numbers, indexed by node. Every row counts once, whatever its weight.
+
+    Examples
+    --------
+    >>> from graphsom import Map
+    >>> hits(Map.from_prototypes([[0.0], [5.0], [9.0]]), [[0], [1], [8]]).tolist()
+    [2, 0, 1]
+    """
     som = as_map(model)
     return by_node(som.prepare(data).blocks.map(_hits, som.codebook).reduce(add), "hits")
 
 
 def dead_nodes(model: Any, data: Any) -> pd.Index:
-    """The nodes without `hits`."""
+    """The numbers of the nodes without `hits`, as a pandas Index in rising order."""
     found = hits(model, data)
     return found.index[found == 0]
 
@@ -28,8 +40,12 @@ def u_matrix(model: Any) -> pd.Series:
     """For each node, the mean distance from its prototype to those of its lattice neighbours.
 
     High ground parts the clusters. The neighbours are the nodes at lattice distance 1, whatever
-    the map's edges: four on a square plane and six on a hexagonal one, across a wrapped side
-    too. A node without neighbours has 0.
+    the map's edges: four on a square plane and six on a hexagonal one, across a wrapped side too.
+
+    Returns
+    -------
+    Series
+        Indexed by node, in the map's units. A node without neighbours has 0.
 
     Examples
     --------

@@ -63,7 +63,7 @@ def continuity(
 ) -> float:
     """How far the rows that are near in the data lie together on the lattice: 1 at best.
 
-    This is `trustworthiness` with the data and the lattice changing places.
+    This is `trustworthiness`, with the same parameters, and the data and lattice changing places.
     """
     return _scores(as_map(model), data, n_neighbours, sample, random_state).continuity
 

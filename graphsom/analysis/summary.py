@@ -30,7 +30,7 @@ def digest(
     method: str = "leiden",
     random_state: Any = 0,
 ) -> dict[str, Any]:
-    """What ``graphsom analyze`` prints.
+    """The chief results of every analysis, as ``graphsom analyze`` prints them.
 
     Parameters
     ----------
@@ -42,6 +42,8 @@ def digest(
         The most rows of each table.
     method
         How to find the `communities`.
+    random_state
+        The seed for `communities`, `quality` and `bottlenecks`.
 
     Returns
     -------

@@ -21,9 +21,14 @@ from graphsom.topologies.wiring import Links
 
 
 def edges(model: Any) -> pd.DataFrame:
-    """A row for each edge: ``source``, ``target``, ``count``, ``weight`` and ``length``.
+    """The map's edges as a table, self-loops included.
 
-    ``lattice_distance`` is how far apart its ends lie on the lattice.
+    Returns
+    -------
+    DataFrame
+        A row for each edge, from the node ``source`` to ``target``. ``count`` is its observed
+        pairs, ``weight`` sums to one over the edges out of a node, ``length`` is the distance
+        between its prototypes, and ``lattice_distance`` that between its nodes, in lattice steps.
     """
     som = as_map(model)
     links = som.edges
@@ -47,7 +52,12 @@ def wormholes(model: Any, min_distance: float | None = None) -> pd.DataFrame:
     Parameters
     ----------
     min_distance
-        How far is far. By default half the lattice's longest side, and at least 2.
+        In lattice steps. By default half the lattice's longest side, and at least 2.
+
+    Returns
+    -------
+    DataFrame
+        Those rows of `edges`, with their index.
 
     References
     ----------
@@ -63,9 +73,19 @@ def wormholes(model: Any, min_distance: float | None = None) -> pd.DataFrame:
 
 
 def prune(model: Any, min_count: int = 2, min_weight: float = 0.0) -> Map:
-    """A map without the edges that have less than this count or this weight.
+    """Drop the rare edges of a map whose edges were counted in data.
 
-    Self-loops stay, and the weights out of each node sum to one again.
+    Parameters
+    ----------
+    min_count
+        The least count of an edge that stays. Self-loops always stay.
+    min_weight
+        Likewise, the least weight, from 0 to 1.
+
+    Returns
+    -------
+    Map
+        A new map, in which the weights out of each node sum to one again.
     """
     som = as_map(model)
     if not graphs.is_learned(som):
@@ -81,6 +101,11 @@ def prune(model: Any, min_count: int = 2, min_weight: float = 0.0) -> Map:
 
 def compare(first: Any, second: Any, data: Any = None) -> pd.DataFrame:
     """Set two topologies over the same nodes side by side. Self-loops are not counted.
+
+    Parameters
+    ----------
+    first, second
+        Maps or fitted estimators, on lattices of one shape.
 
     Returns
     -------

@@ -1,7 +1,7 @@
 """Pictures of a map, in matplotlib.
 
-Each function takes a `Map` or a fitted estimator, draws on ``ax`` or else in a new figure, and
-returns the axes.
+Each function takes as ``model`` a `Map` or a fitted estimator, draws on the axes ``ax`` or else in
+a new figure, and returns the axes. To save a picture, call ``savefig`` on their ``figure``.
 """
 
 from graphsom.views.plot.groups import communities, labels

@@ -23,8 +23,8 @@ def labels(model: Any, data: Any, y: Any = None, *, ax: Axes | None = None) -> A
 
     Parameters
     ----------
-    y
-        The labels, if the data was not read with any. See `graphsom.analysis.node_labels`.
+    data, y
+        Rows, sequences or items, and their labels, as for `graphsom.analysis.node_labels`.
     """
     som = as_map(model)
     return _draw_regions(som, analysis.node_labels(som, data, y).label, "Labels", ax)

@@ -33,7 +33,9 @@ _MOST_COUNTS_WRITTEN = 400
 def u_matrix(model: Any, *, ax: Axes | None = None) -> Axes:
     """Colour each node by its distance to its lattice neighbours. Light ridges part clusters.
 
-    See `graphsom.analysis.u_matrix`.
+    See Also
+    --------
+    graphsom.analysis.u_matrix : The numbers that are drawn.
     """
     ax = values(model, analysis.u_matrix(model), label="mean distance to neighbours", ax=ax)
     ax.set_title("U-matrix")

@@ -23,7 +23,13 @@ _MOST_NAMED = 30
 
 
 def history(model: Any, *, ax: Axes | None = None) -> Axes:
-    """Draw a fitted estimator's quantization error after each epoch. Time epochs are shaded."""
+    """Draw the quantization error after each epoch. Time epochs are shaded.
+
+    Parameters
+    ----------
+    model
+        A fitted map estimator or `SOMClassifier`. A `Map` alone has no history.
+    """
     estimator = getattr(model, "som_", model)
     if not hasattr(estimator, "history_"):
         raise InputError(f"this needs a fitted estimator; a {type(model).__name__} has no history_")

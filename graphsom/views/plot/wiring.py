@@ -71,6 +71,8 @@ def edges(
         For "data", two columns to use as axes.
     data
         For "data", rows to scatter behind the edges.
+    colour_bar
+        Whether to add a scale of strength. Edges that no data made get none.
     """
     som = as_map(model)
     check("by", by, one_of("weight", "count"))
@@ -113,8 +115,10 @@ def path(
     ----------
     sequence
         An array of ``(frames, columns)``, or any data that holds one sequence.
-    space, columns
-        As for `edges`. In "data", the frames are drawn too.
+    space
+        "lattice" or "data", as for `edges`. In "data", the frames are drawn too.
+    columns
+        For "data", two columns to use as axes.
     """
     som = as_map(model)
     sequence = read(sequence, replace(som.transform.schema, kind="sequences"))
