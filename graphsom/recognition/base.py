@@ -78,21 +78,47 @@ class SequenceClassifier(ClassifierMixin, SequenceEstimator):
     """Gives a sequence to the class to which it is nearest."""
 
     def distances(self, X: Any) -> np.ndarray:
-        """From each sequence to each of ``classes_``."""
+        """From each sequence to each of ``classes_``, as ``(sequences, classes)``."""
         raise NotImplementedError
 
     def predict(self, X: Any) -> np.ndarray:
-        """The class of each sequence."""
+        """The class to which each sequence has the least of its `distances`.
+
+        Parameters
+        ----------
+        X
+            A list of ``(frames, columns)`` arrays, `Sequences`, or a table or path.
+
+        Returns
+        -------
+        array
+            One of ``classes_`` for each sequence.
+        """
         nearest = self.distances(X).argmin(axis=1)
         return self.classes_[nearest]
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """Minus `distances`. With two classes, how much nearer the second is than the first."""
+        """Minus `distances`, so that the predicted class scores highest.
+
+        Returns
+        -------
+        array
+            ``(sequences, classes)``. With two classes, ``(sequences,)``: how much nearer the
+            second is than the first.
+        """
         scores = -np.nan_to_num(self.distances(X))  # Distances that overflow then tie.
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """The share of the labelled sequences that get their label. An unseen one is wrong."""
+        """The share of the labelled sequences that get their label. An unseen label is wrong.
+
+        Parameters
+        ----------
+        X, y
+            Sequences, and a label for each: by default those that ``X`` was read with.
+        sample_weight
+            How much each sequence counts.
+        """
         data = self._read(X)
         weights = (
             None if sample_weight is None else for_items(sample_weight, data, "weight").to_numpy()

@@ -122,7 +122,15 @@ class PathClassifier(SequenceClassifier):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Train on sequences and their labels, by default those that ``X`` was read with."""
+        """Train a map for each class, and return the classifier.
+
+        Parameters
+        ----------
+        X
+            A list of ``(frames, columns)`` arrays, `Sequences`, or a table or path.
+        y
+            A label for each sequence, by default those of ``X``. Unlabelled ones are left out.
+        """
         check_settings(self)
         data, names, classes = labelled_sequences(X, y)
         if len(names) < 2:
@@ -157,11 +165,23 @@ class PathClassifier(SequenceClassifier):
         return self
 
     def distances(self, X: Any) -> np.ndarray:
-        """The error of each sequence on the map of each of ``classes_``."""
+        """The error of each sequence on the map of each of ``classes_``.
+
+        Returns
+        -------
+        array
+            ``(sequences, classes)``: mean squared distances, in the scaled and weighted columns.
+        """
         return path_errors(self._prepared(X), self.maps_)
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """The probability of each class, calibrated on held-out training sequences."""
+        """The probability of each class, calibrated on held-out training sequences.
+
+        Returns
+        -------
+        array
+            ``(sequences, classes)``: ``distances(X) ** -sharpness_``, each row scaled to sum to 1.
+        """
         return softmax(-np.log(self.distances(X) + LEAST_ERROR) * self.sharpness_, axis=1)
 
     def winning_paths(self, X: Any) -> list[np.ndarray]:

@@ -67,9 +67,15 @@ class SOMClassifier(ClassifierMixin, Estimator):
         self.som = som
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Train on rows and their labels, by default those that ``X`` was read with.
+        """Train the map, count the labels at each node, and return the classifier.
 
-        A row without a label helps to train the map, and casts no vote.
+        Parameters
+        ----------
+        X
+            Whatever the ``fit`` of ``som`` takes.
+        y
+            A label for each row, by default those that ``X`` was read with. A row without one
+            helps to train the map, and casts no vote.
         """
         check_settings(self)
         som = clone(SOM(scale=True) if self.som is None else self.som)
@@ -92,7 +98,13 @@ class SOMClassifier(ClassifierMixin, Estimator):
         return self
 
     def predict(self, X: Any) -> Any:
-        """The commonest class at each row's node; a Dask array for lazy data."""
+        """The commonest class at each row's node.
+
+        Returns
+        -------
+        array
+            One of ``classes_`` for each row; a Dask array for lazy data.
+        """
         check_is_fitted(self)
         usual = self.classes_[self.probabilities_.mean(axis=0).argmax()]
         return self.map_.codebook.look_up(
@@ -100,7 +112,13 @@ class SOMClassifier(ClassifierMixin, Estimator):
         )
 
     def predict_proba(self, X: Any) -> Any:
-        """The share of each class at each row's node, as ``(rows, classes)``."""
+        """The share of each of ``classes_`` at each row's node.
+
+        Returns
+        -------
+        array
+            ``(rows, classes)``, each row summing to one; a Dask array for lazy data.
+        """
         check_is_fitted(self)
         shares = self.probabilities_
         return self.map_.codebook.look_up(
@@ -108,7 +126,15 @@ class SOMClassifier(ClassifierMixin, Estimator):
         )
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """The share of the labelled rows that get their label, by default the one in ``X``."""
+        """The share of the labelled rows that get their label.
+
+        Parameters
+        ----------
+        X, y
+            Rows, and a label for each: by default those that ``X`` was read with.
+        sample_weight
+            How much each row counts. By default all alike, even if ``X`` was read with weights.
+        """
         check_is_fitted(self)
         data = read(X, self.schema, by_row=y is not None)
         weights = None if sample_weight is None else weights_for(sample_weight, data)

@@ -105,7 +105,16 @@ class SymbolDecoder(SequenceEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Train on sequences and the labels of their frames, by default those of ``X``."""
+        """Train the map and the states of the symbols, and return the decoder.
+
+        Parameters
+        ----------
+        X
+            A list of ``(frames, columns)`` arrays, `Sequences`, or a table or path.
+        y
+            For each sequence, the symbol of each frame; by default the labels of ``X``. Frames
+            without one are left out.
+        """
         check_settings(self)
         settings = self.get_params()
         parts, _ = settings.pop("states"), settings.pop("transition_weight")
@@ -122,19 +131,23 @@ class SymbolDecoder(SequenceEstimator):
         return self
 
     def predict(self, X: Any) -> list[list[Any]]:
-        """The symbols of each sequence."""
+        """For each sequence, a list of its symbols: one for each run in `predict_frames`."""
         data = self._prepared(X)
         return _strings(self.classes_[self._decode(data)], data.starts)
 
     def predict_frames(self, X: Any) -> list[np.ndarray]:
-        """For each sequence, the symbol of each frame."""
+        """For each sequence, an array with the symbol of each frame."""
         data = self._prepared(X)
         return np.split(self.classes_[self._decode(data)], data.starts[1:-1])
 
     def segments(self, X: Any) -> pd.DataFrame:
-        """A row for each symbol, with its sequence's ``id`` and the frames ``start:stop``.
+        """Where each symbol of `predict` begins and ends.
 
-        Recordings also get the times at which those two frames begin, in seconds.
+        Returns
+        -------
+        DataFrame
+            A row for each ``symbol``, with its sequence's ``id`` and its frames ``start:stop``
+            there. Recordings also get ``start_seconds`` and ``stop_seconds``, when those two begin.
         """
         data = self._prepared(X)
         classes = self._decode(data)
@@ -149,7 +162,16 @@ class SymbolDecoder(SequenceEstimator):
     def score(self, X: Any, y: Any = None) -> float:
         """One minus the symbol error rate, against the runs in the labels of the frames.
 
-        That rate is the fewest insertions, deletions and substitutions, over the true symbols.
+        Parameters
+        ----------
+        X, y
+            As for `fit`.
+
+        Returns
+        -------
+        float
+            ``1 − edits / true symbols``, for the fewest insertions, deletions and substitutions.
+            Many insertions make it negative.
         """
         data, symbols, classes = labelled_frames(self._read(X), y)
         truth = _strings(symbols[classes], data.starts)

@@ -84,7 +84,15 @@ class TemplateClassifier(SequenceClassifier):
         self.band = band
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Train on sequences and their labels, by default those that ``X`` was read with."""
+        """Choose the templates of each class, train ``som`` if need be, and return the classifier.
+
+        Parameters
+        ----------
+        X
+            A list of ``(frames, columns)`` arrays, `Sequences`, or a table or path.
+        y
+            A label for each sequence, by default those of ``X``. Unlabelled ones are left out.
+        """
         check_settings(self)
         data, names, classes = labelled_sequences(X, y, self.som)
         som = None if self.som is None else map_for(data, self.som)
@@ -103,7 +111,13 @@ class TemplateClassifier(SequenceClassifier):
         return self
 
     def distances(self, X: Any) -> np.ndarray:
-        """From each sequence to the nearest template of each of ``classes_``."""
+        """From each sequence to the nearest template of each of ``classes_``.
+
+        Returns
+        -------
+        array
+            ``(sequences, classes)``, as `dtw_distances` measures them; with a map, in its units.
+        """
         data, warping = self._prepared(X), Warping(self.form, self.band)
         templates = self._transform.apply(Sequences.of_arrays(self.templates_))
         if pair := warping.out_of_band(data.lengths, templates.lengths):

@@ -75,7 +75,13 @@ class WordRecognizer(SequenceClassifier):
         self.som = som
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Train on sequences and the labels of their frames, by default those of ``X``."""
+        """Learn the nodes' label vectors and the symbols' durations, and return the recognizer.
+
+        Parameters
+        ----------
+        X, y
+            Sequences and the symbols of their frames, not words, as for `SymbolDecoder.fit`.
+        """
         check_settings(self)
         data, symbols, classes = labelled_frames(training_data(X, self.som), y)
         spellings = [_spelling(*entry, symbols) for entry in (self.vocabulary or {}).items()]
@@ -88,13 +94,27 @@ class WordRecognizer(SequenceClassifier):
         return self
 
     def add_word(self, word: Any, symbols: str | Sequence[Any]) -> Self:
-        """Add a word, or another way to say one: a list of symbols, or text with spaces between."""
+        """Add a word, or another way to say one, and return the recognizer.
+
+        Parameters
+        ----------
+        word
+            What `predict` is to answer. The next `fit` forgets words outside ``vocabulary``.
+        symbols
+            Some of ``symbols_``, in order: a list, or text with spaces between.
+        """
         check_is_fitted(self)
         self.spellings_.append(_spelling(word, symbols, self.symbols_))
         return self
 
     def distances(self, X: Any) -> np.ndarray:
-        """From each sequence to the nearest template of each of ``classes_``."""
+        """From each sequence to the nearest template of each of ``classes_``.
+
+        Returns
+        -------
+        array
+            ``(sequences, words)``: the symmetric `dtw_distances` of label vectors, from 0 to √2.
+        """
         data = self._prepared(X)
         if not self.spellings_:
             raise InputError("the vocabulary is empty; call add_word first")

@@ -92,20 +92,31 @@ class MapEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator)
     def predict(self, X: Any) -> Any:
         """The nearest node of each row.
 
+        Parameters
+        ----------
+        X
+            Data in any form that ``fit`` takes. For a precomputed map, the dissimilarities from
+            each new item to the training items.
+
         Returns
         -------
         array
-            A Dask array for lazy data. A row with no value at all has the node -1.
+            ``(rows,)``; a Dask array for lazy data. A row with no value at all has the node -1.
         """
         prepared = self._prepared(X, by_row=True)
         return self.map_.codebook.winners(prepared)
 
     def fit_predict(self, X: Any, y: Any = None, **fit_params: Any) -> Any:
-        """Fit, and return ``labels_``."""
+        """Call ``fit`` with these arguments, and return ``labels_``: each row's nearest node."""
         return self.fit(X, y, **fit_params).labels_
 
     def transform(self, X: Any) -> Any:
         """The position on the lattice of each row's nearest node.
+
+        Parameters
+        ----------
+        X
+            As for `predict`.
 
         Returns
         -------
@@ -116,7 +127,18 @@ class MapEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator)
         return self.map_.codebook.look_up(prepared, self.map_.positions, np.nan)
 
     def score(self, X: Any, y: Any = None) -> float:
-        """Minus the quantization error, the mean distance from a row to its nearest prototype."""
+        """Minus the quantization error, the mean distance from a row to its nearest prototype.
+
+        Parameters
+        ----------
+        X, y
+            Data as for `predict`. ``y`` is ignored.
+
+        Returns
+        -------
+        float
+            In the map's units; 0 at best. Rows that were read with weights count by them.
+        """
         prepared = self._prepared(X, by_row=False)
         return -self.map_.codebook.mean_error(prepared)
 

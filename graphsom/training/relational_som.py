@@ -116,7 +116,21 @@ class RelationalSOM(PairwiseEstimator):
         callback: Callback | None = None,
         checkpoint: str | os.PathLike[str] | None = None,
     ) -> Self:
-        """Train the map. The arguments are those of `MedianSOM.fit`."""
+        """Train the map.
+
+        Parameters
+        ----------
+        X, y
+            A matrix of dissimilarities, or with a ``metric``, the items. ``y`` is ignored.
+        callback
+            Called with an `Epoch` after each epoch. If it returns true, the fit ends there.
+        checkpoint
+            A file that keeps the state after each epoch. If it exists, the fit resumes from it.
+
+        Returns
+        -------
+        self
+        """
         check_settings(self)
         with one_blas_thread():
             items = TrainingItems.of(read(X, self._training_schema()), self.metric)
