@@ -44,7 +44,7 @@ def dtw_distances(
     Returns
     -------
     array
-        With a row for each sequence of ``a``.
+        ``(sequences of a, sequences of b)``, in the units of the frames.
 
     Examples
     --------
@@ -66,14 +66,21 @@ def dtw_distances(
 
 
 def dtw_path(a: Any, b: Any, form: str = "symmetric", band: int | None = None) -> Alignment:
-    """The best warping path of two ``(frames, columns)`` arrays, and the distance along it.
+    """The best warping path of two sequences, and the distance along it.
 
-    ``form`` and ``band`` are those of `dtw_distances`.
+    Parameters
+    ----------
+    a, b
+        Arrays of ``(frames, columns)``, or of ``(frames,)`` for one column.
+    form
+        "symmetric" or "squared", as for `dtw_distances`.
+    band
+        Frame i may be paired with frame j only if ``|i - j| <= band``.
 
     Returns
     -------
     path, distance
-        The path has a row for each step, with the frame of ``a`` and that of ``b``.
+        The path is ``(steps, 2)``, with the frame of ``a`` and that of ``b`` at each step.
 
     Examples
     --------
@@ -101,6 +108,7 @@ def item_distances(items: Any, metric: str | Callable[[Any, Any], float]) -> Dis
     Returns
     -------
     Dissimilarities
+        A square matrix, with the items in their order along both sides.
 
     Examples
     --------

@@ -187,9 +187,15 @@ class Map:
     def place(self, data: Any) -> Placement:
         """The nearest node of each row, whatever the edges, and the distance to it.
 
+        Parameters
+        ----------
+        data
+            Rows, sequences or items, in any form that the map's estimator takes.
+
         Returns
         -------
         nodes, errors
+            Arrays of ``(rows,)``, or Dask arrays for lazy data. Errors are in the map's units.
             A row with no value at all has the node -1 and the error NaN.
         """
         prepared = self.prepare(data, by_row=True)
@@ -197,9 +203,13 @@ class Map:
         return Placement(both[:, 0].astype(np.int32), both[:, 1])
 
     def impute(self, data: Any) -> Any:
-        """The data in the map's columns, each missing cell taken from the row's nearest node.
+        """Fill each missing cell from the prototype of its row's nearest node.
 
-        A row with no value at all has no node, and stays as it is.
+        Returns
+        -------
+        array
+            ``(rows, columns)``, in the map's columns and the user's units; a Dask array for lazy
+            data. A row with no value at all has no node, and stays NaN.
         """
         given = read(data, self.transform.schema, by_row=True)
         self.codebook.prepare(given)  # Refuses data that does not suit the map.
@@ -229,10 +239,16 @@ class Map:
         A walk has one node for each frame, may start and end anywhere, and has the least sum
         of squared distances from frames to prototypes. The search is exact (Viterbi).
 
+        Parameters
+        ----------
+        sequences
+            A list of ``(frames, columns)`` arrays, `Sequences`, or a table or path. Rows that are
+            not cut into sequences count as one.
+
         Returns
         -------
         Encoding
-            With the ``paths``, and their ``errors``.
+            With the ``paths``, and their ``errors``: mean squared distances, in the map's units.
         """
         prepared = self._sequences(sequences)
         paths = prepared.blocks.map(encode_block, Encoder.of(self.vector_codebook, self.edges))
@@ -246,10 +262,15 @@ class Map:
         edge that led there, plus its squared distance beyond two steps from every prototype.
         The unit is the mean squared step along the edges, and 0 is wholly familiar.
 
+        Parameters
+        ----------
+        sequences
+            As for `encode`.
+
         Returns
         -------
         Novelty
-            With the scores of the ``frames`` and of the ``sequences``.
+            With the scores of the ``frames``, NaN in a gap, and their means for the ``sequences``.
 
         Examples
         --------
@@ -265,9 +286,14 @@ class Map:
         return Novelty(scores if prepared.lazy else scores.computed())
 
     def stream(self, delay: int = 32) -> Stream:
-        """An encoder that takes frames as they arrive, and gives each its node ``delay`` later.
+        """A `Stream`, which encodes frames as they arrive.
 
-        The nodes are those of `encode`, unless that depends on frames still further on.
+        The nodes are those of `encode`, unless that depends on frames beyond the delay.
+
+        Parameters
+        ----------
+        delay
+            How many more frames must come before a frame gets its node: 0 or more.
 
         Examples
         --------
@@ -278,24 +304,42 @@ class Map:
         return Stream(self.vector_codebook, self.edges, delay)
 
     def assign(self, data: Any) -> Any:
-        """A table with a row for each row of the data: its id, label, node and error.
+        """A table of where each row of the data lies on the map.
 
-        The frames of `Sequences` get the nodes of their encoded paths, and their novelty.
-        A row with no value at all has the node -1.
+        A row gets its nearest node, and a frame of sequences the node of its encoded path.
 
         Returns
         -------
         DataFrame
-            Of pandas; or for lazy data of Dask, whose ``to_parquet`` has the workers write it.
+            ``id``, ``node``, its ``position_0``, ``position_1`` and so on, the distance ``error``
+            in the map's units, and any ``label`` and metadata. Frames have ``sequence`` and
+            ``step`` in place of ``id``, and their ``novelty``. A row with no value at all has the
+            node -1, and NaN for position and error. Lazy data gives a Dask DataFrame, whose
+            ``to_parquet`` has the workers write it.
         """
         prepared = self.prepare(data)
         tables = assignment_tables(prepared, self.codebook, self.edges, self.positions)
         return as_dataframe(tables, prepared.lazy)
 
     def distances(self, by: str = "hops", nodes: Any = None) -> np.ndarray:
-        """The shortest way along edges from these nodes, or from all, to every node.
+        """The shortest way along edges from some nodes to every node.
 
-        ``by`` is "hops" or "length". Where there is no way, the distance is infinite.
+        Parameters
+        ----------
+        by
+            "hops" counts the edges, and "length" adds up their lengths, in the map's units.
+        nodes
+            The node or nodes to start from. By default all.
+
+        Returns
+        -------
+        array
+            A row for each start and a column for each node; infinite where there is no way.
+
+        Examples
+        --------
+        >>> Map.from_prototypes([[0.0], [1.0], [4.0]]).distances("length", nodes=0)
+        array([[0., 1., 4.]])
         """
         check("by", by, one_of("hops", "length"))
         sources = np.arange(len(self)) if nodes is None else np.atleast_1d(nodes)
@@ -307,7 +351,14 @@ class Map:
         return np.array(found, dtype=np.float64)
 
     def to_networkx(self) -> networkx.DiGraph:
-        """The graph for networkx. Its nodes carry ``position`` and ``prototype``."""
+        """A copy of `graph` for networkx, self-loops included.
+
+        Returns
+        -------
+        networkx.DiGraph
+            Edges carry ``weight``, ``count`` and ``length``. Nodes carry ``position`` and
+            ``prototype``: a list in the user's units, or on a map of items, an item's id.
+        """
         import networkx
 
         graph = networkx.DiGraph()

@@ -58,10 +58,17 @@ class Stream:
         return self._stop - self._first
 
     def push(self, frames: Any) -> np.ndarray:
-        """Take the next frame or frames, and return the nodes that are now due.
+        """Take the next frame or frames. If they are refused, the stream is as it was.
 
-        They are in the user's units: an array or a table, or for one frame a list or a dict.
-        If they are refused, the stream is as it was.
+        Parameters
+        ----------
+        frames
+            In the user's units: an array or a table, or for one frame a list or a dict.
+
+        Returns
+        -------
+        array
+            The nodes that are now due, oldest first; empty until over ``delay`` frames have come.
         """
         nodes = []
         for costs in self._costs_of(frames):
@@ -73,7 +80,13 @@ class Stream:
         return np.array(nodes, np.int32)
 
     def finish(self) -> np.ndarray:
-        """End the sequence, and return the nodes still pending. The next push starts a new one."""
+        """End the sequence, so that the next push starts a new one.
+
+        Returns
+        -------
+        array
+            The nodes of the `pending` frames, oldest first.
+        """
         nodes = self._best_walk() if self.pending else np.empty(0, np.int32)
         self._begin()
         return nodes

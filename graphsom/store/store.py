@@ -29,6 +29,11 @@ def open_store(location: str | os.PathLike[str] = "maps") -> Store:
         variables ``NEO4J_USERNAME`` and ``NEO4J_PASSWORD``, and ``NEO4J_DATABASE`` may choose
         a database.
 
+    Returns
+    -------
+    Store
+        Use it in a ``with`` block, or ``close`` it, to let go of a server.
+
     Examples
     --------
     >>> import tempfile
@@ -100,7 +105,7 @@ class Store:
             draft.header = {**packed.header, "summary": write_graph(draft, model, data)}
 
     def load(self, name: str, functions: Functions = ()) -> Any:
-        """The model as it was saved.
+        """The estimator or `Map` that was saved under a name.
 
         Parameters
         ----------
@@ -111,21 +116,46 @@ class Store:
         return self._unpacked(name, functions, to_predict=True)
 
     def load_map(self, name: str) -> Map:
-        """The map of a saved model, to analyse or draw. This needs none of your functions."""
+        """The `Map` of a saved model, to analyse or draw. This needs none of your functions.
+
+        A model with no map or several, such as a `PathClassifier`, raises `InputError`.
+        """
         from graphsom.analysis.inputs import as_map
 
         return as_map(self._unpacked(name, (), to_predict=False))
 
     def delete(self, name: str) -> None:
-        """Remove a model, with its items and sequences."""
+        """Remove a model, with its items and sequences. An unknown name raises ``StoreError``."""
         self._storage.delete(name)
 
     def query(self, cypher: str, /, **parameters: Any) -> pa.Table:
-        """Run Cypher that reads the graph. ``$name`` in it stands for a keyword argument."""
+        """Run a Cypher query on the graph of all the saved models.
+
+        Parameters
+        ----------
+        cypher
+            One statement. One that would change the graph is refused.
+        **parameters
+            The value of each ``$name`` in it.
+
+        Returns
+        -------
+        pyarrow.Table
+            A column for each expression after ``RETURN``.
+        """
         return self._storage.query(cypher, parameters)
 
     def info(self, name: str) -> dict[str, Any]:
-        """What is saved under a name, as plain values, without loading it."""
+        """What is saved under a name, without loading it.
+
+        Returns
+        -------
+        dict
+            Plain values: "name"; "kind", the model's class; the numbers of "maps", "nodes",
+            "edges", "items" and "sequences"; the types of the "metadata"; the names of your
+            "functions"; the time "saved", in UTC; "bytes" and "format". Where the model has them,
+            also "lattice", "topology", "columns", "classes" and "settings".
+        """
         manifest = self._storage.manifest(name)
         rows = {table: file["rows"] for table, file in manifest.tables.items()}
         summary = dict(manifest.header["summary"])
@@ -145,7 +175,7 @@ class Store:
         }
 
     def table(self, name: str, table: str) -> pa.Table:
-        """One of the tables of `tables`; without rows or columns if the model has no such."""
+        """One of `tables`, as an Arrow table; without rows or columns if the model lacks it."""
         return self.tables(name, table).get(table, pa.table({}))
 
     def tables(self, name: str, *tables: str) -> dict[str, pa.Table]:
@@ -156,6 +186,11 @@ class Store:
         *tables
             Some of "maps", "nodes", "links", "items", "sequences" and "visits"; by default all.
             Those that the model does not have are left out.
+
+        Returns
+        -------
+        dict
+            An Arrow table under each of those names.
         """
         for table in tables:
             if table not in GRAPH_TABLES:

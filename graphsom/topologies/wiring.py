@@ -81,9 +81,14 @@ class Winners:
 
 @dataclass(frozen=True)
 class Context:
-    """All that a topology may build on.
+    """All that a topology may build on: the first argument of its function.
 
-    ``data`` is prepared, or is a function that prepares it, as sequences if asked to.
+    Attributes
+    ----------
+    lattice, codebook
+        The map's arrangement of nodes, and its prototypes.
+    data
+        Prepared data, a function that prepares it, or None. Reach it through `winners`.
     """
 
     lattice: Lattice
@@ -96,13 +101,22 @@ class Context:
         return len(self.lattice)
 
     def distances(self, nodes: np.ndarray | None = None) -> np.ndarray:
-        """From the prototypes of these nodes, or of all, to every prototype."""
+        """From the prototypes of these nodes, or of all, to every prototype.
+
+        Returns
+        -------
+        array
+            ``(len(nodes), n_nodes)``, in the map's metric and units.
+        """
         return self.codebook.pairwise(np.arange(self.n_nodes) if nodes is None else nodes)
 
     def winners(self, in_time: bool = False) -> Partitions[Winners]:
-        """The winners of the data by partition, to ``map`` over and then ``reduce``.
+        """The `Winners` of the data by partition, to ``map`` over and then ``reduce``.
 
-        With ``in_time``, files and tables are read as sequences, even for a map of single rows.
+        Parameters
+        ----------
+        in_time
+            Whether to read files and tables as sequences, even for a map of single rows.
         """
         data = self.data(in_time) if callable(self.data) else self.data
         if data is None:
@@ -111,7 +125,25 @@ class Context:
 
 
 def count_pairs(sources: np.ndarray, targets: np.ndarray, n_nodes: int) -> csr_array:
-    """How often each pair of nodes occurs, as a sparse matrix that partitions can add up."""
+    """How often each pair of nodes occurs.
+
+    Parameters
+    ----------
+    sources, targets
+        The first and the second node of each pair. A pair with a -1 is passed over.
+    n_nodes
+        The number of nodes in the map.
+
+    Returns
+    -------
+    csr_array
+        ``(nodes, nodes)``, with a row for each source. Those of partitions can be added up.
+
+    Examples
+    --------
+    >>> count_pairs(np.array([0, 0, 1, -1]), np.array([1, 1, 0, 0]), 2).toarray().tolist()
+    [[0, 2], [1, 0]]
+    """
     if NO_NODE in sources or NO_NODE in targets:
         placed = (sources != NO_NODE) & (targets != NO_NODE)
         sources, targets = sources[placed], targets[placed]
@@ -125,7 +157,7 @@ def _plugins() -> EntryPoints:
 
 
 def available() -> list[str]:
-    """The names of the installed topologies."""
+    """The names of the installed topologies, sorted: those that `Map.rewire` takes."""
     return sorted(_plugins().names)
 
 
