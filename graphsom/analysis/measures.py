@@ -70,7 +70,7 @@ def quantization_error(model: Any, data: Any) -> float:
     Returns
     -------
     float
-        In the map's metric and units. Rows that were read with weights count by them.
+        In the map's metric and units.
     """
     som = as_map(model)
     return som.codebook.mean_error(som.prepare(data))

@@ -179,8 +179,10 @@ def read_audio(
         The column of ``metadata`` with those names, if several could be.
     pattern
         The fields in the files' names, as in ``"{word}_{speaker}_{take}"``.
-    window, step
-        The length of a frame, and the time from one to the next, in seconds.
+    window
+        The length of a frame, in seconds.
+    step
+        The time from one frame to the next, in seconds.
     coefficients
         How many to keep. They are called c1, c2 and so on.
     sample_rate

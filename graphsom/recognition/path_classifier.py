@@ -42,6 +42,9 @@ class PathClassifier(SequenceClassifier):
     The error on a map is the mean squared distance from the frames to the nodes of the cheapest
     walk along its edges. So a sequence must have a class's frames, and in that class's order.
 
+    ``epochs``, ``time_epochs``, ``init`` and ``random_state`` are those of each `TimeSOM`. Nothing
+    is random unless ``init="sample"``.
+
     Parameters
     ----------
     shape
@@ -63,8 +66,6 @@ class PathClassifier(SequenceClassifier):
         by two-fold cross-validation within the training data.
     discriminative_epochs
         Epochs of generalized LVQ along the encoded paths, after the maps have been trained.
-    epochs, time_epochs, init, random_state
-        Those of each `TimeSOM`. Nothing is random unless ``init="sample"``.
 
     Attributes
     ----------

@@ -38,6 +38,9 @@ class SymbolDecoder(SequenceEstimator):
     quantizes all frames, and each state knows how often it uses each node. Decoding finds the
     likeliest run of states, under the counts of the steps between states in training (Viterbi).
 
+    ``epochs``, ``time_epochs``, ``init`` and ``random_state`` are those of the `TimeSOM`. Nothing
+    is random unless ``init="sample"``.
+
     Parameters
     ----------
     shape
@@ -50,8 +53,6 @@ class SymbolDecoder(SequenceEstimator):
         Into how many equal parts each run of a symbol is cut.
     transition_weight
         How much the steps count against the frames. More gives fewer and longer symbols.
-    epochs, time_epochs, init, random_state
-        Those of the `TimeSOM`. Nothing is random unless ``init="sample"``.
 
     Attributes
     ----------

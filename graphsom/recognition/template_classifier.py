@@ -41,8 +41,10 @@ class TemplateClassifier(SequenceClassifier):
         A `TimeSOM` or `SOM` to train on all the sequences, or a fitted `Map`. A sequence is then
         replaced by the prototypes along its encoded path before it meets the templates, and
         distances are in the map's units.
-    form, band
-        Those of `dtw_distances`.
+    form
+        That of `dtw_distances`.
+    band
+        That of `dtw_distances`.
 
     Attributes
     ----------

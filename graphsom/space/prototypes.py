@@ -132,9 +132,9 @@ class Prototypes(ABC):
         width = table.shape[1] if table.ndim == 2 else None
         return data.by_row(_at_winners, self, table, dtype=table.dtype, width=width)
 
-    def mean_error(self, data: Dataset) -> float:
+    def mean_error(self, data: Dataset, weighted: bool = False) -> float:
         """The quantization error: the mean distance from a prepared row to its winner."""
-        error, weight = data.blocks.map(_total_error, self).reduce(add)
+        error, weight = data.blocks.map(_total_error, self, weighted).reduce(add)
         return error / weight if weight else np.nan
 
 
@@ -181,7 +181,8 @@ def _at_winners(block: Block, codebook: Prototypes, table: np.ndarray) -> np.nda
     return table[codebook.nearest(block)[0]]  # NO_NODE picks the last row.
 
 
-def _total_error(block: Block, codebook: Prototypes) -> tuple[float, float]:
+def _total_error(block: Block, codebook: Prototypes, weighted: bool) -> tuple[float, float]:
+    block = block if weighted else replace(block, weights=None)
     return block.weighted_total(codebook.nearest(block)[1])
 
 

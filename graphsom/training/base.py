@@ -140,7 +140,7 @@ class MapEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator)
             In the map's units; 0 at best. Rows that were read with weights count by them.
         """
         prepared = self._prepared(X, by_row=False)
-        return -self.map_.codebook.mean_error(prepared)
+        return -self.map_.codebook.mean_error(prepared, weighted=True)
 
     def _training_schema(self) -> Schema:
         """What the data to fit on is read as."""

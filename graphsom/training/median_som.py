@@ -52,6 +52,8 @@ class MedianSOM(PairwiseEstimator):
     An epoch gives each item i to the node c(i) with the nearest median. Node j then takes the
     item x with the least ``Σ h(c(i), j) · d(i, x)``, where h is the neighbourhood.
 
+    The settings that are not listed here are those of `SOM`.
+
     Parameters
     ----------
     shape
@@ -75,8 +77,6 @@ class MedianSOM(PairwiseEstimator):
         Median epochs: by default 5 after the relational start, and otherwise 20.
     k
         How many of the largest dissimilarities "graph" takes its items from.
-    lattice, wrap, neighbourhood, schedule, topology
-        As for `SOM`.
     landmarks
         For items with a metric: a number trains with no matrix of them all. That many items
         order the map, and medians are chosen among samples. None trains exactly, and "auto"

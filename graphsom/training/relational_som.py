@@ -44,10 +44,10 @@ class RelationalSOM(PairwiseEstimator):
     items that swing between nodes are damped. The map starts from classical scaling, and
     nothing in it is random.
 
+    The settings that are not listed here are those of `MedianSOM`.
+
     Parameters
     ----------
-    shape, metric, lattice, wrap, neighbourhood, schedule, topology
-        As for `MedianSOM`.
     sigma
         The neighbourhood's width in lattice steps: ``(first, last)`` or a constant. By default
         from a quarter of the longest side to 0.5.

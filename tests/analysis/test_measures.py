@@ -200,3 +200,13 @@ def test_90000_nodes_make_no_table_of_nodes_by_nodes():
     assert found.kaski_lagus == pytest.approx(found.quantization_error + 1 / 299)
     assert analysis.communities(som).community.nunique() == 1
     assert analysis.stationary_distribution(som).max() == pytest.approx(5 / len(som.edges))
+
+
+def test_each_row_counts_once_in_the_measures_and_by_its_weight_in_the_score():
+    rows, weights = np.random.default_rng(0).normal(size=(60, 2)), np.arange(60.0)
+    weighted = gs.read_vectors(rows).with_weights(weights)
+    som = gs.SOM((3, 3)).fit(weighted)
+    errors = cdist(rows, som.map_.prototypes).min(axis=1)
+    assert analysis.quantization_error(som, weighted) == pytest.approx(errors.mean())
+    assert analysis.quality(som, weighted).equals(analysis.quality(som, rows))
+    assert som.score(weighted) == pytest.approx(-np.average(errors, weights=weights))

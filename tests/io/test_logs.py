@@ -1,5 +1,8 @@
 """Times as loggers spell them, clocks that are put back, and rows without a value."""
 
+import inspect
+
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -228,6 +231,22 @@ def test_in_a_log_it_is_a_gap_that_no_step_crosses(tmp_path):
     with gs.open_store(tmp_path) as store:
         store.save("log", som, data=data)
         assert store.table("log", "nodes")["hits"].to_numpy().sum() == 84
+
+
+@pytest.mark.filterwarnings("ignore:6 of 90")
+@pytest.mark.parametrize("estimator", [gs.SOM, gs.TimeSOM])
+def test_every_question_and_plot_takes_such_rows(estimator):
+    som, classes = estimator((4, 3)).fit(HOLED), np.arange(90) // 30
+    given = {"data": HOLED, "sequence": HOLED, "y": classes, "n_clusters": 3, "space": "data"}
+    for module in (gs.analysis, gs.plot):
+        for function in filter(inspect.isfunction, map(vars(module).get, module.__all__)):
+            wanted = inspect.signature(function).parameters
+            if "model" in wanted and {"data", "sequence"} & {*wanted}:
+                found = function(som, **{name: given[name] for name in given if name in wanted})
+                assert not isinstance(found, float) or np.isfinite(found)
+    written = [int(text.get_text()) for text in gs.plot.hits(som).texts]
+    assert sum(written) == 84
+    plt.close("all")
 
 
 def test_the_penguins_without_measurements_are_counted_aloud(shared_data, tmp_path):

@@ -12,6 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 from graphsom import analysis
 from graphsom.analysis.inputs import as_map
+from graphsom.data.labels import count_hits
 from graphsom.errors import InputError
 from graphsom.views import colours
 from graphsom.views.layout import Layout, lay_out
@@ -77,7 +78,7 @@ def hits(model: Any, data: Any = None, *, ax: Axes | None = None) -> Axes:
     if data is not None:
         counts = analysis.hits(som, data).to_numpy()
     elif hasattr(model, "labels_"):
-        counts = np.bincount(np.asarray(model.labels_), minlength=len(som))
+        counts = count_hits(np.asarray(model.labels_), len(som))
     else:
         raise InputError(f"this {type(model).__name__} does not know its hits: pass data")
     layout = lay_out(som.lattice)
