@@ -52,6 +52,11 @@ def positions_of(ids: pa.Array, among: pa.Array) -> pa.Array:
     """Where each id is among others, or null. 7 matches "7", however a file's format typed it."""
     if ids.type != among.type and pa.types.is_temporal(ids.type) & pa.types.is_temporal(among.type):
         among = among.cast(ids.type, safe=False)
+    elif pa.types.is_timestamp(among.type) and ids.type == pa.string():
+        try:
+            ids = ids.cast(among.type)
+        except pa.ArrowInvalid:
+            among = among.cast(pa.string())
     elif ids.type != among.type or ids.type == pa.string():
         ids, among = (pc.utf8_normalize(each.cast(pa.string()), "NFC") for each in (ids, among))
     return pc.index_in(ids, among, skip_nulls=True)
@@ -70,45 +75,65 @@ def paired(values: Any, data: Data, what: str) -> Any:
     InputError
         If an index may as well be left-over row numbers, and the two readings differ.
     """
-    if isinstance(values, Mapping):
-        values, by_id = pd.Series(values), True
-    elif isinstance(values, pd.Series) and values.index.nlevels == 1:
-        by_id = False
-    else:
+    if not isinstance(values, Mapping | pd.Series):
         return values
-    info = data.item_info()
-    if (info.id_name is None and not by_id) or values.index.equals(pd.Index(data.ids)):
-        return values
-    is_text = values.index.inferred_type in ("string", "mixed", "mixed-integer", "categorical")
-    index = pa.array(id_texts(values.index) if is_text else values.index)
-    if pa.types.is_nested(getattr(index.type, "storage_type", index.type)):
-        return values
-    found = positions_of(info.ids, index)
-    by_id |= find_columns([str(values.index.name)], [str(info.id_name)]) == [0]
-    by_id |= is_text and found.null_count < len(found)
-    if by_id:
-        require_unique(index, f"{what}s")
-        if absent := info.ids.filter(found.is_null()).to_pylist():
-            raise InputError(f"there is no {what} for id {listed(absent, 3)}")
-    elif found.null_count or len(values) != len(data) or not values.index.is_unique:
-        return values
-    by_ids = values.iloc[found.to_numpy()]
-    if by_id or not _may_number_rows(index, info) or by_ids.array.equals(values.array):
+    info, series = data.item_info(), pd.Series(values)
+    is_dict = isinstance(values, Mapping)
+    if (info.id_name is None and not is_dict) or series.index.equals(pd.Index(data.ids)):
+        return series
+    found, is_certain = _found_by_id(series.index, info, is_dict, what)
+    if found is None:
+        found = _found_by_table_index(series.index, info)
+        is_certain = found is not None and not _counts_from_zero(series.index)
+    if found is None:
+        return series
+    by_ids = series.iloc[found]
+    if is_certain or by_ids.array.equals(series.array):
         return by_ids
-    if _is_own_column(values, info):
-        return values
+    if _is_own_column(series, info):
+        return series
     raise InputError(
         f"the {what}s are a Series whose index has the data's ids in another order, and it may "
         f"only number rows; pass .to_numpy() to pair by position, or .to_dict() to pair by id"
     )
 
 
-def _may_number_rows(index: pa.Array, info: RowInfo) -> bool:
-    if not pa.types.is_integer(index.type):
-        return False
+def _found_by_id(
+    index: pd.Index, info: RowInfo, must_find: bool, what: str
+) -> tuple[np.ndarray | None, bool]:
+    """Where each id is in an index that holds them, and whether it surely means them."""
+    is_text = index.inferred_type in ("string", "mixed", "mixed-integer", "categorical")
+    keys = None if index.nlevels > 1 else pa.array(id_texts(index) if is_text else index)
+    if keys is None or pa.types.is_nested(getattr(keys.type, "storage_type", keys.type)):
+        return None, False
+    found = positions_of(info.ids, keys)
+    must_find |= find_columns([str(index.name)], [str(info.id_name)]) == [0]
+    if must_find or (is_text and found.null_count < len(found)):
+        require_unique(keys, f"{what}s")
+        if absent := info.ids.filter(found.is_null()).to_pylist():
+            raise InputError(f"there is no {what} for id {listed(absent, 3)}")
+        return found.to_numpy(), True
+    if found.null_count or len(index) != len(info) or not index.is_unique:
+        return None, False
     own = _own_column(info, ROW_NAMES)
-    counts = pc.min_max(index).as_py() == {"min": 0, "max": len(index) - 1}
-    return counts or (own is not None and own.to_pylist() == index.to_pylist())
+    is_table_index = own is not None and index.dtype.kind == "i" and index.equals(pd.Index(own))
+    return found.to_numpy(), not (is_table_index or _counts_from_zero(index))
+
+
+def _found_by_table_index(index: pd.Index, info: RowInfo) -> np.ndarray | None:
+    """Where each row is in an index like its table's, which is metadata if it gave no ids."""
+    unnamed = [ROW_NAMES] if index.nlevels == 1 else [f"level_{n}" for n in range(index.nlevels)]
+    names = [name or unnamed[n] for n, name in enumerate(index.names)]
+    levels = [info.ids if name == info.id_name else _own_column(info, name) for name in names]
+    if any(level is None for level in levels) or len(index) != len(info) or not index.is_unique:
+        return None
+    own = pd.MultiIndex.from_arrays([pd.Index(level) for level in levels])
+    found = index.get_indexer(own if index.nlevels > 1 else own.get_level_values(0))
+    return None if (found < 0).any() or not own.is_unique else found
+
+
+def _counts_from_zero(index: pd.Index) -> bool:
+    return index.dtype.kind in "iu" and (index.min(), index.max()) == (0, len(index) - 1)
 
 
 def _is_own_column(values: pd.Series, info: RowInfo) -> bool:

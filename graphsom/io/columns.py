@@ -38,10 +38,11 @@ from graphsom.io.table import (
 )
 from graphsom.settings import Allowed, check
 
+_TIME_UNITS = r"[mµμun]?s(ec)?|secs|seconds|min(ute)?s?|h|h(ou)?rs?|d|days?|utc"
 _NAMES_OF_ANY_TYPE = {
     "an id": r"id|uuid|guid|row names|unnamed \d+|(index )?level \d",
     "a label": r"labels?|class|target|category|cluster",
-    "a date": r"date|date ?time|time ?stamp|(time|ts|seconds|sec)( (s|ms|us|ns|sec|seconds|min))?",
+    "a date": rf"date|(date ?time|time ?stamp|time|ts|seconds|sec)( ({_TIME_UNITS}))?",
 }
 _NUMBERING = r"( (index|idx|number|num|no|nr|id))?"
 SEQUENCE_NAMES = (
@@ -138,7 +139,7 @@ class Request:
     def lasting_options(self) -> dict[str, Any]:
         """The keywords that also hold for the next file of the same kind."""
         names = {*FILE_OPTIONS, "layout", "time_format", "tag", "value", "absent", "symmetrize"}
-        names -= {"footer", "metadata_id"}
+        names -= {"footer", "metadata_id", "encoding"}  # UTF-8 would pass for any other encoding.
         return {name: value for name, value in self.keywords.items() if name in names}
 
 
@@ -274,10 +275,10 @@ def _id_column(
     called = [name for name in names if is_called(_NAMES_OF_IDS, name)]
     called.sort(key=lambda name: words_of(name) != "id")
     index = [n for n in free if left_out[n] == "index" or is_called(r"row names|unnamed 0", n)]
-    like_ids = ("text", "named like an id", "named like a counter")
-    first = [
-        name for name in table.schema.names[:1] if name in names and left_out[name] in like_ids
-    ]
+    like_ids, lead = ("text", "named like an id", "named like a counter"), table.schema.field(0)
+    is_own_column = lead.name in names and left_out[lead.name] not in ("index", "category")
+    is_like_ids = is_own_column and reason_to_leave_out(lead.name, lead.type) in like_ids
+    first = [lead.name] if is_like_ids else []
     candidates = index if by_index else [*called, *index, *first]
     found = table.parts.map(_first_without_repeats, candidates).first() if candidates else None
     # A column that repeats here must not name the rows of a smaller table later.
@@ -303,6 +304,8 @@ def _stop_if_in_doubt(
     by_sequence, goes_on = sequence_order(part, sequence)
     for name in numbers:
         column = rows[name]
+        if re.fullmatch(r"V\d+", name) and column.null_count > 0.9 * len(column):
+            raise _doubt(name, "has no name and hardly a value, like a note beside the table")
         # The first cells settle most columns.
         if is_vector(column.type) or _has_fractions(as_numbers(column[:50], name, part.place)):
             continue
@@ -335,7 +338,9 @@ def _like_codes(name: str, numbers: np.ndarray) -> str | None:
             return "may be a date or a measurement"
     is_dense = n_rows <= high - low + 1 <= (n_rows if n_rows < 3 * _ENOUGH_ROWS else 1.25 * n_rows)
     are_long = low >= 10**5 and len(f"{low:.0f}") == len(f"{high:.0f}") and (numbers % 10).any()
-    is_named_so = re.search(r"(id|key|no|nr|num|number|code)$", name.lower())
+    is_named_so = bool(re.search(r"(id|key|no|nr|num|number|code)$", name.lower()))
+    # What R calls the row names of a table that it has read and written again.
+    is_named_so |= name in ("X", "X.1", "...1") and bool((np.diff(numbers) > 0).all())
     may_be_ids = n_rows >= _ENOUGH_ROWS and (is_dense or are_long or is_named_so)
     return "never repeats, like an id" if may_be_ids and len(np.unique(numbers)) == n_rows else None
 

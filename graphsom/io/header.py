@@ -1,5 +1,6 @@
 """Tell the title, the header and the data apart in the first rows of a file."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -10,6 +11,8 @@ from graphsom.io.numbers import MISSING, is_number_like
 
 Row = tuple[int, list[str]]
 """The number of a line, from 1, and its trimmed cells."""
+
+_NOT_DETECTED = re.compile(r"(?i)[<>≤≥].*|n\.? ?[ad]\.?|b\.?d\.?l\.?|lo[dq]|err(or)?|#.*[!?]")
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,8 @@ class _Body:
         self.n_used = sum(map(any, columns))
         self.numeric = [at for at, column in enumerate(columns) if _mostly_numbers(column)]
         first = columns[0]
+        # Row names with digits, such as sample numbers or times, look like no header or unit.
+        self.name_forms = {*map(_form, first)} if 0 not in self.numeric else set()
         can_name = 0 not in self.numeric or all(map(str.isdigit, first))
         self.has_row_names = can_name and len(set(first)) == len(first)
 
@@ -100,7 +105,9 @@ class _Body:
         return sum(map(bool, cells)) < self.n_used and not is_number_like(cells[0])
 
     def is_units(self, cells: list[str]) -> bool:
-        words = self.words_in(cells)
+        words, form = self.words_in(cells), _form(cells[0])
+        if ("0" in form and form in self.name_forms) or any(map(_NOT_DETECTED.fullmatch, words)):
+            return False
         has_no_name = not cells[0] and 0 not in self.numeric
         is_evident = len(words) > 1 or (words and (has_no_name or words[0][0] in "(["))
         return cells[0].startswith("#q2:") or bool(is_evident and not self.numbers_in(cells))
@@ -125,7 +132,9 @@ class _Body:
         columns = [at for at in self.numeric if is_number_like(titles[at])][:100]
         rows = [cells for cells in [titles, *below] if len(cells) >= self.width]
         values = np.array([[_value(cells[at]) for at in columns] for cells in rows])
-        verdict = _are_names(values, bool(words))
+        forms = self.name_forms
+        has_odd_corner = "0" not in _form(titles[0]) and forms and all("0" in f for f in forms)
+        verdict = _are_names(values, bool(words), bool(has_odd_corner), bool(forms))
         if verdict is None and may_ask:
             raise InputError(
                 f"line {row[0]} holds numbers that may be the names of the columns; "
@@ -137,7 +146,9 @@ class _Body:
         return [cells[at] for at in self.numeric if at < len(cells)]
 
 
-def _are_names(rows: np.ndarray, has_word: bool) -> bool | None:
+def _are_names(
+    rows: np.ndarray, has_word: bool, has_odd_corner: bool, has_row_names: bool
+) -> bool | None:
     """Whether a first row of numbers is a header, such as years or wavelengths. None is doubt."""
     first, below = rows[0], np.ma.masked_invalid(rows[1:])
     if not (len(first) and len(below) and np.isfinite(first).all()) or len({*first}) < len(first):
@@ -159,10 +170,15 @@ def _are_names(rows: np.ndarray, has_word: bool) -> bool | None:
         return True  # Years.
     if is_sorted(first) and is_odd and (counts or len(first) > 2):
         return True
-    if is_sorted_alone and has_word and len(first) > 2:
+    if len(first) > 2 and ((is_sorted_alone and has_word) or (is_sorted(first) and has_odd_corner)):
         return True
-    is_unlikely = is_sorted_alone and len(first) > (2 if counts else 6)
+    is_unlikely = is_sorted_alone and len(first) > (2 if counts or has_row_names else 6)
     return None if is_unlikely or (is_odd and len(first) > 1) else False
+
+
+def _form(cell: str) -> str:
+    """A cell with "a" for each run of letters and "0" for each run of digits."""
+    return re.sub(r"\d+", "0", re.sub(r"[^\W\d]+", "a", cell))
 
 
 def _value(cell: str) -> float:

@@ -40,7 +40,9 @@ from graphsom.io.times import is_log_order, order_of, passes_midnight
 def sequences_of_log(table: Table, request: Request) -> Sequences:
     """The frames of each sequence, in order. They stay where they are if the table is lazy."""
     gap = request.get("max_gap")
-    order = tuple(own_names(as_names(request.keywords.get("order", ())), table))
+    wanted = as_names(request.keywords.get("order", ()))
+    # The command splits its option at commas, which one name may hold.
+    order = tuple(own_names([", ".join(wanted)], table, may_lack=True) or own_names(wanted, table))
     if FILE_COLUMN in table.aside and request.column("sequence", table) is None and gap is None:
         request = replace(request, keywords={**request.keywords, "sequence": FILE_COLUMN})
     keys = regroup.Keys(request.column("sequence", table), order, gap, request.get("time_format"))
@@ -122,6 +124,8 @@ def _stop_if_grouped_otherwise(table: Table, request: Request, keys: regroup.Key
     spare = {column.name: column.type for column in table.schema if column.name not in taken}
     # A capital T is a temperature.
     orders = [name for name in spare if is_called(ORDER_NAMES, name) and name.strip() != "T"]
+    times = [name for name, kind in spare.items() if pa.types.is_temporal(kind)]
+    orders += [name for name in times if table.aside.get(name) == "index"]
     names = [name for name, kind in spare.items() if can_name(kind)]
     vouched = [name for name in names if is_called(rf"{SEQUENCE_NAMES}|(.* )?id", name)]
     texts = [name for name in names if spare[name] == pa.string() or name in table.aside]
@@ -161,10 +165,10 @@ def _stop_at_order_column(
             continue  # It could not serve as the order.
         falls = np.any((order[1:] < order[:-1]) & goes_on)
         if falls and not (is_log_order(order, goes_on) or passes_midnight(order, goes_on)):
-            both = " and the sequence column" * (sequence is None)
+            both = " with the sequence column if there is one," * (sequence is None)
             raise InputError(
-                f"the frames are not in the order of column {name!r}; name it as the order"
-                f"{both} (order=, or --order), or as metadata to keep them as they are"
+                f"the frames are not in the order of column {name!r}; name it as the order "
+                f"(order=, or --order),{both} or as metadata to keep them as they are"
             )
         n_repeats = np.count_nonzero((order[1:] == order[:-1]) & goes_on)
         for tag in texts if 3 * n_repeats > len(order) else ():

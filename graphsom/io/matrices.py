@@ -52,6 +52,7 @@ from graphsom.io.table import (
     Part,
     Table,
     columns_of,
+    has_column_names,
     is_frame,
     is_vector,
     table_of_frame,
@@ -153,8 +154,16 @@ def read_for_map(source: Any, schema: Schema, keywords: dict[str, Any]) -> Datas
     if isinstance(source, Dataset):
         return source
     ids, keywords = schema.training_ids, Request.of(None, {}, **keywords).keywords
+    if isinstance(source, pd.DataFrame) and not has_column_names(source) and _is_shuffled(ids):
+        raise InputError(
+            "the columns 0, 1, 2 may be positions or the map's ids, which are in another order; "
+            "pass .to_numpy() to match them by position, or .rename(columns=str) by id"
+        )
     try:
         rows = _matrix(source, False, keywords)
+        if is_path(source) and "header" not in keywords and _starts_with(rows, ids):
+            keywords["header"] = True
+            rows = _matrix(source, False, keywords)
     except InputError:
         is_one_row = getattr(source, "shape", None) == (len(ids),)
         if is_one_row or (training := _training_matrix(source, ids, keywords)) is None:
@@ -167,6 +176,21 @@ def read_for_map(source: Any, schema: Schema, keywords: dict[str, Any]) -> Datas
     if training is None and rows.columns and "absent" in keywords:
         rows = _with_absent_columns(rows, id_texts(ids.to_pylist()), keywords["absent"])
     return rows if training is None else training
+
+
+def _is_shuffled(ids: pa.Array) -> bool:
+    """Whether ids are the numbers from 0, out of order."""
+    numbers, every = [*range(len(ids))], ids.to_pylist()
+    return every != numbers and {*every} == {*numbers}
+
+
+def _starts_with(rows: Dataset, ids: pa.Array) -> bool:
+    """Whether the first row of a text file is really a header, of these whole numbers."""
+    if rows.columns or rows.lazy or rows.n_rows < 2 or not len(ids) <= rows.n_columns:
+        return False
+    return {*id_texts(ids.to_pylist())} <= {
+        f"{cell:.15g}" for cell in rows.rows_at(np.arange(1))[0]
+    }
 
 
 def _training_matrix(source: Any, ids: pa.Array, options: Options) -> Dataset | None:

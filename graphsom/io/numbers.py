@@ -108,6 +108,8 @@ def stray_word(text: pa.ChunkedArray, name: str, place: Place) -> str:
     if row < 0:
         row = max(0, pc.index(pc.match_substring_regex(cells, plain), False).as_py())
         fault = "is not certain to read right; give decimal= (--decimal), or write it like -1234.5"
+        if sign := re.search("[%$€£]", cells[row].as_py()):
+            fault = f"has a unit; save the column without its {sign[0]}"
     return f"{place(row)}, column {name!r}: {cells[row].as_py()[:40]!r} {fault}"
 
 

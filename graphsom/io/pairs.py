@@ -30,7 +30,7 @@ def matrix_of_pairs(
     numbers = [n for n in names if n not in words and n not in index]
     is_given = options.get("layout") == "pairs" or "value" in options
     if len(words) < 2:  # The items may have numbers for names.
-        numbers = [n for n in names if n not in index or n in words]
+        numbers = [n for n in names if n not in index or n in words or len(names) == 3]
         if len(numbers) < 3 or not (is_given or (square and _lists_pairs(rows.select(numbers)))):
             return None
         words, numbers = numbers[:2], numbers[2:]

@@ -54,6 +54,8 @@ def read(
         data = _items(source, schema, keywords)
     else:
         data = _rows(source, schema, by_row, keywords)
+        if data.columns and schema.n_columns and schema.columns is None:
+            _stop_at_reordered_numbers(data.columns)
     if tell and not isinstance(source, Data):
         if data.left_out and schema.columns is None:
             told = ", ".join(f"{name} ({why})" for name, why in data.left_out.items())
@@ -104,6 +106,16 @@ def _rows(source: Any, schema: Schema, by_row: bool, keywords: dict[str, Any]) -
         return sequences
     keywords = {name: value for name, value in keywords.items() if name not in (*_CUTTING, "audio")}
     return read_vectors(source, schema.columns, **keywords)
+
+
+def _stop_at_reordered_numbers(columns: tuple[str, ...]) -> None:
+    """A model without names may have been fitted on these very columns, in their own order."""
+    numbers = tuple(map(str, range(len(columns))))
+    if columns != numbers and {*columns} == {*numbers}:
+        raise InputError(
+            "the columns are numbered in another order than from 0 up; pass .sort_index(axis=1) "
+            "to match them by number, or .to_numpy() to match them by position"
+        )
 
 
 def _is_tabular(source: Any) -> bool:

@@ -9,6 +9,7 @@ from itertools import dropwhile, islice, takewhile
 from typing import TypeVar
 from unicodedata import normalize
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -20,7 +21,7 @@ from graphsom.io.files import Options, naming
 from graphsom.io.header import Header, Row, find_header
 from graphsom.io.numbers import MISSING, Notation, is_number_like, typed
 from graphsom.io.table import Table, is_number
-from graphsom.io.totals import rows_above_totals
+from graphsom.io.totals import summary_rows
 
 T = TypeVar("T")
 
@@ -170,10 +171,12 @@ def _is_tidy(columns: list[pa.ChunkedArray], numbers: set[int]) -> bool:
 
 
 def table_of_sheet(sheet: Sheet, options: Options) -> Table:
-    """The table in a sheet, without the titles above it and the totals below."""
+    """The table in a sheet, without its titles and totals."""
     head = sheet.head(options)
+    codes = [code for code in options.get("missing", ()) if isinstance(code, str)]
+    top = [(line, ["NA" if cell in codes else cell for cell in cells]) for line, cells in head]
     with naming(sheet.name):
-        header = sheet.header or find_header(head, options.get("header"), options.get("comment"))
+        header = sheet.header or find_header(top, options.get("header"), options.get("comment"))
     if header.start >= len(head):
         raise InputError(f"{sheet.name} is empty: it has no rows of data")
     sample = head[header.start :]
@@ -186,22 +189,22 @@ def table_of_sheet(sheet: Sheet, options: Options) -> Table:
     names = [normalize("NFC", title) or f"V{at + 1}" for at, title in enumerate(header.titles)]
     if header.named and not header.titles[0]:
         names[0] = ROW_NAMES
-    wanted = [ROW_NAMES, "id", *options.get("names", ())]
+    wanted = [ROW_NAMES, "id", "label", *options.get("names", ())]
     found = find_columns([name for name in wanted if name != 0], names)
     as_text = {at for at in found if at is not None} | ({0} & {*wanted})
     cells = sheet.columns(sample, len(names), as_text, tidied, options)
     columns = [sheet.typed(column, at in as_text) for at, column in enumerate(cells)]
 
     def place(row: int) -> str:
-        return f"{sheet.name}, line {next(islice(tidied(), row, None))[0]}"
+        lines = (line for line, _ in tidied() if skipped.get(line) != "summary")
+        return f"{sheet.name}, line {next(islice(lines, row, None))}"
 
-    n_rows = len(columns[0]) if "footer" in options else rows_above_totals(columns, place)
-    if n_rows < len(columns[0]):
-        skipped |= {line: "summary" for line, _ in islice(tidied(), n_rows, None)}
-        columns = [sheet.typed(column[:n_rows], at in as_text) for at, column in enumerate(cells)]
-    kept = [
-        at for at, title in enumerate(header.titles) if title or columns[at].null_count < n_rows
-    ]
+    if summaries := set() if "footer" in options else {*summary_rows(columns, place)}:
+        skipped |= {line: "summary" for row, (line, _) in enumerate(tidied()) if row in summaries}
+        data = np.delete(np.arange(len(cells[0])), [*summaries])
+        columns = [sheet.typed(column.take(data), at in as_text) for at, column in enumerate(cells)]
+    is_filled = [column.null_count < len(column) for column in columns]
+    kept = [at for at, title in enumerate(header.titles) if title or is_filled[at]]
     rows = pa.Table.from_arrays(columns, names).select(kept)
     told = {f"{sheet.name}, line {line}": why for line, why in sorted(skipped.items())}
     return Table.holding(

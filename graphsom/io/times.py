@@ -46,12 +46,10 @@ def order_of(
         refuse_empty_cells(rows[name], name, place)
     names = ", ".join(map(repr, rows.column_names))
     if time_format is not None and not pa.types.is_temporal(rows[0].type):
-        cells = [column.cast(pa.string()) for column in rows.columns]
-        text = pc.binary_join_element_wise(*cells, " ").to_pandas()
-        times = pd.to_datetime(text, format=time_format, utc=True, errors="coerce")
-        return _checked([times], text, names, place)
+        return _as_spelled(rows, time_format, names, place)
     pieces = [_one_column(rows[name], name, place) for name in rows.column_names]
     if len(pieces) == 1:
+        _stop_at_unusual_dates(pieces[0], timed, names, place)
         return _as_instants(pieces[0]) if timed else pieces[0]
     pieces = [*map(_as_part_of_time, pieces, rows.column_names)]
     # The instant comes first, and months before days, which NumPy cannot add them to.
@@ -62,6 +60,44 @@ def order_of(
             "give time_format= (--time-format)"
         )
     return np.asarray(sum(pieces[1:], pieces[0]), "M8[us]")
+
+
+def _as_spelled(rows: pa.Table, time_format: str, names: str, place: Place) -> np.ndarray:
+    """Times in the user's format; or in ISO 8601, as a workbook has them, if none is in that."""
+    cells = [column.cast(pa.string()) for column in rows.columns]
+    joined = pc.binary_join_element_wise(*cells, " ")
+    text = joined.to_pandas()
+    if rows.num_columns == 1 and pa.types.is_integer(rows[0].type):  # Leading zeros are lost.
+        text = text.str.zfill(len(pd.Timestamp(0).strftime(time_format)))
+    times = pd.to_datetime(text, format=time_format, utc=True, errors="coerce")
+    if times.isna().all():
+        with suppress(pa.ArrowInvalid):
+            return np.asarray(joined.cast(pa.timestamp("us")).to_numpy())
+    if times.isna().any():
+        row = int(times.isna().argmax())
+        raise InputError(
+            f"{place(row)}, column {names}: {text.iloc[row]!r} does not fit "
+            f"time_format={time_format!r} (--time-format)"
+        )
+    return np.asarray(pa.array(times.dt.as_unit("us")))
+
+
+def _stop_at_unusual_dates(numbers: np.ndarray, timed: bool, name: str, place: Place) -> None:
+    """Digits such as 31012024 do not sort as dates, and 2401312359 is no Unix time."""
+    if numbers.dtype.kind not in "iuf" or len(numbers) < 5 or not 10**6 <= numbers[0] < 10**10:
+        return
+    some = numbers[:1000].astype(np.int64)
+    spellings = ["%y%m%d%H%M"] * timed if some[0] >= 10**8 else ["%d%m%Y", "%m%d%Y"]
+    digits = np.strings.zfill(some.astype(str), 10 if some[0] >= 10**8 else 8)
+    for spelling in spellings if _as_instants(some).dtype.kind != "M" or timed else ():
+        times = pd.to_datetime(digits, format=spelling, errors="coerce")
+        is_likely = times.notna().all() and 1950 <= times.min().year <= times.max().year < 2100
+        # A counter may run through such numbers for a while, but it does not jump with the day.
+        if is_likely and times.min().day_of_year != times.max().day_of_year:
+            raise InputError(
+                f"{place(0)}, column {name}: {digits[0]} may be a date; if so, give "
+                f"time_format={spelling!r} (--time-format) or the like"
+            )
 
 
 def _one_column(column: pa.ChunkedArray, name: str, place: Place) -> np.ndarray:
@@ -119,8 +155,8 @@ def _parsed(column: pa.ChunkedArray, name: str, place: Place) -> np.ndarray:
     dates, times = _dates_and_times(column)
     if dates.iloc[0] == "":
         return _checked([times.where(dates == "")], text, name, place)
-    codes, days = pd.factorize(dates)
-    days = days.str.replace(_SHORT_YEAR, r"\g<1>20\2", regex=True)
+    codes, short = pd.factorize(dates)
+    days = short.str.replace(_SHORT_YEAR, r"\g<1>20\2", regex=True)
     day_first = {False, not days[0][:4].isdigit()}
     with warnings.catch_warnings(action="ignore"):
         spellings = {guess_datetime_format(days[0], dayfirst=each) for each in day_first}
@@ -129,7 +165,22 @@ def _parsed(column: pa.ChunkedArray, name: str, place: Place) -> np.ndarray:
         pd.to_datetime(days, format=each or "ISO8601", errors="coerce")[codes] + times
         for each in sorted(spellings, key=str)
     ]
+    if (days != short).any():
+        _stop_if_year_comes_first(short, readings, text, name, place)
     return _checked(readings, text, name, place)
+
+
+def _stop_if_year_comes_first(
+    days: pd.Index, readings: list[pd.Series], text: pd.Series, name: str, place: Place
+) -> None:
+    """24/01/31 may well be in 2024, if the log is then shorter than with the year last."""
+    other = pd.to_datetime(days.str.replace(".", "/"), format="%y/%m/%d", errors="coerce")
+    spans = [(each.max() - each.min()).days for each in readings if each.notna().all()]
+    if other.notna().all() and (other.max() - other.min()).days + 1 < min(spans, default=0):
+        raise InputError(
+            f"{place(0)}, column {name}: {text.iloc[0]!r} may have the year first; "
+            "time_format= (--time-format) spells it out, as in '%y/%m/%d %H:%M'"
+        )
 
 
 def _dates_and_times(column: pa.ChunkedArray) -> tuple[pd.Series, pd.Series]:
@@ -188,6 +239,10 @@ def is_log_order(times: np.ndarray, goes_on: np.ndarray) -> bool:
 
 def passes_midnight(times: np.ndarray, goes_on: np.ndarray) -> bool:
     """Whether times of day only rise, but for falling back by most of a day."""
+    if times.dtype.kind in "iuf" and len(times) >= 10 and 1200 < times.max() <= 240000:
+        # Digits such as 2359 or 235959.
+        is_clock = times.min() >= 0 and (times % 100 < 60).all() and (times // 100 % 100 < 60).all()
+        times = _as_part_of_time(times, "") if is_clock else times
     if times.dtype.kind != "m":
         return False
     falls = -np.diff(times)[goes_on]

@@ -124,7 +124,8 @@ def test_another_encoding_is_refused_by_the_name_of_its_option(saved, encoding):
         read_vectors(path)
     found = read_vectors(path, encoding=encoding)
     assert (found.columns, found[1].tolist()) == (("Höhe", "°C"), [3.5, 4])
-    assert len(gs.SOM((2,)).fit(found).predict(path)) == 2
+    # The next file may be UTF-8, which this encoding would garble.
+    assert len(gs.SOM((2,)).fit(found).predict(saved("Höhe,°C\n1.5,2\n", "next.csv"))) == 1
     words = saved("Höhe\nGröße\n".encode(encoding), "words.txt")
     assert list(gs.read_items(words, encoding=encoding)) == ["Höhe", "Größe"]
 
@@ -218,3 +219,51 @@ def test_the_layout_of_a_matrix_can_be_given(saved):
     assert len(read_dissimilarities(saved("7,8,1.5\n"), layout="condensed")) == 3
     with pytest.raises(InputError, match="against itself is 1"):
         read_dissimilarities(saved("1,2,5\n1,3,6\n2,3,7\n"), layout="square")
+
+
+@pytest.mark.parametrize("names", [[0, 6, 12, 24], [0.5, 1, 2, 4]])
+def test_times_or_doses_after_a_named_corner_are_a_header(saved, names):
+    counts = pd.DataFrame(SCORES * 5, NAMED.index, names)
+    np.testing.assert_array_equal(
+        read_vectors(saved(counts.to_csv()), [*map(str, counts)]).to_numpy(), counts
+    )
+    with pytest.raises(InputError, match="header=True"):
+        read_vectors(saved(counts.set_axis([*"ABCDEFGHIJKLMNO"]).rename_axis("gene").to_csv()))
+
+
+@pytest.mark.parametrize("name", ["p99", "Oslo"])
+@pytest.mark.parametrize("word", ["n.d.", "<0.5", "ERR"])
+def test_a_first_row_without_readings_is_no_row_of_units(saved, name, word):
+    path = saved(NAMED.to_csv().replace("p0,", name + f",{word}" * 4 + "\np0,"))
+    assert read_vectors(path, missing=word).ids[0] == name
+    with pytest.raises(InputError, match="line 2, column 'a'"):
+        read_vectors(path)
+
+
+def test_comments_among_numbers_with_spaces(saved):
+    lines = NAMED.to_csv(sep=" ", header=False, index=False).replace("\n", "\n# a b c\n", 1)
+    found = read_vectors(saved("# name: X\n# rows: 15\n# columns: 4\n" + lines))
+    np.testing.assert_array_equal(found.to_numpy(), VALUES)
+    assert (found.columns, len(found.skipped)) == (None, 4)
+
+
+def test_labels_keep_their_spelling(saved):
+    assert read_vectors(saved("a,label\n1.5,1.1\n2.5,1.10\n")).labels.tolist() == ["1.1", "1.10"]
+
+
+def test_a_percent_sign_is_named_as_the_fault(saved):
+    with pytest.raises(InputError, match=r"'19\.3%' has a unit"):
+        read_vectors(saved("a,b\n1.5,19.3%\n2.5,17.1%\n"))
+
+
+def test_a_note_beside_the_table_and_r_s_row_numbers_stop_the_read(saved):
+    noted = NAMED.assign(**{"": [1.5] + [None] * 14})
+    with pytest.raises(InputError, match="'V6' has no name"):
+        read_vectors(saved(noted.to_csv()))
+    with pytest.raises(InputError, match="'X' never repeats"):
+        read_vectors(saved(NAMED.assign(X=np.arange(15) ** 2).to_csv()))
+
+
+@pytest.mark.parametrize("name", ["Time (hr)", "Time (µs)", "TimeStamp (s)", "timestamp_ms"])
+def test_a_time_with_a_unit_is_left_out(name):
+    assert read_vectors(NAMED.rename(columns={"a": name})).columns == ("b", "c", "d")

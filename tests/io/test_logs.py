@@ -264,3 +264,49 @@ def test_the_penguins_without_measurements_are_counted_aloud(shared_data, tmp_pa
             gs.SOMClassifier().fit(data := gs.read_vectors(path, label="species")).score(data)
             > 0.95
         )
+
+
+@pytest.mark.parametrize(
+    ("spelling", "step"),
+    [("%y/%m/%d %H:%M", "h"), ("%y%m%d%H%M", "h"), ("%d%m%Y", "D"), ("%m%d%Y", "D")],
+)
+def test_dates_that_would_sort_or_cut_wrongly_ask_for_their_format(saved, spelling, step):
+    times = pd.date_range("2023-12-30", periods=96, freq=step)
+    log = pd.DataFrame({"time": times.strftime(spelling), "level": np.arange(96) + 0.5})
+    path, cutting = saved(log.to_csv(index=False)), {"order": "time", "max_gap": f"2{step}"}
+    with pytest.raises(InputError, match="time_format="):
+        read_sequences(path, **cutting)
+    # pandas reads digits as numbers, without their leading zeros.
+    for source in (path, pd.read_csv(path), log.assign(time=times.astype(str))):
+        found = read_sequences(source, **cutting, time_format=spelling)
+        assert runs(found) == [log.level.tolist()]
+
+
+@pytest.mark.parametrize("spelling", ["%H%M", "%H%M%S"])
+def test_digits_that_pass_midnight(saved, spelling):
+    times = pd.date_range(START, periods=180, freq="min").strftime(spelling)
+    with pytest.raises(InputError, match="pass midnight"):
+        read_sequences(saved(pd.DataFrame({"time": times, "a": 0.5}).to_csv()), order="time")
+
+
+def test_an_unnamed_index_of_times_must_be_in_order():
+    log = pd.DataFrame({"level": LEVELS}, TIMES)[::-1]
+    with pytest.raises(InputError, match="not in the order of column 'row names'"):
+        read_sequences(log)
+    assert runs(read_sequences(log, order="row names")) == [LEVELS.tolist()]
+
+
+def test_the_name_of_the_order_may_hold_a_comma(saved, tmp_path):
+    path = saved(pd.DataFrame({"Date Time, GMT": TIMES, "level": LEVELS}).to_csv(index=False))
+    fit = run(
+        "fit",
+        "time",
+        path,
+        "--order",
+        "Date Time, GMT",
+        "--name",
+        "a",
+        "--store",
+        tmp_path / "maps",
+    )
+    assert "Date Time, GMT (order)" in fit.err

@@ -332,3 +332,8 @@ def test_a_large_square_that_is_packed_or_remote(tmp_path):
     LARGE.to_csv(remote := "memory://large.csv")
     for source in (tmp_path / "matrix.csv.gz", tmp_path / "matrix.csv.zip", remote):
         np.testing.assert_array_equal(read_dissimilarities(source).to_numpy(), LARGE)
+
+
+def test_a_stacked_frame_with_numbers_for_names(saved):
+    stacked = pd.DataFrame(SQUARE, range(1, 5), range(1, 5)).stack().to_csv()
+    np.testing.assert_array_equal(read_dissimilarities(saved(stacked)).to_numpy(), SQUARE)

@@ -195,3 +195,42 @@ def test_frames_without_a_label_are_left_out_aloud_and_no_step_crosses_them():
     cut = gs.SymbolDecoder().fit([frames[:10], frames[20:]], [symbols[:10], symbols[20:]])
     np.testing.assert_array_equal(gapped.transitions_, cut.transitions_)
     np.testing.assert_array_equal(gapped.map_.prototypes, cut.map_.prototypes)
+
+
+def labels_by_node(data, y):
+    return gs.analysis.node_labels(MAP, data, y)["label"].tolist()
+
+
+@pytest.mark.filterwarnings("ignore:leaving out")
+def test_a_series_is_paired_by_the_index_of_a_table_that_has_other_ids(saved):
+    right, named = ["ash", "elm", "oak"], POINTS.assign(id=[f"s{n}" for n in range(N)])
+    days = pd.date_range("2024", periods=N)
+    pairs = [pd.MultiIndex.from_product([range(n), range(N // n)]) for n in (1, 3)]
+    for index in (*pairs, days, days.astype(str)):
+        y = pd.Series(KINDS, index).iloc[SHUFFLE]
+        assert labels_by_node(POINTS.set_axis(index), y) == right
+        assert labels_by_node(named.set_axis(index), y) == right
+    path = saved(POINTS.set_axis(days).rename_axis("date").to_csv())
+    assert labels_by_node(path, pd.Series(KINDS, days).iloc[SHUFFLE]) == right
+    assert labels_by_node(named.iloc[SHUFFLE], pd.Series(KINDS).iloc[SHUFFLE]) == right
+    with pytest.raises(gs.InputError, match="another order"):
+        labels_by_node(named.iloc[SHUFFLE], pd.Series(KINDS))
+
+
+def test_numbered_columns_in_another_order_are_not_taken_by_position():
+    rows = pd.DataFrame(POINTS.to_numpy())
+    with pytest.raises(gs.InputError, match="numbered in another order"):
+        gs.SOM((3,)).fit(rows).predict(rows[[1, 0]])
+    matrix = pd.DataFrame(cdist(rows, rows)).iloc[SHUFFLE, SHUFFLE]
+    som, new = gs.MedianSOM((3,)).fit(matrix), matrix[:9].sort_index(axis=1)
+    with pytest.raises(gs.InputError, match="positions or the map's ids"):
+        som.predict(new)
+    np.testing.assert_array_equal(som.predict(new.rename(columns=str)), som.labels_[:9])
+
+
+def test_a_first_line_of_the_map_s_ids_is_no_new_item(saved):
+    matrix = pd.DataFrame(cdist(POINTS, POINTS), SHUFFLE + 1, SHUFFLE + 1)
+    som = gs.MedianSOM((3,)).fit(matrix)
+    np.testing.assert_array_equal(
+        som.predict(saved(matrix[:5].to_csv(index=False))), som.labels_[:5]
+    )

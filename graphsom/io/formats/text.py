@@ -5,7 +5,7 @@ import io
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cache, partial
-from itertools import islice
+from itertools import islice, takewhile
 
 from graphsom.errors import InputError
 from graphsom.io.files import File, Options, naming
@@ -27,9 +27,7 @@ def read_sheet(file: File, options: Options) -> Sheet:
     with naming(file):
         notation = notation_of(cells, separator, options.get("decimal"))
     if separator == " ":
-        content = b"\n".join(
-            b" ".join(line.split()).removeprefix(b"# ") for line in content.splitlines()
-        )
+        content = "".join(_single_spaced([*lines_of(content)], options.get("comment"))).encode()
     # Arrow takes a quotation mark after a space for text.
     is_plain = not any(f'{separator} "' in line for line in sample)
     split = partial(_split, content, separator, file)
@@ -39,6 +37,17 @@ def read_sheet(file: File, options: Options) -> Sheet:
 def lines_of(content: bytes) -> Iterator[str]:
     """The lines of some UTF-8 text, with their ends."""
     return io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
+
+
+def _single_spaced(lines: list[str], comment: str | None) -> list[str]:
+    """Lines with one space between cells. A comment becomes one cell, unless it is the header."""
+    n_above = sum(1 for _ in takewhile(lambda line: line.startswith("#"), lines))
+    spaced = [("_" if line[:2] == "# " else " ").join(line.split()) + "\n" for line in lines]
+    # NumPy writes its header as the last comment above the numbers.
+    mark, *names = lines[n_above - 1].split() if n_above and not comment else [""]
+    if mark == "#" and not any(map(is_number_like, names)):
+        spaced[n_above - 1] = " ".join(names) + "\n"
+    return spaced
 
 
 def _split(content: bytes, separator: str, file: File) -> Iterator[Row]:
@@ -67,7 +76,7 @@ def _swallows_rows(cells: list[str], separator: str) -> bool:
 
 def _sample_rows(sample: list[str], separator: str) -> list[list[str]]:
     if separator == " ":
-        sample = [" ".join(line.split()).removeprefix("# ") + "\n" for line in sample]
+        sample = _single_spaced(sample, None)
     try:
         rows = csv.reader(sample, delimiter=separator, skipinitialspace=True)
         return [cells for cells in rows if any(map(str.strip, cells))]
