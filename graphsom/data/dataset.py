@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import DTypeLike
 
-from graphsom.engine import Partitions
+from graphsom.engine import Partitions, one_blas_thread
 from graphsom.errors import InputError, listed
 
 NO_NODE = -1
@@ -222,7 +222,7 @@ class Dataset(Data):
         (n_rows, n_columns), is_dense = values.shape, isinstance(values, np.ndarray)
         cells_a_row = n_columns if is_dense else values.nnz / n_rows
         cuts = even_cuts(n_rows, cells_a_row)
-        if starts is not None:
+        if starts is not None and len(cuts) > 2:
             cuts = _nearest_starts(starts, np.array(cuts))
         blocks = []
         for first, stop in pairwise(cuts):
@@ -268,9 +268,10 @@ class Dataset(Data):
 
     def in_even_blocks(self) -> Self:
         """Data that is in memory as one block, cut as an array of its size would be."""
-        block = self.blocks.first()
+        with one_blas_thread():  # Once, and not anew for each of the two.
+            block, info = self.blocks.first(), self.info and self.info.first()
         cut = Dataset.of_array(block.values, block.starts, block.weights)
-        parts = None if self.info is None else self.info.first().split(cut.block_rows)
+        parts = info.split(cut.block_rows) if info else None
         return replace(self, blocks=cut.blocks, block_rows=cut.block_rows, info=parts)
 
     def row_info(self) -> Partitions[RowInfo]:
@@ -375,9 +376,8 @@ def check_values(values: Any, place: Place, columns: Sequence[str] | None, first
     if not dense:
         at = np.argmin(np.isfinite(stored))
         row = np.searchsorted(values.indptr, at, side="right") - 1
-        raise InputError(
-            f"{cell(row, values.indices[at])}: sparse data cannot hold NaN or infinity"
-        )
+        where = cell(row, values.indices[at])
+        raise InputError(f"{where}: sparse data cannot hold NaN or infinity")
     if len(infinite := np.argwhere(np.isinf(values))):
         raise InputError(f"{cell(*infinite[0])}: the value is infinity")
     return True

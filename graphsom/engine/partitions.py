@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any, Generic, TypeVar
 from uuid import uuid4
@@ -85,13 +85,16 @@ class Partitions(Generic[T]):
 
     def select(self, positions: Iterable[int]) -> Partitions[T]:
         """The parts at these positions."""
-        return replace(self, parts=[self.parts[position] for position in positions])
+        return Partitions([self.parts[position] for position in positions], self.graph, self.local)
 
     def map(self, function: Callable[..., R], *shared: Any) -> Partitions[R]:
         """Lazily apply ``function(part, *shared)`` to each part.
 
         The shared arguments travel to each worker once, however many parts it has.
         """
+        if self._runs_inline:  # Nothing travels, and a key would cost more than a small job.
+            task = Task(None, _apply, function, self.parts[0], shared)
+            return Partitions([task], self.graph)
         key = (new_name("shared"), 0)
         parts = [Task(None, _apply, function, part, TaskRef(key)) for part in self.parts]
         return Partitions(parts, {**self.graph, key: Kept(key, _same, shared)}, self.local)
@@ -119,15 +122,15 @@ class Partitions(Generic[T]):
 
     def gather(self) -> list[T]:
         """Compute every part and bring it to this process."""
+        if self._runs_inline and isinstance(self.parts[0], Task):
+            return [self.parts[0]({key: shared.args[0] for key, shared in self.graph.items()})]
         if self.in_memory:
             return list(self.parts)
-        if self._runs_inline:
-            return [self.parts[0]({key: shared.args[0] for key, shared in self.graph.items()})]
         return scheduler.compute(*self._keyed())
 
     def first(self) -> T:
         """Compute the first part alone."""
-        return self.select([0]).gather()[0]
+        return (self if len(self) == 1 else self.select([0])).gather()[0]
 
     def computed(self) -> Partitions[T]:
         """The same parts, as values in this process."""

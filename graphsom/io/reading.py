@@ -24,7 +24,7 @@ from graphsom.io.items import read_items
 from graphsom.io.matrices import read_for_map
 from graphsom.io.sequences import read_sequences
 from graphsom.io.table import is_frame
-from graphsom.io.vectors import as_array, holds_sequences, read_vectors
+from graphsom.io.vectors import as_array, from_array, holds_sequences, read_vectors
 
 _CUTTING = ("sequence", "order", "max_gap", "time_format")
 
@@ -91,6 +91,9 @@ def read_frames(frames: Any, schema: Schema) -> np.ndarray:
 
 
 def _rows(source: Any, schema: Schema, by_row: bool, keywords: dict[str, Any]) -> Rows:
+    is_matrix = type(source) is np.ndarray and source.ndim == 2
+    if is_matrix and not (keywords or schema.in_time or schema.kind == "sequences"):
+        return from_array(source, schema.columns)  # A live loop may come here for every row.
     is_tabular = _is_tabular(source)
     if not is_tabular:  # Roles are those of columns, and a data set has had its codes replaced.
         has_codes = "missing" in keywords and not isinstance(source, Data)

@@ -179,8 +179,8 @@ def _to_array(column: Any) -> Any:
     import pandas as pd
 
     kind = column.dtype
-    if isinstance(kind, pd.SparseDtype):
-        column = np.asarray(column)
+    if isinstance(kind, pd.SparseDtype) or (isinstance(kind, np.dtype) and kind.kind in "biuf"):
+        column = column.to_numpy()
     elif isinstance(kind, pd.CategoricalDtype) and kind.categories.dtype.kind == "O":
         # Such as the intervals of `pd.cut`, which Arrow cannot spell out.
         column = column.array.rename_categories(str)
