@@ -257,10 +257,11 @@ class Map:
     def novelty(self, sequences: Any) -> Novelty:
         """How unlike the training data each frame and each sequence is, in order or in value.
 
-        The frames follow the walk that is cheapest when rare edges have penalties. A frame scores
-        its squared distance to its node beyond that to its nearest node, plus the penalty of the
-        edge that led there, plus its squared distance beyond two steps from every prototype.
-        The unit is the mean squared step along the edges, and 0 is wholly familiar.
+        A frame's score rises with its distance from its nearest node, steeply beyond two steps.
+        The frames also follow the walk that is cheapest when rare edges have penalties, and each
+        adds its detour and its penalty, as far as the edges have earned trust by foretelling
+        the next node. The unit is the mean squared step along the edges. For the log of a
+        machine, an `AnomalyDetector` does far better.
 
         Parameters
         ----------
@@ -275,7 +276,7 @@ class Map:
         Examples
         --------
         >>> ramp = np.repeat(np.arange(4.0), 2)
-        >>> up = Map.from_prototypes(ramp[::2, None]).rewire("time", [ramp])
+        >>> up = Map.from_prototypes(ramp[::2, None]).rewire("time", [ramp] * 10)
         >>> up.novelty([ramp, ramp[::-1]]).sequences
         array([0. , 1.5])
         """

@@ -14,11 +14,13 @@ from graphsom.map.encoding import Encoder, encode_block, sequence_means
 from graphsom.space.vectors import VectorPrototypes
 from graphsom.topologies.wiring import Links
 
-# Both were chosen on training utterances of spoken digits and Japanese vowels.
+# These were chosen on utterances of spoken digits and Japanese vowels, and on two plants' logs.
 # The cost, in squared steps, of an edge that is e times as rare as its node's commonest move:
 _PENALTY = 0.3
-# How many steps a frame may lie from every prototype and still be familiar:
-_REACH = 2.0
+# Within so many steps of a prototype a frame is familiar, and its distance counts only this much:
+_REACH, _WITHIN_REACH = 2.0, 0.02
+# Edges that tell less of the next node than the first share earn no trust; from the second, all.
+_TELLING = 0.4, 0.5
 
 
 @dataclass(frozen=True)
@@ -43,11 +45,14 @@ class NoveltyScorer:
         The mean squared length of a move from one node to another: the unit of all scores.
     penalties
         The cost of the edge from each node to each, in that unit.
+    trust
+        From 0 to 1, how much a small departure from the edges counts.
     """
 
     encoder: Encoder
     squared_step: float
     penalties: csr_array
+    trust: float
 
     @classmethod
     def of(cls, codebook: VectorPrototypes, edges: Links) -> NoveltyScorer:
@@ -58,7 +63,26 @@ class NoveltyScorer:
         squared_step = squared_step or float(np.mean(codebook.pairwise(np.arange(1)) ** 2)) or 1.0
         penalties = _PENALTY * _rarity(edges, moves, len(codebook))
         encoder = Encoder.of(codebook, edges, penalties * squared_step)
-        return cls(encoder, squared_step, csr_array((penalties, (edges.sources, edges.targets))))
+        table = csr_array((penalties, (edges.sources, edges.targets)))
+        return cls(
+            encoder, squared_step, table, float(np.interp(_foretold(edges), _TELLING, (0, 1)))
+        )
+
+
+def _foretold(edges: Links) -> float:
+    """The share of a node's information that the node before gives, judged by leaving one out.
+
+    It is low if the order is noise, or if there was too little data to see most edges twice.
+    """
+    seen = edges.counts > 0
+    sources, targets, counts = edges.sources[seen], edges.targets[seen], edges.counts[seen]
+    if len(np.unique(targets)) < 2:
+        return 1.0  # The edges were not learned, so they are meant as they are.
+    alone = (np.bincount(targets, counts) / counts.sum())[targets]
+    # Witten and Bell's estimate: the more ways out of a node, the likelier a new one.
+    ways, steps = np.bincount(sources)[sources], np.bincount(sources, counts)[sources]
+    given = (counts - 1 + ways * alone) / (steps - 1 + ways)
+    return float(1 - counts @ np.log(given) / (counts @ np.log(alone)))
 
 
 def _rarity(edges: Links, moves: np.ndarray, n_nodes: int) -> np.ndarray:
@@ -80,15 +104,23 @@ def score_block(block: Block, scorer: NoveltyScorer) -> Scores:
     path = encode_block(block, scorer.encoder)
     nearest = np.square(scorer.encoder.codebook.nearest(block)[1])
     detour = np.maximum(path.costs - nearest, 0) / scorer.squared_step
-    remoteness = np.square(np.maximum(np.sqrt(nearest / scorer.squared_step) - _REACH, 0))
+    distance = nearest / scorer.squared_step
     penalties = scorer.penalties[np.roll(path.nodes, 1), path.nodes]
     penalties[path.starts[:-1]] = 0
-    return Scores(detour + penalties + remoteness, path.starts)
+    remoteness = _WITHIN_REACH * distance + _beyond(distance, _REACH)
+    # Even where the edges tell little, a leap counts that dwarfs both a step and the distance.
+    leap = _beyond(detour, _REACH * (1 + np.sqrt(distance)))
+    disorder = scorer.trust * (detour + penalties) + (1 - scorer.trust) * leap
+    return Scores(remoteness + disorder, path.starts)
+
+
+def _beyond(squares: np.ndarray, reach: float | np.ndarray) -> np.ndarray:
+    return np.square(np.maximum(np.sqrt(squares) - reach, 0))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Novelty:
-    """The result of `Map.novelty`. For lazy data, each attribute is computed when first read.
+    """The scores of a map or a detector. For lazy data, each is computed when first read.
 
     Attributes
     ----------
@@ -100,7 +132,7 @@ class Novelty:
 
     @cached_property
     def frames(self) -> list[np.ndarray]:
-        """An array for each sequence, with the score of each frame. A gap has NaN."""
+        """An array for each sequence, with the score of each frame. On a map, a gap has NaN."""
         blocks = self.blocks.gather()
         return [each for block in blocks for each in np.split(block.frames, block.starts[1:-1])]
 

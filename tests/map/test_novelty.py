@@ -8,6 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 import graphsom as gs
 from tests.chains import counted_map, draw_states, random_counts
+from tests.logs import plant_faults, pump_runs
 
 
 def shuffled_in_blocks(sequences, size=4):
@@ -61,19 +62,46 @@ def test_it_stays_sharp_when_glitches_have_made_every_edge():
     assert bare[-1] == 0.5
 
 
+@pytest.mark.parametrize("settings", [{}, *({"shape": (n, n), "scale": True} for n in (4, 8, 25))])
+def test_on_real_logs_it_does_not_lose_to_the_distance_to_the_nearest_node(shared_data, settings):
+    for cases in (pump_runs(shared_data), [plant_faults(shared_data)]):
+        found = []
+        for normal, runs, truths in cases:
+            som = gs.TimeSOM(**settings).fit([normal]).map_
+            for run, truth in zip(runs, truths, strict=True):
+                scores = som.novelty([run]).frames[0], som.place([run]).errors
+                found.append([roc_auc_score(truth, each) for each in scores])
+        novelty, distance = np.mean(found, axis=0)
+        assert novelty > max(distance - 0.001, 0.69)
+
+
+def test_a_wrong_order_of_noisy_states_counts_though_the_next_node_is_mostly_noise():
+    rng = np.random.default_rng(0)
+
+    def visit(states):
+        return np.repeat(20 * np.eye(3)[states], 30, axis=0) + rng.normal(
+            size=(30 * len(states), 3)
+        )
+
+    som = gs.SOM((10, 10), sigma=(3, 0.2), topology="time").fit(visit([0, 1, 2] * 20))
+    right, wrong = som.map_.novelty([visit([0, 1, 2, 0]), visit([0, 2, 1, 0])]).frames
+    assert wrong.max() > 5 * right.max()
+
+
 def test_each_term_of_a_score_worked_by_hand():
     # Every move has length 2, and 1 -> 0 is a tenth as common as 1 -> 2.
-    som = counted_map([[20, 10, 0], [1, 20, 10], [0, 0, 20]], [[0], [2], [4]])
+    som = counted_map([[50, 10, 0], [1, 50, 10], [0, 0, 50]], [[0], [2], [4]])
     usual, rare, unseen, remote = [0, 2, 4], [2, 0, 0], [0, 4, 4], [4, 14, 4]
     found = som.novelty([np.c_[each] for each in (usual, rare, unseen, remote)])
-    expected = [[0, 0, 0], [0, 0.3 * np.log(10), 0], [2**2 / 4, 0, 0], [0, (10 / 2 - 2) ** 2, 0]]
+    far = 0.02 * (10 / 2) ** 2 + (10 / 2 - 2) ** 2
+    expected = [[0, 0, 0], [0, 0.3 * np.log(10), 0], [2**2 / 4, 0, 0], [0, far, 0]]
     np.testing.assert_allclose(np.sort(found.frames), np.sort(expected), atol=1e-12)
     np.testing.assert_allclose(found.sequences, np.mean(expected, axis=1))
     assert found.frames[1].argmax() == found.frames[3].argmax() == 1
 
 
 def test_resting_where_no_data_was_is_novel():
-    som = counted_map([[50, 0, 9], [0, 0, 0], [9, 0, 50]])
+    som = counted_map([[150, 0, 9], [0, 0, 0], [9, 0, 150]])
     living, dead = som.novelty([np.zeros(5), np.ones(5)]).sequences
     assert living == 0 < dead
 

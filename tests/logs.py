@@ -1,0 +1,55 @@
+"""Logs with known anomalies and states: the public ones, and a made-up plant.
+
+The benchmarks' peers import this too, so it needs only NumPy, SciPy and pandas.
+"""
+
+import numpy as np
+import pandas as pd
+from scipy.signal import lfilter
+
+
+def plant(n_frames, seed, n_spare=0):
+    """A cycle, two columns that move together, noise, a constant, a coarse one, and spares."""
+    rng = np.random.default_rng(seed)
+    load = lfilter([0.3], [1, -0.95], rng.normal(size=n_frames))
+    noise = rng.normal(size=(5 + n_spare, n_frames))
+    columns = {
+        "cycle": np.sin(np.arange(n_frames) / 9 + rng.uniform(0, 6)) + noise[0] / 20,
+        "current": load + noise[1] / 20,
+        "heat": 2 * load + noise[2] / 10,
+        "flow": noise[3],
+        "valve": np.full(n_frames, 3.0),
+        "gauge": np.round(0.6 * noise[4]),
+    }
+    return pd.DataFrame(columns | {f"spare{n}": each for n, each in enumerate(noise[5:])})
+
+
+def pump_runs(folder):
+    """For each run of SKAB: its first 400 rows, a list of the rest, and one of their labels."""
+    runs = pd.read_parquet(folder / "anomalies/skab.parquet").groupby("run")
+    for _, run in runs:
+        values = run.drop(columns=["run", "datetime", "anomaly"]).to_numpy(float)
+        yield values[:400], [values[400:]], [run.anomaly.to_numpy()[400:]]
+
+
+def plant_runs(folder):
+    """The runs of the Tennessee Eastman plant, by name."""
+    runs = pd.read_parquet(folder / "anomalies/tep.parquet").groupby("run")
+    return {name: run.drop(columns=["run", "frame", "anomaly"]) for name, run in runs}
+
+
+def plant_faults(folder):
+    """That plant's training run, its 21 faulty runs, and their labels."""
+    runs = {name: run.to_numpy(float) for name, run in plant_runs(folder).items()}
+    faulty = [runs[f"fault{number:02}"] for number in range(1, 22)]
+    return runs["train"], faulty, [np.arange(960) >= 160] * 21
+
+
+def archive_series(folder):
+    """For each series of the UCR anomaly archive: its normal part, the rest, and where in the
+    rest the highest score must lie."""
+    truths = pd.read_csv(folder / "anomalies/ucr_truth.csv", index_col="series")
+    for name, series in pd.read_parquet(folder / "anomalies/ucr.parquet").groupby("series"):
+        values, (end, first, last) = series.value.to_numpy(float), truths.loc[name]
+        slack = max(100, last - first + 1)
+        yield values[:end], values[end:], range(first - slack - end, last + slack + 1 - end)
