@@ -91,13 +91,15 @@ class Block:
 class RowInfo:
     """The id, label and metadata of each of some rows, sequences or items.
 
-    ``id_name`` says what gave the ids. It is None if they only number the rows.
+    ``id_name`` says what gave the ids. It is None if they only number the rows. ``times`` has
+    the order value of each frame of a log.
     """
 
     ids: pa.Array
     labels: pa.Array | None = None
     metadata: pa.Table | None = None
     id_name: str | None = None
+    times: pa.Array | None = None
 
     @staticmethod
     def numbered(start: int, stop: int) -> RowInfo:
@@ -113,6 +115,7 @@ class RowInfo:
             None if first.labels is None else pa.concat_arrays([part.labels for part in parts]),
             None if first.metadata is None else pa.concat_tables([p.metadata for p in parts]),
             first.id_name,
+            None if first.times is None else pa.concat_arrays([part.times for part in parts]),
         )
 
     def __len__(self) -> int:
@@ -120,9 +123,9 @@ class RowInfo:
 
     def take(self, positions: np.ndarray) -> RowInfo:
         """Those at these positions."""
-        fields = (self.ids, self.labels, self.metadata)
-        ids, labels, metadata = (None if each is None else each.take(positions) for each in fields)
-        return RowInfo(ids, labels, metadata, self.id_name)
+        fields = (self.ids, self.labels, self.metadata, self.times)
+        ids, labels, metadata, times = (None if f is None else f.take(positions) for f in fields)
+        return RowInfo(ids, labels, metadata, self.id_name, times)
 
     def split(self, sizes: Sequence[int]) -> Partitions[RowInfo]:
         """Cut into runs of these sizes. They are copies: a slice would carry all to a worker."""

@@ -147,6 +147,13 @@ class Sequences(Rows):
         )
 
 
+def times_at(info: RowInfo, starts: np.ndarray, rows: np.ndarray) -> pa.Array:
+    """The time of some frames of a block: their order value, or their number in their sequence."""
+    if info.times is not None:
+        return info.times.take(rows)
+    return pa.array(rows - starts[np.searchsorted(starts, rows, side="right") - 1])
+
+
 def _numbered(run: tuple[int, np.ndarray]) -> RowInfo:
     first, lengths = run
     return RowInfo(pa.array(np.repeat(np.arange(first, first + len(lengths)), lengths)))

@@ -59,11 +59,12 @@ def sequences_of_log(table: Table, request: Request) -> Sequences:
     in_order = jobs.map(regroup.keeps_order, keys)
     lasting = {"order": order[0] if len(order) == 1 else list(order), "max_gap": gap}
     chosen.fields["roles"] |= {role: value for role, value in lasting.items() if value}
+    index = None if order else next(iter(_indexes_of_times(table)), None)
     sequences = Sequences(
         blocks=jobs.map(regroup.block_of, keys, chosen.features),
         block_rows=tuple(block_rows),
         n_columns=len(chosen.features.names),
-        info=jobs.map(regroup.info_of, keys, chosen.describing),
+        info=jobs.map(regroup.info_of, keys, chosen.describing, index),
         lazy=table.lazy,
         cell_bytes=cell_bytes,
         lengths=runs.lengths,
@@ -116,6 +117,11 @@ def _column_for_each_tag(table: Table, request: Request, keys: regroup.Keys) -> 
     )
 
 
+def _indexes_of_times(table: Table) -> list[str]:
+    times = [column.name for column in table.schema if pa.types.is_temporal(column.type)]
+    return [name for name in times if table.aside.get(name) == "index"]
+
+
 def _stop_if_grouped_otherwise(table: Table, request: Request, keys: regroup.Keys) -> None:
     """Look among the columns without a role for a sequence, an order or a tag."""
     taken = {*keys.names, request.column("label", table, may_lack=True), *(request.columns or ())}
@@ -124,8 +130,7 @@ def _stop_if_grouped_otherwise(table: Table, request: Request, keys: regroup.Key
     spare = {column.name: column.type for column in table.schema if column.name not in taken}
     # A capital T is a temperature.
     orders = [name for name in spare if is_called(ORDER_NAMES, name) and name.strip() != "T"]
-    times = [name for name, kind in spare.items() if pa.types.is_temporal(kind)]
-    orders += [name for name in times if table.aside.get(name) == "index"]
+    orders += [name for name in _indexes_of_times(table) if name in spare]
     names = [name for name, kind in spare.items() if can_name(kind)]
     vouched = [name for name in names if is_called(rf"{SEQUENCE_NAMES}|(.* )?id", name)]
     texts = [name for name in names if spare[name] == pa.string() or name in table.aside]

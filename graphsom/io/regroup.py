@@ -5,7 +5,7 @@ Each block then reads the rows that its sequences span, and keeps its own.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, pairwise
 from typing import Any
@@ -167,7 +167,7 @@ def plan_blocks(
 def block_of(job: Job, keys: Keys, features: Features) -> Block:
     """The frames of a plan's sequences."""
     plan, parts = job
-    batches, sorting, place = _collect(plan, parts, keys, list(features.sources))
+    batches, sorting, _, place = _collect(plan, parts, keys, list(features.sources))
     values = np.empty((plan.lengths.sum(), len(features.names)), features.dtype)
     # Each batch goes straight to its places, so that the block is never held twice.
     places = None if sorting is None else np.argsort(sorting)
@@ -181,18 +181,27 @@ def block_of(job: Job, keys: Keys, features: Features) -> Block:
     return Block(values, plan.first_row, has_missing, starts_of(plan.lengths))
 
 
-def info_of(job: Job, keys: Keys, describing: Describing) -> RowInfo:
-    """The ids, labels and metadata of the frames of a plan's sequences."""
+def info_of(job: Job, keys: Keys, describing: Describing, index: str | None) -> RowInfo:
+    """The ids, labels, metadata and times of the frames of a plan's sequences.
+
+    Without an order, a data frame's ``index`` of times gives theirs.
+    """
     plan, parts = job
     ids = plan.names.take(np.repeat(np.arange(len(plan.lengths)), plan.lengths))
     if not describing.own and describing.joined_columns is None:
         return RowInfo(ids, id_name=keys.sequence)
     names = list(dict.fromkeys([*describing.own, *keys.names[:1]]))
-    batches, sorting, _ = _collect(plan, parts, keys, names)
+    batches, sorting, order, _ = _collect(plan, parts, keys, names)
     rows = pa.concat_tables(batches)
     rows = rows if sorting is None else rows.take(sorting)
     owners = None if keys.sequence is None else rows[keys.sequence].combine_chunks()
-    return describing.info(ids, keys.sequence, rows, owners)
+    info = describing.info(ids, keys.sequence, rows, owners)
+    clock = keys.order[0] if len(keys.order) == 1 else index
+    if clock in names and pa.types.is_temporal(rows[clock].type):  # It keeps its time zone.
+        return replace(info, times=rows[clock].combine_chunks())
+    if keys.order:
+        return replace(info, times=pa.array(order if sorting is None else order[sorting]))
+    return info
 
 
 def keeps_order(job: Job, keys: Keys) -> bool:
@@ -227,8 +236,8 @@ def _joined(gap: float | str | None, first: Runs, second: Runs) -> Runs:
 
 def _collect(
     plan: BlockPlan, parts: Sequence[Part], keys: Keys, names: list[str]
-) -> tuple[Iterator[pa.Table], np.ndarray | None, Place]:
-    """A plan's rows as the table has them, the order to put them in, and where each is from."""
+) -> tuple[Iterator[pa.Table], np.ndarray | None, np.ndarray, Place]:
+    """A plan's rows as the table has them, how to sort them, their order values and places."""
     batches, owners, orders, sources = [], [], [], []
     for part, first in zip(parts, plan.part_starts.tolist(), strict=True):
         rows = np.arange(max(0, plan.rows.start - first), min(len(part), plan.rows.stop - first))
@@ -246,8 +255,9 @@ def _collect(
 
     if len(source) != plan.lengths.sum():
         raise InputError(f"{place(0)}: the data has changed since it was opened; read it again")
-    sorting = _sorting(np.concatenate(owners), np.concatenate(orders), plan, keys, place)
-    return chain.from_iterable(batches), sorting, place
+    order = np.concatenate(orders)
+    sorting = _sorting(np.concatenate(owners), order, plan, keys, place)
+    return chain.from_iterable(batches), sorting, order, place
 
 
 def _find_frames(
