@@ -1,0 +1,1 @@
+"""Anomalies, states and drift in logs."""

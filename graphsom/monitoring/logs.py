@@ -1,0 +1,159 @@
+"""How a log of any size is taken in: a sample of it to learn from, and pieces of it to work on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from graphsom.data.dataset import Block, dense, starts_of
+from graphsom.data.schema import Schema
+from graphsom.data.sequences import Sequences
+from graphsom.errors import InputError, quoted
+from graphsom.io.reading import read
+from graphsom.map.map import Map
+from graphsom.monitoring.views import View
+from graphsom.space.transform import InputTransform
+from graphsom.space.windows import Units, Window
+from graphsom.training.base import Estimator
+
+MOST_COLUMNS = 1000
+_WHITENING = ("centre", "deviations", "axes")
+
+# A map of a few hundred nodes gains nothing from more frames than these, or cells if it is wide.
+_SAMPLE_FRAMES, _SAMPLE_CELLS, _SAMPLE_STRETCHES = 2**18, 2**23, 32
+# A piece's windows stay in the cache.
+_PIECE_FRAMES, _PIECE_CELLS = 2**15, 2**19
+
+
+class LogEstimator(Estimator):
+    """An estimator with a map for each of several views of a log."""
+
+    maps_: dict[str, Map]
+    reading_: dict[str, object]
+    units_: dict[str, np.ndarray]
+    whitening_: dict[str, dict[str, np.ndarray]]
+
+    def named_maps(self) -> dict[str, Map]:
+        """The map of each view, under a name such as "pattern 64"."""
+        return getattr(self, "maps_", {})
+
+    @property
+    def schema(self) -> Schema:
+        """What the fitted estimator reads its data as."""
+        return InputTransform.from_header(self.reading_).schema
+
+    @property
+    def column_names(self) -> tuple[str, ...]:
+        """The columns of the log. Unnamed ones are x0, x1 and so on."""
+        return InputTransform.from_header(self.reading_).names
+
+    def _training_schema(self) -> Schema:
+        return Schema("sequences")
+
+    def _keep(self, log: Sequences, units: Units, views: Sequence[View]) -> None:
+        """Set the fitted attributes that all such estimators have, as values that a store holds."""
+        self.reading_ = InputTransform.fit(log).to_header()
+        self.units_ = vars(units)
+        self.maps_ = {str(view.window): view.som for view in views}
+        self.whitening_ = {
+            str(view.window): {name: getattr(view, name) for name in _WHITENING} for view in views
+        }
+
+    def _views(self) -> list[View]:
+        """The inverse of `_keep`."""
+        return [
+            View(window=Window.named(name), som=som, **self.whitening_[name])
+            for name, som in self.maps_.items()
+        ]
+
+    def _log(self, log: object) -> Sequences:
+        """A log with the columns of the training data."""
+        check_is_fitted(self)
+        return InputTransform.from_header(self.reading_).apply(read(log, self.schema))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "maps_")
+
+
+class Piece(NamedTuple):
+    """Frames to work on at once, of which those in ``own`` are its own.
+
+    The others are there for the windows that reach beyond. ``first`` is the place of its first
+    own frame in the block.
+    """
+
+    values: np.ndarray
+    starts: np.ndarray
+    own: slice
+    first: int
+
+
+def sample_of(log: Sequences) -> tuple[np.ndarray, np.ndarray]:
+    """The frames of a log, or of stretches spread evenly over a long one, and their starts."""
+    if log.n_columns > MOST_COLUMNS:
+        raise InputError(
+            f"the log has {log.n_columns:,} columns, and at most {MOST_COLUMNS:,} can be watched "
+            "together; choose some with columns= (--columns)"
+        )
+    most = min(_SAMPLE_FRAMES, _SAMPLE_CELLS // log.n_columns)
+    kept = np.array([[0, log.n_rows]])
+    if log.n_rows > most:
+        length = most // _SAMPLE_STRETCHES
+        firsts = np.linspace(0, log.n_rows - length, _SAMPLE_STRETCHES).astype(np.int64)
+        kept = firsts[:, None] + [0, length]
+    stretches = [each for block in log.blocks.map(_stretches, kept).gather() for each in block]
+    values = np.concatenate(stretches)
+    if (is_empty := np.isnan(values).all(axis=0)).any():
+        name = quoted(log.columns[is_empty.argmax()] if log.columns else is_empty.argmax())
+        raise InputError(f"column {name} has no values to learn from; leave it out")
+    return values, starts_of([*map(len, stretches)])
+
+
+def _stretches(block: Block, kept: np.ndarray) -> list[np.ndarray]:
+    assert block.starts is not None
+    found = []
+    for first, stop in (kept - block.first_row).clip(0, len(block)):
+        cuts = np.unique(block.starts.clip(first, stop))
+        found += [dense(block.values[since:until]).copy() for since, until in pairwise(cuts)]
+    return found
+
+
+def pieces(block: Block, margin: int) -> Iterator[Piece]:
+    """Short sequences a few at a time, and long ones in parts with a margin on either side.
+
+    ``margin`` is a power of two, and a part begins at a multiple of it.
+    """
+    assert block.starts is not None
+    starts, at = block.starts, 0
+    size = max(4, min(_PIECE_FRAMES, _PIECE_CELLS // block.values.shape[1]) // margin) * margin
+    while at < len(starts) - 1:
+        first = int(starts[at])
+        until = max(at + 1, int(np.searchsorted(starts, first + size, side="right")) - 1)
+        values = dense(block.values[first : starts[until]])
+        if len(values) <= size:
+            yield Piece(values, starts[at : until + 1] - first, slice(None), first)
+        else:
+            part, since = values[: size + margin], 0
+            for own in range(0, len(values), size):
+                if own:
+                    before, since = part[: own - margin - since], own - margin
+                    part = continued(before, values[since : own + size + margin])
+                kept = slice(own - since, own - since + size)
+                yield Piece(part, np.array([0, len(part)]), kept, first + own)
+        at = until
+
+
+def continued(before: np.ndarray, frames: np.ndarray) -> np.ndarray:
+    """Frames whose first has, in each missing cell, the last value before it.
+
+    A long hole keeps that value, however far back it lies.
+    """
+    if not len(before) or not (holes := np.isnan(frames[0])).any():
+        return frames
+    frames, earlier = frames.copy(), before[::-1, holes]
+    frames[0, holes] = earlier[np.isnan(earlier).argmin(axis=0), np.arange(holes.sum())]
+    return frames

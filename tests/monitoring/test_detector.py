@@ -1,0 +1,282 @@
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.exceptions import NotFittedError
+from sklearn.metrics import roc_auc_score
+
+import graphsom as gs
+from graphsom.monitoring import logs
+from tests.logs import archive_series, plant, plant_faults, plant_runs, pump_runs
+
+FAULT = slice(1000, 1199)  # For `loc`, which takes the last row too.
+NOISE = np.random.default_rng(5).normal(size=200)
+# The column, what becomes of it, and the kinds that fit.
+FAULTS = {
+    "shifted": ("flow", lambda x: x + 3, ["level"]),
+    "faintly shifted": ("flow", lambda x: x + 1.5, ["level"]),
+    "against its partner": ("heat", lambda x: -x, ["correlation"]),
+    "a triangle": ("cycle", lambda x: np.arcsin(x.clip(-1, 1)) / 1.5, ["shape", "more noise"]),
+    "noisier": ("cycle", lambda x: x + NOISE / 5, ["more noise"]),
+    "quieter": ("flow", lambda x: x / 4, ["less noise"]),
+    "frozen": ("current", lambda x: x.iloc[0], ["frozen"]),
+    "gone": ("flow", lambda x: np.nan, ["missing"]),
+    "a constant gone": ("valve", lambda x: np.nan, ["missing"]),
+    "a constant changed": ("valve", lambda x: x + 0.001, ["level"]),
+}
+
+
+def broken(name, n_spare=0):
+    log, (column, change, _) = plant(3000, 1, n_spare), FAULTS[name]
+    log.loc[FAULT, column] = change(log.loc[FAULT, column])
+    return log
+
+
+def scores(detector, log):
+    return np.concatenate(detector.novelty(log).frames)
+
+
+def strongest(detector, log):
+    return detector.alarms(log).sort_values("score").iloc[-1]
+
+
+@pytest.fixture(scope="module")
+def detector():
+    return gs.AnomalyDetector().fit(plant(5000, 0))
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_fault_is_found_in_its_place_with_its_kind_and_column(detector, name):
+    column, _, kinds = FAULTS[name]
+    alarm = strongest(detector, broken(name))
+    assert alarm.kind in kinds
+    assert column in alarm["columns"]
+    assert set(alarm["columns"]) <= {column, "current"}
+    assert (alarm.start, alarm.stop) == pytest.approx(
+        (1000, 1199), abs=100 if alarm.score < 4 else 20
+    )
+
+
+@pytest.mark.parametrize("name", ["shifted", "against its partner", "noisier", "frozen", "gone"])
+def test_one_bad_column_is_found_among_a_hundred(name):
+    alarm = strongest(gs.AnomalyDetector(max_delay=200).fit(plant(4000, 0, 94)), broken(name, 94))
+    assert FAULTS[name][0] in alarm["columns"]
+    assert alarm.start < 1200 and alarm.stop > 1000  # noqa: PT018
+
+
+@pytest.mark.parametrize("name", ["shifted", "quieter", "frozen", "gone", "a triangle"])
+def test_a_column_by_itself(name):
+    column = FAULTS[name][0]
+    detector = gs.AnomalyDetector().fit(plant(5000, 0)[column].to_numpy())
+    alarm = strongest(detector, broken(name)[column].to_numpy())
+    assert alarm.kind in FAULTS[name][2]
+    assert 900 < alarm.start < alarm.stop < 1300
+
+
+def test_a_wrong_order_that_only_the_edges_show():
+    # Each of the wrong steps has the size of a right one, and each level is a usual one.
+    rng = np.random.default_rng(0)
+
+    def visit(levels):
+        return np.repeat(levels, 20) + rng.normal(0, 0.02, 20 * len(levels))
+
+    usual = [0, 1, 3, 2]
+    detector = gs.AnomalyDetector(max_delay=0).fit(visit(usual * 50))
+    alarms = detector.alarms(visit([*usual, 0, 2, *usual]))
+    assert alarms[["start", "kind"]].to_numpy().tolist() == [[100, "order"]]
+
+
+@pytest.mark.parametrize("n_frames", [300, 2000, 5000])
+def test_normal_data_seldom_alarms(n_frames):
+    log = plant(10_000, 99)
+    found = [scores(gs.AnomalyDetector().fit(plant(n_frames, seed)), log) for seed in range(4)]
+    assert np.mean(np.greater(found, 1)) < (0.05 if n_frames < 1000 else 0.005)
+
+
+def test_a_few_empty_cells_are_no_alarm(detector):
+    log = plant(3000, 1)
+    found = scores(detector, log.mask(np.random.default_rng(0).random(log.shape) < 0.02))
+    assert np.isfinite(found).all()
+    assert np.mean(found > 1) < 0.005
+
+
+def test_absent_values_do_not_make_a_score_low(detector):
+    log = broken("shifted")
+    log.loc[1100:1199] = np.nan
+    log.loc[:49] = np.nan
+    found = scores(detector, log)
+    assert np.isfinite(found).all()
+    assert min(found[1100:1195].min(), found[:45].min()) > 1
+
+
+def test_sensors_that_report_at_their_own_rates():
+    def thinned(log):
+        return log.assign(flow=log.flow.where(log.index % 10 == 0), heat=log.heat[::2])
+
+    detector = gs.AnomalyDetector().fit(thinned(plant(5000, 0)))
+    assert np.mean(scores(detector, thinned(plant(3000, 1))) > 1) < 0.01
+    assert strongest(detector, thinned(broken("gone")))["columns"] == ["flow"]
+
+
+def test_anomalies_in_the_training_data_hide_none_later():
+    log = plant(5000, 0)
+    log.loc[700, "flow"] = 1e6
+    log.loc[1900:1950, "flow"] += 3
+    log.loc[3000:3040, "current"] = log.current[3000]
+    log.loc[4500:4549, "cycle"] += NOISE[:50] / 3
+    detector = gs.AnomalyDetector().fit(log)
+    for name in ("shifted", "against its partner", "noisier", "quieter", "frozen"):
+        assert np.mean(scores(detector, broken(name))[1000:1200] > 1) > 0.7, name
+
+
+def test_units_change_nothing(detector):
+    def converted(log):
+        return log * [1e-9, -1e6, 1.8, 1, 1e12, 0.3] + [0, 0, 32, 1e4, 0, -7]
+
+    log = broken("a constant changed")
+    found = scores(gs.AnomalyDetector().fit(converted(plant(5000, 0))), converted(log))
+    assert np.median(np.abs(found - scores(detector, log))) < 0.03
+    assert np.mean((found > 1) != (scores(detector, log) > 1)) < 0.005
+
+
+def test_a_log_that_never_changes_alarms_at_any_change():
+    detector = gs.AnomalyDetector().fit(np.zeros((500, 2)))
+    log = np.zeros((300, 2))
+    assert not scores(detector, log).any()
+    log[100:110, 1] = 1e-20
+    assert detector.alarms(log)["columns"].tolist() == [["x1"]]
+
+
+def test_sequences_shorter_than_the_windows(detector):
+    log = broken("shifted").to_numpy()
+    parts = [log[:1], log[1:4], log[1050:1070], log[2000:2700]]
+    together = detector.novelty(parts).frames
+    assert np.median(together[2]) > 1 > together[0][0]
+    for part, found in zip(parts, together, strict=True):
+        np.testing.assert_allclose(detector.novelty([part]).frames[0], found, rtol=1e-3, atol=1e-5)
+
+
+def test_training_on_many_short_sequences():
+    detector = gs.AnomalyDetector().fit(np.split(plant(4000, 0).to_numpy(), 200))
+    assert max(int(name.split()[1]) for name in detector.maps_) == 8
+    means = detector.novelty(np.split(broken("noisier").to_numpy(), 150)).sequences
+    assert sorted(np.argsort(means)[-10:]) == list(range(50, 60))
+
+
+def test_a_long_log_is_scored_in_pieces_as_it_would_be_whole(detector, monkeypatch):
+    log = plant(14_000, 2)
+    log.loc[2000:9000, "heat"] = np.nan
+    log.loc[4090:4097, "cycle"] = np.nan
+    whole, alarms = scores(detector, log), detector.alarms(log)
+    monkeypatch.setattr(logs, "_PIECE_FRAMES", 1)
+    np.testing.assert_allclose(scores(detector, log), whole, rtol=1e-3, atol=1e-5)
+    pd.testing.assert_frame_equal(detector.alarms(log), alarms, rtol=1e-3)
+
+
+def test_a_long_log_is_sampled_from_end_to_end(monkeypatch):
+    monkeypatch.setattr(logs, "_SAMPLE_FRAMES", 8192)
+    log = plant(40_000, 0)
+    log.loc[34_000:, "flow"] += 10
+    later = plant(2000, 1).assign(flow=lambda log: log.flow + 10)
+    assert np.mean(scores(gs.AnomalyDetector().fit(log), later) > 1) < 0.02
+
+
+@pytest.mark.parametrize("zone", [None, "Asia/Tokyo"])
+def test_alarms_have_the_times_and_sequences_of_the_log(zone):
+    def timed(log):
+        clock = pd.date_range("2024-03-01", periods=len(log), freq="min", tz=zone)
+        return log.assign(at=clock, run=np.where(log.index < 500, "a", "b"))
+
+    detector = gs.AnomalyDetector().fit(gs.read_sequences(timed(plant(3000, 0)), "run", "at"))
+    log = timed(broken("gone"))
+    for table in (log, log[::-1], dd.from_pandas(log, npartitions=3)):
+        alarm = strongest(detector, table)
+        assert (alarm.sequence, alarm.start, alarm.stop) == ("b", *log["at"][[1000, 1199]])
+
+
+def test_times_from_text_from_an_index_and_from_nothing(detector):
+    log, clock = broken("gone"), pd.date_range("2024-03-20", periods=3000, freq="min")
+    assert strongest(detector, log.set_index(clock)).start == clock[1000]
+    spelled = log.assign(day=clock.strftime("%d.%m.%Y"), hour=clock.strftime("%H:%M"))
+    assert strongest(detector, detector.read(spelled, order=["day", "hour"])).start == clock[1000]
+    second = strongest(detector, [log[:700], log[700:]])
+    assert (second.sequence, second.start) == (1, 300)
+
+
+def test_no_alarm_is_an_empty_table(detector):
+    alarms = detector.alarms(plant(300, 0))
+    assert list(alarms) == ["sequence", "start", "stop", "score", "kind", "columns"]
+    assert alarms.empty
+
+
+def test_the_alarms_hold_every_frame_above_one(detector):
+    log = broken("faintly shifted")
+    found, inside = scores(detector, log), np.zeros(3000, bool)
+    for alarm in detector.alarms(log).itertuples():
+        inside[alarm.start : alarm.stop + 1] = True
+        assert min(found[[alarm.start, alarm.stop]]) > 1
+        assert alarm.score == found[alarm.start : alarm.stop + 1].max()
+    assert found[~inside].max() <= 1 < found.max()
+
+
+@pytest.mark.parametrize("share", [0, 0.01, 0.2])
+def test_calibration_gives_the_share_of_false_alarms(share):
+    log = plant(4000, 7)
+    detector = gs.AnomalyDetector().fit(plant(1000, 0)).calibrate(log, share)
+    assert share - 0.001 <= np.mean(scores(detector, log) > 1) <= share
+    assert scores(detector, log).max() > 0.999
+
+
+def test_what_cannot_work_says_why(detector):
+    with pytest.raises(gs.InputError, match=r"has 60 frames .* at least 100"):
+        gs.AnomalyDetector().fit(plant(60, 0))
+    with pytest.raises(gs.InputError, match="'flow' has no values"):
+        gs.AnomalyDetector().fit(plant(600, 0).assign(flow=np.nan))
+    with pytest.raises(gs.InputError, match="at most 1,000"):
+        gs.AnomalyDetector().fit(np.ones((200, 1001)))
+    with pytest.raises(
+        gs.InputError, match=r"500 frames, and false_alarms=0.001 takes at least 1,000"
+    ):
+        detector.calibrate(plant(500, 1), 0.001)
+    with pytest.raises(gs.InputError, match="no column 'heat'"):
+        detector.alarms(plant(500, 1).drop(columns="heat"))
+    with pytest.raises(gs.InputError, match="2 columns, and 6 are expected"):
+        detector.novelty(np.ones((500, 2)))
+    with pytest.raises(NotFittedError):
+        gs.AnomalyDetector().stream()
+
+
+@pytest.mark.parametrize("lengths", [[100], [1] * 100, [3] * 40, [90, 5, 5], [5] * 30 + [700]])
+def test_the_least_data_will_do(lengths):
+    log = plant(sum(lengths), 0).to_numpy()
+    detector = gs.AnomalyDetector().fit(np.split(log, np.cumsum(lengths)[:-1]))
+    assert scores(detector, log + 50).min() > 1
+
+
+def test_the_pump(shared_data):
+    found = [
+        roc_auc_score(truth, scores(gs.AnomalyDetector().fit(normal), run))
+        for normal, [run], [truth] in pump_runs(shared_data)
+    ]
+    assert np.mean(found) > 0.85
+
+
+def test_the_chemical_plant(shared_data):
+    runs, (_, faulty, truths) = plant_runs(shared_data), plant_faults(shared_data)
+    detector = gs.AnomalyDetector().fit(runs["train"])
+    assert np.mean(scores(detector, runs["normal"]) > 1) <= 0.05
+    for fault in ("fault04", "fault11", "fault14"):
+        assert strongest(detector, runs[fault])["columns"][0] == "xmv10"
+    found = detector.calibrate(runs["normal"], 0.01).novelty(faulty).frames
+    assert np.mean([*map(roc_auc_score, truths, found)]) > 0.916
+    assert np.mean([each[160:] > 1 for each in found]) > 0.82
+
+
+def test_the_shorter_series_of_the_archive(shared_data):
+    found = [
+        scores(gs.AnomalyDetector().fit(normal), rest).argmax() in place
+        for normal, rest, place in archive_series(shared_data)
+        if len(rest) < 10_000
+    ]
+    assert len(found) > 40
+    assert np.mean(found) > 0.85
