@@ -53,3 +53,22 @@ def archive_series(folder):
         values, (end, first, last) = series.value.to_numpy(float), truths.loc[name]
         slack = max(100, last - first + 1)
         yield values[:end], values[end:], range(first - slack - end, last + slack + 1 - end)
+
+
+def labelled_states(folder, name):
+    """The values and the true states of each series of "tssb", "long" or "skab"."""
+    if name == "skab":
+        for _, run in pd.read_parquet(folder / "anomalies/skab.parquet").groupby("run"):
+            values = run.drop(columns=["run", "datetime", "anomaly"])
+            yield values.to_numpy(float), run.anomaly.to_numpy(int)
+    else:
+        for _, series in pd.read_parquet(folder / f"states/{name}.parquet").groupby("series"):
+            yield series.value.to_numpy(float), pd.factorize(series.state)[0]
+
+
+def covering(truth, found):
+    """The best intersection over union of each true segment, averaged by their lengths."""
+    true, own = (np.r_[0, np.flatnonzero(np.diff(each)) + 1, len(each)] for each in (truth, found))
+    both = np.minimum.outer(true[1:], own[1:]) - np.maximum.outer(true[:-1], own[:-1])
+    either = np.maximum.outer(true[1:], own[1:]) - np.minimum.outer(true[:-1], own[:-1])
+    return np.diff(true) @ (both / either).max(axis=1) / len(truth)

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from graphsom.engine import Partitions, one_blas_thread
@@ -19,7 +17,7 @@ from graphsom.map.novelty import Novelty
 from graphsom.metrics.vectors import sums_by_node
 from graphsom.monitoring.alarms import alarms_of_block
 from graphsom.monitoring.live import ScoreStream
-from graphsom.monitoring.logs import LogEstimator, sample_of
+from graphsom.monitoring.logs import FEWEST_FRAMES, LogEstimator, fits_often, sample_of
 from graphsom.monitoring.scoring import (
     ORDER,
     SILENCES,
@@ -34,8 +32,6 @@ from graphsom.monitoring.views import View
 from graphsom.settings import NONE, Allowed, check, check_settings, number, whole_number
 from graphsom.space.windows import Frames, Units, Window
 
-FEWEST_FRAMES = 100
-
 _WINDOWS = (
     *(Window("level", length) for length in (1, 4, 16)),
     *(Window("pattern", 2**power) for power in range(2, 10)),
@@ -43,7 +39,7 @@ _WINDOWS = (
 _MOST_SIDE = {"level": 6, "pattern": 16}
 # In whitened units. Without it, a signal that repeats exactly would leave no room for rounding.
 _LEAST_SPREAD = 0.05
-_FEWEST_WINDOWS = 24
+_FEWEST_WINDOWS, _WINDOWS_A_NODE = 24, 20
 # In spreads. Neighbouring nodes are about 4 apart, and to skip one is no wrong order.
 _LEAST_SCALE, _LEAST_DETOUR = 0.5, 4.0
 
@@ -108,16 +104,16 @@ class AnomalyDetector(LogEstimator):
         check_settings(self)
         log = read(X, self._training_schema())
         values, starts = sample_of(log)
-        if (n_frames := np.count_nonzero(~np.isnan(values).all(axis=1))) < FEWEST_FRAMES:
-            raise InputError(
-                f"the log has {n_frames} frames with values, and it takes at least "
-                f"{FEWEST_FRAMES} to learn what is normal; a few thousand are better"
-            )
         with one_blas_thread():
             units = Units.of(values, starts)
             # The last 30% of each half: late enough to show drift, yet no long phase goes unseen.
             held_out = np.arange(len(values)) * 2 / len(values) % 1 >= 0.7
-            windows = list(self._windows(starts, held_out))
+            most_delay = np.inf if self.max_delay is None else self.max_delay
+            windows = [
+                window
+                for window in _WINDOWS
+                if fits_often(window, starts) and delay_of(window.length) <= most_delay
+            ]
             longest = max(window.length for window in windows)
             frames = Frames(values, starts, units, longest_hole(longest))
             # The short windows come first, and point out anomalies that no map should learn.
@@ -131,7 +127,7 @@ class AnomalyDetector(LogEstimator):
             scorer, level = training.scorer, _alarm_level(training.scores()[held_out & ~is_odd])
         self._keep(log, units, scorer.views)
         self.spreads_, self.scales_ = scorer.spreads, scorer.scales
-        self.silences_ = _usual_silences(frames, longest)
+        self.silences_ = _usual_silences(frames, scorer.longest)
         # A sensor that is silent for half a window more than usual raises an alarm by itself.
         self.level_, self.silence_gain_ = level, 2 * level
         return self
@@ -208,25 +204,10 @@ class AnomalyDetector(LogEstimator):
             described.map(alarms_of_block, self._scorer(), self.column_names).gather()
         )
 
-    def _windows(self, starts: np.ndarray, held_out: np.ndarray) -> Iterator[Window]:
-        """Those that come in time, and that the sequences hold often enough."""
-        lengths = np.diff(starts)
-        for window in _WINDOWS:
-            in_time = self.max_delay is None or delay_of(window.length) <= self.max_delay
-            fits = np.repeat(lengths >= window.length * 3 // 2, lengths)
-            is_common = fits.sum() >= max(8 * window.length, len(fits) / 10)
-            if in_time and is_common and 0.1 < held_out[fits].mean() < 0.5:
-                yield window
-
     def _scorer(self) -> Scorer:
         check_is_fitted(self)
         fitted = self.spreads_, self.scales_, self.silences_, self.silence_gain_, self.level_
         return Scorer(Units(**self.units_), self._views(), *fitted)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
 
 
 class _Training:
@@ -265,7 +246,8 @@ class _Training:
 def _learn_view(job: tuple[Window, np.ndarray], frames: Frames) -> tuple[View, np.ndarray]:
     """The map of some windows, and their spread around each node."""
     window, usable = job
-    view, rows, nodes = View.learn(frames, window, usable, _MOST_SIDE[window.kind])
+    side = int(np.clip((usable.sum() / _WINDOWS_A_NODE) ** 0.5, 2, _MOST_SIDE[window.kind]))
+    view, rows, nodes = View.learn(frames, window, usable, side, ridge=0.003, wild=0.05)
     squares = np.square(rows - view.prototypes.astype(np.float32)[nodes])
     sums, counts = sums_by_node(squares, nodes, len(view.som), False, None)
     # A node with few windows borrows: its size from the whole map as if from 3 more windows, and

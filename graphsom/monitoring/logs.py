@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from graphsom.data.dataset import Block, dense, starts_of
@@ -20,7 +21,7 @@ from graphsom.space.transform import InputTransform
 from graphsom.space.windows import Units, Window
 from graphsom.training.base import Estimator
 
-MOST_COLUMNS = 1000
+FEWEST_FRAMES, MOST_COLUMNS = 100, 1000
 _WHITENING = ("centre", "deviations", "axes")
 
 # A map of a few hundred nodes gains nothing from more frames than these, or cells if it is wide.
@@ -78,6 +79,11 @@ class LogEstimator(Estimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "maps_")
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
 
 class Piece(NamedTuple):
     """Frames to work on at once, of which those in ``own`` are its own.
@@ -107,10 +113,22 @@ def sample_of(log: Sequences) -> tuple[np.ndarray, np.ndarray]:
         kept = firsts[:, None] + [0, length]
     stretches = [each for block in log.blocks.map(_stretches, kept).gather() for each in block]
     values = np.concatenate(stretches)
+    if (n_frames := np.count_nonzero(~np.isnan(values).all(axis=1))) < FEWEST_FRAMES:
+        raise InputError(
+            f"the log has {n_frames} frames with values, and it takes at least {FEWEST_FRAMES} "
+            "to learn from; a few thousand are better"
+        )
     if (is_empty := np.isnan(values).all(axis=0)).any():
         name = quoted(log.columns[is_empty.argmax()] if log.columns else is_empty.argmax())
         raise InputError(f"column {name} has no values to learn from; leave it out")
     return values, starts_of([*map(len, stretches)])
+
+
+def fits_often(window: Window, starts: np.ndarray) -> bool:
+    """Whether the sequences have room for a window about eight times, in a tenth of their frames."""
+    lengths = np.diff(starts)
+    room = lengths[lengths >= window.length * 3 // 2].sum()
+    return bool(room >= max(8 * window.length, starts[-1] / 10))
 
 
 def _stretches(block: Block, kept: np.ndarray) -> list[np.ndarray]:

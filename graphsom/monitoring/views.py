@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,9 +13,7 @@ from graphsom.space.windows import Frames, Window
 from graphsom.topologies.wiring import Context, Edges, Links, count_pairs
 from graphsom.training.som import SOM
 
-_MOST_ROWS, _ROWS_A_NODE, _EPOCHS = 6000, 20, 6
-# Added to each variance of the correlations, so that no direction is stretched without bound.
-_RIDGE = 0.003
+_MOST_ROWS, _EPOCHS = 6000, 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,21 +31,34 @@ class View:
 
     @classmethod
     def learn(
-        cls, frames: Frames, window: Window, usable: np.ndarray, most_side: int
+        cls,
+        frames: Frames,
+        window: Window,
+        usable: np.ndarray,
+        side: int,
+        *,
+        ridge: float,
+        wild: float,
     ) -> tuple[View, np.ndarray, np.ndarray]:
-        """Train on the windows that a mask allows, but for any wild ones.
+        """Train a square map on the windows that a mask allows, but for any wild ones.
 
         The map gets an edge wherever one of those windows follows another. Beside the view, this
         returns their whitened rows and their nodes.
+
+        Parameters
+        ----------
+        ridge
+            Added to each variance of the correlations, so that no axis is stretched without bound.
+        wild
+            The greatest share of the windows that can be left out for lying far from the others.
         """
         firsts = frames.firsts(window)[usable]
         rows = frames.rows(window, firsts)
-        if not (is_tame := _is_tame(rows)).all():
+        if not (is_tame := _is_tame(rows, wild)).all():
             firsts, rows = firsts[is_tame], rows[is_tame]
         sample = fixed_sample(len(rows), _MOST_ROWS)
-        centre, deviations, axes = _whitening(rows[sample], window.kind == "pattern")
+        centre, deviations, axes = _whitening(rows[sample], ridge, window.kind == "pattern")
         rows = (rows - centre) @ axes
-        side = int(np.clip(math.sqrt(len(rows) / _ROWS_A_NODE), 2, most_side))
         sigma = max(side / 4, 0.5), 0.3
         trainer = SOM(
             (side, side), sigma=sigma, epochs=_EPOCHS, schedule="exponential", topology=_no_edges
@@ -78,15 +88,17 @@ def _no_edges(_: Context) -> Edges:
     return Edges(np.empty(0, int), np.empty(0, int))
 
 
-def _is_tame(rows: np.ndarray) -> np.ndarray:
+def _is_tame(rows: np.ndarray, wild: float) -> np.ndarray:
     """All but the few that lie far beyond the others, so that no gross fault is learned."""
     offsets = np.square(rows - np.median(rows[:: 1 + len(rows) // 256], axis=0))
     squares = offsets @ np.ones(rows.shape[1], rows.dtype)
     # A column that seldom leaves one value may still do so by a few spreads.
-    return squares <= 25 * max(np.quantile(squares, 0.95), 4)
+    return squares <= 25 * max(np.quantile(squares, 1 - wild), 4)
 
 
-def _whitening(rows: np.ndarray, in_place: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _whitening(
+    rows: np.ndarray, ridge: float, in_place: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The means, the deviations, and axes along which the rows are uncorrelated, of variance 1.
 
     They are the principal axes, or ``in_place`` those that are nearest to the rows' own (ZCA).
@@ -97,7 +109,7 @@ def _whitening(rows: np.ndarray, in_place: bool) -> tuple[np.ndarray, np.ndarray
     deviations = np.sqrt(products.diagonal())
     deviations[deviations < 1e-6] = 1
     variances, directions = np.linalg.eigh(products / np.outer(deviations, deviations))
-    axes = directions / np.sqrt(np.maximum(variances, 0) + _RIDGE) / deviations[:, None]
+    axes = directions / np.sqrt(np.maximum(variances, 0) + ridge) / deviations[:, None]
     if in_place:
         axes = axes @ directions.T
     return centre.astype(np.float32), deviations, axes.astype(np.float32)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 
@@ -71,13 +70,13 @@ class Units:
 class Window:
     """A way to describe ``length`` consecutive frames, a power of two, by one row of numbers.
 
-    A "level" row is each column's mean. A "pattern" row cuts the window into cells, and has each
-    column's shape, which is the cells' means less the window's, and then its roughness, which is
-    the logarithm of the cells' mean squared steps. Number ``i`` of a row is about column
-    ``i % n_columns``.
+    A "level" row is each column's mean. A "trace" row cuts the window into cells, and has their
+    means. A "pattern" row has each column's shape, which is the cells' means less the window's,
+    and then its roughness, which is the logarithm of the cells' mean squared steps. Number ``i``
+    of a row is about column ``i % n_columns``.
     """
 
-    kind: Literal["level", "pattern"]
+    kind: str
     length: int
 
     def __str__(self) -> str:
@@ -87,7 +86,7 @@ class Window:
     def named(cls, name: str) -> Window:
         """The inverse of ``str``."""
         kind, length = name.split()
-        return cls("level" if kind == "level" else "pattern", int(length))
+        return cls(kind, int(length))
 
     @property
     def step(self) -> int:
@@ -95,7 +94,9 @@ class Window:
         return max(1, self.length // _WINDOWS_OVERLAPPING)
 
     def cells(self, n_columns: int) -> tuple[int, int]:
-        """Into how many cells a pattern is cut for its shape, and for its roughness."""
+        """Into how many cells the window is cut for the means, and for the roughness."""
+        if self.kind == "trace":
+            return min(self.length, max(2, 2 * _CELLS >> (n_columns - 1).bit_length())), 0
         each = max(1, _CELLS >> (n_columns - 1).bit_length())
         return min(self.length, max(each, 2)), min(self.length // 2, each)
 
@@ -104,6 +105,8 @@ class Window:
         if self.kind == "level":
             return ["level"]
         n_shape, n_rough = self.cells(n_columns)
+        if self.kind == "trace":
+            return ["level"] * n_shape
         # The last cell's offset from the mean follows from the others'.
         return ["shape"] * (n_shape - 1) + ["roughness"] * n_rough
 
@@ -156,6 +159,11 @@ class Frames:
         """Which cells repeat the value before them, and are not missing."""
         return (self.steps == 0) & ~self.missing
 
+    @cached_property
+    def gaps(self) -> np.ndarray:
+        """Which frames have no value, and lie in a hole too long to be bridged."""
+        return self.missing.all(axis=1) & (self.steps == 0).all(axis=1)
+
     def window_starts(self, window: Window) -> np.ndarray:
         """The number of each sequence's first window, and then the number of windows."""
         return starts_of(np.maximum((np.diff(self.starts) - window.length) // window.step + 1, 0))
@@ -193,6 +201,10 @@ class Frames:
         if window.kind == "level":
             return self.means("values", window.length).take(firsts, axis=0)
         n_shape, n_rough = window.cells(width)
+        if window.kind == "trace":
+            cell = window.length // n_shape
+            cells = self.means("values", cell).take(firsts[:, None] + cell * np.arange(n_shape), 0)
+            return cells.reshape(len(firsts), n_shape * width)
         rows = np.empty((len(firsts), (n_shape - 1 + n_rough) * width), np.float32)
         shape_cell, rough_cell = window.length // n_shape, window.length // n_rough
         shape = self.means("values", shape_cell), shape_cell, n_shape - 1

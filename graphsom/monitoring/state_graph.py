@@ -1,0 +1,104 @@
+"""What is known of the states of a log: how long they last, what follows, what sets them apart."""
+
+from __future__ import annotations
+
+import igraph
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from graphsom.space.windows import Frames
+from graphsom.topologies.wiring import count_pairs
+
+_WORDS = (("lower", "higher"), ("narrower", "wider"), ("smoother", "rougher"))
+_MOST_TRAITS = 4
+
+
+def count_changes(stays: pa.Table, n_states: int) -> np.ndarray:
+    """How often a stay in each state was followed by one in each other."""
+    states, goes_on = stays["state"].to_numpy(), ~stays["is_last"].to_numpy()[:-1]
+    return count_pairs(states[:-1][goes_on], states[1:][goes_on], n_states).toarray()
+
+
+def frame_chances(states: pd.DataFrame, changes: np.ndarray) -> np.ndarray:
+    """The chance that a frame in each state is followed by one in each."""
+    # The last frame of a sequence is followed by none.
+    repeats = (states.stays * (states.dwell_frames - 1)).fillna(0).to_numpy()
+    counts = changes + np.diag(np.maximum(repeats, 1e-9))
+    return counts / counts.sum(axis=1, keepdims=True)
+
+
+def graph_of_states(states: pd.DataFrame, changes: np.ndarray) -> igraph.Graph:
+    """A vertex for each state, and an edge for each change that was seen."""
+    sources, targets = np.nonzero(changes)
+    counts = changes[sources, targets]
+    weights = counts / changes.sum(axis=1)[sources]
+    return igraph.Graph(
+        len(states),
+        np.c_[sources, targets].tolist(),
+        directed=True,
+        vertex_attrs=states.reset_index().to_dict("list"),
+        edge_attrs={"count": counts.tolist(), "weight": weights.tolist()},
+    )
+
+
+def describe(
+    stays: pa.Table, frames: Frames, states: np.ndarray, values: np.ndarray, names: tuple[str, ...]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The tables ``states_`` and ``means_``, from all the stays and a sample of the frames."""
+    means = pd.DataFrame(values, columns=list(names)).groupby(states).mean().rename_axis("state")
+    table = _dwelling(stays.to_pandas()).reindex(means.index)
+    traits = [_traits(frames, states == state) for state in means.index]
+    columns = [list(dict.fromkeys(names[column] for column, _ in own)) for own in traits]
+    table.insert(4, "columns", pd.Series(columns, dtype=object))
+    table.insert(
+        5, "traits", [", ".join(f"{names[n]} {word}" for n, word in own) for own in traits]
+    )
+    return table, means
+
+
+def _dwelling(stays: pd.DataFrame) -> pd.DataFrame:
+    start, stop = stays.start, stays.stop
+    if start.dtype == object:  # Dates, or times of day.
+        start, stop = (
+            pd.to_datetime(
+                each.astype(str), format="ISO8601" if hasattr(each[0], "year") else "mixed"
+            )
+            for each in (start, stop)
+        )
+    # A stay lasts until the frame after its last.
+    spans = stop - start
+    step = (spans / (stays.frames - 1).where(stays.frames > 1)).median()
+    by_state = stays.assign(time=spans + step).groupby("state")
+    table = pd.DataFrame(
+        {
+            "share": by_state.frames.sum() / stays.frames.sum(),
+            "stays": by_state.size(),
+            "dwell_frames": by_state.frames.mean(),
+            "dwell_time": by_state.time.mean(),
+        }
+    )
+    unusual = (stays.frames - by_state.frames.transform("median")).abs()
+    typical = stays.loc[unusual.groupby(stays.state).idxmin()].set_index("state")
+    return table.join(typical[["sequence", "start", "stop"]])
+
+
+def _traits(frames: Frames, is_own: np.ndarray) -> list[tuple[int, str]]:
+    """The columns in which some frames differ most from the others, each with a word for how."""
+    if is_own.all():
+        return []
+    sides = is_own, ~is_own
+    means = [frames.values[side].mean(axis=0) for side in sides]
+    spreads = [frames.values[side].std(axis=0) + 1e-3 for side in sides]
+    steps = [np.abs(frames.steps[side]).mean(axis=0) + 1e-3 for side in sides]
+    shifts = (means[0] - means[1]) / np.hypot(*spreads) * 2**0.5
+    # The other states together are spread by their differences, so only a wider one is telling.
+    widths = np.log(spreads[0] / spreads[1]).clip(0)
+    effects = np.array([shifts, widths, np.log(steps[0] / steps[1])])
+    sizes = np.abs(effects).ravel()
+    chief = np.argsort(-sizes, kind="stable")[:_MOST_TRAITS]
+    chief = chief[sizes[chief] >= max(0.2, sizes.max() / 3)]
+    ways, columns = np.unravel_index(chief, effects.shape)
+    return [
+        (n, _WORDS[way][int(effects[way, n] > 0)]) for way, n in zip(ways, columns, strict=True)
+    ]

@@ -1,0 +1,237 @@
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.signal import lfilter
+from sklearn.exceptions import NotFittedError
+from sklearn.metrics import adjusted_mutual_info_score as agreement
+
+import graphsom as gs
+from graphsom.monitoring import logs
+from graphsom.monitoring.decoding import Decoder
+from graphsom.monitoring.stretches import Blocks
+from tests.logs import covering, labelled_states
+
+NEXT = np.array([[0, 0.8, 0.2], [0.3, 0, 0.7], [0.9, 0.1, 0]])
+DWELL = np.array([100, 200, 60])
+
+
+def chain(n_switches, seed=0):
+    """The state of each frame, by `NEXT` and `DWELL`."""
+    rng, stays = np.random.default_rng(seed), [0]
+    for _ in range(n_switches):
+        stays.append(rng.choice(3, p=NEXT[stays[-1]]))
+    return np.repeat(stays, rng.geometric(1 / DWELL[stays]))
+
+
+def signal(states, differing_in, seed=0):
+    noise = np.random.default_rng(seed).normal(size=len(states))
+    if differing_in == "level":
+        return 5 * states + noise
+    if differing_in == "noise":
+        return noise * 3.0**states
+    return np.sin(np.arange(len(states)) * np.array([0.3, 0.8, 0.15, 1.5])[states]) + noise / 5
+
+
+def machine(states, seed=0):
+    columns = {"speed": signal(states, "level", seed), "hum": signal(states % 2, "noise", seed + 1)}
+    return pd.DataFrame(columns).assign(spare=signal(0 * states, "noise", seed + 2), valve=1.0)
+
+
+LONG = np.repeat([0, 1, 2, 0, 1], [900, 700, 1200, 500, 800])
+
+
+@pytest.fixture(scope="module")
+def finder():
+    return gs.StateFinder().fit(machine(LONG))
+
+
+@pytest.mark.parametrize("differing_in", ["level", "noise", "shape"])
+@pytest.mark.parametrize(
+    "states",
+    [LONG, np.repeat(chain(25), 8), np.repeat(chain(150), 2)],
+    ids=["5 stays", "26", "151"],
+)
+def test_states_are_found_however_they_differ_and_however_long_they_last(states, differing_in):
+    finder = gs.StateFinder().fit(signal(states, differing_in))
+    assert finder.n_states_ == 3
+    assert agreement(states, finder.labels_) > 0.85
+
+
+def test_a_markov_chain_with_two_thousand_switches():
+    states = chain(2000)
+    finder = gs.StateFinder().fit(machine(states))
+    own = [np.bincount(finder.labels_[states == state]).argmax() for state in range(3)]
+    assert sorted(own) == [0, 1, 2] == finder.states_.index.tolist()
+    assert np.mean(finder.labels_ == np.take(own, states)) > 0.99
+    np.testing.assert_allclose(finder.states_.dwell_frames[own], DWELL, rtol=0.12)
+    weights = np.array(finder.graph_.get_adjacency(attribute="weight").data)
+    np.testing.assert_allclose(weights[np.ix_(own, own)], NEXT, atol=0.06)
+    by_frame = np.diag(1 - 1 / DWELL) + NEXT / DWELL[:, None]
+    recent = [machine(np.repeat([2 - state, state], 100), seed=9) for state in range(3)]
+    for steps in (0, 10, 100, 5000):
+        expected = np.linalg.matrix_power(by_frame, steps)
+        np.testing.assert_allclose(finder.forecast(recent, steps)[own], expected, atol=0.04)
+
+
+def test_sharp_states_that_wander_within():
+    states, rng = np.repeat(chain(200), 3), np.random.default_rng(0)
+    slow = [
+        lfilter([gain], [1, -keep], rng.normal(size=len(states)))
+        for gain, keep in ((0.14, 0.99), (0.05, 0.999))
+    ]
+    log = np.c_[6 * states + rng.normal(0, 0.5, len(states)) + slow[0], slow[1]]
+    assert agreement(states, gs.StateFinder().fit_predict(log)) > 0.8
+
+
+@pytest.mark.parametrize("n_frames", [100, 1000, 5000, 60_000])
+@pytest.mark.parametrize(("period", "noise"), [(np.inf, 1), (21, 0.05), (53.7, 0.5), (410, 0.2)])
+def test_noise_and_a_steady_sine_are_one_state(n_frames, period, noise):
+    frames = np.arange(n_frames if period == np.inf else max(n_frames, 5 * period))
+    log = np.sin(2 * np.pi * frames / period) + np.random.default_rng(1).normal(
+        0, noise, len(frames)
+    )
+    finder = gs.StateFinder().fit(log)
+    assert finder.segments(log).to_numpy().tolist() == [[0, 0, len(log) - 1, 0]]
+    assert finder.forecast(log, 5).to_numpy().tolist() == [[1]]
+    assert (finder.graph_.vcount(), finder.graph_.ecount()) == (1, 0)
+
+
+def test_new_data_gets_the_same_states_even_for_shorter_stays(finder):
+    states = np.repeat([2, 0, 2, 1, 0], [300, 80, 200, 100, 400])
+    assert np.mean(finder.predict(machine(states, seed=5)) == states) > 0.97
+    np.testing.assert_array_equal(finder.predict(machine(LONG)), finder.labels_)
+
+
+def test_units_change_nothing(finder):
+    log = machine(LONG) * [1e-8, 1e9, -3, 7] + [0, 1e10, 5, 0]
+    assert np.mean(gs.StateFinder().fit_predict(log) == finder.labels_) > 0.995
+
+
+def test_the_graph_says_how_long_each_state_lasts_what_follows_and_what_sets_it_apart():
+    clock = pd.date_range("2024-01-01", periods=len(LONG), freq="2s", tz="Europe/Oslo")
+    log = gs.read_sequences(machine(LONG).assign(at=clock), order="at")
+    finder = gs.StateFinder().fit(log)
+    graph, segments = finder.graph_, finder.segments(log)
+    assert segments.state.tolist() == [0, 1, 2, 0, 1]
+    assert (abs(segments.start - clock[[0, 900, 1600, 2800, 3300]]) < pd.Timedelta("20s")).all()
+    assert [(*edge.tuple, edge["count"]) for edge in graph.es] == [(0, 1, 2), (1, 2, 1), (2, 0, 1)]
+    assert graph.vs["dwell_frames"] == pytest.approx([700, 750, 1200], abs=10)
+    seconds = [each.total_seconds() for each in graph.vs["dwell_time"]]
+    assert seconds == pytest.approx(2 * np.array(graph.vs["dwell_frames"]))
+    assert graph.vs[0]["traits"].startswith("speed lower")
+    assert graph.vs[1]["columns"][0] == "hum"
+    assert graph.vs[2]["start"] == segments.start[2]
+    np.testing.assert_allclose(finder.means_.speed, [0, 5, 10], atol=0.2)
+
+
+@pytest.mark.parametrize(
+    ("clock", "step"),
+    [
+        (pd.date_range("2001-01-01", periods=len(LONG)).date, pd.Timedelta("1D")),
+        (pd.date_range("2001-01-01", periods=len(LONG), freq="s").time, pd.Timedelta("1s")),
+        (np.arange(len(LONG)) / 4, 0.25),
+    ],
+)
+def test_dwell_times_by_any_clock(clock, step):
+    states = (
+        gs.StateFinder().fit(gs.read_sequences(machine(LONG).assign(at=clock), order="at")).states_
+    )
+    assert (states.dwell_time / step).tolist() == pytest.approx(states.dwell_frames.tolist())
+
+
+def test_many_sequences_have_no_changes_from_one_to_the_next():
+    kinds = np.random.default_rng(0).integers(3, size=90)
+    takes = [signal(np.full(120, kind), "shape", seed) for seed, kind in enumerate(kinds)]
+    finder = gs.StateFinder().fit([*takes, takes[0][:2]])
+    assert agreement(np.repeat(kinds, 120), finder.labels_[:-2]) > 0.95
+    assert finder.transitions_.sum() < 5
+
+
+def test_missing_cells_and_gaps_make_no_states():
+    log = machine(LONG)
+    log = log.mask(np.random.default_rng(0).random(log.shape) < 0.05)
+    log.loc[2000:2400] = log.loc[300:320] = np.nan
+    assert gs.StateFinder().fit(log).segments(log).state.tolist() == [0, 1, 2, 0, 1]
+
+
+def test_a_lazy_log_in_pieces_gives_the_same(finder, monkeypatch):
+    log = machine(LONG).assign(run=np.arange(len(LONG)) // 2500)
+    whole = gs.StateFinder().fit(gs.read_sequences(log, "run"))
+    monkeypatch.setattr(logs, "_PIECE_FRAMES", 1)
+    lazy = gs.StateFinder().fit(gs.read_sequences(dd.from_pandas(log, npartitions=3), "run"))
+    np.testing.assert_array_equal(lazy.labels_.compute(), whole.labels_)
+    pd.testing.assert_frame_equal(lazy.states_, whole.states_)
+
+
+@pytest.mark.parametrize("states", [LONG, chain(200)], ids=["long", "short"])
+def test_the_number_of_states_can_be_given(states):
+    log = signal(states, "level")
+    for n_states in (1, 2, 3):
+        labels = gs.StateFinder(n_states).fit_predict(log)
+        assert labels.max() + 1 == n_states
+        assert all(
+            np.bincount(labels[states == own]).max() > 0.9 * sum(states == own) for own in range(3)
+        )
+    with pytest.raises(gs.InputError, match=r"n_states is 12, .* without n_states it has 3"):
+        gs.StateFinder(12).fit(log)
+
+
+def test_what_cannot_work_says_why(finder):
+    with pytest.raises(gs.InputError, match=r"has 30 frames .* at least 100"):
+        gs.StateFinder().fit(np.arange(30.0))
+    with pytest.raises(gs.InputError, match="without n_states it has 1"):
+        gs.StateFinder(2).fit(np.ones((500, 2)))
+    with pytest.raises(gs.InputError, match="steps must be"):
+        finder.forecast(machine(LONG), -1)
+    with pytest.raises(NotFittedError):
+        gs.StateFinder().predict(np.ones(5))
+
+
+@settings(max_examples=15)
+@given(st.lists(st.integers(1, 300), min_size=1, max_size=30), st.integers(0, 99))
+def test_segments_tile_any_log_as_the_labels_do(lengths, seed):
+    rng, lengths = np.random.default_rng(seed), [*lengths, 100]
+    log = [rng.normal(rng.choice([0, 9]), rng.choice([0, 1]), (length, 2)) for length in lengths]
+    finder = gs.StateFinder().fit(log)
+    segments = finder.segments(log)
+    frames = segments.stop - segments.start + 1
+    assert frames.groupby(segments.sequence).sum().tolist() == lengths
+    np.testing.assert_array_equal(np.repeat(segments.state, frames), finder.labels_)
+    assert pd.unique(finder.labels_).tolist() == list(range(finder.n_states_))
+
+
+def test_differences_are_those_of_the_formula():
+    shares = np.random.default_rng(0).dirichlet(np.ones(5), 30)
+    likeness = shares / (shares.mean(axis=0) + 0.2 / 5) @ shares.T
+
+    def mean(rows, columns):
+        return np.mean([likeness[a, b] for a in rows for b in columns if abs(a - b) > 2])
+
+    left, right = range(3, 12), range(12, 25)
+    expected = 1 - mean(left, right) / np.sqrt(mean(left, left) * mean(right, right))
+    assert Blocks([shares], [16], 10, 4).differences(*np.array([3, 12, 25])) == pytest.approx(
+        [expected]
+    )
+
+
+def test_the_decoder_finds_the_cheapest_of_all_ways():
+    costs = np.random.default_rng(0).random((7, 3)).astype(np.float32)
+    ways = np.indices([3] * 7).reshape(7, -1).T
+    totals = costs[np.arange(7), ways].sum(axis=1) + 0.3 * (np.diff(ways) != 0).sum(axis=1)
+    found = Decoder({"": np.zeros((1, 3))}, 0.3).cheapest_states(costs, np.array([0, 7]))
+    assert found.tolist() == ways[totals.argmin()].tolist()
+
+
+@pytest.mark.parametrize(
+    ("name", "least"), [("tssb", (0.771, 0.845)), ("long", (0.7, 0.75)), ("skab", (0.5, 0.68))]
+)
+def test_real_series(shared_data, name, least):
+    pairs = [
+        (truth, gs.StateFinder().fit_predict(x)) for x, truth in labelled_states(shared_data, name)
+    ]
+    assert (np.mean([(agreement(*pair), covering(*pair)) for pair in pairs], axis=0) > least).all()
+    if name == "tssb":
+        assert sum(not found.any() for truth, found in pairs if not truth.any()) >= 5
