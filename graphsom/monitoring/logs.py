@@ -125,7 +125,7 @@ def sample_of(log: Sequences) -> tuple[np.ndarray, np.ndarray]:
 
 
 def fits_often(window: Window, starts: np.ndarray) -> bool:
-    """Whether the sequences have room for a window about eight times, in a tenth of their frames."""
+    """Whether a window fits eight times, into sequences that hold a tenth of the frames."""
     lengths = np.diff(starts)
     room = lengths[lengths >= window.length * 3 // 2].sum()
     return bool(room >= max(8 * window.length, starts[-1] / 10))

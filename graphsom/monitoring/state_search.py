@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.sparse.csgraph import connected_components
 
 from graphsom.errors import InputError
 from graphsom.monitoring.decoding import Decoder, Walks, node_shares, stay_starts
@@ -88,16 +87,16 @@ class Search:
     def _beats(self, found: Solution, finer: Scale, best: Solution, scale: Scale) -> bool:
         """Whether short stays are states, and not the phases of a cycle within the long ones."""
         n_states, more = found.decoder.n_states, found.decoder.n_states - best.decoder.n_states
-        stays_a_state = (np.count_nonzero(np.diff(found.states)) + 1) / n_states
+        stays_a_state = float(np.count_nonzero(np.diff(found.states)) + 1) / n_states
         if n_states < 2 or stays_a_state <= 2:
             return False
         leftover = self._leftover(found.states)
-        if scale.is_whole and (best.decoder.n_states == 1 or scale.contrast < _CLEAR):
-            # With no better account, sharp states will do that leave some wandering unexplained.
-            is_plain = finer.contrast > 0.8 and leftover < 1
-            is_plain &= stays_a_state >= 4 * min(best.decoder.n_states, 2)
-            return is_plain or leftover < _EXPLAINED
-        return more > 0 and leftover < _EXPLAINED
+        is_vague = scale.is_whole and (best.decoder.n_states == 1 or scale.contrast < _CLEAR)
+        if leftover < _EXPLAINED:
+            return more > 0 or is_vague
+        # Far sharper states that keep coming back will do even if the log wanders within them.
+        is_sharper = finer.contrast > max(0.8, 0 if is_vague else scale.contrast + 0.35)
+        return is_sharper and leftover < 1.4 and stays_a_state >= 4 * min(best.decoder.n_states, 2)
 
     def _leftover(self, states: np.ndarray) -> float:
         """How much a node still tells of later ones in the same stay, once the state is known.
@@ -196,25 +195,31 @@ class Search:
         if not len(borders):
             return states
         traits = np.hstack([self.frames.values, np.abs(self.frames.steps)])
-        means = np.array([traits[states == state].mean(axis=0) for state in range(n_states)])
-        weights = 1 / ((traits - means[states]).var(axis=0) + 1e-6)
         sums = np.pad(traits.cumsum(axis=0, dtype=np.float64), ((1, 0), (0, 0)))
         after = sums[borders + 2 * reach] - sums[borders + reach]
-        before = sums[borders - reach] - sums[borders - 2 * reach]
-        sources, targets = states[borders - 1], states[borders]
-        apart = means[targets] - means[sources]
-        pairs = np.minimum(sources, targets) * n_states + np.maximum(sources, targets)
-
-        def by_pair(values: np.ndarray | None) -> np.ndarray:
-            return np.bincount(pairs, values, n_states**2).reshape(n_states, n_states)
-
-        sudden, whole = (
-            by_pair((after - before) * apart @ weights),
-            by_pair(apart**2 @ weights * reach),
-        )
-        # States that differ only in shape have next to nothing to be judged by.
-        is_slope = (by_pair(None) >= 5) & (whole > 16) & (sudden < 0.7 * whole)
-        return connected_components(is_slope, directed=False)[1][states]
+        jumps = after - (sums[borders - reach] - sums[borders - 2 * reach])
+        by_stay, own = np.diff(sums[stays], axis=0), states[stays[:-1]]
+        joined, weights = np.arange(n_states), None
+        while True:
+            members = joined[own] == np.arange(n_states)[:, None]
+            means = members @ by_stay / np.maximum(members @ np.diff(stays), 1)[:, None]
+            if weights is None:
+                weights = 1 / ((traits - means[states]).var(axis=0) + 1e-6)
+            ends = np.stack([joined[states[borders - 1]], joined[states[borders]]])
+            apart, pairs = means[ends[1]] - means[ends[0]], ends.min(0) * n_states + ends.max(0)
+            sudden, whole = np.zeros((2, n_states**2, traits.shape[1]))
+            np.add.at(sudden, pairs, jumps * apart * weights)
+            np.add.at(whole, pairs, apart**2 * weights * reach[:, None])
+            # One trait that jumps is enough. States that differ only in shape may have none to
+            # be judged by.
+            counts = whole > np.maximum(whole.max(axis=1, keepdims=True) / 10, 16)
+            abruptness = np.where(counts, sudden / np.maximum(whole, 1), -np.inf).max(axis=1)
+            abruptness[np.isinf(abruptness) | (np.bincount(pairs, minlength=len(whole)) < 5)] = 1
+            if abruptness.min() >= 0.7:
+                return joined[states]
+            # One pair at a time: a state that lies on the way between two must not join those.
+            kept, gone = divmod(abruptness.argmin(), n_states)
+            joined[joined == gone] = kept
 
 
 def _choices(groupings: list[Grouping], blocks: Blocks) -> list[np.ndarray]:

@@ -66,7 +66,10 @@ def test_a_markov_chain_with_two_thousand_switches():
     own = [np.bincount(finder.labels_[states == state]).argmax() for state in range(3)]
     assert sorted(own) == [0, 1, 2] == finder.states_.index.tolist()
     assert np.mean(finder.labels_ == np.take(own, states)) > 0.99
-    np.testing.assert_allclose(finder.states_.dwell_frames[own], DWELL, rtol=0.12)
+    np.testing.assert_allclose(finder.states_.dwell_frames[own], DWELL, rtol=0.15)
+    stays = pd.Series(states).groupby(np.cumsum(np.diff(states, prepend=0) != 0)).agg(["first", "size"])
+    drawn = stays.groupby("first")["size"].mean()
+    np.testing.assert_allclose(finder.states_.dwell_frames[own], drawn, rtol=0.1)
     weights = np.array(finder.graph_.get_adjacency(attribute="weight").data)
     np.testing.assert_allclose(weights[np.ix_(own, own)], NEXT, atol=0.06)
     by_frame = np.diag(1 - 1 / DWELL) + NEXT / DWELL[:, None]
