@@ -7,9 +7,17 @@ from functools import cache
 
 from threadpoolctl import LibController, OpenBLASController, ThreadpoolController
 
+from graphsom.engine.forks import after_fork
+
 _lock = threading.Lock()
 _holders = 0
 _counts_before: dict[LibController, int] = {}
+
+
+@after_fork
+def _renew_lock() -> None:
+    global _lock
+    _lock = threading.Lock()
 
 
 @cache
