@@ -1,18 +1,30 @@
 """What it takes to work with a user's graph, and with igraph's global random numbers."""
 
+import gc
 import random
 import threading
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
+from types import MethodType, SimpleNamespace
 from typing import Any
 
 import igraph
 import numpy as np
 
 from graphsom.data.items import is_networkx
+from graphsom.engine.forks import after_fork
 from graphsom.settings import Allowed
 
 _generator_lock = threading.RLock()
+# The generator that we last gave back, under a method of it that lives only while igraph holds it.
+_given_back: weakref.WeakKeyDictionary[MethodType, object] = weakref.WeakKeyDictionary()
+
+
+@after_fork
+def _renew_lock() -> None:
+    global _generator_lock
+    _generator_lock = threading.RLock()
 
 
 def as_igraph(graph: Any) -> igraph.Graph | None:
@@ -35,10 +47,36 @@ def graph_of(size: int, sources: np.ndarray, targets: np.ndarray, directed: bool
 
 @contextmanager
 def seeded_igraph(seed: int) -> Iterator[None]:
-    """Make igraph's random choices repeatable, without touching Python's own generator."""
+    """Make igraph's random choices repeatable, and leave the user's generator as it was."""
     with _generator_lock:
-        igraph.set_random_number_generator(random.Random(seed))
+        users = _exchange_generator(random.Random(seed))
         try:
             yield
         finally:
-            igraph.set_random_number_generator(random)
+            _give_back(users)
+
+
+def _exchange_generator(new: random.Random) -> object:
+    """Give igraph a generator, and return the one that it had.
+
+    igraph cannot be asked for that. But it keeps bound methods of it, which die when it lets go.
+    Finding them takes a look at every object, so that is done only if the user has set another.
+    """
+    known = list(_given_back.values())
+    methods = (
+        []
+        if known
+        else [(weakref.ref(m), m.__self__) for m in gc.get_objects() if type(m) is MethodType]
+    )
+    igraph.set_random_number_generator(new)
+    released = (owner for method, owner in methods if method() is None and hasattr(owner, "gauss"))
+    # The default is the module, whose functions live on.
+    return known[0] if known else next(released, random)
+
+
+def _give_back(generator: object) -> None:
+    names = ("random", "randint", "gauss", "getrandbits")
+    methods = {name: getattr(generator, name) for name in names if hasattr(generator, name)}
+    methods["gauss"] = MethodType(lambda gauss, *spread: gauss(*spread), methods["gauss"])
+    igraph.set_random_number_generator(SimpleNamespace(**methods))
+    _given_back[methods["gauss"]] = generator
