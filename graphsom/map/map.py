@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import igraph
 import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import dijkstra
 
 from graphsom.data.dataset import NO_NODE, Block, Data, Dataset, dense
 from graphsom.data.schema import Schema
@@ -346,10 +348,10 @@ class Map:
         sources = np.arange(len(self)) if nodes is None else np.atleast_1d(nodes)
         if not np.isin(sources, np.arange(len(self))).all():
             raise InputError(f"nodes must be whole numbers from 0 to {len(self) - 1}")
-        require_memory(48 * len(sources) * len(self), "the table of distances", "pass fewer nodes=")
-        lengths = self.edges.lengths.tolist() if by == "length" else None
-        found = self.graph.distances(sources.astype(int).tolist(), weights=lengths)
-        return np.array(found, dtype=np.float64)
+        require_memory(8 * len(sources) * len(self), "the table of distances", "pass fewer nodes=")
+        # SciPy takes a stored zero for an edge, so nodes with equal prototypes stay joined.
+        lengths = csr_array((self.edges.lengths, (self.edges.sources, self.edges.targets)))
+        return dijkstra(lengths, indices=sources.astype(int), unweighted=by == "hops")
 
     def to_networkx(self) -> networkx.DiGraph:
         """A copy of `graph` for networkx, self-loops included.

@@ -26,6 +26,8 @@ FORM, BAND = one_of("symmetric", "squared"), NONE | whole_number(0)
 _LEAST_TASK, _MOST_TASK = 2**25, 2**33
 # A task lays its partners out in lanes, which pays only if many sequences then meet them.
 _MOST_PARTNER_FRAMES = 2**16
+# Short sequences are little work for many distances, of which a task makes only this many.
+_MOST_CELLS = 2**19
 
 
 @dataclass(frozen=True)
@@ -92,10 +94,26 @@ class Warping:
         fewer, more = sorted((first, second), key=lambda each: each.n_rows)
         gathered = fewer.n_rows + (0 if more.lazy else more.n_rows)
         require_memory(
-            24 * len(first) * len(second) + 16 * gathered * first.n_columns,
+            8 * len(first) * len(second) + 16 * gathered * first.n_columns,
             f"warping {len(first):,} sequences onto {len(second):,}",
             "take fewer at a time",
         )
+        self.require_in_band(first, second)
+        packed = Packed.of_sequences(fewer)
+        if first is second:
+            return self.in_tasks(packed, packed)
+        if not more.lazy:
+            others = Packed.of_sequences(more)
+            return self.in_tasks(*((others, packed) if more is first else (packed, others)))
+        distances = np.empty((len(first), len(second)))
+        by_more, done = distances if more is first else distances.T, 0
+        for rows in more.blocks.map(_from_block, self, packed).stream():
+            by_more[done : done + len(rows)] = rows
+            done += len(rows)
+        return distances
+
+    def require_in_band(self, first: Sequences, second: Sequences) -> None:
+        """Refuse data sets with two sequences whose ends the band keeps apart."""
         if pair := self.out_of_band(first.lengths, second.lengths):
             raise self.too_narrow(
                 first.name_of(pair[0]),
@@ -103,14 +121,6 @@ class Warping:
                 second.name_of(pair[1]) + " of b" * (first is not second),
                 second.lengths[pair[1]],
             )
-        packed = Packed.of_sequences(fewer)
-        if first is second:
-            return self.in_tasks(packed, packed)
-        if more.lazy:
-            distances = np.concatenate(more.blocks.map(_from_block, self, packed).gather())
-        else:
-            distances = self.in_tasks(Packed.of_sequences(more), packed)
-        return np.ascontiguousarray(distances if more is first else distances.T)
 
     def path(self, first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, float]:
         """The best pairing of the frames of two sequences, and the distance along it."""
@@ -135,14 +145,21 @@ class Warping:
 
     def in_tasks(self, first: Packed, second: Packed) -> np.ndarray:
         """Like `between`, on all workers. Given one set twice, it measures each pair once."""
-        if len(first) > len(second):
-            return self.in_tasks(second, first).T
-        tiles = _tiles(first, second)
-        found = Partitions(tiles).map(_tile, self, first, second).gather()
         distances = np.zeros((len(first), len(second)))
+        table = distances
+        if len(first) > len(second):
+            first, second, table = second, first, distances.T
+        tiles = _tiles(first, second)
+        found = Partitions(tiles).map(_tile, self, first, second).stream()
         for (rows, columns, _), values in zip(tiles, found, strict=True):
-            distances[np.ix_(rows, columns)] = values
-        return np.maximum(distances, distances.T) if first is second else distances
+            cells = np.ix_(rows, columns)
+            if first is second:
+                # A tile has zeros for the pairs that it leaves to its mirror image.
+                for side in (table, table.T):
+                    side[cells] = np.maximum(values, side[cells])
+            else:
+                table[cells] = values
+        return distances
 
     def distance(self, totals: Any, n_frames: Any) -> Any:
         """The distance, from a path's cost and the frames of both its sequences."""
@@ -176,7 +193,8 @@ def _tiles(first: Packed, second: Packed) -> list[_Tile]:
     partner_frames = int(second.lengths.sum())
     work = int(first.lengths.sum()) * partner_frames * (first.frames.shape[1] + 4)
     threads = max(1, min(thread_count(), work // _LEAST_TASK))
-    n_tasks = threads * math.ceil(work / threads / _MOST_TASK)
+    size = max(work / _MOST_TASK, len(first) * len(second) / _MOST_CELLS)
+    n_tasks = threads * math.ceil(size / threads)
 
     rows, columns = (np.argsort(each.lengths, kind="stable") for each in (first, second))
     bundles = np.arange(len(second)) // BUNDLE

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.sparse import csr_array, eye_array, hstack
 from scipy.special import log_softmax
 
 from graphsom.data.sequences import Sequences
@@ -89,22 +90,24 @@ def _held_out_errors(sample: list[np.ndarray], classes: np.ndarray, train: Train
     return errors
 
 
-def _prior_basis(width: int, n_measurements: int | None) -> np.ndarray:
+def _prior_basis(width: int, n_measurements: int | None) -> csr_array:
     """The matrix that turns standard normal numbers into the logarithms of squared weights."""
     if n_measurements is None:
-        return np.zeros((width, 0))
-    kinds, measurements = np.divmod(np.arange(width), n_measurements)
+        return csr_array((width, 0))
+    columns = np.arange(width)
+    kinds, measurements = np.divmod(columns, n_measurements)
     in_whole_kind = kinds < width // n_measurements
-    return np.hstack(
+    return hstack(
         [
-            _BY_KIND * np.eye(kinds[-1] + 1)[kinds],
-            _BY_MEASUREMENT * np.eye(n_measurements)[measurements] * in_whole_kind[:, None],
-            _BY_COLUMN * np.eye(width),
-        ]
+            csr_array((np.full(width, _BY_KIND), (columns, kinds))),
+            csr_array((_BY_MEASUREMENT * in_whole_kind, (columns, measurements))),
+            _BY_COLUMN * eye_array(width),
+        ],
+        format="csr",
     )
 
 
-def _likeliest(errors: np.ndarray, classes: np.ndarray, basis: np.ndarray) -> Relevance:
+def _likeliest(errors: np.ndarray, classes: np.ndarray, basis: csr_array) -> Relevance:
     truth = np.eye(errors.shape[1])[classes]
 
     def loss_and_gradient(unknowns: np.ndarray) -> tuple[float, np.ndarray]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -21,9 +20,13 @@ from graphsom.recognition.base import (
     labelled_sequences,
     map_for,
 )
+from graphsom.recognition.medoids import warping_medoids
 from graphsom.settings import NONE, Allowed, check_settings, whole_number
 from graphsom.space.transform import InputTransform
 from graphsom.training.som import SOM
+
+# Templates are met a few at a time, since only the nearest of each class counts.
+_MOST_DISTANCES, _FEWEST_TEMPLATES = 2**21, 32
 
 
 class TemplateClassifier(SequenceClassifier):
@@ -131,8 +134,7 @@ class TemplateClassifier(SequenceClassifier):
             )
         if self.map_ is not None:
             data = along_paths(data, self.map_, self.map_.vector_codebook.vectors)
-        distances = warping.table(data, templates)
-        return least_by_label(distances, self.template_labels_)
+        return nearest_by_label(data, templates, self.template_labels_, warping)
 
     @property
     def templates_(self) -> list[np.ndarray]:
@@ -146,30 +148,8 @@ class TemplateClassifier(SequenceClassifier):
     def _templates_among(self, data: Sequences, members: np.ndarray) -> np.ndarray:
         if self.n_templates is None or len(members) <= self.n_templates:
             return members
-        own = data[members]
-        distances = Warping(self.form, self.band).table(own, own)
-        return members[medoids(distances, self.n_templates)]
-
-
-def medoids(distances: np.ndarray, count: int) -> list[int]:
-    """Items to which all are near: picked greedily, then swapped while any one swap helps."""
-
-    def totals_beside(others: Sequence[int]) -> np.ndarray:
-        totals = np.minimum(distances, distances[others].min(axis=0, initial=np.inf)).sum(axis=1)
-        totals[others] = np.inf
-        return totals
-
-    chosen: list[int] = []
-    while len(chosen) < count:
-        chosen.append(int(totals_beside(chosen).argmin()))
-    unchanged = 0
-    while unchanged < count:
-        present, *others = chosen
-        totals = totals_beside(others)
-        better = totals.min() < totals[present]
-        chosen = [*others, int(totals.argmin()) if better else present]
-        unchanged = 0 if better else unchanged + 1
-    return sorted(chosen)
+        warping = Warping(self.form, self.band)
+        return members[warping_medoids(data[members], warping, self.n_templates)]
 
 
 def along_paths(data: Sequences, som: Map, node_vectors: np.ndarray) -> Sequences:
@@ -178,12 +158,21 @@ def along_paths(data: Sequences, som: Map, node_vectors: np.ndarray) -> Sequence
     return replace(data, blocks=blocks, n_columns=node_vectors.shape[1], columns=None)
 
 
-def least_by_label(distances: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """The least of the columns that have each label, in sorted order."""
-    classes = numbered(labels)[1]
-    order = np.argsort(classes, kind="stable")
-    firsts = np.flatnonzero(np.diff(classes[order], prepend=-1))
-    return np.minimum.reduceat(distances[:, order], firsts, axis=1)
+def nearest_by_label(
+    data: Sequences, templates: Sequences, labels: np.ndarray, warping: Warping
+) -> np.ndarray:
+    """From each sequence to the nearest template that has each label, in sorted order."""
+    names, classes = numbered(labels)
+    at_once = max(_FEWEST_TEMPLATES, _MOST_DISTANCES // len(data))
+    data = data.kept() if len(templates) > at_once else data
+    least = np.full((len(data), len(names)), np.inf)
+    for first in range(0, len(templates), at_once):
+        some = slice(first, first + at_once)
+        distances = warping.table(data, templates[some])
+        for number in np.unique(classes[some]):
+            nearest = distances[:, classes[some] == number].min(axis=1)
+            np.minimum(least[:, number], nearest, out=least[:, number])
+    return least
 
 
 def _replaced(block: Block, encoder: Encoder, node_vectors: np.ndarray) -> Block:

@@ -22,7 +22,7 @@ from graphsom.recognition.base import (
     training_data,
 )
 from graphsom.recognition.frame_map import count_wins, train_frame_map
-from graphsom.recognition.template_classifier import along_paths, least_by_label
+from graphsom.recognition.template_classifier import along_paths, nearest_by_label
 from graphsom.settings import NONE, Allowed, check_settings, instance_of
 from graphsom.training.som import SOM
 
@@ -119,10 +119,8 @@ class WordRecognizer(SequenceClassifier):
         if not self.spellings_:
             raise InputError("the vocabulary is empty; call add_word first")
         templates = [self._template(symbols) for _, symbols in self.spellings_]
-        distances = Warping().table(
-            along_paths(data, self.map_, self.label_vectors_), Sequences.of_arrays(templates)
-        )
-        return least_by_label(distances, self._words)
+        data = along_paths(data, self.map_, self.label_vectors_)
+        return nearest_by_label(data, Sequences.of_arrays(templates), self._words, Warping())
 
     @property
     def classes_(self) -> np.ndarray:

@@ -1,4 +1,5 @@
 from itertools import combinations
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ from scipy.spatial.distance import cdist
 from sklearn.model_selection import GroupKFold, cross_val_score
 
 import graphsom as gs
-from graphsom.recognition.template_classifier import medoids
+from graphsom.recognition import medoids, template_classifier
 from tests.recognition.signals import as_table, labelled, stroke
 
 TRAINING, LABELS = labelled(stroke, 3, 6, seed=0)
@@ -50,11 +51,26 @@ def test_several_templates_cover_a_class_of_two_kinds():
 def test_no_single_swap_improves_the_medoids(seed, count):
     points = np.random.default_rng(seed).integers(0, 4, (8, 2))
     distances = cdist(points, points)
-    chosen = medoids(distances, count)
+    with patch.object(medoids, "_SIDE", 3):
+        chosen = medoids.medoids(lambda rows, columns: distances[np.ix_(rows, columns)], 8, count)
     assert len(set(chosen)) == count
     near = [list(c) for c in combinations(range(8), count) if len(set(c) - set(chosen)) <= 1]
     least = min(distances[each].min(axis=0).sum() for each in near)
     assert distances[chosen].min(axis=0).sum() == pytest.approx(least)
+
+
+@pytest.mark.parametrize("count", [1, 3, None])
+@pytest.mark.parametrize("room", [True, False])
+def test_measuring_in_pieces_changes_nothing(count, room, monkeypatch):
+    whole = gs.TemplateClassifier(count).fit(TRAINING, LABELS)
+    expected = whole.distances(TEST)
+    monkeypatch.setattr(medoids, "_SIDE", 4)
+    monkeypatch.setattr(medoids, "can_keep", lambda nbytes: room)
+    monkeypatch.setattr(template_classifier, "_FEWEST_TEMPLATES", 2)
+    monkeypatch.setattr(template_classifier, "_MOST_DISTANCES", 1)
+    in_pieces = gs.TemplateClassifier(count).fit(TRAINING, LABELS)
+    assert in_pieces.template_ids_.tolist() == whole.template_ids_.tolist()
+    np.testing.assert_allclose(in_pieces.distances(TEST), expected)
 
 
 def test_with_a_map_the_prototypes_along_the_path_meet_raw_templates():
