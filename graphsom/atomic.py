@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
-from graphsom.errors import InputError
+from graphsom.errors import InputError, OutputError, first_line
+from graphsom_storage.files import rename
 
 
 @contextmanager
@@ -18,6 +19,13 @@ def whole_file(path: str | os.PathLike[str]) -> Iterator[Path]:
     partial = final.with_name(f".{uuid4().hex}.partial")
     try:
         yield partial
-        partial.replace(final)
+        rename(partial, final)
+    except OSError as error:
+        # The block may also read, and then the error is about another file.
+        if isinstance(error, FileNotFoundError) or error.filename not in (None, str(partial)):
+            raise
+        cause = os.strerror(error.errno) if error.errno else first_line(error)
+        raise OutputError(f"cannot write {final}: {cause}") from error
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):
+            partial.unlink()

@@ -23,6 +23,10 @@ class InputError(GraphsomError, ValueError):
     """The data or a setting cannot be used as it is."""
 
 
+class OutputError(GraphsomError, OSError):
+    """A file cannot be written, as on a full disk. What was at its path is as it was."""
+
+
 class ClusterError(GraphsomError, RuntimeError):
     """The Dask cluster cannot be reached or cannot run the job."""
 

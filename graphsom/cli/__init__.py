@@ -3,6 +3,7 @@
 Heavy libraries are imported inside the commands, so that ``--help`` is quick.
 """
 
+import io
 import os
 import pkgutil
 import sys
@@ -23,6 +24,9 @@ for _module in pkgutil.iter_modules(__path__):
 def main() -> None:
     """Run the command. What the user can mend ends as one line and exit status 1."""
     warnings.showwarning = lambda message, *_: remark(f"warning: {message}")
+    # Not every name can be written in the encoding of a console or a pipe.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="graphsom")
     except (GraphsomError, StoreError, OSError, MemoryError) as error:

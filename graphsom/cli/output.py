@@ -1,5 +1,7 @@
 """Results go to standard output, and remarks to standard error."""
 
+import codecs
+import json
 import math
 import sys
 from collections.abc import Mapping
@@ -56,7 +58,10 @@ def print_json(value: Any) -> None:
     """Print strict JSON, in which a number that is not finite is null."""
     from graphsom.io.writing import as_json
 
-    print(as_json(_finite(value)))
+    text = as_json(_finite(value))
+    # Programs read JSON as UTF-8, and its own escapes are right in any encoding.
+    is_utf8 = codecs.lookup(sys.stdout.encoding or "utf-8").name == "utf-8"
+    print(text if is_utf8 else json.dumps(json.loads(text)))
 
 
 def _aligned(name: str, values: list[Any]) -> list[str]:

@@ -17,6 +17,7 @@ from psutil import disk_usage
 from graphsom.atomic import whole_file
 from graphsom.engine.partitions import Partitions
 from graphsom.errors import ClusterError, InputError
+from graphsom_storage.files import is_litter, rename
 
 PART_NAME = re.compile(r"part-(\d+)-of-(\d+)\.parquet")
 # Locked while a run writes. If it is there and not locked, the run was killed.
@@ -42,7 +43,7 @@ def require_free_folder(folder: Path) -> None:
     if not folder.exists():
         return
     if folder.is_dir():
-        present = set(folder.iterdir())
+        present = {path for path in folder.iterdir() if not is_litter(path.name)}
         if not present or (folder / _UNFINISHED in present and present == _own_files(folder)):
             return
     raise InputError(f"{folder} exists and is not an empty folder; nothing was overwritten")
@@ -95,7 +96,8 @@ def _clear_away(folder: Path, is_new: bool) -> None:
     _remove(_own_files(folder))
     if is_new and all(map(_is_own, folder.iterdir())):
         # A task in mid-write could add a file between a last removal and that of the folder.
-        rmtree(folder.rename(folder.with_name(f".{uuid4().hex}.partial")), ignore_errors=True)
+        rename(folder, doomed := folder.with_name(f".{uuid4().hex}.partial"))
+        rmtree(doomed, ignore_errors=True)
 
 
 def _remove(paths: set[Path]) -> None:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import errno
 import os
+import re
 import shutil
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,6 +15,16 @@ from tempfile import TemporaryFile
 
 from filelock import FileLock, Timeout
 
+# What file managers, editors, Git and file systems leave in a folder that its owner calls empty.
+_LITTER = re.compile(
+    r"\.DS_Store|\._.*|\.localized|Thumbs\.db|desktop\.ini|\.directory|lost\+found"
+    r"|\.gitkeep|\.gitignore|\.gitattributes|\.ipynb_checkpoints",
+    re.IGNORECASE,
+)
+# Windows' codes for "access is denied" and "used by another process".
+_IN_USE = (5, 32)
+_PAUSES = [0.01 * 1.5**attempt for attempt in range(17)]  # 20 s in all
+
 
 def entries(folder: Path) -> list[str]:
     """The names in a folder, which need not exist."""
@@ -20,6 +32,24 @@ def entries(folder: Path) -> list[str]:
         return os.listdir(folder)  # noqa: PTH208
     except (FileNotFoundError, NotADirectoryError):
         return []
+
+
+def is_litter(name: str) -> bool:
+    """Whether a folder may hold a file of this name and still count as empty."""
+    return bool(_LITTER.fullmatch(name))
+
+
+def rename(source: Path, target: Path) -> None:
+    """Put a file or folder in another's place. Windows must wait until nobody reads either."""
+    for pause in _PAUSES:
+        try:
+            source.replace(target)
+            return
+        except PermissionError as error:
+            if getattr(error, "winerror", None) not in _IN_USE:
+                raise
+        time.sleep(pause)
+    source.replace(target)
 
 
 def flush(path: Path) -> None:
@@ -37,7 +67,7 @@ def publish(source: Path, target: Path) -> None:
     """Move a file or folder into place by one rename, its contents on the disk before its name."""
     for path in (*source.rglob("*"), source):
         flush(path)
-    source.replace(target)
+    rename(source, target)
     flush(target.parent)
 
 
