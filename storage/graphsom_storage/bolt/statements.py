@@ -7,23 +7,26 @@ have a ``_key``, so that a user's own, with the same labels, are never touched.
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterator
 from functools import partial
 
 import pyarrow as pa
 from neo4j import ManagedTransaction, Session
+from neo4j.exceptions import Neo4jError
 
 from graphsom_storage.schema import EDGES, KEYS, VERTICES, Element
 from graphsom_storage.snapshot import Snapshot
 
 BATCH_ROWS = 5000
 CHUNK_BYTES = 1 << 19
+_PAUSES = (0.05, 0.2, 1.0)
 
 
 def create_indexes(session: Session) -> None:
     """Make names unique, and keys and owners quick to find. A second call changes nothing."""
-    session.execute_write(
-        _run,
+    _declare(
+        session,
         "CREATE CONSTRAINT graphsom_name IF NOT EXISTS "
         "FOR (s:GraphsomSnapshot) REQUIRE s.name IS UNIQUE",
     )
@@ -31,9 +34,7 @@ def create_indexes(session: Session) -> None:
     indexed += [(vertex.label, key) for vertex in VERTICES for key in ("_key", vertex.owner)]
     for label, key in indexed:
         index = f"graphsom_{label}_{key}".lower()
-        session.execute_write(
-            _run, f"CREATE INDEX {index} IF NOT EXISTS FOR (v:{label}) ON (v.{key})"
-        )
+        _declare(session, f"CREATE INDEX {index} IF NOT EXISTS FOR (v:{label}) ON (v.{key})")
 
 
 def remove(transaction: ManagedTransaction, name: str) -> bool:
@@ -86,8 +87,20 @@ def download(session: Session, snapshot: Snapshot, table: str) -> None:
     )
     with snapshot.path(table).open("wb") as file:
         for start, chunk in chunks:
-            file.seek(start)
-            file.write(chunk)
+            # A chunk that a replacement has just deleted is blank, and the checksum then fails.
+            if isinstance(start, int) and isinstance(chunk, bytes | bytearray):
+                file.seek(start)
+                file.write(chunk)
+
+
+def _declare(session: Session, cypher: str) -> None:
+    """``IF NOT EXISTS`` fails if another client creates the same just then, but not later."""
+    for pause in _PAUSES:
+        try:
+            return session.execute_write(_run, cypher)
+        except Neo4jError:
+            time.sleep(pause)
+    return session.execute_write(_run, cypher)
 
 
 def _clear(transaction: ManagedTransaction, name: str) -> None:
