@@ -8,6 +8,7 @@ from typer import Option
 from graphsom.cli.app import app, example
 from graphsom.cli.options import Format
 from graphsom.cli.output import print_table, remark
+from graphsom_storage import MissingEngineError
 
 _QUERY = """MATCH (a:Node {map: 'demo'})-[e:LINK]->(b:Node) WHERE a.id <> b.id
 RETURN a.id, b.id, e.count ORDER BY e.count DESC, a.id, b.id LIMIT 5"""
@@ -34,8 +35,14 @@ def demo(
     out.mkdir(parents=True, exist_ok=True)
     with gs.open_store(out / "maps") as store:
         store.save("demo", sheet, data=rays, replace=True)
-        remark(f"Saved as 'demo' in {out / 'maps'}. Its busiest edges:\n{_QUERY}")
-        print_table(store.query(_QUERY), Format.table)
+        remark(f"Saved as 'demo' in {out / 'maps'}")
+        try:
+            busiest = store.query(_QUERY)
+        except MissingEngineError as error:
+            remark(f"Skipped the query. {error}")
+        else:
+            remark(f"Its busiest edges:\n{_QUERY}")
+            print_table(busiest, Format.table)
         _draw([line.map_, sheet.map_], rays, out / "edges.png")
         remark(f"Drew the three kinds of edges in {out / 'edges.png'}")
         gs.write_report(store, "demo", out / "report.html")
@@ -61,6 +68,7 @@ def _draw(maps: list[Any], rays: Any, path: Path) -> None:
     from matplotlib.figure import Figure
 
     import graphsom as gs
+    from graphsom.atomic import whole_file
     from graphsom.views import colours
 
     figure = Figure(figsize=(12, 6.6), layout="constrained")
@@ -76,4 +84,5 @@ def _draw(maps: list[Any], rays: Any, path: Path) -> None:
     for ax in figure.axes:
         ax.set(xlim=(-1, 1), ylim=(-1, 1), aspect="equal")
         ax.set_axis_off()
-    figure.savefig(path, dpi=110)
+    with whole_file(path) as partial:
+        figure.savefig(partial, format="png", dpi=110)

@@ -10,7 +10,7 @@ from graphsom.cli import options as opt
 from graphsom.cli.app import app, example
 from graphsom.cli.output import print_record, print_table, remark
 from graphsom.errors import InputError
-from graphsom_storage import StoreError
+from graphsom_storage import TIMEOUT, StoreError
 
 _LISTED = ("name", "kind", "nodes", "edges", "items", "sequences", "saved")
 
@@ -27,6 +27,9 @@ def query(
         list[str] | None,
         Option("--param", metavar="NAME=VALUE", help="The value of $NAME: JSON, or else text."),
     ] = None,
+    timeout: Annotated[
+        float, Option(metavar="SECONDS", help="Stop the query after so long.")
+    ] = TIMEOUT,
     store: opt.Store = opt.DEFAULT_STORE,
     style: opt.OutputFormat = opt.Format.table,
 ) -> None:
@@ -34,7 +37,7 @@ def query(
     import graphsom as gs
 
     values = dict(map(_parameter, parameters or ()))
-    with gs.open_store(store) as opened:
+    with gs.open_store(store, timeout) as opened:
         print_table(opened.query(cypher, **values), style)
 
 

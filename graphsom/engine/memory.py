@@ -7,6 +7,7 @@ from dask.utils import format_bytes
 
 from graphsom.engine import cluster, scheduler
 from graphsom.errors import InputError
+from graphsom_storage.memory import memory_limit
 
 # Any machine has this much, and asking takes time.
 _ALWAYS_FREE = 2**28
@@ -15,9 +16,6 @@ _LIBRARIES = 300 * 2**20
 
 
 def _free() -> int:
-    # This knows the limits of a container or a batch job, which psutil does not.
-    from distributed.system import memory_limit
-
     within_limit = memory_limit() - psutil.Process().memory_info().rss
     return max(0, min(int(psutil.virtual_memory().available), within_limit))
 

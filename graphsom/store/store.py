@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, Self
 import pyarrow as pa
 
 from graphsom.errors import InputError
-from graphsom_storage import open_storage
+from graphsom.settings import NONE, POSITIVE, check
+from graphsom_storage import TIMEOUT, open_storage
 from graphsom_storage.schema import GRAPH_TABLES
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 Functions = Mapping[str, Callable[..., Any]] | Iterable[Callable[..., Any]]
 
 
-def open_store(location: str | os.PathLike[str] = "maps") -> Store:
+def open_store(location: str | os.PathLike[str] = "maps", timeout: float | None = TIMEOUT) -> Store:
     """Open a store of fitted models.
 
     Parameters
@@ -28,6 +29,8 @@ def open_store(location: str | os.PathLike[str] = "maps") -> Store:
         such as ``bolt://localhost:7687``. The server's login comes from the environment
         variables ``NEO4J_USERNAME`` and ``NEO4J_PASSWORD``, and ``NEO4J_DATABASE`` may choose
         a database.
+    timeout
+        After how many seconds a query is stopped. None lets it run.
 
     Returns
     -------
@@ -43,7 +46,7 @@ def open_store(location: str | os.PathLike[str] = "maps") -> Store:
     ...     store.query("MATCH (n:Node {map: $m}) RETURN count(n) AS n", m="chain").to_pylist()
     [{'n': 3}]
     """
-    return Store(location)
+    return Store(location, timeout)
 
 
 class Store:
@@ -52,8 +55,9 @@ class Store:
     What a store cannot do raises ``graphsom_storage.StoreError``, and leaves it as it was.
     """
 
-    def __init__(self, location: str | os.PathLike[str]) -> None:
-        self._storage = open_storage(location)
+    def __init__(self, location: str | os.PathLike[str], timeout: float | None = TIMEOUT) -> None:
+        check("timeout", timeout, NONE | POSITIVE)
+        self._storage = open_storage(location, timeout)
 
     def __repr__(self) -> str:
         return f"<Store at {self._storage.location}>"

@@ -9,16 +9,28 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING
 
-from graphsom_storage.errors import DamageError, StoreError, StoreWarning
+from graphsom_storage.errors import DamageError, MissingEngineError, StoreError, StoreWarning
 
 if TYPE_CHECKING:
     from graphsom_storage.storage import Storage
 
-__all__ = ["DamageError", "StoreError", "StoreWarning", "open_storage"]
+__all__ = [
+    "TIMEOUT",
+    "DamageError",
+    "MissingEngineError",
+    "StoreError",
+    "StoreWarning",
+    "open_storage",
+]
+
+TIMEOUT = 60.0
 
 
-def open_storage(location: str | os.PathLike[str]) -> Storage:
-    """Open a folder, which the first write creates, or a server's ``bolt://`` address."""
+def open_storage(location: str | os.PathLike[str], timeout: float | None = TIMEOUT) -> Storage:
+    """Open a folder, which the first write creates, or a server's ``bolt://`` address.
+
+    A query is stopped after ``timeout`` seconds, unless that is None.
+    """
     if isinstance(location, str) and "://" in location:
         try:
             from graphsom_storage.bolt import BoltStorage
@@ -26,8 +38,8 @@ def open_storage(location: str | os.PathLike[str]) -> Storage:
             raise StoreError(
                 "a store on a server needs the neo4j driver: pip install neo4j"
             ) from error
-        return BoltStorage(location)
+        return BoltStorage(location, timeout)
 
     from graphsom_storage.folder import FolderStorage
 
-    return FolderStorage(location)
+    return FolderStorage(location, timeout)

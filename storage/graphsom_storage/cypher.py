@@ -9,9 +9,12 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise, takewhile
 from typing import Any
 
 from graphsom_storage.errors import StoreError
+from graphsom_storage.parameters import plain
+from graphsom_storage.schema import LOOPING
 
 _TOKEN = re.compile(
     r"""
@@ -30,6 +33,14 @@ _READING = {"MATCH", "OPTIONAL", "WITH", "UNWIND", "RETURN", "CALL"}
 _CHANGING = {"CREATE", "INSERT", "MERGE", "SET", "REMOVE", "DELETE", "DETACH", "FOREACH"}
 _CHANGING_STATEMENTS = {"DROP", "ALTER", "COMMENT"}
 _FILE_STATEMENTS = {"COPY", "EXPORT", "IMPORT", "ATTACH", "INSTALL", "UNINSTALL", "LOAD"}
+# A server lets these follow another clause, or start a subquery.
+_SERVER_COMMANDS = {"SHOW", "TERMINATE", "USE"}
+_AFTER_A_VARIABLE = {
+    *_READING,
+    *"AS AND OR XOR IN IS STARTS ENDS CONTAINS WHEN THEN ELSE END".split(),
+    *"WHERE ORDER ASC ASCENDING DESC DESCENDING SKIP LIMIT UNION".split(),
+}
+_SEARCHES = {"SHORTESTPATH", "ALLSHORTESTPATHS"}
 _PROCEDURES = (
     "show_tables",
     "table_info",
@@ -75,10 +86,11 @@ class Query:
         # The embedded engine takes a missing parameter for null and returns no rows.
         if missing := sorted(used - set(parameters)):
             raise StoreError(f"the query uses ${missing[0]}, but no such parameter was given")
-        query = cls(text, tokens, {key: _plain(parameters[key]) for key in used})
+        query = cls(text, tokens, {key: plain(parameters[key], key) for key in used})
         query._check_statement()
         for index in range(len(tokens)):
             query._check_clause(index)
+            query._check_hops(index)
         return query
 
     def at(self, index: int) -> str:
@@ -114,10 +126,47 @@ class Query:
             raise _changes(word)
         elif word == "LOAD" and following in ("FROM", "CSV", "WITH"):
             raise _opens_files(word)
+        elif word in _SERVER_COMMANDS and self.tokens[index + 1].name is not None:
+            if following not in _AFTER_A_VARIABLE:
+                raise StoreError(
+                    f"the query is refused because {word} reaches beyond the graph, to the server"
+                )
         elif word == "CALL" and following not in ("{", "("):
             procedure, _ = self._dotted_name(index + 1)
             if procedure.lower() not in map(str.lower, _PROCEDURES):
                 raise _not_known_to_read(procedure)
+
+    def _check_hops(self, index: int) -> None:
+        """Refuse ``-[:LINK*]-``. Even a small map has more paths than any machine can list."""
+        if (self.at(index - 1), self.at(index)) != ("-", "["):
+            return
+        ends, rest = ("]", "{", "(", "WHERE"), self.tokens[index + 1 :]
+        inside = list(takewhile(lambda token: token.text.upper() not in ends, rest))
+        texts = [token.text.upper() for token in inside]
+        if "*" not in texts or self.at(index - 2) not in (")", "<"):
+            return
+        before, bounds = inside[: texts.index("*")], texts[texts.index("*") + 1 :]
+        types = {str(b.name).upper() for a, b in pairwise(before) if a.text in ":|" and b.name}
+        is_bounded = bool(bounds) and (bounds[-1].isdigit() or bounds[-1].startswith("$"))
+        is_search = any("SHORTEST" in word for word in bounds) or self._in_search(index)
+        if not (is_bounded or is_search) and (types & LOOPING or not types):
+            raise StoreError(
+                f"the query is refused because the * at character {inside[len(before)].start + 1} "
+                "has no upper bound, and a map has too many paths to list; "
+                "write a bound, as in *1..3, or ask for shortestPath((a)-[:LINK*]->(b))"
+            )
+
+    def _in_search(self, index: int) -> bool:
+        """Whether a token is in a pattern of which only the shortest matches are wanted."""
+        depth = 0
+        for earlier in reversed(range(index)):
+            word = self.at(earlier)
+            depth += (word == ")") - (word == "(")
+            if depth <= 0 and word in ("MATCH", ",", "SHORTEST"):
+                return word == "SHORTEST"
+            if depth < 0 and word in _SEARCHES:
+                return True
+        return False
 
     def _is_property(self, index: int) -> bool:
         return self.at(index - 1) == "." and self.tokens[index - 2].kind != "number"
@@ -147,16 +196,6 @@ def _tokenize(cypher: str) -> tuple[str, tuple[Token, ...]]:
             tokens.append(Token(str(match.lastgroup), match[0], start))
         start = match.end()
     return "".join(pieces), tuple(tokens)
-
-
-def _plain(value: Any) -> Any:
-    """NumPy, pandas and Arrow values as the Python values that both engines take."""
-    if isinstance(value, list | tuple | set | range):
-        return [_plain(element) for element in value]
-    for conversion in ("as_py", "to_pylist", "tolist"):
-        if hasattr(value, conversion):
-            return getattr(value, conversion)()
-    return value
 
 
 def _changes(keyword: str) -> StoreError:

@@ -16,5 +16,32 @@ class DamageError(StoreError):
         return f"the snapshot of {name!r} is damaged: {cause}; restore, replace or delete it"
 
 
+class MissingEngineError(StoreError):
+    """The embedded database, which only queries of a folder need, is absent or does not load."""
+
+    def __str__(self) -> str:
+        return f"Cypher in a folder needs the embedded database: {self.args[0]}"
+
+
+class TimeLimitError(StoreError):
+    """A query ran for longer than its store allows, in seconds."""
+
+    def __str__(self) -> str:
+        return (
+            f"the query was stopped after {self.args[0]:g} s; narrow it, or allow it more time "
+            "with --timeout, or open_store(..., timeout=)"
+        )
+
+
+class MemoryLimitError(StoreError):
+    """A query needed more than so many bytes."""
+
+    def __str__(self) -> str:
+        return (
+            f"the query was stopped because it needs more than {self.args[0] / 1e6:,.0f} MB, half "
+            "of the memory that this process has left; narrow it, or lower the bound of a *"
+        )
+
+
 class StoreWarning(UserWarning):
     """A result leaves out a snapshot that cannot be read."""

@@ -28,7 +28,7 @@ from filelock import FileLock
 
 from graphsom_storage.cypher import Query
 from graphsom_storage.errors import DamageError, StoreError, StoreWarning
-from graphsom_storage.files import entries, flush, publish, scratch_folder
+from graphsom_storage.files import entries, flush, is_litter, publish, rename, scratch_folder
 from graphsom_storage.snapshot import FORMAT, MANIFEST, Manifest, Snapshot, check_format
 from graphsom_storage.storage import Storage
 
@@ -41,8 +41,8 @@ _VERSION = re.compile(r"[0-9]+-[0-9a-f]{24}")
 class FolderStorage(Storage):
     """Snapshots in a folder, with an embedded graph database beside them."""
 
-    def __init__(self, location: str | os.PathLike[str]) -> None:
-        self.location = os.fspath(location)
+    def __init__(self, location: str | os.PathLike[str], timeout: float | None) -> None:
+        self.location, self.timeout = os.fspath(location), timeout
         self._root = Path(location).expanduser().resolve()
         self._snapshots = self._root / "snapshots"
         self._work = self._root / WORK
@@ -69,7 +69,7 @@ class FolderStorage(Storage):
     def _is_store(self) -> bool:
         """Whether the store exists. A folder that holds anything else is refused."""
         # Listed before the marker is looked for, which another process creates before all else.
-        others = set(entries(self._root)) - {WORK}
+        others = [name for name in entries(self._root) if name != WORK and not is_litter(name)]
         marker = self._root / MARKER
         if marker.is_file():
             try:
@@ -164,7 +164,7 @@ class FolderStorage(Storage):
             # One fixed name, so that deleting needs no new folder on a full disk.
             deleted = self._work / "deleted"
             shutil.rmtree(deleted, ignore_errors=True)
-            home.replace(deleted)
+            rename(home, deleted)
             flush(self._snapshots)
             shutil.rmtree(deleted, ignore_errors=True)
         return True
@@ -199,7 +199,7 @@ class FolderStorage(Storage):
             for error in unreadable:
                 warnings.warn(f"left out of the query: {error}", StoreWarning, stacklevel=4)
         with graph:
-            return graph.run(query)
+            return graph.run(query, self.timeout)
 
 
 def _versions(home: Path) -> list[Path]:

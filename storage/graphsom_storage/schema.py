@@ -97,6 +97,8 @@ EDGES = (
         End(NODE, "node"),
     ),
 )
+#: The kinds of edge that can lead back to where they started.
+LOOPING = frozenset(edge.label for edge in EDGES if edge.source.vertex is edge.target.vertex)
 GRAPH_TABLES = tuple(dict.fromkeys(element.table for element in (*VERTICES, *EDGES)))
 KEYS = ("_key", "_from", "_to")
 RESERVED = frozenset({"map", "id", "label", "node", "error", "frames"})

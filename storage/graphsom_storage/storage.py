@@ -12,7 +12,7 @@ from typing import Any, Self, TypeGuard
 import pyarrow as pa
 
 from graphsom_storage.cypher import Query
-from graphsom_storage.errors import DamageError, StoreError
+from graphsom_storage.errors import StoreError
 from graphsom_storage.snapshot import Draft, Manifest, Snapshot
 
 LONGEST_NAME = 1000
@@ -22,6 +22,7 @@ class Storage(ABC):
     """Snapshots by name, and Cypher over the graph that their tables make."""
 
     location: str
+    timeout: float | None
 
     @abstractmethod
     def names(self) -> list[str]:
@@ -64,7 +65,7 @@ class Storage(ABC):
                     with self._fetched(name, version, wanted) as snapshot:
                         tables = filter(wanted, snapshot.manifest.tables)
                         return snapshot.manifest, {table: snapshot.read(table) for table in tables}
-                except (DamageError, FileNotFoundError):
+                except Exception:  # Each system has its own way to say that something just went.
                     if self._current(name) == version:
                         raise
         raise self._unknown(name)

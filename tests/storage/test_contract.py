@@ -184,11 +184,10 @@ def test_a_change_that_the_check_misses_is_not_kept(storage, monkeypatch):
     assert graph_seeds(storage) == {"a": 0}
 
 
-def test_the_shortest_path_along_a_chain_of_100_nodes(storage, location):
+def test_the_shortest_path_along_a_chain_of_100_nodes(storage):
     write(storage, "chain", nodes=100)
     ends = "MATCH (a:Node {map: 'chain', id: 0}), (b:Node {map: 'chain', id: 99})"
-    on_server = location.startswith("bolt")
-    path = "shortestPath((a)-[:LINK*]->(b))" if on_server else "(a)-[:LINK* SHORTEST]->(b)"
+    path = "shortestPath((a)-[:LINK*]->(b))"
     assert rows(storage, f"{ends} MATCH p = {path} RETURN length(p)") == [(99,)]
 
 

@@ -1,9 +1,14 @@
+import random
+from contextlib import suppress
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from graphsom_storage import StoreError, open_storage
 from graphsom_storage.cypher import Query
+from graphsom_storage.embedded.dialect import headings, translate
+from graphsom_storage.embedded.labels import with_labels
 from tests.snapshots import rows, write
 
 
@@ -30,6 +35,20 @@ def storage(tmp_path_factory):
 )
 def test_changes_are_refused(cypher):
     with pytest.raises(StoreError, match="would change the graph"):
+        Query.checked(cypher, {})
+
+
+@pytest.mark.parametrize(
+    "cypher",
+    [
+        "WITH 1 AS x SHOW TRANSACTIONS YIELD transactionId RETURN *",
+        "MATCH (n) WITH * terminate transaction 'neo4j-transaction-1' YIELD message RETURN message",
+        "CALL { SHOW ALL INDEXES YIELD name RETURN name } RETURN name",
+        "RETURN 1 AS x UNION USE `system` RETURN 2 AS x",
+    ],
+)
+def test_commands_to_a_server_are_refused(cypher):
+    with pytest.raises(StoreError, match="reaches beyond the graph"):
         Query.checked(cypher, {})
 
 
@@ -68,6 +87,7 @@ def test_files_and_settings_are_out_of_reach(storage, tmp_path, cypher):
         ("RETURN 'CREATE; \\' DELETE' // SET", [("CREATE; ' DELETE",)]),
         ('/* COPY */ RETURN "// no comment" AS `DELETE x`', [("// no comment",)]),
         ("MATCH (n:Node) WITH count(*) AS load RETURN load ORDER BY load DESC", [(5,)]),
+        ("WITH 2 AS show, 3 AS use WHERE show < use RETURN show AS terminate ORDER BY use", [(2,)]),
         ("CALL table_info('Map') WHERE name = 'kind' RETURN type", [("STRING",)]),
     ],
 )
@@ -82,6 +102,7 @@ def test_the_same_words_are_harmless_as_names_and_in_text(storage, cypher, expec
         ("SELECT * FROM Node", "starts with MATCH.*not 'SELECT'"),
         ("RETURN 'open", "unclosed quote.*character 8"),
         ("RETURN 1 /* open", "unclosed"),
+        ("RETURN [(1]", r"nothing closes the \( at character 9"),
         ("RETURN '\\u0027'", "escapes"),
         ("MATCH (n:Node {map: $m}) RETURN n", r"uses \$m, but no such parameter"),
         ("MATCH (n:Node) RETURN n.colour", "Cannot find property colour"),
@@ -96,3 +117,24 @@ def test_mistakes_are_explained(storage, cypher, message):
 def test_the_check_and_the_engine_agree_on_where_a_string_ends(storage, text):
     literal = text.replace("\\", "\\\\").replace("'", "\\'")
     assert rows(storage, f"RETURN '{literal}' AS a, $text AS b", text=text) == [(text, text)]
+
+
+WORDS = """MATCH OPTIONAL WITH RETURN UNWIND WHERE ORDER BY LIMIT AS IN CASE END DISTINCT UNION
+a b 1 'x' $p (a) (b:Node) () [] [a] [*1] {} {a:1} {.a} {:} , . .. : | * + - -> < = ( ) [ ] YIELD
+reduce( any( shortestPath( size( CAST( duration( date( EXISTS CONTAINS db.labels() CALL""".split()
+
+
+def test_any_jumble_of_words_is_translated_or_refused_in_one_line():
+    choices, translated = random.Random(0), 0
+    for _ in range(20_000):
+        words = [
+            choices.choice(["MATCH", "RETURN"]),
+            *choices.choices(WORDS, k=choices.randint(1, 6)),
+        ]
+        cypher = " ".join(words)
+        cypher += ")" * (cypher.count("(") - cypher.count(")"))
+        with suppress(StoreError):
+            query = Query.checked(cypher, {"p": 1})
+            headings(query)
+            translated += bool(translate(with_labels(query), {}).text)
+    assert translated > 10_000

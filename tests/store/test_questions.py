@@ -4,13 +4,18 @@ import re
 from collections import Counter
 from itertools import groupby, pairwise
 
+import neo4j
 import networkx
 import numpy as np
 import pandas as pd
 import pytest
 
 import graphsom as gs
-from tests.test_docs import ROOT, blocks
+from graphsom_storage import open_storage
+from graphsom_storage.schema import EDGES, VERTICES
+from tests.neo4j_analyser import complaints
+from tests.snapshots import write
+from tests.test_docs import PAGES, ROOT, blocks
 
 PAGE = ROOT / "docs" / "cypher.md"
 QUESTIONS = dict(
@@ -68,9 +73,49 @@ def test_every_question_gets_the_right_answer(location):
         answers |= answers_about_walks(store.load_map("walks"), page["walks"])
         assert answers.keys() == QUESTIONS.keys()
         for question, cypher in QUESTIONS.items():
-            if location.startswith("bolt") and "SHORTEST" in cypher:
-                cypher = re.sub(r"p = (.*) SHORTEST(.*)", r"p = shortestPath(\1\2)", cypher)
             found = store.query(cypher).to_pandas().to_numpy(object).ravel().tolist()
             expected = pd.DataFrame(answers[question]).to_numpy(object).ravel().tolist()
             assert found, question
             assert found == pytest.approx(expected), question
+
+
+def test_the_procedures_on_the_page_list_what_there_is(location):
+    expected = {
+        "CALL db.labels()": ("label", {vertex.label for vertex in VERTICES[:4]}),
+        "CALL db.relationshipTypes()": ("relationshipType", {edge.label for edge in EDGES[:4]}),
+        "CALL db.propertyKeys()": ("propertyKey", {"map", "id"}),
+        "CALL show_tables()": ("name", {"Item", "LINK"}),
+        "CALL table_info('Item')": ("name", {"id", "colour"}),
+    }
+    assert re.findall(r"`(CALL \w[^`]*)`", PAGE.read_text("utf-8")) == list(expected)
+    with open_storage(location) as storage:
+        write(storage, "a", colour=["red"] * 12)
+        for cypher, (column, names) in expected.items():
+            # Two are the folder's own, and ArcadeDB lists no property keys.
+            if column in ("label", "relationshipType") or not location.startswith("bolt"):
+                assert names <= set(storage.query(cypher)[column].to_pylist()), cypher
+
+
+def test_neo4j_takes_the_documented_queries_and_all_that_a_store_sends(server_address, monkeypatch):
+    def recording(run):
+        return lambda self, cypher, *rest, **more: (
+            sent.add(cypher) or run(self, cypher, *rest, **more)
+        )
+
+    sent = set()
+    for runner in (neo4j.Session, neo4j.ManagedTransaction, neo4j.Transaction):
+        monkeypatch.setattr(runner, "run", recording(runner.run))
+    with open_storage(server_address) as storage:
+        write(storage, "a")
+        write(storage, "a", replace=True)
+        storage.read(*storage.names())
+        storage.delete("a")
+    assert len(sent) > 30
+
+    documented = {block for page in PAGES for block in blocks(page, "cypher")}
+    for path in (*PAGES, *(ROOT / "graphsom").rglob("*.py")):
+        text = path.read_text("utf-8").replace('\\"', '"')
+        documented |= {found[1] for found in re.findall(r"""(["'])(MATCH \(.*?)\1""", text, re.S)}
+        documented |= set(re.findall(r"`(CALL db\.[^`]*)`", text))
+    assert len(documented) > 20
+    assert complaints(sorted(sent | documented)) == {}

@@ -16,7 +16,7 @@ from neo4j.exceptions import AuthError, ConstraintError, DriverError, Neo4jError
 
 from graphsom_storage.bolt import statements
 from graphsom_storage.cypher import Query
-from graphsom_storage.errors import DamageError, StoreError
+from graphsom_storage.errors import DamageError, StoreError, TimeLimitError
 from graphsom_storage.snapshot import Manifest, Snapshot
 from graphsom_storage.storage import Storage
 
@@ -27,8 +27,8 @@ LOGIN = "the environment variables NEO4J_USERNAME and NEO4J_PASSWORD"
 class BoltStorage(Storage):
     """Snapshots and their graph in one database of a server."""
 
-    def __init__(self, address: str) -> None:
-        self.location = _checked(address)
+    def __init__(self, address: str, timeout: float | None) -> None:
+        self.location, self.timeout = _checked(address), timeout
         self._database = os.environ.get("NEO4J_DATABASE") or None
         self._has_indexes = False
         password = os.environ.get("NEO4J_PASSWORD")
@@ -45,7 +45,8 @@ class BoltStorage(Storage):
 
     def names(self) -> list[str]:
         with self._explained("list the maps"):
-            return sorted(self._values("MATCH (s:GraphsomSnapshot) RETURN s.name"))
+            # A vertex that is deleted while it is read has no properties.
+            return sorted(filter(None, self._values("MATCH (s:GraphsomSnapshot) RETURN s.name")))
 
     def close(self) -> None:
         self._driver.close()
@@ -80,6 +81,8 @@ class BoltStorage(Storage):
             try:
                 session.execute_write(statements.add, snapshot, replace)
             except ConstraintError:
+                if self._current(snapshot.manifest.name) is None:
+                    raise  # The constraint is one of the user's own.
                 if not replace:
                     raise self._taken(snapshot.manifest.name) from None
                 # Another process created the name meanwhile; now there is one to replace.
@@ -95,7 +98,7 @@ class BoltStorage(Storage):
         if not any(texts):
             raise DamageError(name, "its manifest is missing")
         with self._scratch() as folder, self._session() as session:
-            snapshot = Snapshot(Manifest.parse(texts[0].encode(), version, name), folder)
+            snapshot = Snapshot(Manifest.parse(str(texts[0]).encode(), version, name), folder)
             for table in filter(wanted, snapshot.manifest.tables):
                 statements.download(session, snapshot, table)
             yield snapshot
@@ -106,11 +109,16 @@ class BoltStorage(Storage):
 
     def _query(self, query: Query) -> pa.Table:
         # Not every server enforces read access, so the transaction is rolled back as well.
-        with self._session() as session, session.begin_transaction() as transaction:
+        with (
+            self._session() as session,
+            session.begin_transaction(timeout=self.timeout) as transaction,
+        ):
             try:
                 result = transaction.run(query.text, query.parameters)
                 headings, records = list(result.keys()), list(result)
             except neo4j.exceptions.ClientError as error:
+                if self.timeout and "TimedOut" in str(error.code):
+                    raise TimeLimitError(self.timeout) from None
                 raise StoreError(_first_line(error)) from None
             transaction.rollback()
         columns = [_column([record[n] for record in records]) for n in range(len(headings))]
@@ -124,6 +132,11 @@ class BoltStorage(Storage):
         except AuthError:
             # The server's own words may repeat the user's name.
             raise StoreError(f"{self.location} refused the login; check {LOGIN}") from None
+        except ConstraintError as error:
+            raise StoreError(
+                f"cannot {action} in {self.location}: it breaks a constraint of the database "
+                f"({_first_line(error)})"
+            ) from None
         except (Neo4jError, DriverError) as error:
             raise StoreError(f"cannot {action} in {self.location}: {_first_line(error)}") from None
 
@@ -161,6 +174,8 @@ def _plain(value: Any) -> Any:
         return value.iso_format()
     if isinstance(value, list | tuple):
         return [_plain(element) for element in value]
+    if isinstance(value, neo4j.graph.Entity):
+        return {key: _plain(element) for key, element in value.items() if key != "_key"}
     if hasattr(value, "items"):
         return {key: _plain(element) for key, element in value.items()}
     return value.to_native() if hasattr(value, "to_native") else value

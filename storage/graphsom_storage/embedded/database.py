@@ -16,13 +16,13 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
-import ladybug
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from graphsom_storage.cypher import Query
 from graphsom_storage.embedded import loader
-from graphsom_storage.embedded.engine import Connection
+from graphsom_storage.embedded.dialect import headings, translate
+from graphsom_storage.embedded.engine import VERSION, Connection
 from graphsom_storage.embedded.labels import with_labels
 from graphsom_storage.embedded.properties import Properties
 from graphsom_storage.errors import StoreError
@@ -32,7 +32,7 @@ from graphsom_storage.snapshot import Snapshot
 
 CONTENTS = "contents.json"
 # Raise the number with any change to what the loader writes, and old files are built anew.
-BUILDER = f"1 ladybug {ladybug.__version__}"
+BUILDER = f"1 ladybug {VERSION}"
 # Deleting rows is slow and frees no room, so past this share a new file is better.
 MOST_DELETED = 0.25
 LEAST_GROWTH = 4 << 20
@@ -65,20 +65,16 @@ class Graph:
         self._connection = Connection(folder / contents.file)
         self._properties = contents.properties
 
-    def run(self, query: Query) -> pa.Table:
-        """The rows that a query returns."""
-        text, spellings = self._properties.resolve(with_labels(query))
+    def run(self, query: Query, seconds: float | None) -> pa.Table:
+        """The rows that a query returns, if it takes no longer than this."""
+        listed = headings(query)
+        resolved = self._properties.resolve(with_labels(query))
         try:
-            table = self._connection.fetch(text, query.parameters)
+            table = self._connection.fetch(*translate(resolved, self._properties.types), seconds)
         except RuntimeError as error:
             raise StoreError(" ".join(str(error).splitlines()[:1])) from None
-        headings = (heading.rpartition(".") for heading in table.column_names)
-        return table.rename_columns(
-            [
-                start + dot + (spellings.get(end, end) if dot else end)
-                for start, dot, end in headings
-            ]
-        )
+        # The columns of a * come first.
+        return table.rename_columns(table.column_names[: table.num_columns - len(listed)] + listed)
 
     def __enter__(self) -> Self:
         return self

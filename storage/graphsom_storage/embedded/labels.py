@@ -8,11 +8,14 @@ from __future__ import annotations
 
 import re
 
-from graphsom_storage.cypher import Query
-from graphsom_storage.schema import EDGES, NODE
+from graphsom_storage.cypher import Query, Token
+from graphsom_storage.schema import EDGES
 
-# Over an outline of the query, in which a token is one character and a name is "w".
-_VERTEX = r"\((?P<{0}_variable>w?)(?P<{0}_label>:[w:|]+)?(?:\{{[^{{}}]*\}})?\)"
+# Over an outline of the query, in which a token is one character: a name "w", and WHERE "W".
+_VERTEX = (
+    r"\((?P<{0}_variable>w?)(?P<{0}_label>:w(?:[:|]+w)*)?(?:\{{[^{{}}]*\}})?"
+    r"(?:W(?:[^()]|\([^()]*\))*)?\)"
+)
 _HOP = re.compile(
     "(?="
     + _VERTEX.format("left")
@@ -21,42 +24,43 @@ _HOP = re.compile(
     + _VERTEX.format("right")
     + ")"
 )
-_SOURCES = {edge.label: edge.source.vertex.label for edge in EDGES}
 
 
 def with_labels(query: Query) -> Query:
-    """The same query, with a label on each new variable whose edge allows just one."""
-    outline = "".join(
-        token.text if token.kind == "sign" else "w" if token.name else "0" for token in query.tokens
-    )
+    """The same query, with a label on each new vertex whose edge allows just one."""
+    outline = "".join(map(_outlined, query.tokens))
     implied = {
-        hop.start(f"{side}_variable"): label
+        hop.end(f"{side}_variable") - 1: label
         for hop in _HOP.finditer(outline)
         for side, other in (("left", "right"), ("right", "left"))
-        if hop[f"{side}_variable"]
-        and not hop[f"{side}_label"]
-        and (label := _implied(query, hop, side, other))
+        if not hop[f"{side}_label"] and (label := _implied(query, hop, side, other))
     }
     text = query.text
     for index, label in sorted(implied.items(), reverse=True):
-        if _is_new(query, index):
+        if query.at(index) == "(" or _is_new(query, index):
             end = query.tokens[index].start + len(query.tokens[index].text)
             text = f"{text[:end]}:{label}{text[end:]}"
     return Query.checked(text, query.parameters)
 
 
+def _outlined(token: Token) -> str:
+    if token.text.upper() == "WHERE":
+        return "W"
+    return token.text if token.kind == "sign" else "w" if token.name else "0"
+
+
 def _implied(query: Query, hop: re.Match[str], side: str, other: str) -> str | None:
-    source = _SOURCES.get(query.at(hop.start("type"))) if hop["type"] else None
-    if source == NODE.label:
-        return source
+    type_name = query.at(hop.start("type")) if hop["type"] else None
+    edges = [edge for edge in EDGES if type_name in (None, edge.label)]
+    ends = [(edge.source.vertex.label, edge.target.vertex.label) for edge in edges]
     if "*" in (hop["rest"] or ""):
-        return None
-    arrives = {"left": hop["back"], "right": hop["forth"]}
-    if arrives[other]:
-        return source
-    # Every edge ends at a node, so one that touches another kind of vertex starts there.
-    other_label = query.at(hop.end(f"{other}_label") - 1) if hop[f"{other}_label"] == ":w" else None
-    return NODE.label if arrives[side] or other_label not in (None, NODE.label.upper()) else None
+        labels = {label for pair in ends for label in pair}
+    else:
+        arrives = {"left": hop["back"], "right": hop["forth"]}
+        pairs = ends * (not arrives[side]) + [pair[::-1] for pair in ends] * (not arrives[other])
+        given = query.at(hop.end(f"{other}_label") - 1) if hop[f"{other}_label"] == ":w" else None
+        labels = {here for here, there in pairs if given in (None, there.upper())}
+    return labels.pop() if len(labels) == 1 else None
 
 
 def _is_new(query: Query, index: int) -> bool:

@@ -12,21 +12,13 @@ import pyarrow.compute as pc
 
 from graphsom_storage.embedded.engine import Connection
 from graphsom_storage.embedded.properties import Column, Properties
-from graphsom_storage.schema import EDGES, KEYS, VERTICES, Element, quoted
+from graphsom_storage.embedded.types import engine_type
+from graphsom_storage.schema import EDGES, KEYS, TYPES, VERTICES, Element, quoted
 from graphsom_storage.snapshot import Snapshot
 
 ROW_BITS = 40
 BATCH_ROWS = 1 << 19
 BATCH_BYTES = 1 << 26
-_TYPES = {
-    "boolean": "BOOL",
-    "integer": "INT64",
-    "float": "DOUBLE",
-    "text": "STRING",
-    "date": "DATE",
-    "timestamp": "TIMESTAMP",
-    "vector": "DOUBLE[]",
-}
 
 
 def create_tables(connection: Connection) -> None:
@@ -51,7 +43,7 @@ def change_properties(connection: Connection, old: Properties, new: Properties) 
             connection.execute(f"ALTER TABLE {column.label} RENAME {renaming}")
     for column, name in new.names.items():
         if column not in old.names:
-            declaration = f"{quoted(name)} {_TYPES[column.type]}"
+            declaration = f"{quoted(name)} {engine_type(TYPES[column.type])}"
             connection.execute(f"ALTER TABLE {column.label} ADD {declaration}")
 
 
@@ -77,7 +69,9 @@ def add(connection: Connection, snapshots: Mapping[int, Snapshot], properties: P
 
 
 def _declarations(element: Element) -> list[str]:
-    return [f"{quoted(name)} {_TYPES[kind]}" for name, kind in element.properties.items()]
+    return [
+        f"{quoted(name)} {engine_type(TYPES[kind])}" for name, kind in element.properties.items()
+    ]
 
 
 def _for_slot(

@@ -55,17 +55,24 @@ class Properties:
             name += "_"
         return name
 
-    def resolve(self, query: Query) -> tuple[str, dict[str, str]]:
-        """The query with each column called by its property, and how the query spelled each."""
-        text, changes = query.text, {}
+    @property
+    def types(self) -> dict[str, set[str]]:
+        """The types that each property has, under one label or another."""
+        types = defaultdict(set)
+        for column, name in self.names.items():
+            types[name].add(column.type)
+        return types
+
+    def resolve(self, query: Query) -> Query:
+        """The query with each column called by its property."""
+        text = query.text
         for index, label in sorted(_property_tokens(query), reverse=True):
             token = query.tokens[index]
             rivals = self._rivals.get((label, str(token.name).lower()))
             if rivals is not None:
                 name = self.names[self._meant(rivals, query)]
-                changes[name] = str(token.name)
                 text = text[: token.start] + quoted(name) + text[token.start + len(token.text) :]
-        return text, changes
+        return Query.checked(text, query.parameters)
 
     def _meant(self, rivals: list[Column], query: Query) -> Column:
         if len(rivals) == 1:
