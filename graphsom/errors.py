@@ -23,6 +23,10 @@ class InputError(GraphsomError, ValueError):
     """The data or a setting cannot be used as it is."""
 
 
+class CannotLoadError(InputError):
+    """A saved model needs a function of the user's, a later version or more memory."""
+
+
 class OutputError(GraphsomError, OSError):
     """A file cannot be written, as on a full disk. What was at its path is as it was."""
 

@@ -35,6 +35,37 @@ def check_settings(estimator: Any) -> None:
         check(name, getattr(estimator, name), allowed)
 
 
+def check_array(
+    name: str, value: Any, shape: tuple[int | None, ...], within: range | None = None
+) -> None:
+    """Refuse what is not an array of finite floats, or else of whole numbers ``within`` a range.
+
+    Kernels check no bounds, so this stands between them and a file. None is any length but 0.
+    """
+    fits = (
+        isinstance(value, np.ndarray)
+        and value.ndim == len(shape)
+        and all(
+            n > 0 if wanted is None else n == wanted
+            for n, wanted in zip(value.shape, shape, strict=True)
+        )
+    )
+    if not fits:
+        sides = " × ".join("some" if side is None else f"{side:,}" for side in shape)
+        raise InputError(f"{name} must be an array of {sides} numbers")
+    if within is None:
+        if value.dtype not in (np.float32, np.float64) or not np.isfinite(value).all():
+            raise InputError(f"{name} must be finite floating-point numbers")
+    elif value.dtype.kind != "i" or ((value < within.start) | (value >= within.stop)).any():
+        raise InputError(f"{name} must be whole numbers from {within.start} to {within.stop - 1:,}")
+
+
+def require(holds: object, what: str) -> None:
+    """Refuse parts of a stored model that do not fit together, saying what should hold."""
+    if not holds:
+        raise InputError(what)
+
+
 def one_of(*names: str) -> Allowed:
     """Any of these names."""
     words = "one of " * (len(names) > 1) + ", ".join(map(repr, names))

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import pyarrow as pa
 
 from graphsom.errors import InputError, listed
+from graphsom.settings import NONE, TEXT, check, instance_of, one_of, several
 
 ROW_NAMES = "row names"
 """What a first column without a name is called, and an index without one."""
@@ -38,6 +39,16 @@ class Schema:
     in_time: bool = False
     item_kind: Literal["vectors", "sequences"] | None = None
     training_ids: pa.Array | None = None
+
+    def check_stored(self) -> None:
+        """Refuse a schema from a file that no fit can have made."""
+        check("item_kind", self.item_kind, NONE | one_of("vectors", "sequences"))
+        check("roles", self.roles, instance_of(dict))
+        check("columns", self.columns, NONE | instance_of(tuple))
+        names = [*self.roles, *self.roles.get("optional", ()), *(self.columns or ())]
+        check("a name", names, several(TEXT))
+        if self.n_columns is not None:
+            check_width(self.n_columns, self.columns)
 
 
 def find_columns(wanted: Iterable[str], names: Sequence[str]) -> list[int | None]:

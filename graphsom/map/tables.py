@@ -3,10 +3,11 @@
 import numpy as np
 import pyarrow as pa
 
-from graphsom.errors import InputError
+from graphsom.errors import CannotLoadError
 from graphsom.map.map import Map
+from graphsom.settings import TEXT, check, check_array, one_of, require
 from graphsom.space.graph_lattice import GraphLattice
-from graphsom.space.lattice import Grid, Lattice
+from graphsom.space.lattice import GRID_KINDS, Grid, Lattice
 from graphsom.space.medians import MedianPrototypes
 from graphsom.space.mixtures import MixturePrototypes
 from graphsom.space.prototypes import Prototypes
@@ -48,23 +49,43 @@ def to_tables(som: Map) -> Tables:
 
 
 def from_tables(stored: Tables) -> Map:
-    """Put together what `to_tables` took apart. Further columns are ignored."""
-    header, links = stored.header, stored.tables["links"]
+    """Put together what `to_tables` took apart, checking all of it. Further columns are ignored."""
+    header = stored.header
     if header["prototypes"] not in KINDS:
-        raise InputError(f"this version has no prototypes of kind {header['prototypes']!r}")
+        raise CannotLoadError(f"this version has no prototypes of kind {header['prototypes']!r}")
     kind = KINDS[header["prototypes"]]
     codebook = kind.from_tables(Tables(header["codebook"], stored.tables))
-    columns = {field: links[name].to_numpy() for name, field in _LINK_COLUMNS.items()}
-    edges = Links(
-        **columns | {end: columns[end].astype(np.int32) for end in ("sources", "targets")}
-    )
-    return Map(_lattice(stored), codebook, edges, header["topology"])
+    lattice = _lattice(stored)
+    require(len(lattice) == len(codebook), "there must be a prototype for each node")
+    check("topology", header["topology"], TEXT)
+    return Map(lattice, codebook, _links(stored.tables["links"], len(lattice)), header["topology"])
+
+
+def _links(table: pa.Table, n_nodes: int) -> Links:
+    columns = {field: table[name].to_numpy() for name, field in _LINK_COLUMNS.items()}
+    shape, nodes = (len(table),), range(n_nodes)
+    for end in ("sources", "targets"):
+        check_array(f"the edges' {end}", columns[end], shape, nodes)
+        columns[end] = columns[end].astype(np.int32)
+    edges = Links(**columns)
+    check_array("the edges' counts", edges.counts, shape, range(2**63 - 1))
+    check_array("the edges' weights", edges.weights, shape)
+    # Prototypes can be so far apart that their distance overflows.
+    check_array("the edges' lengths", np.minimum(edges.lengths, 1.0), shape)
+    require(edges.weights.min() > 0 <= edges.lengths.min(), "an edge is weightless or too short")
+    pairs = edges.sources.astype(np.int64) * n_nodes + edges.targets
+    require(np.all(np.diff(pairs) > 0), "the edges must be in order, and each there once")
+    require(np.sum(edges.sources == edges.targets) == n_nodes, "each node must have a self-loop")
+    return edges
 
 
 def _lattice(stored: Tables) -> Lattice:
     settings = stored.header["lattice"]
+    check("lattice", settings["kind"], one_of(*GRID_KINDS, GraphLattice.kind))
     if settings["kind"] != GraphLattice.kind:
         return Grid(settings["shape"], settings["kind"], settings["wrap"])
     pairs = np.stack([ends.to_numpy() for ends in stored.tables["lattice"].columns], axis=1)
     positions = array_of(stored.tables["nodes"]["position"])
+    check_array("the positions", positions, (None, 2))
+    check_array("the lattice's edges", pairs, (len(pairs), 2), range(len(positions)))
     return GraphLattice(len(positions), pairs, positions)

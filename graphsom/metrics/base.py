@@ -42,6 +42,11 @@ class ItemMetric(ABC):
         """The items in the form that this metric measures, or an error that names one."""
         return items
 
+    def check_stored(self, items: Items) -> None:
+        """Raise an error unless settings and items from a file are fit to be measured."""
+        first = self.prepare(items).take(np.arange(1))
+        self.between(first, first)
+
     def index(self, targets: Items) -> Any:
         """Do once whatever measuring many items against these targets needs."""
         return targets.values.tolist()

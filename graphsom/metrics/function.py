@@ -12,6 +12,7 @@ from graphsom.data.dissimilarities import Dissimilarities, checked_square, matri
 from graphsom.data.items import Items
 from graphsom.errors import InputError
 from graphsom.metrics.base import ItemMetric
+from graphsom.settings import FUNCTION, check
 
 _TRIAL_ITEMS = 12
 
@@ -35,6 +36,9 @@ class FunctionMetric(ItemMetric):
 
     def seconds_per_pair(self, items: Items) -> float:
         return 2e-6
+
+    def check_stored(self, items: Items) -> None:
+        check("metric", self.function, FUNCTION)  # It may not have been supplied, so is not tried.
 
     def measure(self, items: Items, index: list[Any]) -> np.ndarray:
         values = np.zeros((len(items), len(index)))

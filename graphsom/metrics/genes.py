@@ -15,6 +15,7 @@ from graphsom.data.items import Items
 from graphsom.errors import InputError, quoted
 from graphsom.kernels.alignment import differing_shares
 from graphsom.metrics.base import ItemMetric
+from graphsom.settings import check, one_of, whole_number
 
 DNA = "ACGT"
 PROTEIN = "ACDEFGHIKLMNPQRSTVWY"
@@ -67,6 +68,10 @@ class PDistance(ItemMetric):
             )
         require_residues(items, self.alphabet)
         return items
+
+    def check_stored(self, items: Items) -> None:
+        check("alphabet", self.alphabet, one_of(DNA, PROTEIN))
+        super().check_stored(items)
 
     def index(self, targets: Items) -> np.ndarray:
         n_bits = (len(self.alphabet) - 1).bit_length()
@@ -155,6 +160,10 @@ class KmerDistance(ItemMetric):
         self.require_strings(items)
         require_residues(items, self.alphabet)
         return items
+
+    def check_stored(self, items: Items) -> None:
+        check("k", self.k, whole_number(1, _LONGEST[self.alphabet]))
+        super().check_stored(items)
 
     def index(self, targets: Items) -> _WordIndex:
         words, starts = self._words(targets)

@@ -16,6 +16,7 @@ from graphsom.errors import InputError, listed, quoted
 from graphsom.kernels.arrays import readonly
 from graphsom.kernels.routes import route_lengths
 from graphsom.metrics.base import ItemMetric
+from graphsom.settings import require
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,10 @@ class ShortestPath(ItemMetric):
             return replace(items, info=replace(items.info, ids=with_ids(items).ids))
         self._lengths(items.graph)
         return items
+
+    def check_stored(self, items: Items) -> None:
+        require(items.graph, "the vertices must come with their graph")
+        super().check_stored(items)
 
     @property
     def cell_bytes(self) -> int:

@@ -11,7 +11,7 @@ import numpy as np
 from graphsom.data.items import Items, objects
 from graphsom.errors import InputError, quoted
 from graphsom.metrics.base import ItemMetric
-from graphsom.settings import POSITIVE, check
+from graphsom.settings import POSITIVE, check, check_array, one_of, require
 
 # SciPy takes these of truth values, and gives nonsense for other numbers.
 _OF_TRUTH_VALUES = ("dice", "jaccard", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
@@ -79,6 +79,15 @@ class RowDistance(ItemMetric):
                     f"which {self.metric!r} cannot measure"
                 )
         return replace(items, values=objects(rows))
+
+    def check_stored(self, items: Items) -> None:
+        # SciPy takes the sizes of these on trust.
+        name, sides = {"seuclidean": ("V", 1), "mahalanobis": ("VI", 2)}.get(self.metric, ("p", 0))
+        check("metric", self.metric, one_of(*ROW_METRICS))
+        require(set(self.keywords) <= {name}, "the metric has an unknown keyword")
+        if sides:
+            check_array(name, self.keywords[name], (self.n_columns,) * sides)
+        super().check_stored(items)
 
     def index(self, targets: Items) -> np.ndarray:
         return np.array(

@@ -25,14 +25,12 @@ from graphsom.engine import Partitions
 from graphsom.errors import InputError, warn
 from graphsom.io.reading import read
 from graphsom.map.map import Map
-from graphsom.settings import NONE, instance_of, several, whole_number
+from graphsom.settings import NONE, instance_of, require
 from graphsom.space.transform import InputTransform
 from graphsom.training.base import Estimator
 from graphsom.training.som import SOM
 from graphsom.training.time_som import TimeSOM
 
-# A window costs time in proportion to its reach, however short the sequence.
-REACHES = several(whole_number(1, 10**6))
 MAP = NONE | instance_of(SOM, Map)
 TIME_SOM_SETTINGS = {
     name: TimeSOM._allowed[name]
@@ -145,6 +143,13 @@ def labelled_frames(data: Sequences, y: Any) -> tuple[Sequences, np.ndarray, np.
         warn(f"leaving out {np.sum(~known):,} of {len(known):,} frames, which have no label")
         data = data.stretches(known)
     return data.kept(), *numbered(labels.filter(known))
+
+
+def check_names(name: str, value: Any, count: int | None = None) -> int:
+    """Refuse what is not a flat array of labels or ids, and return how many there are."""
+    is_flat = isinstance(value, np.ndarray) and value.ndim == 1 and len(value) > 0
+    require(is_flat and count in (None, len(value)), f"{name} has not the right number of names")
+    return len(value)
 
 
 def reaches(value: Any) -> list[int]:

@@ -14,17 +14,26 @@ from graphsom.engine import one_blas_thread, track
 from graphsom.errors import InputError
 from graphsom.map.map import Map
 from graphsom.recognition.base import (
-    REACHES,
     TIME_SOM_SETTINGS,
     SequenceClassifier,
+    check_names,
     labelled_sequences,
     reaches,
     with_codebook,
 )
 from graphsom.recognition.lvq import discriminate, path_errors
 from graphsom.recognition.relevance import LEAST_ERROR, learn_relevance
-from graphsom.settings import FLAG, NONE, Allowed, check_settings, whole_number
-from graphsom.space.transform import Dynamics, InputTransform
+from graphsom.settings import (
+    FLAG,
+    NONE,
+    POSITIVE,
+    Allowed,
+    check,
+    check_settings,
+    require,
+    whole_number,
+)
+from graphsom.space.transform import REACHES, Dynamics, InputTransform
 from graphsom.training.time_som import TimeSOM
 
 _NODES_PER_ROOT_FRAME = 0.9
@@ -194,6 +203,12 @@ class PathClassifier(SequenceClassifier):
 
     def named_maps(self) -> dict[Any, Map]:
         return dict(zip(self.classes_.tolist(), self.maps_, strict=True))
+
+    def check_stored(self) -> None:
+        check_names("classes_", self.classes_, len(self.maps_))
+        check("sharpness_", self.sharpness_, POSITIVE)
+        widths = {som.vector_codebook.transform.width for som in self.maps_}
+        require(len(widths) == 1, "the maps must have the same columns")
 
     @property
     def _transform(self) -> InputTransform:

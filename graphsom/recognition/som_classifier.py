@@ -26,7 +26,15 @@ from graphsom.data.vectors import Vectors
 from graphsom.errors import InputError
 from graphsom.io.reading import read
 from graphsom.map.map import Map
-from graphsom.settings import NONE, Allowed, check_settings, instance_of
+from graphsom.recognition.base import check_names
+from graphsom.settings import (
+    NONE,
+    Allowed,
+    check,
+    check_array,
+    check_settings,
+    instance_of,
+)
 from graphsom.space.lattice import node_blocks
 from graphsom.space.prototypes import Prototypes
 from graphsom.training.base import Estimator, MapEstimator
@@ -139,6 +147,11 @@ class SOMClassifier(ClassifierMixin, Estimator):
         data = read(X, self.schema, by_row=y is not None)
         weights = None if sample_weight is None else weights_for(sample_weight, data)
         return accuracy(self.predict(data), row_labels(data, y), weights)
+
+    def check_stored(self) -> None:
+        check("som_", self.som_, instance_of(MapEstimator))
+        n_classes = check_names("classes_", self.classes_)
+        check_array("probabilities_", self.probabilities_, (len(self.map_), n_classes))
 
     @property
     def node_classes(self) -> np.ndarray:

@@ -16,16 +16,26 @@ from graphsom.data.sequences import Sequences
 from graphsom.engine import require_memory
 from graphsom.metrics.vectors import Trellis
 from graphsom.recognition.base import (
-    REACHES,
     TIME_SOM_SETTINGS,
     SequenceEstimator,
+    check_names,
     labelled_frames,
     run_starts,
     training_data,
 )
 from graphsom.recognition.frame_map import CURVATURES, SLOPES, count_wins, train_frame_map
-from graphsom.settings import Allowed, check_settings, number, whole_number
+from graphsom.settings import (
+    POSITIVE,
+    Allowed,
+    check,
+    check_array,
+    check_settings,
+    number,
+    require,
+    whole_number,
+)
 from graphsom.space.prototypes import Prototypes
+from graphsom.space.transform import REACHES
 
 # What a step between two symbols counts if it was never seen, and a node that a state never used.
 _UNSEEN_STEP, _UNSEEN_NODE = 0.1, 0.01
@@ -181,6 +191,21 @@ class SymbolDecoder(SequenceEstimator):
             for true, found in zip(truth, self.predict(data), strict=True)
         )
         return 1 - edits / sum(map(len, truth))
+
+    def check_stored(self) -> None:
+        symbols, n_nodes = (
+            range(check_names("classes_", self.classes_)),
+            len(self.map_.vector_codebook),
+        )
+        check_array("state_classes_", self.state_classes_, (None,), symbols)
+        n_states = len(self.state_classes_)
+        check_array("emissions_", self.emissions_, (n_nodes, n_states))
+        check_array("transitions_", self.transitions_, (n_states, n_states))
+        steps = self.transitions_
+        require(self.emissions_.min() > 0 <= steps.min(), "probabilities must not be below 0")
+        require(steps.diagonal().all(), "each state must be able to last")
+        check("variance_", self.variance_, POSITIVE)
+        check("transition_weight", self.transition_weight, self._allowed["transition_weight"])
 
     def _decode(self, prepared: Sequences) -> np.ndarray:
         """The position in ``classes_`` of each frame's symbol."""

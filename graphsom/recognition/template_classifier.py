@@ -17,11 +17,19 @@ from graphsom.metrics.warping import BAND, FORM, Warping
 from graphsom.recognition.base import (
     MAP,
     SequenceClassifier,
+    check_names,
     labelled_sequences,
     map_for,
 )
 from graphsom.recognition.medoids import warping_medoids
-from graphsom.settings import NONE, Allowed, check_settings, whole_number
+from graphsom.settings import (
+    NONE,
+    Allowed,
+    check_array,
+    check_settings,
+    require,
+    whole_number,
+)
 from graphsom.space.transform import InputTransform
 from graphsom.training.som import SOM
 
@@ -135,6 +143,20 @@ class TemplateClassifier(SequenceClassifier):
         if self.map_ is not None:
             data = along_paths(data, self.map_, self.map_.vector_codebook.vectors)
         return nearest_by_label(data, templates, self.template_labels_, warping)
+
+    def check_stored(self) -> None:
+        frames, lengths, transform = self.template_frames_, self.template_lengths_, self._transform
+        measured = transform.n_columns if self.map_ is None else self.map_.transform.width
+        require(transform.width == measured, "the templates must have the map's columns")
+        # Missing cells are allowed.
+        check_array(
+            "template_frames_", np.where(np.isnan(frames), 0, frames), (None, transform.n_columns)
+        )
+        check_array("template_lengths_", lengths, (None,), range(1, len(frames) + 1))
+        require(lengths.sum() == len(frames), "the templates' lengths must add up to their frames")
+        check_names("template_ids_", self.template_ids_, len(lengths))
+        check_names("template_labels_", self.template_labels_, len(lengths))
+        check_names("classes_", self.classes_, len(numbered(self.template_labels_)[0]))
 
     @property
     def templates_(self) -> list[np.ndarray]:

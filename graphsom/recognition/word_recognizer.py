@@ -16,6 +16,7 @@ from graphsom.metrics.warping import Warping
 from graphsom.recognition.base import (
     MAP,
     SequenceClassifier,
+    check_names,
     labelled_frames,
     map_for,
     run_starts,
@@ -23,7 +24,14 @@ from graphsom.recognition.base import (
 )
 from graphsom.recognition.frame_map import count_wins, train_frame_map
 from graphsom.recognition.template_classifier import along_paths, nearest_by_label
-from graphsom.settings import NONE, Allowed, check_settings, instance_of
+from graphsom.settings import (
+    NONE,
+    Allowed,
+    check_array,
+    check_settings,
+    instance_of,
+    require,
+)
 from graphsom.training.som import SOM
 
 
@@ -121,6 +129,14 @@ class WordRecognizer(SequenceClassifier):
         templates = [self._template(symbols) for _, symbols in self.spellings_]
         data = along_paths(data, self.map_, self.label_vectors_)
         return nearest_by_label(data, Sequences.of_arrays(templates), self._words, Warping())
+
+    def check_stored(self) -> None:
+        n_nodes, n_symbols = len(self.map_.vector_codebook), check_names("symbols_", self.symbols_)
+        require(np.all(self.symbols_[:-1] < self.symbols_[1:]), "symbols_ must be sorted")
+        check_array("label_vectors_", self.label_vectors_, (n_nodes, n_symbols))
+        check_array("durations_", self.durations_, (n_symbols,))
+        require(1 <= self.durations_.min() <= self.durations_.max() < 2**31, "a duration is amiss")
+        self.spellings_ = [_spelling(word, each, self.symbols_) for word, each in self.spellings_]
 
     @property
     def classes_(self) -> np.ndarray:

@@ -11,6 +11,7 @@ import pyarrow as pa
 from graphsom.data.dataset import Block, Dataset
 from graphsom.data.schema import Schema
 from graphsom.metrics.matrix import nearest_column, with_runners_up
+from graphsom.settings import check_array, require
 from graphsom.space.prototypes import Prototypes
 from graphsom.space.references import References, references_from_tables
 from graphsom.space.tables import Tables, array_of, list_column
@@ -83,8 +84,10 @@ class MedianPrototypes(Prototypes):
 
     @classmethod
     def from_tables(cls, stored: Tables) -> MedianPrototypes:
-        return cls(
-            references_from_tables(stored),
-            array_of(stored.tables["median_distances"]["distances"]),
-            stored.tables["median_places"]["place"].to_numpy(),
-        )
+        references = references_from_tables(stored)
+        mutual = array_of(stored.tables["median_distances"]["distances"])
+        places = stored.tables["median_places"]["place"].to_numpy()
+        check_array("the medians' distances", mutual, (len(mutual), len(mutual)))
+        require(mutual.min() >= 0, "the medians' distances must not be negative")
+        check_array("the medians' places", places, (len(references),), range(len(mutual)))
+        return cls(references, mutual, places)

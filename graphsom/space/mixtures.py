@@ -11,6 +11,7 @@ import pyarrow as pa
 from graphsom.data.dataset import Block, Dataset
 from graphsom.data.schema import Schema
 from graphsom.metrics.matrix import least_by_item, sums_by_group, with_runners_up
+from graphsom.settings import check_array
 from graphsom.space.lattice import node_blocks
 from graphsom.space.prototypes import Prototypes
 from graphsom.space.references import References, references_from_tables
@@ -112,7 +113,7 @@ class MixturePrototypes(Prototypes):
     @classmethod
     def from_tables(cls, stored: Tables) -> MixturePrototypes:
         mixtures = stored.tables["mixtures"]
-        return cls(
+        loaded = cls(
             references_from_tables(stored),
             stored.tables["mixture_groups"]["group"].to_numpy(),
             array_of(mixtures["weights"]),
@@ -120,6 +121,13 @@ class MixturePrototypes(Prototypes):
             array_of(mixtures["group_sums"]),
             mixtures["central"].to_numpy(),
         )
+        n_items, (n_nodes, n_groups) = len(loaded.references), loaded.weights.shape
+        check_array("the groups", loaded.groups, (n_items,), range(n_groups))
+        check_array("the mixtures' weights", loaded.weights, (n_nodes, n_groups))
+        check_array("the mixtures' sums", loaded.group_sums, (n_nodes, n_groups))
+        check_array("the mixtures' offsets", loaded.offsets, (n_nodes,))
+        check_array("the central items", loaded.central, (n_nodes,), range(n_items))
+        return loaded
 
 
 def _root(squares: np.ndarray) -> np.ndarray:

@@ -18,6 +18,7 @@ from graphsom.data.schema import Schema
 from graphsom.errors import InputError, listed
 from graphsom.metrics.base import ItemMetric
 from graphsom.metrics.registry import stored_metric
+from graphsom.settings import TEXT, check, check_array, require, several
 from graphsom.space.tables import Tables
 
 PRECOMPUTED = "precomputed"
@@ -163,6 +164,7 @@ class MeasuredItems:
         """Put together what `to_tables` took apart."""
         header, table = stored.header, stored.tables["items"]
         values = table["item"].to_pylist()
+        check("an item", values, several(TEXT))
         if not header["as_text"]:
             values = [_from_json(json.loads(text)) for text in values]
         graph = None
@@ -176,13 +178,18 @@ class MeasuredItems:
                     for name in pairs.column_names[2:]
                 },
             )
+            check_array("the vertex pairs", graph.ends, (len(pairs), 2), range(len(graph.ids)))
         info = RowInfo(table["id"].combine_chunks())
         settings = dict(header["settings"])
         read_as = header.get("read_as") or _read_as_in_format_1(header["metric"], settings)
         columns = read_as["columns"] and tuple(read_as["columns"])
         schema = Schema("items", None, columns, read_as["roles"], item_kind=read_as["item_kind"])
         items = Items(values=objects(values), info=info, graph=graph)
-        return cls(items, stored_metric(header["metric"], settings), schema)
+        metric = stored_metric(header["metric"], settings)
+        _check_ids(info.ids)
+        schema.check_stored()
+        metric.check_stored(items)
+        return cls(items, metric, schema)
 
 
 References: TypeAlias = MatrixColumns | MeasuredItems
@@ -192,11 +199,19 @@ def references_from_tables(stored: Tables) -> References:
     """Put together what either kind's ``to_tables`` took apart."""
     if stored.header["metric"] != PRECOMPUTED:
         return MeasuredItems.from_tables(stored)
-    return MatrixColumns(
+    columns = MatrixColumns(
         stored.tables["training_items"]["id"].combine_chunks(),
         stored.tables["columns"]["position"].to_numpy(),
         stored.header.get("roles", {}),
     )
+    check_array("the columns", columns.positions, (None,), range(len(columns.training_ids)))
+    _check_ids(columns.training_ids)
+    columns.schema.check_stored()
+    return columns
+
+
+def _check_ids(ids: pa.Array) -> None:
+    require(not (ids.null_count or pa.types.is_list(ids.type)), "each item must have an id")
 
 
 def _read_as_in_format_1(metric: str, settings: dict[str, Any]) -> dict[str, Any]:

@@ -5,6 +5,9 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+
+from graphsom.settings import require
 
 
 @dataclass(frozen=True)
@@ -23,4 +26,5 @@ def list_column(matrix: np.ndarray) -> pa.Array:
 
 def array_of(column: pa.ChunkedArray) -> np.ndarray:
     """The inverse of `list_column`."""
+    require(len(pc.list_value_length(column).unique()) == 1, "vectors must have one length")
     return np.array(column.combine_chunks().flatten()).reshape(len(column), -1)

@@ -16,8 +16,20 @@ from graphsom.errors import InputError
 from graphsom.kernels.arrays import readonly
 from graphsom.kernels.slopes import fit_slopes
 from graphsom.kernels.sums import power_sums
+from graphsom.settings import (
+    FLAG,
+    NONE,
+    check,
+    check_array,
+    instance_of,
+    require,
+    several,
+    whole_number,
+)
 
 D = TypeVar("D", bound=Dataset)
+# A window costs time in proportion to its reach, however short the sequence.
+REACHES = several(whole_number(1, 10**6))
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +90,9 @@ class InputTransform:
     @property
     def width(self) -> int:
         """The number of columns after the transform."""
-        return len(self.names) if self.in_time else self.n_columns
+        moving = self.dynamics or Dynamics()
+        kinds = 1 + self.differences + len(moving.slopes) + len(moving.curvatures)
+        return kinds * self.n_columns + moving.progress
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -172,7 +186,7 @@ class InputTransform:
     def from_header(cls, header: dict[str, Any]) -> InputTransform:
         """The inverse of `to_header`."""
         moving = header["dynamics"]
-        return cls(
+        transform = cls(
             n_columns=header["n_columns"],
             columns=header["columns"] and tuple(header["columns"]),
             differences=header["differences"],
@@ -183,6 +197,22 @@ class InputTransform:
             and Dynamics(moving["slopes"], moving["curvatures"], moving["progress"]),
             sequential=header["sequential"],
         )
+        transform._check()
+        return transform
+
+    def _check(self) -> None:
+        check("n_columns", self.n_columns, whole_number(1))
+        check("differences", self.differences, whole_number(0))
+        check("sequential", self.sequential, FLAG)
+        check("dynamics", self.dynamics, NONE | instance_of(Dynamics))
+        if moving := self.dynamics:
+            check("a reach", [*moving.slopes, *moving.curvatures], REACHES)
+            check("progress", moving.progress, FLAG)
+        self.schema.check_stored()
+        if self.centre is not None or self.spread is not None:
+            check_array("centre", self.centre, (self.width,))
+            check_array("spread", self.spread, (self.width,))
+            require(np.all(self.spread), "spread must not be 0")
 
 
 def _is_sparse(block: Block) -> bool:

@@ -13,6 +13,7 @@ from graphsom.data.schema import Schema
 from graphsom.engine import add
 from graphsom.errors import InputError
 from graphsom.metrics import vectors as metrics
+from graphsom.settings import check, check_array, one_of
 from graphsom.space.lattice import Lattice
 from graphsom.space.prototypes import Centres, Coordinates, Prototypes
 from graphsom.space.tables import Tables, array_of, list_column
@@ -125,7 +126,10 @@ class VectorPrototypes(Prototypes):
     def from_tables(cls, stored: Tables) -> VectorPrototypes:
         transform = InputTransform.from_header(stored.header["transform"])
         column = "prototype" if transform.spread is None else "scaled_prototype"
-        return cls(array_of(stored.tables["nodes"][column]), transform, stored.header["metric"])
+        vectors, metric = array_of(stored.tables["nodes"][column]), stored.header["metric"]
+        check_array("the prototypes", vectors, (None, transform.width))
+        check("metric", metric, one_of(*metrics.VECTOR_METRICS))
+        return cls(vectors.astype(np.float64, copy=False), transform, metric)
 
 
 def measurable(data: Dataset, transform: InputTransform, metric: str) -> Dataset:

@@ -51,6 +51,11 @@ def estimator_class(name: str) -> type[Estimator] | None:
     return kind if isinstance(kind, type) and issubclass(kind, Estimator) else None
 
 
+def is_fitted_name(name: str) -> bool:
+    """Whether an attribute is a public result of ``fit``."""
+    return name.endswith("_") and not name.startswith("_")
+
+
 def _is_estimator(value: Any) -> bool:
     return isinstance(value, Estimator) and type(value) is estimator_class(type(value).__name__)
 
@@ -60,7 +65,7 @@ def _fitted(estimator: Any) -> dict[str, Any]:
     return {
         name: value
         for name, value in vars(estimator).items()
-        if name.endswith("_") and not name.startswith("_") and not is_dask_collection(value)
+        if is_fitted_name(name) and not is_dask_collection(value)
     }
 
 

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any, Self
 
 import pyarrow as pa
 
-from graphsom.errors import InputError
-from graphsom.settings import NONE, POSITIVE, check
+from graphsom.errors import CannotLoadError, InputError
+from graphsom.settings import NONE, POSITIVE, TEXT, check, instance_of, whole_number
 from graphsom_storage import TIMEOUT, open_storage
+from graphsom_storage.errors import blaming
 from graphsom_storage.schema import GRAPH_TABLES
 
 if TYPE_CHECKING:
@@ -162,7 +163,11 @@ class Store:
         """
         manifest = self._storage.manifest(name)
         rows = {table: file["rows"] for table, file in manifest.tables.items()}
-        summary = dict(manifest.header["summary"])
+        with blaming(name, "its header"):
+            summary, functions = dict(manifest.header["summary"]), manifest.header["functions"]
+            check("kind", summary["kind"], TEXT)
+            check("maps", summary["maps"], whole_number(0))
+            check("functions", functions, instance_of(list))
         return {
             "name": name,
             "kind": summary.pop("kind"),
@@ -172,7 +177,7 @@ class Store:
             "sequences": rows.get("sequences", 0),
             **summary,
             "metadata": {k: v for types in manifest.metadata.values() for k, v in types.items()},
-            "functions": manifest.header["functions"],
+            "functions": functions,
             "saved": manifest.saved[:19] + "Z",
             "bytes": sum(file["bytes"] for file in manifest.tables.values()),
             "format": manifest.format,
@@ -203,7 +208,9 @@ class Store:
 
     def _unpacked(self, name: str, functions: Functions, to_predict: bool) -> Any:
         from graphsom.space.tables import Tables
-        from graphsom.store.unpacking import unpack
+        from graphsom.store.unpacking import by_name, unpack
 
         manifest, tables = self._storage.read(name, lambda table: table not in GRAPH_TABLES)
-        return unpack(Tables(manifest.header, tables), functions, to_predict)
+        supplied = by_name(functions)
+        with blaming(name, "the model", CannotLoadError):
+            return unpack(Tables(manifest.header, tables), supplied, to_predict)

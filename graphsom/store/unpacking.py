@@ -12,10 +12,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from graphsom.errors import InputError
+from graphsom.engine import require_memory
+from graphsom.errors import CannotLoadError, InputError
+from graphsom.map.map import Map
 from graphsom.map.tables import from_tables
+from graphsom.settings import check, check_array, instance_of, one_of, require
 from graphsom.space.tables import Tables
-from graphsom.store.packing import estimator_class, function_name
+from graphsom.store.packing import estimator_class, function_name, is_fitted_name
+from graphsom.training.base import Estimator
 
 
 @dataclass(frozen=True)
@@ -25,22 +29,37 @@ class MissingFunction:
     __name__: str
 
     def __call__(self, *arguments: Any, **options: Any) -> NoReturn:
-        raise InputError(
+        raise CannotLoadError(
             f"the model uses your function {self.__name__}, of which a store keeps only the name; "
             f"pass it again, as in store.load(name, functions={{{self.__name__!r}: ...}})"
         )
 
 
-def unpack(
-    packed: Tables,
+def by_name(
     functions: Mapping[str, Callable[..., Any]] | Iterable[Callable[..., Any]],
-    to_predict: bool,
-) -> Any:
-    """The model. If it is ``to_predict``, the functions that this takes must be supplied."""
-    if not isinstance(functions, Mapping):
-        listed = [functions] if callable(functions) else functions
-        functions = {function_name(function): function for function in listed}
-    return _Unpacker(packed, functions).value(packed.header["model"], to_predict)
+) -> Mapping[str, Callable[..., Any]]:
+    """The user's functions under the names that a store keeps of them."""
+    if isinstance(functions, Mapping):
+        return functions
+    listed = [functions] if callable(functions) else functions
+    return {function_name(function): function for function in listed}
+
+
+def unpack(packed: Tables, functions: Mapping[str, Callable[..., Any]], to_predict: bool) -> Any:
+    """The model, checked. If it is ``to_predict``, the functions that this takes must be there."""
+    model = _Unpacker(packed, functions).value(packed.header["model"], to_predict)
+    check("the model", model, instance_of(Map, Estimator))
+    require(
+        isinstance(model, Map) or packed.header["model"]["fitted"], "the estimator is not fitted"
+    )
+    return model
+
+
+def _require_room(nbytes: int) -> None:
+    try:
+        require_memory(nbytes, "a part of the saved model", "load it where there is more")
+    except InputError as error:
+        raise CannotLoadError(str(error)) from None
 
 
 class _Unpacker:
@@ -82,18 +101,27 @@ class _Unpacker:
             case "scalar":
                 return self._pooled(packed, 1)[0].as_py()
             case "graph":
-                edges = self._array(packed["edges"], needed).tolist()
+                edges, size = self._array(packed["edges"], needed), packed["vertices"]
+                _require_room(64 * size)
+                check_array("a graph's edges", edges, (len(edges), 2), range(size))
                 attributes = self._fields(packed["attributes"], needed)
-                return igraph.Graph(packed["vertices"], edges, packed["directed"], **attributes)
+                return igraph.Graph(size, edges.tolist(), packed["directed"], **attributes)
             case "function":
                 return self._function(packed["name"], needed)
         unknown = packed.get("class", packed["type"])
-        raise InputError(f"the saved model holds a {unknown!r}, which this graphsom does not know")
+        raise CannotLoadError(
+            f"the saved model holds a {unknown!r}, which this graphsom does not know"
+        )
 
     def _estimator(self, kind: type, packed: dict[str, Any], needed: bool) -> Any:
         estimator = kind(**self._fields(packed["settings"], needed))
-        vars(estimator).update(self._fields(packed["fitted"], needed))
+        fitted = self._fields(packed["fitted"], needed)
+        require(all(map(is_fitted_name, fitted)), "a fitted attribute must end in _")
+        vars(estimator).update(fitted)
+        if fitted:  # An estimator that is another's setting has not been fitted.
+            estimator.check_stored()
         if packed["output"] is not None:
+            check("output", packed["output"], one_of("default", "pandas", "polars"))
             estimator.set_output(transform=packed["output"])
         return estimator
 
@@ -108,6 +136,7 @@ class _Unpacker:
 
     def _array(self, packed: dict[str, Any], needed: bool) -> np.ndarray:
         if "table" in packed:
+            _require_room(math.prod(packed["shape"]) * np.dtype(packed["dtype"]).itemsize)
             flat = (
                 self._pooled(packed, math.prod(packed["shape"])).to_numpy().astype(packed["dtype"])
             )

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from graphsom.data.dataset import Dataset
+from graphsom.data.dataset import NO_NODE, Dataset
 from graphsom.data.schema import Schema
 from graphsom.io.reading import read
 from graphsom.map.map import Map
@@ -18,6 +18,9 @@ from graphsom.settings import (
     NONE,
     RANDOM_STATE,
     Allowed,
+    check,
+    check_array,
+    instance_of,
     one_of,
     several,
     whole_number,
@@ -53,6 +56,11 @@ class Estimator(BaseEstimator):
         """The fitted maps: under None if there is one, or else each under the name of its part."""
         som = getattr(self, "map_", None)
         return {} if som is None else {None: som}
+
+    def check_stored(self) -> None:
+        """Raise an error unless the fitted attributes, as they came from a file, fit together."""
+        for som in self.named_maps().values():
+            check("a map", som, instance_of(Map))
 
     @property
     def schema(self) -> Schema:
@@ -141,6 +149,11 @@ class MapEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator)
         """
         prepared = self._prepared(X, by_row=False)
         return -self.map_.codebook.mean_error(prepared, weighted=True)
+
+    def check_stored(self) -> None:
+        check("map_", self.map_, instance_of(Map))
+        if hasattr(self, "labels_"):
+            check_array("labels_", self.labels_, (None,), range(NO_NODE, len(self.map_)))
 
     def _training_schema(self) -> Schema:
         """What the data to fit on is read as."""

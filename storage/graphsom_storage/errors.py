@@ -1,5 +1,8 @@
 """What a store has to tell its user. Every message is fit to print as it is."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class StoreError(Exception):
     """The store cannot do what was asked, and is as it was before."""
@@ -14,6 +17,23 @@ class DamageError(StoreError):
     def __str__(self) -> str:
         name, cause = self.args
         return f"the snapshot of {name!r} is damaged: {cause}; restore, replace or delete it"
+
+
+@contextmanager
+def blaming(name: str, part: str, *but: type[Exception]) -> Iterator[None]:
+    """Take any failure to make sense of a part of a snapshot for damage, but for these errors.
+
+    A checksum proves only that a file is what someone wrote.
+    """
+    try:
+        yield
+    except Exception as error:
+        is_systems = isinstance(error, OSError) and error.errno  # Parquet's have no number.
+        if is_systems or isinstance(error, (StoreError, MemoryError, *but)):
+            raise
+        cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
+        shown = repr(" ".join(cause.split())[:200])[1:-1].replace("\\'", "'")
+        raise DamageError(name, f"in {part}, {shown or type(error).__name__}") from error
 
 
 class MissingEngineError(StoreError):

@@ -6,17 +6,27 @@ import hashlib
 import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from graphsom_storage.errors import DamageError, StoreError
-from graphsom_storage.schema import VERTICES, Element, graph_rows, metadata_types
+from graphsom_storage.errors import DamageError, StoreError, blaming
+from graphsom_storage.schema import (
+    EDGES,
+    GRAPH_TABLES,
+    TYPES,
+    VERTICES,
+    Element,
+    graph_rows,
+    metadata_names,
+    metadata_types,
+)
 
 FORMAT = 2
 MANIFEST = "manifest.json"
@@ -67,11 +77,24 @@ class Manifest:
         """Read a manifest that must have this digest."""
         if _digest(text) != digest:
             raise DamageError(name, f"{MANIFEST} fails its checksum")
-        fields = json.loads(text)
-        check_format(fields["format"], f"the snapshot of {name!r}")
-        if fields["name"] != name or not all(map(TABLE_NAME.fullmatch, fields["tables"])):
-            raise DamageError(name, f"{MANIFEST} describes something else")
-        return cls(**fields)
+        with blaming(name, MANIFEST):
+            fields = json.loads(text)
+            check_format(fields["format"], f"the snapshot of {name!r}")
+            manifest = cls(**{field: fields[field] for field in cls.__annotations__})
+            if manifest.name != name or not manifest._is_well_formed():
+                raise DamageError(name, f"{MANIFEST} describes something else")
+        return manifest
+
+    def _is_well_formed(self) -> bool:
+        files = self.tables.values()
+        counts = [self.format, *(file[key] for file in files for key in ("rows", "bytes"))]
+        return (
+            all(type(count) is int and count >= 0 for count in counts)
+            and all(isinstance(text, str) for text in (self.saved, *(f["sha256"] for f in files)))
+            and isinstance(self.header, dict)
+            and all(map(TABLE_NAME.fullmatch, self.tables))
+            and all(set(types.values()) <= set(TYPES) for types in self.metadata.values())
+        )
 
 
 @dataclass(frozen=True)
@@ -96,8 +119,47 @@ class Snapshot:
     def read(self, table: str) -> pa.Table:
         """A whole table, verified."""
         self.verify(table)
-        with pq.ParquetFile(self.path(table)) as file:
-            return file.read()
+        with self._opened(table) as file:
+            rows = file.read()
+            self._check_rows(table, rows)
+            return rows
+
+    def verify_graph(self) -> None:
+        """Raise `DamageError` unless all of the graph can go into a database."""
+        tables = [table for table in GRAPH_TABLES if table in self.manifest.tables]
+        metadata: dict[str, dict[str, str]] = {}
+        for table in tables:
+            self.verify(table)
+            elements = [element for element in (*VERTICES, *EDGES) if element.table == table]
+            with self._opened(table) as file:
+                for batch in file.iter_batches():
+                    self._check_rows(table, batch)
+                    for element in elements:
+                        graph_rows(element, batch, 0, self.manifest.name).validate(full=True)
+                metadata |= _metadata({table: file.schema_arrow})
+        names = [list(types) for types in metadata.values()]
+        if metadata != self.manifest.metadata or names != list(map(metadata_names, names)):
+            raise DamageError(self.manifest.name, f"{MANIFEST} describes other columns")
+
+    @contextmanager
+    def _opened(self, table: str) -> Iterator[pq.ParquetFile]:
+        path = self.path(table)
+        with blaming(self.manifest.name, path.name), pq.ParquetFile(path) as file:
+            if file.metadata.num_rows != self.manifest.tables[table]["rows"]:
+                raise ValueError("there are not as many rows as the manifest says")
+            yield file
+
+    def _check_rows(self, table: str, rows: pa.Table | pa.RecordBatch) -> None:
+        """An edge must end at rows of its own snapshot."""
+        rows.validate(full=True)
+        for end in (end for e in EDGES if e.table == table for end in (e.source, e.target)):
+            if end.column is None or not len(rows):
+                continue
+            numbers = rows[end.column]
+            size = self.manifest.tables.get(end.vertex.table, {"rows": 0})["rows"]
+            is_whole = pa.types.is_integer(numbers.type) and not numbers.null_count
+            if not (is_whole and 0 <= pc.min(numbers).as_py() <= pc.max(numbers).as_py() < size):
+                raise ValueError(f"{end.column!r} is not always a row of {end.vertex.table}")
 
     def graph_rows(self, element: Element, batch_rows: int) -> Iterator[pa.Table]:
         """The vertices or edges of one kind, some at a time."""
@@ -145,11 +207,7 @@ class Draft:
             path = Path(writer.where)
             size = path.stat().st_size
             tables[table] = {"rows": self._rows[table], "bytes": size, "sha256": _sha256(path)}
-        metadata = {
-            vertex.label: metadata_types(self._writers[vertex.table].schema)
-            for vertex in VERTICES
-            if vertex.takes_metadata and vertex.table in tables
-        }
+        metadata = _metadata({table: writer.schema for table, writer in self._writers.items()})
         saved = datetime.now(UTC).isoformat()
         manifest = Manifest(FORMAT, self._name, saved, self.header, tables, metadata)
         (self._folder / MANIFEST).write_bytes(manifest.to_text().encode())
@@ -160,6 +218,14 @@ class Draft:
         for writer in self._writers.values():
             with suppress(OSError):
                 writer.close()
+
+
+def _metadata(schemas: dict[str, pa.Schema]) -> dict[str, dict[str, str]]:
+    return {
+        vertex.label: metadata_types(schemas[vertex.table])
+        for vertex in VERTICES
+        if vertex.takes_metadata and vertex.table in schemas
+    }
 
 
 def _digest(text: bytes) -> str:

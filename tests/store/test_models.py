@@ -135,7 +135,7 @@ def test_what_cannot_be_stored_is_refused_and_leaves_no_folder(store, tmp_path, 
 def test_a_class_name_in_a_file_is_never_looked_up():
     model = {"type": "estimator", "class": "open_store", "settings": {}, "fitted": {}}
     with pytest.raises(gs.InputError, match="holds a 'open_store'"):
-        unpack(Tables({"model": model}, {}), (), to_predict=True)
+        unpack(Tables({"model": model}, {}), {}, to_predict=True)
 
 
 SCALARS = st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=4)
@@ -161,6 +161,7 @@ VALUES = st.recursive(
 @given(VALUES)
 def test_any_fitted_value_comes_back(tmp_path_factory, value):
     som = gs.SOM()
+    som.map_ = gs.Map.from_prototypes([[0.0]])
     som.value_ = value
     store = gs.open_store(tmp_path_factory.mktemp("value"))
     store.save("a", som)

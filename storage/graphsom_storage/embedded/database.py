@@ -125,7 +125,9 @@ class Database:
                 kept[version.name] = old.snapshots[version.name]
                 continue
             try:
-                added[version.name] = _verified(open_snapshot(version))
+                snapshot = open_snapshot(version)
+                snapshot.verify_graph()
+                added[version.name] = snapshot
             except StoreError as error:
                 unreadable.append(error)
         if old.file and not added and kept == old.snapshots:
@@ -182,12 +184,6 @@ class Database:
 
 def _graph_tables(snapshot: Snapshot) -> dict[str, dict[str, Any]]:
     return {name: file for name, file in snapshot.manifest.tables.items() if name in GRAPH_TABLES}
-
-
-def _verified(snapshot: Snapshot) -> Snapshot:
-    for table in _graph_tables(snapshot):
-        snapshot.verify(table)
-    return snapshot
 
 
 def _held(snapshot: Snapshot, slot: int) -> dict[str, Any]:

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from graphsom_storage.embedded.engine import Connection
 from graphsom_storage.embedded.properties import Column, Properties
 from graphsom_storage.embedded.types import engine_type
-from graphsom_storage.schema import EDGES, KEYS, TYPES, VERTICES, Element, quoted
+from graphsom_storage.schema import EDGES, KEYS, TYPES, VERTICES, Edge, Element, quoted
 from graphsom_storage.snapshot import Snapshot
 
 ROW_BITS = 40
@@ -86,6 +86,10 @@ def _for_slot(
             columns[name] = pc.add(values, slot << ROW_BITS)
         else:
             columns[name] = values
+    # COPY takes an edge with no list of properties for one that has them all.
+    if isinstance(element, Edge) and set(columns) <= set(KEYS):
+        for name, kind in element.properties.items():
+            columns[name] = pa.nulls(len(rows), TYPES[kind])
     return pa.table(columns)
 
 
