@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 from graphsom.metrics import vectors as metrics
 from tests.kernels import reference
 
-every_metric = pytest.mark.parametrize("metric", metrics.METRICS)
+every_metric = pytest.mark.parametrize("metric", metrics.VECTOR_METRICS)
 every_dtype = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 every_storage = pytest.mark.parametrize("stored", [np.asarray, csr_array])
 
@@ -24,15 +24,19 @@ def assert_like_brute_force(rows, prototypes, metric, stored=np.asarray):
     assert_allclose(metrics.distances(*arguments[:3]), expected, **close)
 
     nodes, lengths = metrics.nearest(*arguments)
+    # Only dense data can have a row without a value.
+    blank = np.isnan(rows).all(axis=1) & (stored is np.asarray)
+    assert_array_equal(nodes == -1, blank)
+    expected[blank] = np.nan
     assert_allclose(lengths, expected.min(axis=1), **close)
     assert_allclose(expected[np.arange(len(rows)), nodes], lengths, **close)
     paired = metrics.paired_distances(stored(rows), prototypes[nodes], arguments[2])
-    assert_allclose(paired, lengths, **close)
+    assert_allclose(paired[~blank], lengths[~blank], **close)
 
     if len(prototypes) > 1:
         two = metrics.two_nearest(*arguments)
         assert_array_equal(two[:, 0], nodes)
-        assert (two[:, 0] != two[:, 1]).all()
+        assert (two[:, 0] != two[:, 1])[~blank].all()
         assert_allclose(np.take_along_axis(expected, two, 1), np.sort(expected)[:, :2], **close)
 
 

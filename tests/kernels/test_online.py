@@ -34,7 +34,7 @@ def check_steps(metric, stored=np.asarray, bubble=False, by_table=False, size=1.
     assert_allclose(error, expected_error, rtol=1e-10)
 
 
-@pytest.mark.parametrize("metric", metrics.METRICS)
+@pytest.mark.parametrize("metric", metrics.VECTOR_METRICS)
 @pytest.mark.parametrize("stored", [np.asarray, csr_array])
 @pytest.mark.parametrize("bubble", [False, True])
 @pytest.mark.parametrize("by_table", [False, True])
@@ -42,7 +42,7 @@ def test_steps_follow_the_rule(metric, stored, bubble, by_table):
     check_steps(metric, stored, bubble, by_table)
 
 
-@pytest.mark.parametrize("metric", metrics.METRICS)
+@pytest.mark.parametrize("metric", metrics.VECTOR_METRICS)
 @pytest.mark.parametrize("size", [1e-250, 1e250])
 def test_steps_follow_the_rule_at_any_magnitude(metric, size):
     check_steps(metric, size=np.float64(size))

@@ -40,7 +40,7 @@ def encode(frames, lengths, prototypes, penalties, metric="euclidean"):
     lengths=st.lists(st.integers(1, 4), min_size=1, max_size=2) | st.just([3, 1, 4, 2] * 5),
     density=st.sampled_from([0, 0.3, 0.6, 1]),
     priced=st.booleans(),
-    metric=st.sampled_from(metrics.METRICS),
+    metric=st.sampled_from(metrics.VECTOR_METRICS),
     stored=st.sampled_from([np.asarray, csr_array]),
     seed=st.integers(0, 1000),
 )
