@@ -48,7 +48,8 @@ def plain(value: object, name: str) -> object:
     if isinstance(value, bool | int | float | str | bytes | dt.date):
         return value
     if isinstance(value, Mapping):
-        return {str(key): plain(each, name) for key, each in value.items()}
+        # The embedded engine needs the same order in every dict of a list, and in their type.
+        return {str(key): plain(value[key], name) for key in sorted(value, key=str)}
     if isinstance(value, Iterable) and not hasattr(value, "columns"):
         return [plain(each, name) for each in value]
     raise StoreError(

@@ -150,6 +150,10 @@ MATCH (n:Node) WHERE NOT (n)<-[:MAPS_TO]-(:Item {age: 40}) AND EXISTS { (n)<--(:
 
 MATCH (n:Node) RETURN n.map, n.id, COUNT { (n)-[:LINK]->()-[:LINK]->(m) WHERE m.id >= n.id } AS onward
 
+MATCH (n:Node) WHERE EXISTS { MATCH (n)<--(i:Item) WHERE i.age > 30 RETURN i } RETURN n.map, n.id
+
+MATCH (n:Node {id: 0}) OPTIONAL MATCH (n)<--(i:Item {id: '5', map: 'b'}) RETURN n.map, i {.id}.id, i
+
 MATCH (a:Node WHERE a.id > 2)-[e:LINK WHERE e.weight > 0.5]->(b) RETURN startNode(e).id, endNode(e).id
 
 // Names and whole things

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from graphsom_storage import open_storage
+from graphsom_storage import StoreError, open_storage
 from tests.neo4j_analyser import complaints
 from tests.snapshots import rows, tables, write
 from tests.storage.random_queries import random_query
@@ -26,7 +26,7 @@ PARAMETERS = {
     "ages": [3, 7],
     "grid": [[1, 100], [120, 4]],
     "limits": {"low": 100, "high": 120},
-    "rows": [{"map": "a", "id": 2, "big": 100}, {"map": "b", "id": 4, "big": 100}],
+    "rows": [{"map": "a", "id": 2, "big": 100}, {"id": 4, "big": 100, "map": "b"}],
     "day": dt.date(2020, 11, 1),
     "iso": "2020-05-03T04:00",
     "tokyo": dt.datetime(2020, 5, 3, 13, tzinfo=ZoneInfo("Asia/Tokyo")),
@@ -111,6 +111,18 @@ def test_a_pattern_matches_each_trail_once(stores, hops, arrow):
         ]
     cypher = f"MATCH (a:Node {{map: 'a'}}){hops.format(arrow)}(b) RETURN a.id, b.id"
     assert Counter(rows(stores[0], cypher)) == Counter(trail[:2] for trail in trails)
+
+
+@pytest.mark.parametrize(
+    "cypher",
+    [
+        "MATCH (a:Node) RETURN COUNT { MATCH (a)-[:LINK]->(b) RETURN DISTINCT b.map }",
+        "MATCH (a:Node)-[e:LINK]->(b) WITH e, b AS a, a AS b RETURN startNode(e).id",
+    ],
+)
+def test_what_cannot_be_translated_is_an_error_and_no_wrong_answer(stores, cypher):
+    with pytest.raises(StoreError):
+        stores[0].query(cypher)
 
 
 def test_subscripts_and_slices_are_pythons(stores):

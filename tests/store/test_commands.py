@@ -72,7 +72,7 @@ def test_a_damaged_model_is_named_and_the_others_are_listed_and_queried(tmp_path
         (["info", "other"], "no 'other' in maps, which holds 'rows', 'takes'"),
         (["delete", "Rows"], "holds 'rows', 'takes'"),
         (["export", "other", "out.csv"], "holds 'rows', 'takes'"),
-        (["query", "MATCH (n RETURN n"], "Parser exception"),
+        (["query", "MATCH (n RETURN n"], "syntax error"),
         (["query", "MATCH (n:Node) SET n.hits = 0"], "SET would change the graph"),
         (["query", "COPY (RETURN 1) TO 'out.csv'"], "COPY reads or writes files"),
         (["query", "RETURN $x", "--param", "x"], "NAME=VALUE"),

@@ -53,14 +53,8 @@ def as_a_server_gives(values: pa.Array) -> pa.Array:
             for name, field in fields.items()
             if name not in _INTERNAL and field.null_count < len(field)
         }
-    return (
-        pa.StructArray.from_arrays(
-            [as_a_server_gives(field) for field in fields.values()],
-            [_PATH.get(name, name) for name in fields],
-            mask=values.is_null(),
-        )
-        if fields
-        else pa.array(
-            [{} if valid else None for valid in values.is_valid().to_pylist()], pa.struct([])
-        )
-    )
+    children = [as_a_server_gives(field) for field in fields.values()]
+    names = [_PATH.get(name, name) for name in fields]
+    shape = pa.struct(list(zip(names, (child.type for child in children), strict=True)))
+    validity = values.is_valid().buffers()[1]
+    return pa.StructArray.from_buffers(shape, len(values), [validity], children=children)

@@ -52,7 +52,9 @@ def translate(query: Query, metadata: Mapping[str, set[str]]) -> Translation:
             types.setdefault(name, set()).add(type_name)
     translator = _Translator(query.parameters, types)
     text = " ".join(translator.clauses(pieces_of(query)))
-    return Translation(text, translator.sent)
+    # What reaches the engine has passed the guard, whatever the translation made of it.
+    checked = Query.checked(text, translator.sent)
+    return Translation(checked.text, checked.parameters)
 
 
 def headings(query: Query) -> list[str]:
@@ -90,12 +92,14 @@ class _Translator(Expressions):
                     yield self._call_clause(clause)
                     yield "RETURN *" * (clause is clauses[-1])
                 case _:
-                    self.variables = {}
+                    self.variables, self.ends = {}, {}
                     yield f"{clause.keyword} {written(clause.body)}"
             self._has_rows = clause.keyword not in ("UNION", "")
 
     def subquery(self, pieces: Pieces) -> str:
-        pieces, _ = cut(pieces[key_at(pieces, 0) == "MATCH" :], "RETURN")
+        # The engine takes no RETURN here, and one of a single thing changes no count.
+        pieces = pieces[:-2] if key_at(pieces, len(pieces) - 2) == "RETURN" else pieces
+        pieces = pieces[key_at(pieces, 0) == "MATCH" :]
         patterns, where = cut(pieces, "WHERE")
         with self.inner_scope():
             return f"{{ {Match(self, patterns).text(where)} }}"
@@ -154,6 +158,8 @@ class _Translator(Expressions):
             # Right before an aggregate the engine leaves the sorting out, even under a LIMIT.
             text += f" UNWIND [0] AS {self.spelled(self._hidden())}"
         self.variables = projected
+        kept = set(projected) - {item[-1].name for item in items if len(item) > 1}
+        self.ends = {e: ends for e, ends in self.ends.items() if {e, *ends.values()} <= kept}
         return text
 
     def _call_clause(self, clause: Clause) -> str:

@@ -17,7 +17,7 @@ from graphsom_storage.embedded.dialect.pieces import (
 )
 from graphsom_storage.schema import EDGES, LOOPING
 
-#: The start of the names that the translation makes up. It sorts after the user's.
+#: The start of the names that the translation makes up.
 HIDDEN = "~"
 # Always true. The engine loses and invents rows when it filters a batch of edges and then follows
 # others from there, as it has since 0.21. A quantifier makes it take the edges one by one.
@@ -87,11 +87,8 @@ class Match:
 
     def _vertex(self, group: Piece) -> str:
         name, rest = self._named(group.inner, group.start)
-        if (
-            name in self._scope.variables
-            and key_at(rest, 0) == ":"
-            and key_at(rest, 2) in ("", "{")
-        ):
+        has_one_label = key_at(rest, 0) == ":" and key_at(rest, 2) in ("", "{")
+        if has_one_label and name in self._scope.variables:
             # On a variable that is bound already, the engine takes a label for one more choice.
             self._filters.append(group.inner[:3])
             rest = rest[2:]
