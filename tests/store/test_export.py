@@ -63,7 +63,7 @@ def test_parquet_and_csv_hold_the_same_numbers(store, tmp_path):
     for file in ("nodes.parquet", "nodes.csv"):
         gs.export(store, "time", tmp_path / file)
     columns = ["prototype_x", "prototype_y", "prototype_Δx", "prototype_Δy"]
-    text = pd.read_csv(tmp_path / "nodes.csv")
+    text = pd.read_csv(tmp_path / "nodes.csv", float_precision="round_trip")
     for nodes in (text, pd.read_parquet(tmp_path / "nodes.parquet")):
         np.testing.assert_array_equal(nodes[columns], store.load_map("time").prototypes)
 

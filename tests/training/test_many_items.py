@@ -44,6 +44,7 @@ def test_row_blocks_on_disk_train_exactly_and_are_never_all_held(estimator, on_d
     monkeypatch.setattr(dissimilarities, "_SMALL_BYTES", 0)
     with dask.config.set(num_workers=1):
         matrix = gs.read_dissimilarities(on_disk)
+        clone(estimator).set_params(epochs=1).fit(matrix)  # What a first use imports is no data.
         tracemalloc.start()
         estimator.fit(matrix)
         peak = tracemalloc.get_traced_memory()[1]

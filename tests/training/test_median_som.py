@@ -189,7 +189,12 @@ def test_labels_equal_predict_where_rounding_broke_the_symmetry():
     np.testing.assert_array_equal(median.labels_, median.predict(matrix))
 
 
-@pytest.mark.parametrize("metric", ["edit", Levenshtein.distance])
+def edits(a, b):
+    """Before version 4, rapidfuzz's own functions cannot be pickled."""
+    return Levenshtein.distance(a, b)
+
+
+@pytest.mark.parametrize("metric", ["edit", edits])
 def test_items_with_a_metric_give_the_map_of_their_matrix(metric):
     median, expected = gs.MedianSOM(metric=metric).fit(WORDS), gs.MedianSOM().fit(EDITS)
     assert median.map_.prototypes.tolist() == [WORDS[item] for item in expected.medians_]

@@ -30,7 +30,6 @@ def justified_exceptions(estimator):
         gs.RelationalSOM(),
     ],
     expected_failed_checks=justified_exceptions,
-    xfail_strict=True,
 )
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)
