@@ -16,14 +16,22 @@ from graphsom.metrics.warping import Warping
 from graphsom.recognition.base import (
     MAP,
     SequenceClassifier,
+    check_names,
     labelled_frames,
     map_for,
     run_starts,
     training_data,
 )
 from graphsom.recognition.frame_map import count_wins, train_frame_map
-from graphsom.recognition.template_classifier import along_paths, least_by_label
-from graphsom.settings import NONE, Allowed, check_settings, instance_of
+from graphsom.recognition.template_classifier import along_paths, nearest_by_label
+from graphsom.settings import (
+    NONE,
+    Allowed,
+    check_array,
+    check_settings,
+    instance_of,
+    require,
+)
 from graphsom.training.som import SOM
 
 
@@ -119,10 +127,16 @@ class WordRecognizer(SequenceClassifier):
         if not self.spellings_:
             raise InputError("the vocabulary is empty; call add_word first")
         templates = [self._template(symbols) for _, symbols in self.spellings_]
-        distances = Warping().table(
-            along_paths(data, self.map_, self.label_vectors_), Sequences.of_arrays(templates)
-        )
-        return least_by_label(distances, self._words)
+        data = along_paths(data, self.map_, self.label_vectors_)
+        return nearest_by_label(data, Sequences.of_arrays(templates), self._words, Warping())
+
+    def check_stored(self) -> None:
+        n_nodes, n_symbols = len(self.map_.vector_codebook), check_names("symbols_", self.symbols_)
+        require(np.all(self.symbols_[:-1] < self.symbols_[1:]), "symbols_ must be sorted")
+        check_array("label_vectors_", self.label_vectors_, (n_nodes, n_symbols))
+        check_array("durations_", self.durations_, (n_symbols,))
+        require(1 <= self.durations_.min() <= self.durations_.max() < 2**31, "a duration is amiss")
+        self.spellings_ = [_spelling(word, each, self.symbols_) for word, each in self.spellings_]
 
     @property
     def classes_(self) -> np.ndarray:

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Any, Self
 
 import pyarrow as pa
 
-from graphsom.errors import InputError
-from graphsom_storage import open_storage
+from graphsom.errors import CannotLoadError, InputError
+from graphsom.settings import NONE, POSITIVE, TEXT, check, instance_of, whole_number
+from graphsom_storage import TIMEOUT, open_storage
+from graphsom_storage.errors import blaming
 from graphsom_storage.schema import GRAPH_TABLES
 
 if TYPE_CHECKING:
@@ -18,7 +20,7 @@ if TYPE_CHECKING:
 Functions = Mapping[str, Callable[..., Any]] | Iterable[Callable[..., Any]]
 
 
-def open_store(location: str | os.PathLike[str] = "maps") -> Store:
+def open_store(location: str | os.PathLike[str] = "maps", timeout: float | None = TIMEOUT) -> Store:
     """Open a store of fitted models.
 
     Parameters
@@ -28,6 +30,8 @@ def open_store(location: str | os.PathLike[str] = "maps") -> Store:
         such as ``bolt://localhost:7687``. The server's login comes from the environment
         variables ``NEO4J_USERNAME`` and ``NEO4J_PASSWORD``, and ``NEO4J_DATABASE`` may choose
         a database.
+    timeout
+        After how many seconds a query is stopped. None lets it run.
 
     Returns
     -------
@@ -43,7 +47,7 @@ def open_store(location: str | os.PathLike[str] = "maps") -> Store:
     ...     store.query("MATCH (n:Node {map: $m}) RETURN count(n) AS n", m="chain").to_pylist()
     [{'n': 3}]
     """
-    return Store(location)
+    return Store(location, timeout)
 
 
 class Store:
@@ -52,8 +56,9 @@ class Store:
     What a store cannot do raises ``graphsom_storage.StoreError``, and leaves it as it was.
     """
 
-    def __init__(self, location: str | os.PathLike[str]) -> None:
-        self._storage = open_storage(location)
+    def __init__(self, location: str | os.PathLike[str], timeout: float | None = TIMEOUT) -> None:
+        check("timeout", timeout, NONE | POSITIVE)
+        self._storage = open_storage(location, timeout)
 
     def __repr__(self) -> str:
         return f"<Store at {self._storage.location}>"
@@ -158,7 +163,11 @@ class Store:
         """
         manifest = self._storage.manifest(name)
         rows = {table: file["rows"] for table, file in manifest.tables.items()}
-        summary = dict(manifest.header["summary"])
+        with blaming(name, "its header"):
+            summary, functions = dict(manifest.header["summary"]), manifest.header["functions"]
+            check("kind", summary["kind"], TEXT)
+            check("maps", summary["maps"], whole_number(0))
+            check("functions", functions, instance_of(list))
         return {
             "name": name,
             "kind": summary.pop("kind"),
@@ -168,7 +177,7 @@ class Store:
             "sequences": rows.get("sequences", 0),
             **summary,
             "metadata": {k: v for types in manifest.metadata.values() for k, v in types.items()},
-            "functions": manifest.header["functions"],
+            "functions": functions,
             "saved": manifest.saved[:19] + "Z",
             "bytes": sum(file["bytes"] for file in manifest.tables.values()),
             "format": manifest.format,
@@ -199,7 +208,9 @@ class Store:
 
     def _unpacked(self, name: str, functions: Functions, to_predict: bool) -> Any:
         from graphsom.space.tables import Tables
-        from graphsom.store.unpacking import unpack
+        from graphsom.store.unpacking import by_name, unpack
 
         manifest, tables = self._storage.read(name, lambda table: table not in GRAPH_TABLES)
-        return unpack(Tables(manifest.header, tables), functions, to_predict)
+        supplied = by_name(functions)
+        with blaming(name, "the model", CannotLoadError):
+            return unpack(Tables(manifest.header, tables), supplied, to_predict)

@@ -16,13 +16,13 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
-import ladybug
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from graphsom_storage.cypher import Query
 from graphsom_storage.embedded import loader
-from graphsom_storage.embedded.engine import Connection
+from graphsom_storage.embedded.dialect import headings, translate
+from graphsom_storage.embedded.engine import VERSION, Connection
 from graphsom_storage.embedded.labels import with_labels
 from graphsom_storage.embedded.properties import Properties
 from graphsom_storage.errors import StoreError
@@ -32,7 +32,7 @@ from graphsom_storage.snapshot import Snapshot
 
 CONTENTS = "contents.json"
 # Raise the number with any change to what the loader writes, and old files are built anew.
-BUILDER = f"1 ladybug {ladybug.__version__}"
+BUILDER = f"1 ladybug {VERSION}"
 # Deleting rows is slow and frees no room, so past this share a new file is better.
 MOST_DELETED = 0.25
 LEAST_GROWTH = 4 << 20
@@ -65,20 +65,16 @@ class Graph:
         self._connection = Connection(folder / contents.file)
         self._properties = contents.properties
 
-    def run(self, query: Query) -> pa.Table:
-        """The rows that a query returns."""
-        text, spellings = self._properties.resolve(with_labels(query))
+    def run(self, query: Query, seconds: float | None) -> pa.Table:
+        """The rows that a query returns, if it takes no longer than this."""
+        listed = headings(query)
+        resolved = self._properties.resolve(with_labels(query))
         try:
-            table = self._connection.fetch(text, query.parameters)
+            table = self._connection.fetch(*translate(resolved, self._properties.types), seconds)
         except RuntimeError as error:
             raise StoreError(" ".join(str(error).splitlines()[:1])) from None
-        headings = (heading.rpartition(".") for heading in table.column_names)
-        return table.rename_columns(
-            [
-                start + dot + (spellings.get(end, end) if dot else end)
-                for start, dot, end in headings
-            ]
-        )
+        # The columns of a * come first.
+        return table.rename_columns(table.column_names[: table.num_columns - len(listed)] + listed)
 
     def __enter__(self) -> Self:
         return self
@@ -129,7 +125,9 @@ class Database:
                 kept[version.name] = old.snapshots[version.name]
                 continue
             try:
-                added[version.name] = _verified(open_snapshot(version))
+                snapshot = open_snapshot(version)
+                snapshot.verify_graph()
+                added[version.name] = snapshot
             except StoreError as error:
                 unreadable.append(error)
         if old.file and not added and kept == old.snapshots:
@@ -186,12 +184,6 @@ class Database:
 
 def _graph_tables(snapshot: Snapshot) -> dict[str, dict[str, Any]]:
     return {name: file for name, file in snapshot.manifest.tables.items() if name in GRAPH_TABLES}
-
-
-def _verified(snapshot: Snapshot) -> Snapshot:
-    for table in _graph_tables(snapshot):
-        snapshot.verify(table)
-    return snapshot
 
 
 def _held(snapshot: Snapshot, slot: int) -> dict[str, Any]:
