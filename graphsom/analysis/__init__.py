@@ -24,11 +24,13 @@ from graphsom.analysis.measures import (
     topographic_error,
 )
 from graphsom.analysis.nodes import dead_nodes, hits, u_matrix
+from graphsom.analysis.periods import Drift, drift
 from graphsom.analysis.ranks import continuity, trustworthiness
 from graphsom.analysis.summary import digest
 from graphsom.analysis.wiring import compare, edges, prune, wormholes
 
 __all__ = [
+    "Drift",
     "bottlenecks",
     "centrality",
     "cluster_labels",
@@ -40,6 +42,7 @@ __all__ = [
     "dead_nodes",
     "digest",
     "distortion",
+    "drift",
     "dwell_times",
     "edges",
     "entropy_rate",

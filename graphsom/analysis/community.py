@@ -13,11 +13,13 @@ from graphsom.errors import InputError
 from graphsom.map.map import Map
 from graphsom.settings import POSITIVE, check, one_of, seed_from
 from graphsom.space.graphs import seeded_igraph
+from graphsom.space.lattice import node_blocks
 
 METHODS = ("leiden", "infomap")
 
 # A border is a ridge if its edges have less than this share of the strength on either side.
 _RIDGE = 0.4
+_NEAREST = 8
 
 
 def communities(
@@ -28,7 +30,8 @@ def communities(
     Edges that were learned from data are as strong as their counts. A node without any count
     joins the nearest node that has some. Other edges, such as a lattice's, are strong where
     they are short, and two communities stay apart only if a ridge of the U-matrix runs between
-    them, so a map of one even cloud is one community.
+    them, so a map of one even cloud is one community. Between median items, noise hides the
+    ridges, so there an edge is first taken to be as strong as its ends share nearest nodes.
 
     Parameters
     ----------
@@ -62,18 +65,47 @@ def communities(
     check("resolution", resolution, POSITIVE)
     if method == "infomap" and resolution != 1:
         raise InputError(f"resolution is for 'leiden'; {method!r} got {resolution!r}")
-    ties = graphs.strengths(som)
-    with seeded_igraph(seed_from(random_state)):
-        groups = _leiden(ties, resolution) if method == "leiden" else _infomap(ties)
-    if graphs.is_learned(som):
-        groups = _adopt_unseen(som, groups, seen=ties.sum(axis=0) + ties.sum(axis=1) > 0)
-    else:
-        groups = _merge_up_to_ridges(ties, groups, _RIDGE * resolution)
+    seed = seed_from(random_state)
+
+    def divide(ties: csr_array) -> np.ndarray:
+        with seeded_igraph(seed):
+            groups = _leiden(ties, resolution) if method == "leiden" else _infomap(ties)
+        if graphs.is_learned(som):
+            return _adopt_unseen(som, groups, seen=ties.sum(axis=0) + ties.sum(axis=1) > 0)
+        return _merge_up_to_ridges(ties, groups, _RIDGE * resolution)
+
+    groups = None
+    if som.codebook.is_noisy and not graphs.is_learned(som) and len(som) > 2 * _NEAREST:
+        nearest = _nearest_nodes(som)
+        groups = divide(_shared_nearest(som, nearest))
+        # A lattice that folds into one cloud has seams too, but near nodes lie across those.
+        if np.mean(groups[nearest[:, 1:4]] == groups[:, None]) < 0.85 or not groups.any():
+            groups = None
+    groups = divide(graphs.strengths(som)) if groups is None else groups
     return pd.DataFrame({"community": numbered_by_size(groups)}, node_index(len(som)))
 
 
+def _nearest_nodes(som: Map) -> np.ndarray:
+    """For each node, the few whose prototypes are nearest, from itself on."""
+    tables = map(som.codebook.pairwise, node_blocks(len(som), len(som)))
+    return np.vstack([np.argsort(table, kind="stable")[:, :_NEAREST] for table in tables])
+
+
+def _shared_nearest(som: Map, nearest: np.ndarray) -> csr_array:
+    """Strengths by the share of their nearest nodes that the two ends have in common.
+
+    This is Jarvis and Patrick's likeness (1973). It goes by ranks, so noise does not flatten it.
+    """
+    sources, targets = som.edges.sources, som.edges.targets
+    shared = (nearest[sources, :, None] == nearest[targets, None]).sum(axis=(1, 2)) / _NEAREST
+    ties = graphs.edge_matrix(som, (sources != targets) * (shared**2 + 1e-3))
+    ties.eliminate_zeros()
+    return ties
+
+
 def _leiden(ties: csr_array, resolution: float) -> np.ndarray:
-    graph, weights = graphs.as_graph(triu(ties) + triu(ties.T, k=1), directed=False)
+    # Self-loops are left out. They count stays, which say nothing of which nodes belong together.
+    graph, weights = graphs.as_graph(triu(ties + ties.T, k=1), directed=False)
     found = graph.community_leiden("modularity", weights, resolution)
     return np.array(found.membership)
 

@@ -1,7 +1,7 @@
 """The map as a Markov chain: where a sequence spends its time, and where it goes next.
 
-The chain steps from a to b with probability ``count[a, b] / Σ count[a, ·]``. On a map without
-counts, it takes each edge out of a node equally often.
+The chain steps from a to b with probability ``count[a, b] / Σ count[a, ·]``. The counts are those
+of the map's time edges, or of the steps between the nearest nodes of given data.
 """
 
 from typing import Any
@@ -16,9 +16,10 @@ from graphsom.analysis import graphs
 from graphsom.analysis.inputs import as_map, checked_groups, checked_node
 from graphsom.engine import require_memory
 from graphsom.errors import InputError
+from graphsom.map.map import Map
 
 
-def stationary_distribution(model: Any, groups: Any = None) -> pd.Series:
+def stationary_distribution(model: Any, groups: Any = None, data: object = None) -> pd.Series:
     """The share of its time that an endless walk spends at each node: ``π = πP``.
 
     A walk could be caught for good where the recorded sequences end, so each strongly connected
@@ -28,17 +29,19 @@ def stationary_distribution(model: Any, groups: Any = None) -> pd.Series:
     ----------
     groups
         A group for each node, such as `communities` gives. The chain is then that of the groups.
+    data
+        Sequences in which to count the steps. A map without time edges needs them.
 
     Returns
     -------
     Series
         Indexed by node or group, and summing to one. One that was never visited has 0.
     """
-    steps, index = _chain(model, groups)
+    steps, index = _chain(model, groups, data)
     return pd.Series(_stationary(steps), index, name="stationary")
 
 
-def dwell_times(model: Any, groups: Any = None) -> pd.Series:
+def dwell_times(model: Any, groups: Any = None, data: object = None) -> pd.Series:
     """The mean length of a stay at each node a: ``1 / (1 − P[a, a])``, with P from `transitions`.
 
     For a node that was never left, it is the mean of the stays that were seen there.
@@ -47,20 +50,22 @@ def dwell_times(model: Any, groups: Any = None) -> pd.Series:
     ----------
     groups
         A group for each node. A stay then lasts until the walk leaves the group.
+    data
+        Sequences in which to count the steps. A map without time edges needs them.
 
     Returns
     -------
     Series
         In frames, indexed by node or group. One that was never visited has NaN.
     """
-    steps, index = _chain(model, groups)
+    steps, index = _chain(model, groups, data)
     repeats = steps.diagonal()
     entries, exits = steps.sum(axis=0) - repeats, steps.sum(axis=1) - repeats
     frames = 1 + repeats / np.where(exits > 0, exits, np.maximum(entries, 1))
     return pd.Series(np.where(_visits(steps) > 0, frames, np.nan), index, name="dwell_time")
 
 
-def entropy_rate(model: Any, groups: Any = None) -> float:
+def entropy_rate(model: Any, groups: Any = None, data: object = None) -> float:
     """How hard the next step is to foresee: ``−Σ π[a] · P[a, b] · log₂ P[a, b]``.
 
     P is from `transitions`, and π is the `stationary_distribution`.
@@ -69,26 +74,28 @@ def entropy_rate(model: Any, groups: Any = None) -> float:
     ----------
     groups
         A group for each node. The steps are then from group to group.
+    data
+        Sequences in which to count the steps. A map without time edges needs them.
 
     Returns
     -------
     float
         Bits a step: 0 if each node or group tells the next.
     """
-    steps, _ = _chain(model, groups)
+    steps, _ = _chain(model, groups, data)
     chances = _by_row(steps).tocoo()
     return float(_stationary(steps)[chances.row] @ (chances.data * np.log2(1 / chances.data)))
 
 
-def transitions(model: Any, groups: Any = None) -> pd.DataFrame:
+def transitions(model: Any, groups: Any = None, data: object = None) -> pd.DataFrame:
     """The probability of a step from each node to each: ``P[a, b] = count[a, b] / Σ count[a, ·]``.
-
-    On a map without counts, all edges out of a node are equally likely.
 
     Parameters
     ----------
     groups
         A group for each node, such as `communities` gives. The counts are then added up by group.
+    data
+        Sequences in which to count the steps. A map without time edges needs them.
 
     Returns
     -------
@@ -103,19 +110,21 @@ def transitions(model: Any, groups: Any = None) -> pd.DataFrame:
     >>> transitions(timed).to_numpy().tolist()
     [[0.5, 0.5], [0.0, 1.0]]
     """
-    steps, index = _chain(model, groups)
+    steps, index = _chain(model, groups, data)
     require_memory(8 * len(index) ** 2, "the table of transitions", "pass groups=, or use edges")
     matrix = _by_row(steps).toarray()
     return pd.DataFrame(matrix, index.rename("source"), index.rename("target"), copy=False)
 
 
-def likeliest_path(model: Any, source: int, target: int) -> pd.DataFrame:
+def likeliest_path(model: Any, source: int, target: int, data: object = None) -> pd.DataFrame:
     """The way from one node to another whose edges have the greatest product of weights.
 
     Parameters
     ----------
     source, target
         The numbers of the first and last node. If no path joins them, `InputError` is raised.
+    data
+        Sequences in which to count the steps. A map without time edges needs them.
 
     Returns
     -------
@@ -123,7 +132,7 @@ def likeliest_path(model: Any, source: int, target: int) -> pd.DataFrame:
         A row for each step, from 0 at the source: its ``node``, the ``weight`` of the edge that
         led there, and the ``probability`` of the path so far.
     """
-    som = as_map(model)
+    som = _in_time(model, data)
     source, target = checked_node("source", source, som), checked_node("target", target, som)
     if target not in som.graph.subcomponent(source, "out"):
         raise InputError(f"no path leads from node {source} to node {target}")
@@ -139,15 +148,24 @@ def likeliest_path(model: Any, source: int, target: int) -> pd.DataFrame:
     return pd.DataFrame(columns).rename_axis("step")
 
 
-def _chain(model: Any, groups: Any) -> tuple[csr_array, pd.Index]:
-    """The number of steps from each state to each, and the names of the states."""
+def _in_time(model: object, data: object) -> Map:
+    """The map with edges that count steps in time."""
     som = as_map(model)
-    if graphs.is_learned(som):
-        steps = graphs.strengths(som)
-    else:
-        steps = graphs.edge_matrix(som, np.ones(len(som.edges)))
+    if data is not None:
+        return som.rewire("time", data)
+    if not graphs.counts_steps(som):
+        raise InputError(
+            f"this map's {som.topology} edges do not count steps in time; pass the sequences as "
+            "data=, or use a TimeSOM"
+        )
+    return som
+
+
+def _chain(model: object, groups: object, data: object) -> tuple[csr_array, pd.Index]:
+    """The number of steps from each state to each, and the names of the states."""
+    som = _in_time(model, data)
     members, index = checked_groups(groups, som)
-    return graphs.lumped(steps, members), index
+    return graphs.lumped(graphs.strengths(som), members), index
 
 
 def _visits(steps: csr_array) -> np.ndarray:

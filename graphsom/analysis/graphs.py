@@ -14,6 +14,11 @@ def is_learned(som: Map) -> bool:
     return bool(som.edges.counts.any())
 
 
+def counts_steps(som: Map) -> bool:
+    """Whether the counts are of steps in time. Those of a user's topology are taken to be."""
+    return is_learned(som) and som.topology != "neural-gas"
+
+
 def strengths(som: Map) -> csr_array:
     """How strongly each node is tied to each other: by counts, or else by closeness.
 

@@ -16,7 +16,7 @@ def as_map(model: Any) -> Map:
     if not isinstance(som, Map):
         raise InputError(
             f"this needs one map, and the {type(model).__name__} has none or several; "
-            "is it a classifier, or not yet fitted?"
+            "is it a classifier, a detector or a state finder, or not yet fitted?"
         )
     return som
 

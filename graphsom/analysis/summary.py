@@ -49,7 +49,7 @@ def digest(
     -------
     dict
         "map" and "quality" are dicts. "communities", "hubs", "bottlenecks" and "wormholes"
-        are tables. The flow through the map is given only if its edges have counts.
+        are tables. The flow through the map is given only if it has time edges.
     """
     som = as_map(model)
     check("top", top, whole_number(1))
@@ -64,7 +64,7 @@ def digest(
     elif nodes is not None and "hits" in nodes.column_names:
         found["map"]["dead_nodes"] = int(np.count_nonzero(nodes["hits"].to_numpy() == 0))
         by_community = by_community.join(_stored_contents(nodes, groups.community.to_numpy()))
-    if graphs.is_learned(som):
+    if graphs.counts_steps(som):
         by_community = by_community.join(
             [stationary_distribution(som, groups), dwell_times(som, groups)]
         )
@@ -89,7 +89,7 @@ def _overview(som: Map, groups: pd.DataFrame) -> dict[str, Any]:
         "largest_component": int(pieces["size"].max()),
         "wormholes": len(wormholes(som)),
     }
-    if graphs.is_learned(som):
+    if graphs.counts_steps(som):
         overview["entropy_rate"] = entropy_rate(som)
     return overview
 

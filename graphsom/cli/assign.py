@@ -44,7 +44,11 @@ def assign(
         model = opened.load(name)
     som = getattr(model, "map_", model)
     if not isinstance(som, gs.Map):
-        raise InputError(f"{name!r} is a classifier and has no one map; use 'graphsom classify'")
+        kind, command = {
+            "AnomalyDetector": ("detector", "detect"),
+            "StateFinder": ("state finder", "segment"),
+        }.get(type(model).__name__, ("classifier", "classify"))
+        raise InputError(f"{name!r} is a {kind} and has no one map; use 'graphsom {command}'")
     with connect(scheduler):
         report_reading(rows := som.read(data, **reading), chose_columns=False)
         prepared = som.codebook.prepare(rows)

@@ -96,7 +96,11 @@ def export(
     file: Annotated[Path, Argument(metavar="FILE", help="A .graphml, .parquet, .csv or .tsv.")],
     table: Annotated[
         str | None,
-        Option(metavar="NAME", help="nodes (the default), links, items, sequences or visits."),
+        Option(
+            metavar="NAME",
+            help="nodes (the default), links, items, sequences, visits, alarms, states, segments "
+            "or changes.",
+        ),
     ] = None,
     store: opt.Store = opt.DEFAULT_STORE,
 ) -> None:

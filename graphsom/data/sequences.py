@@ -147,6 +147,13 @@ class Sequences(Rows):
         )
 
 
+def stay_starts(states: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """The first frame of each stay in one state or at one node, and then the number of frames."""
+    is_new = np.diff(states, prepend=0, append=0) != 0
+    is_new[starts] = True
+    return np.flatnonzero(is_new)
+
+
 def times_at(info: RowInfo, starts: np.ndarray, rows: np.ndarray) -> pa.Array:
     """The time of some frames of a block: their order value, or their number in their sequence."""
     if info.times is not None:

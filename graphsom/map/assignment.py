@@ -54,6 +54,7 @@ def _frames(
     nodes = np.where(np.isnan(paths.costs), NO_NODE, paths.nodes)
     found = {**_place(nodes, positions), "error": np.sqrt(paths.costs)}
     found["novelty"] = score_block(block, scorer).frames
+    found["nearest_node"] = encoder.codebook.nearest(block)[0]
     return _table({"sequence": info.ids, "step": steps, **found}, info)
 
 

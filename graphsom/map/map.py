@@ -277,7 +277,7 @@ class Map:
 
         Examples
         --------
-        >>> ramp = np.repeat(np.arange(4.0), 2)
+        >>> ramp = np.repeat(np.arange(4.0), 4)
         >>> up = Map.from_prototypes(ramp[::2, None]).rewire("time", [ramp] * 10)
         >>> up.novelty([ramp, ramp[::-1]]).sequences
         array([0. , 1.5])
@@ -316,9 +316,9 @@ class Map:
         DataFrame
             ``id``, ``node``, its ``position_0``, ``position_1`` and so on, the distance ``error``
             in the map's units, and any ``label`` and metadata. Frames have ``sequence`` and
-            ``step`` in place of ``id``, and their ``novelty``. A row with no value at all has the
-            node -1, and NaN for position and error. Lazy data gives a Dask DataFrame, whose
-            ``to_parquet`` has the workers write it.
+            ``step`` in place of ``id``, their ``novelty`` and their ``nearest_node``. A row with no
+            value at all has the node -1, and NaN for position and error. Lazy data gives a Dask
+            DataFrame, whose ``to_parquet`` has the workers write it.
         """
         prepared = self.prepare(data)
         tables = assignment_tables(prepared, self.codebook, self.edges, self.positions)

@@ -47,12 +47,15 @@ class NoveltyScorer:
         The cost of the edge from each node to each, in that unit.
     trust
         From 0 to 1, how much a small departure from the edges counts.
+    usual_step
+        The median length of a move, in steps. A few long leaps do not raise it.
     """
 
     encoder: Encoder
     squared_step: float
     penalties: csr_array
     trust: float
+    usual_step: float
 
     @classmethod
     def of(cls, codebook: VectorPrototypes, edges: Links) -> NoveltyScorer:
@@ -64,9 +67,9 @@ class NoveltyScorer:
         penalties = _PENALTY * _rarity(edges, moves, len(codebook))
         encoder = Encoder.of(codebook, edges, penalties * squared_step)
         table = csr_array((penalties, (edges.sources, edges.targets)))
-        return cls(
-            encoder, squared_step, table, float(np.interp(_foretold(edges), _TELLING, (0, 1)))
-        )
+        trust = float(np.interp(_foretold(edges), _TELLING, (0, 1)))
+        usual = np.quantile(edges.lengths, 0.5, weights=moves + 1e-9, method="inverted_cdf")
+        return cls(encoder, squared_step, table, trust, float(usual / squared_step**0.5))
 
 
 def _foretold(edges: Links) -> float:
@@ -108,8 +111,8 @@ def score_block(block: Block, scorer: NoveltyScorer) -> Scores:
     penalties = scorer.penalties[np.roll(path.nodes, 1), path.nodes]
     penalties[path.starts[:-1]] = 0
     remoteness = _WITHIN_REACH * distance + _beyond(distance, _REACH)
-    # Even where the edges tell little, a leap counts that dwarfs both a step and the distance.
-    leap = _beyond(detour, _REACH * (1 + np.sqrt(distance)))
+    # Even where the edges tell little, a leap counts that dwarfs a usual step and the distance.
+    leap = _beyond(detour, _REACH * (scorer.usual_step + np.sqrt(distance)))
     disorder = scorer.trust * (detour + penalties) + (1 - scorer.trust) * leap
     return Scores(remoteness + disorder, path.starts)
 

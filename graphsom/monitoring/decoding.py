@@ -8,6 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from graphsom.data.dataset import Block
+from graphsom.data.sequences import stay_starts
 from graphsom.metrics.vectors import Trellis
 from graphsom.monitoring.logs import pieces
 from graphsom.monitoring.views import View
@@ -37,11 +38,6 @@ def node_shares(nodes: np.ndarray, groups: np.ndarray, n_nodes: int) -> np.ndarr
     overall = (known.sum(axis=0) + 1e-6) / (known.sum() + 1e-6 * n_nodes)
     filled = known + (unknown + 1e-3) * overall
     return filled / filled.sum(axis=1, keepdims=True)
-
-
-def stay_starts(states: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """The first frame of each stay in a state, and then the number of frames."""
-    return np.union1d(np.flatnonzero(np.diff(states)) + 1, starts)
 
 
 @dataclass(frozen=True, eq=False)

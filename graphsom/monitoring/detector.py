@@ -19,6 +19,7 @@ from graphsom.monitoring.alarms import alarms_of_block
 from graphsom.monitoring.live import ScoreStream
 from graphsom.monitoring.logs import FEWEST_FRAMES, LogEstimator, fits_often, sample_of
 from graphsom.monitoring.scoring import (
+    FRAME,
     ORDER,
     SILENCES,
     Errors,
@@ -29,7 +30,17 @@ from graphsom.monitoring.scoring import (
     silence_window,
 )
 from graphsom.monitoring.views import View
-from graphsom.settings import NONE, Allowed, check, check_settings, number, whole_number
+from graphsom.settings import (
+    NONE,
+    Allowed,
+    check,
+    check_array,
+    check_settings,
+    number,
+    require,
+    several,
+    whole_number,
+)
 from graphsom.space.windows import Frames, Units, Window
 
 _WINDOWS = (
@@ -81,6 +92,7 @@ class AnomalyDetector(LogEstimator):
     """
 
     _allowed: ClassVar[dict[str, Allowed]] = {"max_delay": NONE | whole_number(0)}
+    _windows = _WINDOWS
 
     def __init__(self, *, max_delay: int | None = None) -> None:
         self.max_delay = max_delay
@@ -196,6 +208,21 @@ class AnomalyDetector(LogEstimator):
     def stream(self) -> ScoreStream:
         """A `ScoreStream`, which gives the scores of `novelty` while the frames arrive."""
         return ScoreStream(self._scorer(), self.schema)
+
+    def check_stored(self) -> None:
+        super().check_stored()
+        scorer = self._scorer()
+        require(scorer.views[0].window == FRAME, "the first view must be of single frames")
+        for view, name in scorer.named_views():
+            spreads = scorer.spreads[str(view.window)]
+            check_array("spreads_", spreads, view.prototypes.shape)
+            typical, scale = scorer.scales[name]
+            check("a typical error", typical, number(0, 1e30))
+            check("a scale or spread", [scale, spreads.min()], several(number(1e-3, 1e30)))
+        check("level_", [self.level_, self.silence_gain_], several(number(1e-30, 1e30)))
+        require(self.silences_.keys() == SILENCES.keys(), "silences_ must have both kinds")
+        for usual in self.silences_.values():
+            check_array("silences_", usual, scorer.units.centre.shape)
 
     def _alarm_table(self, log: object) -> pa.Table:
         frames = self._log(log)

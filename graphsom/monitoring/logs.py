@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from sklearn.utils import Tags
@@ -17,11 +17,12 @@ from graphsom.errors import InputError, quoted
 from graphsom.io.reading import read
 from graphsom.map.map import Map
 from graphsom.monitoring.views import View
+from graphsom.settings import check, check_array, instance_of, require
 from graphsom.space.transform import InputTransform
 from graphsom.space.windows import Units, Window
 from graphsom.training.base import Estimator
 
-FEWEST_FRAMES, MOST_COLUMNS = 100, 1000
+FEWEST_FRAMES, MOST_COLUMNS, MOST_SIDE = 100, 1000, 20
 _WHITENING = ("centre", "deviations", "axes")
 
 # A map of a few hundred nodes gains nothing from more frames than these, or cells if it is wide.
@@ -33,6 +34,7 @@ _PIECE_FRAMES, _PIECE_CELLS = 2**15, 2**19
 class LogEstimator(Estimator):
     """An estimator with a map for each of several views of a log."""
 
+    _windows: ClassVar[tuple[Window, ...]]
     maps_: dict[str, Map]
     reading_: dict[str, object]
     units_: dict[str, np.ndarray]
@@ -51,6 +53,27 @@ class LogEstimator(Estimator):
     def column_names(self) -> tuple[str, ...]:
         """The columns of the log. Unnamed ones are x0, x1 and so on."""
         return InputTransform.from_header(self.reading_).names
+
+    def check_stored(self) -> None:
+        transform = InputTransform.from_header(self.reading_)
+        width, units = transform.n_columns, Units(**self.units_)
+        require(not transform.in_time and transform.spread is None, "the log is read as it is")
+        for name in ("centre", "spread", "step"):
+            check_array(f"the columns' {name}", getattr(units, name), (width,))
+        check_array("the columns' ties", units.ties, (width, width))
+        require(units.spread.min() >= 0 < units.step.min(), "a spread or a step is too small")
+        require(self.maps_, "there must be a view")
+        for view in self._views():
+            check("a map", view.som, instance_of(Map))
+            require(view.window in self._windows, f"there is no view {str(view.window)!r}")
+            size = width * len(view.window.parts(width))
+            check_array("a view's prototypes", view.prototypes, (None, size))
+            require(len(view.som) <= MOST_SIDE**2, "a view has too many nodes")
+            check_array("a view's axes", view.axes, (size, size))
+            check_array(
+                "a view's means and deviations", np.array([view.centre, view.deviations]), (2, size)
+            )
+            require(view.deviations.min() > 0, "a view's deviations must be above 0")
 
     def _training_schema(self) -> Schema:
         return Schema("sequences")

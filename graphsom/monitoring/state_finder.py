@@ -12,21 +12,29 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from graphsom.data.dataset import Block, RowInfo
-from graphsom.data.sequences import times_at
+from graphsom.data.sequences import stay_starts, times_at
 from graphsom.engine import Partitions, one_blas_thread
 from graphsom.io.reading import read
 from graphsom.monitoring.decoding import (
     LONGEST_HOLE,
     Decoder,
     states_of_block,
-    stay_starts,
     walk,
 )
-from graphsom.monitoring.logs import LogEstimator, fits_often, sample_of
+from graphsom.monitoring.logs import MOST_SIDE, LogEstimator, fits_often, sample_of
 from graphsom.monitoring.state_graph import count_changes, describe, frame_chances, graph_of_states
 from graphsom.monitoring.state_search import Search
 from graphsom.monitoring.views import View
-from graphsom.settings import NONE, Allowed, check, check_settings, whole_number
+from graphsom.settings import (
+    NONE,
+    POSITIVE,
+    Allowed,
+    check,
+    check_array,
+    check_settings,
+    require,
+    whole_number,
+)
 from graphsom.space.windows import Frames, Units, Window
 
 _WINDOWS = (
@@ -76,6 +84,7 @@ class StateFinder(LogEstimator):
     """
 
     _allowed: ClassVar[dict[str, Allowed]] = {"n_states": NONE | whole_number(1)}
+    _windows = _WINDOWS
 
     def __init__(self, n_states: int | None = None) -> None:
         self.n_states = n_states
@@ -180,6 +189,16 @@ class StateFinder(LogEstimator):
         check_is_fitted(self)
         return graph_of_states(self.states_, self.transitions_)
 
+    def check_stored(self) -> None:
+        super().check_stored()
+        check("n_states_", self.n_states_, whole_number(1))
+        check("penalty_", self.penalty_, POSITIVE)
+        require(self.costs_, "costs_ must have a view")
+        for name, costs in self.costs_.items():
+            check_array("costs_", costs, (len(self.maps_[name]), self.n_states_))
+        check_array("transitions_", self.transitions_, (self.n_states_,) * 2, range(2**62))
+        check_array("the chances", frame_chances(self.states_, self.transitions_), (None, None))
+
     def _stays(self, log: object) -> pa.Table:
         frames = self._log(log)
         described = frames.blocks.zip(frames.row_info())
@@ -194,7 +213,7 @@ def _learn_view(window: Window, frames: Frames) -> tuple[View, np.ndarray] | Non
     usable = ~frames.touches(window, frames.gaps)
     if usable.sum() * window.step < 4 * window.length:
         return None
-    side = int(np.clip((usable.sum() / 4) ** 0.5, 3, 20))
+    side = int(np.clip((usable.sum() / 4) ** 0.5, 3, MOST_SIDE))
     view, _, _ = View.learn(frames, window, usable, side, ridge=0.03, wild=0.002)
     return view, walk(frames, view)
 

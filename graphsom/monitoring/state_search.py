@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from graphsom.data.sequences import stay_starts
 from graphsom.errors import InputError
-from graphsom.monitoring.decoding import Decoder, Walks, node_shares, stay_starts
+from graphsom.monitoring.decoding import Decoder, Walks, node_shares
 from graphsom.monitoring.stretches import SLACK_OF_STATES, Blocks, Grouping, telling
 from graphsom.space.windows import Frames, Window
 
@@ -140,7 +141,7 @@ class Search:
             if not (stands_out and blocks.is_beyond_chance(difference, size, SLACK_OF_STATES)):
                 break
             n_groups, contrast = n_groups + 1, float(telling(difference - 2 * wander))
-        return Scale(frames, windows, _choices(groupings, blocks), n_groups, contrast, True)
+        return Scale(frames, [*self.walks], _choices(groupings, blocks), n_groups, contrast, True)
 
     def _excerpts(self) -> Iterator[Scale]:
         """Blocks of a quarter of the length, of a sixteenth, and so on, in a few excerpts."""

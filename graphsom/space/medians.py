@@ -31,6 +31,7 @@ class MedianPrototypes(Prototypes):
 
     kind: ClassVar[str] = "items"
     item_role: ClassVar[str] = "Median item"
+    is_noisy: ClassVar[bool] = True
 
     references: References
     mutual: np.ndarray

@@ -33,6 +33,8 @@ class Prototypes(ABC):
     """What the store's graph calls a node's prototype."""
     item_role: ClassVar[str] = "Nearest item"
     """What that item is to its node."""
+    is_noisy: ClassVar[bool] = False
+    """Whether a prototype is a single item, with all its noise, and not a mean of many."""
 
     @abstractmethod
     def __len__(self) -> int: ...

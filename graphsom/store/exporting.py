@@ -15,7 +15,8 @@ from graphsom.errors import InputError
 from graphsom.io.writing import write_tables
 from graphsom.store.store import Store
 
-_COMPANIONS = {"nodes": ("maps", "links"), "visits": ("sequences",)}
+_OF_SEQUENCES = ("visits", "alarms", "segments")
+_COMPANIONS = {"nodes": ("maps", "links"), **dict.fromkeys(_OF_SEQUENCES, ("sequences",))}
 # XML has no way to write most of these, and turns a carriage return into a line feed.
 _NOT_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]")
 
@@ -31,8 +32,8 @@ def export(store: Store, name: str, path: str | os.PathLike[str], table: str | N
     path
         The file, whose suffix chooses the format: .graphml, .parquet, .csv or .tsv.
     table
-        "nodes" (the default), "links", "items", "sequences" or "visits". GraphML holds the
-        nodes and the links.
+        "nodes" (the default), or another of those of `Store.tables`. GraphML holds the nodes and
+        the links.
     """
     suffix = Path(path).suffix.lower()
     if suffix not in (".graphml", ".parquet", ".csv", ".tsv"):
@@ -46,7 +47,7 @@ def export(store: Store, name: str, path: str | os.PathLike[str], table: str | N
     rows = tables[table]
     if table == "nodes":
         rows = _flat_nodes(rows, tables["maps"], store.info(name).get("columns"))
-    if table == "visits":
+    if table in _OF_SEQUENCES:
         rows = rows.set_column(0, "sequence", tables["sequences"]["id"].take(rows["sequence"]))
     if suffix == ".graphml":
         _write_graphml(rows, tables["links"], path)

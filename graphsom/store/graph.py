@@ -13,6 +13,8 @@ from graphsom.analysis import centrality, communities
 from graphsom.data.labels import count_hits
 from graphsom.map.map import Map
 from graphsom.map.tables import to_tables
+from graphsom.monitoring.logs import LogEstimator
+from graphsom.store.findings import write_findings
 from graphsom.store.placement import Occupancy, write_placement
 from graphsom_storage.snapshot import Draft
 
@@ -26,11 +28,18 @@ def write_graph(draft: Draft, model: Any, data: Any) -> dict[str, Any]:
     parts, maps = list(named) or [None], list(named.values())
     kind = type(model).__name__
     draft.append("maps", pa.table({"kind": [kind] * len(parts), "part": pa.array(parts)}))
-    occupancy = _from_training(model) if data is None else write_placement(draft, model, maps, data)
+    if of_log := isinstance(model, LogEstimator):
+        occupancy = Occupancy()
+        write_findings(draft, model, data)
+    else:
+        occupancy = (
+            _from_training(model) if data is None else write_placement(draft, model, maps, data)
+        )
     nodes, first = [], 0
     for part, som in enumerate(maps):
         tables = to_tables(som).tables
-        nodes.append(_nodes(som, tables["nodes"], part, first))
+        # The prototypes of a log's views are whitened windows, which mean nothing to a query.
+        nodes.append(_nodes(som, tables["nodes"], part, first).drop_columns(["prototype"] * of_log))
         draft.append("links", _links(tables["links"], first))
         first += len(som)
     if nodes:
@@ -70,7 +79,7 @@ def _summary(model: Any, maps: list[Map]) -> dict[str, Any]:
     summary: dict[str, Any] = {"maps": len(maps)}
     if maps:
         summary |= {"lattice": repr(maps[0].lattice), "topology": maps[0].topology}
-        if names := maps[0].codebook.column_names:
+        if names := getattr(model, "column_names", maps[0].codebook.column_names):
             summary["columns"] = list(names)
     if hasattr(model, "classes_"):
         summary["classes"] = _plain(model.classes_.tolist())

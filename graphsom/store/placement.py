@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from graphsom.data.dataset import NO_NODE, Block, Dataset, RowInfo
 from graphsom.data.labels import add_votes, count_hits, count_votes, majority
-from graphsom.data.sequences import Sequences
+from graphsom.data.sequences import Sequences, stay_starts
 from graphsom.map.encoding import Encoder, Paths, encode_block
 from graphsom.map.map import Map
 from graphsom.space.prototypes import Prototypes
@@ -41,8 +42,7 @@ class Occupancy:
         """The ``hits`` and commonest ``label`` of each node."""
         columns = {} if self.hits is None else {"hits": pa.array(self.hits)}
         if self.votes is not None:
-            labels = pa.Array.from_pandas(majority(self.votes, n_nodes).label)
-            columns["label"] = labels.cast(self.votes["label"].type)
+            columns["label"] = _commonest(self.votes, n_nodes)
         return columns
 
 
@@ -50,7 +50,7 @@ def write_placement(draft: Draft, model: Any, maps: list[Map], data: Any) -> Occ
     """Add the table of items, or those of sequences and visits, to a draft."""
     data = model.read(data)
     if not maps:
-        draft.append("sequences", _described(data.item_info(), frames=data.lengths))
+        write_sequences(draft, data)
         return Occupancy()
     # The maps of one model share their input transform.
     som = maps[0]
@@ -58,6 +58,21 @@ def write_placement(draft: Draft, model: Any, maps: list[Map], data: Any) -> Occ
     if isinstance(prepared, Sequences):
         return _write_sequences(draft, maps, prepared)
     return _write_items(draft, som, prepared)
+
+
+def write_sequences(draft: Draft, data: Sequences) -> None:
+    """Add the table of sequences alone, for a model on whose maps they have no one path."""
+    draft.append("sequences", _described(data.item_info(), frames=data.lengths))
+
+
+def time_column(name: str, times: pa.Array | pa.ChunkedArray) -> dict[str, pa.Array]:
+    """Instants under this name. Other times go under ``name_value``, as numbers or in seconds."""
+    if pa.types.is_timestamp(times.type) or pa.types.is_date(times.type):
+        return {name: times}
+    if pa.types.is_temporal(times.type):
+        kind = pa.time64("ns") if pa.types.is_time(times.type) else pa.duration("ns")
+        times = pa.array(np.asarray(times.cast(kind).cast(pa.int64())) / 1e9)
+    return {f"{name}_value": times}
 
 
 def _write_items(draft: Draft, som: Map, data: Dataset) -> Occupancy:
@@ -71,11 +86,12 @@ def _write_items(draft: Draft, som: Map, data: Dataset) -> Occupancy:
 def _write_sequences(draft: Draft, maps: list[Map], data: Sequences) -> Occupancy:
     encoders = [Encoder.of(som.vector_codebook, som.edges) for som in maps]
     info, total, first = data.item_info(), Occupancy(), 0
-    for paths, occupancy in data.blocks.zip(data.row_info()).map(_paths, encoders).stream():
+    described = data.blocks.zip(data.row_info())
+    for paths, visits, occupancy in described.map(_paths, encoders).stream():
         frames = np.diff(paths.starts)
         own_info = info.take(first + np.arange(len(frames)))
         draft.append("sequences", _described(own_info, frames=frames, error=paths.errors()))
-        draft.append("visits", _visits(paths, first))
+        draft.append("visits", visits.set_column(0, "sequence", pc.add(visits["sequence"], first)))
         total += occupancy
         first += len(frames)
     return total
@@ -89,8 +105,10 @@ def _items(part: tuple[Block, RowInfo], codebook: Prototypes) -> tuple[pa.Table,
     return _described(info, node=nodes, error=errors).filter(nodes != NO_NODE), occupancy
 
 
-def _paths(part: tuple[Block, RowInfo], encoders: list[Encoder]) -> tuple[Paths, Occupancy]:
-    """The path of each sequence on the map that encodes it best, and its frames' nearest nodes."""
+def _paths(
+    part: tuple[Block, RowInfo], encoders: list[Encoder]
+) -> tuple[Paths, pa.Table, Occupancy]:
+    """Each sequence's path on the map that encodes it best, its visits, and its winners."""
     block, info = part
     assert block.starts is not None
     best = Paths(np.zeros(len(block), np.int32), np.full(len(block), np.inf), block.starts)
@@ -103,23 +121,30 @@ def _paths(part: tuple[Block, RowInfo], encoders: list[Encoder]) -> tuple[Paths,
         winners[better] = first_node + encoder.codebook.nearest(block)[0][better]
         first_node += len(encoder.codebook)
     winners[block.blank] = NO_NODE
-    return best, Occupancy.of(winners, info.labels, first_node)
+    return best, _visits(best, info), Occupancy.of(winners, info.labels, first_node)
 
 
-def _visits(paths: Paths, first_sequence: int) -> pa.Table:
-    """A row for each stay at a node, with its number within its sequence and its length."""
-    arrives = np.diff(paths.nodes, prepend=-1) != 0
-    arrives[paths.starts[:-1]] = True
-    arrivals = np.flatnonzero(arrives)
+def _visits(paths: Paths, info: RowInfo) -> pa.Table:
+    """A row for each stay at a node: its number within its sequence, its length, time and label."""
+    starts = stay_starts(paths.nodes, paths.starts)
+    arrivals, frames = starts[:-1], np.diff(starts)
     sequences = np.searchsorted(paths.starts, arrivals, side="right") - 1
-    return pa.table(
-        {
-            "sequence": first_sequence + sequences,
-            "step": np.arange(len(arrivals)) - np.searchsorted(arrivals, paths.starts)[sequences],
-            "node": paths.nodes[arrivals],
-            "frames": np.diff(arrivals, append=len(paths.nodes)),
-        }
-    )
+    columns = {
+        "sequence": sequences,
+        "step": np.arange(len(arrivals)) - np.searchsorted(arrivals, paths.starts)[sequences],
+        "node": paths.nodes[arrivals],
+        "frames": frames,
+    }
+    if info.times is not None:
+        columns |= time_column("start", info.times.take(arrivals))
+    if info.labels is not None:
+        votes = count_votes(np.repeat(np.arange(len(arrivals)), frames), info.labels)
+        columns["label"] = _commonest(votes, len(arrivals))
+    return pa.table(columns)
+
+
+def _commonest(votes: pa.Table, count: int) -> pa.Array:
+    return pa.Array.from_pandas(majority(votes, count).label).cast(votes["label"].type)
 
 
 def _described(info: RowInfo, **found: np.ndarray) -> pa.Table:

@@ -95,7 +95,8 @@ class Store:
             A fitted estimator of this package, or a `Map`.
         data
             Also keep the node of each of these items, or the path of each of these sequences,
-            with their ids, labels and metadata. The values themselves are not kept.
+            with their ids, labels and metadata; for a detector its alarms, and for a state finder
+            its segments. The values themselves are not kept.
         replace
             Whether the model may take the place of another of this name.
         """
@@ -193,8 +194,8 @@ class Store:
         Parameters
         ----------
         *tables
-            Some of "maps", "nodes", "links", "items", "sequences" and "visits"; by default all.
-            Those that the model does not have are left out.
+            Some of "maps", "nodes", "links", "items", "sequences", "visits", "alarms", "states",
+            "segments" and "changes"; by default all. Those that the model lacks are left out.
 
         Returns
         -------

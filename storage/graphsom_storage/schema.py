@@ -19,6 +19,7 @@ TYPES = {
     "date": pa.date32(),
     "timestamp": pa.timestamp("us"),
     "vector": pa.list_(pa.float64()),
+    "texts": pa.list_(pa.string()),
 }
 
 
@@ -78,7 +79,26 @@ SEQUENCE = Vertex(
     {"id": "text", "label": "text", "frames": "integer", "error": "float"},
     takes_metadata=True,
 )
-VERTICES = (MAP, NODE, ITEM, SEQUENCE)
+# A log's times are instants or plain numbers, and a property has one type.
+_START = {"start": "timestamp", "start_value": "float"}
+_STRETCH = {"frames": "integer", **_START, "stop": "timestamp", "stop_value": "float"}
+ALARM = Vertex(
+    "Alarm", "alarms", {"score": "float", "kind": "text", "columns": "texts", **_STRETCH}
+)
+STATE = Vertex(
+    "State",
+    "states",
+    {
+        "id": "integer",
+        "share": "float",
+        "stays": "integer",
+        "dwell_frames": "float",
+        "dwell_time": "float",
+        "columns": "texts",
+        "traits": "text",
+    },
+)
+VERTICES = (MAP, NODE, ITEM, SEQUENCE, ALARM, STATE)
 EDGES = (
     Edge("HAS", "nodes", {}, End(MAP, "part"), End(NODE)),
     Edge(
@@ -92,9 +112,24 @@ EDGES = (
     Edge(
         "VISITS",
         "visits",
-        {"step": "integer", "frames": "integer"},
+        {"step": "integer", "frames": "integer", "label": "text", **_START},
         End(SEQUENCE, "sequence"),
         End(NODE, "node"),
+    ),
+    Edge("RAISES", "alarms", {}, End(SEQUENCE, "sequence"), End(ALARM)),
+    Edge(
+        "STAYS_IN",
+        "segments",
+        {"step": "integer", **_STRETCH},
+        End(SEQUENCE, "sequence"),
+        End(STATE, "state"),
+    ),
+    Edge(
+        "LEADS_TO",
+        "changes",
+        {"count": "integer", "weight": "float"},
+        End(STATE, "source"),
+        End(STATE, "target"),
     ),
 )
 #: The kinds of edge that can lead back to where they started.

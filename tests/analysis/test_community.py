@@ -106,3 +106,24 @@ def test_components_are_those_of_networkx(seed, n_nodes):
     assert found == set(map(frozenset, nx.strongly_connected_components(graph)))
     assert set(table.index[table.closed]) == set().union(*nx.attracting_components(graph))
     assert set(table["size"][table.component == 0]) == {max(map(len, found))}
+
+
+def test_stays_do_not_change_the_communities():
+    counts = random_counts(0, 30, 0.1) * (1 - np.eye(30, dtype=int)) + np.eye(30, k=1, dtype=int)
+    lingering = counted_map(counts + np.diag(1000 * np.arange(30)))
+    assert analysis.communities(lingering).equals(analysis.communities(counted_map(counts)))
+
+
+def test_the_speakers_on_a_median_map_of_warped_vowels(shared_data):
+    path = shared_data / "japanese_vowels/cepstra.parquet"
+    vowels = gs.read_sequences(path, "utterance", "frame", label="speaker")
+    som = gs.MedianSOM(metric="dtw", random_state=0).fit(vowels)
+    found = analysis.communities(som).community.to_numpy()[som.labels_]
+    assert adjusted_rand_score(vowels.labels, found) > 0.7
+
+
+@pytest.mark.parametrize("n_columns", [2, 10])
+def test_a_median_map_of_one_cloud_is_one_community(n_columns):
+    rows = np.random.default_rng(0).normal(size=(800, n_columns))
+    som = gs.MedianSOM(metric="euclidean", random_state=0).fit(rows)
+    assert analysis.communities(som).community.nunique() == 1

@@ -72,7 +72,7 @@ def test_an_irreducible_chain_has_the_limit_of_its_powers(seed, n_nodes):
 
 @given(st.integers(0, 10_000), st.integers(1, 12), st.sampled_from([0.0, 0.1, 0.3]))
 def test_any_counts_give_a_distribution(seed, n_nodes, density):
-    som = counted_map(random_counts(seed, n_nodes, density))
+    som = counted_map(random_counts(seed, n_nodes, density) + np.diag(np.arange(n_nodes) == 0))
     shares = analysis.stationary_distribution(som)
     assert shares.sum() == pytest.approx(1)
     assert (shares >= 0).all()
@@ -112,9 +112,25 @@ def test_entropy_rates_that_are_known():
     assert analysis.entropy_rate(counted_map(np.full((8, 8), 3))) == pytest.approx(3)
 
 
-def test_a_walk_on_a_lattice_favours_nodes_by_their_edges():
-    shares = analysis.stationary_distribution(gs.Map.from_prototypes(np.c_[0:3]))
-    np.testing.assert_allclose(shares, np.array([2, 3, 2]) / 7)
+@pytest.mark.parametrize("topology", ["lattice", "neural-gas", "minimum-spanning-tree"])
+def test_without_time_edges_the_flow_is_counted_in_data_or_refused(topology):
+    log = np.c_[np.tile(np.repeat([0.0, 2.0, 1.0], 100), 50)]
+    som = gs.Map.from_prototypes(np.c_[0:3]).rewire(topology, log)
+    np.testing.assert_allclose(analysis.dwell_times(som, data=log), 100, rtol=0.03)
+    np.testing.assert_allclose(analysis.stationary_distribution(som, data=log), 1 / 3, rtol=0.03)
+    assert analysis.transitions(som, data=log).loc[0].tolist() == pytest.approx([0.99, 0, 0.01])
+    assert analysis.entropy_rate(som, data=log) == pytest.approx(0.0808, rel=0.03)
+    assert analysis.likeliest_path(som, 0, 1, data=log).node.tolist() == [0, 2, 1]
+    for ask in (
+        analysis.dwell_times,
+        analysis.stationary_distribution,
+        analysis.transitions,
+        analysis.entropy_rate,
+        lambda som: analysis.likeliest_path(som, 0, 1),
+    ):
+        with pytest.raises(gs.InputError, match=f"{topology} edges do not count steps in time"):
+            ask(som)
+    assert "entropy_rate" not in analysis.digest(som)["map"]
 
 
 def test_groups_may_have_names_and_come_in_any_order_of_nodes():

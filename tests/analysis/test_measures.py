@@ -199,7 +199,8 @@ def test_90000_nodes_make_no_table_of_nodes_by_nodes():
     assert peak < 150e6
     assert found.kaski_lagus == pytest.approx(found.quantization_error + 1 / 299)
     assert analysis.communities(som).community.nunique() == 1
-    assert analysis.stationary_distribution(som).max() == pytest.approx(5 / len(som.edges))
+    walk = som.rewire(lambda _: (som.edges.sources, som.edges.targets, np.ones(len(som.edges))))
+    assert analysis.stationary_distribution(walk).max() == pytest.approx(5 / len(som.edges))
 
 
 def test_each_row_counts_once_in_the_measures_and_by_its_weight_in_the_score():

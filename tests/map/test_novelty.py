@@ -129,6 +129,7 @@ def test_assign_has_the_scores_as_a_column_also_for_lazy_data_with_holes():
     table.loc[40, "x"] = np.nan
     scores = np.concatenate(som.novelty(table).frames)
     assert np.isfinite(scores).all()
+    np.testing.assert_array_equal(som.assign(table).nearest_node, som.place(table).nodes)
     assert scores.max() > 0
     np.testing.assert_allclose(som.assign(table).novelty, scores)
     lazy = dd.from_pandas(table, npartitions=3)

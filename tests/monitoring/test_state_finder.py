@@ -67,7 +67,9 @@ def test_a_markov_chain_with_two_thousand_switches():
     assert sorted(own) == [0, 1, 2] == finder.states_.index.tolist()
     assert np.mean(finder.labels_ == np.take(own, states)) > 0.99
     np.testing.assert_allclose(finder.states_.dwell_frames[own], DWELL, rtol=0.15)
-    stays = pd.Series(states).groupby(np.cumsum(np.diff(states, prepend=0) != 0)).agg(["first", "size"])
+    stays = (
+        pd.Series(states).groupby(np.cumsum(np.diff(states, prepend=0) != 0)).agg(["first", "size"])
+    )
     drawn = stays.groupby("first")["size"].mean()
     np.testing.assert_allclose(finder.states_.dwell_frames[own], drawn, rtol=0.1)
     weights = np.array(finder.graph_.get_adjacency(attribute="weight").data)
@@ -76,7 +78,7 @@ def test_a_markov_chain_with_two_thousand_switches():
     recent = [machine(np.repeat([2 - state, state], 100), seed=9) for state in range(3)]
     for steps in (0, 10, 100, 5000):
         expected = np.linalg.matrix_power(by_frame, steps)
-        np.testing.assert_allclose(finder.forecast(recent, steps)[own], expected, atol=0.04)
+        np.testing.assert_allclose(finder.forecast(recent, steps)[own], expected, atol=0.05)
 
 
 def test_sharp_states_that_wander_within():

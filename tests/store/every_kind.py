@@ -53,6 +53,14 @@ def log():
     return gs.read_sequences(table, order=["Date", "Time"], max_gap="5min", missing=-99)
 
 
+def shifts():
+    """A log with two states, and a spike."""
+    frames = np.arange(240.0)
+    level = np.sin(frames**2) + 6 * (frames // 60 % 2) + 90 * (frames == 230)
+    clock = pd.date_range("2024-01-01", periods=240, freq="min")
+    return gs.read_sequences(pd.DataFrame({"at": clock, "level": level}), order="at")
+
+
 def matrix():
     return gs.read_dissimilarities(cdist(ROWS[:15], ROWS[:15]), ids=TABLE.id[:15])
 
@@ -82,6 +90,8 @@ KINDS = {
     "templates on a map": Kind(sequences, lambda: gs.TemplateClassifier(som=gs.TimeSOM(**SMALL))),
     "paths": Kind(sequences, lambda: gs.PathClassifier(**SMALL, discriminative_epochs=1)),
     "symbols": Kind(lambda: sequences("sign"), lambda: gs.SymbolDecoder(**SMALL)),
+    "detector": Kind(shifts, lambda: gs.AnomalyDetector(max_delay=10)),
+    "states": Kind(shifts, lambda: gs.StateFinder()),
     "words": Kind(
         lambda: sequences("sign"),
         lambda: gs.WordRecognizer({"up": "minus plus", "down": "plus minus"}, som=gs.SOM(**SMALL)),
@@ -98,6 +108,9 @@ def fitted(kind):
 
 def answers(model, data):
     """What a model says of data, in plain values."""
+    if isinstance(model, gs.AnomalyDetector):
+        alarms = model.alarms(data)
+        return [str(each) for each in (*alarms.start, *alarms.kind, *alarms.score.round(1))]
     found = model.place(data).nodes if isinstance(model, gs.Map) else model.predict(data)
     return [np.asarray(each).tolist() for each in found]
 
@@ -126,6 +139,8 @@ def assert_same(found, expected):
     elif isinstance(expected, np.ndarray) and expected.dtype == object:
         assert found.shape == expected.shape
         assert_same(found.tolist(), expected.tolist())
+    elif isinstance(expected, pd.DataFrame):
+        pd.testing.assert_frame_equal(found, expected)
     elif isinstance(expected, pa.Array | pa.Table):
         assert found.equals(expected)
     else:

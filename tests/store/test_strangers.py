@@ -114,6 +114,8 @@ def use(model, data):
     answers(model, data)
     for som in model.named_maps().values():
         som.distances("length")
+        if isinstance(model, gs.AnomalyDetector | gs.StateFinder):
+            continue  # Their maps take windows, and only from them.
         som.rewire("neural-gas", data)
         if som.codebook.kind == "vectors":
             som.encode(data).paths  # noqa: B018

@@ -61,8 +61,9 @@ def _of_metadata(subject: Subject) -> Iterator[Layer]:
 
 def _of_prototypes(subject: Subject) -> Iterator[Layer]:
     """The map's columns or, if these are too many for a page, those that vary most."""
-    if not (names := subject.maps[0].codebook.column_names):
+    if "prototype" not in subject.nodes.column_names:
         return
+    names = subject.maps[0].codebook.column_names
     values = np.vstack([som.prototypes for som in subject.maps])
     spread = np.vstack([som.vector_codebook.vectors for som in subject.maps]).std(axis=0)
     kept = np.argsort(-spread, kind="stable")[: max(1, MOST_PROTOTYPE_CELLS // len(values))]

@@ -41,7 +41,10 @@ class Subject:
         if not info["maps"]:
             raise InputError(f"{name!r} is a {info['kind']} without a map: there is none to show")
         model = store.load(name, {each: MissingFunction(each) for each in info["functions"]})
-        return cls(model, list(model.named_maps().values()), info, store.tables(name))
+        tables = store.tables(name)
+        if "visits" not in tables:  # A log has no one path on the maps of its views.
+            tables.pop("sequences", None)
+        return cls(model, list(model.named_maps().values()), info, tables)
 
     @cached_property
     def layout(self) -> Layout:

@@ -1,0 +1,241 @@
+"""Drift: how the use of a map differs between two periods, and whether that is chance."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cache
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array, vstack
+
+from graphsom.analysis.inputs import as_map, node_index
+from graphsom.data.dataset import NO_NODE, Block, dense
+from graphsom.engine import add
+from graphsom.errors import InputError
+from graphsom.map.map import Map
+from graphsom.space.prototypes import Prototypes
+
+# Each period is cut into so many stretches. More would be shorter, and lean on their neighbours.
+_STRETCHES = 7
+_FEWEST_ROWS = 5 * _STRETCHES
+_LEVEL = 0.03
+
+
+@dataclass(frozen=True, eq=False)
+class Drift:
+    """The result of `drift`.
+
+    Attributes
+    ----------
+    node_distance, edge_distance
+        The share of the rows, or of the steps in time, that would have to move to other nodes or
+        edges for the periods to use the map alike: from 0 to 1. Without sequences there are no
+        steps, and the second is NaN.
+    usual_node_distance, usual_edge_distance
+        The same between two halves of one period, on average.
+    p_value
+        The chance of so large a difference if the two periods were alike.
+    significant
+        Whether that is at most 0.03.
+    nodes, edges
+        Each one's share ``before`` and ``after``, and its ``change``, the greatest first.
+    columns
+        Each column's mean ``before`` and ``after``; the ``shift`` between them, in standard
+        deviations of the first period; and the ``spread_ratio`` of the second's deviation to
+        that. First comes the one that has changed most against its own wandering. It is empty for a map of items.
+    """
+
+    node_distance: float
+    usual_node_distance: float
+    edge_distance: float
+    usual_edge_distance: float
+    p_value: float
+    significant: bool
+    nodes: pd.DataFrame
+    edges: pd.DataFrame
+    columns: pd.DataFrame
+
+    def __repr__(self) -> str:
+        verdict = "beyond chance" if self.significant else "within chance"
+        return (
+            f"<Drift {verdict} (p = {self.p_value:.2g}): {self.node_distance:.0%} of the rows have "
+            f"moved, and {self.usual_node_distance:.0%} do within a period>"
+        )
+
+
+class _Use(NamedTuple):
+    """By stretch: the counts of nodes and of steps, and each column's count, sum and squares.
+
+    Each seventh of a period has two rows: for its stretch, and for the rest of it. Stretches must
+    be equally long in both periods, as a shorter one has less variance for that reason alone.
+    """
+
+    nodes: np.ndarray
+    steps: csr_array
+    powers: np.ndarray
+
+
+def drift(model: object, before: object, after: object) -> Drift:
+    """Compare two periods on one map.
+
+    Each period gives seven stretches of one length, and the fourteen are dealt to two sides in
+    every way. The periods differ beyond chance if few of those deals differ as much: in their
+    use of the nodes, in their steps between nodes, or in the mean or spread of any one column.
+    Whole stretches are dealt, so rows that resemble their neighbours in time raise no false flag.
+
+    Parameters
+    ----------
+    before, after
+        Data in any form that the map takes, with at least 35 rows each. A period should be long
+        enough that each seventh of it shows the system's usual variety.
+
+    Returns
+    -------
+    Drift
+
+    Examples
+    --------
+    >>> rows = np.random.default_rng(0).normal(size=(2000, 2))
+    >>> som = Map.from_prototypes(rows[:9].reshape(3, 3, 2))
+    >>> found = drift(som, rows[:1000], rows[1000:] + [0, 1])
+    >>> found.significant, found.columns.index[0]
+    (True, 'x1')
+    """
+    som = as_map(model)
+    periods = som.prepare(before), som.prepare(after)
+    if (n_rows := min(period.n_rows for period in periods)) < _FEWEST_ROWS:
+        raise InputError(f"a period has {n_rows} rows, and drift needs {_FEWEST_ROWS} in each")
+    first, second = (
+        _Use(*period.blocks.map(_use, som.codebook, period.n_rows, n_rows).reduce(add))
+        for period in periods
+    )
+    steps = vstack([first.steps, second.steps], format="coo")
+    pairs, numbers = np.unique(steps.col, return_inverse=True)
+    steps = csr_array((steps.data, (steps.row, numbers)), (4 * _STRETCHES, len(pairs))).toarray()
+    nodes, powers = np.vstack([first.nodes, second.nodes]), np.hstack([first.powers, second.powers])
+    if not nodes[::2].sum(axis=1).all():
+        raise InputError("a seventh of a period has no values; leave out its long gaps")
+
+    gaps = [_share_gaps(counts[::2]) for counts in (nodes, steps) if counts.size]
+    if powers.size:
+        gaps.append(_column_gaps(_traits(powers[:, ::2])))
+    # Each deal has its rank by each measure, and counts by its best.
+    ranks = np.min([len(gap) - np.sort(gap).searchsorted(gap * (1 - 1e-9)) for gap in gaps], axis=0)
+    p_value = float(np.mean(ranks <= ranks[0]))
+    edges = pd.MultiIndex.from_arrays(np.divmod(pairs, len(som)), names=["source", "target"])
+    return Drift(
+        *_distances(nodes),
+        *_distances(steps),
+        p_value,
+        p_value <= _LEVEL,
+        _changes(nodes, node_index(len(som))),
+        _changes(steps, edges),
+        _column_changes(som, powers),
+    )
+
+
+def _use(block: Block, codebook: Prototypes, n_rows: int, n_shorter: int) -> _Use:
+    nodes, size = codebook.nearest(block)[0].astype(np.int64), len(codebook)
+    sevenths, within = np.divmod((block.first_row + np.arange(len(block))) * _STRETCHES, n_rows)
+    stretches, count = 2 * sevenths + (within >= n_shorter), 2 * _STRETCHES
+    placed = nodes != NO_NODE
+    counts = np.bincount((stretches * size + nodes)[placed], minlength=count * size)
+    is_step = np.zeros(len(block), bool)
+    if block.starts is not None:
+        is_step[1:] = placed[1:] & placed[:-1]
+        is_step[block.starts[:-1]] = False
+    cells = stretches[is_step], (np.roll(nodes, 1) * size + nodes)[is_step]
+    steps = csr_array((np.ones(is_step.sum()), cells), (count, size**2))
+    powers = np.zeros((3, count, len(codebook.column_names)))
+    for stretch in np.unique(stretches) if powers.size else ():
+        # From the map's middle, or the squares of large values would swallow their spread.
+        offsets = dense(block.values[stretches == stretch]) - _middle(codebook)
+        powers[:, stretch] = [np.nansum(each, 0) for each in (0 * offsets + 1, offsets, offsets**2)]
+    return _Use(counts.reshape(count, size), steps, powers)
+
+
+def _middle(codebook: Prototypes) -> np.ndarray:
+    return np.asarray(codebook.as_vectors().vectors.mean(axis=0))
+
+
+@cache
+def _deals() -> np.ndarray:
+    """Each way to put half the stretches on one side (1) and half on the other, the true first."""
+    deals = [
+        np.isin(range(2 * _STRETCHES), (0, *others))
+        for others in combinations(range(1, 2 * _STRETCHES), _STRETCHES - 1)
+    ]
+    return np.where(deals, 1.0, -1.0)
+
+
+def _shares(counts: np.ndarray) -> np.ndarray:
+    return counts / np.maximum(counts.sum(axis=-1, keepdims=True), 1)
+
+
+def _by_period(by_stretch: np.ndarray) -> np.ndarray:
+    return by_stretch.reshape(2, 2 * _STRETCHES, -1).sum(axis=1)
+
+
+def _share_gaps(counts: np.ndarray) -> np.ndarray:
+    """For each deal, the χ² distance between the two sides' shares."""
+    shares = _shares(counts)
+    shares /= np.sqrt(np.maximum(shares.mean(axis=0), 1e-300))
+    return np.maximum((_deals() @ (shares @ shares.T) * _deals()).sum(axis=1), 0)
+
+
+def _traits(powers: np.ndarray) -> np.ndarray:
+    """For each stretch, the mean of each column and then the logarithm of each variance."""
+    means, variances = _moments(powers)
+    traits = np.hstack([means, np.log(variances + 1e-6 * variances.mean(axis=0) + 1e-300)])
+    spreads = traits.std(axis=0)
+    varies = spreads > 1e-9 * np.abs(traits).max(axis=0)
+    return (traits - traits.mean(axis=0)) / np.where(varies, spreads, np.inf)
+
+
+def _column_gaps(traits: np.ndarray) -> np.ndarray:
+    """For each deal, the greatest gap between the two sides in any trait."""
+    return np.abs(_deals() @ traits).max(axis=1)
+
+
+def _moments(powers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    means, squares = powers[1:] / np.maximum(powers[0], 1)
+    variances = squares - means**2
+    return means, np.where(variances > 1e-12 * squares, variances, 0)
+
+
+def _distances(counts: np.ndarray) -> tuple[float, float]:
+    """The total variation distance between the periods, and between the halves of each."""
+    if not counts.size:
+        return np.nan, np.nan
+    periods, half = counts.reshape(2, 2 * _STRETCHES, -1), _STRETCHES // 2 * 2
+    sides = [_by_period(counts), *([own[:half].sum(0), own[half:].sum(0)] for own in periods)]
+    across, *within = np.abs(np.diff(_shares(np.array(sides)), axis=1)).sum(axis=(1, 2)) / 2
+    return float(across), float(np.mean(within))
+
+
+def _changes(counts: np.ndarray, index: pd.Index) -> pd.DataFrame:
+    before, after = _shares(_by_period(counts)) if counts.size else np.empty((2, 0))
+    table = pd.DataFrame({"before": before, "after": after, "change": after - before}, index)
+    return table.sort_values("change", key=np.abs, ascending=False, kind="stable")
+
+
+def _column_changes(som: Map, powers: np.ndarray) -> pd.DataFrame:
+    table = pd.DataFrame(
+        index=pd.Index(som.codebook.column_names, name="column"),
+        columns=["before", "after", "shift", "spread_ratio"],
+        dtype=float,
+    )
+    if not powers.size:
+        return table
+    totals = np.array([*map(_by_period, powers)])
+    means, variances = np.where(totals[0] > 0, _moments(totals), np.nan)
+    table["before"], table["after"] = som.transform.to_user_units(means + _middle(som.codebook))
+    deviations, moved = np.sqrt(variances), ~np.isclose(means[0], means[1], rtol=1e-9, atol=0)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        table["shift"] = np.where(moved, (means[1] - means[0]) / deviations[0], 0)
+        table["spread_ratio"] = np.where(deviations.any(axis=0), deviations[1] / deviations[0], 1)
+    gaps = np.abs(_deals()[0] @ _traits(powers[:, ::2])).reshape(2, -1).max(axis=0)
+    return table.iloc[np.argsort(-gaps, kind="stable")]
