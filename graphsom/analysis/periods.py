@@ -21,7 +21,7 @@ from graphsom.space.prototypes import Prototypes
 # Each period is cut into so many stretches. More would be shorter, and lean on their neighbours.
 _STRETCHES = 7
 _FEWEST_ROWS = 5 * _STRETCHES
-_LEVEL = 0.03
+_LEVEL = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,13 +39,14 @@ class Drift:
     p_value
         The chance of so large a difference if the two periods were alike.
     significant
-        Whether that is at most 0.03.
+        Whether that is at most 0.02.
     nodes, edges
         Each one's share ``before`` and ``after``, and its ``change``, the greatest first.
     columns
         Each column's mean ``before`` and ``after``; the ``shift`` between them, in standard
         deviations of the first period; and the ``spread_ratio`` of the second's deviation to
-        that. First comes the one that has changed most against its own wandering. It is empty for a map of items.
+        that. First comes the one that has changed most against its own wandering. It is empty
+        for a map of items.
     """
 
     node_distance: float

@@ -130,18 +130,40 @@ class Search:
         windows = [window for window in self.walks if window.length > 1] or list(self.walks)
         blocks = self._blocks(frames, windows, min(_BLOCKS, len(frames) // 4), memory=16)
         borders = blocks.borders(blocks.long_cuts(0, blocks.count))
-        groupings, n_groups, contrast = blocks.groupings(borders), 1, 0.0
+        groupings, n_groups = blocks.groupings(borders), 1
         # Many true borders look like wandering too, but not from within the stretches.
         wander = np.minimum(blocks.wander(8), 3 * blocks.wander(8, borders))
-        for _, difference, size in groupings:
+        for _, difference, size, _ in groupings:
             # A wandering signal can be cut again and again, so a state must stand out the more,
             # the more there are already and the smaller it is.
             needed = wander.mean() * (20 * np.log(n_groups) + 5 * np.log(blocks.count / 2 / size))
             stands_out = np.nan_to_num(difference).clip(-0.2).mean() > max(needed, wander.mean())
             if not (stands_out and blocks.is_beyond_chance(difference, size, SLACK_OF_STATES)):
                 break
-            n_groups, contrast = n_groups + 1, float(telling(difference - 2 * wander))
+            n_groups += 1
+        contrast = 0.0
+        for groups, difference, size, pair in groupings[: n_groups - 1][::-1]:
+            # Patterns are blind to levels. If only levels differ, a slow column may have strayed.
+            of_patterns = np.where([each.kind == "pattern" for each in windows], difference, np.nan)
+            states = groups[frames * len(groups) // len(frames)]
+            if blocks.is_beyond_chance(of_patterns, size, slack=0) or not self._has_strayed(
+                states, pair
+            ):
+                contrast = float(telling(difference - 2 * wander))
+                break
+            n_groups -= 1
         return Scale(frames, [*self.walks], _choices(groupings, blocks), n_groups, contrast, True)
+
+    def _has_strayed(self, states: np.ndarray, pair: tuple[int, int]) -> bool:
+        """Whether a column is slow, and none differs between two states by more than it wanders."""
+        means, errors, memories = [], [], []
+        for values in (self.frames.values[states == state] for state in pair):
+            parts = np.array([part.mean(axis=0) for part in np.array_split(values, 8)])
+            means.append(values.mean(axis=0))
+            errors.append(np.square(np.diff(parts, axis=0)).mean(axis=0) / 2 / len(parts))
+            memories.append(len(values) * errors[-1] / (values.var(axis=0) + 1e-12))
+        is_apart = np.square(means[0] - means[1]) > 7**2 * np.sum(errors, axis=0) + 1e-12
+        return bool(np.mean(memories, axis=0).max() > 5 and not is_apart.any())
 
     def _excerpts(self) -> Iterator[Scale]:
         """Blocks of a quarter of the length, of a sixteenth, and so on, in a few excerpts."""
@@ -153,7 +175,7 @@ class Search:
             blocks = self._blocks(frames, windows, _EXCERPTS * _BLOCKS, memory=4)
             borders = blocks.borders(blocks.short_cuts())
             groupings, wander = blocks.groupings(borders), blocks.wander(4, borders)
-            excess = [telling(d - 2 * wander - blocks.chance(size)) for _, d, size in groupings]
+            excess = [telling(d - 2 * wander - blocks.chance(size)) for _, d, size, _ in groupings]
             n_groups = 1 + int(np.cumprod(np.greater(excess, 0.3)).sum())
             contrast = float(telling(groupings[0].difference - 2 * wander)) if n_groups > 1 else 0
             choices = _choices(groupings[: int(np.cumprod(np.greater(excess, 0)).sum())], blocks)

@@ -35,6 +35,7 @@ class Grouping(NamedTuple):
     groups: np.ndarray
     difference: np.ndarray
     size: float
+    pair: tuple[int, int]
 
 
 class Blocks:
@@ -135,7 +136,9 @@ class Blocks:
             np.fill_diagonal(excess, np.inf)
             kept, gone = sorted(divmod(int(excess.argmin()), len(sizes)))
             by_block = np.repeat(groups, stops - firsts)
-            found.append(Grouping(by_block, differences[:, kept, gone], smaller[kept, gone]))
+            found.append(
+                Grouping(by_block, differences[:, kept, gone], smaller[kept, gone], (kept, gone))
+            )
             totals[..., kept, :] += totals[..., gone, :]
             totals[..., kept] += totals[..., gone]
             totals = np.delete(np.delete(totals, gone, axis=-1), gone, axis=-2)

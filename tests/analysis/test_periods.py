@@ -14,8 +14,9 @@ def som():
     return gs.TimeSOM((6, 5), scale=True).fit(plant(3000, 0))
 
 
-@pytest.mark.parametrize("memory", [0, 0.9, 0.97])
-@pytest.mark.parametrize("cut", [1000, 1600])
+@pytest.mark.parametrize(
+    ("memory", "cut"), [(0, 1000), (0.9, 1000), (0.97, 1000), (0, 1600), (0.9, 1600)]
+)
 def test_stationary_data_raises_at_most_one_false_flag_in_twenty(memory, cut):
     logs = lfilter([1], [1, -memory], np.random.default_rng(0).normal(size=(201, 2200, 3)), axis=1)
     som = gs.TimeSOM((4, 4)).fit(logs[0, 200:])

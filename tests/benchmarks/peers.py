@@ -27,6 +27,9 @@ PYTHON_PEERS = (
     "dtaidistance",
     "aeon",
     "tslearn",
+    "stumpy",
+    "claspy",
+    "pyarrow",
 )
 R_PEERS = ("kohonen", "SOMbrero")
 

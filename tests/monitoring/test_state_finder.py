@@ -12,7 +12,7 @@ import graphsom as gs
 from graphsom.monitoring import logs
 from graphsom.monitoring.decoding import Decoder
 from graphsom.monitoring.stretches import Blocks
-from tests.logs import covering, labelled_states
+from tests.logs import covering, labelled_states, plant
 
 NEXT = np.array([[0, 0.8, 0.2], [0.3, 0, 0.7], [0.9, 0.1, 0]])
 DWELL = np.array([100, 200, 60])
@@ -102,6 +102,11 @@ def test_noise_and_a_steady_sine_are_one_state(n_frames, period, noise):
     assert finder.segments(log).to_numpy().tolist() == [[0, 0, len(log) - 1, 0]]
     assert finder.forecast(log, 5).to_numpy().tolist() == [[1]]
     assert (finder.graph_.vcount(), finder.graph_.ecount()) == (1, 0)
+
+
+def test_slow_columns_that_stray_seldom_make_a_state():
+    found = [gs.StateFinder().fit(plant(1500, seed)).n_states_ for seed in range(8)]
+    assert found.count(1) >= 7
 
 
 def test_new_data_gets_the_same_states_even_for_shorter_stays(finder):
@@ -231,7 +236,7 @@ def test_the_decoder_finds_the_cheapest_of_all_ways():
 
 
 @pytest.mark.parametrize(
-    ("name", "least"), [("tssb", (0.771, 0.845)), ("long", (0.7, 0.75)), ("skab", (0.5, 0.68))]
+    ("name", "least"), [("tssb", (0.771, 0.855)), ("long", (0.7, 0.75)), ("skab", (0.5, 0.72))]
 )
 def test_real_series(shared_data, name, least):
     pairs = [

@@ -51,7 +51,10 @@ def test_states_their_changes_and_their_segments(location):
     with gs.open_store(location) as store:
         store.save("plant", finder, data=log)
         store.save("numbered", finder, data=levels)
-        changes = "MATCH (a:State {map: 'plant'})-[e:LEADS_TO]->(b) RETURN a.id, b.id, e.count ORDER BY a.id, b.id"
+        changes = (
+            "MATCH (a:State {map: 'plant'})-[e:LEADS_TO]->(b) "
+            "RETURN a.id, b.id, e.count ORDER BY a.id, b.id"
+        )
         assert rows(store, changes) == [(0, 1, 2), (0, 2, 1), (1, 0, 1), (2, 0, 1)]
         then = (
             "MATCH (:Sequence)-[e:STAYS_IN]->(s:State) WHERE e.start <= $t AND $t <= e.stop "

@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 
 from graphsom_storage.cypher import Query, Token
-from graphsom_storage.schema import EDGES
+from graphsom_storage.schema import EDGES, VERTICES
 
 # Over an outline of the query, in which a token is one character: a name "w", and WHERE "W".
 _VERTEX = (
@@ -27,7 +27,7 @@ _HOP = re.compile(
 
 
 def with_labels(query: Query) -> Query:
-    """The same query, with a label on each new vertex whose edge allows just one."""
+    """The same query, with a label on each new vertex whose edge allows only some kinds."""
     outline = "".join(map(_outlined, query.tokens))
     implied = {
         hop.end(f"{side}_variable") - 1: label
@@ -60,7 +60,9 @@ def _implied(query: Query, hop: re.Match[str], side: str, other: str) -> str | N
         pairs = ends * (not arrives[side]) + [pair[::-1] for pair in ends] * (not arrives[other])
         given = query.at(hop.end(f"{other}_label") - 1) if hop[f"{other}_label"] == ":w" else None
         labels = {here for here, there in pairs if given in (None, there.upper())}
-    return labels.pop() if len(labels) == 1 else None
+    # To the engine, several labels mean any of them. Only ids of another type need ruling out.
+    kinds = {vertex.properties.get("id") for vertex in VERTICES if vertex.label in labels}
+    return ":".join(sorted(labels)) if len(kinds - {None}) <= 1 else None
 
 
 def _is_new(query: Query, index: int) -> bool:
