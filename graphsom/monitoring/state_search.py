@@ -88,16 +88,24 @@ class Search:
     def _beats(self, found: Solution, finer: Scale, best: Solution, scale: Scale) -> bool:
         """Whether short stays are states, and not the phases of a cycle within the long ones."""
         n_states, more = found.decoder.n_states, found.decoder.n_states - best.decoder.n_states
-        stays_a_state = float(np.count_nonzero(np.diff(found.states)) + 1) / n_states
-        if n_states < 2 or stays_a_state <= 2:
+        stays = stay_starts(found.states, np.array([0, len(found.states)]))
+        stays_a_state = (len(stays) - 1) / n_states
+        if n_states < 2 or stays_a_state <= (2 if more >= 0 else 8):
             return False
         leftover = self._leftover(found.states)
         is_vague = scale.is_whole and (best.decoder.n_states == 1 or scale.contrast < _CLEAR)
         if leftover < _EXPLAINED:
             return more > 0 or is_vague
-        # Far sharper states that keep coming back will do even if the log wanders within them.
-        is_sharper = finer.contrast > max(0.8, 0 if is_vague else scale.contrast + 0.35)
-        return is_sharper and leftover < 1.4 and stays_a_state >= 4 * min(best.decoder.n_states, 2)
+        # Far sharper states will do even if the log wanders within them, provided that they keep
+        # coming back, and not like clockwork.
+        lengths = pd.Series(np.log(np.diff(stays)))
+        usual = lengths.groupby(found.states[stays[:-1]]).transform("median")
+        return bool(
+            finer.contrast > max(0.8, 0 if is_vague else scale.contrast + 0.35)
+            and leftover < 1.4
+            and stays_a_state >= 4 * min(best.decoder.n_states, 2)
+            and (lengths - usual).abs().median() > 0.2
+        )
 
     def _leftover(self, states: np.ndarray) -> float:
         """How much a node still tells of later ones in the same stay, once the state is known.

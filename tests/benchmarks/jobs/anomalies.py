@@ -170,6 +170,7 @@ def run(section):
     window, rival = max(rivals.items(), key=lambda each: each[1].result)
     methods = {
         "AnomalyDetector": (detector, [1], own.result),
+        "the same, smoothed as the baselines are": (detector, SMOOTHING, None),
         "the same without its edges": (detector_without_edges, [1], without.result),
         "`Map.novelty` of one scaled `TimeSOM`": (one_map, SMOOTHING, None),
         "the distance to that map's nearest node": (nearest_node, SMOOTHING, None),
