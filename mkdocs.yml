@@ -29,6 +29,8 @@ nav:
   - Tutorials:
       - A table of measurements: vectors.md
       - Sequences and logs: sequences.md
+      - Anomalies in a log: anomalies.md
+      - The states of a system: states.md
       - Dissimilarities: median.md
       - Recognition: recognition.md
   - Guides:
@@ -46,6 +48,7 @@ nav:
   - Methods:
       - Time topology: methods.md
       - Recognition: methods-recognition.md
+      - Logs: methods-logs.md
       - Median maps: methods-median.md
       - Speed: speed.md
       - Benchmarks: benchmarks.md

@@ -148,8 +148,9 @@ class Sequences(Rows):
 
 
 def stay_starts(states: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """The first frame of each stay in one state or at one node, and then the number of frames."""
-    is_new = np.diff(states, prepend=0, append=0) != 0
+    """The first frame of each stay with one state, node or label, and then the number of frames."""
+    is_new = np.ones(len(states) + 1, bool)
+    is_new[1:-1] = states[1:] != states[:-1]
     is_new[starts] = True
     return np.flatnonzero(is_new)
 

@@ -12,7 +12,7 @@ from rapidfuzz.distance import Levenshtein
 
 from graphsom.data.dataset import Block
 from graphsom.data.labels import label_text, numbered
-from graphsom.data.sequences import Sequences
+from graphsom.data.sequences import Sequences, stay_starts
 from graphsom.engine import require_memory
 from graphsom.metrics.vectors import Trellis
 from graphsom.recognition.base import (
@@ -20,7 +20,6 @@ from graphsom.recognition.base import (
     SequenceEstimator,
     check_names,
     labelled_frames,
-    run_starts,
     training_data,
 )
 from graphsom.recognition.frame_map import CURVATURES, SLOPES, count_wins, train_frame_map
@@ -130,7 +129,7 @@ class SymbolDecoder(SequenceEstimator):
         settings = self.get_params()
         parts, _ = settings.pop("states"), settings.pop("transition_weight")
         data, symbols, classes = labelled_frames(training_data(X), y)
-        runs = run_starts(classes, data.starts)
+        runs = stay_starts(classes, data.starts)
         used, states = numbered(parts * classes + _part_of_run(runs, parts))
         transitions = _transitions(states, used // parts, runs, data.starts)
         som = train_frame_map(data, states, **settings)
@@ -162,7 +161,7 @@ class SymbolDecoder(SequenceEstimator):
         """
         data = self._prepared(X)
         classes = self._decode(data)
-        runs = run_starts(classes, data.starts)
+        runs = stay_starts(classes, data.starts)
         owners = np.searchsorted(data.starts, runs[:-1], side="right") - 1
         spans = {"start": runs[:-1] - data.starts[owners], "stop": runs[1:] - data.starts[owners]}
         if audio := data.roles.get("audio"):
@@ -265,5 +264,5 @@ def _transitions(
 
 def _strings(labels: np.ndarray, starts: np.ndarray) -> list[list[Any]]:
     """The labels of the frames of each sequence, with repeats merged."""
-    firsts = run_starts(labels, starts)[:-1]
+    firsts = stay_starts(labels, starts)[:-1]
     return [each.tolist() for each in np.split(labels[firsts], firsts.searchsorted(starts[1:-1]))]

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from graphsom.data.labels import label_text
-from graphsom.data.sequences import Sequences
+from graphsom.data.sequences import Sequences, stay_starts
 from graphsom.errors import InputError
 from graphsom.map.map import Map
 from graphsom.metrics.warping import Warping
@@ -19,7 +19,6 @@ from graphsom.recognition.base import (
     check_names,
     labelled_frames,
     map_for,
-    run_starts,
     training_data,
 )
 from graphsom.recognition.frame_map import count_wins, train_frame_map
@@ -95,7 +94,7 @@ class WordRecognizer(SequenceClassifier):
         spellings = [_spelling(*entry, symbols) for entry in (self.vocabulary or {}).items()]
         som = train_frame_map(data, classes) if self.som is None else map_for(data, self.som)
         counts, _ = count_wins(som, data, classes)
-        runs = np.bincount(classes[run_starts(classes, data.starts)[:-1]])
+        runs = np.bincount(classes[stay_starts(classes, data.starts)[:-1]])
         self.map_, self.symbols_, self.durations_ = som, symbols, np.bincount(classes) / runs
         self.label_vectors_ = counts / np.maximum(np.linalg.norm(counts, axis=1, keepdims=True), 1)
         self.spellings_ = spellings

@@ -48,6 +48,13 @@ def fitted(estimator, data):
     return som.prototypes, estimator.history_, som.edges.targets, som.edges.counts
 
 
+def find_alarms_and_states(folder):
+    log = gs.read_sequences(folder, "walk", "step", COLUMNS[:2])
+    detector, finder = gs.AnomalyDetector(max_delay=20).fit(log), gs.StateFinder().fit(log)
+    alarms = detector.calibrate(log, 0.01).alarms(log)
+    return alarms.start.tolist(), alarms.score.tolist(), finder.segments(log).to_numpy()
+
+
 def fit_from_pca(folder):
     return fitted(gs.SOM((5, 4), epochs=2, scale=True, topology="neural-gas"), vectors(folder))
 
@@ -96,6 +103,10 @@ def warp_onto_templates(folder):
 def test_parquet_is_read_by_the_workers_and_only_summaries_come_back(client, walks, job):
     received = same_on_cluster(client, lambda: job(walks))
     assert received < sum(file.stat().st_size for file in walks.iterdir()) / 10
+
+
+def test_alarms_and_states_are_those_of_threads(client, walks):
+    same_on_cluster(client, lambda: find_alarms_and_states(walks))
 
 
 def test_lazy_rows_give_lazy_results_that_outlive_the_client(client, walks):

@@ -19,7 +19,7 @@ from tests.test_docs import PAGES, ROOT, blocks
 
 PAGE = ROOT / "docs" / "cypher.md"
 QUESTIONS = dict(
-    re.findall(r"^### (.*?)\n.*?```cypher\n(.*?)```", PAGE.read_text("utf-8"), re.M | re.S)
+    re.findall(r"^### ([^\n]*\?)\n.*?```cypher\n(.*?)```", PAGE.read_text("utf-8"), re.M | re.S)
 )
 
 
@@ -65,12 +65,27 @@ def answers_about_walks(som, walks):
     }
 
 
+def answers_about_weather(som, year):
+    year = year.assign(node=som.encode(year).paths[0])
+    stays = year.groupby((year.node.diff() != 0).cumsum())
+    stays = stays.agg(
+        node=("node", "first"), hours=("at", "size"), season=("season", lambda s: s.mode()[0])
+    )
+    return {
+        "Which patterns occur in winter?": (
+            stays[stays.season == "winter"].groupby("node").hours.sum().reset_index()
+        ),
+        "Where was it at three in the morning?": year.node[year["at"] == "2023-06-01 03:00"],
+    }
+
+
 def test_every_question_gets_the_right_answer(location):
     page = {}
     exec(blocks(PAGE, "python")[0].replace('"maps"', repr(location)), page)
     with page["store"] as store:
         answers = answers_about_iris(store.load_map("iris"), page["table"])
         answers |= answers_about_walks(store.load_map("walks"), page["walks"])
+        answers |= answers_about_weather(store.load_map("weather"), page["year"])
         assert answers.keys() == QUESTIONS.keys()
         for question, cypher in QUESTIONS.items():
             found = store.query(cypher).to_pandas().to_numpy(object).ravel().tolist()
