@@ -30,6 +30,8 @@ class Grouping(NamedTuple):
         That of those two, on each map.
     size
         The number of blocks in the smaller.
+    pair
+        Their numbers.
     """
 
     groups: np.ndarray

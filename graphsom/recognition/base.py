@@ -162,6 +162,13 @@ def by_block(values: np.ndarray, sizes: tuple[int, ...]) -> Partitions[np.ndarra
     return Partitions(np.split(values, np.cumsum(sizes)[:-1]))
 
 
+def with_codebook(som: Map, **changes: Any) -> Map:
+    """The map with other ``vectors`` or another ``transform``, and the same edges."""
+    codebook, edges = replace(som.vector_codebook, **changes), som.edges
+    lengths = codebook.between(edges.sources, edges.targets)
+    return replace(som, codebook=codebook, edges=replace(edges, lengths=lengths))
+
+
 def training_data(X: Any, som: SOM | Map | None = None) -> Sequences:
     """The input as sequences; with a map that is already fitted, in that map's columns."""
     schema = som.vector_codebook.schema if isinstance(som, Map) else Schema("sequences")
