@@ -1,7 +1,6 @@
 """``graphsom fit classifier`` and ``graphsom classify``."""
 
 from enum import StrEnum
-from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
@@ -102,9 +101,7 @@ def classify(
     reading: dict[str, Any],
     name: opt.StoredName,
     data: opt.Data,
-    out: Annotated[
-        Path | None, Option(metavar="FILE", help="Write to this .parquet, .csv or .tsv file.")
-    ] = None,
+    out: opt.OutFile = None,
     store: opt.Store = opt.DEFAULT_STORE,
     scheduler: opt.Scheduler = None,
     style: opt.OutputFormat = opt.Format.table,

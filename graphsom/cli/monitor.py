@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Context
 
 from graphsom.cli import options as opt
 from graphsom.cli.app import app, example, fit
@@ -14,20 +13,9 @@ from graphsom.cli.output import print_record, print_table, remark
 from graphsom.errors import InputError
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from graphsom.data.sequences import Sequences
-    from graphsom.monitoring.logs import LogEstimator
-    from graphsom.store import Store
 
-Model = TypeVar("Model", bound="LogEstimator")
-Out = Annotated[
-    Path | None, Option(metavar="FILE", help="Write to this .parquet, .csv or .tsv file.")
-]
-SaveAs = Annotated[
-    str | None,
-    opt.text_option("NAME", "Also save the model with these results, for Cypher.", "--save"),
-]
+_READ_AS_TRAINED = "The log is read as the training data was, unless an option says otherwise."
 
 
 @fit.command(
@@ -70,41 +58,6 @@ def fit_detector(
     print_record({**summary, "delay": detector.stream().delay}, style)
 
 
-@app.command(
-    epilog=example(
-        "graphsom detect pump this-week.csv",
-        "graphsom detect pump this-week.csv --out alarms.csv --save pump-week-12",
-    )
-)
-@reads(*CUTTING)
-def detect(
-    reading: dict[str, object],
-    name: opt.StoredName,
-    data: opt.Data,
-    out: Out = None,
-    save: SaveAs = None,
-    replace: opt.Replace = False,
-    store: opt.Store = opt.DEFAULT_STORE,
-    scheduler: opt.Scheduler = None,
-    style: opt.OutputFormat = opt.Format.table,
-) -> None:
-    """List a log's alarms: when, how strong, of what kind, and which columns are to blame.
-
-    The log is read as the training data was, unless an option says otherwise.
-    """
-    import graphsom as gs
-    from graphsom.engine.cluster import connect
-
-    with gs.open_store(store) as opened, connect(scheduler):
-        detector = _load(opened, name, gs.AnomalyDetector, "detector")
-        log = _new_log(detector, data, reading, out, opened, save, replace)
-        alarms = detector.alarms(log)
-        remark(f"Found {len(alarms):,} alarm" + "s" * (len(alarms) != 1))
-        _deliver(alarms, out, style)
-        if save is not None:
-            opened.save(save, detector, data=log, replace=replace)
-
-
 @fit.command("states", epilog=example("graphsom fit states log.csv --order datetime --name plant"))
 @reads("columns", *DESCRIBING, *CUTTING)
 def fit_states(
@@ -134,75 +87,68 @@ def fit_states(
     print_table(table, style)
 
 
-@app.command(epilog=example("graphsom segment plant next-month.csv"))
+@app.command(
+    "segment",
+    help=f"List the start, stop and state of each stretch of a log.\n\n{_READ_AS_TRAINED}",
+    epilog=example("graphsom segment plant next-month.csv"),
+)
+@app.command(
+    "detect",
+    help="List a log's alarms: when, how strong, of what kind, and which columns are to blame."
+    f"\n\n{_READ_AS_TRAINED}",
+    epilog=example(
+        "graphsom detect pump this-week.csv",
+        "graphsom detect pump this-week.csv --out alarms.csv --save pump-week-12",
+    ),
+)
 @reads(*CUTTING)
-def segment(
+def list_stretches(
     reading: dict[str, object],
+    context: Context,
     name: opt.StoredName,
     data: opt.Data,
-    out: Out = None,
-    save: SaveAs = None,
+    out: opt.OutFile = None,
+    save: Annotated[
+        str | None,
+        opt.text_option("NAME", "Also save the model with these results, for Cypher.", "--save"),
+    ] = None,
     replace: opt.Replace = False,
     store: opt.Store = opt.DEFAULT_STORE,
     scheduler: opt.Scheduler = None,
     style: opt.OutputFormat = opt.Format.table,
 ) -> None:
-    """List the start, stop and state of each stretch of a log.
+    if out:
+        opt.check_destination(out, data)
+    import pyarrow as pa
 
-    The log is read as the training data was, unless an option says otherwise.
-    """
     import graphsom as gs
     from graphsom.engine.cluster import connect
+    from graphsom.io.writing import write_tables
 
+    kind, maker, noun = gs.StateFinder.__name__, "states", "segment"
+    if context.info_name == "detect":
+        kind, maker, noun = gs.AnomalyDetector.__name__, "detector", "alarm"
     with gs.open_store(store) as opened, connect(scheduler):
-        finder = _load(opened, name, gs.StateFinder, "states")
-        log = _new_log(finder, data, reading, out, opened, save, replace)
-        _deliver(finder.segments(log), out, style)
+        if type(model := opened.load(name)).__name__ != kind:
+            raise InputError(f"{name!r} is no {kind}; 'graphsom fit {maker}' makes one")
         if save is not None:
-            opened.save(save, finder, data=log, replace=replace)
+            opened.check_name(save, replace)
+        report_reading(log := model.read(data, **reading), chose_columns=False)
+        found = model.alarms(log) if noun == "alarm" else model.segments(log)
+        remark(f"Found {len(found):,} {noun}" + "s" * (len(found) != 1))
+        if out:
+            write_tables([pa.Table.from_pandas(found, preserve_index=False)], out)
+            remark(f"Wrote them to {out}")
+        elif len(found) or style is not opt.Format.table:
+            print_table(found, style)
+        if save is not None:
+            opened.save(save, model, data=log, replace=replace)
 
 
 def _training_log(source: str, reading: dict[str, object]) -> Sequences:
     from graphsom.data.schema import Schema
     from graphsom.io.reading import read
 
-    log: Sequences = read(source, Schema("sequences"), tell=False, **reading)  # type: ignore[arg-type]
+    log: Sequences = read(source, Schema("sequences"), by_row=False, tell=False, **reading)
     report_reading(log)
     return log
-
-
-def _load(store: Store, name: str, kind: type[Model], command: str) -> Model:
-    if not isinstance(model := store.load(name), kind):
-        raise InputError(f"{name!r} is no {kind.__name__}; 'graphsom fit {command}' makes one")
-    return model
-
-
-def _new_log(
-    model: LogEstimator,
-    source: str,
-    reading: dict[str, object],
-    out: Path | None,
-    store: Store,
-    save: str | None,
-    replace: bool,
-) -> Sequences:
-    """Read a log, once it is clear that the results have a place to go."""
-    if out:
-        opt.check_destination(out, source)
-    if save is not None:
-        store.check_name(save, replace)
-    log: Sequences = model.read(source, **reading)
-    report_reading(log, chose_columns=False)
-    return log
-
-
-def _deliver(table: pd.DataFrame, out: Path | None, style: opt.Format) -> None:
-    import pyarrow as pa
-
-    from graphsom.io.writing import write_tables
-
-    if out:
-        write_tables([pa.Table.from_pandas(table, preserve_index=False)], out)
-        remark(f"Wrote {len(table):,} rows to {out}")
-    elif len(table) or style is not opt.Format.table:
-        print_table(table, style)

@@ -33,6 +33,9 @@ Store = Annotated[
     Option("--store", metavar="DIR", envvar="GRAPHSOM_STORE", help="A folder, or bolt://host."),
 ]
 Replace = Annotated[bool, Option("--replace", help="Replace what is saved under this name.")]
+OutFile = Annotated[
+    Path | None, Option(metavar="FILE", help="Write to this .parquet, .csv or .tsv file.")
+]
 OutputFormat = Annotated[Format, Option("--format", help="How to print the result.")]
 Scheduler = Annotated[
     str | None, text_option("ADDRESS", "Run on this Dask cluster.", "--scheduler")

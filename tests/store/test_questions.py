@@ -67,7 +67,7 @@ def answers_about_walks(som, walks):
 
 def answers_about_weather(som, year):
     year = year.assign(node=som.encode(year).paths[0])
-    stays = year.groupby((year.node.diff() != 0).cumsum())
+    stays = year.groupby(np.cumsum(np.diff(year.node, prepend=-1) != 0))
     stays = stays.agg(
         node=("node", "first"), hours=("at", "size"), season=("season", lambda s: s.mode()[0])
     )
