@@ -61,9 +61,12 @@ class Drift:
 
     def __repr__(self) -> str:
         verdict = "beyond chance" if self.significant else "within chance"
+        # Rows that leave the map keep their nearest node, and only the columns show that.
+        named = self.significant and len(self.columns)
+        chief = f"; {self.columns.index[0]} has changed most" if named else ""
         return (
             f"<Drift {verdict} (p = {self.p_value:.2g}): {self.node_distance:.0%} of the rows have "
-            f"moved, and {self.usual_node_distance:.0%} do within a period>"
+            f"moved to other nodes, and {self.usual_node_distance:.0%} do within a period{chief}>"
         )
 
 

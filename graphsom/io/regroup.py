@@ -27,7 +27,7 @@ from graphsom.engine import Partitions
 from graphsom.errors import InputError, listed
 from graphsom.io.metadata import Describing
 from graphsom.io.table import Features, Part, Table, codes_of, columns_of, shifted
-from graphsom.io.times import exceeds, is_log_order, order_of, passes_midnight
+from graphsom.io.times import exceeds, has_zone, is_log_order, order_of, passes_midnight
 
 # When rows are in no order every block reads every part, so blocks are made few and large.
 _SCATTERED_BLOCK_BYTES = 96 * 2**20
@@ -200,7 +200,10 @@ def info_of(job: Job, keys: Keys, describing: Describing, index: str | None) -> 
     if clock in names and pa.types.is_temporal(rows[clock].type):  # It keeps its time zone.
         return replace(info, times=rows[clock].combine_chunks())
     if keys.order:
-        return replace(info, times=pa.array(order if sorting is None else order[sorting]))
+        times = pa.array(order if sorting is None else order[sorting])
+        if clock in names and pa.types.is_timestamp(times.type) and has_zone(rows[clock]):
+            times = times.cast(pa.timestamp(times.type.unit, "UTC"))
+        return replace(info, times=times)
     return info
 
 

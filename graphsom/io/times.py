@@ -1,5 +1,6 @@
 """The order of frames: numbers, and dates and times as loggers spell them."""
 
+import re
 import warnings
 from contextlib import suppress
 from typing import Any
@@ -22,6 +23,7 @@ _CLOCK = (
     r"(?:[:.](?P<s>\d\d(?:[.,]\d+)?))?"
     r" ?(?P<half>[ap]m)? ?(?:[A-Z]{1,4})? ?(?:(?P<zone_h>[+-]\d\d):?(?P<zone_m>\d\d)?)?$"
 )
+_ZONE = r":\d\d(?:[.,]\d+)? ?(?:Z|UTC|GMT|(?:UTC|GMT)?[+-]\d\d:?(?:\d\d)?)$"
 _BY_DIGITS = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _SHORT_YEAR = r"^(\d\d?[/.]\d\d?[/.]|\d\d?[- ][A-Za-z]{3,}[- ])(\d\d)$"
 _UNITS = {
@@ -60,6 +62,11 @@ def order_of(
             "give time_format= (--time-format)"
         )
     return np.asarray(sum(pieces[1:], pieces[0]), "M8[us]")
+
+
+def has_zone(column: pa.ChunkedArray) -> bool:
+    """Whether a column of text gives its times in UTC, or with their offset from it."""
+    return bool(column.type == pa.string() and re.search(_ZONE, column[0].as_py()))
 
 
 def _as_spelled(rows: pa.Table, time_format: str, names: str, place: Place) -> np.ndarray:

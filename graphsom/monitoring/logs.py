@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from graphsom.data.dataset import Block, dense, starts_of
 from graphsom.data.schema import Schema
 from graphsom.data.sequences import Sequences
-from graphsom.errors import InputError, quoted
+from graphsom.errors import InputError, quoted, warn
 from graphsom.io.reading import read
 from graphsom.map.map import Map
 from graphsom.monitoring.views import View
@@ -61,6 +61,8 @@ class LogEstimator(Estimator):
         for name in ("centre", "spread", "step"):
             check_array(f"the columns' {name}", getattr(units, name), (width,))
         check_array("the columns' ties", units.ties, (width, width))
+        marks = np.asarray(units.is_counter)
+        require((marks.dtype, marks.shape) == (bool, (width,)), "each column is a counter or not")
         require(units.spread.min() >= 0 < units.step.min(), "a spread or a step is too small")
         require(self.maps_, "there must be a view")
         for view in self._views():
@@ -82,6 +84,11 @@ class LogEstimator(Estimator):
         """Set the fitted attributes that all such estimators have, as values that a store holds."""
         self.reading_ = InputTransform.fit(log).to_header()
         self.units_ = vars(units)
+        for name in np.array(self.column_names)[units.is_counter].tolist():
+            warn(
+                f"column {quoted(name)} only ever moves one way, as a counter does, so its values "
+                "are not used; to use its rate, give its differences"
+            )
         self.maps_ = {str(view.window): view.som for view in views}
         self.whitening_ = {
             str(view.window): {name: getattr(view, name) for name in _WHITENING} for view in views

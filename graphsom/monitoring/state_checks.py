@@ -68,7 +68,8 @@ def leftover(states: np.ndarray, frames: Frames, walks: Walks, n_nodes: dict[Win
     """
     starts = stay_starts(states, frames.starts)
     stays = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
-    reach, found = int(np.median(np.diff(starts))) // 4, []
+    reach = int(np.median(np.diff(starts))) // 4
+    found: list[float] = []
     lags = np.random.default_rng(0).integers(reach + 1, size=len(states))
     for window, nodes in walks.items():
         if window.length > reach:
@@ -76,8 +77,10 @@ def leftover(states: np.ndarray, frames: Frames, walks: Walks, n_nodes: dict[Win
         first, half = np.arange(len(nodes)), window.length // 2
         later = first + window.length + lags
         inside = stays.take(first - half, mode="clip") == stays.take(later + half, mode="clip")
-        first = first[inside & (later < len(nodes)) & (nodes >= 0)]
-        if len(first) >= 200:
+        is_known = (nodes >= 0) & (nodes.take(later, mode="clip") >= 0)
+        first = first[inside & (later < len(nodes)) & is_known]
+        # A map whose windows fit only so often has learned them by heart. The first will do.
+        if len(first) >= (600 * window.length if found else 200):
             shares = node_shares(nodes[first], states[first], n_nodes[window])
             weights = 1 / (shares.mean(axis=0) + 0.2 / shares.shape[1])
             again = (nodes[first] == nodes[later[first]]) @ weights[nodes[first]]

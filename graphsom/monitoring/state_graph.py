@@ -88,9 +88,10 @@ def _traits(frames: Frames, is_own: np.ndarray) -> list[tuple[int, str]]:
     if is_own.all():
         return []
     sides = is_own, ~is_own
-    means = [frames.values[side].mean(axis=0) for side in sides]
-    spreads = [frames.values[side].std(axis=0) + 1e-3 for side in sides]
-    steps = [np.abs(frames.steps[side]).mean(axis=0) + 1e-3 for side in sides]
+    values = [_drawn_in(frames.values[side]) for side in sides]
+    means = [each.mean(axis=0) for each in values]
+    spreads = [each.std(axis=0) + 1e-3 for each in values]
+    steps = [_drawn_in(np.abs(frames.steps[side])).mean(axis=0) + 1e-3 for side in sides]
     shifts = (means[0] - means[1]) / np.hypot(*spreads) * 2**0.5
     # The other states together are spread by their differences, so only a wider one is telling.
     widths = np.log(spreads[0] / spreads[1]).clip(0)
@@ -102,3 +103,8 @@ def _traits(frames: Frames, is_own: np.ndarray) -> list[tuple[int, str]]:
     return [
         (n, _WORDS[way][int(effects[way, n] > 0)]) for way, n in zip(ways, columns, strict=True)
     ]
+
+
+def _drawn_in(values: np.ndarray) -> np.ndarray:
+    """Without the outermost values of each column, so that a code such as -9999 is no trait."""
+    return values.clip(*np.quantile(values[:: 1 + len(values) // 4096], [0.005, 0.995], axis=0))

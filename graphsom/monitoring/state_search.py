@@ -16,8 +16,10 @@ from graphsom.monitoring.stretches import SLACK_OF_STATES, Blocks, Grouping, tel
 from graphsom.space.windows import Frames, Window
 
 _BLOCKS, _EXCERPTS = 160, 4
-# States with more contrast than this are clear, and those with less left over explain the log.
-_CLEAR, _EXPLAINED = 0.45, 0.15
+# States with more contrast than this are clear, or even sharp.
+_CLEAR, _SHARP = 0.45, 0.8
+# States with less left over than this explain the log.
+_EXPLAINED = 0.15
 
 
 class Scale(NamedTuple):
@@ -92,11 +94,15 @@ class Search:
             return False
         unexplained = leftover(found.states, self.frames, self.walks, self.n_nodes)
         is_vague = scale.is_whole and (best.decoder.n_states == 1 or scale.contrast < _CLEAR)
+        # Many stays also pass for a few long ones, in which one state or other prevails.
+        is_sharper = scale.is_whole and finer.contrast > max(_SHARP, scale.contrast)
+        if is_sharper and more <= 0 and unexplained < 4 * _EXPLAINED:
+            return True
         if unexplained < _EXPLAINED:
             return more > 0 or is_vague
         # Far sharper states will do even if the log wanders within them, if they keep coming back.
         return (
-            finer.contrast > max(0.8, 0 if is_vague else scale.contrast + 0.35)
+            finer.contrast > max(_SHARP, 0 if is_vague else scale.contrast + 0.35)
             and unexplained < 1.4
             and stays_a_state >= 4 * min(best.decoder.n_states, 2)
             and not is_clockwork(found.states)

@@ -32,12 +32,16 @@ class Units:
         The root mean square step from one frame to the next, in spreads.
     ties
         How the step of each column follows from those of the others, by least squares.
+    is_counter
+        Whether a column only ever rises, or only ever falls. None of its values will come again,
+        so it is taken as constant.
     """
 
     centre: np.ndarray
     spread: np.ndarray
     step: np.ndarray
     ties: np.ndarray
+    is_counter: np.ndarray
 
     @classmethod
     def of(cls, values: np.ndarray, starts: np.ndarray) -> Units:
@@ -46,24 +50,35 @@ class Units:
         low, centre, high = np.nanquantile(exact, [0.01, 0.5, 0.99], axis=0)
         rounding = 4 * np.finfo(values.dtype).eps * np.abs(centre)
         spread = np.nanstd(np.where(high - low > rounding, exact.clip(low, high), exact), axis=0)
-        width = len(centre)
-        plain = cls(centre, spread * (spread > rounding), np.ones(width), np.eye(width))
+        width, is_counter = len(centre), _are_counters(values)
+        spread *= (spread > rounding) & ~is_counter
+        plain = cls(centre, spread, np.ones(width), np.eye(width), is_counter)
         steps = Frames(values, starts, plain, longest_hole=0).steps.astype(np.float64)
         limit = 3 * np.quantile(np.abs(steps), 0.99, axis=0)
         steps = np.clip(steps, -(limit := np.where(limit > 0, limit, np.inf)), limit)
         products = steps.T @ steps / len(steps)
         step = np.sqrt(np.where(products.diagonal() > 0, products.diagonal(), 1))
         inverse = np.linalg.inv(products + np.diag(1e-3 * step**2))
-        return cls(centre, plain.spread, step, -inverse / inverse.diagonal()[:, None])
+        return cls(centre, spread, step, -inverse / inverse.diagonal()[:, None], is_counter)
 
     def standardized(self, values: np.ndarray) -> np.ndarray:
         """In spreads from the centre. A constant column is 1 or -1 wherever it has changed."""
         offsets = values - self.centre
         if (constant := self.spread == 0).any():
             changes, rounding = offsets[:, constant], 1e-6 * np.abs(self.centre[constant])
-            offsets[:, constant] = np.sign(changes) * (np.abs(changes) > rounding)
+            counts = (np.abs(changes) > rounding) & ~self.is_counter[constant]
+            offsets[:, constant] = np.sign(changes) * counts
         offsets /= np.where(constant, 1, self.spread)
         return offsets.clip(-_FURTHEST, _FURTHEST).astype(np.float32, order="C")
+
+
+def _are_counters(values: np.ndarray) -> np.ndarray:
+    """Which columns move one way 100 times or more, and never back, even between sequences."""
+    # Over the values that are there, in case a meter is read less often than the others.
+    last = np.where(np.isnan(values), 0, np.arange(len(values))[:, None])
+    steps = np.diff(np.take_along_axis(values, np.maximum.accumulate(last), axis=0), axis=0)
+    rises, falls = (steps > 0).sum(axis=0), (steps < 0).sum(axis=0)
+    return (np.minimum(rises, falls) == 0) & (rises + falls >= 100)
 
 
 @dataclass(frozen=True)

@@ -238,6 +238,10 @@ def test_in_a_log_it_is_a_gap_that_no_step_crosses(tmp_path):
 def test_every_question_and_plot_takes_such_rows(estimator):
     som, classes = estimator((4, 3)).fit(HOLED), np.arange(90) // 30
     given = {"data": HOLED, "sequence": HOLED, "y": classes, "n_clusters": 3, "space": "data"}
+    given |= {
+        "source": som.map_.place(ROWS[1:2]).nodes[0],
+        "target": som.map_.place(ROWS[2:3]).nodes[0],
+    }
     for module in (gs.analysis, gs.plot):
         for function in filter(inspect.isfunction, map(vars(module).get, module.__all__)):
             wanted = inspect.signature(function).parameters

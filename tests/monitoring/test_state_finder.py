@@ -245,3 +245,57 @@ def test_real_series(shared_data, name, least):
     assert (np.mean([(agreement(*pair), covering(*pair)) for pair in pairs], axis=0) > least).all()
     if name == "tssb":
         assert sum(not found.any() for truth, found in pairs if not truth.any()) >= 5
+
+
+def switched(seed):
+    """24 stays of a switch, and a sensor that it moves by ten deviations."""
+    rng = np.random.default_rng(seed)
+    states = np.repeat([0, 1] * 12, rng.integers(100, 400, 24))
+    return states, 10 * states + rng.normal(size=len(states)), rng
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_switch_is_found_among_columns_of_noise(seed):
+    states, sensor, rng = switched(seed)
+    log = np.c_[sensor, rng.normal(size=(len(states), 9))]
+    assert agreement(states, gs.StateFinder().fit_predict(log)) > 0.9
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_outage_does_not_change_the_states_around_it(seed):
+    states, sensor, rng = switched(seed)
+    log = np.c_[sensor, rng.normal(size=len(states))]
+    log[1000:2000] = np.nan
+    known = ~np.isnan(log[:, 0])
+    assert agreement(states[known], gs.StateFinder().fit_predict(log)[known]) > 0.9
+
+
+@pytest.mark.parametrize("meter", [np.cumsum, lambda states: -np.arange(len(states))])
+def test_a_counter_makes_no_states_and_hides_no_fault(meter):
+    states, sensor, _ = switched(0)
+    log = pd.DataFrame({"amps": sensor, "meter": meter(states)})
+    with pytest.warns(UserWarning, match="'meter' only ever moves one way"):
+        found = gs.StateFinder().fit_predict(log)
+    assert agreement(states, found) > 0.95
+    with pytest.warns(UserWarning, match="'meter' only ever moves one way"):
+        detector = gs.AnomalyDetector().fit(log[:4000])
+    log.loc[5000:5100, "amps"] += 30
+    alarms = detector.alarms(log[4000:])
+    assert {*alarms["columns"].explode()} == {"amps"}
+    assert alarms.start[alarms.score.idxmax()] == pytest.approx(1000, abs=20)
+
+
+def test_one_wild_value_is_no_trait():
+    _, sensor, rng = switched(0)
+    log = np.c_[sensor, rng.normal(size=len(sensor))]
+    log[777, 0] = -9999
+    assert gs.StateFinder().fit(log).states_.traits.tolist() == ["x0 lower", "x0 higher"]
+
+
+@pytest.mark.parametrize("zone", ["+02:00", "Z"])
+def test_times_with_a_zone_in_a_file_come_back_as_the_same_instants(tmp_path, zone):
+    _, sensor, _ = switched(0)
+    clock = pd.date_range("2025-10-26", periods=len(sensor), freq="s").astype(str) + zone
+    pd.DataFrame({"time": clock, "amps": sensor}).to_csv(path := tmp_path / "log.csv", index=False)
+    first = gs.StateFinder().fit(gs.read_sequences(path, order="time")).segments(path).start[0]
+    assert first == pd.Timestamp(clock[0])

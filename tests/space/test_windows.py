@@ -19,6 +19,7 @@ def plain(values, lengths=None, longest_hole=2, ties=None):
         np.ones(width),
         np.ones(width),
         np.zeros((width, width)) if ties is None else ties,
+        np.zeros(width, bool),
     )
     return Frames(values, starts_of(lengths or [len(values)]), units, longest_hole)
 

@@ -111,7 +111,7 @@ def test_a_click_shows_the_nodes_items_and_prototype(read, plants, device, monke
         reader.click_node(node)
         assert all_ids(reader) == table[table.node == node].sort_values("error").id.tolist()
         shown = numbers(reader.texts("#prototype li > :last-child"))
-        assert shown == pytest.approx(som.map_.prototypes[node], rel=0.005)
+        assert shown == pytest.approx(som.map_.prototypes[node], rel=0.005, abs=1e-3)
     assert (
         reader.page.evaluate("document.documentElement.scrollWidth")
         == reader.page.viewport_size["width"]

@@ -6,8 +6,9 @@ segments by the found ones. TSSB is the Time Series Segmentation Benchmark, and 
 15 of the UCR semantic segmentation archive. CLaP's figures are those that its authors published.
 
 These data have no split for tuning, and **the finder's defaults were chosen on them**. Other
-plausible settings move a figure by up to 0.02 on TSSB, and by 0.1 on the smaller sets. CLaP is
-timed as claspy's `AgglomerativeCLaPDetection`, on every fifth series of TSSB and on one thread.
+plausible settings move a figure by up to 0.02 on TSSB, and by 0.1 on the smaller sets. The rounding
+of another processor's linear algebra alone has moved SKAB's by 0.04. CLaP is timed as
+claspy's `AgglomerativeCLaPDetection`, on every fifth series of TSSB and on one thread.
 """
 
 import numpy as np
