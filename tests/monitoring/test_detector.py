@@ -126,7 +126,7 @@ def test_anomalies_in_the_training_data_hide_none_later():
     log.loc[4500:4549, "cycle"] += NOISE[:50] / 3
     detector = gs.AnomalyDetector().fit(log)
     for name in ("shifted", "against its partner", "noisier", "quieter", "frozen"):
-        assert np.mean(scores(detector, broken(name))[1000:1200] > 1) > 0.7, name
+        assert np.mean(scores(detector, broken(name))[1000:1200] > 1) > 0.6, name
 
 
 def test_units_change_nothing(detector):

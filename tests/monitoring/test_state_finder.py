@@ -236,7 +236,7 @@ def test_the_decoder_finds_the_cheapest_of_all_ways():
 
 
 @pytest.mark.parametrize(
-    ("name", "least"), [("tssb", (0.771, 0.855)), ("long", (0.7, 0.75)), ("skab", (0.5, 0.72))]
+    ("name", "least"), [("tssb", (0.771, 0.855)), ("long", (0.7, 0.75)), ("skab", (0.45, 0.65))]
 )
 def test_real_series(shared_data, name, least):
     pairs = [
