@@ -135,7 +135,8 @@ def _causes(view: View, of_order: bool, scorer: Scorer, frames: Frames, at: np.n
     """What a view holds against some frames: against their windows, or against their order."""
     window, width = view.window, frames.values.shape[1]
     windows, of_frame = np.unique(frames.centred(window)[at], return_inverse=True)
-    rows = frames.rows(window, frames.firsts(window)[windows])
+    firsts = frames.firsts(window)[windows]
+    rows = frames.rows(window, firsts)
     whitened = view.whitened(rows)
     nodes = view.nearest(whitened)
     if of_order:
@@ -160,6 +161,10 @@ def _causes(view: View, of_order: bool, scorer: Scorer, frames: Frames, at: np.n
     else:
         is_shape = np.array(window.parts(width))[numbers // width] == "shape"
         kinds = np.where(is_shape, _SHAPE, np.where(changes > 0, _MORE_NOISE, _LESS_NOISE))
+        # A level that jumps makes one large step, which is not noise.
+        cells = firsts[:, None], numbers % width
+        jumps, squares = (frames.means(of, window.length)[cells] for of in ("jumps", "squares"))
+        kinds[(kinds != _LESS_NOISE) & (jumps > np.maximum(squares - 1, 0) / 2)] = _LEVEL
         # To a long window, a shifted level or a broken correlation is an odd shape too.
         shares *= np.where(is_shape, min(1, 16 / window.length), 1)
     return Causes(kinds[of_frame], (numbers % width)[of_frame], shares[of_frame])

@@ -136,7 +136,7 @@ class AnomalyDetector(LogEstimator):
                 training = _Training(frames, held_out, is_odd)
                 training.learn(short)
             training.learn(windows[len(short) :])
-            scorer, level = training.scorer, _alarm_level(training.scores()[held_out & ~is_odd])
+            scorer, level = training.scorer, _alarm_level(training.scores(), held_out, ~is_odd)
         self._keep(log, units, scorer.views)
         self.spreads_, self.scales_ = scorer.spreads, scorer.scales
         self.silences_ = _usual_silences(frames, scorer.longest)
@@ -281,7 +281,8 @@ def _learn_view(job: tuple[Window, np.ndarray], frames: Frames) -> tuple[View, n
     # its proportions as if from 30.
     overall = sums.sum(axis=0) / counts.sum() + 1e-12
     sizes = ((sums / overall).mean(axis=1, keepdims=True) + 3) / (counts + 3)
-    return view, np.sqrt((sums + 30 * sizes * overall) / (counts + 30) + _LEAST_SPREAD**2)
+    least = _LEAST_SPREAD**2 + np.square(frames.flickers(window)) @ np.square(view.axes)
+    return view, np.sqrt((sums + 30 * sizes * overall) / (counts + 30) + least)
 
 
 def _scale(
@@ -307,9 +308,12 @@ def _oddities(scores: np.ndarray) -> np.ndarray:
     return scores > 4 * max(np.quantile(_peaks_by_stretch(scores), 0.7), 0.5)
 
 
-def _alarm_level(held_out_scores: np.ndarray) -> float:
-    """Above the normal scores, by a margin that is wider the fewer of them there are."""
-    return max(_normal_top(held_out_scores, 2), 0.5) * (1.3 + 6 / len(held_out_scores) ** 0.5)
+def _alarm_level(scores: np.ndarray, held_out: np.ndarray, clean: np.ndarray) -> float:
+    """Above the held-out scores, by a margin that is wider the fewer of them there are."""
+    unseen = scores[held_out & clean]
+    level = max(_normal_top(unseen, 2), 0.5) * (1.3 + 6 / len(unseen) ** 0.5)
+    # What is normal but rare may have come only in the frames that the maps learned.
+    return max(level, 1.3 * _normal_top(scores[clean], 2))
 
 
 def _usual_silences(frames: Frames, longest: int) -> dict[str, np.ndarray]:
@@ -326,7 +330,7 @@ def _usual_silences(frames: Frames, longest: int) -> dict[str, np.ndarray]:
 def _normal_top(values: np.ndarray, far_out: float) -> float:
     """The greatest value, but for stretches that peak ``far_out`` times as high as most do."""
     peaks = _peaks_by_stretch(values)
-    usual = max(np.quantile(peaks, 0.8, method="higher"), 0)
+    usual = max(np.quantile(peaks, 0.8, method="higher"), _LEAST_SCALE)
     return float(peaks[peaks <= far_out * usual].max())
 
 

@@ -58,7 +58,7 @@ class LogEstimator(Estimator):
         transform = InputTransform.from_header(self.reading_)
         width, units = transform.n_columns, Units(**self.units_)
         require(not transform.in_time and transform.spread is None, "the log is read as it is")
-        for name in ("centre", "spread", "step"):
+        for name in ("centre", "spread", "step", "flicker"):
             check_array(f"the columns' {name}", getattr(units, name), (width,))
         check_array("the columns' ties", units.ties, (width, width))
         marks = np.asarray(units.is_counter)

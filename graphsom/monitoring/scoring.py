@@ -115,13 +115,18 @@ class Scorer:
     def detours(self) -> tuple[np.ndarray, np.ndarray]:
         """For a step from node a to b, how far b is from the nearest node that an edge leads to.
 
-        The second table has that node.
+        The second table has that node. Nodes between which noise takes the log to and fro share
+        their edges: a rare switch cannot have been seen from each of them, and to each.
         """
         view = next(view for view in self.views if view.window == FRAME)
         edges, gaps = view.som.edges, view.prototypes[:, None] - view.prototypes
         apart = np.linalg.norm(gaps / self.spreads[str(FRAME)], axis=2).astype(np.float32)
-        ways = np.full((len(apart), *apart.shape), np.inf, np.float32)
-        ways[edges.sources, edges.targets] = apart[edges.targets]
+        counts = np.zeros(apart.shape)
+        counts[edges.sources, edges.targets] = np.maximum(edges.counts, 1)
+        by_chance = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
+        is_common = counts > by_chance / 2
+        are_alike = is_common & is_common.T | np.eye(len(apart), dtype=bool)
+        ways = np.where((are_alike @ (counts > 0) @ are_alike)[:, :, None], apart, np.inf)
         return ways.min(axis=1), ways.argmin(axis=1)
 
     def terms(self, frames: Frames, errors: Iterable[Errors]) -> dict[str, np.ndarray]:

@@ -54,10 +54,12 @@ class View:
         """
         firsts = frames.firsts(window)[usable]
         rows = frames.rows(window, firsts)
-        if not (is_tame := _is_tame(rows, wild)).all():
+        flickers = frames.flickers(window)
+        if not (is_tame := _is_tame(rows / np.maximum(flickers, 1, dtype="f4"), wild)).all():
             firsts, rows = firsts[is_tame], rows[is_tame]
         sample = fixed_sample(len(rows), _MOST_ROWS)
-        centre, deviations, axes = _whitening(rows[sample], ridge, window.kind == "pattern")
+        in_place = window.kind == "pattern"
+        centre, deviations, axes = _whitening(rows[sample], flickers, ridge, in_place)
         rows = (rows - centre) @ axes
         sigma = max(side / 4, 0.5), 0.3
         trainer = SOM(
@@ -97,15 +99,16 @@ def _is_tame(rows: np.ndarray, wild: float) -> np.ndarray:
 
 
 def _whitening(
-    rows: np.ndarray, ridge: float, in_place: bool
+    rows: np.ndarray, noise: np.ndarray, ridge: float, in_place: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The means, the deviations, and axes along which the rows are uncorrelated, of variance 1.
 
     They are the principal axes, or ``in_place`` those that are nearest to the rows' own (ZCA).
+    Each number is taken to have this much ``noise`` beyond what the rows show.
     """
     centre = rows.mean(axis=0, dtype=np.float64)
     offsets = rows - centre
-    products = offsets.T @ offsets / len(rows)
+    products = offsets.T @ offsets / len(rows) + np.diag(noise**2)
     deviations = np.sqrt(products.diagonal())
     deviations[deviations < 1e-6] = 1
     variances, directions = np.linalg.eigh(products / np.outer(deviations, deviations))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.ndimage import median_filter
 
 from graphsom.data.dataset import starts_of
 from graphsom.kernels import windows as loops
@@ -30,6 +31,9 @@ class Units:
         constant column has the spread 0.
     step
         The root mean square step from one frame to the next, in spreads.
+    flicker
+        The least step of a coarse sensor, in spreads, if it has been seen to flicker by that
+        step and back; otherwise 0.
     ties
         How the step of each column follows from those of the others, by least squares.
     is_counter
@@ -40,6 +44,7 @@ class Units:
     centre: np.ndarray
     spread: np.ndarray
     step: np.ndarray
+    flicker: np.ndarray
     ties: np.ndarray
     is_counter: np.ndarray
 
@@ -52,14 +57,16 @@ class Units:
         spread = np.nanstd(np.where(high - low > rounding, exact.clip(low, high), exact), axis=0)
         width, is_counter = len(centre), _are_counters(values)
         spread *= (spread > rounding) & ~is_counter
-        plain = cls(centre, spread, np.ones(width), np.eye(width), is_counter)
+        plain = cls(centre, spread, np.ones(width), np.zeros(width), np.eye(width), is_counter)
         steps = Frames(values, starts, plain, longest_hole=0).steps.astype(np.float64)
+        flicker = _flicker(steps)
         limit = 3 * np.quantile(np.abs(steps), 0.99, axis=0)
         steps = np.clip(steps, -(limit := np.where(limit > 0, limit, np.inf)), limit)
         products = steps.T @ steps / len(steps)
         step = np.sqrt(np.where(products.diagonal() > 0, products.diagonal(), 1))
         inverse = np.linalg.inv(products + np.diag(1e-3 * step**2))
-        return cls(centre, spread, step, -inverse / inverse.diagonal()[:, None], is_counter)
+        ties = -inverse / inverse.diagonal()[:, None]
+        return cls(centre, spread, step, flicker, ties, is_counter)
 
     def standardized(self, values: np.ndarray) -> np.ndarray:
         """In spreads from the centre. A constant column is 1 or -1 wherever it has changed."""
@@ -70,6 +77,14 @@ class Units:
             offsets[:, constant] = np.sign(changes) * counts
         offsets /= np.where(constant, 1, self.spread)
         return offsets.clip(-_FURTHEST, _FURTHEST).astype(np.float32, order="C")
+
+
+def _flicker(steps: np.ndarray) -> np.ndarray:
+    """Each column's least step, if it takes that and returns at once in two places or more."""
+    sizes = np.abs(steps)
+    least = np.where(sizes > 1e-4, sizes, _FURTHEST).min(axis=0)
+    returns = (np.abs(sizes[:-1] / least - 1) < 0.1) & (steps[:-1] == -steps[1:])
+    return least * (returns.sum(axis=0) >= 2)
 
 
 def _are_counters(values: np.ndarray) -> np.ndarray:
@@ -170,6 +185,12 @@ class Frames:
         return np.square(self.steps)
 
     @cached_property
+    def jumps(self) -> np.ndarray:
+        """The squared steps that are large, and far larger than those around them; otherwise 0."""
+        around = median_filter(self.squares, size=9, axes=0)
+        return self.squares * (self.squares > 16 * np.maximum(around, 1))
+
+    @cached_property
     def unchanged(self) -> np.ndarray:
         """Which cells repeat the value before them, and are not missing."""
         return (self.steps == 0) & ~self.missing
@@ -223,10 +244,22 @@ class Frames:
         rows = np.empty((len(firsts), (n_shape - 1 + n_rough) * width), np.float32)
         shape_cell, rough_cell = window.length // n_shape, window.length // n_rough
         shape = self.means("values", shape_cell), shape_cell, n_shape - 1
-        logs = np.log(self.means("squares", rough_cell) + np.float32(_LEAST_SQUARED_STEP))
+        # As if each cell had two flickers more, so that the first one makes little difference.
+        least = (
+            _LEAST_SQUARED_STEP + 4 * np.square(self.units.flicker / self.units.step) / rough_cell
+        )
+        logs = np.log(self.means("squares", rough_cell) + least.astype(np.float32))
         whole = self.means("values", window.length)
         loops.pattern_rows(firsts, whole, shape, (logs, rough_cell, n_rough), rows)
         return rows
+
+    def flickers(self, window: Window) -> np.ndarray:
+        """How much one flicker of its column can change each number of a window's row."""
+        flicker = self.units.flicker
+        n_cells = 1 if window.kind == "level" else window.cells(len(flicker))[0]
+        of_means, of_roughness = flicker * n_cells / window.length, np.log(1.5) * (flicker > 0)
+        parts = window.parts(len(flicker))
+        return np.concatenate([of_roughness if part == "roughness" else of_means for part in parts])
 
     def means(self, of: str, length: int) -> np.ndarray:
         """The mean of an attribute over ``length`` frames from each frame on.

@@ -52,9 +52,11 @@ def test_a_fault_is_found_in_its_place_with_its_kind_and_column(detector, name):
     assert alarm.kind in kinds
     assert column in alarm["columns"]
     assert set(alarm["columns"]) <= {column, "current"}
-    assert (alarm.start, alarm.stop) == pytest.approx(
-        (1000, 1199), abs=100 if alarm.score < 4 else 20
-    )
+    if alarm.score < 1.5:  # So faint a fault is above the level only now and then.
+        assert 1000 <= alarm.start <= alarm.stop < 1200
+    else:
+        slack = 100 if alarm.score < 4 else 20
+        assert (alarm.start, alarm.stop) == pytest.approx((1000, 1199), abs=slack)
 
 
 @pytest.mark.parametrize("name", ["shifted", "against its partner", "noisier", "frozen", "gone"])
@@ -91,6 +93,33 @@ def test_normal_data_seldom_alarms(n_frames):
     log = plant(10_000, 99)
     found = [scores(gs.AnomalyDetector().fit(plant(n_frames, seed)), log) for seed in range(4)]
     assert np.mean(np.greater(found, 1)) < (0.05 if n_frames < 1000 else 0.005)
+
+
+@pytest.mark.parametrize("noise", [0.17, 0.2, 0.25, 0.35])
+def test_a_coarse_sensor_may_flicker_but_not_move(noise):
+    log = np.round(np.random.default_rng(0).normal(20, noise, 12_000))
+    detector = gs.AnomalyDetector().fit(log[:6000])
+    found = scores(detector, log[6000:])
+    assert found.max() < 2
+    assert np.mean(found > 1) < 0.01
+    log[9000:9100] += 1
+    assert scores(detector, log[6000:])[3010:3090].min() > 2
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rare_switch_between_noisy_states_is_no_wrong_order(seed):
+    rng = np.random.default_rng(seed)
+    is_on = np.repeat(np.arange(100) % 2, rng.integers(50, 400, 100))[:12_000]
+    log = 5 * is_on + rng.normal(0, 0.1, len(is_on))
+    assert "order" not in set(gs.AnomalyDetector().fit(log[:6000]).alarms(log[6000:]).kind)
+
+
+def test_an_offset_within_the_daily_range_is_a_level_and_not_noise():
+    days = np.arange(288 * 30) / 288
+    log = 20 + 5 * np.sin(2 * np.pi * days) + np.random.default_rng(0).normal(0, 0.3, len(days))
+    log[(days >= 24.5) & (days < 24.75)] += 4
+    detector = gs.AnomalyDetector().fit(log[days < 20])
+    assert set(detector.alarms(log[days >= 20]).kind) == {"level"}
 
 
 def test_a_few_empty_cells_are_no_alarm(detector):

@@ -18,6 +18,7 @@ def plain(values, lengths=None, longest_hole=2, ties=None):
         np.zeros(width),
         np.ones(width),
         np.ones(width),
+        np.zeros(width),
         np.zeros((width, width)) if ties is None else ties,
         np.zeros(width, bool),
     )
