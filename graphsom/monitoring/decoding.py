@@ -30,11 +30,17 @@ def walk(frames: Frames, view: View) -> np.ndarray:
     return frames.at_centres(window, nodes + 1) - 1
 
 
-def node_shares(nodes: np.ndarray, groups: np.ndarray, n_nodes: int) -> np.ndarray:
-    """Each group's share of each node. Frames without a node count as all the others do."""
+def node_shares(
+    nodes: np.ndarray, groups: np.ndarray, n_nodes: int, discount: float = 0
+) -> np.ndarray:
+    """Each group's share of each node, but for the first ``discount`` frames there.
+
+    Frames without a node count as all the others do.
+    """
     cells = groups * (n_nodes + 1) + nodes + 1
     counts = np.bincount(cells, minlength=(groups.max() + 1) * (n_nodes + 1))
     unknown, known = np.hsplit(counts.reshape(-1, n_nodes + 1), [1])
+    known = np.maximum(known - discount, 0)
     overall = (known.sum(axis=0) + 1e-6) / (known.sum() + 1e-6 * n_nodes)
     filled = known + (unknown + 1e-3) * overall
     return filled / filled.sum(axis=1, keepdims=True)
@@ -58,7 +64,8 @@ class Decoder:
         """
         costs = {}
         for window, nodes in walks.items():
-            shares = node_shares(nodes, states, n_nodes[window])
+            # One visit says nothing, or a rare state would keep any frames that it was given.
+            shares = node_shares(nodes, states, n_nodes[window], discount=window.length**0.5)
             # Any state may stray to another's nodes. Long windows overlap, and so say less each.
             chances = 0.8 * shares + 0.2 * shares.mean(axis=0)
             costs[str(window)] = (-np.log(chances.T) / window.length**0.5).astype(np.float32)

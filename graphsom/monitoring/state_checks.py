@@ -3,9 +3,44 @@
 import numpy as np
 import pandas as pd
 
+from graphsom.data.dataset import starts_of
 from graphsom.data.sequences import stay_starts
 from graphsom.monitoring.decoding import Walks, node_shares
 from graphsom.space.windows import Frames, Window
+
+_PAIRS = 2**15
+
+
+def stateless_levels(frames: Frames) -> np.ndarray:
+    """The columns whose level tells of no state: it drifts, or is noise that is seldom read."""
+    values = frames.values
+    coarse, fine = (_block_means(values, count) for count in (80, 320))
+    # A cycle looks like a drift in short blocks, but not in long ones.
+    found = _drifts(coarse, values) | (_drifts(fine, values) & _is_slow(coarse, 2.5))
+    for column in np.flatnonzero(frames.missing.mean(axis=0) > 0.9):
+        readings = values[~frames.missing[:, column], column]
+        found[column] |= np.square(np.diff(readings)).sum() > len(readings) * readings.var()
+    return found
+
+
+def _block_means(values: np.ndarray, count: int) -> np.ndarray:
+    size = max(len(values) // count, 2)
+    return values[: len(values) // size * size].reshape(-1, size, values.shape[1]).mean(axis=1)
+
+
+def _is_slow(means: np.ndarray, times: float) -> np.ndarray:
+    """Which columns vary so many times more than their moves would, if those were only noise."""
+    return means.var(axis=0) > times * np.square(np.diff(means, axis=0)).mean(axis=0) / 2
+
+
+def _drifts(means: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Which columns go far from block to block, by many small moves and not by a few jumps."""
+    moves = np.sort(np.square(np.diff(means, axis=0)), axis=0)
+    has_jumps = moves[-(len(moves) // 16) :].sum(axis=0) >= moves.sum(axis=0) / 2
+    # Moves that are only noise on a plateau do not add up.
+    add_up = np.median(np.square(means[6:] - means[:-6]), axis=0) > 4 * np.median(moves, axis=0)
+    prevails = means.var(axis=0) > values.var(axis=0) / 2
+    return _is_slow(means, 10) & prevails & add_up & ~has_jumps
 
 
 def has_strayed(states: np.ndarray, frames: Frames, pair: tuple[int, int]) -> bool:
@@ -63,29 +98,32 @@ def without_slopes(states: np.ndarray, frames: Frames) -> np.ndarray:
 def leftover(states: np.ndarray, frames: Frames, walks: Walks, n_nodes: dict[Window, int]) -> float:
     """How much a node still tells of later ones in the same stay, once the state is known.
 
-    It is the logarithm of how much more or less often the node comes again than the state
-    alone would have it, on the median map: 0 for a true hidden Markov model.
+    It is the logarithm of how much more or less often the node comes again soon than anywhere in
+    the state, on the median map: 0 for a true hidden Markov model.
     """
-    starts = stay_starts(states, frames.starts)
+    starts, rng = stay_starts(states, frames.starts), np.random.default_rng(0)
     stays = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
     reach = int(np.median(np.diff(starts))) // 4
+    firsts, lags = rng.integers(len(states), size=_PAIRS), rng.integers(reach + 1, size=_PAIRS)
+    by_state, counts = np.argsort(states, kind="stable"), np.bincount(states)
+    anywhere = by_state[starts_of(counts)[states[firsts]] + rng.integers(counts[states[firsts]])]
     found: list[float] = []
-    lags = np.random.default_rng(0).integers(reach + 1, size=len(states))
     for window, nodes in walks.items():
         if window.length > reach:
             continue
-        first, half = np.arange(len(nodes)), window.length // 2
-        later = first + window.length + lags
-        inside = stays.take(first - half, mode="clip") == stays.take(later + half, mode="clip")
-        is_known = (nodes >= 0) & (nodes.take(later, mode="clip") >= 0)
-        first = first[inside & (later < len(nodes)) & is_known]
+        every, half = np.arange(len(nodes)), window.length // 2
+        is_inside = stays.take(every - half, mode="clip") == stays.take(every + half, mode="clip")
+        is_inside &= nodes >= 0
+        soon = np.minimum(firsts + window.length + lags, len(nodes) - 1)
+        seconds = np.stack([soon, anywhere])
+        count = is_inside[firsts] & is_inside[seconds] & (abs(seconds - firsts) >= window.length)
+        count[0] &= stays[firsts] == stays[soon]
         # A map whose windows fit only so often has learned them by heart. The first will do.
-        if len(first) >= (600 * window.length if found else 200):
-            shares = node_shares(nodes[first], states[first], n_nodes[window])
+        if count[0].mean() * len(nodes) >= (600 * window.length if found else 200):
+            shares = node_shares(nodes[is_inside], states[is_inside], n_nodes[window])
             weights = 1 / (shares.mean(axis=0) + 0.2 / shares.shape[1])
-            again = (nodes[first] == nodes[later[first]]) @ weights[nodes[first]]
-            expected = (shares**2 @ weights)[states[first]].sum()
-            found.append(abs(np.log(again / expected + 1e-3)))
+            again = (nodes[firsts] == nodes[seconds]) * weights[nodes[firsts]]
+            found.append(abs(np.diff(np.log(again.mean(axis=1, where=count) + 1e-3)).item()))
     return float(np.median(found)) if found else np.inf
 
 

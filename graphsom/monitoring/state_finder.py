@@ -11,7 +11,7 @@ import pyarrow as pa
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from graphsom.data.dataset import Block, RowInfo
+from graphsom.data.dataset import Block, RowInfo, starts_of
 from graphsom.data.sequences import stay_starts, times_at
 from graphsom.engine import Partitions, one_blas_thread
 from graphsom.io.reading import read
@@ -22,6 +22,7 @@ from graphsom.monitoring.decoding import (
     walk,
 )
 from graphsom.monitoring.logs import MOST_SIDE, LogEstimator, fits_often, sample_of
+from graphsom.monitoring.state_checks import stateless_levels
 from graphsom.monitoring.state_graph import count_changes, describe, frame_chances, graph_of_states
 from graphsom.monitoring.state_search import Search
 from graphsom.monitoring.views import View
@@ -111,10 +112,14 @@ class StateFinder(LogEstimator):
         with one_blas_thread():
             units = Units.of(values, starts)
             frames = Frames(values, starts, units, LONGEST_HOLE)
-            windows = [window for window in _WINDOWS if fits_often(window, starts)]
-            learned = [*filter(None, Partitions(windows).map(_learn_view, frames).gather())]
-            walks = {view.window: nodes for view, nodes in learned}
+            windows = Partitions([window for window in _WINDOWS if fits_often(window, starts)])
+            found = windows.map(_learn_view, frames, stateless_levels(frames)).gather()
+            learned, kept = [*filter(None, found)], ~frames.gaps
+            walks = {view.window: nodes[kept] for view, nodes in learned}
             n_nodes = {view.window: len(view.som) for view, _ in learned}
+            if not kept.all():  # Gaps say nothing, and would blur the stays that they lie in.
+                values, starts = values[kept], np.unique(starts_of(kept)[starts])
+                frames = Frames(values, starts, units, LONGEST_HOLE)
             decoder, states = Search(frames, walks, n_nodes).best(self.n_states)
         self._keep(log, units, [view for view, _ in learned])
         self.costs_, self.penalty_, self.n_states_ = (
@@ -208,13 +213,18 @@ class StateFinder(LogEstimator):
         return Units(**self.units_), self._views(), Decoder(self.costs_, self.penalty_)
 
 
-def _learn_view(window: Window, frames: Frames) -> tuple[View, np.ndarray] | None:
+def _learn_view(
+    window: Window, frames: Frames, stateless: np.ndarray
+) -> tuple[View, np.ndarray] | None:
     """A view and the walk of the frames on it, unless gaps leave too few windows."""
     usable = ~frames.touches(window, frames.gaps)
     if usable.sum() * window.step < 4 * window.length:
         return None
-    side = int(np.clip((usable.sum() / 4) ** 0.5, 3, MOST_SIDE))
-    view, _, _ = View.learn(frames, window, usable, side, ridge=0.03, wild=0.002)
+    windows_a_node = 16 if window.length == 1 else 4  # Single frames have less to tell apart.
+    side = int(np.clip((usable.sum() / windows_a_node) ** 0.5, 3, MOST_SIDE))
+    view, _, _ = View.learn(
+        frames, window, usable, side, ridge=0.03, wild=0.002, levels_unseen=stateless
+    )
     return view, walk(frames, view)
 
 

@@ -19,7 +19,7 @@ _BLOCKS, _EXCERPTS = 160, 4
 # States with more contrast than this are clear, or even sharp.
 _CLEAR, _SHARP = 0.45, 0.8
 # States with less left over than this explain the log.
-_EXPLAINED = 0.15
+_EXPLAINED = 0.2
 
 
 class Scale(NamedTuple):
@@ -76,7 +76,8 @@ class Search:
         if n_states in (None, best.decoder.n_states):
             return best
         assert n_states is not None
-        for each in (scale, *scales):
+        # Where short stays are the states, long ones differ only in their mixtures of those.
+        for each in (scale, *scales[0 if scale.is_whole else 1 :]):
             if n_states <= len(each.choices):
                 found = self._solved(each, n_states, as_given=True)
                 if found.decoder.n_states == n_states:
@@ -93,20 +94,14 @@ class Search:
         if n_states < 2 or stays_a_state <= (2 if more >= 0 else 8):
             return False
         unexplained = leftover(found.states, self.frames, self.walks, self.n_nodes)
-        is_vague = scale.is_whole and (best.decoder.n_states == 1 or scale.contrast < _CLEAR)
-        # Many stays also pass for a few long ones, in which one state or other prevails.
-        is_sharper = scale.is_whole and finer.contrast > max(_SHARP, scale.contrast)
-        if is_sharper and more <= 0 and unexplained < 4 * _EXPLAINED:
-            return True
-        if unexplained < _EXPLAINED:
-            return more > 0 or is_vague
-        # Far sharper states will do even if the log wanders within them, if they keep coming back.
-        return (
-            finer.contrast > max(_SHARP, 0 if is_vague else scale.contrast + 0.35)
-            and unexplained < 1.4
-            and stays_a_state >= 4 * min(best.decoder.n_states, 2)
-            and not is_clockwork(found.states)
-        )
+        # Many short stays also pass for a few long ones, in which one state or other prevails.
+        margin = finer.contrast - scale.contrast if scale.is_whole else 0
+        if unexplained < _EXPLAINED * (1 if more else 2):
+            return more > 0 or (margin > 0 and (more == 0 or finer.contrast > _SHARP))
+        # The log may wander within its states, if they come back at odd times and have no rival.
+        has_no_rival = best.decoder.n_states == 1 or (finer.contrast > _SHARP and margin > 0.35)
+        comes_back = stays_a_state >= 4 * min(best.decoder.n_states, 2)
+        return unexplained < 1.5 and has_no_rival and comes_back and not is_clockwork(found.states)
 
     def _whole(self) -> Scale:
         """Long stretches count as states while they differ by more than the log wanders."""

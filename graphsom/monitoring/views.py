@@ -39,6 +39,7 @@ class View:
         *,
         ridge: float,
         wild: float,
+        levels_unseen: np.ndarray | None = None,
     ) -> tuple[View, np.ndarray, np.ndarray]:
         """Train a square map on the windows that a mask allows, but for any wild ones.
 
@@ -51,9 +52,16 @@ class View:
             Added to each variance of the correlations, so that no axis is stretched without bound.
         wild
             The greatest share of the windows that can be left out for lying far from the others.
+        levels_unseen
+            Marks the columns of which the map is to see only the course within a window.
         """
         firsts = frames.firsts(window)[usable]
         rows = frames.rows(window, firsts)
+        seen = np.eye(rows.shape[1], dtype=np.float32)
+        if levels_unseen is not None and window.kind != "pattern":
+            n_cells = rows.shape[1] // len(levels_unseen)
+            seen -= np.kron(np.full((n_cells, n_cells), 1 / n_cells), np.diag(levels_unseen))
+            rows = rows @ seen
         flickers = frames.flickers(window)
         if not (is_tame := _is_tame(rows / np.maximum(flickers, 1, dtype="f4"), wild)).all():
             firsts, rows = firsts[is_tame], rows[is_tame]
@@ -70,7 +78,8 @@ class View:
         follows = (np.diff(firsts) == window.step) & ~np.isin(firsts[1:], frames.starts)
         counts = count_pairs(nodes[:-1][follows], nodes[1:][follows], len(som))
         som = replace(som, edges=Links.complete(Edges.counted(counts), som.codebook))
-        return cls(window, centre, deviations, axes, replace(som, topology="time")), rows, nodes
+        view = cls(window, centre, deviations, seen @ axes, replace(som, topology="time"))
+        return view, rows, nodes
 
     @property
     def prototypes(self) -> np.ndarray:

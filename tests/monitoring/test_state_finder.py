@@ -299,3 +299,57 @@ def test_times_with_a_zone_in_a_file_come_back_as_the_same_instants(tmp_path, zo
     pd.DataFrame({"time": clock, "amps": sensor}).to_csv(path := tmp_path / "log.csv", index=False)
     first = gs.StateFinder().fit(gs.read_sequences(path, order="time")).segments(path).start[0]
     assert first == pd.Timestamp(clock[0])
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("kind", ["ramp", "walk", "slow noise"])
+def test_a_column_that_drifts_makes_no_states_and_hides_none(kind, seed):
+    rng = np.random.default_rng(seed)
+    states = np.repeat([0, 1] * 12, rng.integers(100, 400, 24))
+    noise = rng.normal(size=len(states))
+    drift = {
+        "ramp": np.arange(len(noise)) + noise,
+        "walk": noise.cumsum(),
+        "slow noise": lfilter([1], [1, -0.995], noise),
+    }[kind]
+    assert gs.StateFinder().fit(drift).n_states_ == 1
+    log = np.c_[10 * states + rng.normal(size=len(states)), drift]
+    assert agreement(states, gs.StateFinder().fit_predict(log)) > 0.9
+
+
+@pytest.mark.parametrize("size", [2, 3, 4, 6])
+def test_a_step_is_no_drift(size):
+    states = np.repeat([0, 1], 500)
+    log = size * states + np.random.default_rng(size).normal(size=1000)
+    assert agreement(states, gs.StateFinder().fit_predict(log)) > 0.9
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_sensor_that_is_seldom_read_hides_no_states_and_may_show_them(seed):
+    rng = np.random.default_rng(seed)
+    states = np.repeat([0, 1] * 12, rng.integers(100, 400, 24))
+    seldom = np.where(np.arange(len(states)) % 60, np.nan, rng.normal(size=len(states)))
+    log = np.c_[10 * states + rng.normal(size=len(states)), seldom]
+    assert agreement(states, gs.StateFinder().fit_predict(log)) > 0.9
+    states = np.repeat(LONG, 3)
+    alone = np.where(
+        np.arange(len(states)) % 12, np.nan, 10 * states + rng.normal(size=len(states))
+    )
+    assert agreement(states, gs.StateFinder().fit_predict(alone)) > 0.9
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    "states",
+    [np.arange(10_000) % 2000 < 40, np.arange(6000) // 100 % 2],
+    ids=["five short stays", "like clockwork"],
+)
+def test_a_plain_switch_is_found_however_it_is_timed(states, seed):
+    log = np.random.default_rng(seed).normal(size=(len(states), 2)) + np.c_[10 * states, 0 * states]
+    assert agreement(states, gs.StateFinder().fit_predict(log)) > 0.85
+
+
+@pytest.mark.parametrize("states", [LONG % 2, np.repeat(chain(60), 3) % 2], ids=["long", "short"])
+def test_more_states_than_the_log_holds_are_refused(states):
+    with pytest.raises(gs.InputError, match=r"n_states is 5.* without n_states it has 2"):
+        gs.StateFinder(5).fit(signal(states, "level"))
