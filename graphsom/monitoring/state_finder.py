@@ -112,8 +112,8 @@ class StateFinder(LogEstimator):
         with one_blas_thread():
             units = Units.of(values, starts)
             frames = Frames(values, starts, units, LONGEST_HOLE)
-            windows = Partitions([window for window in _WINDOWS if fits_often(window, starts)])
-            found = windows.map(_learn_view, frames, stateless_levels(frames)).gather()
+            windows = [window for window in _WINDOWS if fits_often(window, starts)]
+            found = Partitions(windows).map(_learn_view, frames, stateless_levels(frames)).gather()
             learned, kept = [*filter(None, found)], ~frames.gaps
             walks = {view.window: nodes[kept] for view, nodes in learned}
             n_nodes = {view.window: len(view.som) for view, _ in learned}
