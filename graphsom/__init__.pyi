@@ -25,6 +25,7 @@ from .monitoring.live import ScoreStream as ScoreStream
 from .monitoring.state_finder import StateFinder as StateFinder
 from .recognition.path_classifier import PathClassifier as PathClassifier
 from .recognition.som_classifier import SOMClassifier as SOMClassifier
+from .recognition.som_regressor import SOMRegressor as SOMRegressor
 from .recognition.symbol_decoder import SymbolDecoder as SymbolDecoder
 from .recognition.template_classifier import TemplateClassifier as TemplateClassifier
 from .recognition.word_recognizer import WordRecognizer as WordRecognizer

@@ -2,7 +2,7 @@
 
 import math
 import reprlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
@@ -92,6 +92,14 @@ def several(allowed: Allowed) -> Allowed:
         return all(map(allowed.test, value if is_list else [value]))
 
     return Allowed(f"{allowed.words}, or a list of such", test)
+
+
+def dict_of(allowed: Allowed) -> Allowed:
+    """A dict that gives such a value for each of some names."""
+    return Allowed(
+        f"a dict with, for each name, {allowed.words}",
+        lambda value: isinstance(value, Mapping) and all(map(allowed.test, value.values())),
+    )
 
 
 def instance_of(*kinds: type) -> Allowed:

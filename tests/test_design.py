@@ -82,6 +82,8 @@ def test_a_fit_of_a_data_frame_runs_through_few_files():
         lambda som: gs.analysis.compare(som, som, ROWS),
         lambda som: gs.plot.path(som, ROWS, "data"),
         lambda som: gs.SOMClassifier(som).fit(ROWS, ROWS.a > 0),
+        lambda som: gs.SOMRegressor(som).fit(ROWS, ROWS.a),
+        lambda som: gs.analysis.cluster_shares(som, ROWS, ROWS.a > 0),
     ],
 )
 def test_a_public_method_reads_its_table_once(use, monkeypatch):

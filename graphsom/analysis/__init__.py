@@ -5,7 +5,7 @@ sequences or items in any form that the map reads. Distances are in the map's me
 standard deviations, if it scales its columns. A row with no value at all counts in no measure.
 """
 
-from graphsom.analysis.clusters import cluster_labels, cluster_nodes
+from graphsom.analysis.clusters import cluster_labels, cluster_nodes, cluster_shares
 from graphsom.analysis.community import communities, components
 from graphsom.analysis.flow import (
     dwell_times,
@@ -23,7 +23,7 @@ from graphsom.analysis.measures import (
     quantization_error,
     topographic_error,
 )
-from graphsom.analysis.nodes import dead_nodes, hits, u_matrix
+from graphsom.analysis.nodes import dead_nodes, dominant_column, hits, u_matrix
 from graphsom.analysis.periods import Drift, drift
 from graphsom.analysis.ranks import continuity, trustworthiness
 from graphsom.analysis.summary import digest
@@ -35,6 +35,7 @@ __all__ = [
     "centrality",
     "cluster_labels",
     "cluster_nodes",
+    "cluster_shares",
     "communities",
     "compare",
     "components",
@@ -42,6 +43,7 @@ __all__ = [
     "dead_nodes",
     "digest",
     "distortion",
+    "dominant_column",
     "drift",
     "dwell_times",
     "edges",

@@ -1,28 +1,28 @@
-"""A chosen number of clusters of nodes, and the cluster of each row."""
+"""Clusters of nodes, the cluster of each row, and each sample's share of each cluster."""
 
-import heapq
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
+import pyarrow as pa
 
-from graphsom.analysis import graphs
 from graphsom.analysis.community import communities
-from graphsom.analysis.inputs import as_map, by_node, checked_groups, numbered_by_size
-from graphsom.analysis.nodes import hits
-from graphsom.data.dataset import NO_NODE
-from graphsom.errors import InputError
-from graphsom.settings import check, whole_number
-from graphsom.space.prototypes import Centres
+from graphsom.analysis.inputs import as_map, by_node, checked_groups
+from graphsom.analysis.labels import count_by_node
+from graphsom.data.dataset import NO_NODE, RowInfo
+from graphsom.data.labels import block_labels, numbered, votes_by_class
+from graphsom.data.schema import require_columns
+from graphsom.map.clusters import LINKAGE, N_CLUSTERS, find_clusters
+from graphsom.map.map import Map
+from graphsom.settings import check
 
-# The weight of a node without hits: enough to say which cluster it is nearest, and no more.
-_DEAD_WEIGHT = 1e-6
 
+def cluster_nodes(
+    model: Any, n_clusters: int | str, data: Any = None, linkage: str = "ward"
+) -> pd.Series:
+    """Cluster the nodes of a fitted map, which stays as it is.
 
-def cluster_nodes(model: Any, n_clusters: int, data: Any = None) -> pd.Series:
-    """Ward's clustering of the prototypes, in which only clusters that an edge joins can merge.
-
+    By default this is Ward's clustering, in which only clusters that an edge joins can merge.
     Each step merges the A and B with the least ``|A| |B| / (|A| + |B|) · d(A, B)²``, where d is
     between their centres. Vectors have Euclidean centres, at unit length under the cosine metric.
     For items, d follows from the dissimilarities. Where the edges leave the map in pieces, the
@@ -31,9 +31,11 @@ def cluster_nodes(model: Any, n_clusters: int, data: Any = None) -> pd.Series:
     Parameters
     ----------
     n_clusters
-        From 1 to the number of nodes.
+        From 1 to the number of nodes, or "auto".
     data
         With data, a node counts as often as it has hits, so empty nodes make no cluster.
+    linkage
+        "ward", or "average" or "complete" as for the ``n_clusters`` of a `SOM`.
 
     Returns
     -------
@@ -51,15 +53,10 @@ def cluster_nodes(model: Any, n_clusters: int, data: Any = None) -> pd.Series:
     J. Ward, "Hierarchical grouping to optimize an objective function", JASA, 1963.
     """
     som = as_map(model)
-    check("n_clusters", n_clusters, whole_number(1))
-    if n_clusters > len(som):
-        raise InputError(f"n_clusters is {n_clusters}, and the map has only {len(som)} nodes")
-    sizes = np.ones(len(som)) if data is None else hits(som, data).to_numpy() + _DEAD_WEIGHT
-    centres = som.codebook.centres()
-    return by_node(
-        numbered_by_size(_ward(centres, sizes, graphs.undirected_lengths(som), n_clusters)),
-        "cluster",
-    )
+    check("n_clusters", n_clusters, N_CLUSTERS)
+    check("linkage", linkage, LINKAGE)
+    prepared = None if data is None else som.prepare(data)
+    return by_node(find_clusters(som, n_clusters, linkage, prepared, weighted=False), "cluster")
 
 
 def cluster_labels(model: Any, data: Any, groups: Any = None) -> Any:
@@ -68,7 +65,8 @@ def cluster_labels(model: Any, data: Any, groups: Any = None) -> Any:
     Parameters
     ----------
     groups
-        A group for each node, such as `cluster_nodes` gives. By default, the `communities`.
+        A group for each node, such as `cluster_nodes` gives. By default the map's own clusters,
+        or if it has none, its `communities`.
 
     Returns
     -------
@@ -76,57 +74,60 @@ def cluster_labels(model: Any, data: Any, groups: Any = None) -> Any:
         A row with no value at all has -1 if the groups are whole numbers, or else is missing.
     """
     som = as_map(model)
-    members, names = checked_groups(communities(som) if groups is None else groups, som)
+    members, names = _groups(som, groups)
     of_nodes = names.to_numpy()[members]
     of_nodes = of_nodes.astype(np.int64) if of_nodes.dtype.kind == "u" else of_nodes
     no_group = {"i": NO_NODE, "f": np.nan}.get(of_nodes.dtype.kind)
     return som.codebook.look_up(som.prepare(data, by_row=True), of_nodes, no_group)
 
 
-def _ward(centres: Centres, sizes: np.ndarray, joined: csr_array, n_clusters: int) -> np.ndarray:
-    """The cluster of each node, named by one of its nodes."""
-    rows = np.split(joined.indices, joined.indptr[1:-1])
-    neighbours = [set(row.tolist()) - {node} for node, row in enumerate(rows)]
-    # Each cluster offers its cheapest merger. An offer lapses when either side changes.
-    offers: list[tuple[float, int, int, int]] = []
-    changed_at = [0] * len(sizes)
-    merges: list[tuple[int, int]] = []
+def cluster_shares(model: Any, data: Any, by: Any, groups: Any = None) -> pd.DataFrame:
+    """For each sample, the share of its rows that lies in each cluster.
 
-    def offer(cluster: int) -> None:
-        others = np.fromiter(neighbours[cluster], np.intp)
-        costs = centres.squares(cluster, others) / (1 / sizes[cluster] + 1 / sizes[others])
-        if len(others):
-            best = costs.argmin()
-            heapq.heappush(offers, (float(costs[best]), cluster, int(others[best]), len(merges)))
+    Parameters
+    ----------
+    by
+        The column of the data that says which sample a row is of, or a sample for each row.
+    groups
+        As for `cluster_labels`.
 
-    for node in range(len(sizes)):
-        offer(node)
-    while len(sizes) - len(merges) > n_clusters:
-        if not offers:
-            raise InputError(
-                f"n_clusters is {n_clusters}, and the map is in {len(sizes) - len(merges)} "
-                "pieces that nothing joins"
-            )
-        _, kept, gone, step = heapq.heappop(offers)
-        if step < changed_at[kept]:
-            continue
-        if step < changed_at[gone]:
-            offer(kept)
-            continue
-        if len(neighbours[kept]) < len(neighbours[gone]):
-            kept, gone = gone, kept
-        merges.append((kept, gone))
-        changed_at[kept] = changed_at[gone] = len(merges)
-        sizes[kept] += sizes[gone]
-        centres.merge(kept, gone, sizes[gone] / sizes[kept])
-        for other in neighbours[gone]:
-            neighbours[other].remove(gone)
-            neighbours[other].add(kept)
-        neighbours[kept] |= neighbours[gone]
-        neighbours[kept].remove(kept)
-        neighbours[gone].clear()
-        offer(kept)
-    clusters = np.arange(len(sizes))
-    for kept, gone in reversed(merges):
-        clusters[gone] = clusters[kept]
-    return clusters
+    Returns
+    -------
+    DataFrame
+        A row for each sample, which sums to one, and a column for each cluster. A row of data
+        with no sample, or with no value at all, is not counted.
+
+    Examples
+    --------
+    >>> from graphsom import Map
+    >>> ends = Map.from_prototypes([[0.0], [9.0]])
+    >>> cluster_shares(ends, [[0], [8], [9]], ["a", "a", "b"], [0, 1]).to_numpy().tolist()
+    [[0.5, 0.5], [0.0, 1.0]]
+    """
+    som = as_map(model)
+    members, names = _groups(som, groups)
+    prepared, is_name = som.prepare(data), isinstance(by, str)
+    if is_name:
+        samples = prepared.row_info().map(_column, by, prepared.roles.get("label"))
+    else:
+        samples = block_labels(prepared, by)
+    votes = count_by_node(som, prepared, samples)
+    found, _ = numbered(votes["label"])
+    counts = pd.DataFrame(votes_by_class(votes, len(som), found)).groupby(members).sum()
+    index = pd.Index(found, name=by if is_name else "sample")
+    return pd.DataFrame((counts / counts.sum()).to_numpy().T, index, names)
+
+
+def _groups(som: Map, groups: Any) -> tuple[np.ndarray, pd.Index]:
+    if groups is None:
+        groups = communities(som) if som.clusters is None else by_node(som.clusters, "cluster")
+    return checked_groups(groups, som)
+
+
+def _column(info: RowInfo, name: str, label_name: str | None) -> pa.Array:
+    """A column that describes the rows, whatever role it was read in."""
+    table = pa.table({}) if info.metadata is None else info.metadata
+    roles = {info.id_name: info.ids, label_name or "label": info.labels}
+    columns = {key: own for key, own in roles.items() if key and own is not None}
+    columns |= {key: table[key].combine_chunks() for key in table.column_names}
+    return [*columns.values()][require_columns([name], [*columns], "the metadata")[0]]

@@ -8,8 +8,9 @@ from scipy.sparse import csr_array, triu
 from scipy.sparse.csgraph import dijkstra
 
 from graphsom.analysis import graphs
-from graphsom.analysis.inputs import as_map, node_index, numbered_by_size
+from graphsom.analysis.inputs import as_map, node_index
 from graphsom.errors import InputError
+from graphsom.map.clusters import numbered_by_size
 from graphsom.map.map import Map
 from graphsom.settings import POSITIVE, check, one_of, seed_from
 from graphsom.space.graphs import seeded_igraph

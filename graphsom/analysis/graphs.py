@@ -3,8 +3,8 @@
 import igraph
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.sparse.csgraph import connected_components
 
+from graphsom.map.adjacency import bridged_adjacency
 from graphsom.map.map import Map
 from graphsom.space.graphs import graph_of
 
@@ -49,25 +49,9 @@ def edge_matrix(som: Map, values: np.ndarray) -> csr_array:
     return csr_array((values, edges.targets, indptr), shape=(len(som), len(som)), copy=True)
 
 
-def adjacency(som: Map) -> csr_array:
-    """Whether an edge joins two nodes, in either direction."""
-    forward = edge_matrix(som, np.ones(len(som.edges), bool))
-    return forward + forward.T
-
-
 def undirected_lengths(som: Map) -> csr_array:
-    """The lengths of the edges, both ways, with lattice edges between the pieces they leave.
-
-    Learned edges miss the nodes that won nothing, and those would be infinitely far away.
-    Lengths of zero are stored.
-    """
-    joined = adjacency(som)
-    n_pieces, pieces = connected_components(joined, directed=False)
-    if n_pieces > 1:
-        first, second = som.lattice.pairs_within(1)
-        apart = pieces[first] != pieces[second]
-        bridges = csr_array((apart, (first, second)), shape=joined.shape)
-        joined = joined + bridges + bridges.T
+    """The lengths of the edges both ways, and of those that bridge pieces. Zeros are stored."""
+    joined = bridged_adjacency(som)
     pairs = joined.tocoo()
     lengths = som.codebook.between(pairs.row, pairs.col)
     return csr_array((lengths, joined.indices, joined.indptr), shape=joined.shape)

@@ -38,14 +38,6 @@ def checked_node(name: str, node: Any, som: Map) -> int:
     return int(node)
 
 
-def numbered_by_size(groups: np.ndarray) -> np.ndarray:
-    """The same grouping, numbered from 0 for the largest. Of equals, the earlier comes first."""
-    _, firsts, members, sizes = np.unique(
-        groups, return_index=True, return_inverse=True, return_counts=True
-    )
-    return np.argsort(np.lexsort((firsts, -sizes)))[members]
-
-
 def checked_groups(groups: Any, som: Map) -> tuple[np.ndarray, pd.Index]:
     """Each node's place among the groups, and their names. Without groups, each node is one."""
     if groups is None:

@@ -6,7 +6,7 @@ import pandas as pd
 import pyarrow as pa
 
 from graphsom.analysis.inputs import as_map, node_index
-from graphsom.data.dataset import Block
+from graphsom.data.dataset import Block, Dataset
 from graphsom.data.labels import (
     add_votes,
     block_labels,
@@ -15,6 +15,7 @@ from graphsom.data.labels import (
     numbered,
     votes_by_class,
 )
+from graphsom.engine import Partitions
 from graphsom.map.map import Map
 from graphsom.space.prototypes import Prototypes
 
@@ -65,9 +66,12 @@ def label_counts(model: Any, data: Any, y: Any = None) -> pd.DataFrame:
 def votes_of(som: Map, data: Any, y: Any) -> pa.Table:
     """How many rows of each label each node wins, as a long table."""
     prepared = som.prepare(data)
-    return (
-        prepared.blocks.zip(block_labels(prepared, y)).map(_votes, som.codebook).reduce(add_votes)
-    )
+    return count_by_node(som, prepared, block_labels(prepared, y))
+
+
+def count_by_node(som: Map, prepared: Dataset, labels: Partitions[pa.Array]) -> pa.Table:
+    """The same for prepared data, with the labels of each block."""
+    return prepared.blocks.zip(labels).map(_votes, som.codebook).reduce(add_votes)
 
 
 def _votes(part: tuple[Block, pa.Array], codebook: Prototypes) -> pa.Table:

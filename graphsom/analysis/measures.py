@@ -13,6 +13,7 @@ from graphsom.data.dataset import Block, Dataset
 from graphsom.data.sequences import Sequences
 from graphsom.engine import Partitions, add
 from graphsom.io.reading import read
+from graphsom.map.adjacency import adjacency
 from graphsom.map.map import Map
 from graphsom.metrics.graphs import pair_distances
 from graphsom.settings import POSITIVE, check
@@ -146,7 +147,7 @@ def _rivals_in_block(block: Block, codebook: Prototypes) -> csr_array:
 
 
 def _share_apart(som: Map, rivals: csr_array) -> float:
-    return float((rivals.sum() - (rivals * graphs.adjacency(som)).sum()) / rivals.sum())
+    return float((rivals.sum() - (rivals * adjacency(som)).sum()) / rivals.sum())
 
 
 def _mean_route(som: Map, rivals: csr_array) -> float:

@@ -1,4 +1,4 @@
-"""What can be said of each node: its hits, and how far its neighbours are."""
+"""What can be said of the nodes: their hits, how far apart they are, and in which column."""
 
 from typing import Any
 
@@ -10,6 +10,8 @@ from graphsom.data.dataset import Block
 from graphsom.data.labels import count_hits
 from graphsom.engine import add
 from graphsom.space.prototypes import Prototypes
+
+_NEARLY_ALL = 0.95
 
 
 def hits(model: Any, data: Any) -> pd.Series:
@@ -63,6 +65,33 @@ def u_matrix(model: Any) -> pd.Series:
     ends = np.concatenate([first, second])
     totals = np.bincount(ends, np.tile(som.codebook.between(first, second), 2), len(som))
     return by_node(totals / np.maximum(np.bincount(ends, minlength=len(som)), 1), "u_matrix")
+
+
+def dominant_column(model: Any) -> tuple[str, float] | None:
+    """The unscaled column, if there is one, that all but decides where a row lies on the map.
+
+    Returns
+    -------
+    name, share
+        The column that has 95% or more of the prototypes' variance; on a map with layers, of
+        that in its own layer. None if there is none, and for a map that is scaled or is of items.
+
+    Examples
+    --------
+    >>> from graphsom import Map
+    >>> dominant_column(Map.from_prototypes([[0.0, 0.0], [1.0, 1000.0]]))[0]
+    'x1'
+    """
+    som = as_map(model)
+    if not (names := som.codebook.column_names):
+        return None
+    transform, variances = som.transform, som.vector_codebook.vectors.var(axis=0)
+    for layer in map(list, transform.layers or [range(transform.n_columns)]):
+        own = variances[layer]
+        is_unscaled = transform.spread is None or not np.ptp(transform.spread[layer])
+        if is_unscaled and np.count_nonzero(own) > 1 and own.max() >= _NEARLY_ALL * own.sum():
+            return names[layer[own.argmax()]], float(own.max() / own.sum())
+    return None
 
 
 def _hits(block: Block, codebook: Prototypes) -> np.ndarray:

@@ -52,8 +52,11 @@ def assign(
     with connect(scheduler):
         report_reading(rows := som.read(data, **reading), chose_columns=False)
         prepared = som.codebook.prepare(rows)
-        tables = assignment_tables(prepared, som.codebook, som.edges, som.positions)
-        if isinstance(model, gs.SOMClassifier):
+        tables = assignment_tables(prepared, som.codebook, som.edges, som.positions, som.clusters)
+        if getattr(model, "values_", None) is not None:
+            shared = model._interpolation(), getattr(model, "classes_", None)
+            tables = tables.zip(prepared.blocks).map(_with_interpolation, *shared)
+        elif isinstance(model, gs.SOMClassifier):
             tables = tables.map(_with_prediction, model.node_classes)
         if out.suffix:
             write_tables(tables.stream(), out)
@@ -61,6 +64,14 @@ def assign(
             with parts_folder(out) as write:
                 write(tables)
     remark(f"Wrote {prepared.n_rows:,} rows to {out}")
+
+
+def _with_interpolation(part: tuple[Any, Any], interpolation: Any, classes: Any) -> Any:
+    import pyarrow as pa
+
+    table, answers = part[0], interpolation.of(part[1])
+    predicted = answers[:, 0] if classes is None else classes[answers.argmax(axis=1)]
+    return table.append_column("predicted", pa.array(predicted, mask=table["node"].to_numpy() < 0))
 
 
 def _with_prediction(table: Any, node_classes: Any) -> Any:

@@ -7,17 +7,20 @@ from typer import Option
 
 from graphsom.cli import options as opt
 from graphsom.cli.app import app, example, fit
-from graphsom.cli.inputs import CUTTING, DESCRIBING, reads, report_reading
-from graphsom.cli.output import print_record, print_table, remark
+from graphsom.cli.fit import fit_and_save
+from graphsom.cli.inputs import CUTTING, DESCRIBING, OF_COLUMNS, reads, report_reading
+from graphsom.cli.output import print_or_write, print_record, remark, report_accuracy
+from graphsom.cli.predict import map_of_rows, predict_rows
 from graphsom.errors import InputError
 
 
 class Method(StrEnum):
-    """How sequences are recognized."""
+    """How sequences are recognized, or that the rows are independent."""
 
     paths = "paths"
     templates = "templates"
     symbols = "symbols"
+    rows = "rows"
 
 
 @fit.command(
@@ -26,9 +29,10 @@ class Method(StrEnum):
         "graphsom fit classifier words.csv --sequence take --order frame --label word --name words",
         "graphsom fit classifier recordings/ --label folder --name commands",
         "graphsom fit classifier days/ --label activity --method symbols --name activities",
+        "graphsom fit classifier loans.csv --label repaid --method rows --name loans",
     ),
 )
-@reads("columns", "metadata", "metadata_id", *CUTTING)
+@reads("columns", "id", "weight", "metadata", "metadata_id", *CUTTING, *OF_COLUMNS)
 def fit_classifier(
     reading: dict[str, Any],
     data: opt.Data,
@@ -50,25 +54,43 @@ def fit_classifier(
     ] = None,
     method: Annotated[
         Method,
-        Option(help="A map for each class; warping onto templates; or a label for each frame."),
+        Option(
+            help="A map for each class; warping onto templates; a label for each frame; "
+            "or a map of a table's independent rows."
+        ),
     ] = Method.paths,
     shape: opt.Shape = None,
     templates: Annotated[
         int | None, Option(metavar="N", help="For --method templates: how many a class has (1).")
     ] = None,
+    label_weight: opt.LabelWeight = None,
     seed: opt.Seed = 0,
     scheduler: opt.Scheduler = None,
     style: opt.OutputFormat = opt.Format.table,
 ) -> None:
-    """Train a classifier of sequences, from a table or from WAV files."""
+    """Train a classifier of sequences, from a table or from WAV files, or one of rows."""
     sides = opt.parse_shape(shape)
     if templates is not None and method is not Method.templates:
         raise InputError("--templates belongs to --method templates")
     if (pattern or sample_rate) and reading.keys() - DESCRIBING:
         raise InputError("--pattern and --sample-rate are for WAV files, which have no columns")
+    of_rows = [
+        *reading.keys() & {"id", "weight", *OF_COLUMNS},
+        *opt.given(label_weight=label_weight),
+    ]
+    if of_rows and method is not Method.rows:
+        raise InputError(f"--{min(of_rows).replace('_', '-')} belongs to --method rows")
     import graphsom as gs
     from graphsom.engine.cluster import connect
 
+    if method is Method.rows:
+        if pattern or sample_rate or reading.keys() & CUTTING:
+            raise InputError("--method rows takes independent rows, and no option of sequences")
+        som = map_of_rows(reading, shape, seed)
+        model = gs.SOMClassifier(som, label_weight=label_weight or 0.0, interpolate=True)
+        reading["label"] = label
+        fit_and_save(model, data, reading, name, store, replace, scheduler, style)
+        return
     if method is Method.templates:
         som = None if sides is None else gs.TimeSOM(sides, random_state=seed)
         model = gs.TemplateClassifier(**opt.given(n_templates=templates), som=som)
@@ -106,7 +128,7 @@ def classify(
     scheduler: opt.Scheduler = None,
     style: opt.OutputFormat = opt.Format.table,
 ) -> None:
-    """Label sequences with a saved classifier, or cut them into symbols with a saved decoder.
+    """Label sequences or rows with a saved classifier, or cut sequences into symbols.
 
     The data is read as the training data was, unless an option says otherwise.
     If it has labels of its own, they are shown too, and the score.
@@ -117,11 +139,13 @@ def classify(
 
     import graphsom as gs
     from graphsom.engine.cluster import connect
-    from graphsom.io.writing import write_tables
     from graphsom.recognition.base import SequenceEstimator
 
     with gs.open_store(store) as opened:
         model = opened.load(name)
+    if isinstance(model, gs.SOMClassifier):
+        predict_rows(model, data, reading, out, scheduler, style)
+        return
     if not isinstance(model, SequenceEstimator):
         raise InputError(f"{name!r} is no classifier of sequences; use 'graphsom assign'")
     with connect(scheduler):
@@ -129,11 +153,7 @@ def classify(
         report_reading(sequences, chose_columns=False)
         describe = _symbols if isinstance(model, gs.SymbolDecoder) else _classes
         table = pa.table(describe(model, sequences))
-    if out:
-        write_tables([table], out)
-        remark(f"Wrote {len(table):,} rows to {out}")
-    else:
-        print_table(table, style)
+    print_or_write(table, out, style)
 
 
 def _classes(model: Any, sequences: Any) -> dict[str, Any]:
@@ -147,24 +167,8 @@ def _classes(model: Any, sequences: Any) -> dict[str, Any]:
     columns = {"id": info.ids, "predicted": model.classes_[best], **score}
     if info.labels is not None:
         columns["label"] = info.labels
-        _report_accuracy(info.labels.to_pylist(), model.classes_[best].tolist(), model.classes_)
+        report_accuracy(info.labels, model.classes_[best], model.classes_)
     return columns
-
-
-def _report_accuracy(labels: list[Any], predicted: list[Any], classes: Any) -> None:
-    from graphsom.data.labels import label_text
-
-    pairs = [
-        (label_text(label), label_text(guess))
-        for label, guess in zip(labels, predicted, strict=True)
-        if label is not None
-    ]
-    if pairs:
-        right = sum(label == guess for label, guess in pairs)
-        remark(f"Right: {right:,} of {len(pairs):,} ({right / len(pairs):.1%})")
-    if unseen := sorted({label for label, _ in pairs} - set(map(label_text, classes.tolist()))):
-        listed = ", ".join(unseen[:10]) + ", ..." * (len(unseen) > 10)
-        remark(f"Labels that were not in training, and so count as wrong: {listed}")
 
 
 def _symbols(model: Any, sequences: Any) -> dict[str, Any]:

@@ -1,13 +1,21 @@
 """``graphsom fit som`` and ``graphsom fit time``."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Context, Option
 
 from graphsom.cli import options as opt
 from graphsom.cli.app import example, fit
-from graphsom.cli.inputs import CUTTING, DESCRIBING, reads, report_reading
-from graphsom.cli.output import print_record
+from graphsom.cli.inputs import (
+    CUTTING,
+    DESCRIBING,
+    OF_COLUMNS,
+    column_settings,
+    reads,
+    report_reading,
+)
+from graphsom.cli.output import print_record, remark
 from graphsom.errors import InputError
 
 
@@ -22,9 +30,13 @@ from graphsom.errors import InputError
 @fit.command(
     "som",
     help="Train a map of the rows of a table.",
-    epilog=example("graphsom fit som wine.csv --scale --label class --shape 10x8 --name wine"),
+    epilog=example(
+        "graphsom fit som wine.csv --scale --label class --shape 10x8 --name wine",
+        "graphsom fit som cells.parquet --arcsinh 5 --clusters 10 --name cells",
+        "graphsom fit som birds.csv --scale --layer size=mass,height --layer island --name birds",
+    ),
 )
-@reads("columns", "id", "weight", *DESCRIBING, *CUTTING)
+@reads("columns", "id", "weight", *DESCRIBING, *CUTTING, *OF_COLUMNS)
 def fit_vectors(
     reading: dict[str, Any],
     context: Context,
@@ -49,6 +61,8 @@ def fit_vectors(
         int | None,
         Option(metavar="N", help="For 'fit time': epochs with neighbours in time (default 5)."),
     ] = None,
+    clusters: opt.Clusters = None,
+    linkage: opt.Linkage = None,
     topology: opt.Topology = None,
     seed: opt.Seed = 0,
     checkpoint: opt.CheckpointFile = None,
@@ -74,11 +88,13 @@ def fit_vectors(
         differences=differences,
         topology=topology,
         random_state=seed,
+        **column_settings(reading),
+        **opt.cluster_settings(clusters, linkage),
     )
     import graphsom as gs
 
     estimator = (gs.TimeSOM if in_time else gs.SOM)(**settings)
-    fit_and_save(estimator, data, reading, name, store, replace, checkpoint, scheduler, style)
+    fit_and_save(estimator, data, reading, name, store, replace, scheduler, style, checkpoint)
 
 
 def fit_and_save(
@@ -88,29 +104,38 @@ def fit_and_save(
     name: str,
     location: str,
     replace: bool,
-    checkpoint: Any,
     scheduler: str | None,
     style: opt.Format,
+    checkpoint: Path | None = None,
 ) -> None:
     """What every ``fit`` of a map does: check the name, read, train, save, and say what came."""
     import graphsom as gs
     from graphsom.engine.cluster import connect
     from graphsom.io.reading import read
+    from graphsom.settings import check_settings
 
+    check_settings(estimator)
     with gs.open_store(location) as store:
         store.check_name(name, replace)
         with connect(scheduler):
             data = read(source, estimator._training_schema(), tell=False, **reading)
             report_reading(data)
-            estimator.fit(data, checkpoint=checkpoint)
+            estimator.fit(data, **opt.given(checkpoint=checkpoint))
             store.save(name, estimator, data=data, replace=replace)
     fitted = estimator.map_
+    if dominant := gs.analysis.dominant_column(fitted):
+        remark(
+            f"warning: column {dominant[0]!r} has {dominant[1]:.1%} of the variance, so the "
+            "others hardly count; if their units differ, give --scale"
+        )
     summary = {
         "name": name,
         "lattice": repr(fitted.lattice),
         "topology": fitted.topology,
         "nodes": len(fitted),
         "edges": len(fitted.edges),
-        "quantization_error": float(estimator.history_[-1]),
+        "quantization_error": float(getattr(estimator, "som_", estimator).history_[-1]),
     }
+    if fitted.clusters is not None:
+        summary["clusters"] = int(fitted.clusters.max()) + 1
     print_record(summary, style)

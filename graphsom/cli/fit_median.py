@@ -62,6 +62,8 @@ def fit_median(
             help="Order the map on N items and compute no matrix of all. By default, past 10,000.",
         ),
     ] = None,
+    clusters: opt.Clusters = None,
+    linkage: opt.Linkage = None,
     topology: opt.Topology = None,
     seed: opt.Seed = 0,
     checkpoint: opt.CheckpointFile = None,
@@ -81,9 +83,10 @@ def fit_median(
         landmarks=landmarks,
         topology=topology,
         random_state=seed,
+        **opt.cluster_settings(clusters, linkage),
     )
     import graphsom as gs
 
     fit_and_save(
-        gs.MedianSOM(**settings), data, reading, name, store, replace, checkpoint, scheduler, style
+        gs.MedianSOM(**settings), data, reading, name, store, replace, scheduler, style, checkpoint
     )

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 from graphsom.cli.options import text_option
 from graphsom.cli.output import remark
+from graphsom.errors import InputError
 
 _MOST_NAMES_SHOWN = 12
 
@@ -31,7 +32,11 @@ def _header(text: str) -> bool | int | str:
 
 # By the reader's keyword: the option's type, its placeholder and its help.
 _OPTIONS: dict[str, tuple[Any, str, str]] = {
-    "columns": (list[str], "A,B,...", "The columns to train on. By default, all measurements."),
+    "columns": (
+        list[str],
+        "A,B,...",
+        "The columns to train on; text gives categories. By default, all measurements.",
+    ),
     "id": (str, "COLUMN", "The column that names each row."),
     "weight": (str, "COLUMN", "The column with each row's weight."),
     "label": (str, "COLUMN", "The column with each item's class."),
@@ -50,6 +55,11 @@ _OPTIONS: dict[str, tuple[Any, str, str]] = {
     ),
     "absent": (float, "X", "The distance of the pairs that a list leaves out."),
     "symmetrize": (str, "RULE", "Where a pair's two directions differ: mean, min or max."),
+    # These four are settings of a SOM, which `column_settings` takes out again.
+    "layer": (list[str], "NAME=A,B,...", "A group of columns to train on. Give one for each."),
+    "layer_weight": (list[str], "NAME=WEIGHT", "How much a layer counts, if not 1."),
+    "arcsinh": (list[str], "[COLUMN=]C", "Take arcsinh(x / C) of all columns, or of those named."),
+    "log": (list[str], "A,B,...", "Take the logarithm of these columns."),
     "missing": (list[str], "CODE", "A number or a word that stands for no value."),
     "encoding": (str, "NAME", "Of a text file, such as cp1252 or utf-16. By default UTF-8."),
     "separator": (str, "MARK", "The mark between cells, or 'tab'."),
@@ -71,6 +81,7 @@ _OF_FILES = ("missing", "encoding", "separator", "decimal", "header", "footer", 
 DESCRIBING = ("label", "metadata", "metadata_id")
 CUTTING = ("sequence", "order", "max_gap", "time_format", "tag", "value", "layout")
 OF_PAIRS = ("absent", "symmetrize")
+OF_COLUMNS = ("layer", "layer_weight", "arcsinh", "log")
 
 
 def reads(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
@@ -105,6 +116,31 @@ def reads(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
     return decorate
 
 
+def column_settings(reading: dict[str, Any]) -> dict[str, Any]:
+    """Take the options `OF_COLUMNS` out of ``reading``, as the settings of a `SOM`."""
+    layers, weights, arcsinh, log = (reading.pop(name, []) for name in OF_COLUMNS)
+    if layers and "columns" in reading:
+        raise InputError("--layer names the columns to train on, so leave out --columns")
+    settings: dict[str, Any] = {"log": _names(log), "layers": {}}
+    for text in layers:
+        name, sign, columns = text.partition("=")
+        settings["layers"].setdefault(name, []).extend(_names([columns if sign else name]))
+    settings["layer_weights"] = _numbers_by_name("--layer-weight", weights)
+    is_for_all = len(arcsinh) == 1 and "=" not in arcsinh[0]
+    cofactors = (
+        _number_or_word(arcsinh[0]) if is_for_all else _numbers_by_name("--arcsinh", arcsinh)
+    )
+    settings["arcsinh"] = cofactors
+    return {name: value for name, value in settings.items() if value not in ([], {})}
+
+
+def _numbers_by_name(option: str, texts: list[str]) -> dict[str, float | str]:
+    pairs = [text.rpartition("=") for text in _names(texts)]
+    if odd := [value for _, sign, value in pairs if not sign]:
+        raise InputError(f"{option} takes NAME=NUMBER, not {odd[0]!r}")
+    return {name: _number_or_word(value) for name, _, value in pairs}
+
+
 def report_reading(data: Any, chose_columns: bool = True) -> None:
     """Say how many rows were read, which lines were not, and which columns were chosen."""
     from graphsom.data.sequences import Sequences
@@ -119,6 +155,8 @@ def report_reading(data: Any, chose_columns: bool = True) -> None:
         remark(f"Using {len(data.columns)} columns: {_some(list(data.columns))}")
     if chose_columns and data.left_out:
         remark(f"Leaving out: {_some([f'{name} ({why})' for name, why in data.left_out.items()])}")
+    if data.lacking:
+        remark(f"Lacking, so that the other layers place the rows: {_some(list(data.lacking))}")
     if isinstance(data, Rows):
         for code, columns in data.blocks.map(_suspected_codes).first().items():
             names = _some([data.columns[at] if data.columns else f"column {at}" for at in columns])

@@ -58,6 +58,19 @@ Topology = Annotated[
     str | None,
     text_option("NAME", "The fitted map's edges: lattice, time, neural-gas...", "--topology"),
 ]
+Clusters = Annotated[
+    str | None, text_option("N|auto", "Group the nodes into so many clusters.", "--clusters")
+]
+Linkage = Annotated[
+    str | None,
+    text_option("RULE", "For --clusters: average (the default), complete or ward.", "--linkage"),
+]
+LabelWeight = Annotated[
+    float | None,
+    text_option(
+        "W", "How much the labels shape a map of rows, beside 1 for the columns.", "--label-weight"
+    ),
+]
 Seed = Annotated[int, Option("--seed", metavar="N", help="The seed of all random choices.")]
 CheckpointFile = Annotated[
     Path | None, text_option("FILE", "Keep each epoch here, and resume from here.", "--checkpoint")
@@ -72,6 +85,14 @@ def parse_shape(text: str | None) -> tuple[int, ...] | int | None:
     if not all(re.fullmatch(r"\d{1,18}", side) and int(side) > 0 for side in sides):
         raise InputError(f"--shape must be whole numbers of 1 or more, like 12x10, not {text!r}")
     return tuple(map(int, sides)) if len(sides) > 1 else int(sides[0])
+
+
+def cluster_settings(clusters: str | None, linkage: str | None) -> dict[str, Any]:
+    """The settings of a map for ``--clusters`` and ``--linkage``."""
+    if linkage is not None and clusters is None:
+        raise InputError("--linkage needs --clusters")
+    count = int(clusters) if clusters and re.fullmatch(r"\d{1,18}", clusters) else clusters
+    return given(n_clusters=count, linkage=linkage)
 
 
 def check_destination(out: Path, data: str) -> None:

@@ -5,6 +5,7 @@ import json
 import math
 import sys
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from graphsom.cli.options import Format
@@ -35,6 +36,34 @@ def print_table(table: Any, style: Format) -> None:
             for name, column in zip(table.column_names, table.columns, strict=True)
         ]
         print("\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True)))
+
+
+def print_or_write(table: Any, out: Path | None, style: Format) -> None:
+    """Write an Arrow table to a file if one is named, or else print it."""
+    from graphsom.io.writing import write_tables
+
+    if out:
+        write_tables([table], out)
+        remark(f"Wrote {len(table):,} rows to {out}")
+    else:
+        print_table(table, style)
+
+
+def report_accuracy(labels: Any, predicted: Any, classes: Any) -> None:
+    """Say how many of the Arrow array of labels were predicted."""
+    from graphsom.data.labels import label_text
+
+    pairs = [
+        (label_text(label), label_text(guess))
+        for label, guess in zip(labels.to_pylist(), predicted.tolist(), strict=True)
+        if label is not None
+    ]
+    if pairs:
+        right = sum(label == guess for label, guess in pairs)
+        remark(f"Right: {right:,} of {len(pairs):,} ({right / len(pairs):.1%})")
+    if unseen := sorted({label for label, _ in pairs} - set(map(label_text, classes.tolist()))):
+        listed = ", ".join(unseen[:10]) + ", ..." * (len(unseen) > 10)
+        remark(f"Labels that were not in training, and so count as wrong: {listed}")
 
 
 def print_record(record: Mapping[str, Any], style: Format) -> None:

@@ -148,12 +148,18 @@ class Data:
         The columns of the source that are not among `columns`, each with the reason.
     skipped
         The lines of the source that were not read as data, each with the reason.
+    categories
+        The columns of the source that are among `columns` as an indicator for each category.
+    lacking
+        Those of `columns` that are all NaN, as the source lacks their whole layer.
     """
 
     columns: tuple[str, ...] | None = None
     roles: dict[str, Any] = field(default_factory=dict)
     left_out: dict[str, str] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)
+    categories: tuple[str, ...] = ()
+    lacking: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         raise NotImplementedError

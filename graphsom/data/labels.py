@@ -259,7 +259,8 @@ def item_labels(data: Data, y: Any) -> pa.Array:
             raise InputError(
                 f"{data.name_of(position)} has the labels {found[0]!r} and {found[1]!r}; "
                 "name the column that tells sequences apart (--sequence), or for a label at each "
-                "frame use a SymbolDecoder (--method symbols)"
+                "frame use a SymbolDecoder (--method symbols), or for independent rows a "
+                "SOMClassifier (--method rows)"
             )
     raise InputError(_NO_LABELS)
 

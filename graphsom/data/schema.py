@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, Literal
 
 import pyarrow as pa
@@ -12,6 +13,23 @@ from graphsom.settings import NONE, TEXT, check, instance_of, one_of, several
 
 ROW_NAMES = "row names"
 """What a first column without a name is called, and an index without one."""
+
+
+class Wanted(tuple[str, ...]):
+    """The columns of a `Schema`. A fitted model takes no new category, and can spare a layer."""
+
+    layers: tuple[tuple[str, ...], ...]
+    is_fitted: bool
+
+    def lacking(self, names: Sequence[str]) -> list[str]:
+        """The columns of the layers that are wholly absent from data that has some other layer."""
+
+        def is_absent(layer: Sequence[str]) -> bool:
+            stems = [name.partition("=")[0].partition("[")[0] for name in layer]
+            return set(find_columns([*layer, *stems], names)) == {None}
+
+        absent = [layer for layer in self.layers if self.is_fitted and is_absent(layer)]
+        return [*chain(*absent)] if len(absent) < len(self.layers) else []
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +48,12 @@ class Schema:
         What the items are, if they are made of columns.
     training_ids
         The items of the training matrix.
+    layers
+        The columns of each layer.
+    is_fitted
+        False if the columns or layers are those that a user named for a fit.
+    to_impute
+        Whether a layer that the data lacks is the very thing asked for, and needs no warning.
     """
 
     kind: Literal["vectors", "sequences", "matrix", "items"]
@@ -39,6 +63,18 @@ class Schema:
     in_time: bool = False
     item_kind: Literal["vectors", "sequences"] | None = None
     training_ids: pa.Array | None = None
+    layers: tuple[tuple[str, ...], ...] = ()
+    is_fitted: bool = True
+    to_impute: bool = False
+
+    @property
+    def wanted(self) -> "Wanted | None":
+        """The columns to ask a reader for, if the schema names any."""
+        if self.columns is None and not self.layers:
+            return None
+        wanted = Wanted(self.columns or dict.fromkeys(chain(*self.layers)))
+        wanted.layers, wanted.is_fitted = self.layers, self.is_fitted
+        return wanted
 
     def check_stored(self) -> None:
         """Refuse a schema from a file that no fit can have made."""

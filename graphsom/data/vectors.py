@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from graphsom.data.categories import indicators_of, rearranged, spelled_out
 from graphsom.data.dataset import (
     Block,
     Dataset,
@@ -18,7 +19,7 @@ from graphsom.data.dataset import (
     joined,
     with_first_rows,
 )
-from graphsom.data.schema import check_width, require_columns
+from graphsom.data.schema import Wanted, check_width, require_columns
 from graphsom.engine import Partitions, require_memory
 
 # Lazy data up to this size is read once for all indexing; larger data a block at a time.
@@ -30,14 +31,35 @@ class Rows(Dataset):
     """Rows of measurements that can be indexed."""
 
     def with_columns(self, columns: Sequence[str] | None) -> Self:
-        """These columns in this order: by name if the data has names, else as they stand."""
+        """These columns in this order: by name if the data has names, else as they stand.
+
+        Categories are matched too: a row whose category is not among the columns has none.
+        """
         if columns is None or tuple(columns) == self.columns:
             return self
         if self.columns is None:
             check_width(self.n_columns, columns)
             return replace(self, columns=tuple(columns))
-        chosen = self.take_columns(require_columns(columns, self.columns))
-        return replace(chosen, columns=tuple(columns))
+        wanted = columns if isinstance(columns, Wanted) else None
+        lacking = wanted.lacking([*self.columns, *self.categories]) if wanted else []
+        names = tuple(
+            columns if wanted and wanted.is_fitted else spelled_out(columns, self.columns)
+        )
+        indicators = indicators_of(self.categories, names)
+        groups = [*indicators.values(), *filter(None, [lacking])]
+        plain = [name for name in names if not any(name in group for group in groups)]
+        found = dict(zip(plain, require_columns(plain, self.columns), strict=True))
+        for source, own in indicators_of([*indicators], self.columns).items():
+            spelled = [*indicators][require_columns([source], [*indicators])[0]]
+            found |= {spelled + name[len(source) :]: self.columns.index(name) for name in own}
+        positions = np.array([found.get(name, -1) for name in names])
+        if groups:
+            places = [[*map(names.index, group)] for group in groups]
+            chosen = replace(self, blocks=self.blocks.map(rearranged, positions, places))
+        else:
+            chosen = self.take_columns(positions)
+        known: dict[str, Any] = {"categories": tuple(indicators), "lacking": tuple(lacking)}
+        return replace(chosen, columns=names, n_columns=len(names), **known)
 
     def with_weights(self, weights: np.ndarray) -> Self:
         """The same rows with these weights, one a row."""

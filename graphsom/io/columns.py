@@ -6,7 +6,6 @@ A column's name and type decide its role. Its values never do: they can only sto
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -18,10 +17,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphsom.data.dataset import Place
-from graphsom.data.schema import ROW_NAMES, find_columns, require_columns
+from graphsom.data.schema import ROW_NAMES, Wanted, find_columns, require_columns
 from graphsom.errors import InputError, listed
 from graphsom.io.files import FILE_OPTIONS, naming
 from graphsom.io.metadata import Describing
+from graphsom.io.named import named_features
 from graphsom.io.numbers import NUMBER_LIKE, stray_word, without_missing
 from graphsom.io.table import (
     Features,
@@ -34,7 +34,6 @@ from graphsom.io.table import (
     is_number,
     is_vector,
     sequence_order,
-    source_of,
 )
 from graphsom.settings import Allowed, check
 
@@ -113,7 +112,7 @@ class Request:
         given = {name: v for name, v in {**options, **keywords}.items() if v is not None}
         if "missing" in given:
             given["missing"] = np.ravel(np.array(given["missing"], object)).tolist()
-        return Request(None if columns is None else as_names(columns), given)
+        return Request(columns if isinstance(columns, Wanted | None) else as_names(columns), given)
 
     def get(self, keyword: str) -> Any:
         """The value of a keyword, or None."""
@@ -209,7 +208,8 @@ def select(table: Table, request: Request, key_role: str, order: Sequence[str] =
     lasting = {role: name for role, name in lasting.items() if name}
     lasting |= {"optional": list(lasting)} if lasting else {}
     fields = {
-        "columns": columns,
+        "columns": columns and tuple(columns),
+        "categories": tuple(features.categories),
         "roles": lasting | request.lasting_options(),
         "left_out": {n: why for n, why in left_out.items() if table.aside.get(n) != "index"},
         "skipped": table.skipped or {},
@@ -233,12 +233,7 @@ def _measurements(
 ) -> tuple[Features, tuple[str, ...] | None]:
     """The features and their names. Why each other column is none is added to ``reasons``."""
     wanted = request.columns
-    if wanted is not None and (table.named or None not in find_columns(wanted, table.schema.names)):
-        if repeated := [name for name, count in Counter(wanted).items() if count > 1]:
-            raise InputError(f"column {listed(repeated)} is asked for more than once")
-        lists = {column.name for column in table.schema if is_vector(column.type)}
-        sources = dict.fromkeys(source_of(n) if source_of(n) in lists else n for n in wanted)
-        features = Features.of(table, own_names(list(sources), table), wanted)
+    if wanted is not None and (features := named_features(table, wanted)):
         return features, features.names
 
     free = [column for column in table.schema if column.name not in reasons]

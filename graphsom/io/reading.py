@@ -17,7 +17,7 @@ from graphsom.data.items import Items, objects
 from graphsom.data.schema import Schema
 from graphsom.data.sequences import Sequences
 from graphsom.data.vectors import Rows
-from graphsom.errors import InputError, warn
+from graphsom.errors import InputError, listed, warn
 from graphsom.io.columns import as_names
 from graphsom.io.files import is_path
 from graphsom.io.items import read_items
@@ -30,7 +30,12 @@ _CUTTING = ("sequence", "order", "max_gap", "time_format")
 
 
 def read(
-    source: Any, schema: Schema, *, by_row: bool = False, tell: bool = True, **keywords: Any
+    source: Any,
+    schema: Schema,
+    *,
+    by_row: bool = False,
+    tell: bool = True,
+    **keywords: Any,
 ) -> Any:
     """The data set that a model with this schema takes. A data set is passed on as it is.
 
@@ -44,7 +49,7 @@ def read(
         A reader's, in place of those with which the training data was read.
     """
     if "columns" in keywords:
-        schema = replace(schema, columns=as_names(keywords.pop("columns")))
+        schema = replace(schema, columns=as_names(keywords.pop("columns")), is_fitted=False)
     optional = [role for role in schema.roles.get("optional", ()) if role not in keywords]
     keywords = {**schema.roles, **keywords} | ({"optional": optional} if optional else {})
     data: Data
@@ -57,11 +62,13 @@ def read(
         if data.columns and schema.n_columns and schema.columns is None:
             _stop_at_reordered_numbers(data.columns)
     if tell and not isinstance(source, Data):
-        if data.left_out and schema.columns is None:
+        if data.left_out and schema.wanted is None:
             told = ", ".join(f"{name} ({why})" for name, why in data.left_out.items())
             warn(f"leaving out the columns {told}; a reader's columns= chooses them")
         if data.skipped:
             warn(f"skipping {skipped_lines(data)}")
+    if tell and data.lacking and data is not source and not schema.to_impute:
+        warn(f"the data has no {listed(data.lacking)}, so the other layers place its rows")
     return data
 
 
@@ -84,7 +91,8 @@ def read_frames(frames: Any, schema: Schema) -> np.ndarray:
             frames = frames.reshape((-1, 1) if width == 1 or not frames.size else (1, -1))
     if not frames.shape[0]:
         return np.empty((0, width))
-    rows = read_vectors(frames, schema.columns, missing=schema.roles.get("missing", ()))
+    rows = read_vectors(frames, schema.wanted, missing=schema.roles.get("missing", ()))
+    rows = rows.with_columns(schema.wanted if schema.layers else None)
     if rows.n_columns != width:
         raise InputError(f"a frame of this map has {width} values, not {rows.n_columns}")
     return rows.to_numpy()
@@ -94,7 +102,9 @@ def _rows(source: Any, schema: Schema, by_row: bool, keywords: dict[str, Any]) -
     is_matrix = type(source) is np.ndarray and source.ndim == 2
     if is_matrix and not (keywords or schema.in_time or schema.kind == "sequences"):
         return from_array(source, schema.columns)  # A live loop may come here for every row.
-    is_tabular = _is_tabular(source)
+    is_tabular, wanted = _is_tabular(source), schema.wanted
+    if schema.columns is None and not (is_tabular or _has_names(source)):
+        wanted = None  # The layers of an array go by position.
     if not is_tabular:  # Roles are those of columns, and a data set has had its codes replaced.
         has_codes = "missing" in keywords and not isinstance(source, Data)
         keywords = {"missing": keywords["missing"]} if has_codes else {}
@@ -103,12 +113,18 @@ def _rows(source: Any, schema: Schema, by_row: bool, keywords: dict[str, Any]) -
     is_cut = schema.kind == "sequences" or any(role in keywords for role in _CUTTING)
     if is_made or (is_cut and not by_row) or schema.in_time or _comes_as_sequences(source, schema):
         keywords.pop("id", None)
-        sequences = read_sequences(source, columns=schema.columns, **keywords)
+        sequences = read_sequences(source, columns=wanted, **keywords)
         if by_row and is_tabular and not is_made:
             sequences.require_table_order("results by row", "use the map's assign")
-        return sequences
+        return sequences.with_columns(wanted if schema.layers else None)
     keywords = {name: value for name, value in keywords.items() if name not in (*_CUTTING, "audio")}
-    return read_vectors(source, schema.columns, **keywords)
+    return read_vectors(source, wanted, **keywords).with_columns(wanted if schema.layers else None)
+
+
+def _has_names(source: Any) -> bool:
+    if isinstance(source, Data):
+        return source.columns is not None
+    return isinstance(source, list | tuple) and any(map(is_frame, source[:1]))
 
 
 def _stop_at_reordered_numbers(columns: tuple[str, ...]) -> None:

@@ -34,10 +34,12 @@ from graphsom.io.formats.registry import FILE_COLUMN
 from graphsom.io.formats.wav import CEPSTRA
 from graphsom.io.logs import require_room, sequences_of_log
 from graphsom.io.metadata import described
+from graphsom.io.named import with_indicators
 from graphsom.io.table import (
     Table,
     is_frame,
     is_number,
+    table_of_frame,
 )
 from graphsom.io.times import as_gap
 from graphsom.io.vectors import (
@@ -279,7 +281,7 @@ def _is_several(data: Any) -> bool:
 
 def _from_arrays(
     arrays: Any,
-    columns: tuple[str, ...] | None,
+    columns: Sequence[str] | None,
     names: Sequence[str] | None = None,
     unpad: bool = True,
 ) -> Sequences:
@@ -288,6 +290,9 @@ def _from_arrays(
     def name(number: int) -> str:
         return f"sequence {number}" if names is None else names[number]
 
+    if columns is not None:
+        tables = (table_of_frame(array) for array in arrays if is_frame(array))
+        columns = with_indicators(tables, columns)
     each: list[np.ndarray] = []
     first_table = None
     for number, array in enumerate(arrays):
@@ -313,15 +318,20 @@ def _from_arrays(
             )
     if not each:
         raise InputError("the data is empty: it has no sequences")
-    check_width(each[0].shape[1], columns)
+    check_width(each[0].shape[1], columns if first_table is None else None)
 
     def place(row: int) -> str:
         starts = starts_of([len(frames) for frames in each])
         number = int(np.searchsorted(starts, row, side="right")) - 1
         return f"{name(number)}, frame {row - starts[number]}"
 
-    known = Data(columns=columns) if first_table is None else first_table
-    return Sequences.of_arrays(each, place=place, columns=known.columns, left_out=known.left_out)
+    known = (
+        Data(columns=None if columns is None else tuple(columns))
+        if first_table is None
+        else first_table
+    )
+    told: dict[str, Any] = {"left_out": known.left_out, "categories": known.categories}
+    return Sequences.of_arrays(each, place=place, columns=known.columns, **told)
 
 
 def _unpadded_lengths(padded: Any) -> Any:

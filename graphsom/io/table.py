@@ -319,26 +319,37 @@ class Features:
         The name of each column of the matrix. Those of a list ``v`` are ``v[0]``, ``v[1]``...
     picks
         Which of the sources' numbers are wanted, in order, if not simply all.
+    categories
+        The sources that hold categories, each with the category of each of its indicators.
     """
 
     sources: Mapping[str, int | None]
     names: tuple[str, ...]
     dtype: type[np.floating]
     picks: list[int] | None = None
+    categories: Mapping[str, dict[str, str]] = field(default_factory=dict)
 
     @staticmethod
-    def of(table: Table, columns: Sequence[str], wanted: Sequence[str] | None = None) -> Features:
+    def of(
+        table: Table,
+        columns: Sequence[str],
+        wanted: Sequence[str] | None = None,
+        categories: Mapping[str, dict[str, str]] | None = None,
+    ) -> Features:
         """The features in these columns; ``wanted`` spells or picks them as the user did."""
+        categories = categories or {}
         kinds = [table.schema.field(name).type for name in columns]
         listed = [name for name, kind in zip(columns, kinds, strict=True) if is_vector(kind)]
         widths = table.parts.map(_widths, listed).first() if listed else {}
         sources = dict.fromkeys(columns) | widths
         for name, kind in zip(sources, kinds, strict=True):
-            if not (is_number(kind) or is_vector(kind) or kind in (pa.string(), pa.null())):
+            is_text = kind in (pa.string(), pa.null()) or name in categories
+            if not (is_number(kind) or is_vector(kind) or is_text):
                 raise InputError(f"column {name!r} holds {kind}, not numbers")
         single = all((k.value_type if is_vector(k) else k) == pa.float32() for k in kinds)
         dtype = np.float32 if single else np.float64
         elements = {name: _elements(name, width) for name, width in sources.items()}
+        elements |= {name: list(own) for name, own in categories.items()}
         every = [element for each in elements.values() for element in each]
         if wanted is None:
             return Features(sources, tuple(every), dtype)
@@ -349,7 +360,8 @@ class Features:
             picked = {every[at] for at in picks}
             odd = next(name for name in lists if not picked.issuperset(lists[name]))
             raise InputError(f"the lists in column {odd!r} are longer than expected: {widths[odd]}")
-        return Features(sources, tuple(wanted), dtype, None if picks == sorted(picks) else picks)
+        in_order = picks == sorted(picks)
+        return Features(sources, tuple(wanted), dtype, None if in_order else picks, categories)
 
     def read(self, part: Part) -> np.ndarray:
         """The matrix of a part."""
@@ -368,7 +380,10 @@ class Features:
         columns = []
         at = 0
         for name, width in self.sources.items():
-            if width is None:
+            if name in self.categories:
+                width = len(categories := [*self.categories[name].values()])
+                matrix[:, at : at + width] = _indicators(rows[name], categories)
+            elif width is None:
                 columns.append((at, as_numbers(rows[name], name, place)))
             else:
                 matrix[:, at : at + width] = _unlisted(rows[name], name, width, place)
@@ -440,6 +455,11 @@ def _widths(part: Part, lists: list[str]) -> dict[str, int]:
 
 def _elements(name: str, width: int | None) -> list[str]:
     return [name] if width is None else [f"{name}[{at}]" for at in range(width)]
+
+
+def _indicators(column: pa.ChunkedArray, categories: list[str]) -> np.ndarray:
+    found = pc.index_in(column.cast(pa.string()), pa.array(categories)).fill_null(-1).to_numpy()
+    return np.where(found[:, None] < 0, np.nan, found[:, None] == np.arange(len(categories)))
 
 
 def _unlisted(column: pa.ChunkedArray, name: str, width: int, place: Place) -> np.ndarray:

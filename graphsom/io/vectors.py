@@ -65,7 +65,8 @@ def read_vectors(
         SciPy or Dask array. Parquet and Dask stay lazy.
     columns
         The columns of measurements. By default, the numeric ones that are not named like an id,
-        a label, a counter or a date.
+        a label, a counter or a date. A text or categorical column that is named here becomes an
+        indicator for each of its categories, such as ``island=Dream``.
     id
         The column that names each row. By default one that is named so, or else the index.
     label
@@ -209,6 +210,7 @@ def _info_of_part(
 
 def from_array(array: Any, columns: tuple[str, ...] | None) -> Vectors:
     """The rows of a NumPy, SciPy or Dask array, or of nested lists."""
+    columns = columns and tuple(columns)
     if type(array) is np.ndarray or not comes_from(array, "dask.array"):
         values = as_matrix(array)
         if columns is not None:

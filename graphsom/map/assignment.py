@@ -16,17 +16,26 @@ from graphsom.map.novelty import NoveltyScorer, score_block
 from graphsom.space.prototypes import Prototypes
 from graphsom.topologies.wiring import Links
 
+ByNode = dict[str, np.ndarray]
+"""Columns with a value for each node, and a last one for the rows that have no node."""
+
 
 def assignment_tables(
-    data: Dataset, codebook: Prototypes, edges: Links, positions: np.ndarray
+    data: Dataset,
+    codebook: Prototypes,
+    edges: Links,
+    positions: np.ndarray,
+    clusters: np.ndarray | None,
 ) -> Partitions[pa.Table]:
     """A table for each block of prepared data, with a row for each of its rows."""
+    by_node = {} if clusters is None else {"cluster": np.append(clusters, NO_NODE)}
+    by_node |= {f"position_{n}": np.append(along, np.nan) for n, along in enumerate(positions.T)}
     described = data.blocks.zip(data.row_info())
     if not isinstance(data, Sequences):
-        return described.map(_items, codebook, positions)
+        return described.map(_items, codebook, by_node)
     vectors = codebook.as_vectors()
     return described.map(
-        _frames, Encoder.of(vectors, edges), NoveltyScorer.of(vectors, edges), positions
+        _frames, Encoder.of(vectors, edges), NoveltyScorer.of(vectors, edges), by_node
     )
 
 
@@ -39,29 +48,27 @@ def as_dataframe(tables: Partitions[pa.Table], lazy: bool) -> Any:
     return dd.from_delayed(tables.map(methodcaller("to_pandas")).to_delayed(), verify_meta=False)
 
 
-def _items(part: tuple[Block, RowInfo], codebook: Prototypes, positions: np.ndarray) -> pa.Table:
+def _items(part: tuple[Block, RowInfo], codebook: Prototypes, by_node: ByNode) -> pa.Table:
     block, info = part
     nodes, errors = codebook.nearest(block)
-    return _table({"id": info.ids, **_place(nodes, positions), "error": errors}, info)
+    return _table({"id": info.ids, **_place(nodes, by_node), "error": errors}, info)
 
 
 def _frames(
-    part: tuple[Block, RowInfo], encoder: Encoder, scorer: NoveltyScorer, positions: np.ndarray
+    part: tuple[Block, RowInfo], encoder: Encoder, scorer: NoveltyScorer, by_node: ByNode
 ) -> pa.Table:
     block, info = part
     paths = encode_block(block, encoder)
     steps = np.arange(len(block)) - np.repeat(paths.starts[:-1], np.diff(paths.starts))
     nodes = np.where(np.isnan(paths.costs), NO_NODE, paths.nodes)
-    found = {**_place(nodes, positions), "error": np.sqrt(paths.costs)}
+    found = {**_place(nodes, by_node), "error": np.sqrt(paths.costs)}
     found["novelty"] = score_block(block, scorer).frames
     found["nearest_node"] = encoder.codebook.nearest(block)[0]
     return _table({"sequence": info.ids, "step": steps, **found}, info)
 
 
-def _place(nodes: np.ndarray, positions: np.ndarray) -> dict[str, np.ndarray]:
-    places = np.where(nodes[:, None] == NO_NODE, np.nan, positions[nodes])
-    coordinates = {f"position_{axis}": along for axis, along in enumerate(places.T)}
-    return {"node": nodes, **coordinates}
+def _place(nodes: np.ndarray, by_node: ByNode) -> dict[str, np.ndarray]:
+    return {"node": nodes} | {name: values[nodes] for name, values in by_node.items()}
 
 
 def _table(columns: dict[str, Any], info: RowInfo) -> pa.Table:

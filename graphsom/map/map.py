@@ -58,6 +58,8 @@ class Map:
         The columns of `graph` as arrays.
     topology
         The name of the topology that built the edges.
+    clusters
+        The cluster of each node, if the map was fitted with ``n_clusters``, or else None.
 
     Examples
     --------
@@ -70,6 +72,7 @@ class Map:
     codebook: Prototypes
     edges: Links
     topology: str
+    clusters: np.ndarray | None = None
 
     @classmethod
     def wired(cls, context: Context, topology: str | Topology, **options: Any) -> Map:
@@ -109,6 +112,8 @@ class Map:
             **self.codebook.describe(),
             "Edges": edges,
         }
+        if self.clusters is not None:
+            facts["Clusters"] = f"{self.clusters.max() + 1:,}"
         cell = 'style="text-align: left"'
         rows = (
             f"<tr><th {cell}>{name}</th><td {cell}>{escape(text)}</td></tr>"
@@ -184,7 +189,7 @@ class Map:
             return self._sequences(data) if as_sequences else self.prepare(data)
 
         context = Context(self.lattice, self.codebook, None if data is None else prepared)
-        return self.wired(context, topology, **options)
+        return replace(self.wired(context, topology, **options), clusters=self.clusters)
 
     def place(self, data: Any) -> Placement:
         """The nearest node of each row, whatever the edges, and the distance to it.
@@ -207,13 +212,15 @@ class Map:
     def impute(self, data: Any) -> Any:
         """Fill each missing cell from the prototype of its row's nearest node.
 
+        That predicts a layer that the data lacks. A missing category gets the share of each.
+
         Returns
         -------
         array
             ``(rows, columns)``, in the map's columns and the user's units; a Dask array for lazy
             data. A row with no value at all has no node, and stays NaN.
         """
-        given = read(data, self.transform.schema, by_row=True)
+        given = read(data, replace(self.transform.schema, to_impute=True), by_row=True)
         self.codebook.prepare(given)  # Refuses data that does not suit the map.
         return given.by_row(_imputed, self.codebook, dtype=np.float64, width=given.n_columns)
 
@@ -314,14 +321,17 @@ class Map:
         Returns
         -------
         DataFrame
-            ``id``, ``node``, its ``position_0``, ``position_1`` and so on, the distance ``error``
-            in the map's units, and any ``label`` and metadata. Frames have ``sequence`` and
-            ``step`` in place of ``id``, their ``novelty`` and their ``nearest_node``. A row with no
-            value at all has the node -1, and NaN for position and error. Lazy data gives a Dask
-            DataFrame, whose ``to_parquet`` has the workers write it.
+            ``id``, ``node``, its ``cluster`` if the map has clusters, its ``position_0``,
+            ``position_1`` and so on, the distance ``error`` in the map's units, and any ``label``
+            and metadata. Frames have ``sequence`` and ``step`` in place of ``id``, their
+            ``novelty`` and their ``nearest_node``. A row with no value at all has the node and
+            cluster -1, and NaN for position and error. Lazy data gives a Dask DataFrame, whose
+            ``to_parquet`` has the workers write it.
         """
         prepared = self.prepare(data)
-        tables = assignment_tables(prepared, self.codebook, self.edges, self.positions)
+        tables = assignment_tables(
+            prepared, self.codebook, self.edges, self.positions, self.clusters
+        )
         return as_dataframe(tables, prepared.lazy)
 
     def distances(self, by: str = "hops", nodes: Any = None) -> np.ndarray:
@@ -361,6 +371,7 @@ class Map:
         networkx.DiGraph
             Edges carry ``weight``, ``count`` and ``length``. Nodes carry ``position`` and
             ``prototype``: a list in the user's units, or on a map of items, an item's id.
+            They carry their ``cluster`` too, if the map has clusters.
         """
         import networkx
 
@@ -371,6 +382,8 @@ class Map:
             for node, position in enumerate(self.positions.tolist())
         )
         graph.add_edges_from((*edge.tuple, edge.attributes()) for edge in self.graph.es)
+        if self.clusters is not None:
+            networkx.set_node_attributes(graph, dict(enumerate(self.clusters.tolist())), "cluster")
         return graph
 
 

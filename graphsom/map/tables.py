@@ -31,13 +31,15 @@ _LINK_COLUMNS = {
 def to_tables(som: Map) -> Tables:
     """Take a map apart.
 
-    The table "nodes" has ``id``, ``position`` and ``prototype``, and "links" has ``source``,
-    ``target``, ``count``, ``weight`` and ``length``. Lattice and codebook may add more.
+    The table "nodes" has ``id``, ``position``, ``prototype`` and any ``cluster``, and "links" has
+    ``source``, ``target``, ``count``, ``weight`` and ``length``. Lattice and codebook may add more.
     """
     lattice, codebook = som.lattice.to_tables(), som.codebook.to_tables()
     nodes = codebook.tables["nodes"]
     nodes = nodes.add_column(0, "position", list_column(som.positions))
     nodes = nodes.add_column(0, "id", pa.array(np.arange(len(som))))
+    if som.clusters is not None:
+        nodes = nodes.append_column("cluster", pa.array(som.clusters))
     links = pa.table({name: getattr(som.edges, field) for name, field in _LINK_COLUMNS.items()})
     header = {
         "topology": som.topology,
@@ -58,7 +60,11 @@ def from_tables(stored: Tables) -> Map:
     lattice = _lattice(stored)
     require(len(lattice) == len(codebook), "there must be a prototype for each node")
     check("topology", header["topology"], TEXT)
-    return Map(lattice, codebook, _links(stored.tables["links"], len(lattice)), header["topology"])
+    edges, clusters = _links(stored.tables["links"], len(lattice)), None
+    if "cluster" in stored.tables["nodes"].column_names:
+        clusters = stored.tables["nodes"]["cluster"].to_numpy()
+        check_array("the clusters", clusters, (len(lattice),), range(len(lattice)))
+    return Map(lattice, codebook, edges, header["topology"], clusters)
 
 
 def _links(table: pa.Table, n_nodes: int) -> Links:

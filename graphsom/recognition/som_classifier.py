@@ -5,13 +5,11 @@ from __future__ import annotations
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import pyarrow as pa
-from sklearn.base import ClassifierMixin, clone
-from sklearn.utils import Tags, column_or_1d
+from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from graphsom.data.dataset import Block, Data
+from graphsom.data.dataset import Block
 from graphsom.data.labels import (
     accuracy,
     count_votes,
@@ -21,28 +19,25 @@ from graphsom.data.labels import (
     votes_by_class,
     weights_for,
 )
-from graphsom.data.sequences import Sequences
 from graphsom.data.vectors import Vectors
-from graphsom.errors import InputError
+from graphsom.engine import require_memory
 from graphsom.io.reading import read
-from graphsom.map.map import Map
+from graphsom.map.clusters import nearest_among
 from graphsom.recognition.base import check_names
+from graphsom.recognition.interpolation import Interpolation
+from graphsom.recognition.supervised import SUPERVISED_SETTINGS, SupervisedMap, training_labels
 from graphsom.settings import (
+    FLAG,
     NONE,
     Allowed,
-    check,
     check_array,
     check_settings,
-    instance_of,
 )
-from graphsom.space.lattice import node_blocks
-from graphsom.space.prototypes import Prototypes
-from graphsom.training.base import Estimator, MapEstimator
-from graphsom.training.som import SOM
+from graphsom.training.base import MapEstimator
 
 
-class SOMClassifier(ClassifierMixin, Estimator):
-    """Trains a map without the labels, then gives a row the labels that its node won.
+class SOMClassifier(ClassifierMixin, SupervisedMap):
+    """Trains a map, with or without the labels, then gives a row the labels that its node won.
 
     A node that won no training row answers as the nearest prototype that did. A row with no
     value at all has no node, and gets the mean of the nodes' answers.
@@ -52,6 +47,12 @@ class SOMClassifier(ClassifierMixin, Estimator):
     som
         The estimator of the map: any `SOM`, `MedianSOM` or `RelationalSOM`.
         By default ``SOM(scale=True)``.
+    label_weight
+        How much the labels count in training a `SOM`, beside 1 for all the columns together.
+    interpolate
+        Whether to answer as a `SOMRegressor` would for each class, from the eight nearest nodes,
+        and not from the votes of one. None does so if the map has layers or categories, or if
+        the labels shape it.
 
     Attributes
     ----------
@@ -60,6 +61,8 @@ class SOMClassifier(ClassifierMixin, Estimator):
     classes_ : array
     probabilities_ : array
         The share of each class at each node, as ``(nodes, classes)``.
+    values_, slopes_ : array or None
+        If it interpolates, those of a `SOMRegressor`, with a column for each class.
 
     Examples
     --------
@@ -69,10 +72,18 @@ class SOMClassifier(ClassifierMixin, Estimator):
     array([0, 0])
     """
 
-    _allowed: ClassVar[dict[str, Allowed]] = {"som": NONE | instance_of(MapEstimator)}
+    _allowed: ClassVar[dict[str, Allowed]] = SUPERVISED_SETTINGS | {"interpolate": NONE | FLAG}
 
-    def __init__(self, som: MapEstimator | None = None) -> None:
+    def __init__(
+        self,
+        som: MapEstimator | None = None,
+        *,
+        label_weight: float = 0.0,
+        interpolate: bool | None = None,
+    ) -> None:
         self.som = som
+        self.label_weight = label_weight
+        self.interpolate = interpolate
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Train the map, count the labels at each node, and return the classifier.
@@ -86,27 +97,34 @@ class SOMClassifier(ClassifierMixin, Estimator):
             helps to train the map, and casts no vote.
         """
         check_settings(self)
-        som = clone(SOM(scale=True) if self.som is None else self.som)
-        check_settings(som)
-        data = read(X, som._training_schema())
-        labels = _class_labels(data, y)
-        classes, _ = numbered(labels.filter(is_labelled(labels)))
+        data = read(X, schema := self._training_schema())
+        labels = training_labels(data, y, "classifier")
+        known = is_labelled(labels)
+        classes, numbers = numbered(labels.filter(known))
         if classes.dtype.kind == "f":  # Fractions are a measurement, and no classes.
             check_classification_targets(np.asarray(labels.drop_null()))
-        nodes = np.asarray(som.fit(data).labels_)
+        interpolate = self.interpolate
+        if interpolate is None:
+            interpolate = bool(self.label_weight or schema.layers or data.categories)
+        targets = _indicators(known, numbers) if interpolate or self.label_weight else np.empty(0)
+        som = self._fitted_som(data, targets)
+        nodes = np.asarray(som.labels_)
         weights = (
             np.concatenate(data.blocks.map(_weights).gather())
             if isinstance(data, Vectors)
             else None
         )
         votes = votes_by_class(count_votes(nodes, labels, weights), len(som.map_), classes)
-        votes = votes[_nearest_living(som.map_.codebook, votes.sum(axis=1) > 0)]
+        votes = votes[nearest_among(som.map_.codebook, votes.sum(axis=1) > 0)]
         self.som_, self.classes_ = som, classes
         self.probabilities_ = votes / votes.sum(axis=1, keepdims=True)
+        self.values_ = self.slopes_ = None
+        if interpolate:
+            self._fit_interpolation(data, targets)
         return self
 
     def predict(self, X: Any) -> Any:
-        """The commonest class at each row's node.
+        """The likeliest class of each row.
 
         Returns
         -------
@@ -114,13 +132,15 @@ class SOMClassifier(ClassifierMixin, Estimator):
             One of ``classes_`` for each row; a Dask array for lazy data.
         """
         check_is_fitted(self)
+        prepared = self.map_.prepare(X, by_row=True)
+        if self.values_ is not None:
+            shared = self._interpolation(), self.classes_
+            return prepared.by_row(_likeliest, *shared, dtype=self.classes_.dtype)
         usual = self.classes_[self.probabilities_.mean(axis=0).argmax()]
-        return self.map_.codebook.look_up(
-            self.map_.prepare(X, by_row=True), self.node_classes, usual
-        )
+        return self.map_.codebook.look_up(prepared, self.node_classes, usual)
 
     def predict_proba(self, X: Any) -> Any:
-        """The share of each of ``classes_`` at each row's node.
+        """The share of each of ``classes_`` at each row's node, or between the nodes.
 
         Returns
         -------
@@ -128,10 +148,11 @@ class SOMClassifier(ClassifierMixin, Estimator):
             ``(rows, classes)``, each row summing to one; a Dask array for lazy data.
         """
         check_is_fitted(self)
-        shares = self.probabilities_
-        return self.map_.codebook.look_up(
-            self.map_.prepare(X, by_row=True), shares, shares.mean(axis=0)
-        )
+        prepared, shares = self.map_.prepare(X, by_row=True), self.probabilities_
+        if self.values_ is not None:
+            width = len(self.classes_)
+            return prepared.by_row(_shares, self._interpolation(), dtype=np.float64, width=width)
+        return self.map_.codebook.look_up(prepared, shares, shares.mean(axis=0))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The share of the labelled rows that get their label.
@@ -149,40 +170,32 @@ class SOMClassifier(ClassifierMixin, Estimator):
         return accuracy(self.predict(data), row_labels(data, y), weights)
 
     def check_stored(self) -> None:
-        check("som_", self.som_, instance_of(MapEstimator))
         n_classes = check_names("classes_", self.classes_)
+        self._check_stored(n_classes)
         check_array("probabilities_", self.probabilities_, (len(self.map_), n_classes))
 
     @property
     def node_classes(self) -> np.ndarray:
-        """The class with which each node answers."""
+        """The commonest class at each node."""
         return self.classes_[self.probabilities_.argmax(axis=1)]
 
-    @property
-    def map_(self) -> Map:
-        """The fitted map."""
-        return self.som_.map_
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags = (SOM() if self.som is None else self.som).__sklearn_tags__().input_tags
-        return tags
-
-
-def _nearest_living(codebook: Prototypes, living: np.ndarray) -> np.ndarray:
-    """For each node, itself if it won a row, or else the nearest node that did."""
-    stand_ins, dead = np.arange(len(living)), np.flatnonzero(~living)
-    for run in node_blocks(len(dead), len(living)):
-        stand_ins[dead[run]] = np.where(living, codebook.pairwise(dead[run]), np.inf).argmin(axis=1)
-    return stand_ins
+def _indicators(known: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    shape = len(known), int(numbers.max()) + 1
+    job = f"a table of {shape[0]:,} rows by {shape[1]:,} labels"
+    require_memory(24 * shape[0] * shape[1], job, "check that the labels name classes")
+    targets = np.full(shape, np.nan)
+    targets[known] = numbers[:, None] == np.arange(shape[1])
+    return targets
 
 
-def _class_labels(data: Data, y: Any) -> pa.Array:
-    """A label for each row, with the error and the warning that scikit-learn's checks expect."""
-    if y is None and not isinstance(data, Sequences) and data.labels is None:
-        raise InputError("a classifier requires y to be passed, but the target y is None")
-    is_column = isinstance(y, np.ndarray) and y.shape[1:] == (1,)
-    return row_labels(data, column_or_1d(y, warn=True) if is_column else y)
+def _shares(block: Block, interpolation: Interpolation) -> np.ndarray:
+    shares = np.maximum(interpolation.of(block), 1e-300)
+    return shares / shares.sum(axis=1, keepdims=True)
+
+
+def _likeliest(block: Block, interpolation: Interpolation, classes: np.ndarray) -> np.ndarray:
+    return classes[interpolation.of(block).argmax(axis=1)]
 
 
 def _weights(block: Block) -> np.ndarray:

@@ -119,6 +119,10 @@ class Prototypes(ABC):
         """A cluster for each node, to be merged."""
         return _CentresByDistance(self)
 
+    def at_means(self, data: Dataset, weighted: bool) -> tuple[Prototypes, np.ndarray]:
+        """The prototypes moved to the means of their rows, if they can be, and each node's rows."""
+        return self, data.blocks.map(_sizes, self, weighted).reduce(add)
+
     def distortion(self, data: Dataset, lattice: Lattice, sigma: float) -> float:
         """Each prepared row's squared distances to its winner's neighbourhood, on average."""
         total, n_rows = data.blocks.map(_distortion, self, lattice, sigma).reduce(add)
@@ -177,6 +181,13 @@ class _CentresByDistance:
 
 def _winners(block: Block, codebook: Prototypes) -> np.ndarray:
     return codebook.nearest(block)[0]
+
+
+def _sizes(block: Block, codebook: Prototypes, weighted: bool) -> np.ndarray:
+    block = block.without_blank_rows()
+    return np.bincount(
+        _winners(block, codebook), block.weights if weighted else None, len(codebook)
+    )
 
 
 def _at_winners(block: Block, codebook: Prototypes, table: np.ndarray) -> np.ndarray:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, TypeVar
 
 import numpy as np
 
+from graphsom.data.categories import indicators_of
 from graphsom.data.dataset import Block, Dataset
 from graphsom.data.schema import Schema
 from graphsom.data.sequences import Sequences
@@ -26,6 +27,7 @@ from graphsom.settings import (
     several,
     whole_number,
 )
+from graphsom.space.compression import Compression
 
 D = TypeVar("D", bound=Dataset)
 # A window costs time in proportion to its reach, however short the sequence.
@@ -34,7 +36,7 @@ REACHES = several(whole_number(1, 10**6))
 
 @dataclass(frozen=True, eq=False)
 class InputTransform:
-    """Picks columns by name, appends their differences in time, and standardizes.
+    """Picks columns by name, compresses them, appends their differences in time, and scales.
 
     Attributes
     ----------
@@ -45,12 +47,17 @@ class InputTransform:
         frame before it, and zero at the start of a sequence.
     centre, spread
         What is subtracted from each column and what it is then divided by; None if unscaled.
+        The weight of a column or of its layer is part of its spread.
     roles
         How the training data was read, so that new files can be read the same way.
     dynamics
         Which slopes and other columns follow the differences, if any.
     sequential
         Whether the training data was sequences, so that new rows are taken as frames.
+    compression
+        Which columns take the arcsinh or the logarithm, if any.
+    layers
+        The positions of the columns of each layer.
     """
 
     n_columns: int
@@ -61,6 +68,8 @@ class InputTransform:
     roles: dict[str, Any] = field(default_factory=dict)
     dynamics: Dynamics | None = None
     sequential: bool = False
+    compression: Compression | None = None
+    layers: tuple[tuple[int, ...], ...] = ()
 
     @classmethod
     def fit(
@@ -69,6 +78,7 @@ class InputTransform:
         scale: bool = False,
         differences: int = 0,
         dynamics: Dynamics | None = None,
+        compression: Compression | None = None,
     ) -> InputTransform:
         """The transform for data like this. Scaling takes a pass over it."""
         unscaled = cls(
@@ -78,11 +88,18 @@ class InputTransform:
             roles=dict(data.roles),
             dynamics=dynamics,
             sequential=isinstance(data, Sequences),
+            compression=compression,
         )
         if not scale:
             return unscaled
         moments = column_moments(unscaled.apply(data))
-        spread = np.where(moments.deviation > 0, moments.deviation, 1.0)
+        deviations, names = moments.deviation, data.columns or ()
+        # The indicators of a column vary by 1 together, or its rarest categories would rule.
+        for own in indicators_of(data.categories, names).values():
+            for first in range(0, unscaled.width - data.n_columns + 1, data.n_columns):
+                group = [first + names.index(name) for name in own]
+                deviations[group] = np.linalg.norm(deviations[group])
+        spread = np.where(deviations > 0, deviations, 1.0)
         # Centring would fill in every zero of sparse data.
         sparse = data.blocks.map(_is_sparse).first()
         return replace(unscaled, centre=moments.mean * (not sparse), spread=spread)
@@ -110,7 +127,14 @@ class InputTransform:
     def schema(self) -> Schema:
         """What data must be read as."""
         kind: Literal["sequences", "vectors"] = "sequences" if self.sequential else "vectors"
-        return Schema(kind, self.n_columns, self.columns, self.roles, self.in_time)
+        names = self.columns
+        layers = tuple(tuple(names[at] for at in own) for own in self.layers) if names else ()
+        return Schema(kind, self.n_columns, names, self.roles, self.in_time, layers=layers)
+
+    @property
+    def keeps_units(self) -> bool:
+        """Whether the map measures in the user's own units."""
+        return self.spread is None and self.compression is None
 
     def weighted(self, weights: np.ndarray) -> InputTransform:
         """The transform that also multiplies each column by its weight."""
@@ -126,7 +150,7 @@ class InputTransform:
                 f"the data is not as wide as the map: X has {data.n_columns} features, "
                 f"but Map is expecting {self.n_columns} features as input"
             )
-        if not self.in_time and self.spread is None:
+        if not self.in_time and self.keeps_units:
             return data
         return replace(
             data,
@@ -137,11 +161,15 @@ class InputTransform:
 
     def apply_to_block(self, block: Block) -> Block:
         """Transform one block."""
+        if self.compression:
+            block = self.compression.apply_to_block(block, self.names)
+        if not self.in_time and self.spread is None:
+            return block
         values = block.values
         if not isinstance(values, np.ndarray):
-            if not self.in_time and not np.any(self.centre):
+            if self.spread is not None and not self.in_time and not np.any(self.centre):
                 scaled = values.copy()
-                scaled.data /= 1 if self.spread is None else self.spread[scaled.indices]
+                scaled.data /= self.spread[scaled.indices]
                 return replace(block, values=scaled)
             values = values.toarray()
         orders = [values]
@@ -151,17 +179,23 @@ class InputTransform:
             orders.append(steps)
         if self.dynamics:
             orders += self.dynamics.of(values, block.starts)
-        transformed = self.to_map_units(np.hstack(orders)).astype(values.dtype)
+        transformed = self._scaled(np.hstack(orders)).astype(values.dtype)
         transformed[block.blank] = np.nan  # A gap stays one, whatever lies around it.
         return replace(block, values=transformed)
 
     def to_map_units(self, vectors: np.ndarray) -> np.ndarray:
-        """Standardize vectors that already have their differences."""
+        """Compress and scale vectors that already have their differences."""
+        return self._scaled(
+            self.compression.apply(vectors, self.names) if self.compression else vectors
+        )
+
+    def _scaled(self, vectors: np.ndarray) -> np.ndarray:
         return vectors if self.spread is None else (vectors - self.centre) / self.spread
 
     def to_user_units(self, vectors: np.ndarray) -> np.ndarray:
-        """Undo the standardization."""
-        return vectors if self.spread is None else vectors * self.spread + self.centre
+        """The inverse of `to_map_units`. Differences stay those of the compressed columns."""
+        unscaled = vectors if self.spread is None else vectors * self.spread + self.centre
+        return self.compression.undo(unscaled) if self.compression else unscaled
 
     def to_header(self) -> dict[str, Any]:
         """The transform as values that JSON can hold. The keys are part of the stored format."""
@@ -180,6 +214,8 @@ class InputTransform:
                 "progress": moving.progress,
             },
             "sequential": self.sequential,
+            "compression": self.compression and asdict(self.compression),
+            "layers": self.layers,
         }
 
     @classmethod
@@ -196,6 +232,8 @@ class InputTransform:
             dynamics=moving
             and Dynamics(moving["slopes"], moving["curvatures"], moving["progress"]),
             sequential=header["sequential"],
+            compression=Compression(**stored) if (stored := header.get("compression")) else None,
+            layers=tuple(map(tuple, header.get("layers", ()))),
         )
         transform._check()
         return transform
@@ -208,6 +246,10 @@ class InputTransform:
         if moving := self.dynamics:
             check("a reach", [*moving.slopes, *moving.curvatures], REACHES)
             check("progress", moving.progress, FLAG)
+        if self.compression:
+            self.compression.check_stored(self.n_columns)
+        for layer in self.layers:
+            check_array("a layer", np.array(layer), (None,), range(self.n_columns))
         self.schema.check_stored()
         if self.centre is not None or self.spread is not None:
             check_array("centre", self.centre, (self.width,))

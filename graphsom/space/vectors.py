@@ -88,6 +88,7 @@ class VectorPrototypes(Prototypes):
     def describe(self) -> dict[str, str]:
         names, more = self.column_names, len(self.column_names) - _MOST_COLUMNS_NAMED
         scaled = "" if self.transform.spread is None else "standardized "
+        scaled = "layered " if self.transform.layers else scaled
         return {
             "Prototypes": f"{scaled}vectors, {self.metric} distance",
             "Columns": ", ".join(names[:_MOST_COLUMNS_NAMED]) + f" and {more:,} more" * (more > 0),
@@ -98,6 +99,11 @@ class VectorPrototypes(Prototypes):
 
     def centres(self) -> Centres:
         return _Means(self)
+
+    def at_means(self, data: Dataset, weighted: bool) -> tuple[Prototypes, np.ndarray]:
+        sizes, sums, mass = data.blocks.map(_weighted_sums, self, weighted).reduce(add)
+        means = np.divide(sums, mass, out=self.vectors.copy(), where=mass > 0)
+        return replace(self, vectors=means), sizes
 
     def distortion(self, data: Dataset, lattice: Lattice, sigma: float) -> float:
         if self.metric != "euclidean":
@@ -116,7 +122,7 @@ class VectorPrototypes(Prototypes):
 
     def to_tables(self) -> Tables:
         nodes = {"prototype": list_column(self.values)}
-        if self.transform.spread is not None:
+        if not self.transform.keeps_units:
             # Scaling there and back would round, and a loaded map must be the same map.
             nodes["scaled_prototype"] = list_column(self.vectors)
         header = {"metric": self.metric, "transform": self.transform.to_header()}
@@ -125,7 +131,7 @@ class VectorPrototypes(Prototypes):
     @classmethod
     def from_tables(cls, stored: Tables) -> VectorPrototypes:
         transform = InputTransform.from_header(stored.header["transform"])
-        column = "prototype" if transform.spread is None else "scaled_prototype"
+        column = "prototype" if transform.keeps_units else "scaled_prototype"
         vectors, metric = array_of(stored.tables["nodes"][column]), stored.header["metric"]
         check_array("the prototypes", vectors, (None, transform.width))
         check("metric", metric, one_of(*metrics.VECTOR_METRICS))
@@ -164,6 +170,13 @@ class _Means:
 
     def merge(self, kept: int, gone: int, share_gone: float) -> None:
         self.vectors[kept] += share_gone * (self.vectors[gone] - self.vectors[kept])
+
+
+def _weighted_sums(block: Block, codebook: VectorPrototypes, weighted: bool) -> tuple[Any, ...]:
+    block = block.without_blank_rows()
+    nodes, weights = codebook.nearest(block)[0], block.weights if weighted else None
+    sums = metrics.sums_by_node(block.values, nodes, len(codebook), block.has_missing, weights)
+    return np.bincount(nodes, weights, len(codebook)), *sums
 
 
 def _sums_by_winner(block: Block, codebook: VectorPrototypes) -> tuple[Any, ...]:

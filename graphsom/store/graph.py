@@ -64,6 +64,7 @@ def _nodes(som: Map, own: pa.Table, part: int, first: int) -> pa.Table:
             "part": np.full(len(som), part),
             "position": own["position"],
             som.codebook.stored_as: own["prototype"],
+            **({} if som.clusters is None else {"cluster": som.clusters}),
             "community": communities(som).community.to_numpy(),
             "centrality": centrality(som).to_numpy(),
         }
@@ -79,6 +80,8 @@ def _summary(model: Any, maps: list[Map]) -> dict[str, Any]:
     summary: dict[str, Any] = {"maps": len(maps)}
     if maps:
         summary |= {"lattice": repr(maps[0].lattice), "topology": maps[0].topology}
+        if maps[0].clusters is not None:
+            summary["clusters"] = int(maps[0].clusters.max()) + 1
         if names := getattr(model, "column_names", maps[0].codebook.column_names):
             summary["columns"] = list(names)
     if hasattr(model, "classes_"):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from graphsom.data.dataset import NO_NODE, Dataset
 from graphsom.data.schema import Schema
 from graphsom.io.reading import read
+from graphsom.map.clusters import LINKAGE, N_CLUSTERS, find_clusters
 from graphsom.map.map import Map
 from graphsom.settings import (
     FIRST_AND_LAST,
@@ -39,6 +41,8 @@ MAP_SETTINGS = {
     "neighbourhood": one_of(*NEIGHBOURHOODS),
     "schedule": one_of(*SCHEDULES),
     "topology": TOPOLOGY,
+    "n_clusters": NONE | N_CLUSTERS,
+    "linkage": LINKAGE,
     "random_state": RANDOM_STATE,
 }
 
@@ -96,6 +100,15 @@ class MapEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator)
     map_: Map
     history_: np.ndarray
     labels_: Any
+    n_clusters: int | str | None
+    linkage: str
+
+    @property
+    def clusters_(self) -> np.ndarray:
+        """The cluster of each node, from 0 for the one with the most nodes."""
+        if self.map_.clusters is None:
+            raise AttributeError("the map has no clusters; fit it with n_clusters")
+        return self.map_.clusters
 
     def predict(self, X: Any) -> Any:
         """The nearest node of each row.
@@ -158,6 +171,12 @@ class MapEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator)
     def _training_schema(self) -> Schema:
         """What the data to fit on is read as."""
         raise NotImplementedError
+
+    def _cluster(self, data: Dataset | None) -> None:
+        """Give the fitted map its clusters, if any are asked for, from the prepared data."""
+        if self.n_clusters is not None:
+            clusters = find_clusters(self.map_, self.n_clusters, self.linkage, data)
+            self.map_ = replace(self.map_, clusters=clusters)
 
     def _prepared(self, X: Any, by_row: bool) -> Dataset:
         if not self.__sklearn_is_fitted__():

@@ -133,6 +133,8 @@ class MedianSOM(PairwiseEstimator):
         neighbourhood: str = "gaussian",
         schedule: str = "exponential",
         landmarks: int | str | None = "auto",
+        n_clusters: int | str | None = None,
+        linkage: str = "average",
         topology: str | Topology = "lattice",
         random_state: Any = None,
     ) -> None:
@@ -148,6 +150,8 @@ class MedianSOM(PairwiseEstimator):
         self.neighbourhood = neighbourhood
         self.schedule = schedule
         self.landmarks = landmarks
+        self.n_clusters = n_clusters
+        self.linkage = linkage
         self.topology = topology
         self.random_state = random_state
 
@@ -257,6 +261,7 @@ class MedianSOM(PairwiseEstimator):
         self.medians_ = medians
         self.median_ids_ = codebook.references.ids.to_numpy(zero_copy_only=False)
         self.history_ = trained.history
+        self._cluster(data)
 
 
 def _of_ordering(saved: Checkpoint) -> Checkpoint:

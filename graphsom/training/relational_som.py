@@ -93,6 +93,8 @@ class RelationalSOM(PairwiseEstimator):
         neighbourhood: str = "gaussian",
         schedule: str = "exponential",
         landmarks: int | str | None = "auto",
+        n_clusters: int | str | None = None,
+        linkage: str = "average",
         topology: str | Topology = "lattice",
         random_state: Any = None,
     ) -> None:
@@ -105,6 +107,8 @@ class RelationalSOM(PairwiseEstimator):
         self.neighbourhood = neighbourhood
         self.schedule = schedule
         self.landmarks = landmarks
+        self.n_clusters = n_clusters
+        self.linkage = linkage
         self.topology = topology
         self.random_state = random_state
 
@@ -148,6 +152,7 @@ class RelationalSOM(PairwiseEstimator):
             self.map_ = Map.wired(Context(lattice, codebook, data), self.topology)
             self.labels_ = np.asarray(codebook.winners(data))
             self.history_ = trained.history
+            self._cluster(data)
         return self
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
@@ -17,6 +17,7 @@ from graphsom.data.schema import Schema
 from graphsom.engine import Partitions, add, one_blas_thread, require_memory, require_task_memory
 from graphsom.errors import InputError, warn
 from graphsom.io.reading import read
+from graphsom.map.clusters import check_count
 from graphsom.map.map import Map
 from graphsom.metrics import vectors as metrics
 from graphsom.settings import (
@@ -31,11 +32,11 @@ from graphsom.settings import (
     whole_number,
 )
 from graphsom.space.lattice import Grid, Lattice
-from graphsom.space.transform import InputTransform
 from graphsom.space.vectors import VectorPrototypes, measurable
 from graphsom.topologies.time import Transitions
 from graphsom.topologies.wiring import Context, Topology
 from graphsom.training.base import MAP_SETTINGS, MapEstimator
+from graphsom.training.columns import COLUMN_SETTINGS, input_transform, layer_columns
 from graphsom.training.epochs import Callback, Checkpoint, State, run_epochs, schedule
 from graphsom.training.initialization import Initializer, make_lattice
 
@@ -80,6 +81,15 @@ class SOM(MapEstimator):
         Whether to standardize each column. Errors are then in standard deviations.
     differences
         How many orders of differences in time to append to the columns of sequences.
+    layers, layer_weights
+        The columns to train on, in named groups, and a weight for any group that is not to have 1.
+        Each layer is scaled to a total variance of its weight. A text column is a category.
+    arcsinh, log
+        Columns to take as ``arcsinh(x / cofactor)``: one cofactor for all, or one by column.
+        Columns to take the logarithm of, or True for all. Both come before any scaling.
+    n_clusters, linkage
+        How many clusters of nodes the map keeps as ``clusters_``, or "auto"; and how they merge:
+        "average", "complete", or "ward", which makes connected regions of similar sizes.
     topology
         The edges of the fitted map: a topology's name, or a function.
     warm_start
@@ -108,12 +118,11 @@ class SOM(MapEstimator):
     """
 
     _allowed: ClassVar[dict[str, Allowed]] = MAP_SETTINGS | {
+        **COLUMN_SETTINGS,
         "epochs": whole_number(1),
         "init": one_of("pca", "sample") | ARRAY,
         "metric": one_of(*metrics.VECTOR_METRICS),
         "learning_rate": NONE | FIRST_AND_LAST,
-        "scale": FLAG,
-        "differences": whole_number(0),
         "warm_start": FLAG,
     }
 
@@ -132,6 +141,12 @@ class SOM(MapEstimator):
         learning_rate: tuple[float, float] | float | None = None,
         scale: bool = False,
         differences: int = 0,
+        layers: Mapping[str, Sequence[str | int]] | None = None,
+        layer_weights: Mapping[str, float] | None = None,
+        arcsinh: float | Mapping[str, float] | None = None,
+        log: bool | Sequence[str | int] = False,
+        n_clusters: int | str | None = None,
+        linkage: str = "average",
         topology: str | Topology = "lattice",
         warm_start: bool = False,
         random_state: Any = None,
@@ -148,6 +163,12 @@ class SOM(MapEstimator):
         self.learning_rate = learning_rate
         self.scale = scale
         self.differences = differences
+        self.layers = layers
+        self.layer_weights = layer_weights
+        self.arcsinh = arcsinh
+        self.log = log
+        self.n_clusters = n_clusters
+        self.linkage = linkage
         self.topology = topology
         self.warm_start = warm_start
         self.random_state = random_state
@@ -184,6 +205,7 @@ class SOM(MapEstimator):
         seed, warm = seed_from(self.random_state), self.warm_start and hasattr(self, "map_")
         with one_blas_thread():
             start = self._start(X, sample_weight, seed, warm)
+            check_count(self.n_clusters, len(start.lattice))
             widths = default_sigma(start.lattice)[-1] if warm else default_sigma(start.lattice)
             sigma = widths if self.sigma is None else self.sigma
             rules = self._rules(start.lattice, sigma, self.learning_rate, seed)
@@ -191,6 +213,7 @@ class SOM(MapEstimator):
             if checkpoint is not None:
                 saved = Checkpoint.at(checkpoint, self, start.lattice, start.data)
             self.history_ = self._train(start, rules, callback, saved)
+            self._cluster(start.data)
         return self
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -212,6 +235,7 @@ class SOM(MapEstimator):
             rules = SOM._rules(self, start.lattice, sigma, rates, seed + len(history))
             rule = rules[min(len(history), len(rules) - 1)]
             self.history_ = np.append(history, self._train(start, [rule]))
+            self._cluster(None)  # One portion does not tell how many rows each node stands for.
         if earlier is not None:
             edges = self.map_.edges.with_counts_of(earlier, self.map_.codebook)
             self.map_ = replace(self.map_, edges=edges)
@@ -223,7 +247,8 @@ class SOM(MapEstimator):
         return self.map_.impute(X)
 
     def _training_schema(self) -> Schema:
-        return Schema("vectors", in_time=self.differences > 0)
+        layers = layer_columns(self)
+        return Schema("vectors", in_time=self.differences > 0, layers=layers, is_fitted=False)
 
     def _start(self, X: Any, sample_weight: Any, seed: int, warm: bool) -> _Start:
         """Read the data, and take the present map or else make a new one."""
@@ -234,7 +259,7 @@ class SOM(MapEstimator):
             codebook = replace(self.map_.vector_codebook, metric=self.metric)
             source = measurable(given, self.map_.transform, self.metric)
             return _Start(self.map_.lattice, codebook, source.kept(), source)
-        transform = InputTransform.fit(given, self.scale, self.differences)
+        transform = input_transform(self, given)
         source = measurable(given, transform, self.metric)
         data, shape = source.kept(), self.shape
         if shape is None and np.ndim(self.init) > 2:

@@ -1,7 +1,8 @@
 """Somervuo's self-organizing map with a time topology."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -67,6 +68,12 @@ class TimeSOM(SOM):
         learning_rate: tuple[float, float] | float | None = None,
         scale: bool = False,
         differences: int = 0,
+        layers: Mapping[str, Sequence[str | int]] | None = None,
+        layer_weights: Mapping[str, float] | None = None,
+        arcsinh: float | Mapping[str, float] | None = None,
+        log: bool | Sequence[str | int] = False,
+        n_clusters: int | str | None = None,
+        linkage: str = "average",
         topology: str | Topology = "time",
         warm_start: bool = False,
         random_state: Any = None,
@@ -84,6 +91,12 @@ class TimeSOM(SOM):
             learning_rate=learning_rate,
             scale=scale,
             differences=differences,
+            layers=layers,
+            layer_weights=layer_weights,
+            arcsinh=arcsinh,
+            log=log,
+            n_clusters=n_clusters,
+            linkage=linkage,
             topology=topology,
             warm_start=warm_start,
             random_state=random_state,
@@ -91,7 +104,7 @@ class TimeSOM(SOM):
         self.time_epochs = time_epochs
 
     def _training_schema(self) -> Schema:
-        return Schema("sequences")
+        return replace(super()._training_schema(), kind="sequences")
 
     def _rules(self, lattice: Lattice, sigma: Any, learning_rate: Any, seed: int) -> list[Rule]:
         in_time = [TimeRule()] * self.time_epochs

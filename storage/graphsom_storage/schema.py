@@ -67,6 +67,7 @@ NODE = Vertex(
         "item": "text",
         "hits": "integer",
         "label": "text",
+        "cluster": "integer",
         "community": "integer",
         "centrality": "float",
     },

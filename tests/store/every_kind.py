@@ -43,6 +43,10 @@ def vectors():
     return gs.read_vectors(TABLE, id="id", label="kind")
 
 
+def mixed():
+    return gs.read_vectors(TABLE, ["x", "z", "site"], id="id", label="y")
+
+
 def sequences(label="word"):
     return gs.read_sequences(FRAMES, sequence="take", order="frame", label=label)
 
@@ -86,6 +90,14 @@ KINDS = {
     "time of a log": Kind(log, lambda: gs.TimeSOM(**SMALL, time_epochs=1)),
     "relational": Kind(matrix, lambda: gs.RelationalSOM(**SMALL)),
     "som classifier": Kind(vectors, lambda: gs.SOMClassifier(gs.SOM(**SMALL))),
+    "som with layers": Kind(
+        mixed,
+        lambda: gs.SOM(
+            **SMALL, layers={"size": ["x", "z"], "site": "site"}, arcsinh={"x": 2}, n_clusters=3
+        ),
+    ),
+    "som regressor": Kind(mixed, lambda: gs.SOMRegressor(gs.SOM(**SMALL))),
+    "supervised som": Kind(vectors, lambda: gs.SOMClassifier(gs.SOM(**SMALL), label_weight=1)),
     "templates": Kind(sequences, lambda: gs.TemplateClassifier(2)),
     "templates on a map": Kind(sequences, lambda: gs.TemplateClassifier(som=gs.TimeSOM(**SMALL))),
     "paths": Kind(sequences, lambda: gs.PathClassifier(**SMALL, discriminative_epochs=1)),
@@ -112,6 +124,8 @@ def answers(model, data):
         alarms = model.alarms(data)
         return [str(each) for each in (*alarms.start, *alarms.kind, *alarms.score.round(1))]
     found = model.place(data).nodes if isinstance(model, gs.Map) else model.predict(data)
+    if isinstance(model, gs.SOMRegressor):
+        return found.round(4).tolist()
     return [np.asarray(each).tolist() for each in found]
 
 

@@ -26,6 +26,8 @@ def justified_exceptions(estimator):
         gs.SOM(epochs=3),
         gs.SOM((4, 3), epochs=3),
         gs.SOMClassifier(),
+        gs.SOMClassifier(gs.SOM(scale=True, epochs=3), label_weight=0.5),
+        gs.SOMRegressor(gs.SOM(scale=True, epochs=3)),
         gs.MedianSOM(),
         gs.RelationalSOM(),
     ],

@@ -32,7 +32,7 @@ from graphsom_storage.snapshot import Snapshot
 
 CONTENTS = "contents.json"
 # Raise the number with any change to what the loader writes, and old files are built anew.
-BUILDER = f"2 ladybug {VERSION}"
+BUILDER = f"3 ladybug {VERSION}"
 # Deleting rows is slow and frees no room, so past this share a new file is better.
 MOST_DELETED = 0.25
 LEAST_GROWTH = 4 << 20

@@ -1,0 +1,28 @@
+"""Which nodes of a map are neighbours, whatever the direction of the edge between them."""
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
+
+from graphsom.map.map import Map
+
+
+def adjacency(som: Map) -> csr_array:
+    """Whether an edge joins two nodes, in either direction."""
+    ends = som.edges.sources, som.edges.targets
+    forward = csr_array((np.ones(len(som.edges), bool), ends), shape=(len(som), len(som)))
+    return forward + forward.T
+
+
+def bridged_adjacency(som: Map) -> csr_array:
+    """The `adjacency`, with lattice edges between the pieces that it leaves.
+
+    Learned edges miss the nodes that won nothing, and those would be infinitely far away.
+    """
+    joined = adjacency(som)
+    n_pieces, pieces = connected_components(joined, directed=False)
+    if n_pieces == 1:
+        return joined
+    first, second = som.lattice.pairs_within(1)
+    bridges = csr_array((pieces[first] != pieces[second], (first, second)), shape=joined.shape)
+    return joined + bridges + bridges.T

@@ -1,0 +1,145 @@
+"""A chosen or a found number of clusters of a map's nodes."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+
+from graphsom.data.dataset import Dataset
+from graphsom.engine import require_memory
+from graphsom.errors import InputError
+from graphsom.map.adjacency import bridged_adjacency
+from graphsom.map.linkage import Merge, clusters_after, merges_by_distance, ward_merges
+from graphsom.map.map import Map
+from graphsom.settings import one_of, whole_number
+from graphsom.space.lattice import node_blocks
+from graphsom.space.prototypes import Prototypes
+
+N_CLUSTERS = one_of("auto") | whole_number(1)
+LINKAGE = one_of("average", "complete", "ward")
+
+# The weight of a node without hits: enough to say which cluster it is nearest, and no more.
+_DEAD_WEIGHT = 1e-6
+# Fewer rows than this may lie apart by chance.
+_FEW_ROWS = 50
+_MOST_AUTO_CLUSTERS = 30
+# Too many clusters are easier to mend than too few, so "auto" takes the most that do this well.
+_NEARLY_BEST = 0.9
+
+
+def check_count(n_clusters: int | str | None, n_nodes: int) -> None:
+    """Refuse more clusters than nodes."""
+    if not isinstance(n_clusters, str | None) and n_clusters > n_nodes:
+        raise InputError(f"n_clusters is {n_clusters}, and the map has only {n_nodes} nodes")
+
+
+def find_clusters(
+    som: Map, n_clusters: int | str, linkage: str, data: Dataset | None, weighted: bool = True
+) -> np.ndarray:
+    """The cluster of each node, from 0 for the one with the most nodes.
+
+    With prepared data, a node stands for its rows: it lies at their mean and counts as they do.
+    """
+    check_count(n_clusters, len(som))
+    means, sizes = som.codebook, np.ones(len(som))
+    if data is not None:
+        means, sizes = som.codebook.at_means(data, weighted)
+        sizes = sizes * (data.n_rows / (sizes.sum() or 1)) if weighted else sizes
+    living = np.flatnonzero(sizes)
+    if len(living) < (1 if isinstance(n_clusters, str) else n_clusters):
+        living = np.arange(len(som))
+    sizes = sizes + _DEAD_WEIGHT
+    if linkage != "ward" or isinstance(n_clusters, str):
+        job = f"comparing {len(living):,} nodes"
+        require_memory(24 * len(living) ** 2, job, "give linkage='ward' and a number of clusters")
+        distances = np.vstack(
+            [means.pairwise(living[run])[:, living] for run in node_blocks(len(living), len(som))]
+        )
+        distances = np.nan_to_num(np.maximum(distances, distances.T, dtype=float), posinf=1e150)
+
+    if linkage == "ward":
+        merges = ward_merges(som.codebook.centres(), sizes, bridged_adjacency(som))
+        cut, fewest = partial(_cut_in_order, merges, len(som)), len(som) - len(merges)
+    else:
+        merges = merges_by_distance(distances, sizes[living], linkage == "complete")
+        cut, fewest = partial(_cut_past_outliers, merges, living, len(som), sizes.sum()), 1
+
+    if isinstance(n_clusters, str):
+        most = max(fewest, min(2, len(living)), min(_MOST_AUTO_CLUSTERS, len(living) // 3))
+        # Two rows are about this far apart, given their nodes and how far rows lie from those.
+        apart = np.hypot(distances, 0 if data is None else 2**0.5 * means.mean_error(data))
+        counts = np.arange(min(max(2, fewest), most), most + 1)
+        cuts = (_with_strays(cut(int(count)), means)[living] for count in counts)
+        scores = np.array([_silhouette(apart, sizes[living], each) for each in cuts])
+        n_clusters = counts[scores >= min(scores.max(), _NEARLY_BEST * scores.max())][-1]
+    return numbered_by_size(_with_strays(cut(int(n_clusters)), means))
+
+
+def numbered_by_size(groups: np.ndarray) -> np.ndarray:
+    """The same grouping, numbered from 0 for the largest. Of equals, the earlier comes first."""
+    _, firsts, members, sizes = np.unique(
+        groups, return_index=True, return_inverse=True, return_counts=True
+    )
+    return np.argsort(np.lexsort((firsts, -sizes)))[members]
+
+
+def nearest_among(codebook: Prototypes, chosen: np.ndarray) -> np.ndarray:
+    """For each node, itself if the mask has it, or else the nearest node that the mask has."""
+    nearest, rest = np.arange(len(chosen)), np.flatnonzero(~chosen)
+    for run in node_blocks(len(rest), len(chosen)):
+        nearest[rest[run]] = np.flatnonzero(chosen)[
+            codebook.pairwise(rest[run])[:, chosen].argmin(axis=1)
+        ]
+    return nearest
+
+
+def _cut_in_order(merges: list[Merge], n_nodes: int, count: int) -> np.ndarray:
+    if n_nodes - len(merges) > count:
+        raise InputError(
+            f"n_clusters is {count}, and the map is in {n_nodes - len(merges)} pieces "
+            "that nothing joins"
+        )
+    return clusters_after(merges[: n_nodes - count], n_nodes)
+
+
+def _cut_past_outliers(
+    merges: list[Merge], living: np.ndarray, n_nodes: int, n_rows: float, count: int
+) -> np.ndarray:
+    """Undo the highest merges. One that only took in a few rows counts as lower than it is.
+
+    The nodes that it took in then have the cluster -1, as have those without rows.
+    """
+    few = max(n_rows / (2 * count) ** 2, min(n_rows / (2 * count), _FEW_ROWS))
+    scores = [merge.height * min(1, merge.smaller_size / few) ** 0.5 for merge in merges]
+    undone = set(np.argsort(scores, kind="stable")[len(merges) - count + 1 :].tolist())
+    is_split, kept_merges, strays = np.zeros(len(living), bool), [], []
+    for step, merge in enumerate(merges):
+        if step not in undone and not (is_split[merge.kept] or is_split[merge.gone]):
+            kept_merges.append(merge)
+            continue
+        if step not in undone:
+            strays.append(merge.gone if is_split[merge.kept] else merge.kept)
+        is_split[merge.kept] = True
+    own, clusters = clusters_after(kept_merges, len(living)), np.full(n_nodes, -1)
+    clusters[living] = np.where(np.isin(own, strays), -1, own)
+    return clusters
+
+
+def _with_strays(clusters: np.ndarray, codebook: Prototypes) -> np.ndarray:
+    """A node without a cluster joins the nearest node that has one."""
+    return clusters[nearest_among(codebook, clusters >= 0)]
+
+
+def _silhouette(distances: np.ndarray, sizes: np.ndarray, clusters: np.ndarray) -> float:
+    """Rousseeuw's mean of (b - a) / max(a, b), where each node counts by its size."""
+    names, members = np.unique(clusters, return_inverse=True)
+    if len(names) == 1:
+        return 0.0
+    weights = (members[:, None] == np.arange(len(names))) * sizes[:, None]
+    means, own = distances @ weights / weights.sum(axis=0), (np.arange(len(members)), members)
+    within = means[own]
+    means[own] = np.inf
+    beside = means.min(axis=1)
+    larger = np.maximum(np.maximum(within, beside), np.finfo(float).tiny)
+    return float(np.average((beside - within) / larger, weights=sizes))

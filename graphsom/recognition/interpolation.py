@@ -1,0 +1,127 @@
+"""Answers between the nodes of a map: a value at each prototype, and slopes that all share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.linalg import eigh
+from scipy.sparse import csr_array
+
+from graphsom.data.dataset import Block, Dataset, dense
+from graphsom.engine import add, one_blas_thread, require_memory
+from graphsom.errors import InputError
+from graphsom.recognition.base import by_block
+from graphsom.space.lattice import node_blocks
+from graphsom.space.prototypes import Prototypes
+
+_NEAREST = 8
+_MOST_SLOPES = 1000
+_PENALTIES = np.geomspace(1e-3, 1e3, 13)[:, None]
+# Plain generalized cross-validation tends to too small a penalty, and counting more mends that.
+_COST_OF_A_PARAMETER = 1.2
+
+
+@dataclass(frozen=True)
+class Interpolation:
+    """The answer for a row x is ``Σ a[j] · (values[j] + (x - w[j]) · slopes)``.
+
+    w[j] are the prototypes, and a[j] the shares of the eight nearest. The slopes are the same at
+    every node. There are none on a map of items, or of more than 1,000 columns.
+    """
+
+    codebook: Prototypes
+    values: np.ndarray
+    slopes: np.ndarray
+
+    @classmethod
+    def fit(cls, codebook: Prototypes, data: Dataset, targets: np.ndarray) -> Interpolation:
+        """Ridge regression on prepared data, with the penalty that cross-validates best."""
+        n_nodes, size = len(codebook), len(codebook) + n_slopes(codebook)
+        require_memory(64 * size**2, f"interpolating between {n_nodes:,} nodes", "use fewer")
+        origin = np.nanmean(targets, axis=0)
+        parts = data.blocks.zip(by_block(targets - origin, data.block_rows))
+        with one_blas_thread():
+            n_rows, products = parts.map(_products, codebook).reduce(add)
+            # The shares of a row sum to one, so their products with a column sum to its total.
+            totals = products[:n_nodes].sum(axis=0)
+            if not (weight := totals[:n_nodes].sum()):
+                raise InputError("no row has both a value and a label")
+            means = totals / weight
+            solution = _ridge((products / weight - np.outer(means, means)) * n_rows, size, n_rows)
+        places, unit = _places(codebook)
+        values = solution[:n_nodes] + places @ solution[n_nodes:] - means[:size] @ solution
+        return cls(codebook, values + means[size:] + origin, solution[n_nodes:] / unit)
+
+    def of(self, block: Block) -> np.ndarray:
+        """The answers for a prepared block. A row with no value at all gets the nodes' mean."""
+        answers = np.tile(self.values.mean(axis=0), (len(block), 1))
+        for rows, shares, offsets in _located(block, self.codebook):
+            answers[rows] = shares @ self.values + offsets @ self.slopes
+        return answers
+
+
+def n_slopes(codebook: Prototypes) -> int:
+    return width if (width := len(codebook.column_names)) <= _MOST_SLOPES else 0
+
+
+def _places(codebook: Prototypes) -> tuple[np.ndarray, float]:
+    """The prototypes about their mean, in units of their typical distance from it; and that."""
+    if not n_slopes(codebook):
+        return np.empty((len(codebook), 0)), 1.0
+    vectors = codebook.as_vectors().vectors
+    unit = float(np.linalg.norm(vectors.std(axis=0))) or 1.0
+    return (vectors - vectors.mean(axis=0)) / unit, unit
+
+
+def _located(block: Block, codebook: Prototypes) -> Iterator[tuple[np.ndarray, Any, np.ndarray]]:
+    """Runs of the rows that have a value, their nodes' shares, and their offsets from those."""
+    present, count = np.delete(np.arange(len(block)), block.blank), min(_NEAREST + 1, len(codebook))
+    for run in node_blocks(len(present), len(codebook) + n_slopes(codebook)):
+        some = replace(block, values=block.values[present[run]])
+        distances = codebook.distances(some)
+        nodes = np.argpartition(distances, count - 1, axis=1)[:, :count]
+        near = np.take_along_axis(distances, nodes, axis=1).astype(np.float64)
+        # A share falls to zero at the distance of the next node, so that answers have no jumps.
+        reach = np.maximum(near.max(axis=1, keepdims=True), np.finfo(float).tiny)
+        weights = np.square(1 - np.square(near / reach)) + 1e-30
+        weights /= weights.sum(axis=1, keepdims=True)
+        starts = count * np.arange(len(run) + 1)
+        shares = csr_array((weights.ravel(), nodes.ravel(), starts), distances.shape)
+        offsets = np.empty((len(run), 0))
+        if n_slopes(codebook):
+            offsets = np.nan_to_num(dense(some.values) - shares @ codebook.as_vectors().vectors)
+        yield present[run], shares, offsets
+
+
+def _products(part: tuple[Block, np.ndarray], codebook: Prototypes) -> tuple[int, np.ndarray]:
+    """How many rows count, and the weighted products of their shares, places and targets."""
+    (block, targets), (places, unit), n = part, _places(codebook), len(codebook)
+    weights = ~np.isnan(targets[:, 0]) * (1.0 if block.weights is None else block.weights)
+    products = np.zeros((n + places.shape[1] + targets.shape[1],) * 2)
+    n_rows = 0
+    for rows, shares, offsets in _located(block, codebook):
+        rest = np.hstack([shares @ places + offsets / unit, np.nan_to_num(targets[rows])])
+        pairs = (shares.T @ (shares * weights[rows, None])).tocoo()
+        products[pairs.row, pairs.col] += pairs.data
+        products[:n, n:] += shares.T @ (rest * weights[rows, None])
+        products[n:, n:] += rest.T @ (rest * weights[rows, None])
+        n_rows += int(np.count_nonzero(weights[rows]))
+    products[n:, :n] = products[:n, n:].T
+    return n_rows, products
+
+
+def _ridge(scatter: np.ndarray, size: int, n_rows: int) -> np.ndarray:
+    """From the scatter of ``size`` inputs and then the targets, the coefficients of the inputs.
+
+    The penalty has the least generalized cross-validation error (Golub, Heath and Wahba, 1979).
+    """
+    spectrum, axes = eigh(scatter[:size, :size], driver="evd")
+    spectrum, along = np.maximum(spectrum, 0), axes.T @ scatter[:size, size:]
+    damped = spectrum + _PENALTIES
+    explained = (np.square(along).sum(axis=1) * (damped + _PENALTIES) / damped**2).sum(axis=1)
+    freedom = n_rows - 1 - _COST_OF_A_PARAMETER * (spectrum / damped).sum(axis=1)
+    errors = (np.trace(scatter[size:, size:]) - explained) / np.maximum(freedom, 1e-9) ** 2
+    return axes @ (along / damped[errors.argmin(), :, None])

@@ -1,0 +1,124 @@
+"""A regressor of rows that interpolates between the nodes of a map."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pyarrow as pa
+from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
+from sklearn.utils.validation import check_is_fitted
+
+from graphsom.data.dataset import Block, Data
+from graphsom.data.labels import is_labelled, weights_for
+from graphsom.errors import InputError, first_line
+from graphsom.io.reading import read
+from graphsom.recognition.interpolation import Interpolation
+from graphsom.recognition.supervised import SUPERVISED_SETTINGS, SupervisedMap, training_labels
+from graphsom.settings import Allowed, check_settings, require
+from graphsom.training.base import MapEstimator
+
+
+class SOMRegressor(RegressorMixin, SupervisedMap):
+    """Trains a map that the targets help to shape, and predicts a number from a row's place on it.
+
+    Each node has a value at its prototype, and all share one slope for each column. A row gets a
+    blend of what its eight nearest nodes predict. Ridge regression fits the values and the slopes.
+
+    Parameters
+    ----------
+    som
+        The estimator of the map: any `SOM`, or with ``label_weight=0`` a `MedianSOM` or
+        `RelationalSOM`. By default ``SOM(scale=True)``.
+    label_weight
+        How much the target counts in training the map, beside 1 for all the columns together.
+
+    Attributes
+    ----------
+    som_ : estimator
+        The fitted copy of ``som``. Its map is also ``map_``, and has no column for the target.
+    values_ : array
+        The target at each node's prototype, as ``(nodes, 1)``.
+    slopes_ : array
+        How it rises with each column in the map's units, as ``(columns, 1)``. Empty on a map of
+        items, or of more than 1,000 columns.
+
+    Examples
+    --------
+    >>> x = np.linspace(0, 6, 200)[:, None]
+    >>> SOMRegressor().fit(x, np.sin(x[:, 0])).predict([[1.0], [4.0]]).round(1)
+    array([ 0.8, -0.8])
+    """
+
+    _allowed: ClassVar[dict[str, Allowed]] = SUPERVISED_SETTINGS
+
+    def __init__(self, som: MapEstimator | None = None, *, label_weight: float = 0.25) -> None:
+        self.som = som
+        self.label_weight = label_weight
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Train the map, fit the nodes' values, and return the regressor.
+
+        Parameters
+        ----------
+        X
+            Whatever the ``fit`` of ``som`` takes.
+        y
+            A number for each row, by default the labels that ``X`` was read with. A row without
+            one only helps to train the map.
+        """
+        check_settings(self)
+        data = read(X, self._training_schema())
+        targets = _numbers(data, y)[:, None]
+        self.som_ = self._fitted_som(data, targets)
+        self._fit_interpolation(data, targets)
+        return self
+
+    def predict(self, X: Any) -> Any:
+        """A number for each row; a Dask array for lazy data.
+
+        A row with no value at all gets the mean of the nodes' values.
+        """
+        check_is_fitted(self)
+        prepared = self.map_.prepare(X, by_row=True)
+        return prepared.by_row(_predicted, self._interpolation(), dtype=np.float64)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """R² on the rows that have a target.
+
+        Parameters
+        ----------
+        X, y
+            Rows, and a number for each: by default the labels that ``X`` was read with.
+        sample_weight
+            How much each row counts. By default all alike, even if ``X`` was read with weights.
+        """
+        check_is_fitted(self)
+        data = read(X, self.schema, by_row=y is not None)
+        targets = _numbers(data, y)
+        known = ~np.isnan(targets)
+        weights = None if sample_weight is None else weights_for(sample_weight, data)[known]
+        predicted = np.asarray(self.predict(data))[known]
+        return float(r2_score(targets[known], predicted, sample_weight=weights))
+
+    def check_stored(self) -> None:
+        require(self.values_ is not None, "a regressor must have values_")
+        self._check_stored(1)
+
+
+def _numbers(data: Data, y: Any) -> np.ndarray:
+    labels = training_labels(data, y, "regressor")
+    is_labelled(labels)
+    what = "y" if y is not None else f"column {data.roles.get('label', 'label')!r}"
+    try:
+        targets = labels.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    except pa.ArrowException as error:
+        raise InputError(f"{what} must be numbers to predict: {first_line(error)}") from None
+    if len(infinite := np.flatnonzero(np.isinf(targets))):
+        raise InputError(f"row {infinite[0]}, {what}: the value is infinity")
+    return targets
+
+
+def _predicted(block: Block, interpolation: Interpolation) -> np.ndarray:
+    return interpolation.of(block)[:, 0]

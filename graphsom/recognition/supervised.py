@@ -1,0 +1,120 @@
+"""What the classifier and the regressor of rows have in common.
+
+``targets`` has a row for each row of data: a number, or an indicator for each class. It is NaN
+for a row without a label.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from scipy.sparse import csr_array, hstack
+from sklearn.base import clone
+from sklearn.utils import Tags, column_or_1d
+
+from graphsom.data.dataset import Block, Data
+from graphsom.data.labels import row_labels
+from graphsom.data.schema import Schema
+from graphsom.data.sequences import Sequences
+from graphsom.errors import InputError
+from graphsom.map.map import Map
+from graphsom.recognition.base import by_block
+from graphsom.recognition.interpolation import Interpolation, n_slopes
+from graphsom.settings import NONE, check, check_array, check_settings, instance_of, number
+from graphsom.space.transform import column_moments
+from graphsom.space.vectors import VectorPrototypes, measurable
+from graphsom.topologies.wiring import Context
+from graphsom.training.base import Estimator, MapEstimator
+from graphsom.training.columns import UNTRANSFORMED, input_transform
+from graphsom.training.som import SOM
+
+SUPERVISED_SETTINGS = {"som": NONE | instance_of(MapEstimator), "label_weight": number(0)}
+
+
+class SupervisedMap(Estimator):
+    """An estimator that trains a copy of ``som``, and answers by where a row lies on its map."""
+
+    som: MapEstimator | None
+    label_weight: float
+    som_: MapEstimator
+    values_: Any = None
+    slopes_: Any = None
+
+    @property
+    def map_(self) -> Map:
+        """The fitted map."""
+        return self.som_.map_
+
+    def _new_som(self) -> Any:
+        som = clone(SOM(scale=True) if self.som is None else self.som)
+        check_settings(som)
+        return som
+
+    def _training_schema(self) -> Schema:
+        return self._new_som()._training_schema()
+
+    def _fitted_som(self, data: Any, targets: np.ndarray) -> Any:
+        """A map that the targets helped to train, as one more layer that it does not keep."""
+        som = self._new_som()
+        if not self.label_weight:
+            return som.fit(data)
+        if not isinstance(som, SOM) or not isinstance(som.init, str):
+            raise InputError(
+                "labels can shape only a map of vectors whose init is no array; set label_weight=0"
+            )
+        transform = input_transform(som, data)
+        rows = measurable(data, transform, som.metric).kept()
+        power = 1 if som.metric == "manhattan" else 2
+        spread = np.linalg.norm(column_moments(rows).deviation, power)
+        own_spread = np.linalg.norm(np.nanstd(targets, axis=0), power) or 1
+        factor = self.label_weight ** (1 / power) * spread / own_spread
+        layer = by_block(factor * (targets - np.nanmean(targets, axis=0)), rows.block_rows)
+        blocks, width = rows.blocks.zip(layer).map(_with_layer), rows.n_columns + targets.shape[1]
+        both = replace(rows, blocks=blocks, n_columns=width, columns=None, categories=())
+        shaped = clone(som).set_params(**UNTRANSFORMED, n_clusters=None, topology="lattice")
+        trained = shaped.fit(both).map_
+        vectors = trained.prototypes[:, : rows.n_columns].copy()
+        codebook = VectorPrototypes(vectors, transform, som.metric)
+        som.map_ = Map.wired(Context(trained.lattice, codebook, rows), som.topology)
+        som.history_, som.labels_ = shaped.history_, codebook.winners(rows)
+        som._cluster(rows)
+        return som
+
+    def _fit_interpolation(self, data: Any, targets: np.ndarray) -> None:
+        codebook = self.map_.codebook
+        fitted = Interpolation.fit(codebook, codebook.prepare(data), targets)
+        self.values_, self.slopes_ = fitted.values, fitted.slopes
+
+    def _interpolation(self) -> Interpolation:
+        return Interpolation(self.map_.codebook, self.values_, self.slopes_)
+
+    def _check_stored(self, n_targets: int) -> None:
+        check("som_", self.som_, instance_of(MapEstimator))
+        if self.values_ is not None:
+            check_array("values_", self.values_, (len(self.map_), n_targets))
+            check_array("slopes_", self.slopes_, (n_slopes(self.map_.codebook), n_targets))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = (SOM() if self.som is None else self.som).__sklearn_tags__().input_tags
+        return tags
+
+
+def training_labels(data: Data, y: Any, kind: str) -> pa.Array:
+    """A label for each row, with the error and the warning that scikit-learn's checks expect."""
+    if y is None and not isinstance(data, Sequences) and data.labels is None:
+        raise InputError(f"a {kind} requires y to be passed, but the target y is None")
+    is_column = isinstance(y, np.ndarray) and y.shape[1:] == (1,)
+    return row_labels(data, column_or_1d(y, warn=True) if is_column else y)
+
+
+def _with_layer(part: tuple[Block, np.ndarray]) -> Block:
+    block, layer = part
+    if not isinstance(block.values, np.ndarray):  # Sparse rows hold no NaN, so they get the mean.
+        return replace(block, values=hstack([block.values, csr_array(np.nan_to_num(layer))], "csr"))
+    values = np.hstack([block.values, layer], dtype=block.values.dtype)
+    values[block.blank] = np.nan
+    return replace(block, values=values, has_missing=bool(np.isnan(values).any()))

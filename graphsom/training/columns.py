@@ -1,0 +1,104 @@
+"""The settings of a `SOM` that name columns, and the input transform that they make."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from graphsom.data.categories import spelled_out
+from graphsom.data.dataset import Dataset
+from graphsom.data.schema import require_columns
+from graphsom.errors import InputError, listed
+from graphsom.io.columns import as_names
+from graphsom.settings import FLAG, NONE, POSITIVE, TEXT, dict_of, several, whole_number
+from graphsom.space.compression import Compression
+from graphsom.space.transform import InputTransform, column_moments
+
+_COLUMNS = several(TEXT | whole_number(0))
+COLUMN_SETTINGS = {
+    "scale": FLAG,
+    "differences": whole_number(0),
+    "layers": NONE | dict_of(_COLUMNS),
+    "layer_weights": NONE | dict_of(POSITIVE),
+    "arcsinh": NONE | POSITIVE | dict_of(POSITIVE),
+    "log": FLAG | _COLUMNS,
+}
+UNTRANSFORMED = {**dict.fromkeys(COLUMN_SETTINGS), "scale": False, "differences": 0, "log": False}
+"""The settings under which a map takes its data as it is."""
+
+
+def layer_columns(som: Any) -> tuple[tuple[str, ...], ...]:
+    """The columns that each layer names."""
+    layers = {name: as_names(columns) for name, columns in (som.layers or {}).items()}
+    if empty := [name for name, columns in layers.items() if not columns]:
+        raise InputError(f"layer {listed(empty)} has no column")
+    if unknown := [name for name in som.layer_weights or () if name not in layers]:
+        raise InputError(f"there is a weight for {listed(unknown)}, and no layer of that name")
+    _refuse_shared_columns(layers)
+    return tuple(layers.values())
+
+
+def input_transform(som: Any, data: Dataset) -> InputTransform:
+    """The transform that these settings make of this data."""
+    compression = _compression(data, som.arcsinh, som.log)
+    transform = InputTransform.fit(data, som.scale, som.differences, compression=compression)
+    if not som.layers:
+        return transform
+    layers = {name: _positions(columns, data) for name, columns in som.layers.items()}
+    names: Sequence[Any] = data.columns or range(data.n_columns)
+    _refuse_shared_columns({name: [names[at] for at in own] for name, own in layers.items()})
+    if len(rest := np.setdiff1d(range(data.n_columns), np.concatenate([*layers.values()]))):
+        raise InputError(f"column {listed(names[at] for at in rest)} is in no layer")
+
+    # Squares add up in a Euclidean distance, and plain gaps in a Manhattan one.
+    power = 1 if som.metric == "manhattan" else 2
+    parts = column_moments(transform.apply(data)).deviation.reshape(-1, data.n_columns) ** power
+    factors = np.ones(parts.shape)
+    for name, own in layers.items():
+        weight = (som.layer_weights or {}).get(name, 1)
+        factors[:, own] = (weight / (parts[:, own].sum() or 1)) ** (1 / power)
+    return replace(transform.weighted(factors.ravel()), layers=tuple(map(tuple, layers.values())))
+
+
+def _refuse_shared_columns(layers: Mapping[Any, Sequence[Any]]) -> None:
+    owners: dict[Any, Any] = {}
+    for layer, columns in layers.items():
+        for column in columns:
+            if owners.setdefault(column, layer) != layer:
+                raise InputError(
+                    f"column {column!r} is in two layers, {owners[column]!r} and {layer!r}"
+                )
+
+
+def _positions(columns: Any, data: Dataset) -> list[int]:
+    """Where the named columns are. Those of data without names go by their numbers."""
+    names = data.columns or as_names(range(data.n_columns))
+    return sorted({*require_columns(spelled_out(as_names(columns), names), names)})
+
+
+def _compression(data: Dataset, arcsinh: Any, log: Any) -> Compression | None:
+    if arcsinh is None and log is False:
+        return None
+    cofactors, logged = np.zeros(data.n_columns), np.zeros(data.n_columns, bool)
+    for column, cofactor in arcsinh.items() if isinstance(arcsinh, Mapping) else ():
+        cofactors[_positions(column, data)] = cofactor
+    if not FLAG.test(log):
+        logged[_positions(log, data)] = True
+    is_category = np.zeros(data.n_columns, bool)
+    is_category[_positions(data.categories, data)] = True
+    uses = is_category.astype(int) + logged + (cofactors > 0)
+    for at in np.flatnonzero(uses > 1)[:1].tolist():
+        fault = "is a category" if is_category[at] else "is named for both"
+        name = data.columns[at] if data.columns else at
+        raise InputError(f"column {name!r} {fault}, and cannot take this arcsinh or logarithm")
+    # A setting that names no column is for all that are left.
+    if FLAG.test(log) and log:
+        if POSITIVE.test(arcsinh):
+            raise InputError("arcsinh and log cannot both be for all columns; name those of one")
+        logged[uses == 0] = True
+    elif POSITIVE.test(arcsinh):
+        cofactors[uses == 0] = arcsinh
+    return Compression(cofactors.tolist(), logged.tolist())
