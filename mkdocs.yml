@@ -28,6 +28,8 @@ nav:
   - index.md
   - Tutorials:
       - A table of measurements: vectors.md
+      - Mixed tables and supervised maps: tables.md
+      - Clusters of nodes: metaclusters.md
       - Sequences and logs: sequences.md
       - Anomalies in a log: anomalies.md
       - The states of a system: states.md

@@ -81,12 +81,12 @@ def cluster_labels(model: Any, data: Any, groups: Any = None) -> Any:
     return som.codebook.look_up(som.prepare(data, by_row=True), of_nodes, no_group)
 
 
-def cluster_shares(model: Any, data: Any, by: Any, groups: Any = None) -> pd.DataFrame:
+def cluster_shares(model: Any, data: Any, samples: Any, groups: Any = None) -> pd.DataFrame:
     """For each sample, the share of its rows that lies in each cluster.
 
     Parameters
     ----------
-    by
+    samples
         The column of the data that says which sample a row is of, or a sample for each row.
     groups
         As for `cluster_labels`.
@@ -106,15 +106,15 @@ def cluster_shares(model: Any, data: Any, by: Any, groups: Any = None) -> pd.Dat
     """
     som = as_map(model)
     members, names = _groups(som, groups)
-    prepared, is_name = som.prepare(data), isinstance(by, str)
+    prepared, is_name = som.prepare(data), isinstance(samples, str)
     if is_name:
-        samples = prepared.row_info().map(_column, by, prepared.roles.get("label"))
+        of_rows = prepared.row_info().map(_column, samples, prepared.roles.get("label"))
     else:
-        samples = block_labels(prepared, by)
-    votes = count_by_node(som, prepared, samples)
+        of_rows = block_labels(prepared, samples)
+    votes = count_by_node(som, prepared, of_rows)
     found, _ = numbered(votes["label"])
     counts = pd.DataFrame(votes_by_class(votes, len(som), found)).groupby(members).sum()
-    index = pd.Index(found, name=by if is_name else "sample")
+    index = pd.Index(found, name=samples if is_name else "sample")
     return pd.DataFrame((counts / counts.sum()).to_numpy().T, index, names)
 
 

@@ -54,7 +54,7 @@ def assign(
         prepared = som.codebook.prepare(rows)
         tables = assignment_tables(prepared, som.codebook, som.edges, som.positions, som.clusters)
         if getattr(model, "values_", None) is not None:
-            shared = model._interpolation(), getattr(model, "classes_", None)
+            shared = model.interpolation(), getattr(model, "classes_", None)
             tables = tables.zip(prepared.blocks).map(_with_interpolation, *shared)
         elif isinstance(model, gs.SOMClassifier):
             tables = tables.map(_with_prediction, model.node_classes)

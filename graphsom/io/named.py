@@ -64,7 +64,7 @@ def _holds_categories(table: Table, name: str) -> bool:
 
 
 def _has_words(part: Part, name: str) -> bool:
-    return mostly_words(without_missing(columns_of(part, [name])[0]).drop_null())
+    return mostly_words(without_missing(columns_of(part, [name])[0]).drop_null().unique())
 
 
 def _categories(holders: list[tuple[Table, str]], name: str) -> list[str]:

@@ -92,7 +92,7 @@ def read_frames(frames: Any, schema: Schema) -> np.ndarray:
     if not frames.shape[0]:
         return np.empty((0, width))
     rows = read_vectors(frames, schema.wanted, missing=schema.roles.get("missing", ()))
-    rows = rows.with_columns(schema.wanted if schema.layers else None)
+    rows = rows.with_columns(schema.wanted) if schema.layers else rows
     if rows.n_columns != width:
         raise InputError(f"a frame of this map has {width} values, not {rows.n_columns}")
     return rows.to_numpy()
@@ -116,9 +116,10 @@ def _rows(source: Any, schema: Schema, by_row: bool, keywords: dict[str, Any]) -
         sequences = read_sequences(source, columns=wanted, **keywords)
         if by_row and is_tabular and not is_made:
             sequences.require_table_order("results by row", "use the map's assign")
-        return sequences.with_columns(wanted if schema.layers else None)
+        return sequences.with_columns(wanted) if schema.layers else sequences
     keywords = {name: value for name, value in keywords.items() if name not in (*_CUTTING, "audio")}
-    return read_vectors(source, wanted, **keywords).with_columns(wanted if schema.layers else None)
+    vectors = read_vectors(source, wanted, **keywords)
+    return vectors.with_columns(wanted) if schema.layers else vectors
 
 
 def _has_names(source: Any) -> bool:

@@ -21,16 +21,16 @@ LINKAGE = one_of("average", "complete", "ward")
 
 # The weight of a node without hits: enough to say which cluster it is nearest, and no more.
 _DEAD_WEIGHT = 1e-6
-# Fewer rows than this may lie apart by chance.
-_FEW_ROWS = 50
+# In data of up to this many rows, even half an average cluster may lie apart by chance.
+_SMALL_DATA = 400
 _MOST_AUTO_CLUSTERS = 30
 # Too many clusters are easier to mend than too few, so "auto" takes the most that do this well.
 _NEARLY_BEST = 0.9
 
 
-def check_count(n_clusters: int | str | None, n_nodes: int) -> None:
+def check_count(n_clusters: int | str, n_nodes: int) -> None:
     """Refuse more clusters than nodes."""
-    if not isinstance(n_clusters, str | None) and n_clusters > n_nodes:
+    if not isinstance(n_clusters, str) and n_clusters > n_nodes:
         raise InputError(f"n_clusters is {n_clusters}, and the map has only {n_nodes} nodes")
 
 
@@ -110,7 +110,7 @@ def _cut_past_outliers(
 
     The nodes that it took in then have the cluster -1, as have those without rows.
     """
-    few = max(n_rows / (2 * count) ** 2, min(n_rows / (2 * count), _FEW_ROWS))
+    few = max(n_rows / (2 * count) ** 2, min(n_rows, _SMALL_DATA) / (2 * count))
     scores = [merge.height * min(1, merge.smaller_size / few) ** 0.5 for merge in merges]
     undone = set(np.argsort(scores, kind="stable")[len(merges) - count + 1 :].tolist())
     is_split, kept_merges, strays = np.zeros(len(living), bool), [], []

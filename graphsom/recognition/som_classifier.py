@@ -134,7 +134,7 @@ class SOMClassifier(ClassifierMixin, SupervisedMap):
         check_is_fitted(self)
         prepared = self.map_.prepare(X, by_row=True)
         if self.values_ is not None:
-            shared = self._interpolation(), self.classes_
+            shared = self.interpolation(), self.classes_
             return prepared.by_row(_likeliest, *shared, dtype=self.classes_.dtype)
         usual = self.classes_[self.probabilities_.mean(axis=0).argmax()]
         return self.map_.codebook.look_up(prepared, self.node_classes, usual)
@@ -151,7 +151,7 @@ class SOMClassifier(ClassifierMixin, SupervisedMap):
         prepared, shares = self.map_.prepare(X, by_row=True), self.probabilities_
         if self.values_ is not None:
             width = len(self.classes_)
-            return prepared.by_row(_shares, self._interpolation(), dtype=np.float64, width=width)
+            return prepared.by_row(_shares, self.interpolation(), dtype=np.float64, width=width)
         return self.map_.codebook.look_up(prepared, shares, shares.mean(axis=0))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:

@@ -82,7 +82,7 @@ class SOMRegressor(RegressorMixin, SupervisedMap):
         """
         check_is_fitted(self)
         prepared = self.map_.prepare(X, by_row=True)
-        return prepared.by_row(_predicted, self._interpolation(), dtype=np.float64)
+        return prepared.by_row(_predicted, self.interpolation(), dtype=np.float64)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """R² on the rows that have a target.

@@ -88,10 +88,12 @@ class SupervisedMap(Estimator):
         fitted = Interpolation.fit(codebook, codebook.prepare(data), targets)
         self.values_, self.slopes_ = fitted.values, fitted.slopes
 
-    def _interpolation(self) -> Interpolation:
+    def interpolation(self) -> Interpolation:
+        """What answers for prepared rows, if the estimator has ``values_``."""
         return Interpolation(self.map_.codebook, self.values_, self.slopes_)
 
     def _check_stored(self, n_targets: int) -> None:
+        check("som", self.som, SUPERVISED_SETTINGS["som"])
         check("som_", self.som_, instance_of(MapEstimator))
         if self.values_ is not None:
             check_array("values_", self.values_, (len(self.map_), n_targets))

@@ -205,7 +205,8 @@ class SOM(MapEstimator):
         seed, warm = seed_from(self.random_state), self.warm_start and hasattr(self, "map_")
         with one_blas_thread():
             start = self._start(X, sample_weight, seed, warm)
-            check_count(self.n_clusters, len(start.lattice))
+            if self.n_clusters is not None:
+                check_count(self.n_clusters, len(start.lattice))
             widths = default_sigma(start.lattice)[-1] if warm else default_sigma(start.lattice)
             sigma = widths if self.sigma is None else self.sigma
             rules = self._rules(start.lattice, sigma, self.learning_rate, seed)

@@ -71,6 +71,11 @@ def fit_in_time(folder):
     return fitted(gs.TimeSOM((5, 4), epochs=1, time_epochs=1), sequences(folder))
 
 
+def fit_layers_and_clusters(folder):
+    som = gs.SOM((5, 4), epochs=1, layers={"a": COLUMNS[:3], "b": "x3"}, arcsinh=5, n_clusters=3)
+    return fitted(som, folder), som.clusters_
+
+
 def encode(folder):
     return a_map().encode(sequences(folder)).errors
 
@@ -94,6 +99,7 @@ def warp_onto_templates(folder):
         fit_from_a_sample,
         fit_a_dask_table,
         fit_in_time,
+        fit_layers_and_clusters,
         encode,
         measure_quality,
         count_hits,
@@ -179,3 +185,11 @@ def test_classifiers_of_sequences(client, walks, tmp_path):
     by_paths = gs.PathClassifier((3, 2), **brief, random_state=0)
     same_on_cluster(client, lambda: by_paths.fit(few).predict_proba(few))
     same_on_cluster(client, lambda: gs.TemplateClassifier().fit(few).predict(few))
+
+
+def test_a_regressor_of_parquet(client, walks):
+    def fit():
+        data = gs.read_vectors(walks, COLUMNS[1:], label=COLUMNS[0])
+        return gs.SOMRegressor(gs.SOM((5, 4), epochs=1)).fit(data).values_
+
+    same_on_cluster(client, fit)

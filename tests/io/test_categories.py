@@ -94,6 +94,8 @@ def test_a_list_of_tables_has_the_categories_of_them_all():
 
 
 def test_bad_categories_are_named():
+    with pytest.raises(gs.InputError, match="column 'lead': 'BDL' is not a number"):
+        gs.read_vectors(PETS.assign(lead=["BDL"] * 4 + ["0.1", "0.2"]), ["lead"])
     with pytest.raises(gs.InputError, match="column 'name' has another value in every row"):
         gs.read_vectors(PETS.assign(name=list("abcdef")), ["mass", "name"])
     som = gs.SOM((2,)).fit(gs.read_vectors(PETS, ["mass", "kind"]))

@@ -239,6 +239,7 @@ def test_every_question_and_plot_takes_such_rows(estimator):
     som, classes = estimator((4, 3)).fit(HOLED), np.arange(90) // 30
     given = {"data": HOLED, "sequence": HOLED, "y": classes, "n_clusters": 3, "space": "data"}
     given |= {
+        "samples": classes,
         "source": som.map_.place(ROWS[1:2]).nodes[0],
         "target": som.map_.place(ROWS[2:3]).nodes[0],
     }

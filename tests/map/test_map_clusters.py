@@ -14,7 +14,7 @@ from sklearn.metrics import adjusted_rand_score
 import graphsom as gs
 from graphsom.map.linkage import merges_by_distance
 
-BLOBS, BLOB = make_blobs([150, 60, 60, 30], 6, random_state=1)
+BLOBS, BLOB = make_blobs([150, 60, 60, 30], 6, shuffle=False, random_state=1)
 TABLE = pd.DataFrame(BLOBS, columns=list("abcdef")).assign(donor=list("pqr") * 100)
 
 
@@ -41,7 +41,7 @@ def test_there_are_as_many_clusters_as_asked_even_with_ties_and_empty_nodes(seed
     "make",
     [
         gs.SOM,
-        lambda **settings: gs.TimeSOM(topology="lattice", **settings),
+        gs.TimeSOM,
         lambda **settings: gs.MedianSOM(metric="euclidean", **settings),
         lambda **settings: gs.RelationalSOM(metric="euclidean", **settings),
     ],
@@ -95,7 +95,7 @@ def test_shares_are_a_cross_tabulation_whatever_names_the_samples():
         shares = gs.analysis.cluster_shares(som, data, by)
         assert (shares.index.tolist(), shares.columns.tolist()) == (list("pqr"), [0, 1, 2, 3])
         np.testing.assert_allclose(shares, expected)
-    with pytest.raises(gs.InputError, match="has no column 'site'; it has .*'donor'"):
+    with pytest.raises(gs.InputError, match=r"has no column 'site'; it has .*'donor'"):
         gs.analysis.cluster_shares(som, TABLE, "site")
 
 

@@ -68,11 +68,11 @@ def test_labels_shape_the_map_as_a_layer_does_and_then_leave_it():
 
 def test_bad_targets_and_maps_are_refused():
     table = pd.DataFrame({"a": X[:, 0], "price": "dear"})
-    with pytest.raises(gs.InputError, match="column 'price' must be numbers to predict: .*'dear'"):
+    with pytest.raises(gs.InputError, match=r"column 'price' must be numbers to predict: .*'dear'"):
         gs.SOMRegressor().fit(gs.read_vectors(table, label="price"))
     with pytest.raises(gs.InputError, match="row 3, y: the value is infinity"):
         gs.SOMRegressor().fit(X, np.where(np.arange(400) == 3, np.inf, Y))
-    with pytest.raises(gs.InputError, match="only a map of vectors .* set label_weight=0"):
+    with pytest.raises(gs.InputError, match=r"only a map of vectors .* set label_weight=0"):
         gs.SOMRegressor(gs.MedianSOM(metric="euclidean")).fit(X, Y)
 
 
