@@ -47,8 +47,8 @@ class SOMRegressor(RegressorMixin, SupervisedMap):
     Examples
     --------
     >>> x = np.linspace(0, 6, 200)[:, None]
-    >>> SOMRegressor().fit(x, np.sin(x[:, 0])).predict([[1.0], [4.0]]).round(1)
-    array([ 0.8, -0.8])
+    >>> SOMRegressor().fit(x, np.sin(x[:, 0])).predict([[np.pi / 6], [7 * np.pi / 6]]).round(1)
+    array([ 0.5, -0.5])
     """
 
     _allowed: ClassVar[dict[str, Allowed]] = SUPERVISED_SETTINGS
