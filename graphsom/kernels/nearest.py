@@ -37,7 +37,7 @@ class Balls(NamedTuple):
 
 
 class Ranking(NamedTuple):
-    """The nearest node of each row, or the nearest two, and the distances to them."""
+    """The nearest node of each row, or the nearest few, and the distances to them."""
 
     nodes: np.ndarray
     distances: np.ndarray
@@ -65,7 +65,7 @@ def rank_nodes(
     ranks: int = 1,
     balls: Balls | None = None,
 ) -> Ranking:
-    """Find the nearest one or two nodes of each row, with ties to the first.
+    """Find the nearest one, two or three nodes of each row, with ties to the first.
 
     `balls` serve only the search for one node by the Euclidean metric.
     """
@@ -157,8 +157,8 @@ def _search(
             nodes = nodes[: _narrow(candidates, len(nodes), balls.radii[first])]
             screen.load_rows(tile, rows, members, centre, unit)
             to_beat = screen.score(tile, nodes, width)
-            if ranking.nodes.shape[1] == 2:
-                to_beat = screen.second_best(tile, len(nodes))
+            if ranking.nodes.shape[1] > 1:
+                to_beat = screen.runner_up(tile, len(nodes), ranking.nodes.shape[1])
             limit = screen.cut_off(tile, to_beat, width, metric)
 
             for i in range(
@@ -227,9 +227,9 @@ def _enter(ranking: Ranking, row: int, node: int, length: float) -> None:
     """Give a node its place in a row's ranking, if it earns one."""
     for rank in range(ranking.nodes.shape[1]):
         if length < ranking.distances[row, rank]:
-            if rank == 0:  # The leader drops to the last place, which may be its own.
-                ranking.nodes[row, -1] = ranking.nodes[row, 0]
-                ranking.distances[row, -1] = ranking.distances[row, 0]
+            for lower in range(ranking.nodes.shape[1] - 1, rank, -1):
+                ranking.nodes[row, lower] = ranking.nodes[row, lower - 1]
+                ranking.distances[row, lower] = ranking.distances[row, lower - 1]
             ranking.nodes[row, rank], ranking.distances[row, rank] = node, length
             break
 

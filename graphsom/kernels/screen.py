@@ -116,13 +116,14 @@ def score(screen: Screen, nodes: np.ndarray, width: int) -> Any:
 
 
 @inline
-def second_best(screen: Screen, n_nodes: int) -> Any:
-    """Find the second-least score of each row of a scored tile."""
-    best = second = splat(np.float32(np.inf), ROWS)
+def runner_up(screen: Screen, n_nodes: int, rank: int) -> Any:
+    """Find the second-least or third-least score of each row of a scored tile."""
+    best = second = third = splat(np.float32(np.inf), ROWS)
     for i in range(n_nodes):
         scores = load(screen.scores, i, ROWS)
+        third = min(third, max(scores, second))
         best, second = min(best, scores), min(second, max(scores, best))
-    return second
+    return second if rank == 2 else third
 
 
 @inline

@@ -16,7 +16,8 @@ import numpy as np
 
 from graphsom.data.dataset import NO_NODE
 from graphsom.kernels.arrays import readonly, scaled
-from graphsom.kernels.nearest import Balls, Ranking, enclose, rank_nodes
+from graphsom.kernels.nearest import Balls, enclose, rank_nodes
+from graphsom.kernels.nearest import Ranking as Ranking
 from graphsom.kernels.online import Neighbourhood, pull_towards
 from graphsom.kernels.pairs import COSINE, EUCLIDEAN, MANHATTAN, measure_pairs
 from graphsom.kernels.panels import PANEL, DistanceTable, from_panels, safe_scale, to_panels
@@ -42,7 +43,7 @@ def distances(rows: Any, prototypes: np.ndarray, metric: str) -> np.ndarray:
 
 def paired_distances(rows: Any, others: np.ndarray, metric: str) -> np.ndarray:
     """The distance from each row to the row of ``others`` with the same number."""
-    return _distances_to(rows, others, np.arange(len(others)), metric)
+    return distances_to(rows, others, np.arange(len(others)), metric)
 
 
 def nearest(
@@ -52,10 +53,22 @@ def nearest(
 
     The `search_aid` of the same rows saves time and changes no result.
     """
-    if aid is None and len(prototypes) >= _MANY_NODES:
-        aid = search_aid(rows, metric, missing)
-    nodes, lengths = _rank(rows, prototypes, metric, missing, 1, aid)
+    nodes, lengths = ranked(rows, prototypes, metric, missing, 1, aid)
     return nodes[:, 0], lengths[:, 0]
+
+
+def ranked(
+    rows: Any,
+    prototypes: np.ndarray,
+    metric: str,
+    missing: bool,
+    ranks: int,
+    aid: Balls | None = None,
+) -> Ranking:
+    """The nearest one, two or three nodes of each row. Any that is lacking is infinitely far."""
+    if aid is None and ranks == 1 and len(prototypes) >= _MANY_NODES:
+        aid = search_aid(rows, metric, missing)
+    return _rank(rows, prototypes, metric, missing, ranks, aid if ranks == 1 else None)
 
 
 def two_nearest(rows: Any, prototypes: np.ndarray, metric: str, missing: bool) -> np.ndarray:
@@ -139,7 +152,7 @@ def cheapest_paths(
     gain = distance_table.scale * 2.0**-30 if edge_costs is None and metric != "cosine" else 1.0
     costs = partial(distance_table.squares, gain=gain)
     nodes = Trellis(indptr, predecessors, edge_costs).cheapest_paths(costs, starts)
-    squares = np.square(_distances_to(frames, prototypes, nodes, metric))
+    squares = np.square(distances_to(frames, prototypes, nodes, metric))
     squares[gaps] = np.nan
     return nodes, squares
 
@@ -186,7 +199,8 @@ def _rank_by_table(rows: Any, prototypes: np.ndarray, metric: str, ranks: int) -
     return ranking
 
 
-def _distances_to(rows: Any, prototypes: np.ndarray, nodes: np.ndarray, metric: str) -> np.ndarray:
+def distances_to(rows: Any, prototypes: np.ndarray, nodes: np.ndarray, metric: str) -> np.ndarray:
+    """The distance from each row to its node."""
     prototypes, nodes = readonly(prototypes, np.float64), readonly(nodes, np.int32)
     lengths = np.empty(len(nodes))
     for run in _runs(*rows.shape):

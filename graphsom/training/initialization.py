@@ -41,13 +41,22 @@ def make_lattice(
             raise InputError("a graph as the lattice has its own shape: leave out shape and wrap")
         return GraphLattice.from_graph(as_igraph(lattice))
     if shape is None:
-        shape = min(round(5 * math.sqrt(n_items)), _MOST_DEFAULT_NODES)
+        shape = node_count(shape, lattice, n_items)
     if isinstance(shape, Integral):
         (n_nodes,) = checked_shape((shape,))
         shape = side_lengths(n_nodes, variances())
         if lattice == "hexagonal":
             shape = _fit_to_wrap(shape, wrap_by_side(wrap, 2))
     return Grid(shape, lattice, wrap)
+
+
+def node_count(shape: Any, lattice: Any, n_items: int) -> int:
+    """About how many nodes `make_lattice` gives, without a look at the data."""
+    if not isinstance(lattice, str):
+        return len(getattr(lattice, "vs", lattice))  # igraph's vertices, or networkx's.
+    if shape is None:
+        return min(round(5 * math.sqrt(n_items)), _MOST_DEFAULT_NODES)
+    return math.prod(np.ravel(shape).tolist())
 
 
 def side_lengths(n_nodes: int, variances: np.ndarray) -> tuple[int, int]:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Protocol, Self
+from dataclasses import replace
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from sklearn.utils import Tags
@@ -14,8 +14,8 @@ from sklearn.utils import Tags
 from graphsom.data.dataset import Block, Dataset
 from graphsom.data.labels import weights_for
 from graphsom.data.schema import Schema
-from graphsom.engine import Partitions, add, one_blas_thread, require_memory, require_task_memory
-from graphsom.errors import InputError, warn
+from graphsom.engine import Partitions, one_blas_thread
+from graphsom.errors import warn
 from graphsom.io.reading import read
 from graphsom.map.clusters import check_count
 from graphsom.map.map import Map
@@ -31,17 +31,26 @@ from graphsom.settings import (
     seed_from,
     whole_number,
 )
-from graphsom.space.lattice import Grid, Lattice
+from graphsom.space.lattice import Lattice
 from graphsom.space.vectors import VectorPrototypes, measurable
-from graphsom.topologies.time import Transitions
 from graphsom.topologies.wiring import Context, Topology
 from graphsom.training.base import MAP_SETTINGS, MapEstimator
 from graphsom.training.columns import COLUMN_SETTINGS, input_transform, layer_columns
-from graphsom.training.epochs import Callback, Checkpoint, State, run_epochs, schedule
-from graphsom.training.initialization import Initializer, make_lattice
+from graphsom.training.epochs import Callback, Checkpoint, run_epochs, schedule
+from graphsom.training.initialization import Initializer, make_lattice, node_count
+from graphsom.training.rules import (
+    BatchRule,
+    FinishRule,
+    OnlineRule,
+    Rule,
+    VectorTraining,
+    neighbour_table,
+)
+from graphsom.training.sample import in_turn, sample_of
 
-# A node with less than this share of the weight has only rounding noise to average.
-_LEAST_SHARE = 1e-200
+# With fewer rows a node, the finish would learn the order of these very rows by heart.
+_ROWS_A_NODE_TO_FINISH = 20
+_ORDERING_SHARE, _FEWEST_ORDERING_EPOCHS = 0.4, 3
 
 
 class SOM(MapEstimator):
@@ -52,16 +61,21 @@ class SOM(MapEstimator):
     Missing cells (NaN) are left out of the distances and of both sums, and a row with no value at
     all is left out of training.
 
+    By default such epochs only order the map. The later ones then fit it closely, while each row
+    keeps a neighbour of its winner as its runner-up. That finish takes 20 rows a node; with fewer,
+    σ ends at 0.7. A large data set is learned from a fixed sample of 160 rows a node.
+
     Parameters
     ----------
     shape
         The side lengths. Or about how many nodes, or None for 5·√rows up to 2,500: the
         data's two largest eigenvalues then choose the sides.
     sigma
-        The neighbourhood's width in lattice steps: ``(first, last)`` or a constant. By default
-        from half the longest side to 1; on sides under 10, to a tenth of the side but at least 0.5.
+        The neighbourhood's width in lattice steps: ``(first, last)`` or a constant. Given, it
+        makes the textbook map. Online, or with a bubble, it goes by default from half the longest
+        side to 1; on sides under 10, to a tenth of the side but at least 0.5.
     epochs
-        Passes over the data.
+        How often the prototypes move.
     init
         "pca" lays the lattice over the principal axes, one standard deviation either way.
         "sample" takes random rows. An array gives a prototype for each node, in the data's units.
@@ -74,7 +88,8 @@ class SOM(MapEstimator):
     neighbourhood
         "gaussian" is ``exp(-g² / 2σ²)`` at lattice distance g. "bubble" is 1 up to σ, then 0.
     schedule
-        "linear" or "exponential", for ``sigma`` and ``learning_rate``.
+        "linear" or "exponential", for ``sigma`` and ``learning_rate``. By default the textbook map
+        takes the first, and the default training the second.
     learning_rate
         None trains in batch. ``(first, last)`` or a constant trains online, row by row.
     scale
@@ -103,7 +118,8 @@ class SOM(MapEstimator):
     labels_ : array
         The nearest node of each training row; a Dask array for lazy data.
     history_ : array
-        The quantization error (mean distance to the nearest prototype) after each epoch.
+        The quantization error (mean distance to the nearest prototype) after each epoch. On a
+        sample, all but the last are estimates.
 
     Examples
     --------
@@ -120,6 +136,7 @@ class SOM(MapEstimator):
     _allowed: ClassVar[dict[str, Allowed]] = MAP_SETTINGS | {
         **COLUMN_SETTINGS,
         "epochs": whole_number(1),
+        "schedule": NONE | MAP_SETTINGS["schedule"],
         "init": one_of("pca", "sample") | ARRAY,
         "metric": one_of(*metrics.VECTOR_METRICS),
         "learning_rate": NONE | FIRST_AND_LAST,
@@ -137,7 +154,7 @@ class SOM(MapEstimator):
         wrap: bool | Sequence[bool] = False,
         metric: str = "euclidean",
         neighbourhood: str = "gaussian",
-        schedule: str = "linear",
+        schedule: str | None = None,
         learning_rate: tuple[float, float] | float | None = None,
         scale: bool = False,
         differences: int = 0,
@@ -204,16 +221,14 @@ class SOM(MapEstimator):
         check_settings(self)
         seed, warm = seed_from(self.random_state), self.warm_start and hasattr(self, "map_")
         with one_blas_thread():
-            start = self._start(X, sample_weight, seed, warm)
+            start = self._start(X, sample_weight, seed, warm, may_sample=not self._is_textbook)
             if self.n_clusters is not None:
                 check_count(self.n_clusters, len(start.lattice))
-            widths = default_sigma(start.lattice)[-1] if warm else default_sigma(start.lattice)
-            sigma = widths if self.sigma is None else self.sigma
-            rules = self._rules(start.lattice, sigma, self.learning_rate, seed)
+            plan = self._plan(start, seed, warm)
             saved = None
             if checkpoint is not None:
                 saved = Checkpoint.at(checkpoint, self, start.lattice, start.data)
-            self.history_ = self._train(start, rules, callback, saved)
+            self.history_ = self._train(start, plan, callback, saved)
             self._cluster(start.data)
         return self
 
@@ -230,12 +245,12 @@ class SOM(MapEstimator):
         seed, warm = seed_from(self.random_state), hasattr(self, "map_")
         history, earlier = (self.history_, self.map_.edges) if warm else (np.empty(0), None)
         with one_blas_thread():
-            start = self._start(X, sample_weight, seed, warm)
+            start = self._start(X, sample_weight, seed, warm, may_sample=False)
             sigma = default_sigma(start.lattice) if self.sigma is None else self.sigma
             rates = (0.5, 0.02) if self.learning_rate is None else self.learning_rate
-            rules = SOM._rules(self, start.lattice, sigma, rates, seed + len(history))
+            rules = self._textbook_rules(start.lattice, sigma, rates, seed + len(history))
             rule = rules[min(len(history), len(rules) - 1)]
-            self.history_ = np.append(history, self._train(start, [rule]))
+            self.history_ = np.append(history, self._train(start, Plan([rule])))
             self._cluster(None)  # One portion does not tell how many rows each node stands for.
         if earlier is not None:
             edges = self.map_.edges.with_counts_of(earlier, self.map_.codebook)
@@ -251,35 +266,76 @@ class SOM(MapEstimator):
         layers = layer_columns(self)
         return Schema("vectors", in_time=self.differences > 0, layers=layers, is_fitted=False)
 
-    def _start(self, X: Any, sample_weight: Any, seed: int, warm: bool) -> _Start:
+    @property
+    def _is_textbook(self) -> bool:
+        is_online = self.learning_rate is not None
+        return self.sigma is not None or is_online or self.neighbourhood != "gaussian"
+
+    def _start(self, X: Any, sample_weight: Any, seed: int, warm: bool, may_sample: bool) -> Start:
         """Read the data, and take the present map or else make a new one."""
         given = read(X, self.schema if warm else self._training_schema())
         if sample_weight is not None:
             given = given.with_weights(weights_for(sample_weight, given))
-        if warm:
-            codebook = replace(self.map_.vector_codebook, metric=self.metric)
-            source = measurable(given, self.map_.transform, self.metric)
-            return _Start(self.map_.lattice, codebook, source.kept(), source)
-        transform = input_transform(self, given)
+        transform = self.map_.transform if warm else input_transform(self, given)
         source = measurable(given, transform, self.metric)
         data, shape = source.kept(), self.shape
         if shape is None and np.ndim(self.init) > 2:
             shape = np.shape(self.init)[:-1]
+        n_nodes = len(self.map_) if warm else node_count(shape, self.lattice, data.n_rows)
+        sample = sample_of(data, n_nodes) if may_sample else None
+        if warm:
+            codebook = replace(self.map_.vector_codebook, metric=self.metric)
+            return Start(self.map_.lattice, codebook, data, source, sample)
         # Each side takes one principal axis, or two if it wraps.
-        initializer = Initializer(data, transform, n_axes=2 * max(2, np.array(self.shape).size))
-        n_rows = initializer.moments.n_rows if shape is None else data.n_rows
+        n_axes = 2 * max(2, np.array(self.shape).size)
+        initializer = Initializer(sample or data, transform, n_axes)
+        n_rows = initializer.moments.n_rows if shape is None and not sample else data.n_rows
         lattice = make_lattice(
             shape, self.lattice, self.wrap, n_rows, lambda: initializer.axes.variances
         )
         vectors = initializer.prototypes(self.init, lattice, seed)
-        return _Start(lattice, VectorPrototypes(vectors, transform, self.metric), data, source)
+        codebook = VectorPrototypes(vectors, transform, self.metric)
+        return Start(lattice, codebook, data, source, sample)
 
-    def _rules(self, lattice: Lattice, sigma: Any, learning_rate: Any, seed: int) -> list[Rule]:
-        """The rule of each epoch."""
-        widths = schedule(sigma, self.epochs, self.schedule)
+    def _plan(self, start: Start, seed: int, warm: bool) -> Plan:
+        """The textbook's epochs, or by default some that order the map and some that finish it."""
+        lattice = start.lattice
+        if self._is_textbook:
+            widths = default_sigma(lattice)[-1] if warm else default_sigma(lattice)
+            sigma = widths if self.sigma is None else self.sigma
+            return Plan(self._textbook_rules(lattice, sigma, self.learning_rate, seed))
+
+        n_ordering, narrowest = self.epochs, 0.7 if lattice.span >= 5 else 0.5
+        # The larger the map, the more it must be held together to the end.
+        last_sigma = float(np.clip(0.045 * (math.sqrt(len(lattice)) - 5), 0.1, 1))
+        if start.data.n_rows >= _ROWS_A_NODE_TO_FINISH * len(lattice):
+            wanted = max(round(_ORDERING_SHARE * self.epochs), _FEWEST_ORDERING_EPOCHS)
+            n_ordering, narrowest = (
+                0 if warm else min(wanted, self.epochs),
+                max(narrowest, 1.2 * last_sigma),
+            )
+        widths = narrowest if warm else max(lattice.span / 2, narrowest), narrowest
+        rules: list[Rule] = [
+            BatchRule(lattice, width)
+            for width in schedule(widths, n_ordering, self.schedule or "exponential")
+        ]
+        if n_finishing := self.epochs - n_ordering:
+            # Long steps get far, and short ones at the end calm the to and fro of pull and push.
+            steps, neighbours = (
+                1.3 - np.linspace(1, 0, n_finishing)[::-1] ** 2,
+                neighbour_table(lattice),
+            )
+            rules += [FinishRule(lattice, neighbours, last_sigma, step) for step in steps]
+        counts = [1] * n_ordering + [2] * n_finishing
+        return Plan(rules, in_turn(start.sample, counts) if start.sample else ())
+
+    def _textbook_rules(
+        self, lattice: Lattice, sigma: Any, learning_rate: Any, seed: int
+    ) -> list[Rule]:
+        widths = schedule(sigma, self.epochs, self.schedule or "linear")
         if learning_rate is None:
             return [BatchRule(lattice, width, self.neighbourhood) for width in widths]
-        rates = schedule(learning_rate, self.epochs, self.schedule)
+        rates = schedule(learning_rate, self.epochs, self.schedule or "linear")
         return [
             OnlineRule(lattice, widths[epoch], self.neighbourhood, rates[epoch], (seed, epoch))
             for epoch in range(self.epochs)
@@ -287,18 +343,19 @@ class SOM(MapEstimator):
 
     def _train(
         self,
-        start: _Start,
-        rules: list[Rule],
+        start: Start,
+        plan: Plan,
         callback: Callback | None = None,
         checkpoint: Checkpoint | None = None,
     ) -> np.ndarray:
         """Apply the rules, set ``map_`` and ``labels_``, and return the error by epoch."""
-        lattice, codebook, data, source = start
-        training = VectorTraining(data, codebook, rules)
+        lattice, codebook, data, source, _ = start
+        training = VectorTraining(data, codebook, *plan)
         trained = run_epochs(training, {"vectors": codebook.vectors}, callback, checkpoint)
         codebook = replace(codebook, vectors=trained.state["vectors"])
         self.map_ = Map.wired(Context(lattice, codebook, data), self.topology)
-        if n_blank := data.n_rows - trained.measured.n_rows:
+        is_on_sample = len(trained.history) < len(plan.portions)  # A callback has ended the fit.
+        if not is_on_sample and (n_blank := data.n_rows - trained.measured.n_rows):
             warn(
                 f"{n_blank:,} of {data.n_rows:,} rows have no value; "
                 "they are left out and get no node"
@@ -314,175 +371,24 @@ class SOM(MapEstimator):
         return tags
 
 
-class _Start(NamedTuple):
+class Start(NamedTuple):
     """What a fit begins with. ``data`` is held in memory if it fits, and ``source`` is not."""
 
     lattice: Lattice
     codebook: VectorPrototypes
     data: Dataset
     source: Dataset
+    sample: Dataset | None
+
+
+class Plan(NamedTuple):
+    """The rule of each epoch, and the rows for those first epochs that do not take all."""
+
+    rules: list[Rule]
+    portions: Sequence[Partitions[Block]] = ()
 
 
 def default_sigma(lattice: Lattice) -> tuple[float, float]:
     """From half the lattice's longest side down to 1, or less on a map that 1 would stiffen."""
     last = min(max(lattice.span / 10, 0.5), 1.0)
     return max(lattice.span / 2, last), last
-
-
-class NodeSums(NamedTuple):
-    """What a pass over some rows found. The engine adds these up field by field.
-
-    ``mass`` is the weight that each node won: one column, or with missing values one for each.
-    """
-
-    n_rows: int
-    error: float
-    weight: float
-    sums: np.ndarray
-    mass: np.ndarray
-    transitions: Transitions | int
-    winners: list[np.ndarray]
-
-
-class Rule(Protocol):
-    """One epoch's way to move the prototypes."""
-
-    needs_transitions: ClassVar[bool]
-
-    def apply(self, codebook: VectorPrototypes, found: NodeSums, data: Dataset) -> np.ndarray:
-        """The new prototypes."""
-
-
-@dataclass(frozen=True)
-class BatchRule:
-    """Each prototype becomes the mean of all rows, weighted by the lattice neighbourhood."""
-
-    needs_transitions: ClassVar[bool] = False
-
-    lattice: Lattice
-    sigma: float
-    neighbourhood: str
-
-    def apply(self, codebook: VectorPrototypes, found: NodeSums, data: Dataset) -> np.ndarray:
-        totals = np.hstack([found.sums, found.mass])
-        smoothed = self.lattice.smooth(totals, self.sigma, self.neighbourhood)
-        return node_means(smoothed, codebook, found)
-
-
-def node_means(totals: np.ndarray, codebook: VectorPrototypes, found: NodeSums) -> np.ndarray:
-    """New prototypes from smoothed sums beside their mass. A node that none reaches stays."""
-    sums, mass = np.hsplit(totals, [found.sums.shape[1]])
-    reached = mass > _LEAST_SHARE * found.weight
-    return np.divide(sums, mass, out=codebook.vectors.copy(), where=reached)
-
-
-@dataclass(frozen=True)
-class OnlineRule:
-    """Kohonen's original rule: the rows, in random order, each pull the prototypes a little."""
-
-    needs_transitions: ClassVar[bool] = False
-
-    lattice: Lattice
-    sigma: float
-    neighbourhood: str
-    learning_rate: float
-    seed: tuple[int, int]
-
-    def apply(self, codebook: VectorPrototypes, found: NodeSums, data: Dataset) -> np.ndarray:
-        rng = np.random.default_rng(self.seed)
-        vectors = codebook.vectors.copy()
-        # Only the ratios of the weights matter, as in the batch rule.
-        rate = self.learning_rate * found.n_rows / found.weight
-        geometry = self._geometry()
-        for block in data.blocks.select(rng.permutation(len(data.blocks))).stream():
-            block = block.without_blank_rows()
-            metrics.online_steps(
-                block.values,
-                rng.permutation(len(block)),
-                vectors,
-                codebook.metric,
-                block.weights,
-                np.full(len(block), rate),
-                np.full(len(block), self.sigma),
-                *geometry,
-                self.neighbourhood == "bubble",
-            )
-        return vectors
-
-    def _geometry(self) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-        lattice = self.lattice
-        if isinstance(lattice, Grid):
-            return lattice.positions, lattice.periods, None
-        require_memory(16 * len(lattice) ** 2, f"online training on a {lattice}", "train in batch")
-        return lattice.positions, np.zeros(2), lattice.distances(np.arange(len(lattice))) ** 2
-
-
-@dataclass(frozen=True)
-class VectorTraining:
-    """A rule for each epoch, applied to a codebook. The state is the array "vectors"."""
-
-    data: Dataset
-    codebook: VectorPrototypes
-    rules: Sequence[Rule]
-
-    def __post_init__(self) -> None:
-        data, vectors = self.data, self.codebook.vectors
-        block_bytes = data.nbytes * max(data.block_rows) / data.n_rows
-        # A task has a block, its copy while it is read, and sums; more sums wait to be added up.
-        require_task_memory(
-            2 * block_bytes + 3 * vectors.nbytes,
-            f"training {len(vectors):,} nodes on {data.n_columns:,} columns",
-            "use fewer nodes or columns",
-            n_tasks=len(data.blocks),
-            besides=min(len(data.blocks), 12) * vectors.nbytes,
-        )
-
-    def __len__(self) -> int:
-        return len(self.rules)
-
-    @cached_property
-    def _aided_blocks(self) -> Partitions[tuple[Block, metrics.Balls | None]]:
-        """Each block with its search aid, which pays only if it is made once and used often."""
-        blocks = self.data.blocks
-        if len(self) < 3 or not blocks.in_memory:
-            return blocks.zip(Partitions([None] * len(blocks)))
-        return blocks.zip(blocks.map(_search_aid, self.codebook.metric).computed())
-
-    def measure(self, state: State, done: int) -> tuple[float, NodeSums]:
-        last = done == len(self)
-        codebook = replace(self.codebook, vectors=state["vectors"])
-        with_transitions = not last and self.rules[done].needs_transitions
-        with_winners = last and not self.data.lazy
-        parts = self._aided_blocks.map(_node_sums, codebook, with_transitions, with_winners)
-        found = NodeSums(*parts.reduce(add))
-        if not found.weight:
-            raise InputError("no row has both a value and a weight")
-        return found.error / found.weight, found
-
-    def update(self, state: State, found: NodeSums, epoch: int) -> State:
-        codebook = replace(self.codebook, vectors=state["vectors"])
-        return {"vectors": self.rules[epoch].apply(codebook, found, self.data)}
-
-
-def _search_aid(block: Block, metric: str) -> metrics.Balls | None:
-    return metrics.search_aid(block.values, metric, block.has_missing)
-
-
-def _node_sums(
-    aided: tuple[Block, metrics.Balls | None],
-    codebook: VectorPrototypes,
-    with_transitions: bool,
-    with_winners: bool,
-) -> NodeSums:
-    block, aid = aided
-    nodes, distances = metrics.nearest(
-        block.values, codebook.vectors, codebook.metric, block.has_missing, aid
-    )
-    n_nodes, weights = len(codebook), block.weights
-    return NodeSums(
-        len(block) - len(block.blank),
-        *block.weighted_total(distances),
-        *metrics.sums_by_node(block.values, nodes, n_nodes, block.has_missing, weights),
-        Transitions.of(nodes, block.starts, n_nodes) if with_transitions else 0,
-        [nodes] if with_winners else [],
-    )

@@ -9,14 +9,15 @@ import numpy as np
 from scipy.sparse import csr_array, diags_array
 from sklearn.utils import Tags
 
-from graphsom.data.dataset import Dataset
+from graphsom.data.dataset import Block, Dataset
 from graphsom.data.schema import Schema
-from graphsom.settings import Allowed, whole_number
-from graphsom.space.lattice import Lattice
+from graphsom.metrics.vectors import Ranking, paired_distances
+from graphsom.settings import NONE, Allowed, whole_number
 from graphsom.space.vectors import VectorPrototypes
 from graphsom.topologies import Topology
 from graphsom.topologies.time import Transitions
-from graphsom.training.som import SOM, NodeSums, Rule, node_means
+from graphsom.training.rules import NodeSums, Rule, node_means
+from graphsom.training.som import SOM, Plan, Start
 
 
 class TimeSOM(SOM):
@@ -28,7 +29,10 @@ class TimeSOM(SOM):
     Parameters
     ----------
     time_epochs
-        Epochs with the time neighbourhood. 0 is the paper's *time1*, and 5 its *time2*.
+        Epochs with the time neighbourhood. 0 is the paper's *time1*, and 5 its *time2*,
+        both on the textbook map. By default there are five, in which a node moves only if that
+        brings it nearer to its frames: frames that say little of the next would draw all nodes
+        together.
 
     Notes
     -----
@@ -50,7 +54,7 @@ class TimeSOM(SOM):
     P. Somervuo, "Time topology for the self-organizing map", IJCNN, 1999.
     """
 
-    _allowed: ClassVar[dict[str, Allowed]] = SOM._allowed | {"time_epochs": whole_number(0)}
+    _allowed: ClassVar[dict[str, Allowed]] = SOM._allowed | {"time_epochs": NONE | whole_number(0)}
 
     def __init__(
         self,
@@ -58,13 +62,13 @@ class TimeSOM(SOM):
         *,
         sigma: tuple[float, float] | float | None = None,
         epochs: int = 20,
-        time_epochs: int = 5,
+        time_epochs: int | None = None,
         init: Any = "pca",
         lattice: Any = "square",
         wrap: bool | Sequence[bool] = False,
         metric: str = "euclidean",
         neighbourhood: str = "gaussian",
-        schedule: str = "linear",
+        schedule: str | None = None,
         learning_rate: tuple[float, float] | float | None = None,
         scale: bool = False,
         differences: int = 0,
@@ -106,9 +110,15 @@ class TimeSOM(SOM):
     def _training_schema(self) -> Schema:
         return replace(super()._training_schema(), kind="sequences")
 
-    def _rules(self, lattice: Lattice, sigma: Any, learning_rate: Any, seed: int) -> list[Rule]:
-        in_time = [TimeRule()] * self.time_epochs
-        return [*super()._rules(lattice, sigma, learning_rate, seed), *in_time]
+    @property
+    def _is_textbook(self) -> bool:
+        return super()._is_textbook or self.time_epochs is not None
+
+    def _plan(self, start: Start, seed: int, warm: bool) -> Plan:
+        rules, portions = super()._plan(start, seed, warm)
+        if self.time_epochs is None:
+            return Plan(rules + [CautiousTimeRule()] * 5, portions)
+        return Plan(rules + [TimeRule()] * self.time_epochs)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -117,15 +127,29 @@ class TimeSOM(SOM):
         return tags
 
 
-class TimeRule:
+class TimeRule(Rule):
     """The batch rule with a node's successors in time as its neighbours."""
 
-    needs_transitions: ClassVar[bool] = True
+    def tally(self, block: Block, ranking: Ranking, codebook: VectorPrototypes) -> Transitions:
+        return Transitions.of(ranking.nodes[:, 0], block.starts, len(codebook))
 
     def apply(self, codebook: VectorPrototypes, found: NodeSums, data: Dataset) -> np.ndarray:
-        assert isinstance(found.transitions, Transitions)
-        totals = np.hstack([found.sums, found.mass])
-        return node_means(smooth_in_time(found.transitions.counts, totals), codebook, found)
+        assert isinstance(found.tally, Transitions)
+        return node_means(smooth_in_time(found.tally.counts, found.totals), codebook, found)
+
+
+class CautiousTimeRule(TimeRule):
+    """The same for the nodes that it brings nearer to their frames, if the error then falls."""
+
+    def apply(self, codebook: VectorPrototypes, found: NodeSums, data: Dataset) -> np.ndarray:
+        places = super().apply(codebook, found, data), codebook.vectors
+        means = node_means(found.totals, codebook, found)
+        after, before = (paired_distances(means, each, codebook.metric) for each in places)
+        moved = replace(codebook, vectors=np.where((after < before)[:, None], *places))
+        gains = (after < before).any() and moved.mean_error(
+            data, weighted=True
+        ) < found.error / found.weight
+        return moved.vectors if gains else codebook.vectors
 
 
 def smooth_in_time(transitions: csr_array, values: np.ndarray) -> np.ndarray:

@@ -20,3 +20,10 @@ def spoken_digits():
     table = pd.read_parquet(DATA / "fsdd" / "cepstra.parquet")
     frames = np.ascontiguousarray(table.filter(regex=r"^c\d+$"))
     return np.split(frames, np.flatnonzero(table["frame"] == 0)[1:])
+
+
+def photograph():
+    """The colours of scikit-learn's photograph of a temple, as float32 ``(427, 640, 3)``."""
+    from sklearn.datasets import load_sample_image
+
+    return load_sample_image("china.jpg").astype(np.float32)

@@ -17,6 +17,9 @@ PYTHON = FOLDER / "python" / "bin" / "python"
 RSCRIPT = FOLDER / "r" / "bin" / "Rscript"
 
 PYTHON_PEERS = (
+    "fastersom",
+    "flowsom",
+    "kmedoids",
     "XPySom",
     "MiniSom",
     "somoclu",
@@ -44,6 +47,7 @@ def installed(program):
 def install_python_peers():
     venv.create(FOLDER / "python", with_pip=True)
     pip = [PYTHON, "-m", "pip", "install", "--quiet"]
+    subprocess.run([*pip, "torch==2.13.0"], check=True)
     wheels = [name for name in PYTHON_PEERS if name != "somoclu"]
     subprocess.run([*pip, "--upgrade", "setuptools", "wheel", "psutil", *wheels], check=True)
     # Somoclu's build imports NumPy without declaring it, and tries CUDA wherever it finds nvcc.

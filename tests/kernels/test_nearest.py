@@ -38,6 +38,10 @@ def assert_like_brute_force(rows, prototypes, metric, stored=np.asarray):
         assert_array_equal(two[:, 0], nodes)
         assert (two[:, 0] != two[:, 1])[~blank].all()
         assert_allclose(np.take_along_axis(expected, two, 1), np.sort(expected)[:, :2], **close)
+    if len(prototypes) > 2:
+        three = metrics.ranked(*arguments, 3).nodes
+        assert (np.diff(np.sort(three[~blank])) > 0).all()
+        assert_allclose(np.take_along_axis(expected, three, 1), np.sort(expected)[:, :3], **close)
 
 
 @every_metric

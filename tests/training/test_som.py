@@ -149,10 +149,11 @@ def test_imputation_beats_the_column_mean_on_the_wine_data_by_15_per_cent():
     assert max(ratios) < 0.85
 
 
-def test_a_weight_counts_as_that_many_copies_of_the_row():
+@pytest.mark.parametrize("shape", [(4, 3), (6, 5)], ids=["finished", "few rows a node"])
+def test_a_weight_counts_as_that_many_copies_of_the_row(shape):
     weights = np.random.default_rng(0).integers(0, 4, size=300)
-    weighted = gs.SOM((5, 4), scale=True).fit(ROWS, sample_weight=weights)
-    repeated = gs.SOM((5, 4), scale=True).fit(ROWS.repeat(weights, axis=0))
+    weighted = gs.SOM(shape, scale=True).fit(ROWS, sample_weight=weights)
+    repeated = gs.SOM(shape, scale=True).fit(ROWS.repeat(weights, axis=0))
     np.testing.assert_allclose(weighted.map_.prototypes, repeated.map_.prototypes, atol=1e-9)
     np.testing.assert_allclose(weighted.history_, repeated.history_)
 
