@@ -305,15 +305,14 @@ class SOM(MapEstimator):
             sigma = widths if self.sigma is None else self.sigma
             return Plan(self._textbook_rules(lattice, sigma, self.learning_rate, seed))
 
-        n_ordering, narrowest = self.epochs, 0.7 if lattice.span >= 5 else 0.5
         # The larger the map, the more it must be held together to the end.
         last_sigma = float(np.clip(0.045 * (math.sqrt(len(lattice)) - 5), 0.1, 1))
-        if start.data.n_rows >= _ROWS_A_NODE_TO_FINISH * len(lattice):
+        if start.data.n_rows < _ROWS_A_NODE_TO_FINISH * len(lattice):
+            n_ordering, narrowest = self.epochs, 0.7 if lattice.span >= 5 else 0.5
+        else:
             wanted = max(round(_ORDERING_SHARE * self.epochs), _FEWEST_ORDERING_EPOCHS)
-            n_ordering, narrowest = (
-                0 if warm else min(wanted, self.epochs),
-                max(narrowest, 1.2 * last_sigma),
-            )
+            n_ordering = 0 if warm else min(wanted, self.epochs)
+            narrowest = max(0.55, 1.2 * last_sigma)
         widths = narrowest if warm else max(lattice.span / 2, narrowest), narrowest
         rules: list[Rule] = [
             BatchRule(lattice, width)
@@ -321,10 +320,8 @@ class SOM(MapEstimator):
         ]
         if n_finishing := self.epochs - n_ordering:
             # Long steps get far, and short ones at the end calm the to and fro of pull and push.
-            steps, neighbours = (
-                1.3 - np.linspace(1, 0, n_finishing)[::-1] ** 2,
-                neighbour_table(lattice),
-            )
+            steps = 1.3 - np.linspace(1, 0, n_finishing)[::-1] ** 3
+            neighbours = neighbour_table(lattice)
             rules += [FinishRule(lattice, neighbours, last_sigma, step) for step in steps]
         counts = [1] * n_ordering + [2] * n_finishing
         return Plan(rules, in_turn(start.sample, counts) if start.sample else ())
