@@ -1,4 +1,4 @@
-"""The exact nearest nodes of dense, complete rows, by the Euclidean or the cosine metric.
+"""The exact nearest nodes of dense rows, by the Euclidean or the cosine metric.
 
 Three sieves, each finer and dearer than the last, give the answer of a float64 search of every
 node. Geometry rules nodes out for a whole ball of rows. A float32 screen rules them out for one
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from graphsom.kernels import screen
-from graphsom.kernels.arrays import aligned, padded, readonly
+from graphsom.kernels.arrays import COLUMNS, aligned, readonly
 from graphsom.kernels.compiler import inline, lean_kernel
 from graphsom.kernels.lanes import bits, load, lowest_bit, prefetch
 from graphsom.kernels.pairs import COSINE, EUCLIDEAN, distance, euclidean
@@ -64,10 +64,12 @@ def rank_nodes(
     metric: int,
     ranks: int = 1,
     balls: Balls | None = None,
+    holes: bool = False,
 ) -> Ranking:
     """Find the nearest one, two or three nodes of each row, with ties to the first.
 
-    `balls` serve only the search for one node by the Euclidean metric.
+    `balls` serve only the search for one node by the Euclidean metric, in complete rows. Only
+    that metric takes rows with `holes`.
     """
     rows, prototypes = readonly(rows), readonly(prototypes, np.float64)
     balls = Balls(*map(readonly, balls or _one_ball(len(rows), prototypes, metric)))
@@ -75,7 +77,8 @@ def rank_nodes(
         *np.empty((2, len(prototypes))), *np.empty((3, len(prototypes)), np.int64)
     )
     ranking = Ranking.blank(len(rows), ranks)
-    _search(rows, prototypes, metric, balls, candidates, _blank_screen(*prototypes.shape), ranking)
+    tile = _blank_screen(len(prototypes), rows.shape[1] * (1 + holes))
+    _search(rows, prototypes, metric, bool(holes), balls, candidates, tile, ranking)
     return ranking
 
 
@@ -117,7 +120,7 @@ def _spread_pivots(sample: np.ndarray, gaps: np.ndarray) -> None:
 
 def _blank_screen(n_nodes: int, n_columns: int) -> Screen:
     return Screen(
-        slopes=np.empty((n_nodes, padded(n_columns)), np.float32),
+        slopes=np.empty((n_nodes, n_columns + COLUMNS), np.float32),
         offsets=np.empty(n_nodes, np.float32),
         scores=aligned((n_nodes + 3, ROWS), np.float32),  # Nodes are scored in fours.
         tiles=aligned((2, (n_columns + 1) * ROWS), np.float32),
@@ -137,12 +140,13 @@ def _search(
     rows: np.ndarray,
     prototypes: np.ndarray,
     metric: int,
+    holes: bool,
     balls: Balls,
     candidates: _Candidates,
     tile: Screen,
     ranking: Ranking,
 ) -> None:
-    width = rows.shape[1]
+    n_columns, width = rows.shape[1], rows.shape[1] * (1 + holes)
     for ball in range(len(balls.centres)):
         start, stop = balls.starts[ball], balls.starts[ball + 1]
         if start == stop:
@@ -150,16 +154,16 @@ def _search(
         centre = balls.centres[ball : ball + 1]
         _measure_clearances(candidates, prototypes, centre, balls.radii[start])
         nodes = candidates.running[: _narrow(candidates, len(prototypes), balls.radii[start])]
-        unit = screen.load_nodes(tile, prototypes, nodes, candidates.lengths, centre, metric)
+        unit = screen.load_nodes(tile, prototypes, nodes, candidates.lengths, centre, metric, holes)
 
         for first in range(start, stop, ROWS):
             members = balls.members[first : min(first + ROWS, stop)]
             nodes = nodes[: _narrow(candidates, len(nodes), balls.radii[first])]
-            screen.load_rows(tile, rows, members, centre, unit)
+            screen.load_rows(tile, rows, members, centre, unit, holes)
             to_beat = screen.score(tile, nodes, width)
             if ranking.nodes.shape[1] > 1:
                 to_beat = screen.runner_up(tile, len(nodes), ranking.nodes.shape[1])
-            limit = screen.cut_off(tile, to_beat, width, metric)
+            limit = screen.cut_off(tile, to_beat, n_columns, width, metric)
 
             for i in range(
                 _list_finalists(candidates, len(nodes), tile.scores, limit, len(members))
@@ -169,7 +173,7 @@ def _search(
                     lane, lanes = lowest_bit(lanes), lanes & (lanes - 1)
                     row = members[lane]
                     _enter(ranking, row, node, distance(rows, row, prototypes, node, metric))
-                    if width > 16:
+                    if n_columns > 16:
                         _fetch(rows, balls.members[min(first + ROWS + lane, len(rows) - 1)])
 
 

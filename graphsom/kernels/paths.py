@@ -3,7 +3,8 @@
 ``totals[t, b]`` is the least cost of a walk that is at node ``b`` at frame ``t``. Each step
 takes off the least total of the frame before, so rounding does not grow with the length. No
 back-pointers are kept: a walk is traced back by asking the totals which predecessor was cheapest.
-Lanes go across sequences, or for a lone sequence across nodes; both give the same bits.
+Lanes go across sequences, or for a lone sequence across nodes; both give the same bits. The
+stretches of one very long sequence share the lanes too.
 """
 
 import math
@@ -23,6 +24,8 @@ LANES = 8
 _MOST_TOTALS = 2**22
 #: How many frames' totals are kept from each stretch of a long sequence.
 _TAIL = 16
+#: Within so many frames, the totals have usually forgotten where they started.
+_RUN_UP = 64
 #: How many costs are asked for at a time: enough that threads seldom wait for the interpreter.
 _COSTS_AT_ONCE = 2**18
 
@@ -109,6 +112,12 @@ class Trellis:
         totals: np.ndarray,
         nodes: np.ndarray,
     ) -> None:
+        self._fill_abreast(costs, firsts, lengths, totals)
+        _trace_team(readonly(totals), firsts, lengths, self._edges, nodes)
+
+    def _fill_abreast(
+        self, costs: Costs, firsts: np.ndarray, lengths: np.ndarray, totals: np.ndarray
+    ) -> None:
         # A lane whose sequence has ended repeats its last frame.
         lanes = np.arange(LANES) % len(firsts)
         frames = firsts[lanes] + np.minimum(np.arange(len(totals))[:, None], lengths[lanes] - 1)
@@ -116,15 +125,20 @@ class Trellis:
         for t in range(0, len(totals), at_once):
             table = costs(frames[t : t + at_once].ravel())
             _forward_abreast(totals, t, readonly(table, float), self._edges, self._has_penalties)
-        _trace_team(readonly(totals), firsts, lengths, self._edges, nodes)
 
     def _walk_alone(self, costs: Costs, first: int, nodes: np.ndarray) -> None:
         """Walk in stretches, and keep only the tail of each one's totals.
 
         A stretch is first traced as if the sequence ended with it. The true walk nearly always
         joins that guess within the tail; where it does not, the stretch is worked out again.
+
+        Stretches go abreast, each with a run-up. One whose totals have not by then become those
+        of the stretch before, to rounding, is worked out alone.
         """
-        stretch = max(_MOST_TOTALS // 8 // self.n_nodes, math.isqrt(_TAIL * len(nodes)))
+        room = _MOST_TOTALS // (self.n_nodes * LANES)
+        stretch = max(room // 2, math.isqrt(2 * len(nodes)))
+        if not (fits := 4 * _RUN_UP <= stretch <= min(4 * room, len(nodes) // 4)):
+            stretch = max(room, math.isqrt(_TAIL * len(nodes)))
         parts = [nodes[at : at + stretch] for at in range(0, len(nodes), stretch)]
         tails: list[np.ndarray] = []
 
@@ -132,10 +146,24 @@ class Trellis:
             frames = first + number * stretch + np.arange(len(parts[number]))
             return self.forward(costs(frames), tails[number - 1][-1] if number else None)
 
+        team = aligned((_RUN_UP + stretch, self.n_nodes, LANES)) if fits else None
+        n_joined = 0
         for number, part in enumerate(parts):
-            totals = totals_of(number)
-            part[:] = self.trace(totals)
-            tails.append(totals[-_TAIL:].copy())
+            lane = (number - 1) % LANES
+            if 2 * n_joined < number - 1 - LANES // 2:  # This graph forgets too slowly.
+                team = None
+            if number and team is not None and lane == 0:
+                lengths = np.array([_RUN_UP + len(each) for each in parts[number : number + LANES]])
+                firsts = first - _RUN_UP + stretch * (number + np.arange(len(lengths)))
+                self._fill_abreast(costs, firsts, lengths, team[: lengths[0]])
+            if number and team is not None and _agree(team[_RUN_UP - 1, :, lane], tails[-1][-1]):
+                totals, n_joined = team[_RUN_UP : _RUN_UP + len(part)], n_joined + 1
+                _trace(readonly(totals), lane, self._edges, -1, part)
+                tails.append(totals[-_TAIL:, :, lane].copy())
+            else:
+                totals = totals_of(number)
+                part[:] = self.trace(totals)
+                tails.append(totals[-_TAIL:].copy())
         for number in reversed(range(len(parts) - 1)):
             part, following = parts[number], parts[number + 1][0]
             ending = self.trace(tails[number], following)
@@ -158,6 +186,10 @@ class Trellis:
         band_starts = np.arange(-(-self.n_nodes // LANES) + 1) * self.n_nodes
         band_sources = (pairs % self.n_nodes).astype(np.uint32)
         return _Edges(np.searchsorted(pairs, band_starts), band_sources, band_penalties)
+
+
+def _agree(totals: np.ndarray, others: np.ndarray) -> bool:
+    return bool(np.allclose(totals, others, rtol=1e-12, atol=0))
 
 
 @lean_kernel

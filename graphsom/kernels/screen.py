@@ -4,6 +4,9 @@ With the origin moved to the data and its scale divided out, the nearest node to
 least score ``|w|²/2 - x·w``. Rows are scored a tile at a time, one row in each lane. Whatever
 scores within a bound on the rounding error of the best stays a candidate. Overflow gives
 infinite or NaN bounds, which exclude nothing, so the screen is never wrong, at worst useless.
+
+Rows with `holes` are twice as wide: a missing cell is 0, and a second half marks the cells that are
+present, so that it picks their terms of ``|w|²/2``.
 """
 
 from typing import Any, NamedTuple
@@ -12,7 +15,17 @@ import numpy as np
 
 from graphsom.kernels.arrays import COLUMNS
 from graphsom.kernels.compiler import inline
-from graphsom.kernels.lanes import SINGLES, convert, fma, interleave, load, splat, sqrt, store
+from graphsom.kernels.lanes import (
+    SINGLES,
+    convert,
+    fma,
+    interleave,
+    load,
+    splat,
+    sqrt,
+    store,
+    where,
+)
 from graphsom.kernels.pairs import COSINE, cells
 
 #: The rows of a tile, 4 to the power of `_RIFFLES`. Their scores for four nodes fill half the
@@ -45,9 +58,10 @@ def load_nodes(
     lengths: np.ndarray,
     origin: np.ndarray,
     metric: int,
+    holes: bool,
 ) -> float:
     """Turn prototypes at `lengths` from the `origin` into slopes and offsets. Return the unit."""
-    unit = 0.0
+    unit, width = 0.0, prototypes.shape[1]
     for node in nodes:
         unit = max(unit, lengths[node])
     for node in nodes:
@@ -55,22 +69,40 @@ def load_nodes(
             scale, screen.offsets[node] = 1.0 / lengths[node] if lengths[node] else 0.0, 0.0
         else:
             scale, screen.offsets[node] = 1.0 / unit, 0.5 * (lengths[node] / unit) ** 2
-        for column in range(0, prototypes.shape[1], COLUMNS):
+        for column in range(0, width, COLUMNS):
             slopes = (cells(origin, 0, column) - cells(prototypes, node, column)) * scale
             store(screen.slopes, (node, column), convert(slopes, np.float32))
+        if holes:
+            screen.offsets[node] = 0.0
+            for column in range(0, width, COLUMNS):
+                slopes = (cells(origin, 0, column) - cells(prototypes, node, column)) * scale
+                halves = convert(0.5 * slopes * slopes, np.float32)
+                store(screen.slopes, (node, width + column), halves)
     return unit
 
 
 @inline
 def load_rows(
-    screen: Screen, rows: np.ndarray, members: np.ndarray, origin: np.ndarray, unit: float
+    screen: Screen,
+    rows: np.ndarray,
+    members: np.ndarray,
+    origin: np.ndarray,
+    unit: float,
+    holes: bool,
 ) -> None:
     """Put up to `ROWS` rows in the tile, transposed so that a column's cells lie together."""
-    width, scale = rows.shape[1], 1.0 / unit
+    n_columns, scale, deck = rows.shape[1], 1.0 / unit, screen.tiles[_RIFFLES % 2]
+    width = n_columns * (1 + holes)
     for lane in range(len(members)):
-        for column in range(0, width, COLUMNS):
-            moved = (cells(rows, members[lane], column) - cells(origin, 0, column)) * scale
-            store(screen.tiles, (_RIFFLES % 2, lane * width + column), convert(moved, np.float32))
+        for column in range(0, n_columns, COLUMNS):
+            x = cells(rows, members[lane], column)
+            moved = (x - cells(origin, 0, column)) * scale
+            moved = where(x == x, moved, 0.0) if holes else moved
+            store(deck, lane * width + column, convert(moved, np.float32))
+        for column in range(0, n_columns * holes, COLUMNS):
+            x = cells(rows, members[lane], column)
+            present = where(x == x, splat(1.0, COLUMNS), 0.0)
+            store(deck, lane * width + n_columns + column, convert(present, np.float32))
 
     # Shuffling 4ⁿ rows like a deck cut in four, n times over, transposes them at any width.
     cut = width * _QUARTER
@@ -127,14 +159,14 @@ def runner_up(screen: Screen, n_nodes: int, rank: int) -> Any:
 
 
 @inline
-def cut_off(screen: Screen, best: Any, width: int, metric: int) -> Any:
+def cut_off(screen: Screen, best: Any, n_columns: int, width: int, metric: int) -> Any:
     """Find the score above which a node is surely farther than the node that scored `best`.
 
     A score is off by at most ``steps · 2⁻²⁴ · (|w|²/2 + |x||w|)``, for the roundings on the way
     to it. Two scores are compared, and half as much again covers the rounding of this bound.
     """
     squares = splat(np.float32(1e-30), ROWS)  # The floor covers what underflowed.
-    for column in range(width):
+    for column in range(n_columns):
         x = load(screen.tiles, (0, column * ROWS), ROWS)
         squares = fma(x, x, squares)
     length = sqrt(squares)

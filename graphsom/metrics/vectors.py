@@ -22,6 +22,7 @@ from graphsom.kernels.online import Neighbourhood, pull_towards
 from graphsom.kernels.pairs import COSINE, EUCLIDEAN, MANHATTAN, measure_pairs
 from graphsom.kernels.panels import PANEL, DistanceTable, from_panels, safe_scale, to_panels
 from graphsom.kernels.paths import Trellis as Trellis
+from graphsom.kernels.shadows import Shadows
 from graphsom.kernels.sums import dense_sums, sparse_sums
 
 _CODES = {"euclidean": EUCLIDEAN, "cosine": COSINE, "manhattan": MANHATTAN}
@@ -30,6 +31,10 @@ VECTOR_METRICS = tuple(_CODES)
 
 # From this many nodes on, gathering the rows into balls pays even for a single search.
 _MANY_NODES = 1000
+# Rows of so many columns are searched by their shadows: even once, on a map of so many nodes.
+_WIDE, _MANY_WIDE_NODES = 256, 150
+
+Aid = Balls | Shadows | None
 
 
 def distances(rows: Any, prototypes: np.ndarray, metric: str) -> np.ndarray:
@@ -47,7 +52,7 @@ def paired_distances(rows: Any, others: np.ndarray, metric: str) -> np.ndarray:
 
 
 def nearest(
-    rows: Any, prototypes: np.ndarray, metric: str, missing: bool, aid: Balls | None = None
+    rows: Any, prototypes: np.ndarray, metric: str, missing: bool, aid: Aid = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """The nearest node of each row, with ties to the first, and the distance to it.
 
@@ -63,10 +68,11 @@ def ranked(
     metric: str,
     missing: bool,
     ranks: int,
-    aid: Balls | None = None,
+    aid: Aid = None,
 ) -> Ranking:
     """The nearest one, two or three nodes of each row. Any that is lacking is infinitely far."""
-    if aid is None and ranks == 1 and len(prototypes) >= _MANY_NODES:
+    many = _MANY_WIDE_NODES if rows.shape[1] >= _WIDE else _MANY_NODES
+    if aid is None and ranks == 1 and len(prototypes) >= many:
         aid = search_aid(rows, metric, missing)
     return _rank(rows, prototypes, metric, missing, ranks, aid if ranks == 1 else None)
 
@@ -76,10 +82,12 @@ def two_nearest(rows: Any, prototypes: np.ndarray, metric: str, missing: bool) -
     return _rank(rows, prototypes, metric, missing, 2).nodes
 
 
-def search_aid(rows: Any, metric: str, missing: bool) -> Balls | None:
+def search_aid(rows: Any, metric: str, missing: bool) -> Aid:
     """What speeds up `nearest` on these rows, whatever the prototypes, if anything does."""
     if missing or metric != "euclidean" or not isinstance(rows, np.ndarray):
         return None
+    if rows.shape[1] >= _WIDE and len(rows) >= 256 and (shadows := Shadows.of(rows)):
+        return shadows
     return enclose(rows)
 
 
@@ -169,13 +177,21 @@ def _rank(
     metric: str,
     missing: bool,
     ranks: int,
-    balls: Balls | None = None,
+    aid: Aid = None,
 ) -> Ranking:
     """Screen the rows that can be screened, and measure the others against every node."""
     if not isinstance(rows, np.ndarray) or (metric == "manhattan" and not missing):
         return _rank_by_table(rows, prototypes, metric, ranks)
+    if isinstance(aid, Shadows):
+        return aid.nearest(rows, prototypes) or rank_nodes(rows, prototypes, EUCLIDEAN)
     if not missing:
-        return rank_nodes(rows, prototypes, _CODES[metric], ranks, balls)
+        return rank_nodes(rows, prototypes, _CODES[metric], ranks, aid)
+    if metric == "euclidean":
+        nodes, lengths = ranking = rank_nodes(rows, prototypes, EUCLIDEAN, ranks, holes=True)
+        at_zero = np.flatnonzero(lengths[:, 0] == 0)
+        blank = at_zero[np.isnan(rows[at_zero]).all(axis=1)]
+        nodes[blank], lengths[blank] = NO_NODE, np.nan
+        return ranking
     n_missing = np.isnan(rows).sum(axis=1)
     holed, blank = n_missing > 0, n_missing == rows.shape[1]
     nodes, lengths = ranking = Ranking.blank(len(rows), ranks)

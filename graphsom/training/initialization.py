@@ -24,7 +24,7 @@ _MOST_DEFAULT_NODES = 2500
 _MOST_ELONGATED = 5.0
 # Wider data gets subspace iteration in place of a whole covariance matrix.
 _WIDEST_COVARIANCE = 1024
-_ITERATIONS = 5
+_ROUGH_ROWS = 400
 _SPARE_DIRECTIONS = 8
 
 
@@ -171,8 +171,12 @@ class PrincipalAxes:
         # In units of the widest column, products of float32 cells cannot overflow.
         unit = float(moments.deviation.max()) or 1.0
 
-        def covariance_times(basis: np.ndarray | None) -> np.ndarray:
-            scatter = data.blocks.map(_scatter, moments.mean, unit, basis).reduce(add)
+        def covariance_times(basis: np.ndarray | None, every: int = 1) -> np.ndarray:
+            scatter = (
+                data.blocks.map(_thinned, every)
+                .map(_scatter, moments.mean, unit, basis)
+                .reduce(add)
+            )
             return scatter / moments.mass.max()
 
         if data.n_columns <= _WIDEST_COVARIANCE:
@@ -180,9 +184,10 @@ class PrincipalAxes:
         else:
             shape = (data.n_columns, count + _SPARE_DIRECTIONS)
             image = np.random.default_rng(0).normal(size=shape)
-            for _ in range(_ITERATIONS):
+            # The first rounds only find the axes roughly, and a few rows will do for that.
+            for every in [max(1, data.n_rows // _ROUGH_ROWS)] * 3 + [1, 1]:
                 basis = np.linalg.qr(image).Q
-                image = covariance_times(basis)
+                image = covariance_times(basis, every)
             variances, rotation = _leading(basis.T @ image, count)
             directions = rotation @ basis.T
         # An eigenvector's sign is arbitrary; fixing it keeps maps alike across machines.
@@ -194,6 +199,10 @@ def _leading(symmetric: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]
     size = len(symmetric)
     values, vectors = eigh(symmetric, subset_by_index=(size - count, size - 1))
     return values[::-1], vectors.T[::-1]
+
+
+def _thinned(block: Block, every: int) -> Block:
+    return block.take(np.arange(0, len(block), every)) if every > 1 else block
 
 
 def _scatter(block: Block, mean: np.ndarray, unit: float, basis: np.ndarray | None) -> np.ndarray:

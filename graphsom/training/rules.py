@@ -239,7 +239,7 @@ class VectorTraining:
         return len(self.rules)
 
     @cached_property
-    def _aided_blocks(self) -> Partitions[tuple[Block, metrics.Balls | None]]:
+    def _aided_blocks(self) -> Partitions[tuple[Block, metrics.Aid]]:
         """Each block with its search aid, which pays only if it is made once and used often."""
         blocks = self.data.blocks
         if len(self) - len(self.portions) < 3 or not blocks.in_memory:
@@ -262,16 +262,16 @@ class VectorTraining:
         return {"vectors": self.rules[epoch].apply(codebook, found, self.data)}
 
 
-def _search_aid(block: Block, metric: str) -> metrics.Balls | None:
+def _search_aid(block: Block, metric: str) -> metrics.Aid:
     return metrics.search_aid(block.values, metric, block.has_missing)
 
 
-def _unaided(blocks: Partitions[Block]) -> Partitions[tuple[Block, metrics.Balls | None]]:
+def _unaided(blocks: Partitions[Block]) -> Partitions[tuple[Block, metrics.Aid]]:
     return blocks.zip(Partitions([None] * len(blocks)))
 
 
 def _node_sums(
-    aided: tuple[Block, metrics.Balls | None],
+    aided: tuple[Block, metrics.Aid],
     codebook: VectorPrototypes,
     rule: Rule,
     with_winners: bool,

@@ -2,12 +2,15 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array, random_array
 from scipy.spatial.distance import cdist
 
+from graphsom.kernels.nearest import rank_nodes
+from graphsom.kernels.pairs import EUCLIDEAN
+from graphsom.kernels.shadows import Shadows
 from graphsom.metrics import vectors as metrics
 from tests.kernels import reference
 
@@ -241,3 +244,26 @@ def test_shapeless_data_gets_no_balls():
     noise = np.random.default_rng(0).random((5000, 16))
     assert metrics.search_aid(noise, "euclidean", False) is None
     assert metrics.search_aid(np.ones((5000, 2)), "euclidean", False) is None
+
+
+@given(
+    rank=st.sampled_from([1, 3, 20]),
+    noise=st.sampled_from([0, 1e-9, 0.3]),
+    size=st.sampled_from([1e-200, 1e-158, 1, 1e150, 1e200]),
+    offset=st.sampled_from([0, 1e6]),
+    n_nodes=st.sampled_from([1, 7, 160]),
+    seed=st.integers(0, 1000),
+)
+@settings(max_examples=40)
+def test_shadows_change_no_winner(rank, noise, size, offset, n_nodes, seed):
+    rng = np.random.default_rng(seed)
+    rows = rng.normal(size=(300, rank)) @ rng.normal(size=(rank, 260))
+    rows = (rows + noise * rng.normal(size=rows.shape) + offset) * size
+    # Twins tie, and some prototypes are rows.
+    prototypes = rows[rng.integers(300, size=(n_nodes, 2)) // 4].mean(axis=1)
+    prototypes[::5] = rows[0]
+    aid = metrics.search_aid(rows, "euclidean", False)
+    assert isinstance(aid, Shadows)
+    expected = rank_nodes(rows, prototypes, EUCLIDEAN)
+    assert_array_equal(metrics.ranked(rows, prototypes, "euclidean", False, 1, aid), expected)
+    assert size != 1 or n_nodes == 160 or aid.nearest(rows, prototypes) is not None

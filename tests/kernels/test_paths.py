@@ -75,6 +75,24 @@ def check_textbook_paths(priced):
     assert_array_equal(encode(frames, lengths, prototypes, penalties)[0], expected)
 
 
+@pytest.mark.parametrize("priced", [False, True])
+@pytest.mark.parametrize(("run_up", "length"), [(1, 700), (4, 1000), (30, 2047), (30, 2200)])
+def test_the_stretches_of_a_long_sequence_give_the_textbook_path(
+    monkeypatch, priced, run_up, length
+):
+    monkeypatch.setattr(paths, "_MOST_TOTALS", 20 * 8 * 256)
+    monkeypatch.setattr(paths, "_RUN_UP", run_up)
+    verdicts, agree = [], paths._agree
+    monkeypatch.setattr(paths, "_agree", lambda *two: verdicts.append(agree(*two)) or verdicts[-1])
+    rng = np.random.default_rng(run_up)
+    frames, prototypes = rng.normal(size=(length, 4)), rng.normal(size=(20, 4))
+    penalties = random_penalties(rng, 20, 0.3, priced)
+    expected = reference.viterbi(cdist(frames, prototypes, "sqeuclidean"), penalties)
+    assert_array_equal(encode(frames, [length], prototypes, penalties)[0], expected)
+    assert verdicts
+    assert all(verdicts) == (run_up == 30)
+
+
 def test_ties_fall_alike_alone_and_in_company():
     rng = np.random.default_rng(0)
     frames, prototypes = rng.integers(3, size=(2, 600, 2)) / 10
