@@ -2,6 +2,7 @@
 
 import shutil
 from contextlib import contextmanager
+from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
@@ -49,12 +50,39 @@ class Reader:
     def open(self, path):
         self.complaints.clear()
         self._address = path.as_uri()
+        self.page.goto("about:blank")  # Or the same page would keep its view, as on a reload.
         self.page.goto(self._address)
         self.settle()
         return self
 
     def settle(self):
         self.page.wait_for_selector("body[aria-busy=false]")
+
+    def press(self, *keys):
+        for key in keys:
+            self.page.keyboard.press(key)
+            self.settle()
+
+    def drag(self, start, end):
+        mouse = self.page.mouse
+        mouse.move(*start)
+        mouse.down()
+        mouse.move(*end, steps=3)
+        mouse.up()
+        self.settle()
+
+    def drag_frames(self, first, last):
+        """From one share of the timeline's width to another."""
+        self.page.locator("#lanes").scroll_into_view_if_needed()
+        box = self.page.locator("#lanes").bounding_box()
+        left = 136 if box["width"] >= 560 else 38
+        xs = [box["x"] + left + share * (box["width"] - left - 8) for share in (first, last)]
+        self.drag(*((x, box["y"] + 10) for x in xs))
+
+    def download(self, selector):
+        with self.page.expect_download() as started:
+            self.page.click(selector)
+        return Path(started.value.path())
 
     def pixel(self, node):
         self.page.locator("#map").scroll_into_view_if_needed()

@@ -1,19 +1,26 @@
-"""``graphsom demo``: the first experiment of Somervuo's paper, from data to report."""
+"""``graphsom demo``: from the log of a made-up machine to its states, its fault and a report."""
+
+from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from graphsom.cli.app import app, example
 from graphsom.cli.options import Format
 from graphsom.cli.output import print_table, remark
-from graphsom_storage import MissingEngineError
 
-_QUERY = """MATCH (a:Node {map: 'demo'})-[e:LINK]->(b:Node) WHERE a.id <> b.id
-RETURN a.id, b.id, e.count ORDER BY e.count DESC, a.id, b.id LIMIT 5"""
-_EDGES = {"lattice": "Lattice", "neural-gas": "Neural gas", "time": "Time topology"}
-_SECTORS = ("NE", "NW", "SW", "SE")
+if TYPE_CHECKING:
+    import pandas as pd
+
+# Each phase of the machine: its load, how hard its pressure pulses, and its mean frames.
+_PHASES = {
+    "idle": (0.1, 0, 260),
+    "wash": (0.55, 1, 420),
+    "drain": (0.35, 0, 200),
+    "spin": (1, 0, 320),
+}
 
 
 @app.command(epilog=example("graphsom demo --out my-demo"))
@@ -22,67 +29,52 @@ def demo(
         "graphsom-demo"
     ),
 ) -> None:
-    """Train, store, query and draw a map of made-up trajectories."""
+    """Find the states and a fault in a made-up machine's log, and write the report."""
     import graphsom as gs
 
-    remark("Training on trajectories that run from the origin to the unit circle")
-    rays = gs.read_sequences(_radial_trajectories(), "ray", "step", label="heading")
-    # A narrow last neighbourhood lets the prototypes settle on the rays.
-    settings: dict[str, Any] = {"epochs": 60, "time_epochs": 0, "schedule": "exponential"}
-    line = gs.TimeSOM((100,), sigma=(30, 0.3), **settings).fit(rays)
-    sheet = gs.TimeSOM((10, 10), sigma=(4, 0.3), **settings).fit(rays)
-
+    normal, today = machine_log("2025-03-03", 16, seed=0), machine_log("2025-03-04", 6, seed=1)
+    # The motor draws too much in one wash, yet less than in any spin: no limit would catch that.
+    fault = today.index[(today.cycle == 3) & (today.phase == "wash")][90:250]
+    today.loc[fault, "current"] += 2.5
     out.mkdir(parents=True, exist_ok=True)
+    for name, log in (("normal", normal), ("today", today)):
+        log.drop(columns=["cycle", "phase"]).to_csv(out / f"{name}.csv", index=False)
+
+    remark(f"Learning from {out / 'normal.csv'}, a washing machine's log without labels")
+    training = gs.read_sequences(out / "normal.csv", order="time")
+    finder, detector = gs.StateFinder().fit(training), gs.AnomalyDetector().fit(training)
+    remark("Its states:")
+    print_table(finder.states_[["share", "stays", "traits"]].round(2), Format.table)
+    remark(f"The alarms in {out / 'today.csv'}:")
+    alarms = detector.alarms(out / "today.csv").drop(columns="sequence")
+    print_table(alarms.round({"score": 1}), Format.table)
+
     with gs.open_store(out / "maps") as store:
-        store.save("demo", sheet, data=rays, replace=True)
-        remark(f"Saved as 'demo' in {out / 'maps'}")
-        try:
-            busiest = store.query(_QUERY)
-        except MissingEngineError as error:
-            remark(f"Skipped the query. {error}")
-        else:
-            remark(f"Its busiest edges:\n{_QUERY}")
-            print_table(busiest, Format.table)
-        _draw([line.map_, sheet.map_], rays, out / "edges.png")
-        remark(f"Drew the three kinds of edges in {out / 'edges.png'}")
-        gs.write_report(store, "demo", out / "report.html")
-    remark(f"Open {out / 'report.html'} in a browser to explore the map")
+        store.save("states", finder, data=training, replace=True)
+        store.save("faults", detector, data=out / "today.csv", replace=True)
+        page = out / "report.html"
+        gs.write_report(store, ["states", "faults"], page, out / "today.csv", values=True)
+    remark(f"Saved both models in {out / 'maps'}. Open {page} in a browser")
 
 
-def _radial_trajectories(n_rays: int = 16, takes: int = 10, n_steps: int = 24) -> Any:
+def machine_log(day: str, n_cycles: int, seed: int) -> pd.DataFrame:
+    """Four sensors, every two seconds, with the ``cycle`` and ``phase`` that they do not tell."""
     import numpy as np
     import pandas as pd
 
-    rng = np.random.default_rng(0)
-    ray, step = np.divmod(np.arange(n_rays * takes * n_steps), n_steps)
-    turns = (ray % n_rays + 0.5) / n_rays
-    radius = (step + rng.random(len(step))) / n_steps
-    points = radius * np.exp(2j * np.pi * (turns + rng.normal(0, 0.001, len(step))))
-    heading = np.take(_SECTORS, (4 * turns).astype(int))
-    return pd.DataFrame(
-        {"ray": ray, "step": step, "heading": heading, "x": points.real, "y": points.imag}
-    )
-
-
-def _draw(maps: list[Any], rays: Any, path: Path) -> None:
-    from matplotlib.figure import Figure
-
-    import graphsom as gs
-    from graphsom.atomic import whole_file
-    from graphsom.views import colours
-
-    figure = Figure(figsize=(12, 6.6), layout="constrained")
-    grid = figure.add_gridspec(len(maps), 1 + len(_EDGES))
-    ax = figure.add_subplot(grid[:, 0], title="The data: rays, travelled outwards")
-    for ray in rays:
-        ax.plot(*ray.T, color=colours.DATA, alpha=0.3, linewidth=0.8)
-    for row, som in enumerate(maps):
-        for column, (topology, title) in enumerate(_EDGES.items(), 1):
-            ax = figure.add_subplot(grid[row, column])
-            gs.plot.edges(som.rewire(topology, rays), "data", by="count", colour_bar=False, ax=ax)
-            ax.set_title(f"{title}, {len(som.lattice.shape)}-D map")
-    for ax in figure.axes:
-        ax.set(xlim=(-1, 1), ylim=(-1, 1), aspect="equal")
-        ax.set_axis_off()
-    with whole_file(path) as partial:
-        figure.savefig(partial, format="png", dpi=110)
+    rng, stays = np.random.default_rng(seed), []
+    for cycle in range(n_cycles):
+        # Every third load is washed twice.
+        for phase in ["idle", *["wash", "drain"] * (1 + (cycle % 3 == 1)), "spin"]:
+            stays += [(cycle, phase)] * int(_PHASES[phase][2] * rng.uniform(0.8, 1.2))
+    log = pd.DataFrame(stays, columns=["cycle", "phase"])
+    load, pulse, _ = np.array([_PHASES[phase] for phase in log.phase]).T
+    noise = rng.normal(size=(4, len(log)))
+    sensors = {
+        "speed": 1200 * load + 12 * noise[0],
+        "current": 1 + 9 * load + 0.15 * noise[1],
+        "pressure": 2 + pulse * (1 + 0.6 * np.sin(log.index / 4)) + 0.06 * noise[2],
+        "flow": 14 * (log.phase == "drain") + 0.4 * noise[3],
+    }
+    log.insert(0, "time", pd.date_range(f"{day} 06:00", periods=len(log), freq="2s"))
+    return log.assign(**sensors).round(dict.fromkeys(sensors, 2))

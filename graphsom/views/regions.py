@@ -46,11 +46,12 @@ class Regions:
         sizes = np.bincount(codes[codes >= 0], minlength=len(names))
         few = len(names) <= colours.DISTINCT
         shown = np.arange(len(names)) if few else np.argsort(-sizes, kind="stable")
-        shown = shown[: len(colours.GROUPS)]
+        shown = shown[: colours.MOST_GROUPS]
         texts = [str(name) for name in names[shown]]
         short = all(len(text) <= (7 if few else 3) for text in texts)
+        hues = colours.of_groups(len(texts))
         groups = [
-            Group(text, text if short else str(place + 1), colours.GROUPS[place])
+            Group(text, text if short else str(place + 1), hues[place])
             for place, text in enumerate(texts)
         ]
         if len(names) > len(shown):

@@ -1,5 +1,6 @@
 """What the plots share: axes, cells, colour bars, legends, and text that stays text."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,7 +20,7 @@ from graphsom.views.layout import Layout
 # Without these, matplotlib reads a name such as $a_b$ as a formula.
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 
-_LONGEST_NAME = 32
+_LONGEST_NAME, _LEGEND_ROWS = 32, 31
 _LARGEST_TYPE, _SMALLEST_TYPE = 10, 4.5
 
 
@@ -35,6 +36,7 @@ def axes_for(layout: Layout, ax: Axes | None, legend: Sequence[str] = ()) -> Axe
     """``ax``, or new axes of the layout's shape, with room for a colour bar or this legend."""
     width, height = layout.size / max(layout.size / (7, 5.2))
     margin = 0.8 + 0.07 * max((len(shortened(name)) for name in legend), default=6)
+    margin *= max(1, math.ceil(len(legend) / _LEGEND_ROWS))
     return ax or new_axes(
         max(width, 2.5) + margin, max(height, 1.2, 0.22 * min(len(legend), 22)) + 0.5
     )
@@ -92,6 +94,7 @@ def add_legend(ax: Axes, handles: Sequence[Artist], names: Sequence[str]) -> Non
         fontsize="small" if len(names) <= 16 else "x-small",
         labelspacing=0.5 if len(names) <= 16 else 0.3,
         handlelength=1,
+        ncols=math.ceil(len(names) / _LEGEND_ROWS),
     )
     for text in legend.get_texts():
         text.set(**PLAIN)

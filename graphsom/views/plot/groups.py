@@ -18,8 +18,7 @@ from graphsom.views.regions import Regions
 def labels(model: Any, data: Any, y: Any = None, *, ax: Axes | None = None) -> Axes:
     """Colour each node by the commonest label of the rows that it wins.
 
-    Each region bears its label, or if labels are long, its number in the legend. Of more than
-    30 labels, the rarest are grey.
+    Each region bears its label, or if labels are long, its number in the legend.
 
     Parameters
     ----------

@@ -64,7 +64,7 @@ def init_graph(model: Any, *, ax: Axes | None = None) -> Axes:
     layout = lay_out(lattice)
     names = [f"{number} · {name}" for number, name in enumerate(graph.vs["name"], 1)][:_MOST_NAMED]
     ax = axes_for(layout, ax, names)
-    shades = np.resize(colours.GROUPS[: colours.DISTINCT], len(nodes))
+    shades = np.resize(colours.of_groups(colours.DISTINCT), len(nodes))
     distances = lattice.distances(nodes)
     seeded = distances.min(axis=0).round(6) <= 1
     fills = np.where(seeded, shades[distances.argmin(axis=0)], colours.EMPTY)

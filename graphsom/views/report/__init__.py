@@ -1,31 +1,47 @@
-"""A saved map as one HTML file that needs no network."""
+"""A saved model as one HTML file that needs no network."""
 
 import os
-from pathlib import Path
+from collections.abc import Sequence
 
-from graphsom.atomic import whole_file
-from graphsom.errors import InputError
 from graphsom.store import Store
-from graphsom.views.report.page import render
+from graphsom.views.report.page import check_path, render
 from graphsom.views.report.subject import Subject
 
 __all__ = ["write_report"]
 
 
-def write_report(store: Store, name: str, path: str | os.PathLike[str]) -> None:
-    """Write a page on which to explore a saved map. It works offline, and can be sent as it is.
+def write_report(
+    store: Store,
+    name: str | Sequence[str],
+    path: str | os.PathLike[str],
+    data: object = None,
+    *,
+    values: bool = False,
+) -> None:
+    """Write a page on which to explore a saved model. It works offline, and can be sent as it is.
 
-    If the map was saved with ``data=``, the page holds the id, label and metadata of every item
-    or sequence, and where it lies.
+    The page holds the id, label and metadata of every item or sequence that was saved with the
+    model or is given here, and where it lies.
 
     Parameters
     ----------
     store
         What `open_store` returned.
     name
-        The name in the store. A classifier's several maps are shown side by side.
+        The name in the store. A classifier's several maps are shown side by side. In a list, a
+        `StateFinder` and an `AnomalyDetector` may follow, whose findings join the timeline.
     path
         The .html file to write, which is replaced whole or not at all.
+    data
+        What to show on the map, in place of what was saved with it. For sequences, this adds
+        the novelty of each frame, and the paths and alarms of a log's model.
+    values
+        Whether the page also holds the values of ``data``: the signal on the timeline, and the
+        columns of the rows that a reader downloads. The page then says so.
+
+    See Also
+    --------
+    graphsom.plot.report : The same page from a fitted model, for a notebook.
 
     Examples
     --------
@@ -34,7 +50,6 @@ def write_report(store: Store, name: str, path: str | os.PathLike[str]) -> None:
     ...     store.save("ramp", gs.Map.from_prototypes([[0.0], [1.0]]), data=[[0.1], [0.8]])
     ...     write_report(store, "ramp", "ramp.html")
     """
-    if Path(path).suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"cannot write {path}: the name must end in .html")
-    with whole_file(path) as partial:
-        partial.write_text(render(Subject.read(store, name)), encoding="utf-8")
+    check_path(path)
+    names = [name] if isinstance(name, str) else list(name)
+    render(Subject.read(store, names, data, values)).save(path)

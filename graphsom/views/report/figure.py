@@ -1,29 +1,29 @@
 """The Bokeh figure of the map. It starts empty, and assets/canvas.js fills its sources."""
 
-from typing import Any
+from collections.abc import Callable
 
 from bokeh.core.properties import field, value
 from bokeh.embed import json_item
 from bokeh.models import (
+    BoxSelectTool,
     ColumnDataSource,
-    DataRange1d,
+    Glyph,
+    GlyphRenderer,
     HoverTool,
     MultiLine,
     PanTool,
     Patches,
     Plot,
-    ResetTool,
-    SaveTool,
+    Range1d,
     Scatter,
     Text,
     WheelZoomTool,
-    ZoomInTool,
-    ZoomOutTool,
 )
 from bokeh.resources import Resources
 
 from graphsom.views import colours
 from graphsom.views.layout import Layout
+from graphsom.views.report.packing import Json
 
 
 def library() -> list[str]:
@@ -31,29 +31,23 @@ def library() -> list[str]:
     return Resources(mode="inline", components=["bokeh"], log_level="warn").js_raw
 
 
-def figure(layout: Layout) -> dict[str, Any]:
+def figure(layout: Layout) -> Json:
     """The figure as JSON. Each source has the name by which the script finds it."""
+    (left, top), (right, bottom) = layout.bounds.tolist()
     plot = Plot(
-        x_range=DataRange1d(range_padding=0.02),
-        y_range=DataRange1d(range_padding=0.02, flipped=True),
-        match_aspect=True,
+        x_range=Range1d(left, right),
+        y_range=Range1d(bottom, top),
         sizing_mode="stretch_both",
         min_border=0,
         outline_line_color=None,
-        toolbar_location="below",
+        toolbar_location=None,
         stylesheets=["* { --outline-width: 0 !important; }"],
     )
 
-    def add(name: str, kind: Any, columns: str, **fixed: Any) -> Any:
+    def add(name: str, kind: Callable[..., Glyph], columns: str, **fixed: object) -> GlyphRenderer:
         source = ColumnDataSource({column: [] for column in columns.split()}, name=name)
         glyph = kind(**{column: field(column) for column in columns.split()}, **fixed)
         return plot.add_glyph(source, glyph)
-
-    # Unseen corners set the view, so that it stays put whatever else is drawn.
-    corners = ColumnDataSource(dict(zip("xy", layout.bounds.T.tolist(), strict=True)))
-    frame = plot.add_glyph(corners, Scatter(size=0, line_color=None))
-    for extent in (plot.x_range, plot.y_range):
-        extent.update(renderers=[frame])
 
     stroke = "xs ys line_color line_width line_alpha"
     head = "x y angle size fill_color"
@@ -73,18 +67,16 @@ def figure(layout: Layout) -> dict[str, Any]:
         text_baseline="middle",
         text_font=value("system-ui, sans-serif"),
     )
-    add("outline", Patches, "xs ys line_color line_width", fill_color=None)
+    add("outline", MultiLine, stroke, line_cap="round")
 
-    # Only with Ctrl, and no dragging until asked for, so that the page still scrolls.
-    zoom = WheelZoomTool(modifiers="ctrl", visible=False)
+    # The page has its own buttons, which the keyboard reaches, and picks the tool for dragging.
+    # The wheel zooms only with Ctrl, so that the page still scrolls.
+    zoom = WheelZoomTool(modifiers="ctrl")
     plot.add_tools(
         zoom,
-        HoverTool(renderers=[cells], tooltips="@tip", visible=False),
-        ZoomInTool(factor=0.3),
-        ZoomOutTool(factor=0.3),
-        PanTool(),
-        ResetTool(),
-        SaveTool(filename="map"),
+        HoverTool(renderers=[cells], tooltips="@tip"),
+        PanTool(name="move"),
+        BoxSelectTool(name="select", renderers=[]),
     )
-    plot.toolbar.update(logo=None, active_drag=None, active_scroll=zoom)
+    plot.toolbar.update(active_drag=None, active_scroll=zoom)
     return dict(json_item(plot))

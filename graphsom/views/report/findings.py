@@ -1,4 +1,4 @@
-"""A map's quality in plain words, from what the store keeps of it."""
+"""What a model found, and its map's quality, in plain words."""
 
 from typing import NamedTuple
 
@@ -8,8 +8,10 @@ import pyarrow.compute as pc
 from graphsom.map.map import Map
 from graphsom.views.report.layers import is_quantity
 from graphsom.views.report.subject import Subject
+from graphsom.views.report.time import alarms_of
+from graphsom.views.states import dwell_in_words
 
-_SAMPLED_NODES = 1000
+_MOST_FINDINGS, _SAMPLED_NODES = 4, 1000
 
 # Diagonal neighbours, at √2, still count as side by side.
 _BESIDE = 1.5
@@ -25,8 +27,40 @@ class Finding(NamedTuple):
 
 def findings(subject: Subject) -> list[Finding]:
     """Those that can be made of this model."""
-    found = (_fit(subject), _order(subject), _use(subject), _labels(subject))
-    return [finding for finding in found if finding]
+    of_map = () if subject.frame_view else (_fit, _order, _use, _labels)
+    found = (find(subject) for find in (_states, _alarms, *of_map))
+    return [finding for finding in found if finding][:_MOST_FINDINGS]
+
+
+def _states(subject: Subject) -> Finding | None:
+    if subject.finder is None:
+        return None
+    states = subject.finder.states_
+    if len(states) == 1:
+        return Finding("States", "1", "state: no part of the log stands out from the rest.")
+    commonest = states.loc[states.share.idxmax()]
+    sentence = (
+        f"states were found. The commonest, state {commonest.name}, has "
+        f"{_percent(commonest.share)} of the frames, in stays of {dwell_in_words(commonest)}."
+    )
+    return Finding("States", str(len(states)), sentence)
+
+
+def _alarms(subject: Subject) -> Finding | None:
+    alarms = alarms_of(subject)
+    if alarms is None or subject.records is None:
+        return None
+    if alarms.empty:
+        return Finding("Alarms", "0", "alarms: no frame's novelty is above the alarm level.")
+    share = alarms.frames.sum() / subject.records["frames"].to_numpy().sum()
+    strongest = alarms.loc[alarms.score.idxmax()]
+    many = len(alarms) > 1
+    sentence = (
+        f"{'alarms cover' if many else 'alarm covers'} {_percent(share)} of the frames. "
+        f"{'The strongest' if many else 'It'} blames {', '.join(strongest['columns'])} "
+        f"({strongest.kind})."
+    )
+    return Finding("Alarms", f"{len(alarms):,}", sentence)
 
 
 def _fit(subject: Subject) -> Finding | None:
@@ -87,9 +121,9 @@ def _use(subject: Subject) -> Finding | None:
 
 
 def _labels(subject: Subject) -> Finding | None:
-    if subject.labels is None or is_quantity(subject.labels):
-        return None
     stays = subject.stays
+    if stays is None or subject.labels is None or is_quantity(subject.labels):
+        return None
     labels = subject.labels.take(stays.records)
     known = ~labels.is_null(nan_is_null=True).to_numpy()
     if not known.any():

@@ -2,44 +2,37 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from graphsom.analysis import u_matrix
-from graphsom.data.labels import add_votes, majority
 from graphsom.views import colours
-from graphsom.views.regions import Regions
+from graphsom.views.regions import Group, Regions
+from graphsom.views.report.packing import Json
 from graphsom.views.report.subject import Subject
+from graphsom.views.report.tables import commonest
 from graphsom_storage.schema import as_text
 
 MOST_PROTOTYPE_CELLS = 2_000_000
 
-_TALLY = ["node", "label", "count"]
-
-Layer = dict[str, Any]
+_MOST_CODES = 30
 
 
-def layers(subject: Subject) -> list[Layer]:
-    """Every layer, with the ``section`` of the menu that it stands in."""
-    sections = {"Map": _of_map, "Metadata": _of_metadata, "Prototype": _of_prototypes}
+def layers(subject: Subject) -> list[Json]:
+    """Every layer, with the ``section`` of the menu that it stands in. The first is shown first.
+
+    Groups with a ``field`` are values of the records, and those that ``border`` keep their
+    borders under other colours.
+    """
+    sections = {"Map": _of_map, "Metadata": _of_metadata, "Columns": _of_prototypes}
     return [{"section": name, **each} for name, make in sections.items() for each in make(subject)]
 
 
-def _of_map(subject: Subject) -> Iterator[Layer]:
+def _of_map(subject: Subject) -> Iterator[Json]:
     nodes, noun = subject.nodes, subject.row_noun
-    if "label" in nodes.column_names:
-        if subject.labels is not None and is_quantity(subject.labels):
-            yield _of_column(subject, "label") | {"name": "Label"}
-        else:
-            about = f"The commonest label of each node's {noun}s."
-            yield _groups(subject, "Label", about, nodes["label"])
-    elif hasattr(subject.model, "probabilities_"):
-        answers = subject.model.classes_[subject.model.probabilities_.argmax(axis=1)]
-        yield _groups(subject, "Label", "The classifier's answer at each node.", pa.array(answers))
+    yield from ({"border": "groups" in each, **each} for each in _of_classes(subject))
     heights = np.concatenate([u_matrix(som) for som in subject.maps])
     about = "How unlike its neighbours each node is. Light ridges part the clusters."
     yield _numbers("Distance", about, heights)
@@ -51,28 +44,62 @@ def _of_map(subject: Subject) -> Iterator[Layer]:
     about = "How much of its time a walk along the edges spends at each node (PageRank)."
     yield _numbers("Centrality", about, nodes["centrality"].to_numpy())
     if subject.records is not None and not subject.of_sequences:
-        about = "The mean distance from a node's items to its prototype."
+        about = "The mean distance from a node's items to the node."
         yield _numbers("Error", about, _means(subject, subject.records["error"]))
 
 
-def _of_metadata(subject: Subject) -> Iterator[Layer]:
-    return (_of_column(subject, name) for name in subject.metadata)
+def _of_classes(subject: Subject) -> Iterator[Json]:
+    """The states, labels and clusters, as far as the model has them."""
+    model, noun = subject.model, subject.row_noun
+    if subject.finder and (states := _states_of_nodes(subject)) is not None:
+        hues = colours.of_groups(subject.finder.n_states_)
+        groups = [Group(f"state {state}", str(state), hue) for state, hue in enumerate(hues)]
+        regions = Regions(states.fill_null(-1).to_numpy(), groups)
+        about = "The state that is commonest at each node."
+        yield _groups(subject, "State", about, states, regions) | {"ofStates": True}
+    if subject.stays and subject.labels is not None and is_quantity(subject.labels):
+        yield _of_column(subject, "label") | {"name": "Label"}
+    elif "label" in subject.nodes.column_names:
+        about = f"The commonest label of each node's {noun}s."
+        field = None if subject.labels is None else "label"
+        yield _groups(subject, "Label", about, subject.nodes["label"]) | {"field": field}
+    elif hasattr(model, "probabilities_") and hasattr(model, "classes_"):
+        answers = model.classes_[model.probabilities_.argmax(axis=1)]
+        yield _groups(subject, "Label", "The classifier's answer at each node.", pa.array(answers))
+    if subject.clusters is not None:
+        about = "The clusters into which the model divides its nodes."
+        yield _groups(subject, "Cluster", about, pa.array(subject.clusters))
 
 
-def _of_prototypes(subject: Subject) -> Iterator[Layer]:
+def _states_of_nodes(subject: Subject) -> pa.Array | None:
+    timeline, stays = subject.timeline, subject.stays
+    if timeline and stays:
+        nodes = np.repeat(stays.nodes, stays.frames)
+        votes = nodes, timeline.states, np.ones(len(nodes), np.int64)
+        return commonest(*votes, n_nodes=len(subject.nodes)).cast(pa.int64())
+    states = subject.frame_view.likeliest_states() if subject.frame_view else None
+    return None if states is None else pa.array(states)
+
+
+def _of_metadata(subject: Subject) -> Iterator[Json]:
+    return (_of_column(subject, name) for name in subject.metadata if subject.stays)
+
+
+def _of_prototypes(subject: Subject) -> Iterator[Json]:
     """The map's columns or, if these are too many for a page, those that vary most."""
-    if "prototype" not in subject.nodes.column_names:
+    if subject.prototypes is None:
         return
-    names = subject.maps[0].codebook.column_names
-    values = np.vstack([som.prototypes for som in subject.maps])
-    spread = np.vstack([som.vector_codebook.vectors for som in subject.maps]).std(axis=0)
-    kept = np.argsort(-spread, kind="stable")[: max(1, MOST_PROTOTYPE_CELLS // len(values))]
-    for column in np.sort(kept):
-        yield _numbers(names[column], "Its value in each node's prototype.", values[:, column])
+    names, values, scaled = subject.prototypes
+    kept = np.argsort(-scaled.std(axis=0), kind="stable")
+    about = f"Its typical value among the {subject.row_noun}s that each node stands for."
+    for column in np.sort(kept[: max(1, MOST_PROTOTYPE_CELLS // len(values))]):
+        yield _numbers(names[column], about, values[:, column])
 
 
-def _of_column(subject: Subject, name: str) -> Layer:
+def _of_column(subject: Subject, name: str) -> Json:
+    stays = subject.stays
     assert subject.records is not None
+    assert stays is not None
     column, whose = subject.records[name], f"of each node's {subject.row_noun}s"
     if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
         milliseconds = column.cast(pa.timestamp("ms"), safe=False).cast(pa.int64())
@@ -80,31 +107,31 @@ def _of_column(subject: Subject, name: str) -> Layer:
         return _numbers(name, f"The mean {whose}, in UTC.", times) | {"dates": True}
     if is_quantity(column):
         return _numbers(name, f"The mean {whose}.", _means(subject, column))
-    if not _is_numeric(column):
+    if not is_numeric(column):
         column = as_text(column)
-    stays = subject.stays
-    votes = pa.table([stays.nodes, column.take(stays.records), stays.frames], _TALLY)
-    votes = votes.filter(~pc.field("label").is_null(nan_is_null=True))
-    winners = majority(add_votes(votes), len(subject.nodes)).label
-    return _groups(subject, name, f"The commonest value {whose}.", pa.array(winners))
+    votes = stays.nodes, column.take(stays.records), stays.frames
+    winners = commonest(*votes, n_nodes=len(subject.nodes))
+    return _groups(subject, name, f"The commonest value {whose}.", winners) | {"field": name}
 
 
 def is_quantity(column: pa.ChunkedArray) -> bool:
     """Whether a mean says more than the commonest value. A few whole numbers are codes."""
-    if not _is_numeric(column):
+    if not is_numeric(column):
         return False
     different = column.unique().cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     different = different[np.isfinite(different)]
-    return len(different) > len(colours.GROUPS) or bool((different % 1).any())
+    return len(different) > _MOST_CODES or bool((different % 1).any())
 
 
-def _is_numeric(column: pa.ChunkedArray) -> bool:
+def is_numeric(column: pa.ChunkedArray) -> bool:
+    """Whether it holds numbers."""
     kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
     return any(is_kind(column.type) for is_kind in kinds)
 
 
 def _means(subject: Subject, column: pa.ChunkedArray) -> np.ndarray:
     stays, n_nodes = subject.stays, len(subject.nodes)
+    assert stays is not None
     values = column.cast(pa.float64(), safe=False).to_numpy()[stays.records]
     weights = np.where(np.isfinite(values), stays.frames, 0)
     sums = np.bincount(stays.nodes, np.where(weights, values, 0) * weights, n_nodes)
@@ -112,7 +139,7 @@ def _means(subject: Subject, column: pa.ChunkedArray) -> np.ndarray:
     return sums / np.where(mass > 0, mass, np.nan)
 
 
-def _numbers(name: str, about: str, values: np.ndarray) -> Layer:
+def _numbers(name: str, about: str, values: np.ndarray) -> Json:
     """Five digits of their range are kept, and a node without a value has None."""
     known = np.isfinite(values)
     extent = np.ptp(values[known]) if known.any() else 0
@@ -121,8 +148,10 @@ def _numbers(name: str, about: str, values: np.ndarray) -> Layer:
     return {"name": name, "about": about, "values": np.ma.masked_invalid(values).tolist()}
 
 
-def _groups(subject: Subject, name: str, about: str, values: Any) -> Layer:
-    regions = Regions.of(pd.Series(values.to_pylist(), dtype=object))
+def _groups(
+    subject: Subject, name: str, about: str, values: pa.Array, regions: Regions | None = None
+) -> Json:
+    regions = regions or Regions.of(pd.Series(values.to_pylist(), dtype=object))
     return {
         "name": name,
         "about": about,

@@ -1,23 +1,29 @@
 """Puts the template, the style, the scripts and the data together."""
 
-import base64
-import gzip
-import json
+import os
 import re
+import zlib
+from dataclasses import dataclass
+from html import escape
 from importlib.metadata import version
-from typing import Any
+from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
+import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.colors import Colormap, to_hex
 
+from graphsom.analysis import graphs
+from graphsom.atomic import whole_file
+from graphsom.errors import InputError
 from graphsom.space.lattice import Lattice
 from graphsom.views import colours
-from graphsom.views.report import records
+from graphsom.views.report import records, time
 from graphsom.views.report.figure import figure, library
 from graphsom.views.report.findings import findings
 from graphsom.views.report.layers import layers
+from graphsom.views.report.packing import Json, pack, significant
+from graphsom.views.report.standouts import separating_columns
 from graphsom.views.report.subject import Subject
 from graphsom_storage.schema import as_text
 
@@ -27,25 +33,53 @@ _EDGES_KEPT_OF_A_NODE = 6
 _LONGEST_ITEM = 140
 
 
-def render(subject: Subject) -> str:
-    """The whole page."""
+@dataclass(frozen=True, repr=False)
+class Report:
+    """A whole page. A notebook shows it in a frame, from which it cannot reach the notebook."""
+
+    html: str
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write it to an .html file, which is replaced whole or not at all."""
+        check_path(path)
+        with whole_file(path) as partial:
+            partial.write_text(self.html, encoding="utf-8")
+
+    def __repr__(self) -> str:
+        return f"<Report of {len(self.html) / 1e6:.1f} MB; save(path) writes it>"
+
+    def _repr_html_(self) -> str:
+        return (
+            '<iframe title="graphsom report" sandbox="allow-scripts allow-downloads" '
+            f'style="width: 100%; height: 820px; border: 0" srcdoc="{escape(self.html)}"></iframe>'
+        )
+
+
+def check_path(path: str | os.PathLike[str]) -> None:
+    """Refuse a name that is not a page's, and may be the data's."""
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"cannot write {path}: the name must end in .html")
+
+
+def render(subject: Subject) -> Report:
+    """The page of a subject."""
     loader = PackageLoader(__package__, "assets")
     assets = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
     content = _content(subject)
-    return assets.get_template("page.html").render(
+    parts = pack(content)
+    html = assets.get_template("page.html").render(
+        subject=subject,
         info=subject.info,
         version=version("graphsom"),
         findings=findings(subject),
         lattice=_in_words(subject.maps[0].lattice),
-        size=subject.layout.size,
-        records=content["records"],
-        edges_kept=len(content["edges"]["source"]),
-        columns_kept=sum(layer["section"] == "Prototype" for layer in content["layers"]),
-        content=_packed(json.dumps(content, separators=(",", ":"), allow_nan=False).encode()),
-        pages=[(page, _packed(page.text)) for page in records.pages(subject)],
+        content=content,
+        parts=parts,
+        stamp=zlib.crc32(parts[-1].encode()),
         library=library(),
         asset=lambda name: loader.get_source(assets, name)[0],
     )
+    return Report(html)
 
 
 def _in_words(lattice: Lattice) -> str:
@@ -54,12 +88,7 @@ def _in_words(lattice: Lattice) -> str:
     return re.sub(r"(?<=\d)x", "×", repr(lattice))
 
 
-def _packed(text: bytes) -> str:
-    """Small, and in letters that mean nothing to HTML, whatever the user's text holds."""
-    return base64.b64encode(gzip.compress(text, compresslevel=4, mtime=0)).decode()
-
-
-def _content(subject: Subject) -> dict[str, Any]:
+def _content(subject: Subject) -> Json:
     layout = subject.layout
     return {
         "figure": figure(layout),
@@ -76,13 +105,26 @@ def _content(subject: Subject) -> dict[str, Any]:
             "values": _ramp(colours.VALUES),
             "edges": _ramp(colours.EDGES),
             "time": _ramp(colours.TIME),
+            "paths": colours.PATHS,
+            "out": colours.EDGES_OUT,
+            "in": colours.EDGES_IN,
+            "alarm": colours.ALARM,
+            "expected": colours.EXPECTED,
             "empty": colours.EMPTY,
             "ink": colours.INK,
         },
+        "ofLog": subject.frame_view is not None,
+        "rowNoun": subject.row_noun,
+        "hits": None if subject.hits is None else subject.hits.tolist(),
         "layers": layers(subject),
-        "edges": _edges(subject.tables["links"]),
+        "edges": _edges(subject),
         "items": _items_of_nodes(subject),
-        "records": _about_records(subject),
+        "records": records.records(subject),
+        "columns": records.values(subject),
+        "separating": separating_columns(subject),
+        "timeline": time.timeline(subject),
+        "alarms": time.alarms(subject),
+        "states": time.states(subject),
     }
 
 
@@ -90,38 +132,48 @@ def _ramp(colour_map: Colormap) -> list[str]:
     return [to_hex(colour) for colour in colour_map(np.linspace(0, 1, 128))]
 
 
-def _edges(links: pa.Table) -> dict[str, Any]:
-    """The edges but for self-loops, strongest first. Of too many, each node keeps its strongest."""
-    table = links.to_pandas().query("source != target")
-    total, learned = len(table), bool(table["count"].any())
-    by = ["count", "weight", "length"] if learned else ["length"]
+def _edges(subject: Subject) -> Json:
+    """The self-loops, and the other edges, strongest first. Of too many, each node keeps a few.
+
+    Edges that no data made, and that all run both ways, are listed once.
+    """
+    parts, first = [], 0
+    for som in subject.maps:
+        links = som.edges
+        ends = {"source": links.sources + first, "target": links.targets + first}
+        measures = {"weight": significant(links.weights), "length": significant(links.lengths)}
+        parts.append(pd.DataFrame({**ends, "count": links.counts, **measures}))
+        first += len(som)
+    table = pd.concat(parts)
+    loops, table = table.query("source == target"), table.query("source != target")
+    learned = bool(table["count"].any())
+    forth, back = (table[a].to_numpy(np.int64) * first + table[b] for a, b in (ends, [*ends][::-1]))
+    directed = learned or not np.array_equal(np.sort(forth), np.sort(back))
+    table = table if directed else table.query("source < target")
+    total, by = len(table), ["count", "weight", "length"] if learned else ["length"]
     table = table.sort_values(by, ascending=[name == "length" for name in by], kind="stable")
     if total > MOST_EDGES:
-        ranks = np.minimum(*(table.groupby(end).cumcount() for end in ("source", "target")))
+        ranks = np.minimum(*(table.groupby(end).cumcount().to_numpy() for end in ends))
         table = table[(ranks < _EDGES_KEPT_OF_A_NODE) | (np.arange(total) < MOST_EDGES)]
-    for name in ("weight", "length"):
-        table[name] = records.significant(table[name].to_numpy())
-    return {"total": total, "learned": learned, **{name: table[name].tolist() for name in table}}
+    return {
+        "total": total,
+        "learned": learned,
+        "directed": directed,
+        "ofSteps": graphs.counts_steps(subject.maps[0]),
+        "ofLattice": subject.maps[0].topology == "lattice",
+        "loops": loops[["count", "weight"]].to_dict("list"),
+        **table.to_dict("list"),
+    }
 
 
-def _items_of_nodes(subject: Subject) -> dict[str, Any] | None:
+def _items_of_nodes(subject: Subject) -> Json | None:
     """The id of the item that stands for each node and, if it is text, how it begins."""
-    if "item" not in subject.nodes.column_names:
+    if subject.prototypes is not None:
         return None
-    ids, som = as_text(subject.nodes["item"]).to_pylist(), subject.maps[0]
+    codebook = subject.maps[0].codebook
+    ids = as_text(codebook.to_tables().tables["nodes"]["prototype"]).to_pylist()
     texts = [
         "" if text == name else text[:_LONGEST_ITEM] + "…" * (len(text) > _LONGEST_ITEM)
-        for text, name in zip(som.codebook.item_texts(), ids, strict=True)
+        for text, name in zip(codebook.item_texts(), ids, strict=True)
     ]
-    return {"role": som.codebook.item_role, "ids": ids, "texts": texts}
-
-
-def _about_records(subject: Subject) -> dict[str, Any] | None:
-    if subject.records is None:
-        return None
-    return {
-        "noun": "sequence" if subject.of_sequences else "item",
-        "fields": records.fields(subject),
-        "total": len(subject.records),
-        "listed": min(len(subject.records), records.MOST_RECORDS),
-    }
+    return {"role": codebook.item_role, "ids": ids, "texts": texts}

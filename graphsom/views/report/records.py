@@ -1,82 +1,86 @@
-"""The items or sequences as pages of text, which the browser unpacks only when it needs them.
-
-A line is ``id FIELD label FIELD metadata... FOUND error FIELD place END``. Search looks at what
-stands before FOUND. A place is " node" for an item, and " node*frames node*frames..." for a
-sequence. assets/records.js is the reader.
-"""
-
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+"""The items or sequences, column by column, for assets/records.js."""
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from graphsom.data.dataset import starts_of
+from graphsom.views.report.layers import is_numeric
+from graphsom.views.report.packing import Json, significant
+from graphsom.views.report.standouts import strays
 from graphsom.views.report.subject import Subject
 from graphsom_storage.schema import as_text
 
 MOST_RECORDS = 2_000_000
-
-_FIELD, _FOUND, _END = "\x1f", "\x1d", "\x1e"
-_LINES_A_PAGE = 20_000
+MOST_VALUES = 12_000_000
 
 
-class Page(NamedTuple):
-    """Lines, and the least and the greatest node in them."""
-
-    text: bytes
-    first_node: int
-    last_node: int
-
-
-def fields(subject: Subject) -> list[str]:
-    """The columns that stand before FOUND."""
-    return ["id", *["label"] * (subject.labels is not None), *subject.metadata]
+def records(subject: Subject) -> Json | None:
+    """Their fields, and their stays: those of record ``r`` start at ``starts[r]``."""
+    table, stays = subject.records, subject.stays
+    if table is None:
+        return None
+    rows = listed(subject)
+    names = ["id", *["label"] * (subject.labels is not None), *subject.metadata]
+    found: Json = {
+        "noun": "sequence" if subject.of_sequences else "item",
+        "total": len(table),
+        "listed": len(rows),
+        "fields": [_field(name, table[name].take(rows)) for name in names],
+        "labelColumn": subject.model.schema.roles.get("label"),
+    }
+    if "error" in table.column_names:
+        found["errors"] = significant(table["error"].to_numpy()[rows]).astype(np.float32)
+    if subject.of_sequences:
+        found["firstFrames"] = starts_of(table["frames"].to_numpy()[rows]).astype(np.float64)
+    if stays is not None:
+        kept = np.isin(stays.records, rows) if len(rows) < len(table) else slice(None)
+        found["nodes"] = stays.nodes[kept].astype(np.int32)
+        if subject.of_sequences:
+            found["frames"] = stays.frames[kept].astype(np.int32)
+            found["starts"] = starts_of(np.bincount(stays.records)[rows]).astype(np.int32)
+    if (among := strays(subject)) is not None:
+        own = np.flatnonzero(among[rows] >= 0)
+        others = as_text(table["label"].take(among[rows][own])).combine_chunks()
+        found["strays"] = {"count": len(own), "rows": own.astype(np.int32), "among": others}
+    return found
 
 
 def listed(subject: Subject) -> np.ndarray:
-    """The records on the pages, in order: items by node, and within a node the nearest first."""
-    records = subject.records
-    assert records is not None
-    order = np.arange(len(records))
-    if not subject.of_sequences:
-        order = np.lexsort((records["error"].to_numpy(), records["node"].to_numpy()))
-    if len(order) > MOST_RECORDS:
-        order = order[np.linspace(0, len(order) - 1, MOST_RECORDS).astype(np.int64)]
-    return order
+    """The records on the page: of too many, items evenly, and the first sequences."""
+    assert subject.records is not None
+    total, count = len(subject.records), min(len(subject.records), MOST_RECORDS)
+    return np.arange(count) if subject.of_sequences else np.arange(count) * total // count
 
 
-def pages(subject: Subject) -> Iterator[Page]:
-    """All that is `listed`."""
-    if subject.records is None:
-        return
-    order, stays = listed(subject), subject.stays
-    records = subject.records.combine_chunks()
-    starts = np.searchsorted(stays.records, np.arange(len(records) + 1))
-    stays_of = pa.LargeListArray.from_arrays(starts, np.arange(len(stays.nodes)))
-    for first in range(0, len(order), _LINES_A_PAGE):
-        rows = order[first : first + _LINES_A_PAGE]
-        page, own = records.take(rows), stays_of.take(rows)
-        nodes, frames = (column[own.flatten()] for column in (stays.nodes, stays.frames))
-        stops = _joined("", " ", nodes, *(("*", frames) if subject.of_sequences else ()))
-        places = pc.binary_join(pa.LargeListArray.from_arrays(own.offsets, stops), "")
-        notes = _joined(_FIELD, *(_without_separators(page[name]) for name in fields(subject)))
-        errors = significant(page["error"].to_numpy())
-        lines = _joined("", notes, _FOUND, errors, _FIELD, places, _END)
-        yield Page("".join(lines.to_pylist()).encode(), int(nodes.min()), int(nodes.max()))
+def values(subject: Subject) -> list[Json]:
+    """The data's own columns, if they were asked for. Of too many, those of most interest."""
+    if not subject.holds_values or subject.values is None:
+        return []
+    names, table = subject.values
+    if subject.timeline:
+        table, ranked = table[:MOST_VALUES], subject.timeline.by_interest()
+    else:
+        table, ranked = table[listed(subject)], list(range(len(names)))
+    kept = ranked[: max(1, MOST_VALUES // len(table))]
+    return [
+        {"name": names[column], "rank": kept.index(column), "values": _compact(table[:, column])}
+        for column in sorted(kept)
+    ]
 
 
-def significant(values: np.ndarray) -> np.ndarray:
-    """Numbers of 0 or more with four significant digits, which pack to half the size."""
-    powers = 10.0 ** (3 - np.floor(np.log10(np.maximum(values, 1e-18))))
-    return np.round(values * powers) / powers
+def _compact(column: np.ndarray) -> np.ndarray:
+    """In single precision, unless its seven digits would blur the column's changes."""
+    known = column[~np.isnan(column)]
+    is_fine = len(known) and np.abs(known).max() > min(1e4 * known.std(), 1e7)
+    return column.astype(column.dtype if is_fine else np.float32)
 
 
-def _without_separators(column: pa.ChunkedArray) -> Any:
-    texts = as_text(column).cast(pa.string()).fill_null("")
-    return pc.replace_substring_regex(texts, r"[\x1d-\x1f]", "\ufffd")
-
-
-def _joined(separator: str, *parts: Any) -> Any:
-    texts = (pc.cast(part, pa.string()) if isinstance(part, np.ndarray) else part for part in parts)
-    return pc.binary_join_element_wise(*texts, separator)
+def _field(name: str, column: pa.ChunkedArray) -> Json:
+    """Its different ``texts`` and, if any repeats, the place of each record's among them."""
+    coded = as_text(column).combine_chunks().fill_null("").dictionary_encode()
+    return {
+        "name": name,
+        "isNumber": is_numeric(column),
+        "texts": coded.dictionary,
+        "codes": None if len(coded.dictionary) == len(coded) else coded.indices.to_numpy(),
+    }

@@ -1,20 +1,34 @@
-"""What a report is about: a saved model's maps, and what lies on them."""
+"""What a report is about: a model's maps, and what lies on them."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from graphsom.data.dataset import Data
+from graphsom.data.sequences import Sequences
+from graphsom.data.vectors import Vectors
 from graphsom.errors import InputError
 from graphsom.map.map import Map
+from graphsom.monitoring.frame_view import FrameView
+from graphsom.monitoring.logs import LogEstimator
+from graphsom.monitoring.state_finder import StateFinder
+from graphsom.settings import FLAG, check
+from graphsom.space.prototypes import Coordinates
 from graphsom.store import Store
 from graphsom.store.unpacking import MissingFunction
 from graphsom.views.layout import Layout, lay_out, side_by_side
+from graphsom.views.report.tables import Tables, check_stored, labelled, made_of, placed_rows, runs
+from graphsom.views.timeline import Model, Timeline, fitted_models, one_of_kind
+from graphsom_storage.errors import blaming
 from graphsom_storage.schema import RESERVED
+
+_MOST_CELLS_UNASKED = 50_000_000
 
 
 class Stays(NamedTuple):
@@ -27,40 +41,124 @@ class Stays(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Subject:
-    """A model, its maps, and the store's `Store.info` and `Store.tables` of it."""
+    """Models, and a store's `Store.info` and `Store.tables` of the first, whose map is shown.
 
-    model: Any
-    maps: list[Map]
-    info: dict[str, Any]
-    tables: dict[str, pa.Table]
+    ``data`` is there if it was given for the report, and for sequences then ``timeline`` too.
+    """
+
+    models: list[Model]
+    info: dict[str, object]
+    tables: Tables
+    data: Data | None = None
+    timeline: Timeline | None = None
+    holds_values: bool = False
 
     @classmethod
-    def read(cls, store: Store, name: str) -> Subject:
-        """Load it. A report measures no new data, so it needs none of the user's functions."""
-        info = store.info(name)
-        if not info["maps"]:
-            raise InputError(f"{name!r} is a {info['kind']} without a map: there is none to show")
-        model = store.load(name, {each: MissingFunction(each) for each in info["functions"]})
-        tables = store.tables(name)
-        if "visits" not in tables:  # A log has no one path on the maps of its views.
-            tables.pop("sequences", None)
-        return cls(model, list(model.named_maps().values()), info, tables)
+    def read(cls, store: Store, names: list[str], data: object, holds_values: bool) -> Subject:
+        """From a store. Without new data, it needs none of the user's functions."""
+        models = [load(store, name) for name in names]
+        if data is not None or holds_values or len(models) != 1:
+            return cls.of(models, data, holds_values=holds_values, name=" and ".join(names))
+        tables = store.tables(names[0])
+        with blaming(names[0], "its graph"):
+            check_stored(tables, models[0])
+        return cls(models, store.info(names[0]), tables)
+
+    @classmethod
+    def of(
+        cls,
+        model: Model | Sequence[Model],
+        data: object,
+        y: object = None,
+        *,
+        holds_values: bool,
+        name: str | None,
+    ) -> Subject:
+        """From fitted models."""
+        check("values", holds_values, FLAG)
+        models = fitted_models(model)
+        if data is None and (holds_values or y is not None or len(models) > 1):
+            raise InputError("values, labels and several models need the data: pass data (--data)")
+        given = None if data is None else models[0].read(data)
+        in_time = isinstance(given, Sequences) and models[0].schema.kind != "items"
+        timeline = Timeline(models, given) if in_time and isinstance(given, Sequences) else None
+        if len(models) > 1 and not timeline:
+            raise InputError("several models share a timeline, so the first must be of sequences")
+        if holds_values and not (timeline or isinstance(given, Vectors)):
+            raise InputError("a page can hold the values of rows or frames, and this data has none")
+        tables, info = made_of(models[0], given, timeline)
+        if given is not None and y is not None:
+            tables = labelled(tables, given, y)
+        info["name"] = info["kind"] if name is None else name
+        return cls(models, info, tables, given, timeline, holds_values)
+
+    @property
+    def model(self) -> Model:
+        """The model whose map is shown."""
+        return self.models[0]
+
+    @property
+    def finder(self) -> StateFinder | None:
+        """The state finder among the models."""
+        return one_of_kind(self.models, StateFinder)
+
+    @cached_property
+    def frame_view(self) -> FrameView | None:
+        """Of a log's many views, only that of single frames is shown."""
+        return FrameView(self.model) if isinstance(self.model, LogEstimator) else None
+
+    @property
+    def maps(self) -> list[Map]:
+        """The maps that are shown."""
+        return [self.frame_view.som] if self.frame_view else [*self.model.named_maps().values()]
 
     @cached_property
     def layout(self) -> Layout:
         """The cells of all the maps."""
         panels = [lay_out(som.lattice) for som in self.maps]
-        names = [str(part) for part in self.tables["maps"]["part"].to_pylist()]
+        names = [*map(str, self.model.named_maps())]
         return panels[0] if len(panels) == 1 else side_by_side(panels, names)
 
     @property
     def nodes(self) -> pa.Table:
-        """A row for each node of all the maps."""
-        return self.tables["nodes"]
+        """A row for each node of those maps. The view of single frames is a log's first."""
+        return self.tables["nodes"].slice(0, len(self.layout.centres))
+
+    @property
+    def clusters(self) -> np.ndarray | None:
+        """The cluster of each node, if the model has clusters."""
+        return getattr(self.model, "clusters_", None)
+
+    @cached_property
+    def prototypes(self) -> Coordinates | None:
+        """The columns of each node, if its prototype is a vector."""
+        if self.frame_view and isinstance(self.model, LogEstimator):
+            values = self.frame_view.prototypes
+            return Coordinates(
+                self.model.column_names, values, values / (values.std(axis=0) + 1e-300)
+            )
+        if self.maps[0].codebook.stored_as != "prototype":
+            return None
+        names, values, scaled = zip(*(som.codebook.coordinates() for som in self.maps), strict=True)
+        return Coordinates(names[0], np.vstack(values), np.vstack(scaled))
+
+    @cached_property
+    def values(self) -> tuple[tuple[str, ...], np.ndarray] | None:
+        """The columns of each frame or placed item, if the data was given and has columns."""
+        if self.timeline:
+            return self.timeline.names, self.timeline.values
+        if not isinstance(self.data, Vectors):
+            return None
+        if self.data.n_rows * self.data.n_columns > _MOST_CELLS_UNASKED and not self.holds_values:
+            return None
+        names = self.data.columns or tuple(f"x{number}" for number in range(self.data.n_columns))
+        return names, self.data.to_numpy()[placed_rows(self.data, len(self.tables["items"]))]
 
     @cached_property
     def hits(self) -> np.ndarray | None:
         """How many rows each node wins, if that is known."""
+        if self.frame_view and self.stays:
+            return np.bincount(self.stays.nodes, self.stays.frames, len(self.nodes)).astype(int)
         return self.nodes["hits"].to_numpy() if "hits" in self.nodes.column_names else None
 
     @property
@@ -71,11 +169,11 @@ class Subject:
     @property
     def row_noun(self) -> str:
         """What a node wins."""
-        return "frame" if self.of_sequences or self.info["topology"] == "time" else "item"
+        return "frame" if self.of_sequences or self.maps[0].topology == "time" else "item"
 
     @property
     def records(self) -> pa.Table | None:
-        """The items or the sequences, if the model was saved with data."""
+        """The items or the sequences, if there is data."""
         return self.tables.get("sequences" if self.of_sequences else "items")
 
     @property
@@ -91,10 +189,28 @@ class Subject:
         return [name for name in names if name not in RESERVED]
 
     @cached_property
-    def stays(self) -> Stays:
-        """Where `records` lie, in their order."""
-        if self.of_sequences:
+    def stays(self) -> Stays | None:
+        """Where `records` lie, in their order. A store does not keep that of a log."""
+        if "visits" in self.tables:
             visits = self.tables["visits"]
             return Stays(*(visits[name].to_numpy() for name in ("sequence", "node", "frames")))
+        if "items" not in self.tables:
+            return None
         nodes = self.tables["items"]["node"].to_numpy()
         return Stays(np.arange(len(nodes)), nodes, np.ones(len(nodes), np.int64))
+
+    @cached_property
+    def segments(self) -> pa.Table | None:
+        """The ``sequence``, ``state`` and number of ``frames`` of each stay in a state."""
+        if self.timeline and self.timeline.states is not None:
+            return runs(self.timeline.states, self.timeline.log.starts, "state")
+        return self.tables.get("segments")
+
+
+def load(store: Store, name: str) -> Model:
+    """A saved model that has a map. The user's functions fail only if they are called."""
+    info = store.info(name)
+    if not info["maps"]:
+        raise InputError(f"{name!r} is a {info['kind']} without a map: there is none to show")
+    model: Model = store.load(name, {each: MissingFunction(each) for each in info["functions"]})
+    return model

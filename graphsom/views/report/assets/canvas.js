@@ -2,21 +2,14 @@
 
 const [SMALLEST_TYPE, LARGEST_TYPE] = [7.5, 14];
 const CURVE_POINTS = 9;
-
-/** A colour mixed with white. */
-function paled(colour, share) {
-  const channels = [1, 3, 5].map((at) => parseInt(colour.slice(at, at + 2), 16));
-  return `rgb(${channels.map((value) => Math.round(value + (255 - value) * share)).join()})`;
-}
-
-/** The colour at a level from 0 to 1. */
-const shade = (ramp, level) => ramp[Math.round(clamp(level, 0, 1) * (ramp.length - 1))];
+const MOST_ZOOM = 40;
 
 class Canvas {
   static async open(holder, { figure, layout, colours }) {
     const views = await Bokeh.embed.embed_item(figure, holder);
     const [view] = views.roots;
     await view.ready;
+    view.canvas_view.events_el.tabIndex = -1; // The holder takes the keys.
     return new Canvas(view, layout, colours);
   }
 
@@ -25,36 +18,108 @@ class Canvas {
 
   constructor(view, layout, colours) {
     Object.assign(this, { view, layout, colours, size: layout.centres.length });
-    this.#ruler.font = "100px system-ui, sans-serif";
+    this.#ruler.font = `100px ${FONT}`;
     this.#fill(
       "threads",
       layout.threads.map((pair) => this.#line(pair.map((n) => layout.centres[n]))),
     );
-    // A zoom or a new size is announced in the midst of painting, when sources must not change.
-    let refit;
-    for (const changing of [view.model.x_range, view.model.properties.inner_width]) {
-      changing.change.connect(() => {
-        clearTimeout(refit);
-        refit = setTimeout(() => this.#fitMarks());
-      });
-    }
+    const [[left, top], [right, bottom]] = layout.bounds;
+    /** A camera is the point in the middle, and a zoom that is 1 when the whole map just fits. */
+    this.home = { x: (left + right) / 2, y: (top + bottom) / 2, zoom: 1 };
+    this.extent = [1.03 * (right - left), 1.03 * (bottom - top)];
+    this.look(this.home);
   }
 
   /** The width of a cell in pixels. */
   get unit() {
-    const scale = this.view.frame.x_scale;
-    return scale.compute(1) - scale.compute(0);
+    return this.#unitAt(this.camera.zoom);
   }
 
-  onPick(handle) {
-    const { centres, cell } = this.layout;
+  /** Both axes get one scale, so that cells keep their shape. */
+  look({ x, y, zoom }) {
+    const [[left, top], [right, bottom]] = this.layout.bounds;
+    zoom = clamp(zoom, 1, MOST_ZOOM);
+    [x, y] = zoom > 1 ? [clamp(x, left, right), clamp(y, top, bottom)] : [this.home.x, this.home.y];
+    this.camera = { x, y, zoom };
+    const [wide, high] = this.#reach(zoom);
+    this.view.model.x_range.setv({ start: x - wide, end: x + wide });
+    this.view.model.y_range.setv({ start: y + high, end: y - high });
+  }
+
+  /** A camera that sees all these nodes: the present one, or else one that is no nearer. */
+  showing(nodes) {
+    const [xs, ys] = [0, 1].map((axis) => nodes.map((node) => this.layout.centres[node][axis]));
+    const ends = [xs, ys].map((along) => [
+      along.reduce((a, b) => Math.min(a, b), Infinity) - 0.5,
+      along.reduce((a, b) => Math.max(a, b), -Infinity) + 0.5,
+    ]);
+    const { x, y, zoom } = this.camera;
+    const reach = this.#reach(zoom);
+    const sees = ([low, high], axis) =>
+      Math.max([x, y][axis] - low, high - [x, y][axis]) <= reach[axis];
+    if (!nodes.length || ends.every(sees)) return this.camera;
+    const fits = ends.map(([low, high], axis) => (2 * zoom * reach[axis]) / (high - low));
+    return { x: sum(ends[0]) / 2, y: sum(ends[1]) / 2, zoom: Math.min(zoom, ...fits) };
+  }
+
+  /** `tap(node)`, `area(nodes)`, and `moved(camera)`, which also follows a change of size. */
+  listen({ tap, area, moved }) {
+    const [{ centres, cell }, plot] = [this.layout, this.view.model];
     const pick = ({ x, y }) => {
       const gaps = centres.map((centre) => Math.hypot(centre[0] - x, centre[1] - y));
       const least = gaps.reduce((a, b) => Math.min(a, b));
-      if (least <= Math.hypot(...cell[0])) handle(gaps.indexOf(least));
+      if (least <= Math.hypot(...cell[0])) tap(gaps.indexOf(least));
     };
     // To Bokeh, a quick second click is a double tap, even on another node.
-    for (const event of ["tap", "doubletap"]) this.view.model.on_event(event, pick);
+    for (const event of ["tap", "doubletap"]) plot.on_event(event, pick);
+    plot.on_event("selectiongeometry", ({ geometry: { type, x0, x1, y0, y1 }, final }) => {
+      if (!final || type !== "rect") return;
+      const inside = ([x, y]) => (x - x0) * (x - x1) <= 0 && (y - y0) * (y - y1) <= 0;
+      area(upTo(this.size).filter((node) => inside(centres[node])));
+    });
+    plot.on_event("rangesupdate", ({ x0, x1, y0, y1 }) => {
+      const zoom = (2 * this.#reach(1)[0]) / (x1 - x0);
+      moved({ x: (x0 + x1) / 2, y: (y0 + y1) / 2, zoom });
+    });
+    // A new size is announced in the midst of painting, when nothing must change.
+    for (const side of [plot.properties.inner_width, plot.properties.inner_height]) {
+      side.change.connect(() => setTimeout(() => moved(this.camera)));
+    }
+  }
+
+  /** What dragging does: "select", "move", or with null nothing. */
+  set dragTool(name) {
+    this.view.model.toolbar.active_drag = name && this.#source(name);
+  }
+
+  /** The nearest node in a direction, or the same one at the map's rim. */
+  beside(node, [dx, dy]) {
+    const [x0, y0] = this.layout.centres[node];
+    const costs = this.layout.centres.map(([x, y]) => {
+      const [along, aside] = [(x - x0) * dx + (y - y0) * dy, (x - x0) * dy - (y - y0) * dx];
+      return along > 0.2 ? along + 2 * Math.abs(aside) : Infinity;
+    });
+    const least = costs.reduce((a, b) => Math.min(a, b));
+    return least < Infinity ? costs.indexOf(least) : node;
+  }
+
+  /** What is in view as a canvas, without the blank on either side of the map. */
+  picture(ratio) {
+    // Bokeh paints for the screen's density, and has no other way to ask for more.
+    const own = Object.getOwnPropertyDescriptor(window, "devicePixelRatio");
+    Object.defineProperty(window, "devicePixelRatio", { value: ratio, configurable: true });
+    const { canvas } = this.view.export("png");
+    Object.defineProperty(window, "devicePixelRatio", own);
+    const [width, height] = [canvas.width, canvas.height].map((side, axis) =>
+      this.camera.zoom > 1
+        ? side
+        : Math.min(side, Math.round(ratio * this.unit * this.extent[axis])),
+    );
+    const cut = element("canvas", { width, height });
+    cut
+      .getContext("2d")
+      .drawImage(canvas, (width - canvas.width) >> 1, (height - canvas.height) >> 1);
+    return cut;
   }
 
   /** `groups` are each node's, for borders; `marks` are `{node, text, ink, ground, room}`. */
@@ -81,10 +146,10 @@ class Canvas {
     this.#fitMarks();
   }
 
-  /** Each is `{from, to, colour, width, alpha, head}`; those with a head bend to their right. */
+  /** Each is `{from, to, colour, width, alpha, head, bent}`, and bends to its right by `bent`. */
   drawLines(lines) {
     const [strokes, heads] = [[], []];
-    for (const { from, to, colour, width, alpha = 1, head, bent = head } of lines) {
+    for (const { from, to, colour, width, alpha = 1, head, bent = 1 } of lines) {
       for (const points of this.#curves(from, to, bent)) {
         strokes.push({
           ...this.#line(points),
@@ -117,18 +182,39 @@ class Canvas {
     this.#fill("dots", rows);
   }
 
-  outline(node) {
-    const rings =
-      node === undefined
-        ? []
-        : [
-            ["white", 6],
-            [this.colours.ink, 2.5],
-          ];
-    this.#fill(
-      "outline",
-      rings.map(([line_color, line_width]) => ({ ...this.#cell(node), line_color, line_width })),
+  /** A rim around some nodes, and a ring at the keyboard's `cursor`. */
+  outline(nodes, cursor) {
+    const { across, centres, cell } = this.layout;
+    const inside = new Set(nodes);
+    const sides = nodes.flatMap((node) =>
+      cell.flatMap((_, side) => (inside.has(across[node]?.[side]) ? [] : this.#side(node, side))),
     );
+    const shrunk = [...cell, cell[0]].map(([x, y]) => [0.72 * x, 0.72 * y]);
+    const ring = cursor === undefined ? [] : [this.#line(shrunk, centres[cursor])];
+    const width = clamp(this.unit / 12, 1.2, 2.5);
+    const stroked = (lines, line_color, line_width) =>
+      lines.map((line) => ({ ...line, line_color, line_width, line_alpha: 1 }));
+    this.#fill("outline", [
+      ...stroked([...sides, ...ring], "white", 2.4 * width),
+      ...stroked(sides, this.colours.ink, width),
+      ...stroked(ring, this.colours.out, width),
+    ]);
+  }
+
+  #unitAt(zoom) {
+    const { width, height } = this.view.frame.bbox;
+    return zoom * Math.min(width / this.extent[0], height / this.extent[1]) || 1;
+  }
+
+  /** How far the view reaches from its middle, sideways and down. */
+  #reach(zoom) {
+    const { width, height } = this.view.frame.bbox;
+    return [width, height].map((side) => (side || 1) / 2 / this.#unitAt(zoom));
+  }
+
+  #side(node, side) {
+    const { centres, cell } = this.layout;
+    return this.#line([cell[side], cell[(side + 1) % cell.length]], centres[node]);
   }
 
   #fitMarks() {
@@ -148,13 +234,11 @@ class Canvas {
   }
 
   #borders(groups) {
-    const { across, centres, cell } = this.layout;
-    const line_width = clamp(this.unit / 16, 0.7, 2);
-    return across.flatMap((others, node) =>
+    const line_width = clamp(this.unit / 12, 0.8, 2.5);
+    return this.layout.across.flatMap((others, node) =>
       others.flatMap((other, side) => {
         if (other < node || groups[other] === groups[node]) return [];
-        const ends = [cell[side], cell[(side + 1) % cell.length]];
-        return { ...this.#line(ends, centres[node]), line_width };
+        return { ...this.#side(node, side), line_width };
       }),
     );
   }
@@ -163,11 +247,15 @@ class Canvas {
   #curves(from, to, bent) {
     const { centres, periods, bounds } = this.layout;
     const [start, end] = [centres[from], centres[to]];
+    if (from === to) {
+      const ring = upTo(17).map((step) => ((step + 9) * Math.PI) / 8);
+      return [ring.map((turn) => [end[0] + 0.2 * Math.cos(turn), end[1] + 0.2 * Math.sin(turn)])];
+    }
     const shift = periods.map(
       (period, axis) => period && period * Math.round((end[axis] - start[axis]) / period),
     );
     const [dx, dy] = shift.map((by, axis) => end[axis] - by - start[axis]);
-    const bulge = bent ? 0.55 / (1 + Math.hypot(dx, dy) / 4.5) : 0;
+    const bulge = (0.55 * bent) / (1 + Math.hypot(dx, dy) / 4.5);
     const points = Array.from({ length: CURVE_POINTS }, (_, step) => {
       const share = step / (CURVE_POINTS - 1);
       const aside = bulge * share * (1 - share);

@@ -2,74 +2,105 @@
 
 const MOST_EDGES_DRAWN = 10_000;
 const MOST_HEADS = 2500;
+const STRONGEST = 6;
 
 class Edges {
   #ranked = {};
 
-  constructor({ edges, colours, layout }, onChange) {
-    Object.assign(this, edges, { ramp: colours.edges, nodes: layout.centres.length });
-    this.all = edges.source.map((_, edge) => edge);
-    this.menu = Object.assign(byId("edge-measure"), { onchange: onChange });
-    this.slider = Object.assign(byId("edge-share"), { oninput: onChange });
+  constructor({ edges, colours, layout }) {
+    Object.assign(this, edges, {
+      colours,
+      centres: layout.centres,
+      all: upTo(edges.source.length),
+    });
     // Edges that no data made share their node's weight equally, so their length says more.
-    const measures = edges.learned ? ["weight", "count", "length"] : ["length", "weight"];
-    this.menu.append(...measures.map((name) => element("option", {}, name)));
-    byId("edge-controls").hidden = !edges.total;
-    if (edges.learned) this.#showLegible(layout.centres);
+    this.measures = edges.learned ? ["weight", "count", "length"] : ["length", "weight"];
   }
 
-  /** Set the filter to as many edges as stay legible, which is fewer if they are long. */
-  #showLegible(centres) {
-    let [ink, shown] = [Math.min(1.5 * this.nodes, 1500), 0];
-    for (const edge of this.#rankedBy(this.menu.value)) {
-      const [from, to] = [centres[this.source[edge]], centres[this.target[edge]]];
+  /** The slider's first place: as many edges as stay legible, and a tree or its like whole. */
+  get legible() {
+    const nodes = this.centres.length;
+    if (this.ofLattice || !this.total) return 0;
+    if (!this.learned && this.total <= 3 * nodes) return 100;
+    let [ink, shown] = [Math.min(1.5 * nodes, 1500), 0];
+    for (const edge of this.#rankedBy(this.measures[0])) {
+      const [from, to] = [this.centres[this.source[edge]], this.centres[this.target[edge]]];
       ink -= Math.hypot(to[0] - from[0], to[1] - from[1]);
       if (ink < 0) break;
       shown++;
     }
-    this.slider.value = 100 * Math.cbrt(shown / this.#most);
+    return Math.round(100 * Math.cbrt(shown / this.#most));
   }
 
-  /** The edges that pass the filter, the strongest first. */
-  filtered() {
-    const measure = this.menu.value;
+  /** The `lines` of the edges that pass the filter, a `status` that counts them, and a `legend`. */
+  filtered(measure, share, scale) {
     const [values, ranked] = [this[measure], this.#rankedBy(measure)];
     // The cube gives most of the slider's way to the few strong edges.
-    let shown = Math.ceil(this.#most * (this.slider.value / 100) ** 3);
+    let shown = Math.ceil(this.#most * (share / 100) ** 3);
     const limit = values[ranked[shown - 1]];
     while (shown && shown < this.#most && values[ranked[shown]] === limit) shown++;
     const bound = shown ? `, ${measure} ${measure === "length" ? "≤" : "≥"} ${limit}` : "";
-    byId("edge-status").value = `${whole(shown)} of ${whole(this.total)}${bound}`;
-    return ranked.slice(0, shown);
-  }
-
-  /** The edges whose `end`, "source" or "target", is this node, the strongest first. */
-  with(end, node) {
-    return this.all.filter((edge) => this[end][edge] === node);
-  }
-
-  /** What the canvas draws for edges that are ranked by a measure. */
-  lines(ranked, scale, measure = this.menu.value) {
-    const values = this[measure];
-    const lines = ranked.map((edge, rank) => {
+    const lines = ranked.slice(0, shown).map((edge, rank) => {
       const level = measure === "length" ? 0.6 : Math.sqrt(values[edge] / values[ranked[0]]) || 0;
-      const bold = rank < Math.min(3 * this.nodes + 20, MOST_HEADS) || !this.learned;
+      const bold = rank < Math.min(3 * this.centres.length + 20, MOST_HEADS) || !this.learned;
       return {
-        from: this.source[edge],
-        to: this.target[edge],
-        colour: shade(this.ramp, 0.45 + 0.55 * level),
+        ...this.#line(edge),
+        colour: shade(this.colours.edges, 0.45 + 0.55 * level),
         width: bold ? scale * (0.4 + 2.4 * level ** 2) : 0.5,
-        alpha: bold ? 1 : clamp(500 / ranked.length, 0.05, 0.5),
-        head: bold && this.learned,
-        bent: this.learned,
+        alpha: bold ? 1 : clamp(500 / shown, 0.05, 0.5),
+        head: bold && this.directed,
       };
     });
-    return lines.reverse();
+    const status = `${whole(shown)} of ${whole(this.total)}${bound}`;
+    const wider = measure === "length" ? "" : ` Wider lines have a greater ${measure}.`;
+    const legend = shown ? [{ title: "Edges", note: `${status}.${wider}` }] : [];
+    return { lines: lines.reverse(), status, legend };
   }
 
-  describe(edge) {
-    if (!this.learned) return `length ${figure(this.length[edge])}`;
-    return `${whole(this.count[edge])}× · ${figure(Number((100 * this.weight[edge]).toPrecision(2)))}%`;
+  /** The same for a node's strongest edges out and in, and its self-loop. */
+  around(node) {
+    const [out, into] = [this.from(node), this.directed ? this.into(node) : []];
+    const [shownOut, shownIn] = [out, into].map((edges) => edges.slice(0, STRONGEST));
+    const most = Math.max(1, ...[...shownOut, ...shownIn].map((edge) => this.count[edge]));
+    const line = (colour) => (edge) => ({
+      ...this.#line(edge),
+      colour,
+      width: this.learned ? 1 + (2.6 * this.count[edge]) / most : 2,
+      head: this.directed,
+    });
+    const lines = [...shownIn.map(line(this.colours.in)), ...shownOut.map(line(this.colours.out))];
+    const entry = (name, colour) => ({ name, colour, isLine: true });
+    const entries = this.directed
+      ? [entry("out of it", this.colours.out), entry("into it", this.colours.in)]
+      : [entry("to another node", this.colours.out)];
+    const status = `${lines.length} of this node's ${whole(out.length + into.length)}`;
+    if (this.loops.count[node]) {
+      lines.push({ from: node, to: node, colour: this.colours.ink, width: 2, head: true });
+      entries.push(entry("staying on it (self-loop)", this.colours.ink));
+    }
+    return { lines, status, legend: [{ title: `Edges of node ${node}`, entries }] };
+  }
+
+  /** The strongest first. An edge that runs both ways is from either end. */
+  from(node) {
+    const isOwn = (edge) =>
+      this.source[edge] === node || (!this.directed && this.target[edge] === node);
+    return this.all.filter(isOwn);
+  }
+
+  into(node) {
+    return this.all.filter((edge) => this.target[edge] === node);
+  }
+
+  farEnd(edge, node) {
+    return this.source[edge] === node ? this.target[edge] : this.source[edge];
+  }
+
+  /** A long straight line would hide the shorter ones in its row. */
+  #line(edge) {
+    const [from, to] = [this.source[edge], this.target[edge]];
+    const [[x0, y0], [x1, y1]] = [this.centres[from], this.centres[to]];
+    return { from, to, bent: Number(this.directed || Math.hypot(x1 - x0, y1 - y0) > 1.5) };
   }
 
   #rankedBy(measure) {

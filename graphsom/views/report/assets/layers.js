@@ -1,14 +1,5 @@
 // What the map can be coloured by: a number or a group for each node, as layers.py gives them.
 
-function rampLegend(ramp, low, high) {
-  const bar = element("div", { className: "ramp" });
-  bar.style.background = `linear-gradient(to right, ${ramp.join()})`;
-  return [
-    bar,
-    element("div", { className: "ends" }, element("span", {}, low), element("span", {}, high)),
-  ];
-}
-
 class NumberLayer {
   constructor(layer, colours) {
     Object.assign(this, layer, { colours, marks: [] });
@@ -33,9 +24,10 @@ class NumberLayer {
   }
 
   legend(paleness) {
-    if (this.low > this.high) return [];
+    const part = { title: this.name, note: this.about };
+    if (this.low > this.high) return part;
     const ramp = this.colours.values.map((colour) => paled(colour, paleness));
-    return rampLegend(ramp, this.#format(this.low), this.#format(this.high));
+    return { ...part, ramp, ends: [this.#format(this.low), this.#format(this.high)] };
   }
 
   #format(value) {
@@ -62,39 +54,49 @@ class GroupLayer {
   }
 
   legend(paleness) {
-    const blank = this.codes.includes(-1) ? [{ name: "none", colour: this.colours.empty }] : [];
-    const entries = [...this.groups, ...blank].map(({ name, mark, colour, ink }) => {
-      const swatch = element(
-        "span",
-        { className: "swatch" },
-        mark && mark !== name ? mark : "\u00a0",
-      );
-      Object.assign(swatch.style, {
-        background: paled(colour, paleness),
-        color: paleness ? "" : ink,
-      });
-      return element("li", {}, swatch, element("span", {}, name));
+    const entry = ({ name, mark, colour, ink }, code) => ({
+      name,
+      mark: mark === name ? "" : mark,
+      colour: paled(colour, paleness),
+      ink: paleness ? this.colours.ink : ink,
+      pick: this.ofStates && code >= 0 ? { state: code } : { group: [this.place, code] },
     });
-    return [element("ul", {}, entries)];
+    const entries = this.groups.map(entry);
+    if (this.codes.includes(-1)) {
+      entries.push(entry({ name: "none", colour: this.colours.empty }, -1));
+    }
+    return { title: this.name, note: this.about, entries };
   }
 }
 
-/** The menu of layers. */
-class LayerMenu {
-  constructor({ layers, colours }, onChange) {
-    this.all = layers.map((layer) => new (layer.groups ? GroupLayer : NumberLayer)(layer, colours));
-    this.select = Object.assign(byId("layer"), { onchange: onChange });
-    for (const label of new Set(layers.map((layer) => layer.section))) {
-      const options = this.in(label).map((layer) => element("option", {}, layer.name));
-      this.select.append(element("optgroup", { label }, options));
+/** The same codes, in which each node without a group has joined the nearest one. */
+function filledIn(codes, across) {
+  const filled = [...codes];
+  const reached = upTo(codes.length).filter((node) => codes[node] >= 0);
+  for (const node of reached) {
+    for (const other of (across[node] ?? []).filter((each) => filled[each] < 0)) {
+      filled[other] = filled[node];
+      reached.push(other);
     }
   }
+  return filled;
+}
 
-  get chosen() {
-    return this.all[this.select.selectedIndex];
+class Layers {
+  constructor({ layers, colours, layout }) {
+    this.all = layers.map(
+      (layer, place) => new (layer.groups ? GroupLayer : NumberLayer)({ ...layer, place }, colours),
+    );
+    /** The groups whose borders and names stay under a number's colours. */
+    this.bordered = this.all.find((layer) => layer.border);
+    this.regions = this.bordered && filledIn(this.bordered.codes, layout.across);
   }
 
   in(section) {
     return this.all.filter((layer) => layer.section === section);
+  }
+
+  column(name) {
+    return this.in("Columns").find((layer) => layer.name === name);
   }
 }

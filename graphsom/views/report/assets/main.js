@@ -1,161 +1,198 @@
-// Ties the controls, the panel and the canvas together.
+// Holds the reader's state, and has the map, the timeline and the panel show it.
 
 const TYPING_PAUSE = 150;
 
 class Report {
-  /** What the reader has picked: any of `node`, `stays` (a path) and `lit` (a set of nodes). */
-  #focus = {};
-  #latest;
+  #selected = { pick: null, selection: undefined };
+  #inPanel;
+  #isDue = false;
+  #isTyping = false;
 
-  constructor(content, canvas) {
-    this.canvas = canvas;
-    this.colours = content.colours;
-    this.layers = new LayerMenu(content, () => this.#draw());
-    this.edges = new Edges(content, () => this.#showEdges());
-    this.records = content.records && new Records(content.records);
+  constructor(data, canvas) {
+    Object.assign(this, data, { canvas });
     const go = {
-      home: () => this.home(),
-      node: (node) => this.#show(() => this.#nodeView(node)),
-      entry: (entry) => this.#show(async () => this.#entryView(entry), { reveal: true }),
+      pick: (...how) => this.#pick(...how),
+      adjust: (changes) => this.#adjust(changes),
+      search: (query) => this.#search(query),
+      colour: (layer) => this.#colour(layer),
+      keep: (pick) => this.#keep(pick),
+      isKept: (pick) => this.#isKept(pick),
+      back: () => this.#back(),
+      clear: () => this.#pick(null, { query: "", path: null }),
+      momentName: (frame) => this.#momentName(frame),
+      stretchName: (span) => this.#stretchName(span),
     };
-    this.panel = new Panel({ ...this, items: content.items, go });
-    canvas.onPick(go.node);
-    let typing;
-    byId("search")?.addEventListener("input", () => {
-      clearTimeout(typing);
-      document.body.ariaBusy = true;
-      typing = setTimeout(() => this.#show(() => this.#homeView()), TYPING_PAUSE);
-    });
-  }
-
-  /** Back to the search's results, or from those to the start. */
-  home() {
-    if (this.#focus.searched) byId("search").value = "";
-    return this.#show(() => this.#homeView());
-  }
-
-  /** The filter's edges take the place of a node's own, a path or a search. */
-  #showEdges() {
-    if (Object.keys(this.#focus).length === 0) return this.#draw();
-    if (this.records) byId("search").value = "";
-    return this.home();
-  }
-
-  async #draw() {
-    document.body.ariaBusy = true;
-    const { canvas, edges } = this;
-    const { node, stays, lit } = this.#focus;
-    const scale = clamp(canvas.unit / 36, 0.45, 1.2);
-    const passing = edges.filtered();
-    let [lines, dots] = [[], []];
-    if (stays) {
-      [lines, dots] = this.#path(stays, scale);
-    } else if (node !== undefined && edges.learned) {
-      const own = ["source", "target"].flatMap((end) => edges.with(end, node).slice(0, STRONGEST));
-      lines = edges.lines(
-        own.sort((a, b) => a - b),
-        1.2,
-        "count",
-      );
-    } else if (!lit) {
-      lines = edges.lines(passing, scale);
-    }
-    this.#paint(stays ? 0.8 : lines.length ? 0.5 : 0, lit);
-    canvas.drawLines(lines);
-    canvas.drawDots(dots);
-    canvas.outline(node);
-    await canvas.view.ready;
-    document.body.ariaBusy = false;
-  }
-
-  /** Of views that are made at the same time, the last asked for is shown. */
-  async #show(makeView, { reveal } = {}) {
-    document.body.ariaBusy = true;
-    const making = (this.#latest = makeView());
-    const { parts, ...focus } = await making;
-    if (making !== this.#latest) return;
-    this.#focus = focus;
-    byId("panel").replaceChildren(...parts.filter(Boolean));
-    byId("panel").scrollTop = 0;
-    if (reveal) byId("map").scrollIntoView({ block: "nearest" });
-    await this.#draw();
-  }
-
-  async #homeView() {
-    const text = byId("search")?.value.trim();
-    if (!text) return { parts: this.panel.home(await this.records?.some()) };
-    const entries = await this.records.search(text);
-    const lit = new Set();
-    for (const entry of entries) for (const [node] of entry.stays) lit.add(node);
-    return { parts: this.panel.matches(entries), lit, searched: true };
-  }
-
-  async #nodeView(node) {
-    return { parts: this.panel.node(node, await this.records?.at(node)), node };
-  }
-
-  #entryView(entry) {
-    const [parts, stays] = [this.panel.entry(entry), entry.stays];
-    const [[node]] = stays;
-    return this.records.ofSequences ? { parts, stays } : { parts, node, lit: new Set([node]) };
-  }
-
-  /** The chosen layer, paled by this much so that lines stand out, and more where not `lit`. */
-  #paint(paleness, lit) {
-    const layer = this.layers.chosen;
-    const nodes = Array.from({ length: this.canvas.size }, (_, node) => node);
-    const palenessOf = (node) => (lit && !lit.has(node) ? 0.85 : paleness);
-    const fills = nodes.map((node) => paled(layer.fill(node), palenessOf(node)));
-    const marks = layer.marks.map((mark) => ({
-      ...mark,
-      ground: fills[mark.node],
-      ink: palenessOf(mark.node) ? this.colours.ink : mark.ink,
-    }));
-    const tips = nodes.map((node) => `Node ${node} · ${layer.name}: ${layer.text(node)}`);
-    // Within a region of one colour, a lighter rim still shows each node.
-    const rims = layer.codes
-      ? nodes.map((node) => paled(layer.fill(node), 0.3 + 0.7 * palenessOf(node)))
-      : fills;
-    this.canvas.paint({
-      fills,
-      rims,
-      tips,
-      groups: layer.codes,
-      marks: this.#focus.stays ? [] : marks,
-    });
-    const time = this.#focus.stays && [
-      quiet("The path, in time."),
-      rampLegend(this.colours.time, "start", "end"),
-    ];
-    byId("legend").replaceChildren(
-      ...(time || []).flat(),
-      quiet(layer.about),
-      ...layer.legend(paleness),
+    this.selector = new Selector(data);
+    this.panel = new Panel(data, this.selector, go);
+    this.map = new MapView(data, canvas, go);
+    this.time = data.timeline && new TimelineView(data, go);
+    // Going back undoes a step, and leaves the colours, the edges and the kept paths as they are.
+    this.trail = new Trail(({ query, pick, path, span, camera }) =>
+      this.#adjust({ query, pick, path, span, camera, filtering: false }),
     );
+    /** All that the reader has chosen, in plain values. `pick` is as `Selector.select` takes it. */
+    this.state = this.trail.saved ?? {
+      query: "",
+      pick: null,
+      path: null,
+      kept: [],
+      layer: 0,
+      measure: data.edges.measures[0],
+      share: data.ofLog ? 0 : data.edges.legible,
+      filtering: false,
+      camera: canvas.home,
+      ...this.time?.start,
+    };
+    showPlanes(data, go);
+    this.#wireSearch();
+    addEventListener("keydown", ({ key }) => key === "Escape" && go.clear());
+    this.#adjust({});
   }
 
-  /** A line for each different step and a dot for each node, coloured by their last time. */
-  #path(stays, scale) {
-    const [lines, dots] = [new Map(), new Map()];
-    const total = stays.reduce((sum, stay) => sum + stay[1], 0);
-    let [time, longest] = [0, 1];
-    stays.forEach(([node, frames], step) => {
-      const colour = shade(this.colours.time, time / total);
-      const from = stays[step - 1]?.[0];
-      if (step) lines.set(`${from} ${node}`, { from, to: node, colour, head: true });
-      const sum = frames + (dots.get(node)?.frames ?? 0);
-      dots.set(node, { node, colour, frames: sum });
-      [time, longest] = [time + frames, Math.max(longest, sum)];
+  /** A step that Back undoes. With `again`, it takes the place of the last one. */
+  #pick(pick, { again, ...changes } = {}) {
+    const before = this.state;
+    const selection = this.#selectionOf(pick);
+    const next = { ...before, pick, filtering: false };
+    if (selection?.isPath) next.path = pick;
+    // The views follow what was picked.
+    const { nodes, weights, frames } = selection ?? {};
+    const lit = nodes ?? upTo(weights?.length ?? 0).filter((node) => weights[node]);
+    next.camera = this.canvas.showing(lit);
+    if (frames?.size && this.time) next.span = this.time.showing(frames, before.span);
+    Object.assign(next, changes);
+    const isNew = ["pick", "query", "path"].some((part) => !same(before[part], next[part]));
+    if (isNew && !again) this.trail.step(before, next);
+    this.#adjust(next);
+    const onPhone = getComputedStyle(byId("details")).position === "fixed";
+    if (selection?.weights && (onPhone || selection.isPath) && !this.#isTyping) {
+      const isFromTimeline = byId("timeline")?.matches(":hover, :focus");
+      byId(isFromTimeline ? "timeline" : "map").scrollIntoView({ block: "nearest" });
+    }
+  }
+
+  /** A change that is no step. Those that come together are drawn once. */
+  #adjust(changes) {
+    this.state = { ...this.state, ...changes };
+    this.trail.amend(this.state);
+    document.body.ariaBusy = true;
+    document.body.classList.toggle("picked", Boolean(this.state.pick));
+    if (!this.#isDue) requestAnimationFrame(() => this.#show());
+    this.#isDue = true;
+  }
+
+  #back() {
+    document.body.ariaBusy = true;
+    this.trail.back();
+  }
+
+  /** Letters that are typed one after another make one step. */
+  #search(query, again = false) {
+    this.#pick(query.trim() ? { search: query.trim() } : null, { query, again });
+  }
+
+  #colour(layer) {
+    this.#adjust({ layer: layer.place });
+    byId("map").scrollIntoView({ block: "nearest" });
+  }
+
+  #isKept(pick) {
+    return this.state.kept.some((path) => same(path.pick, pick));
+  }
+
+  /** A path that is kept gets a free colour; of too many, the oldest gives up its own. */
+  #keep(pick) {
+    const { paths } = this.colours;
+    let kept = this.state.kept.filter((path) => !same(path.pick, pick));
+    if (!this.#isKept(pick)) {
+      kept = kept.slice(1 - paths.length);
+      kept.push({ pick, colour: paths.find((own) => kept.every(({ colour }) => colour !== own)) });
+    }
+    this.#adjust({ kept });
+  }
+
+  #selectionOf(pick) {
+    if (!same(pick, this.#selected.pick)) {
+      const selection = pick ? this.selector.select(pick) : undefined;
+      if (pick) selection.isPath = Boolean(this.records?.arrivals && this.#pathOf(pick));
+      this.#selected = { pick, selection };
+    }
+    return this.#selected.selection;
+  }
+
+  /** The `name` and the `span` of frames of a pick that is one unbroken stretch. */
+  #pathOf({ record, stretch, alarm }) {
+    const { records, alarms } = this;
+    if (record >= 0) return { name: records.ids.text(record), span: records.span(record) };
+    if (stretch) return { name: this.#stretchName(stretch), span: stretch };
+    if (alarm === undefined) return undefined;
+    const { first, frames } = alarms[alarm];
+    return { name: `Alarm at ${this.#momentName(first)}`, span: [first, first + frames] };
+  }
+
+  #momentName(frame) {
+    const [{ records }, { clock }] = [this, this.timeline];
+    const row = records.sequenceAt(frame);
+    const time = clock ? clock.text(frame) : `frame ${whole(frame - records.firstFrames[row])}`;
+    return records.listed > 1 && !clock?.rises ? `${records.ids.text(row)}, ${time}` : time;
+  }
+
+  #stretchName([from, to]) {
+    const [first, last] = [this.#momentName(from), this.#momentName(to - 1)];
+    const day = first.match(/^\d{4}-\d\d-\d\d /)?.[0];
+    return `${first} to ${day && last.startsWith(day) ? last.slice(day.length) : last}`;
+  }
+
+  async #show() {
+    this.#isDue = false;
+    const { state } = this;
+    const selection = this.#selectionOf(state.pick);
+    const open = state.path && !this.#isKept(state.path) ? [{ pick: state.path }] : [];
+    const paths = [...state.kept, ...open].map((path) => ({ ...path, ...this.#pathOf(path.pick) }));
+    this.map.show(state, selection, paths);
+    this.time?.show(state, selection, paths);
+    if (byId("search") && !this.#isTyping) byId("search").value = state.query;
+    await this.#showPanel(selection);
+    for (const keeper of document.querySelectorAll(".keep")) {
+      keeper.ariaPressed = this.#isKept(JSON.parse(keeper.dataset.pick));
+    }
+    await this.canvas.view.ready;
+    if (state === this.state && !this.#isTyping) document.body.ariaBusy = false;
+  }
+
+  /** If the keyboard was in the panel, it goes on from the new heading. */
+  async #showPanel(selection) {
+    if (this.#inPanel === (selection ?? this)) return;
+    this.#inPanel = selection ?? this;
+    const parts = await this.panel.partsFor(selection);
+    if (this.#inPanel !== (selection ?? this)) return;
+    const panel = byId("panel");
+    const hadFocus = panel.contains(document.activeElement);
+    panel.replaceChildren(...parts.flat(Infinity).filter(Boolean));
+    panel.scrollTop = 0;
+    byId("announcer").textContent = selection?.title ?? "";
+    if (hadFocus) (panel.querySelector("h2") ?? panel).focus({ preventScroll: true });
+  }
+
+  #wireSearch() {
+    let pause;
+    byId("search")?.addEventListener("input", ({ target }) => {
+      clearTimeout(pause);
+      document.body.ariaBusy = this.#isTyping = true;
+      pause = setTimeout(() => {
+        this.#search(target.value, Boolean(this.state.pick?.search && target.value.trim()));
+        this.#isTyping = false;
+      }, TYPING_PAUSE);
     });
-    const width = clamp(20 / Math.sqrt(lines.size), 0.6, 2.4);
-    const size = (dot) => 6 + 14 * scale * Math.sqrt(dot.frames / longest);
-    dots.get(stays[0][0]).rim = this.colours.ink;
-    return [
-      [...lines.values()].slice(-MOST_EDGES_DRAWN).map((line) => ({ ...line, width })),
-      [...dots.values()].map((dot) => ({ ...dot, size: size(dot) })),
-    ];
   }
 }
 
-const content = JSON.parse(await unpack(byId("content")));
-await new Report(content, await Canvas.open(byId("map"), content)).home();
+const content = await unpack({ part: PARTS.length - 1 });
+const [canvas, records, timeline, clock, ...columns] = await Promise.all([
+  Canvas.open(byId("map"), content),
+  Records.open(content.records),
+  ...[content.timeline, content.timeline?.clock, ...content.columns].map(unpacked),
+]);
+if (clock) timeline.clock = new Clock(clock);
+const [layers, edges] = [new Layers(content), new Edges(content)];
+new Report({ ...content, records, timeline, columns, layers, edges }, canvas);

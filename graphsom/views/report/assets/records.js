@@ -1,90 +1,145 @@
-// The items or sequences, in the pages that records.py describes.
+// The items or sequences of records.py, each known by its row, and the frames of sequences.
 
-const [FOUND, END, FIELD] = ["\x1d", "\x1e", "\x1f"];
-const SAMPLE = 40;
-
-/** One item or sequence. Its line is taken apart only when it is shown. */
-class Entry {
-  constructor(page, at) {
-    this.page = page;
-    this.start = page.lastIndexOf(END, at) + 1;
-    this.middle = page.indexOf(FOUND, this.start);
-    this.end = page.indexOf(END, this.middle);
+/** A column of the records, as text. */
+class Field {
+  constructor(field) {
+    Object.assign(this, field);
   }
 
-  get notes() {
-    return this.page.slice(this.start, this.middle).split(FIELD);
+  code(row) {
+    return this.codes ? this.codes[row] : row;
   }
 
-  get error() {
-    return parseFloat(this.page.slice(this.middle + 1, this.end));
+  text(row) {
+    return this.texts[this.code(row)];
   }
 
-  /** `[node, frames]` for each stay in turn. */
-  get stays() {
-    const place = this.page.slice(this.page.lastIndexOf(FIELD, this.end) + 2, this.end);
-    return place.split(" ").map((stay) => {
-      const [node, frames = 1] = stay.split("*");
-      return [Number(node), Number(frames)];
-    });
-  }
-
-  framesAt(node) {
-    return this.stays.reduce((sum, stay) => sum + (stay[0] === node ? stay[1] : 0), 0);
+  /** Which of its different texts pass a test. */
+  passing(test) {
+    const passes = new Uint8Array(this.texts.length);
+    for (let code = 0; code < passes.length; code++) passes[code] = test(this.texts[code]);
+    return passes;
   }
 }
 
 class Records {
+  static async open(about) {
+    if (!about) return undefined;
+    const [own, strays, ...fields] = await Promise.all(
+      [about, about.strays, ...about.fields].map(unpacked),
+    );
+    return new Records({ ...own, strays, fields: fields.map((field) => new Field(field)) });
+  }
+
   constructor(about) {
     Object.assign(this, about);
-    this.ofSequences = about.noun === "sequence";
-    this.labelled = about.fields[1] === "label";
-    this.pages = [...document.querySelectorAll("[data-first-node]")].map((holder) => ({
-      holder,
-      first: Number(holder.dataset.firstNode),
-      last: Number(holder.dataset.lastNode),
-    }));
+    this.ofSequences = this.noun === "sequence";
+    [this.ids, this.labels] = [this.field("id"), this.field("label")];
+    if (!this.frames) return;
+    /** The first frame of each stay, and then the number of frames. */
+    this.arrivals = new Float64Array(this.frames.length + 1);
+    this.frames.forEach((frames, stay) => (this.arrivals[stay + 1] = this.arrivals[stay] + frames));
   }
 
-  /** A few entries to begin with, from all over the first page. */
-  async some() {
-    const all = await this.#matching(this.pages.slice(0, 1), { found: /./gs });
-    return all.filter((_, at) => at % Math.ceil(all.length / SAMPLE) === 0);
+  field(name) {
+    return this.fields.find((field) => field.name === name);
   }
 
-  /** A node's items, the nearest first, or the sequences that visit it, the longest stay first. */
-  async at(node) {
-    const pages = this.pages.filter((page) => page.first <= node && node <= page.last);
-    const entries = await this.#matching(pages, { found: new RegExp(` ${node}(?!\\d)`, "g") });
-    if (!this.ofSequences) return entries;
-    const timed = entries.map((entry) => [entry.framesAt(node), entry]);
-    return timed.sort((a, b) => b[0] - a[0]).map((pair) => pair[1]);
+  where(test) {
+    const rows = [];
+    for (let row = 0; row < this.listed; row++) if (test(row)) rows.push(row);
+    return rows;
   }
 
-  /** Those with this text in any field, in any letter case. One with just this id comes first. */
-  async search(text) {
-    const literal = text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
-    const isId = new RegExp(`${literal}[${FIELD}${FOUND}]`, "yiu");
-    const [exact, others] = [[], []];
-    for (const entry of await this.#matching(this.pages, { notes: new RegExp(literal, "giu") })) {
-      isId.lastIndex = entry.start;
-      (isId.test(entry.page) ? exact : others).push(entry);
+  /** The items on some nodes, nearest first, or the sequences that visit them, longest stay first. */
+  on(isChosen) {
+    if (!this.nodes) return [];
+    if (!this.ofSequences) {
+      const rows = this.where((row) => isChosen[this.nodes[row]]);
+      return rows.sort((a, b) => this.errors[a] - this.errors[b]);
     }
-    return exact.concat(others);
+    const frames = upTo(this.listed).map((row) => this.framesOn(isChosen, row));
+    return this.where((row) => frames[row]).sort((a, b) => frames[b] - frames[a]);
   }
 
-  /** The entries with a match of `notes` before FOUND, or else of `found` from there on. */
-  async #matching(pages, { notes, found }) {
-    const [entries, pattern] = [[], notes ?? found];
-    for (const page of pages) {
-      const text = await (page.text ??= unpack(page.holder));
-      for (let match; (match = pattern.exec(text));) {
-        const entry = new Entry(text, match.index);
-        const inNotes = match.index < entry.middle;
-        if (inNotes === Boolean(notes)) entries.push(entry);
-        pattern.lastIndex = inNotes && found ? entry.middle : entry.end + 1;
-      }
+  framesOn(isChosen, row) {
+    let total = 0;
+    for (let stay = this.starts[row]; stay < this.starts[row + 1]; stay++) {
+      if (isChosen[this.nodes[stay]]) total += this.frames[stay];
     }
-    return entries;
+    return total;
+  }
+
+  /** The first frame of a sequence, and the one after its last. */
+  span(row) {
+    return [this.firstFrames[row], this.firstFrames[row + 1]];
+  }
+
+  sequenceAt(frame) {
+    return Math.min(placeAmong(this.firstFrames, frame), this.listed - 1);
+  }
+
+  /** Calls `visit(node, frames, first)` for each stay between two frames, cut to fit. */
+  eachStay(from, to, visit) {
+    const { arrivals, nodes } = this;
+    if (!arrivals) return;
+    for (
+      let stay = placeAmong(arrivals, from);
+      stay < nodes.length && arrivals[stay] < to;
+      stay++
+    ) {
+      const first = Math.max(from, arrivals[stay]);
+      visit(nodes[stay], Math.min(to, arrivals[stay + 1]) - first, first);
+    }
+  }
+}
+
+/** Runs of frames or of items, in order. */
+class Runs {
+  firsts = [];
+  stops = [];
+  size = 0;
+
+  add(first, stop) {
+    if (this.stops.at(-1) === first) {
+      this.stops[this.stops.length - 1] = stop;
+    } else {
+      this.firsts.push(first);
+      this.stops.push(stop);
+    }
+    this.size += stop - first;
+    return this;
+  }
+
+  forEach(visit) {
+    this.firsts.forEach((first, run) => visit(first, this.stops[run]));
+  }
+}
+
+/** The time of each frame, from time.py's times at some of them. */
+class Clock {
+  constructor(clock) {
+    Object.assign(this, clock);
+    this.rises = this.times.every((time, knot) => !knot || time >= this.times[knot - 1]);
+  }
+
+  time(frame) {
+    return Clock.#between(this.frames, this.times, placeAmong(this.frames, frame), frame);
+  }
+
+  text(frame) {
+    return timeText(this.time(frame), this.dates);
+  }
+
+  /** The inverse of `time` between two frames, within which times rise. */
+  frame(time, from, to) {
+    const [first, last] = [from, to].map((frame) => placeAmong(this.frames, frame));
+    const knot = first + placeAmong(this.times.subarray(first, last + 1), time);
+    return Clock.#between(this.times, this.frames, knot, time);
+  }
+
+  static #between(xs, ys, knot, x) {
+    const slope = (ys[knot + 1] - ys[knot]) / (xs[knot + 1] - xs[knot]);
+    return ys[knot] + (Number.isFinite(slope) ? slope * (x - xs[knot]) : 0);
   }
 }

@@ -1,31 +1,117 @@
-// Elements and numbers. page.html joins the scripts into one module, of which this is the first.
+// Elements, numbers and files. page.html joins the scripts into one module, of which this is the first.
 
 /** A new element. Strings among its children become text, never markup. */
 function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children.flat().filter((child) => child || child === 0));
+  made.append(...children.flat(Infinity).filter((child) => child || child === 0));
   return made;
 }
 
+const FONT = "system-ui, sans-serif";
+
 const byId = (id) => document.getElementById(id);
 const quiet = (text) => element("p", { className: "quiet" }, text);
+const button = (words, onclick, className = "") => element("button", { className, onclick }, words);
 const whole = (number) => number.toLocaleString("en");
 const counted = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`;
+const percent = (share) => `${figure(Number((100 * share).toPrecision(2)))}%`;
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+const upTo = (count) => Array.from({ length: count }, (_, at) => at);
+const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
+const same = (one, other) => JSON.stringify(one) === JSON.stringify(other);
 
 /** Three significant digits, or as many as tell apart values that span `extent`. */
 function figure(value, extent = Math.abs(value)) {
+  if (Number.isNaN(value)) return "none";
   if (Number.isInteger(value) && Math.abs(value) < 1e12) return whole(value);
   const power = Math.floor(Math.log10(Math.min(extent || Infinity, Math.abs(value))));
   if (power < -6 || power >= 12) return value.toExponential(2);
   return value.toLocaleString("en", { maximumFractionDigits: Math.max(0, 2 - power) });
 }
 
-/** The text in an element that page.py packed. */
-function unpack(holder) {
-  const letters = atob(holder.textContent);
+/** A number, or with `isDate` an instant in UTC. */
+function timeText(time, isDate) {
+  if (!isDate) return String(Number(time.toPrecision(13)));
+  return new Date(Math.round(time))
+    .toISOString()
+    .replace("T", " ")
+    .replace(/(\.000)?Z/, "");
+}
+
+/** The place of the last of some rising numbers that is at most `value`, or else 0. */
+function placeAmong(rising, value) {
+  let [low, high] = [0, rising.length];
+  while (high - low > 1) {
+    const middle = (low + high) >>> 1;
+    if (rising[middle] <= value) low = middle;
+    else high = middle;
+  }
+  return low;
+}
+
+/** A colour mixed with white. */
+function paled(colour, share) {
+  const channels = [1, 3, 5].map((at) => parseInt(colour.slice(at, at + 2), 16));
+  return `rgb(${channels.map((value) => Math.round(value + (255 - value) * share)).join()})`;
+}
+
+/** The colour at a level from 0 to 1. */
+const shade = (ramp, level) => ramp[Math.round(clamp(level, 0, 1) * (ramp.length - 1))];
+
+/** Sizes a canvas, and gives its context, which draws in the page's pixels. */
+function contextOf(canvas, width, height, ratio = devicePixelRatio) {
+  Object.assign(canvas, { width: width * ratio, height: height * ratio });
+  const context = canvas.getContext("2d");
+  context.scale(ratio, ratio);
+  return Object.assign(context, { font: `11px ${FONT}`, textBaseline: "middle" });
+}
+
+/** Text that is cut to a width on a canvas. */
+function fitted(context, text, width) {
+  let kept = text.slice(0, 200);
+  while (kept && context.measureText(kept).width > width) kept = kept.slice(0, -1);
+  return kept === text ? text : `${kept.slice(0, -1)}…`;
+}
+
+function download(name, blob) {
+  const href = URL.createObjectURL(blob);
+  element("a", {
+    href,
+    download: `${document.title} ${name}`.replace(/[^\p{L}\d.]+/gu, "-"),
+  }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+const PARTS = document.querySelectorAll("script.part");
+
+/** What packing.py set apart under this reference: JSON, or a typed array. */
+function unpack(reference) {
+  return reference && (reference.unpacked ??= unpackAnew(reference));
+}
+
+async function unpackAnew({ part, type }) {
+  const zipped = new Blob([fromBase64(PARTS[part].textContent)]);
+  const response = new Response(zipped.stream().pipeThrough(new DecompressionStream("gzip")));
+  if (!type) return response.json();
+  const planes = new Uint8Array(await response.arrayBuffer());
+  const [bytes, size] = [new Uint8Array(planes.length), window[type].BYTES_PER_ELEMENT];
+  for (let plane = 0, from = 0; plane < size; plane++) {
+    for (let to = plane; to < bytes.length; to += size) bytes[to] = planes[from++];
+  }
+  return new window[type](bytes.buffer);
+}
+
+function fromBase64(text) {
+  if (Uint8Array.fromBase64) return Uint8Array.fromBase64(text);
+  const letters = atob(text);
   const bytes = new Uint8Array(letters.length);
   for (let at = 0; at < bytes.length; at++) bytes[at] = letters.charCodeAt(at);
-  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
-  return new Response(stream).text();
+  return bytes;
+}
+
+/** A copy of an object in which the references among its own values are unpacked. */
+async function unpacked(object) {
+  if (!object) return object;
+  const own = async ([name, value]) => [name, value?.part >= 0 ? await unpack(value) : value];
+  return Object.fromEntries(await Promise.all(Object.entries(object).map(own)));
 }

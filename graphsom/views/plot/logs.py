@@ -1,0 +1,234 @@
+"""A log in time: its timeline, one of its alarms, and the graph of its states."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.patches import Circle, FancyArrowPatch, Patch
+from matplotlib.path import Path
+from matplotlib.ticker import MaxNLocator
+
+from graphsom import analysis
+from graphsom.data.sequences import Sequences, stay_starts
+from graphsom.errors import InputError
+from graphsom.io.reading import read
+from graphsom.monitoring.detector import AnomalyDetector
+from graphsom.monitoring.state_finder import StateFinder
+from graphsom.settings import check, instance_of, whole_number
+from graphsom.views import colours
+from graphsom.views.plot.canvas import PLAIN, add_legend, new_axes, shortened
+from graphsom.views.plot.projection import chosen_columns
+from graphsom.views.states import draw_up, dwell_in_words
+from graphsom.views.timeline import Model, Timeline, as_numbers, fitted_models
+
+_DEFAULT_COLUMNS, _MOST_COLUMNS = 6, 30
+_BINS = 2000
+
+
+def timeline(
+    model: Model | Sequence[Model],
+    log: object,
+    columns: str | int | Sequence[str | int] | None = None,
+    *,
+    ax: Axes | None = None,
+) -> list[Axes]:
+    """Draw a log's columns, its states, its novelty and its alarms, one above the other.
+
+    A long log is drawn by the least and greatest value of each short stretch, so no spike is lost.
+
+    Parameters
+    ----------
+    model
+        A `StateFinder`, an `AnomalyDetector`, a list of both, or a map. A map's states are its
+        communities, and its novelty has no alarm level.
+    columns
+        Names or positions. By default six, with those that alarms blame or that mark states.
+    ax
+        A subplot to divide among the rows.
+
+    Returns
+    -------
+    list of Axes
+        Those of each row, which share their time axis.
+    """
+    found = _read(model, log)
+    if columns is None:
+        chosen = sorted(found.by_interest()[:_DEFAULT_COLUMNS])
+    else:
+        chosen = chosen_columns(columns, found.names)
+    if len(chosen) > _MOST_COLUMNS:
+        raise InputError(f"columns must be at most {_MOST_COLUMNS} columns, not {len(chosen):,}")
+    groups, noun = found.states, "state"
+    if groups is None and (som := found.models[0].named_maps().get(None)):
+        nodes = np.concatenate(som.encode(found.log).paths)
+        groups, noun = analysis.communities(som).community.to_numpy()[nodes], "community"
+    heights = [1.0] * len(chosen) + [0.4] * (groups is not None) + [1] * (found.novelty is not None)
+    rows = _rows(ax, heights)
+    times = _time_axis(found, rows[-1])
+    for row, column in zip(rows, chosen, strict=False):
+        _draw_signal(row, times, found.values[:, column], found.names[column])
+    if groups is not None:
+        _draw_stays(rows[len(chosen)], times, groups, noun)
+    if found.novelty is not None:
+        _draw_signal(rows[-1], times, found.novelty, "novelty")
+        rows[-1].set_yscale("symlog", linthresh=1, linscale=0.5)
+        rows[-1].yaxis.set_major_formatter("{x:g}")
+        rows[-1].set_ylim(0, 1.5 * max(np.nanmax(found.novelty), 1))
+    if found.alarms is not None:
+        level = rows[-1].axhline(1, color=colours.ALARM, lw=0.8, ls="--")
+        add_legend(rows[-1], [level, Patch(color=colours.ALARM, alpha=0.25)], ["level", "alarm"])
+        for row in rows:
+            _shade(row, times, found.alarms["first"].to_numpy(), found.alarms.frames.to_numpy())
+    if len(times) > 1:
+        rows[-1].set_xlim(times[0], times[-1])
+    return rows
+
+
+def alarm(
+    detector: AnomalyDetector, log: object, number: int | None = None, *, ax: Axes | None = None
+) -> list[Axes]:
+    """Draw the columns that an alarm blames, against what the detector expected of them.
+
+    The band is two deviations either side of what normal frames have when their other columns
+    are as they are here. It goes by single frames, so an odd shape or order may stay within it.
+
+    Parameters
+    ----------
+    number
+        The alarm's row in ``detector.alarms(log)``. By default the strongest.
+    ax
+        A subplot to divide among the columns.
+
+    Returns
+    -------
+    list of Axes
+        Those of each column.
+    """
+    check("detector", detector, instance_of(AnomalyDetector))
+    found = _read(detector, log)
+    if found.alarms is None or found.alarms.empty:
+        raise InputError("the log raises no alarm")
+    number = int(found.alarms.score.argmax()) if number is None else number
+    check("number", number, whole_number(0))
+    if number >= len(found.alarms):
+        raise InputError(f"number must be from 0 to {len(found.alarms) - 1}, not {number}")
+    own, expected = found.alarms.loc[number], found.expected(number)
+    rows = _rows(ax, [1.8] * len(own["columns"]))
+    times, around = _time_axis(found, rows[-1]), slice(expected.frames[0], expected.frames[-1] + 1)
+    for row, name, low, high in zip(
+        rows, own["columns"], expected.low.T, expected.high.T, strict=True
+    ):
+        band = row.fill_between(
+            times[expected.frames], low, high, color=colours.EXPECTED, alpha=0.35, lw=0.6
+        )
+        _draw_signal(row, times[around], found.values[around, found.names.index(name)], name)
+        _shade(row, times, np.array([own["first"]]), np.array([own.frames]))
+    handles = [rows[0].lines[0], band, Patch(color=colours.ALARM, alpha=0.25)]
+    add_legend(rows[0], handles, ["measured", "expected", "alarm"])
+    rows[0].set_title(f"Alarm: {own.kind}, {own.score:.3g} times the alarm level")
+    return rows
+
+
+def states(finder: StateFinder, *, ax: Axes | None = None) -> Axes:
+    """Draw the graph of states. Larger discs have more frames, and arrows count the changes."""
+    check("finder", finder, instance_of(StateFinder))
+    fitted_models(finder)
+    drawing, ax = draw_up(finder), ax or new_axes(8.4, 4.4)
+    counts, discs, names = drawing.changes["count"], [], []
+    for curve, count in zip(drawing.curves, counts, strict=True):
+        width = 0.6 + 2.4 * count / counts.max()
+        style = {"arrowstyle": "-|>", "mutation_scale": 9 + 3 * width, "lw": width}
+        ax.add_patch(FancyArrowPatch(path=Path(curve), color=colours.INK, **style))
+        box = {"fc": "white", "ec": "none", "pad": 1.5}
+        x, y = curve[len(curve) // 2]
+        ax.text(x, y, f"{count:,}", ha="center", va="center", size="small", bbox=box)
+    for number, state in finder.states_.iterrows():
+        (x, y), colour = drawing.centres[number], drawing.colours[number]
+        discs.append(ax.add_patch(Circle((x, y), drawing.radii[number], color=colour)))
+        ax.text(x, y, str(number), ha="center", va="center", color=colours.ink_on(colour))
+        traits = "".join(f"\n{shortened(trait)}" for trait in state.traits.split(", ")[:2] if trait)
+        names.append(f"{number}: {state.share:.0%}, stays of {dwell_in_words(state)}{traits}")
+    legend = ax.legend(
+        discs, names, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, fontsize="small"
+    )
+    for text in legend.get_texts():
+        text.set(**PLAIN)
+    ax.set(xlim=(-1.4, 1.4), ylim=(1.4, -1.4), aspect="equal", title="States")
+    ax.set_axis_off()
+    return ax
+
+
+def _read(model: Model | Sequence[Model], log: object) -> Timeline:
+    models = fitted_models(model)
+    if models[0].schema.kind not in ("vectors", "sequences"):
+        raise InputError("a timeline needs a model of vectors or sequences")
+    sequences: Sequences = read(log, replace(models[0].schema, kind="sequences"))
+    return Timeline(models, sequences)
+
+
+def _rows(ax: Axes | None, heights: list[float]) -> list[Axes]:
+    ax = ax or new_axes(10, 0.8 + 0.85 * sum(heights))
+    if (whole := ax.get_subplotspec()) is None:
+        raise InputError("only a subplot can be divided among rows")
+    figure, grid = ax.figure, whole.subgridspec(len(heights), 1, height_ratios=heights)
+    ax.remove()
+    rows: list[Axes] = []
+    for place in range(len(heights)):
+        rows.append(row := figure.add_subplot(grid[place], sharex=rows[0] if rows else None))
+        row.spines[["top", "right"]].set_visible(False)
+        row.tick_params(labelbottom=place == len(heights) - 1, labelsize="small")
+        row.margins(x=0)
+    return rows
+
+
+def _time_axis(found: Timeline, ax: Axes) -> np.ndarray:
+    """The place of each frame: its time, if times rise throughout, or else its number."""
+    times, are_dates = (None, False) if found.times is None else as_numbers(found.times)
+    if times is None or (np.diff(times) < 0).any():
+        ax.set_xlabel("frame" if len(found.log) == 1 else "frame, sequence after sequence")
+        return np.arange(found.log.n_rows)
+    if not are_dates:
+        return times
+    ax.xaxis.set_major_locator(locator := AutoDateLocator())
+    ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+    return (1000 * times).astype("datetime64[us]")
+
+
+def _draw_signal(ax: Axes, times: np.ndarray, values: np.ndarray, name: str) -> None:
+    if len(values) > 2 * _BINS:
+        firsts = np.arange(_BINS) * len(values) // _BINS
+        ends = np.fmin.reduceat(values, firsts), np.fmax.reduceat(values, firsts)
+        times, values = times[firsts].repeat(2), np.column_stack(ends).ravel()
+    ax.plot(times, values, color=colours.INK, lw=0.6)
+    ax.yaxis.set_major_locator(MaxNLocator(3))
+    _name_row(ax, name)
+
+
+def _draw_stays(ax: Axes, times: np.ndarray, groups: np.ndarray, noun: str) -> None:
+    borders = stay_starts(groups, np.array([0, len(groups)]))
+    hues = np.resize(colours.of_groups(groups.max() + 1), groups.max() + 1)
+    # Of more stays than can be seen, those at even steps stand for the rest.
+    if len(borders) > _BINS:
+        borders = np.linspace(0, len(groups), _BINS).astype(int)
+    edges, own = times[np.minimum(borders, len(times) - 1)], groups[borders[:-1]]
+    ax.broken_barh([*zip(edges[:-1], np.diff(edges), strict=True)], (0, 1), fc=hues[own])
+    for stay in np.flatnonzero(np.diff(borders) > len(groups) / 70):
+        middle, ink = edges[stay] + np.diff(edges)[stay] / 2, colours.ink_on(hues[own[stay]])
+        ax.text(middle, 0.45, own[stay], ha="center", va="center", size="small", color=ink)
+    ax.set(ylim=(0, 1), yticks=[])
+    _name_row(ax, noun)
+
+
+def _name_row(ax: Axes, name: str) -> None:
+    ax.set_ylabel(shortened(name), rotation=0, ha="right", va="center", size="small", **PLAIN)
+
+
+def _shade(ax: Axes, times: np.ndarray, firsts: np.ndarray, lengths: np.ndarray) -> None:
+    """An outline keeps an alarm of one frame in sight."""
+    starts, stops = times[firsts], times[firsts + lengths - 1]
+    spans = [*zip(starts, stops - starts, strict=True)]
+    if spans:
+        across = ax.get_xaxis_transform()
+        ax.broken_barh(spans, (0, 1), transform=across, color=colours.ALARM, alpha=0.2, lw=1)

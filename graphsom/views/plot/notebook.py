@@ -1,0 +1,50 @@
+"""The report of a fitted model, with no store."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from graphsom.views.timeline import Model
+
+if TYPE_CHECKING:
+    from graphsom.views.report.page import Report
+
+
+def report(
+    model: Model | Sequence[Model],
+    data: object = None,
+    y: object = None,
+    *,
+    values: bool = False,
+    title: str | None = None,
+) -> Report:
+    """The page of `graphsom.write_report`, straight from a fitted model.
+
+    Parameters
+    ----------
+    model
+        A `Map` or a fitted estimator; or a list of one, and a `StateFinder` or an
+        `AnomalyDetector` or both, whose findings join its timeline.
+    data, values
+        As for `graphsom.write_report`. A notebook that is saved with its output holds the page.
+    y
+        A label for each item or sequence, in place of the data's own.
+    title
+        By default the model's class.
+
+    Returns
+    -------
+    Report
+        A notebook shows it in the cell, and ``save(path)`` writes it to an .html file.
+
+    Examples
+    --------
+    >>> from graphsom import Map
+    >>> report(Map.from_prototypes([[0.0], [1.0]]), [[0.1], [0.8]]).save("ramp.html")
+    """
+    # Bokeh is slow to import, and no other plot needs it.
+    from graphsom.views.report.page import render
+    from graphsom.views.report.subject import Subject
+
+    return render(Subject.of(model, data, y, holds_values=values, name=title))

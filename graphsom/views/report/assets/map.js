@@ -1,0 +1,236 @@
+// The map with its controls: what it shows of the reader's state, and what clicks and keys do.
+
+const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+const ZOOM_STEP = 1.5;
+const MOST_STEPS_DRAWN = 1500;
+
+class MapView {
+  /** The node that the keyboard is on. */
+  #cursor = 0;
+  #outlined = [];
+  #adds = false;
+
+  constructor(data, canvas, go) {
+    Object.assign(this, data, { canvas, go });
+    this.#wireMenus();
+    this.#wirePointer();
+    this.#wireKeys();
+  }
+
+  /** `paths` each have a `name`, a `span` of frames and, if they are kept, a `colour`. */
+  show(state, selection, paths) {
+    const { canvas, layers } = this;
+    this.state = state;
+    canvas.look(state.camera);
+    const scale = clamp(canvas.unit / 36, 0.45, 1.2);
+    const edges = this.#edges(state, selection, paths, scale);
+    const walks = this.#walks(paths, scale);
+
+    const layer = layers.all[state.layer];
+    const paleness = paths.length ? 0.7 : edges.lines.length ? 0.45 : 0;
+    const weights = selection && !selection.nodes && !selection.isPath && selection.weights;
+    const bordered = layer.groups ? layer : layers.bordered;
+    this.#paint(layer, bordered, (node) => (weights && !weights[node] ? 0.85 : paleness));
+    canvas.drawLines([...edges.lines, ...walks.lines]);
+    canvas.drawDots(walks.dots);
+    const isItem = selection?.kind === "record" && !this.records.ofSequences;
+    this.#outlined = isItem ? [this.records.nodes[selection.which]] : (selection?.nodes ?? []);
+    this.#outline();
+
+    const own = layer.legend(paleness);
+    if (bordered && bordered !== layer) {
+      own.note += ` White lines are the borders by ${bordered.name.toLowerCase()}.`;
+    }
+    if (weights) own.note += " Pale nodes hold none of the selection.";
+    this.legend = [...walks.legend, ...(edges.isOwn ? [...edges.legend, own] : [own])];
+    showLegend(byId("legend"), this.legend, this.go);
+    if (!edges.isOwn) this.legend.push(...edges.legend);
+    this.shown = selection?.title;
+    byId("layer").selectedIndex = state.layer;
+    byId("edge-measure").value = state.measure;
+    byId("edge-share").value = state.share;
+    byId("edge-status").value = edges.status;
+  }
+
+  /** A path, a search or a node's own edges take the place of the filter's, until it is touched. */
+  #edges({ measure, share, filtering }, selection, paths, scale) {
+    const { edges } = this;
+    if (filtering || !(selection || paths.length)) return edges.filtered(measure, share, scale);
+    if (selection?.nodes?.length === 1 && !edges.ofLattice) {
+      return { ...edges.around(selection.nodes[0]), isOwn: true };
+    }
+    return edges.filtered(measure, 0, scale);
+  }
+
+  /** One path alone is coloured by time. Several have a colour each, and bend apart. */
+  #walks(paths, scale) {
+    const { time, ink } = this.colours;
+    const drawn = paths.map(({ span, colour }, place) => {
+      const colourAt = (share) => colour ?? (paths.length > 1 ? ink : shade(time, share));
+      const dotScale = scale * (paths.length > 1 ? 0.8 - (0.5 * place) / paths.length : 1);
+      return this.#walk(span, colourAt, 1 + 0.6 * place, dotScale);
+    });
+    const entries = paths.map(({ name, pick, colour }) => ({
+      name,
+      pick,
+      colour: colour ?? ink,
+      isLine: true,
+      remove: colour && (() => this.go.keep(pick)),
+    }));
+    const byTime = paths.length === 1 && !paths[0].colour;
+    const note = "Larger dots are longer stays, and a dark rim marks the start.";
+    const part = byTime
+      ? { title: "Path", note: `${paths[0].name}. ${note}`, ramp: time, ends: ["start", "end"] }
+      : { title: "Paths", entries };
+    return {
+      lines: drawn.flatMap((walk) => walk.lines),
+      dots: drawn.flatMap((walk) => walk.dots),
+      legend: paths.length ? [part] : [],
+    };
+  }
+
+  /** A line for each different step and a dot for each node, coloured by their mean time. */
+  #walk([from, to], colourAt, bent, scale) {
+    const [steps, stays, size] = [new Map(), new Map(), this.canvas.size];
+    const tally = (all, key, count, time) => {
+      if (!all.has(key)) all.set(key, { key, count: 0, time: 0 });
+      const own = all.get(key);
+      own.count += count;
+      own.time += count * time;
+    };
+    let [last, stop] = [undefined, from];
+    this.records.eachStay(from, to, (node, frames, first) => {
+      const time = (first - from) / (to - from);
+      if (first >= stop) stop = this.records.span(this.records.sequenceAt(first))[1];
+      else tally(steps, last * size + node, 1, time);
+      tally(stays, (last = node), frames, time);
+    });
+    const commonest = [...steps.values()].sort((a, b) => b.count - a.count);
+    const width = clamp(20 / Math.sqrt(steps.size), 0.6, 2.4);
+    const lines = commonest.slice(0, MOST_STEPS_DRAWN).map(({ key, count, time }, rank) => ({
+      from: Math.floor(key / size),
+      to: key % size,
+      colour: colourAt(time / count),
+      alpha: rank < 200 ? 1 : 0.25,
+      head: rank < 200,
+      width,
+      bent,
+    }));
+    const longest = [...stays.values()].reduce((most, { count }) => Math.max(most, count), 1);
+    const dots = [...stays.values()].map(({ key, count, time }, place) => ({
+      node: key,
+      colour: colourAt(time / count),
+      size: scale * (8 + 14 * Math.sqrt(count / longest)),
+      rim: place ? "white" : this.colours.ink,
+    }));
+    return { lines: lines.reverse(), dots };
+  }
+
+  #paint(layer, bordered, palenessOf) {
+    const nodes = upTo(this.canvas.size);
+    const fills = nodes.map((node) => paled(layer.fill(node), palenessOf(node)));
+    // Under a number's colours, regions bear their names: the legend that numbers them is gone.
+    const marks = (bordered?.marks ?? []).map((mark) => {
+      const [{ node }, { ink }] = [mark, this.colours];
+      if (layer === bordered)
+        return { ...mark, ground: fills[node], ink: palenessOf(node) ? ink : mark.ink };
+      return { ...mark, text: bordered.text(node), ground: "rgba(255,255,255,0.8)", ink };
+    });
+    // Within a region of one colour, a lighter rim still shows each node.
+    const rims = layer.codes
+      ? nodes.map((node) => paled(layer.fill(node), 0.3 + 0.7 * palenessOf(node)))
+      : fills;
+    const tips = nodes.map((node) => this.#tip(node));
+    this.canvas.paint({ fills, rims, tips, groups: layer.codes ?? this.layers.regions, marks });
+  }
+
+  #tip(node) {
+    const layer = this.layers.all[this.state.layer];
+    return `Node ${node} · ${layer.name}: ${layer.text(node)}`;
+  }
+
+  #outline() {
+    const byKeys = byId("map").matches(":focus-visible");
+    this.canvas.outline(this.#outlined, byKeys ? this.#cursor : undefined);
+    const keys = "Arrows move, Enter picks, Shift adds, + and − zoom.";
+    byId("map-hint").textContent = byKeys ? `${this.#tip(this.#cursor)}. ${keys}` : "";
+  }
+
+  #wireMenus() {
+    const { layers, edges, go } = this;
+    for (const label of new Set(layers.all.map((layer) => layer.section))) {
+      const options = layers.in(label).map((layer) => element("option", {}, layer.name));
+      byId("layer").append(element("optgroup", { label }, options));
+    }
+    byId("layer").onchange = ({ target }) => go.adjust({ layer: target.selectedIndex });
+    byId("edge-measure").append(...edges.measures.map((name) => element("option", {}, name)));
+    const filter = (change) => go.adjust({ ...change, filtering: true });
+    byId("edge-measure").onchange = ({ target }) => filter({ measure: target.value });
+    byId("edge-share").oninput = ({ target }) => filter({ share: Number(target.value) });
+    byId("edge-controls").hidden = !edges.total;
+    byId("zoom-in").onclick = () => this.#zoom(ZOOM_STEP);
+    byId("zoom-out").onclick = () => this.#zoom(1 / ZOOM_STEP);
+    byId("zoom-all").onclick = () => this.#zoom(0);
+    byId("save-map").onclick = () => {
+      const about = byId("about").textContent.trim().replace(/\s+/g, " ");
+      const subtitle = this.shown ? `${about} Selected: ${this.shown}.` : about;
+      const image = this.canvas.picture(PICTURE.ratio);
+      savePicture("map", image, subtitle, this.legend, this.colours.ink);
+    };
+  }
+
+  #wirePointer() {
+    const note = (event) => (this.#adds = event.shiftKey || event.ctrlKey || event.metaKey);
+    byId("map").addEventListener("pointerdown", note, { capture: true });
+    this.canvas.listen({
+      tap: (node) => this.#pick([(this.#cursor = node)], this.#adds, true),
+      area: (nodes) => nodes.length && this.#pick(nodes, this.#adds),
+      moved: (camera) => this.go.adjust({ camera }),
+    });
+    const use = (tool) => {
+      this.canvas.dragTool = this.tool = tool;
+      for (const name of ["select", "move"]) byId(`drag-${name}`).ariaPressed = name === tool;
+    };
+    for (const name of ["select", "move"]) {
+      byId(`drag-${name}`).onclick = () => use(this.tool === name ? null : name);
+    }
+    // A finger must be free to scroll the page.
+    use(matchMedia("(pointer: coarse)").matches ? null : "select");
+  }
+
+  #wireKeys() {
+    const holder = byId("map");
+    holder.onfocus = holder.onblur = () => this.#outline();
+    holder.onkeydown = (event) => {
+      const { key, shiftKey } = event;
+      const zoom = { "+": ZOOM_STEP, "=": ZOOM_STEP, "-": 1 / ZOOM_STEP, 0: 0 }[key];
+      if (event.ctrlKey || event.metaKey || event.altKey) return;
+      if (key in ARROWS) {
+        const from = this.#cursor;
+        this.#cursor = this.canvas.beside(from, ARROWS[key]);
+        if (shiftKey) this.#pick([from, this.#cursor], true);
+        else this.go.adjust({ camera: this.canvas.showing([this.#cursor]) });
+      } else if (key === "Enter" || key === " ") {
+        this.#pick([this.#cursor], shiftKey, true);
+      } else if (zoom !== undefined) {
+        const [x, y] = this.layout.centres[this.#cursor];
+        this.#zoom(zoom, { x, y });
+      } else {
+        return;
+      }
+      event.preventDefault();
+    };
+  }
+
+  /** With `toggles`, a node that is added a second time is taken out. */
+  #pick(nodes, adds, toggles = false) {
+    const chosen = new Set(adds ? this.state.pick?.nodes : []);
+    for (const node of nodes) if (!(toggles && chosen.delete(node))) chosen.add(node);
+    this.go.pick(chosen.size ? { nodes: [...chosen] } : null);
+  }
+
+  #zoom(factor, towards) {
+    const { camera } = this.canvas;
+    this.go.adjust({ camera: { ...camera, ...towards, zoom: camera.zoom * factor } });
+  }
+}

@@ -1,0 +1,125 @@
+"""The timeline, the alarms and the graph of states, as values for the page's script."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from graphsom.data.dataset import starts_of
+from graphsom.monitoring.detector import AnomalyDetector
+from graphsom.views import colours
+from graphsom.views.report.packing import Json, significant
+from graphsom.views.report.subject import Subject
+from graphsom.views.states import draw_up, dwell_in_words
+from graphsom.views.timeline import as_numbers
+
+MOST_SCORES = 12_000_000
+
+_MOST_EXPLAINED = 200
+
+
+def timeline(subject: Subject) -> Json | None:
+    """What is known of the frames beside their nodes, which the records have."""
+    segments, given = subject.segments, subject.timeline
+    if not subject.of_sequences or (subject.stays is None and segments is None):
+        return None
+    found: Json = {"clock": _clock(subject)}
+    if segments is not None:
+        found["stateStarts"] = starts_of(segments["frames"].to_numpy()).astype(np.float64)
+        found["states"] = segments["state"].to_numpy().astype(np.int32)
+    if given and given.novelty is not None:
+        found["novelty"] = significant(given.novelty[:MOST_SCORES]).astype(np.float32)
+        found["level"] = 1 if given.detector else None
+    return found
+
+
+def alarms_of(subject: Subject) -> pd.DataFrame | None:
+    """With their ``start`` and ``stop``, and the id of their ``sequence``."""
+    if subject.timeline:
+        return subject.timeline.alarms
+    if not isinstance(subject.model, AnomalyDetector) or subject.records is None:
+        return None
+    if "alarms" not in subject.tables:
+        return pd.DataFrame()
+    table = subject.tables["alarms"].to_pandas().rename(columns=lambda n: n.removesuffix("_value"))
+    return table.assign(sequence=subject.records["id"].take(table.sequence.to_numpy()).to_pylist())
+
+
+def alarms(subject: Subject) -> list[Json] | None:
+    """Each alarm. If the page holds the signal, the strongest have what was expected of it."""
+    table = alarms_of(subject)
+    if table is None or table.empty:
+        return None if table is None else []
+    (starts, are_dates), (stops, _) = (as_numbers(pa.array(table[n])) for n in ("start", "stop"))
+    table = table.assign(
+        start=starts,
+        stop=stops,
+        dates=are_dates,
+        sequence=table.sequence.astype(str),
+        columns=table["columns"].map(list),
+    )
+    found: list[Json] = table.to_dict("records")
+    if subject.timeline and subject.holds_values:
+        for number in table.score.nlargest(_MOST_EXPLAINED).index:
+            frames, low, high = subject.timeline.expected(number)
+            found[number]["expected"] = np.vstack([frames, low.T, high.T]).ravel()
+    return found
+
+
+def states(subject: Subject) -> Json | None:
+    """The states as they were found in training, and how they are drawn."""
+    if subject.finder is None:
+        return None
+    drawing, table = draw_up(subject.finder), subject.finder.states_
+    return {
+        "all": [
+            {
+                "share": float(np.nan_to_num(state.share)),
+                "dwell": dwell_in_words(state),
+                "traits": state.traits,
+                "centre": drawing.centres[number].round(3).tolist(),
+                "radius": round(drawing.radii[number], 3),
+                "colour": drawing.colours[number],
+                "ink": colours.ink_on(drawing.colours[number]),
+            }
+            for number, state in table.iterrows()
+        ],
+        "changes": drawing.changes.assign(curve=drawing.curves.round(3).tolist()).to_dict(
+            "records"
+        ),
+    }
+
+
+def _clock(subject: Subject) -> Json | None:
+    """Times at some frames, between which they run evenly. A store knows those of arrivals."""
+    if subject.timeline:
+        if subject.timeline.times is None:
+            return None
+        times, are_dates = as_numbers(subject.timeline.times)
+        is_knot = np.ones(len(times), bool)
+        is_knot[1:-1] = np.abs(np.diff(times, 2)) > 1e-15 * np.abs(times).max()
+        frames, times = np.flatnonzero(is_knot), times[is_knot]
+    else:
+        stays = subject.tables.get("visits", subject.segments)
+        names = [name for name in ("start", "start_value") if name in stays.column_names]
+        if not names:
+            return None
+        times, are_dates = as_numbers(stays[names[0]])
+        frames, times = _with_last_frames(stays, times)
+    return {
+        "frames": frames.astype(np.float64),
+        "times": times,
+        "dates": are_dates,
+        "exact": subject.timeline is not None,
+    }
+
+
+def _with_last_frames(stays: pa.Table, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The frames and times of arrivals, and of the end of each sequence at the usual pace."""
+    lengths, sequences = stays["frames"].to_numpy(), stays["sequence"].to_numpy()
+    firsts, is_last = starts_of(lengths)[:-1], np.append(np.diff(sequences) > 0, True)
+    stop = next((name for name in ("stop", "stop_value") if name in stays.column_names), None)
+    paces = (np.diff(times) / lengths[:-1])[~is_last[:-1]]
+    ends = times + (lengths - 1) * (np.median(paces) if len(paces) else 0)
+    ends = as_numbers(stays[stop])[0] if stop else ends
+    frames, kept = np.unique(np.r_[firsts, (firsts + lengths - 1)[is_last]], return_index=True)
+    return frames, np.r_[times, ends[is_last]][kept]

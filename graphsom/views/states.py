@@ -1,0 +1,58 @@
+"""Where the graph of a log's states is drawn, and in which words. Plots and report share this."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from graphsom.monitoring.state_finder import StateFinder
+from graphsom.views import colours
+
+_POINTS = 24
+
+
+class StateDrawing(NamedTuple):
+    """Discs on the unit circle, with y down, and a curve from rim to rim for each change."""
+
+    centres: np.ndarray
+    radii: np.ndarray
+    colours: list[str]
+    changes: pd.DataFrame
+    curves: np.ndarray
+
+
+def draw_up(finder: StateFinder) -> StateDrawing:
+    """Each state is followed clockwise by its likeliest successor, so a cycle reads as a ring."""
+    counts, count = finder.transitions_, finder.n_states_
+    order = [0]
+    while len(order) < count:
+        left = [state for state in range(count) if state not in order]
+        order.append(left[counts[order[-1], left].argmax()])
+    angles = 2 * np.pi * np.argsort(order) / count - np.pi / 2 * (count == 2)
+    centres = np.c_[np.sin(angles), -np.cos(angles)] * (count > 1)
+    shares = finder.states_.share.fillna(0).to_numpy()
+    largest = min(0.34, 0.6 * np.sin(np.pi / max(count, 2)))
+    radii = largest * (0.5 + 0.5 * np.sqrt(shares / shares.max()))
+
+    sources, targets = np.nonzero(counts)
+    starts, ends = centres[sources], centres[targets]
+    # A curve keeps to its left, outside the ring, so that the way back shows too.
+    bends = (starts + ends) / 2 + 0.16 * (ends - starts)[:, ::-1] * (1, -1)
+    lengths = np.hypot(*(ends - starts).T)
+    along = np.linspace(radii[sources] / lengths, 1 - (radii[targets] + 0.03) / lengths, _POINTS)
+    along = along[..., None]
+    curves = (1 - along) ** 2 * starts + 2 * along * (1 - along) * bends + along**2 * ends
+    changes = pd.DataFrame(
+        {"source": sources, "target": targets, "count": counts[sources, targets]}
+    )
+    return StateDrawing(centres, radii, colours.of_groups(count), changes, curves.swapaxes(0, 1))
+
+
+def dwell_in_words(state: pd.Series) -> str:
+    """The mean length of a stay in one row of ``states_``."""
+    if not isinstance(state.dwell_time, pd.Timedelta):
+        return f"{np.nan_to_num(state.dwell_frames):,.0f} frames"
+    seconds = state.dwell_time.total_seconds()
+    units = {"days": 86400, "h": 3600, "min": 60}
+    name = next((name for name, length in units.items() if seconds >= 2 * length), "s")
+    return f"{seconds / units.get(name, 1):.3g} {name}"
