@@ -4,7 +4,10 @@ import shutil
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
+from playwright.sync_api import Error as PlaywrightError
 from playwright.sync_api import sync_playwright
+from scipy.spatial.distance import cdist
 
 CHROMIUM = shutil.which("chromium")
 LAPTOP = {"viewport": {"width": 1280, "height": 800}}
@@ -20,7 +23,7 @@ _QUIET = [
     "--host-resolver-rules=MAP * ~NOTFOUND",
 ]
 _SOURCE = "name => Bokeh.documents[0].get_model_by_name(name).data"
-_PIXEL = """node => {
+PIXEL = """node => {
     const [view] = Bokeh.index.roots, box = view.canvas_view.el.getBoundingClientRect();
     const {xs, ys} = view.model.document.get_model_by_name("cells").data;
     const mean = values => values.reduce((a, b) => a + b) / values.length;
@@ -33,6 +36,10 @@ _PIXEL = """node => {
 def chromium():
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=CHROMIUM, args=_QUIET)
+
+
+def numbers(texts):
+    return [float(text.replace(",", "")) for text in texts]
 
 
 class Reader:
@@ -56,7 +63,10 @@ class Reader:
         return self
 
     def settle(self):
-        self.page.wait_for_selector("body[aria-busy=false]")
+        try:
+            self.page.wait_for_selector("body[aria-busy=false]")
+        except PlaywrightError as error:
+            raise AssertionError(f"the page never settled: {self.complaints}") from error
 
     def press(self, *keys):
         for key in keys:
@@ -85,10 +95,10 @@ class Reader:
         return Path(started.value.path())
 
     def pixel(self, node):
-        self.page.locator("#map").scroll_into_view_if_needed()
-        return self.page.evaluate(_PIXEL, node)
+        return self.page.evaluate(PIXEL, int(node))
 
     def click_node(self, node):
+        self.page.locator("#map").evaluate("map => map.scrollIntoView({block: 'nearest'})")
         (self.page.touchscreen.tap if self._touch else self.page.mouse.click)(*self.pixel(node))
         self.page.wait_for_selector(f"#panel h2:text-is('Node {node}')")
         self.settle()
@@ -111,3 +121,16 @@ class Reader:
     def drawn(self, name):
         """The columns of one of the figure's sources."""
         return self.page.evaluate(_SOURCE, name)
+
+    def drawn_edges(self, som, colour=None):
+        """The nodes at the ends of the lines on a plane lattice."""
+        lines = self.drawn("lines")
+        each = zip(lines["xs"], lines["ys"], lines["line_color"], strict=True)
+        ends = [[y[0], x[0], y[-1], x[-1]] for x, y, own in each if colour in (None, own)]
+        nodes = cdist(np.reshape(ends, (-1, 2)), som.map_.positions).argmin(axis=1).tolist()
+        return set(zip(nodes[::2], nodes[1::2], strict=True))
+
+    def all_ids(self):
+        while self.page.locator("#records > .more").is_visible():
+            self.click("#records > .more")
+        return self.texts("#records .id")

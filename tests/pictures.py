@@ -11,9 +11,11 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 import graphsom as gs
+from graphsom.views import colours
 from tests.browser import Reader, chromium
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
+EDGES = {"lattice": "Lattice", "neural-gas": "Neural gas", "time": "Time topology"}
 GESTURES = {"circle": (1, 1), "eight": (1, 2), "knot": (2, 3)}
 
 
@@ -44,20 +46,75 @@ def draw_plots(som, strokes, path):
     figure.savefig(path, dpi=100)
 
 
-def photograph_report(som, strokes, path):
-    with gs.open_store(path.with_name("maps")) as store:
-        store.save("gestures", som, data=strokes)
-        gs.write_report(store, "gestures", path.with_suffix(".html"))
+def rays(n_rays=16, takes=10, n_steps=24):
+    """The first experiment of Somervuo's paper: trajectories from the origin to the unit circle."""
+    rng = np.random.default_rng(0)
+    ray, step = np.divmod(np.arange(n_rays * takes * n_steps), n_steps)
+    turns = (ray % n_rays + 0.5) / n_rays
+    radius = (step + rng.random(len(step))) / n_steps
+    points = radius * np.exp(2j * np.pi * (turns + rng.normal(0, 0.001, len(step))))
+    return list(np.c_[points.real, points.imag].reshape(-1, n_steps, 2))
+
+
+def map_of_rays(shape):
+    """A narrow last neighbourhood lets the prototypes settle on the rays."""
+    sigma = (30 if len(shape) == 1 else 4, 0.3)
+    som = gs.TimeSOM(shape, sigma=sigma, epochs=60, time_epochs=0, schedule="exponential")
+    return som.fit(rays()).map_
+
+
+def draw_edges(path):
+    figure = Figure(figsize=(12, 6.6), layout="constrained")
+    grid = figure.add_gridspec(2, 1 + len(EDGES))
+    ax = figure.add_subplot(grid[:, 0], title="The data: rays, travelled outwards")
+    for ray in rays():
+        ax.plot(*ray.T, color=colours.DATA, alpha=0.3, linewidth=0.8)
+    for row, som in enumerate(map(map_of_rays, [(100,), (10, 10)])):
+        for column, (topology, title) in enumerate(EDGES.items(), 1):
+            ax = figure.add_subplot(grid[row, column])
+            gs.plot.edges(som.rewire(topology, rays()), "data", by="count", colour_bar=False, ax=ax)
+            ax.set_title(f"{title}, {len(som.lattice.shape)}-D map")
+    for ax in figure.axes:
+        ax.set(xlim=(-1, 1), ylim=(-1, 1), aspect="equal")
+        ax.set_axis_off()
+    figure.savefig(path, dpi=110)
+
+
+def draw_logs(demo, path):
+    store, log = gs.open_store(demo / "maps"), demo / "today.csv"
+    finder, detector = store.load("states"), store.load("faults")
+    figure = Figure(figsize=(13, 5.6), layout="constrained")
+    left, right = figure.subfigures(1, 2, width_ratios=(5, 4))
+    above, below = right.subfigures(2, 1, height_ratios=(2, 3))
+    gs.plot.timeline([finder, detector], log, ax=left.add_subplot())
+    gs.plot.alarm(detector, log, ax=above.add_subplot())
+    gs.plot.states(finder, ax=below.add_subplot())
+    figure.savefig(path, dpi=100)
+
+
+def photograph_reports(som, strokes, folder):
+    gs.plot.report(som, strokes, title="gestures").save(folder / "gestures.html")
     with chromium() as browser:
-        Reader(browser).open(path.with_suffix(".html")).page.screenshot(path=path)
+        reader = Reader(browser, {"viewport": {"width": 1280, "height": 812}})
+        reader.open(folder / "report.html").click("#alarms .row")
+        reader.page.mouse.move(0, 0)
+        reader.page.screenshot(path=folder / "demo.png")
+        reader.open(folder / "gestures.html")
+        for place in (1, 12):
+            reader.click(f"#records li:nth-child({place}) .keep")
+        reader.click("#legend .entry[title=eight]")
+        reader.page.mouse.move(0, 0)
+        reader.page.screenshot(path=folder / "report.png")
 
 
 def main(folder):
     subprocess.run([sys.executable, "-m", "graphsom", "demo", "--out", folder], check=True)
     strokes = gestures()
     som = gs.TimeSOM((12, 13), lattice="hexagonal", sigma=(5, 0.6), time_epochs=0).fit(strokes)
+    draw_edges(folder / "edges.png")
     draw_plots(som, strokes, folder / "plots.png")
-    photograph_report(som, strokes, folder / "report.png")
+    draw_logs(folder, folder / "logs.png")
+    photograph_reports(som, strokes, folder)
     for picture in folder.glob("*.png"):
         image = Image.open(picture).convert("RGB")
         few_colours = image.quantize(method=Image.Quantize.MAXCOVERAGE, kmeans=100)

@@ -21,6 +21,7 @@ class FrameView:
         self.som: Map = model.maps_[NAME]
         self._model, self._units = model, Units(**model.units_)
         self._centre, self._axes = (model.whitening_[NAME][each] for each in ("centre", "axes"))
+        self._hits = np.bincount(self.som.edges.sources, self.som.edges.counts)
 
     @property
     def prototypes(self) -> np.ndarray:
@@ -34,9 +35,12 @@ class FrameView:
         return self.som.codebook.nearest(Block((rows - self._centre) @ self._axes))[0]
 
     def likeliest_states(self) -> np.ndarray | None:
-        """The state that each node speaks for, if a state finder goes by this view."""
+        """The state that each node speaks for, if a state finder goes by this view.
+
+        A node that won no frame has -1.
+        """
         costs = getattr(self._model, "costs_", {})
-        return costs[NAME].argmin(axis=1) if NAME in costs else None
+        return np.where(self._hits, costs[NAME].argmin(axis=1), -1) if NAME in costs else None
 
     def expected(self, values: np.ndarray, columns: list[int]) -> tuple[np.ndarray, np.ndarray]:
         """A detector's mean and deviation for some columns of each frame, given its other columns.
@@ -48,7 +52,6 @@ class FrameView:
         rows = Frames(values, np.array([0, len(values)]), self._units, _LONGEST_HOLE).values
         rows[:, columns] = 0
         whitened = (rows.astype(np.float64) - self._centre) @ self._axes
-        shares = 1 + np.bincount(self.som.edges.sources, self.som.edges.counts)
         nodes = zip(self.som.vector_codebook.vectors, self._model.spreads_[NAME], strict=True)
         means, variances, likelihoods = [], [], []
         for prototype, spreads in nodes:
@@ -61,7 +64,7 @@ class FrameView:
             means.append(best)
             variances.append([covariance.diagonal()])
             likelihoods.append(-squares / 2 - volume)
-        chances = shares[:, None] * np.exp(likelihoods - np.max(likelihoods, axis=0))
+        chances = (1 + self._hits[:, None]) * np.exp(likelihoods - np.max(likelihoods, axis=0))
         chances = (chances / chances.sum(axis=0))[..., None]
         mean = (chances * means).sum(axis=0)
         variance = (chances * (np.square(means - mean) + variances)).sum(axis=0)

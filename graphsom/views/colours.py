@@ -26,8 +26,8 @@ _HUES = np.array(color_sequences["petroff10"])
 DISTINCT = len(_HUES)
 MOST_GROUPS = 256
 
-# For lines, which need darker colours than cells do.
-PATHS = ["#c2185b", "#00695c", "#1a49c4", "#e06c00", "#6a1b9a", "#1c2330", "#5f8f00", "#8d5a2b"]
+# For lines, which need darker colours than cells do, and others than a node's edges have.
+PATHS = ["#c2185b", "#00796b", "#6a1b9a", "#6b8e00", "#0091ea", "#6d4c41", "#e53935", "#546e7a"]
 
 
 def of_groups(count: int) -> list[str]:

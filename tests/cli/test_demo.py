@@ -1,21 +1,21 @@
-import numpy as np
+import pandas as pd
+from sklearn.metrics import adjusted_rand_score
 
 import graphsom as gs
+from graphsom.cli.demo import machine_log
 from tests.command import run
 
 
-def test_the_demos_time_edges_run_outwards_along_the_rays(tmp_path):
+def test_the_demo_finds_the_machines_phases_and_its_one_fault(tmp_path):
     result = run("demo", "--out", tmp_path)
-    assert (result.status, len(result.out.splitlines())) == (0, 6)
-    assert {"edges.png", "report.html"} < {path.name for path in tmp_path.iterdir()}
+    assert (result.status, len(result.out.splitlines())) == (0, 1 + 4 + 1 + 1)
+    assert "<h1>states and faults</h1>" in (tmp_path / "report.html").read_text("utf-8")
 
-    som = gs.open_store(tmp_path / "maps").load_map("demo")
-    points = som.prototypes @ (1, 1j)
-
-    def share_outwards(edges):
-        starts, ends = points[edges.sources], points[edges.targets]
-        moves = (starts != ends) & (abs(starts) > 0.2)
-        return np.mean(abs(np.angle((ends - starts)[moves] / starts[moves], deg=True)) < 30)
-
-    assert share_outwards(som.edges) > 0.85
-    assert share_outwards(som.rewire("lattice").edges) < 0.3
+    store, truth = gs.open_store(tmp_path / "maps"), machine_log("2025-03-04", 6, seed=1)
+    today = pd.read_csv(tmp_path / "today.csv", parse_dates=["time"])
+    assert adjusted_rand_score(truth.phase, store.load("states").predict(today)) > 0.98
+    fault = today.time[(today.current - truth.current).abs() > 1]
+    [alarm] = store.load("faults").alarms(today).itertuples()
+    assert alarm.columns == ["current"]
+    assert max(abs(alarm.start - fault.min()), abs(alarm.stop - fault.max())).seconds < 20
+    assert today.current[fault.index].max() < truth.current[truth.phase == "spin"].min()

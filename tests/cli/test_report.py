@@ -1,8 +1,16 @@
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 import pytest
 
 import graphsom as gs
+from graphsom.views.report import page
+from graphsom.views.report.findings import findings
+from graphsom.views.report.subject import Subject
+from graphsom_storage import DamageError
 from tests.command import run
+from tests.store.every_kind import fitted
+from tests.store.test_strangers import Forgery
 
 
 @pytest.fixture(autouse=True)
@@ -38,3 +46,49 @@ def test_a_refusal_is_one_line_and_keeps_what_was_there(store, tmp_path, name, o
     assert result.status == 1
     assert result.error_matches(message)
     assert [path.read_text() for path in kept] == ["old", "old"]
+
+
+def test_a_log_is_shown_with_both_models_and_its_signal_only_on_request(store, tmp_path):
+    for kind in ("states", "detector"):
+        store.save(kind, fitted(kind)[0])
+    pd.DataFrame({"when": range(240), "level": fitted("states")[1][0][:, 0]}).to_csv(
+        "a.csv", index=False
+    )
+    command = "report states detector --out a.html --data a.csv --order when".split()
+    for values in ([], ["--values"]):
+        result = run(*command, *values)
+        html = (tmp_path / "a.html").read_text("utf-8")
+        assert (result.status, "<h2>States" in html, "<h2>Alarms" in html) == (0, True, True)
+        assert ('id="holds"' in html) == ("holds the data's values" in result.err) == bool(values)
+
+
+@pytest.mark.parametrize(
+    ("more", "message"),
+    [
+        ("--values", "--data"),
+        ("--order t", "--order says how to read --data"),
+        ("ramp", "only one"),
+    ],
+)
+def test_options_that_need_more_say_so(more, message):
+    assert run("report", "ramp", "--out", "a.html", *more.split()).error_matches(message)
+
+
+@pytest.mark.parametrize("kind", ["som", "time", "states", "detector"])
+def test_a_damaged_graph_is_named_or_does_no_harm(store, tmp_path, kind):
+    store.save(kind, *fitted(kind))
+    forgery, refused = Forgery(tmp_path / "maps", kind), 0
+    for name, table in store.tables(kind).items():
+        for at, column in enumerate(table.column_names if name != "links" else ()):
+            texts = pa.array(["x"] * len(table))
+            for spoiled in (table.drop_columns(column), table.set_column(at, column, texts)):
+                forgery.restore()
+                forgery.tables[name] = spoiled
+                forgery.write()
+                try:
+                    subject = Subject.read(store, [kind], None, holds_values=False)
+                except DamageError as error:
+                    refused += "in its graph" in str(error)
+                else:
+                    findings(subject), page._content(subject)
+    assert refused > 5

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from matplotlib.colors import to_rgba_array
 from scipy.spatial.distance import pdist
 
 from graphsom.space.graph_lattice import GraphLattice
@@ -83,12 +84,18 @@ def test_each_region_has_one_spot_and_no_two_overlap(shape, kind, seed):
     assert len(regions.borders(layout)) == len(neighbours(lattice)) - len(alike.edges)
 
 
-def test_of_many_groups_the_rarest_share_a_grey():
-    regions = Regions.of([None, *(f"family {n}" for n in range(40)), "family 39"])
+def test_of_43_groups_no_two_look_alike():
+    regions = Regions.of([None, *(f"family {n}" for n in range(43)), "family 39"])
     assert regions.groups[0][:2] == ("family 39", "1")
-    assert regions.groups[-1].name == "10 more"
+    assert regions.fills()[0] == colours.EMPTY
+    assert pdist(to_rgba_array(regions.fills()[:-1])).min() > 0.1
+
+
+def test_of_hundreds_of_groups_the_rarest_share_a_grey_that_no_other_has():
+    regions = Regions.of(range(300))
+    assert regions.groups[-1].name == "44 more"
     fills = regions.fills().tolist()
-    assert (fills[0], fills.count(colours.OTHER), len(set(fills))) == (colours.EMPTY, 10, 32)
+    assert (fills.count(colours.OTHER), len(set(fills))) == (44, 257)
 
 
 @pytest.mark.parametrize("ramp", [colours.VALUES, colours.EDGES, colours.TIME])

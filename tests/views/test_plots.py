@@ -16,6 +16,7 @@ from scipy.spatial.distance import cdist, pdist
 import graphsom as gs
 from graphsom import plot
 from graphsom.views.plot.canvas import FittedText
+from tests.pictures import map_of_rays
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -272,3 +273,16 @@ def test_bad_input_is_named_and_leaves_no_empty_figure(som, call, message):
     with pytest.raises(gs.InputError, match=message):
         call(som)
     assert pyplot.get_fignums() == before
+
+
+def test_in_the_picture_of_the_edges_those_of_time_run_outwards_along_the_rays():
+    som = map_of_rays((10, 10))
+    points = som.prototypes @ (1, 1j)
+
+    def share_outwards(edges):
+        starts, ends = points[edges.sources], points[edges.targets]
+        moves = (starts != ends) & (abs(starts) > 0.2)
+        return np.mean(abs(np.angle((ends - starts)[moves] / starts[moves], deg=True)) < 30)
+
+    assert share_outwards(som.edges) > 0.85
+    assert share_outwards(som.rewire("lattice").edges) < 0.3

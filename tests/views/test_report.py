@@ -1,86 +1,18 @@
-import os
 import re
 
 import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.spatial.distance import cdist
+from PIL import Image
 
 import graphsom as gs
 from graphsom.views import colours
 from graphsom.views.report import layers, page, records
-from tests.browser import CHROMIUM, LAPTOP, PHONE, Reader, chromium
+from tests.browser import LAPTOP, PHONE, numbers
 from tests.store.every_kind import fitted
 
 MARKUP = "</script><img src=x onerror=alert(1)>"
-
-
-@pytest.fixture(scope="module")
-def readers():
-    if not CHROMIUM and not os.environ.get("CI"):
-        pytest.skip("needs chromium on the PATH")
-    assert CHROMIUM
-    with chromium() as browser:
-        yield {"laptop": Reader(browser, LAPTOP), "phone": Reader(browser, PHONE)}
-
-
-@pytest.fixture
-def read(readers, tmp_path):
-    """Save a model, open its report, and at the end see that the browser had no complaint."""
-    used = []
-
-    def read(model, data=None, name="map", device="laptop"):
-        with gs.open_store(tmp_path / "maps") as store:
-            store.save(name, model, data)
-            gs.write_report(store, name, tmp_path / "report.html")
-        used.append(readers[device])
-        return readers[device].open(tmp_path / "report.html")
-
-    yield read
-    assert [reader.complaints for reader in used] == [[]]
-
-
-@pytest.fixture(scope="module")
-def plants():
-    rng = np.random.default_rng(0)
-    table = pd.DataFrame(rng.normal(size=(300, 2)) * (30, 1), columns=["height", "width"])
-    table["id"] = [f"plant {number}" for number in rng.permutation(300)]
-    table["kind"] = np.where(table.height + rng.normal(0, 9, 300) > 0, "tall", "short")
-    table["site"] = np.where(table.width > 0, "North (dry)", "South")
-    table["mass"] = rng.uniform(1, 9, 300)
-    table["seen"] = pd.Timestamp("2024-05-01 12:00")
-    data = gs.read_vectors(table, ["height", "width"], label="kind", id="id")
-    som = gs.SOM((4, 3), scale=True, lattice="hexagonal").fit(data)
-    scaled = som.map_.transform.to_map_units(table[["height", "width"]].to_numpy())
-    distances = cdist(scaled, som.map_.codebook.vectors)
-    return som, data, table.assign(node=distances.argmin(axis=1), error=distances.min(axis=1))
-
-
-@pytest.fixture(scope="module")
-def walks():
-    steps = np.random.default_rng(0).normal(size=(12, 40, 2))
-    sequences = list(steps.cumsum(axis=1))
-    return gs.TimeSOM((4, 4), time_epochs=0).fit(sequences), sequences
-
-
-def all_ids(reader):
-    while reader.page.locator("#records > .link").is_visible():
-        reader.click("#records > .link")
-    return reader.texts("#records .id")
-
-
-def numbers(texts):
-    return [float(text.replace(",", "")) for text in texts]
-
-
-def drawn_edges(reader, som):
-    lines = reader.drawn("lines")
-    ends = np.array(
-        [[y[0], x[0], y[-1], x[-1]] for x, y in zip(lines["xs"], lines["ys"], strict=True)]
-    )
-    nodes = cdist(ends.reshape(-1, 2), som.map_.positions).argmin(axis=1)
-    return set(zip(nodes[::2], nodes[1::2], strict=True))
 
 
 def test_it_opens_with_the_quality_in_words(read, plants):
@@ -103,13 +35,12 @@ def test_a_twisted_map_is_said_to_be_so(read):
 
 
 @pytest.mark.parametrize("device", ["laptop", "phone"])
-def test_a_click_shows_the_nodes_items_and_prototype(read, plants, device, monkeypatch):
-    monkeypatch.setattr(records, "_LINES_A_PAGE", 17)
+def test_a_click_shows_the_nodes_items_and_prototype(read, plants, device):
     som, data, table = plants
     reader = read(som, data, device=device)
     for node in (1, 11, 0):
         reader.click_node(node)
-        assert all_ids(reader) == table[table.node == node].sort_values("error").id.tolist()
+        assert reader.all_ids() == table[table.node == node].sort_values("error").id.tolist()
         shown = numbers(reader.texts("#prototype li > :last-child"))
         assert shown == pytest.approx(som.map_.prototypes[node], rel=0.005, abs=1e-3)
     assert (
@@ -161,8 +92,12 @@ def test_columns_of_any_type_can_be_coloured_by_and_searched(read):
     assert [shown[name] for name in ("Label", "batch", "sold")] == ["1.75", "3", "true"]
     for name in reader.texts("#layer option"):
         reader.colour_by(name)
+    for name, ids in {"batch": ["0"], "sold": ["2"], "raw": ["2"], "took": ["0"]}.items():
+        reader.colour_by(name)
+        reader.click("#legend .entry")
+        assert reader.all_ids() == ids
     reader.search("xff")
-    assert all_ids(reader) == ["0", "1"]
+    assert reader.all_ids() == ["0", "1"]
 
 
 def test_zooming_in_brings_out_marks_that_were_too_small(read):
@@ -171,8 +106,8 @@ def test_zooming_in_brings_out_marks_that_were_too_small(read):
     table["kind"] = np.where((table.a + table.b) % 2, "odd", "even")
     reader = read(gs.Map.from_prototypes(grid), gs.read_vectors(table, ["a", "b"], label="kind"))
     assert reader.drawn("marks")["text"] == []
-    for _ in range(4):
-        reader.click(".bk-tool-icon-zoom-in")
+    for _ in range(3):
+        reader.click("#zoom-in")
     reader.click_node(465)
     assert set(reader.drawn("marks")["text"]) == {"odd", "even"}
 
@@ -189,22 +124,6 @@ def test_marks_are_fitted_again_when_the_window_shrinks(read):
     reader.page.wait_for_function(f"() => {marks}.data.text.length == 20")
 
 
-def test_search_looks_through_every_page(read, plants, monkeypatch):
-    monkeypatch.setattr(records, "_LINES_A_PAGE", 17)
-    som, data, table = plants
-    reader = read(som, data)
-    reader.search("PLANT 2")
-    found = all_ids(reader)
-    assert found[0] == "plant 2"
-    assert sorted(found) == sorted(table.id[table.id.str.startswith("plant 2")])
-    reader.click("#records .row")
-    assert reader.texts("#path li button") == [str(table.set_index("id").node["plant 2"])]
-    reader.search("h (dry")
-    assert reader.texts("#panel h2") == [f"{(table.width > 0).sum()} items found"]
-    reader.search(".*")
-    assert reader.texts("#panel h2") == ["0 items found"]
-
-
 def test_the_filter_draws_the_edges_of_at_least_a_weight(read, walks):
     som, sequences = walks
     reader = read(som, sequences)
@@ -214,7 +133,7 @@ def test_the_filter_draws_the_edges_of_at_least_a_weight(read, walks):
         reader.settle()
         limit = float(reader.texts("#edge-status")[0].partition("weight ≥ ")[2])
         strong = edges[edges.weight >= limit * 0.9995]
-        assert drawn_edges(reader, som) == set(zip(strong.source, strong.target, strict=True))
+        assert reader.drawn_edges(som) == set(zip(strong.source, strong.target, strict=True))
         sizes.append(len(strong))
     assert sizes[0] <= sizes[1] < sizes[2] == len(edges)
 
@@ -223,15 +142,29 @@ def test_a_node_lists_its_edges_and_the_sequences_through_it(read, walks):
     som, sequences = walks
     reader = read(som, sequences)
     reader.click_node(1)
-    edges = (
-        gs.analysis.edges(som).query("source != target").set_index(["source", "target"])["count"]
-    )
+    every = gs.analysis.edges(som).set_index(["source", "target"])
+    edges = every.query("source != target")["count"]
+    assert reader.texts("#edges-out .headings span") == ["to node", "steps", "weight"]
+    loop = every.loc[1, 1]
+    assert reader.texts(".loop .figure") == [f"{loop['count']:.0f}", f"{loop.weight:.0%}"]
+    for colour, ends in {
+        colours.EDGES_OUT: {(1, node) for node in numbers(reader.texts("#edges-out .id"))},
+        colours.EDGES_IN: {(node, 1) for node in numbers(reader.texts("#edges-in .id"))},
+        colours.INK: {(1, 1)},
+    }.items():
+        assert reader.drawn_edges(som, colour) == ends
+    assert reader.texts("#legend .name")[:3] == [
+        "out of it",
+        "into it",
+        "staying on it (self-loop)",
+    ]
+    assert reader.texts("#edge-status")[0].startswith(f"{len(reader.drawn_edges(som)) - 1} of ")
     for name, own in (("out", edges[1]), ("in", edges[:, 1])):
         listed = [int(node) for node in reader.texts(f"#edges-{name} .id")]
         assert own[listed].tolist() == own.nlargest(6).tolist()
     frames = pd.Series([(path == 1).sum() for path in som.map_.encode(sequences).paths])
     visitors = frames[frames > 0].sort_values(ascending=False, kind="stable")
-    assert numbers(all_ids(reader)) == visitors.index.tolist()
+    assert numbers(reader.all_ids()) == visitors.index.tolist()
 
 
 def test_a_picked_sequence_shows_its_path(read, walks):
@@ -241,15 +174,12 @@ def test_a_picked_sequence_shows_its_path(read, walks):
     path = som.map_.encode(sequences).paths[7]
     stays = [(*text.split("×"), 1)[:2] for text in reader.texts("#path li button")]
     assert np.repeat(*np.array(stays, int).T).tolist() == path.tolist()
-    assert drawn_edges(reader, som) == {(a, b) for a, b in np.c_[path[:-1], path[1:]] if a != b}
+    assert reader.drawn_edges(som) == {(a, b) for a, b in np.c_[path[:-1], path[1:]] if a != b}
 
 
-def test_one_long_log_can_be_searched_and_drawn(read):
+def test_one_long_log_is_drawn_with_each_step_once(read):
     log = np.tile([0.0, 1.0, 2.0], 50_000)[:, None]
     reader = read(gs.Map.from_prototypes(log[:3]).rewire("time", [log]), [log])
-    reader.search("1")
-    assert reader.texts("#panel h2") == ["0 sequences found"]
-    reader.search("0")
     reader.click("#records .row")
     assert reader.texts("#panel dd")[0] == "150,000"
     assert len(reader.drawn("lines")["xs"]) == 3
@@ -262,8 +192,8 @@ def test_users_text_stays_text(read):
     data = gs.read_vectors(table, [MARKUP], label="kind", id="id")
     reader = read(gs.SOM((2,), sigma=0.1).fit(data), data, name=MARKUP)
     assert reader.texts("h1") == [reader.page.title()] == [MARKUP]
-    assert reader.texts("#legend li > :last-child") == [MARKUP]
-    assert set(reader.texts("#records .id")) == {MARKUP, re.sub("[\x1d-\x1f]", "\ufffd", odd)}
+    assert reader.texts("#legend .name") == reader.texts(".plane .name") == [MARKUP]
+    assert set(reader.texts("#records .id")) == {MARKUP, odd}
     reader.click_node(0)
     assert reader.texts("#prototype li > :first-child") == [MARKUP]
     reader.page.wait_for_selector(f".bk-Tooltip >> text={MARKUP}")
@@ -279,7 +209,7 @@ def test_a_median_map_shows_its_items_without_the_users_metric(read):
     reader = read(median, words)
     reader.click_node(1)
     assert reader.texts("#prototype code") == [median.map_.prototypes[1]]
-    assert sorted(numbers(all_ids(reader))) == np.flatnonzero(median.labels_ == 1).tolist()
+    assert sorted(numbers(reader.all_ids())) == np.flatnonzero(median.labels_ == 1).tolist()
 
 
 @pytest.mark.parametrize(
@@ -320,7 +250,7 @@ def test_other_kinds_of_model_show_their_data(read, kind):
     assert reader.texts("#records .id")
     assert set(reader.texts("#records .id")) <= set(data.ids)
     reader.click_node(0)
-    assert reader.texts("#prototype h3")[0] in ("Prototype", "Median item", "Nearest item")
+    assert reader.texts("#prototype h3")[0] in ("Typical values", "Median item", "Nearest item")
 
 
 def test_what_a_page_leaves_out_is_said(read, plants, monkeypatch):
@@ -330,6 +260,80 @@ def test_what_a_page_leaves_out_is_said(read, plants, monkeypatch):
     reader = read(plants[0].map_.rewire("complete"), plants[1])
     assert "lists 100 of 300 items" in reader.texts("#records")[0]
     [about] = reader.texts("footer dl")
-    assert re.search(r"132 .* holds the strongest \d\d\b.* holds the 1 that vary", about, re.S)
+    assert re.search(
+        r"66 .* both ways.* holds the strongest \d\d\b.* holds the 1 that vary", about, re.S
+    )
     reader.search("plant")
     assert reader.texts("#panel h2") == ["100 items found"]
+
+
+def test_a_spanning_tree_is_drawn_whole(read, plants):
+    som = gs.SOM((4, 3), topology="minimum-spanning-tree").fit(plants[1])
+    reader = read(som)
+    edges = gs.analysis.edges(som).query("source < target")
+    assert reader.drawn_edges(som) == set(zip(edges.source, edges.target, strict=True))
+    assert reader.texts("#edge-status")[0].startswith("11 of 11,")
+
+
+def test_borders_stay_under_a_measurement_and_the_picture_stands_by_itself(read, plants):
+    reader = read(*plants[:2])
+    borders = reader.drawn("borders")["xs"]
+    reader.colour_by("width")
+    assert reader.drawn("borders")["xs"] == borders != []
+    assert set(reader.drawn("marks")["text"]) == {"short", "tall"}
+    reader.page.evaluate(
+        """() => {
+            const {prototype} = CanvasRenderingContext2D, {fillText} = prototype;
+            window.written = [];
+            prototype.fillText = function (...given) {
+                written.push(given[0]);
+                fillText.apply(this, given);
+            };
+        }"""
+    )
+    pixels = np.asarray(Image.open(reader.download("#save-map")).convert("RGB"), int)
+    assert {"map", "width", *reader.texts(".ends span")} < set(reader.page.evaluate("written"))
+    for part in (pixels[:, :-600], pixels[:, -600:]):  # The map, and the scale.
+        for end in (0.0, 1.0):
+            assert (np.abs(part - colours.VALUES(end, bytes=True)[:3]).max(axis=2) < 4).any()
+
+
+def test_what_stands_out_is_on_the_first_screen(read):
+    rng = np.random.default_rng(0)
+    kinds = np.repeat(["a", "b", "c"], 60)
+    table = pd.DataFrame(rng.normal(size=(180, 3)), columns=["noise", "weak", "strong"])
+    table += np.repeat([0, 1, 2], 60)[:, None] * [0, 1, 20]
+    kinds[[3, 70]] = "c", "a"
+    som = gs.SOM((6, 2)).fit(table)
+    som.clusters_ = np.arange(12) // 4
+    reader = read(som, table, y=kinds)
+    between = table.groupby(kinds).transform("mean").var() / table.var()
+    assert reader.texts("#separating .link:not(.more)") == ["strong", "weak", "noise"]
+    shown = numbers(text[:-1] for text in reader.texts("#separating .figure"))
+    assert shown == pytest.approx(100 * between[::-1], rel=0.05, abs=0.05)
+    assert reader.texts("#strays .id, #strays .quiet") == ["3", "c, among a", "70", "a, among b"]
+    assert reader.texts(".plane .name") == ["strong", "weak", "noise"]
+    reader.click(".planes li:nth-child(2) .plane")
+    assert reader.texts("#legend h3") == ["weak"]
+    reader.colour_by("Cluster")
+    reader.click("#legend li:nth-child(2) .entry")
+    assert sorted(numbers(reader.all_ids())) == np.flatnonzero(som.labels_ // 4 == 1).tolist()
+
+
+def test_a_notebook_shows_the_page_in_a_frame_of_its_own(readers, plants, tmp_path):
+    som, data, table = plants
+    cell = gs.plot.report(som, data, title=MARKUP)._repr_html_()
+    (tmp_path / "notebook.html").write_text(f"<meta charset=utf-8>{cell}", "utf-8")
+    page = readers["laptop"].page
+    page.goto((tmp_path / "notebook.html").as_uri())
+    frame, steps = page.frame_locator("iframe"), page.evaluate("history.length")
+    frame.locator("#legend .entry").first.click()
+    frame.locator("#records .row").first.click()
+    frame.locator("#panel h2", has_text="plant").wait_for()
+    frame.locator(".back").click()
+    frame.locator("#panel h2", has_text="Label: short").wait_for()
+    with page.expect_download() as started:
+        frame.locator("#download-rows").click()
+    assert len(pd.read_csv(started.value.path())) == (table.kind == "short").sum()
+    assert frame.locator("h1").text_content() == MARKUP
+    assert (page.evaluate("history.length"), page.locator("img").count()) == (steps, 0)

@@ -24,7 +24,7 @@ from graphsom.views.states import draw_up, dwell_in_words
 from graphsom.views.timeline import Model, Timeline, as_numbers, fitted_models
 
 _DEFAULT_COLUMNS, _MOST_COLUMNS = 6, 30
-_BINS = 2000
+_BINS, _MOST_BORDERS = 2000, 100
 
 
 def timeline(
@@ -81,6 +81,9 @@ def timeline(
         add_legend(rows[-1], [level, Patch(color=colours.ALARM, alpha=0.25)], ["level", "alarm"])
         for row in rows:
             _shade(row, times, found.alarms["first"].to_numpy(), found.alarms.frames.to_numpy())
+    for row in rows if len(found.log) <= _MOST_BORDERS else ():
+        borders, across = times[found.log.starts[1:-1]], row.get_xaxis_transform()
+        row.vlines(borders, 0, 1, transform=across, colors=colours.FAINT, lw=0.8)
     if len(times) > 1:
         rows[-1].set_xlim(times[0], times[-1])
     return rows
@@ -135,7 +138,7 @@ def states(finder: StateFinder, *, ax: Axes | None = None) -> Axes:
     """Draw the graph of states. Larger discs have more frames, and arrows count the changes."""
     check("finder", finder, instance_of(StateFinder))
     fitted_models(finder)
-    drawing, ax = draw_up(finder), ax or new_axes(8.4, 4.4)
+    drawing, ax = draw_up(finder), ax or new_axes(6.8, 4.4)
     counts, discs, names = drawing.changes["count"], [], []
     for curve, count in zip(drawing.curves, counts, strict=True):
         width = 0.6 + 2.4 * count / counts.max()
@@ -155,7 +158,7 @@ def states(finder: StateFinder, *, ax: Axes | None = None) -> Axes:
     )
     for text in legend.get_texts():
         text.set(**PLAIN)
-    ax.set(xlim=(-1.4, 1.4), ylim=(1.4, -1.4), aspect="equal", title="States")
+    ax.set(xlim=(-1.4, 1.4), ylim=(1.4, -1.4), aspect="equal", anchor="W", title="States")
     ax.set_axis_off()
     return ax
 
@@ -191,7 +194,7 @@ def _time_axis(found: Timeline, ax: Axes) -> np.ndarray:
         return np.arange(found.log.n_rows)
     if not are_dates:
         return times
-    ax.xaxis.set_major_locator(locator := AutoDateLocator())
+    ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=2, maxticks=7))
     ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
     return (1000 * times).astype("datetime64[us]")
 
@@ -231,4 +234,6 @@ def _shade(ax: Axes, times: np.ndarray, firsts: np.ndarray, lengths: np.ndarray)
     spans = [*zip(starts, stops - starts, strict=True)]
     if spans:
         across = ax.get_xaxis_transform()
-        ax.broken_barh(spans, (0, 1), transform=across, color=colours.ALARM, alpha=0.2, lw=1)
+        ax.broken_barh(
+            spans, (0, 1), transform=across, color=colours.ALARM, alpha=0.2, lw=1, zorder=0
+        )

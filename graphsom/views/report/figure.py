@@ -7,8 +7,6 @@ from bokeh.embed import json_item
 from bokeh.models import (
     BoxSelectTool,
     ColumnDataSource,
-    Glyph,
-    GlyphRenderer,
     HoverTool,
     MultiLine,
     PanTool,
@@ -19,6 +17,8 @@ from bokeh.models import (
     Text,
     WheelZoomTool,
 )
+from bokeh.models.glyph import Glyph
+from bokeh.models.renderers import GlyphRenderer
 from bokeh.resources import Resources
 
 from graphsom.views import colours
@@ -50,10 +50,11 @@ def figure(layout: Layout) -> Json:
         return plot.add_glyph(source, glyph)
 
     stroke = "xs ys line_color line_width line_alpha"
-    head = "x y angle size fill_color"
+    head = "x y angle size fill_color fill_alpha"
     add("threads", MultiLine, "xs ys", line_color=colours.FAINT, line_width=1.5)
     cells = add("cells", Patches, "xs ys fill_color line_color", line_width=0.7)
     add("borders", MultiLine, "xs ys line_width", line_color="white", line_cap="round")
+    add("outline", MultiLine, stroke, line_cap="round")
     add("lines", MultiLine, stroke, line_cap="round")
     add("heads", Scatter, head, marker="triangle", line_color=None)
     add("dots", Scatter, "x y size fill_color line_color", line_width=1.5)
@@ -67,7 +68,6 @@ def figure(layout: Layout) -> Json:
         text_baseline="middle",
         text_font=value("system-ui, sans-serif"),
     )
-    add("outline", MultiLine, stroke, line_cap="round")
 
     # The page has its own buttons, which the keyboard reaches, and picks the tool for dragging.
     # The wheel zooms only with Ctrl, so that the page still scrolls.

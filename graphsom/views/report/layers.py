@@ -78,7 +78,7 @@ def _states_of_nodes(subject: Subject) -> pa.Array | None:
         votes = nodes, timeline.states, np.ones(len(nodes), np.int64)
         return commonest(*votes, n_nodes=len(subject.nodes)).cast(pa.int64())
     states = subject.frame_view.likeliest_states() if subject.frame_view else None
-    return None if states is None else pa.array(states)
+    return None if states is None else pa.array(states, mask=states < 0)
 
 
 def _of_metadata(subject: Subject) -> Iterator[Json]:

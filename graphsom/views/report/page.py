@@ -146,7 +146,7 @@ def _edges(subject: Subject) -> Json:
         first += len(som)
     table = pd.concat(parts)
     loops, table = table.query("source == target"), table.query("source != target")
-    learned = bool(table["count"].any())
+    learned = any(map(graphs.is_learned, subject.maps))
     forth, back = (table[a].to_numpy(np.int64) * first + table[b] for a, b in (ends, [*ends][::-1]))
     directed = learned or not np.array_equal(np.sort(forth), np.sort(back))
     table = table if directed else table.query("source < target")

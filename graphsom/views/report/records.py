@@ -2,6 +2,7 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from graphsom.data.dataset import starts_of
 from graphsom.views.report.layers import is_numeric
@@ -26,7 +27,7 @@ def records(subject: Subject) -> Json | None:
         "total": len(table),
         "listed": len(rows),
         "fields": [_field(name, table[name].take(rows)) for name in names],
-        "labelColumn": subject.model.schema.roles.get("label"),
+        "labelColumn": (subject.data or subject.model.schema).roles.get("label"),
     }
     if "error" in table.column_names:
         found["errors"] = significant(table["error"].to_numpy()[rows]).astype(np.float32)
@@ -41,7 +42,7 @@ def records(subject: Subject) -> Json | None:
     if (among := strays(subject)) is not None:
         own = np.flatnonzero(among[rows] >= 0)
         others = as_text(table["label"].take(among[rows][own])).combine_chunks()
-        found["strays"] = {"count": len(own), "rows": own.astype(np.int32), "among": others}
+        found["strays"] = {"rows": own.astype(np.int32), "among": others}
     return found
 
 
@@ -77,7 +78,8 @@ def _compact(column: np.ndarray) -> np.ndarray:
 
 def _field(name: str, column: pa.ChunkedArray) -> Json:
     """Its different ``texts`` and, if any repeats, the place of each record's among them."""
-    coded = as_text(column).combine_chunks().fill_null("").dictionary_encode()
+    known = pc.if_else(column.is_null(nan_is_null=True), None, as_text(column))
+    coded = known.combine_chunks().fill_null("").dictionary_encode()
     return {
         "name": name,
         "isNumber": is_numeric(column),

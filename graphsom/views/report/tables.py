@@ -10,42 +10,54 @@ from graphsom.data.labels import add_votes, item_labels, majority
 from graphsom.data.sequences import stay_starts
 from graphsom.monitoring.frame_view import FrameView
 from graphsom.monitoring.logs import LogEstimator
-from graphsom.settings import check_array, require
+from graphsom.settings import require
 from graphsom.store.graph import write_graph
 from graphsom.store.placement import write_sequences
 from graphsom.views.timeline import Model, Timeline
+from graphsom_storage.schema import RESERVED
 from graphsom_storage.snapshot import Draft
 
 Tables = dict[str, pa.Table]
 
-_ANY, _COUNT = None, range(2**62)
-# What the report reads, and for numbers whether they are counts. The store checks edges' ends.
-_READ: dict[str, dict[str, range | type[float] | None]] = {
-    "nodes": {"community": _COUNT, "centrality": float},
-    "items": {"id": _ANY, "node": _COUNT, "error": _ANY},
-    "sequences": {"id": _ANY, "frames": _COUNT},
-    "visits": {"sequence": _COUNT, "node": _COUNT, "frames": _COUNT},
-    "segments": {"sequence": _COUNT, "state": _COUNT, "frames": _COUNT},
-    "alarms": {"sequence": _COUNT, "score": float, "frames": _COUNT, "kind": _ANY, "columns": _ANY},
+_NEEDED = {
+    "nodes": ("community", "centrality"),
+    "items": ("id", "node", "error"),
+    "sequences": ("id", "frames"),
+    "visits": ("sequence", "node", "frames"),
+    "segments": ("sequence", "state", "frames"),
+    "alarms": ("sequence", "score", "frames", "kind", "columns", "start", "stop"),
+}
+# The store itself checks the columns that name rows of other tables.
+_TYPES = {
+    **dict.fromkeys(("community", "hits", "frames"), pa.types.is_integer),
+    **dict.fromkeys(("centrality", "error", "score"), pa.types.is_floating),
+    **dict.fromkeys(("start", "stop", "start_value", "stop_value"), pa.types.is_primitive),
+    "columns": pa.types.is_list,
 }
 
 
 def check_stored(tables: Tables, model: Model) -> None:
     """Raise an error unless the tables have what a report reads, and fit their model."""
     require(len(tables["nodes"]) == sum(map(len, model.named_maps().values())), "nodes are missing")
-    for name in _READ.keys() & tables.keys():
-        columns = dict(zip(tables[name].column_names, tables[name].columns, strict=True))
-        for column, kind in _READ[name].items():
-            require(column in columns, f"the table {name} has no column {column!r}")
-            if kind is not None:
-                within = kind if isinstance(kind, range) else None
-                check_array(f"{column!r} of {name}", columns[column].to_numpy(), (None,), within)
+    for name in _NEEDED.keys() & tables.keys():
+        table = tables[name]
+        present = {column.removesuffix("_value") for column in table.column_names}
+        for column in _NEEDED[name]:
+            require(column in present, f"the table {name} has no column {column!r}")
+        for column in _TYPES.keys() & table.column_names:
+            if column in RESERVED or name not in ("items", "sequences"):  # Others are the user's.
+                fits = _TYPES[column](table[column].type) and not table[column].null_count
+                require(fits, f"the column {column!r} of {name} holds something else")
     for name in {"visits", "segments"} & tables.keys():
         stays, lengths = tables[name], tables["sequences"]["frames"].to_numpy()
         owners = stays["sequence"].to_numpy()
         sums = np.bincount(owners, stays["frames"].to_numpy(), len(lengths))
         require(np.array_equal(sums, lengths), f"the {name} do not add up to their sequences")
         require(np.all(np.diff(owners) >= 0), f"the {name} are out of order")
+    placed = tables["sequences"] if "visits" in tables else tables.get("items")
+    if placed is not None and "label" in placed.column_names:
+        require("label" in tables["nodes"].column_names, "the nodes have no labels")
+        require(tables["nodes"]["label"].type == placed["label"].type, "the labels differ in type")
     if "visits" in tables:
         require("error" in tables["sequences"].column_names, "the sequences have no error")
 

@@ -99,7 +99,7 @@ def _clock(subject: Subject) -> Json | None:
         is_knot[1:-1] = np.abs(np.diff(times, 2)) > 1e-15 * np.abs(times).max()
         frames, times = np.flatnonzero(is_knot), times[is_knot]
     else:
-        stays = subject.tables.get("visits", subject.segments)
+        stays = subject.tables["visits" if subject.stays else "segments"]
         names = [name for name in ("start", "start_value") if name in stays.column_names]
         if not names:
             return None

@@ -8,7 +8,8 @@ class Canvas {
   static async open(holder, { figure, layout, colours }) {
     const views = await Bokeh.embed.embed_item(figure, holder);
     const [view] = views.roots;
-    await view.ready;
+    // Not `view.ready`, which never settles if two requests to paint cross.
+    while (!view.has_finished()) await nextFrame();
     view.canvas_view.events_el.tabIndex = -1; // The holder takes the keys.
     return new Canvas(view, layout, colours);
   }
@@ -70,8 +71,8 @@ class Canvas {
       const least = gaps.reduce((a, b) => Math.min(a, b));
       if (least <= Math.hypot(...cell[0])) tap(gaps.indexOf(least));
     };
-    // To Bokeh, a quick second click is a double tap, even on another node.
-    for (const event of ["tap", "doubletap"]) plot.on_event(event, pick);
+    // To Bokeh, a quick second click is a double tap, even on another node, and a slow one a press.
+    for (const event of ["tap", "doubletap", "pressup"]) plot.on_event(event, pick);
     plot.on_event("selectiongeometry", ({ geometry: { type, x0, x1, y0, y1 }, final }) => {
       if (!final || type !== "rect") return;
       const inside = ([x, y]) => (x - x0) * (x - x1) <= 0 && (y - y0) * (y - y1) <= 0;
@@ -166,6 +167,7 @@ class Canvas {
           angle: Math.atan2(x0 - x, y0 - y),
           size: 3.5 + 2 * width,
           fill_color: colour,
+          fill_alpha: alpha,
         });
       }
     }

@@ -164,6 +164,9 @@ function alarmChart(alarm, expected, place, { columns, records, timeline, colour
   const mean = (values) => figure(sum(values) / values.length, scale.high - scale.low);
   const seen = inside.map((at) => column.values[frames[at]]).filter(Number.isFinite);
   const [low, high] = [lows, highs].map((ends) => mean(inside.map((at) => ends[at])));
-  canvas.ariaLabel = `${column.name}: ${mean(seen)} on average, expected ${low} to ${high}`;
+  const isWithin = (at) =>
+    lows[at] <= column.values[frames[at]] && column.values[frames[at]] <= highs[at];
+  const outside = percent(1 - inside.filter(isWithin).length / inside.length);
+  canvas.ariaLabel = `${column.name}: ${mean(seen)} on average, expected ${low} to ${high}; ${outside} of the frames are not in the band.`;
   return element("figure", {}, element("figcaption", {}, canvas.ariaLabel), canvas);
 }

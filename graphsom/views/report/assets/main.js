@@ -45,6 +45,10 @@ class Report {
     };
     showPlanes(data, go);
     this.#wireSearch();
+    // The click that follows a tap would land on the details, which have risen under the finger.
+    for (const holder of [byId("map"), byId("timeline")]) {
+      holder?.addEventListener("touchend", (event) => event.cancelable && event.preventDefault());
+    }
     addEventListener("keydown", ({ key }) => key === "Escape" && go.clear());
     this.#adjust({});
   }
@@ -102,13 +106,17 @@ class Report {
 
   /** A path that is kept gets a free colour; of too many, the oldest gives up its own. */
   #keep(pick) {
-    const { paths } = this.colours;
     let kept = this.state.kept.filter((path) => !same(path.pick, pick));
     if (!this.#isKept(pick)) {
-      kept = kept.slice(1 - paths.length);
-      kept.push({ pick, colour: paths.find((own) => kept.every(({ colour }) => colour !== own)) });
+      kept = kept.slice(1 - this.colours.paths.length);
+      kept.push({ pick, colour: this.#freeColour(kept), isKept: true });
     }
     this.#adjust({ kept });
+  }
+
+  #freeColour(kept) {
+    const isFree = (colour) => kept.every((path) => path.colour !== colour);
+    return this.colours.paths.find(isFree) ?? this.colours.ink;
   }
 
   #selectionOf(pick) {
@@ -147,7 +155,8 @@ class Report {
     this.#isDue = false;
     const { state } = this;
     const selection = this.#selectionOf(state.pick);
-    const open = state.path && !this.#isKept(state.path) ? [{ pick: state.path }] : [];
+    const colour = state.kept.length ? this.#freeColour(state.kept) : undefined;
+    const open = state.path && !this.#isKept(state.path) ? [{ pick: state.path, colour }] : [];
     const paths = [...state.kept, ...open].map((path) => ({ ...path, ...this.#pathOf(path.pick) }));
     this.map.show(state, selection, paths);
     this.time?.show(state, selection, paths);
@@ -156,7 +165,7 @@ class Report {
     for (const keeper of document.querySelectorAll(".keep")) {
       keeper.ariaPressed = this.#isKept(JSON.parse(keeper.dataset.pick));
     }
-    await this.canvas.view.ready;
+    await nextFrame(); // Bokeh paints in that one.
     if (state === this.state && !this.#isTyping) document.body.ariaBusy = false;
   }
 

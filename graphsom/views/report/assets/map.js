@@ -8,6 +8,7 @@ class MapView {
   /** The node that the keyboard is on. */
   #cursor = 0;
   #outlined = [];
+  #tallies = new WeakMap();
   #adds = false;
 
   constructor(data, canvas, go) {
@@ -17,7 +18,7 @@ class MapView {
     this.#wireKeys();
   }
 
-  /** `paths` each have a `name`, a `span` of frames and, if they are kept, a `colour`. */
+  /** `paths` each have a `name`, a `span` of frames and, but for one that is open alone, a `colour`. */
   show(state, selection, paths) {
     const { canvas, layers } = this;
     this.state = state;
@@ -27,11 +28,15 @@ class MapView {
     const walks = this.#walks(paths, scale);
 
     const layer = layers.all[state.layer];
-    const paleness = paths.length ? 0.7 : edges.lines.length ? 0.45 : 0;
+
     const weights = selection && !selection.nodes && !selection.isPath && selection.weights;
+    const paleness = paths.length && !weights ? 0.7 : paths.length || edges.lines.length ? 0.45 : 0;
     const bordered = layer.groups ? layer : layers.bordered;
-    this.#paint(layer, bordered, (node) => (weights && !weights[node] ? 0.85 : paleness));
-    canvas.drawLines([...edges.lines, ...walks.lines]);
+    this.#paint(layer, bordered, (node) => (weights && !weights[node] ? 0.87 : paleness));
+    // A node's own edges lie on the paths, and the filter's under them.
+    const faint = (line) => ({ ...line, alpha: 0.5 * (line.alpha ?? 1) });
+    const [under, over] = edges.isOwn ? [walks.lines, edges.lines] : [edges.lines, walks.lines];
+    canvas.drawLines([...(over.length ? under.map(faint) : under), ...over]);
     canvas.drawDots(walks.dots);
     const isItem = selection?.kind === "record" && !this.records.ofSequences;
     this.#outlined = isItem ? [this.records.nodes[selection.which]] : (selection?.nodes ?? []);
@@ -64,18 +69,18 @@ class MapView {
 
   /** One path alone is coloured by time. Several have a colour each, and bend apart. */
   #walks(paths, scale) {
-    const { time, ink } = this.colours;
-    const drawn = paths.map(({ span, colour }, place) => {
-      const colourAt = (share) => colour ?? (paths.length > 1 ? ink : shade(time, share));
+    const { time } = this.colours;
+    const drawn = paths.map((path, place) => {
+      const colourAt = (share) => path.colour ?? shade(time, share);
       const dotScale = scale * (paths.length > 1 ? 0.8 - (0.5 * place) / paths.length : 1);
-      return this.#walk(span, colourAt, 1 + 0.6 * place, dotScale);
+      return this.#walk(path, colourAt, 1 + 0.45 * place, dotScale);
     });
-    const entries = paths.map(({ name, pick, colour }) => ({
+    const entries = paths.map(({ name, pick, colour, isKept }) => ({
       name,
       pick,
-      colour: colour ?? ink,
+      colour,
       isLine: true,
-      remove: colour && (() => this.go.keep(pick)),
+      remove: isKept && (() => this.go.keep(pick)),
     }));
     const byTime = paths.length === 1 && !paths[0].colour;
     const note = "Larger dots are longer stays, and a dark rim marks the start.";
@@ -89,12 +94,12 @@ class MapView {
     };
   }
 
-  /** A line for each different step and a dot for each node, coloured by their mean time. */
-  #walk([from, to], colourAt, bent, scale) {
+  /** How often and when on average a span takes each step, and stays on each node. */
+  #tally([from, to]) {
     const [steps, stays, size] = [new Map(), new Map(), this.canvas.size];
-    const tally = (all, key, count, time) => {
-      if (!all.has(key)) all.set(key, { key, count: 0, time: 0 });
-      const own = all.get(key);
+    const add = (all, key, count, time) => {
+      let own = all.get(key);
+      if (!own) all.set(key, (own = { key, count: 0, time: 0 }));
       own.count += count;
       own.time += count * time;
     };
@@ -102,17 +107,26 @@ class MapView {
     this.records.eachStay(from, to, (node, frames, first) => {
       const time = (first - from) / (to - from);
       if (first >= stop) stop = this.records.span(this.records.sequenceAt(first))[1];
-      else tally(steps, last * size + node, 1, time);
-      tally(stays, (last = node), frames, time);
+      else add(steps, last * size + node, 1, time);
+      add(stays, (last = node), frames, time);
     });
+    return { steps, stays };
+  }
+
+  /** A line for each different step and a dot for each node. */
+  #walk({ pick, span }, colourAt, bent, scale) {
+    if (!this.#tallies.has(pick)) this.#tallies.set(pick, this.#tally(span));
+    const [{ steps, stays }, size] = [this.#tallies.get(pick), this.canvas.size];
     const commonest = [...steps.values()].sort((a, b) => b.count - a.count);
     const width = clamp(20 / Math.sqrt(steps.size), 0.6, 2.4);
+    // A path that wanders to and fro would be a tangle, so then only its commonest steps stand out.
+    const bold = Math.min(200, steps.size > 3 * stays.size ? 1.5 * stays.size : Infinity);
     const lines = commonest.slice(0, MOST_STEPS_DRAWN).map(({ key, count, time }, rank) => ({
       from: Math.floor(key / size),
       to: key % size,
       colour: colourAt(time / count),
-      alpha: rank < 200 ? 1 : 0.25,
-      head: rank < 200,
+      alpha: rank < bold ? 1 : 0.18,
+      head: rank < bold,
       width,
       bent,
     }));

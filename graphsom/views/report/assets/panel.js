@@ -23,9 +23,10 @@ class Panel {
       kind === "state" && this.#stateFacts(which, selection.frames),
       kind === "strays" && quiet("Over two thirds of the items around each have one other label."),
       this.#contrast(selection),
+      node >= 0 && this.edges.ofSteps && this.#edges(node),
       kind !== "record" && rows?.length > 0 && this.#labels(selection),
       kind !== "record" && rows && this.#records(selection),
-      node >= 0 && [this.#edges(node), this.#prototype(node)],
+      node >= 0 && [this.#prototype(node), !this.edges.ofSteps && this.#edges(node)],
       (kind === "record" || selection.isPath) && this.#steps(selection),
     ];
   }
@@ -112,14 +113,20 @@ class Panel {
     return section(
       "strays",
       "Items among another label",
-      rows.length ? this.#list([...rows.slice(0, 4)], 4, (row) => this.#among(row)) : quiet("None"),
+      rows.length ? this.#strayList([...rows.slice(0, 3)]) : quiet("None"),
       rows.length > 0 && button(`Select all ${whole(rows.length)}`, all, "link"),
     );
   }
 
-  #among(row) {
-    const { rows, among } = this.records.strays;
-    return `among ${among[placeAmong(rows, row)]}`;
+  #strayList(rows) {
+    const { ids, labels, strays } = this.records;
+    const row = (record) => {
+      const note = `${labels.text(record)}, among ${strays.among[placeAmong(strays.rows, record)]}`;
+      return buttonRow(ids.text(record), note, [this.#place(record)], () =>
+        this.go.pick({ record }),
+      );
+    };
+    return growingList(rows, row, SAMPLE, "tall");
   }
 
   #heading(title) {
@@ -281,7 +288,8 @@ class Panel {
 
   #records({ kind, rows, isChosen }) {
     const { records } = this;
-    let [value, order] = [kind === "strays" ? (row) => this.#among(row) : undefined, ""];
+    if (kind === "strays") return section("records", "Items", this.#strayList(rows));
+    let value, order;
     if (isChosen && records.ofSequences) {
       [value, order] = [(row) => counted(records.framesOn(isChosen, row), "frame"), "longest stay"];
     } else if (isChosen) {

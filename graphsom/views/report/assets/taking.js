@@ -67,7 +67,7 @@ async function copyIds({ ids }, rows) {
   if (!copied) await navigator.clipboard.writeText(text);
 }
 
-const PICTURE = { margin: 24, top: 78, column: 250, line: 20, ratio: 2 };
+const PICTURE = { margin: 24, top: 78, column: 290, line: 20, ratio: 2 };
 
 /** A canvas of `ratio` pixels to the page's one, under a title and beside its legend. */
 function savePicture(name, image, subtitle, legend, ink) {
@@ -77,7 +77,7 @@ function savePicture(name, image, subtitle, legend, ink) {
   const rows = legendRows(contextOf(canvas, 1, 1), legend);
   const inColumn = Math.max(Math.floor(height / line), Math.ceil(rows.length / 4), 12);
   const size = [
-    width + 2 * margin + Math.ceil(rows.length / inColumn) * column,
+    Math.max(760, width + 2 * margin + Math.ceil(rows.length / inColumn) * column),
     top + Math.max(height, Math.min(rows.length, inColumn) * line) + margin,
   ];
   const context = contextOf(canvas, ...size, ratio);

@@ -18,6 +18,7 @@ const percent = (share) => `${figure(Number((100 * share).toPrecision(2)))}%`;
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 const upTo = (count) => Array.from({ length: count }, (_, at) => at);
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
+const nextFrame = () => new Promise(requestAnimationFrame);
 const same = (one, other) => JSON.stringify(one) === JSON.stringify(other);
 
 /** Three significant digits, or as many as tell apart values that span `extent`. */

@@ -96,6 +96,15 @@ class TimelineView {
       lanes.push({ name: "novelty", height: 46, draw: (...where) => this.#drawNovelty(...where) });
     }
     lanes.push({ name: "selected", height: 16, draw: (...where) => this.#drawSelected(...where) });
+    const drawPaths = (context, { top, height, ...box }) => {
+      for (const { span, colour } of this.paths) {
+        context.fillStyle = colour ?? FAINT_INK;
+        fillFrames(context, { ...box, top: top + 3, height: height - 6 }, ...span, 2);
+      }
+    };
+    if (this.paths.some(({ pick, colour }) => colour || !same(pick, state.pick))) {
+      lanes.push({ name: "paths", height: 16, draw: drawPaths });
+    }
     return lanes;
   }
 
@@ -121,10 +130,6 @@ class TimelineView {
       if (right > painted) fillFrames(context, inner, first, stop);
       painted = right;
     });
-    for (const { span, colour } of this.paths) {
-      context.fillStyle = colour ?? this.colours.out;
-      fillFrames(context, inner, ...span, 2);
-    }
   }
 
   #draw(canvas = this.canvas, ratio = devicePixelRatio) {
@@ -143,7 +148,7 @@ class TimelineView {
     const { frames } = this.selection ?? {};
     context.fillStyle = paled(this.colours.expected, 0.82);
     if (frames?.firsts.length < 500) frames.forEach((...run) => fillFrames(context, box, ...run));
-    context.fillStyle = paled(this.colours.alarm, 0.7);
+    context.fillStyle = paled(this.colours.alarm, 0.78);
     for (const { first, frames } of this.alarms ?? []) {
       fillFrames(context, box, first, first + frames, 3);
     }
@@ -256,7 +261,7 @@ class TimelineView {
       ...(states?.all ?? []).map(({ colour, ink, traits }, state) => {
         return { colour, ink, mark: String(state), name: traits || `state ${state}` };
       }),
-      alarms && { name: "alarm", colour: paled(colours.alarm, 0.7) },
+      alarms && { name: "alarm", colour: paled(colours.alarm, 0.78) },
       selection?.frames && { name: `selected: ${selection.title}`, colour: colours.out },
     ];
     const legend = [{ entries: entries.filter(Boolean) }];

@@ -1,0 +1,222 @@
+"""Picking things in the report, taking them out, and finding the way back."""
+
+import io
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+import graphsom as gs
+from graphsom.io.writing import write_delimited
+from graphsom.views import colours
+from tests.browser import LAPTOP, numbers
+
+_SCALES = """() => {
+    const {frame} = Bokeh.index.roots[0];
+    return [frame.x_scale, frame.y_scale].map(scale => scale.compute(1) - scale.compute(0));
+}"""
+
+
+def test_search_goes_by_field_and_whole_value_and_words_narrow_it(read):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {
+            "x": rng.normal(size=120),
+            "class": rng.choice(["1", "2", "12", "20"], 120),
+            "family": "Enterobacteriaceae",
+            "genus": rng.choice(["Enterobacter", "Escherichia", "Candidatus Moranella"], 120),
+        }
+    )
+    data = gs.read_vectors(table, "x", label="class")
+    reader = read(gs.SOM((3,)).fit(data), data)
+    is_two, is_genus = table["class"] == "2", table.genus == "Enterobacter"
+    for query, found in {
+        "ENTEROBACTER": is_genus,
+        "genus: enterobacter": is_genus,
+        "class 2": is_two,
+        "label:2 enterobacter": is_two & is_genus,
+        "id:2": table.index == 2,
+        "candidatus moranella": table.genus == "Candidatus Moranella",
+        '2 genus:"Candidatus Moranella"': is_two & (table.genus == "Candidatus Moranella"),
+        "genus:e*a": table.genus == "Escherichia",
+        "cheri": table.genus == "Escherichia",
+        "genus:Entero": table.index < 0,
+        ".*": table.index < 0,
+        "2": is_two,
+    }.items():
+        reader.search(query)
+        assert reader.texts("#panel h2")[0].startswith(f"{found.sum()} item"), query
+        assert numbers(reader.texts("#records .id")) == np.flatnonzero(found)[:30].tolist(), query
+    assert reader.texts("#reading .chip") == ["id is 2", "contains 2"]
+    reader.click("#reading .chip")
+    assert (reader.all_ids(), reader.page.input_value("#search")) == (["2"], "id:2")
+
+
+@pytest.mark.parametrize("values", [False, True])
+def test_a_selection_is_downloaded_and_set_against_the_rest(read, plants, values):
+    som, data, table = plants
+    reader = read(som, data, values=values)
+    columns = ["height", "width"]
+    seen = (
+        table[columns] if values else pd.DataFrame(som.map_.prototypes[table.node], None, columns)
+    )
+
+    def check(chosen):
+        rows = pd.read_csv(reader.download("#download-rows")).set_index("id")
+        expected = table[chosen].set_index("id").rename(columns={"kind": "label"})
+        assert sorted(rows.index) == sorted(expected.index)
+        exact = ["label", "site", "node", "mass", *columns * values]
+        pd.testing.assert_frame_equal(rows.loc[expected.index, exact], expected[exact], rtol=1e-6)
+        assert ("width" in rows) == values
+        means = pd.DataFrame([seen[chosen].mean(), seen[~chosen].mean()])
+        order = (means.diff().iloc[1] / seen.std()).abs().sort_values(ascending=False).index
+        assert reader.texts("#contrast li .link") == order.tolist()
+        shown = numbers(reader.texts("#contrast li .figure"))
+        assert shown == pytest.approx(means[order].T.to_numpy().ravel(), rel=0.01, abs=0.01)
+
+    (x0, y0), (x1, y1) = reader.pixel(0), reader.pixel(4)
+    reader.drag((x0 - 5, y0 - 5), (x1 + 5, y1 + 5))
+    check(table.node.isin([0, 1, 3, 4]))
+    reader.page.keyboard.down("Shift")
+    for node, title in ((11, "5 nodes"), (0, "4 nodes")):
+        reader.page.mouse.click(*reader.pixel(node))
+        reader.page.wait_for_selector(f"#panel h2:text-is('{title}')")
+    reader.page.keyboard.up("Shift")
+    check(table.node.isin([1, 3, 4, 11]))
+    reader.click("#legend .entry[title=tall]")
+    check(table.kind == "tall")
+
+
+def test_text_stays_text_in_the_file_and_on_the_clipboard(read):
+    texts = ["=1+1", " +cmd", "-x", "@a", "\tb", 'say "a,b"\nc', "日本"]
+    table = pd.DataFrame({"id": texts, "=note": texts, "debt": -np.arange(1, 8), "x": 0.0})
+    reader = read(gs.Map.from_prototypes([[0.0]]), gs.read_vectors(table, "x", id="id"))
+    reader.click_node(0)
+    table = table.rename(columns={"=note": "meta_=note"}).drop(columns="x")
+    write_delimited([pa.Table.from_pandas(table)], expected := io.BytesIO())
+    expected = pd.read_csv(io.BytesIO(expected.getvalue()))
+    assert expected.id[0] == "'=1+1"
+    rows = pd.read_csv(reader.download("#download-rows"))
+    pd.testing.assert_frame_equal(rows[expected.columns], expected)
+
+    reader.page.context.grant_permissions(["clipboard-read"])
+    reader.click("#copy-ids")
+    copied = io.StringIO(reader.page.evaluate("navigator.clipboard.readText()"))
+    assert pd.read_csv(copied, sep="\t", header=None)[0].tolist() == expected.id.tolist()
+
+
+def steps_of(path):
+    return {(a, b) for a, b in np.c_[path[:-1], path[1:]].tolist() if a != b}
+
+
+def test_back_retraces_each_step_and_a_reload_keeps_the_view(read, walks):
+    som, sequences = walks
+    reader, path = read(som, sequences), som.map_.encode(sequences).paths[7]
+
+    def view():
+        is_drawn = steps_of(path) <= reader.drawn_edges(som) and "Path" in reader.texts(
+            "#legend h3"
+        )
+        return reader.texts("#panel h2"), reader.page.input_value("#search"), is_drawn
+
+    reader.page.locator("#search").press_sequentially("id:7", delay=170)
+    reader.settle()
+    reader.click("#records .row")
+    reader.click_node(path[0])
+    reader.page.fill("#edge-share", "5")
+    reader.colour_by("Hits")
+    reader.click("#zoom-in")
+    scales = reader.page.evaluate(_SCALES)
+    assert view() == ([f"Node {path[0]}"], "id:7", True)
+
+    reader.page.reload()
+    reader.settle()
+    assert view() == ([f"Node {path[0]}"], "id:7", True)
+    assert reader.page.evaluate(_SCALES) == pytest.approx(scales)
+    assert reader.texts("#layer :checked") == ["Hits"]
+    reader.click(".back")
+    assert view() == (["7"], "id:7", True)
+    reader.click(".back")
+    assert view() == (["1 sequence found"], "id:7", False)
+    reader.page.go_back()
+    reader.page.wait_for_selector("#panel h2", state="detached")
+    assert view() == ([], "", False)
+
+
+def test_kept_paths_stay_in_their_own_colours(read, walks):
+    som, sequences = walks
+    reader, paths = read(som, sequences), som.map_.encode(sequences).paths
+    reader.click("#records li:nth-child(2) .keep")
+    reader.click("#records li:nth-child(5) .row")
+    reader.click(".actions .keep")
+    reader.click(".back")
+    reader.click_node(5)
+    drawn = [reader.drawn_edges(som, colour) for colour in colours.PATHS[:2]]
+    assert drawn == [steps_of(paths[1]), steps_of(paths[4])]
+    reader.click("#legend .link")
+    assert [reader.drawn_edges(som, colour) for colour in colours.PATHS[:2]] == [set(), drawn[1]]
+
+
+def test_the_keyboard_does_it_all_and_keeps_its_place(read, plants):
+    som, data, table = plants
+    reader = read(som, data)
+    focused = reader.page.locator(":focus-visible")
+
+    def tab_to(selector):
+        for _ in range(40):
+            if reader.page.locator(f"{selector}:focus").count():
+                return
+            reader.page.keyboard.press("Tab")
+        pytest.fail(f"Tab does not reach {selector}")
+
+    tab_to("#map")
+    assert reader.drawn("outline")["xs"]
+    reader.press("ArrowRight", "ArrowRight", "Enter")
+    assert (reader.texts("#panel h2"), focused.get_attribute("id")) == (["Node 2"], "map")
+    reader.press("ArrowLeft", "Shift+Enter")
+    assert set(reader.all_ids()) == set(table.id[table.node.isin([1, 2])])
+    reader.page.focus("#map")
+    tab_to("#legend .entry")
+    reader.press("Enter")
+    assert (reader.texts("#panel h2"), focused.get_attribute("title")) == (
+        ["Label: short"],
+        "short",
+    )
+    tab_to("#records .row")
+    reader.press("Enter")
+    assert focused.text_content() == table.id[table.kind == "short"].iloc[0]
+    reader.press("Escape")
+    assert (reader.texts("#panel h2"), focused.get_attribute("id")) == ([], "panel")
+
+
+def test_on_a_phone_the_details_come_into_view_below_the_node(read, plants):
+    reader = read(*plants[:2], device="phone")
+    reader.click_node(10)
+    heading = reader.page.locator("#panel h2").bounding_box()
+    assert 0 < reader.pixel(10)[1] < heading["y"] < reader.page.viewport_size["height"] - 200
+
+
+def test_the_view_follows_a_pick_and_keeps_its_shape(read):
+    grid = np.moveaxis(np.indices((12, 12), float), 0, -1)
+    reader = read(gs.Map.from_prototypes(grid), grid.reshape(-1, 2))
+    for _ in range(4):
+        reader.click("#zoom-in")
+    reader.click("#drag-move")
+    x, y = reader.pixel(65)
+    reader.drag((x, y), (x + 40, y + 30))
+    assert reader.pixel(65) == pytest.approx([x + 40, y + 30], abs=1)
+
+    def is_in_view(node):
+        (x, y), box = reader.pixel(node), reader.page.locator("#map").bounding_box()
+        return 0 < x - box["x"] < box["width"] and 0 < y - box["y"] < box["height"]
+
+    assert not is_in_view(0)
+    reader.click("#records .row")
+    assert is_in_view(0)
+    assert len(reader.drawn("outline")["xs"]) == 2 * 4
+    before = reader.page.evaluate(_SCALES)
+    reader.page.set_viewport_size({"width": 1150, "height": 1100})
+    is_square = f"([x, y]) => x < {before[0] - 1} && Math.abs(x - y) < 1e-6"
+    reader.page.wait_for_function(f"() => ({is_square})(({_SCALES})())")
+    reader.page.set_viewport_size(LAPTOP["viewport"])
