@@ -39,6 +39,7 @@ class View:
         *,
         ridge: float,
         wild: float,
+        levels_unseen: np.ndarray | None = None,
     ) -> tuple[View, np.ndarray, np.ndarray]:
         """Train a square map on the windows that a mask allows, but for any wild ones.
 
@@ -51,13 +52,22 @@ class View:
             Added to each variance of the correlations, so that no axis is stretched without bound.
         wild
             The greatest share of the windows that can be left out for lying far from the others.
+        levels_unseen
+            Marks the columns of which the map is to see only the course within a window.
         """
         firsts = frames.firsts(window)[usable]
         rows = frames.rows(window, firsts)
-        if not (is_tame := _is_tame(rows, wild)).all():
+        seen = np.eye(rows.shape[1], dtype=np.float32)
+        if levels_unseen is not None and window.kind != "pattern":
+            n_cells = rows.shape[1] // len(levels_unseen)
+            seen -= np.kron(np.full((n_cells, n_cells), 1 / n_cells), np.diag(levels_unseen))
+            rows = rows @ seen
+        flickers = frames.flickers(window)
+        if not (is_tame := _is_tame(rows / np.maximum(flickers, 1, dtype="f4"), wild)).all():
             firsts, rows = firsts[is_tame], rows[is_tame]
         sample = fixed_sample(len(rows), _MOST_ROWS)
-        centre, deviations, axes = _whitening(rows[sample], ridge, window.kind == "pattern")
+        in_place = window.kind == "pattern"
+        centre, deviations, axes = _whitening(rows[sample], flickers, ridge, in_place)
         rows = (rows - centre) @ axes
         sigma = max(side / 4, 0.5), 0.3
         trainer = SOM(
@@ -68,7 +78,8 @@ class View:
         follows = (np.diff(firsts) == window.step) & ~np.isin(firsts[1:], frames.starts)
         counts = count_pairs(nodes[:-1][follows], nodes[1:][follows], len(som))
         som = replace(som, edges=Links.complete(Edges.counted(counts), som.codebook))
-        return cls(window, centre, deviations, axes, replace(som, topology="time")), rows, nodes
+        view = cls(window, centre, deviations, seen @ axes, replace(som, topology="time"))
+        return view, rows, nodes
 
     @property
     def prototypes(self) -> np.ndarray:
@@ -97,15 +108,16 @@ def _is_tame(rows: np.ndarray, wild: float) -> np.ndarray:
 
 
 def _whitening(
-    rows: np.ndarray, ridge: float, in_place: bool
+    rows: np.ndarray, noise: np.ndarray, ridge: float, in_place: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The means, the deviations, and axes along which the rows are uncorrelated, of variance 1.
 
     They are the principal axes, or ``in_place`` those that are nearest to the rows' own (ZCA).
+    Each number is taken to have this much ``noise`` beyond what the rows show.
     """
     centre = rows.mean(axis=0, dtype=np.float64)
     offsets = rows - centre
-    products = offsets.T @ offsets / len(rows)
+    products = offsets.T @ offsets / len(rows) + np.diag(noise**2)
     deviations = np.sqrt(products.diagonal())
     deviations[deviations < 1e-6] = 1
     variances, directions = np.linalg.eigh(products / np.outer(deviations, deviations))
