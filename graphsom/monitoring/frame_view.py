@@ -26,7 +26,9 @@ class FrameView:
     @property
     def prototypes(self) -> np.ndarray:
         """The frame that each node stands for, as ``(nodes, columns)``."""
-        rows = self.som.vector_codebook.vectors @ np.linalg.pinv(self._axes) + self._centre
+        # A column whose level the view does not see is at its centre in every node.
+        rows = self.som.vector_codebook.vectors @ np.linalg.pinv(self._axes)
+        rows = rows * self._axes.any(axis=1) + self._centre
         return self._units.centre + self._units.spread * rows
 
     def nodes(self, values: np.ndarray, starts: np.ndarray) -> np.ndarray:

@@ -13,8 +13,9 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from scipy.signal import correlate
 
-from graphsom.data.dataset import RowInfo, dense, joined
+from graphsom.data.dataset import RowInfo, dense, joined, starts_of
 from graphsom.data.sequences import Sequences
 from graphsom.engine import require_memory
 from graphsom.errors import InputError
@@ -28,15 +29,19 @@ from graphsom.training.base import Estimator
 Model = Map | Estimator
 Kind = TypeVar("Kind")
 
-_LEAST_MARGIN, _MOST_EXPECTED = 30, 600
+_LEAST_MARGIN, _MOST_EXPECTED, _REACH = 30, 600, 20_000
+# No single frame need be odd in these.
+_KINDS_OF_COURSE = ("shape", "order", "more noise", "less noise", "frozen")
 
 
 class Expected(NamedTuple):
-    """The band of two deviations either way, as ``(frames, columns)``, at some frames."""
+    """At some frames, as ``(frames, columns)``: the band of two deviations either way, and the
+    ``usual`` course, from the likest normal stretch nearby. That is NaN if there is none."""
 
     frames: np.ndarray
     low: np.ndarray
     high: np.ndarray
+    usual: np.ndarray
 
 
 def fitted_models(given: Model | Sequence[Model]) -> list[Model]:
@@ -88,7 +93,8 @@ class Timeline:
     @property
     def names(self) -> tuple[str, ...]:
         """The names of its columns."""
-        return self.log.columns or tuple(f"x{number}" for number in range(self.log.n_columns))
+        unnamed = tuple(f"x{number}" for number in range(self.log.n_columns))
+        return self.log.columns or (self.detector.column_names if self.detector else unnamed)
 
     @cached_property
     def times(self) -> pa.Array | None:
@@ -145,13 +151,37 @@ class Timeline:
         since, until = np.clip([first - margin, first + length + margin], *starts[sequence:][:2])
         frames = np.unique(np.linspace(since, until - 1, _MOST_EXPECTED).round().astype(np.int64))
         own = self.detector.column_names
-        taken = (
-            [*map(self.names.index, own)] if self.log.columns and set(own) <= {*self.names} else ...
+        # A detector without names takes the columns as they stand.
+        is_named = self.detector.schema.columns is not None
+        places = [*map(self.names.index, own)] if is_named else [*range(len(own))]
+        columns = [*map(own.index, blamed)]
+        mean, deviation = FrameView(self.detector).expected(self.values[frames][:, places], columns)
+        usual = np.full(mean.shape, np.nan)
+        if self.alarms.kind[number] in _KINDS_OF_COURSE:
+            signal = [places[column] for column in columns]
+            if (shift := self._likest_normal(since, until, signal)) is not None:
+                usual = self.values[frames + shift][:, signal]
+        return Expected(frames, mean - 2 * deviation, mean + 2 * deviation, usual)
+
+    def _likest_normal(self, since: int, until: int, columns: list[int]) -> int | None:
+        """How far off the stretch without an alarm lies that best matches these normal frames."""
+        assert self.novelty is not None
+        near = slice(max(0, since - _REACH), until + _REACH)
+        values = self.values[near][:, columns].astype(np.float64)
+        is_normal = (self.novelty[near] <= 1) & ~np.isnan(values).any(axis=1)
+        own = slice(since - near.start, until - near.start)
+        odd_so_far = starts_of(~is_normal)
+        is_clear = odd_so_far[until - since :] == odd_so_far[: since - until]
+        if not is_clear.any():
+            return None
+        values = (values - values[is_normal].mean(axis=0)) / (
+            values[is_normal].std(axis=0) + 1e-300
         )
-        mean, deviation = FrameView(self.detector).expected(
-            self.values[frames][:, taken], [*map(own.index, blamed)]
-        )
-        return Expected(frames, mean - 2 * deviation, mean + 2 * deviation)
+        values[~is_normal] = 0
+        # The squared distance over the normal frames, less the part that is the same for all.
+        costs = correlate(np.square(values).sum(axis=1), is_normal[own].astype(float), "valid")
+        costs -= 2 * correlate(values, values[own], "valid")[:, 0]
+        return int(np.where(is_clear, costs, np.inf).argmin()) - own.start
 
     def by_interest(self) -> list[int]:
         """The columns, with first those that strong alarms blame and those that mark states."""

@@ -242,7 +242,15 @@ def test_a_classifiers_maps_stand_side_by_side(read, walks):
 
 
 @pytest.mark.parametrize(
-    "kind", ["median of sequences", "relational", "som classifier", "templates on a map", "symbols"]
+    "kind",
+    [
+        "median of sequences",
+        "relational",
+        "som classifier",
+        "som with layers",
+        "templates on a map",
+        "symbols",
+    ],
 )
 def test_other_kinds_of_model_show_their_data(read, kind):
     model, data = fitted(kind)
@@ -304,8 +312,7 @@ def test_what_stands_out_is_on_the_first_screen(read):
     table = pd.DataFrame(rng.normal(size=(180, 3)), columns=["noise", "weak", "strong"])
     table += np.repeat([0, 1, 2], 60)[:, None] * [0, 1, 20]
     kinds[[3, 70]] = "c", "a"
-    som = gs.SOM((6, 2)).fit(table)
-    som.clusters_ = np.arange(12) // 4
+    som = gs.SOM((6, 2), n_clusters=3).fit(table)
     reader = read(som, table, y=kinds)
     between = table.groupby(kinds).transform("mean").var() / table.var()
     assert reader.texts("#separating .link:not(.more)") == ["strong", "weak", "noise"]
@@ -317,7 +324,10 @@ def test_what_stands_out_is_on_the_first_screen(read):
     assert reader.texts("#legend h3") == ["weak"]
     reader.colour_by("Cluster")
     reader.click("#legend li:nth-child(2) .entry")
-    assert sorted(numbers(reader.all_ids())) == np.flatnonzero(som.labels_ // 4 == 1).tolist()
+    assert (
+        sorted(numbers(reader.all_ids()))
+        == np.flatnonzero(som.clusters_[som.labels_] == 1).tolist()
+    )
 
 
 def test_a_notebook_shows_the_page_in_a_frame_of_its_own(readers, plants, tmp_path):

@@ -148,6 +148,16 @@ def test_the_expected_band_holds_most_normal_frames_and_follows_the_other_column
     assert (means - typical).abs().median().max() < 0.25
 
 
+def test_a_frozen_wave_is_shown_against_the_course_that_it_would_have_taken():
+    wave = np.sin(np.arange(3000) / 8) + np.random.default_rng(0).normal(0, 0.05, 3000)
+    detector, log = gs.AnomalyDetector(max_delay=50).fit(wave[:2000]), wave[2000:].copy()
+    log[500:600] = log[500]
+    [row] = gs.plot.alarm(detector, log, ax=new_axes())
+    frames, usual = row.lines[1].get_data()
+    assert frames[0] < 500 < 600 < frames[-1]
+    assert usual == pytest.approx(wave[2000 + frames], abs=0.3)
+
+
 def test_the_plot_of_a_timeline_keeps_a_spike_and_shades_the_alarms(machine):
     finder, detector, log = machine
     log = pd.concat([log] * 3, ignore_index=True)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.patches import Circle, FancyArrowPatch, Patch
@@ -42,7 +43,7 @@ def timeline(
     ----------
     model
         A `StateFinder`, an `AnomalyDetector`, a list of both, or a map. A map's states are its
-        communities, and its novelty has no alarm level.
+        clusters or else its communities, and its novelty has no alarm level.
     columns
         Names or positions. By default six, with those that alarms blame or that mark states.
     ax
@@ -63,7 +64,10 @@ def timeline(
     groups, noun = found.states, "state"
     if groups is None and (som := found.models[0].named_maps().get(None)):
         nodes = np.concatenate(som.encode(found.log).paths)
-        groups, noun = analysis.communities(som).community.to_numpy()[nodes], "community"
+        by_node, noun = som.clusters, "cluster"
+        if by_node is None:
+            by_node, noun = analysis.communities(som).community.to_numpy(), "community"
+        groups = by_node[nodes]
     heights = [1.0] * len(chosen) + [0.4] * (groups is not None) + [1] * (found.novelty is not None)
     rows = _rows(ax, heights)
     times = _time_axis(found, rows[-1])
@@ -95,7 +99,8 @@ def alarm(
     """Draw the columns that an alarm blames, against what the detector expected of them.
 
     The band is two deviations either side of what normal frames have when their other columns
-    are as they are here. It goes by single frames, so an odd shape or order may stay within it.
+    are as they are here. An odd shape, order or noise may stay within it, so for those kinds
+    a line also shows the likest normal stretch nearby.
 
     Parameters
     ----------
@@ -120,16 +125,19 @@ def alarm(
     own, expected = found.alarms.loc[number], found.expected(number)
     rows = _rows(ax, [1.8] * len(own["columns"]))
     times, around = _time_axis(found, rows[-1]), slice(expected.frames[0], expected.frames[-1] + 1)
-    for row, name, low, high in zip(
-        rows, own["columns"], expected.low.T, expected.high.T, strict=True
-    ):
-        band = row.fill_between(
-            times[expected.frames], low, high, color=colours.EXPECTED, alpha=0.35, lw=0.6
-        )
+    at, blue = times[expected.frames], colours.EXPECTED
+    for place, (row, name) in enumerate(zip(rows, own["columns"], strict=True)):
+        low, high, usual = (each[:, place] for each in expected[1:])
         _draw_signal(row, times[around], found.values[around, found.names.index(name)], name)
+        drawn: dict[str, Artist] = {
+            "measured": row.lines[0],
+            "expected": row.fill_between(at, low, high, color=blue, alpha=0.3, lw=0.6),
+        }
+        if not np.isnan(usual).any():
+            [drawn["likest normal stretch"]] = row.plot(at, usual, color=blue, lw=1, zorder=1.5)
         _shade(row, times, np.array([own["first"]]), np.array([own.frames]))
-    handles = [rows[0].lines[0], band, Patch(color=colours.ALARM, alpha=0.25)]
-    add_legend(rows[0], handles, ["measured", "expected", "alarm"])
+    drawn["alarm"] = Patch(color=colours.ALARM, alpha=0.25)
+    add_legend(rows[0], [*drawn.values()], [*drawn])
     rows[0].set_title(f"Alarm: {own.kind}, {own.score:.3g} times the alarm level")
     return rows
 

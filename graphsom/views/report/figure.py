@@ -17,7 +17,6 @@ from bokeh.models import (
     Text,
     WheelZoomTool,
 )
-from bokeh.models.glyph import Glyph
 from bokeh.models.renderers import GlyphRenderer
 from bokeh.resources import Resources
 
@@ -44,7 +43,7 @@ def figure(layout: Layout) -> Json:
         stylesheets=["* { --outline-width: 0 !important; }"],
     )
 
-    def add(name: str, kind: Callable[..., Glyph], columns: str, **fixed: object) -> GlyphRenderer:
+    def add(name: str, kind: Callable[..., object], columns: str, **fixed: object) -> GlyphRenderer:
         source = ColumnDataSource({column: [] for column in columns.split()}, name=name)
         glyph = kind(**{column: field(column) for column in columns.split()}, **fixed)
         return plot.add_glyph(source, glyph)

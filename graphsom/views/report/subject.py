@@ -89,7 +89,8 @@ class Subject:
         tables, info = made_of(models[0], given, timeline)
         if given is not None and y is not None:
             tables = labelled(tables, given, y)
-        info["name"] = info["kind"] if name is None else name
+        kinds = " and ".join(type(each).__name__ for each in models)
+        info["name"] = kinds if name is None else name
         return cls(models, info, tables, given, timeline, holds_values)
 
     @property
@@ -127,7 +128,7 @@ class Subject:
     @property
     def clusters(self) -> np.ndarray | None:
         """The cluster of each node, if the model has clusters."""
-        return getattr(self.model, "clusters_", None)
+        return self.maps[0].clusters if len(self.maps) == 1 else None
 
     @cached_property
     def prototypes(self) -> Coordinates | None:

@@ -60,8 +60,7 @@ def alarms(subject: Subject) -> list[Json] | None:
     found: list[Json] = table.to_dict("records")
     if subject.timeline and subject.holds_values:
         for number in table.score.nlargest(_MOST_EXPLAINED).index:
-            frames, low, high = subject.timeline.expected(number)
-            found[number]["expected"] = np.vstack([frames, low.T, high.T]).ravel()
+            found[number]["expected"] = np.column_stack(subject.timeline.expected(number)).T.ravel()
     return found
 
 

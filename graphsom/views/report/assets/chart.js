@@ -134,8 +134,10 @@ function ticks({ from, to, width }, records, clock) {
 function alarmChart(alarm, expected, place, { columns, records, timeline, colours }, width) {
   const column = columns.find(({ name }) => name === alarm.columns[place]);
   const count = alarm.columns.length;
-  const size = expected.length / (1 + 2 * count);
-  const [frames, lows, highs] = [0, 1 + place, 1 + count + place].map((row) =>
+  const size = expected.length / (1 + 3 * count);
+  const rows = [0, ...upTo(3).map((part) => 1 + part * count + place)];
+  const hasUsual = !Number.isNaN(expected.at(-1));
+  const [frames, lows, highs, usual] = rows.map((row) =>
     expected.subarray(row * size, (row + 1) * size),
   );
   if (!column) return undefined;
@@ -149,11 +151,16 @@ function alarmChart(alarm, expected, place, { columns, records, timeline, colour
     context.beginPath();
     frames.forEach((frame, at) => context.lineTo(xOf(box, frame + 0.5), yOf(lows[at])));
     for (let at = size; at--;) context.lineTo(xOf(box, frames[at] + 0.5), yOf(highs[at]));
-    context.fillStyle = context.strokeStyle = paled(colours.expected, 0.5);
+    context.fillStyle = context.strokeStyle = `${colours.expected}${hasUsual ? 30 : 70}`;
     context.fill();
     context.stroke();
+    if (!hasUsual) return;
+    context.beginPath();
+    frames.forEach((frame, at) => context.lineTo(xOf(box, frame + 0.5), yOf(usual[at])));
+    Object.assign(context, { strokeStyle: colours.expected, lineWidth: 1.5 });
+    context.stroke();
   };
-  const including = [...lows, ...highs];
+  const including = [...lows, ...highs, ...(hasUsual ? usual : [])];
   const scale = drawLine(context, box, column.values, { colour: colours.ink, including, under });
   drawScale(context, box, scale);
   drawAxis(context, box, records, timeline.clock);
@@ -167,6 +174,6 @@ function alarmChart(alarm, expected, place, { columns, records, timeline, colour
   const isWithin = (at) =>
     lows[at] <= column.values[frames[at]] && column.values[frames[at]] <= highs[at];
   const outside = percent(1 - inside.filter(isWithin).length / inside.length);
-  canvas.ariaLabel = `${column.name}: ${mean(seen)} on average, expected ${low} to ${high}; ${outside} of the frames are not in the band.`;
+  canvas.ariaLabel = `${column.name}: ${mean(seen)} on average, expected ${low} to ${high}; ${outside} of the frames are outside that.`;
   return element("figure", {}, element("figcaption", {}, canvas.ariaLabel), canvas);
 }

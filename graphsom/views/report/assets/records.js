@@ -38,7 +38,9 @@ class Records {
     if (!this.frames) return;
     /** The first frame of each stay, and then the number of frames. */
     this.arrivals = new Float64Array(this.frames.length + 1);
-    this.frames.forEach((frames, stay) => (this.arrivals[stay + 1] = this.arrivals[stay] + frames));
+    for (let stay = 0; stay < this.frames.length; stay++) {
+      this.arrivals[stay + 1] = this.arrivals[stay] + this.frames[stay];
+    }
   }
 
   field(name) {

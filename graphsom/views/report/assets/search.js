@@ -17,7 +17,8 @@ class Search {
   find(query) {
     // A value may have spaces or a colon of its own.
     const asOne = this.#term({ value: query });
-    const terms = asOne.isWhole ? [asOne] : this.#parse(query).map((term) => this.#term(term));
+    const isOne = asOne.isWhole || !/[\s:"]/.test(query);
+    const terms = isOne ? [asOne] : this.#parse(query).map((term) => this.#term(term));
     const rows = this.records.where((row) => terms.every((term) => term.test(row)));
     const withInstead = (term, text) => terms.map((each) => (each === term ? text : each.text));
     const others = terms.flatMap((term) =>
@@ -52,7 +53,7 @@ class Search {
     const among = (test) =>
       fields
         .map((each) => {
-          each.folded ??= new Field({ texts: each.texts.map(folded) });
+          each.folded ??= new Field({ texts: each.isNumber ? each.texts : each.texts.map(folded) });
           return { field: each, passes: each.folded.passing(test) };
         })
         .filter(({ passes }) => passes.includes(1));

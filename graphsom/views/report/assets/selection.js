@@ -10,7 +10,11 @@ class Selector {
     Object.assign(this, data, { size: data.layout.centres.length });
     this.search = this.records && new Search(this.records);
     this.everything = this.hits ?? new Array(this.size).fill(1);
-    if (this.records?.nodes) this.everything = this.#ofRows(upTo(this.records.listed)).weights;
+    if (!this.records?.nodes) return;
+    const { nodes, frames } = this.records;
+    this.everything = new Float64Array(this.size);
+    for (let stay = 0; stay < nodes.length; stay++)
+      this.everything[nodes[stay]] += frames?.[stay] ?? 1;
   }
 
   /** `pick` has one key, which names a method here. */

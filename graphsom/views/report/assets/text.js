@@ -12,7 +12,7 @@ const FONT = "system-ui, sans-serif";
 const byId = (id) => document.getElementById(id);
 const quiet = (text) => element("p", { className: "quiet" }, text);
 const button = (words, onclick, className = "") => element("button", { className, onclick }, words);
-const whole = (number) => number.toLocaleString("en");
+const whole = (number) => FORMATS[0].format(number);
 const counted = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`;
 const percent = (share) => `${figure(Number((100 * share).toPrecision(2)))}%`;
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
@@ -21,13 +21,17 @@ const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 const nextFrame = () => new Promise(requestAnimationFrame);
 const same = (one, other) => JSON.stringify(one) === JSON.stringify(other);
 
+const FORMATS = upTo(9).map(
+  (digits) => new Intl.NumberFormat("en", { maximumFractionDigits: digits }),
+);
+
 /** Three significant digits, or as many as tell apart values that span `extent`. */
 function figure(value, extent = Math.abs(value)) {
   if (Number.isNaN(value)) return "none";
   if (Number.isInteger(value) && Math.abs(value) < 1e12) return whole(value);
   const power = Math.floor(Math.log10(Math.min(extent || Infinity, Math.abs(value))));
   if (power < -6 || power >= 12) return value.toExponential(2);
-  return value.toLocaleString("en", { maximumFractionDigits: Math.max(0, 2 - power) });
+  return FORMATS[Math.max(0, 2 - power)].format(value);
 }
 
 /** A number, or with `isDate` an instant in UTC. */
