@@ -78,8 +78,9 @@ def test_options_that_need_more_say_so(more, message):
 def test_a_damaged_graph_is_named_or_does_no_harm(store, tmp_path, kind):
     store.save(kind, *fitted(kind))
     forgery, refused = Forgery(tmp_path / "maps", kind), 0
-    for name, table in store.tables(kind).items():
-        for at, column in enumerate(table.column_names if name != "links" else ()):
+    read = "nodes items sequences visits segments alarms".split()
+    for name, table in store.tables(kind, *read).items():
+        for at, column in enumerate(table.column_names):
             texts = pa.array(["x"] * len(table))
             for spoiled in (table.drop_columns(column), table.set_column(at, column, texts)):
                 forgery.restore()

@@ -51,7 +51,7 @@ class Report:
     def _repr_html_(self) -> str:
         return (
             '<iframe title="graphsom report" sandbox="allow-scripts allow-downloads" '
-            f'style="width: 100%; height: 820px; border: 0" srcdoc="{escape(self.html)}"></iframe>'
+            f'style="width: 100%; height: 920px; border: 0" srcdoc="{escape(self.html)}"></iframe>'
         )
 
 

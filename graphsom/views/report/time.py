@@ -12,8 +12,6 @@ from graphsom.views.report.subject import Subject
 from graphsom.views.states import draw_up, dwell_in_words
 from graphsom.views.timeline import as_numbers
 
-MOST_SCORES = 12_000_000
-
 _MOST_EXPLAINED = 200
 
 
@@ -27,7 +25,7 @@ def timeline(subject: Subject) -> Json | None:
         found["stateStarts"] = starts_of(segments["frames"].to_numpy()).astype(np.float64)
         found["states"] = segments["state"].to_numpy().astype(np.int32)
     if given and given.novelty is not None:
-        found["novelty"] = significant(given.novelty[:MOST_SCORES]).astype(np.float32)
+        found["novelty"] = significant(given.novelty).astype(np.float32)
         found["level"] = 1 if given.detector else None
     return found
 
