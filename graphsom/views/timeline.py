@@ -1,0 +1,194 @@
+"""What models find in sequences, frame by frame. The plots and the report share this.
+
+Frames are numbered on from one sequence to the next.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from scipy.signal import correlate
+
+from graphsom.data.dataset import RowInfo, dense, joined, starts_of
+from graphsom.data.sequences import Sequences
+from graphsom.engine import require_memory
+from graphsom.errors import InputError
+from graphsom.map.map import Map
+from graphsom.monitoring.detector import AnomalyDetector
+from graphsom.monitoring.frame_view import FrameView
+from graphsom.monitoring.state_finder import StateFinder
+from graphsom.store.placement import time_column
+from graphsom.training.base import Estimator
+
+Model = Map | Estimator
+Kind = TypeVar("Kind")
+
+_LEAST_MARGIN, _MOST_EXPECTED, _REACH = 30, 600, 20_000
+# No single frame need be odd in these.
+_KINDS_OF_COURSE = ("shape", "order", "more noise", "less noise", "frozen")
+
+
+class Expected(NamedTuple):
+    """At some frames, as ``(frames, columns)``: the band of two deviations either way, and the
+    ``usual`` course, from the likest normal stretch nearby. That is NaN if there is none."""
+
+    frames: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    usual: np.ndarray
+
+
+def fitted_models(given: Model | Sequence[Model]) -> list[Model]:
+    """One model or several, as a list."""
+    models = list(given) if isinstance(given, Sequence) else [given]
+    if not models:
+        raise InputError("there is no model to show")
+    for model in models:
+        if not (isinstance(model, Model) and model.named_maps()):
+            raise InputError(
+                f"the {type(model).__name__} has no map to show; is it a fitted model?"
+            )
+    beside = [type(model) for model in models[1:]]
+    for kind in beside:
+        if kind not in (StateFinder, AnomalyDetector) or [*map(type, models)].count(kind) > 1:
+            raise InputError(
+                "only one StateFinder and one AnomalyDetector can join the first model"
+            )
+    return models
+
+
+def one_of_kind(models: Sequence[Model], kind: type[Kind]) -> Kind | None:
+    """The model of this class, if there is one."""
+    return next((model for model in models if isinstance(model, kind)), None)
+
+
+def as_numbers(times: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, bool]:
+    """Times as numbers, and whether these are instants, in milliseconds since 1970 in UTC."""
+    [(name, column)] = time_column("time", times).items()
+    if name != "time":
+        return np.asarray(column, np.float64), False
+    return np.asarray(column.cast(pa.timestamp("us"), safe=False).cast(pa.int64())) / 1000, True
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """Sequences, and the models that look at them."""
+
+    models: list[Model]
+    log: Sequences
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        """The signal, as ``(frames, columns)``."""
+        size = 24 * self.log.n_rows * self.log.n_columns
+        require_memory(size, f"a timeline of {self.log.n_rows:,} frames", "show a part of them")
+        return dense(joined(self.log.blocks.gather())[0])
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The names of its columns."""
+        unnamed = tuple(f"x{number}" for number in range(self.log.n_columns))
+        return self.log.columns or (self.detector.column_names if self.detector else unnamed)
+
+    @cached_property
+    def times(self) -> pa.Array | None:
+        """The order value of each frame, if the log has any."""
+        return RowInfo.concatenate(self.log.row_info().gather()).times
+
+    @cached_property
+    def states(self) -> np.ndarray | None:
+        """The state of each frame, by a state finder."""
+        finder = one_of_kind(self.models, StateFinder)
+        return None if finder is None else np.asarray(finder.predict(self.log))
+
+    @property
+    def detector(self) -> AnomalyDetector | None:
+        """The one model that raises alarms, above a novelty of 1."""
+        return one_of_kind(self.models, AnomalyDetector)
+
+    @cached_property
+    def novelty(self) -> np.ndarray | None:
+        """The score of each frame: a detector's, or else that of the first model's one map."""
+        scorer = self.detector or self.models[0].named_maps().get(None)
+        return None if scorer is None else np.concatenate(scorer.novelty(self.log).frames)
+
+    @cached_property
+    def alarms(self) -> pd.DataFrame | None:
+        """`AnomalyDetector.alarms`, with the ``first`` frame and the number of ``frames``."""
+        if self.detector is None:
+            return None
+        table, starts = self.detector.alarms(self.log), self.log.starts
+        sequences = pd.Index(self.log.ids).get_indexer(table.sequence)
+        every = None if self.times is None else as_numbers(self.times)[0]
+
+        def frames_at(end: str) -> np.ndarray:
+            if every is None or not len(table):
+                return starts[sequences] + table[end].to_numpy(np.int64)
+            times, is_stop = as_numbers(pa.array(table[end]))[0], end == "stop"
+            own = (every[starts[number] : starts[number + 1]] for number in sequences)
+            found = [
+                each.searchsorted(time, "right" if is_stop else "left")
+                for each, time in zip(own, times, strict=True)
+            ]
+            return starts[sequences] + found - is_stop
+
+        firsts = frames_at("start")
+        return table.assign(first=firsts, frames=frames_at("stop") - firsts + 1)
+
+    def expected(self, number: int) -> Expected:
+        """What the detector expected of the columns that an alarm blames, in it and around it."""
+        assert self.detector is not None
+        assert self.alarms is not None
+        first, length, blamed = self.alarms.loc[number, ["first", "frames", "columns"]]
+        starts, margin = self.log.starts, max(_LEAST_MARGIN, length // 2)
+        sequence = starts.searchsorted(first, "right") - 1
+        since, until = np.clip([first - margin, first + length + margin], *starts[sequence:][:2])
+        frames = np.unique(np.linspace(since, until - 1, _MOST_EXPECTED).round().astype(np.int64))
+        own = self.detector.column_names
+        # A detector without names takes the columns as they stand.
+        is_named = self.detector.schema.columns is not None
+        places = [*map(self.names.index, own)] if is_named else [*range(len(own))]
+        columns = [*map(own.index, blamed)]
+        mean, deviation = FrameView(self.detector).expected(self.values[frames][:, places], columns)
+        usual = np.full(mean.shape, np.nan)
+        if self.alarms.kind[number] in _KINDS_OF_COURSE:
+            signal = [places[column] for column in columns]
+            if (shift := self._likest_normal(since, until, signal)) is not None:
+                usual = self.values[frames + shift][:, signal]
+        return Expected(frames, mean - 2 * deviation, mean + 2 * deviation, usual)
+
+    def _likest_normal(self, since: int, until: int, columns: list[int]) -> int | None:
+        """How far off the stretch without an alarm lies that best matches these normal frames."""
+        assert self.novelty is not None
+        near = slice(max(0, since - _REACH), until + _REACH)
+        values = self.values[near][:, columns].astype(np.float64)
+        is_normal = (self.novelty[near] <= 1) & ~np.isnan(values).any(axis=1)
+        own = slice(since - near.start, until - near.start)
+        odd_so_far = starts_of(~is_normal)
+        is_clear = odd_so_far[until - since :] == odd_so_far[: since - until]
+        if not is_clear.any():
+            return None
+        values = (values - values[is_normal].mean(axis=0)) / (
+            values[is_normal].std(axis=0) + 1e-300
+        )
+        values[~is_normal] = 0
+        # The squared distance over the normal frames, less the part that is the same for all.
+        costs = correlate(np.square(values).sum(axis=1), is_normal[own].astype(float), "valid")
+        costs -= 2 * correlate(values, values[own], "valid")[:, 0]
+        return int(np.where(is_clear, costs, np.inf).argmin()) - own.start
+
+    def by_interest(self) -> list[int]:
+        """The columns, with first those that strong alarms blame and those that mark states."""
+        named: list[str] = []
+        if self.alarms is not None:
+            named += self.alarms.sort_values("score", ascending=False)["columns"].explode().tolist()
+        if finder := one_of_kind(self.models, StateFinder):
+            named += finder.states_["columns"].explode().tolist()
+        ranked = dict.fromkeys([*named, *self.names])
+        return [self.names.index(name) for name in ranked if name in self.names]
