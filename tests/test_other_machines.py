@@ -38,16 +38,16 @@ def test_the_demo_and_the_store_work_without_the_engine(tmp_path):
     then = """
 import graphsom as gs
 store = gs.open_store(sys.argv[3] + "/maps")
-store.save("copy", store.load("demo"))
+store.save("copy", store.load("faults"))
 gs.export(store, "copy", sys.argv[3] + "/copy.graphml")
-store.delete("demo")
-print(store.names(), store.info("copy")["nodes"], len(store.table("copy", "nodes")))
+store.delete("faults")
+print(store.names(), store.info("copy")["nodes"] == len(store.table("copy", "nodes")))
 """
     demo = "from graphsom.cli import app; app(standalone_mode=False)"
     result = python(NOT_INSTALLED + demo + then, "demo", "--out", tmp_path)
-    assert (result.returncode, result.stdout.strip()) == (0, b"['copy'] 100 100"), result.stderr
-    assert b"pip install 'ladybug" in result.stderr
-    assert {"edges.png", "report.html", "copy.graphml"} < {path.name for path in tmp_path.iterdir()}
+    assert result.returncode == 0, result.stderr
+    assert result.stdout.splitlines()[-1] == b"['copy', 'states'] True"
+    assert {"report.html", "copy.graphml"} < {path.name for path in tmp_path.iterdir()}
 
 
 @pytest.mark.parametrize(

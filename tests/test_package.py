@@ -41,13 +41,12 @@ def test_a_wheel_runs_the_demo_outside_the_checkout(from_wheel):
     assert run_installed(site, sys.executable, "-c", where).count(str(site)) == 2
     assert {Path("graphsom/py.typed"), Path("graphsom_storage/py.typed")} <= files
 
-    header, *busiest = run_installed(site, site / "bin/graphsom", "demo").splitlines()
-    assert (header.split(), len(busiest)) == (["a.id", "b.id", "e.count"], 5)
+    *_, alarm = run_installed(site, site / "bin/graphsom", "demo").splitlines()
+    assert alarm.endswith("[current]")
     demo = site.parent / "graphsom-demo"
-    assert (demo / "edges.png").read_bytes().startswith(b"\x89PNG")
     assert "<script" in (demo / "report.html").read_text("utf-8")
     with graphsom.open_store(demo / "maps") as store:
-        assert len(store.load("demo").map_) == 100
+        assert store.load("states").n_states_ == 4
 
 
 def test_a_git_url_installs_the_same_files_and_runs(from_wheel, tmp_path):
