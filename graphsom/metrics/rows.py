@@ -47,7 +47,7 @@ class RowDistance(ItemMetric):
     @classmethod
     def for_items(cls, items: Items, name: str, option: str | None) -> Self:
         chosen = cls(name.replace("manhattan", "cityblock"), np.size(items[0]), {})
-        rows = np.array(chosen.prepare(items).values.tolist(), np.float64)
+        rows = chosen.prepare(items).values.tolist()
         if name == "minkowski" and option is not None:
             power = float(option) if re.fullmatch(r"\d+(\.\d+)?", option) else option
             check("p in 'minkowski:p'", power, POSITIVE)
@@ -55,12 +55,13 @@ class RowDistance(ItemMetric):
         if option is not None:
             raise InputError(f"the metric {name!r} takes no setting, but got {option!r}")
         if name == "seuclidean":
-            variances = rows.var(axis=0, ddof=1)
+            variances = np.var(rows, axis=0, ddof=1, dtype=np.float64)
             return replace(chosen, keywords={"V": np.where(variances > 0, variances, 1)})
         if name == "mahalanobis":
-            covariance = np.atleast_2d(np.cov(rows.T))
+            columns = np.array(rows, np.float64).T
+            covariance = np.atleast_2d(np.cov(columns))
             if np.linalg.matrix_rank(
-                np.atleast_2d(np.corrcoef(rows.T)) if covariance.diagonal().all() else covariance
+                np.atleast_2d(np.corrcoef(columns)) if covariance.diagonal().all() else covariance
             ) < len(covariance):
                 raise InputError(
                     "'mahalanobis' needs columns that vary and do not follow from one another"
@@ -90,17 +91,19 @@ class RowDistance(ItemMetric):
         super().check_stored(items)
 
     def index(self, targets: Items) -> np.ndarray:
-        return np.array(
-            targets.values.tolist(), bool if self.metric in _OF_TRUTH_VALUES else np.float64
-        )
+        kind = bool if self.metric in _OF_TRUTH_VALUES else np.float64
+        rows = np.array(targets.values.tolist(), kind)
+        return _packed(rows) if self.metric == "jaccard" else rows
 
     def seconds_per_pair(self, items: Items) -> float:
-        return 2e-9 * self.n_columns
+        return (5e-11 if self.metric == "jaccard" else 2e-9) * self.n_columns
 
     def measure(self, items: Items, index: np.ndarray) -> np.ndarray:
         from scipy.spatial.distance import cdist
 
         rows = self.index(items)
+        if self.metric == "jaccard":
+            return _jaccard(rows, index)
         distances = cdist(rows, index, self.metric, **self.keywords)
         if self.metric in _INEXACT:
             kinds: dict[bytes, int] = {}
@@ -110,3 +113,20 @@ class RowDistance(ItemMetric):
             )
             distances[np.equal.outer(first, second)] = 0
         return distances
+
+
+def _packed(rows: np.ndarray) -> np.ndarray:
+    """Rows of truth values as ``(words, rows)``, with 64 bits to a word."""
+    padded = np.pad(rows, ((0, 0), (0, -rows.shape[1] % 64)))
+    return np.ascontiguousarray(np.packbits(padded, axis=1).view(np.uint64).T)
+
+
+def _jaccard(rows: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """The share of the bits set in either row that are not set in both; SciPy goes bit by bit."""
+
+    def count(words: np.ndarray) -> np.ndarray:
+        return np.bitwise_count(words).sum(axis=0, dtype=np.int32)
+
+    both = np.array([count(targets & row[:, None]) for row in rows.T])
+    either = count(rows)[:, None] + count(targets) - both
+    return (either - both) / np.maximum(either, 1)

@@ -1,23 +1,46 @@
-"""Edit distance between strings."""
+"""Edit distance between strings, or between lists of states."""
 
 from __future__ import annotations
 
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
 from graphsom.data.items import Items
+from graphsom.errors import InputError, quoted
 from graphsom.metrics.base import ItemMetric
+
+States = Sequence[Hashable]
+Numbered = tuple[dict[Hashable, int], list[States]]
+"""The number of each state, and some items in those numbers. Strings alone need no numbers."""
 
 
 @dataclass(frozen=True)
 class EditDistance(ItemMetric):
-    """The fewest insertions, deletions and substitutions that turn one string into the other."""
+    """The fewest insertions, deletions and substitutions that turn one item into the other."""
 
     name = "edit"
 
     def prepare(self, items: Items) -> Items:
-        return self.require_strings(items)
+        for position, item in enumerate(items):
+            if isinstance(item, str):
+                continue
+            is_column = isinstance(item, np.ndarray) and item.shape in (
+                (item.size,),
+                (item.size, 1),
+            )
+            if not (is_column or isinstance(item, list | tuple)):
+                raise self.unsuitable(items, position, "strings or lists of states")
+            for state in _states(item):
+                is_nan = isinstance(state, float | np.floating) and np.isnan(state)
+                if is_nan or not isinstance(state, Hashable):
+                    raise InputError(
+                        f"item {quoted(items.ids[position])} holds {state!r}, which is no state; "
+                        "use words or numbers"
+                    )
+        return items
 
     @property
     def cell_bytes(self) -> int:
@@ -26,11 +49,38 @@ class EditDistance(ItemMetric):
     def seconds_per_pair(self, items: Items) -> float:
         return 1e-8 + 2e-11 * (sum(map(len, items)) / len(items)) ** 2
 
-    def measure(self, items: Items, index: list[str]) -> np.ndarray:
+    def index(self, targets: Items) -> Numbered:
+        items = targets.values.tolist()
+        return ({}, items) if _are_strings(items) else _numbered(items)
+
+    def measure(self, items: Items, index: Numbered) -> np.ndarray:
         from rapidfuzz.distance import Levenshtein
         from rapidfuzz.process import cdist
 
-        strings = items.values.tolist()
+        own, (numbers, targets) = items.values.tolist(), index
+        if numbers or not _are_strings(own):
+            numbers, targets = index if numbers else _numbered(targets)
+            own = _in_numbers(own, numbers)
         # Given the same list twice, rapidfuzz computes only one triangle.
-        targets = strings if strings == index else index
-        return cdist(strings, targets, scorer=Levenshtein.distance, dtype=np.float32)
+        targets = own if own == targets else targets
+        return cdist(own, targets, scorer=Levenshtein.distance, dtype=np.float32)
+
+
+def _are_strings(items: list[States]) -> bool:
+    return all(isinstance(item, str) for item in items)
+
+
+def _states(item: States | np.ndarray) -> States:
+    return item.ravel().tolist() if isinstance(item, np.ndarray) else item
+
+
+def _numbered(items: list[States]) -> Numbered:
+    """rapidfuzz compares states by their hashes, and so would take -1 for -2 and "a" for 97."""
+    states = dict.fromkeys(chain.from_iterable(map(_states, items)))
+    numbers = {state: number for number, state in enumerate(states)}
+    return numbers, _in_numbers(items, numbers)
+
+
+def _in_numbers(items: list[States], numbers: dict[Hashable, int]) -> list[States]:
+    """The states that no target has can share a number, as they only meet those of targets."""
+    return [[numbers.get(state, len(numbers)) for state in _states(item)] for item in items]

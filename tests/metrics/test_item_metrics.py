@@ -219,7 +219,7 @@ def weighted_path(*lengths):
         ({"a": "ACGTACGT", "b": "ACNGT"}, "kmer:3", "'b' has no 3 known residues"),
         (["ACGT"], "kmer:40", "from 1 to 32"),
         (["ACGT"], "edit:2", "takes no setting"),
-        ({"a": "word", "b": None}, "edit", "compares strings, but item 'b' is of type NoneType"),
+        ({"a": "word", "b": None}, "edit", "lists of states, but item 'b' is of type NoneType"),
         (["word"], "levenshtein", "one of edit, p-distance"),
         (["word"], "shortest-path", "needs an igraph or networkx graph"),
         ([["word"], ["other"]], "dtw", "sequences of frames"),
@@ -294,3 +294,28 @@ def test_other_objects_are_refused_and_never_pickled():
     items, metric = items_with_metric([range(2), range(3)], set_distance)
     with pytest.raises(InputError, match="type range cannot be stored"):
         items_to_tables(items, metric)
+
+
+# Among these are states with equal hashes, and a letter beside its code.
+STATES = st.sampled_from(["work", "school", "a", 97, -1, -2, 0.5, None, ("a", 1)])
+HISTORIES = st.lists(st.lists(STATES, max_size=7) | st.text("ab", max_size=4), min_size=1)
+
+
+@given(HISTORIES, HISTORIES)
+def test_edit_distance_of_lists_of_states(known, new):
+    targets, metric = items_with_metric(known, "edit")
+    found = metric.between(metric.prepare(read_items(new)), targets)
+    assert found.tolist() == [[levenshtein(a, b) for b in known] for a in new]
+
+
+def test_states_come_in_arrays_too_and_are_stored():
+    rows = np.array([["job", "job", "school"], ["job", "school", "school"], ["x", "y", "z"]])
+    assert square(rows, "edit").tolist() == [[0, 1, 3], [1, 0, 3], [3, 3, 0]]
+    items, metric = items_from_tables(items_to_tables(*items_with_metric(rows, "edit")))
+    assert metric.between(read_items([("job", "school")]), items).tolist() == [[1, 1, 3]]
+
+
+@pytest.mark.parametrize("odd", [["a", math.nan], [["a"]]])
+def test_what_is_no_state_is_named(odd):
+    with pytest.raises(InputError, match=r"item 'q' holds .*, which is no state"):
+        square({"p": ["a"], "q": odd}, "edit")

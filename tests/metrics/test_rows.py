@@ -105,3 +105,11 @@ def test_one_registration_makes_a_metric_that_trains_and_is_stored(monkeypatch, 
     with gs.open_store(tmp_path) as store:
         store.save("m", gs.MedianSOM((2,), metric="length-gap").fit(["a", "b", "cccc", "dddd"]))
         assert store.load("m").map_.place(["xxxxxx"]).errors.tolist() == [2]
+
+
+@pytest.mark.parametrize("width", [1, 63, 64, 65, 167, 2048])
+def test_jaccard_of_fingerprints_of_any_width_is_scipys(width):
+    counts = np.random.default_rng(width).poisson(0.2, (30, width))
+    counts[:2] = 0
+    expected = distance.cdist(counts > 0, counts > 0, "jaccard")
+    np.testing.assert_array_equal(gs.item_distances(counts, "jaccard"), expected)
