@@ -32,11 +32,12 @@ from graphsom.errors import InputError
     help="Train a map of the rows of a table.",
     epilog=example(
         "graphsom fit som wine.csv --scale --label class --shape 10x8 --name wine",
-        "graphsom fit som cells.parquet --arcsinh 5 --clusters 10 --name cells",
+        "graphsom fit som samples/ --arcsinh 5 --clusters 10 --name cells",
+        "graphsom fit som pressure.nc --area-weights --shape 3x4 --name weather",
         "graphsom fit som birds.csv --scale --layer size=mass,height --layer island --name birds",
     ),
 )
-@reads("columns", "id", "weight", *DESCRIBING, *CUTTING, *OF_COLUMNS)
+@reads("columns", "id", "weight", "area_weights", *DESCRIBING, *CUTTING, *OF_COLUMNS)
 def fit_vectors(
     reading: dict[str, Any],
     context: Context,

@@ -68,6 +68,9 @@ _OPTIONS: dict[str, tuple[Any, str, str]] = {
     "footer": (int, "N", "How many rows at the end are no data."),
     "comment": (str, "MARK", "Skip the lines that start with this."),
     "sheet": (str, "NAME", "The sheet of a workbook."),
+    "variable": (str, "NAME", "The field of a NetCDF file, or the layer or obsm of an AnnData."),
+    "compensate": (bool, "", "Whether to apply the spillover matrix of each FCS file."),
+    "area_weights": (bool, "", "Count each cell of a field by its area on the globe."),
 }
 _PARSERS: dict[str, Callable[[Any], Any]] = {
     "columns": _names,
@@ -76,7 +79,8 @@ _PARSERS: dict[str, Callable[[Any], Any]] = {
     "separator": lambda mark: "\t" if mark in ("tab", "\\t") else mark,
     "header": _header,
 }
-_OF_FILES = ("missing", "encoding", "separator", "decimal", "header", "footer", "comment", "sheet")
+_OF_TEXT = ("encoding", "separator", "decimal", "header", "footer", "comment")
+_OF_FILES = ("missing", *_OF_TEXT, "sheet", "variable", "compensate")
 
 DESCRIBING = ("label", "metadata", "metadata_id")
 CUTTING = ("sequence", "order", "max_gap", "time_format", "tag", "value", "layout")
@@ -101,9 +105,9 @@ def reads(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
         ]
         for name in (*names, *_OF_FILES):
             kind, metavar, about = _OPTIONS[name]
-            option: Any = Annotated[
-                kind | None, text_option(metavar, about, f"--{name.replace('_', '-')}")
-            ]
+            flag = name.replace("_", "-")
+            flags = f"--{flag}/--no-{flag}" if kind is bool else f"--{flag}"
+            option: Any = Annotated[kind | None, text_option(metavar, about, flags)]
             parameters.append(
                 inspect.Parameter(
                     name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=option
@@ -153,6 +157,10 @@ def report_reading(data: Any, chose_columns: bool = True) -> None:
     remark(f"Read {size}" + f", and skipped {skipped_lines(data)}" * bool(data.skipped))
     if chose_columns and data.columns and not hasattr(data, "cells"):
         remark(f"Using {len(data.columns)} columns: {_some(list(data.columns))}")
+    if chose_columns and data.grid:
+        n_masked = len(data.grid.masked)
+        masked = f", and leaving out {n_masked:,} that have no value" * bool(n_masked)
+        remark(f"Using {len(data.grid.cells):,} cells of {data.grid.name}{masked}")
     if chose_columns and data.left_out:
         remark(f"Leaving out: {_some([f'{name} ({why})' for name, why in data.left_out.items()])}")
     if data.lacking:

@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import DTypeLike
 
+from graphsom.data.grids import FieldGrid
 from graphsom.engine import Partitions, one_blas_thread
 from graphsom.errors import InputError, listed
 
@@ -43,6 +44,8 @@ class Block:
         holds whole sequences.
     weights
         The weight of each row in training, if they differ.
+    gaps
+        In a block without sequences, the rows that are known not to follow the row before in time.
     """
 
     values: Any
@@ -50,6 +53,7 @@ class Block:
     has_missing: bool = False
     starts: np.ndarray | None = None
     weights: np.ndarray | None = None
+    gaps: np.ndarray | None = None
 
     def __len__(self) -> int:
         return int(self.values.shape[0])
@@ -152,6 +156,8 @@ class Data:
         The columns of the source that are among `columns` as an indicator for each category.
     lacking
         Those of `columns` that are all NaN, as the source lacks their whole layer.
+    grid
+        Where the columns lie, if they are the cells of a field.
     """
 
     columns: tuple[str, ...] | None = None
@@ -160,6 +166,7 @@ class Data:
     skipped: dict[str, str] = field(default_factory=dict)
     categories: tuple[str, ...] = ()
     lacking: tuple[str, ...] = ()
+    grid: FieldGrid | None = None
 
     def __len__(self) -> int:
         raise NotImplementedError
@@ -281,7 +288,8 @@ class Dataset(Data):
             block, info = self.blocks.first(), self.info and self.info.first()
         cut = Dataset.of_array(block.values, block.starts, block.weights)
         parts = info.split(cut.block_rows) if info else None
-        return replace(self, blocks=cut.blocks, block_rows=cut.block_rows, info=parts)
+        sizes: dict[str, Any] = {"block_rows": cut.block_rows, "cell_bytes": cut.cell_bytes}
+        return replace(self, blocks=cut.blocks, info=parts, **sizes)
 
     def row_info(self) -> Partitions[RowInfo]:
         """The ids, labels and metadata of the rows of each block."""
@@ -308,7 +316,7 @@ class Dataset(Data):
         """The same rows with these columns, in this order."""
         names = self.columns and tuple(self.columns[position] for position in positions)
         blocks = self.blocks.map(_take_columns, positions)
-        return replace(self, blocks=blocks, columns=names, n_columns=len(positions))
+        return replace(self, blocks=blocks, columns=names, n_columns=len(positions), grid=None)
 
     def by_row(
         self,

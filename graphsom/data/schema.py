@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import pyarrow as pa
 
+from graphsom.data.grids import FieldGrid
 from graphsom.errors import InputError, listed
 from graphsom.settings import NONE, TEXT, check, instance_of, one_of, several
 
@@ -54,6 +55,8 @@ class Schema:
         False if the columns or layers are those that a user named for a fit.
     to_impute
         Whether a layer that the data lacks is the very thing asked for, and needs no warning.
+    grid
+        That of the training field.
     """
 
     kind: Literal["vectors", "sequences", "matrix", "items"]
@@ -66,6 +69,7 @@ class Schema:
     layers: tuple[tuple[str, ...], ...] = ()
     is_fitted: bool = True
     to_impute: bool = False
+    grid: FieldGrid | None = None
 
     @property
     def wanted(self) -> "Wanted | None":
@@ -85,6 +89,8 @@ class Schema:
         check("a name", names, several(TEXT))
         if self.n_columns is not None:
             check_width(self.n_columns, self.columns)
+            if self.grid is not None:
+                self.grid.check_stored(self.n_columns)
 
 
 def find_columns(wanted: Iterable[str], names: Sequence[str]) -> list[int | None]:

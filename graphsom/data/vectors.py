@@ -19,6 +19,7 @@ from graphsom.data.dataset import (
     joined,
     with_first_rows,
 )
+from graphsom.data.grids import FieldGrid
 from graphsom.data.schema import Wanted, check_width, require_columns
 from graphsom.engine import Partitions, require_memory
 
@@ -60,6 +61,14 @@ class Rows(Dataset):
             chosen = self.take_columns(positions)
         known: dict[str, Any] = {"categories": tuple(indicators), "lacking": tuple(lacking)}
         return replace(chosen, columns=names, n_columns=len(names), **known)
+
+    def on_grid(self, grid: FieldGrid) -> Self:
+        """The rows of a field in a map's cells. Those that only this field masks are missing."""
+        assert self.grid is not None
+        columns = self.grid.columns_for(grid)
+        is_same = np.array_equal(columns, np.arange(self.n_columns))
+        blocks = self.blocks if is_same else self.blocks.map(_on_cells, columns)
+        return replace(self, blocks=blocks, n_columns=len(columns), grid=grid)
 
     def with_weights(self, weights: np.ndarray) -> Self:
         """The same rows with these weights, one a row."""
@@ -153,6 +162,13 @@ class Vectors(Rows):
         job = f"an array of {self.n_rows:,} rows"
         require_memory(16 * self.n_rows * self.n_columns, job, "take a slice of them")
         return dense(joined(self.blocks.gather())[0])
+
+
+def _on_cells(block: Block, columns: np.ndarray) -> Block:
+    """These columns of a block, and NaN for each -1."""
+    values = block.values.take(columns, axis=1)
+    values[:, columns < 0] = np.nan
+    return replace(block, values=values, has_missing=bool(np.isnan(values).any()))
 
 
 def _with_weights(part: tuple[Block, np.ndarray]) -> Block:

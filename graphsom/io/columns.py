@@ -122,9 +122,9 @@ class Request:
         """Whether the data need have no column for a role."""
         return role in self.keywords.get("optional", ())
 
-    def refuse_roles(self, source: str) -> None:
-        """Refuse to look for roles in a source that has no columns to play them."""
-        for role in ("id", "sequence", "order", "label", "weight", "metadata", "tag", "value"):
+    def refuse_roles(self, source: str, *roles: str) -> None:
+        """Refuse to look for these roles, or for any, in a source without columns to play them."""
+        for role in roles or ("id", "sequence", "order", "label", "weight", "metadata", "tag"):
             if role in self.keywords and not self.may_lack(role):
                 raise InputError(f"{role} needs a table with named columns, and this is {source}")
 

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from glob import escape, has_magic
+from importlib.util import find_spec
 from itertools import product
 from numbers import Real
 from os import PathLike, fspath
@@ -63,6 +64,12 @@ class File:
         name = PurePosixPath(self.within)
         return name.with_suffix("") if name.suffix.lower() in _PACKED else name
 
+    @property
+    def local_path(self) -> str | None:
+        """The path by which another library can open it, if it lies unpacked on this machine."""
+        is_packed = self.member or PurePosixPath(self.within).suffix.lower() in _PACKED
+        return self.path if getattr(self.system, "local_file", False) and not is_packed else None
+
     def version(self) -> list[object]:
         """What changes when the file is written again."""
         self.system.invalidate_cache(self.path)
@@ -107,7 +114,7 @@ class File:
 
 
 class FileOptions(TypedDict, total=False):
-    """Keywords that every reader takes. All but the last two replace a guess about a file.
+    """Keywords that every reader takes. All but the last three replace a guess about a file.
 
     Attributes
     ----------
@@ -123,6 +130,12 @@ class FileOptions(TypedDict, total=False):
         Lines that start with this are no data. With "", none is a comment.
     sheet
         The name of a workbook's sheet.
+    variable
+        The field of a NetCDF file or an xarray Dataset; the layer or ``obsm`` of an AnnData.
+    compensate
+        Whether to apply the spillover matrix of each FCS file.
+    area_weights
+        Whether a `SOM` counts each cell of a field by its area on the globe.
     missing
         A number or a word that stands for a missing value, or a list of such.
     metadata_id
@@ -136,12 +149,16 @@ class FileOptions(TypedDict, total=False):
     footer: int
     comment: str
     sheet: str
+    variable: str
+    compensate: bool
+    area_weights: bool
     missing: float | str | Sequence[float | str]
     metadata_id: str
 
 
 FILE_OPTIONS = {
-    **dict.fromkeys(("encoding", "comment", "sheet", "metadata_id"), TEXT),
+    **dict.fromkeys(("encoding", "comment", "sheet", "variable", "metadata_id"), TEXT),
+    **dict.fromkeys(("compensate", "area_weights"), FLAG),
     "separator": Allowed("one character", lambda v: TEXT.test(v) and len(v.encode()) == 1),
     "decimal": one_of(".", ","),
     "header": FLAG | whole_number(1),
@@ -182,6 +199,25 @@ def naming(file: object) -> Iterator[None]:
         yield
     except InputError as error:
         raise error if str(file) in str(error) else InputError(f"{file}: {error}") from None
+
+
+def naming_path(source: object) -> AbstractContextManager[None]:
+    """`naming`, if the source is the path of a file or folder."""
+    return naming(source) if isinstance(source, str | PathLike) else nullcontext()
+
+
+@contextmanager
+def read_by_extra(file: File, extra: str, *libraries: str) -> Iterator[IO[bytes]]:
+    """Open a file for the libraries of an extra, and turn their errors into ours."""
+    if not all(map(find_spec, libraries)):
+        raise InputError(f"reading {file} needs an extra: pip install 'graphsom[{extra}]'")
+    with file.open() as stream:
+        try:
+            yield stream
+        except (InputError, MemoryError):
+            raise
+        except Exception as error:  # A damaged file can fail anywhere in a parser.
+            raise InputError(f"{file} cannot be read: {first_line(error)}") from None
 
 
 def is_path(source: object) -> bool:

@@ -19,12 +19,13 @@ from graphsom.data.sequences import Sequences
 from graphsom.data.vectors import Rows
 from graphsom.errors import InputError, listed, warn
 from graphsom.io.columns import as_names
-from graphsom.io.files import is_path
+from graphsom.io.fields import holds_sequences, is_field
+from graphsom.io.files import is_path, naming_path
 from graphsom.io.items import read_items
 from graphsom.io.matrices import read_for_map
 from graphsom.io.sequences import read_sequences
 from graphsom.io.table import is_frame
-from graphsom.io.vectors import as_array, from_array, holds_sequences, read_vectors
+from graphsom.io.vectors import as_array, from_array, read_vectors
 
 _CUTTING = ("sequence", "order", "max_gap", "time_format")
 
@@ -59,6 +60,9 @@ def read(
         data = _items(source, schema, keywords)
     else:
         data = _rows(source, schema, by_row, keywords)
+        if schema.grid and data.grid:
+            with naming_path(source):
+                data = data.on_grid(schema.grid)
         if data.columns and schema.n_columns and schema.columns is None:
             _stop_at_reordered_numbers(data.columns)
     if tell and not isinstance(source, Data):
@@ -139,7 +143,10 @@ def _stop_at_reordered_numbers(columns: tuple[str, ...]) -> None:
 
 
 def _is_tabular(source: Any) -> bool:
-    return not isinstance(source, np.ndarray | Data) and (is_frame(source) or is_path(source))
+    """Whether a reader's keywords mean anything for this source."""
+    if isinstance(source, np.ndarray | Data):
+        return False
+    return is_frame(source) or is_path(source) or is_field(source) or hasattr(source, "obs")
 
 
 def _comes_as_sequences(source: Any, schema: Schema) -> bool:

@@ -28,7 +28,8 @@ from graphsom.errors import InputError, listed
 from graphsom.io.columns import (
     Request,
 )
-from graphsom.io.files import Arrays, FileOptions, find_files
+from graphsom.io.fields import gaps_in, is_field
+from graphsom.io.files import Arrays, FileOptions, find_files, naming_path
 from graphsom.io.formats import wav
 from graphsom.io.formats.registry import FILE_COLUMN
 from graphsom.io.formats.wav import CEPSTRA
@@ -48,6 +49,7 @@ from graphsom.io.vectors import (
     from_array,
     open_source,
     read_vectors,
+    vectors_of_field,
     vectors_of_table,
     with_known_shape,
     without_codes,
@@ -79,7 +81,7 @@ def read_sequences(
     Parameters
     ----------
     source
-        Files or a table, as for `read_vectors`; or a list of ``(frames, columns)`` arrays.
+        Files, a table or a field, as for `read_vectors`; or a list of ``(frames, columns)`` arrays.
     sequence
         The column that says which sequence a frame is in. Without it a table is one sequence,
         and so is each text, Excel, ``.npy`` or WAV file of a folder.
@@ -90,7 +92,7 @@ def read_sequences(
         The columns of measurements, chosen as by `read_vectors` if not given.
     max_gap
         Start a new sequence wherever ``order`` jumps by more than this: a number, or a
-        duration such as "5min".
+        duration such as "5min". For a field, by default 1.5 times its usual step in time.
     time_format
         How the order is spelled, as for ``strptime``, if it is text that can be read in two ways.
     tag, value
@@ -121,8 +123,6 @@ def read_sequences(
     array([3, 2])
     """
     check("layout", layout, NONE | one_of("frames", "rows"))
-    if max_gap is not None and order is None:
-        raise InputError("max_gap needs an order column in which to find the gaps")
     if (tag is None) != (value is None) or (tag is not None and order is None):
         raise InputError("tag and value go together, and need an order column")
     gap = None if max_gap is None else as_gap(max_gap)
@@ -131,6 +131,14 @@ def read_sequences(
     how = {"max_gap": gap, "time_format": time_format, "layout": layout, "audio": audio}
     request = Request.of(columns, options, **roles, **how)
     opened = open_source(source, request)
+    if is_field(opened):
+        with naming_path(source):
+            return _between_gaps(vectors_of_field(opened, request), gap)
+    if isinstance(opened, Vectors) and opened.grid:
+        request.refuse_roles("a data set")
+        return _between_gaps(without_codes(opened.with_columns(request.columns), request), gap)
+    if max_gap is not None and order is None:
+        raise InputError("max_gap needs an order column in which to find the gaps")
     if isinstance(opened, Table):
         read = _series_in_rows if _has_series_in_rows(opened, request) else sequences_of_log
         return without_codes(read(opened, request), request)
@@ -247,24 +255,45 @@ def _starts_with_a_class(table: Table) -> bool:
     return bool(are_few and not (classes % 1).any() and (values % 1).any())
 
 
-def _as_one_sequence(rows: Vectors) -> Sequences:
+def _between_gaps(rows: Vectors, gap: float | str | None) -> Sequences:
+    """The rows of a field in the order of their times, as a sequence from each gap to the next."""
+    info = rows.item_info()
+    order = np.argsort(info.times.to_numpy(), kind="stable")
+    is_sorted, info = bool((np.diff(order) > 0).all()), info.take(order)
+    if len(repeats := np.flatnonzero(np.diff(info.times.to_numpy()) == 0)):
+        raise InputError(f"the field has the time {info.ids[repeats[0]]} more than once")
+    starts = np.array([0, *gaps_in(info.times, gap), len(rows)])
+    whole = _as_one_sequence(rows if is_sorted else rows[order], starts)
+    owners = pa.array(np.repeat(np.arange(len(whole)), whole.lengths))
+    sequences = replace(
+        whole,
+        info=Partitions([replace(info, ids=owners, id_name=None)]),
+        roles=rows.roles | ({} if gap is None else {"max_gap": gap}),
+        in_table_order=Partitions([is_sorted]),
+    )
+    return sequences if rows.lazy else sequences.in_even_blocks()
+
+
+def _as_one_sequence(rows: Vectors, starts: np.ndarray | None = None) -> Sequences:
+    """The rows in one block, and as one sequence unless ``starts`` cuts them."""
     require_room(rows.n_rows, rows.cell_bytes * rows.n_columns, rows.lazy)
+    starts = np.array([0, rows.n_rows]) if starts is None else starts
     every = [range(len(rows.blocks))]
-    blocks = rows.blocks.group(every).map(_one_block)
+    blocks = rows.blocks.group(every).map(_one_block, starts)
     return Sequences.like(
         rows,
         blocks=blocks if rows.lazy else blocks.computed(),
         block_rows=(rows.n_rows,),
         info=rows.info and rows.info.group(every).map(_one_id),
         roles={},
-        lengths=np.array([rows.n_rows]),
+        lengths=np.diff(starts),
     )
 
 
-def _one_block(blocks: Sequence[Block]) -> Block:
+def _one_block(blocks: Sequence[Block], starts: np.ndarray) -> Block:
     values, weights = joined(blocks)
     has_missing = any(block.has_missing for block in blocks)
-    return Block(values, 0, has_missing, np.array([0, values.shape[0]]), weights)
+    return Block(values, 0, has_missing, starts, weights)
 
 
 def _one_id(parts: Sequence[RowInfo]) -> RowInfo:

@@ -23,9 +23,12 @@ from graphsom.data.labels import check_weights
 from graphsom.data.schema import ROW_NAMES, check_width
 from graphsom.data.vectors import Rows, Vectors
 from graphsom.engine import Partitions
-from graphsom.errors import InputError, listed
-from graphsom.io.columns import Request, is_called, select
-from graphsom.io.files import Arrays, FileOptions, find_files, is_path
+from graphsom.errors import InputError
+from graphsom.io.columns import Request, select
+from graphsom.io.fields import gaps_in, is_field, joined_in_time, unfolded
+from graphsom.io.files import Arrays, FileOptions, find_files, is_path, naming_path
+from graphsom.io.formats.cells import MatrixPart, table_of_anndata
+from graphsom.io.formats.netcdf import variable_of
 from graphsom.io.formats.registry import format_of, table_of_files
 from graphsom.io.metadata import Describing
 from graphsom.io.table import (
@@ -40,7 +43,6 @@ from graphsom.io.table import (
 )
 
 _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
-_TIME = r"(.* )?(time|times|date|frame|step|t)"
 
 R = TypeVar("R", bound=Rows)
 
@@ -61,8 +63,8 @@ def read_vectors(
     Parameters
     ----------
     source
-        A file, folder, glob, zip archive or fsspec URL; a data frame of any library; or a NumPy,
-        SciPy or Dask array. Parquet and Dask stay lazy.
+        A file, folder, glob, zip archive or fsspec URL; a data frame of any library; an AnnData;
+        an xarray field; or a NumPy, SciPy or Dask array. Parquet and Dask stay lazy.
     columns
         The columns of measurements. By default, the numeric ones that are not named like an id,
         a label, a counter or a date. A text or categorical column that is named here becomes an
@@ -98,6 +100,9 @@ def read_vectors(
     opened = open_source(source, request)
     if isinstance(opened, Table):
         return without_codes(vectors_of_table(opened, request), request)
+    if is_field(opened):
+        with naming_path(source):
+            return vectors_of_field(opened, request)
     request.refuse_roles("a data set" if isinstance(opened, Data) else "an array")
     if isinstance(opened, Arrays):
         for name, array in zip(opened.names, opened.arrays, strict=True):
@@ -111,6 +116,7 @@ def read_vectors(
             )
         opened = from_array(np.concatenate([*map(as_matrix, opened.arrays)]), opened.columns)
     if isinstance(opened, Vectors):
+        opened = _with_gaps(opened) if opened.grid else opened  # It may be a choice of rows.
         return without_codes(opened.with_columns(request.columns), request)
     if isinstance(opened, Data):
         raise InputError(f"vectors are needed here, and the data is {type(opened).__name__}")
@@ -118,19 +124,28 @@ def read_vectors(
 
 
 def open_source(source: Any, request: Request) -> Any:
-    """A `Table`, `Arrays`, or else what was given: a data set, or something like an array."""
+    """A `Table`, `Arrays`, or else what was given: a data set, a field, or an array of any kind."""
     if isinstance(source, np.ndarray | Data):
         return source
     if is_frame(source):
         return table_of_frame(source)
+    if comes_from(source, "anndata") and hasattr(source, "obs"):
+        return table_of_anndata(source, request.keywords)
+    if comes_from(source, "xarray"):
+        if hasattr(source, "data_vars"):
+            source = variable_of(source, request.keywords, "the Dataset")
+        return source if is_field(source) else source.data
     if not is_path(source):
-        return _with_time_first(source) if comes_from(source, "xarray") else source
+        return source
     files = find_files(source)
-    # Recordings often lie beside a table that describes them.
+    # Recordings and samples of cells often lie beside a table that describes them.
     if not any(file.suffix in (".parquet", ".npy") for file in files):
-        files = [file for file in files if file.suffix == ".wav"] or files
+        files = [file for file in files if file.suffix in (".wav", ".fcs")] or files
     kind, names = format_of(files), map(request.get, ("id", "sequence", "label", "tag"))
     options = {**request.keywords, "names": [name for name in names if isinstance(name, str)]}
+    options["columns"] = request.columns
+    if kind.fields:
+        return open_source(joined_in_time(kind.fields(files, options)), request)
     if kind.arrays is None:
         return table_of_files(files, kind, options)
     found = kind.arrays(files, options)
@@ -181,7 +196,10 @@ def vectors_of_table(table: Table, request: Request) -> Vectors:
 
 def _block_of_part(job: tuple[Part, int], features: Features, weight: str | None) -> Block:
     part, first_row = job
-    values = features.read(part)
+    if isinstance(part, MatrixPart) and part.positions.keys() >= {*features.names}:
+        values = as_matrix(part.take(features.names))  # Sparse columns stay sparse.
+    else:
+        values = features.read(part)
     weights = None if weight is None else _weights(part, weight)
     return Block(values, first_row, check_values(values, part.place, features.names), None, weights)
 
@@ -203,6 +221,30 @@ def _info_of_part(
         refuse_empty_cells(rows[key], key, part.place)
     ids = numbers.ids if key is None else rows[key].combine_chunks()
     return describing.info(ids, id_name, rows)
+
+
+# Fields
+
+
+def vectors_of_field(field: Any, request: Request) -> Vectors:
+    """A row for each time of a field, in the field's own order."""
+    values, grid, info = unfolded(field, request)
+    rows = from_array(values, request.columns)
+    roles = request.lasting_options() | ({"variable": grid.name} if grid.name else {})
+    if label := request.get("label"):
+        roles |= {"label": label, "optional": ["label"]}
+    return _with_gaps(replace(rows, info=info.split(rows.block_rows), grid=grid, roles=roles))
+
+
+def _with_gaps(rows: Vectors) -> Vectors:
+    """The rows of a field, marked so that no step is counted across a gap in their times."""
+    blocks = rows.blocks.map(_block_with_gaps, gaps_in(rows.item_info().times))
+    return replace(rows, blocks=blocks if rows.lazy else blocks.computed())
+
+
+def _block_with_gaps(block: Block, gaps: np.ndarray) -> Block:
+    own = gaps - block.first_row
+    return replace(block, gaps=own[(own >= 0) & (own < len(block))])
 
 
 # Arrays
@@ -235,31 +277,6 @@ def from_array(array: Any, columns: tuple[str, ...] | None) -> Vectors:
 def with_known_shape(array: Any) -> Any:
     """A Dask array whose chunks have been counted, if they had to be."""
     return array.copy().compute_chunk_sizes() if np.isnan(array.shape).any() else array
-
-
-def holds_sequences(field: Any) -> bool:
-    """Whether the dimensions of an xarray object are sequences, frames and columns."""
-    dims = [str(name) for name in field.dims]
-    if len(dims) != 3 or {"lat", "lon", "latitude", "longitude", "x", "y"} & {*dims}:
-        return False
-    has_time_second = is_called(_TIME, dims[1]) and not is_called(_TIME, dims[0])
-    return has_time_second or dims == ["dim_0", "dim_1", "dim_2"]
-
-
-def _with_time_first(field: Any) -> Any:
-    """The values of an xarray field, with a row for each time and a column for each cell."""
-    if not hasattr(field, "ndim"):
-        raise InputError("an xarray Dataset may hold several fields; pass one, as dataset[name]")
-    times = [name for name in field.dims if is_called(_TIME, str(name))]
-    if field.ndim < 2 or holds_sequences(field) or (field.ndim == 2 and not times):
-        return field.data
-    is_on_a_grid = field.ndim != 3 or {"lat", "latitude", "y"} & {*field.dims}
-    if len(times) != 1 or not (field.dims[0] in times or is_on_a_grid):
-        raise InputError(
-            f"the dimensions {listed(field.dims)} do not say what a row is; pass .values, "
-            "as (rows, columns) or as (sequences, frames, columns)"
-        )
-    return field.transpose(times[0], ...).data.reshape(field.sizes[times[0]], -1)
 
 
 def as_matrix(data: Any, place: Place = row_number) -> Any:

@@ -33,6 +33,7 @@ from graphsom.topologies.wiring import Links, topology_name
 
 if TYPE_CHECKING:
     import networkx
+    import xarray
 
 
 class Placement(NamedTuple):
@@ -362,6 +363,21 @@ class Map:
         # SciPy takes a stored zero for an edge, so nodes with equal prototypes stay joined.
         lengths = csr_array((self.edges.lengths, (self.edges.sources, self.edges.targets)))
         return dijkstra(lengths, indices=sources.astype(int), unweighted=by == "hops")
+
+    def to_xarray(self) -> xarray.DataArray:
+        """The prototypes of a map of a field, as fields.
+
+        Returns
+        -------
+        xarray.DataArray
+            With the dimension ``node`` and those of the grid, in the field's own units and with its
+            coordinates. Masked cells are NaN. Each node has its ``cluster``, if the map has any.
+        """
+        if (grid := self.schema.grid) is None:
+            raise InputError("the map was not fitted on a field, and has no coordinates")
+        fields = grid.to_xarray(self.prototypes[:, : self.schema.n_columns], "node")
+        clusters = {} if self.clusters is None else {"cluster": ("node", self.clusters)}
+        return fields.assign_coords(clusters)
 
     def to_networkx(self) -> networkx.DiGraph:
         """A copy of `graph` for networkx, self-loops included.

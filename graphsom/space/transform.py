@@ -11,6 +11,7 @@ import numpy as np
 
 from graphsom.data.categories import indicators_of
 from graphsom.data.dataset import Block, Dataset
+from graphsom.data.grids import FieldGrid
 from graphsom.data.schema import Schema
 from graphsom.data.sequences import Sequences
 from graphsom.errors import InputError
@@ -58,6 +59,8 @@ class InputTransform:
         Which columns take the arcsinh or the logarithm, if any.
     layers
         The positions of the columns of each layer.
+    grid
+        Where the columns lie, if the training data was a field.
     """
 
     n_columns: int
@@ -70,6 +73,7 @@ class InputTransform:
     sequential: bool = False
     compression: Compression | None = None
     layers: tuple[tuple[int, ...], ...] = ()
+    grid: FieldGrid | None = None
 
     @classmethod
     def fit(
@@ -89,6 +93,8 @@ class InputTransform:
             dynamics=dynamics,
             sequential=isinstance(data, Sequences),
             compression=compression,
+            # A trainer may have added columns that are no cells.
+            grid=data.grid if data.grid and len(data.grid.cells) == data.n_columns else None,
         )
         if not scale:
             return unscaled
@@ -129,7 +135,9 @@ class InputTransform:
         kind: Literal["sequences", "vectors"] = "sequences" if self.sequential else "vectors"
         names = self.columns
         layers = tuple(tuple(names[at] for at in own) for own in self.layers) if names else ()
-        return Schema(kind, self.n_columns, names, self.roles, self.in_time, layers=layers)
+        return Schema(
+            kind, self.n_columns, names, self.roles, self.in_time, layers=layers, grid=self.grid
+        )
 
     @property
     def keeps_units(self) -> bool:
@@ -157,6 +165,7 @@ class InputTransform:
             blocks=data.blocks.map(self.apply_to_block),
             n_columns=self.width,
             columns=self.names if self.columns else None,
+            grid=None,
         )
 
     def apply_to_block(self, block: Block) -> Block:
@@ -216,6 +225,7 @@ class InputTransform:
             "sequential": self.sequential,
             "compression": self.compression and asdict(self.compression),
             "layers": self.layers,
+            "grid": self.grid and vars(self.grid),
         }
 
     @classmethod
@@ -234,6 +244,7 @@ class InputTransform:
             sequential=header["sequential"],
             compression=Compression(**stored) if (stored := header.get("compression")) else None,
             layers=tuple(map(tuple, header.get("layers", ()))),
+            grid=FieldGrid(**grid) if (grid := header.get("grid")) else None,
         )
         transform._check()
         return transform

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
+from graphsom.data.dataset import NO_NODE
 from graphsom.engine import add
 from graphsom.topologies.wiring import Context, Edges, Winners, count_pairs
 
@@ -47,4 +48,6 @@ class Transitions:
 
 
 def _transitions(winners: Winners) -> Transitions:
-    return Transitions.of(winners.nearest, winners.starts, winners.n_nodes)
+    nodes, gaps = winners.nearest, winners.block.gaps
+    nodes = nodes if gaps is None else np.insert(nodes, gaps, NO_NODE)
+    return Transitions.of(nodes, winners.starts, winners.n_nodes)

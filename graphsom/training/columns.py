@@ -45,6 +45,11 @@ def input_transform(som: Any, data: Dataset) -> InputTransform:
     """The transform that these settings make of this data."""
     compression = _compression(data, som.arcsinh, som.log)
     transform = InputTransform.fit(data, som.scale, som.differences, compression=compression)
+    # Squares add up in a Euclidean distance, and plain gaps in a Manhattan one.
+    power = 1 if som.metric == "manhattan" else 2
+    if transform.grid and transform.grid.by_area:
+        areas = np.tile(transform.grid.areas(), 1 + transform.differences)
+        transform = transform.weighted(areas ** (1 / power))
     if not som.layers:
         return transform
     layers = {name: _positions(columns, data) for name, columns in som.layers.items()}
@@ -53,8 +58,6 @@ def input_transform(som: Any, data: Dataset) -> InputTransform:
     if len(rest := np.setdiff1d(range(data.n_columns), np.concatenate([*layers.values()]))):
         raise InputError(f"column {listed(names[at] for at in rest)} is in no layer")
 
-    # Squares add up in a Euclidean distance, and plain gaps in a Manhattan one.
-    power = 1 if som.metric == "manhattan" else 2
     parts = column_moments(transform.apply(data)).deviation.reshape(-1, data.n_columns) ** power
     factors = np.ones(parts.shape)
     for name, own in layers.items():

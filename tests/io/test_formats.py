@@ -193,12 +193,8 @@ def test_an_xarray_field_has_a_row_for_each_time():
         assert read_vectors(each).to_numpy().tolist() == values.reshape(7, 12).tolist()
         assert len(gs.SOM((2,)).fit(each).labels_) == len(gs.TimeSOM((2,)).fit(each).labels_) == 7
     assert len(read_sequences(xr.DataArray(values, dims=("trial", "time", "channel")))) == 7
-    for unclear in (
-        xr.DataArray(values, dims=("member", "lat", "lon")),
-        field.to_dataset(name="z"),
-    ):
-        with pytest.raises(InputError, match="pass"):
-            gs.SOM().fit(unclear)
+    with pytest.raises(InputError, match="do not say what a row is"):
+        gs.SOM().fit(xr.DataArray(values, dims=("member", "lat", "lon")))
 
 
 SOUND = np.sin(np.arange(8000) ** 1.3 / 9) / 2

@@ -9,6 +9,7 @@ import igraph
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import xarray as xr
 from scipy.spatial.distance import cdist
 from sklearn.base import BaseEstimator
 
@@ -65,6 +66,14 @@ def shifts():
     return gs.read_sequences(pd.DataFrame({"at": clock, "level": level}), order="at")
 
 
+def field():
+    """Thirty days on a grid of three by two, of which one cell is masked."""
+    days = pd.date_range("2024-01-01", periods=30)
+    coordinates = {"time": days, "lat": [0.0, 30.0, 60.0], "lon": [10, 20]}
+    values = np.where([[1, 1], [0, 1], [1, 1]], ROWS.reshape(30, 3, 2), np.nan)
+    return gs.read_vectors(xr.DataArray(values, coordinates, name="z"), area_weights=True)
+
+
 def matrix():
     return gs.read_dissimilarities(cdist(ROWS[:15], ROWS[:15]), ids=TABLE.id[:15])
 
@@ -96,6 +105,7 @@ KINDS = {
             **SMALL, layers={"size": ["x", "z"], "site": "site"}, arcsinh={"x": 2}, n_clusters=3
         ),
     ),
+    "som of a field": Kind(field, lambda: gs.SOM(**SMALL)),
     "som regressor": Kind(mixed, lambda: gs.SOMRegressor(gs.SOM(**SMALL))),
     "supervised som": Kind(vectors, lambda: gs.SOMClassifier(gs.SOM(**SMALL), label_weight=1)),
     "templates": Kind(sequences, lambda: gs.TemplateClassifier(2)),

@@ -16,7 +16,7 @@ def read_arrays(files: list[File], options: Options) -> Arrays:
 
 def read_matrix(file: File, square: bool, options: Options) -> Dataset | np.ndarray:
     """A matrix that stays on disk, unless it is small, condensed, packed or not on this machine."""
-    if not (getattr(file.system, "local_file", False) and file.path.lower().endswith(".npy")):
+    if not file.local_path:
         return _read_array(file)
     mapped = _memory_map(file)
     if mapped.ndim != 2 or mapped.dtype.kind not in "biuf" or not mapped.size:

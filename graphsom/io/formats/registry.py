@@ -14,8 +14,10 @@ from graphsom.data.dataset import Dataset, place_among, starts_of
 from graphsom.errors import InputError
 from graphsom.io.files import Arrays, File, Options, find_files, is_path, name_of_files
 from graphsom.io.formats import (
+    cells,
     excel,
     graphs,
+    netcdf,
     npy,
     parquet,
     phylip,
@@ -47,6 +49,8 @@ class Format:
         All the files as one table.
     arrays
         All the files as arrays, a sequence each.
+    fields
+        Each file as an xarray field.
     matrix, items
         One file as a matrix of dissimilarities; the files as items.
     """
@@ -57,6 +61,7 @@ class Format:
     sheet: Callable[[File, Options], Sheet] | None = None
     table: Callable[[list[File], Options], Table] | None = None
     arrays: Callable[[list[File], Options], Arrays] | None = None
+    fields: Callable[[list[File], Options], dict[str, Any]] | None = None
     matrix: Callable[[File, bool, Options], Dataset | np.ndarray] | None = None
     items: Callable[[list[File], Options], Any] | None = None
 
@@ -65,6 +70,9 @@ FORMATS = (
     Format("Parquet", (".parquet", ".parq", ".pq"), parquet.recognizes, table=parquet.read_table),
     Format("Excel", (".xlsx", ".xlsm", ".xls", ".ods"), sheet=excel.read_sheet),
     Format("NumPy", (".npy",), arrays=npy.read_arrays, matrix=npy.read_matrix),
+    Format("FCS", (".fcs",), cells.recognizes_fcs, table=cells.read_fcs),
+    Format("AnnData", (".h5ad",), table=cells.read_h5ad),
+    Format("NetCDF", (".nc", ".nc4", ".cdf"), fields=netcdf.read_fields),
     Format("audio", (".wav",), arrays=wav.read_arrays),
     Format("sktime", (".ts",), ts.recognizes, arrays=ts.read_arrays),
     Format("ESOM", (".lrn",), sheet=som_tools.read_lrn),

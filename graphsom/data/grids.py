@@ -1,0 +1,162 @@
+"""Where the columns of a data set lie, if they are the cells of a gridded field."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from graphsom.errors import InputError, listed
+from graphsom.settings import FLAG, NONE, TEXT, check, check_array, dict_of, require, whole_number
+
+if TYPE_CHECKING:
+    import xarray
+
+_LATITUDES = ("lat", "lats", "latitude")
+
+
+@dataclass(frozen=True)
+class FieldGrid:
+    """A field apart from its times and values, in types that JSON holds.
+
+    Attributes
+    ----------
+    sizes
+        Each dimension and its length. Cells are numbered along the last one first.
+    coordinates
+        Each has its ``dims``, its flat ``values`` and its ``attrs``.
+    masked
+        The cells that are no columns, in ascending order.
+    by_area
+        Whether a map is to count each cell by its area.
+    """
+
+    name: str | None
+    attrs: dict[str, str]
+    sizes: dict[str, int]
+    coordinates: dict[str, dict[str, Any]]
+    masked: list[int]
+    by_area: bool = False
+
+    @classmethod
+    def of(cls, field: xarray.DataArray, time: str) -> FieldGrid:
+        """The whole grid of a field."""
+        coordinates = {}
+        for name, along in field.coords.items():
+            if along.dims and time not in along.dims:
+                values = along.values if along.dtype.kind in "biuf" else along.values.astype(str)
+                own = {"dims": [*map(str, along.dims)], "values": values.ravel().tolist()}
+                coordinates[str(name)] = own | {"attrs": _naming_attrs(along)}
+        sizes = {str(name): size for name, size in field.sizes.items() if name != time}
+        title = None if field.name is None else str(field.name)
+        return cls(title, _naming_attrs(field), sizes, coordinates, [])
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The length of each dimension."""
+        return tuple(self.sizes.values())
+
+    @property
+    def cells(self) -> np.ndarray:
+        """The cell of each column."""
+        return np.delete(np.arange(math.prod(self.shape)), self.masked)
+
+    def require_same(self, other: FieldGrid, whose: str) -> None:
+        """Refuse a grid with other dimensions or coordinates. Their order and the mask are free."""
+        if self.sizes != other.sizes:
+            raise InputError(
+                f"the field is on another grid: it has {self._size()}, "
+                f"and {whose} has {other._size()}"
+            )
+        for name in filter(other.coordinates.__contains__, self.coordinates):
+            own, wanted = np.broadcast_arrays(self._spread(name, other), other._spread(name, other))
+            differs = own != wanted
+            if own.dtype.kind in "iuf" and wanted.dtype.kind in "iuf":
+                # One file may have in single precision what another has in double.
+                differs = ~np.isclose(own, wanted, rtol=2e-7, atol=1e-9, equal_nan=True)
+            if differs.any():
+                raise InputError(
+                    f"the field is on another grid: its {name!r} has {own[differs][0]} "
+                    f"where {whose} has {wanted[differs][0]}"
+                )
+
+    def columns_for(self, other: FieldGrid) -> np.ndarray:
+        """For each column of a map's grid, the column that has its cell here, or -1."""
+        self.require_same(other, "the map's")
+        columns = np.full(self.shape, -1)
+        columns.flat[self.cells] = np.arange(columns.size - len(self.masked))
+        return columns.transpose([*map([*self.sizes].index, other.sizes)]).ravel()[other.cells]
+
+    def areas(self) -> np.ndarray:
+        """The area of each column's cell on a sphere, with a mean of 1."""
+        known = [name for name in self.sizes if self._is_latitude(name)]
+        if len(known) != 1:
+            raise InputError(
+                "area weights need one dimension of latitudes in degrees, and the field has "
+                f"{listed(self.sizes)}"
+            )
+        degrees = self._spread(known[0], self)
+        middles = np.radians(degrees.ravel(), dtype=np.float64)
+        # A band reaches halfway to the next. Unlike a cosine, that gives the poles some weight.
+        reach = abs(np.gradient(middles)) / 2 if len(middles) > 1 else 1e-3
+        south, north = np.sin(np.clip([middles - reach, middles + reach], -np.pi / 2, np.pi / 2))
+        bands = (north - south).reshape(degrees.shape)
+        areas = np.broadcast_to(bands, self.shape).ravel()[self.cells]
+        return areas / areas.mean()
+
+    def to_xarray(self, rows: np.ndarray, along: str) -> xarray.DataArray:
+        """Rows as fields along a new dimension, with NaN in the masked cells."""
+        import xarray
+
+        values = np.full((len(rows), math.prod(self.shape)), np.nan)
+        values[:, self.cells] = rows
+        coordinates: dict[str, Any] = {along: np.arange(len(rows))}
+        for name, own in self.coordinates.items():
+            coordinates[name] = own["dims"], self._values(name), own["attrs"]
+        dims = [along, *self.sizes]
+        fields = values.reshape(-1, *self.shape)
+        return xarray.DataArray(fields, coordinates, dims, self.name, self.attrs)
+
+    def check_stored(self, n_columns: int) -> None:
+        """Refuse a grid from a file that no field with so many columns can have had."""
+        check("a field's name", self.name, NONE | TEXT)
+        check("by_area", self.by_area, FLAG)
+        check("a field's sizes", self.sizes, dict_of(whole_number(1)))
+        n_cells = math.prod(self.shape)
+        require(n_cells == n_columns + len(self.masked), "each cell must be masked or a column")
+        if self.masked:
+            check_array("the masked cells", np.array(self.masked), (None,), range(n_cells))
+        require(len(self.cells) == n_columns, "a cell is masked twice")
+        for name in self.coordinates:
+            require(self._spread(name, self).dtype.kind in "biufU", "a coordinate has a gap")
+        for attrs in (self.attrs, *(own["attrs"] for own in self.coordinates.values())):
+            check("a field's attributes", attrs, dict_of(TEXT))
+
+    def _size(self) -> str:
+        return " × ".join(f"{size} {name}" for name, size in self.sizes.items())
+
+    def _values(self, name: str) -> np.ndarray:
+        own = self.coordinates[name]
+        return np.reshape(own["values"], [self.sizes[dim] for dim in own["dims"]])
+
+    def _spread(self, name: str, like: FieldGrid) -> np.ndarray:
+        """A coordinate with an axis for each dimension, in the order that ``like`` has them."""
+        dims = self.coordinates[name]["dims"]
+        values = self._values(name).transpose([dims.index(d) for d in like.sizes if d in dims])
+        return values.reshape([size if d in dims else 1 for d, size in like.sizes.items()])
+
+    def _is_latitude(self, name: str) -> bool:
+        if name not in self.coordinates:
+            return False
+        values, units = self._values(name), self.coordinates[name]["attrs"].get("units", "")
+        is_named_so = name.lower() in _LATITUDES or units.lower().endswith(("_north", "_n"))
+        is_in_degrees = values.dtype.kind in "iuf" and abs(values).max() <= 90
+        return bool(is_named_so and is_in_degrees and len(np.unique(values)) == values.size)
+
+
+def _naming_attrs(array: xarray.DataArray) -> dict[str, str]:
+    """The attributes by which plots label an axis."""
+    names = ("units", "long_name", "standard_name")
+    return {name: str(array.attrs[name]) for name in names if name in array.attrs}

@@ -1,0 +1,192 @@
+"""Cells and their markers: FCS files through FlowIO, and AnnData."""
+
+from __future__ import annotations
+
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from graphsom.data.dataset import Place, dense, place_among, row_number, starts_of
+from graphsom.data.schema import find_columns
+from graphsom.engine import Partitions, require_memory
+from graphsom.errors import InputError, listed
+from graphsom.io.files import File, Options, name_of_files, read_by_extra
+from graphsom.io.table import Table, common_schema, table_of_frame
+
+if TYPE_CHECKING:
+    import anndata
+    import flowio
+
+SAMPLE_COLUMN = "sample"
+"""The column that says which FCS file a cell came from."""
+
+_NO_MARKERS = {
+    "time": r"(hdr-t|time)( ?\(.*\)|[ _-].*)?",
+    "scatter": r"(fsc?|[vb]?ssc|ss)\d*(\W.*|_.*)?",
+    "pulse shape": r"(event|cell)[ _]?length|center|offset|width|residual",
+}
+
+
+@dataclass(frozen=True)
+class MatrixPart:
+    """A `Part` of which some columns are a matrix already, dense or sparse.
+
+    ``positions`` has the matrix's column for each of their names, and ``rest`` the other columns.
+    """
+
+    matrix: Any
+    positions: dict[str, int]
+    rest: pa.Table
+    place: Place = row_number
+
+    def __len__(self) -> int:
+        return int(self.matrix.shape[0])
+
+    def batches(self, names: Sequence[str]) -> Iterator[pa.Table]:
+        own = [name for name in names if name in self.positions]
+        columns = dict(zip(own, dense(self.take(own)).T, strict=True))
+        yield pa.table({name: columns[name] if name in own else self.rest[name] for name in names})
+
+    def take(self, names: Sequence[str]) -> Any:
+        """Some columns of the matrix."""
+        positions = [self.positions[name] for name in names]
+        if positions == [*range(self.matrix.shape[1])]:
+            return self.matrix
+        is_dense = isinstance(self.matrix, np.ndarray)
+        return self.matrix.take(positions, axis=1) if is_dense else self.matrix[:, positions]
+
+
+def _table(name: str, part: MatrixPart, names: list[str], aside: dict[str, str]) -> Table:
+    kind = pa.float32() if part.matrix.dtype == np.float32 else pa.float64()
+    schema = pa.schema([*((each, kind) for each in names), *part.rest.schema])
+    return Table(name, schema, Partitions([part]), (len(part),), aside=aside)
+
+
+# FCS
+
+
+def recognizes_fcs(head: bytes) -> bool:
+    """Some instruments give their files other endings."""
+    return re.match(rb"FCS[23]\.\d    ", head) is not None
+
+
+def read_fcs(files: list[File], options: Options) -> Table:
+    """The cells of all the files, which must have the same markers."""
+    matrices, channels = zip(*(_read_sample(file, options) for file in files), strict=True)
+    schemas = [pa.schema((name, pa.float32()) for name in sorted(own)) for own in channels]
+    common_schema(schemas, lambda at: str(files[at]))
+    names, sizes = list(channels[0]), [*map(len, matrices)]
+    in_order = [
+        matrix if list(own) == names else matrix[:, [*map(list(own).index, names)]]
+        for matrix, own in zip(matrices, channels, strict=True)
+    ]
+    aside = {
+        name: why
+        for name, channel in channels[0].items()
+        for why, pattern in _NO_MARKERS.items()
+        if re.fullmatch(pattern, channel.lower())
+    }
+    stems = [file.stem for file in files]
+    stems = stems if len(set(stems)) == len(stems) else [*map(str, files)]
+    column = SAMPLE_COLUMN + "_file" * (SAMPLE_COLUMN in names)
+    samples = pa.table({column: pa.array(stems).take(np.repeat(np.arange(len(files)), sizes))})
+    place = partial(
+        place_among, [partial("{}, event {}".format, f) for f in files], starts_of(sizes)
+    )
+    matrix = in_order[0] if len(files) == 1 else np.concatenate(in_order)
+    part = MatrixPart(matrix, {name: at for at, name in enumerate(names)}, samples, place)
+    return _table(name_of_files(files), part, names, aside | {column: "file name"})
+
+
+def _read_sample(file: File, options: Options) -> tuple[np.ndarray, dict[str, str]]:
+    """The events of a file on a linear scale, and the name of each column with its channel."""
+    with read_by_extra(file, "fcs", "flowio") as stream, warnings.catch_warnings(action="ignore"):
+        import flowio
+
+        way_out = "read fewer files, or write their cells as Parquet"
+        require_memory(4 * file.system.size(file.path), f"reading {file}", way_out)
+        # Many instruments put the end of the data one byte too far. The count below checks it.
+        flow = flowio.FlowData(stream, ignore_offset_error=True)
+        events = flow.as_array()
+        if len(events) != flow.event_count:
+            raise InputError(f"{file} has {len(events):,} of its {flow.event_count:,} events")
+        _compensate(events, flow, options.get("compensate"), file)
+    channels = [channel.strip() for channel in flow.pnn_labels]
+    markers = [marker.strip() for marker in flow.pns_labels]
+    counts = Counter(markers)
+    asked = find_columns(options.get("columns") or (), channels)
+    names = [
+        channel if not marker or counts[marker] > 1 or at in asked else marker
+        for at, (channel, marker) in enumerate(zip(channels, markers, strict=True))
+    ]
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"{file} has more than one channel called {listed(repeated)}")
+    events = events if flow.data_type.upper() == "D" else events.astype(np.float32)
+    return events, dict(zip(names, channels, strict=True))
+
+
+def _compensate(events: np.ndarray, flow: flowio.FlowData, wanted: bool | None, file: File) -> None:
+    """Undo the spillover between channels in place, if that is wanted; in doubt, stop."""
+    text = flow.text.get("spillover") or flow.text.get("spill")
+    # R's flowCore marks what it has transformed, which is then past compensating.
+    if wanted is False or (wanted is None and (not text or "transformation" in flow.text)):
+        return
+    if not text:
+        raise InputError(f"{file} has no spillover matrix to compensate by")
+    count, *cells = (cell.strip() for cell in text.split(","))
+    channels, labels = cells[: int(count)], [label.strip() for label in flow.pnn_labels]
+    spillover = np.array(cells[len(channels) :], np.float64).reshape(len(channels), len(channels))
+    lacking = [name for name in channels if name not in labels]
+    if wanted is None:
+        # A program that compensates may rename the channels, and leave the matrix.
+        if lacking or np.array_equal(spillover, np.eye(len(channels))):
+            return
+        raise InputError(
+            f"{file} has a spillover matrix, and does not say if it was applied; give "
+            "compensate=True (--compensate) if the file is as the instrument wrote it, or else "
+            "compensate=False (--no-compensate)"
+        )
+    if lacking:
+        raise InputError(f"{file} lacks the channel {listed(lacking)} of its spillover matrix")
+    own = [*map(labels.index, channels)]
+    events[:, own] = events[:, own] @ np.linalg.inv(spillover)
+
+
+# AnnData
+
+
+def read_h5ad(files: list[File], options: Options) -> Table:
+    """The cells of one file."""
+    if len(files) > 1:
+        raise InputError(f"{files[1]} is a second AnnData file; join them with anndata.concat")
+    with read_by_extra(files[0], "anndata", "anndata") as stream:
+        import anndata
+
+        cells = anndata.read_h5ad(files[0].local_path or stream)
+    return table_of_anndata(cells, options, str(files[0]))
+
+
+def table_of_anndata(cells: anndata.AnnData, options: Options, name: str = "the AnnData") -> Table:
+    """``X``, or the layer or ``obsm`` that the option "variable" names, beside ``obs``."""
+    cells, key = cells.to_memory() if cells.isbacked else cells, options.get("variable") or "X"
+    matrices = {**cells.obsm, **cells.layers, "X": cells.X}
+    if (matrix := matrices.get(key)) is None:
+        known = listed(each for each in matrices if each and matrices[each] is not None)
+        raise InputError(f"{name} has no {key!r}; variable= (--variable) takes {known or 'none'}")
+    names = [*map(str, cells.var_names)]
+    if key != "X" and key not in cells.layers:
+        names = [*map(str, getattr(matrix, "columns", ()))]
+        names = names or [f"{key}[{at}]" for at in range(matrix.shape[1])]
+    matrix = matrix.tocsr() if hasattr(matrix, "tocsr") else np.asarray(matrix)
+    matrix = matrix if matrix.dtype == np.float32 else matrix.astype(np.float64, copy=False)
+    positions = {each: at for at, each in enumerate(names)}
+    obs = table_of_frame(cells.obs.rename(columns=lambda c: f"{c}_obs" if c in positions else c))
+    aside = dict.fromkeys(obs.schema.names, "obs") | obs.aside
+    return _table(name, MatrixPart(matrix, positions, obs.to_arrow()), names, aside)
