@@ -35,6 +35,7 @@ nav:
       - The states of a system: states.md
       - Dissimilarities: median.md
       - Recognition: recognition.md
+      - Recipes: recipes.md
   - Guides:
       - Reading data: data.md
       - Files: files.md

@@ -46,8 +46,9 @@ class FieldGrid:
         coordinates = {}
         for name, along in field.coords.items():
             if along.dims and time not in along.dims:
-                values = along.values if along.dtype.kind in "biuf" else along.values.astype(str)
-                own = {"dims": [*map(str, along.dims)], "values": values.ravel().tolist()}
+                flat = along.values.ravel()
+                values = flat.tolist() if flat.dtype.kind in "biuf" else [*map(str, flat)]
+                own = {"dims": [*map(str, along.dims)], "values": values}
                 coordinates[str(name)] = own | {"attrs": _naming_attrs(along)}
         sizes = {str(name): size for name, size in field.sizes.items() if name != time}
         title = None if field.name is None else str(field.name)

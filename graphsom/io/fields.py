@@ -64,7 +64,13 @@ def joined_in_time(fields: dict[str, xarray.DataArray]) -> xarray.DataArray:
             FieldGrid.of(field, time).require_same(grid, "the first file's")
         pieces.append(field.transpose(*first.dims))
     whole = xarray.concat(pieces, time, coords="minimal", compat="override", join="override")
-    return whole.sortby(time) if time in whole.coords else whole
+    if time not in whole.indexes:
+        return whole
+    if (repeats := whole.indexes[time].duplicated()).any():
+        owners = np.repeat([*fields], [*map(len, pieces)])
+        at = repeats.argmax()
+        raise InputError(f"{owners[at]} repeats the time {whole.indexes[time][at]}")
+    return whole.sortby(time)
 
 
 def unfolded(field: xarray.DataArray, request: Request) -> tuple[Any, FieldGrid, RowInfo]:
@@ -116,8 +122,8 @@ def _with_time_first(field: xarray.DataArray) -> tuple[xarray.DataArray, str]:
     is_on_a_grid = field.ndim != 3 or {"lat", "latitude", "y"} & {*field.dims}
     if len(times) != 1 or not (field.dims[0] in times or is_on_a_grid):
         raise InputError(
-            f"the dimensions {listed(field.dims)} do not say what a row is; call one of them "
-            "'time', or pass .values as (rows, columns) or as (sequences, frames, columns)"
+            f"the dimensions {listed(field.dims)} do not say what a row is; a field has one of "
+            "time, or else pass .values as (rows, columns) or as (sequences, frames, columns)"
         )
     return field.transpose(times[0], ...), str(times[0])
 

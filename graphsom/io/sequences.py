@@ -258,9 +258,10 @@ def _starts_with_a_class(table: Table) -> bool:
 def _between_gaps(rows: Vectors, gap: float | str | None) -> Sequences:
     """The rows of a field in the order of their times, as a sequence from each gap to the next."""
     info = rows.item_info()
-    order = np.argsort(info.times.to_numpy(), kind="stable")
+    times = np.asarray(info.times)
+    order = np.argsort(times, kind="stable")
     is_sorted, info = bool((np.diff(order) > 0).all()), info.take(order)
-    if len(repeats := np.flatnonzero(np.diff(info.times.to_numpy()) == 0)):
+    if len(repeats := np.flatnonzero(np.diff(times[order]) == 0)):
         raise InputError(f"the field has the time {info.ids[repeats[0]]} more than once")
     starts = np.array([0, *gaps_in(info.times, gap), len(rows)])
     whole = _as_one_sequence(rows if is_sorted else rows[order], starts)

@@ -375,8 +375,9 @@ class Map:
         """
         if (grid := self.schema.grid) is None:
             raise InputError("the map was not fitted on a field, and has no coordinates")
-        fields = grid.to_xarray(self.prototypes[:, : self.schema.n_columns], "node")
-        clusters = {} if self.clusters is None else {"cluster": ("node", self.clusters)}
+        along = "map_node" if "node" in (*grid.sizes, *grid.coordinates) else "node"  # Of a mesh.
+        fields = grid.to_xarray(self.prototypes[:, : self.schema.n_columns], along)
+        clusters = {} if self.clusters is None else {"cluster": (along, self.clusters)}
         return fields.assign_coords(clusters)
 
     def to_networkx(self) -> networkx.DiGraph:

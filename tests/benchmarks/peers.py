@@ -29,6 +29,7 @@ PYTHON_PEERS = (
     "tslearn",
     "stumpy",
     "claspy",
+    "flowsom",
     "pyarrow",
 )
 R_PEERS = ("kohonen", "SOMbrero")

@@ -163,8 +163,21 @@ def test_a_file_on_another_grid_is_named(som, tmp_path, other, fault):
             use()
 
 
+def test_cells_along_one_dimension_and_a_file_for_each_time(som, tmp_path):
+    mesh = FIELD.stack(node=("lat", "lon"))
+    patterns = gs.SOM((2, 2)).fit(mesh).map_.to_xarray()
+    assert (patterns.dims, patterns.lat.values[4]) == (("map_node", "node"), 60)
+    np.testing.assert_allclose(patterns, som.map_.to_xarray().values.reshape(4, 12))
+    for day in range(3):
+        FIELD[day].to_netcdf(tmp_path / f"{day}.nc")
+    assert som.predict(tmp_path).tolist() == som.labels_[:3].tolist()
+
+
 def test_other_bad_fields(tmp_path):
     FIELD.to_netcdf(path := tmp_path / "a.nc")
+    FIELD[5:].to_netcdf(tmp_path / "b.nc")
+    with pytest.raises(InputError, match=r"b.nc repeats the time 2020-01-06"):
+        gs.read_vectors(tmp_path)
     with pytest.raises(InputError, match=r"a.nc has no variable 'z'; it has .*'sst'"):
         gs.read_vectors(path, variable="z")
     with patch.dict("sys.modules", netCDF4=None), pytest.raises(InputError, match=r"\[netcdf\]"):

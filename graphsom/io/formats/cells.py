@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 SAMPLE_COLUMN = "sample"
 """The column that says which FCS file a cell came from."""
 
+_WAY_OUT = "read fewer files, or write their cells as Parquet"
 _NO_MARKERS = {
     "time": r"(hdr-t|time)( ?\(.*\)|[ _-].*)?",
     "scatter": r"(fsc?|[vb]?ssc|ss)\d*(\W.*|_.*)?",
@@ -83,6 +84,7 @@ def read_fcs(files: list[File], options: Options) -> Table:
     schemas = [pa.schema((name, pa.float32()) for name in sorted(own)) for own in channels]
     common_schema(schemas, lambda at: str(files[at]))
     names, sizes = list(channels[0]), [*map(len, matrices)]
+    require_memory(2 * sum(each.nbytes for each in matrices), "joining the samples", _WAY_OUT)
     in_order = [
         matrix if list(own) == names else matrix[:, [*map(list(own).index, names)]]
         for matrix, own in zip(matrices, channels, strict=True)
@@ -110,8 +112,7 @@ def _read_sample(file: File, options: Options) -> tuple[np.ndarray, dict[str, st
     with read_by_extra(file, "fcs", "flowio") as stream, warnings.catch_warnings(action="ignore"):
         import flowio
 
-        way_out = "read fewer files, or write their cells as Parquet"
-        require_memory(4 * file.system.size(file.path), f"reading {file}", way_out)
+        require_memory(4 * file.system.size(file.path), f"reading {file}", _WAY_OUT)
         # Many instruments put the end of the data one byte too far. The count below checks it.
         flow = flowio.FlowData(stream, ignore_offset_error=True)
         events = flow.as_array()

@@ -23,12 +23,12 @@ def variable_of(dataset: xarray.Dataset, options: Options, source: str) -> xarra
     fields = {str(name): field for name, field in dataset.data_vars.items()}
     if (name := options.get("variable")) is None:
         ranks = {n: f.ndim for n, f in fields.items() if not re.search("_(bnds|bounds)$", n)}
-        name, *rivals = [n for n in ranks if ranks[n] == max(ranks.values())] or [None]
-        if rivals:
+        fullest = [n for n in ranks if ranks[n] == max(ranks.values())]
+        if len(fullest) > 1:
             raise InputError(
-                f"{source} has the fields {listed([name, *rivals])}; "
-                "name one as variable= (--variable)"
+                f"{source} has the fields {listed(fullest)}; name one as variable= (--variable)"
             )
+        name = next(iter(fullest), None)
     if name not in fields:
         lacking = "field" if name is None else f"variable {name!r}"
         raise InputError(f"{source} has no {lacking}; it has {listed(dataset.variables, 20)}")
