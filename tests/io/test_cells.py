@@ -1,7 +1,7 @@
 """FCS files and AnnData."""
 
+import sys
 import zipfile
-from unittest.mock import patch
 
 import anndata
 import numpy as np
@@ -128,10 +128,12 @@ def test_bad_fcs_files_are_named(tmp_path):
 @pytest.mark.parametrize(
     ("name", "library", "extra"), [("a.fcs", "flowio", "fcs"), ("a.h5ad", "anndata", "anndata")]
 )
-def test_without_its_extra_a_file_says_which_to_install(tmp_path, name, library, extra):
+def test_without_its_extra_a_file_says_which_to_install(
+    tmp_path, monkeypatch, name, library, extra
+):
     (tmp_path / name).write_bytes(b"\xff\0")
-    with patch.dict("sys.modules", {library: None}):
-        done = run("fit", "som", tmp_path / name, "--name", "m", "--store", tmp_path / "maps")
+    monkeypatch.setitem(sys.modules, library, None)
+    done = run("fit", "som", tmp_path / name, "--name", "m", "--store", tmp_path / "maps")
     assert done.error_matches(rf"{name} needs an extra: pip install 'graphsom\[{extra}\]'")
 
 

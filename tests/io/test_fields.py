@@ -1,7 +1,7 @@
 """Fields of xarray's, and NetCDF files."""
 
 import gzip
-from unittest.mock import patch
+import sys
 
 import numpy as np
 import pandas as pd
@@ -180,12 +180,24 @@ def test_other_bad_fields(tmp_path):
         gs.read_vectors(tmp_path)
     with pytest.raises(InputError, match=r"a.nc has no variable 'z'; it has .*'sst'"):
         gs.read_vectors(path, variable="z")
-    with patch.dict("sys.modules", netCDF4=None), pytest.raises(InputError, match=r"\[netcdf\]"):
-        gs.read_vectors(path)
-    path.write_bytes(path.read_bytes()[:500])
-    with pytest.raises(InputError, match=r"a.nc cannot be read"):
-        gs.read_vectors(path)
     with pytest.raises(InputError, match="no value in any cell"):
         gs.read_vectors(FIELD * np.nan)
     with pytest.raises(InputError, match="not fitted on a field"):
         gs.Map.from_prototypes([[0.0], [1.0]]).to_xarray()
+
+
+@pytest.mark.parametrize("engine", ["netcdf4", "scipy"])
+@pytest.mark.parametrize("unlimited", [[], ["time"]])
+def test_a_file_that_is_cut_short_is_refused(tmp_path, engine, unlimited):
+    FIELD.to_netcdf(path := tmp_path / "a.nc", engine=engine, unlimited_dims=unlimited)
+    assert np.array_equal(gs.read_vectors(path), VALUES[:, SEA])
+    path.write_bytes(path.read_bytes()[:-500])
+    with pytest.raises(InputError, match=r"a.nc cannot be read"):
+        gs.read_vectors(path)
+
+
+def test_without_its_extra_a_file_says_which_to_install(tmp_path, monkeypatch):
+    FIELD.to_netcdf(tmp_path / "a.nc")
+    monkeypatch.setitem(sys.modules, "netCDF4", None)
+    with pytest.raises(InputError, match=r"a.nc needs an extra: pip install 'graphsom\[netcdf\]'"):
+        gs.read_vectors(tmp_path)

@@ -39,8 +39,12 @@ def _read_field(file: File, options: Options) -> xarray.DataArray:
     with read_by_extra(file, "netcdf", "xarray", "netCDF4") as stream:
         import xarray
 
+        head = stream.read(4)
         # From a path, only the variable that is wanted is read.
-        with xarray.open_dataset(file.local_path or stream.read(), engine="netcdf4") as dataset:
+        source = file.local_path or head + stream.read()
+        # netCDF4 makes up zeros for what is cut off a file of the classic format.
+        engine = "scipy" if head in (b"CDF\x01", b"CDF\x02") else "netcdf4"
+        with xarray.open_dataset(source, engine=engine) as dataset:
             field = variable_of(dataset, options, str(file))
             way_out = "pass xarray.open_dataset(..., chunks={}), which stays on disk"
             require_memory(3 * field.nbytes, f"reading {file}", way_out)
