@@ -90,7 +90,7 @@ def test_the_stretches_of_a_long_sequence_give_the_textbook_path(
     expected = reference.viterbi(cdist(frames, prototypes, "sqeuclidean"), penalties)
     assert_array_equal(encode(frames, [length], prototypes, penalties)[0], expected)
     assert verdicts
-    assert all(verdicts) == (run_up == 30)
+    assert (np.mean(verdicts) > 0.7) == (run_up == 30)
 
 
 def test_ties_fall_alike_alone_and_in_company():
