@@ -3,6 +3,8 @@
 Heavy libraries are imported inside the commands, so that ``--help`` is quick.
 """
 
+import atexit
+import gc
 import io
 import os
 import pkgutil
@@ -23,6 +25,9 @@ for _module in pkgutil.iter_modules(__path__):
 
 def main() -> None:
     """Run the command. What the user can mend ends as one line and exit status 1."""
+    # The imports make many objects and no garbage, and looking for it takes a fifth of their time.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     warnings.showwarning = lambda message, *_: remark(f"warning: {message}")
     # Not every name can be written in the encoding of a console or a pipe.
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -1,5 +1,6 @@
 """The command groups that the other modules add their commands to."""
 
+import sys
 from typing import Annotated, Any
 
 import typer
@@ -40,6 +41,17 @@ fit = group(
     "Train a model and save it in the store.",
     example("graphsom fit som wine.csv --scale --label class --name wine"),
 )
+
+
+@fit.callback()
+def _import_igraph_alone() -> None:
+    # Saving needs igraph, which would take half a second to import matplotlib if it could.
+    if "matplotlib" not in sys.modules:
+        sys.modules["matplotlib"] = None  # type: ignore[assignment]
+        try:
+            import igraph  # noqa: F401
+        finally:
+            del sys.modules["matplotlib"]
 
 
 @app.callback()

@@ -7,7 +7,6 @@ from functools import cache, cached_property
 from html import escape
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import igraph
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
@@ -32,6 +31,7 @@ from graphsom.topologies import Context, Topology, build_edges
 from graphsom.topologies.wiring import Links, topology_name
 
 if TYPE_CHECKING:
+    import igraph
     import networkx
     import xarray
 

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from typing import ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
-import igraph
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -38,6 +37,8 @@ from graphsom.settings import (
 )
 from graphsom.space.windows import Frames, Units, Window
 
+if TYPE_CHECKING:
+    import igraph
 _WINDOWS = (
     Window("level", 1),
     *(Window(kind, 2**power) for power in range(2, 8) for kind in ("trace", "pattern")),

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-import igraph
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -10,6 +11,8 @@ import pyarrow as pa
 from graphsom.space.windows import Frames
 from graphsom.topologies.wiring import count_pairs
 
+if TYPE_CHECKING:
+    import igraph
 _WORDS = (("lower", "higher"), ("narrower", "wider"), ("smoother", "rougher"))
 _MOST_TRAITS = 4
 
@@ -30,6 +33,8 @@ def frame_chances(states: pd.DataFrame, changes: np.ndarray) -> np.ndarray:
 
 def graph_of_states(states: pd.DataFrame, changes: np.ndarray) -> igraph.Graph:
     """A vertex for each state, and an edge for each change that was seen."""
+    import igraph
+
     sources, targets = np.nonzero(changes)
     counts = changes[sources, targets]
     weights = counts / changes.sum(axis=1)[sources]

@@ -12,7 +12,6 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.signal import find_peaks
 
 # How far below the allowance for chance a difference may stay. The allowance is generous, and a
 # doubtful cut does no harm, since the grouping can undo it.
@@ -94,6 +93,8 @@ class Blocks:
 
     def short_cuts(self) -> list[int]:
         """Wherever the few blocks before differ most from the few after."""
+        from scipy.signal import find_peaks  # Slow to import, and every save loads this file.
+
         strengths = np.full(self.count + 1, -1.0)
         for reach in (4, 8, 16):
             cuts = np.arange(reach, self.count - reach + 1)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from functools import cached_property
+from typing import TYPE_CHECKING
 
-import igraph
 import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array
@@ -14,6 +14,8 @@ from graphsom.space.graphs import graph_of, seeded_igraph
 from graphsom.space.lattice import Lattice, checked_shape, node_blocks, require_edge_memory
 from graphsom.space.tables import Tables
 
+if TYPE_CHECKING:
+    import igraph
 # Up to this many nodes, all distances are kept and the layout may cost nodes² time.
 _FEW_NODES = 1500
 _LAYOUT_PIVOTS = 50

@@ -1,21 +1,28 @@
-"""What it takes to work with a user's graph, and with igraph's global random numbers."""
+"""What it takes to work with a user's graph, and with igraph's global random numbers.
+
+igraph is imported only when it is needed, since that brings in all of matplotlib.
+"""
+
+from __future__ import annotations
 
 import gc
 import random
+import sys
 import threading
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import MethodType, SimpleNamespace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import igraph
 import numpy as np
 
 from graphsom.data.items import is_networkx
 from graphsom.engine.forks import after_fork
 from graphsom.settings import Allowed
 
+if TYPE_CHECKING:
+    import igraph
 _generator_lock = threading.RLock()
 # The generator that we last gave back, under a method of it that lives only while igraph holds it.
 _given_back: weakref.WeakKeyDictionary[MethodType, object] = weakref.WeakKeyDictionary()
@@ -27,20 +34,26 @@ def _renew_lock() -> None:
     _generator_lock = threading.RLock()
 
 
+def _is_igraph(graph: object) -> bool:
+    return "igraph" in sys.modules and isinstance(graph, sys.modules["igraph"].Graph)
+
+
 def as_igraph(graph: Any) -> igraph.Graph | None:
     """An igraph or networkx graph as an igraph one, vertices in order; None for anything else."""
-    if isinstance(graph, igraph.Graph):
-        return graph
-    if is_networkx(graph):
-        return igraph.Graph.from_networkx(graph)
-    return None
+    if not GRAPH.test(graph):
+        return None
+    import igraph
+
+    return igraph.Graph.from_networkx(graph) if is_networkx(graph) else graph
 
 
-GRAPH = Allowed("a graph", lambda graph: isinstance(graph, igraph.Graph) or is_networkx(graph))
+GRAPH = Allowed("a graph", lambda graph: _is_igraph(graph) or is_networkx(graph))
 
 
 def graph_of(size: int, sources: np.ndarray, targets: np.ndarray, directed: bool) -> igraph.Graph:
     """The graph with these edges, in this order."""
+    import igraph
+
     # igraph reads pairs from an iterator five times as fast as from an array.
     return igraph.Graph(size, zip(sources.data, targets.data, strict=True), directed)
 
@@ -62,6 +75,8 @@ def _exchange_generator(new: random.Random) -> object:
     igraph cannot be asked for that. But it keeps bound methods of it, which die when it lets go.
     Finding them takes a look at every object, so that is done only if the user has set another.
     """
+    import igraph
+
     known = list(_given_back.values())
     methods = (
         []
@@ -75,6 +90,8 @@ def _exchange_generator(new: random.Random) -> object:
 
 
 def _give_back(generator: object) -> None:
+    import igraph
+
     names = ("random", "randint", "gauss", "getrandbits")
     methods = {name: getattr(generator, name) for name in names if hasattr(generator, name)}
     methods["gauss"] = MethodType(lambda gauss, *spread: gauss(*spread), methods["gauss"])

@@ -11,9 +11,8 @@ import math
 import os
 from collections.abc import Callable, Mapping
 from decimal import Decimal
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import igraph
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -26,6 +25,9 @@ from graphsom.map.tables import to_tables
 from graphsom.space.graphs import as_igraph
 from graphsom.space.tables import Tables
 from graphsom.training.base import Estimator
+
+if TYPE_CHECKING:
+    import igraph
 
 
 def pack(model: Any) -> Tables:

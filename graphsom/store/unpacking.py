@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
-import igraph
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -105,6 +104,8 @@ class _Unpacker:
                 _require_room(64 * size)
                 check_array("a graph's edges", edges, (len(edges), 2), range(size))
                 attributes = self._fields(packed["attributes"], needed)
+                import igraph
+
                 return igraph.Graph(size, edges.tolist(), packed["directed"], **attributes)
             case "function":
                 return self._function(packed["name"], needed)
