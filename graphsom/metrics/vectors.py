@@ -23,6 +23,7 @@ from graphsom.kernels.pairs import COSINE, EUCLIDEAN, MANHATTAN, measure_pairs
 from graphsom.kernels.panels import PANEL, DistanceTable, from_panels, safe_scale, to_panels
 from graphsom.kernels.paths import Trellis as Trellis
 from graphsom.kernels.shadows import Shadows
+from graphsom.kernels.sparse_screen import SparseScreen
 from graphsom.kernels.sums import dense_sums, sparse_sums
 
 _CODES = {"euclidean": EUCLIDEAN, "cosine": COSINE, "manhattan": MANHATTAN}
@@ -206,8 +207,12 @@ def _rank_by_table(rows: Any, prototypes: np.ndarray, metric: str, ranks: int) -
         DistanceTable(rows, prototypes, _CODES[metric]),
         Ranking.blank(rows.shape[0], ranks),
     )
-    for run in _runs(rows.shape[0], len(prototypes)):
-        table = distance_table.table(run)
+    screen = None
+    if not isinstance(rows, np.ndarray) and metric != "manhattan" and len(prototypes) > 2 * PANEL:
+        screen = SparseScreen(prototypes, _CODES[metric], distance_table.scale)
+    # Sparse rows touch little of a panel each, and many must share it to repay fetching it.
+    for run in _runs(rows.shape[0], len(prototypes) // (32 if screen else 1)):
+        table = distance_table.table(run, screen and screen.rivals(rows[run], ranks))
         for rank in range(ranks):
             winners = np.arange(len(table)), table.argmin(axis=1)
             ranking.nodes[run, rank], ranking.distances[run, rank] = winners[1], table[winners]

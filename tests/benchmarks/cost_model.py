@@ -24,9 +24,9 @@ class Costs(NamedTuple):
         read = timed(vectors.blocks.gather).seconds
         rows = vectors.to_numpy()
         # A fit of one epoch searches twice, and from given prototypes does nothing else.
-        from_pca = timed(lambda: gs.SOM(shape, epochs=1).fit(rows))
+        from_pca = timed(lambda: gs.SOM(shape, sigma=1, epochs=1).fit(rows))
         given = from_pca.result.map_.prototypes
-        two_searches = timed(lambda: gs.SOM(shape, epochs=1, init=given).fit(rows)).seconds
+        two_searches = timed(lambda: gs.SOM(shape, sigma=1, epochs=1, init=given).fit(rows)).seconds
         totals = read, max(0, from_pca.seconds - two_searches), two_searches / 2
         return cls(*(total / len(rows) for total in totals), task, len(rows))
 

@@ -27,3 +27,10 @@ def photograph():
     from sklearn.datasets import load_sample_image
 
     return load_sample_image("china.jpg").astype(np.float32)
+
+
+def patches(n_rows, height, width):
+    """Grey patches from anywhere in the `photograph`, a row each."""
+    every = np.lib.stride_tricks.sliding_window_view(photograph().mean(axis=2), (height, width))
+    corners = np.random.default_rng(0).integers(every.shape[:2], size=(n_rows, 2))
+    return every[*corners.T].reshape(n_rows, -1)

@@ -1,6 +1,6 @@
-"""One square map, trained by each library from the same start on the same schedule.
+"""One map, trained by each library from the same start on the same schedule.
 
-Each trainer takes float32 rows and the first prototypes as ``(side, side, columns)``, and gives
+Each trainer takes float32 rows and the first prototypes as ``(rows, columns, width)``, and gives
 the time of one whole fit with the last prototypes as ``(nodes, columns)``.
 """
 
@@ -18,7 +18,7 @@ EPOCHS = 10
 
 def sigmas(start):
     """The width of the Gaussian in the first epoch and the last; it falls linearly."""
-    return len(start) / 4, 1.0
+    return max(max(start.shape[:2]) / 4, 1.0), 1.0
 
 
 def flat(prototypes):
@@ -35,6 +35,15 @@ def graphsom(rows, start, init=None):
 
 def graphsom_from_pca(rows, start):
     return graphsom(rows, start, init="pca")
+
+
+def fastersom(rows, start):
+    from fastersom import SOM
+
+    # Its σ can only fall exponentially, which costs the same.
+    first, last = sigmas(start)
+    som = SOM(*start.shape[:2], EPOCHS, first, last, init=start, device="cpu")
+    return timed_once(lambda: flat(som.fit(rows).weights_))
 
 
 def xpysom(rows, start):
@@ -171,11 +180,11 @@ def measure(trainer, rows_file, start, patience, budget=2.0):
     return Fit(min(timing.seconds for timing in [last, *repeats]), last.result, count)
 
 
-def prepare(folder, rows, side):
+def prepare(folder, rows, shape):
     """Save the rows for `measure`, and draw the start of a map from among them."""
     np.save(folder / "rows.npy", rows)
-    drawn = np.random.default_rng(0).choice(len(rows), side * side, replace=False)
-    return folder / "rows.npy", rows[drawn].reshape(side, side, -1)
+    drawn = np.random.default_rng(0).choice(len(rows), shape[0] * shape[1], replace=False)
+    return folder / "rows.npy", rows[drawn].reshape(*shape, -1)
 
 
 def shown(fit, n_rows):

@@ -267,3 +267,22 @@ def test_shadows_change_no_winner(rank, noise, size, offset, n_nodes, seed):
     expected = rank_nodes(rows, prototypes, EUCLIDEAN)
     assert_array_equal(metrics.ranked(rows, prototypes, "euclidean", False, 1, aid), expected)
     assert size != 1 or n_nodes == 160 or aid.nearest(rows, prototypes) is not None
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@given(
+    size=st.sampled_from([1e-200, 1, 1e200]),
+    spread=st.sampled_from([1e-9, 1e-6, 1]),
+    outlier=st.sampled_from([0, 1, 1e30]),
+    seed=st.integers(0, 1000),
+)
+@settings(max_examples=25)
+def test_the_screen_of_sparse_rows_changes_no_rank(metric, size, spread, outlier, seed):
+    rng = np.random.default_rng(seed)
+    rows = csr_array(rng.normal(size=(40, 30)) * (rng.random((40, 30)) < 0.1) * size)
+    prototypes = (1 + spread * rng.normal(size=(150, 30))) * size
+    prototypes[70] *= outlier
+    table = metrics.distances(rows, prototypes, metric)
+    found = metrics.ranked(rows, prototypes, metric, False, 3).nodes
+    assert_array_equal(found, np.argsort(table, kind="stable")[:, :3])
+    assert_array_equal(metrics.nearest(rows, prototypes, metric, False)[0], found[:, 0])

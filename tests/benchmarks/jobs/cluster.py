@@ -1,6 +1,6 @@
 """Parquet larger than memory, on a cluster.
 
-`SOM.fit` of a 20×20 map for 5 epochs, from its PCA start, on float32 rows of 16 columns in
+`SOM.fit` of a 20×20 map with σ given, for 5 epochs from its PCA start, on 16 float32 columns in
 Parquet files of 500,000 rows. The scheduler and the workers are started by their own commands on
 loopback. Each worker has one thread and is limited to 1 GB. The large set is read again in every
 pass, from the operating system's cache. Two such workers can keep a tenth of it in memory, so that
@@ -53,14 +53,17 @@ class Run(NamedTuple):
     error: float
 
 
-def write_files(folder, n_files, file_rows):
+def write_rows(path, rows):
     import pyarrow as pa
     import pyarrow.parquet as pq
 
+    table = pa.table({f"x{n}": column for n, column in enumerate(rows.T)})
+    pq.write_table(table, path, use_dictionary=False)
+
+
+def write_files(folder, n_files, file_rows):
     for number in range(n_files):
-        columns = gaussian_mixture(file_rows, 16, seed=number).T
-        table = pa.table({f"x{n}": column for n, column in enumerate(columns)})
-        pq.write_table(table, folder / f"{number:03}.parquet", use_dictionary=False)
+        write_rows(folder / f"{number:03}.parquet", gaussian_mixture(file_rows, 16, seed=number))
 
 
 def fit_on_cluster(files, n_workers, memory):
@@ -75,9 +78,9 @@ def fit_on_cluster(files, n_workers, memory):
             cluster.add_worker(memory, nanny=True)
         client.wait_for_workers(n_workers)
         pids = client.run(os.getpid)
-        gs.SOM(SHAPE, epochs=1).fit(files.with_name("000.parquet"))
+        gs.SOM(SHAPE, sigma=1, epochs=1).fit(files.with_name("000.parquet"))
 
-        som, ends = gs.SOM(SHAPE, epochs=EPOCHS), []
+        som, ends = gs.SOM(SHAPE, sigma=(10, 1), epochs=EPOCHS), []
         fit = timed_once(lambda: som.fit(files, callback=lambda _: ends.append(time.monotonic())))
         if client.run(os.getpid) != pids:
             raise RuntimeError("a worker was restarted for passing its memory limit")

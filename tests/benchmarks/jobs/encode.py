@@ -22,7 +22,7 @@ PEERS = ("hmmlearn", "librosa")
 def trained_map(sequences, shape):
     import graphsom as gs
 
-    fitted = gs.TimeSOM(shape=shape, random_state=0).fit(sequences).map_
+    fitted = gs.TimeSOM(shape=shape, time_epochs=5).fit(sequences).map_
     allowed = np.array(fitted.graph.get_adjacency().data, dtype=bool)
     return fitted, fitted.prototypes, allowed
 

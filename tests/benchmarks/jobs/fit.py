@@ -1,12 +1,13 @@
 """Training a map.
 
-`SOM.fit` on a 20×20 lattice for 10 epochs, with 100,000 × 16 float32 rows from a mixture of 20
-Gaussians. Every library starts from the same 400 rows, and its Gaussian neighbourhood narrows
-linearly from σ = 5 to 1. XPySom runs with the fastest of five values of `n_parallel`. kohonen
+`SOM.fit` on a 20×20 lattice for 10 epochs, with the first 100,000 frames of the spoken digits, of
+10 float32 cepstra each. Every library starts from the same 400 rows, and its Gaussian neighbourhood
+narrows from σ = 5 to 1: linearly, or in fastersom exponentially. XPySom runs with the fastest of
+five values of `n_parallel`. kohonen
 runs in batch mode, and MiniSom online. faiss's k-means has no neighbourhood to compute, and the
 bare products are NumPy's `rows @ prototypes.T` and nothing more. graphsom's time includes an
 eleventh pass, for `labels_`. The error is the mean distance to the nearest prototype, by brute
-force. All but the three slow libraries take turns for four rounds, and the best time counts.
+force. All but the three slow libraries take turns for three rounds, and the best time counts.
 """
 
 import math
@@ -15,18 +16,19 @@ from functools import partial
 import numpy as np
 
 from tests.benchmarks import trainers
-from tests.benchmarks.data import gaussian_mixture
+from tests.benchmarks.data import spoken_digits
 from tests.benchmarks.measure import best_in_turns, ours, peer
 from tests.benchmarks.scores import quantization_error
 from tests.benchmarks.section import percent, times
 
 ORDER = 10
-PEERS = ("XPySom", "somoclu", "kohonen", "MiniSom", "faiss-cpu")
+PEERS = ("fastersom", "XPySom", "somoclu", "kohonen", "MiniSom", "faiss-cpu")
 
 # For each: where it runs, its trainer, and whether it can use a second thread.
 CONTESTANTS = {
     "graphsom": (ours, trainers.graphsom, True),
     "graphsom, from its PCA start": (ours, trainers.graphsom_from_pca, True),
+    "fastersom": (peer, trainers.fastersom, True),
     "XPySom": (peer, trainers.xpysom, True),
     "R kohonen": (peer, trainers.kohonen, True),
     "Somoclu": (peer, trainers.somoclu, True),
@@ -35,7 +37,7 @@ CONTESTANTS = {
     "bare products": (ours, trainers.bare_products, True),
 }
 # The seconds beyond which a slow library's time is extrapolated.
-PATIENCE = {"R kohonen": 20, "Somoclu": 20, "MiniSom": 0}
+PATIENCE = {"R kohonen": 0, "Somoclu": 0, "MiniSom": 0}
 
 
 def gain_from_two_threads(rows_file, start, repeats):
@@ -52,15 +54,15 @@ def gain_from_two_threads(rows_file, start, repeats):
 
 
 def run(section):
-    rows = gaussian_mixture(section.size(100_000, 1000), 16)
-    task = trainers.prepare(section.scratch, rows, section.size(20, 8))
+    rows = np.concatenate(spoken_digits())[: section.size(100_000, 1000)]
+    task = trainers.prepare(section.scratch, rows, (section.size(20, 8),) * 2)
     quick, slow = {}, {}
     for name, (where, trainer, threaded) in CONTESTANTS.items():
-        settings = {"patience": PATIENCE.get(name, math.inf), "budget": section.size(2, 0)}
+        settings = {"patience": PATIENCE.get(name, math.inf), "budget": section.size(1, 0)}
         for threads in (1, 2) if threaded else (1,):
             call = partial(where, trainers.measure, trainer, *task, **settings, threads=threads)
             (slow if name in PATIENCE else quick)[name, threads] = call
-    fits = best_in_turns(quick, section.size(4, 1)) | best_in_turns(slow, 1)
+    fits = best_in_turns(quick, section.size(3, 1)) | best_in_turns(slow, 1)
     one, two = ({name: fits[name, n] for name in CONTESTANTS if (name, n) in fits} for n in (1, 2))
     errors = {
         name: quantization_error(rows, fit.prototypes)
@@ -94,9 +96,9 @@ def run(section):
         "The bare products share nothing between their threads and have no serial part, so their\n"
         f"gain from a second thread, {times(ceiling)}, shows what these two cores give."
     )
-    section.at_least("speed against XPySom", one["XPySom"].seconds / own, 12)
+    section.at_least("speed against fastersom", one["fastersom"].seconds / own, 10)
     section.at_least("speed against faiss", one["faiss k-means"].seconds / own, 1)
     difference = abs(errors["graphsom"] / errors["XPySom"] - 1)
     section.at_most("difference from XPySom's error", round(difference, 6), 0.01, percent)
-    gain = ours(gain_from_two_threads, *task, section.size(200, 1), threads=2)
+    gain = ours(gain_from_two_threads, *task, section.size(60, 1), threads=2)
     section.at_least("two threads against one, fit by fit in turns", gain, 1.7)

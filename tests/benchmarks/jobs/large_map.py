@@ -22,7 +22,7 @@ def fit(kind, rows, side):
 
     def train(rows, side):
         if kind == "SOM":
-            return gs.SOM((side, side), epochs=3).fit(rows)
+            return gs.SOM((side, side), sigma=(side / 2, 1), epochs=3).fit(rows)
         return gs.TimeSOM((side, side), epochs=1, time_epochs=2).fit(
             list(rows.reshape(-1, 100, 16))
         )
