@@ -25,17 +25,21 @@ from graphsom.engine import Partitions
 from graphsom.errors import InputError, warn
 from graphsom.io.reading import read
 from graphsom.map.map import Map
-from graphsom.settings import NONE, instance_of, require
+from graphsom.settings import NONE, instance_of, require, whole_number
+from graphsom.space.lattice import Lattice
 from graphsom.space.transform import InputTransform
 from graphsom.training.base import Estimator
-from graphsom.training.som import SOM
+from graphsom.training.initialization import Initializer, make_lattice
+from graphsom.training.som import SOM, default_sigma
 from graphsom.training.time_som import TimeSOM
 
 MAP = NONE | instance_of(SOM, Map)
 TIME_SOM_SETTINGS = {
-    name: TimeSOM._allowed[name]
-    for name in ("shape", "epochs", "time_epochs", "init", "random_state")
+    **{name: TimeSOM._allowed[name] for name in ("shape", "init", "random_state")},
+    "epochs": whole_number(1),
+    "time_epochs": whole_number(0),
 }
+_QUICK_LAST_SIGMA = 0.3
 
 
 class SequenceEstimator(Estimator):
@@ -181,6 +185,30 @@ def _with_values(block: Block) -> Block:
     if (np.diff(np.searchsorted(block.blank, block.starts)) == np.diff(block.starts)).any():
         raise InputError("a sequence has no value at all, and so no class")
     return block
+
+
+def time_map(
+    data: Sequences, shape: Any, epochs: int = 20, time_epochs: int = 5, **settings: Any
+) -> Map:
+    """The paper's time-topology map, with its schedule spelled out."""
+    lattice = _lattice(data, shape)
+    sigma = default_sigma(lattice)
+    som = TimeSOM(lattice.shape, sigma=sigma, epochs=epochs, time_epochs=time_epochs, **settings)
+    return som.fit(data).map_
+
+
+def quick_map(data: Sequences, shape: Any, epochs: int, **settings: Any) -> Map:
+    """A map that fits closely after few epochs, for uses in which its order matters little."""
+    lattice = _lattice(data, shape)
+    sigma = max(lattice.span / 4, _QUICK_LAST_SIGMA), _QUICK_LAST_SIGMA
+    som = TimeSOM(lattice.shape, sigma=sigma, epochs=epochs, time_epochs=0, **settings)
+    return som.fit(data).map_
+
+
+def _lattice(data: Sequences, shape: Any) -> Lattice:
+    """The lattice that a `TimeSOM` would make. A number of nodes takes its sides from the data."""
+    start = Initializer(data, InputTransform.fit(data), n_axes=4)
+    return make_lattice(shape, "square", False, data.n_rows, lambda: start.axes.variances)
 
 
 def map_for(data: Sequences, som: SOM | Map) -> Map:

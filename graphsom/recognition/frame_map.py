@@ -14,10 +14,9 @@ from graphsom.data.sequences import Sequences
 from graphsom.engine import add
 from graphsom.map.map import Map
 from graphsom.metrics import vectors as metrics
-from graphsom.recognition.base import by_block, reaches, with_codebook
+from graphsom.recognition.base import by_block, reaches, time_map, with_codebook
 from graphsom.space.prototypes import Prototypes
 from graphsom.space.transform import Dynamics, InputTransform
-from graphsom.training.time_som import TimeSOM
 
 SLOPES, CURVATURES = (4,), (2,)
 _NODES_PER_ROOT_FRAME, _MOST_NODES = 4, 2000
@@ -55,7 +54,7 @@ def train_frame_map(
     if shape is None:
         shape = min(math.ceil(_NODES_PER_ROOT_FRAME * math.sqrt(data.n_rows)), _MOST_NODES)
     supervised = replace(prepared, blocks=blocks, n_columns=2 * transform.width, columns=None)
-    som = TimeSOM(shape, **settings).fit(supervised).map_
+    som = time_map(supervised, shape, **settings)
     vectors = som.prototypes[:, : transform.width].copy()
     return with_codebook(som, vectors=vectors, transform=transform).rewire("time", data)
 

@@ -42,23 +42,33 @@ def path_errors(data: Sequences, maps: Sequence[Map]) -> np.ndarray:
     return np.fmin(errors, np.finfo(float).max)  # A frame can be so wild that its square overflows.
 
 
-def discriminate(maps: list[Map], data: Sequences, classes: np.ndarray, epochs: int) -> list[Map]:
-    """Move each map's nodes towards its own class's paths, and away from rivals that are close."""
+def discriminate(
+    maps: list[Map], data: Sequences, classes: np.ndarray, epochs: int, along_edges: bool
+) -> list[Map]:
+    """Move each map's nodes towards its own class's paths, and away from rivals that are close.
+
+    Unless ``along_edges``, a path is simply the nearest nodes. The maps keep their edges.
+    """
     if not epochs:
         return maps
-    errors = path_errors(data, maps)
+    encoders = encoders_of(maps if along_edges else [som.rewire("complete") for som in maps])
+    errors = np.concatenate(data.blocks.map(_block_errors, encoders).gather())
     errors[np.arange(len(classes)), classes] = -1
     contenders = np.argsort(errors, axis=1, kind="stable")[:, : 1 + _RIVALS]
     parts = data.blocks.zip(by_block(contenders, data.block_sequences))
     for _ in track(range(epochs), "Discriminating"):
-        forces = parts.map(_forces, encoders_of(maps)).reduce(add)
-        maps = [_moved(som, *force) for som, force in zip(maps, forces, strict=True)]
-    return maps
+        forces = parts.map(_forces, encoders).reduce(add)
+        encoders = [_moved(each, *force) for each, force in zip(encoders, forces, strict=True)]
+    return [
+        with_codebook(som, vectors=encoder.codebook.vectors)
+        for som, encoder in zip(maps, encoders, strict=True)
+    ]
 
 
-def _moved(som: Map, pull: np.ndarray, mass: np.ndarray) -> Map:
+def _moved(encoder: Encoder, pull: np.ndarray, mass: np.ndarray) -> Encoder:
     step = np.divide(pull, mass, out=np.zeros_like(pull), where=mass > 0)
-    return with_codebook(som, vectors=som.vector_codebook.vectors + _RATE * step)
+    vectors = encoder.codebook.vectors + _RATE * step
+    return replace(encoder, codebook=replace(encoder.codebook, vectors=vectors))
 
 
 def _block_errors(block: Block, encoders: list[Encoder]) -> np.ndarray:
