@@ -42,17 +42,11 @@ def path_errors(data: Sequences, maps: Sequence[Map]) -> np.ndarray:
     return np.fmin(errors, np.finfo(float).max)  # A frame can be so wild that its square overflows.
 
 
-def discriminate(
-    maps: list[Map], data: Sequences, classes: np.ndarray, epochs: int, along_edges: bool
-) -> list[Map]:
-    """Move each map's nodes towards its own class's paths, and away from rivals that are close.
-
-    Unless ``along_edges``, a path is simply the nearest nodes. The maps keep their edges.
-    """
+def discriminate(maps: list[Map], data: Sequences, classes: np.ndarray, epochs: int) -> list[Map]:
+    """Move each map's nodes towards its own class's paths, and away from rivals that are close."""
     if not epochs:
         return maps
-    encoders = encoders_of(maps if along_edges else [som.rewire("complete") for som in maps])
-    errors = np.concatenate(data.blocks.map(_block_errors, encoders).gather())
+    errors, encoders = path_errors(data, maps), encoders_of(maps)
     errors[np.arange(len(classes)), classes] = -1
     contenders = np.argsort(errors, axis=1, kind="stable")[:, : 1 + _RIVALS]
     parts = data.blocks.zip(by_block(contenders, data.block_sequences))

@@ -60,8 +60,10 @@ _LONGEST_REACH = 24
 _PROGRESS_STRENGTH = 0.3
 # A column is compressed if the loudest tenth of the sequences exceeds the quietest by this factor.
 _WIDE_RANGE = 30
-# Long sequences are thinned to about this many frames, if that leaves so many for each node.
-_THINNED_LENGTH, _FRAMES_PER_NODE = 64, 6
+# Long sequences are thinned to this many frames at the least.
+_THINNED_LENGTH = 64
+# Thinning joins every node to every other for a while, which a large map has no room for.
+_MOST_NODES_THINNED = 400
 _QUICK_EPOCHS = 3
 _MOST_SAMPLED = 3000
 _USUAL_USAGE_WEIGHT = 8.0
@@ -183,29 +185,33 @@ class PathClassifier(SequenceClassifier):
         shape = _default_shape(frames_by_class) if self.shape is None else self.shape
         start = {"shape": shape, "init": self.init, "random_state": self.random_state}
         train = partial(time_map, epochs=self.epochs, time_epochs=self.time_epochs, **start)
-        # Weights are few, and a sample of the sequences is enough to learn them.
+        # What learns only weights needs only a sample, and of long sequences only some frames.
         chosen = some_of_each_class(classes, _MOST_SAMPLED / len(names))
         stride = _stride(data.lengths[chosen], classes[chosen], int(np.prod(shape)))
         with one_blas_thread():
             transform = self._unweighted_transform(data)
-            sample, train_half = transform.apply(data[chosen]), train
-            if stride > 1:  # Thinned frames do not follow each other, so edges would mean nothing.
-                sample = thinned(sample, stride)
+            sample, train_half, rounds = transform.apply(data[chosen]), train, 2
+            if stride > 1:  # Thinned frames do not follow each other, so any step is allowed.
+                sample, rounds = thinned(sample, stride), 1
                 train_half = partial(quick_map, epochs=_QUICK_EPOCHS, topology="complete", **start)
             n_measurements = data.n_columns if self.relevance else None
-            relevance = learn_relevance(sample, classes[chosen], train_half, n_measurements)
+            relevance = learn_relevance(sample, classes[chosen], train_half, n_measurements, rounds)
 
             transform = transform.weighted(relevance.weights)
             prepared = transform.apply(data).kept()
+            members = [prepared[classes == number] for number in range(len(names))]
             maps = [
-                _class_map(train, prepared[classes == number], names.tolist()[number])
+                _class_map(train, members[number], names.tolist()[number])
                 for number in track(range(len(names)), "Training")
             ]
+
             sample, epochs = prepared[chosen], self.discriminative_epochs
-            if stride > 1:
-                maps = discriminate(maps, thinned(sample, stride), classes[chosen], epochs, False)
+            if stride > 1 and epochs:
+                maps = [som.rewire("complete") for som in maps]
+                maps = discriminate(maps, thinned(sample, stride), classes[chosen], epochs)
+                maps = [som.rewire("time", own) for som, own in zip(maps, members, strict=True)]
             else:
-                maps = discriminate(maps, prepared, classes, epochs, True)
+                maps = discriminate(maps, prepared, classes, epochs)
             self._fit_evidence(sample, classes[chosen], relevance, data.n_columns)
         self.classes_ = names
         self.maps_ = [with_codebook(each, transform=transform) for each in maps]
@@ -337,8 +343,11 @@ def _mean_sizes(block: Block) -> np.ndarray:
 
 def _stride(lengths: np.ndarray, classes: np.ndarray, n_nodes: int) -> int:
     """One in how many frames is enough to weigh the columns and to discriminate."""
-    for_the_nodes = np.median(np.bincount(classes, lengths)) / (_FRAMES_PER_NODE * n_nodes)
-    return max(1, int(min(np.median(lengths) / _THINNED_LENGTH, for_the_nodes)))
+    if n_nodes > _MOST_NODES_THINNED:
+        return 1
+    frames_per_node = np.median(np.bincount(classes, lengths)) / n_nodes
+    # The second limit leaves enough for the nodes if the sequences are few.
+    return max(1, int(min(np.median(lengths) / _THINNED_LENGTH, math.sqrt(frames_per_node))))
 
 
 def _default_shape(frames_by_class: np.ndarray) -> tuple[int, int]:

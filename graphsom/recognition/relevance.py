@@ -19,7 +19,6 @@ Trainer = Callable[[Sequences], Map]
 
 # So few weights need only a sample: this much of a class, and less if there are many classes.
 _MOST_SEQUENCES, _MOST_FRAMES, _MANY_CLASSES = 60, 20_000, 25
-_ROUNDS = 2
 # The prior: how far the logarithm of a weight strays with a column's kind, with the measurement
 # that it is made of, and by itself.
 _BY_KIND, _BY_MEASUREMENT, _BY_COLUMN = 0.5, 0.4, 0.2
@@ -37,11 +36,12 @@ class Relevance(NamedTuple):
 
 
 def learn_relevance(
-    data: Sequences, classes: np.ndarray, train: Trainer, n_measurements: int | None
+    data: Sequences, classes: np.ndarray, train: Trainer, n_measurements: int | None, rounds: int
 ) -> Relevance:
     """Find the weights under which held-out sequences are likeliest to get their own class.
 
     The columns come in kinds of ``n_measurements`` each. With None, every weight stays 1.
+    Each round trains the maps anew, under the weights so far.
     """
     sizes = np.bincount(classes)
     most = np.minimum(_MOST_SEQUENCES, _MOST_FRAMES * sizes / np.bincount(classes, data.lengths))
@@ -58,7 +58,7 @@ def learn_relevance(
         return Relevance(weights, chosen[testable], np.empty((0, len(sizes))))
     sample = [np.nan_to_num(frames) for frames in data[chosen]]
     basis = _prior_basis(data.n_columns, n_measurements)
-    for _ in range(_ROUNDS if n_measurements else 1):
+    for _ in range(rounds if n_measurements else 1):
         errors = _held_out_errors([frames * weights for frames in sample], classes, train)[testable]
         factors = _likeliest(errors, classes[testable], basis)
         weights *= factors
@@ -74,7 +74,8 @@ def _held_out_errors(sample: list[np.ndarray], classes: np.ndarray, train: Train
         for number in track(range(errors.shape[1]), "Weighing columns"):
             own = trained[classes[trained] == number]
             som = train(Sequences.of_arrays([sample[position] for position in own]))
-            gaps = frames - som.prototypes[np.concatenate(som.encode(held_out).paths)]
+            nodes = np.concatenate([paths.nodes for paths in som.encode(held_out).blocks.gather()])
+            gaps = frames - som.prototypes.take(nodes, axis=0)
             sums = np.add.reduceat(np.square(gaps, out=gaps), held_out.starts[:-1])
             errors[tested, number] = sums / held_out.lengths[:, None]
     return errors

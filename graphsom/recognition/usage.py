@@ -20,7 +20,7 @@ from graphsom.metrics import vectors as metrics
 from graphsom.recognition.base import quick_map
 from graphsom.recognition.sampling import spread_over, two_folds
 from graphsom.recognition.window_views import VIEW_WIDTHS, Windows, spacings_for
-from graphsom.settings import check, check_array, require, whole_number
+from graphsom.settings import check_array, require
 
 _SIDE_PER_FOURTH_ROOT_FRAME, _SHORTEST_SIDE, _LONGEST_SIDE = 0.62, 3, 10
 _TRAINING_PAIRS, _EPOCHS = 2000, 5
@@ -47,20 +47,15 @@ class Usage:
         For the spacings 1, 2, 4 and so on, the map of each view.
     weights, offsets
         What each node and edge adds to the score of each class, and the scores without them.
-    shortest
-        The frames of the shortest training sequence.
     """
 
     maps: list[list[WindowMap]]
     weights: np.ndarray
     offsets: np.ndarray
-    shortest: int
 
     def scores(self, data: Sequences) -> np.ndarray:
         """For each prepared sequence and class: about 1 for its own class, and 0 for the others."""
-        scores = np.concatenate(data.blocks.map(self._block_scores).gather())
-        # An excerpt lacks the wide windows and the full counts that the regression knows.
-        return scores * np.minimum(data.lengths / self.shortest, 1)[:, None] ** 2
+        return np.concatenate(data.blocks.map(self._block_scores).gather())
 
     def _block_scores(self, block: Block) -> np.ndarray:
         return _root_shares(block, self.maps) @ self.weights + self.offsets
@@ -77,7 +72,6 @@ class Usage:
                 n_counts += len(prototypes) + len(edges)
         check_array("the weights of usage_", self.weights, (n_counts, n_classes))
         check_array("the offsets of usage_", self.offsets, (n_classes,))
-        check("the shortest length", self.shortest, whole_number(1))
 
 
 def learn_usage(data: Sequences, classes: np.ndarray, n_columns: int) -> tuple[Usage, np.ndarray]:
@@ -91,7 +85,7 @@ def learn_usage(data: Sequences, classes: np.ndarray, n_columns: int) -> tuple[U
         held_out[tested] = ridge.fit(shares[trained], truth[trained]).predict(shares[tested])
     ridge.fit(shares, truth)
     weights, offsets = ridge.coef_.T.astype(float, order="C"), ridge.intercept_.astype(float)
-    return Usage(maps, weights, offsets, int(data.lengths.min())), held_out
+    return Usage(maps, weights, offsets), held_out
 
 
 def _window_maps(data: Sequences, n_columns: int) -> list[list[WindowMap]]:

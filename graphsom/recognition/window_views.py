@@ -9,7 +9,7 @@ from graphsom.data.dataset import Block
 _POINTS = 9
 _WIDEST_SPACING = 64
 # In standard deviations. Less than this is rounding, and beyond that all is equally odd.
-_LEAST_CHANGE, _FURTHEST = 1e-5, 1e4
+_LEAST_CHANGE, _FURTHEST = 1e-6, 1e4
 _LEVEL_WEIGHT, _ROUGHNESS_WEIGHT = 1.5, 0.5
 #: How many numbers each view has for a column: shape, change and roughness.
 VIEW_WIDTHS = (_POINTS, _POINTS - 1, _POINTS // 2 + 1)

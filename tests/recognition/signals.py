@@ -51,6 +51,20 @@ def event(label, rng):
     return frames
 
 
+def current(label, rng):
+    """One of three wave forms, at an amplitude anywhere in five orders of magnitude."""
+    phase = (np.arange(rng.integers(150, 300)) / 20 + rng.random()) % 1
+    wave = [np.sin(2 * np.pi * phase), np.sign(phase - 0.5), 2 * phase - 1][label]
+    return 10 ** rng.uniform(-3, 2) * rng.normal(3 + wave, 0.05)[:, None]
+
+
+def clicks(label, rng):
+    """The same clicks in the same noise, seldom or often."""
+    frames = rng.normal(0, 0.1, (300, 1))
+    frames[rng.choice(300, [4, 12][label], replace=False)] += 3
+    return frames
+
+
 SOUNDS = {"a": (0, 0), "b": (3, 0), "c": (0, 3), "d": (3, 3)}
 
 

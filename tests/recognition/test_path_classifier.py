@@ -13,7 +13,7 @@ from graphsom.data import dataset
 from tests.recognition import signals
 from tests.recognition.signals import as_table, labelled, stroke
 
-BARE = {"slopes": (), "curvatures": (), "progress": False, "relevance": False}
+BARE = {"slopes": (), "curvatures": (), "progress": False, "relevance": False, "usage": False}
 
 
 @pytest.fixture(scope="module")
@@ -69,16 +69,58 @@ def test_the_defaults_serve_sensors(make, n_classes, least):
     assert classifier.score(*labelled(make, n_classes, 25, seed=1)) >= least
 
 
-def test_one_long_recording_a_class_serves_to_classify_short_excerpts():
+@pytest.mark.parametrize("each", [1, 3])
+def test_long_recordings_serve_to_classify_short_excerpts(each):
     rng = np.random.default_rng(0)
 
     def gait(label, length):
         phase = 2 * np.pi * [0.02, 0.03, 0.05][label] * (np.arange(length) + rng.integers(1000))
         return rng.normal(np.stack([np.sin(phase), np.cos(phase + label)], axis=1), 0.4)
 
-    classifier = gs.PathClassifier().fit([gait(label, 4000) for label in range(3)], range(3))
+    known = [0, 1, 2] * each
+    classifier = gs.PathClassifier().fit([gait(label, 4000) for label in known], known)
     labels = np.arange(60) % 3
     assert classifier.score([gait(label, 60) for label in labels], labels) >= 0.9
+
+
+@pytest.mark.parametrize("offset", [0, 100])
+def test_amplitudes_may_span_orders_of_magnitude(offset):
+    def current(label, rng):
+        return signals.current(label, rng) + offset
+
+    classifier = gs.PathClassifier().fit(*labelled(current, 3, 15, seed=0))
+    assert classifier.score(*labelled(current, 3, 20, seed=1)) >= 0.85
+
+
+def test_the_maps_of_such_amplitudes_fit_the_quiet_sequences_too():
+    sequences, labels = labelled(signals.current, 3, 15, seed=0)
+    classifier = gs.PathClassifier(usage=False).fit(sequences, labels)
+    assert classifier.score(sequences, labels) >= 0.95
+
+
+def test_usage_tells_how_often_a_pattern_occurs():
+    training, test = (labelled(signals.clicks, 2, 15, seed) for seed in (0, 1))
+    assert gs.PathClassifier().fit(*training).score(*test) >= 0.97
+
+
+def test_without_usage_the_errors_alone_decide(strokes):
+    classifier = gs.PathClassifier(usage=False).fit(*strokes)
+    odds = classifier.distances(strokes[0]) ** -classifier.sharpness_
+    expected = odds / odds.sum(axis=1, keepdims=True)
+    np.testing.assert_allclose(classifier.predict_proba(strokes[0]), expected)
+
+
+def test_maps_of_thinned_sequences_have_the_steps_of_all_frames_as_edges():
+    sequences, labels = labelled(signals.vibration, 2, 6, seed=0)
+    sequences[0][5:] = np.nan  # Thinning must not leave it without a value.
+    som = gs.PathClassifier().fit(sequences, labels).maps_[1]
+    steps = {
+        step
+        for frames in som.prepare(sequences[1::2])
+        for step in pairwise(((frames[:, None] - som.codebook.vectors) ** 2).sum(2).argmin(1))
+    }
+    loops = {(node, node) for node in range(len(som))}
+    assert set(zip(som.edges.sources, som.edges.targets, strict=True)) == steps | loops
 
 
 def test_idle_columns_get_less_weight():
