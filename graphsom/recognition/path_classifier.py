@@ -225,7 +225,7 @@ class PathClassifier(SequenceClassifier):
         tested, fits = relevance.tested, -np.log(relevance.errors + LEAST_ERROR)
         self.usage_, scores = None, np.zeros_like(fits)
         if self.usage and len(tested):
-            usage, held_out = learn_usage(sample, classes, n_columns)
+            usage, held_out = learn_usage(sample, classes, relevance.weights[:n_columns])
             self.usage_, scores = vars(usage), held_out[tested]
         usual = np.array([USUAL_SHARPNESS, _USUAL_USAGE_WEIGHT if self.usage_ else 0])
         weights = weigh_evidence(np.dstack([fits, scores]), classes[tested], usual)
@@ -264,8 +264,11 @@ class PathClassifier(SequenceClassifier):
         -------
         array
             ``(sequences, classes)``: the logarithms of the probabilities, but for a constant in
-            each row. With two classes, ``(sequences,)``: the log-odds of the second.
+            each row. With two classes, ``(sequences,)``: the log-odds of the second. Without
+            ``usage_``, minus `distances` takes the place of those logarithms.
         """
+        if self.usage_ is None:
+            return super().decision_function(X)
         scores = self._evidence(X)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 

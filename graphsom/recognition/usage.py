@@ -24,7 +24,8 @@ from graphsom.settings import check_array, require
 
 _SIDE_PER_FOURTH_ROOT_FRAME, _SHORTEST_SIDE, _LONGEST_SIDE = 0.62, 3, 10
 _TRAINING_PAIRS, _EPOCHS = 2000, 5
-_MOST_EDGES = 200
+_MOST_COLUMNS, _MOST_EDGES = 16, 200
+_WINDOWS_AT_ONCE = 2**14
 # An edge leads to the window this many spacings later. A nearer one would mostly keep its node.
 _LAG = 2
 # Wide windows overlap so much that some may be skipped, as long as a sequence keeps this many.
@@ -43,12 +44,15 @@ class Usage:
 
     Attributes
     ----------
+    columns
+        Which of the prepared columns the windows are cut from.
     maps
         For the spacings 1, 2, 4 and so on, the map of each view.
     weights, offsets
         What each node and edge adds to the score of each class, and the scores without them.
     """
 
+    columns: np.ndarray
     maps: list[list[WindowMap]]
     weights: np.ndarray
     offsets: np.ndarray
@@ -58,26 +62,33 @@ class Usage:
         return np.concatenate(data.blocks.map(self._block_scores).gather())
 
     def _block_scores(self, block: Block) -> np.ndarray:
-        return _root_shares(block, self.maps) @ self.weights + self.offsets
+        return _root_shares(block, self.columns, self.maps) @ self.weights + self.offsets
 
     def check_stored(self, n_columns: int, n_classes: int) -> None:
         """Refuse what no fit on so many columns and classes can have made."""
         require(0 < len(self.maps) <= len(spacings_for(math.inf)), "usage_ has too many scales")
+        check_array("the columns of usage_", self.columns, (None,), range(n_columns))
         n_counts = 0
         for views in self.maps:
             require(len(views) == len(VIEW_WIDTHS), "usage_ must have a map for each view")
             for (prototypes, edges), width in zip(views, VIEW_WIDTHS, strict=True):
-                check_array("a map of windows", prototypes, (None, width * n_columns))
+                check_array("a map of windows", prototypes, (None, width * len(self.columns)))
                 check_array("its edges", edges, (None, 2), range(len(prototypes)))
                 n_counts += len(prototypes) + len(edges)
         check_array("the weights of usage_", self.weights, (n_counts, n_classes))
         check_array("the offsets of usage_", self.offsets, (n_classes,))
 
 
-def learn_usage(data: Sequences, classes: np.ndarray, n_columns: int) -> tuple[Usage, np.ndarray]:
-    """The usage of the leading columns' windows, and each sequence's scores when held out."""
-    maps = _window_maps(data, n_columns)
-    shares = np.concatenate(data.blocks.map(_root_shares, maps).gather())
+def learn_usage(
+    data: Sequences, classes: np.ndarray, relevances: np.ndarray
+) -> tuple[Usage, np.ndarray]:
+    """The usage of windows, and the scores of each sequence when it is held out.
+
+    The windows are cut from the leading columns, for which ``relevances`` are given.
+    """
+    columns = np.sort(np.argsort(-relevances, kind="stable")[:_MOST_COLUMNS])
+    maps = _window_maps(data, columns)
+    shares = np.concatenate(data.blocks.map(_root_shares, columns, maps).gather())
     truth = np.eye(classes.max() + 1, dtype=shares.dtype)[classes]
     ridge = Ridge(max(_RIDGE * float(shares.var(axis=0).sum()), 1e-3))
     held_out = np.zeros(truth.shape)
@@ -85,16 +96,16 @@ def learn_usage(data: Sequences, classes: np.ndarray, n_columns: int) -> tuple[U
         held_out[tested] = ridge.fit(shares[trained], truth[trained]).predict(shares[tested])
     ridge.fit(shares, truth)
     weights, offsets = ridge.coef_.T.astype(float, order="C"), ridge.intercept_.astype(float)
-    return Usage(maps, weights, offsets), held_out
+    return Usage(columns, maps, weights, offsets), held_out
 
 
-def _window_maps(data: Sequences, n_columns: int) -> list[list[WindowMap]]:
+def _window_maps(data: Sequences, columns: np.ndarray) -> list[list[WindowMap]]:
     """Train each map on pairs of windows, so that its edges join one window to the later one."""
     spacings = spacings_for(float(np.median(data.lengths)))
     side = round(_SIDE_PER_FOURTH_ROOT_FRAME * data.n_rows**0.25)
     shape = (min(max(side, _SHORTEST_SIDE), _LONGEST_SIDE),) * 2
     share = min(_TRAINING_PAIRS / data.n_rows, 1)
-    by_block = data.blocks.map(_window_pairs, n_columns, spacings, share).gather()
+    by_block = data.blocks.map(_window_pairs, columns, spacings, share).gather()
     maps = []
     for parts in track(list(zip(*by_block, strict=True)), "Mapping windows"):
         rows = np.concatenate(parts)
@@ -106,10 +117,10 @@ def _window_maps(data: Sequences, n_columns: int) -> list[list[WindowMap]]:
 
 
 def _window_pairs(
-    block: Block, n_columns: int, spacings: list[int], share: float
+    block: Block, columns: np.ndarray, spacings: list[int], share: float
 ) -> list[np.ndarray]:
     """For each spacing and view, some windows, each followed by the one that its edge leads to."""
-    windows, present = Windows(block, n_columns), np.delete(np.arange(len(block)), block.blank)
+    windows, present = Windows(block, columns), np.delete(np.arange(len(block)), block.blank)
     centres = present[spread_over(len(present), math.ceil(share * len(block)))]
     rows = []
     for spacing in spacings:
@@ -118,18 +129,18 @@ def _window_pairs(
     return rows
 
 
-def _root_shares(block: Block, maps: list[list[WindowMap]]) -> np.ndarray:
+def _root_shares(block: Block, columns: np.ndarray, maps: list[list[WindowMap]]) -> np.ndarray:
     """For each sequence, the square root of the share of its windows on each node and edge."""
     assert block.starts is not None
-    windows = Windows(block, maps[0][0][0].shape[1] // VIEW_WIDTHS[0])
+    windows = Windows(block, columns)
     lengths = np.diff(block.starts)
     owners = np.repeat(np.arange(len(lengths)), lengths)
     shares = []
     for scale, views in enumerate(maps):
         centres, pairs = _counted_windows(block, windows, 2**scale)
         n_windows = np.bincount(owners[centres], minlength=len(lengths)).clip(1)[:, None]
-        for rows, (prototypes, edges) in zip(windows.views(centres, 2**scale), views, strict=True):
-            nodes, _ = metrics.nearest(rows, prototypes, "euclidean", False)
+        winners = _nearest_nodes(windows, centres, 2**scale, views)
+        for nodes, (prototypes, edges) in zip(winners, views, strict=True):
             numbers = np.full((len(prototypes),) * 2, len(edges))  # One number for all rare edges.
             numbers[tuple(edges.T)] = np.arange(len(edges))
             taken = numbers[nodes[pairs[0]], nodes[pairs[1]]]
@@ -153,6 +164,18 @@ def _counted_windows(
     later = centres + _LAG * spacing
     (sources,) = np.nonzero((later <= windows.last[centres]) & is_counted.take(later, mode="clip"))
     return centres, (sources, np.cumsum(is_counted)[later[sources]] - 1)
+
+
+def _nearest_nodes(
+    windows: Windows, centres: np.ndarray, spacing: int, maps: list[WindowMap]
+) -> np.ndarray:
+    """The node of each window on the map of each view, as ``(views, windows)``."""
+    nodes = np.empty((len(maps), len(centres)), np.int32)
+    for first in range(0, len(centres), _WINDOWS_AT_ONCE):
+        some = slice(first, first + _WINDOWS_AT_ONCE)
+        for view, rows in enumerate(windows.views(centres[some], spacing)):
+            nodes[view, some], _ = metrics.nearest(rows, maps[view][0], "euclidean", False)
+    return nodes
 
 
 def _counts(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> np.ndarray:

@@ -22,7 +22,7 @@ def spacings_for(length: float) -> list[int]:
 
 
 class Windows:
-    """The sequences of a block, ready to be cut into windows of their leading columns.
+    """The sequences of a block, ready to be cut into windows of some of their columns.
 
     A sequence's first and last frames stand in for those beyond its ends.
 
@@ -32,12 +32,12 @@ class Windows:
         For each frame, the first and the last frame of its sequence.
     """
 
-    def __init__(self, block: Block, n_columns: int) -> None:
+    def __init__(self, block: Block, columns: np.ndarray) -> None:
         assert block.starts is not None
         lengths = np.diff(block.starts)
         self.first = np.repeat(block.starts[:-1], lengths)
         self.last = np.repeat(block.starts[1:] - 1, lengths)
-        values = block.values[:, :n_columns].clip(-_FURTHEST, _FURTHEST).astype(np.float32)
+        values = block.values.take(columns, axis=1).clip(-_FURTHEST, _FURTHEST).astype(np.float32)
         if block.has_missing:
             _bridge_holes(values, block.starts)
         self._means = {1: values}

@@ -1,6 +1,7 @@
 """The defaults on public data."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import graphsom as gs
@@ -38,6 +39,14 @@ def test_japanese_vowels(shared_data):
     accuracy = classifier.score(test)
     assert accuracy >= 0.98
     assert classifier.predict_proba(test).max(axis=1).mean() == pytest.approx(accuracy, abs=0.03)
+
+
+def test_appliances_whose_currents_span_five_orders_of_magnitude(shared_data):
+    wanted = [("set", "==", "PLAID"), ("split", "==", "train")]
+    table = pd.read_parquet(shared_data / "series" / "series.parquet", filters=wanted)
+    data = gs.read_sequences(table[["series", "label", "value"]], "series", label="label")
+    held_out = np.arange(len(data)) % 4 == 0
+    assert gs.PathClassifier().fit(data[~held_out]).score(data[held_out]) >= 0.85
 
 
 def test_phones(shared_data):

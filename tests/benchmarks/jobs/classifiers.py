@@ -71,7 +71,7 @@ def derived_columns(training, labels, test):
     """Both sets in the classifier's columns. Their weights would mean nothing to an HMM."""
     import graphsom as gs
 
-    cheap = gs.PathClassifier((2, 2), relevance=False, discriminative_epochs=0)
+    cheap = gs.PathClassifier((2, 2), relevance=False, discriminative_epochs=0, usage=False)
     som = cheap.fit(training, labels).maps_[0]
     return [
         [frames.astype(np.float64) for frames in som.prepare(each)] for each in (training, test)
