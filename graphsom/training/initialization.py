@@ -24,7 +24,7 @@ _MOST_DEFAULT_NODES = 2500
 _MOST_ELONGATED = 5.0
 # Wider data gets subspace iteration in place of a whole covariance matrix.
 _WIDEST_COVARIANCE = 1024
-_ITERATIONS = 5
+_ROUGH_ROWS = 400
 _SPARE_DIRECTIONS = 8
 
 
@@ -41,13 +41,22 @@ def make_lattice(
             raise InputError("a graph as the lattice has its own shape: leave out shape and wrap")
         return GraphLattice.from_graph(as_igraph(lattice))
     if shape is None:
-        shape = min(round(5 * math.sqrt(n_items)), _MOST_DEFAULT_NODES)
+        shape = node_count(shape, lattice, n_items)
     if isinstance(shape, Integral):
         (n_nodes,) = checked_shape((shape,))
         shape = side_lengths(n_nodes, variances())
         if lattice == "hexagonal":
             shape = _fit_to_wrap(shape, wrap_by_side(wrap, 2))
     return Grid(shape, lattice, wrap)
+
+
+def node_count(shape: Any, lattice: Any, n_items: int) -> int:
+    """About how many nodes `make_lattice` gives, without a look at the data."""
+    if not isinstance(lattice, str):
+        return len(getattr(lattice, "vs", lattice))  # igraph's vertices, or networkx's.
+    if shape is None:
+        return min(round(5 * math.sqrt(n_items)), _MOST_DEFAULT_NODES)
+    return math.prod(np.ravel(shape).tolist())
 
 
 def side_lengths(n_nodes: int, variances: np.ndarray) -> tuple[int, int]:
@@ -162,8 +171,12 @@ class PrincipalAxes:
         # In units of the widest column, products of float32 cells cannot overflow.
         unit = float(moments.deviation.max()) or 1.0
 
-        def covariance_times(basis: np.ndarray | None) -> np.ndarray:
-            scatter = data.blocks.map(_scatter, moments.mean, unit, basis).reduce(add)
+        def covariance_times(basis: np.ndarray | None, every: int = 1) -> np.ndarray:
+            scatter = (
+                data.blocks.map(_thinned, every)
+                .map(_scatter, moments.mean, unit, basis)
+                .reduce(add)
+            )
             return scatter / moments.mass.max()
 
         if data.n_columns <= _WIDEST_COVARIANCE:
@@ -171,9 +184,10 @@ class PrincipalAxes:
         else:
             shape = (data.n_columns, count + _SPARE_DIRECTIONS)
             image = np.random.default_rng(0).normal(size=shape)
-            for _ in range(_ITERATIONS):
+            # The first rounds only find the axes roughly, and a few rows will do for that.
+            for every in [max(1, data.n_rows // _ROUGH_ROWS)] * 3 + [1, 1]:
                 basis = np.linalg.qr(image).Q
-                image = covariance_times(basis)
+                image = covariance_times(basis, every)
             variances, rotation = _leading(basis.T @ image, count)
             directions = rotation @ basis.T
         # An eigenvector's sign is arbitrary; fixing it keeps maps alike across machines.
@@ -185,6 +199,10 @@ def _leading(symmetric: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]
     size = len(symmetric)
     values, vectors = eigh(symmetric, subset_by_index=(size - count, size - 1))
     return values[::-1], vectors.T[::-1]
+
+
+def _thinned(block: Block, every: int) -> Block:
+    return block.take(np.arange(0, len(block), every)) if every > 1 else block
 
 
 def _scatter(block: Block, mean: np.ndarray, unit: float, basis: np.ndarray | None) -> np.ndarray:
