@@ -14,6 +14,7 @@ from graphsom.data.labels import add_votes, count_hits, count_votes, majority
 from graphsom.data.sequences import Sequences, stay_starts
 from graphsom.map.encoding import Encoder, Paths, encode_block
 from graphsom.map.map import Map
+from graphsom.recognition.base import by_block
 from graphsom.space.prototypes import Prototypes
 from graphsom_storage.schema import metadata_names
 from graphsom_storage.snapshot import Draft
@@ -56,7 +57,9 @@ def write_placement(draft: Draft, model: Any, maps: list[Map], data: Any) -> Occ
     som = maps[0]
     prepared = som.codebook.prepare(data)
     if isinstance(prepared, Sequences):
-        return _write_sequences(draft, maps, prepared)
+        # A classifier has a map for each class, in the order of its probabilities.
+        homes = model.predict_proba(data).argmax(axis=1) if len(maps) > 1 else np.zeros(len(data))
+        return _write_sequences(draft, maps, prepared, homes)
     return _write_items(draft, som, prepared)
 
 
@@ -83,10 +86,12 @@ def _write_items(draft: Draft, som: Map, data: Dataset) -> Occupancy:
     return total
 
 
-def _write_sequences(draft: Draft, maps: list[Map], data: Sequences) -> Occupancy:
+def _write_sequences(
+    draft: Draft, maps: list[Map], data: Sequences, homes: np.ndarray
+) -> Occupancy:
     encoders = [Encoder.of(som.vector_codebook, som.edges) for som in maps]
     info, total, first = data.item_info(), Occupancy(), 0
-    described = data.blocks.zip(data.row_info())
+    described = data.blocks.zip(data.row_info()).zip(by_block(homes, data.block_sequences))
     for paths, visits, occupancy in described.map(_paths, encoders).stream():
         frames = np.diff(paths.starts)
         own_info = info.take(first + np.arange(len(frames)))
@@ -106,19 +111,19 @@ def _items(part: tuple[Block, RowInfo], codebook: Prototypes) -> tuple[pa.Table,
 
 
 def _paths(
-    part: tuple[Block, RowInfo], encoders: list[Encoder]
+    part: tuple[tuple[Block, RowInfo], np.ndarray], encoders: list[Encoder]
 ) -> tuple[Paths, pa.Table, Occupancy]:
-    """Each sequence's path on the map that encodes it best, its visits, and its winners."""
-    block, info = part
+    """Each sequence's path on the map that is its home, its visits, and its winners."""
+    (block, info), homes = part
     assert block.starts is not None
     best = Paths(np.zeros(len(block), np.int32), np.full(len(block), np.inf), block.starts)
     winners, first_node = np.zeros(len(block), np.int32), 0
-    for encoder in encoders:
+    for number, encoder in enumerate(encoders):
         paths = encode_block(block, encoder)
-        better = np.repeat(~(paths.errors() >= best.errors()), np.diff(block.starts))
-        best.nodes[better] = first_node + paths.nodes[better]
-        best.costs[better] = paths.costs[better]
-        winners[better] = first_node + encoder.codebook.nearest(block)[0][better]
+        at_home = np.repeat(homes == number, np.diff(block.starts))
+        best.nodes[at_home] = first_node + paths.nodes[at_home]
+        best.costs[at_home] = paths.costs[at_home]
+        winners[at_home] = first_node + encoder.codebook.nearest(block)[0][at_home]
         first_node += len(encoder.codebook)
     winners[block.blank] = NO_NODE
     return best, _visits(best, info), Occupancy.of(winners, info.labels, first_node)

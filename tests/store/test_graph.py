@@ -12,6 +12,7 @@ from scipy.spatial.distance import cdist
 
 import graphsom as gs
 from graphsom_storage import StoreError
+from tests.recognition.signals import clicks, labelled
 from tests.store.every_kind import CLASSES, FRAMES, ROWS, TABLE, WORDS, fitted
 
 
@@ -78,6 +79,16 @@ def test_sequences_keep_their_paths_across_partitions(store, tmp_path):
         assert set(own.label) == {["up", "down"][number % 2]}
         np.testing.assert_allclose(own.error, encoding.errors[number])
     assert store.table("a", "nodes")["hits"].to_pylist() == gs.analysis.hits(som, data).tolist()
+
+
+def test_a_sequence_lies_on_the_map_of_its_predicted_class_even_if_another_fits_better(store):
+    classifier = gs.PathClassifier().fit(*labelled(clicks, 2, 8, seed=0))
+    new, _ = labelled(clicks, 2, 10, seed=1)
+    predicted = classifier.predict(new)
+    assert (predicted != classifier.distances(new).argmin(axis=1)).any()
+    store.save("a", classifier, data=new)
+    visited = "MATCH (m:Map)-[:HAS]->()<-[:VISITS]-(s) RETURN DISTINCT s.id AS id, m.part AS part"
+    assert frame(store, visited).astype(int).sort_values("id").part.tolist() == predicted.tolist()
 
 
 def test_a_classifier_is_a_map_for_each_class_and_a_sequence_lies_on_its_own(store):
