@@ -3,7 +3,7 @@
 The default `SOM` of 20×20 nodes, on 10⁹ float32 rows of 16 columns from Parquet, with two workers
 of one thread and 1 GB each. The rows are made up, and are links to 20 files of a million, so they
 come from the operating system's cache. The last file alone, a thousandth of the rows, holds a group
-that lies well apart. `predict` counts the rows of each node, and keeps nothing else. Each runs once.
+that lies well apart. `predict` counts each node's rows, and keeps nothing else. Each runs once.
 """
 
 import os

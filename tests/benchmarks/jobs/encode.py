@@ -138,7 +138,10 @@ def run(section):
         f"The map has {allowed.sum():,} edges. Every path follows them, and costs the same as "
         "graphsom's to 1 part in 100,000."
     )
-    own = speeds["graphsom"]
+    own, joined = speeds["graphsom"], [np.concatenate(sequences)]
+    both = {len(each): partial(ours, graphsom_paths, fitted, each) for each in (joined, sequences)}
+    one, many = best_in_turns(both, section.size(2, 1)).values()
+    section.at_most("time for the same frames as one sequence", one.seconds / many.seconds, 1.5)
     section.at_least("speed against hmmlearn", own / speeds["hmmlearn"], 60)
     section.at_least("speed against the scalar loop", own / speeds["scalar numba loop"], 6)
     section.at_least("two threads against one", speeds["graphsom, two threads"] / own, 1.7)
