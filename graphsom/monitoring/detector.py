@@ -29,7 +29,7 @@ from graphsom.monitoring.scoring import (
     score_block,
     silence_window,
 )
-from graphsom.monitoring.views import View
+from graphsom.monitoring.views import Recipe, View
 from graphsom.settings import (
     NONE,
     Allowed,
@@ -47,6 +47,7 @@ _WINDOWS = (
     *(Window("level", length) for length in (1, 4, 16)),
     *(Window("pattern", 2**power) for power in range(2, 10)),
 )
+_RECIPE = Recipe(most_rows=4000, epochs=4, ridge=0.003, wild=0.05)
 _MOST_SIDE = {"level": 6, "pattern": 16}
 # In whitened units. Without it, a signal that repeats exactly would leave no room for rounding.
 _LEAST_SPREAD = 0.05
@@ -274,7 +275,7 @@ def _learn_view(job: tuple[Window, np.ndarray], frames: Frames) -> tuple[View, n
     """The map of some windows, and their spread around each node."""
     window, usable = job
     side = int(np.clip((usable.sum() / _WINDOWS_A_NODE) ** 0.5, 2, _MOST_SIDE[window.kind]))
-    view, rows, nodes = View.learn(frames, window, usable, side, ridge=0.003, wild=0.05)
+    view, rows, nodes = View.learn(frames, window, usable, side, _RECIPE)
     squares = np.square(rows - view.prototypes.astype(np.float32)[nodes])
     sums, counts = sums_by_node(squares, nodes, len(view.som), False, None)
     # A node with few windows borrows: its size from the whole map as if from 3 more windows, and

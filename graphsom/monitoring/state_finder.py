@@ -24,7 +24,7 @@ from graphsom.monitoring.logs import MOST_SIDE, LogEstimator, fits_often, sample
 from graphsom.monitoring.state_checks import stateless_levels
 from graphsom.monitoring.state_graph import count_changes, describe, frame_chances, graph_of_states
 from graphsom.monitoring.state_search import Search
-from graphsom.monitoring.views import View
+from graphsom.monitoring.views import Recipe, View
 from graphsom.settings import (
     NONE,
     POSITIVE,
@@ -39,6 +39,7 @@ from graphsom.space.windows import Frames, Units, Window
 
 if TYPE_CHECKING:
     import igraph
+_RECIPE = Recipe(most_rows=6000, epochs=6, ridge=0.03, wild=0.002)
 _WINDOWS = (
     Window("level", 1),
     *(Window(kind, 2**power) for power in range(2, 8) for kind in ("trace", "pattern")),
@@ -223,9 +224,7 @@ def _learn_view(
         return None
     windows_a_node = 16 if window.length == 1 else 4  # Single frames have less to tell apart.
     side = int(np.clip((usable.sum() / windows_a_node) ** 0.5, 3, MOST_SIDE))
-    view, _, _ = View.learn(
-        frames, window, usable, side, ridge=0.03, wild=0.002, levels_unseen=stateless
-    )
+    view, _, _ = View.learn(frames, window, usable, side, _RECIPE, levels_unseen=stateless)
     return view, walk(frames, view)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +14,24 @@ from graphsom.space.windows import Frames, Window
 from graphsom.topologies.wiring import Context, Edges, Links, count_pairs
 from graphsom.training.som import SOM
 
-_MOST_ROWS, _EPOCHS = 6000, 6
+
+class Recipe(NamedTuple):
+    """How the map of a view is trained.
+
+    Attributes
+    ----------
+    most_rows, epochs
+        On how many windows, and for how long.
+    ridge
+        Added to each variance of the correlations, so that no axis is stretched without bound.
+    wild
+        The greatest share of the windows that can be left out for lying far from the others.
+    """
+
+    most_rows: int
+    epochs: int
+    ridge: float
+    wild: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,24 +54,14 @@ class View:
         window: Window,
         usable: np.ndarray,
         side: int,
-        *,
-        ridge: float,
-        wild: float,
+        recipe: Recipe,
         levels_unseen: np.ndarray | None = None,
     ) -> tuple[View, np.ndarray, np.ndarray]:
         """Train a square map on the windows that a mask allows, but for any wild ones.
 
         The map gets an edge wherever one of those windows follows another. Beside the view, this
-        returns their whitened rows and their nodes.
-
-        Parameters
-        ----------
-        ridge
-            Added to each variance of the correlations, so that no axis is stretched without bound.
-        wild
-            The greatest share of the windows that can be left out for lying far from the others.
-        levels_unseen
-            Marks the columns of which the map is to see only the course within a window.
+        returns their whitened rows and their nodes. Of the columns that ``levels_unseen`` marks,
+        the map sees only the course within a window.
         """
         firsts = frames.firsts(window)[usable]
         rows = frames.rows(window, firsts)
@@ -63,15 +71,19 @@ class View:
             seen -= np.kron(np.full((n_cells, n_cells), 1 / n_cells), np.diag(levels_unseen))
             rows = rows @ seen
         flickers = frames.flickers(window)
-        if not (is_tame := _is_tame(rows / np.maximum(flickers, 1, dtype="f4"), wild)).all():
+        if not (is_tame := _is_tame(rows / np.maximum(flickers, 1, dtype="f4"), recipe.wild)).all():
             firsts, rows = firsts[is_tame], rows[is_tame]
-        sample = fixed_sample(len(rows), _MOST_ROWS)
+        sample = fixed_sample(len(rows), recipe.most_rows)
         in_place = window.kind == "pattern"
-        centre, deviations, axes = _whitening(rows[sample], flickers, ridge, in_place)
+        centre, deviations, axes = _whitening(rows[sample], flickers, recipe.ridge, in_place)
         rows = (rows - centre) @ axes
         sigma = max(side / 4, 0.5), 0.3
         trainer = SOM(
-            (side, side), sigma=sigma, epochs=_EPOCHS, schedule="exponential", topology=_no_edges
+            (side, side),
+            sigma=sigma,
+            epochs=recipe.epochs,
+            schedule="exponential",
+            topology=_no_edges,
         )
         som = trainer.fit(rows[sample]).map_
         nodes = som.codebook.nearest(Block(rows))[0]
