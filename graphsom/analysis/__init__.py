@@ -21,6 +21,7 @@ from graphsom.analysis.measures import (
     kaski_lagus,
     quality,
     quantization_error,
+    tied_rows,
     topographic_error,
 )
 from graphsom.analysis.nodes import dead_nodes, dominant_column, hits, u_matrix
@@ -58,6 +59,7 @@ __all__ = [
     "quality",
     "quantization_error",
     "stationary_distribution",
+    "tied_rows",
     "topographic_error",
     "transitions",
     "trustworthiness",

@@ -1,6 +1,9 @@
-"""How well a map fits data, and how well its edges follow the data's neighbourhoods."""
+"""How well a map fits data, and how well its edges follow the data's neighbourhoods.
 
-from typing import Any
+Where a row is equally near to several nodes, each measure is its mean over the tied choices.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,7 +12,8 @@ from scipy.sparse import csr_array
 from graphsom.analysis import graphs
 from graphsom.analysis.inputs import as_map
 from graphsom.analysis.ranks import default_rank_scores
-from graphsom.data.dataset import Block, Dataset
+from graphsom.data.dataset import NO_NODE, Block, Dataset
+from graphsom.data.labels import count_hits
 from graphsom.data.sequences import Sequences
 from graphsom.engine import Partitions, add
 from graphsom.io.reading import read
@@ -17,6 +21,8 @@ from graphsom.map.adjacency import adjacency
 from graphsom.map.map import Map
 from graphsom.metrics.graphs import pair_distances
 from graphsom.settings import POSITIVE, check
+from graphsom.space import ties
+from graphsom.space.lattice import Lattice
 from graphsom.space.prototypes import Prototypes
 from graphsom.topologies import count_pairs
 
@@ -37,9 +43,10 @@ def quality(model: Any, data: Any, *, sigma: float = 1.0, random_state: Any = 0)
     -------
     Series
         By name: `quantization_error`, `topographic_error`, `distortion`, `kaski_lagus`,
-        `trustworthiness`, `continuity`, the number of `dead_nodes`, and for sequences the
-        ``path_error`` of `Map.encode`. Trustworthiness and continuity are NaN if there are under
-        three rows, or if a precomputed table lacks the dissimilarities among its rows.
+        `trustworthiness`, `continuity`, the number of `dead_nodes` and of `tied_rows`, and for
+        sequences the ``path_error`` of `Map.encode`. Trustworthiness and continuity are NaN if
+        there are under three rows, or if a precomputed table lacks the dissimilarities among its
+        rows.
 
     Examples
     --------
@@ -50,15 +57,16 @@ def quality(model: Any, data: Any, *, sigma: float = 1.0, random_state: Any = 0)
     som = as_map(model)
     data = read(data, som.schema)
     prepared = som.prepare(data).kept()
-    distorted = _distortion(som, prepared, sigma)
-    error, rivals = som.codebook.mean_error(prepared), _rivals(som, prepared)
+    check("sigma", sigma, POSITIVE)
+    error, choices = som.codebook.mean_error(prepared), _choices(som, prepared, sigma)
     measures = {
         "quantization_error": error,
-        "topographic_error": _share_apart(som, rivals),
-        "distortion": distorted,
-        "kaski_lagus": error + _mean_route(som, rivals),
+        "topographic_error": _share_apart(som, choices.rivals),
+        "distortion": _distortion(som, prepared, sigma, choices),
+        "kaski_lagus": error + _mean_route(som, choices.rivals),
         **default_rank_scores(som, data, prepared, random_state)._asdict(),
-        "dead_nodes": np.count_nonzero(rivals.sum(axis=1) == 0),
+        "dead_nodes": np.count_nonzero(choices.hits == 0),
+        "tied_rows": choices.n_tied,
     }
     if isinstance(prepared, Sequences):
         measures["path_error"] = som.encode(data).error
@@ -92,7 +100,7 @@ def topographic_error(model: Any, data: Any) -> float:
     K. Kiviluoto, "Topology preservation in self-organizing maps", ICNN, 1996.
     """
     som = as_map(model)
-    return _share_apart(som, _rivals(som, som.prepare(data)))
+    return _share_apart(som, _choices(som, som.prepare(data)).rivals)
 
 
 def kaski_lagus(model: Any, data: Any) -> float:
@@ -112,7 +120,7 @@ def kaski_lagus(model: Any, data: Any) -> float:
     """
     som = as_map(model)
     prepared = som.prepare(data).kept()
-    return som.codebook.mean_error(prepared) + _mean_route(som, _rivals(som, prepared))
+    return som.codebook.mean_error(prepared) + _mean_route(som, _choices(som, prepared).rivals)
 
 
 def distortion(model: Any, data: Any, sigma: float = 1.0) -> float:
@@ -131,23 +139,75 @@ def distortion(model: Any, data: Any, sigma: float = 1.0) -> float:
         In the map's units, squared. h does not sum to one, so the result grows with σ.
     """
     som = as_map(model)
-    return _distortion(som, som.prepare(data), sigma)
+    check("sigma", sigma, POSITIVE)
+    prepared = som.prepare(data).kept()
+    return _distortion(som, prepared, sigma, _choices(som, prepared, sigma))
 
 
-def _rivals(som: Map, data: Dataset) -> csr_array:
-    """How many rows have each pair of nodes as their nearest and their second nearest."""
+def tied_rows(model: Any, data: Any) -> int:
+    """The number of rows, frames or items that have no single nearest node.
+
+    ``predict`` and `hits` give such a row to the first of its nearest nodes, so its place on the
+    map says little.
+
+    Examples
+    --------
+    >>> tied_rows(Map.from_prototypes([[0.0], [2.0]]), [[0.5], [1.0], [3.0]])
+    1
+    """
+    som = as_map(model)
+    return _choices(som, som.prepare(data)).n_tied
+
+
+class _Choices(NamedTuple):
+    """Which nodes the rows choose.
+
+    Attributes
+    ----------
+    rivals
+        How many rows have each pair of nodes as their nearest and their second nearest. A tied
+        row is shared among its pairs.
+    hits, n_tied
+        The `hits` and the `tied_rows`.
+    added_distortion
+        What sharing the tied rows adds to the total distortion of giving each to its first node.
+    """
+
+    rivals: csr_array
+    hits: np.ndarray
+    n_tied: int
+    added_distortion: float
+
+
+def _choices(som: Map, data: Dataset, sigma: float | None = None) -> _Choices:
+    """One pass over the data. Without a ``sigma``, it leaves the distortion out."""
     if len(som) == 1:
-        return csr_array([[data.n_rows]])
-    return data.blocks.map(_rivals_in_block, som.codebook).reduce(add)
+        return _Choices(csr_array([[data.n_rows]]), np.array([data.n_rows]), 0, 0.0)
+    parts = data.blocks.map(_choices_in_block, som.codebook, som.lattice, sigma)
+    return _Choices(*parts.reduce(add))
 
 
-def _rivals_in_block(block: Block, codebook: Prototypes) -> csr_array:
-    first, second = codebook.two_nearest(block).T
-    return count_pairs(first, second, len(codebook))
+def _choices_in_block(
+    block: Block, codebook: Prototypes, lattice: Lattice, sigma: float | None
+) -> _Choices:
+    pairs = codebook.two_nearest(block)
+    doubtful = ties.may_tie(block, codebook, pairs) & (pairs[:, 0] != NO_NODE)
+    first, second = pairs[~doubtful].T
+    rivals, n_tied, added = count_pairs(first, second, len(codebook)), 0, 0.0
+    for rows, distances in ties.distance_tables(block, codebook, np.flatnonzero(doubtful)):
+        rivals = rivals + ties.rival_shares(distances, np.ones(len(rows)))
+        nearest = ties.nearest_nodes(distances)
+        tied = np.flatnonzero(np.count_nonzero(nearest, axis=1) > 1)
+        n_tied += len(tied)
+        if sigma and len(tied):
+            moved = nearest[tied] / nearest[tied].sum(axis=1, keepdims=True)
+            moved[np.arange(len(tied)), pairs[rows[tied], 0]] -= 1
+            added += float(np.vdot(lattice.smooth(moved.T, sigma).T, np.square(distances[tied])))
+    return _Choices(rivals, count_hits(pairs[:, 0], len(codebook)), n_tied, added)
 
 
 def _share_apart(som: Map, rivals: csr_array) -> float:
-    return float((rivals.sum() - (rivals * adjacency(som)).sum()) / rivals.sum())
+    return float((rivals - rivals * adjacency(som)).sum() / rivals.sum())
 
 
 def _mean_route(som: Map, rivals: csr_array) -> float:
@@ -158,6 +218,6 @@ def _mean_route(som: Map, rivals: csr_array) -> float:
     return float(np.average(lengths, weights=pairs.data))
 
 
-def _distortion(som: Map, data: Dataset, sigma: float) -> float:
-    check("sigma", sigma, POSITIVE)
-    return som.codebook.distortion(data, som.lattice, sigma)
+def _distortion(som: Map, data: Dataset, sigma: float, choices: _Choices) -> float:
+    by_first_nodes = som.codebook.distortion(data, som.lattice, sigma)
+    return by_first_nodes + choices.added_distortion / int(choices.hits.sum())

@@ -12,6 +12,7 @@ from graphsom.errors import InputError
 from graphsom.io.reading import read
 from graphsom.map.map import Map
 from graphsom.settings import check, seed_from, whole_number
+from graphsom.space import ties
 from graphsom.space.prototypes import Prototypes
 
 _NEIGHBOURS = 5
@@ -37,7 +38,8 @@ def trustworthiness(
 
     ``1 − 2 / (n k (2n − 3k − 1)) · Σ max(0, r(i, j) − k)``, summed over each row i and its k
     nearest rows j on the lattice, where r is j's rank by distance from i in the data. Rows at
-    one node tie, so this is the exact mean over all ways of breaking the ties.
+    one node tie, so this is the exact mean over all ways of breaking the ties. A row with
+    several nearest nodes lies at one of them, drawn at random.
 
     Parameters
     ----------
@@ -112,7 +114,10 @@ def _drawn(
     generator = np.random.default_rng(seed_from(random_state))
     rows = np.sort(generator.choice(data.n_rows, min(sample, data.n_rows), replace=False))
     owners = np.unique(np.searchsorted(data.block_starts, rows, side="right") - 1)
-    nodes = np.concatenate(data.blocks.select(owners).map(_winners, som.codebook, rows).gather())
+    parts = data.blocks.select(owners).map(
+        _winners, som.codebook, rows, generator.random(len(rows))
+    )
+    nodes = np.concatenate(parts.gather())
     return rows[nodes != NO_NODE], nodes[nodes != NO_NODE]
 
 
@@ -122,9 +127,15 @@ def _on_lattice(som: Map, nodes: np.ndarray) -> np.ndarray:
     return distances.reshape(len(nodes), -1).round(7)
 
 
-def _winners(block: Block, codebook: Prototypes, rows: np.ndarray) -> np.ndarray:
-    local = rows[(rows >= block.first_row) & (rows < block.first_row + len(block))]
-    return codebook.nearest(block.take(local - block.first_row))[0]
+def _winners(block: Block, codebook: Prototypes, rows: np.ndarray, draws: np.ndarray) -> np.ndarray:
+    """The nodes of those ``rows`` that the block has. Each one's draw, under 1, decides a tie."""
+    own = (rows >= block.first_row) & (rows < block.first_row + len(block))
+    block, draws = block.take(rows[own] - block.first_row), draws[own]
+    nodes = codebook.nearest(block)[0]
+    for some, distances in ties.distance_tables(block, codebook, np.flatnonzero(nodes != NO_NODE)):
+        counts = ties.nearest_nodes(distances).cumsum(axis=1)
+        nodes[some] = (counts > draws[some, None] * counts[:, -1:]).argmax(axis=1)
+    return nodes
 
 
 def _expected_ranks(distances: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:

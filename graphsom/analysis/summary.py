@@ -59,7 +59,8 @@ def digest(
     if data is not None:
         data = read(data, som.schema)
         found["quality"] = quality(som, data, random_state=random_state).to_dict()
-        found["quality"]["dead_nodes"] = int(found["quality"]["dead_nodes"])
+        for count in ("dead_nodes", "tied_rows"):
+            found["quality"][count] = int(found["quality"][count])
         by_community = by_community.join(_contents(som, data, groups.community.to_numpy()))
     elif nodes is not None and "hits" in nodes.column_names:
         found["map"]["dead_nodes"] = int(np.count_nonzero(nodes["hits"].to_numpy() == 0))

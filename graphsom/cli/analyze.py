@@ -64,6 +64,11 @@ def analyze(
         _print_sections(digest)
         if data is None:
             remark("Give DATA after the name to see the map's quality too.")
+        elif n_tied := digest["quality"]["tied_rows"]:
+            remark(
+                f"No single node is nearest to {n_tied:,} of the rows or items. The measures take "
+                "the mean over the tied nodes; hits and labels go to the first of them."
+            )
     elif style is opt.Format.json:
         print_json({section: _plain(content) for section, content in digest.items()})
     else:

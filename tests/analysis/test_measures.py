@@ -1,4 +1,5 @@
 import tracemalloc
+from itertools import permutations
 
 import dask.array as da
 import networkx as nx
@@ -36,16 +37,24 @@ def map_on(lattice, vectors, metric="euclidean"):
 
 def by_brute_force(som, table, sigma=1.0):
     """The measures, from the whole table of distances between rows and prototypes."""
-    first, second = np.argsort(table, axis=1, kind="stable")[:, :2].T
     graph = som.to_networkx().to_undirected()
     ways = nx.floyd_warshall_numpy(graph, weight="length")
-    near = np.exp(-(som.lattice.distances(first) ** 2) / (2 * sigma**2))
+    near = np.exp(-(som.lattice.distances(np.arange(len(som))) ** 2) / (2 * sigma**2))
+    by_row = []
+    for row in table:
+        two_least = np.sort(row)[:2].tolist()
+        candidates = np.flatnonzero(row <= two_least[1])
+        pairs = [pair for pair in permutations(candidates, 2) if row[[*pair]].tolist() == two_least]
+        each = [((a, b) not in graph.edges, near[a] @ row**2, ways[a, b]) for a, b in pairs]
+        by_row.append(np.mean(each, axis=0))
+    apart, distortion, way = np.mean(by_row, axis=0)
     return {
         "quantization_error": table.min(axis=1).mean(),
-        "topographic_error": np.mean([pair not in graph.edges for pair in np.c_[first, second]]),
-        "distortion": (near * table**2).sum(axis=1).mean(),
-        "kaski_lagus": (table.min(axis=1) + ways[first, second]).mean(),
-        "dead_nodes": len(som) - len(set(first)),
+        "topographic_error": apart,
+        "distortion": distortion,
+        "kaski_lagus": table.min(axis=1).mean() + way,
+        "dead_nodes": len(som) - len(set(table.argmin(axis=1))),
+        "tied_rows": np.sum(np.sum(table == table.min(axis=1, keepdims=True), axis=1) > 1),
     }
 
 
@@ -69,6 +78,48 @@ def test_the_measures_are_those_of_brute_force(seed, lattice, metric, topology, 
     assert analysis.distortion(som, rows, sigma) == pytest.approx(expected["distortion"])
     for name in ("quantization_error", "topographic_error", "kaski_lagus"):
         assert getattr(analysis, name)(som, rows) == pytest.approx(expected[name])
+
+
+@given(
+    st.integers(0, 10_000),
+    st.sampled_from(LATTICES),
+    st.sampled_from(["euclidean", "manhattan"]),
+    st.sampled_from(["dense", "sparse", "missing cells"]),
+)
+def test_the_measures_are_their_means_over_tied_nodes(seed, lattice, metric, form):
+    rng = np.random.default_rng(seed)
+    som = map_on(lattice, rng.integers(3, size=(len(lattice), 3)).astype(float), metric)
+    rows = rng.integers(4, size=(30, 3)).astype(float)
+    if form == "missing cells":
+        rows[::3, 0] = np.nan
+    power = 2 if metric == "euclidean" else 1
+    table = np.nansum(np.abs(rows[:, None] - som.prototypes) ** power, axis=2) ** (1 / power)
+    if form == "missing cells":
+        rows = np.vstack([rows, np.full(3, np.nan)])
+    data = csr_array(rows) if form == "sparse" else cut(rows, [1, 17])
+    expected = by_brute_force(som, table)
+    assert_has(analysis.quality(som, data), expected)
+    for name in ("topographic_error", "kaski_lagus", "distortion", "tied_rows"):
+        assert getattr(analysis, name)(som, data) == pytest.approx(expected[name])
+
+
+@pytest.mark.parametrize(("estimator", "gap"), [("MedianSOM", 1), ("RelationalSOM", 0)])
+def test_items_that_are_equally_far_from_all_nodes_score_as_by_chance(estimator, gap):
+    fitted = getattr(gs, estimator)((5, 5)).fit(gap * (1 - np.eye(200)))
+    found = analysis.quality(fitted, np.ones((90, 200)))
+    assert found.tied_rows == 90
+    assert found.topographic_error == pytest.approx(1 - 2 * 40 / (25 * 24))
+
+
+def test_a_list_of_protein_hits_is_not_flattered_by_its_ties(shared_data):
+    path = shared_data / "distances" / "protein_hits.tsv"
+    matrix = gs.read_dissimilarities(path, absent=1, symmetrize="mean").to_numpy()
+    fitted = gs.MedianSOM((4, 4)).fit(matrix)
+    found = analysis.quality(fitted, matrix)
+    expected = by_brute_force(fitted.map_, matrix[:, fitted.medians_])
+    assert_has(found, expected)
+    assert found.tied_rows > 400
+    assert found.topographic_error > 0.7
 
 
 @pytest.mark.parametrize("form", ["missing cells", "sparse", "far from the origin", "lazy"])
@@ -146,7 +197,7 @@ def test_equal_prototypes_are_joined_at_no_length():
 
 def test_one_node_and_one_row():
     found = analysis.quality(gs.Map.from_prototypes([[1.0]]), [[3.0]])
-    assert found.dropna().tolist() == [2, 0, 4, 2, 0]
+    assert found.dropna().tolist() == [2, 0, 4, 2, 0, 0]
 
 
 def test_sequences_have_a_path_error_and_scaled_maps_their_own_units():

@@ -40,6 +40,15 @@ def test_a_map_that_tells_no_rows_apart_gets_no_credit_from_their_order():
     assert analysis.continuity(gs.Map.from_prototypes([[0.0]]), sorted_rows) < 0.52
 
 
+def test_rows_with_several_nearest_nodes_get_no_credit_from_the_first():
+    rows = np.random.default_rng(0).normal(size=(200, 1))
+    # Each prototype is there twice, at the same place from either end of the line.
+    half = np.c_[-2:2:20j]
+    doubled, single = (gs.Map.from_prototypes(each) for each in (np.r_[half, half[::-1]], half))
+    assert analysis.continuity(single, rows) > 0.95
+    assert analysis.continuity(doubled, rows) < 0.75
+
+
 def test_a_sample_is_seeded_and_near_the_whole():
     rows = np.random.default_rng(0).random((900, 3))
     som = gs.SOM((8, 6)).fit(rows)

@@ -100,6 +100,14 @@ def test_a_median_map_and_a_bare_map():
     assert "Wormholes" not in run("analyze", "bare").out
 
 
+def test_rows_without_a_single_nearest_node_are_counted():
+    np.save("rows.npy", [[0.5], [1.0], [1.0], [3.0]])
+    with gs.open_store("maps") as store:
+        store.save("pair", gs.Map.from_prototypes([[0.0], [2.0]]))
+    assert analyzed("pair", "rows.npy")["quality"]["tied_rows"] == 2
+    assert "No single node is nearest to 2 of" in run("analyze", "pair", "rows.npy").err
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
