@@ -7,21 +7,27 @@ from graphsom.kernels.compiler import inline, kernel
 #: Values that differ by less than this share are tied, so that rounding decides no tie.
 TIE = 1e-12
 
+_RUN = 32
 _FIRST_GUESSES = 24
 _MOST_RELAXATIONS = 300
 _SETTLED = 1e-4
 
 
 @kernel
-def sum_by_node(rows: np.ndarray, nodes: np.ndarray, n_nodes: int, squared: bool) -> np.ndarray:
+def sum_by_node(
+    rows: np.ndarray, nodes: np.ndarray, n_nodes: int, squared: bool, weights: np.ndarray | None
+) -> np.ndarray:
     """``(rows, nodes)``: each row's sum of cells, or of their squares, in each node's columns."""
     sums = np.zeros((len(rows), n_nodes))
     for row in range(len(rows)):
         cells, row_sums = rows[row], sums[row]
         for column in range(len(cells)):
             cell = np.float64(cells[column])
+            term = cell * cell if squared else cell
+            if weights is not None:
+                term *= weights[column]
             # Unsigned, so that no time goes into looking for negative indices.
-            row_sums[np.uint32(nodes[column])] += cell * cell if squared else cell
+            row_sums[np.uint32(nodes[column])] += term
     return sums
 
 
@@ -58,6 +64,42 @@ def least_in_columns(values: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarra
                 least[column] = excess
                 winners[column] = row
     return winners, least
+
+
+@kernel
+def least_in_rows(rows: np.ndarray, first_row: int, count: int) -> np.ndarray:
+    """The columns of each row's ``count`` least cells off the diagonal, the first in a tie.
+
+    A cell as large as any in its row says nothing of who is near, and -1 stands in its place.
+    """
+    columns = np.full((len(rows), count), -1, np.int32)
+    least = np.empty(count, rows.dtype)
+    for row in range(len(rows)):
+        cells, found = rows[row], columns[row]
+        least[:] = np.inf
+        for start in range(0, len(cells), _RUN):
+            if not _count_below(cells[start : start + _RUN], least[-1]):
+                continue
+            for column in range(start, min(start + _RUN, len(cells))):
+                if cells[column] < least[-1] and column != first_row + row:
+                    place = count - 1
+                    while place and least[place - 1] > cells[column]:
+                        least[place], found[place] = least[place - 1], found[place - 1]
+                        place -= 1
+                    least[place], found[place] = cells[column], column
+        place = count - 1
+        while place >= 0 and not _count_above(cells, least[place]):
+            found[place] = -1
+            place -= 1
+    return columns
+
+
+@inline
+def _count_below(cells: np.ndarray, limit: float) -> int:
+    count = 0
+    for at in range(len(cells)):
+        count += cells[at] < limit
+    return count
 
 
 @kernel

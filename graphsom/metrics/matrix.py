@@ -5,16 +5,24 @@ from typing import NamedTuple
 import numpy as np
 
 from graphsom.data.dataset import Block, Dataset
-from graphsom.kernels import medians
+from graphsom.kernels import medians, swaps
 from graphsom.kernels.arrays import readonly
 from graphsom.kernels.medians import TIE as TIE
+from graphsom.kernels.swaps import Nearest as Nearest
 
 
 def sums_by_group(
-    rows: np.ndarray, groups: np.ndarray, n_groups: int, squared: bool = False
+    rows: np.ndarray,
+    groups: np.ndarray,
+    n_groups: int,
+    squared: bool = False,
+    weights: np.ndarray | None = None,
 ) -> np.ndarray:
     """``(rows, groups)``: each row's sum of cells, or of their squares, in each group's columns."""
-    return medians.sum_by_node(readonly(rows), readonly(groups, np.int32), n_groups, squared)
+    weights = None if weights is None else readonly(weights, np.float64)
+    return medians.sum_by_node(
+        readonly(rows), readonly(groups, np.int32), n_groups, squared, weights
+    )
 
 
 def least_by_item(values: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -33,6 +41,32 @@ def with_runners_up(winners: np.ndarray, distances: np.ndarray) -> np.ndarray:
     """Each winner beside the nearest other node. This overwrites ``distances``."""
     distances[np.arange(len(winners)), winners] = np.inf
     return np.stack([winners, distances.argmin(axis=1)], axis=1, dtype=np.int32)
+
+
+def nearest_others(block: Block, count: int) -> np.ndarray:
+    """The ``count`` nearest other items of each row's item. -1 stands for any of the farthest."""
+    return medians.least_in_rows(readonly(block.values), block.first_row, count)
+
+
+def two_nearest_medians(median_rows: np.ndarray) -> Nearest:
+    """From ``(medians, items)`` dissimilarities, what `swap_medians` needs to know of each item."""
+    n_items = median_rows.shape[1]
+    nearest = Nearest(
+        *np.zeros((2, n_items), np.uint32), *np.empty((2, n_items), median_rows.dtype)
+    )
+    swaps.rank_medians(median_rows, np.arange(n_items, dtype=np.uint32), nearest)
+    return nearest
+
+
+def swap_medians(
+    block: Block, weights: np.ndarray, chosen: np.ndarray, median_rows: np.ndarray, nearest: Nearest
+) -> None:
+    """Let each item of the block replace one of the ``chosen``, if that lowers the weighted error.
+
+    The last three arguments change in place.
+    """
+    rows, weights = readonly(block.values, median_rows.dtype), readonly(weights, np.float64)
+    swaps.swap_medians(rows, block.first_row, weights, chosen, median_rows, nearest)
 
 
 class Duplicates(NamedTuple):

@@ -40,6 +40,7 @@ class SampledTraining:
 
     items: Items
     metric: ItemMetric
+    weights: np.ndarray
     lattice: Lattice
     sigmas: np.ndarray
     neighbourhood: str
@@ -53,7 +54,7 @@ class SampledTraining:
         rows = self.metric.rows(self.items, self.items.take(state["medians"]))
         parts = rows.blocks.map(nearest_column).gather()
         nodes, errors = map(np.concatenate, zip(*parts, strict=True))
-        return float(errors.mean()), nodes
+        return float(np.average(errors, weights=self.weights)), nodes
 
     def update(self, state: State, nodes: np.ndarray, epoch: int) -> State:
         rng = np.random.default_rng((self.seed, epoch))
@@ -71,26 +72,27 @@ class SampledTraining:
         """For each node, draw items in proportion to their weight in its neighbourhood."""
         shuffled = rng.permutation(len(nodes))
         by_node = shuffled[np.argsort(nodes[shuffled], kind="stable")]
-        counts = np.bincount(nodes, minlength=len(medians))
-        ends = np.concatenate([[0], np.cumsum(counts)])
+        totals = np.bincount(nodes, self.weights, len(medians))
+        ends, item_ends = np.concatenate([[0], np.cumsum(totals)]), np.cumsum(self.weights[by_node])
         trials = []
         for node, median in enumerate(medians):
             pulls = neighbourhood(
                 self.lattice.distances(np.array([node]))[0], sigma, self.neighbourhood
             )
-            mass = np.concatenate([[0], np.cumsum(pulls * counts)])
+            mass = np.concatenate([[0], np.cumsum(pulls * totals)])
             # Evenly spaced draws, which take a small neighbourhood whole.
             draws = (
                 (np.arange(_SAMPLE_SIZE if mass[-1] else 0) + rng.random())
                 / _SAMPLE_SIZE
                 * mass[-1]
             )
-            places = np.minimum(np.interp(draws, mass, ends).astype(int), len(nodes) - 1)
+            places = np.searchsorted(item_ends[:-1], np.interp(draws, mass, ends), side="right")
             drawn = rng.permutation(np.unique(by_node[places]))
-            drawn = drawn[np.argsort(-pulls[nodes[drawn]], kind="stable")]
+            weights = pulls[nodes[drawn]] * self.weights[drawn]
+            heaviest = np.argsort(-weights, kind="stable")
             # An item lighter than the step between draws stands for those that were passed over.
-            weights = np.maximum(pulls[nodes[drawn]], mass[-1] / _SAMPLE_SIZE)
-            positions = np.append(median, drawn)
+            weights = np.maximum(weights[heaviest], mass[-1] / _SAMPLE_SIZE)
+            positions = np.append(median, drawn[heaviest])
             trials.append(_Trial(positions, self.items.take(positions), np.append(0, weights)))
         return trials
 

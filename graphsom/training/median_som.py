@@ -2,37 +2,37 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any, ClassVar, Self
+from dataclasses import replace
+from typing import Any, ClassVar, NamedTuple, Self
 
 import igraph
 import numpy as np
 
+from graphsom.data.dataset import Block, joined
 from graphsom.data.dissimilarities import Dissimilarities
+from graphsom.data.labels import weights_for
+from graphsom.data.vectors import Rows, Vectors
 from graphsom.engine import one_blas_thread
 from graphsom.io.reading import read
 from graphsom.map.map import Map
-from graphsom.metrics.matrix import Duplicates, find_duplicates, least_by_item
+from graphsom.metrics.matrix import nearest_others
 from graphsom.settings import ARRAY, NONE, Allowed, check_settings, one_of, seed_from, whole_number
 from graphsom.space.lattice import Lattice
 from graphsom.space.medians import MedianPrototypes
 from graphsom.space.references import MeasuredItems
+from graphsom.space.scaling import fixed_sample
 from graphsom.topologies import Context, Topology
 from graphsom.training import median_starts as starts
 from graphsom.training import relational_som
-from graphsom.training.epochs import Callback, Checkpoint, State, Trained, Training, run_epochs
-from graphsom.training.median_choice import cheapest, cheapest_distinct
+from graphsom.training.epochs import Callback, Checkpoint, Training, run_epochs
+from graphsom.training.median_arrangement import NEIGHBOURS, arranged, median_links
+from graphsom.training.median_epochs import ExactTraining
 from graphsom.training.median_samples import SampledTraining
-from graphsom.training.pairwise import (
-    PairwiseEstimator,
-    TrainingItems,
-    neighbourhood_mass,
-    neighbourhood_sums,
-    node_sums,
-)
+from graphsom.training.median_swaps import SwapTraining
+from graphsom.training.pairwise import PairwiseEstimator, TrainingItems
 from graphsom.training.relational_som import RelationalTraining
 from graphsom.training.som import SOM
 
@@ -40,17 +40,39 @@ _EPOCHS = 20
 _ORDERING_EPOCHS = 15
 _EPOCHS_AFTER_ORDERING = 5
 _LAST_SIGMA = 0.3
+_SWAP_EPOCHS = 5
+# After two epochs of swaps, what is left to gain is not worth a pass over a large matrix.
+_SWAP_EPOCHS_OF_MANY, _MANY_ITEMS = 2, 10_000
+_ARRANGING_EPOCHS, _LAST_ARRANGING_SIGMA = 8, 1.0
 # initGraph's layout takes time in the cube of this.
 _MOST_DISTANT_PAIRS = 200
-# Enough to decide for a node that has no costs, and too little to sway any other.
-_RELUCTANCE = 1e-12
+
+
+class _Job(NamedTuple):
+    """What one fit works on: the items that have a weight, and the matrix of all or of some."""
+
+    items: TrainingItems
+    weights: np.ndarray
+    landmarks: np.ndarray
+    matrix: Dissimilarities
+    lattice: Lattice
+    update: str
+    seed: int
+
+    @property
+    def is_exact(self) -> bool:
+        return len(self.matrix) == len(self.items)
 
 
 class MedianSOM(PairwiseEstimator):
     """A map on dissimilarities, whose prototypes are items.
 
-    An epoch gives each item i to the node c(i) with the nearest median. Node j then takes the
-    item x with the least ``Σ h(c(i), j) · d(i, x)``, where h is the neighbourhood.
+    By default it first chooses the medians, by swapping them for other items while that lowers
+    the error. It then arranges them on the lattice, so that near items lie on near nodes.
+
+    With a ``sigma`` or an ``init`` it runs median epochs instead. Each gives item i to the node
+    c(i) with the nearest median. Node j then takes the item x with the least
+    ``Σ h(c(i), j) · d(i, x)``, where h is the neighbourhood.
 
     The settings that are not listed here are those of `SOM`.
 
@@ -67,14 +89,19 @@ class MedianSOM(PairwiseEstimator):
         is the paper's initGraph. "sample" takes random items. "vectorial" trains a `SOM` on a
         Sammon mapping. An array gives the position of an item for each node.
     update
-        "distinct" gives the nodes different items, at the least total cost. "plain" is the
-        textbook rule, under which neighbours take the same item and all but one of them die.
+        "swap" chooses and then arranges; any start but the relational gives the medians that its
+        swaps begin with. The other two are median epochs. "distinct" gives the nodes different
+        items, at the least total cost. "plain" is the textbook rule, under which neighbours take
+        the same item and all but one of them die. "auto" is "swap", or "distinct" if there is a
+        ``sigma`` or another ``init``.
     sigma
         The neighbourhood's width in lattice steps: ``(first, last)`` or a constant. The relational
         start goes through this range, and the median epochs then stay at its end. By default it
         is from a quarter of the longest side to 0.3, and the relational start stops at 0.5.
+        Under "swap" it is the range of the relational map that first orders the medians.
     epochs
-        Median epochs: by default 5 after the relational start, and otherwise 20.
+        Passes of swaps: by default 5, or 2 over a matrix of more than 10,000 items. Or median
+        epochs: by default 5 after the relational start, and otherwise 20.
     k
         How many of the largest dissimilarities "graph" takes its items from.
     landmarks
@@ -93,7 +120,8 @@ class MedianSOM(PairwiseEstimator):
     labels_ : array
         The nearest node of each training item.
     history_ : array
-        The mean dissimilarity of an item to its nearest median, after each median epoch.
+        The mean dissimilarity of an item to its nearest median, after each epoch. Items count
+        by their weights.
     init_graph_ : igraph.Graph or None
         The layout of ``init="graph"``. Vertices carry ``name``, ``item``, ``x``, ``y`` and
         ``node``; edges their ``dissimilarity`` and their ``length`` in the layout.
@@ -109,11 +137,13 @@ class MedianSOM(PairwiseEstimator):
     ----------
     A. Fiannaca, R. Rizzo, A. Urso and S. Gaglio, A new SOM initialization algorithm for
     nonvectorial data, 2008.
+
+    E. Schubert and P. J. Rousseeuw, Fast and eager k-medoids clustering, Information Systems, 2021.
     """
 
     _allowed: ClassVar[dict[str, Allowed]] = PairwiseEstimator._allowed | {
         "init": one_of("relational", "graph", "sample", "vectorial") | ARRAY,
-        "update": one_of("distinct", "plain"),
+        "update": one_of("auto", "swap", "distinct", "plain"),
         "epochs": NONE | whole_number(1),
         "k": whole_number(1, _MOST_DISTANT_PAIRS),
     }
@@ -124,7 +154,7 @@ class MedianSOM(PairwiseEstimator):
         *,
         metric: str | Callable[[Any, Any], float] = "precomputed",
         init: Any = "relational",
-        update: str = "distinct",
+        update: str = "auto",
         sigma: tuple[float, float] | float | None = None,
         epochs: int | None = None,
         k: int = 6,
@@ -159,6 +189,7 @@ class MedianSOM(PairwiseEstimator):
         self,
         X: Any,
         y: Any = None,
+        sample_weight: Any = None,
         *,
         callback: Callback | None = None,
         checkpoint: str | os.PathLike[str] | None = None,
@@ -172,8 +203,11 @@ class MedianSOM(PairwiseEstimator):
             a ``metric``, items in any form that `read_items` takes.
         y
             Ignored.
+        sample_weight
+            How much each item counts in the error. An item of weight 0 is left out of the fit,
+            and only placed.
         callback
-            Called with an `Epoch` after each median epoch. If it returns true, the fit ends.
+            Called with an `Epoch` after each epoch. If it returns true, no more follow.
         checkpoint
             A file that keeps the state after each epoch. If it exists, the fit resumes from it.
 
@@ -184,26 +218,28 @@ class MedianSOM(PairwiseEstimator):
         check_settings(self)
         seed = seed_from(self.random_state)
         with one_blas_thread():
-            items = TrainingItems.of(read(X, self._training_schema()), self.metric)
-            lattice = items.lattice(self.shape, self.lattice, self.wrap)
-            landmarks, matrix = items.landmarks(self.landmarks, len(lattice))
-            saved = None if checkpoint is None else Checkpoint.at(checkpoint, self, lattice, matrix)
-            medians, graph = self._start(len(items), landmarks, matrix, lattice, seed, saved)
-            rule = (
-                lattice,
-                self._median_sigmas(lattice),
-                self.neighbourhood,
-                self.update == "distinct",
-            )
-            training: Training[np.ndarray] = ExactTraining(matrix, *rule)
-            if isinstance(items.references, MeasuredItems) and len(matrix) < len(items):
-                training = SampledTraining(
-                    items.references.items, items.references.metric, *rule, seed
-                )
-            trained = run_epochs(training, {"medians": medians}, callback, saved)
+            everything = TrainingItems.of(read(X, self._training_schema()), self.metric)
+            weights = _weights(sample_weight, X, everything.data)
+            present = np.flatnonzero(weights)
+            job = self._job(everything.take(present), weights[present], seed)
+            saved = None if checkpoint is None else self._checkpoint(checkpoint, job)
+            if isinstance(self.init, str):
+                medians, graph = self._start(job, present, saved)
+            else:
+                medians, graph = starts.given_medians(self.init, weights, job.lattice), None
+            trained = run_epochs(self._training(job), {"medians": medians}, callback, saved)
             if saved and self._orders_first:
                 _of_ordering(saved).path.unlink(missing_ok=True)
-            self._finish(items, matrix, lattice, trained)
+            medians = trained.state["medians"]
+            if job.update == "swap":
+                medians, mutual, labels = self._arrange(job, medians)
+            else:
+                mutual = _mutual(job, medians)
+                # Exact epochs read rows, and `predict` columns, which may round otherwise.
+                labels = None if job.is_exact else trained.measured
+            labels = labels if len(present) == len(everything) else None
+            self._finish(everything, weights, job.lattice, present[medians], mutual, labels)
+            self.history_ = trained.history
             self.init_graph_: igraph.Graph | None = graph
         return self
 
@@ -211,134 +247,128 @@ class MedianSOM(PairwiseEstimator):
     def _orders_first(self) -> bool:
         return isinstance(self.init, str) and self.init == "relational"
 
-    def _median_sigmas(self, lattice: Lattice) -> np.ndarray:
-        epochs = self.epochs or (_EPOCHS_AFTER_ORDERING if self._orders_first else _EPOCHS)
-        sigmas = self._sigmas(lattice, epochs, _LAST_SIGMA)
-        return np.full(epochs, sigmas[-1]) if self._orders_first else sigmas
+    def _job(self, items: TrainingItems, weights: np.ndarray, seed: int) -> _Job:
+        lattice, update = items.lattice(self.shape, self.lattice, self.wrap), self.update
+        if update == "auto":
+            update = "swap" if self._orders_first and self.sigma is None else "distinct"
+        if update == "swap" and len(lattice) == 1:
+            update = "distinct"  # For a lone node, that finds the best item of all.
+        landmarks, matrix = items.landmarks(self.landmarks, len(lattice))
+        return _Job(items, weights / weights.max(), landmarks, matrix, lattice, update, seed)
+
+    def _checkpoint(self, path: str | os.PathLike[str], job: _Job) -> Checkpoint:
+        saved = Checkpoint.at(path, self, job.lattice, job.matrix)
+        return replace(
+            saved, fingerprint=saved.fingerprint + hashlib.sha256(job.weights.data).hexdigest()
+        )
 
     def _start(
-        self,
-        n_items: int,
-        landmarks: np.ndarray,
-        matrix: Dissimilarities,
-        lattice: Lattice,
-        seed: int,
-        saved: Checkpoint | None,
+        self, job: _Job, present: np.ndarray, saved: Checkpoint | None
     ) -> tuple[np.ndarray, igraph.Graph | None]:
         """The first medians, and initGraph's layout. A fit that resumes past them needs none."""
-        graph = None
-        if not isinstance(self.init, str):
-            return starts.given_medians(self.init, n_items, lattice), None
+        matrix, lattice, seed, graph = job.matrix, job.lattice, job.seed, None
         if self.init == "graph":
-            rows, graph = starts.graph_medians(matrix, landmarks, lattice, self.k, seed)
+            positions = present[job.landmarks]
+            rows, graph = starts.graph_medians(matrix, positions, lattice, self.k, seed)
         elif self.init == "sample" or (saved and saved.path.exists()):
             rows = starts.sample_medians(len(matrix), len(lattice), seed)
         elif self.init == "vectorial":
             shape = None if lattice.kind == "graph" else lattice.shape
             som = SOM(shape, lattice=self.lattice, wrap=self.wrap, random_state=seed)
             rows = starts.vectorial_medians(matrix, lattice.span, som)
+        elif job.update == "swap":
+            rows = np.resize(fixed_sample(len(matrix), len(lattice)), len(lattice))
         else:
             sigmas = self._sigmas(lattice, _ORDERING_EPOCHS, relational_som.LAST_SIGMA)
             ordering = RelationalTraining(matrix, lattice, sigmas, self.neighbourhood)
             rows = starts.relational_medians(ordering, saved and _of_ordering(saved))
-        return landmarks[rows], graph
+        if job.update == "swap" and not job.is_exact:
+            swaps = SwapTraining(matrix, job.weights[job.landmarks], _SWAP_EPOCHS)
+            rows = run_epochs(swaps, {"medians": rows}).state["medians"]
+        return job.landmarks[rows], graph
+
+    def _training(self, job: _Job) -> Training[Any]:
+        if job.update == "swap" and job.is_exact:
+            epochs = _SWAP_EPOCHS if len(job.matrix) <= _MANY_ITEMS else _SWAP_EPOCHS_OF_MANY
+            return SwapTraining(job.matrix, job.weights, self.epochs or epochs)
+        if job.update == "swap":
+            # The landmarks have been swapped. Each median now moves among its own items alone.
+            sigmas, neighbourhood = np.zeros(self.epochs or _SWAP_EPOCHS), "bubble"
+        else:
+            sigmas, neighbourhood = self._median_sigmas(job.lattice), self.neighbourhood
+        rule = job.weights, job.lattice, sigmas, neighbourhood, job.update != "plain"
+        if isinstance(known := job.items.references, MeasuredItems) and not job.is_exact:
+            return SampledTraining(known.items, known.metric, *rule, job.seed)
+        return ExactTraining(job.matrix, *rule)
+
+    def _median_sigmas(self, lattice: Lattice) -> np.ndarray:
+        epochs = self.epochs or (_EPOCHS_AFTER_ORDERING if self._orders_first else _EPOCHS)
+        sigmas = self._sigmas(lattice, epochs, _LAST_SIGMA)
+        return np.full(epochs, sigmas[-1]) if self._orders_first else sigmas
+
+    def _arrange(
+        self, job: _Job, medians: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+        """The medians in the nodes' order, their `_mutual` matrix, and the labels if known."""
+        known = job.items.references
+        if isinstance(known, MeasuredItems) and not job.is_exact:
+            neighbours = np.concatenate(job.matrix.blocks.map(nearest_others, NEIGHBOURS).gather())
+            rows = known.metric.rows(known.items.take(job.landmarks), known.items.take(medians))
+            to_medians = joined(rows.blocks.gather())[0]
+            between = job.items.among(medians).to_numpy()
+        else:
+            parts = job.matrix.blocks.map(_neighbours_and_columns, medians).gather()
+            neighbours, to_medians = map(np.concatenate, zip(*parts, strict=True))
+            between = to_medians[medians]
+        links = median_links(to_medians, neighbours, job.weights[job.landmarks])
+        sigmas = self._sigmas(job.lattice, _ARRANGING_EPOCHS, _LAST_ARRANGING_SIGMA)
+        order = arranged(between, links, job.lattice, sigmas, self.neighbourhood)
+        _, different = np.unique(medians, return_index=True)
+        labels = to_medians.take(order, axis=1).argmin(axis=1).astype(np.int32)
+        return (
+            medians[order],
+            between[np.ix_(different, different)],
+            labels if job.is_exact else None,
+        )
 
     def _finish(
         self,
         items: TrainingItems,
-        matrix: Dissimilarities,
+        weights: np.ndarray,
         lattice: Lattice,
-        trained: Trained[np.ndarray],
+        medians: np.ndarray,
+        mutual: np.ndarray,
+        labels: np.ndarray | None,
     ) -> None:
-        medians, exact = trained.state["medians"], len(matrix) == len(items)
-        different, places = np.unique(medians, return_inverse=True)
-        mutual = matrix.cells(different, different) if exact else items.among(different).to_numpy()
+        _, places = np.unique(medians, return_inverse=True)
         codebook = MedianPrototypes(items.references.take(medians), mutual.astype(float), places)
         data = codebook.prepare(items.data)
         self.map_ = Map.wired(Context(lattice, codebook, data), self.topology)
-        # Exact training reads the medians' rows, and `predict` columns, which may round otherwise.
-        self.labels_ = np.asarray(codebook.winners(data)) if exact else trained.measured
+        self.labels_ = np.asarray(codebook.winners(data)) if labels is None else labels
         self.medians_ = medians
         self.median_ids_ = codebook.references.ids.to_numpy(zero_copy_only=False)
-        self.history_ = trained.history
-        self._cluster(data)
+        self._cluster(Rows.like(data).with_weights(weights))
+
+
+def _weights(sample_weight: Any, X: Any, data: Any) -> np.ndarray:
+    """The weight of each item: as given, or as its row was read with, or 1."""
+    if sample_weight is None and isinstance(X, Vectors):
+        sample_weight = joined(X.blocks.gather())[1]
+    return np.ones(len(data)) if sample_weight is None else weights_for(sample_weight, data)
+
+
+def _mutual(job: _Job, medians: np.ndarray) -> np.ndarray:
+    """The dissimilarities among the different medians, in the order of the items."""
+    different = np.unique(medians)
+    if job.is_exact:
+        return job.matrix.cells(different, different)
+    return job.items.among(different).to_numpy()
+
+
+def _neighbours_and_columns(block: Block, medians: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return nearest_others(block, NEIGHBOURS), block.values.take(medians, axis=1)
 
 
 def _of_ordering(saved: Checkpoint) -> Checkpoint:
     """Where the relational start keeps its own epochs, until the fit is done."""
     return replace(saved, path=saved.path.with_name(f"{saved.path.name}.ordering"))
-
-
-@dataclass
-class ExactTraining:
-    """The state is the item of each node, "medians". A pass finds the node of each item."""
-
-    matrix: Dissimilarities
-    lattice: Lattice
-    sigmas: np.ndarray
-    neighbourhood: str
-    distinct: bool
-    _medians: np.ndarray = field(init=False, default_factory=lambda: np.array(-1))
-    _rows: np.ndarray = field(init=False)
-    _settled_at: float | None = field(init=False, default=None)
-
-    def __len__(self) -> int:
-        return len(self.sigmas)
-
-    def measure(self, state: State, done: int) -> tuple[float, np.ndarray]:
-        nodes, errors = least_by_item(self._rows_of(state["medians"]), np.zeros(len(self.lattice)))
-        return float(errors.mean()), nodes
-
-    def _rows_of(self, medians: np.ndarray) -> np.ndarray:
-        """The medians' rows of the matrix. Only those of medians that changed are read."""
-        changed = np.flatnonzero(medians != self._medians)
-        rows = self.matrix.cells(medians[changed], np.arange(len(self.matrix)))
-        if len(changed) == len(medians):
-            self._rows = rows
-        else:
-            self._rows[changed] = rows
-        self._medians = medians
-        return self._rows
-
-    def update(self, state: State, nodes: np.ndarray, epoch: int) -> State:
-        sigma = self.sigmas[epoch]
-        if sigma == self._settled_at:
-            return state
-        if not self.distinct:
-            medians = cheapest(self._costs(state["medians"], nodes, sigma))
-        elif len(self.lattice) <= np.count_nonzero(~self._duplicates.copies):
-            costs = self._costs(state["medians"], nodes, sigma)
-            medians = cheapest_distinct(costs, self._duplicates.copies)
-        else:
-            medians = cheapest_distinct(self._shared_costs(sigma), self._duplicates.copies)
-        # An epoch that changed nothing would change nothing again, at the same width.
-        self._settled_at = sigma if np.array_equal(medians, state["medians"]) else None
-        return {"medians": medians}
-
-    def _costs(self, medians: np.ndarray, nodes: np.ndarray, sigma: float) -> np.ndarray:
-        """``(nodes, items)``: each item's weighted sum of dissimilarities to a neighbourhood."""
-        lattice, kind = self.lattice, self.neighbourhood
-        sums = node_sums(self.matrix, nodes, len(lattice), squared=False)
-        costs = neighbourhood_sums(lattice, sums, sigma, kind)
-        # A node whose neighbourhood won no item would rather keep its median.
-        if len(idle := np.flatnonzero(neighbourhood_mass(lattice, nodes, sigma, kind) == 0)):
-            costs[idle] = _RELUCTANCE * (costs.max() or 1)
-            costs[idle, medians[idle]] = 0
-        return costs
-
-    def _shared_costs(self, sigma: float) -> np.ndarray:
-        """The costs when medians must repeat, with each item shared by all its nearest nodes.
-
-        If the first of them took it, the map would drift into a corner, epoch by epoch.
-        """
-        originals, counts = np.unique(self._duplicates.originals, return_counts=True)
-        distances = self._rows[:, originals]
-        tied = distances == distances.min(axis=0)
-        rows = self.matrix.cells(originals, np.arange(len(self.matrix)))
-        return (
-            self.lattice.smooth(tied * counts / tied.sum(axis=0), sigma, self.neighbourhood) @ rows
-        )
-
-    @cached_property
-    def _duplicates(self) -> Duplicates:
-        return find_duplicates(self.matrix)

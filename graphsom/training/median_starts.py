@@ -30,16 +30,18 @@ _FIRST_SIGMA_SHARE = 4 / 20
 _SAMMON_STEPS = 60
 
 
-def given_medians(init: Any, n_items: int, lattice: Lattice) -> np.ndarray:
-    """The user's own choice of an item for each node."""
-    medians = np.asarray(init)
+def given_medians(init: Any, weights: np.ndarray, lattice: Lattice) -> np.ndarray:
+    """The user's own choice of an item for each node, numbered among the items with a weight."""
+    medians, n_items = np.asarray(init), len(weights)
     fits = medians.dtype.kind in "iu" and medians.shape in ((len(lattice),), lattice.shape)
     if not fits or medians.min() < 0 or medians.max() >= n_items:
         raise InputError(
             f"init must be a name, or for each of the {len(lattice):,} nodes the position of "
             f"an item, from 0 to {n_items - 1:,}"
         )
-    return medians.ravel().astype(np.int64)
+    if len(absent := medians[weights[medians] == 0]):
+        raise InputError(f"init has item {absent[0]}, whose weight of 0 leaves it out of the fit")
+    return np.searchsorted(np.flatnonzero(weights), medians.ravel())
 
 
 def sample_medians(n_items: int, n_nodes: int, seed: int) -> np.ndarray:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -102,6 +102,14 @@ class TrainingItems:
     def __len__(self) -> int:
         return len(self.data)
 
+    def take(self, positions: np.ndarray) -> TrainingItems:
+        """The items at these rising positions. A matrix on disk stays there."""
+        if len(positions) == len(self):
+            return self
+        if isinstance(self.data, Dissimilarities):
+            return TrainingItems(_cut_down(self.data, positions), self.references.take(positions))
+        return TrainingItems(self.data.take(positions), self.references.take(positions))
+
     def among(self, positions: np.ndarray) -> Dissimilarities:
         """The matrix of the items at these positions."""
         if isinstance(self.references, MeasuredItems):
@@ -135,6 +143,23 @@ class TrainingItems:
         return positions, self.data
 
 
+def _cut_down(matrix: Dissimilarities, positions: np.ndarray) -> Dissimilarities:
+    sizes = np.diff(np.searchsorted(positions, matrix.block_starts))
+    blocks = matrix.blocks.select(np.flatnonzero(sizes)).map(_cut_block, positions)
+    rows = replace(
+        matrix, blocks=blocks, block_rows=tuple(sizes[sizes > 0].tolist()), n_columns=len(positions)
+    )
+    named = Dissimilarities.of(rows, matrix.item_info().take(positions))
+    return replace(named, on_disk=matrix.on_disk).kept()
+
+
+def _cut_block(block: Block, positions: np.ndarray) -> Block:
+    first, stop = np.searchsorted(positions, [block.first_row, block.first_row + len(block)])
+    return Block(
+        block.values[np.ix_(positions[first:stop] - block.first_row, positions)], int(first)
+    )
+
+
 def _require_room(n_items: int, n_nodes: int) -> None:
     """Refuse a fit whose few arrays of nodes by items would not fit in memory."""
     require_memory(
@@ -144,18 +169,26 @@ def _require_room(n_items: int, n_nodes: int) -> None:
     )
 
 
-def node_sums(matrix: Dataset, nodes: np.ndarray, n_nodes: int, squared: bool) -> np.ndarray:
+def node_sums(
+    matrix: Dataset,
+    nodes: np.ndarray,
+    n_nodes: int,
+    squared: bool,
+    weights: np.ndarray | None = None,
+) -> np.ndarray:
     """``(items, nodes)``: the sum of the dissimilarities from each item to each node's items.
 
     A block gives the sums of its own rows whole, so that neither the workers nor the size of
     the blocks can change a bit of the result.
     """
-    parts = matrix.blocks.map(_block_sums, nodes, n_nodes, squared).gather()
+    parts = matrix.blocks.map(_block_sums, nodes, n_nodes, squared, weights).gather()
     return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
-def _block_sums(block: Block, nodes: np.ndarray, n_nodes: int, squared: bool) -> np.ndarray:
-    return sums_by_group(block.values, nodes, n_nodes, squared)
+def _block_sums(
+    block: Block, nodes: np.ndarray, n_nodes: int, squared: bool, weights: np.ndarray | None
+) -> np.ndarray:
+    return sums_by_group(block.values, nodes, n_nodes, squared, weights)
 
 
 def neighbourhood_sums(lattice: Lattice, sums: np.ndarray, sigma: float, kind: str) -> np.ndarray:

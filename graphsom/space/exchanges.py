@@ -1,0 +1,44 @@
+"""Move linked things about on a lattice, one to a node, so that the links get short."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from graphsom.kernels.arrays import readonly
+from graphsom.kernels.exchanges import exchange_places
+from graphsom.space.lattice import Lattice
+
+# What a link costs at these lengths. It rises most past 2, where a node no longer looks near.
+_LENGTHS = (1, 2**0.5, 2, 5**0.5, 4)
+_COSTS = (0, 0.15, 0.25, 0.7, 1)
+_NODES_AROUND = 8
+# The loss that an exchange may bring at first, as a share of one thing's links. It falls to none.
+# More would shake the map out of the order that it came with.
+_FIRST_ALLOWANCE = 0.12
+_ROUNDS = 20
+_SWEEPS_A_ROUND = 25
+
+
+def link_costs(lattice: Lattice) -> np.ndarray:
+    """``(nodes, nodes)``: what a link of strength 1 costs between each pair of nodes."""
+    lengths = lattice.distances(np.arange(len(lattice)))
+    # A gentle slope beyond the last length keeps the two sides of a tear from drifting apart.
+    return np.interp(lengths, _LENGTHS, _COSTS) + np.minimum(lengths / lattice.span, 2)
+
+
+def shorten_links(nodes: np.ndarray, links: csr_array, lattice: Lattice) -> np.ndarray:
+    """The node of each thing, after exchanges that lower the total cost of the symmetric links."""
+    if not links.nnz:
+        return nodes
+    nodes, costs = nodes.astype(np.uint32), link_costs(lattice)
+    around = np.argsort(costs, axis=1, kind="stable")[:, 1 : 1 + _NODES_AROUND]
+    fixed = (
+        readonly(links.indptr, np.int64),
+        readonly(links.indices, np.uint32),
+        readonly(links.data * (len(nodes) / links.sum())),
+        costs,
+        readonly(around, np.uint32),
+    )
+    rng = np.random.default_rng(0)
+    for allowance in np.linspace(_FIRST_ALLOWANCE, 0, _ROUNDS):
+        exchange_places(nodes, *fixed, rng.random((_SWEEPS_A_ROUND, len(nodes))), allowance)
+    return nodes

@@ -1,0 +1,69 @@
+"""Give chosen medians their nodes, so that items that are near each other lie near on the map.
+
+A relational map of the medians themselves settles the order at large. Pairs of medians then
+exchange nodes, to shorten the links that their items make between them.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from graphsom.data.dissimilarities import Dissimilarities, matrix_of
+from graphsom.space.exchanges import shorten_links
+from graphsom.space.lattice import Lattice, node_blocks
+from graphsom.space.ties import nearest_nodes, rival_shares
+from graphsom.training.median_starts import relational_medians
+from graphsom.training.relational_som import RelationalTraining
+
+NEIGHBOURS = 10
+# An item's link to its second-nearest median, beside 1 for those to its neighbours together.
+_RUNNER_UP_WEIGHT = 0.25
+# An item that is equally near to more medians than this has no place of its own.
+_MOST_TIES = 8
+_MOST_LINKS = 16
+
+
+def median_links(to_medians: np.ndarray, neighbours: np.ndarray, weights: np.ndarray) -> csr_array:
+    """How strongly each pair of medians belongs together, as a symmetric matrix.
+
+    Each item links its own median to those of its ``neighbours``, where -1 stands for none, and
+    to its second nearest. ``to_medians`` is ``(items, medians)``. Tied medians share an item.
+    """
+    n_items, n_medians = to_medians.shape
+    parts, links = [], np.zeros((n_medians, n_medians))
+    for run in node_blocks(n_items, 4 * n_medians):
+        nearest = nearest_nodes(to_medians[run])
+        n_tied = np.count_nonzero(nearest, axis=1)
+        has_place = n_tied <= _MOST_TIES
+        items, medians = np.divmod(np.flatnonzero(nearest & has_place[:, None]), n_medians)
+        parts.append((1 / n_tied[items], run[items], medians))
+        if len(placed := run[has_place]):
+            rivals = rival_shares(to_medians[placed], weights[placed]).tocoo()
+            links[rivals.coords] += _RUNNER_UP_WEIGHT * rivals.data
+    shares, items, medians = map(np.concatenate, zip(*parts, strict=True))
+    members = csr_array((shares, (items, medians)), to_medians.shape)
+    items, ranks = np.nonzero(neighbours >= 0)
+    near = csr_array(
+        (weights[items] / NEIGHBOURS, (items, neighbours[items, ranks])), (n_items,) * 2
+    )
+    links += (members.T @ near @ members).toarray()
+    np.fill_diagonal(links, 0)
+    return _strongest(links + links.T)
+
+
+def _strongest(links: np.ndarray) -> csr_array:
+    """The links that are among the strongest few at either end. The rest would only cost time."""
+    if len(links) > _MOST_LINKS:
+        strong = links > np.partition(links, -_MOST_LINKS - 1, axis=1)[:, [-_MOST_LINKS - 1]]
+        links = links * (strong | strong.T)
+    return csr_array(links)
+
+
+def arranged(
+    mutual: np.ndarray, links: csr_array, lattice: Lattice, sigmas: np.ndarray, neighbourhood: str
+) -> np.ndarray:
+    """Which median each node takes, given the dissimilarities and the links among them."""
+    matrix = Dissimilarities.of(matrix_of(mutual), None)
+    first = relational_medians(RelationalTraining(matrix, lattice, sigmas, neighbourhood), None)
+    return np.argsort(shorten_links(np.argsort(first), links, lattice))
