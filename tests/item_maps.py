@@ -1,7 +1,43 @@
 """Items to map, and plain measures of how well they were mapped."""
 
 import numpy as np
+import pandas as pd
+from rapidfuzz.distance import Indel
+from rapidfuzz.process import cdist
 from scipy.spatial.distance import pdist, squareform
+
+import graphsom as gs
+
+REAL_SHAPES = {
+    "rRNA": (20, 20),
+    "globins": (6, 6),
+    "molecules": (10, 10),
+    "life courses": (10, 10),
+    "mites": (5, 5),
+}
+
+
+def real_items(folder, name):
+    """The matrix of one of the `REAL_SHAPES`, and its items' classes if they have any."""
+    if name == "rRNA":
+        aligned = folder / "rrna/gammaproteobacteria.aligned.fasta.gz"
+        items = gs.read_items(aligned, metadata=folder / "rrna/taxonomy.tsv", label="family")
+        return gs.item_distances(items, "p-distance").to_numpy(), items.labels
+    if name == "globins":
+        path, classes = folder / "formats/globins.csv", folder / "formats/globins_classes.csv"
+        globins = gs.read_dissimilarities(path, metadata=classes, label="class")
+        return globins.to_numpy(), globins.labels
+    if name == "molecules":
+        with np.load(folder / "distances/molecules.npz") as archive:
+            bits = archive["bits"].astype(np.float32)
+        both, own = (bits @ bits.T).astype(float), bits.sum(axis=1)
+        return 1 - both / (own + own[:, None] - both), None
+    if name == "life courses":
+        months = pd.read_csv(folder / "distances/life_courses.csv").loc[:, "Sep.93":"Jun.99"]
+        courses = months.to_numpy().tolist()
+        return cdist(courses, courses, scorer=Indel.distance, dtype=np.float64), None
+    counts = pd.read_csv(folder / "distances/mites.csv", index_col=0)
+    return squareform(pdist(counts, "braycurtis")), None
 
 
 def word_families(n_words, seed=0):

@@ -1,5 +1,6 @@
 """``graphsom fit som`` and ``graphsom fit time``."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -107,6 +108,7 @@ def fit_and_save(
     scheduler: str | None,
     style: opt.Format,
     checkpoint: Path | None = None,
+    weights_of: Callable[[Any], Any] = lambda data: None,
 ) -> None:
     """What every ``fit`` of a map does: check the name, read, train, save, and say what came."""
     import graphsom as gs
@@ -120,7 +122,7 @@ def fit_and_save(
         with connect(scheduler):
             data = read(source, estimator._training_schema(), tell=False, **reading)
             report_reading(data)
-            estimator.fit(data, **opt.given(checkpoint=checkpoint))
+            estimator.fit(data, **opt.given(checkpoint=checkpoint, sample_weight=weights_of(data)))
             store.save(name, estimator, data=data, replace=replace)
     fitted = estimator.map_
     if dominant := gs.analysis.dominant_column(fitted):

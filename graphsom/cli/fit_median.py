@@ -1,5 +1,6 @@
 """``graphsom fit median``."""
 
+from functools import partial
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -8,6 +9,7 @@ from graphsom.cli import options as opt
 from graphsom.cli.app import example, fit
 from graphsom.cli.fit import fit_and_save
 from graphsom.cli.inputs import CUTTING, DESCRIBING, OF_PAIRS, reads
+from graphsom.errors import InputError
 
 
 @fit.command(
@@ -18,7 +20,7 @@ from graphsom.cli.inputs import CUTTING, DESCRIBING, OF_PAIRS, reads
         "graphsom fit median aligned.fasta --metric p-distance --shape 20x20 --name genes",
     ),
 )
-@reads("columns", "id", *DESCRIBING, *CUTTING, *OF_PAIRS)
+@reads("columns", "id", "weight", *DESCRIBING, *CUTTING, *OF_PAIRS)
 def fit_median(
     reading: dict[str, Any],
     data: Annotated[
@@ -51,8 +53,13 @@ def fit_median(
         Option("--k", metavar="N", help="For --init graph: how many distant pairs (default 6)."),
     ] = None,
     update: Annotated[
-        str, Option(metavar="RULE", help="distinct, or plain for the textbook rule.")
-    ] = "distinct",
+        str,
+        Option(
+            metavar="RULE",
+            help="swap, distinct, or plain for the textbook rule. "
+            "auto is swap, or distinct with --sigma or another --init.",
+        ),
+    ] = "auto",
     sigma: opt.Sigma = None,
     epochs: opt.Epochs = None,
     landmarks: Annotated[
@@ -86,7 +93,35 @@ def fit_median(
         **opt.cluster_settings(clusters, linkage),
     )
     import graphsom as gs
+    from graphsom.metrics.registry import metric_class
+    from graphsom.settings import check_settings
 
+    median, weight = gs.MedianSOM(**settings), reading.get("weight")
+    check_settings(median)
+    # The reader of rows must know the column, or it would take it for a measurement.
+    if metric == "precomputed" or metric_class(metric).item_kind != "vectors":
+        reading.pop("weight", None)
     fit_and_save(
-        gs.MedianSOM(**settings), data, reading, name, store, replace, scheduler, style, checkpoint
+        median,
+        data,
+        reading,
+        name,
+        store,
+        replace,
+        scheduler,
+        style,
+        checkpoint,
+        partial(_weights, weight),
     )
+
+
+def _weights(column: str | None, data: Any) -> Any:
+    """The column of weights, from the data's own table or from its --metadata."""
+    from graphsom.data.schema import require_columns
+
+    if column is None:
+        return None
+    if (table := data.metadata) is None:
+        raise InputError(f"--weight names a column; give a table that has {column!r} as --metadata")
+    (position,) = require_columns([column], table.column_names, "the metadata")
+    return table.column(position).to_numpy()

@@ -23,7 +23,6 @@ from graphsom.settings import ARRAY, NONE, Allowed, check_settings, one_of, seed
 from graphsom.space.lattice import Lattice
 from graphsom.space.medians import MedianPrototypes
 from graphsom.space.references import MeasuredItems
-from graphsom.space.scaling import fixed_sample
 from graphsom.topologies import Context, Topology
 from graphsom.training import median_starts as starts
 from graphsom.training import relational_som
@@ -277,7 +276,8 @@ class MedianSOM(PairwiseEstimator):
             som = SOM(shape, lattice=self.lattice, wrap=self.wrap, random_state=seed)
             rows = starts.vectorial_medians(matrix, lattice.span, som)
         elif job.update == "swap":
-            rows = np.resize(fixed_sample(len(matrix), len(lattice)), len(lattice))
+            # Swaps end as well from the first items as from any, and these need no pass to read.
+            rows = np.arange(len(lattice)) % len(matrix)
         else:
             sigmas = self._sigmas(lattice, _ORDERING_EPOCHS, relational_som.LAST_SIGMA)
             ordering = RelationalTraining(matrix, lattice, sigmas, self.neighbourhood)

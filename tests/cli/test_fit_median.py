@@ -27,7 +27,7 @@ def test_an_alignment_becomes_a_map_that_answers_queries(shared_data):
         *("--metric", "p-distance", "--metadata", folder / "taxonomy.tsv", "--label", "family"),
         *("--shape", "20x20", "--name", "rrna", "--format", "json"),
     )
-    assert json.loads(fitted.out)["quantization_error"] <= 0.019
+    assert json.loads(fitted.out)["quantization_error"] <= 0.0128
     cypher = (
         "MATCH (i:Item)-[:MAPS_TO]->(n:Node) "
         "RETURN i.id AS id, i.label AS family, n.id AS node, n.item AS median"
@@ -59,6 +59,24 @@ def test_every_option_reaches_the_estimator():
     expected.set_params(landmarks=40, topology="neural-gas")
     assert load("words").get_params() == expected.get_params()
     np.testing.assert_array_equal(load("words").medians_, expected.fit(words).medians_)
+
+
+@pytest.mark.parametrize(
+    "source", ["rows.csv --metric cityblock", "matrix.npy --metadata rows.csv"]
+)
+def test_weights_come_from_a_column_of_the_table_or_of_the_metadata(source):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(60, 2)), columns=["x", "y"])
+    matrix, weights = gs.item_distances(table, "cityblock").to_numpy(), random.random(60) ** 4
+    np.save("matrix.npy", matrix)
+    table.assign(id=range(60), share=weights).to_csv("rows.csv", index=False)
+    command = "fit", "median", *source.split(), "--name", "weighted", "--weight"
+    assert run(*command, "size").error_matches("no column 'size'")
+    assert run(*command, "share").status == 0
+    expected = gs.MedianSOM().fit(matrix, sample_weight=weights)
+    assert load("weighted").history_ == pytest.approx(expected.history_)
+    bare = run("fit", "median", "matrix.npy", "--name", "bare", "--weight", "share")
+    assert bare.error_matches("--metadata")
 
 
 def test_sequences_without_a_metric_are_refused_with_the_way_out():

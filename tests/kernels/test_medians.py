@@ -14,13 +14,13 @@ CELLS = arrays(np.float64, st.tuples(*[st.integers(1, 9)] * 2), elements=st.inte
 @given(CELLS, st.integers(0, 99), st.booleans(), st.sampled_from([np.float32, np.float64]))
 def test_sums_by_node_are_a_product_with_the_indicators(rows, seed, squared, dtype):
     nodes = np.random.default_rng(seed).integers(4, size=rows.shape[1])
-    sums = medians.sum_by_node(readonly(rows, dtype), readonly(nodes, np.int32), 4, squared)
+    sums = medians.sum_by_node(readonly(rows, dtype), readonly(nodes, np.int32), 4, squared, None)
     np.testing.assert_array_equal(sums, rows ** (1 + squared) @ np.eye(4)[nodes])
 
 
 def test_squares_of_float32_do_not_overflow():
     rows = readonly([[3e30, 4e30]], np.float32)
-    sums = medians.sum_by_node(rows, readonly([0, 0], np.int32), 1, True)
+    sums = medians.sum_by_node(rows, readonly([0, 0], np.int32), 1, True, None)
     np.testing.assert_allclose(sums, [[25e60]], rtol=1e-6)
 
 

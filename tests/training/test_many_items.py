@@ -11,7 +11,7 @@ import graphsom as gs
 from graphsom.data import dissimilarities
 from graphsom.io.formats import parquet
 from graphsom.space import scaling
-from graphsom.training import median_som, pairwise, relational_som
+from graphsom.training import median_epochs, median_swaps, pairwise, relational_som
 from tests.item_maps import blobs, near, word_families
 from tests.matrices import small_blocks
 
@@ -31,6 +31,7 @@ def on_disk(tmp_path_factory):
     "estimator",
     [
         *(gs.MedianSOM((4, 3), init=init, epochs=2) for init in ("relational", "graph", "sample")),
+        gs.MedianSOM((4, 3), update="distinct", epochs=2),
         gs.RelationalSOM((4, 3), epochs=3),
     ],
     ids=repr,
@@ -111,23 +112,25 @@ def test_without_a_matrix_threads_change_nothing():
     ("estimator", "data"),
     [
         (gs.MedianSOM((4, 4)), MATRIX),
+        (gs.MedianSOM((4, 4), update="distinct"), MATRIX),
         (gs.MedianSOM((4, 4), init="graph"), MATRIX),
         (gs.MedianSOM((4, 4), metric="edit", landmarks=60), WORDS[:300]),
         (gs.RelationalSOM((4, 4)), MATRIX**3),
+        (gs.MedianSOM((6, 6), metric="edit"), WORDS[:300]),
     ],
 )
 def test_a_fit_resumes_to_the_same_result(estimator, data, tmp_path):
     expected = clone(estimator.set_params(random_state=0)).fit(data)
-    estimator.fit(data, checkpoint=tmp_path / "fit", callback=lambda epoch: epoch.number == 3)
+    estimator.fit(data, checkpoint=tmp_path / "fit", callback=lambda epoch: epoch.number == 1)
     resumed = []
     estimator.fit(data, checkpoint=tmp_path / "fit", callback=resumed.append)
-    assert resumed[0].number == 4
+    assert resumed[0].number == 2
     np.testing.assert_array_equal(estimator.history_, expected.history_)
     np.testing.assert_array_equal(estimator.labels_, expected.labels_)
 
 
 def test_a_fit_resumes_within_its_relational_start(tmp_path):
-    median, sums = gs.MedianSOM((4, 4)), relational_som.node_sums
+    median, sums = gs.MedianSOM((4, 4), update="distinct"), relational_som.node_sums
     expected = clone(median).fit(MATRIX).medians_
 
     def interrupted(*arguments, **keywords):
@@ -151,8 +154,12 @@ def test_a_checkpoint_of_other_items_is_refused(other, tmp_path):
         gs.MedianSOM((4, 4)).fit(other, checkpoint=tmp_path / "fit")
 
 
-def test_epochs_after_the_medians_have_settled_make_no_pass():
-    with mock.patch.object(median_som, "node_sums", wraps=median_som.node_sums) as passes:
-        median = gs.MedianSOM((4, 4), epochs=30).fit(MATRIX)
+@pytest.mark.parametrize(
+    ("update", "module", "name"),
+    [("swap", median_swaps, "swap_medians"), ("distinct", median_epochs, "node_sums")],
+)
+def test_epochs_after_the_medians_have_settled_make_no_pass(update, module, name):
+    with mock.patch.object(module, name, wraps=getattr(module, name)) as passes:
+        median = gs.MedianSOM((4, 4), update=update, epochs=30).fit(MATRIX)
     assert len(median.history_) == 30
-    assert passes.call_count < 10
+    assert 0 < passes.call_count < 10

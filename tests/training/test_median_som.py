@@ -14,7 +14,7 @@ from sklearn.base import clone
 from sklearn.model_selection import cross_val_score
 
 import graphsom as gs
-from tests.item_maps import blobs, near, purity, untrained_error, word_families
+from tests.item_maps import blobs, near, purity, real_items, untrained_error, word_families
 from tests.matrices import small_blocks
 
 INITS = ["relational", "graph", "sample", "vectorial"]
@@ -72,34 +72,17 @@ def test_distinct_medians_are_the_cheapest_of_all_that_repeat_least(case):
     assert costs[range(n_nodes), medians].sum() == pytest.approx(least, rel=1e-9)
 
 
-@pytest.fixture(scope="module")
-def rrna(shared_data):
-    folder = shared_data / "rrna"
-    aligned = folder / "gammaproteobacteria.aligned.fasta.gz"
-    items = gs.read_items(aligned, metadata=folder / "taxonomy.tsv", label="family")
-    return gs.item_distances(items, "p-distance").to_numpy(), items.labels
-
-
-def test_the_default_map_of_the_rrna_is_close_ordered_and_pure(rrna):
-    matrix, families = rrna
-    median = gs.MedianSOM((20, 20)).fit(matrix)
+def test_distinct_medians_map_the_rrna_and_the_papers_settings_collapse(shared_data):
+    matrix, families = real_items(shared_data, "rRNA")
+    median = gs.MedianSOM((20, 20), update="distinct").fit(matrix)
     assert matrix[:, median.medians_].min(axis=1).mean() <= 0.019
     assert len(set(median.medians_)) == 400
     assert near(matrix, median.transform(matrix)) >= 0.82
     assert purity(median.labels_, families) >= 0.97
 
-
-def test_the_papers_settings_collapse_on_the_rrna(rrna):
     paper = gs.MedianSOM((20, 20), init="sample", update="plain", sigma=(5, 1), random_state=0)
-    assert len(set(paper.fit(rrna[0]).medians_)) < 100
-    assert paper.history_[-1] > 2 * untrained_error(rrna[0], 400)
-
-
-def test_the_globins_fall_into_pure_nodes(shared_data):
-    folder = shared_data / "formats"
-    classes = folder / "globins_classes.csv"
-    globins = gs.read_dissimilarities(folder / "globins.csv", metadata=classes, label="class")
-    assert purity(gs.MedianSOM((6, 6)).fit_predict(globins), globins.labels) >= 0.97
+    assert len(set(paper.fit(matrix).medians_)) < 100
+    assert paper.history_[-1] > 2 * untrained_error(matrix, 400)
 
 
 def assert_beats_untrained_medians(matrix):
@@ -129,7 +112,7 @@ def test_the_defaults_suit_other_kinds_of_data(matrix):
     assert_beats_untrained_medians(matrix)
 
 
-@pytest.mark.parametrize("update", ["distinct", "plain"])
+@pytest.mark.parametrize("update", ["swap", "distinct", "plain"])
 @pytest.mark.parametrize("init", INITS)
 def test_scale_blocks_and_threads_change_nothing(init, update):
     median = gs.MedianSOM((5, 4), init=init, update=update, random_state=1)
@@ -228,14 +211,14 @@ def test_with_more_nodes_than_items_the_map_is_still_ordered(init):
     assert abs(np.corrcoef(medians, range(40))[0, 1]) > 0.95
 
 
-@pytest.mark.parametrize("update", ["distinct", "plain"])
+@pytest.mark.parametrize("update", ["swap", "distinct", "plain"])
 @pytest.mark.parametrize("init", INITS)
 @pytest.mark.parametrize("gap", [0, 1], ids=["identical", "equidistant"])
 def test_items_that_nothing_tells_apart_are_valid(init, update, gap):
     matrix = gap * (1 - np.eye(12))
     median = gs.MedianSOM((3, 2), init=init, update=update, random_state=0).fit(matrix)
     n_medians = len(set(median.medians_))
-    assert n_medians == 6 or update == "plain"
+    assert n_medians == 6 or update == "plain" or (update == "swap" and not gap)
     assert median.history_[-1] == gap * (12 - n_medians) / 12
 
 

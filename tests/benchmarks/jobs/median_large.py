@@ -2,7 +2,8 @@
 
 The items are synthetic words in families, of about 12 letters, by edit distance. Every fit has a
 20×20 lattice, otherwise default settings, and two threads in a fresh process. The exact map reads
-its matrix from Parquet row blocks. The others never compute one.
+its matrix from Parquet row blocks. Beside it stand median epochs (`update="distinct"`), which read
+them about 25 times. The others never compute a matrix.
 """
 
 from tests.benchmarks.measure import ours, peak_memory, timed_once
@@ -25,6 +26,9 @@ def fit(source, side, **settings):
     from tests.item_maps import word_families
 
     gs.MedianSOM((3, 3), metric="edit", landmarks=30).fit(word_families(60))
+    gs.MedianSOM((3, 3), metric="edit", update=settings.get("update", "auto")).fit(
+        word_families(60)
+    )
     data = word_families(source) if isinstance(source, int) else source
     median = gs.MedianSOM((side, side), random_state=0, **settings)
     return *timed_once(lambda: median.fit(data).history_[-1]), peak_memory()
@@ -38,6 +42,9 @@ def run(section):
     runs = {
         (few, "exact, in memory"): ours(fit, few, side, metric="edit", landmarks=None, threads=2),
         (some, "exact, from Parquet"): ours(fit, folder, side, threads=2),
+        (some, "median epochs, from Parquet"): ours(
+            fit, folder, side, update="distinct", threads=2
+        ),
         **{
             (count, "no matrix"): ours(fit, count, side, **sampled, threads=2)
             for count in (few, some, many // 2, many)
@@ -54,6 +61,8 @@ def run(section):
 
     memory = max(writing_memory, runs[some, "exact, from Parquet"][2])
     section.at_most(f"memory, exact map of {some:,} items", memory, 1.5e9, show=megabytes)
+    speed = runs[some, "median epochs, from Parquet"][0] / runs[some, "exact, from Parquet"][0]
+    section.at_least("speed from Parquet against median epochs", speed, 5)
     time, _, memory = runs[many, "no matrix"]
     section.at_most(f"memory, {many:,} items without a matrix", memory, 2e9, show=megabytes)
     section.at_most("time for twice the items", time / runs[many // 2, "no matrix"][0], 2.2)
