@@ -11,27 +11,34 @@ def exchange_places(
     indptr: np.ndarray,
     partners: np.ndarray,
     strengths: np.ndarray,
-    costs: np.ndarray,
+    around_indptr: np.ndarray,
     around: np.ndarray,
+    costs: np.ndarray,
     draws: np.ndarray,
     allowance: float,
 ) -> None:
     """Try to move each thing next to a partner, once for each of its ``draws``.
 
-    Thing ``a`` is on ``nodes[a]``, and its links are a row of a symmetric CSR matrix. It changes
-    places with the holder of a node ``around`` the partner's, unless that raises the sum of
-    ``strength · cost`` over the links by ``allowance`` or more (Dueck and Scheuer, 1990).
+    Thing ``a`` is on ``nodes[a]``. Its links, and the nodes around a node, are rows of symmetric
+    CSR matrices. It changes places with the holder of a node around the partner's, unless that
+    raises the sum of ``strength · cost`` over the links by ``allowance`` or more.
     """
     holders = np.empty_like(nodes)
     for thing in range(len(nodes)):
         holders[nodes[thing]] = thing
     for sweep in range(len(draws)):
         for thing in range(len(nodes)):
-            n_moves = (indptr[thing + 1] - indptr[thing]) * around.shape[1]
-            if not n_moves:
+            n_links = indptr[thing + 1] - indptr[thing]
+            if not n_links:
                 continue
-            link, side = divmod(int(draws[sweep, thing] * n_moves), around.shape[1])
-            here, there = nodes[thing], around[nodes[partners[indptr[thing] + link]], side]
+            # The whole part chooses the partner, and the fraction a node around it.
+            draw = draws[sweep, thing] * n_links
+            node = nodes[partners[indptr[thing] + int(draw)]]
+            n_around = around_indptr[node + 1] - around_indptr[node]
+            if not n_around:
+                continue
+            here = nodes[thing]
+            there = around[around_indptr[node] + int((draw - int(draw)) * n_around)]
             other = holders[there]
             gain = _gain(thing, other, nodes, indptr, partners, strengths, costs)
             gain += _gain(other, thing, nodes, indptr, partners, strengths, costs)

@@ -11,8 +11,6 @@ import numpy as np
 from graphsom.kernels.compiler import inline, kernel
 from graphsom.kernels.medians import TIE
 
-_RUN = 32
-
 
 class Nearest(NamedTuple):
     """Each item's nearest and second-nearest median, by its place, and how far they are."""
@@ -51,38 +49,56 @@ def swap_medians(
     """
     first, _, to_first, to_second = nearest
     losses, changes = np.empty(len(medians)), np.empty(len(medians))
+    padded = 8 * (len(weights) // 8 + 1)
+    marks, near = np.zeros(padded, np.uint8), np.empty(padded, np.uint32)
     noise = _removal_losses(weights, nearest, losses)
     for row in range(len(rows)):
         cells = rows[row]
         for place in range(len(medians)):
             changes[place] = losses[place]
         gain = 0.0
-        for start in range(0, len(cells), _RUN):
-            # Few items are near the candidate, and whole runs can be ruled out in one step.
-            if not _any_below(cells[start : start + _RUN], to_second[start : start + _RUN]):
-                continue
-            for item in range(start, min(start + _RUN, len(cells))):
-                if cells[item] < to_second[item]:
-                    cell, now = np.float64(cells[item]), np.float64(to_first[item])
-                    gain += weights[item] * max(now - cell, 0.0)
-                    # If its median goes, the item has the candidate to fall back on.
-                    changes[first[item]] -= weights[item] * (to_second[item] - max(cell, now))
+        for at in range(_where_below(cells, to_second, marks, near)):
+            item = near[at]
+            cell, now = np.float64(cells[item]), np.float64(to_first[item])
+            gain += weights[item] * max(now - cell, 0.0)
+            # If its median goes, the item has the candidate to fall back on.
+            changes[first[item]] -= weights[item] * (to_second[item] - max(cell, now))
+        if not _any_below(changes, gain - noise):
+            continue
         best, least = -1, gain
         for place in range(len(medians)):
             if changes[place] < least - noise:
                 best, least = place, changes[place]
-        if best >= 0:
-            medians[best] = first_row + row
-            _replace(best, cells, median_rows, nearest)
-            noise = _removal_losses(weights, nearest, losses)
+        medians[best] = first_row + row
+        _replace(best, cells, median_rows, nearest)
+        noise = _removal_losses(weights, nearest, losses)
 
 
 @inline
-def _any_below(cells: np.ndarray, limits: np.ndarray) -> bool:
+def _any_below(values: np.ndarray, limit: float) -> bool:
     found = False
-    for at in range(len(cells)):
-        found |= cells[at] < limits[at]
+    for at in range(len(values)):
+        found |= values[at] < limit
     return found
+
+
+@inline
+def _where_below(
+    cells: np.ndarray, limits: np.ndarray, marks: np.ndarray, found: np.ndarray
+) -> int:
+    """List the positions of the cells under their limits, and return how many there are.
+
+    They are few. So all are marked in a loop without branches, and read eight marks at a time.
+    """
+    for at in range(len(cells)):
+        marks[at] = cells[at] < limits[at]
+    eights, count = marks.view(np.uint64), 0
+    for eight in range(len(eights)):
+        if eights[eight]:
+            for at in range(8 * eight, 8 * eight + 8):
+                found[count] = at
+                count += marks[at]
+    return count
 
 
 @inline

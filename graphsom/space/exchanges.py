@@ -10,12 +10,12 @@ from graphsom.space.lattice import Lattice
 # What a link costs at these lengths. It rises most past 2, where a node no longer looks near.
 _LENGTHS = (1, 2**0.5, 2, 5**0.5, 4)
 _COSTS = (0, 0.15, 0.25, 0.7, 1)
-_NODES_AROUND = 8
+_NEXT_TO = 1.5
 # The loss that an exchange may bring at first, as a share of one thing's links. It falls to none.
 # More would shake the map out of the order that it came with.
 _FIRST_ALLOWANCE = 0.12
 _ROUNDS = 20
-_SWEEPS_A_ROUND = 25
+_SWEEPS_A_ROUND = 15
 
 
 def link_costs(lattice: Lattice) -> np.ndarray:
@@ -30,15 +30,16 @@ def shorten_links(nodes: np.ndarray, links: csr_array, lattice: Lattice) -> np.n
     if not links.nnz:
         return nodes
     nodes, costs = nodes.astype(np.uint32), link_costs(lattice)
-    around = np.argsort(costs, axis=1, kind="stable")[:, 1 : 1 + _NODES_AROUND]
-    fixed = (
-        readonly(links.indptr, np.int64),
-        readonly(links.indices, np.uint32),
-        readonly(links.data * (len(nodes) / links.sum())),
-        costs,
-        readonly(around, np.uint32),
-    )
+    first, second = lattice.pairs_within(_NEXT_TO)
+    ends = np.r_[first, second], np.r_[second, first]
+    around = csr_array((np.ones(len(ends[0])), ends), costs.shape)
+    strengths = readonly(links.data * (len(nodes) / links.sum()))
+    fixed = *_rows_of(links), strengths, *_rows_of(around), costs
     rng = np.random.default_rng(0)
     for allowance in np.linspace(_FIRST_ALLOWANCE, 0, _ROUNDS):
         exchange_places(nodes, *fixed, rng.random((_SWEEPS_A_ROUND, len(nodes))), allowance)
     return nodes
+
+
+def _rows_of(matrix: csr_array) -> tuple[np.ndarray, np.ndarray]:
+    return readonly(matrix.indptr, np.uint32), readonly(matrix.indices, np.uint32)

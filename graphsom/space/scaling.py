@@ -6,9 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import eigh
+from scipy.spatial import cKDTree
 
 from graphsom.engine import one_blas_thread
 from graphsom.kernels.medians import elastic_layout
+from graphsom.space.lattice import Lattice
 
 # A few hundred items fix the leading axes well enough for a start, in one pass over the matrix.
 _PIVOTS = 300
@@ -66,6 +68,21 @@ def _squares(values: np.ndarray, unit: float) -> np.ndarray:
     # Rounded, or the matrix's scale would choose among axes of equal variance.
     ratios = np.divide(values, unit, dtype=np.float64).astype(np.float32)
     return np.square(ratios, dtype=np.float64)
+
+
+def nodes_on_axes(coordinates: np.ndarray, lattice: Lattice) -> np.ndarray:
+    """The nearest node of each point, with the lattice laid over their leading axes.
+
+    The longest side lies on the first axis, and each reaches one standard deviation either way.
+    """
+    positions = lattice.positions
+    extents = np.ptp(positions, axis=0)
+    centred = coordinates - coordinates.mean(axis=0)
+    deviations = centred.std(axis=0)
+    standardized = centred / np.where(deviations > 0, deviations, 1)
+    axis_of_side = np.argsort(np.argsort(-extents, kind="stable"))
+    spots = positions.min(axis=0) + (standardized[:, axis_of_side] + 1) / 2 * extents
+    return cKDTree(positions).query(spots)[1].astype(np.int32)
 
 
 def lay_out(wanted: np.ndarray) -> np.ndarray:

@@ -1,20 +1,20 @@
 """Give chosen medians their nodes, so that items that are near each other lie near on the map.
 
-A relational map of the medians themselves settles the order at large. Pairs of medians then
-exchange nodes, to shorten the links that their items make between them.
+A batch map of the medians themselves, on their principal axes, settles the order at large. Pairs
+of medians then exchange nodes, to shorten the links that their items make between them.
 """
 
 from __future__ import annotations
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 from scipy.sparse import csr_array
 
-from graphsom.data.dissimilarities import Dissimilarities, matrix_of
+from graphsom.metrics import vectors as metrics
 from graphsom.space.exchanges import shorten_links
 from graphsom.space.lattice import Lattice, node_blocks
+from graphsom.space.scaling import ClassicalScaling, fixed_sample, nodes_on_axes
 from graphsom.space.ties import nearest_nodes, rival_shares
-from graphsom.training.median_starts import relational_medians
-from graphsom.training.relational_som import RelationalTraining
 
 NEIGHBOURS = 10
 # An item's link to its second-nearest median, beside 1 for those to its neighbours together.
@@ -22,6 +22,8 @@ _RUNNER_UP_WEIGHT = 0.25
 # An item that is equally near to more medians than this has no place of its own.
 _MOST_TIES = 8
 _MOST_LINKS = 16
+# The order at large needs no more: the exchanges see to the detail.
+_PIVOTS, _AXES = 100, 20
 
 
 def median_links(to_medians: np.ndarray, neighbours: np.ndarray, weights: np.ndarray) -> csr_array:
@@ -64,6 +66,25 @@ def arranged(
     mutual: np.ndarray, links: csr_array, lattice: Lattice, sigmas: np.ndarray, neighbourhood: str
 ) -> np.ndarray:
     """Which median each node takes, given the dissimilarities and the links among them."""
-    matrix = Dissimilarities.of(matrix_of(mutual), None)
-    first = relational_medians(RelationalTraining(matrix, lattice, sigmas, neighbourhood), None)
-    return np.argsort(shorten_links(np.argsort(first), links, lattice))
+    nodes = _ordered_nodes(mutual, lattice, sigmas, neighbourhood)
+    return np.argsort(shorten_links(nodes, links, lattice))
+
+
+def _ordered_nodes(
+    mutual: np.ndarray, lattice: Lattice, sigmas: np.ndarray, neighbourhood: str
+) -> np.ndarray:
+    """A node for each median: a batch map of them is matched to them, one to one."""
+    chosen = fixed_sample(len(mutual), _PIVOTS)
+    scaling = ClassicalScaling.of(mutual[np.ix_(chosen, chosen)], max(_AXES, len(lattice.shape)))
+    points = scaling.place(mutual.take(chosen, axis=1))
+    nodes, prototypes = nodes_on_axes(points, lattice), np.zeros_like(points)
+    for sigma in sigmas:
+        by_node = metrics.sums_by_node(points, nodes, len(lattice), False, None)
+        sums, mass = (lattice.smooth(each, sigma, neighbourhood) for each in by_node)
+        np.divide(sums, mass, out=prototypes, where=mass > 0)
+        squares = np.square(prototypes).sum(axis=1) - 2 * points @ prototypes.T
+        nodes = squares.argmin(axis=1).astype(np.int32)
+    # Neither step changes the best match, but the solver finds it sooner.
+    squares -= squares.min(axis=1, keepdims=True)
+    squares -= squares.min(axis=0)
+    return linear_sum_assignment(squares)[1]

@@ -97,7 +97,7 @@ class MedianSOM(PairwiseEstimator):
         The neighbourhood's width in lattice steps: ``(first, last)`` or a constant. The relational
         start goes through this range, and the median epochs then stay at its end. By default it
         is from a quarter of the longest side to 0.3, and the relational start stops at 0.5.
-        Under "swap" it is the range of the relational map that first orders the medians.
+        Under "swap" it is the range of the batch map that first orders the medians.
     epochs
         Passes of swaps: by default 5, or 2 over a matrix of more than 10,000 items. Or median
         epochs: by default 5 after the relational start, and otherwise 20.

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.spatial import cKDTree
 
 from graphsom.data.dissimilarities import Dissimilarities
 from graphsom.engine import one_blas_thread
@@ -19,7 +18,7 @@ from graphsom.settings import check_settings
 from graphsom.space.lattice import Lattice, neighbourhood
 from graphsom.space.mixtures import MixturePrototypes
 from graphsom.space.references import References
-from graphsom.space.scaling import ClassicalScaling, pivots
+from graphsom.space.scaling import ClassicalScaling, nodes_on_axes, pivots
 from graphsom.topologies import Context, Topology
 from graphsom.training.epochs import Callback, Checkpoint, State, run_epochs
 from graphsom.training.pairwise import (
@@ -278,19 +277,10 @@ class RelationalTraining:
 
 
 def first_nodes(matrix: Dissimilarities, lattice: Lattice) -> np.ndarray:
-    """The nearest node of each item, with the lattice laid over the principal axes.
-
-    The longest side lies on the first axis, and each reaches one standard deviation either way.
-    """
-    positions, chosen = lattice.positions, pivots(len(matrix))
-    extents = np.ptp(positions, axis=0)
+    """The nearest node of each item, with the lattice laid over the principal axes."""
+    chosen = pivots(len(matrix))
     to_pivots = np.concatenate(
         [block.values for block in matrix.take_columns(chosen).blocks.gather()]
     )
-    coordinates = ClassicalScaling.of(to_pivots[chosen], len(extents)).place(to_pivots)
-    coordinates -= coordinates.mean(axis=0)
-    deviations = coordinates.std(axis=0)
-    standardized = coordinates / np.where(deviations > 0, deviations, 1)
-    axis_of_side = np.argsort(np.argsort(-extents, kind="stable"))
-    spots = positions.min(axis=0) + (standardized[:, axis_of_side] + 1) / 2 * extents
-    return cKDTree(positions).query(spots)[1].astype(np.int32)
+    scaling = ClassicalScaling.of(to_pivots[chosen], lattice.positions.shape[1])
+    return nodes_on_axes(scaling.place(to_pivots), lattice)

@@ -6,9 +6,10 @@ share of each item's ten nearest items within lattice distance 2 of it, and the 
 counts four neighbours. *Purity* is the share of items that are of their node's commonest class,
 where there are classes. The defaults were chosen on these five data sets, with no items held out.
 
-The times are of a 20×20 map and of 400 medoids, on one thread, from the matrix in memory. FasterPAM
-gets it in the memory order that suits it better. The words are synthetic, by edit distance, and the
-speech frames are real, by Euclidean distance.
+The times are of a 20×20 map and of 400 medoids, on one thread, from the same NumPy array. FasterPAM
+reads by columns, and is much quicker on that array's transpose, so that time is given too; the
+targets are against the array as it comes. The words are synthetic, by edit distance, and the speech
+frames are real, by Euclidean distance.
 """
 
 import numpy as np
@@ -30,17 +31,14 @@ def fasterpam_errors(matrices, counts):
     ]
 
 
-def fasterpam_fit(path, side):
+def fasterpam_fit(path, side, transposed):
     import kmedoids
 
     def fit(matrix):
         return kmedoids.fasterpam(matrix, side**2, random_state=0, n_cpu=1).loss / len(matrix)
 
-    matrix = np.load(path)
-    return min(
-        timed(lambda each=each: fit(each), 0.5, lambda: fit(matrix[: 2 * side**2, : 2 * side**2]))
-        for each in (matrix, matrix.T)
-    )
+    matrix, few = np.load(path).T if transposed else np.load(path), 2 * side**2
+    return timed(lambda: fit(matrix), warm_up=lambda: fit(matrix[:few, :few]))
 
 
 def graphsom_fit(path, side):
@@ -114,19 +112,18 @@ def compare_speed(section):
             np.save(path, matrix_of(kind, count))
             contestants = {
                 "ours": lambda: ours(graphsom_fit, path, side),
-                "theirs": lambda: peer(fasterpam_fit, path, side),
+                "theirs": lambda: peer(fasterpam_fit, path, side, False),
+                "transposed": lambda: peer(fasterpam_fit, path, side, True),
             }
-            mine, theirs = best_in_turns(contestants, section.size(2, 1)).values()
+            timings = best_in_turns(contestants, section.size(2, 1))
+            mine, theirs = timings["ours"], timings["theirs"]
             excesses.append(mine.result / theirs.result - 1)
-            cells = (
-                cell
-                for each in (mine, theirs)
-                for cell in (seconds(each.seconds), f"{each.result:.4g}")
-            )
-            rows.append((f"{count:,} {kind}", *cells))
+            times = (seconds(each.seconds) for each in timings.values())
+            rows.append((f"{count:,} {kind}", *times, f"{mine.result:.4g}", f"{theirs.result:.4g}"))
             speed = theirs.seconds / mine.seconds
             section.at_least(f"speed against FasterPAM, {count:,} {kind}", speed, goal)
-    section.table(("items", "graphsom", "its error", "FasterPAM", "its error"), rows)
+    times = ("graphsom", "FasterPAM", "FasterPAM, transposed")
+    section.table(("items", *times, "graphsom's error", "FasterPAM's error"), rows)
     section.at_most("error above FasterPAM's in those runs", max(excesses), 0.01, show=percent)
 
 
