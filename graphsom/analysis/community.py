@@ -80,7 +80,7 @@ def communities(
         nearest = _nearest_nodes(som)
         groups = divide(_shared_nearest(som, nearest))
         # A lattice that folds into one cloud has seams too, but near nodes lie across those.
-        if np.mean(groups[nearest[:, 1:4]] == groups[:, None]) < 0.85 or not groups.any():
+        if np.mean(groups[nearest[:, 1:4]] == groups[:, None]) < 0.8 or not groups.any():
             groups = None
     groups = divide(graphs.strengths(som)) if groups is None else groups
     return pd.DataFrame({"community": numbered_by_size(groups)}, node_index(len(som)))

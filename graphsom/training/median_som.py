@@ -27,7 +27,7 @@ from graphsom.topologies import Context, Topology
 from graphsom.training import median_starts as starts
 from graphsom.training import relational_som
 from graphsom.training.epochs import Callback, Checkpoint, Training, run_epochs
-from graphsom.training.median_arrangement import NEIGHBOURS, arranged, median_links
+from graphsom.training.median_arrangement import NEIGHBOURS, arranged, item_links
 from graphsom.training.median_epochs import ExactTraining
 from graphsom.training.median_samples import SampledTraining
 from graphsom.training.median_swaps import SwapTraining
@@ -84,9 +84,9 @@ class MedianSOM(PairwiseEstimator):
         "precomputed" for a matrix. For items: "edit", "p-distance", "jukes-cantor", "kmer",
         "dtw", "shortest-path", any of SciPy's names for rows, or a function of two items.
     init
-        "relational" orders a `RelationalSOM` and matches its nodes to different items. "graph"
-        is the paper's initGraph. "sample" takes random items. "vectorial" trains a `SOM` on a
-        Sammon mapping. An array gives the position of an item for each node.
+        How median epochs start. "relational" orders a `RelationalSOM` and matches its nodes to
+        different items. "graph" is the paper's initGraph. "sample" takes random items. "vectorial"
+        trains a `SOM` on a Sammon mapping. An array gives the position of an item for each node.
     update
         "swap" chooses and then arranges; any start but the relational gives the medians that its
         swaps begin with. The other two are median epochs. "distinct" gives the nodes different
@@ -105,7 +105,7 @@ class MedianSOM(PairwiseEstimator):
         How many of the largest dissimilarities "graph" takes its items from.
     landmarks
         For items with a metric: a number trains with no matrix of them all. That many items
-        order the map, and medians are chosen among samples. None trains exactly, and "auto"
+        give a first map, and samples improve its medians. None trains exactly, and "auto"
         does so up to 10,000 items.
     random_state
         The seed for those samples, and for every start but the relational, which needs none.
@@ -320,7 +320,7 @@ class MedianSOM(PairwiseEstimator):
             parts = job.matrix.blocks.map(_neighbours_and_columns, medians).gather()
             neighbours, to_medians = map(np.concatenate, zip(*parts, strict=True))
             between = to_medians[medians]
-        links = median_links(to_medians, neighbours, job.weights[job.landmarks])
+        links = item_links(to_medians, neighbours, job.weights[job.landmarks])
         sigmas = self._sigmas(job.lattice, _ARRANGING_EPOCHS, _LAST_ARRANGING_SIGMA)
         order = arranged(between, links, job.lattice, sigmas, self.neighbourhood)
         _, different = np.unique(medians, return_index=True)

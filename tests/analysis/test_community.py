@@ -117,9 +117,14 @@ def test_stays_do_not_change_the_communities():
 def test_the_speakers_on_a_median_map_of_warped_vowels(shared_data):
     path = shared_data / "japanese_vowels/cepstra.parquet"
     vowels = gs.read_sequences(path, "utterance", "frame", label="speaker")
-    som = gs.MedianSOM(metric="dtw", random_state=0).fit(vowels)
-    found = analysis.communities(som).community.to_numpy()[som.labels_]
-    assert adjusted_rand_score(vowels.labels, found) > 0.7
+    matrix, scores = np.array(gs.dtw_distances(vowels)), []
+    # One speaker more or less in a community moves the score by a tenth, so take several maps.
+    for seed in range(6):
+        order = np.random.default_rng(seed).permutation(len(matrix))
+        som = gs.MedianSOM().fit(matrix[np.ix_(order, order)])
+        found = analysis.communities(som).community.to_numpy()[som.labels_]
+        scores.append(adjusted_rand_score(vowels.labels[order], found))
+    assert np.mean(scores) > 0.7
 
 
 @pytest.mark.parametrize("n_columns", [2, 10])

@@ -22,7 +22,7 @@ from graphsom.space import exchanges
 from graphsom.space.exchanges import link_costs, shorten_links
 from graphsom.space.lattice import Grid
 from graphsom.training import median_som
-from graphsom.training.median_arrangement import median_links
+from graphsom.training.median_arrangement import item_links
 from tests.item_maps import (
     REAL_SHAPES,
     blobs,
@@ -161,9 +161,9 @@ def test_the_nearest_others_are_those_of_a_sort(case, count):
 def test_links_count_neighbours_and_runners_up_and_share_ties():
     to_medians = np.array([[0.0, 1, 2], [1, 1, 2], [5, 5, 0]])
     neighbours = np.array([[2, -1], [-1, -1], [1, 0]])
-    links = median_links(to_medians, neighbours, np.array([1.0, 2, 4])).toarray()
+    links = item_links(to_medians, neighbours, np.array([1.0, 2, 4])).toarray()
     by_neighbours = np.array([0, 1 + 4 + 4 / 2, 4 / 2]) / 10
-    by_runners_up = np.array([1 + 2, 4 / 2, 4 / 2]) / 4
+    by_runners_up = np.array([1 + 2, 4 / 2, 4 / 2]) * 0.4
     np.testing.assert_allclose(links, squareform(by_neighbours + by_runners_up))
 
 
