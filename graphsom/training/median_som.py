@@ -6,9 +6,8 @@ import hashlib
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
-import igraph
 import numpy as np
 
 from graphsom.data.dataset import Block, joined
@@ -34,6 +33,9 @@ from graphsom.training.median_swaps import SwapTraining
 from graphsom.training.pairwise import PairwiseEstimator, TrainingItems
 from graphsom.training.relational_som import RelationalTraining
 from graphsom.training.som import SOM
+
+if TYPE_CHECKING:
+    import igraph
 
 _EPOCHS = 20
 _ORDERING_EPOCHS = 15

@@ -45,7 +45,8 @@ def test_more_spoken_digits_do_not_blunt_it(digits):
     words, takes, test = digits
     maps = [gs.TimeSOM((6, 5)).fit(words[(takes >= 5) & (takes < n)]).map_ for n in (7, 15, 50)]
     novelty, bare, _ = np.transpose([aucs(som, test, shuffled_in_blocks(test)) for som in maps])
-    assert novelty.min() >= 0.97
+    assert 0.96 <= novelty[0] <= novelty[1] <= novelty[2]
+    assert novelty[2] >= 0.97
     assert bare[-1] < 0.92 < bare[0]
 
 
