@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import igraph
 import numpy as np
 from scipy.optimize import minimize
 
@@ -20,6 +19,9 @@ from graphsom.training.median_choice import cheapest_distinct
 from graphsom.training.pairwise import neighbourhood_mass, neighbourhood_sums, node_sums
 from graphsom.training.relational_som import RelationalTraining
 from graphsom.training.som import SOM
+
+if TYPE_CHECKING:
+    import igraph
 
 # A layout thinner than this share of its length is a line, and its width is not stretched.
 _FLAT = 0.02
@@ -125,6 +127,8 @@ def _layout_graph(wanted: np.ndarray, layout: np.ndarray, **vertices: list) -> i
     """The layout as a complete graph. Edges carry their ``dissimilarity`` and ``length``."""
     first, second = np.triu_indices(len(layout), 1)
     x, y = layout.T.tolist()
+    import igraph
+
     return igraph.Graph(
         len(layout),
         list(zip(first.tolist(), second.tolist(), strict=True)),

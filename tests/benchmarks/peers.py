@@ -32,7 +32,6 @@ PYTHON_PEERS = (
     "tslearn",
     "stumpy",
     "claspy",
-    "flowsom",
     "pyarrow",
 )
 R_PEERS = ("kohonen", "SOMbrero")
