@@ -1,17 +1,22 @@
 """``graphsom query``, ``list``, ``info``, ``delete`` and ``export``."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from graphsom.cli import options as opt
 from graphsom.cli.app import app, example
 from graphsom.cli.output import print_record, print_table, remark
-from graphsom.errors import InputError
+from graphsom.errors import CannotLoadError, InputError
 from graphsom_storage import TIMEOUT, StoreError
 
+if TYPE_CHECKING:
+    from graphsom.store import Store
+
+_DESCRIBED = ("Field", "Layers", "Transform")
 _LISTED = ("name", "kind", "nodes", "edges", "items", "sequences", "saved")
 
 
@@ -73,7 +78,21 @@ def info(
     import graphsom as gs
 
     with gs.open_store(store) as opened:
-        print_record(opened.info(name), style)
+        record = opened.info(name)
+        facts = _of_prototypes(opened, name, record)
+    if "field" in facts:  # Its columns are cells, which have no names.
+        del record["columns"]
+    print_record(record | facts, style)
+
+
+def _of_prototypes(store: "Store", name: str, record: dict[str, Any]) -> dict[str, str]:
+    """What only the map itself knows of a field or of layers. Other models are not loaded."""
+    settings, is_unnamed = record.get("settings", {}), record.get("columns", [])[:1] == ["x0"]
+    if record["maps"] and (is_unnamed or settings.get("layers") or settings.get("som")):
+        with suppress(CannotLoadError):  # The rest can still be told.
+            facts = next(iter(store.load(name).named_maps().values())).codebook.describe()
+            return {key.lower(): facts[key] for key in _DESCRIBED if key in facts}
+    return {}
 
 
 @app.command(epilog=example("graphsom delete wine"))

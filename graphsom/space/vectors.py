@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Any, ClassVar
 
 import numpy as np
@@ -86,13 +88,29 @@ class VectorPrototypes(Prototypes):
         return self.transform.names
 
     def describe(self) -> dict[str, str]:
-        names, more = self.column_names, len(self.column_names) - _MOST_COLUMNS_NAMED
-        scaled = "" if self.transform.spread is None else "standardized "
-        scaled = "layered " if self.transform.layers else scaled
-        return {
-            "Prototypes": f"{scaled}vectors, {self.metric} distance",
-            "Columns": ", ".join(names[:_MOST_COLUMNS_NAMED]) + f" and {more:,} more" * (more > 0),
-        }
+        transform, grid, names = self.transform, self.transform.grid, self.column_names
+        by_area, steps = bool(grid and grid.by_area), []
+        if compression := transform.compression:
+            steps += ["arcsinh"] * any(compression.cofactors)
+            steps += ["logarithm"] * any(compression.logged)
+        # Weights are part of the spread too, but only standardizing has a centre.
+        if transform.centre is not None and transform.centre.any():
+            steps.append("standardized")
+        elif transform.spread is not None and not (by_area or transform.layers):
+            steps.append("scaled")
+        steps += ["weighted by area"] * by_area + ["weighted by layer"] * bool(transform.layers)
+        facts = {"Prototypes": f"{'fields' if grid else 'vectors'}, {self.metric} distance"}
+        if steps:
+            facts["Transform"] = ", ".join(steps)
+        if grid:
+            sizes = " × ".join(f"{size:,} {name}" for name, size in grid.sizes.items())
+            masked = f", with {len(grid.masked):,} cells masked" * bool(grid.masked)
+            return facts | {"Field": f"{grid.name or 'values'} on {sizes}{masked}"}
+        facts["Columns"] = _in_brief(names)
+        if transform.layers:
+            layers = ([names[at] for at in layer] for layer in transform.layers)
+            facts["Layers"] = " | ".join(map(_in_brief, layers))
+        return facts
 
     def coordinates(self) -> Coordinates:
         return Coordinates(self.column_names, self.values, self.vectors)
@@ -136,6 +154,16 @@ class VectorPrototypes(Prototypes):
         check_array("the prototypes", vectors, (None, transform.width))
         check("metric", metric, one_of(*metrics.VECTOR_METRICS))
         return cls(vectors.astype(np.float64, copy=False), transform, metric)
+
+
+def _in_brief(names: Sequence[str]) -> str:
+    """The first few columns, with the indicators of a column of categories as one."""
+    parts = []
+    for stem, group in groupby(names, lambda name: name.partition("=")[0]):
+        own = list(group)
+        parts.append(f"{stem} ({len(own):,} categories)" if len(own) > 1 else own[0])
+    more = len(parts) - _MOST_COLUMNS_NAMED
+    return ", ".join(parts[:_MOST_COLUMNS_NAMED]) + f" and {more:,} more" * (more > 0)
 
 
 def measurable(data: Dataset, transform: InputTransform, metric: str) -> Dataset:

@@ -5,24 +5,32 @@ a new figure, and returns the axes. To save a picture, call ``savefig`` on their
 `report` alone gives a page instead, for a notebook.
 """
 
-from graphsom.views.plot.groups import communities, labels
+from graphsom.views.plot.glyphs import bars, stars
+from graphsom.views.plot.groups import clusters, communities, labels
 from graphsom.views.plot.logs import alarm, states, timeline
 from graphsom.views.plot.notebook import report
 from graphsom.views.plot.planes import components, hits, u_matrix, values
+from graphsom.views.plot.profiles import heat_map
+from graphsom.views.plot.small_multiples import patterns
 from graphsom.views.plot.training import history, init_graph
 from graphsom.views.plot.wiring import edges, path
 
 __all__ = [
     "alarm",
+    "bars",
+    "clusters",
     "communities",
     "components",
     "edges",
+    "heat_map",
     "history",
     "hits",
     "init_graph",
     "labels",
     "path",
+    "patterns",
     "report",
+    "stars",
     "states",
     "timeline",
     "u_matrix",

@@ -11,17 +11,24 @@ from matplotlib.backend_bases import RendererBase
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colorbar import Colorbar
+from matplotlib.colors import Colormap, ListedColormap
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.text import Text
 
 from graphsom.views import colours
 from graphsom.views.layout import Layout
+from graphsom.views.regions import Regions
 
 # Without these, matplotlib reads a name such as $a_b$ as a formula.
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 _LONGEST_NAME, _LEGEND_ROWS = 32, 31
 _LARGEST_TYPE, _SMALLEST_TYPE = 10, 4.5
+
+
+def colour_map(stops: str) -> Colormap:
+    """One of the ramps of `colours`, in which a missing value is blank."""
+    return ListedColormap(colours.ramp(stops)).with_extremes(bad=colours.EMPTY)
 
 
 def new_axes(width: float = 6.4, height: float = 4.8) -> Axes:
@@ -32,9 +39,15 @@ def new_axes(width: float = 6.4, height: float = 4.8) -> Axes:
     return pyplot.subplots(figsize=(width, height), layout=engine)[1]
 
 
-def axes_for(layout: Layout, ax: Axes | None, legend: Sequence[str] = ()) -> Axes:
-    """``ax``, or new axes of the layout's shape, with room for a colour bar or this legend."""
-    width, height = layout.size / max(layout.size / (7, 5.2))
+def axes_for(
+    layout: Layout, ax: Axes | None, legend: Sequence[str] = (), cell_inches: float = 0
+) -> Axes:
+    """``ax``, or new axes of the layout's shape, with room for a colour bar or this legend.
+
+    New axes grow, up to a limit, to give each cell ``cell_inches``.
+    """
+    fitting = 1 / max(layout.size / (7, 5.2))
+    width, height = layout.size * np.clip(cell_inches, fitting, 2.5 * fitting)
     margin = 0.8 + 0.07 * max((len(shortened(name)) for name in legend), default=6)
     margin *= max(1, math.ceil(len(legend) / _LEGEND_ROWS))
     return ax or new_axes(
@@ -57,12 +70,23 @@ def draw_cells(ax: Axes, layout: Layout, **style: Any) -> PolyCollection:
     style = {"edgecolors": "face", "linewidths": 0.3, **style}
     cells = PolyCollection(layout.centres[:, None] + layout.cell, **style)
     ax.add_collection(cells)
+    frame(ax, layout)
+    return cells
+
+
+def frame(ax: Axes, layout: Layout, margin: float = 0.1) -> None:
+    """Fit the axes to the layout, write its captions, and take away the ticks and the box."""
     for caption in layout.captions:
         ax.add_artist(FittedText(caption.centre, caption.text, caption.room, color=colours.INK))
-    (left, top), (right, bottom) = layout.bounds + np.array([[-0.1], [0.1]])
+    (left, top), (right, bottom) = layout.bounds + np.array([[-margin], [margin]])
     ax.set(xlim=(left, right), ylim=(bottom, top), aspect="equal", xticks=[], yticks=[])
     ax.set_frame_on(False)
-    return cells
+
+
+def draw_borders(ax: Axes, layout: Layout, regions: Regions) -> None:
+    """White lines between the cells of different groups."""
+    borders, width = list(regions.borders(layout)), min(1.5, 40 / layout.size.max())
+    ax.add_collection(LineCollection(borders, colors="white", lw=width, capstyle="round"))
 
 
 def draw_blank_cells(ax: Axes, layout: Layout) -> None:
@@ -70,10 +94,12 @@ def draw_blank_cells(ax: Axes, layout: Layout) -> None:
     draw_cells(ax, layout, facecolors=colours.EMPTY, edgecolors="white", linewidths=0.8)
 
 
-def add_colour_bar(ax: Axes, colouring: ScalarMappable, label: str, **options: Any) -> Colorbar:
-    """A bar that keeps to the side of the axes, or below them if they are a thin strip."""
-    strip = ax.get_aspect() == 1 and ax.get_data_ratio() < 0.3
-    thickness = 0.02 / ax.get_data_ratio()
+def add_colour_bar(
+    ax: Axes, colouring: ScalarMappable, label: str, below: bool = False, **options: Any
+) -> Colorbar:
+    """A bar that keeps to the side of the axes, or below them if asked or if they are a strip."""
+    shape = 1 if (aspect := ax.get_aspect()) == "auto" else aspect * ax.get_data_ratio()
+    strip, thickness = below or shape < 0.3, 0.02 / shape
     box = (0.25, -2 * thickness, 0.5, thickness) if strip else (1.03, 0.1, 0.035, 0.8)
     orientation = "horizontal" if strip else "vertical"
     bar = ax.figure.colorbar(colouring, cax=ax.inset_axes(box), orientation=orientation, **options)
@@ -81,6 +107,11 @@ def add_colour_bar(ax: Axes, colouring: ScalarMappable, label: str, **options: A
     bar.ax.set_frame_on(False)
     bar.ax.tick_params(labelsize="small", which="both", length=0)
     return bar
+
+
+def say_if_some(title: str, shown: int, total: int) -> str:
+    """The title of a picture that chose its own columns."""
+    return title + f": the {shown} of {total:,} columns that vary most" * (shown < total)
 
 
 def add_legend(ax: Axes, handles: Sequence[Artist], names: Sequence[str]) -> None:

@@ -3,15 +3,15 @@
 from typing import Any
 
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
 from matplotlib.patches import Patch
 
 from graphsom import analysis
 from graphsom.analysis.inputs import as_map, checked_groups
+from graphsom.errors import InputError
 from graphsom.map.map import Map
 from graphsom.views import colours
 from graphsom.views.layout import lay_out
-from graphsom.views.plot.canvas import FittedText, add_legend, axes_for, draw_cells
+from graphsom.views.plot.canvas import FittedText, add_legend, axes_for, draw_borders, draw_cells
 from graphsom.views.regions import Regions
 
 
@@ -27,6 +27,14 @@ def labels(model: Any, data: Any, y: Any = None, *, ax: Axes | None = None) -> A
     """
     som = as_map(model)
     return _draw_regions(som, analysis.node_labels(som, data, y).label, "Labels", ax)
+
+
+def clusters(model: Any, *, ax: Axes | None = None) -> Axes:
+    """Colour each node by its cluster, on a map that was fitted with ``n_clusters``."""
+    som = as_map(model)
+    if som.clusters is None:
+        raise InputError("the map has no clusters: fit it with n_clusters, or plot its communities")
+    return _draw_regions(som, som.clusters, "Clusters", ax)
 
 
 def communities(model: Any, groups: Any = None, *, ax: Axes | None = None) -> Axes:
@@ -53,8 +61,7 @@ def _draw_regions(som: Map, by_node: Any, title: str, ax: Axes | None) -> Axes:
     draw_cells(
         ax, layout, facecolors=regions.fills(), edgecolors=(1, 1, 1, 0.3), linewidths=width / 3
     )
-    borders = list(regions.borders(layout))
-    ax.add_collection(LineCollection(borders, colors="white", lw=width, capstyle="round"))
+    draw_borders(ax, layout, regions)
     for node, room in regions.spots(layout):
         group = regions.groups[regions.codes[node]]
         ink = colours.ink_on(group.colour)

@@ -1,4 +1,4 @@
-"""Cells coloured by a number."""
+"""Cells coloured by a number, with white borders between the map's clusters if it has any."""
 
 import math
 from collections.abc import Sequence
@@ -7,25 +7,30 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.colors import Normalize, PowerNorm
+from matplotlib.colors import Normalize, PowerNorm, to_hex
 from matplotlib.ticker import MaxNLocator
 
 from graphsom import analysis
 from graphsom.analysis.inputs import as_map
-from graphsom.data.labels import count_hits
 from graphsom.errors import InputError
+from graphsom.map.map import Map
 from graphsom.views import colours
+from graphsom.views.fields import named_coordinates
 from graphsom.views.layout import Layout, lay_out
 from graphsom.views.plot.canvas import (
     PLAIN,
     FittedText,
     add_colour_bar,
     axes_for,
+    colour_map,
+    draw_borders,
     draw_cells,
     new_axes,
+    say_if_some,
     shortened,
 )
-from graphsom.views.plot.projection import chosen_columns, prototype_columns
+from graphsom.views.plot.projection import Columns, known_hits, shown_columns
+from graphsom.views.regions import Regions
 
 _DEFAULT_PLANES, _MOST_PLANES = 16, 100
 _MOST_COUNTS_WRITTEN = 400
@@ -49,21 +54,30 @@ def values(model: Any, by_node: Any, *, label: str | None = None, ax: Axes | Non
     Parameters
     ----------
     by_node
-        A number for each node. Where it is missing or infinite, the cell is blank.
+        A number for each node. Where it is missing or infinite, the cell is blank. A Series whose
+        index holds nodes may have them in any order, and lack some, as that of a ``groupby`` does.
     label
         For the colour bar. By default the name of a pandas Series.
     """
     som = as_map(model)
     column = pd.Series(np.ravel(by_node)) if not isinstance(by_node, pd.Series) else by_node
+    if isinstance(by_node, pd.Series) and _holds_nodes(column.index, len(som)):
+        column = column.convert_dtypes().reindex(range(len(som)))
     if len(column) != len(som) or column.dtype.kind not in "biuf":
-        raise InputError(f"by_node must have one number for each of the {len(som):,} nodes")
-    if column.index.name == "node":
-        column = column.sort_index()
+        raise InputError(
+            f"by_node must have one number for each of the {len(som):,} nodes, "
+            "or be a Series of numbers with nodes as its index"
+        )
     layout = lay_out(som.lattice)
     ax = axes_for(layout, ax)
     name = shortened(column.name or "") if label is None else label
-    _draw_plane(ax, layout, column.to_numpy(float, na_value=np.nan), name)
+    _draw_plane(ax, som, layout, column.to_numpy(float, na_value=np.nan), name)
     return ax
+
+
+def _holds_nodes(index: pd.Index, n_nodes: int) -> bool:
+    """Rows with no value at all have the node -1, so a grouping by node may have that too."""
+    return index.dtype.kind in "iu" and index.is_unique and index.isin(range(-1, n_nodes)).all()
 
 
 def hits(model: Any, data: Any = None, *, ax: Axes | None = None) -> Axes:
@@ -74,12 +88,8 @@ def hits(model: Any, data: Any = None, *, ax: Axes | None = None) -> Axes:
     data
         By default, what a fitted estimator was trained on.
     """
-    som = as_map(model)
-    if data is not None:
-        counts = analysis.hits(som, data).to_numpy()
-    elif hasattr(model, "labels_"):
-        counts = count_hits(np.asarray(model.labels_), len(som))
-    else:
+    som, counts = as_map(model), known_hits(model, data)
+    if counts is None:
         raise InputError(f"this {type(model).__name__} does not know its hits: pass data")
     layout = lay_out(som.lattice)
     ax = axes_for(layout, ax)
@@ -87,9 +97,10 @@ def hits(model: Any, data: Any = None, *, ax: Axes | None = None) -> Axes:
     crowded = counts.max() > 8 * np.median(counts[counts > 0])
     scale = PowerNorm(0.5 if crowded else 1, 0, counts.max())
     ticks = MaxNLocator(5, integer=True)
-    _draw_plane(ax, layout, np.where(counts > 0, counts, np.nan), "rows", scale, ticks)
+    _draw_plane(ax, som, layout, np.where(counts > 0, counts, np.nan), "rows", scale, ticks)
+    fills = colour_map(colours.VALUES)(scale(counts))
     for node in np.flatnonzero(counts) if len(som) <= _MOST_COUNTS_WRITTEN else ():
-        ink = colours.ink_on(colours.VALUES(scale(counts[node])))
+        ink = colours.ink_on(to_hex(fills[node]))
         ax.add_artist(FittedText(layout.centres[node], str(counts[node]), (0.8, 0.45), color=ink))
     ax.set_title("Hits")
     return ax
@@ -97,7 +108,7 @@ def hits(model: Any, data: Any = None, *, ax: Axes | None = None) -> Axes:
 
 def components(
     model: Any,
-    columns: str | int | Sequence[str | int] | None = None,
+    columns: Columns = None,
     *,
     ax: Axes | Sequence[Axes] | None = None,
 ) -> list[Axes]:
@@ -108,7 +119,8 @@ def components(
     Parameters
     ----------
     columns
-        Names or positions. By default all, or of more than 16, those that vary most on the map.
+        Names or positions. By default all, or of more than 16, those that vary most on the map,
+        and a heading then says so.
     ax
         Axes for each plane, or one to divide among them.
 
@@ -118,31 +130,36 @@ def components(
         Those of each plane.
     """
     som = as_map(model)
-    table, spread = prototype_columns(som)
-    if columns is None:
-        chosen = np.sort(np.argsort(-spread, kind="stable")[:_DEFAULT_PLANES]).tolist()
-    else:
-        chosen = chosen_columns(columns, table.columns)
-    if not 0 < len(chosen) <= _MOST_PLANES:
-        raise InputError(f"columns must be 1 to {_MOST_PLANES} columns, not {len(chosen):,}")
+    nodes = named_coordinates(som)
+    chosen = shown_columns(nodes, columns, _DEFAULT_PLANES, _MOST_PLANES)
     layout = lay_out(som.lattice)
     axes = _axes_of_planes(ax, len(chosen), layout)
     for plane, column in zip(axes, chosen, strict=True):
-        _draw_plane(plane, layout, table.iloc[:, column].to_numpy(), "", ticks=MaxNLocator(3))
-        plane.set_title(shortened(table.columns[column]), fontsize="small", **PLAIN)
+        _draw_plane(plane, som, layout, nodes.values[:, column], "", ticks=MaxNLocator(3))
+        plane.set_title(shortened(nodes.names[column]), fontsize="small", **PLAIN)
+    if columns is None and len(chosen) < len(nodes.names):
+        heading = say_if_some("Components", len(chosen), len(nodes.names))
+        if ax is None:
+            axes[0].figure.suptitle(heading)
+        else:  # The figure's own title is the user's.
+            where = {"xycoords": "axes fraction", "textcoords": "offset points"}
+            axes[0].annotate(heading, (0, 1), (0, 20), in_layout=False, **where)
     return axes
 
 
 def _draw_plane(
     ax: Axes,
+    som: Map,
     layout: Layout,
     numbers: np.ndarray,
     label: str,
     scale: Normalize | None = None,
     ticks: MaxNLocator | None = None,
 ) -> None:
-    ramp = colours.VALUES.with_extremes(bad=colours.EMPTY)
+    ramp = colour_map(colours.VALUES)
     cells = draw_cells(ax, layout, array=np.ma.masked_invalid(numbers), cmap=ramp, norm=scale)
+    if som.clusters is not None:
+        draw_borders(ax, layout, Regions.of(som.clusters))
     add_colour_bar(ax, cells, label, ticks=ticks)
 
 

@@ -1,13 +1,20 @@
-"""The prototypes as columns of numbers, and as points in a plane."""
+"""What the plots know of the nodes: their hits, their columns, and their points in a plane."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from sklearn.utils.extmath import randomized_svd
 
+from graphsom import analysis
+from graphsom.analysis.inputs import as_map
+from graphsom.data.labels import count_hits
 from graphsom.errors import InputError
 from graphsom.map.map import Map
+from graphsom.space.prototypes import Coordinates
+from graphsom.views.fields import named_coordinates
+
+Columns = str | int | Sequence[str | int] | None
 
 _MOST_ROWS_SHOWN = 5000
 
@@ -20,18 +27,42 @@ class Plane(NamedTuple):
     names: list[str]
 
 
-def prototype_columns(som: Map) -> tuple[pd.DataFrame, np.ndarray]:
-    """A row for each node, and how much each column varies in the units that the map measures."""
-    names, values, scaled = som.codebook.coordinates()
-    return pd.DataFrame(values, columns=list(names)), scaled.std(axis=0)
+def known_hits(model: object, data: object) -> np.ndarray | None:
+    """How many rows each node wins: of this data, or else of an estimator's training data."""
+    if data is not None:
+        return analysis.hits(model, data).to_numpy()
+    winners = getattr(getattr(model, "som_", model), "labels_", None)
+    return None if winners is None else count_hits(np.asarray(winners), len(as_map(model)))
 
 
-def chosen_columns(columns: Any, names: pd.Index) -> list[int]:
-    """The positions of columns that are given by name or by position."""
+def shown_columns(nodes: Coordinates, columns: Columns, default: int, most: int) -> list[int]:
+    """The positions of these columns, or else of the ``default`` that vary most on the map."""
+    if columns is None:
+        return sorted(np.argsort(-nodes.scaled.std(axis=0), kind="stable")[:default].tolist())
+    chosen = chosen_columns(columns, nodes.names)
+    if not 0 < len(chosen) <= most:
+        raise InputError(f"columns must be 1 to {most:,} columns, not {len(chosen):,}")
+    return chosen
+
+
+def levels_of(values: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """By column, 0 for the least of ``among`` and 1 for the greatest; 0.5 where all are alike."""
+    low, extent = among.min(axis=0), np.ptp(among, axis=0)
+    varies = extent > 1e-12 * np.abs(low)
+    return np.clip((values - low) / np.where(varies, extent, np.inf) + 0.5 * ~varies, 0, 1)
+
+
+def chosen_columns(columns: Any, names: Sequence[str]) -> list[int]:
+    """The positions of columns that are given by name or by position.
+
+    The name of a column of categories stands for all its indicators.
+    """
     positions = []
     for column in [columns] if np.isscalar(columns) else columns:
         if column in names:
-            positions.append(list(names).index(column))
+            positions.append(names.index(column))
+        elif parts := [at for at, name in enumerate(names) if name.startswith(f"{column}=")]:
+            positions += parts
         elif isinstance(column, int | np.integer) and 0 <= column < len(names):
             positions.append(int(column))
         else:
@@ -42,18 +73,18 @@ def chosen_columns(columns: Any, names: pd.Index) -> list[int]:
 
 def data_plane(som: Map, columns: Any = None, data: Any = None) -> Plane:
     """Two columns of the data's space or, of more than two, its principal components."""
-    table, _ = prototype_columns(som)
-    nodes, rows = table.to_numpy(), np.empty((0, table.shape[1]))
+    names, nodes, _ = named_coordinates(som)
+    rows = np.empty((0, len(names)))
     if data is not None:
         rows = som.transform.to_user_units(_some_rows(som, data))
-    if columns is None and table.shape[1] == 1:
-        return Plane(np.c_[np.arange(len(som)), nodes], np.empty((0, 2)), ["node", *table.columns])
+    if columns is None and len(names) == 1:
+        return Plane(np.c_[np.arange(len(som)), nodes], np.empty((0, 2)), ["node", *names])
     if columns is None and len(som.codebook.column_names) > 2:
         return _principal_plane(som.vector_codebook.vectors, som.transform.to_map_units(rows))
-    pair = [0, 1] if columns is None else chosen_columns(columns, table.columns)
+    pair = [0, 1] if columns is None else chosen_columns(columns, names)
     if len(pair) != 2:
         raise InputError(f"columns must be two columns, not {columns!r}")
-    return Plane(nodes[:, pair], rows[:, pair], list(table.columns[pair]))
+    return Plane(nodes[:, pair], rows[:, pair], [names[at] for at in pair])
 
 
 def _some_rows(som: Map, data: Any) -> np.ndarray:

@@ -15,6 +15,7 @@ from graphsom.views.plot.canvas import (
     FittedText,
     add_legend,
     axes_for,
+    colour_map,
     draw_cells,
     new_axes,
 )
@@ -72,7 +73,8 @@ def init_graph(model: Any, *, ax: Axes | None = None) -> Axes:
 
     points = layout.centres[nodes]
     lines = points[np.array(graph.get_edgelist(), int).reshape(-1, 2)]
-    ties = LineCollection(list(lines), cmap=colours.EDGES, lw=min(1, 10 / len(nodes)), zorder=2)
+    ties = LineCollection(list(lines), lw=min(1, 10 / len(nodes)), zorder=2)
+    ties.set_cmap(colour_map(colours.EDGES))
     ties.set_array(np.array(graph.es["dissimilarity"] if len(lines) else []))
     ax.add_collection(ties)
     for number, (point, shade) in enumerate(zip(points, shades, strict=True), 1):

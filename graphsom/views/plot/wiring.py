@@ -25,11 +25,13 @@ from graphsom.views.plot.canvas import (
     PLAIN,
     add_colour_bar,
     axes_for,
+    colour_map,
     draw_blank_cells,
     new_axes,
     shortened,
 )
 from graphsom.views.plot.projection import data_plane
+from graphsom.views.regions import Regions
 
 _MOST_EDGES = 50_000
 _MOST_STEPS = 5000
@@ -61,7 +63,8 @@ def edges(
     ----------
     space
         "lattice", or "data" for the prototypes' own space: two columns, the first two principal
-        components of more, or for a map of items its principal coordinates.
+        components of more, or for a map of items its principal coordinates. There the nodes have
+        the colours of the map's clusters, if it has any.
     by
         What makes an edge strong: its "weight" among the edges out of its node, or its "count".
         Edges that no data made are drawn alike.
@@ -94,7 +97,8 @@ def edges(
     levels = np.asarray(scale(strengths[shown])) if learned else np.full(len(shown), 0.5)
     _draw_edges(stage, curves[in_order], levels[drawn[in_order]], directed)
     if learned and colour_bar:
-        add_colour_bar(stage.ax, ScalarMappable(scale, colours.EDGES), by, ticks=MaxNLocator(5))
+        colouring = ScalarMappable(scale, colour_map(colours.EDGES))
+        add_colour_bar(stage.ax, colouring, by, ticks=MaxNLocator(5))
     stage.ax.set_title(f"Edges: {shortened(som.topology)}", **PLAIN)
     return stage.ax
 
@@ -128,7 +132,7 @@ def path(
     [nodes] = paths
     frames = sequence if space == "data" else None
     stage = _Stage.of(som, space, columns, frames, ax)
-    clock = ScalarMappable(Normalize(0, max(len(nodes) - 1, 1)), colours.TIME)
+    clock = ScalarMappable(Normalize(0, max(len(nodes) - 1, 1)), colour_map(colours.TIME))
 
     # A step that is taken again would only cover itself.
     arrivals = np.flatnonzero(np.diff(nodes)) + 1
@@ -172,7 +176,11 @@ class _Stage:
         size = np.clip(3000 / (len(plane.rows) + 1), 2, 14)
         _dots(ax, plane.rows, s=size, c=colours.DATA, alpha=0.4, lw=0, zorder=0.5)
         size = np.clip(900 / len(som), 1, 14)
-        _dots(ax, plane.nodes, s=size, c=colours.INK, lw=0, zorder=2.5)
+        if som.clusters is None:
+            _dots(ax, plane.nodes, s=size, c=colours.INK, lw=0, zorder=2.5)
+        else:
+            fills = Regions.of(som.clusters).fills()
+            _dots(ax, plane.nodes, s=3 * size, c=fills, lw=0, zorder=2.5)
         ax.set_xlabel(shortened(plane.names[0]), **PLAIN)
         ax.set_ylabel(shortened(plane.names[1]), **PLAIN)
         ax.spines[["top", "right"]].set_visible(False)
@@ -220,7 +228,7 @@ def _draw_edges(stage: _Stage, curves: np.ndarray, levels: np.ndarray, directed:
     bold = np.cumsum(spans[::-1])[::-1] <= _BOLD_INK * np.sqrt(min(len(stage.points), 900))
     if len(np.unique(levels)) == 1:
         bold[:] = len(curves) <= _FEW_EDGES_A_NODE * len(stage.points)
-    shades = colours.EDGES(levels)
+    shades = colour_map(colours.EDGES)(levels)
     shades[~bold, 3] = np.clip(_FAINT_INK / max(spans[~bold].sum(), 1), 0.02, 0.7)
     widths = np.where(bold, stage.scale * (0.4 + 2.2 * levels**2), 0.4)
     lines = LineCollection(list(curves), colors=shades, lw=widths, capstyle="round", zorder=2)

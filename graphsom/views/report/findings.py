@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow.compute as pc
 
+from graphsom.analysis import dominant_column
 from graphsom.map.map import Map
 from graphsom.views.report.layers import is_quantity
 from graphsom.views.report.subject import Subject
@@ -30,6 +31,21 @@ def findings(subject: Subject) -> list[Finding]:
     of_map = () if subject.frame_view else (_fit, _order, _use, _labels)
     found = (find(subject) for find in (_states, _alarms, *of_map))
     return [finding for finding in found if finding][:_MOST_FINDINGS]
+
+
+def imbalance(subject: Subject) -> str | None:
+    """A warning, if one unscaled column all but decides the map."""
+    if subject.frame_view or len(subject.maps) > 1:
+        return None
+    if not (found := dominant_column(subject.maps[0])) or not subject.prototypes:
+        return None
+    som, (name, share) = subject.maps[0], found
+    name = subject.prototypes.names[som.codebook.column_names.index(name)]
+    return (
+        f"The column “{name}” has {_percent(share)} of the variance"
+        f"{' in its layer' * bool(som.transform.layers)}, so the others hardly count. "
+        "If their units differ, fit again with scale=True or --scale."
+    )
 
 
 def _states(subject: Subject) -> Finding | None:

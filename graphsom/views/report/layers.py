@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from graphsom.analysis import u_matrix
-from graphsom.views import colours
+from graphsom.views import colours, fields
 from graphsom.views.regions import Group, Regions
 from graphsom.views.report.packing import Json
 from graphsom.views.report.subject import Subject
@@ -28,6 +28,32 @@ def layers(subject: Subject) -> list[Json]:
     """
     sections = {"Map": _of_map, "Metadata": _of_metadata, "Columns": _of_prototypes}
     return [{"section": name, **each} for name, make in sections.items() for each in make(subject)]
+
+
+def patterns(subject: Subject) -> Json | None:
+    """How to draw a node of a field of two dimensions from the layers of the columns.
+
+    Patterns that are all much alike, as a raw climate's are, are drawn less their mean.
+    """
+    if subject.grid is None or subject.prototypes is None:
+        return None
+    columns, _ = fields.picture_of(subject.grid, {})
+    values = subject.prototypes.values
+    if columns.ndim != 2 or values.size > MOST_PROTOTYPE_CELLS:
+        return None
+    values = values[:, : len(subject.grid.cells)]
+    mean = np.average(values, axis=0, weights=subject.hits)
+    centred = bool(mean.var() > (values - mean).var())
+    stops, low, high = fields.scale_of(values - centred * mean)
+    return {
+        "title": fields.quantity(subject.grid) + ", less the mean" * centred,
+        "columns": columns.tolist(),
+        "origins": (centred * mean).tolist(),
+        "ramp": colours.ramp(stops),
+        "masked": colours.OTHER,
+        "low": low,
+        "high": high,
+    }
 
 
 def _of_map(subject: Subject) -> Iterator[Json]:

@@ -11,7 +11,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from matplotlib.colors import Colormap, to_hex
 
 from graphsom.analysis import graphs
 from graphsom.atomic import whole_file
@@ -20,8 +19,8 @@ from graphsom.space.lattice import Lattice
 from graphsom.views import colours
 from graphsom.views.report import records, time
 from graphsom.views.report.figure import figure, library
-from graphsom.views.report.findings import findings
-from graphsom.views.report.layers import layers
+from graphsom.views.report.findings import findings, imbalance
+from graphsom.views.report.layers import layers, patterns
 from graphsom.views.report.packing import Json, pack, significant
 from graphsom.views.report.standouts import separating_columns
 from graphsom.views.report.subject import Subject
@@ -72,6 +71,8 @@ def render(subject: Subject) -> Report:
         info=subject.info,
         version=version("graphsom"),
         findings=findings(subject),
+        imbalance=imbalance(subject),
+        described={} if subject.frame_view else subject.maps[0].codebook.describe(),
         lattice=_in_words(subject.maps[0].lattice),
         content=content,
         parts=parts,
@@ -102,9 +103,9 @@ def _content(subject: Subject) -> Json:
             "captions": [(text, centre.tolist(), room) for text, centre, room in layout.captions],
         },
         "colours": {
-            "values": _ramp(colours.VALUES),
-            "edges": _ramp(colours.EDGES),
-            "time": _ramp(colours.TIME),
+            "values": colours.ramp(colours.VALUES),
+            "edges": colours.ramp(colours.EDGES),
+            "time": colours.ramp(colours.TIME),
             "paths": colours.PATHS,
             "out": colours.EDGES_OUT,
             "in": colours.EDGES_IN,
@@ -117,6 +118,7 @@ def _content(subject: Subject) -> Json:
         "rowNoun": subject.row_noun,
         "hits": None if subject.hits is None else subject.hits.tolist(),
         "layers": layers(subject),
+        "patterns": patterns(subject),
         "edges": _edges(subject),
         "items": _items_of_nodes(subject),
         "records": records.records(subject),
@@ -126,10 +128,6 @@ def _content(subject: Subject) -> Json:
         "alarms": time.alarms(subject),
         "states": time.states(subject),
     }
-
-
-def _ramp(colour_map: Colormap) -> list[str]:
-    return [to_hex(colour) for colour in colour_map(np.linspace(0, 1, 128))]
 
 
 def _edges(subject: Subject) -> Json:

@@ -14,7 +14,7 @@ _BESIDE = 1.5
 
 
 def separating_columns(subject: Subject) -> Json | None:
-    """For each column, the share of its variance that lies between the labels, or the states.
+    """For each column, the share of its variance that lies between the labels, states or clusters.
 
     Without the data's values, a row counts with those of its node.
     """
@@ -23,13 +23,15 @@ def separating_columns(subject: Subject) -> Json | None:
         noun, codes = "labels", _classes(subject)[stays.records]
     elif timeline and timeline.states is not None:
         noun, codes = "states", timeline.states
+    elif subject.clusters is not None and stays is not None:
+        noun, codes = "clusters", subject.clusters[stays.nodes]
     else:
         return None
     if codes.max() < 1 or stays is None:
         return None
     if subject.values is not None:
         names, rows = subject.values
-        codes = np.repeat(codes, stays.frames) if noun == "labels" else codes
+        codes = np.repeat(codes, stays.frames) if noun != "states" else codes
         places, weights = np.arange(len(rows)), np.ones(len(rows))
     elif subject.prototypes is not None:
         names, rows, _ = subject.prototypes

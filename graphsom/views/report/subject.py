@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from graphsom.data.dataset import Data
+from graphsom.data.grids import FieldGrid
 from graphsom.data.sequences import Sequences
 from graphsom.data.vectors import Vectors
 from graphsom.errors import InputError
@@ -22,6 +23,7 @@ from graphsom.settings import FLAG, check
 from graphsom.space.prototypes import Coordinates
 from graphsom.store import Store
 from graphsom.store.unpacking import MissingFunction
+from graphsom.views.fields import named_coordinates
 from graphsom.views.layout import Layout, lay_out, side_by_side
 from graphsom.views.report.tables import Tables, check_stored, labelled, made_of, placed_rows, runs
 from graphsom.views.timeline import Model, Timeline, fitted_models, one_of_kind
@@ -130,6 +132,11 @@ class Subject:
         """The cluster of each node, if the model has clusters."""
         return self.maps[0].clusters if len(self.maps) == 1 else None
 
+    @property
+    def grid(self) -> FieldGrid | None:
+        """Where the columns lie, if the prototypes are fields."""
+        return None if self.frame_view else self.maps[0].schema.grid
+
     @cached_property
     def prototypes(self) -> Coordinates | None:
         """The columns of each node, if its prototype is a vector."""
@@ -140,7 +147,7 @@ class Subject:
             )
         if self.maps[0].codebook.stored_as != "prototype":
             return None
-        names, values, scaled = zip(*(som.codebook.coordinates() for som in self.maps), strict=True)
+        names, values, scaled = zip(*map(named_coordinates, self.maps), strict=True)
         return Coordinates(names[0], np.vstack(values), np.vstack(scaled))
 
     @cached_property
@@ -152,7 +159,10 @@ class Subject:
             return None
         if self.data.n_rows * self.data.n_columns > _MOST_CELLS_UNASKED and not self.holds_values:
             return None
-        names = self.data.columns or tuple(f"x{number}" for number in range(self.data.n_columns))
+        width = self.data.n_columns
+        names = self.data.columns or tuple(f"x{number}" for number in range(width))
+        if self.grid and self.prototypes:
+            names = self.prototypes.names[:width]
         return names, self.data.to_numpy()[placed_rows(self.data, len(self.tables["items"]))]
 
     @cached_property

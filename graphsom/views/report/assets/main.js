@@ -43,7 +43,7 @@ class Report {
       camera: canvas.home,
       ...this.time?.start,
     };
-    showPlanes(data, go);
+    (data.patterns ? showPatterns : showPlanes)(data, go);
     this.#wireSearch();
     // The click that follows a tap would land on the details, which have risen under the finger.
     for (const holder of [byId("map"), byId("timeline")]) {

@@ -17,6 +17,7 @@ class Panel {
       kind === "search" && this.#reading(selection),
       this.#actions(selection),
       node >= 0 && this.#nodeFacts(node),
+      node >= 0 && this.patterns && this.#pattern(node),
       kind === "record" && this.#recordFacts(which),
       kind === "stretch" && this.#stretchFacts(selection),
       kind === "alarm" && (await this.#alarmFacts(this.alarms[which])),
@@ -26,7 +27,7 @@ class Panel {
       node >= 0 && this.edges.ofSteps && this.#edges(node),
       kind !== "record" && rows?.length > 0 && this.#labels(selection),
       kind !== "record" && rows && this.#records(selection),
-      node >= 0 && [this.#prototype(node), !this.edges.ofSteps && this.#edges(node)],
+      node >= 0 && [!this.patterns && this.#prototype(node), !this.edges.ofSteps && this.#edges(node)],
       (kind === "record" || selection.isPath) && this.#steps(selection),
     ];
   }
@@ -329,6 +330,11 @@ class Panel {
       );
     const title = frames ? "Path: nodes × frames" : "Its node";
     return stays.length > 0 && section("path", title, growingList(stays, step, 60, "steps"));
+  }
+
+  #pattern(node) {
+    const parts = [patternPicture(this.data, node), patternScale(this.patterns)];
+    return section("prototype", "Typical pattern", parts);
   }
 
   #prototype(node) {

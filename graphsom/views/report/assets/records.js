@@ -102,6 +102,10 @@ class Runs {
   stops = [];
   size = 0;
 
+  static of(rows) {
+    return rows.reduce((runs, row) => runs.add(row, row + 1), new Runs());
+  }
+
   add(first, stop) {
     if (this.stops.at(-1) === first) {
       this.stops[this.stops.length - 1] = stop;

@@ -90,7 +90,7 @@ class Selector {
   contrast({ rows, frames, weights }) {
     let moments;
     if (this.columns.length && (frames || rows)) {
-      const runs = frames ?? rows.reduce((all, row) => all.add(row, row + 1), new Runs());
+      const runs = frames ?? Runs.of(rows);
       moments = this.columns.map((column) => {
         column.moments ??= momentsOf(column.values, new Runs().add(0, column.values.length));
         return [column.name, momentsOf(column.values, runs, column.moments.origin), column.moments];

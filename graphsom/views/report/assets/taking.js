@@ -35,8 +35,7 @@ function downloadRows({ records, columns }, rows) {
   else table.push(["node", (row) => nodes[row]]);
   if (errors) table.push(["error", (row) => numberCell(errors, row)]);
   if (!ofSequences) table.push(...valueColumns(columns));
-  const runs = rows.reduce((all, row) => all.add(row, row + 1), new Runs());
-  downloadTable(`${records.noun}s`, table, runs);
+  downloadTable(`${records.noun}s`, table, Runs.of(rows));
 }
 
 function downloadFrames({ records, timeline, columns }, frames) {

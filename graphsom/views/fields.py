@@ -1,0 +1,93 @@
+"""A map of a gridded field: names for its cells, and its prototypes as pictures.
+
+The plots and the report share this.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from graphsom.data.grids import FieldGrid
+from graphsom.errors import InputError, listed
+from graphsom.map.map import Map
+from graphsom.space.prototypes import Coordinates
+from graphsom.views import colours
+
+_ACROSS = ("lon", "lons", "longitude", "x")
+
+
+class Scale(NamedTuple):
+    """A ramp of `colours`, and the values at its ends."""
+
+    stops: str
+    low: float
+    high: float
+
+
+def named_coordinates(som: Map) -> Coordinates:
+    """The prototypes as columns. Those of a field have names such as ``lat 45, lon -10``."""
+    found, grid = som.codebook.coordinates(), som.schema.grid
+    if grid is None or not som.codebook.column_names:
+        return found
+    marks = [[f"{name} {_text(at)}" for at in along(grid, name)] for name in grid.sizes]
+    cells = [
+        ", ".join(own[at] for own, at in zip(marks, place, strict=True))
+        for place in np.transpose(np.unravel_index(grid.cells, grid.shape)).tolist()
+    ]
+    return found._replace(names=replace(som.transform, columns=tuple(cells)).names)
+
+
+def along(grid: FieldGrid, dimension: str) -> list[object]:
+    """The coordinate of a dimension or, if it has none, its positions."""
+    own = grid.coordinates.get(dimension)
+    return list(own["values"] if own else range(grid.sizes[dimension]))
+
+
+def quantity(grid: FieldGrid) -> str:
+    """The field's name, and its units if it has any."""
+    return (grid.name or "value") + (f" ({grid.attrs['units']})" if "units" in grid.attrs else "")
+
+
+def picture_of(grid: FieldGrid, at: Mapping[str, object]) -> tuple[np.ndarray, list[str]]:
+    """The column of each pixel, or -1 for a masked one, and the dimensions that are left.
+
+    ``at`` has a coordinate for each dimension to cut through. If two are left, the first row is
+    the top one, and coordinates rise upwards and to the right.
+    """
+    columns = np.full(grid.shape, -1)
+    columns.flat[grid.cells] = np.arange(len(grid.cells))
+    places = {name: 0 for name, size in grid.sizes.items() if size == 1}
+    places |= {name: _place(grid, name, value) for name, value in at.items()}
+    columns = columns[tuple(places.get(name, slice(None)) for name in grid.sizes)]
+    left = [name for name in grid.sizes if name not in places]
+    if len(left) != 2:
+        return columns, left
+    if left[0].lower() in _ACROSS:
+        columns, left = columns.T, left[::-1]
+    # The first step tells, as longitudes may start again at 0.
+    up, across = (1 if np.less(*along(grid, name)[:2]) else -1 for name in left)
+    return columns[::-up, ::across], left
+
+
+def scale_of(values: np.ndarray) -> Scale:
+    """Values that lie well on either side of zero, as anomalies do, have white at zero."""
+    low, high = float(np.nanmin(values)), float(np.nanmax(values))
+    if (reach := max(-low, high)) and min(-low, high) > reach / 5:
+        return Scale(colours.SIGNED, -reach, reach)
+    return Scale(colours.VALUES, low, high)
+
+
+def _place(grid: FieldGrid, dimension: str, value: object) -> int:
+    if dimension not in grid.sizes:
+        raise InputError(f"the field has no dimension {dimension!r}; it has {listed(grid.sizes)}")
+    marks = [_text(each) for each in along(grid, dimension)]
+    if _text(value) not in marks:
+        raise InputError(f"the field has no {dimension} {value!r}; it has {listed(marks)}")
+    return marks.index(_text(value))
+
+
+def _text(coordinate: object) -> str:
+    """Seven digits, which hide that a coordinate was in single precision."""
+    return f"{coordinate:.7g}" if isinstance(coordinate, float | np.floating) else str(coordinate)

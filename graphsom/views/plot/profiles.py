@@ -1,0 +1,115 @@
+"""A heat map of clusters by columns."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
+
+from graphsom import analysis
+from graphsom.analysis.inputs import as_map, checked_groups
+from graphsom.data.dataset import Block
+from graphsom.engine import add
+from graphsom.map.map import Map
+from graphsom.metrics.vectors import sums_by_node
+from graphsom.space.prototypes import Coordinates, Prototypes
+from graphsom.views import colours
+from graphsom.views.fields import named_coordinates
+from graphsom.views.plot.canvas import (
+    PLAIN,
+    FittedText,
+    add_colour_bar,
+    colour_map,
+    new_axes,
+    say_if_some,
+    shortened,
+)
+from graphsom.views.plot.projection import Columns, known_hits, levels_of, shown_columns
+from graphsom.views.regions import Regions
+
+_DEFAULT_COLUMNS, _MOST_COLUMNS = 40, 200
+_MOST_NUMBERS_WRITTEN = 1000
+
+
+def heat_map(
+    model: object,
+    columns: Columns = None,
+    *,
+    data: object = None,
+    groups: object = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw each cluster's mean in each column, and beside its name its share of the rows.
+
+    Means are taken after any arcsinh or logarithm, and written in the data's own units. Colour
+    goes from a column's lowest value on the map to its highest.
+
+    Parameters
+    ----------
+    columns
+        Names or positions. By default all, or of more than 40, those that vary most on the map.
+    data
+        The rows to take the means of. Without it they are the prototypes' means, in which a node
+        counts by its hits if the model knows them.
+    groups
+        A group for each node. By default the map's own clusters, or else its communities.
+    """
+    som = as_map(model)
+    nodes = named_coordinates(som)
+    chosen = shown_columns(nodes, columns, _DEFAULT_COLUMNS, _MOST_COLUMNS)
+    noun = "Groups" if groups is not None else "Communities" if som.clusters is None else "Clusters"
+    if groups is None:
+        groups = analysis.communities(som) if som.clusters is None else som.clusters
+    members, names = checked_groups(groups, som)
+    hits, *by_node = _sums(model, som, nodes, data)
+    sums, mass = (pd.DataFrame(each).groupby(members).sum().to_numpy() for each in by_node)
+    means = sums / np.where(mass > 0, mass, np.nan)
+    levels = levels_of(means[:, chosen], nodes.scaled[:, chosen])
+    values = (som.transform.to_user_units(means) if som.codebook.column_names else means)[:, chosen]
+
+    rows = [shortened(name) for name in names]
+    if hits is not None:
+        shares = np.bincount(members, hits) / max(hits.sum(), 1)
+        rows = [f"{row} · {share:.1%}" for row, share in zip(rows, shares, strict=True)]
+    ax = ax or new_axes(min(3 + 0.5 * len(chosen), 22), min(2 + 0.3 * len(rows), 16))
+    image = ax.imshow(levels, colour_map(colours.VALUES), vmin=0, vmax=1, aspect="auto")
+    if levels.size <= _MOST_NUMBERS_WRITTEN:
+        _write_numbers(ax, values, image.to_rgba(levels))
+    fills = Regions.of(names[members]).fills()[np.unique(members, return_index=True)[1]]
+    ax.barh(range(len(rows)), 0.25, 0.9, left=-0.85, color=list(fills))
+    ax.set(xlim=(-0.85, len(chosen) - 0.5), ylim=(len(rows) - 0.5, -0.5), frame_on=False)
+    headings = [shortened(nodes.names[column]) for column in chosen]
+    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    ax.set_xticks(range(len(chosen)), headings, **slant, **PLAIN)
+    ax.set_yticks(range(len(rows)), rows, **PLAIN)
+    ax.tick_params(length=0, labelsize="small")
+    add_colour_bar(ax, image, "on the map").set_ticks([0, 1], labels=["lowest", "highest"])
+    ax.set_title(say_if_some(noun, len(chosen), len(nodes.names) if columns is None else 0))
+    return ax
+
+
+def _sums(
+    model: object, som: Map, nodes: Coordinates, data: object
+) -> tuple[np.ndarray | None, np.ndarray, np.ndarray]:
+    """Each node's hits, the sum of its rows in the map's units, and the count of each sum."""
+    if data is not None and som.codebook.column_names:
+        return som.prepare(data).blocks.map(_block_sums, som.codebook).reduce(add)
+    hits = known_hits(model, data)
+    weights = (np.ones(len(som)) if hits is None else hits)[:, None]
+    return hits, weights * nodes.scaled, weights
+
+
+def _block_sums(block: Block, codebook: Prototypes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    block = block.without_blank_rows()
+    winners = codebook.nearest(block)[0]
+    sums = sums_by_node(block.values, winners, len(codebook), block.has_missing, None)
+    return np.bincount(winners, minlength=len(codebook)), *sums
+
+
+def _write_numbers(ax: Axes, values: np.ndarray, fills: np.ndarray) -> None:
+    """The cells of a column have the decimals that give its largest value three digits."""
+    largest = np.abs(np.nan_to_num(values)).max(axis=0)
+    decimals = np.maximum(0, 2 - np.floor(np.log10(np.where(largest > 0, largest, 1)))).astype(int)
+    for row, column in np.argwhere(np.isfinite(values)):
+        text = f"{values[row, column]:z,.{decimals[column]}f}"
+        ink = colours.ink_on(to_hex(fills[row, column]))
+        ax.add_artist(FittedText((column, row), text, (0.9, 0.5), color=ink))
