@@ -22,6 +22,7 @@ _QUIET = [
     "--no-pings",
     "--host-resolver-rules=MAP * ~NOTFOUND",
 ]
+_NO_GPU = "--disable-gpu"  # Or it emulates one, at a quarter of the tests' time.
 _SOURCE = "name => Bokeh.documents[0].get_model_by_name(name).data"
 PIXEL = """node => {
     const [view] = Bokeh.index.roots, box = view.canvas_view.el.getBoundingClientRect();
@@ -35,7 +36,7 @@ PIXEL = """node => {
 @contextmanager
 def chromium():
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=_QUIET)
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=[*_QUIET, _NO_GPU])
 
 
 def numbers(texts):
@@ -56,15 +57,18 @@ class Reader:
 
     def open(self, path):
         self.complaints.clear()
+        # The same page would keep its view, as on a reload. A blank one costs a new process.
+        if self.page.url == path.as_uri():
+            self.page.goto("about:blank")
         self._address = path.as_uri()
-        self.page.goto("about:blank")  # Or the same page would keep its view, as on a reload.
         self.page.goto(self._address)
         self.settle()
         return self
 
     def settle(self):
         try:
-            self.page.wait_for_selector("body[aria-busy=false]")
+            # This looks at every frame, where a selector's looks come up to 0.5 s apart.
+            self.page.wait_for_function("() => document.body.ariaBusy === 'false'")
         except PlaywrightError as error:
             raise AssertionError(f"the page never settled: {self.complaints}") from error
 

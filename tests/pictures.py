@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from matplotlib.figure import Figure
 from PIL import Image
 
@@ -43,6 +44,27 @@ def draw_plots(som, strokes, path):
     gs.plot.edges(som, ax=next(axes))
     gs.plot.path(som, strokes[45], ax=next(axes))
     gs.plot.communities(som, ax=next(axes))
+    figure.savefig(path, dpi=100)
+
+
+def draw_nodes(path):
+    """Cells of five kinds, and a wave of pressure that drifts."""
+    rng, markers = np.random.default_rng(0), ["CD3", "CD4", "CD8", "CD19", "CD56", "CD14"]
+    kinds = np.array([[1, 1, 0, 0, 0, 0], [1, 0, 1, 0, 0, 0], *np.eye(6)[3:]])
+    events = rng.normal(4 * rng.choice(kinds, 5000, p=[0.35, 0.25, 0.15, 0.1, 0.15]), 0.5)
+    cells = pd.DataFrame(5 * np.sinh(events), columns=markers)
+    som = gs.SOM((7, 7), arcsinh=5, n_clusters=5).fit(cells)
+    grid = {"time": np.arange(500), "lat": np.arange(30, 75, 2), "lon": np.arange(-60, 30, 2)}
+    phase, size = rng.uniform(0, (7, 20), (500, 2)).T[..., None, None]
+    waves = size * np.sin(grid["lon"] / 15 - phase) * np.hanning(23)[:, None]
+    weather = gs.SOM((3, 4)).fit(xr.DataArray(waves, grid, name="anomaly", attrs={"units": "hPa"}))
+
+    figure = Figure(figsize=(13, 6.4), layout="constrained")
+    left, right = figure.subfigures(1, 2, width_ratios=(4, 3))
+    above, below = right.subfigures(2, 1)
+    gs.plot.stars(som, space="tree", ax=left.add_subplot())
+    gs.plot.heat_map(som, data=cells, ax=above.add_subplot())
+    gs.plot.patterns(weather, ax=below.add_subplot())
     figure.savefig(path, dpi=100)
 
 
@@ -113,6 +135,7 @@ def main(folder):
     som = gs.TimeSOM((12, 13), lattice="hexagonal", sigma=(5, 0.6), time_epochs=0).fit(strokes)
     draw_edges(folder / "edges.png")
     draw_plots(som, strokes, folder / "plots.png")
+    draw_nodes(folder / "nodes.png")
     draw_logs(folder, folder / "logs.png")
     photograph_reports(som, strokes, folder)
     for picture in folder.glob("*.png"):

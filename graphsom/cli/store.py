@@ -10,7 +10,7 @@ from typer import Argument, Option
 from graphsom.cli import options as opt
 from graphsom.cli.app import app, example
 from graphsom.cli.output import print_record, print_table, remark
-from graphsom.errors import CannotLoadError, InputError
+from graphsom.errors import InputError
 from graphsom_storage import TIMEOUT, StoreError
 
 if TYPE_CHECKING:
@@ -87,10 +87,12 @@ def info(
 
 def _of_prototypes(store: "Store", name: str, record: dict[str, Any]) -> dict[str, str]:
     """What only the map itself knows of a field or of layers. Other models are not loaded."""
+    from graphsom.analysis.inputs import as_map
+
     settings, is_unnamed = record.get("settings", {}), record.get("columns", [])[:1] == ["x0"]
-    if record["maps"] and (is_unnamed or settings.get("layers") or settings.get("som")):
-        with suppress(CannotLoadError):  # The rest can still be told.
-            facts = next(iter(store.load(name).named_maps().values())).codebook.describe()
+    if record["maps"] == 1 and (is_unnamed or settings.get("layers") or settings.get("som")):
+        with suppress(InputError, StoreError):  # The rest can still be told.
+            facts = as_map(store.load(name)).codebook.describe()
             return {key.lower(): facts[key] for key in _DESCRIBED if key in facts}
     return {}
 

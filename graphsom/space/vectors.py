@@ -104,7 +104,7 @@ class VectorPrototypes(Prototypes):
             facts["Transform"] = ", ".join(steps)
         if grid:
             sizes = " × ".join(f"{size:,} {name}" for name, size in grid.sizes.items())
-            masked = f", with {len(grid.masked):,} cells masked" * bool(grid.masked)
+            masked = f", with {len(grid.masked):,} masked" * bool(grid.masked)
             return facts | {"Field": f"{grid.name or 'values'} on {sizes}{masked}"}
         facts["Columns"] = _in_brief(names)
         if transform.layers:

@@ -67,7 +67,7 @@ def picture_of(grid: FieldGrid, at: Mapping[str, object]) -> tuple[np.ndarray, l
     if left[0].lower() in _ACROSS:
         columns, left = columns.T, left[::-1]
     # The first step tells, as longitudes may start again at 0.
-    up, across = (1 if np.less(*along(grid, name)[:2]) else -1 for name in left)
+    up, across = (-1 if np.argmin(np.array(along(grid, name)[:2])) else 1 for name in left)
     return columns[::-up, ::across], left
 
 

@@ -3,6 +3,7 @@ import os
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from scipy.spatial.distance import cdist
 
 import graphsom as gs
@@ -53,6 +54,17 @@ def plants():
     scaled = som.map_.transform.to_map_units(table[["height", "width"]].to_numpy())
     distances = cdist(scaled, som.map_.codebook.vectors)
     return som, data, table.assign(node=distances.argmin(axis=1), error=distances.min(axis=1))
+
+
+@pytest.fixture(scope="session")
+def weather():
+    """Anomalies whose latitudes rise, and whose south-western cell is masked."""
+    values = np.random.default_rng(0).normal(size=(60, 3, 4))
+    values[:, 0, 0] = np.nan
+    days = pd.date_range("2024-01-01", periods=60)
+    grid = {"time": days, "lat": [10.0, 40.0, 70.0], "lon": [0.0, 5.0, 10.0, 15.0]}
+    field = xr.DataArray(values, grid, name="wind", attrs={"units": "m/s"})
+    return gs.SOM((2, 3)).fit(gs.read_vectors(field, area_weights=True)), field
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 from itertools import combinations
 
+import matplotlib
 import networkx as nx
 import numpy as np
 import pytest
@@ -98,7 +99,14 @@ def test_of_hundreds_of_groups_the_rarest_share_a_grey_that_no_other_has():
     assert (fills.count(colours.OTHER), len(set(fills))) == (44, 257)
 
 
-@pytest.mark.parametrize("ramp", [colours.VALUES, colours.EDGES, colours.TIME])
-def test_a_ramp_can_be_read_by_lightness_alone(ramp):
-    luminance = ramp(np.linspace(0, 1, 32))[:, :3] ** 2.2 @ (0.2126, 0.7152, 0.0722)
+def test_the_colours_are_viridis_and_petroffs():
+    viridis = matplotlib.colormaps["viridis"](range(256))
+    assert to_rgba_array(colours.ramp(colours.VALUES)) == pytest.approx(viridis, abs=0.025)
+    petroff = to_rgba_array(matplotlib.color_sequences["petroff10"])
+    assert to_rgba_array(colours.of_groups(10)) == pytest.approx(petroff, abs=0.002)
+
+
+@pytest.mark.parametrize("stops", [colours.VALUES, colours.EDGES, colours.TIME])
+def test_a_ramp_can_be_read_by_lightness_alone(stops):
+    luminance = to_rgba_array(colours.ramp(stops, 32))[:, :3] ** 2.2 @ (0.2126, 0.7152, 0.0722)
     assert len(set(np.sign(np.diff(luminance)))) == 1

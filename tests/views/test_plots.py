@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import combinations
 
 import matplotlib
@@ -67,7 +68,7 @@ def counted(shape, sources, targets, counts):
 def test_every_plot_draws_on_every_lattice(settings):
     som = gs.TimeSOM(epochs=3, time_epochs=0, **settings).fit([ROWS])
     figure = Figure(dpi=30)
-    axes = iter(figure.subplots(3, 3).flat)
+    axes = iter(figure.subplots(3, 4).flat)
     on_cells = [
         plot.u_matrix(som, ax=next(axes)),
         plot.hits(som, ax=next(axes)),
@@ -79,6 +80,9 @@ def test_every_plot_draws_on_every_lattice(settings):
     ]
     plot.edges(som, "data", data=ROWS, ax=next(axes))
     plot.path(som, ROWS[:20], "data", ax=next(axes))
+    plot.stars(som, ax=next(axes))
+    plot.bars(som, space="tree", ax=next(axes))
+    plot.patterns(som, ax=next(axes))
     drawn(figure)
     assert {len(only(PolyCollection, ax).get_paths()) for ax in on_cells} == {len(som.map_)}
 
@@ -106,10 +110,26 @@ def test_components_are_in_the_users_units(som, ax):
 
 
 def test_of_many_columns_those_that_vary_most_are_drawn(ax):
-    wide = gs.Map.from_prototypes(np.outer([0, 1], np.arange(40)))
+    wide, figure = gs.Map.from_prototypes(np.outer([0, 1], np.arange(40))), ax.figure
     assert [plane.get_title() for plane in plot.components(wide, ax=ax)] == [
         f"x{column}" for column in range(24, 40)
     ]
+    said = [text.get_text() for plane in figure.axes for text in plane.texts]
+    assert said == ["Components: the 16 of 40 columns that vary most"]
+
+
+def test_values_go_to_the_nodes_of_a_series_that_lacks_some(ax):
+    chain = gs.Map.from_prototypes([[0], [5], [9]])
+    means = pd.Series([1, 3, 7, 9]).groupby([2, 2, 0, -1], sort=False).mean()
+    plot.values(chain, means, ax=ax)
+    assert only(PolyCollection, ax).get_array().tolist() == [7, None, 2]
+    flags = plot.values(chain, pd.Series({1: True}), ax=ax)
+    assert only(PolyCollection, flags).get_array().tolist() == [None, 1, None]
+
+
+def test_a_maps_clusters_have_borders_on_a_plane(ax):
+    chain = replace(gs.Map.from_prototypes([[0], [1], [9]]), clusters=np.array([0, 0, 1]))
+    assert ends(plot.u_matrix(chain, ax=ax))[..., 0] == pytest.approx(np.array([[1.5, 1.5]]))
 
 
 def test_a_cell_has_the_legends_colour_for_its_label(som, ax):
@@ -145,6 +165,9 @@ def test_users_text_stays_text(text, monkeypatch):
         lambda ax: plot.communities(som, [text] * 9, ax=ax),
         lambda ax: plot.values(som, pd.Series(range(9), name=text), ax=ax),
         lambda ax: plot.edges(som, "data", ax=ax),
+        lambda ax: plot.stars(som, ax=ax),
+        lambda ax: plot.heat_map(som, groups=[text] * 9, ax=ax),
+        lambda ax: plot.patterns(som, ax=ax),
         lambda ax: plot.init_graph(median, ax=ax),
     ]
     written = []
@@ -158,7 +181,7 @@ def test_users_text_stays_text(text, monkeypatch):
         written.clear()
         call(figure.subplots())
         drawn(figure)
-        assert {ismath for words, ismath in written if words.endswith(text)} == {False}
+        assert {ismath for words, ismath in written if text in words} == {False}
 
 
 def test_edges_show_direction_and_strength(ax):
@@ -257,6 +280,14 @@ def test_a_new_figure_holds_its_legend_and_colour_bar(som):
         (lambda som: plot.u_matrix(gs.SOM()), "fitted"),
         (lambda som: plot.hits(som.map_), "pass data"),
         (lambda som: plot.values(som, [1, 2]), "each of the 20 nodes"),
+        (lambda som: plot.values(som, pd.Series({20: 1.0})), "with nodes as its index"),
+        (lambda som: plot.values(som, pd.Series([1.0, 2.0])), "with nodes as its index"),
+        (lambda som: plot.values(som, pd.Series([1], [1]).rename_axis("cluster")), "20 nodes"),
+        (lambda som: plot.clusters(som), "n_clusters"),
+        (lambda som: plot.stars(som, space="data"), "space"),
+        (lambda som: plot.bars(som, []), "1 to 60 columns"),
+        (lambda som: plot.heat_map(som, groups=[0]), "each of the 20 nodes"),
+        (lambda som: plot.patterns(som, at={"level": 5}), "map of a field"),
         (lambda som: plot.labels(som, ROWS), "no labels"),
         (lambda som: plot.components(som, "age"), "no column 'age'; it has x0, x1, x2"),
         (lambda som: plot.components(som, ax=Figure().subplots(2)), "3 planes"),

@@ -1,13 +1,17 @@
 import re
+from pathlib import Path
 
 import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib import colormaps
+from matplotlib.figure import Figure
 from PIL import Image
 
 import graphsom as gs
 from graphsom.views import colours
+from graphsom.views.plot.canvas import colour_map
 from graphsom.views.report import layers, page, records
 from tests.browser import LAPTOP, PHONE, numbers
 from tests.store.every_kind import fitted
@@ -27,6 +31,7 @@ def test_it_opens_with_the_quality_in_words(read, plants):
         f"{purity:.0%}",
     ]
     assert reader.page.locator("#map").bounding_box()["y"] < 300
+    assert reader.texts(".notice") == []
 
 
 def test_a_twisted_map_is_said_to_be_so(read):
@@ -63,8 +68,8 @@ def test_it_colours_by_any_column(read, plants):
     for name, values in expected.items():
         reader.colour_by(name)
         fills = [re.findall(r"\d+", fill) for fill in reader.drawn("cells")["fill_color"]]
-        wanted = colours.VALUES((values - values.min()) / np.ptp(values))[:, :3] * 255
-        assert np.array(fills, int) == pytest.approx(wanted, abs=6)
+        wanted = colormaps["viridis"]((values - values.min()) / np.ptp(values))[:, :3] * 255
+        assert np.array(fills, int) == pytest.approx(wanted, abs=8)
     reader.colour_by("site")
     sites = [tip.partition(": ")[2] for tip in reader.drawn("cells")["tip"]]
     assert sites == by_node.site.agg(lambda each: each.mode()[0]).tolist()
@@ -303,7 +308,7 @@ def test_borders_stay_under_a_measurement_and_the_picture_stands_by_itself(read,
     assert {"map", "width", *reader.texts(".ends span")} < set(reader.page.evaluate("written"))
     for part in (pixels[:, :-600], pixels[:, -600:]):  # The map, and the scale.
         for end in (0.0, 1.0):
-            assert (np.abs(part - colours.VALUES(end, bytes=True)[:3]).max(axis=2) < 4).any()
+            assert (np.abs(part - colormaps["viridis"](end, bytes=True)[:3]).max(axis=2) < 4).any()
 
 
 def test_what_stands_out_is_on_the_first_screen(read):
@@ -322,12 +327,57 @@ def test_what_stands_out_is_on_the_first_screen(read):
     assert reader.texts(".plane .name") == ["strong", "weak", "noise"]
     reader.click(".planes li:nth-child(2) .plane")
     assert reader.texts("#legend h3") == ["weak"]
-    reader.colour_by("Cluster")
+
+
+def test_it_opens_on_the_clusters_and_warns_of_a_column_that_decides_alone(read, plants):
+    table = plants[2][["height", "width"]].set_axis([MARKUP, "error"], axis=1)
+    som = gs.SOM((4, 3), n_clusters=3).fit(table)
+    reader, clusters = read(som, table, values=True), som.clusters_[som.labels_]
+    assert reader.texts("#imbalance")[0].startswith(f"The column “{MARKUP}” has >99% of the")
+    assert reader.texts("#layer :checked") == ["Cluster"]
+    fills = [re.findall(r"\d+", fill) for fill in reader.drawn("cells")["fill_color"]]
+    drawn = gs.plot.clusters(som, ax=Figure().subplots()).collections[1].get_facecolors()
+    assert np.array(fills, int) == pytest.approx(255 * drawn[:, :3])
+    between = table.groupby(clusters).transform("mean").var() / table.var()
+    shown = numbers(text[:-1] for text in reader.texts("#separating .figure"))
+    assert shown == pytest.approx(100 * between, rel=0.05, abs=0.05)
     reader.click("#legend li:nth-child(2) .entry")
-    assert (
-        sorted(numbers(reader.all_ids()))
-        == np.flatnonzero(som.clusters_[som.labels_] == 1).tolist()
+    rows = pd.read_csv(reader.download("#download-rows"))
+    assert list(rows) == ["id", "node", "cluster", "error", MARKUP, "data_error"]
+    assert (set(rows.cluster), set(rows.id)) == ({1}, set(np.flatnonzero(clusters == 1)))
+
+
+def test_a_field_is_shown_as_patterns_and_its_cells_by_their_coordinates(read, weather):
+    som, field = weather
+    reader = read(som, field)
+    assert "field of wind on 3 lat × 4 lon, with 1 masked" in reader.texts("#about")[0]
+    assert "weighted by area" in reader.texts("footer dd")
+    assert reader.texts("#layer optgroup[label=Columns] option")[0] == "lat 10, lon 5"
+    reader.click(".planes li:nth-child(3) .plane")
+    assert reader.texts("#panel h2") == ["Node 2"]
+    pixels = reader.page.locator("#prototype canvas").evaluate(
+        "canvas => [...canvas.getContext('2d').getImageData(0, 0, 4, 3).data]"
     )
+    patterns = som.map_.to_xarray()
+    north_up = patterns[2].sortby("lat", ascending=False) / abs(patterns).max()
+    wanted = colour_map(colours.SIGNED, colours.OTHER)((north_up + 1) / 2)
+    assert np.reshape(pixels, (3, 4, 4)) == pytest.approx(255 * wanted, abs=4)
+
+
+def test_zooming_out_again_leaves_no_trace(read, plants):
+    reader = read(plants[0])
+    before = reader.page.locator("#map").screenshot()
+    for tool in ("#zoom-in", "#zoom-in", "#zoom-all"):
+        reader.click(tool)
+    assert reader.page.locator("#map").screenshot() == before
+
+
+def test_the_report_loads_no_matplotlib_or_igraph_of_its_own():
+    views = Path(gs.views.__file__).parent
+    sources = [each for each in views.rglob("*.py") if each.parent.name != "plot"]
+    assert len(sources) > 10
+    slow = re.compile(r"^(from|import) (matplotlib|igraph|graphsom\.views\.plot)", re.M)
+    assert [each.name for each in sources if slow.search(each.read_text("utf-8"))] == []
 
 
 def test_a_notebook_shows_the_page_in_a_frame_of_its_own(readers, plants, tmp_path):

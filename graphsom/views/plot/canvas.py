@@ -26,9 +26,9 @@ _LONGEST_NAME, _LEGEND_ROWS = 32, 31
 _LARGEST_TYPE, _SMALLEST_TYPE = 10, 4.5
 
 
-def colour_map(stops: str) -> Colormap:
-    """One of the ramps of `colours`, in which a missing value is blank."""
-    return ListedColormap(colours.ramp(stops)).with_extremes(bad=colours.EMPTY)
+def colour_map(stops: str, missing: str = colours.EMPTY) -> Colormap:
+    """One of the ramps of `colours`, with a colour for missing values."""
+    return ListedColormap(colours.ramp(stops)).with_extremes(bad=missing)
 
 
 def new_axes(width: float = 6.4, height: float = 4.8) -> Axes:

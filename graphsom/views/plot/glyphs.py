@@ -131,7 +131,7 @@ def _draw(
     shapes = shapes_of(levels_of(nodes.scaled[:, chosen], nodes.scaled[:, chosen]))
     shapes = layout.centres[:, None, None] + inner[:, None, None, None] * shapes
     fills = np.tile(hues, (len(som), 1))
-    ax.add_collection(PolyCollection(np.concatenate(shapes), facecolors=fills, lw=0, zorder=3))
+    ax.add_collection(PolyCollection([*np.concatenate(shapes)], facecolors=fills, lw=0, zorder=3))
     add_legend(ax, handles, names)
     ax.set_title(say_if_some(title, len(chosen), len(nodes.names) if columns is None else 0))
     return ax

@@ -76,7 +76,10 @@ def values(model: Any, by_node: Any, *, label: str | None = None, ax: Axes | Non
 
 
 def _holds_nodes(index: pd.Index, n_nodes: int) -> bool:
-    """Rows with no value at all have the node -1, so a grouping by node may have that too."""
+    """Not if it only counts the values, or names groups. Rows with no value have the node -1."""
+    only_counts = isinstance(index, pd.RangeIndex) and index.start == 0 and index.name != "node"
+    if only_counts or index.name in ("cluster", "community", "group"):
+        return False
     return index.dtype.kind in "iu" and index.is_unique and index.isin(range(-1, n_nodes)).all()
 
 
@@ -142,8 +145,9 @@ def components(
         if ax is None:
             axes[0].figure.suptitle(heading)
         else:  # The figure's own title is the user's.
-            where = {"xycoords": "axes fraction", "textcoords": "offset points"}
-            axes[0].annotate(heading, (0, 1), (0, 20), in_layout=False, **where)
+            axes[0].annotate(
+                heading, (0, 1), (0, 20), "axes fraction", "offset points", in_layout=False
+            )
     return axes
 
 

@@ -78,8 +78,9 @@ def heat_map(
     ax.barh(range(len(rows)), 0.25, 0.9, left=-0.85, color=list(fills))
     ax.set(xlim=(-0.85, len(chosen) - 0.5), ylim=(len(rows) - 0.5, -0.5), frame_on=False)
     headings = [shortened(nodes.names[column]) for column in chosen]
-    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
-    ax.set_xticks(range(len(chosen)), headings, **slant, **PLAIN)
+    ax.set_xticks(
+        range(len(chosen)), headings, rotation=45, ha="right", rotation_mode="anchor", **PLAIN
+    )
     ax.set_yticks(range(len(rows)), rows, **PLAIN)
     ax.tick_params(length=0, labelsize="small")
     add_colour_bar(ax, image, "on the map").set_ticks([0, 1], labels=["lowest", "highest"])

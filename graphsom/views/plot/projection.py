@@ -61,7 +61,7 @@ def chosen_columns(columns: Any, names: Sequence[str]) -> list[int]:
     for column in [columns] if np.isscalar(columns) else columns:
         if column in names:
             positions.append(names.index(column))
-        elif parts := [at for at, name in enumerate(names) if name.startswith(f"{column}=")]:
+        elif parts := [at for at, name in enumerate(names) if name.startswith(f"{column!s}=")]:
             positions += parts
         elif isinstance(column, int | np.integer) and 0 <= column < len(names):
             positions.append(int(column))

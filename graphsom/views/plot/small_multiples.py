@@ -105,14 +105,13 @@ def _draw_pictures(
     shape = float(np.clip(pictures.shape[1] / pictures.shape[2], 0.35, 2))
     ax, boxes = _draw_panels(som, hits, shape, ax)
     stops, low, high = fields.scale_of(pictures)
-    colouring = ScalarMappable(Normalize(low, high), colour_map(stops))
-    colouring.cmap.set_bad(colours.OTHER)
+    scale, ramp = Normalize(low, high), colour_map(stops, colours.OTHER)
     view = {"xlim": ax.get_xlim(), "ylim": ax.get_ylim()}
     for picture, ((left, top), (right, bottom)) in zip(pictures, boxes, strict=True):
         extent = (left, right, bottom, top)
-        ax.imshow(picture, colouring.cmap, colouring.norm, extent=extent, aspect=ax.get_aspect())
+        ax.imshow(picture, ramp, scale, extent=extent, aspect=ax.get_aspect())
     ax.set(**view)
-    add_colour_bar(ax, colouring, label, below=ax.get_legend() is not None)
+    add_colour_bar(ax, ScalarMappable(scale, ramp), label, below=ax.get_legend() is not None)
     return ax
 
 
@@ -161,7 +160,7 @@ def _draw_panels(
     regions = None if som.clusters is None else Regions.of(som.clusters)
     outlines = np.stack([boxes[:, [0, 1, 1, 0], 0], boxes[:, [0, 0, 1, 1], 1]], axis=-1)
     rims, thickness = (regions.fills(), 1.5) if regions else (colours.OTHER, 0.6)
-    ax.add_collection(PolyCollection(outlines, fc="none", ec=rims, lw=thickness))
+    ax.add_collection(PolyCollection(list(outlines), fc="none", ec=rims, lw=thickness))
     for node, centre in enumerate(layout.centres - (0, height * (1 - _HEADING) / 2)):
         share = "" if hits is None else f" · {hits[node] / max(hits.sum(), 1):.1%}"
         room = (width, 0.9 * _HEADING * height)

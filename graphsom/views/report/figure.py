@@ -1,6 +1,7 @@
 """The Bokeh figure of the map. It starts empty, and assets/canvas.js fills its sources."""
 
 from collections.abc import Callable
+from functools import cache
 
 from bokeh.core.properties import field, value
 from bokeh.embed import json_item
@@ -21,7 +22,6 @@ from bokeh.models.renderers import GlyphRenderer
 from bokeh.resources import Resources
 
 from graphsom.views import colours
-from graphsom.views.layout import Layout
 from graphsom.views.report.packing import Json
 
 
@@ -30,14 +30,14 @@ def library() -> list[str]:
     return Resources(mode="inline", components=["bokeh"], log_level="warn").js_raw
 
 
-def figure(layout: Layout) -> Json:
+@cache
+def figure() -> Json:
     """The figure as JSON. Each source has the name by which the script finds it."""
-    (left, top), (right, bottom) = layout.bounds.tolist()
     plot = Plot(
-        x_range=Range1d(left, right),
-        y_range=Range1d(bottom, top),
+        x_range=Range1d(start=0, end=1),
+        y_range=Range1d(start=1, end=0),
         sizing_mode="stretch_both",
-        min_border=0,
+        min_border=1,  # Bokeh never wholly clears the outermost pixels.
         outline_line_color=None,
         toolbar_location=None,
         stylesheets=["* { --outline-width: 0 !important; }"],

@@ -92,7 +92,7 @@ def _in_words(lattice: Lattice) -> str:
 def _content(subject: Subject) -> Json:
     layout = subject.layout
     return {
-        "figure": figure(layout),
+        "figure": figure(),
         "layout": {
             "centres": layout.centres.round(3).tolist(),
             "cell": layout.cell.round(3).tolist(),

@@ -180,7 +180,8 @@ class Subject:
     @property
     def row_noun(self) -> str:
         """What a node wins."""
-        return "frame" if self.of_sequences or self.maps[0].topology == "time" else "item"
+        in_time = self.maps[0].topology == "time" if self.records is None else self.of_sequences
+        return "frame" if in_time else "item"
 
     @property
     def records(self) -> pa.Table | None:

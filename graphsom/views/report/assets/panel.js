@@ -192,10 +192,10 @@ class Panel {
   }
 
   #recordFacts(row) {
-    const { fields, ofSequences, errors, firstFrames } = this.records;
+    const { fields, ofSequences, errors } = this.records;
     return facts([
       ...fields.slice(1).map((field) => [field.name, field.text(row)]),
-      ofSequences && ["frames", whole(firstFrames[row + 1] - firstFrames[row])],
+      ofSequences && ["frames", whole(this.records.length(row))],
       errors && [ofSequences ? "mean squared error" : "distance to its node", figure(errors[row])],
     ]);
   }
@@ -315,10 +315,8 @@ class Panel {
   }
 
   #place(row) {
-    const { ofSequences, firstFrames, nodes } = this.records;
-    return ofSequences
-      ? counted(firstFrames[row + 1] - firstFrames[row], "frame")
-      : `node ${nodes[row]}`;
+    const { ofSequences, nodes } = this.records;
+    return ofSequences ? counted(this.records.length(row), "frame") : `node ${nodes[row]}`;
   }
 
   #steps({ which, frames }) {

@@ -81,6 +81,15 @@ class Records {
     return Math.min(placeAmong(this.firstFrames, frame), this.listed - 1);
   }
 
+  nodeAt(frame) {
+    return this.nodes[placeAmong(this.arrivals, frame)];
+  }
+
+  /** The number of frames of a sequence. */
+  length(row) {
+    return this.firstFrames[row + 1] - this.firstFrames[row];
+  }
+
   /** Calls `visit(node, frames, first)` for each stay between two frames, cut to fit. */
   eachStay(from, to, visit) {
     const { arrivals, nodes } = this;

@@ -108,9 +108,9 @@ class Selector {
       const outside = all.origin + (all.total - part.total) / (all.count - part.count);
       return { name, inside, outside, spread, gap: (inside - outside) / spread };
     });
-    return compared
-      .filter(({ gap }) => Number.isFinite(gap))
-      .sort((a, b) => Math.abs(b.gap) - Math.abs(a.gap));
+    // A field's cells share their units, and one that hardly varies would have the widest gap.
+    const size = ({ gap, spread }) => Math.abs(gap) * (this.patterns ? spread : 1);
+    return compared.filter(({ gap }) => Number.isFinite(gap)).sort((a, b) => size(b) - size(a));
   }
 
   #ofRows(rows) {

@@ -15,8 +15,14 @@ function numberCell(values, at) {
 
 /** `columns` are `[name, cell]`, and `cell` takes a place among the runs. */
 function downloadTable(name, columns, runs) {
+  // A column of the user's may be called "state" or "error" too.
+  const headings = new Set();
+  for (let [heading] of columns) {
+    while (headings.has(heading)) heading = `data_${heading}`;
+    headings.add(heading);
+  }
   // The mark at the start tells Excel that this is UTF-8.
-  const parts = [`\ufeff${columns.map(([heading]) => textCell(heading)).join()}\r\n`];
+  const parts = [`\ufeff${[...headings].map(textCell).join()}\r\n`];
   runs.forEach((first, stop) => {
     for (let at = first; at < stop; at++) {
       parts.push(`${columns.map(([, cell]) => cell(at)).join()}\r\n`);
@@ -28,23 +34,29 @@ function downloadTable(name, columns, runs) {
 const valueColumns = (columns) =>
   columns.map(({ name, values }) => [name, (at) => numberCell(values, at)]);
 
-function downloadRows({ records, columns }, rows) {
+/** The node at each place, and its cluster if the map has clusters. */
+function nodeColumns(layers, nodeAt) {
+  const clusters = layers.in("Map").find(({ name }) => name === "Cluster");
+  return [["node", nodeAt], ...(clusters ? [["cluster", (at) => clusters.text(nodeAt(at))]] : [])];
+}
+
+function downloadRows({ records, columns, layers }, rows) {
   const table = records.fields.map((field) => [field.name, (row) => fieldCell(field, row)]);
-  const { ofSequences, firstFrames, nodes, errors } = records;
-  if (ofSequences) table.push(["frames", (row) => firstFrames[row + 1] - firstFrames[row]]);
-  else table.push(["node", (row) => nodes[row]]);
+  const { ofSequences, nodes, errors } = records;
+  if (ofSequences) table.push(["frames", (row) => records.length(row)]);
+  else table.push(...nodeColumns(layers, (row) => nodes[row]));
   if (errors) table.push(["error", (row) => numberCell(errors, row)]);
   if (!ofSequences) table.push(...valueColumns(columns));
   downloadTable(`${records.noun}s`, table, Runs.of(rows));
 }
 
-function downloadFrames({ records, timeline, columns }, frames) {
+function downloadFrames({ records, timeline, columns, layers }, frames) {
   const { clock, states, stateStarts, novelty } = timeline;
   const table = [
     ["sequence", (frame) => fieldCell(records.ids, records.sequenceAt(frame))],
     ["step", (frame) => frame - records.firstFrames[records.sequenceAt(frame)]],
     clock?.exact && ["time", (frame) => clock.text(frame)],
-    records.nodes && ["node", (frame) => records.nodes[placeAmong(records.arrivals, frame)]],
+    ...(records.nodes ? nodeColumns(layers, (frame) => records.nodeAt(frame)) : []),
     states && ["state", (frame) => states[placeAmong(stateStarts, frame)]],
     novelty && ["novelty", (frame) => numberCell(novelty, frame)],
   ];

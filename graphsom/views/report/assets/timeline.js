@@ -198,7 +198,7 @@ class TimelineView {
     const facts = [
       this.go.momentName(frame),
       timeline.states && `state ${timeline.states[placeAmong(timeline.stateStarts, frame)]}`,
-      records.nodes && `node ${records.nodes[placeAmong(records.arrivals, frame)]}`,
+      records.nodes && `node ${records.nodeAt(frame)}`,
       timeline.novelty && `novelty ${figure(timeline.novelty[frame] ?? NaN)}`,
       ...shown.map(({ name, values }) => `${name} ${numberCell(values, frame)}`),
     ];
