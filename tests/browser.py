@@ -22,7 +22,7 @@ _QUIET = [
     "--no-pings",
     "--host-resolver-rules=MAP * ~NOTFOUND",
 ]
-_NO_GPU = "--disable-gpu"  # Or it emulates one, at a quarter of the tests' time.
+_NO_GPU = "--disable-gpu"  # Or it spends CPU time on emulating one.
 _SOURCE = "name => Bokeh.documents[0].get_model_by_name(name).data"
 PIXEL = """node => {
     const [view] = Bokeh.index.roots, box = view.canvas_view.el.getBoundingClientRect();

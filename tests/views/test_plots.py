@@ -115,7 +115,7 @@ def test_of_many_columns_those_that_vary_most_are_drawn(ax):
         f"x{column}" for column in range(24, 40)
     ]
     said = [text.get_text() for plane in figure.axes for text in plane.texts]
-    assert said == ["Components: the 16 of 40 columns that vary most"]
+    assert said == ["16 of 40 columns"]
 
 
 def test_values_go_to_the_nodes_of_a_series_that_lacks_some(ax):

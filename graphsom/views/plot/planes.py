@@ -141,13 +141,11 @@ def components(
         _draw_plane(plane, som, layout, nodes.values[:, column], "", ticks=MaxNLocator(3))
         plane.set_title(shortened(nodes.names[column]), fontsize="small", **PLAIN)
     if columns is None and len(chosen) < len(nodes.names):
-        heading = say_if_some("Components", len(chosen), len(nodes.names))
         if ax is None:
-            axes[0].figure.suptitle(heading)
+            axes[0].figure.suptitle(say_if_some("Components", len(chosen), len(nodes.names)))
         else:  # The figure's own title is the user's.
-            axes[0].annotate(
-                heading, (0, 1), (0, 20), "axes fraction", "offset points", in_layout=False
-            )
+            note = f"{len(chosen)} of {len(nodes.names):,} columns"
+            axes[0].annotate(note, (0, 1), (0, 20), "axes fraction", "offset points")
     return axes
 
 
