@@ -74,7 +74,7 @@ def cluster_labels(model: Any, data: Any, groups: Any = None) -> Any:
         A row with no value at all has -1 if the groups are whole numbers, or else is missing.
     """
     som = as_map(model)
-    members, names = _groups(som, groups)
+    members, names = groups_or_own(som, groups)
     of_nodes = names.to_numpy()[members]
     of_nodes = of_nodes.astype(np.int64) if of_nodes.dtype.kind == "u" else of_nodes
     no_group = {"i": NO_NODE, "f": np.nan}.get(of_nodes.dtype.kind)
@@ -105,7 +105,7 @@ def cluster_shares(model: Any, data: Any, samples: Any, groups: Any = None) -> p
     [[0.5, 0.5], [0.0, 1.0]]
     """
     som = as_map(model)
-    members, names = _groups(som, groups)
+    members, names = groups_or_own(som, groups)
     prepared, is_name = som.prepare(data), isinstance(samples, str)
     if is_name:
         of_rows = prepared.row_info().map(_column, samples, prepared.roles.get("label"))
@@ -118,7 +118,8 @@ def cluster_shares(model: Any, data: Any, samples: Any, groups: Any = None) -> p
     return pd.DataFrame((counts / counts.sum()).to_numpy().T, index, names)
 
 
-def _groups(som: Map, groups: Any) -> tuple[np.ndarray, pd.Index]:
+def groups_or_own(som: Map, groups: Any) -> tuple[np.ndarray, pd.Index]:
+    """`checked_groups`, which are by default the map's clusters, or else its communities."""
     if groups is None:
         groups = communities(som) if som.clusters is None else by_node(som.clusters, "cluster")
     return checked_groups(groups, som)

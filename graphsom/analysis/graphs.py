@@ -1,12 +1,18 @@
 """A map's edges in the forms that graph algorithms want: as strengths, or as lengths."""
 
-import igraph
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 from scipy.sparse import csr_array
 
 from graphsom.map.adjacency import bridged_adjacency
 from graphsom.map.map import Map
 from graphsom.space.graphs import graph_of
+
+if TYPE_CHECKING:
+    import igraph
 
 
 def is_learned(som: Map) -> bool:

@@ -212,7 +212,7 @@ def _rank_by_table(rows: Any, prototypes: np.ndarray, metric: str, ranks: int) -
         screen = SparseScreen(prototypes, _CODES[metric], distance_table.scale)
     # Sparse rows touch little of a panel each, and many must share it to repay fetching it.
     for run in _runs(rows.shape[0], len(prototypes) // (32 if screen else 1)):
-        table = distance_table.table(run, screen and screen.rivals(rows[run], ranks))
+        table = distance_table.table(run, screen.rivals(rows[run], ranks) if screen else None)
         for rank in range(ranks):
             winners = np.arange(len(table)), table.argmin(axis=1)
             ranking.nodes[run, rank], ranking.distances[run, rank] = winners[1], table[winners]

@@ -47,7 +47,8 @@ def write_graph(draft: Draft, model: Any, data: Any) -> dict[str, Any]:
         for name, column in occupancy.columns(first).items():
             table = table.append_column(name, column)
         draft.append("nodes", table)
-    return {"kind": kind, **_summary(model, maps)}
+    tied = {"tied_items": occupancy.n_tied} if occupancy.n_tied else {}
+    return {"kind": kind, **_summary(model, maps), **tied}
 
 
 def _from_training(model: Any) -> Occupancy:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,16 +16,21 @@ from graphsom.map.encoding import Encoder, Paths, encode_block
 from graphsom.map.map import Map
 from graphsom.recognition.base import by_block
 from graphsom.space.prototypes import Prototypes
+from graphsom.space.ties import distance_tables, nearest_nodes
 from graphsom_storage.schema import metadata_names
 from graphsom_storage.snapshot import Draft
 
 
 @dataclass(frozen=True)
 class Occupancy:
-    """How many rows each node wins, and the votes of their labels, as far as either is known."""
+    """How many rows each node wins, and the votes of their labels, as far as either is known.
+
+    On a map of items, ``n_tied`` counts those that have no single nearest node.
+    """
 
     hits: np.ndarray | None = None
     votes: pa.Table | None = None
+    n_tied: int = 0
 
     @classmethod
     def of(cls, winners: np.ndarray, labels: pa.Array | None, n_nodes: int) -> Occupancy:
@@ -37,7 +42,7 @@ class Occupancy:
         if self.hits is None:
             return other
         votes = None if self.votes is None else add_votes(self.votes, other.votes)
-        return Occupancy(self.hits + other.hits, votes)
+        return Occupancy(self.hits + other.hits, votes, self.n_tied + other.n_tied)
 
     def columns(self, n_nodes: int) -> dict[str, pa.Array]:
         """The ``hits`` and commonest ``label`` of each node."""
@@ -106,6 +111,10 @@ def _items(part: tuple[Block, RowInfo], codebook: Prototypes) -> tuple[pa.Table,
     block, info = part
     nodes, errors = codebook.nearest(block)
     occupancy = Occupancy.of(nodes, info.labels, len(codebook))
+    if not codebook.column_names:
+        tables = distance_tables(block, codebook, np.arange(len(block)))
+        n_tied = sum(np.count_nonzero(nearest_nodes(each).sum(axis=1) > 1) for _, each in tables)
+        occupancy = replace(occupancy, n_tied=int(n_tied))
     # A row with no value at all has no node to lie on.
     return _described(info, node=nodes, error=errors).filter(nodes != NO_NODE), occupancy
 

@@ -93,3 +93,14 @@ def test_a_damaged_graph_is_named_or_does_no_harm(store, tmp_path, kind):
                 else:
                     findings(subject), page._content(subject)
     assert refused > 5
+
+
+def test_it_says_how_many_items_have_no_single_nearest_node(tmp_path):
+    # Two close pairs, and five items that are equally far from everything.
+    matrix = 1 - np.eye(9)
+    matrix[[0, 1, 2, 3], [1, 0, 3, 2]] = 0.1
+    median = gs.MedianSOM((2,)).fit(matrix)
+    with gs.open_store(tmp_path / "maps") as store:
+        store.save("hits", median, data=matrix)
+        gs.write_report(store, "hits", tmp_path / "hits.html")
+    assert "No single node is nearest to 5 of" in (tmp_path / "hits.html").read_text("utf-8")

@@ -84,7 +84,9 @@ def test_with_a_map_the_prototypes_along_the_path_meet_raw_templates():
     np.testing.assert_allclose(on_given_map.distances(TEST), expected)
 
 
-@pytest.mark.parametrize("som", [None, gs.TimeSOM((5, 4), scale=True, differences=1)])
+@pytest.mark.parametrize(
+    "som", [None, gs.TimeSOM((5, 4), scale=True, differences=1, time_epochs=5)]
+)
 def test_it_is_cross_validated_and_stored_and_reads_tables_as_trained(som, tmp_path):
     data = gs.read_sequences(as_table(TRAINING, LABELS), "take", "step", label="kind")
     classifier, groups = gs.TemplateClassifier(som=som), np.arange(len(data)) // 9

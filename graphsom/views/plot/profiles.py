@@ -5,8 +5,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 
-from graphsom import analysis
-from graphsom.analysis.inputs import as_map, checked_groups
+from graphsom.analysis.clusters import groups_or_own
+from graphsom.analysis.inputs import as_map
 from graphsom.data.dataset import Block
 from graphsom.engine import add
 from graphsom.map.map import Map
@@ -57,9 +57,7 @@ def heat_map(
     nodes = named_coordinates(som)
     chosen = shown_columns(nodes, columns, _DEFAULT_COLUMNS, _MOST_COLUMNS)
     noun = "Groups" if groups is not None else "Communities" if som.clusters is None else "Clusters"
-    if groups is None:
-        groups = analysis.communities(som) if som.clusters is None else som.clusters
-    members, names = checked_groups(groups, som)
+    members, names = groups_or_own(som, groups)
     hits, *by_node = _sums(model, som, nodes, data)
     sums, mass = (pd.DataFrame(each).groupby(members).sum().to_numpy() for each in by_node)
     means = sums / np.where(mass > 0, mass, np.nan)

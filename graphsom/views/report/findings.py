@@ -48,6 +48,16 @@ def imbalance(subject: Subject) -> str | None:
     )
 
 
+def ties(subject: Subject) -> str | None:
+    """A warning, if some items have no single nearest node."""
+    if not isinstance(count := subject.info.get("tied_items"), int):
+        return None
+    return (
+        f"No single node is nearest to {count:,} of the items. "
+        "Each is shown on the first of its nearest nodes."
+    )
+
+
 def _states(subject: Subject) -> Finding | None:
     if subject.finder is None:
         return None

@@ -19,7 +19,7 @@ from graphsom.space.lattice import Lattice
 from graphsom.views import colours
 from graphsom.views.report import records, time
 from graphsom.views.report.figure import figure, library
-from graphsom.views.report.findings import findings, imbalance
+from graphsom.views.report.findings import findings, imbalance, ties
 from graphsom.views.report.layers import layers, patterns
 from graphsom.views.report.packing import Json, pack, significant
 from graphsom.views.report.standouts import separating_columns
@@ -72,6 +72,7 @@ def render(subject: Subject) -> Report:
         version=version("graphsom"),
         findings=findings(subject),
         imbalance=imbalance(subject),
+        ties=ties(subject),
         described={} if subject.frame_view else subject.maps[0].codebook.describe(),
         lattice=_in_words(subject.maps[0].lattice),
         content=content,
