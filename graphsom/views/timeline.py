@@ -13,7 +13,6 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from scipy.signal import correlate
 
 from graphsom.data.dataset import RowInfo, dense, joined, starts_of
 from graphsom.data.sequences import Sequences
@@ -36,7 +35,7 @@ _KINDS_OF_COURSE = ("shape", "order", "more noise", "less noise", "frozen")
 
 class Expected(NamedTuple):
     """At some frames, as ``(frames, columns)``: the band of two deviations either way, and the
-    ``usual`` course, from the likest normal stretch nearby. That is NaN if there is none."""
+    ``usual`` course, from the closest normal stretch nearby. That is NaN if there is none."""
 
     frames: np.ndarray
     low: np.ndarray
@@ -159,12 +158,14 @@ class Timeline:
         usual = np.full(mean.shape, np.nan)
         if self.alarms.kind[number] in _KINDS_OF_COURSE:
             signal = [places[column] for column in columns]
-            if (shift := self._likest_normal(since, until, signal)) is not None:
+            if (shift := self._closest_normal(since, until, signal)) is not None:
                 usual = self.values[frames + shift][:, signal]
         return Expected(frames, mean - 2 * deviation, mean + 2 * deviation, usual)
 
-    def _likest_normal(self, since: int, until: int, columns: list[int]) -> int | None:
+    def _closest_normal(self, since: int, until: int, columns: list[int]) -> int | None:
         """How far off the stretch without an alarm lies that best matches these normal frames."""
+        from scipy.signal import correlate  # Slow to import, and few reports need it.
+
         assert self.novelty is not None
         near = slice(max(0, since - _REACH), until + _REACH)
         values = self.values[near][:, columns].astype(np.float64)

@@ -100,7 +100,7 @@ def alarm(
 
     The band is two deviations either side of what normal frames have when their other columns
     are as they are here. An odd shape, order or noise may stay within it, so for those kinds
-    a line also shows the likest normal stretch nearby.
+    a line also shows the closest normal stretch nearby.
 
     Parameters
     ----------
@@ -134,7 +134,7 @@ def alarm(
             "expected": row.fill_between(at, low, high, color=blue, alpha=0.3, lw=0.6),
         }
         if not np.isnan(usual).any():
-            [drawn["likest normal stretch"]] = row.plot(at, usual, color=blue, lw=1, zorder=1.5)
+            [drawn["closest normal stretch"]] = row.plot(at, usual, color=blue, lw=1, zorder=1.5)
         _shade(row, times, np.array([own["first"]]), np.array([own.frames]))
     drawn["alarm"] = Patch(color=colours.ALARM, alpha=0.25)
     add_legend(rows[0], [*drawn.values()], [*drawn])

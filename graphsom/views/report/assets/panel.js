@@ -217,7 +217,7 @@ class Panel {
     const chart = (_, place) => alarmChart(alarm, expected, place, this.data, width);
     const about =
       "The blue band is what normal frames have when their other columns are as they are here. " +
-      (Number.isNaN(expected?.at(-1)) ? "" : "The blue line is the likest normal stretch nearby.");
+      (Number.isNaN(expected?.at(-1)) ? "" : "The blue line is the closest normal stretch nearby.");
     const absent = this.columns.length
       ? "Only the strongest alarms have this."
       : "This needs the signal, which a page holds only with values=True or --values.";
