@@ -61,7 +61,11 @@ def fit_vectors(
     epochs: opt.Epochs = None,
     time_epochs: Annotated[
         int | None,
-        Option(metavar="N", help="For 'fit time': epochs with neighbours in time (default 5)."),
+        Option(
+            metavar="N",
+            help="For 'fit time': train the textbook map, then N epochs with neighbours in time. "
+            "Without it, the default map takes such steps only where they lower the error.",
+        ),
     ] = None,
     clusters: opt.Clusters = None,
     linkage: opt.Linkage = None,

@@ -66,7 +66,7 @@ def fit_median(
         int | None,
         Option(
             metavar="N",
-            help="Order the map on N items and compute no matrix of all. By default, past 10,000.",
+            help="Start from N items, and compute no matrix of all. The default past 10,000 items.",
         ),
     ] = None,
     clusters: opt.Clusters = None,

@@ -46,10 +46,20 @@ Shape = Annotated[
     text_option("12x10", "Side lengths, or a node count. By default, by the data.", "--shape"),
 ]
 Sigma = Annotated[
-    tuple[float, float] | None, text_option("FIRST LAST", "The neighbourhood's width.", "--sigma")
+    tuple[float, float] | None,
+    text_option(
+        "FIRST LAST",
+        "The neighbourhood's width, for a textbook map. Without it, the map fits more closely.",
+        "--sigma",
+    ),
 ]
-Epochs = Annotated[int | None, text_option("N", "Passes over the data.", "--epochs")]
-Init = Annotated[str | None, text_option("INIT", "How the prototypes start.", "--init")]
+Epochs = Annotated[
+    int | None,
+    text_option("N", "Rounds of training: 20, or in 'fit median' usually 5.", "--epochs"),
+]
+Init = Annotated[
+    str | None, text_option("INIT", "The start: pca (the default) or sample.", "--init")
+]
 LatticeKind = Annotated[
     str | None, text_option("KIND", "square (the default) or hexagonal.", "--lattice")
 ]
@@ -68,7 +78,10 @@ Linkage = Annotated[
 LabelWeight = Annotated[
     float | None,
     text_option(
-        "W", "How much the labels shape a map of rows, beside 1 for the columns.", "--label-weight"
+        "W",
+        "How much the labels shape a map of rows, beside 1 for the columns. "
+        "By default 0.25 in a regressor, and 0 in a classifier.",
+        "--label-weight",
     ),
 ]
 Seed = Annotated[int, Option("--seed", metavar="N", help="The seed of all random choices.")]

@@ -63,7 +63,8 @@ class SOM(MapEstimator):
 
     By default such epochs only order the map. The later ones then fit it closely, while each row
     keeps a neighbour of its winner as its runner-up. That finish takes 20 rows a node; with fewer,
-    σ ends at 0.7. A large data set is learned from a fixed sample of 160 rows a node.
+    σ ends at 0.7. A large data set without weights is learned from a fixed sample, of up to 160
+    rows a node or 32,768 rows, whichever is more.
 
     Parameters
     ----------

@@ -23,7 +23,7 @@ from graphsom.training.som import SOM, Plan, Start
 class TimeSOM(SOM):
     """A map of sequences, with an edge wherever one node wins the frame after another's.
 
-    It trains as a `SOM` on the frames, then for ``time_epochs`` more with each node's
+    It trains as a `SOM` on the frames, then for some more epochs with each node's
     successors in time as its neighbours, and counts the edges on the final prototypes.
 
     Parameters
