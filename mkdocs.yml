@@ -40,16 +40,18 @@ nav:
       - Reading data: data.md
       - Files: files.md
       - Matrices, items and metrics: dissimilarities.md
+      - Training: training.md
       - Maps and topologies: topologies.md
       - Plots and the report: views.md
       - Analysis: analysis.md
       - Novelty and streaming: novelty.md
       - The store: store.md
       - Cypher: cypher.md
-      - Large data and clusters: clusters.md
+      - Large data and Dask clusters: clusters.md
       - Coming from another library: migrating.md
   - Methods:
-      - Time topology: methods.md
+      - Training and time topology: methods.md
+      - Supervised maps and clusters: methods-tables.md
       - Recognition: methods-recognition.md
       - Logs: methods-logs.md
       - Median maps: methods-median.md
@@ -59,4 +61,5 @@ nav:
       - The command line: commands.md
       - Python API: api.md
       - The stored format: format.md
+      - Data sets: datasets.md
       - Architecture: architecture.md
