@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import accumulate
 
 import numpy as np
 
@@ -33,9 +34,11 @@ def sample_of(data: Dataset, n_nodes: int) -> Dataset | None:
     if has_missing and (~np.isnan(values)).sum(axis=0).min() < portion:
         return None
     order = np.random.default_rng(0).permutation(values.shape[0])
+    portions = np.array_split(order, len(order) // portion)
+    firsts = accumulate(map(len, portions), initial=0)
     blocks = [
-        Block(values[rows], has_missing=has_missing)
-        for rows in np.array_split(order, len(order) // portion)
+        Block(values[rows], first, has_missing)
+        for rows, first in zip(portions, firsts, strict=False)
     ]
     return Dataset(
         blocks=Partitions(blocks),

@@ -26,8 +26,9 @@ def test_a_worker_killed_in_mid_epoch_and_one_joining_late_change_no_bit(cluster
             survivor.kill()
             survivor.wait()
 
-    som = gs.SOM(shape=(6, 5), epochs=6).fit(data, callback=disturb)
-    expected = on_threads(lambda: gs.SOM(shape=(6, 5), epochs=6).fit(data))
+    textbook = {"shape": (6, 5), "sigma": (3, 1), "epochs": 6}  # Each epoch reads all the rows.
+    som = gs.SOM(**textbook).fit(data, callback=disturb)
+    expected = on_threads(lambda: gs.SOM(**textbook).fit(data))
 
     assert som.map_.prototypes.tobytes() == expected.map_.prototypes.tobytes()
     assert som.history_.tobytes() == expected.history_.tobytes()

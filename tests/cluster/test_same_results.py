@@ -56,15 +56,16 @@ def find_alarms_and_states(folder):
 
 
 def fit_from_pca(folder):
-    return fitted(gs.SOM((5, 4), epochs=2, scale=True, topology="neural-gas"), vectors(folder))
+    som = gs.SOM((5, 4), sigma=2, epochs=2, scale=True, topology="neural-gas")
+    return fitted(som, vectors(folder))
 
 
 def fit_from_a_sample(folder):
-    return fitted(gs.SOM((5, 4), epochs=1, init="sample", random_state=0), vectors(folder))
+    return fitted(gs.SOM((5, 4), sigma=2, epochs=1, init="sample", random_state=0), vectors(folder))
 
 
 def fit_a_dask_table(folder):
-    return fitted(gs.SOM((5, 4), epochs=1), dd.read_parquet(folder, columns=COLUMNS))
+    return fitted(gs.SOM((5, 4), sigma=2, epochs=1), dd.read_parquet(folder, columns=COLUMNS))
 
 
 def fit_in_time(folder):
@@ -109,6 +110,13 @@ def warp_onto_templates(folder):
 def test_parquet_is_read_by_the_workers_and_only_summaries_come_back(client, walks, job):
     received = same_on_cluster(client, lambda: job(walks))
     assert received < sum(file.stat().st_size for file in walks.iterdir()) / 10
+
+
+@pytest.mark.parametrize("init", ["pca", "sample"])
+def test_the_default_fit_brings_back_its_sample_and_no_more(client, walks, init):
+    som = gs.SOM((5, 4), init=init, random_state=0)
+    sample_bytes = 8 * 4096 * len(COLUMNS) * 4
+    assert same_on_cluster(client, lambda: fitted(som, vectors(walks))) < 1.5 * sample_bytes
 
 
 def test_alarms_and_states_are_those_of_threads(client, walks):

@@ -134,3 +134,11 @@ def test_a_warm_start_only_finishes():
     before, labels = som.history_[-1], som.labels_
     assert som.fit(rows).history_.max() < 1.02 * before
     assert np.mean(som.labels_ == labels) > 0.7
+
+
+def test_a_sampled_start_on_large_data_is_made_of_its_rows():
+    rows = np.random.default_rng(0).normal(size=(40_000, 3))
+    som = gs.SOM((5, 4), init="sample")
+    start = som._start(rows, None, seed=0, warm=False, may_sample=True)
+    assert len(start.sample.blocks) > 1
+    assert cdist(start.codebook.vectors, rows).min(axis=1).max() == 0
