@@ -213,6 +213,7 @@ def select(table: Table, request: Request, key_role: str, order: Sequence[str] =
         "roles": lasting | request.lasting_options(),
         "left_out": {n: why for n, why in left_out.items() if table.aside.get(n) != "index"},
         "skipped": table.skipped or {},
+        "marks": table.marks,
     }
     return Selection(features, key, weight, describing, fields)
 

@@ -207,8 +207,9 @@ def table_of_sheet(sheet: Sheet, options: Options) -> Table:
     kept = [at for at, title in enumerate(header.titles) if title or is_filled[at]]
     rows = pa.Table.from_arrays(columns, names).select(kept)
     told = {f"{sheet.name}, line {line}": why for line, why in sorted(skipped.items())}
+    marks = sheet.notation.decimal, sheet.notation.thousands
     return Table.holding(
-        rows, sheet.name, place, named=header.named, aside=sheet.aside, skipped=told
+        rows, sheet.name, place, named=header.named, aside=sheet.aside, skipped=told, marks=marks
     )
 
 

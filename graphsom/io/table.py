@@ -65,6 +65,8 @@ class Table:
         The columns that the format itself marks as no measurements, each with the reason.
     skipped
         The lines that were not read as data, each with the reason. None for a data frame.
+    marks
+        The decimal mark and the mark between thousands, for numbers that were kept as text.
     """
 
     name: str
@@ -75,6 +77,7 @@ class Table:
     named: bool = True
     aside: dict[str, str] = field(default_factory=dict)
     skipped: dict[str, str] | None = None
+    marks: tuple[str, str] = (".", "")
 
     def __post_init__(self) -> None:
         if not sum(self.part_rows) or not self.schema.names:

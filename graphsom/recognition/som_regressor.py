@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from graphsom.data.dataset import Block, Data
 from graphsom.data.labels import is_labelled, weights_for
 from graphsom.errors import InputError, first_line
+from graphsom.io.numbers import Notation, typed
 from graphsom.io.reading import read
 from graphsom.recognition.interpolation import Interpolation
 from graphsom.recognition.supervised import SUPERVISED_SETTINGS, SupervisedMap, training_labels
@@ -111,6 +112,8 @@ def _numbers(data: Data, y: Any) -> np.ndarray:
     labels = training_labels(data, y, "regressor")
     is_labelled(labels)
     what = "y" if y is not None else f"column {data.roles.get('label', 'label')!r}"
+    if labels.type == pa.string():
+        labels = typed(pa.chunked_array([labels]), Notation(*data.marks)).combine_chunks()
     try:
         targets = labels.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     except pa.ArrowException as error:

@@ -100,3 +100,18 @@ def five_folds(path, model, neighbours):
 def test_five_folds_are_as_good_as_five_nearest_neighbours(shared_data, file, model, neighbours):
     ours, theirs = five_folds(shared_data / "tables" / file, model, neighbours)
     assert ours >= theirs > 0.4
+
+
+@pytest.mark.parametrize(
+    ("separator", "decimal", "target"),
+    [(";", ",", "{:.1f}"), (";", ",", "{:,.0f}"), ("\t", ".", "{:,.0f}"), (",", ".", "{:.2f}")],
+)
+def test_targets_are_read_in_the_notation_of_their_file(tmp_path, separator, decimal, target):
+    area = np.random.default_rng(0).uniform(20, 150, 60).round(1)
+    rent = (12 * area).round()
+    text = "\n".join(f"{a}|{target.format(r)}" for a, r in zip(area, rent, strict=True))
+    marks = str.maketrans("|.,", separator + (",." if decimal == "," else ".,"))
+    (path := tmp_path / "flats.csv").write_text(f"area|rent\n{text}".translate(marks))
+    rows = gs.read_vectors(path, label="rent")
+    expected = gs.SOMRegressor().fit(area[:, None], rent).predict(area[:, None])
+    np.testing.assert_allclose(gs.SOMRegressor().fit(rows).predict(rows), expected, rtol=1e-4)

@@ -149,6 +149,5 @@ def table_of_files(files: list[File], kind: Format, options: Options) -> Table:
         aside[FILE_COLUMN] = "file name"
     place = partial(place_among, [table.parts.first().place for table in tables], starts_of(sizes))
     skipped = {line: why for table in tables for line, why in (table.skipped or {}).items()}
-    return Table.holding(
-        rows, name_of_files(files), place, named=tables[0].named, aside=aside, skipped=skipped
-    )
+    shared = {"named": tables[0].named, "marks": tables[0].marks}
+    return Table.holding(rows, name_of_files(files), place, aside=aside, skipped=skipped, **shared)
