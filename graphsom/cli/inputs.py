@@ -156,7 +156,8 @@ def report_reading(data: Any, chose_columns: bool = True) -> None:
         size = f"{data.n_rows:,} frames in {len(data):,} sequence" + "s" * (len(data) > 1)
     remark(f"Read {size}" + f", and skipped {skipped_lines(data)}" * bool(data.skipped))
     if chose_columns and data.columns and not hasattr(data, "cells"):
-        remark(f"Using {len(data.columns)} columns: {_some(list(data.columns))}")
+        used = f"{len(data.columns)} column" + "s" * (len(data.columns) > 1)
+        remark(f"Using {used}: {_some(list(data.columns))}")
     if chose_columns and data.grid:
         n_masked = len(data.grid.masked)
         masked = f", and leaving out {n_masked:,} that have no value" * bool(n_masked)

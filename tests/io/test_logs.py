@@ -237,7 +237,7 @@ def test_in_a_log_it_is_a_gap_that_no_step_crosses(tmp_path):
 @pytest.mark.parametrize("estimator", [gs.SOM, gs.TimeSOM])
 def test_every_question_and_plot_takes_such_rows(estimator):
     som, classes = estimator((4, 3)).fit(HOLED), np.arange(90) // 30
-    given = {"data": HOLED, "sequence": HOLED, "y": classes, "n_clusters": 3, "space": "data"}
+    given = {"data": HOLED, "sequence": HOLED, "y": classes, "n_clusters": 3}
     given |= {
         "samples": classes,
         "source": som.map_.place(ROWS[1:2]).nodes[0],
@@ -247,7 +247,12 @@ def test_every_question_and_plot_takes_such_rows(estimator):
         for function in filter(inspect.isfunction, map(vars(module).get, module.__all__)):
             wanted = inspect.signature(function).parameters
             if "model" in wanted and {"data", "sequence"} & {*wanted}:
-                found = function(som, **{name: given[name] for name in given if name in wanted})
+                chosen = {name: given[name] for name in given if name in wanted}
+                if "space" in wanted:
+                    chosen["space"] = "tree" if "groups" in wanted else "data"
+                if function is gs.plot.report and estimator is gs.TimeSOM:
+                    del chosen["y"]  # Its labels are those of whole sequences.
+                found = function(som, **chosen)
                 assert not isinstance(found, float) or np.isfinite(found)
     written = [int(text.get_text()) for text in gs.plot.hits(som).texts]
     assert sum(written) == 84

@@ -116,7 +116,7 @@ def _spread(subject: Subject) -> float:
 def _order(subject: Subject) -> Finding | None:
     if min(map(len, subject.maps)) < 3:
         return None
-    share = float(np.mean([_share_beside_their_likest(som) for som in subject.maps]))
+    share = float(np.mean([_share_beside_their_nearest(som) for som in subject.maps]))
     if share >= 0.9:
         verdict = "what is alike lies together"
     elif share >= 0.7:
@@ -127,12 +127,12 @@ def _order(subject: Subject) -> Finding | None:
     return Finding("Order", _percent(share), sentence)
 
 
-def _share_beside_their_likest(som: Map) -> float:
+def _share_beside_their_nearest(som: Map) -> float:
     nodes = _sample(som)
     distances = np.array(som.codebook.pairwise(nodes))
     distances[np.arange(len(nodes)), nodes] = np.inf
-    likest = distances == distances.min(axis=1, keepdims=True)
-    return float((likest & (som.lattice.distances(nodes) <= _BESIDE)).any(axis=1).mean())
+    nearest = distances == distances.min(axis=1, keepdims=True)
+    return float((nearest & (som.lattice.distances(nodes) <= _BESIDE)).any(axis=1).mean())
 
 
 def _use(subject: Subject) -> Finding | None:
