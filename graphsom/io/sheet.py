@@ -109,11 +109,14 @@ class Sheet:
         if self.text is None or not numbers:
             return None
         above = re.match(rb"(?:[^\r\n]*(?:\r\n|\r|\n)){%d}" % (sample[0][0] - 1), self.text)
+        # A copy: an Arrow thread that frees Python's bytes during the exit aborts the process.
+        body = pa.BufferOutputStream()
+        body.write(memoryview(self.text)[above.end() if above else 0 :])
         # Each block costs time for each column, so wide tables get large blocks.
         block_size = min(2**30, max(2**20, width * 2**13))
         try:
             rows = pyarrow.csv.read_csv(
-                pa.BufferReader(pa.py_buffer(self.text)[above.end() if above else 0 :]),
+                pa.BufferReader(body.getvalue()),
                 ReadOptions(column_names=[*map(str, range(width))], block_size=block_size),
                 ParseOptions(delimiter=self.separator, newlines_in_values=b'"' in self.text),
                 ConvertOptions(
