@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from itertools import accumulate
 
 import numpy as np
 
-from graphsom.data.dataset import Block, Dataset, joined
+from graphsom.data.dataset import Block, Dataset, joined, starts_of
 from graphsom.engine import Partitions
 from graphsom.space.scaling import fixed_sample
 
@@ -35,10 +34,10 @@ def sample_of(data: Dataset, n_nodes: int) -> Dataset | None:
         return None
     order = np.random.default_rng(0).permutation(values.shape[0])
     portions = np.array_split(order, len(order) // portion)
-    firsts = accumulate(map(len, portions), initial=0)
+    firsts = starts_of([len(rows) for rows in portions])[:-1].tolist()
     blocks = [
         Block(values[rows], first, has_missing)
-        for rows, first in zip(portions, firsts, strict=False)
+        for rows, first in zip(portions, firsts, strict=True)
     ]
     return Dataset(
         blocks=Partitions(blocks),
