@@ -13,14 +13,13 @@ import pyarrow as pa
 from numpy.typing import DTypeLike
 
 from graphsom.data.grids import FieldGrid
+from graphsom.data.places import Place, check_values, row_number
 from graphsom.engine import Partitions, one_blas_thread
 from graphsom.errors import InputError, listed
 
 NO_NODE = -1
 """The node of a row that has no value at all."""
 
-Place = Callable[[int], str]
-"""Says where a row came from, in words that the user can follow."""
 
 # A block is long enough to dwarf the cost of its task, and short enough to share out.
 _MOST_ROWS = 2**15
@@ -346,11 +345,6 @@ class Dataset(Data):
         return da.Array(graph, name, (self.block_rows, *((w,) for w in trailing)), dtype=dtype)
 
 
-def row_number(row: int) -> str:
-    """The `Place` of a row of an array."""
-    return f"row {row}"
-
-
 def rows_per_block(width: float) -> int:
     """The most rows of this many cells that a block in memory has."""
     return min(_MOST_ROWS, max(_FEWEST_ROWS, int(_MOST_CELLS / max(width, 1))))
@@ -374,33 +368,6 @@ def starts_of(lengths: Sequence[int] | np.ndarray) -> np.ndarray:
 def with_first_rows(parts: Partitions[Any], sizes: Sequence[int]) -> Partitions[tuple[Any, ...]]:
     """Each part, paired with the position of its first row among them all."""
     return parts.zip(Partitions(starts_of(sizes)[:-1].tolist()))
-
-
-def place_among(places: Sequence[Place], starts: np.ndarray, row: int) -> str:
-    """The `Place` of rows that come from several sources, one after another."""
-    source = int(np.searchsorted(starts, row, side="right")) - 1
-    return places[source](int(row - starts[source]))
-
-
-def check_values(values: Any, place: Place, columns: Sequence[str] | None, first: int = 0) -> bool:
-    """Refuse infinity, and say whether any value is missing."""
-    dense = isinstance(values, np.ndarray)
-    stored = values if dense else values.data
-    if np.isfinite(stored).all():
-        return False
-
-    def cell(row: Any, column: Any) -> str:
-        name = int(column) if columns is None else columns[column]
-        return f"{place(first + int(row))}, column {name!r}"
-
-    if not dense:
-        at = np.argmin(np.isfinite(stored))
-        row = np.searchsorted(values.indptr, at, side="right") - 1
-        where = cell(row, values.indices[at])
-        raise InputError(f"{where}: sparse data cannot hold NaN or infinity")
-    if len(infinite := np.argwhere(np.isinf(values))):
-        raise InputError(f"{cell(*infinite[0])}: the value is infinity")
-    return True
 
 
 def chosen_positions(key: Any, n_items: int) -> Any:
@@ -438,11 +405,6 @@ def joined(blocks: Sequence[Block]) -> tuple[Any, np.ndarray | None]:
 def dense(values: Any) -> np.ndarray:
     """The values of a block as an array, whether or not they are sparse."""
     return values if isinstance(values, np.ndarray) else values.toarray()
-
-
-def comes_from(data: object, package: str) -> bool:
-    """Whether the class of ``data`` is a package's, found without importing the package."""
-    return any(kind.__module__.startswith(package) for kind in type(data).__mro__)
 
 
 def _nearest_starts(starts: np.ndarray, rows: np.ndarray) -> list[int]:

@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from graphsom.data.dataset import RowInfo, comes_from
+from graphsom.data.dataset import RowInfo
 from graphsom.data.grids import FieldGrid
 from graphsom.errors import InputError, listed
-from graphsom.io.columns import Request, as_names, is_called
+from graphsom.io.column_names import is_called
+from graphsom.io.data_frames import comes_from
 from graphsom.io.files import naming
 from graphsom.io.metadata import described
+from graphsom.io.request import Request, as_names
 from graphsom.io.times import exceeds
 
 if TYPE_CHECKING:

@@ -11,18 +11,18 @@ from typing import Any, Unpack
 import numpy as np
 import pyarrow as pa
 
-from graphsom.data.dataset import Data, RowInfo, comes_from
+from graphsom.data.dataset import Data, RowInfo
 from graphsom.data.dissimilarities import Dissimilarities
 from graphsom.data.items import Graph, Items, is_networkx, objects
 from graphsom.data.labels import require_unique, with_ids
 from graphsom.data.sequences import Sequences
 from graphsom.data.vectors import Vectors
 from graphsom.errors import InputError
-from graphsom.io.columns import Request
+from graphsom.io.data_frames import comes_from, is_frame
 from graphsom.io.files import FileOptions, Options, find_files
 from graphsom.io.formats.registry import format_of
 from graphsom.io.metadata import described
-from graphsom.io.table import is_frame
+from graphsom.io.request import Request
 from graphsom.io.vectors import read_vectors
 
 

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from graphsom.data.dataset import Block, Dataset, RowInfo, comes_from, with_first_rows
+from graphsom.data.dataset import Block, Dataset, RowInfo, with_first_rows
 from graphsom.data.dissimilarities import (
     Dissimilarities,
     checked_rows,
@@ -30,7 +30,9 @@ from graphsom.data.schema import ROW_NAMES, Schema
 from graphsom.engine import require_memory
 from graphsom.engine.folders import PART_NAME, part_name
 from graphsom.errors import InputError, listed
-from graphsom.io.columns import Request
+from graphsom.io.column_types import is_vector
+from graphsom.io.data_frames import comes_from, has_column_names, is_frame, table_of_frame
+from graphsom.io.features import Features
 from graphsom.io.files import (
     FILE_OPTIONS,
     File,
@@ -43,20 +45,12 @@ from graphsom.io.files import (
 )
 from graphsom.io.formats import phylip
 from graphsom.io.formats.registry import format_of
-from graphsom.io.grid import matrix_table, plain_square
+from graphsom.io.matrix_sheet import matrix_table, plain_square
 from graphsom.io.metadata import described
 from graphsom.io.numbers import mostly_words
 from graphsom.io.pairs import matrix_of_pairs
-from graphsom.io.table import (
-    Features,
-    Part,
-    Table,
-    columns_of,
-    has_column_names,
-    is_frame,
-    is_vector,
-    table_of_frame,
-)
+from graphsom.io.request import Request
+from graphsom.io.table import Part, Table, columns_of
 from graphsom.io.vectors import (
     as_array,
     as_matrix,

@@ -11,20 +11,20 @@ from typing import Any
 
 import numpy as np
 
-from graphsom.data.dataset import Data, comes_from
+from graphsom.data.dataset import Data
 from graphsom.data.dissimilarities import Dissimilarities
 from graphsom.data.items import Items, objects
 from graphsom.data.schema import Schema
 from graphsom.data.sequences import Sequences
 from graphsom.data.vectors import Rows
 from graphsom.errors import InputError, listed, warn
-from graphsom.io.columns import as_names
+from graphsom.io.data_frames import comes_from, is_frame
 from graphsom.io.fields import holds_sequences, is_field
 from graphsom.io.files import is_path, naming_path
 from graphsom.io.items import read_items
 from graphsom.io.matrices import read_for_map
+from graphsom.io.request import as_names
 from graphsom.io.sequences import read_sequences
-from graphsom.io.table import is_frame
 from graphsom.io.vectors import as_array, from_array, read_vectors
 
 _CUTTING = ("sequence", "order", "max_gap", "time_format")

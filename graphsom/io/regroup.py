@@ -14,19 +14,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphsom.data.dataset import (
-    Block,
-    Place,
-    RowInfo,
-    check_values,
-    place_among,
-    starts_of,
-    with_first_rows,
-)
+from graphsom.data.dataset import Block, RowInfo, starts_of, with_first_rows
+from graphsom.data.places import Place, check_values, place_among, shifted
 from graphsom.engine import Partitions
 from graphsom.errors import InputError, listed
+from graphsom.io.features import Features
 from graphsom.io.metadata import Describing
-from graphsom.io.table import Features, Part, Table, codes_of, columns_of, shifted
+from graphsom.io.table import Part, Table, codes_of, columns_of
 from graphsom.io.times import exceeds, has_zone, is_log_order, order_of, passes_midnight
 
 # When rows are in no order every block reads every part, so blocks are made few and large.

@@ -11,23 +11,15 @@ from typing import Any, Literal, Unpack
 import numpy as np
 import pyarrow as pa
 
-from graphsom.data.dataset import (
-    Block,
-    Data,
-    RowInfo,
-    comes_from,
-    joined,
-    starts_of,
-    with_first_rows,
-)
+from graphsom.data.dataset import Block, Data, RowInfo, joined, starts_of, with_first_rows
 from graphsom.data.schema import check_width
 from graphsom.data.sequences import Sequences
 from graphsom.data.vectors import Vectors
 from graphsom.engine import Partitions
 from graphsom.errors import InputError, listed
-from graphsom.io.columns import (
-    Request,
-)
+from graphsom.io.column_types import is_number
+from graphsom.io.data_frames import comes_from, is_frame, table_of_frame
+from graphsom.io.features import with_indicators
 from graphsom.io.fields import gaps_in, is_field
 from graphsom.io.files import Arrays, FileOptions, find_files, naming_path
 from graphsom.io.formats import wav
@@ -35,13 +27,8 @@ from graphsom.io.formats.registry import FILE_COLUMN
 from graphsom.io.formats.wav import CEPSTRA
 from graphsom.io.logs import require_room, sequences_of_log
 from graphsom.io.metadata import described
-from graphsom.io.named import with_indicators
-from graphsom.io.table import (
-    Table,
-    is_frame,
-    is_number,
-    table_of_frame,
-)
+from graphsom.io.request import Request
+from graphsom.io.table import Table
 from graphsom.io.times import as_gap
 from graphsom.io.vectors import (
     as_array,

@@ -17,10 +17,11 @@ from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions
 
 from graphsom.data.schema import ROW_NAMES, find_columns
 from graphsom.errors import InputError
+from graphsom.io.column_types import is_number
 from graphsom.io.files import Options, naming
 from graphsom.io.header import Header, Row, find_header
 from graphsom.io.numbers import MISSING, Notation, is_number_like, typed
-from graphsom.io.table import Table, is_number
+from graphsom.io.table import Table
 from graphsom.io.totals import summary_rows
 
 T = TypeVar("T")

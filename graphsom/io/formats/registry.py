@@ -10,8 +10,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from graphsom.data.dataset import Dataset, place_among, starts_of
+from graphsom.data.dataset import Dataset, starts_of
+from graphsom.data.places import place_among
 from graphsom.errors import InputError
+from graphsom.io.column_types import common_schema, conform
+from graphsom.io.data_frames import is_frame, table_of_frame
 from graphsom.io.files import Arrays, File, Options, find_files, is_path, name_of_files
 from graphsom.io.formats import (
     cells,
@@ -28,7 +31,7 @@ from graphsom.io.formats import (
     wav,
 )
 from graphsom.io.sheet import Sheet, table_of_sheet
-from graphsom.io.table import Table, common_schema, conform, is_frame, table_of_frame
+from graphsom.io.table import Table
 
 FILE_COLUMN = "file"
 """The column that says which of several files a row came from."""
