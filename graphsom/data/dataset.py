@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +16,8 @@ from graphsom.data.grids import FieldGrid
 from graphsom.data.places import Place, check_values, row_number
 from graphsom.engine import Partitions, one_blas_thread
 from graphsom.errors import InputError, listed
+
+T = TypeVar("T")
 
 NO_NODE = -1
 """The node of a row that has no value at all."""
@@ -126,8 +128,8 @@ class RowInfo:
 
     def take(self, positions: np.ndarray) -> RowInfo:
         """Those at these positions."""
-        fields = (self.ids, self.labels, self.metadata, self.times)
-        ids, labels, metadata, times = (None if f is None else f.take(positions) for f in fields)
+        every = (self.ids, self.labels, self.metadata, self.times)
+        ids, labels, metadata, times = (None if f is None else f.take(positions) for f in every)
         return RowInfo(ids, labels, metadata, self.id_name, times)
 
     def split(self, sizes: Sequence[int]) -> Partitions[RowInfo]:
@@ -193,7 +195,7 @@ class Data:
         """The other columns that describe each item, if there are any."""
         return self.item_info().metadata
 
-    def _described(self, size: str) -> str:
+    def _repr_with(self, size: str) -> str:
         left_out = f"; left out {listed(self.left_out)}" if self.left_out else ""
         skipped = f"; lines skipped: {len(self.skipped):,}" if self.skipped else ""
         return f"<{type(self).__name__}: {size}{left_out}{skipped}>"
@@ -290,8 +292,13 @@ class Dataset(Data):
             block, info = self.blocks.first(), self.info and self.info.first()
         cut = Dataset.of_array(block.values, block.starts, block.weights)
         parts = info.split(cut.block_rows) if info else None
-        sizes: dict[str, Any] = {"block_rows": cut.block_rows, "cell_bytes": cut.cell_bytes}
-        return replace(self, blocks=cut.blocks, info=parts, **sizes)
+        return replace(
+            self,
+            blocks=cut.blocks,
+            block_rows=cut.block_rows,
+            cell_bytes=cut.cell_bytes,
+            info=parts,
+        )
 
     def row_info(self) -> Partitions[RowInfo]:
         """The ids, labels and metadata of the rows of each block."""
@@ -365,12 +372,12 @@ def starts_of(lengths: Sequence[int] | np.ndarray) -> np.ndarray:
     return np.concatenate(([0], np.cumsum(lengths, dtype=np.int64)))
 
 
-def with_first_rows(parts: Partitions[Any], sizes: Sequence[int]) -> Partitions[tuple[Any, ...]]:
+def with_first_rows(parts: Partitions[T], sizes: Sequence[int]) -> Partitions[tuple[T, int]]:
     """Each part, paired with the position of its first row among them all."""
     return parts.zip(Partitions(starts_of(sizes)[:-1].tolist()))
 
 
-def chosen_positions(key: Any, n_items: int) -> Any:
+def chosen_positions(key: Any, n_items: int) -> int | np.ndarray:
     """The items that an index means: one position, or an array of them."""
     if isinstance(key, tuple):
         # scikit-learn asks for `data[rows, ...]`.

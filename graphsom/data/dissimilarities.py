@@ -59,7 +59,7 @@ class Dissimilarities(Dataset):
         return cls.like(matrix, columns=names, info=info.split(matrix.block_rows))
 
     def __repr__(self) -> str:
-        return self._described(f"{len(self):,} items")
+        return self._repr_with(f"{len(self):,} items")
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -80,11 +80,13 @@ class Dissimilarities(Dataset):
         values = self.cells(chosen, chosen)
         return Dissimilarities.of(matrix_of(values), self.item_info().take(chosen))
 
-    def _crossed(self, rows: Any, columns: Any) -> Dataset:
+    def _crossed(self, rows: np.ndarray, columns: np.ndarray) -> Dataset:
         """What ``np.ix_`` selects, which is how scikit-learn cuts a matrix into folds."""
         if np.shape(rows)[1:] != (1,) or np.shape(columns)[:-1] != (1,):
             raise IndexError("a matrix takes one index, or rows and columns from numpy.ix_")
-        rows, columns = (chosen_positions(np.ravel(each), len(self)) for each in (rows, columns))
+        rows, columns = (
+            np.asarray(chosen_positions(np.ravel(each), len(self))) for each in (rows, columns)
+        )
         if np.array_equal(rows, columns):
             return self[rows]
         return matrix_of(self.cells(rows, columns), self.item_info().take(rows), self.ids[columns])
@@ -115,7 +117,7 @@ class Dissimilarities(Dataset):
             # Compression and dictionaries gain little here, and every epoch would pay for them.
             return write(tables, compression="none", use_dictionary=False, write_statistics=False)
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self.to_numpy(), dtype=dtype)
 
 
@@ -151,7 +153,7 @@ def filled_matrix(n_rows: int, n_columns: int, value: float) -> np.ndarray:
 
 
 def matrix_of(
-    values: np.ndarray, rows: RowInfo | None = None, columns: Iterable[Any] | None = None
+    values: np.ndarray, rows: RowInfo | None = None, columns: Iterable[object] | None = None
 ) -> Dataset:
     """A matrix of any shape whose blocks are views of an array, with the ids that are known."""
     blocks = [as_block(values[start:stop], start) for start, stop in row_spans(*values.shape)]
@@ -166,7 +168,7 @@ def matrix_of(
     )
 
 
-def impossible(value: float, first: Any, second: Any) -> InputError:
+def impossible(value: float, first: object, second: object) -> InputError:
     """The error for a dissimilarity that is missing, infinite or negative."""
     fault = "missing (NaN)" if np.isnan(value) else "infinite"
     if np.isfinite(value):

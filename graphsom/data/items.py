@@ -59,7 +59,7 @@ class Items(Data):
         return iter(self.values)
 
     def __repr__(self) -> str:
-        return self._described(f"{len(self):,}")
+        return self._repr_with(f"{len(self):,}")
 
     def __getitem__(self, index: Any) -> Any:
         chosen = chosen_positions(index, len(self))
@@ -90,12 +90,12 @@ class Items(Data):
         return self.info
 
 
-def objects(values: Iterable[Any]) -> np.ndarray:
+def objects(values: Iterable[object]) -> np.ndarray:
     """A 1-D array of these values, whatever they are."""
     return np.fromiter(values, dtype=object)
 
 
-def _copy(item: Any) -> Any:
+def _copy(item: Any) -> object:
     # A hashable object is a constant or is known by its identity, which a copy would lose.
     if type(item) in (list, tuple):
         return type(item)(map(_copy, item))

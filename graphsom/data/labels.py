@@ -20,7 +20,7 @@ from dask.base import is_dask_collection
 
 from graphsom.data.dataset import NO_NODE, Data, Dataset, RowInfo
 from graphsom.data.places import Place, row_number
-from graphsom.data.schema import ROW_NAMES, find_columns
+from graphsom.data.schema import ROW_NAMES, find_columns, index_names
 from graphsom.data.sequences import Sequences
 from graphsom.data.vectors import Vectors
 from graphsom.engine import Partitions, require_memory
@@ -34,18 +34,24 @@ def id_texts(ids: Iterable[object]) -> tuple[str, ...]:
     return tuple(normalize("NFC", str(name)) for name in ids)
 
 
-def with_ids(ids: Iterable[Any]) -> RowInfo:
+def with_ids(ids: Iterable[object]) -> RowInfo:
     """For rows of which only the ids are known: whole numbers if all are, and otherwise text."""
     every = list(ids)
-    if all(isinstance(name, int | np.integer) and abs(int(name)) < 2**63 for name in every):
-        return RowInfo(pa.array([int(name) for name in every], pa.int64()), id_name=ROW_NAMES)
+    numbers = [int(name) for name in every if isinstance(name, int | np.integer)]
+    if len(numbers) == len(every) and all(abs(number) < 2**63 for number in numbers):
+        return RowInfo(pa.array(numbers, pa.int64()), id_name=ROW_NAMES)
     return RowInfo(pa.array(id_texts(every), pa.string()), id_name=ROW_NAMES)
+
+
+def repeated_ids(ids: pa.Array) -> list[object]:
+    """The ids that occur more than once."""
+    counts = ids.drop_null().value_counts()
+    return counts.field(0).filter(pc.greater(counts.field(1), 1)).to_pylist()
 
 
 def require_unique(ids: pa.Array, what: str) -> None:
     """Refuse ids that repeat."""
-    counts = ids.drop_null().value_counts()
-    if repeated := counts.field(0).filter(pc.greater(counts.field(1), 1)).to_pylist():
+    if repeated := repeated_ids(ids):
         raise InputError(f"repeated ids: several {what} are called {listed(repeated, 3)}")
 
 
@@ -66,7 +72,7 @@ def positions_of(ids: pa.Array, among: pa.Array) -> pa.Array:
 # Pairing
 
 
-def paired(values: Any, data: Data, what: str) -> Any:
+def _paired(values: Any, data: Data, what: str) -> Any:
     """A caller's labels or weights, in the order of the items.
 
     They pair by position, unless they are a dict, or a pandas Series indexed by the ids.
@@ -123,8 +129,7 @@ def _found_by_id(
 
 def _found_by_table_index(index: pd.Index, info: RowInfo) -> np.ndarray | None:
     """Where each row is in an index like its table's, which is metadata if it gave no ids."""
-    unnamed = [ROW_NAMES] if index.nlevels == 1 else [f"level_{n}" for n in range(index.nlevels)]
-    names = [name or unnamed[n] for n, name in enumerate(index.names)]
+    names = index_names(index.names)
     levels = [info.ids if name == info.id_name else _own_column(info, name) for name in names]
     if any(level is None for level in levels) or len(index) != len(info) or not index.is_unique:
         return None
@@ -150,7 +155,7 @@ def _own_column(info: RowInfo, name: object) -> pa.ChunkedArray | None:
 
 def for_items(values: Any, data: Data, what: str = "label") -> pa.Array:
     """A caller's values as one for each thing that ``len`` counts."""
-    column = _as_column(paired(_in_memory(values, what), data, what), what)
+    column = _as_column(_paired(_in_memory(values, what), data, what), what)
     if len(column) != len(data):
         things = {Sequences: "sequences", Vectors: "rows"}.get(type(data), "items")
         is_table = things == "sequences" and len(data) == 1
@@ -171,7 +176,7 @@ def for_rows(values: Any, data: Data, what: str = "label") -> pa.Array:
     values = _in_memory(values, what)
     is_dict = isinstance(values, Mapping)
     if np.ndim(next(iter(values.values() if is_dict else values), 0)):
-        lists = [np.ravel(np.asarray(each, object)) for each in paired(values, data, what)]
+        lists = [np.ravel(np.asarray(each, object)) for each in _paired(values, data, what)]
         if len(lists) != len(data):
             raise InputError(
                 f"there are {len(data):,} sequences and {len(lists):,} lists of {what}s"
@@ -184,7 +189,7 @@ def for_rows(values: Any, data: Data, what: str = "label") -> pa.Array:
     if len(values) == data.n_rows != len(data) and not is_dict:
         data.require_table_order(f"a flat list of {what}s", "give a list for each sequence")
         return _as_column(values, what)
-    column = _as_column(paired(values, data, what), what)
+    column = _as_column(_paired(values, data, what), what)
     if len(column) != len(data):
         raise InputError(
             f"there are {data.n_rows:,} frames in {len(data):,} sequences, "
@@ -254,16 +259,20 @@ def item_labels(data: Data, y: Any) -> pa.Array:
     labels = data.item_info().labels if y is None else for_items(y, data)
     if labels is not None:
         return labels
-    for position, own in enumerate(getattr(data, "frame_labels", None) or ()):
+    if isinstance(data, Sequences):
+        _refuse_varying_labels(data)
+    raise InputError(_NO_LABELS)
+
+
+def _refuse_varying_labels(data: Sequences) -> None:
+    for position, own in enumerate(data.frame_labels or ()):
         if len(found := pd.unique(own).tolist()) > 1:
-            assert isinstance(data, Sequences)
             raise InputError(
                 f"{data.name_of(position)} has the labels {found[0]!r} and {found[1]!r}; "
                 "name the column that tells sequences apart (--sequence), or for a label at each "
                 "frame use a SymbolDecoder (--method symbols), or for independent rows a "
                 "SOMClassifier (--method rows)"
             )
-    raise InputError(_NO_LABELS)
 
 
 def block_labels(data: Dataset, y: Any) -> Partitions[pa.Array]:

@@ -31,8 +31,8 @@ def check_values(values: Any, place: Place, columns: Sequence[str] | None, first
     if np.isfinite(stored).all():
         return False
 
-    def cell(row: Any, column: Any) -> str:
-        name = int(column) if columns is None else columns[column]
+    def cell(row: int | np.integer, column: int | np.integer) -> str:
+        name = int(column) if columns is None else columns[int(column)]
         return f"{place(first + int(row))}, column {name!r}"
 
     if not dense:

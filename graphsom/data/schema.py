@@ -1,7 +1,7 @@
 """What a model expects of its data, and how columns are found by name."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any, Literal
@@ -16,7 +16,7 @@ ROW_NAMES = "row names"
 """What a first column without a name is called, and an index without one."""
 
 
-class Wanted(tuple[str, ...]):
+class WantedColumns(tuple[str, ...]):
     """The columns of a `Schema`. A fitted model takes no new category, and can spare a layer."""
 
     layers: tuple[tuple[str, ...], ...]
@@ -72,11 +72,11 @@ class Schema:
     grid: FieldGrid | None = None
 
     @property
-    def wanted(self) -> "Wanted | None":
+    def wanted(self) -> "WantedColumns | None":
         """The columns to ask a reader for, if the schema names any."""
         if self.columns is None and not self.layers:
             return None
-        wanted = Wanted(self.columns or dict.fromkeys(chain(*self.layers)))
+        wanted = WantedColumns(self.columns or dict.fromkeys(chain(*self.layers)))
         wanted.layers, wanted.is_fitted = self.layers, self.is_fitted
         return wanted
 
@@ -122,6 +122,17 @@ def require_columns(
     if missing := [name for name, at in zip(wanted, positions, strict=True) if at is None]:
         raise InputError(f"{source} has no column {listed(missing)}; it has {listed(names, 20)}")
     return [position for position in positions if position is not None]
+
+
+def repeated_names(names: Iterable[str]) -> list[str]:
+    """The names that occur more than once."""
+    return [name for name, count in Counter(names).items() if count > 1]
+
+
+def index_names(names: Sequence[Hashable]) -> list[str]:
+    """What the levels of a pandas index are called as columns."""
+    unnamed = [ROW_NAMES] if len(names) == 1 else [f"level_{n}" for n in range(len(names))]
+    return [unnamed[n] if name is None else str(name) for n, name in enumerate(names)]
 
 
 def check_width(width: int, columns: Sequence[str] | None) -> None:

@@ -64,7 +64,7 @@ class Sequences(Rows):
     @property
     def frame_labels(self) -> list[np.ndarray] | None:
         """The labels of the frames of each sequence, if the data has labels."""
-        labels = RowInfo.concatenate(self._near_info.gather()).labels
+        labels = RowInfo.concatenate(self._cached_info.gather()).labels
         if labels is None:
             return None
         return np.split(labels.to_numpy(zero_copy_only=False), self.starts[1:-1])
@@ -106,7 +106,7 @@ class Sequences(Rows):
         return replace(some, lengths=np.diff(starts), in_table_order=None)
 
     def __repr__(self) -> str:
-        return self._described(f"{len(self):,}, {self.n_rows:,} frames, {self.n_columns:,} columns")
+        return self._repr_with(f"{len(self):,}, {self.n_rows:,} frames, {self.n_columns:,} columns")
 
     def __getitem__(self, key: Any) -> Any:
         chosen = chosen_positions(key, len(self))
@@ -120,7 +120,7 @@ class Sequences(Rows):
         return replace(self._with_rows(rows, starts), lengths=lengths, in_table_order=None)
 
     def __iter__(self) -> Iterator[np.ndarray]:
-        for block in self._near_blocks.stream():
+        for block in self._cached_blocks.stream():
             assert block.starts is not None
             yield from (block.values[first:stop] for first, stop in pairwise(block.starts))
 
@@ -173,7 +173,7 @@ def _shared_by_frames(part: tuple[RowInfo, np.ndarray]) -> RowInfo:
     firsts = np.cumsum(lengths) - lengths
     own_first = np.repeat(firsts, lengths)
 
-    def is_steady(column: Any) -> bool:
+    def is_steady(column: pa.Array | pa.ChunkedArray) -> bool:
         if pa.types.is_nested(column.type):
             return False
         if pa.types.is_floating(column.type):

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from graphsom.data.categories import indicators_of, rearranged, spelled_out
 from graphsom.data.dataset import (
@@ -20,8 +21,10 @@ from graphsom.data.dataset import (
     with_first_rows,
 )
 from graphsom.data.grids import FieldGrid
-from graphsom.data.schema import Wanted, check_width, require_columns
+from graphsom.data.schema import WantedColumns, check_width, require_columns
 from graphsom.engine import Partitions, require_memory
+
+T = TypeVar("T", Block, RowInfo)
 
 # Lazy data up to this size is read once for all indexing; larger data a block at a time.
 _SMALL_BYTES = 2**28
@@ -41,7 +44,7 @@ class Rows(Dataset):
         if self.columns is None:
             check_width(self.n_columns, columns)
             return replace(self, columns=tuple(columns))
-        wanted = columns if isinstance(columns, Wanted) else None
+        wanted = columns if isinstance(columns, WantedColumns) else None
         lacking = wanted.lacking([*self.columns, *self.categories]) if wanted else []
         names = tuple(
             columns if wanted and wanted.is_fitted else spelled_out(columns, self.columns)
@@ -59,8 +62,8 @@ class Rows(Dataset):
             chosen = replace(self, blocks=self.blocks.map(rearranged, positions, places))
         else:
             chosen = self.take_columns(positions)
-        known: dict[str, Any] = {"categories": tuple(indicators), "lacking": tuple(lacking)}
-        return replace(chosen, columns=names, n_columns=len(names), **known)
+        chosen = replace(chosen, columns=names, n_columns=len(names))
+        return replace(chosen, categories=tuple(indicators), lacking=tuple(lacking))
 
     def on_grid(self, grid: FieldGrid) -> Self:
         """The rows of a field in a map's cells. Those that only this field masks are missing."""
@@ -77,8 +80,8 @@ class Rows(Dataset):
 
     def _block(self, number: int) -> Block:
         """One block, in this process. Asking for it again costs nothing."""
-        if self._near_blocks.in_memory:
-            return self._near_blocks.parts[number]
+        if self._cached_blocks.in_memory:
+            return self._cached_blocks.parts[number]
         if (block := self._last_block.get(number)) is None:
             (block,) = self.blocks.select([number]).gather()
             self._last_block.clear()
@@ -95,9 +98,9 @@ class Rows(Dataset):
         owners = [number for number, share in enumerate(shares) if len(share)]
         firsts = self.block_starts
         local: Partitions[np.ndarray] = Partitions([shares[n] - firsts[n] for n in owners])
-        blocks = self._near_blocks.select(owners).zip(local).map(_take)
-        info = self._near_info.select(owners).zip(local).map(_take)
-        if self.lazy and not self._near_blocks.in_memory and (np.diff(rows) > 0).all():
+        blocks = self._cached_blocks.select(owners).zip(local).map(_take)
+        info = self._cached_info.select(owners).zip(local).map(_take)
+        if self.lazy and not self._cached_blocks.in_memory and (np.diff(rows) > 0).all():
             sizes = tuple(map(len, local.parts))
             blocks = with_first_rows(blocks, sizes).map(_moved)
             return replace(self, blocks=blocks, block_rows=sizes, info=info)
@@ -115,11 +118,11 @@ class Rows(Dataset):
         return replace(self, blocks=Partitions([block]), info=Partitions([every])).in_even_blocks()
 
     @cached_property
-    def _near_blocks(self) -> Partitions[Block]:
+    def _cached_blocks(self) -> Partitions[Block]:
         return self.blocks.computed() if self.nbytes <= _SMALL_BYTES else self.blocks
 
     @cached_property
-    def _near_info(self) -> Partitions[RowInfo]:
+    def _cached_info(self) -> Partitions[RowInfo]:
         return self.row_info().computed() if self.nbytes <= _SMALL_BYTES else self.row_info()
 
     @cached_property
@@ -141,7 +144,7 @@ class Vectors(Rows):
         return self.n_rows, self.n_columns
 
     def __repr__(self) -> str:
-        return self._described(f"{self.n_rows:,} rows, {self.n_columns:,} columns")
+        return self._repr_with(f"{self.n_rows:,} rows, {self.n_columns:,} columns")
 
     def __getitem__(self, key: Any) -> Any:
         rows = chosen_positions(key, len(self))
@@ -154,7 +157,7 @@ class Vectors(Rows):
         for block in self.blocks.stream():
             yield from map(dense, block.values)
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.to_numpy(), dtype=dtype, copy=copy)
 
     def to_numpy(self) -> np.ndarray:
@@ -175,7 +178,7 @@ def _with_weights(part: tuple[Block, np.ndarray]) -> Block:
     return replace(part[0], weights=part[1])
 
 
-def _take(part: tuple[Any, np.ndarray]) -> Any:
+def _take(part: tuple[T, np.ndarray]) -> T:
     return part[0].take(part[1])
 
 

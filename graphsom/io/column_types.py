@@ -28,7 +28,7 @@ def can_name(kind: pa.DataType) -> bool:
     return bool(kind == pa.string() or pa.types.is_integer(kind))
 
 
-def categories(schema: pa.Schema) -> dict[str, str]:
+def categorical_columns(schema: pa.Schema) -> dict[str, str]:
     """The categorical columns, as `Table.aside` has them."""
     return {column.name: "category" for column in schema if pa.types.is_dictionary(column.type)}
 

@@ -21,9 +21,9 @@ from graphsom.io.data_frames import is_frame
 from graphsom.io.doubts import doubt_about, stop_if_in_doubt
 from graphsom.io.features import Features, named_features
 from graphsom.io.files import naming
-from graphsom.io.metadata import Describing
+from graphsom.io.metadata import InfoColumns
 from graphsom.io.request import Request, as_names, own_names
-from graphsom.io.table import Part, Table, columns_of
+from graphsom.io.table import Part, Table, column_of
 
 _NAMES_OF_IDS = r"(.* )?(id|uuid|guid|name|sample)"
 
@@ -38,7 +38,7 @@ class Selection:
     features: Features
     key: str | None
     weight: str | None
-    describing: Describing
+    info_columns: InfoColumns
     fields: dict[str, Any]
 
 
@@ -68,7 +68,7 @@ def select(table: Table, request: Request, key_role: str, order: Sequence[str] =
         rest = [table.schema.field(name) for name in others if name != label]
         rest = [c for c in rest if c.type != pa.null() and not pa.types.is_nested(c.type)]
         metadata = [c.name for c in rest if c.name != key or not can_name(c.type)]
-    describing = Describing(label, tuple(dict.fromkeys([*metadata, *order])))
+    info_columns = InfoColumns(label, tuple(dict.fromkeys([*metadata, *order])))
     if joined is not None:
         if key is None:
             raise InputError(
@@ -76,23 +76,23 @@ def select(table: Table, request: Request, key_role: str, order: Sequence[str] =
             )
         ids = table.first_rows([key])[0].unique()
         of_files = table.aside.get(key) == "file name"
-        describing = describing.joined(request.keywords, ids, key, of_files)
+        info_columns = info_columns.joined(request.keywords, ids, key, of_files)
 
-    lasting = {key_role: roles[key_role], "label": describing.label, "metadata": listed_metadata}
-    lasting = {role: name for role, name in lasting.items() if name}
-    lasting |= {"optional": list(lasting)} if lasting else {}
+    stored = {key_role: roles[key_role], "label": info_columns.label, "metadata": listed_metadata}
+    stored = {role: name for role, name in stored.items() if name}
+    stored |= {"optional": list(stored)} if stored else {}
     fields = {
         "columns": columns and tuple(columns),
         "categories": tuple(features.categories),
-        "roles": lasting | request.lasting_options(),
+        "roles": stored | request.options_to_store(),
         "left_out": {n: why for n, why in left_out.items() if table.aside.get(n) != "index"},
-        "skipped": table.skipped or {},
+        "skipped": table.skipped,
         "marks": table.marks,
     }
-    return Selection(features, key, weight, describing, fields)
+    return Selection(features, key, weight, info_columns, fields)
 
 
-def metadata_of(table: Table, request: Request) -> tuple[list[str] | None, Any]:
+def metadata_of(table: Table, request: Request) -> tuple[list[str] | None, object]:
     """The table's own columns that are named as metadata, or else the file or frame that is."""
     metadata = request.get("metadata")
     if metadata is None or isinstance(metadata, PathLike) or is_frame(metadata):
@@ -115,7 +115,7 @@ def _measurements(
     reasons |= {c.name: why for c in free if (why := reason_to_leave_out(c.name, c.type))}
     used = [column.name for column in free if column.name not in reasons]
     texts = [column.name for column in free if column.type == pa.string()]
-    from_file = table.skipped is not None
+    from_file = table.from_file
     # With no header, a model's count of columns is all there is to go by.
     suspects = used if from_file and wanted is None else []
     if texts or suspects:
@@ -158,7 +158,7 @@ def _id_column(
 
 def _first_without_repeats(part: Part, candidates: list[str]) -> str | None:
     for name in candidates:
-        column = columns_of(part, [name])[0]
+        column = column_of(part, name)
         is_usable = not (column.null_count or pa.types.is_nested(column.type))
         if is_usable and len(column.unique()) == len(column):
             return name

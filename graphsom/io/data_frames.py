@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from graphsom.data.dataset import Data
-from graphsom.data.schema import ROW_NAMES
+from graphsom.data.schema import ROW_NAMES, index_names
 from graphsom.engine import Partitions
-from graphsom.io.column_types import categories, common_schema, conform
+from graphsom.io.column_types import categorical_columns, common_schema, conform
 from graphsom.io.table import HeldPart, Part, Table
+
+if TYPE_CHECKING:
+    import dask.dataframe as dd
 
 
 def is_frame(data: object) -> bool:
@@ -48,7 +52,7 @@ def table_of_frame(frame: Any) -> Table:
     return Table.holding(rows, aside={name: "index" for name in index if name in rows.column_names})
 
 
-def has_column_names(frame: Any) -> bool:
+def has_column_names(frame: pd.DataFrame) -> bool:
     """Whether a pandas frame's columns are called anything but 0, 1, 2."""
     return frame.columns.dtype.kind != "i" or frame.columns.tolist() != [*range(frame.shape[1])]
 
@@ -62,28 +66,24 @@ def stored_index(schema: pa.Schema) -> list[str] | range:
     return list(index)
 
 
-def _has_default_index(frame: Any) -> bool:
+def _has_default_index(frame: pd.DataFrame) -> bool:
     index = frame.index
     is_numbered = index.name is None and index.dtype.kind == "i"
     return is_numbered and np.array_equal(index, np.arange(len(index)))
 
 
-def _from_pandas(frame: Any, with_index: bool) -> pa.Table:
+def _from_pandas(frame: pd.DataFrame, with_index: bool) -> pa.Table:
     """Column by column, since Arrow's own way fails on a stray word without saying where."""
     names = [str(name) for name in frame.columns]
     columns = [column for _, column in frame.items()]
-    for level, name in enumerate(frame.index.names if with_index else ()):
-        unnamed = ROW_NAMES if frame.index.nlevels == 1 else f"level_{level}"
-        name = unnamed if name is None else str(name)
+    for level, name in enumerate(index_names(frame.index.names) if with_index else ()):
         if name not in names:
             names.append(name)
             columns.append(frame.index.get_level_values(level))
     return pa.Table.from_arrays([_to_array(column) for column in columns], names)
 
 
-def _to_array(column: Any) -> Any:
-    import pandas as pd
-
+def _to_array(column: pd.Series | pd.Index) -> pa.Array | pa.ChunkedArray:
     kind = column.dtype
     if isinstance(kind, pd.SparseDtype) or (isinstance(kind, np.dtype) and kind.kind in "biuf"):
         column = column.to_numpy()
@@ -97,8 +97,8 @@ def _to_array(column: Any) -> Any:
         return pa.array([None if pd.isna(cell) is True else str(cell) for cell in column])
 
 
-def _table_of_dask(frame: Any) -> Table:
-    frames: Partitions[Any] = Partitions.from_delayed(frame.to_delayed())
+def _table_of_dask(frame: dd.DataFrame) -> Table:
+    frames: Partitions[pd.DataFrame] = Partitions.from_delayed(frame.to_delayed())
     sizes, schemas, lowest, highest = zip(*frames.map(_describe).gather(), strict=True)
     filled = np.flatnonzero(sizes).tolist() or [0]
     schema = common_schema([schemas[n] for n in filled], lambda n: f"partition {filled[n]}")
@@ -107,12 +107,14 @@ def _table_of_dask(frame: Any) -> Table:
     if index == [ROW_NAMES] and max(highest) - min(lowest) + 1 < sum(sizes):
         schema = schema.remove(len(schema) - 1)
     parts = frames.select(filled).zip(Partitions(filled)).map(_held_partition, schema)
-    aside = categories(schemas[filled[0]]) | {n: "index" for n in index if n in schema.names}
+    aside = categorical_columns(schemas[filled[0]]) | {
+        n: "index" for n in index if n in schema.names
+    }
     sizes = tuple(sizes[n] for n in filled)
     return Table("the table", schema, parts, sizes, True, has_column_names(frame._meta), aside)
 
 
-def _describe(frame: Any) -> tuple[int, pa.Schema, float, float]:
+def _describe(frame: pd.DataFrame) -> tuple[int, pa.Schema, float, float]:
     """The size of a partition, its columns, and the range of its index."""
     lowest, highest = 0, np.inf if len(frame) else 0
     if len(frame) and frame.index.dtype.kind == "i":
@@ -120,7 +122,7 @@ def _describe(frame: Any) -> tuple[int, pa.Schema, float, float]:
     return len(frame), _from_pandas(frame, with_index=True).schema, lowest, highest
 
 
-def _held_partition(part: tuple[Any, int], schema: pa.Schema) -> Part:
+def _held_partition(part: tuple[pd.DataFrame, int], schema: pa.Schema) -> Part:
     rows = _from_pandas(part[0], with_index=True).select(schema.names)
     return HeldPart(conform(rows, schema), lambda row: f"partition {part[1]}, row {row}")
 

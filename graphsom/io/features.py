@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
@@ -14,12 +13,12 @@ import pyarrow.compute as pc
 
 from graphsom.data.categories import indicators_of
 from graphsom.data.places import Place, shifted
-from graphsom.data.schema import Wanted, find_columns, require_columns
+from graphsom.data.schema import WantedColumns, find_columns, repeated_names, require_columns
 from graphsom.engine import require_memory
 from graphsom.errors import InputError, listed
 from graphsom.io.column_types import is_number, is_vector
 from graphsom.io.numbers import as_numbers, mostly_words, without_missing
-from graphsom.io.table import Part, Table, columns_of
+from graphsom.io.table import Part, Table, column_of
 
 _ELEMENT = re.compile(r"(.*)\[[0-9]+\]")
 # Columns are turned into rows this many at a time, which keeps the writes in the cache.
@@ -58,8 +57,8 @@ class Features:
         """The features in these columns; ``wanted`` spells or picks them as the user did."""
         categories = categories or {}
         kinds = [table.schema.field(name).type for name in columns]
-        listed = [name for name, kind in zip(columns, kinds, strict=True) if is_vector(kind)]
-        widths = table.parts.map(_widths, listed).first() if listed else {}
+        vectors = [name for name, kind in zip(columns, kinds, strict=True) if is_vector(kind)]
+        widths = table.parts.map(_widths, vectors).first() if vectors else {}
         sources = dict.fromkeys(columns) | widths
         for name, kind in zip(sources, kinds, strict=True):
             is_text = kind in (pa.string(), pa.null()) or name in categories
@@ -113,7 +112,7 @@ class Features:
                 tile[:, at] = numbers[first : first + _TILE_ROWS]
 
 
-def source_of(name: str) -> str:
+def _source_of(name: str) -> str:
     """The column that a feature would come from if it were an element of a list."""
     element = _ELEMENT.fullmatch(name)
     return element[1] if element else name
@@ -149,7 +148,7 @@ def _unlisted(column: pa.ChunkedArray, name: str, width: int, place: Place) -> n
 
 def named_features(table: Table, wanted: Sequence[str]) -> Features | None:
     """The features with these names. None if a table without a header goes by position."""
-    names, of_model = table.schema.names, wanted if isinstance(wanted, Wanted) else None
+    names, of_model = table.schema.names, wanted if isinstance(wanted, WantedColumns) else None
     lacking = of_model.lacking(names) if of_model else []
     present = [name for name in with_indicators([table], wanted) if name not in lacking]
     absent = [n for n, at in zip(present, find_columns(present, names), strict=True) if at is None]
@@ -158,10 +157,10 @@ def named_features(table: Table, wanted: Sequence[str]) -> Features | None:
     names_layers = of_model and of_model.layers and not of_model.is_fitted
     if not (table.named or names_layers) and {*absent} - {*owners}:
         return None
-    if repeated := [name for name, count in Counter(wanted).items() if count > 1]:
+    if repeated := repeated_names(wanted):
         raise InputError(f"column {listed(repeated)} is asked for more than once")
     lists = {column.name for column in table.schema if is_vector(column.type)}
-    asked = (owners.get(n, source_of(n) if source_of(n) in lists else n) for n in present)
+    asked = (owners.get(n, _source_of(n) if _source_of(n) in lists else n) for n in present)
     sources = list(dict.fromkeys(asked))
     own = [names[at] for at in require_columns(sources, names, table.name)]
     categories = {
@@ -174,7 +173,7 @@ def named_features(table: Table, wanted: Sequence[str]) -> Features | None:
 
 def with_indicators(tables: Iterable[Table], wanted: Sequence[str]) -> Sequence[str]:
     """The wanted names, with an indicator for each category that the tables have in a column."""
-    if isinstance(wanted, Wanted) and wanted.is_fitted:
+    if isinstance(wanted, WantedColumns) and wanted.is_fitted:
         return wanted
     holders: dict[str, list[tuple[Table, str]]] = {}
     for table in tables:
@@ -195,7 +194,7 @@ def _holds_categories(table: Table, name: str) -> bool:
 
 
 def _has_words(part: Part, name: str) -> bool:
-    return mostly_words(without_missing(columns_of(part, [name])[0]).drop_null().unique())
+    return mostly_words(without_missing(column_of(part, name)).drop_null().unique())
 
 
 def _categories(holders: list[tuple[Table, str]], name: str) -> list[str]:
@@ -215,4 +214,4 @@ def _categories(holders: list[tuple[Table, str]], name: str) -> list[str]:
 
 
 def _counted(part: Part, name: str) -> pa.Array:
-    return columns_of(part, [name])[0].drop_null().value_counts()
+    return column_of(part, name).drop_null().value_counts()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -13,12 +14,13 @@ from graphsom.data.grids import FieldGrid
 from graphsom.errors import InputError, listed
 from graphsom.io.column_names import is_called
 from graphsom.io.data_frames import comes_from
-from graphsom.io.files import naming
-from graphsom.io.metadata import described
+from graphsom.io.files import missing_numbers, naming
+from graphsom.io.metadata import described_keeping_columns
 from graphsom.io.request import Request, as_names
 from graphsom.io.times import exceeds
 
 if TYPE_CHECKING:
+    import dask.array as da
     import xarray
 
 _TIME = r"(.* )?(time|times|date|frame|step|t)"
@@ -36,7 +38,7 @@ def is_field(source: Any) -> bool:
     return source.ndim > 1 and not holds_sequences(source) and (source.ndim > 2 or has_time)
 
 
-def holds_sequences(field: Any) -> bool:
+def holds_sequences(field: xarray.DataArray) -> bool:
     """Whether the dimensions of an xarray object are sequences, frames and columns."""
     dims = [str(name) for name in field.dims]
     if len(dims) != 3 or {"lat", "lon", "latitude", "longitude", "x", "y"} & {*dims}:
@@ -75,14 +77,16 @@ def joined_in_time(fields: dict[str, xarray.DataArray]) -> xarray.DataArray:
     return whole.sortby(time)
 
 
-def unfolded(field: xarray.DataArray, request: Request) -> tuple[Any, FieldGrid, RowInfo]:
+def unfolded(
+    field: xarray.DataArray, request: Request
+) -> tuple[np.ndarray | da.Array, FieldGrid, RowInfo]:
     """A field's rows, lazy if it is; where their columns lie; and what describes each row."""
     field, time = _with_time_first(field)
     for role in ("id", "order"):
         if as_names(request.get(role) or time) != (time,) and not request.may_lack(role):
             raise InputError(f"the {role} of a field's rows is its dimension {time!r}")
     request.refuse_roles("a field", "sequence", "weight", "tag")
-    if codes := [code for code in request.get("missing") or () if not isinstance(code, str)]:
+    if codes := missing_numbers(request.keywords):
         field = field.where(~field.isin(np.array(codes, np.result_type(field.dtype, np.float32))))
     has_values = field.notnull().any(time).values.ravel()
     if not has_values.any():
@@ -104,7 +108,7 @@ def gaps_in(times: pa.Array, max_gap: float | str | None = None) -> np.ndarray:
     return 1 + np.flatnonzero((steps <= 0) | (steps > _GAP_STEPS * usual))
 
 
-def _is_time(field: xarray.DataArray, name: Any) -> bool:
+def _is_time(field: xarray.DataArray, name: Hashable) -> bool:
     return is_called(_TIME, str(name)) or _holds_dates(field[name])
 
 
@@ -112,7 +116,7 @@ def _holds_dates(along: xarray.DataArray) -> bool:
     return along.dtype.kind == "M" or any(comes_from(v, "cftime") for v in along.values.flat[:1])
 
 
-def _scalar_dates(field: xarray.DataArray) -> list[Any]:
+def _scalar_dates(field: xarray.DataArray) -> list[Hashable]:
     return [name for name, along in field.coords.items() if not along.dims and _holds_dates(along)]
 
 
@@ -144,6 +148,5 @@ def _row_info(field: xarray.DataArray, time: str, request: Request) -> RowInfo:
         elapsed = getattr(field.indexes[time], "asi8", None)
         times = pa.array(np.arange(len(field)) if elapsed is None else elapsed.astype("m8[us]"))
     info = RowInfo(ids, None, pa.table(columns) if columns else None, time if columns else None)
-    is_joined = not isinstance(request.get("metadata"), list | tuple)
-    info = described(info, None, request.keywords | ({} if is_joined else {"metadata": None}))
+    info = described_keeping_columns(info, request.keywords)
     return replace(info, times=times)

@@ -10,7 +10,7 @@ from itertools import product
 from numbers import Real
 from os import PathLike, fspath
 from pathlib import PurePosixPath
-from typing import IO, Any, TypedDict
+from typing import IO, Any, TypedDict, TypeGuard
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
@@ -19,6 +19,8 @@ from fsspec import AbstractFileSystem
 from graphsom.data.dataset import RowInfo
 from graphsom.errors import InputError, first_line, without_secrets
 from graphsom.settings import FLAG, TEXT, Allowed, one_of, several, whole_number
+
+Paths = str | PathLike[str] | Sequence[str | PathLike[str]]
 
 # Hidden files, those of Windows and macOS, Excel's locks, and what Spark leaves.
 _HIDDEN = re.compile(r"(?i)(^|/)(\.|~\$|_(?![^/]*=[^/]*/)|(desktop\.ini|thumbs\.db|icon\r)$)")
@@ -112,6 +114,10 @@ class File:
             "give its encoding= (--encoding), such as 'cp1252' or 'utf-16'"
         )
 
+    def lines(self, encoding: str | None) -> list[str]:
+        """The lines of its text, without their ends."""
+        return [line.decode() for line in self.utf8(encoding).splitlines()]
+
 
 class FileOptions(TypedDict, total=False):
     """Keywords that every reader takes. All but the last three replace a guess about a file.
@@ -171,11 +177,21 @@ Options = Mapping[str, Any]
 """The keywords that a reader was given."""
 
 
+def missing_words(options: Options) -> list[str]:
+    """The words that ``missing=`` lists."""
+    return [code for code in options.get("missing", ()) if isinstance(code, str)]
+
+
+def missing_numbers(options: Options) -> list[float]:
+    """The numbers that ``missing=`` lists."""
+    return [code for code in options.get("missing", ()) if not isinstance(code, str)]
+
+
 @dataclass(frozen=True)
 class Arrays:
     """Arrays from files, each with the name that messages give it.
 
-    Without ``info``, each file holds one, and ``stems`` has the files' names.
+    Without ``info``, each file holds one, and ``stems`` has each `File.stem`.
     ``audio`` says how recordings became cepstra.
     """
 
@@ -220,17 +236,17 @@ def read_by_extra(file: File, extra: str, *libraries: str) -> Iterator[IO[bytes]
             raise InputError(f"{file} cannot be read: {first_line(error)}") from None
 
 
-def is_path(source: object) -> bool:
+def is_path(source: object) -> TypeGuard[Paths]:
     """Whether ``source`` names files: one path, or a list of them."""
     if isinstance(source, list | tuple):
         return bool(source) and all(isinstance(each, str | PathLike) for each in source)
     return isinstance(source, str | PathLike)
 
 
-def find_files(source: Any) -> list[File]:
+def find_files(source: Paths) -> list[File]:
     """The files that ``source`` means, in natural order: part-2 comes before part-10."""
-    is_list = isinstance(source, list | tuple)
-    files = [file for each in (source if is_list else [source]) for file in _files_at(fspath(each))]
+    paths = [source] if isinstance(source, str | PathLike) else source
+    files = [file for path in paths for file in _files_at(fspath(path))]
     if len(files) > 1 or has_magic(str(source)) or files[0].within not in str(source):
         _refuse_versioned_tables(files)
     return files
@@ -295,6 +311,6 @@ def _matches(system: AbstractFileSystem, pattern: str) -> set[str]:
     return {*found, *(path for folder in folders for path in system.find(folder))} - {*folders}
 
 
-def _natural_order(file: File) -> tuple[list[Any], str]:
+def _natural_order(file: File) -> tuple[list[int | str], str]:
     pieces = re.split(r"([0-9]+)", file.within)
     return [int(piece) if at % 2 else piece for at, piece in enumerate(pieces)], file.within

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from dataclasses import fields, replace
 from numbers import Real
 from os import PathLike
-from typing import Any, Unpack
+from types import UnionType
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import pyarrow as pa
@@ -25,12 +26,16 @@ from graphsom.io.metadata import described
 from graphsom.io.request import Request
 from graphsom.io.vectors import read_vectors
 
+if TYPE_CHECKING:
+    import igraph
+    import networkx
+
 
 def read_items(
     source: Any,
     *,
-    ids: Collection[Any] | None = None,
-    label: str | Collection[Any] | None = None,
+    ids: Collection[object] | None = None,
+    label: str | Collection[object] | None = None,
     metadata: Any = None,
     **options: Unpack[FileOptions],
 ) -> Items:
@@ -48,7 +53,6 @@ def read_items(
         Each item's class: a column of the metadata, an array in the items' order, or a dict.
     metadata
         A table, or its path, with a row for each id in any order.
-
     **options
         The `FileOptions`, of which ``encoding`` and ``metadata_id`` apply.
 
@@ -112,7 +116,7 @@ def _items(source: Any, options: Options) -> Items:
     return Items(values=values, info=info)
 
 
-def _vertices(source: Any) -> Items:
+def _vertices(source: igraph.Graph | networkx.Graph) -> Items:
     """The vertices of an igraph or networkx graph. Their attributes are metadata."""
     if is_networkx(source):
         names = list(source)
@@ -142,10 +146,10 @@ def _vertices(source: Any) -> Items:
     return Items(values=objects(info.ids.to_pylist()), info=info, graph=graph)
 
 
-def _columns(records: list[dict[Any, Any]]) -> dict[str, list[Any]]:
+def _columns(records: list[dict[Hashable, object]]) -> dict[str, list[object]]:
     names = dict.fromkeys(name for record in records for name in record)
     return {str(name): [record.get(name) for record in records] for name in names}
 
 
-def _all_are(values: list[Any], kind: Any) -> bool:
+def _all_are(values: list[object], kind: type | UnionType) -> bool:
     return all(value is None or isinstance(value, kind) for value in values)

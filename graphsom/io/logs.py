@@ -21,7 +21,7 @@ from graphsom.io.columns import metadata_of, select
 from graphsom.io.formats.registry import FILE_COLUMN
 from graphsom.io.numbers import as_numbers
 from graphsom.io.request import Request, as_names, own_names
-from graphsom.io.table import Part, Table, codes_of, columns_of, sequence_order
+from graphsom.io.table import Part, Table, column_of, columns_of, numbered_ids, sequence_order
 from graphsom.io.times import is_log_order, order_of, passes_midnight
 
 
@@ -33,7 +33,9 @@ def sequences_of_log(table: Table, request: Request) -> Sequences:
     order = tuple(own_names([", ".join(wanted)], table, may_lack=True) or own_names(wanted, table))
     if FILE_COLUMN in table.aside and request.column("sequence", table) is None and gap is None:
         request = replace(request, keywords={**request.keywords, "sequence": FILE_COLUMN})
-    keys = regroup.Keys(request.column("sequence", table), order, gap, request.get("time_format"))
+    keys = regroup.KeyColumns(
+        request.column("sequence", table), order, gap, request.get("time_format")
+    )
     if request.get("tag") is not None:
         table = _column_for_each_tag(table, request, keys)
     _stop_if_grouped_otherwise(table, request, keys)
@@ -45,14 +47,14 @@ def sequences_of_log(table: Table, request: Request) -> Sequences:
     require_room(int(runs.lengths.max()), row_bytes, table.lazy)
     jobs, block_rows = regroup.plan_blocks(table, runs, keys, row_bytes)
     in_order = jobs.map(regroup.keeps_order, keys)
-    lasting = {"order": order[0] if len(order) == 1 else list(order), "max_gap": gap}
-    chosen.fields["roles"] |= {role: value for role, value in lasting.items() if value}
+    stored = {"order": order[0] if len(order) == 1 else list(order), "max_gap": gap}
+    chosen.fields["roles"] |= {role: value for role, value in stored.items() if value}
     index = None if order else next(iter(_indexes_of_times(table)), None)
     sequences = Sequences(
         blocks=jobs.map(regroup.block_of, keys, chosen.features),
         block_rows=tuple(block_rows),
         n_columns=len(chosen.features.names),
-        info=jobs.map(regroup.info_of, keys, chosen.describing, index),
+        info=jobs.map(regroup.info_of, keys, chosen.info_columns, index),
         lazy=table.lazy,
         cell_bytes=cell_bytes,
         lengths=runs.lengths,
@@ -73,19 +75,19 @@ def require_room(n_frames: int, row_bytes: float, lazy: bool) -> None:
     )
 
 
-def _column_for_each_tag(table: Table, request: Request, keys: regroup.Keys) -> Table:
+def _column_for_each_tag(table: Table, request: Request, keys: regroup.KeyColumns) -> Table:
     """A log with a row for each time and sensor, turned into one with a row for each time."""
     tag, value = (str(request.column(role, table)) for role in ("tag", "value"))
     label = request.column("label", table, may_lack=True)
     names = list(dict.fromkeys([*keys.names, *filter(None, [label])]))
     require_memory(200 * sum(table.part_rows), "giving each tag a column", "pivot the table first")
-    rows = pa.concat_tables(table.parts.map(columns_of, [*names, tag, value]).gather())
+    rows = table.to_arrow([*names, tag, value])
     places = table.parts.map(attrgetter("place")).gather()
     place = partial(place_among, places, starts_of(table.part_rows))
 
     by_time = rows.select(keys.names).to_pandas().groupby(keys.names, sort=False, dropna=False)
     times = by_time.ngroup().to_numpy()
-    sensors, tags = codes_of(rows[tag], tag, place)
+    sensors, tags = numbered_ids(rows[tag], tag, place)
     first_readings = np.unique(times * len(tags) + sensors, return_index=True)[1]
     if len(first_readings) < len(rows):
         row = int(np.setdiff1d(np.arange(len(rows)), first_readings)[0])
@@ -101,7 +103,12 @@ def _column_for_each_tag(table: Table, request: Request, keys: regroup.Keys) -> 
     wide = pa.Table.from_arrays(columns, [*names, *map(str, tags.to_pylist())])
     aside = {name: why for name, why in table.aside.items() if name in names}
     return Table.holding(
-        wide, table.name, lambda row: place(int(firsts[row])), aside=aside, skipped=table.skipped
+        wide,
+        table.name,
+        lambda row: place(int(firsts[row])),
+        aside=aside,
+        skipped=table.skipped,
+        from_file=table.from_file,
     )
 
 
@@ -110,7 +117,7 @@ def _indexes_of_times(table: Table) -> list[str]:
     return [name for name in times if table.aside.get(name) == "index"]
 
 
-def _stop_if_grouped_otherwise(table: Table, request: Request, keys: regroup.Keys) -> None:
+def _stop_if_grouped_otherwise(table: Table, request: Request, keys: regroup.KeyColumns) -> None:
     """Look among the columns without a role for a sequence, an order or a tag."""
     taken = {*keys.names, request.column("label", table, may_lack=True), *(request.columns or ())}
     taken |= {*(metadata_of(table, request)[0] or ())}
@@ -120,26 +127,26 @@ def _stop_if_grouped_otherwise(table: Table, request: Request, keys: regroup.Key
     orders = [name for name in spare if is_called(ORDER_NAMES, name) and name.strip() != "T"]
     orders += [name for name in _indexes_of_times(table) if name in spare]
     names = [name for name, kind in spare.items() if can_name(kind)]
-    vouched = [name for name in names if is_called(rf"{SEQUENCE_NAMES}|(.* )?id", name)]
+    named_so = [name for name in names if is_called(rf"{SEQUENCE_NAMES}|(.* )?id", name)]
     texts = [name for name in names if spare[name] == pa.string() or name in table.aside]
     texts = [name for name in texts if name not in orders]
 
     if keys.sequence is None and keys.gap is None:
         # With an order named, a column that comes in runs is a state more often than a sequence.
         may_group = texts if not keys.order or request.get("sequence") is not None else []
-        if vouched or may_group:
-            table.parts.map(_stop_at_sequence_column, vouched, may_group).first()
+        if named_so or may_group:
+            table.parts.map(_stop_at_sequence_column, named_so, may_group).first()
     if orders and not keys.order:
         table.parts.map(_stop_at_order_column, keys.sequence, orders, texts).first()
 
 
-def _stop_at_sequence_column(part: Part, vouched: list[str], texts: list[str]) -> None:
-    for name in (*vouched, *texts):
-        column = columns_of(part, [name])[0]
+def _stop_at_sequence_column(part: Part, named_so: list[str], texts: list[str]) -> None:
+    for name in (*named_so, *texts):
+        column = column_of(part, name)
         n_values = len(column.unique())
         n_runs = 1 + (pc.sum(pc.not_equal(column[1:], column[:-1])).as_py() or 0)
-        # Unless its name vouches for it, each value must come in one unbroken run.
-        if 1 < n_values <= len(column) // 2 and (name in vouched or n_runs == n_values):
+        # Unless its name says so, each value must come in one unbroken run.
+        if 1 < n_values <= len(column) // 2 and (name in named_so or n_runs == n_values):
             raise InputError(
                 f"column {name!r} seems to tell sequences apart; say so with "
                 f"read_sequences(..., sequence={name!r}) or --sequence, or name it as "
@@ -167,7 +174,7 @@ def _stop_at_order_column(
         for tag in texts if 3 * n_repeats > len(order) else ():
             keys = [name, tag, *filter(None, [sequence])]
             is_once_a_time = len(columns_of(part, keys).group_by(keys).aggregate([])) == len(part)
-            if is_once_a_time and 2 * len(columns_of(part, [tag])[0].unique()) <= len(part):
+            if is_once_a_time and 2 * len(column_of(part, tag).unique()) <= len(part):
                 raise InputError(
                     f"each {name!r} has a row for each {tag!r}; give order={name!r} (--order), and "
                     f"{tag!r} as tag= with value= (--tag, --value) if it names sensors, or as "

@@ -50,7 +50,7 @@ from graphsom.io.metadata import described
 from graphsom.io.numbers import mostly_words
 from graphsom.io.pairs import matrix_of_pairs
 from graphsom.io.request import Request
-from graphsom.io.table import Part, Table, columns_of
+from graphsom.io.table import Part, Table
 from graphsom.io.vectors import (
     as_array,
     as_matrix,
@@ -70,8 +70,8 @@ _SYMMETRIZE: dict[str, Callable[..., np.ndarray]] = {
 def read_dissimilarities(
     source: Any,
     *,
-    ids: Collection[Any] | None = None,
-    label: str | Collection[Any] | None = None,
+    ids: Collection[object] | None = None,
+    label: str | Collection[object] | None = None,
     metadata: Any = None,
     layout: Literal["square", "condensed", "pairs", "phylip"] | None = None,
     value: str | None = None,
@@ -131,7 +131,7 @@ def read_dissimilarities(
     square = Dissimilarities.of(matrix, info)
     if isinstance(source, Dissimilarities):
         return replace(square, on_disk=source.on_disk)
-    roles = {name: each for name, each in request.lasting_options().items() if name != "layout"}
+    roles = {name: each for name, each in request.options_to_store().items() if name != "layout"}
     return checked_square(replace(square, on_disk=is_path(source), roles=roles))
 
 
@@ -367,7 +367,7 @@ def _from_table(
     own = [column for column in table.schema if table.aside.get(column.name) != "partition key"]
     index = [c.name for c in own if table.aside.get(c.name) == "index" or c.name == ROW_NAMES]
     lists = [c.name for c in own if is_vector(c.type)]
-    layout, skipped = options.get("layout"), table.skipped or {}
+    layout, skipped = options.get("layout"), table.skipped
     if not lists and layout in (None, "pairs"):
         matrix = matrix_of_pairs(table, [c.name for c in own], index, square, options)
         if matrix is not None:
@@ -384,8 +384,7 @@ def _from_table(
         raise InputError("it holds no dissimilarities; if it holds items, name a metric")
     features, info, names = Features.of(table, numbers), None, None
     if id_columns:
-        ids = pa.concat_tables(table.parts.map(columns_of, id_columns[:1]).gather())[0]
-        info = with_ids(ids.to_pylist())
+        info = with_ids(table.to_arrow(id_columns[:1])[0].to_pylist())
     if table.named and not lists:
         names = numbers
     elif info and is_whole_run:

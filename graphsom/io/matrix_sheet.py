@@ -115,11 +115,9 @@ def matrix_table(sheet: Sheet, square: bool, options: Options) -> Table:
 
     def place(row: int) -> str:
         line = next(islice((line for line, _ in tidied() if line >= sample[0][0]), row, None))
-        return f"{sheet.name}, line {line}"
+        return sheet.line_name(line)
 
-    told = {f"{sheet.name}, line {line}": why for line, why in skipped.items()}
-    rows = pa.Table.from_arrays(columns, names)
-    return Table.holding(rows, sheet.name, place, named=is_header, skipped=told)
+    return sheet.table(pa.Table.from_arrays(columns, names), place, is_header, skipped)
 
 
 def _width(sheet: Sheet, first: Row, sample: list[Row], is_header: bool) -> int:

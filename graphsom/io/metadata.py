@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +12,7 @@ import pyarrow.compute as pc
 
 from graphsom.data.dataset import RowInfo
 from graphsom.data.items import Items
-from graphsom.data.labels import for_items, positions_of, require_unique, with_ids
+from graphsom.data.labels import for_items, positions_of, repeated_ids, require_unique, with_ids
 from graphsom.data.schema import ROW_NAMES, find_columns, require_columns
 from graphsom.errors import InputError, listed, quoted
 from graphsom.io.files import Options
@@ -21,7 +20,7 @@ from graphsom.io.formats.registry import FILE_COLUMN, SUFFIXES, open_table
 
 
 @dataclass(frozen=True)
-class Describing:
+class InfoColumns:
     """Which columns describe a table's rows. The label is one of its own, or else a joined one."""
 
     label: str | None = None
@@ -39,7 +38,7 @@ class Describing:
 
     def joined(
         self, keywords: Options, ids: pa.Array, id_name: str | None, of_files: bool = False
-    ) -> Describing:
+    ) -> InfoColumns:
         """With the table that a reader's ``metadata`` names, and its ``label`` if none is known."""
         found = self
         if keywords.get("metadata") is not None:
@@ -92,7 +91,7 @@ class Describing:
         return RowInfo(ids, labels, pa.table(columns) if columns else None, id_name)
 
 
-def described(info: RowInfo, ids: Collection[Any] | None, keywords: Options) -> RowInfo:
+def described(info: RowInfo, ids: Collection[object] | None, keywords: Options) -> RowInfo:
     """The ids, labels and metadata of items, with what the user gave their reader."""
     label = keywords.get("label")
     if ids is not None:
@@ -104,11 +103,17 @@ def described(info: RowInfo, ids: Collection[Any] | None, keywords: Options) -> 
         info = replace(info, labels=for_items(label, Items(values=np.empty(len(info)), info=info)))
         keywords = {**keywords, "label": None}
     own = pa.table({}) if info.metadata is None else info.metadata
-    describing = Describing(None, tuple(own.column_names)).joined(
+    info_columns = InfoColumns(None, tuple(own.column_names)).joined(
         keywords, info.ids, info.id_name, info.id_name == FILE_COLUMN
     )
-    found = describing.info(info.ids, info.id_name, own)
-    return found if describing.label else replace(found, labels=info.labels)
+    found = info_columns.info(info.ids, info.id_name, own)
+    return found if info_columns.label else replace(found, labels=info.labels)
+
+
+def described_keeping_columns(info: RowInfo, keywords: Options) -> RowInfo:
+    """`described`, for a source that keeps its own metadata, whichever a list of columns names."""
+    lists_columns = isinstance(keywords.get("metadata"), list | tuple)
+    return described(info, None, {**keywords, "metadata": None} if lists_columns else keywords)
 
 
 def _table_by_id(
@@ -116,7 +121,7 @@ def _table_by_id(
 ) -> tuple[str, pa.Array, pa.Table]:
     """The name of the table of metadata, its ids, and its other columns."""
     wanted = keywords.get("metadata_id")
-    options = {"encoding": keywords.get("encoding"), "names": [0, wanted or id_name or "id"]}
+    options = {"encoding": keywords.get("encoding"), "as_text": [0, wanted or id_name or "id"]}
     table = open_table(keywords["metadata"], options)
     rows = table.to_arrow()
     names = [column.name for column in rows.schema if not pa.types.is_nested(column.type)]
@@ -127,9 +132,8 @@ def _table_by_id(
         key = _key_column(columns, ids, id_name, table.name)
     else:
         key = names[require_columns([wanted], names, table.name)[0]]
-    counted = columns[key].drop_null().value_counts()
-    if len(repeated := counted.field(0).filter(pc.greater(counted.field(1), 1))):
-        twice = quoted(repeated[0].as_py())
+    if repeated := repeated_ids(columns[key]):
+        twice = quoted(repeated[0])
         raise InputError(f"{table.name} has more than one row for id {twice} in column {key!r}")
     return table.name, columns[key], rows.drop_columns(key)
 

@@ -25,7 +25,7 @@ NUMBER_LIKE = (
 _MISSING = pa.array(sorted(MISSING))
 _NUMBER_LIKE = re.compile(NUMBER_LIKE)
 # 1,234 and 1.234 may each be a fraction or a thousand.
-_EITHER = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+_FRACTION_OR_THOUSANDS = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 
 
 @dataclass(frozen=True)
@@ -55,13 +55,19 @@ def notation_of(cells: Iterable[str], separator: str, decimal: str | None) -> No
     numbers = [cell for cell in cells if is_number_like(cell)]
     if not any("," in cell for cell in numbers):
         pointed = [cell for cell in numbers if "." in cell]
-        if separator == ";" and pointed and all(re.match(_EITHER, cell) for cell in pointed):
+        if (
+            separator == ";"
+            and pointed
+            and all(re.match(_FRACTION_OR_THOUSANDS, cell) for cell in pointed)
+        ):
             raise InputError(
                 f"the point in {pointed[0]} may mark decimals or thousands; "
                 "give the decimal mark as decimal= (--decimal)"
             )
         return Notation()
-    marks = [re.findall("[.,]", cell) for cell in numbers if not re.match(_EITHER, cell)]
+    marks = [
+        re.findall("[.,]", cell) for cell in numbers if not re.match(_FRACTION_OR_THOUSANDS, cell)
+    ]
     # The last mark is the decimal one, unless it occurs twice.
     votes = [(each[-1] == ",") == (each.count(each[-1]) == 1) for each in marks if each]
     if votes and any(votes) and not all(votes):
@@ -123,7 +129,7 @@ def _as_floats(
     if notation.decimal == "." and (numbers := _cast(cells)) is not None:
         return numbers
     numbers = _cast(_respelled(cells, notation))
-    if numbers is None and not _all_match(present, _EITHER + "|^[-+]?[0-9]+$"):
+    if numbers is None and not _all_match(present, _FRACTION_OR_THOUSANDS + "|^[-+]?[0-9]+$"):
         # This column leaves no doubt that its mark is not the one that the top of the file has.
         numbers = _cast(_respelled(cells, Notation("," if notation.decimal == "." else ".")))
     return numbers

@@ -50,7 +50,7 @@ def matrix_of_pairs(
     else:
         return None
     ends = rows.select(words[:2])
-    if not table.lazy and table.skipped is not None:  # In a text file, names are text.
+    if table.from_file and not table.lazy:  # In a text file, names are text.
         ends = ends.cast(pa.schema((name, pa.string()) for name in ends.column_names))
     firsts, seconds = ends.to_pandas().to_numpy().T
     values = as_numbers(rows[value], value, table.parts.first().place)

@@ -10,6 +10,7 @@ from os import PathLike
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from graphsom.data.dataset import Data
 from graphsom.data.dissimilarities import Dissimilarities
@@ -86,8 +87,6 @@ def read_frames(frames: Any, schema: Schema) -> np.ndarray:
     """The next frames of a stream: an array or a table, or for one frame a list or a dict."""
     width = schema.n_columns or 1
     if isinstance(frames, Mapping) or (hasattr(frames, "to_frame") and width > 1):
-        import pandas as pd
-
         frames = pd.DataFrame([frames])
     elif not (is_frame(frames) or comes_from(frames, "scipy.sparse")):
         frames = as_array([frames] if np.isscalar(frames) else frames)

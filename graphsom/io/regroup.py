@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, pairwise
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -19,8 +18,8 @@ from graphsom.data.places import Place, check_values, place_among, shifted
 from graphsom.engine import Partitions
 from graphsom.errors import InputError, listed
 from graphsom.io.features import Features
-from graphsom.io.metadata import Describing
-from graphsom.io.table import Part, Table, codes_of, columns_of
+from graphsom.io.metadata import InfoColumns
+from graphsom.io.table import Part, Table, column_of, columns_of, numbered_ids
 from graphsom.io.times import exceeds, has_zone, is_log_order, order_of, passes_midnight
 
 # When rows are in no order every block reads every part, so blocks are made few and large.
@@ -29,7 +28,7 @@ _TOLERABLE_READS = 3
 
 
 @dataclass(frozen=True)
-class Keys:
+class KeyColumns:
     """The columns that define the sequences. With neither, the table is one sequence."""
 
     sequence: str | None
@@ -89,7 +88,7 @@ class Runs:
             np.maximum.reduceat(self.last_rows[by_start], firsts),
         )
 
-    def names(self, keys: Keys) -> pa.Array:
+    def names(self, keys: KeyColumns) -> pa.Array:
         """The id of each sequence. The pieces of "a" between gaps are "a#0", "a#1" and so on."""
         if keys.sequence is None:
             return pa.array(np.arange(len(self.owners)))
@@ -108,8 +107,8 @@ class BlockPlan:
     lengths: np.ndarray
     first_row: int
     ids: pa.Array
-    earliest: Any
-    latest: Any
+    earliest: np.number | np.datetime64
+    latest: np.number | np.datetime64
     rows: range
     part_starts: np.ndarray
 
@@ -117,15 +116,15 @@ class BlockPlan:
 Job = tuple[BlockPlan, Sequence[Part]]
 
 
-def find_sequences(table: Table, keys: Keys) -> Runs:
+def find_sequences(table: Table, keys: KeyColumns) -> Runs:
     """Find the sequences of a table, in order of first appearance."""
     parts = with_first_rows(table.parts, table.part_rows)
     return parts.map(_runs_of_part, keys).reduce(partial(_joined, keys.gap))
 
 
 def plan_blocks(
-    table: Table, runs: Runs, keys: Keys, row_bytes: int
-) -> tuple[Partitions[Any], list[int]]:
+    table: Table, runs: Runs, keys: KeyColumns, row_bytes: int
+) -> tuple[Partitions[Job], list[int]]:
     """For each block, its `BlockPlan` and the parts to read; and the rows of each block."""
     starts, part_starts = starts_of(runs.lengths), starts_of(table.part_rows)
 
@@ -158,7 +157,7 @@ def plan_blocks(
     return Partitions(plans).zip(table.parts.group(groups)), np.diff(starts[cuts]).tolist()
 
 
-def block_of(job: Job, keys: Keys, features: Features) -> Block:
+def block_of(job: Job, keys: KeyColumns, features: Features) -> Block:
     """The frames of a plan's sequences."""
     plan, parts = job
     batches, sorting, _, place = _collect(plan, parts, keys, list(features.sources))
@@ -175,21 +174,21 @@ def block_of(job: Job, keys: Keys, features: Features) -> Block:
     return Block(values, plan.first_row, has_missing, starts_of(plan.lengths))
 
 
-def info_of(job: Job, keys: Keys, describing: Describing, index: str | None) -> RowInfo:
+def info_of(job: Job, keys: KeyColumns, info_columns: InfoColumns, index: str | None) -> RowInfo:
     """The ids, labels, metadata and times of the frames of a plan's sequences.
 
     Without an order, a data frame's ``index`` of times gives theirs.
     """
     plan, parts = job
     ids = plan.names.take(np.repeat(np.arange(len(plan.lengths)), plan.lengths))
-    if not describing.own and describing.joined_columns is None:
+    if not info_columns.own and info_columns.joined_columns is None:
         return RowInfo(ids, id_name=keys.sequence)
-    names = list(dict.fromkeys([*describing.own, *keys.names[:1]]))
+    names = list(dict.fromkeys([*info_columns.own, *keys.names[:1]]))
     batches, sorting, order, _ = _collect(plan, parts, keys, names)
     rows = pa.concat_tables(batches)
     rows = rows if sorting is None else rows.take(sorting)
     owners = None if keys.sequence is None else rows[keys.sequence].combine_chunks()
-    info = describing.info(ids, keys.sequence, rows, owners)
+    info = info_columns.info(ids, keys.sequence, rows, owners)
     clock = keys.order[0] if len(keys.order) == 1 else index
     if clock in names and pa.types.is_temporal(rows[clock].type):  # It keeps its time zone.
         return replace(info, times=rows[clock].combine_chunks())
@@ -201,19 +200,19 @@ def info_of(job: Job, keys: Keys, describing: Describing, index: str | None) -> 
     return info
 
 
-def keeps_order(job: Job, keys: Keys) -> bool:
+def keeps_order(job: Job, keys: KeyColumns) -> bool:
     """Whether a plan's frames are at the very rows at which the table has them."""
     plan, parts = job
     in_place = plan.rows == range(plan.first_row, plan.first_row + plan.lengths.sum())
     return in_place and _collect(plan, parts, keys, [])[1] is None
 
 
-def _runs_of_part(job: tuple[Part, int], keys: Keys) -> Runs:
+def _runs_of_part(job: tuple[Part, int], keys: KeyColumns) -> Runs:
     part, first = job
     n_rows = len(part)
     owners, ids, order = np.zeros(n_rows, np.int32), pa.array([0]), np.zeros(n_rows, np.int8)
     if keys.sequence is not None:
-        owners, ids = codes_of(columns_of(part, [keys.sequence])[0], keys.sequence, part.place)
+        owners, ids = numbered_ids(column_of(part, keys.sequence), keys.sequence, part.place)
     if keys.gap is not None:
         order = keys.order_in(columns_of(part, keys.order), part.place)
     rows = np.arange(first, first + n_rows)
@@ -232,7 +231,7 @@ def _joined(gap: float | str | None, first: Runs, second: Runs) -> Runs:
 
 
 def _collect(
-    plan: BlockPlan, parts: Sequence[Part], keys: Keys, names: list[str]
+    plan: BlockPlan, parts: Sequence[Part], keys: KeyColumns, names: list[str]
 ) -> tuple[Iterator[pa.Table], np.ndarray | None, np.ndarray, Place]:
     """A plan's rows as the table has them, how to sort them, their order values and places."""
     batches, owners, orders, sources = [], [], [], []
@@ -258,7 +257,7 @@ def _collect(
 
 
 def _find_frames(
-    plan: BlockPlan, part: Part, keys: Keys, rows: np.ndarray
+    plan: BlockPlan, part: Part, keys: KeyColumns, rows: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Of consecutive rows of a part, those that are the plan's: owner, order value and row."""
     owners, order = np.zeros(len(rows), np.int32), np.zeros(len(rows), np.int8)
@@ -291,7 +290,7 @@ def _rows_at(part: Part, names: list[str], rows: np.ndarray) -> Iterator[pa.Tabl
 
 
 def _sorting(
-    owners: np.ndarray, order: np.ndarray, plan: BlockPlan, keys: Keys, place: Place
+    owners: np.ndarray, order: np.ndarray, plan: BlockPlan, keys: KeyColumns, place: Place
 ) -> np.ndarray | None:
     """The order in which to put frames, or None if they are in it."""
     rises = order[1:] > order[:-1] if keys.order else True

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from graphsom.data.schema import Wanted, find_columns, require_columns
+from graphsom.data.schema import WantedColumns, find_columns, require_columns
 from graphsom.errors import InputError
 from graphsom.io.files import FILE_OPTIONS
 from graphsom.io.table import Table
@@ -23,7 +23,9 @@ class Request:
     keywords: dict[str, Any]
 
     @staticmethod
-    def of(columns: Any, options: Mapping[str, Any], **keywords: Any) -> Request:
+    def of(
+        columns: str | Iterable[object] | None, options: Mapping[str, Any], **keywords: Any
+    ) -> Request:
         """Check a reader's `FileOptions`, and put them with its own keywords."""
         for name, value in options.items():
             if name not in FILE_OPTIONS:
@@ -35,7 +37,9 @@ class Request:
         given = {name: v for name, v in {**options, **keywords}.items() if v is not None}
         if "missing" in given:
             given["missing"] = np.ravel(np.array(given["missing"], object)).tolist()
-        return Request(columns if isinstance(columns, Wanted | None) else as_names(columns), given)
+        return Request(
+            columns if isinstance(columns, WantedColumns | None) else as_names(columns), given
+        )
 
     def get(self, keyword: str) -> Any:
         """The value of a keyword, or None."""
@@ -58,7 +62,7 @@ class Request:
         check(role, name, Allowed("the name of a column", lambda v: isinstance(v, str | int)))
         return next(iter(own_names([str(name)], table, may_lack or self.may_lack(role))), None)
 
-    def lasting_options(self) -> dict[str, Any]:
+    def options_to_store(self) -> dict[str, Any]:
         """The keywords that also hold for the next file of the same kind."""
         names = {*FILE_OPTIONS, "layout", "time_format", "tag", "value", "absent", "symmetrize"}
         names -= {"footer", "metadata_id", "encoding"}  # UTF-8 would pass for any other encoding.

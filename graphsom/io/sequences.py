@@ -6,7 +6,8 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Literal, Unpack
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 import numpy as np
 import pyarrow as pa
@@ -21,12 +22,11 @@ from graphsom.io.column_types import is_number
 from graphsom.io.data_frames import comes_from, is_frame, table_of_frame
 from graphsom.io.features import with_indicators
 from graphsom.io.fields import gaps_in, is_field
-from graphsom.io.files import Arrays, FileOptions, find_files, naming_path
+from graphsom.io.files import Arrays, FileOptions, Paths, find_files, naming_path
 from graphsom.io.formats import wav
 from graphsom.io.formats.registry import FILE_COLUMN
-from graphsom.io.formats.wav import CEPSTRA
 from graphsom.io.logs import require_room, sequences_of_log
-from graphsom.io.metadata import described
+from graphsom.io.metadata import described_keeping_columns
 from graphsom.io.request import Request
 from graphsom.io.table import Table
 from graphsom.io.times import as_gap
@@ -39,9 +39,12 @@ from graphsom.io.vectors import (
     vectors_of_field,
     vectors_of_table,
     with_known_shape,
-    without_codes,
+    with_missing_as_nan,
 )
 from graphsom.settings import NONE, check, one_of
+
+if TYPE_CHECKING:
+    import dask.array as da
 
 
 def read_sequences(
@@ -50,7 +53,7 @@ def read_sequences(
     order: str | Sequence[str] | None = None,
     columns: Sequence[str] | None = None,
     *,
-    max_gap: Any = None,
+    max_gap: float | str | timedelta | np.timedelta64 | None = None,
     time_format: str | None = None,
     tag: str | None = None,
     value: str | None = None,
@@ -123,14 +126,16 @@ def read_sequences(
             return _between_gaps(vectors_of_field(opened, request), gap)
     if isinstance(opened, Vectors) and opened.grid:
         request.refuse_roles("a data set")
-        return _between_gaps(without_codes(opened.with_columns(request.columns), request), gap)
+        return _between_gaps(
+            with_missing_as_nan(opened.with_columns(request.columns), request), gap
+        )
     if max_gap is not None and order is None:
         raise InputError("max_gap needs an order column in which to find the gaps")
     if isinstance(opened, Table):
         read = _series_in_rows if _has_series_in_rows(opened, request) else sequences_of_log
-        return without_codes(read(opened, request), request)
+        return with_missing_as_nan(read(opened, request), request)
     if isinstance(opened, Arrays):
-        return without_codes(_from_files(opened, request), request)
+        return with_missing_as_nan(_from_files(opened, request), request)
     request.refuse_roles("a data set" if isinstance(opened, Data) else "an array")
     if isinstance(opened, Sequences):
         sequences = opened.with_columns(request.columns)
@@ -142,19 +147,19 @@ def read_sequences(
         sequences = _from_arrays(opened, request.columns)
     else:
         sequences = _from_arrays([opened], request.columns, unpad=False)
-    return without_codes(sequences, request)
+    return with_missing_as_nan(sequences, request)
 
 
 def read_audio(
-    source: Any,
+    source: Paths,
     *,
     label: str | None = None,
     metadata: Any = None,
     metadata_id: str | None = None,
     pattern: str | None = None,
-    window: float = CEPSTRA["window"],
-    step: float = CEPSTRA["step"],
-    coefficients: int = CEPSTRA["coefficients"],
+    window: float = wav.CEPSTRA["window"],
+    step: float = wav.CEPSTRA["step"],
+    coefficients: int = wav.CEPSTRA["coefficients"],
     sample_rate: int | None = None,
 ) -> Sequences:
     """Read WAV files as sequences of mel cepstra, a sequence a file.
@@ -205,14 +210,13 @@ def read_audio(
     request = Request.of(None, options, label=label, metadata=metadata, audio=audio)
     if not (files := [file for file in find_files(source) if file.suffix == ".wav"]):
         raise InputError(f"there are no WAV files in {source}")
-    cepstra = wav.read_arrays(files, request.keywords)
-    return _from_files(replace(cepstra, stems=[file.stem for file in files]), request, pattern)
+    return _from_files(wav.read_arrays(files, request.keywords), request, pattern)
 
 
 def _has_series_in_rows(table: Table, request: Request) -> bool:
     """Whether ``layout`` says so. A file that looks like the UCR archive's needs it said."""
     is_told = any(map(request.get, ("layout", "sequence", "order"))) or request.columns
-    is_bare_file = table.skipped is not None and not table.named and FILE_COLUMN not in table.aside
+    is_bare_file = table.from_file and not table.named and FILE_COLUMN not in table.aside
     if is_bare_file and not is_told and len(table.schema) > 10 and _starts_with_a_class(table):
         raise InputError(
             f"each line of {table.name} may be a class and a whole series; say layout='rows' "
@@ -227,7 +231,9 @@ def _series_in_rows(table: Table, request: Request) -> Sequences:
     if not table.named and request.get("label") is None and _starts_with_a_class(table):
         keywords["label"] = table.schema.names[0]
     rows = vectors_of_table(table, Request.of(None, {}, **keywords))
-    series = _from_arrays(without_codes(rows, request).to_numpy(), None).with_info(rows.item_info())
+    series = _from_arrays(with_missing_as_nan(rows, request).to_numpy(), None).with_info(
+        rows.item_info()
+    )
     roles = {"sequence" if role == "id" else role: name for role, name in rows.roles.items()}
     roles["optional"] = ["sequence", "label", "metadata"]
     return replace(series, roles=roles, left_out=rows.left_out, skipped=rows.skipped)
@@ -335,20 +341,22 @@ def _from_arrays(
             )
     if not each:
         raise InputError("the data is empty: it has no sequences")
-    check_width(each[0].shape[1], columns if first_table is None else None)
 
     def place(row: int) -> str:
         starts = starts_of([len(frames) for frames in each])
         number = int(np.searchsorted(starts, row, side="right")) - 1
         return f"{name(number)}, frame {row - starts[number]}"
 
-    known = (
-        Data(columns=None if columns is None else tuple(columns))
-        if first_table is None
-        else first_table
+    if first_table is None:
+        check_width(each[0].shape[1], columns)
+        return Sequences.of_arrays(each, place=place, columns=columns and tuple(columns))
+    return Sequences.of_arrays(
+        each,
+        place=place,
+        columns=first_table.columns,
+        left_out=first_table.left_out,
+        categories=first_table.categories,
     )
-    told: dict[str, Any] = {"left_out": known.left_out, "categories": known.categories}
-    return Sequences.of_arrays(each, place=place, columns=known.columns, **told)
 
 
 def _unpadded_lengths(padded: Any) -> Any:
@@ -357,7 +365,7 @@ def _unpadded_lengths(padded: Any) -> Any:
     return padded.shape[1] - has_value[:, ::-1].argmax(axis=1)
 
 
-def _from_dask_array(array: Any, columns: tuple[str, ...] | None) -> Sequences:
+def _from_dask_array(array: da.Array, columns: tuple[str, ...] | None) -> Sequences:
     """Lazy sequences from a 3-D array; fewer dimensions make one sequence."""
     if array.ndim != 3:
         return _as_one_sequence(from_array(array[:, None] if array.ndim == 1 else array, columns))
@@ -372,8 +380,8 @@ def _from_dask_array(array: Any, columns: tuple[str, ...] | None) -> Sequences:
 
 def _unpadded(part: tuple[tuple[Block, np.ndarray], int]) -> Block:
     (block, lengths), first_row = part
-    is_frame = np.arange(len(block) // len(lengths)) < lengths[:, None]
-    return Block(block.values[is_frame.ravel()], first_row, block.has_missing, starts_of(lengths))
+    is_kept = np.arange(len(block) // len(lengths)) < lengths[:, None]
+    return Block(block.values[is_kept.ravel()], first_row, block.has_missing, starts_of(lengths))
 
 
 def _from_files(found: Arrays, request: Request, pattern: str | None = None) -> Sequences:
@@ -389,8 +397,7 @@ def _from_files(found: Arrays, request: Request, pattern: str | None = None) -> 
         about = ({"folder": folders} if any(folders) else {}) | _fields(pattern, names)
         ids = pa.array(names if len(set(names)) == len(names) else found.stems)
         info = RowInfo(ids, None, pa.table(about) if about else None, FILE_COLUMN)
-    is_joined = not isinstance(request.get("metadata"), list | tuple)
-    info = described(info, None, request.keywords | ({} if is_joined else {"metadata": None}))
+    info = described_keeping_columns(info, request.keywords)
     roles = {"sequence": FILE_COLUMN, "label": request.get("label"), "audio": found.audio}
     roles["optional"] = ["sequence", "label"]
     sequences = _from_arrays(found.arrays, found.columns or request.columns, found.names)

@@ -15,10 +15,11 @@ import pyarrow.compute as pc
 import pyarrow.csv
 from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions
 
+from graphsom.data.places import Place
 from graphsom.data.schema import ROW_NAMES, find_columns
 from graphsom.errors import InputError
 from graphsom.io.column_types import is_number
-from graphsom.io.files import Options, naming
+from graphsom.io.files import Options, missing_words, naming
 from graphsom.io.header import Header, Row, find_header
 from graphsom.io.numbers import MISSING, Notation, is_number_like, typed
 from graphsom.io.table import Table
@@ -59,6 +60,24 @@ class Sheet:
         """The rows from this line on."""
         return dropwhile(lambda row: row[0] < line, self.rows())
 
+    def line_name(self, line: int) -> str:
+        """How a message names a line."""
+        return f"{self.name}, line {line}"
+
+    def table(self, rows: pa.Table, place: Place, named: bool, skipped: dict[int, str]) -> Table:
+        """The table of the columns that were found in this sheet."""
+        lines = {self.line_name(line): why for line, why in sorted(skipped.items())}
+        return Table.holding(
+            rows,
+            self.name,
+            place,
+            named=named,
+            aside=self.aside,
+            skipped=lines,
+            from_file=True,
+            marks=(self.notation.decimal, self.notation.thousands),
+        )
+
     def head(self, options: Options) -> list[Row]:
         """The first rows that are not blank."""
         rows = (row for row in self.rows_from(first_line_of(options)) if any(row[1]))
@@ -77,7 +96,7 @@ class Sheet:
         Most files go to Arrow as they are. One with comments, empty or uneven rows or other
         oddities goes as the rows that ``tidied`` gives, each of this width.
         """
-        codes = [code for code in options.get("missing", ()) if isinstance(code, str)]
+        codes = missing_words(options)
         columns = None
         if not (options.get("footer") or options.get("comment")):
             columns = self._parsed(sample, width, as_text, [*MISSING, *codes])
@@ -177,7 +196,7 @@ def _is_tidy(columns: list[pa.ChunkedArray], numbers: set[int]) -> bool:
 def table_of_sheet(sheet: Sheet, options: Options) -> Table:
     """The table in a sheet, without its titles and totals."""
     head = sheet.head(options)
-    codes = [code for code in options.get("missing", ()) if isinstance(code, str)]
+    codes = missing_words(options)
     top = [(line, ["NA" if cell in codes else cell for cell in cells]) for line, cells in head]
     with naming(sheet.name):
         header = sheet.header or find_header(top, options.get("header"), options.get("comment"))
@@ -193,15 +212,13 @@ def table_of_sheet(sheet: Sheet, options: Options) -> Table:
     names = [normalize("NFC", title) or f"V{at + 1}" for at, title in enumerate(header.titles)]
     if header.named and not header.titles[0]:
         names[0] = ROW_NAMES
-    wanted = [ROW_NAMES, "id", "label", *options.get("names", ())]
-    found = find_columns([name for name in wanted if name != 0], names)
-    as_text = {at for at in found if at is not None} | ({0} & {*wanted})
+    as_text = _columns_of_names(names, options)
     cells = sheet.columns(sample, len(names), as_text, tidied, options)
     columns = [sheet.typed(column, at in as_text) for at, column in enumerate(cells)]
 
     def place(row: int) -> str:
         lines = (line for line, _ in tidied() if skipped.get(line) != "summary")
-        return f"{sheet.name}, line {next(islice(lines, row, None))}"
+        return sheet.line_name(next(islice(lines, row, None)))
 
     if summaries := set() if "footer" in options else {*summary_rows(columns, place)}:
         skipped |= {line: "summary" for row, (line, _) in enumerate(tidied()) if row in summaries}
@@ -210,11 +227,14 @@ def table_of_sheet(sheet: Sheet, options: Options) -> Table:
     is_filled = [column.null_count < len(column) for column in columns]
     kept = [at for at, title in enumerate(header.titles) if title or is_filled[at]]
     rows = pa.Table.from_arrays(columns, names).select(kept)
-    told = {f"{sheet.name}, line {line}": why for line, why in sorted(skipped.items())}
-    marks = sheet.notation.decimal, sheet.notation.thousands
-    return Table.holding(
-        rows, sheet.name, place, named=header.named, aside=sheet.aside, skipped=told, marks=marks
-    )
+    return sheet.table(rows, place, header.named, skipped)
+
+
+def _columns_of_names(names: list[str], options: Options) -> set[int]:
+    """The positions of ids and labels, which stay as they are written."""
+    wanted = [ROW_NAMES, "id", "label", *options.get("as_text", ())]
+    found = find_columns([name for name in wanted if isinstance(name, str)], names)
+    return {at for at in (*found, *wanted) if isinstance(at, int)}
 
 
 def _data_rows(
@@ -241,7 +261,7 @@ def _data_rows(
         elif is_marked and not (fits and in_names):
             if fits and any(map(is_number_like, cells[1:])):
                 raise InputError(
-                    f"{sheet.name}, line {line} starts with # and may be a comment or data; "
+                    f"{sheet.line_name(line)} starts with # and may be a comment or data; "
                     "comment='#' (--comment '#') skips such lines, and comment='' reads them"
                 )
             skipped[line] = "comment"
@@ -250,7 +270,7 @@ def _data_rows(
         else:
             norm = "the header has" if header.named else "other lines have"
             raise InputError(
-                f"{sheet.name}, line {line} has {len(cells)} cells, and {norm} {needed}; "
+                f"{sheet.line_name(line)} has {len(cells)} cells, and {norm} {needed}; "
                 "mend it, or see separator=, header= and footer="
             )
 

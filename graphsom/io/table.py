@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -12,10 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphsom.data.places import Place, row_number
+from graphsom.data.schema import repeated_names
 from graphsom.engine import Partitions
 from graphsom.errors import InputError, listed
 from graphsom.io.column_types import (
-    categories,
+    categorical_columns,
     conform,
     plain_schema,
 )
@@ -61,7 +61,10 @@ class Table:
     aside
         The columns that the format itself marks as no measurements, each with the reason.
     skipped
-        The lines that were not read as data, each with the reason. None for a data frame.
+        The lines that were not read as data, each with the reason.
+    from_file
+        Whether the rows come from text, a workbook or Parquet. FCS files and AnnData are
+        trusted as a data frame is.
     marks
         The decimal mark and the mark between thousands, for numbers that were kept as text.
     """
@@ -73,13 +76,14 @@ class Table:
     lazy: bool = False
     named: bool = True
     aside: dict[str, str] = field(default_factory=dict)
-    skipped: dict[str, str] | None = None
+    skipped: dict[str, str] = field(default_factory=dict)
+    from_file: bool = False
     marks: tuple[str, str] = (".", "")
 
     def __post_init__(self) -> None:
         if not sum(self.part_rows) or not self.schema.names:
             raise InputError(f"{self.name} is empty: it has no rows of data")
-        if repeated := [name for name, count in Counter(self.schema.names).items() if count > 1]:
+        if repeated := repeated_names(self.schema.names):
             raise InputError(f"{self.name} has more than one column called {listed(repeated)}")
 
     @staticmethod
@@ -87,14 +91,14 @@ class Table:
         rows: pa.Table, name: str = "the table", place: Place = row_number, **fields: Any
     ) -> Table:
         """A table of rows that are in memory."""
-        fields["aside"] = categories(rows.schema) | fields.get("aside", {})
+        fields["aside"] = categorical_columns(rows.schema) | fields.get("aside", {})
         rows = conform(rows, plain_schema(rows.schema))
         parts: Partitions[Part] = Partitions([HeldPart(rows, place)])
         return Table(name, rows.schema, parts, (rows.num_rows,), **fields)
 
-    def to_arrow(self) -> pa.Table:
-        """Every row, in this process."""
-        return pa.concat_tables(self.parts.map(columns_of, self.schema.names).gather())
+    def to_arrow(self, names: Sequence[str] | None = None) -> pa.Table:
+        """Every row of these columns, or of all, in this process."""
+        return pa.concat_tables(self.parts.map(columns_of, names or self.schema.names).gather())
 
     def first_rows(self, names: Iterable[str]) -> pa.Table:
         """Some columns of the first part, in this process."""
@@ -106,7 +110,12 @@ def columns_of(part: Part, names: Sequence[str]) -> pa.Table:
     return pa.concat_tables(part.batches(names))
 
 
-def codes_of(column: pa.ChunkedArray, name: str, place: Place) -> tuple[np.ndarray, pa.Array]:
+def column_of(part: Part, name: str) -> pa.ChunkedArray:
+    """One column of a part, whole."""
+    return columns_of(part, [name])[0]
+
+
+def numbered_ids(column: pa.ChunkedArray, name: str, place: Place) -> tuple[np.ndarray, pa.Array]:
     """The number of each row's sequence, by first appearance, and the id of each sequence."""
     refuse_empty_cells(column, name, place)
     if pa.types.is_nested(column.type):
@@ -119,7 +128,7 @@ def sequence_order(part: Part, sequence: str | None) -> tuple[np.ndarray, np.nda
     """The rows sequence by sequence, and whether each but the first follows one of its own."""
     owners = np.zeros(len(part), int)
     if sequence is not None:
-        owners = codes_of(columns_of(part, [sequence])[0], sequence, part.place)[0]
+        owners = numbered_ids(column_of(part, sequence), sequence, part.place)[0]
     rows = np.argsort(owners, kind="stable")
     return rows, np.diff(owners[rows]) == 0
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from graphsom.data.dataset import Block, Data, RowInfo, dense, with_first_rows
 from graphsom.data.labels import check_weights
@@ -19,14 +20,19 @@ from graphsom.io.columns import select
 from graphsom.io.data_frames import comes_from, is_frame, table_of_frame
 from graphsom.io.features import Features
 from graphsom.io.fields import gaps_in, is_field, joined_in_time, unfolded
-from graphsom.io.files import Arrays, FileOptions, find_files, is_path, naming_path
+from graphsom.io.files import Arrays, FileOptions, find_files, is_path, missing_numbers, naming_path
 from graphsom.io.formats.cells import MatrixPart, table_of_anndata
 from graphsom.io.formats.netcdf import variable_of
 from graphsom.io.formats.registry import format_of, table_of_files
-from graphsom.io.metadata import Describing
+from graphsom.io.metadata import InfoColumns
 from graphsom.io.numbers import as_numbers
 from graphsom.io.request import Request
-from graphsom.io.table import Part, Table, columns_of, refuse_empty_cells
+from graphsom.io.table import Part, Table, column_of, columns_of, refuse_empty_cells
+
+if TYPE_CHECKING:
+    import dask.array as da
+    import xarray
+    from scipy.sparse import csr_array, sparray
 
 _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 
@@ -85,7 +91,7 @@ def read_vectors(
     request = Request.of(columns, options, **roles, optional=optional)
     opened = open_source(source, request)
     if isinstance(opened, Table):
-        return without_codes(vectors_of_table(opened, request), request)
+        return with_missing_as_nan(vectors_of_table(opened, request), request)
     if is_field(opened):
         with naming_path(source):
             return vectors_of_field(opened, request)
@@ -103,10 +109,10 @@ def read_vectors(
         opened = from_array(np.concatenate([*map(as_matrix, opened.arrays)]), opened.columns)
     if isinstance(opened, Vectors):
         opened = _with_gaps(opened) if opened.grid else opened  # It may be a choice of rows.
-        return without_codes(opened.with_columns(request.columns), request)
+        return with_missing_as_nan(opened.with_columns(request.columns), request)
     if isinstance(opened, Data):
         raise InputError(f"vectors are needed here, and the data is {type(opened).__name__}")
-    return without_codes(from_array(opened, request.columns), request)
+    return with_missing_as_nan(from_array(opened, request.columns), request)
 
 
 def open_source(source: Any, request: Request) -> Any:
@@ -128,8 +134,8 @@ def open_source(source: Any, request: Request) -> Any:
     if not any(file.suffix in (".parquet", ".npy") for file in files):
         files = [file for file in files if file.suffix in (".wav", ".fcs")] or files
     kind, names = format_of(files), map(request.get, ("id", "sequence", "label", "tag"))
-    options = {**request.keywords, "names": [name for name in names if isinstance(name, str)]}
-    options["columns"] = request.columns
+    as_text = [name for name in names if isinstance(name, str)]
+    options = {**request.keywords, "as_text": as_text, "columns": request.columns}
     if kind.fields:
         return open_source(joined_in_time(kind.fields(files, options)), request)
     if kind.arrays is None:
@@ -137,19 +143,19 @@ def open_source(source: Any, request: Request) -> Any:
     found = kind.arrays(files, options)
     if found.info is None and found.audio is None and len(files) == 1:
         return found.arrays[0]
-    return replace(found, stems=[file.stem for file in files])
+    return found
 
 
-def without_codes(data: R, request: Request) -> R:
+def with_missing_as_nan(data: R, request: Request) -> R:
     """The data with NaN for each number that ``missing=`` lists."""
-    if not (codes := [code for code in request.get("missing") or () if not isinstance(code, str)]):
+    if not (codes := missing_numbers(request.keywords)):
         return data
-    blocks = data.blocks.map(_without_codes, codes)
+    blocks = data.blocks.map(_with_nan_for, codes)
     roles = {**data.roles, "missing": request.get("missing")}
     return replace(data, blocks=blocks if data.lazy else blocks.computed(), roles=roles)
 
 
-def _without_codes(block: Block, codes: list[float]) -> Block:
+def _with_nan_for(block: Block, codes: list[float]) -> Block:
     values = dense(block.values)
     is_code = np.isin(values, np.array(codes, values.dtype))
     has_missing = block.has_missing or bool(is_code.any())
@@ -167,12 +173,12 @@ def vectors_of_table(table: Table, request: Request) -> Vectors:
         raise InputError(f"every weight in column {weight!r} is zero")
     parts = with_first_rows(table.parts, table.part_rows)
     # A data frame without an id column has its default index, by which labels may be paired.
-    id_name = chosen.key or (ROW_NAMES if table.skipped is None else None)
+    id_name = chosen.key or (None if table.from_file else ROW_NAMES)
     vectors = Vectors(
         blocks=parts.map(_block_of_part, features, weight),
         block_rows=table.part_rows,
         n_columns=len(features.names),
-        info=parts.map(_info_of_part, chosen.key, id_name, chosen.describing),
+        info=parts.map(_info_of_part, chosen.key, id_name, chosen.info_columns),
         lazy=table.lazy,
         cell_bytes=np.dtype(features.dtype).itemsize,
         **chosen.fields,
@@ -191,32 +197,32 @@ def _block_of_part(job: tuple[Part, int], features: Features, weight: str | None
 
 
 def _weights(part: Part, name: str) -> np.ndarray:
-    weights = as_numbers(columns_of(part, [name])[name], name, part.place)
+    weights = as_numbers(column_of(part, name), name, part.place)
     return check_weights(weights.astype(np.float64), part.place)
 
 
 def _info_of_part(
-    job: tuple[Part, int], key: str | None, id_name: str | None, describing: Describing
+    job: tuple[Part, int], key: str | None, id_name: str | None, info_columns: InfoColumns
 ) -> RowInfo:
     part, first_row = job
     numbers = replace(RowInfo.numbered(first_row, first_row + len(part)), id_name=id_name)
-    if key is None and describing == Describing():
+    if key is None and info_columns == InfoColumns():
         return numbers
-    rows = columns_of(part, list(dict.fromkeys([*describing.own, *filter(None, [key])])))
+    rows = columns_of(part, list(dict.fromkeys([*info_columns.own, *filter(None, [key])])))
     if key is not None:
         refuse_empty_cells(rows[key], key, part.place)
     ids = numbers.ids if key is None else rows[key].combine_chunks()
-    return describing.info(ids, id_name, rows)
+    return info_columns.info(ids, id_name, rows)
 
 
 # Fields
 
 
-def vectors_of_field(field: Any, request: Request) -> Vectors:
+def vectors_of_field(field: xarray.DataArray, request: Request) -> Vectors:
     """A row for each time of a field, in the field's own order."""
     values, grid, info = unfolded(field, request)
     rows = from_array(values, request.columns)
-    roles = request.lasting_options() | ({"variable": grid.name} if grid.name else {})
+    roles = request.options_to_store() | ({"variable": grid.name} if grid.name else {})
     if label := request.get("label"):
         roles |= {"label": label, "optional": ["label"]}
     return _with_gaps(replace(rows, info=info.split(rows.block_rows), grid=grid, roles=roles))
@@ -241,8 +247,7 @@ def from_array(array: Any, columns: tuple[str, ...] | None) -> Vectors:
     columns = columns and tuple(columns)
     if type(array) is np.ndarray or not comes_from(array, "dask.array"):
         values = as_matrix(array)
-        if columns is not None:
-            check_width(values.shape[1], columns)
+        check_width(values.shape[1], columns)
         return Vectors.of_array(values, columns=columns)
     array = with_known_shape(array)
     check_shape_and_kind(array)
@@ -260,7 +265,7 @@ def from_array(array: Any, columns: tuple[str, ...] | None) -> Vectors:
     )
 
 
-def with_known_shape(array: Any) -> Any:
+def with_known_shape(array: da.Array) -> da.Array:
     """A Dask array whose chunks have been counted, if they had to be."""
     return array.copy().compute_chunk_sizes() if np.isnan(array.shape).any() else array
 
@@ -298,7 +303,7 @@ def as_array(data: Any) -> np.ndarray:
         raise InputError(f"row {odd} has {sizes[odd]} values, and row 0 has {sizes[0]}") from None
 
 
-def _block_of_chunk(part: tuple[Any, int]) -> Block:
+def _block_of_chunk(part: tuple[ArrayLike, int]) -> Block:
     chunk, first = part
     values = as_matrix(chunk, lambda row: row_number(first + row))
     return Block(values, first, check_values(values, row_number, None, first))
@@ -324,7 +329,7 @@ def check_shape_and_kind(data: Any) -> None:
         raise InputError(f"the data must be numbers, and is of type {data.dtype}")
 
 
-def _as_csr(matrix: Any) -> Any:
+def _as_csr(matrix: sparray) -> csr_array:
     from scipy.sparse import csr_array
 
     check_shape_and_kind(matrix)

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -41,7 +41,7 @@ def write_delimited(tables: Iterable[pa.Table], file: IO[bytes], separator: str 
         pyarrow.csv.write_csv(cells, file, options)
 
 
-def _as_cells(column: pa.ChunkedArray) -> Any:
+def _as_cells(column: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     kind = column.type
     if pa.types.is_dictionary(kind):
         return _as_cells(column.cast(kind.value_type))
@@ -54,11 +54,11 @@ def _as_cells(column: pa.ChunkedArray) -> Any:
     return _inert(column.cast(pa.large_string()))
 
 
-def _inert(text: Any) -> Any:
+def _inert(text: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     return pc.replace_substring_regex(text, _FORMULA_START, r"'\1", max_replacements=1)
 
 
-def as_json(value: Any) -> str:
+def as_json(value: object) -> str:
     """JSON that keeps letters as they are and writes dates as text."""
     return json.dumps(value, ensure_ascii=False, default=str)
 

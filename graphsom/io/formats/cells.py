@@ -8,14 +8,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
 from graphsom.data.dataset import dense, starts_of
 from graphsom.data.places import Place, place_among, row_number
-from graphsom.data.schema import find_columns
+from graphsom.data.schema import find_columns, repeated_names
 from graphsom.engine import Partitions, require_memory
 from graphsom.errors import InputError, listed
 from graphsom.io.column_types import common_schema
@@ -26,12 +26,13 @@ from graphsom.io.table import Table
 if TYPE_CHECKING:
     import anndata
     import flowio
+    from scipy.sparse import sparray
 
 SAMPLE_COLUMN = "sample"
 """The column that says which FCS file a cell came from."""
 
 _WAY_OUT = "read fewer files, or write their cells as Parquet"
-_NO_MARKERS = {
+_OTHER_CHANNELS = {
     "time": r"(hdr-t|time)( ?\(.*\)|[ _-].*)?",
     "scatter": r"(fsc?|[vb]?ssc|ss)\d*(\W.*|_.*)?",
     "pulse shape": r"(event|cell)[ _]?length|center|offset|width|residual",
@@ -45,7 +46,7 @@ class MatrixPart:
     ``positions`` has the matrix's column for each of their names, and ``rest`` the other columns.
     """
 
-    matrix: Any
+    matrix: np.ndarray | sparray
     positions: dict[str, int]
     rest: pa.Table
     place: Place = row_number
@@ -58,7 +59,7 @@ class MatrixPart:
         columns = dict(zip(own, dense(self.take(own)).T, strict=True))
         yield pa.table({name: columns[name] if name in own else self.rest[name] for name in names})
 
-    def take(self, names: Sequence[str]) -> Any:
+    def take(self, names: Sequence[str]) -> np.ndarray | sparray:
         """Some columns of the matrix."""
         positions = [self.positions[name] for name in names]
         if positions == [*range(self.matrix.shape[1])]:
@@ -95,7 +96,7 @@ def read_fcs(files: list[File], options: Options) -> Table:
     aside = {
         name: why
         for name, channel in channels[0].items()
-        for why, pattern in _NO_MARKERS.items()
+        for why, pattern in _OTHER_CHANNELS.items()
         if re.fullmatch(pattern, channel.lower())
     }
     stems = [file.stem for file in files]
@@ -130,7 +131,7 @@ def _read_sample(file: File, options: Options) -> tuple[np.ndarray, dict[str, st
         channel if not marker or counts[marker] > 1 or at in asked else marker
         for at, (channel, marker) in enumerate(zip(channels, markers, strict=True))
     ]
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+    if repeated := repeated_names(names):
         raise InputError(f"{file} has more than one channel called {listed(repeated)}")
     events = events if flow.data_type.upper() == "D" else events.astype(np.float32)
     return events, dict(zip(names, channels, strict=True))

@@ -1,13 +1,20 @@
 """Excel workbooks."""
 
+from __future__ import annotations
+
 import io
 import warnings
-from typing import Any
+from typing import TYPE_CHECKING
 
 from graphsom.errors import InputError, first_line, listed
 from graphsom.io.files import File, Options
 from graphsom.io.sheet import Sheet
 from graphsom.settings import check, one_of
+
+if TYPE_CHECKING:
+    from openpyxl.cell.read_only import ReadOnlyCell
+
+_FORMULA = object()
 
 
 def read_sheet(file: File, options: Options) -> Sheet:
@@ -48,14 +55,11 @@ def read_sheet(file: File, options: Options) -> Sheet:
     return Sheet(str(file), rows.__iter__)
 
 
-_FORMULA = object()
-
-
 def _cells(file: File, content: bytes, formulas: bool) -> dict[str, list[list[object]]]:
     """The rows of each visible sheet, with `_FORMULA` or else the saved value for a formula."""
     import openpyxl
 
-    def value(cell: Any) -> object:
+    def value(cell: ReadOnlyCell) -> object:
         is_empty_text = cell.value is None and cell.data_type == "str"
         return _FORMULA if cell.data_type == "f" else "" if is_empty_text else cell.value
 

@@ -1,15 +1,19 @@
 """GraphML and GML files."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+from xml.etree import ElementTree
 
 from graphsom.errors import InputError, first_line
 from graphsom.io.files import File, Options, name_of_files
 
+if TYPE_CHECKING:
+    import networkx
 
-def read_graph(files: list[File], options: Options) -> Any:
+
+def read_graph(files: list[File], options: Options) -> networkx.Graph:
     """The networkx graph in a file."""
-    from xml.etree import ElementTree
-
     import networkx
 
     if len(files) > 1:
@@ -27,7 +31,7 @@ def read_graph(files: list[File], options: Options) -> Any:
     return networkx.relabel_nodes(graph, labels) if len({*labels.values()}) == len(graph) else graph
 
 
-def _with_defaults_filled_in(root: Any) -> Any:
+def _with_defaults_filled_in(root: ElementTree.Element) -> ElementTree.Element:
     """networkx applies no ``<default>``, and fails on one that is empty or set in white space."""
     for key in root.findall("{*}key"):
         for default in key.findall("{*}default"):
@@ -35,7 +39,9 @@ def _with_defaults_filled_in(root: Any) -> Any:
             kinds = ("node", "edge") if key.get("for", "all") == "all" else (key.get("for"),)
             for owner in (each for kind in kinds for each in root.findall(f".//{{*}}{kind}")):
                 if all(data.get("key") != key.get("id") for data in owner.findall("{*}data")):
-                    owner.append(default.makeelement(key.tag[:-3] + "data", {"key": key.get("id")}))
+                    owner.append(
+                        default.makeelement(key.tag[:-3] + "data", {"key": key.attrib["id"]})
+                    )
                     owner[-1].text = default.text
     typed_keys = {
         key.get("id")

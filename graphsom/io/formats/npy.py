@@ -11,7 +11,9 @@ from graphsom.io.files import Arrays, File, Options
 
 def read_arrays(files: list[File], options: Options) -> Arrays:
     """The array in each file."""
-    return Arrays([*map(_read_array, files)], [*map(str, files)])
+    return Arrays(
+        [*map(_read_array, files)], [*map(str, files)], stems=[file.stem for file in files]
+    )
 
 
 def read_matrix(file: File, square: bool, options: Options) -> Dataset | np.ndarray:

@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, pairwise
 from math import ceil
-from typing import Any
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -15,7 +14,7 @@ from graphsom.data.dataset import rows_per_block
 from graphsom.data.schema import ROW_NAMES
 from graphsom.engine import Partitions
 from graphsom.errors import InputError, first_line
-from graphsom.io.column_types import categories, common_schema, conform
+from graphsom.io.column_types import categorical_columns, common_schema, conform
 from graphsom.io.data_frames import stored_index
 from graphsom.io.files import File, Options, name_of_files
 from graphsom.io.numbers import Notation, typed
@@ -38,6 +37,10 @@ class _Footer:
     index: list[str] | range
     version: list[object]
 
+    @property
+    def n_rows(self) -> int:
+        return sum(self.group_rows)
+
 
 @dataclass(frozen=True)
 class _Span:
@@ -45,7 +48,7 @@ class _Span:
 
     file: File
     version: list[object]
-    keys: dict[str, Any]
+    keys: dict[str, object]
     start: int
     stop: int
 
@@ -70,10 +73,9 @@ class ParquetPart:
                 columns = {name: rows[name] for name in stored}
                 for name in set(names) - set(stored):
                     key, kind = span.keys[name], schema.field(name).type
-                    is_index = isinstance(key, range)
                     columns[name] = (
                         pa.array(key[first:][: len(rows)])
-                        if is_index
+                        if isinstance(key, range)
                         else pa.repeat(pa.scalar(key, kind), len(rows))
                     )
                 yield conform(pa.table(columns).select(names), schema) if names else rows
@@ -99,7 +101,7 @@ def read_table(files: list[File], options: Options) -> Table:
         (files[at : at + _FOOTERS_PER_TASK],) for at in range(0, len(files), _FOOTERS_PER_TASK)
     ]
     footers = list(chain.from_iterable(Partitions.from_calls(_read_footers, shares).gather()))
-    filled = [at for at, footer in enumerate(footers) if sum(footer.group_rows)]
+    filled = [at for at, footer in enumerate(footers) if footer.n_rows]
     if not filled:
         raise InputError(f"{name} is empty: it has no rows of data")
     files, footers = [files[at] for at in filled], [footers[at] for at in filled]
@@ -113,10 +115,8 @@ def read_table(files: list[File], options: Options) -> Table:
     if any(isinstance(footer.index, range) for footer in footers) and ROW_NAMES not in schema.names:
         schema, index = schema.append(pa.field(ROW_NAMES, pa.int64())), [ROW_NAMES]
         for own, footer in zip(unstored, footers, strict=True):
-            is_intact = isinstance(footer.index, range) and len(footer.index) == sum(
-                footer.group_rows
-            )
-            own[ROW_NAMES] = footer.index if is_intact else range(sum(footer.group_rows))
+            is_intact = isinstance(footer.index, range) and len(footer.index) == footer.n_rows
+            own[ROW_NAMES] = footer.index if is_intact else range(footer.n_rows)
     parts = _cut(files, footers, unstored, row_bytes)
     return Table(
         name,
@@ -125,19 +125,19 @@ def read_table(files: list[File], options: Options) -> Table:
         tuple(sum(span.stop - span.start for span in part) for part in parts),
         lazy=True,
         aside={
-            **categories(footers[0].schema),
+            **categorical_columns(footers[0].schema),
             **{name: "index" for name in schema.names if name in index},
             **dict.fromkeys(keys.column_names, "partition key"),
         },
-        skipped={},
+        from_file=True,
     )
 
 
 def _cut(
-    files: list[File], footers: list[_Footer], keys: list[dict[str, Any]], row_bytes: float
+    files: list[File], footers: list[_Footer], keys: list[dict[str, object]], row_bytes: float
 ) -> list[list[_Span]]:
     """Parts of about equal size, cut between row groups where they can be."""
-    n_rows = sum(sum(footer.group_rows) for footer in footers)
+    n_rows = sum(footer.n_rows for footer in footers)
     fair = max(rows_per_block(row_bytes / 8), ceil(n_rows / _PARTS_TO_SHARE))
     joined = min(fair, ceil(_JOINED_BYTES / row_bytes))
     whole = min(2 * fair, ceil(_WHOLE_BYTES / row_bytes))
@@ -210,10 +210,8 @@ def _read_footers(files: list[File]) -> list[_Footer]:
                 row_bytes = 0
             if not row_bytes and (group := next((g for g in groups if g.num_rows), None)):
                 row_bytes = _row_bytes(group)
-            sizes, index = (
-                tuple(group.num_rows for group in groups),
-                stored_index(parquet.schema_arrow),
-            )
+            sizes = tuple(group.num_rows for group in groups)
+            index = stored_index(parquet.schema_arrow)
             footers.append(_Footer(schema, sizes, row_bytes, index, file.version()))
     return footers
 

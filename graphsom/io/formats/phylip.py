@@ -69,7 +69,7 @@ def _count_line(lines: Sequence[str]) -> int | None:
 
 def read_matrix(file: File, square: bool, options: Options) -> Dataset:
     """The matrix in the lines that follow the count of items."""
-    every = file.utf8(options.get("encoding")).decode().splitlines()
+    every = file.lines(options.get("encoding"))
     if (at := _count_line(every)) is None:
         raise InputError("it does not start with the number of items, as PHYLIP's files do")
     n_items = int(every[at])

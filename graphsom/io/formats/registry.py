@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
 from graphsom.data.dataset import Dataset, starts_of
+from graphsom.data.items import Items
 from graphsom.data.places import place_among
 from graphsom.errors import InputError
 from graphsom.io.column_types import common_schema, conform
@@ -32,6 +33,10 @@ from graphsom.io.formats import (
 )
 from graphsom.io.sheet import Sheet, table_of_sheet
 from graphsom.io.table import Table
+
+if TYPE_CHECKING:
+    import networkx
+    import xarray
 
 FILE_COLUMN = "file"
 """The column that says which of several files a row came from."""
@@ -64,9 +69,9 @@ class Format:
     sheet: Callable[[File, Options], Sheet] | None = None
     table: Callable[[list[File], Options], Table] | None = None
     arrays: Callable[[list[File], Options], Arrays] | None = None
-    fields: Callable[[list[File], Options], dict[str, Any]] | None = None
+    fields: Callable[[list[File], Options], dict[str, xarray.DataArray]] | None = None
     matrix: Callable[[File, bool, Options], Dataset | np.ndarray] | None = None
-    items: Callable[[list[File], Options], Any] | None = None
+    items: Callable[[list[File], Options], Items | networkx.Graph] | None = None
 
 
 FORMATS = (
@@ -114,10 +119,11 @@ def format_of(files: list[File], of_matrix: bool = False) -> Format:
     return first
 
 
-def open_table(source: Any, options: Options) -> Table:
+def open_table(source: object, options: Options) -> Table:
     """The one table of a data frame or of some files. Parquet and Dask stay where they are.
 
-    The option "names" lists the columns that hold names, however much those look like numbers.
+    The option "as_text" lists the columns that hold names, however much those look like numbers.
+    In that list, 0 is the first column.
     """
     if is_frame(source):
         return table_of_frame(source)
@@ -151,6 +157,6 @@ def table_of_files(files: list[File], kind: Format, options: Options) -> Table:
         rows = rows.append_column(FILE_COLUMN, stems.take(np.repeat(range(len(files)), sizes)))
         aside[FILE_COLUMN] = "file name"
     place = partial(place_among, [table.parts.first().place for table in tables], starts_of(sizes))
-    skipped = {line: why for table in tables for line, why in (table.skipped or {}).items()}
-    shared = {"named": tables[0].named, "marks": tables[0].marks}
+    skipped = {line: why for table in tables for line, why in table.skipped.items()}
+    shared = {"named": tables[0].named, "marks": tables[0].marks, "from_file": True}
     return Table.holding(rows, name_of_files(files), place, aside=aside, skipped=skipped, **shared)

@@ -75,5 +75,5 @@ def read_lrn(file: File, options: Options) -> Sheet:
 
 
 def _split_lines(file: File, options: Options) -> list[Row]:
-    lines = file.utf8(options.get("encoding")).decode().splitlines()
+    lines = file.lines(options.get("encoding"))
     return [(number, line.split()) for number, line in enumerate(lines, 1) if line.strip()]

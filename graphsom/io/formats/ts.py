@@ -22,9 +22,7 @@ def read_arrays(files: list[File], options: Options) -> Arrays:
     """The series of all the files, numbered in order, with their labels if they have any."""
     arrays, names, labels = [], [], []
     for file in files:
-        lines = enumerate(
-            map(str.strip, file.utf8(options.get("encoding")).decode().splitlines()), 1
-        )
+        lines = enumerate(map(str.strip, file.lines(options.get("encoding"))), 1)
         header = " ".join(
             " ".join(line.lower().split())
             for _, line in takewhile(lambda row: row[1].lower() != "@data", lines)
@@ -48,8 +46,7 @@ def read_arrays(files: list[File], options: Options) -> Arrays:
         raise InputError(
             f"{name_of_files(files)} has no series after an @data line, or labels for only some"
         )
-    column = typed(
-        pa.chunked_array([labels], pa.string()), Notation(), is_name=True
-    ).combine_chunks()
+    text = pa.chunked_array([labels], pa.string())
+    column = typed(text, Notation(), is_name=True).combine_chunks()
     info = replace(RowInfo.numbered(0, len(arrays)), labels=column if labels else None)
     return Arrays(arrays, names, info=info)

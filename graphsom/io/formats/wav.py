@@ -1,5 +1,7 @@
 """WAV files as mel cepstra."""
 
+from __future__ import annotations
+
 import os
 import struct
 from collections import Counter
@@ -8,7 +10,7 @@ from contextlib import contextmanager
 from functools import partial
 from importlib.util import find_spec
 from itertools import chain
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -16,6 +18,11 @@ from graphsom.engine import Partitions
 from graphsom.errors import InputError
 from graphsom.io.files import Arrays, File, Options
 from graphsom.settings import NONE, POSITIVE, Allowed, check, whole_number
+
+if TYPE_CHECKING:
+    import soundfile
+
+T = TypeVar("T")
 
 _FILES_PER_TASK = 32
 _FILTERS = 20
@@ -57,7 +64,9 @@ def read_arrays(files: list[File], options: Options) -> Arrays:
         settings["sample_rate"] = usual
     columns = tuple(f"c{number + 1}" for number in range(settings["coefficients"]))
     cepstra = _for_each(partial(_cepstra, **settings), files)
-    return Arrays(cepstra, [*map(str, files)], columns, audio=settings)
+    return Arrays(
+        cepstra, [*map(str, files)], columns, audio=settings, stems=[file.stem for file in files]
+    )
 
 
 def _cepstra(
@@ -94,18 +103,18 @@ def _cepstra(
     return np.array(frames, np.float32)[:, 1:]
 
 
-def _for_each(function: Callable[[File], Any], files: list[File]) -> list[Any]:
+def _for_each(function: Callable[[File], T], files: list[File]) -> list[T]:
     shares = [files[at : at + _FILES_PER_TASK] for at in range(0, len(files), _FILES_PER_TASK)]
     results = Partitions.from_calls(_apply, [(function, share) for share in shares]).gather()
     return list(chain.from_iterable(results))
 
 
-def _apply(function: Callable[[File], Any], files: list[File]) -> list[Any]:
+def _apply(function: Callable[[File], T], files: list[File]) -> list[T]:
     return [function(file) for file in files]
 
 
 @contextmanager
-def _opened(file: File) -> Iterator[Any]:
+def _opened(file: File) -> Iterator[soundfile.SoundFile]:
     import soundfile
 
     try:
