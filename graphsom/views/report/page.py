@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from bokeh.resources import Resources
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from graphsom.analysis import graphs
@@ -18,7 +19,6 @@ from graphsom.errors import InputError
 from graphsom.space.lattice import Lattice
 from graphsom.views import colours
 from graphsom.views.report import records, time
-from graphsom.views.report.figure import figure, library
 from graphsom.views.report.findings import findings, imbalance, ties
 from graphsom.views.report.layers import layers, patterns
 from graphsom.views.report.packing import Json, pack, significant
@@ -30,6 +30,8 @@ MOST_EDGES = 100_000
 
 _EDGES_KEPT_OF_A_NODE = 6
 _LONGEST_ITEM = 140
+# BokehJS from the installed package, and the part of it with which figure.js shows a plot.
+_BOKEH = Resources(mode="inline", components=["bokeh", "bokeh-api"], log_level="warn")
 
 
 @dataclass(frozen=True, repr=False)
@@ -78,7 +80,7 @@ def render(subject: Subject) -> Report:
         content=content,
         parts=parts,
         stamp=zlib.crc32(parts[-1].encode()),
-        library=library(),
+        library=_BOKEH.js_raw,
         asset=lambda name: loader.get_source(assets, name)[0],
     )
     return Report(html)
@@ -93,7 +95,6 @@ def _in_words(lattice: Lattice) -> str:
 def _content(subject: Subject) -> Json:
     layout = subject.layout
     return {
-        "figure": figure(),
         "layout": {
             "centres": layout.centres.round(3).tolist(),
             "cell": layout.cell.round(3).tolist(),
@@ -113,6 +114,7 @@ def _content(subject: Subject) -> Json:
             "alarm": colours.ALARM,
             "expected": colours.EXPECTED,
             "empty": colours.EMPTY,
+            "faint": colours.FAINT,
             "ink": colours.INK,
         },
         "ofLog": subject.frame_view is not None,

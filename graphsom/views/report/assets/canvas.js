@@ -1,13 +1,12 @@
-// Draws on the Bokeh figure of figure.py, by filling its sources.
+// Draws on the Bokeh figure of figure.js, by filling its sources.
 
 const [SMALLEST_TYPE, LARGEST_TYPE] = [7.5, 14];
 const CURVE_POINTS = 9;
 const MOST_ZOOM = 40;
 
 class Canvas {
-  static async open(holder, { figure, layout, colours }) {
-    const views = await Bokeh.embed.embed_item(figure, holder);
-    const [view] = views.roots;
+  static async open(holder, { layout, colours }) {
+    const view = await Bokeh.Plotting.show(newFigure(colours), holder);
     // Not `view.ready`, which never settles if two requests to paint cross.
     while (!view.has_finished()) await nextFrame();
     view.canvas_view.events_el.tabIndex = -1; // The holder takes the keys.
