@@ -1,5 +1,6 @@
 """Running the ``graphsom`` command inside the test's own process."""
 
+import gc
 import io
 import re
 import sys
@@ -24,10 +25,13 @@ class Result(NamedTuple):
 def run(*arguments):
     out, err = io.TextIOWrapper(io.BytesIO(), encoding="utf-8"), io.StringIO()
     command_line = patch.object(sys, "argv", ["graphsom", *map(str, arguments)])
+    thresholds = gc.get_threshold()
     with command_line, warnings.catch_warnings(), redirect_stdout(out), redirect_stderr(err):
         try:
             main()
         except SystemExit as stop:
             status = stop.code or 0
+        finally:
+            gc.set_threshold(*thresholds)
     out.seek(0)
     return Result(status, out.read(), err.getvalue())

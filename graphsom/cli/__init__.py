@@ -25,8 +25,8 @@ for _module in pkgutil.iter_modules(__path__):
 
 def main() -> None:
     """Run the command. What the user can mend ends as one line and exit status 1."""
-    # The imports make many objects and no garbage, and looking for it takes a fifth of their time.
-    gc.set_threshold(200_000)
+    # The imports make half a million objects and no garbage; to look for it takes a fifth longer.
+    gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
     warnings.showwarning = lambda message, *_: remark(f"warning: {message}")
     # Not every name can be written in the encoding of a console or a pipe.
