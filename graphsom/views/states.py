@@ -1,12 +1,16 @@
 """Where the graph of a log's states is drawn, and in which words. Plots and report share this."""
 
-from typing import NamedTuple
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from graphsom.monitoring.state_finder import StateFinder
 from graphsom.views import colours
+
+if TYPE_CHECKING:
+    from graphsom.monitoring.state_finder import StateFinder
 
 _POINTS = 24
 

@@ -5,28 +5,20 @@ Frames are numbered on from one sequence to the next.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from graphsom.data.dataset import RowInfo, dense, joined, starts_of
-from graphsom.data.sequences import Sequences
+from graphsom.data.sequences import Sequences, stay_starts
 from graphsom.engine import require_memory
-from graphsom.errors import InputError
-from graphsom.map.map import Map
-from graphsom.monitoring.detector import AnomalyDetector
 from graphsom.monitoring.frame_view import FrameView
-from graphsom.monitoring.state_finder import StateFinder
 from graphsom.store.placement import time_column
-from graphsom.training.base import Estimator
-
-Model = Map | Estimator
-Kind = TypeVar("Kind")
+from graphsom.views.models import Models
 
 _LEAST_MARGIN, _MOST_EXPECTED, _REACH = 30, 600, 20_000
 # No single frame need be odd in these.
@@ -43,30 +35,6 @@ class Expected(NamedTuple):
     usual: np.ndarray
 
 
-def fitted_models(given: Model | Sequence[Model]) -> list[Model]:
-    """One model or several, as a list."""
-    models = list(given) if isinstance(given, Sequence) else [given]
-    if not models:
-        raise InputError("there is no model to show")
-    for model in models:
-        if not (isinstance(model, Model) and model.named_maps()):
-            raise InputError(
-                f"the {type(model).__name__} has no map to show; is it a fitted model?"
-            )
-    beside = [type(model) for model in models[1:]]
-    for kind in beside:
-        if kind not in (StateFinder, AnomalyDetector) or [*map(type, models)].count(kind) > 1:
-            raise InputError(
-                "only one StateFinder and one AnomalyDetector can join the first model"
-            )
-    return models
-
-
-def one_of_kind(models: Sequence[Model], kind: type[Kind]) -> Kind | None:
-    """The model of this class, if there is one."""
-    return next((model for model in models if isinstance(model, kind)), None)
-
-
 def as_numbers(times: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, bool]:
     """Times as numbers, and whether these are instants, in milliseconds since 1970 in UTC."""
     [(name, column)] = time_column("time", times).items()
@@ -79,7 +47,7 @@ def as_numbers(times: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, bool]:
 class Timeline:
     """Sequences, and the models that look at them."""
 
-    models: list[Model]
+    models: Models
     log: Sequences
 
     @cached_property
@@ -93,38 +61,47 @@ class Timeline:
     def names(self) -> tuple[str, ...]:
         """The names of its columns."""
         unnamed = tuple(f"x{number}" for number in range(self.log.n_columns))
-        return self.log.columns or (self.detector.column_names if self.detector else unnamed)
+        detector = self.models.detector
+        return self.log.columns or (detector.column_names if detector else unnamed)
 
     @cached_property
-    def times(self) -> pa.Array | None:
-        """The order value of each frame, if the log has any."""
-        return RowInfo.concatenate(self.log.row_info().gather()).times
+    def frames(self) -> RowInfo:
+        """The label and the order value of each frame, as far as the log has them."""
+        return RowInfo.concatenate(self.log.row_info().gather())
+
+    @cached_property
+    def clock(self) -> tuple[np.ndarray, bool] | None:
+        """Those order values `as_numbers`."""
+        return None if self.frames.times is None else as_numbers(self.frames.times)
 
     @cached_property
     def states(self) -> np.ndarray | None:
         """The state of each frame, by a state finder."""
-        finder = one_of_kind(self.models, StateFinder)
+        finder = self.models.finder
         return None if finder is None else np.asarray(finder.predict(self.log))
 
-    @property
-    def detector(self) -> AnomalyDetector | None:
-        """The one model that raises alarms, above a novelty of 1."""
-        return one_of_kind(self.models, AnomalyDetector)
+    def runs(self, by_frame: np.ndarray, name: str) -> pa.Table:
+        """The ``sequence`` and the number of ``frames`` of each stay with one node or state."""
+        borders = stay_starts(by_frame, self.log.starts)
+        sequences = self.log.starts.searchsorted(borders[:-1], "right") - 1
+        return pa.table(
+            {"sequence": sequences, name: by_frame[borders[:-1]], "frames": np.diff(borders)}
+        )
 
     @cached_property
     def novelty(self) -> np.ndarray | None:
         """The score of each frame: a detector's, or else that of the first model's one map."""
-        scorer = self.detector or self.models[0].named_maps().get(None)
+        scorer = self.models.detector or self.models.one_map
         return None if scorer is None else np.concatenate(scorer.novelty(self.log).frames)
 
     @cached_property
     def alarms(self) -> pd.DataFrame | None:
         """`AnomalyDetector.alarms`, with the ``first`` frame and the number of ``frames``."""
-        if self.detector is None:
+        if self.models.detector is None:
             return None
-        table, starts = self.detector.alarms(self.log), self.log.starts
+        table, starts = self.models.detector.alarms(self.log), self.log.starts
         sequences = pd.Index(self.log.ids).get_indexer(table.sequence)
-        every = None if self.times is None else as_numbers(self.times)[0]
+        every = None if self.clock is None else self.clock[0]
 
         def frames_at(end: str) -> np.ndarray:
             if every is None or not len(table):
@@ -142,19 +119,20 @@ class Timeline:
 
     def expected(self, number: int) -> Expected:
         """What the detector expected of the columns that an alarm blames, in it and around it."""
-        assert self.detector is not None
+        detector = self.models.detector
+        assert detector is not None
         assert self.alarms is not None
         first, length, blamed = self.alarms.loc[number, ["first", "frames", "columns"]]
         starts, margin = self.log.starts, max(_LEAST_MARGIN, length // 2)
         sequence = starts.searchsorted(first, "right") - 1
         since, until = np.clip([first - margin, first + length + margin], *starts[sequence:][:2])
         frames = np.unique(np.linspace(since, until - 1, _MOST_EXPECTED).round().astype(np.int64))
-        own = self.detector.column_names
+        own = detector.column_names
         # A detector without names takes the columns as they stand.
-        is_named = self.detector.schema.columns is not None
+        is_named = detector.schema.columns is not None
         places = [*map(self.names.index, own)] if is_named else [*range(len(own))]
         columns = [*map(own.index, blamed)]
-        mean, deviation = FrameView(self.detector).expected(self.values[frames][:, places], columns)
+        mean, deviation = FrameView(detector).expected(self.values[frames][:, places], columns)
         usual = np.full(mean.shape, np.nan)
         if self.alarms.kind[number] in _KINDS_OF_COURSE:
             signal = [places[column] for column in columns]
@@ -189,7 +167,7 @@ class Timeline:
         named: list[str] = []
         if self.alarms is not None:
             named += self.alarms.sort_values("score", ascending=False)["columns"].explode().tolist()
-        if finder := one_of_kind(self.models, StateFinder):
+        if finder := self.models.finder:
             named += finder.states_["columns"].explode().tolist()
         ranked = dict.fromkeys([*named, *self.names])
         return [self.names.index(name) for name in ranked if name in self.names]

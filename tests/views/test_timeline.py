@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 
 import graphsom as gs
 from graphsom.monitoring.frame_view import FrameView
+from graphsom.views.models import Models
 from graphsom.views.report import time
 from graphsom.views.report.subject import Subject
 from graphsom.views.timeline import Timeline
@@ -129,7 +130,7 @@ def test_alarms_are_found_again_in_each_of_several_sequences(machine):
         detector.read(runs, sequence="run"),
         detector.read(log[:900].drop(range(9, 99)), max_gap="1min"),
     ):
-        alarms = Timeline([detector], cut).alarms
+        alarms = Timeline(Models.of(detector), cut).alarms
         above = np.flatnonzero(np.concatenate(detector.novelty(cut).frames) > 1)
         assert [alarms["first"].min(), (alarms["first"] + alarms.frames).max() - 1] == [
             *above[[0, -1]]

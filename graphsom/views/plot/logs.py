@@ -1,7 +1,10 @@
 """A log in time: its timeline, one of its alarms, and the graph of its states."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -19,10 +22,14 @@ from graphsom.monitoring.detector import AnomalyDetector
 from graphsom.monitoring.state_finder import StateFinder
 from graphsom.settings import check, instance_of, whole_number
 from graphsom.views import colours
+from graphsom.views.models import Models
 from graphsom.views.plot.canvas import PLAIN, add_legend, new_axes, shortened
 from graphsom.views.plot.projection import chosen_columns
 from graphsom.views.states import draw_up, dwell_in_words
-from graphsom.views.timeline import Model, Timeline, as_numbers, fitted_models
+from graphsom.views.timeline import Timeline
+
+if TYPE_CHECKING:
+    from graphsom.views.models import Model
 
 _DEFAULT_COLUMNS, _MOST_COLUMNS = 6, 30
 _BINS, _MOST_BORDERS = 2000, 100
@@ -62,7 +69,7 @@ def timeline(
     if len(chosen) > _MOST_COLUMNS:
         raise InputError(f"columns must be at most {_MOST_COLUMNS} columns, not {len(chosen):,}")
     groups, noun = found.states, "state"
-    if groups is None and (som := found.models[0].named_maps().get(None)):
+    if groups is None and (som := found.models.one_map):
         nodes = np.concatenate(som.encode(found.log).paths)
         by_node, noun = som.clusters, "cluster"
         if by_node is None:
@@ -145,7 +152,7 @@ def alarm(
 def states(finder: StateFinder, *, ax: Axes | None = None) -> Axes:
     """Draw the graph of states. Larger discs have more frames, and arrows count the changes."""
     check("finder", finder, instance_of(StateFinder))
-    fitted_models(finder)
+    Models.of(finder)
     drawing, ax = draw_up(finder), ax or new_axes(6.8, 4.4)
     counts, discs, names = drawing.changes["count"], [], []
     for curve, count in zip(drawing.curves, counts, strict=True):
@@ -172,10 +179,10 @@ def states(finder: StateFinder, *, ax: Axes | None = None) -> Axes:
 
 
 def _read(model: Model | Sequence[Model], log: object) -> Timeline:
-    models = fitted_models(model)
-    if models[0].schema.kind not in ("vectors", "sequences"):
+    models = Models.of(model)
+    if models.first.schema.kind not in ("vectors", "sequences"):
         raise InputError("a timeline needs a model of vectors or sequences")
-    sequences: Sequences = read(log, replace(models[0].schema, kind="sequences"))
+    sequences: Sequences = read(log, replace(models.first.schema, kind="sequences"))
     return Timeline(models, sequences)
 
 
@@ -196,7 +203,7 @@ def _rows(ax: Axes | None, heights: list[float]) -> list[Axes]:
 
 def _time_axis(found: Timeline, ax: Axes) -> np.ndarray:
     """The place of each frame: its time, if times rise throughout, or else its number."""
-    times, are_dates = (None, False) if found.times is None else as_numbers(found.times)
+    times, are_dates = found.clock or (None, False)
     if times is None or (np.diff(times) < 0).any():
         ax.set_xlabel("frame" if len(found.log) == 1 else "frame, sequence after sequence")
         return np.arange(found.log.n_rows)

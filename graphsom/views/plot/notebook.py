@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from graphsom.views.timeline import Model
+from graphsom.views.report.page import Report, render
+from graphsom.views.report.subject import Subject
 
 if TYPE_CHECKING:
-    from graphsom.views.report.page import Report
+    from graphsom.views.models import Model
 
 
 def report(
@@ -29,7 +30,7 @@ def report(
     data, values
         As for `graphsom.write_report`. A notebook that is saved with its output holds the page.
     y
-        A label for each item or sequence, in place of the data's own.
+        A label for each item, sequence or frame, in place of the data's own.
     title
         By default the model's class.
 
@@ -43,8 +44,4 @@ def report(
     >>> from graphsom import Map
     >>> report(Map.from_prototypes([[0.0], [1.0]]), [[0.1], [0.8]]).save("ramp.html")
     """
-    # Bokeh is slow to import, and no other plot needs it.
-    from graphsom.views.report.page import render
-    from graphsom.views.report.subject import Subject
-
     return render(Subject.of(model, data, y, holds_values=values, name=title))

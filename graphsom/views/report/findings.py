@@ -59,9 +59,9 @@ def ties(subject: Subject) -> str | None:
 
 
 def _states(subject: Subject) -> Finding | None:
-    if subject.finder is None:
+    if subject.models.finder is None:
         return None
-    states = subject.finder.states_
+    states = subject.models.finder.states_
     if len(states) == 1:
         return Finding("States", "1", "state: no part of the log stands out from the rest.")
     commonest = states.loc[states.share.idxmax()]

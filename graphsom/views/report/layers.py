@@ -8,11 +8,11 @@ import pandas as pd
 import pyarrow as pa
 
 from graphsom.analysis import u_matrix
+from graphsom.data.labels import count_votes, majority
 from graphsom.views import colours, fields
 from graphsom.views.regions import Group, Regions
 from graphsom.views.report.packing import Json
 from graphsom.views.report.subject import Subject
-from graphsom.views.report.tables import commonest
 from graphsom_storage.schema import as_text
 
 MOST_PROTOTYPE_CELLS = 2_000_000
@@ -77,8 +77,8 @@ def _of_map(subject: Subject) -> Iterator[Json]:
 def _of_classes(subject: Subject) -> Iterator[Json]:
     """The states, labels and clusters, as far as the model has them."""
     model, noun = subject.model, subject.row_noun
-    if subject.finder and (states := _states_of_nodes(subject)) is not None:
-        hues = colours.of_groups(subject.finder.n_states_)
+    if subject.models.finder and (states := _states_of_nodes(subject)) is not None:
+        hues = colours.of_groups(subject.models.finder.n_states_)
         groups = [Group(f"state {state}", str(state), hue) for state, hue in enumerate(hues)]
         regions = Regions(states.fill_null(-1).to_numpy(), groups)
         about = "The state that is commonest at each node."
@@ -100,9 +100,8 @@ def _of_classes(subject: Subject) -> Iterator[Json]:
 def _states_of_nodes(subject: Subject) -> pa.Array | None:
     timeline, stays = subject.timeline, subject.stays
     if timeline and stays:
-        nodes = np.repeat(stays.nodes, stays.frames)
-        votes = nodes, timeline.states, np.ones(len(nodes), np.int64)
-        return commonest(*votes, n_nodes=len(subject.nodes)).cast(pa.int64())
+        votes = count_votes(np.repeat(stays.nodes, stays.frames), pa.array(timeline.states))
+        return pa.array(majority(votes, len(subject.nodes)).label).cast(pa.int64())
     states = subject.frame_view.likeliest_states() if subject.frame_view else None
     return None if states is None else pa.array(states, mask=states < 0)
 
@@ -135,8 +134,8 @@ def _of_column(subject: Subject, name: str) -> Json:
         return _numbers(name, f"The mean {whose}.", _means(subject, column))
     if not is_numeric(column):
         column = as_text(column)
-    votes = stays.nodes, column.take(stays.records), stays.frames
-    winners = commonest(*votes, n_nodes=len(subject.nodes))
+    votes = count_votes(stays.nodes, column.take(stays.records), stays.frames)
+    winners = pa.array(majority(votes, len(subject.nodes)).label)
     return _groups(subject, name, f"The commonest value {whose}.", winners) | {"field": name}
 
 

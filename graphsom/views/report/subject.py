@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,18 +17,21 @@ from graphsom.data.vectors import Vectors
 from graphsom.errors import InputError
 from graphsom.map.map import Map
 from graphsom.monitoring.frame_view import FrameView
-from graphsom.monitoring.logs import LogEstimator
-from graphsom.monitoring.state_finder import StateFinder
 from graphsom.settings import FLAG, check
 from graphsom.space.prototypes import Coordinates
 from graphsom.store import Store
 from graphsom.store.unpacking import MissingFunction
 from graphsom.views.fields import named_coordinates
 from graphsom.views.layout import Layout, lay_out, side_by_side
-from graphsom.views.report.tables import Tables, check_stored, labelled, made_of, placed_rows, runs
-from graphsom.views.timeline import Model, Timeline, fitted_models, one_of_kind
+from graphsom.views.models import Models
+from graphsom.views.report.stored import Tables, check_stored
+from graphsom.views.report.unstored import labelled, made_of
+from graphsom.views.timeline import Timeline
 from graphsom_storage.errors import blaming
 from graphsom_storage.schema import RESERVED
+
+if TYPE_CHECKING:
+    from graphsom.views.models import Model
 
 _MOST_CELLS_UNASKED = 50_000_000
 
@@ -48,7 +51,7 @@ class Subject:
     ``data`` is there if it was given for the report, and for sequences then ``timeline`` too.
     """
 
-    models: list[Model]
+    models: Models
     info: dict[str, object]
     tables: Tables
     data: Data | None = None
@@ -58,13 +61,17 @@ class Subject:
     @classmethod
     def read(cls, store: Store, names: list[str], data: object, holds_values: bool) -> Subject:
         """From a store. Without new data, it needs none of the user's functions."""
-        models = [load(store, name) for name in names]
-        if data is not None or holds_values or len(models) != 1:
+        if data is not None or holds_values or len(names) != 1:
+            models = [load(store, name) for name in names]
             return cls.of(models, data, holds_values=holds_values, name=" and ".join(names))
-        tables = store.tables(names[0])
-        with blaming(names[0], "its graph"):
-            check_stored(tables, models[0])
-        return cls(models, store.info(names[0]), tables)
+        [name] = names
+        info, tables = store.info(name), store.tables(name)
+        # With its data's nodes and no classes, an estimator has nothing to add to its map.
+        is_placed = info["maps"] == 1 and not tables.keys().isdisjoint({"items", "visits"})
+        model = store.load_map(name) if is_placed and "classes" not in info else load(store, name)
+        with blaming(name, "its graph"):
+            check_stored(tables, sum(map(len, model.named_maps().values())))
+        return cls(Models.of(model), info, tables)
 
     @classmethod
     def of(
@@ -78,37 +85,34 @@ class Subject:
     ) -> Subject:
         """From fitted models."""
         check("values", holds_values, FLAG)
-        models = fitted_models(model)
-        if data is None and (holds_values or y is not None or len(models) > 1):
+        models = Models.of(model)
+        are_several = len(models.every) > 1
+        if data is None and (holds_values or y is not None or are_several):
             raise InputError("values, labels and several models need the data: pass data (--data)")
-        given = None if data is None else models[0].read(data)
-        in_time = isinstance(given, Sequences) and models[0].schema.kind != "items"
-        timeline = Timeline(models, given) if in_time and isinstance(given, Sequences) else None
-        if len(models) > 1 and not timeline:
+        given = None if data is None else models.first.read(data)
+        if given is not None and y is not None:
+            given = labelled(given, y)
+        timeline = None
+        if isinstance(given, Sequences) and models.first.schema.kind != "items":
+            timeline = Timeline(models, given)
+        if are_several and not timeline:
             raise InputError("several models share a timeline, so the first must be of sequences")
         if holds_values and not (timeline or isinstance(given, Vectors)):
             raise InputError("a page can hold the values of rows or frames, and this data has none")
-        tables, info = made_of(models[0], given, timeline)
-        if given is not None and y is not None:
-            tables = labelled(tables, given, y)
-        kinds = " and ".join(type(each).__name__ for each in models)
+        tables, info = made_of(models, given, timeline)
+        kinds = " and ".join(type(each).__name__ for each in models.every)
         info["name"] = kinds if name is None else name
         return cls(models, info, tables, given, timeline, holds_values)
 
     @property
     def model(self) -> Model:
         """The model whose map is shown."""
-        return self.models[0]
-
-    @property
-    def finder(self) -> StateFinder | None:
-        """The state finder among the models."""
-        return one_of_kind(self.models, StateFinder)
+        return self.models.first
 
     @cached_property
     def frame_view(self) -> FrameView | None:
         """Of a log's many views, only that of single frames is shown."""
-        return FrameView(self.model) if isinstance(self.model, LogEstimator) else None
+        return FrameView(self.models.of_log) if self.models.of_log else None
 
     @property
     def maps(self) -> list[Map]:
@@ -140,15 +144,13 @@ class Subject:
     @cached_property
     def prototypes(self) -> Coordinates | None:
         """The columns of each node, if its prototype is a vector."""
-        if self.frame_view and isinstance(self.model, LogEstimator):
-            values = self.frame_view.prototypes
-            return Coordinates(
-                self.model.column_names, values, values / (values.std(axis=0) + 1e-300)
-            )
+        if self.frame_view and self.models.of_log:
+            names, values = self.models.of_log.column_names, self.frame_view.prototypes
+            return Coordinates(names, values, values / (values.std(axis=0) + 1e-300))
         if self.maps[0].codebook.stored_as != "prototype":
             return None
-        names, values, scaled = zip(*map(named_coordinates, self.maps), strict=True)
-        return Coordinates(names[0], np.vstack(values), np.vstack(scaled))
+        named, in_units, scaled = zip(*map(named_coordinates, self.maps), strict=True)
+        return Coordinates(named[0], np.vstack(in_units), np.vstack(scaled))
 
     @cached_property
     def values(self) -> tuple[tuple[str, ...], np.ndarray] | None:
@@ -163,7 +165,9 @@ class Subject:
         names = self.data.columns or tuple(f"x{number}" for number in range(width))
         if self.grid and self.prototypes:
             names = self.prototypes.names[:width]
-        return names, self.data.to_numpy()[placed_rows(self.data, len(self.tables["items"]))]
+        rows = self.data.to_numpy()
+        # A row with no value at all has no node, and so is no item.
+        return names, rows[~np.isnan(rows).all(axis=1)]
 
     @cached_property
     def hits(self) -> np.ndarray | None:
@@ -215,7 +219,7 @@ class Subject:
     def segments(self) -> pa.Table | None:
         """The ``sequence``, ``state`` and number of ``frames`` of each stay in a state."""
         if self.timeline and self.timeline.states is not None:
-            return runs(self.timeline.states, self.timeline.log.starts, "state")
+            return self.timeline.runs(self.timeline.states, "state")
         return self.tables.get("segments")
 
 

@@ -5,7 +5,6 @@ import pandas as pd
 import pyarrow as pa
 
 from graphsom.data.dataset import starts_of
-from graphsom.monitoring.detector import AnomalyDetector
 from graphsom.views import colours
 from graphsom.views.report.packing import Json, significant
 from graphsom.views.report.subject import Subject
@@ -26,7 +25,7 @@ def timeline(subject: Subject) -> Json | None:
         found["states"] = segments["state"].to_numpy().astype(np.int32)
     if given and given.novelty is not None:
         found["novelty"] = significant(given.novelty).astype(np.float32)
-        found["level"] = 1 if given.detector else None
+        found["level"] = 1 if subject.models.detector else None
     return found
 
 
@@ -34,7 +33,7 @@ def alarms_of(subject: Subject) -> pd.DataFrame | None:
     """With their ``start`` and ``stop``, and the id of their ``sequence``."""
     if subject.timeline:
         return subject.timeline.alarms
-    if not isinstance(subject.model, AnomalyDetector) or subject.records is None:
+    if subject.models.detector is None or subject.records is None:
         return None
     if "alarms" not in subject.tables:
         return pd.DataFrame()
@@ -64,9 +63,9 @@ def alarms(subject: Subject) -> list[Json] | None:
 
 def states(subject: Subject) -> Json | None:
     """The states as they were found in training, and how they are drawn."""
-    if subject.finder is None:
+    if (finder := subject.models.finder) is None:
         return None
-    drawing, table = draw_up(subject.finder), subject.finder.states_
+    drawing, table = draw_up(finder), finder.states_
     return {
         "all": [
             {
@@ -89,9 +88,9 @@ def states(subject: Subject) -> Json | None:
 def _clock(subject: Subject) -> Json | None:
     """Times at some frames, between which they run evenly. A store knows those of arrivals."""
     if subject.timeline:
-        if subject.timeline.times is None:
+        if subject.timeline.clock is None:
             return None
-        times, are_dates = as_numbers(subject.timeline.times)
+        times, are_dates = subject.timeline.clock
         is_knot = np.ones(len(times), bool)
         is_knot[1:-1] = np.abs(np.diff(times, 2)) > 1e-15 * np.abs(times).max()
         frames, times = np.flatnonzero(is_knot), times[is_knot]

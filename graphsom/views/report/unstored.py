@@ -1,0 +1,57 @@
+"""The tables that a store would have of a model and some data, made in memory."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+import pyarrow as pa
+
+from graphsom.data.dataset import Data, Dataset, RowInfo
+from graphsom.data.items import Items
+from graphsom.data.labels import block_labels, for_items
+from graphsom.monitoring.frame_view import FrameView
+from graphsom.store.placement import Occupancy, write_sequences
+from graphsom.views.models import Models
+from graphsom.views.report.stored import Tables
+from graphsom.views.timeline import Timeline
+from graphsom_storage.snapshot import Draft
+
+
+class _InMemory(Draft):
+    """Takes the tables that a store would write."""
+
+    def __init__(self) -> None:
+        self.parts: dict[str, list[pa.Table]] = defaultdict(list)
+
+    def append(self, table: str, rows: pa.Table) -> None:
+        parts = self.parts[table]
+        parts.append(rows.cast(parts[0].schema) if parts else rows)
+
+
+def made_of(
+    models: Models, data: Data | None, timeline: Timeline | None
+) -> tuple[Tables, dict[str, object]]:
+    """The tables and the summary. Unlike in a store, a log has visits, and labels its nodes."""
+    from graphsom.store.graph import write_graph  # It loads scikit-learn.
+
+    draft = _InMemory()
+    summary = write_graph(draft, models.first, None if models.of_log else data)
+    if models.of_log and timeline:
+        log, [nodes] = timeline.log, draft.parts["nodes"]
+        winners = FrameView(models.of_log).nodes(timeline.values, log.starts)
+        write_sequences(draft, log)
+        draft.append("visits", timeline.runs(winners, "node"))
+        if (labels := timeline.frames.labels) is not None:
+            by_node = Occupancy.of(winners, labels, len(nodes)).columns(len(nodes))
+            draft.parts["nodes"] = [nodes.append_column("label", by_node["label"])]
+    return {name: pa.concat_tables(parts) for name, parts in draft.parts.items()}, summary
+
+
+def labelled(data: Dataset | Items, y: object) -> Dataset | Items:
+    """The same data with these labels for its own."""
+    if isinstance(data, Items):
+        return replace(data, info=replace(data.info, labels=for_items(y, data)))
+    return replace(data, info=data.row_info().zip(block_labels(data, y)).map(_with_labels))
+
+
+def _with_labels(part: tuple[RowInfo, pa.Array]) -> RowInfo:
+    return replace(part[0], labels=part[1])
