@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.stats import rankdata
 
 from graphsom.analysis.inputs import as_map
 from graphsom.data.dataset import NO_NODE, Block, Dataset
@@ -140,6 +139,8 @@ def _winners(block: Block, codebook: Prototypes, rows: np.ndarray, draws: np.nda
 
 def _expected_ranks(distances: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
     """For each row and each other, the chance of a rank up to k, and the mean rank beyond k."""
+    from scipy.stats import rankdata  # Slow to import, and a report does without it.
+
     others = distances[~np.eye(len(distances), dtype=bool)].reshape(len(distances), -1)
     before, last = rankdata(others, "min", axis=1) - 1, rankdata(others, "max", axis=1)
     tied = last - before

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from graphsom.data.dataset import Block
 from graphsom.map.map import Map
-from graphsom.monitoring.detector import AnomalyDetector
-from graphsom.monitoring.logs import LogEstimator
 from graphsom.space.windows import Frames, Units
+
+if TYPE_CHECKING:
+    from graphsom.monitoring.logs import LogEstimator
 
 NAME = "level 1"
 _LONGEST_HOLE = 8
@@ -50,6 +53,8 @@ class FrameView:
         Each node is taken as a normal distribution with the node's spreads, and the map as their
         mixture. With no other column, this is the mean and deviation of all normal frames.
         """
+        from graphsom.monitoring.detector import AnomalyDetector  # It loads scikit-learn.
+
         assert isinstance(self._model, AnomalyDetector)
         rows = Frames(values, np.array([0, len(values)]), self._units, _LONGEST_HOLE).values
         rows[:, columns] = 0

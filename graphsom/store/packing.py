@@ -24,10 +24,11 @@ from graphsom.map.map import Map
 from graphsom.map.tables import to_tables
 from graphsom.space.graphs import as_igraph
 from graphsom.space.tables import Tables
-from graphsom.training.base import Estimator
 
 if TYPE_CHECKING:
     import igraph
+
+    from graphsom.training.base import Estimator
 
 
 def pack(model: Any) -> Tables:
@@ -49,6 +50,8 @@ def function_name(function: Callable[..., Any]) -> str:
 
 def estimator_class(name: str) -> type[Estimator] | None:
     """The estimator that the package exports under a name. Loading creates no other class."""
+    from graphsom.training.base import Estimator  # It loads scikit-learn, which no Map needs.
+
     kind = getattr(graphsom, name) if name in dir(graphsom) else None
     return kind if isinstance(kind, type) and issubclass(kind, Estimator) else None
 
@@ -59,6 +62,8 @@ def is_fitted_name(name: str) -> bool:
 
 
 def _is_estimator(value: Any) -> bool:
+    from graphsom.training.base import Estimator
+
     return isinstance(value, Estimator) and type(value) is estimator_class(type(value).__name__)
 
 

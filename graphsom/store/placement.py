@@ -14,7 +14,6 @@ from graphsom.data.labels import add_votes, count_hits, count_votes, majority
 from graphsom.data.sequences import Sequences, stay_starts
 from graphsom.map.encoding import Encoder, Paths, encode_block
 from graphsom.map.map import Map
-from graphsom.recognition.base import by_block
 from graphsom.space.prototypes import Prototypes
 from graphsom.space.ties import distance_tables, nearest_nodes
 from graphsom_storage.schema import metadata_names
@@ -94,6 +93,8 @@ def _write_items(draft: Draft, som: Map, data: Dataset) -> Occupancy:
 def _write_sequences(
     draft: Draft, maps: list[Map], data: Sequences, homes: np.ndarray
 ) -> Occupancy:
+    from graphsom.recognition.base import by_block  # It loads scikit-learn.
+
     encoders = [Encoder.of(som.vector_codebook, som.edges) for som in maps]
     info, total, first = data.item_info(), Occupancy(), 0
     described = data.blocks.zip(data.row_info()).zip(by_block(homes, data.block_sequences))

@@ -18,7 +18,6 @@ from graphsom.map.tables import from_tables
 from graphsom.settings import check, check_array, instance_of, one_of, require
 from graphsom.space.tables import Tables
 from graphsom.store.packing import estimator_class, function_name, is_fitted_name
-from graphsom.training.base import Estimator
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,10 @@ def by_name(
 def unpack(packed: Tables, functions: Mapping[str, Callable[..., Any]], to_predict: bool) -> Any:
     """The model, checked. If it is ``to_predict``, the functions that this takes must be there."""
     model = _Unpacker(packed, functions).value(packed.header["model"], to_predict)
-    check("the model", model, instance_of(Map, Estimator))
+    if not isinstance(model, Map):
+        from graphsom.training.base import Estimator  # It loads scikit-learn, which no Map needs.
+
+        check("the model", model, instance_of(Map, Estimator))
     require(
         isinstance(model, Map) or packed.header["model"]["fitted"], "the estimator is not fitted"
     )

@@ -49,7 +49,7 @@ class Models:
                 )
         finder = next((each for each in every if isinstance(each, StateFinder)), None)
         detector = next((each for each in every if isinstance(each, AnomalyDetector)), None)
-        if any(each not in (finder, detector) or every.count(each) > 1 for each in every[1:]):
+        if len(set(every)) < len(every) or not set(every[1:]) <= {finder, detector}:
             raise InputError(
                 "only one StateFinder and one AnomalyDetector can join the first model"
             )
