@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib.dates import date2num
 from matplotlib.figure import Figure
+from scipy.spatial.distance import cdist
 
 import graphsom as gs
 from graphsom.monitoring.frame_view import FrameView
@@ -209,3 +210,38 @@ def test_the_plots_of_an_alarm_and_of_the_states(machine):
 def test_what_cannot_be_drawn_is_refused(machine, draw, message):
     with pytest.raises(gs.InputError, match=message):
         draw(*machine)
+
+
+@pytest.mark.parametrize("form", ["a list for each sequence", "one flat list"])
+def test_a_label_for_each_frame_colours_the_nodes(read, walks, form):
+    som, sequences = walks
+    sides = [np.where(frames[:, 0] > 0, "east", "west") for frames in sequences]
+    flat = np.concatenate(sides)
+    reader = read(som, sequences, y=flat if form == "one flat list" else sides)
+    assert reader.texts("#legend .name")[:2] == ["east", "west"]
+    winners = cdist(np.vstack(sequences), som.map_.prototypes).argmin(axis=1)
+    commonest = pd.crosstab(winners, flat).idxmax(axis=1)
+    tips = reader.drawn("cells")["tip"]
+    assert [tips[node].split()[-1] for node in commonest.index] == commonest.tolist()
+
+
+@pytest.mark.parametrize("are_own", [False, True])
+def test_the_labels_of_a_log_colour_its_map(machine, are_own):
+    finder, _, log = machine
+    paces = np.where(log.speed > 900, "fast", "slow")
+    data = gs.read_sequences(log.assign(pace=paces), order="time", label="pace") if are_own else log
+    subject = Subject.of(finder, data, None if are_own else paces, holds_values=False, name=None)
+    speeds = FrameView(finder).prototypes[:, 0]
+    labels = subject.nodes["label"].to_pandas().dropna()
+    assert labels.tolist() == np.where(speeds[labels.index] > 900, "fast", "slow").tolist()
+    assert labels.nunique() == 2
+
+
+@pytest.mark.parametrize("metric", ["precomputed", "edit"])
+def test_given_labels_reach_the_items_of_a_median_map(metric):
+    words, kinds = ["aaa", "aab", "xyzw", "xyzz"], ["short", "short", "long", "long"]
+    data = words if metric == "edit" else gs.item_distances(words, "edit").to_numpy()
+    median = gs.MedianSOM((2,), metric=metric).fit(data)
+    subject = Subject.of(median, data, kinds, holds_values=False, name=None)
+    assert subject.labels.to_pylist() == kinds
+    assert subject.nodes["label"].take(median.labels_).to_pylist() == kinds
