@@ -7,7 +7,7 @@ from typer import Argument, Option
 from graphsom.cli import options as opt
 from graphsom.cli.app import app, example
 from graphsom.cli.inputs import CUTTING, reads, report_reading
-from graphsom.cli.output import print_json, print_record, print_table, remark
+from graphsom.cli.output import as_arrow, print_json, print_record, print_table, remark
 from graphsom.errors import InputError
 
 _HEADINGS = {
@@ -25,7 +25,7 @@ _HEADINGS = {
 )
 @reads(*CUTTING)
 def analyze(
-    reading: dict[str, Any],
+    reading: opt.Reading,
     name: opt.StoredName,
     data: Annotated[
         str | None, Argument(metavar="DATA", help="Measure the map's quality on this data.")
@@ -44,16 +44,14 @@ def analyze(
     With DATA, also print the map's quality. The data is read as the training data was, unless
     an option says otherwise.
     """
+    if reading and data is None:
+        raise InputError(f"{opt.flag(next(iter(reading)))} says how to read DATA; give it")
     import graphsom as gs
     from graphsom.engine.cluster import connect
 
     with gs.open_store(store) as opened:
         som, nodes = opened.load_map(name), opened.table(name, "nodes")
     with connect(scheduler):
-        if reading and data is None:
-            raise InputError(
-                f"--{next(iter(reading)).replace('_', '-')} says how to read DATA; give it"
-            )
         if (rows := None if data is None else som.read(data, **reading)) is not None:
             report_reading(rows, chose_columns=False)
         digest = gs.analysis.digest(
@@ -102,8 +100,4 @@ def _print_long_table(digest: dict[str, Any]) -> None:
 
 def _plain(content: Any) -> Any:
     """A table as a list of dicts, with None for what is missing."""
-    import pyarrow as pa
-
-    if isinstance(content, dict):
-        return content
-    return pa.Table.from_pandas(content.reset_index(drop=not content.index.name)).to_pylist()
+    return content if isinstance(content, dict) else as_arrow(content).to_pylist()

@@ -1,21 +1,33 @@
 """``graphsom assign``."""
 
+from __future__ import annotations
+
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from graphsom.cli import options as opt
 from graphsom.cli.app import app, example
 from graphsom.cli.inputs import CUTTING, reads, report_reading
+from graphsom.cli.kinds import require_command
 from graphsom.cli.output import remark
-from graphsom.errors import InputError
+
+if TYPE_CHECKING:
+    import numpy as np
+    import pyarrow as pa
+
+    from graphsom.data.dataset import Block, Dataset
+    from graphsom.engine import Partitions
+    from graphsom.recognition.interpolation import Interpolation
+    from graphsom.recognition.som_classifier import SOMClassifier
+    from graphsom.recognition.som_regressor import SOMRegressor
 
 
 @app.command(epilog=example("graphsom assign speech new.parquet --out paths.parquet"))
 @reads(*CUTTING)
 def assign(
-    reading: dict[str, Any],
+    reading: opt.Reading,
     name: opt.StoredName,
     data: opt.Data,
     out: Annotated[
@@ -41,23 +53,17 @@ def assign(
 
     opt.check_destination(out, data)
     with gs.open_store(store) as opened:
-        model = opened.load(name)
-    som = getattr(model, "map_", model)
-    if not isinstance(som, gs.Map):
-        kind, command = {
-            "AnomalyDetector": ("detector", "detect"),
-            "StateFinder": ("state finder", "segment"),
-        }.get(type(model).__name__, ("classifier", "classify"))
-        raise InputError(f"{name!r} is a {kind} and has no one map; use 'graphsom {command}'")
+        info = opened.info(name)
+        if info["maps"] != 1:
+            require_command("assign", info)
+        predictor = opened.load(name) if info["kind"] in ("SOMClassifier", "SOMRegressor") else None
+        som = opened.load_map(name) if predictor is None else predictor.map_
     with connect(scheduler):
         report_reading(rows := som.read(data, **reading), chose_columns=False)
         prepared = som.codebook.prepare(rows)
         tables = assignment_tables(prepared, som.codebook, som.edges, som.positions, som.clusters)
-        if getattr(model, "values_", None) is not None:
-            shared = model.interpolation(), getattr(model, "classes_", None)
-            tables = tables.zip(prepared.blocks).map(_with_interpolation, *shared)
-        elif isinstance(model, gs.SOMClassifier):
-            tables = tables.map(_with_prediction, model.node_classes)
+        if predictor is not None:
+            tables = _with_predictions(tables, prepared, predictor)
         if out.suffix:
             write_tables(tables.stream(), out)
         else:
@@ -66,16 +72,30 @@ def assign(
     remark(f"Wrote {prepared.n_rows:,} rows to {out}")
 
 
-def _with_interpolation(part: tuple[Any, Any], interpolation: Any, classes: Any) -> Any:
-    import pyarrow as pa
+def _with_predictions(
+    tables: Partitions[pa.Table], rows: Dataset, model: SOMClassifier | SOMRegressor
+) -> Partitions[pa.Table]:
+    from graphsom.recognition.som_classifier import SOMClassifier
 
+    if not isinstance(model, SOMClassifier):
+        return tables.zip(rows.blocks).map(_interpolated, model.interpolation(), None)
+    if model.values_ is None:
+        return tables.map(_looked_up, model.node_classes)
+    return tables.zip(rows.blocks).map(_interpolated, model.interpolation(), model.classes_)
+
+
+def _interpolated(
+    part: tuple[pa.Table, Block], interpolation: Interpolation, classes: np.ndarray | None
+) -> pa.Table:
     table, answers = part[0], interpolation.of(part[1])
-    predicted = answers[:, 0] if classes is None else classes[answers.argmax(axis=1)]
-    return table.append_column("predicted", pa.array(predicted, mask=table["node"].to_numpy() < 0))
+    return _appended(table, answers[:, 0] if classes is None else classes[answers.argmax(axis=1)])
 
 
-def _with_prediction(table: Any, node_classes: Any) -> Any:
+def _looked_up(table: pa.Table, node_classes: np.ndarray) -> pa.Table:
+    return _appended(table, node_classes[table["node"].to_numpy()])
+
+
+def _appended(table: pa.Table, predicted: np.ndarray) -> pa.Table:
     import pyarrow as pa
 
-    nodes = table["node"].to_numpy()
-    return table.append_column("predicted", pa.array(node_classes[nodes], mask=nodes < 0))
+    return table.append_column("predicted", pa.array(predicted, mask=table["node"].to_numpy() < 0))

@@ -1,7 +1,9 @@
 """``graphsom fit classifier`` and ``graphsom classify``."""
 
+from __future__ import annotations
+
 from enum import StrEnum
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -9,9 +11,21 @@ from graphsom.cli import options as opt
 from graphsom.cli.app import app, example, fit
 from graphsom.cli.fit import fit_and_save
 from graphsom.cli.inputs import CUTTING, DESCRIBING, OF_COLUMNS, reads, report_reading
-from graphsom.cli.output import print_or_write, print_record, remark, report_accuracy
-from graphsom.cli.predict import map_of_rows, predict_rows
-from graphsom.errors import InputError
+from graphsom.cli.kinds import load_for
+from graphsom.cli.output import print_or_write, print_record, remark
+from graphsom.cli.predict import info_of_rows, map_of_rows
+from graphsom.errors import InputError, listed
+
+if TYPE_CHECKING:
+    import numpy as np
+    import pandas as pd
+    import pyarrow as pa
+
+    from graphsom.data.dataset import Data, RowInfo
+    from graphsom.data.sequences import Sequences
+    from graphsom.recognition.base import SequenceClassifier
+    from graphsom.recognition.som_classifier import SOMClassifier
+    from graphsom.recognition.symbol_decoder import SymbolDecoder
 
 
 class Method(StrEnum):
@@ -34,7 +48,7 @@ class Method(StrEnum):
 )
 @reads("columns", "id", "weight", "metadata", "metadata_id", *CUTTING, *OF_COLUMNS)
 def fit_classifier(
-    reading: dict[str, Any],
+    reading: opt.Reading,
     data: opt.Data,
     name: opt.NewName,
     label: Annotated[
@@ -79,7 +93,7 @@ def fit_classifier(
         *opt.given(label_weight=label_weight),
     ]
     if of_rows and method is not Method.rows:
-        raise InputError(f"--{min(of_rows).replace('_', '-')} belongs to --method rows")
+        raise InputError(f"{opt.flag(min(of_rows))} belongs to --method rows")
     import graphsom as gs
     from graphsom.engine.cluster import connect
 
@@ -92,8 +106,8 @@ def fit_classifier(
         fit_and_save(model, data, reading, name, store, replace, scheduler, style)
         return
     if method is Method.templates:
-        som = None if sides is None else gs.TimeSOM(sides, random_state=seed)
-        model = gs.TemplateClassifier(**opt.given(n_templates=templates), som=som)
+        time_som = None if sides is None else gs.TimeSOM(sides, random_state=seed)
+        model = gs.TemplateClassifier(**opt.given(n_templates=templates), som=time_som)
     else:
         kind = gs.PathClassifier if method is Method.paths else gs.SymbolDecoder
         model = kind(sides, random_state=seed)
@@ -120,7 +134,7 @@ def fit_classifier(
 )
 @reads(*CUTTING)
 def classify(
-    reading: dict[str, Any],
+    reading: opt.Reading,
     name: opt.StoredName,
     data: opt.Data,
     out: opt.OutFile = None,
@@ -133,48 +147,59 @@ def classify(
     The data is read as the training data was, unless an option says otherwise.
     If it has labels of its own, they are shown too, and the score.
     """
-    if out:
-        opt.check_destination(out, data)
-    import pyarrow as pa
-
+    opt.check_destination(out, data)
     import graphsom as gs
     from graphsom.engine.cluster import connect
-    from graphsom.recognition.base import SequenceEstimator
 
     with gs.open_store(store) as opened:
-        model = opened.load(name)
-    if isinstance(model, gs.SOMClassifier):
-        predict_rows(model, data, reading, out, scheduler, style)
-        return
-    if not isinstance(model, SequenceEstimator):
-        raise InputError(f"{name!r} is no classifier of sequences; use 'graphsom assign'")
+        model = load_for("classify", opened, name)
     with connect(scheduler):
-        sequences = model.read(data, **reading).kept()
-        report_reading(sequences, chose_columns=False)
-        describe = _symbols if isinstance(model, gs.SymbolDecoder) else _classes
-        table = pa.table(describe(model, sequences))
+        report_reading(found := model.read(data, **reading), chose_columns=False)
+        if isinstance(model, gs.SOMClassifier):
+            table = _classes(model, found, info_of_rows(model.map_, found))
+        elif isinstance(model, gs.SymbolDecoder):
+            table = _symbols(model, found.kept())
+        else:
+            table = _classes(model, found.kept(), found.item_info())
     print_or_write(table, out, style)
 
 
-def _classes(model: Any, sequences: Any) -> dict[str, Any]:
-    info = sequences.item_info()
+def _classes(model: SOMClassifier | SequenceClassifier, data: Data, info: RowInfo) -> pa.Table:
+    import numpy as np
+    import pyarrow as pa
+
     if hasattr(model, "predict_proba"):
-        scores = model.predict_proba(sequences)
+        scores = np.asarray(model.predict_proba(data))
         best, score = scores.argmax(axis=1), {"probability": scores.max(axis=1)}
     else:
-        scores = model.distances(sequences)
+        scores = model.distances(data)
         best, score = scores.argmin(axis=1), {"distance": scores.min(axis=1)}
     columns = {"id": info.ids, "predicted": model.classes_[best], **score}
     if info.labels is not None:
         columns["label"] = info.labels
-        report_accuracy(info.labels, model.classes_[best], model.classes_)
-    return columns
+        _report_accuracy(info.labels, model.classes_[best], model.classes_)
+    return pa.table(columns)
 
 
-def _symbols(model: Any, sequences: Any) -> dict[str, Any]:
-    from pandas import notna
+def _report_accuracy(labels: pa.Array, predicted: np.ndarray, classes: np.ndarray) -> None:
+    from graphsom.data.labels import label_text
+
+    pairs = [
+        (label_text(label), label_text(guess))
+        for label, guess in zip(labels.to_pylist(), predicted.tolist(), strict=True)
+        if label is not None
+    ]
+    if pairs:
+        right = sum(label == guess for label, guess in pairs)
+        remark(f"Right: {right:,} of {len(pairs):,} ({right / len(pairs):.1%})")
+    if unseen := sorted({label for label, _ in pairs} - set(map(label_text, classes.tolist()))):
+        remark(f"Labels that were not in training, and so count as wrong: {listed(unseen, 10)}")
+
+
+def _symbols(model: SymbolDecoder, sequences: Sequences) -> pd.DataFrame:
+    import pandas as pd
 
     labels = sequences.frame_labels
-    if labels is not None and any(notna(each).any() for each in labels):
+    if labels is not None and any(pd.notna(each).any() for each in labels):
         remark(f"Symbol error rate: {1 - model.score(sequences):.1%}")
-    return {name: column.to_numpy() for name, column in model.segments(sequences).items()}
+    return model.segments(sequences)

@@ -1,7 +1,7 @@
 """``graphsom distances``."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -19,7 +19,7 @@ from graphsom.cli.output import print_record
 )
 @reads("columns", "id", *CUTTING)
 def distances(
-    reading: dict[str, Any],
+    reading: opt.Reading,
     items: Annotated[
         str,
         Argument(metavar="ITEMS", help="FASTA, a string a line, a graph, or a table."),

@@ -1,8 +1,10 @@
 """``graphsom fit som`` and ``graphsom fit time``."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Context, Option
 
@@ -18,6 +20,11 @@ from graphsom.cli.inputs import (
 )
 from graphsom.cli.output import print_record, remark
 from graphsom.errors import InputError
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from graphsom.data.dataset import Data
 
 
 @fit.command(
@@ -40,7 +47,7 @@ from graphsom.errors import InputError
 )
 @reads("columns", "id", "weight", "area_weights", *DESCRIBING, *CUTTING, *OF_COLUMNS)
 def fit_vectors(
-    reading: dict[str, Any],
+    reading: opt.Reading,
     context: Context,
     data: opt.Data,
     name: opt.NewName,
@@ -106,14 +113,14 @@ def fit_vectors(
 def fit_and_save(
     estimator: Any,
     source: str,
-    reading: dict[str, Any],
+    reading: opt.Reading,
     name: str,
     location: str,
     replace: bool,
     scheduler: str | None,
     style: opt.Format,
     checkpoint: Path | None = None,
-    weights_of: Callable[[Any], Any] = lambda data: None,
+    weights_of: Callable[[Data], np.ndarray | None] = lambda data: None,
 ) -> None:
     """What every ``fit`` of a map does: check the name, read, train, save, and say what came."""
     import graphsom as gs

@@ -1,7 +1,9 @@
 """``graphsom fit median``."""
 
+from __future__ import annotations
+
 from functools import partial
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -10,6 +12,11 @@ from graphsom.cli.app import example, fit
 from graphsom.cli.fit import fit_and_save
 from graphsom.cli.inputs import CUTTING, DESCRIBING, OF_PAIRS, reads
 from graphsom.errors import InputError
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from graphsom.data.dataset import Data
 
 
 @fit.command(
@@ -22,7 +29,7 @@ from graphsom.errors import InputError
 )
 @reads("columns", "id", "weight", *DESCRIBING, *CUTTING, *OF_PAIRS)
 def fit_median(
-    reading: dict[str, Any],
+    reading: opt.Reading,
     data: Annotated[
         str,
         Argument(
@@ -115,7 +122,7 @@ def fit_median(
     )
 
 
-def _weights(column: str | None, data: Any) -> Any:
+def _weights(column: str | None, data: Data) -> np.ndarray | None:
     """The column of weights, from the data's own table or from its --metadata."""
     from graphsom.data.schema import require_columns
 

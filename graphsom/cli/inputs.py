@@ -1,15 +1,20 @@
 """The options that say how DATA is read, and the account of what was read."""
 
+from __future__ import annotations
+
 import csv
 import inspect
 import re
 from collections.abc import Callable
 from functools import wraps
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from graphsom.cli.options import text_option
+from graphsom.cli.options import Reading, flag, text_option
 from graphsom.cli.output import remark
 from graphsom.errors import InputError
+
+if TYPE_CHECKING:
+    from graphsom.data.dataset import Block, Data
 
 _MOST_NAMES_SHOWN = 12
 
@@ -105,8 +110,7 @@ def reads(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
         ]
         for name in (*names, *_OF_FILES):
             kind, metavar, about = _OPTIONS[name]
-            flag = name.replace("_", "-")
-            flags = f"--{flag}/--no-{flag}" if kind is bool else f"--{flag}"
+            flags = f"{flag(name)}/{flag(f'no_{name}')}" if kind is bool else flag(name)
             option: Any = Annotated[kind | None, text_option(metavar, about, flags)]
             parameters.append(
                 inspect.Parameter(
@@ -120,7 +124,7 @@ def reads(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
     return decorate
 
 
-def column_settings(reading: dict[str, Any]) -> dict[str, Any]:
+def column_settings(reading: Reading) -> dict[str, Any]:
     """Take the options `OF_COLUMNS` out of ``reading``, as the settings of a `SOM`."""
     layers, weights, arcsinh, log = (reading.pop(name, []) for name in OF_COLUMNS)
     if layers and "columns" in reading:
@@ -145,7 +149,7 @@ def _numbers_by_name(option: str, texts: list[str]) -> dict[str, float | str]:
     return {name: _number_or_word(value) for name, _, value in pairs}
 
 
-def report_reading(data: Any, chose_columns: bool = True) -> None:
+def report_reading(data: Data, *, chose_columns: bool = True) -> None:
     """Say how many rows were read, which lines were not, and which columns were chosen."""
     from graphsom.data.sequences import Sequences
     from graphsom.data.vectors import Rows
@@ -170,25 +174,28 @@ def report_reading(data: Any, chose_columns: bool = True) -> None:
         for code, columns in data.blocks.map(_suspected_codes).first().items():
             names = _some([data.columns[at] if data.columns else f"column {at}" for at in columns])
             remark(
-                f"warning: {code:g} lies far from the other values of {names}; "
-                f"if it stands for no value, give --missing {code:g}"
+                f"warning: {code} lies far from the other values of {names}; "
+                f"if it stands for no value, give --missing {code}"
             )
 
 
-def _suspected_codes(block: Any) -> dict[float, list[int]]:
+def _suspected_codes(block: Block) -> dict[str, list[int]]:
     """The round numbers that stand far apart at an end of a column, each with its columns."""
     import numpy as np
 
-    found: dict[float, list[int]] = {}
+    found: dict[str, list[int]] = {}
     sample = block.values[:5000, :200]
     for at, column in enumerate(sample.T if isinstance(sample, np.ndarray) else ()):
         values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
         for end, rest in ((0, values[1:]), (-1, values[:-1])) if len(values) > 5 else ():
             code, (low, high) = float(values[end]), np.percentile(rest, [5, 95])
-            is_nines = abs(code) > 1e20 or re.fullmatch(r"-?99+(\.9+)?", f"{code:g}")
+            # With all its digits, since --missing must name it exactly.
+            text = np.format_float_positional(values[end], trim="-")
+            text = str(values[end]) if abs(code) > 1e20 else text
+            is_nines = abs(code) > 1e20 or re.fullmatch(r"-?99+(\.9+)?", text)
             is_round = code != 0 and code.is_integer() and counts[end] > 1
             if (is_nines or is_round) and abs(rest[end] - code) > high - low:
-                found.setdefault(code, []).append(at)
+                found.setdefault(text, []).append(at)
     return found
 
 

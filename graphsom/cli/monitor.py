@@ -9,7 +9,8 @@ from typer import Context
 from graphsom.cli import options as opt
 from graphsom.cli.app import app, example, fit
 from graphsom.cli.inputs import CUTTING, DESCRIBING, reads, report_reading
-from graphsom.cli.output import print_record, print_table, remark
+from graphsom.cli.kinds import load_for
+from graphsom.cli.output import print_or_write, print_record, print_table, remark
 from graphsom.errors import InputError
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ _READ_AS_TRAINED = "The log is read as the training data was, unless an option s
 )
 @reads("columns", *DESCRIBING, *CUTTING)
 def fit_detector(
-    reading: dict[str, object],
+    reading: opt.Reading,
     data: opt.Data,
     name: opt.NewName,
     store: opt.Store = opt.DEFAULT_STORE,
@@ -61,7 +62,7 @@ def fit_detector(
 @fit.command("states", epilog=example("graphsom fit states log.csv --order datetime --name plant"))
 @reads("columns", *DESCRIBING, *CUTTING)
 def fit_states(
-    reading: dict[str, object],
+    reading: opt.Reading,
     data: opt.Data,
     name: opt.NewName,
     store: opt.Store = opt.DEFAULT_STORE,
@@ -103,7 +104,7 @@ def fit_states(
 )
 @reads(*CUTTING)
 def list_stretches(
-    reading: dict[str, object],
+    reading: opt.Reading,
     context: Context,
     name: opt.StoredName,
     data: opt.Data,
@@ -117,35 +118,25 @@ def list_stretches(
     scheduler: opt.Scheduler = None,
     style: opt.OutputFormat = opt.Format.table,
 ) -> None:
-    if out:
-        opt.check_destination(out, data)
-    import pyarrow as pa
-
+    opt.check_destination(out, data)
     import graphsom as gs
     from graphsom.engine.cluster import connect
-    from graphsom.io.writing import write_tables
 
-    kind, maker, noun = gs.StateFinder.__name__, "states", "segment"
-    if context.info_name == "detect":
-        kind, maker, noun = gs.AnomalyDetector.__name__, "detector", "alarm"
+    command, noun = ("detect", "alarm") if context.info_name == "detect" else ("segment", "segment")
     with gs.open_store(store) as opened, connect(scheduler):
-        if type(model := opened.load(name)).__name__ != kind:
-            raise InputError(f"{name!r} is no {kind}; 'graphsom fit {maker}' makes one")
+        model = load_for(command, opened, name)
         if save is not None:
             opened.check_name(save, replace)
         report_reading(log := model.read(data, **reading), chose_columns=False)
-        found = model.alarms(log) if noun == "alarm" else model.segments(log)
+        found = model.alarms(log) if command == "detect" else model.segments(log)
         remark(f"Found {len(found):,} {noun}" + "s" * (len(found) != 1))
-        if out:
-            write_tables([pa.Table.from_pandas(found, preserve_index=False)], out)
-            remark(f"Wrote them to {out}")
-        elif len(found) or style is not opt.Format.table:
-            print_table(found, style)
+        if out or len(found) or style is not opt.Format.table:
+            print_or_write(found, out, style)
         if save is not None:
             opened.save(save, model, data=log, replace=replace)
 
 
-def _training_log(source: str, reading: dict[str, object]) -> Sequences:
+def _training_log(source: str, reading: opt.Reading) -> Sequences:
     from graphsom.data.schema import Schema
     from graphsom.io.reading import read
 

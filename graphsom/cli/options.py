@@ -11,6 +11,9 @@ from graphsom.errors import InputError
 
 DEFAULT_STORE = "maps"
 
+Reading = dict[str, Any]
+"""The keywords for a reader, which `inputs.reads` gathers from its options."""
+
 
 class Format(StrEnum):
     """How results are printed."""
@@ -108,11 +111,18 @@ def cluster_settings(clusters: str | None, linkage: str | None) -> dict[str, Any
     return given(n_clusters=count, linkage=linkage)
 
 
-def check_destination(out: Path, data: str) -> None:
+def check_destination(out: Path | None, data: str) -> None:
     """Refuse to write over the data, or into the folder or pattern that it is read from."""
+    if out is None:
+        return
     target, source = out.resolve(), Path(data).resolve()
     if target.is_relative_to(source) or target.match(str(source)):
         raise InputError(f"--out {out} would change the data itself; choose another place")
+
+
+def flag(keyword: str) -> str:
+    """The option that gives a keyword."""
+    return "--" + keyword.replace("_", "-")
 
 
 def given(**settings: Any) -> dict[str, Any]:

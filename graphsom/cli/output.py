@@ -1,14 +1,20 @@
 """Results go to standard output, and remarks to standard error."""
 
+from __future__ import annotations
+
 import codecs
 import json
 import math
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from graphsom.cli.options import Format
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
 
 
 def remark(text: str) -> None:
@@ -16,15 +22,21 @@ def remark(text: str) -> None:
     print("\n".join(map(_printable, text.splitlines())), file=sys.stderr)
 
 
-def print_table(table: Any, style: Format) -> None:
-    """Print an Arrow table or a pandas DataFrame."""
+def as_arrow(table: pa.Table | pd.DataFrame) -> pa.Table:
+    """A data frame's index becomes a column if it has a name."""
     import pyarrow as pa
 
+    if isinstance(table, pa.Table):
+        return table
+    named_index = any(table.index.names)
+    return pa.Table.from_pandas(table.reset_index(drop=not named_index), preserve_index=False)
+
+
+def print_table(table: pa.Table | pd.DataFrame, style: Format) -> None:
+    """Print a table in columns, as CSV, or as a JSON list of objects."""
     from graphsom.io.writing import write_delimited
 
-    if not isinstance(table, pa.Table):
-        named_index = any(table.index.names)
-        table = pa.Table.from_pandas(table.reset_index(drop=not named_index), preserve_index=False)
+    table = as_arrow(table)
     if style is Format.json:
         print_json(table.to_pylist())
     elif style is Format.csv:
@@ -38,35 +50,18 @@ def print_table(table: Any, style: Format) -> None:
         print("\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True)))
 
 
-def print_or_write(table: Any, out: Path | None, style: Format) -> None:
-    """Write an Arrow table to a file if one is named, or else print it."""
+def print_or_write(table: pa.Table | pd.DataFrame, out: Path | None, style: Format) -> None:
+    """Write a table to a file if one is named, or else print it."""
     from graphsom.io.writing import write_tables
 
     if out:
-        write_tables([table], out)
+        write_tables([as_arrow(table)], out)
         remark(f"Wrote {len(table):,} rows to {out}")
     else:
         print_table(table, style)
 
 
-def report_accuracy(labels: Any, predicted: Any, classes: Any) -> None:
-    """Say how many of the Arrow array of labels were predicted."""
-    from graphsom.data.labels import label_text
-
-    pairs = [
-        (label_text(label), label_text(guess))
-        for label, guess in zip(labels.to_pylist(), predicted.tolist(), strict=True)
-        if label is not None
-    ]
-    if pairs:
-        right = sum(label == guess for label, guess in pairs)
-        remark(f"Right: {right:,} of {len(pairs):,} ({right / len(pairs):.1%})")
-    if unseen := sorted({label for label, _ in pairs} - set(map(label_text, classes.tolist()))):
-        listed = ", ".join(unseen[:10]) + ", ..." * (len(unseen) > 10)
-        remark(f"Labels that were not in training, and so count as wrong: {listed}")
-
-
-def print_record(record: Mapping[str, Any], style: Format) -> None:
+def print_record(record: Mapping[str, object], style: Format) -> None:
     """Print named values: as lines, as one CSV row, or as a JSON object."""
     if style is Format.json:
         print_json(dict(record))
@@ -83,7 +78,7 @@ def print_record(record: Mapping[str, Any], style: Format) -> None:
             print(f"{_printable(name):{width}}  {_shown(value)}".rstrip())
 
 
-def print_json(value: Any) -> None:
+def print_json(value: object) -> None:
     """Print strict JSON, in which a number that is not finite is null."""
     from graphsom.io.writing import as_json
 
@@ -93,14 +88,14 @@ def print_json(value: Any) -> None:
     print(text if is_utf8 else json.dumps(json.loads(text)))
 
 
-def _aligned(name: str, values: list[Any]) -> list[str]:
+def _aligned(name: str, values: list[object]) -> list[str]:
     cells = [_printable(name), *map(_shown, values)]
     width = max(map(len, cells))
     numbers = all(isinstance(value, int | float | None) for value in values)
     return [cell.rjust(width) if numbers else cell.ljust(width) for cell in cells]
 
 
-def _shown(value: Any) -> str:
+def _shown(value: object) -> str:
     if isinstance(value, float):
         return f"{value:.6g}"
     if isinstance(value, list | tuple):
@@ -116,7 +111,7 @@ def _printable(text: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
-def _finite(value: Any) -> Any:
+def _finite(value: object) -> object:
     if isinstance(value, dict):
         return {key: _finite(each) for key, each in value.items()}
     if isinstance(value, list | tuple):

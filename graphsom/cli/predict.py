@@ -1,7 +1,8 @@
-"""``graphsom fit regressor`` and ``graphsom predict``, which serves a classifier of rows too."""
+"""``graphsom fit regressor`` and ``graphsom predict``."""
 
-from pathlib import Path
-from typing import Annotated, Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -9,8 +10,13 @@ from graphsom.cli import options as opt
 from graphsom.cli.app import app, example, fit
 from graphsom.cli.fit import fit_and_save
 from graphsom.cli.inputs import OF_COLUMNS, column_settings, reads, report_reading
-from graphsom.cli.output import print_or_write, remark, report_accuracy
-from graphsom.errors import InputError
+from graphsom.cli.kinds import load_for
+from graphsom.cli.output import print_or_write, remark
+
+if TYPE_CHECKING:
+    from graphsom.data.dataset import Data, RowInfo
+    from graphsom.map.map import Map
+    from graphsom.training.som import SOM
 
 
 @fit.command(
@@ -19,7 +25,7 @@ from graphsom.errors import InputError
 )
 @reads("columns", "id", "weight", "metadata", "metadata_id", *OF_COLUMNS)
 def fit_regressor(
-    reading: dict[str, Any],
+    reading: opt.Reading,
     data: opt.Data,
     name: opt.NewName,
     label: Annotated[str, Option(metavar="COLUMN", help="The column to predict.")],
@@ -40,7 +46,7 @@ def fit_regressor(
     fit_and_save(model, data, reading | {"label": label}, name, store, replace, scheduler, style)
 
 
-def map_of_rows(reading: dict[str, Any], shape: str | None, seed: int) -> Any:
+def map_of_rows(reading: opt.Reading, shape: str | None, seed: int) -> SOM:
     """The `SOM` of a regressor or a classifier. Its settings are taken out of ``reading``."""
     import graphsom as gs
 
@@ -50,7 +56,7 @@ def map_of_rows(reading: dict[str, Any], shape: str | None, seed: int) -> Any:
 @app.command(epilog=example("graphsom predict ethanol new.parquet --out ethanol.csv"))
 @reads()
 def predict(
-    reading: dict[str, Any],
+    reading: opt.Reading,
     name: opt.StoredName,
     data: opt.Data,
     out: opt.OutFile = None,
@@ -58,50 +64,31 @@ def predict(
     scheduler: opt.Scheduler = None,
     style: opt.OutputFormat = opt.Format.table,
 ) -> None:
-    """Give each row its number or its class, from a saved regressor or classifier of rows.
+    """Give each row its number, from a saved regressor.
 
     The data is read as the training data was, unless an option says otherwise.
     If it has labels of its own, they are shown too, and the score.
     """
-    if out:
-        opt.check_destination(out, data)
-    import graphsom as gs
-
-    with gs.open_store(store) as opened:
-        model = opened.load(name)
-    if not isinstance(model, gs.SOMRegressor | gs.SOMClassifier):
-        raise InputError(f"{name!r} is a {type(model).__name__}, and predicts nothing of rows")
-    predict_rows(model, data, reading, out, scheduler, style)
-
-
-def predict_rows(
-    model: Any,
-    source: str,
-    reading: dict[str, Any],
-    out: Path | None,
-    scheduler: str | None,
-    style: opt.Format,
-) -> None:
-    """Print or write each row's prediction, and say how good they are if the data has labels."""
+    opt.check_destination(out, data)
     import numpy as np
     import pyarrow as pa
 
-    from graphsom.data.dataset import RowInfo
+    import graphsom as gs
     from graphsom.engine.cluster import connect
 
+    with gs.open_store(store) as opened:
+        model = load_for("predict", opened, name)
     with connect(scheduler):
-        report_reading(rows := model.read(source, **reading), chose_columns=False)
-        info = RowInfo.concatenate(model.map_.codebook.prepare(rows).row_info().gather())
-        columns = {"id": info.ids}
-        has_labels = info.labels is not None and info.labels.null_count < len(info)
-        if hasattr(model, "classes_"):
-            shares = np.asarray(model.predict_proba(rows))
-            columns |= {"predicted": model.classes_[shares.argmax(axis=1)]}
-            columns |= {"probability": shares.max(axis=1)}
-            if has_labels:
-                report_accuracy(info.labels, columns["predicted"], model.classes_)
-        else:
-            columns["predicted"] = np.asarray(model.predict(rows))
-            if has_labels:
-                remark(f"R²: {model.score(rows):.3f}")
+        report_reading(rows := model.read(data, **reading), chose_columns=False)
+        info = info_of_rows(model.map_, rows)
+        columns = {"id": info.ids, "predicted": np.asarray(model.predict(rows))}
+        if info.labels is not None and info.labels.null_count < len(info):
+            remark(f"R²: {model.score(rows):.3f}")
     print_or_write(pa.table(columns | opt.given(label=info.labels)), out, style)
+
+
+def info_of_rows(som: Map, data: Data) -> RowInfo:
+    """The id and the label of each row, frame or item that the map gives a node."""
+    from graphsom.data.dataset import RowInfo
+
+    return RowInfo.concatenate(som.codebook.prepare(data).row_info().gather())

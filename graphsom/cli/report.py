@@ -20,7 +20,7 @@ from graphsom.errors import InputError
 )
 @reads("id", *DESCRIBING, *CUTTING)
 def report(
-    reading: dict[str, object],
+    reading: opt.Reading,
     names: Annotated[
         list[str],
         Argument(metavar="NAME...", help="A model. A state finder and a detector may follow it."),
@@ -40,14 +40,15 @@ def report(
     only with --values.
     """
     if reading and data is None:
-        raise InputError(f"--{next(iter(reading)).replace('_', '-')} says how to read --data")
+        raise InputError(f"{opt.flag(next(iter(reading)))} says how to read --data")
     import graphsom as gs
     from graphsom.views.report.subject import load
 
     with gs.open_store(store) as opened:
         given = None
         if data is not None:
-            report_reading(given := load(opened, names[0]).read(data, **reading), False)
+            given = load(opened, names[0]).read(data, **reading)
+            report_reading(given, chose_columns=False)
         gs.write_report(opened, names, out, given, values=values)
     remark(f"Wrote the report of {' and '.join(map(repr, names))} to {out}")
     if values:

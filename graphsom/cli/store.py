@@ -1,5 +1,7 @@
 """``graphsom query``, ``list``, ``info``, ``delete`` and ``export``."""
 
+from __future__ import annotations
+
 import json
 from contextlib import suppress
 from pathlib import Path
@@ -85,14 +87,12 @@ def info(
     print_record(record | facts, style)
 
 
-def _of_prototypes(store: "Store", name: str, record: dict[str, Any]) -> dict[str, str]:
+def _of_prototypes(store: Store, name: str, record: dict[str, Any]) -> dict[str, str]:
     """What only the map itself knows of a field or of layers. Other models are not loaded."""
-    from graphsom.analysis.inputs import as_map
-
     settings, is_unnamed = record.get("settings", {}), record.get("columns", [])[:1] == ["x0"]
     if record["maps"] == 1 and (is_unnamed or settings.get("layers") or settings.get("som")):
         with suppress(InputError, StoreError):  # The rest can still be told.
-            facts = as_map(store.load(name)).codebook.describe()
+            facts = store.load_map(name).codebook.describe()
             return {key.lower(): facts[key] for key in _DESCRIBED if key in facts}
     return {}
 
@@ -134,7 +134,7 @@ def export(
     remark(f"Wrote the {written} of {name!r} to {file}")
 
 
-def _parameter(assignment: str) -> tuple[str, Any]:
+def _parameter(assignment: str) -> tuple[str, object]:
     name, equals, text = assignment.partition("=")
     if not equals:
         raise InputError(f"--param takes NAME=VALUE, not {assignment!r}")

@@ -51,7 +51,7 @@ def test_an_unseen_label_is_explained():
     pd.read_csv("new.csv").astype({"kind": str}).replace("2", "loop").to_csv("new.csv", index=False)
     remarks = run("classify", "model", "new.csv").err
     assert "Right: 4 of 6" in remarks
-    assert "count as wrong: loop" in remarks
+    assert "count as wrong: 'loop'" in remarks
 
 
 def test_frame_labels_train_a_decoder():

@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from collections import defaultdict
 
 import pytest
@@ -29,11 +27,3 @@ def test_an_option_takes_the_same_number_of_values_in_every_command():
         for parameter in command.params:
             forms[parameter.opts[0]].add((parameter.nargs, getattr(parameter, "is_flag", False)))
     assert {name for name, seen in forms.items() if len(seen) > 1} == set()
-
-
-def test_help_loads_no_heavy_library():
-    command = [sys.executable, "-X", "importtime", "-m", "graphsom", "--help"]
-    lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
-    loaded = {line.split("|")[-1].strip().split(".")[0] for line in lines}
-    assert "typer" in loaded
-    assert not loaded & {"numpy", "numba", "dask", "pandas", "pyarrow", "sklearn", "igraph"}

@@ -40,7 +40,7 @@ def test_from_a_normal_log_to_explained_alarms():
     assert '["=flow"]' in pd.read_csv("alarms.csv")["columns"].tolist()
     assert run("detect", "pump", "week.csv", "--save", "week").error_matches("week")
     assert run("detect", "pump", "week.csv", "--out", "week.csv").error_matches("the data itself")
-    assert run("segment", "pump", "week.csv").error_matches("no StateFinder")
+    assert run("segment", "pump", "week.csv").error_matches("use 'graphsom detect'")
     assert run("assign", "pump", "week.csv", "--out", "a.csv").error_matches("graphsom detect")
 
 

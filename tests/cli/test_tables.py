@@ -1,5 +1,6 @@
 import io
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -67,13 +68,15 @@ def test_a_regressor_predicts_and_assigns():
     call("assign p new.csv --out nodes.csv")
     np.testing.assert_allclose(pd.read_csv("nodes.csv").predicted, predicted)
     assert call("report p --out p.html").status == 0
+    assert call("classify p birds.csv").error_matches("use 'graphsom predict'")
 
 
-@pytest.mark.parametrize("command", ["predict", "classify", "assign"])
+@pytest.mark.parametrize("command", ["classify", "assign"])
 def test_a_classifier_of_rows(command):
     call("fit classifier birds.csv --method rows --label island --label-weight 1 --name i")
     assert call(f"{command} i birds.csv --out found.csv").status == 0
     assert pd.read_csv("found.csv").predicted.tolist() == TABLE.island.tolist()
+    assert call("predict i birds.csv").error_matches("SOMClassifier 'i'; use 'graphsom classify'")
 
 
 @pytest.mark.parametrize(
@@ -94,3 +97,11 @@ def test_a_classifier_of_rows(command):
 )
 def test_bad_input_is_one_line(line, message):
     assert call(f"fit {line} --name b").error_matches(message)
+
+
+@pytest.mark.parametrize("code", [-999.9, 9999999, 9.969209968386869e36])
+def test_the_advice_on_a_code_for_no_value_can_be_followed(code):
+    TABLE[["height", "price"]].assign(height=[code, *TABLE.height[1:]]).to_csv("a.csv", index=False)
+    advice = re.search(r"give (--missing \S+)", call("fit som a.csv --name a").err)[1]
+    assert "warning" not in call(f"fit som a.csv --name b {advice}").err
+    assert abs(gs.open_store("maps").load_map("b").prototypes).max() < 20
