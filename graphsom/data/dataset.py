@@ -153,8 +153,6 @@ class Data:
         The columns of the source that are not among `columns`, each with the reason.
     skipped
         The lines of the source that were not read as data, each with the reason.
-    marks
-        The source's decimal mark and its mark between thousands. Labels keep them, being text.
     categories
         The columns of the source that are among `columns` as an indicator for each category.
     lacking
@@ -167,7 +165,6 @@ class Data:
     roles: dict[str, Any] = field(default_factory=dict)
     left_out: dict[str, str] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)
-    marks: tuple[str, str] = (".", "")
     categories: tuple[str, ...] = ()
     lacking: tuple[str, ...] = ()
     grid: FieldGrid | None = None

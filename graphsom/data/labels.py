@@ -279,7 +279,11 @@ def block_labels(data: Dataset, y: Any) -> Partitions[pa.Array]:
     """The labels of the rows of each block. The data's own stay where they are."""
     if y is None:
         return data.row_info().map(_own_labels)
-    labels = for_rows(y, data)
+    return in_blocks(for_rows(y, data), data)
+
+
+def in_blocks(labels: pa.Array, data: Dataset) -> Partitions[pa.Array]:
+    """A label for each row, cut as the rows are."""
     return Partitions([labels.take(np.arange(*run)) for run in pairwise(data.block_starts)])
 
 

@@ -57,6 +57,8 @@ class Schema:
         Whether a layer that the data lacks is the very thing asked for, and needs no warning.
     grid
         That of the training field.
+    has_targets
+        Whether the labels are numbers to predict, and no names of classes.
     """
 
     kind: Literal["vectors", "sequences", "matrix", "items"]
@@ -70,6 +72,7 @@ class Schema:
     is_fitted: bool = True
     to_impute: bool = False
     grid: FieldGrid | None = None
+    has_targets: bool = False
 
     @property
     def wanted(self) -> "WantedColumns | None":

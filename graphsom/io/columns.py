@@ -87,7 +87,6 @@ def select(table: Table, request: Request, key_role: str, order: Sequence[str] =
         "roles": stored | request.options_to_store(),
         "left_out": {n: why for n, why in left_out.items() if table.aside.get(n) != "index"},
         "skipped": table.skipped,
-        "marks": table.marks,
     }
     return Selection(features, key, weight, info_columns, fields)
 

@@ -107,8 +107,22 @@ def typed(text: pa.ChunkedArray, notation: Notation, is_name: bool = False) -> p
     return pc.if_else(pc.equal(text, ""), None, text)
 
 
+def in_plain_notation(text: pa.ChunkedArray, notation: Notation) -> pa.ChunkedArray:
+    """Text in which 1.234,50 has become 1234.50, if every cell is a number or missing."""
+    if notation == Notation():
+        return text
+    cells = _respelled(without_missing(text), notation)
+    return text if _cast(cells) is None else pc.coalesce(cells, text)
+
+
 def stray_word(text: pa.ChunkedArray, name: str, place: Place) -> str:
-    """Name the cell that keeps a column from being numbers: a word, or else an odd notation."""
+    """A message that names the `stray_cell` of a column, and its place."""
+    row, fault = stray_cell(text)
+    return f"{place(row)}, column {name!r}: {fault}"
+
+
+def stray_cell(text: pa.ChunkedArray) -> tuple[int, str]:
+    """The row that keeps a column from being numbers, and why: a word, or else an odd notation."""
     cells = without_missing(text)
     plain = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"
     row = pc.index(pc.match_substring_regex(cells, NUMBER_LIKE), False).as_py()
@@ -118,7 +132,7 @@ def stray_word(text: pa.ChunkedArray, name: str, place: Place) -> str:
         fault = "is not certain to read right; give decimal= (--decimal), or write it like -1234.5"
         if sign := re.search("[%$€£]", cells[row].as_py()):
             fault = f"has a unit; save the column without its {sign[0]}"
-    return f"{place(row)}, column {name!r}: {cells[row].as_py()[:40]!r} {fault}"
+    return row, f"{cells[row].as_py()[:40]!r} {fault}"
 
 
 def _as_floats(

@@ -26,6 +26,7 @@ from graphsom.io.items import read_items
 from graphsom.io.matrices import read_for_map
 from graphsom.io.request import as_names
 from graphsom.io.sequences import read_sequences
+from graphsom.io.targets import with_targets
 from graphsom.io.vectors import as_array, from_array, read_vectors
 
 _CUTTING = ("sequence", "order", "max_gap", "time_format")
@@ -74,7 +75,7 @@ def read(
             warn(f"skipping {skipped_lines(data)}")
     if tell and data.lacking and data is not source and not schema.to_impute:
         warn(f"the data has no {listed(data.lacking)}, so the other layers place its rows")
-    return data
+    return with_targets(data) if schema.has_targets else data
 
 
 def skipped_lines(data: Data) -> str:

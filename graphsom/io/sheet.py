@@ -21,7 +21,7 @@ from graphsom.errors import InputError
 from graphsom.io.column_types import is_number
 from graphsom.io.files import Options, missing_words, naming
 from graphsom.io.header import Header, Row, find_header
-from graphsom.io.numbers import MISSING, Notation, is_number_like, typed
+from graphsom.io.numbers import MISSING, Notation, in_plain_notation, is_number_like, typed
 from graphsom.io.table import Table
 from graphsom.io.totals import summary_rows
 
@@ -68,14 +68,7 @@ class Sheet:
         """The table of the columns that were found in this sheet."""
         lines = {self.line_name(line): why for line, why in sorted(skipped.items())}
         return Table.holding(
-            rows,
-            self.name,
-            place,
-            named=named,
-            aside=self.aside,
-            skipped=lines,
-            from_file=True,
-            marks=(self.notation.decimal, self.notation.thousands),
+            rows, self.name, place, named=named, aside=self.aside, skipped=lines, from_file=True
         )
 
     def head(self, options: Options) -> list[Row]:
@@ -224,6 +217,10 @@ def table_of_sheet(sheet: Sheet, options: Options) -> Table:
         skipped |= {line: "summary" for row, (line, _) in enumerate(tidied()) if row in summaries}
         data = np.delete(np.arange(len(cells[0])), [*summaries])
         columns = [sheet.typed(column.take(data), at in as_text) for at, column in enumerate(cells)]
+    # A label may be a number to predict, and only here is the notation known.
+    for at in find_columns([str(options.get("label", "label"))], names):
+        if at is not None and columns[at].type == pa.string():
+            columns[at] = in_plain_notation(columns[at], sheet.notation)
     is_filled = [column.null_count < len(column) for column in columns]
     kept = [at for at, title in enumerate(header.titles) if title or is_filled[at]]
     rows = pa.Table.from_arrays(columns, names).select(kept)

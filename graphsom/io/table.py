@@ -65,8 +65,6 @@ class Table:
     from_file
         Whether the rows come from text, a workbook or Parquet. FCS files and AnnData are
         trusted as a data frame is.
-    marks
-        The decimal mark and the mark between thousands, for numbers that were kept as text.
     """
 
     name: str
@@ -78,7 +76,6 @@ class Table:
     aside: dict[str, str] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)
     from_file: bool = False
-    marks: tuple[str, str] = (".", "")
 
     def __post_init__(self) -> None:
         if not sum(self.part_rows) or not self.schema.names:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,8 +13,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from graphsom.data.dataset import Block, Data
 from graphsom.data.labels import is_labelled, weights_for
+from graphsom.data.schema import Schema
 from graphsom.errors import InputError, first_line
-from graphsom.io.numbers import Notation, typed
+from graphsom.io.numbers import stray_cell
 from graphsom.io.reading import read
 from graphsom.recognition.interpolation import Interpolation
 from graphsom.recognition.supervised import SUPERVISED_SETTINGS, SupervisedMap, training_labels
@@ -103,6 +105,13 @@ class SOMRegressor(RegressorMixin, SupervisedMap):
         predicted = np.asarray(self.predict(data))[known]
         return float(r2_score(targets[known], predicted, sample_weight=weights))
 
+    @property
+    def schema(self) -> Schema:
+        return replace(super().schema, has_targets=True)
+
+    def _training_schema(self) -> Schema:
+        return replace(super()._training_schema(), has_targets=True)
+
     def check_stored(self) -> None:
         require(self.values_ is not None, "a regressor must have values_")
         self._check_stored(1)
@@ -112,12 +121,11 @@ def _numbers(data: Data, y: Any) -> np.ndarray:
     labels = training_labels(data, y, "regressor")
     is_labelled(labels)
     what = "y" if y is not None else f"column {data.roles.get('label', 'label')!r}"
-    if labels.type == pa.string():
-        labels = typed(pa.chunked_array([labels]), Notation(*data.marks)).combine_chunks()
     try:
         targets = labels.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     except pa.ArrowException as error:
-        raise InputError(f"{what} must be numbers to predict: {first_line(error)}") from None
+        fault = stray_cell(labels)[1] if labels.type == pa.string() else first_line(error)
+        raise InputError(f"{what} must be numbers to predict: {fault}") from None
     if len(infinite := np.flatnonzero(np.isinf(targets))):
         raise InputError(f"row {infinite[0]}, {what}: the value is infinity")
     return targets

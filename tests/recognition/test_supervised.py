@@ -115,3 +115,27 @@ def test_targets_are_read_in_the_notation_of_their_file(tmp_path, separator, dec
     rows = gs.read_vectors(path, label="rent")
     expected = gs.SOMRegressor().fit(area[:, None], rent).predict(area[:, None])
     np.testing.assert_allclose(gs.SOMRegressor().fit(rows).predict(rows), expected, rtol=1e-4)
+    with gs.open_store(tmp_path / "maps") as store:
+        store.save("rent", gs.SOMRegressor().fit(rows), data=rows)
+        assert store.table("rent", "items")["label"].to_pylist() == rent.tolist()
+
+
+@pytest.mark.parametrize("form", ["csv", "parquet"])
+@pytest.mark.parametrize("som", [None, gs.MedianSOM((3, 3), metric="euclidean", random_state=0)])
+def test_a_code_for_no_value_is_no_target(tmp_path, form, som):
+    area = np.random.default_rng(0).uniform(20, 150, 60).round(1)
+    rent = np.where(np.arange(60) % 7, (12.5 * area).round(2), np.nan)
+    table = pd.DataFrame({"area": area, "rent": np.nan_to_num(rent, nan=-99.9)})
+    getattr(table, f"to_{form}")(path := tmp_path / f"flats.{form}", index=False)
+    rows = gs.read_vectors(path, label="rent", missing=-99.9)
+    found, expected = (
+        gs.SOMRegressor(som, label_weight=0).fit(*given).predict(area[:, None])
+        for given in ([rows], [area[:, None], rent])
+    )
+    np.testing.assert_allclose(found, expected)
+
+
+def test_the_word_among_targets_with_decimal_commas_is_named(tmp_path):
+    (path := tmp_path / "flats.csv").write_text("area;rent\n1,5;2,5\n2,5;NA\n3,5;dear\n4,5;7,5\n")
+    with pytest.raises(gs.InputError, match="'rent' must be numbers to predict: 'dear' is not"):
+        gs.SOMRegressor().fit(gs.read_vectors(path, label="rent"))

@@ -158,5 +158,7 @@ def table_of_files(files: list[File], kind: Format, options: Options) -> Table:
         aside[FILE_COLUMN] = "file name"
     place = partial(place_among, [table.parts.first().place for table in tables], starts_of(sizes))
     skipped = {line: why for table in tables for line, why in table.skipped.items()}
-    shared = {"named": tables[0].named, "marks": tables[0].marks, "from_file": True}
-    return Table.holding(rows, name_of_files(files), place, aside=aside, skipped=skipped, **shared)
+    name, named = name_of_files(files), tables[0].named
+    return Table.holding(
+        rows, name, place, named=named, aside=aside, skipped=skipped, from_file=True
+    )
