@@ -96,8 +96,8 @@ class Block:
 class RowInfo:
     """The id, label and metadata of each of some rows, sequences or items.
 
-    ``id_name`` says what gave the ids. It is None if they only number the rows. ``times`` has
-    the order value of each frame of a log.
+    ``id_name`` says what gave the ids. It is None if they only number an array's rows.
+    ``times`` has the order value of each frame of a log.
     """
 
     ids: pa.Array

@@ -104,14 +104,14 @@ def find_columns(wanted: Iterable[str], names: Sequence[str]) -> list[int | None
     exact = {name: position for position, name in enumerate(names)}
     loose = defaultdict(list)
     for position, name in enumerate(names):
-        loose[_fold(name)].append(position)
+        loose[folded(name)].append(position)
     wanted = list(wanted)
     taken = {exact[name] for name in wanted if name in exact}
 
     def position_of(name: str) -> int | None:
         if name in exact:
             return exact[name]
-        alike = loose[_fold(name)]
+        alike = loose[folded(name)]
         return alike[0] if len(alike) == 1 and alike[0] not in taken else None
 
     return [position_of(name) for name in wanted]
@@ -144,5 +144,6 @@ def check_width(width: int, columns: Sequence[str] | None) -> None:
         raise InputError(f"the data has {width} columns, and {len(columns)} are expected")
 
 
-def _fold(name: str) -> str:
+def folded(name: str) -> str:
+    """A name without the letter case and the outer spaces, which seldom count."""
     return str(name).strip().casefold()

@@ -1,11 +1,16 @@
 """Tell the title, the header and the data apart in the first rows of a file."""
 
+from __future__ import annotations
+
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import pairwise, takewhile
 
 import numpy as np
 
+from graphsom.data.schema import folded
 from graphsom.errors import InputError
 from graphsom.io.numbers import MISSING, is_number_like
 
@@ -25,8 +30,14 @@ class Header:
     skipped: dict[int, str] = field(default_factory=dict)
 
 
-def find_header(head: list[Row], given: bool | int | None, comment: str | None) -> Header:
-    """Compare the first rows with those below them, unless ``header=`` was given."""
+def find_header(
+    head: list[Row], given: bool | int | None, comment: str | None, wanted: Iterable[str]
+) -> Header:
+    """Compare the first rows with those below them, unless ``header=`` was given.
+
+    Of several rows of words, such as groups, names and units, the header is the one that has most
+    of the ``wanted`` names.
+    """
     rows = [cells for _, cells in head]
     if not rows:
         return Header([])
@@ -35,34 +46,63 @@ def find_header(head: list[Row], given: bool | int | None, comment: str | None) 
     lines = [at for at, cells in enumerate(rows) if cells[0] != "TOA5"]
     lines = [at for at in lines if not (comment and rows[at][0].startswith(comment))]
     first_full = next((at for at in lines if not body.is_title(rows[at])), len(rows))
-    candidates: list[int] = []
-    for at in lines if given is None or given is True else ():
-        is_settled = any(len({*body.titles(rows[c])} - {""}) >= body.n_used - 1 for c in candidates)
-        if body.is_data(rows[at]) and is_settled and not body.words_in(rows[at]):
-            break
-        if body.is_header(head[at], rows[at + 1 :], may_ask=given is None):
-            candidates.append(at)
-        # Without numbers to go by, every row looks like a header.
-        if body.is_data(rows[at]) or (candidates and not body.numeric):
-            break
-
-    def merit(at: int) -> tuple[bool, int, bool, bool]:
-        # Group names and units repeat, and a blank line ends the details of an export.
-        after_blank = at > 0 and head[at][0] > head[at - 1][0] + 1
-        titles = body.titles(rows[at])
-        fits, is_as_wide = not any(titles[body.width :]), len(rows[at]) == body.width
-        return fits, len({*titles}), is_as_wide, after_blank
-
+    is_open = given is None or given is True
+    candidates = _candidates(head, lines, body, may_ask=given is None) if is_open else []
     if not (candidates or given) or first_full == len(rows):
-        titles = {line: "title" for line, _ in head[:first_full]}
-        return Header([""] * body.width, first_full, False, titles)
+        skipped = {line: "title" for line, _ in head[:first_full]}
+        return Header([""] * body.width, first_full, False, skipped)
+
+    names = {*map(folded, wanted)}
+    above_data = takewhile(lambda cells: body.numeric and not body.is_data(cells), rows)
+    above = [cells for cells in above_data if len(cells) == body.width]
+    # Some programs leave a blank line after every line.
+    spacing = min((b[0] - a[0] for a, b in pairwise(head)), default=1)
+
+    def titles_in(at: int) -> list[str]:
+        return _completed(body.titles(rows[at]), above, names)
+
+    def merit(at: int) -> tuple[bool, int, int, bool, bool]:
+        # Group names and units repeat, and a blank line ends the details of an export.
+        after_blank = at > 0 and head[at][0] > head[at - 1][0] + spacing
+        titles = titles_in(at)
+        fits, is_as_wide = not any(titles[body.width :]), len(rows[at]) == body.width
+        return fits, len(names & {*map(folded, titles)}), len({*titles}), is_as_wide, after_blank
+
     header = max(candidates, key=merit, default=first_full if given is True else 0)
-    start = header + 1
-    while start < len(rows) - 1 and body.is_units(rows[start]):
+    titles, start = titles_in(header), header + 1
+    borrowed = {*titles} - {*body.titles(rows[header])}
+    while start < len(rows) - 1 and (body.is_units(rows[start]) or borrowed & {*rows[start]}):
         start += 1
     skipped = {line: "title" for line, _ in head[:header]}
     skipped |= {line: "units" for line, _ in head[header + 1 : start]}
-    return Header(body.titles(rows[header]), start, True, skipped)
+    return Header(titles, start, True, skipped)
+
+
+def _candidates(head: list[Row], lines: list[int], body: _Body, may_ask: bool) -> list[int]:
+    """Those of the rows at ``lines`` that could be the header."""
+    rows = [cells for _, cells in head]
+    found: list[int] = []
+    for at in lines:
+        is_settled = any(len({*body.titles(rows[c])} - {""}) >= body.n_used - 1 for c in found)
+        if body.is_data(rows[at]) and is_settled and not body.words_in(rows[at]):
+            break
+        if body.is_header(head[at], rows[at + 1 :], may_ask):
+            found.append(at)
+        # Without numbers to go by, every row looks like a header.
+        if body.is_data(rows[at]) or (found and not body.numeric):
+            break
+    return found
+
+
+def _completed(titles: list[str], rows: list[list[str]], wanted: set[str]) -> list[str]:
+    """A header with the wanted names that other rows have where it is empty, as in merged cells."""
+    titles, lacking = [*titles], wanted - {*map(folded, titles)}
+    for cells in rows:
+        for at, cell in enumerate(cells):
+            if not titles[at] and folded(cell) in lacking:
+                titles[at] = cell
+                lacking.remove(folded(cell))
+    return titles
 
 
 class _Body:
@@ -77,6 +117,7 @@ class _Body:
         first = columns[0]
         # Row names with digits, such as sample numbers or times, look like no header or unit.
         self.name_forms = {*map(_form, first)} if 0 not in self.numeric else set()
+        self.starts_with_times = all(re.search("0:0|0[-/.]0[-/.]0", _form(cell)) for cell in first)
         can_name = 0 not in self.numeric or all(map(str.isdigit, first))
         self.has_row_names = can_name and len(set(first)) == len(first)
 
@@ -108,7 +149,8 @@ class _Body:
         words, form = self.words_in(cells), _form(cells[0])
         if ("0" in form and form in self.name_forms) or any(map(_NOT_DETECTED.fullmatch, words)):
             return False
-        has_no_name = not cells[0] and 0 not in self.numeric
+        lacks_time = self.starts_with_times and "0" not in form
+        has_no_name = lacks_time or (not cells[0] and 0 not in self.numeric)
         is_evident = len(words) > 1 or (words and (has_no_name or words[0][0] in "(["))
         return cells[0].startswith("#q2:") or bool(is_evident and not self.numbers_in(cells))
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,13 @@ class Request:
     def get(self, keyword: str) -> Any:
         """The value of a keyword, or None."""
         return self.keywords.get(keyword)
+
+    @property
+    def column_names(self) -> list[str]:
+        """The name of every column that was asked for, as a measurement or for a role."""
+        roles = ("id", "sequence", "order", "label", "weight", "tag", "value")
+        given = [name for name in map(self.get, roles) if isinstance(name, str | list | tuple)]
+        return [*(self.columns or ()), *chain.from_iterable(map(as_names, given))]
 
     def may_lack(self, role: str) -> bool:
         """Whether the data need have no column for a role."""

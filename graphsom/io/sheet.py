@@ -192,7 +192,9 @@ def table_of_sheet(sheet: Sheet, options: Options) -> Table:
     codes = missing_words(options)
     top = [(line, ["NA" if cell in codes else cell for cell in cells]) for line, cells in head]
     with naming(sheet.name):
-        header = sheet.header or find_header(top, options.get("header"), options.get("comment"))
+        header = sheet.header or find_header(
+            top, options.get("header"), options.get("comment"), options.get("wanted", ())
+        )
     if header.start >= len(head):
         raise InputError(f"{sheet.name} is empty: it has no rows of data")
     sample = head[header.start :]

@@ -136,6 +136,7 @@ def open_source(source: Any, request: Request) -> Any:
     kind, names = format_of(files), map(request.get, ("id", "sequence", "label", "tag"))
     as_text = [name for name in names if isinstance(name, str)]
     options = {**request.keywords, "as_text": as_text, "columns": request.columns}
+    options["wanted"] = request.column_names
     if kind.fields:
         return open_source(joined_in_time(kind.fields(files, options)), request)
     if kind.arrays is None:
@@ -172,13 +173,11 @@ def vectors_of_table(table: Table, request: Request) -> Vectors:
     if weight is not None and not any(table.parts.map(_weights, weight).map(np.any).gather()):
         raise InputError(f"every weight in column {weight!r} is zero")
     parts = with_first_rows(table.parts, table.part_rows)
-    # A data frame without an id column has its default index, by which labels may be paired.
-    id_name = chosen.key or (None if table.from_file else ROW_NAMES)
     vectors = Vectors(
         blocks=parts.map(_block_of_part, features, weight),
         block_rows=table.part_rows,
         n_columns=len(features.names),
-        info=parts.map(_info_of_part, chosen.key, id_name, chosen.info_columns),
+        info=parts.map(_info_of_part, chosen.key, chosen.info_columns),
         lazy=table.lazy,
         cell_bytes=np.dtype(features.dtype).itemsize,
         **chosen.fields,
@@ -201,10 +200,10 @@ def _weights(part: Part, name: str) -> np.ndarray:
     return check_weights(weights.astype(np.float64), part.place)
 
 
-def _info_of_part(
-    job: tuple[Part, int], key: str | None, id_name: str | None, info_columns: InfoColumns
-) -> RowInfo:
+def _info_of_part(job: tuple[Part, int], key: str | None, info_columns: InfoColumns) -> RowInfo:
     part, first_row = job
+    # Without an id column, a table has the numbers of its rows, by which labels may be paired.
+    id_name = key or ROW_NAMES
     numbers = replace(RowInfo.numbered(first_row, first_row + len(part)), id_name=id_name)
     if key is None and info_columns == InfoColumns():
         return numbers

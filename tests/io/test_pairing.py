@@ -234,3 +234,13 @@ def test_a_first_line_of_the_map_s_ids_is_no_new_item(saved):
     np.testing.assert_array_equal(
         som.predict(saved(matrix[:5].to_csv(index=False))), som.labels_[:5]
     )
+
+
+def test_a_series_with_the_numbers_of_the_rows_in_another_order_is_a_question(saved):
+    y = pd.Series(KINDS).iloc[SHUFFLE]
+    for table in (POINTS, saved(POINTS.to_csv(index=False))):
+        with pytest.raises(gs.InputError, match=r"to_numpy.* by position.*to_dict.* by id"):
+            gs.SOMClassifier().fit(table, y)
+    # In a pipeline, the rows that were shuffled with it have become an array.
+    found = gs.SOMClassifier().fit(POINTS.to_numpy()[SHUFFLE], y).predict(POINTS.to_numpy())
+    assert found.tolist() == KINDS.tolist()
