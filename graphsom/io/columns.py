@@ -56,7 +56,8 @@ def select(table: Table, request: Request, key_role: str, order: Sequence[str] =
     reasons |= dict.fromkeys(order, "order") | {name: role for role, name in roles.items() if name}
 
     sequence = key if key_role == "sequence" else None
-    features, columns = _measurements(table, request, reasons, sequence)
+    lacks_order = key_role == "sequence" and not order
+    features, columns = _measurements(table, request, reasons, sequence, lacks_order)
     others = [name for name in table.schema.names if name not in features.sources]
     left_out = {name: reasons.get(name, "not chosen") for name in others}
     if key is None and key_role == "id":
@@ -103,7 +104,7 @@ def metadata_of(table: Table, request: Request) -> tuple[list[str] | None, objec
 
 
 def _measurements(
-    table: Table, request: Request, reasons: dict[str, str], sequence: str | None
+    table: Table, request: Request, reasons: dict[str, str], sequence: str | None, lacks_order: bool
 ) -> tuple[Features, tuple[str, ...] | None]:
     """The features and their names. Why each other column is none is added to ``reasons``."""
     wanted = request.columns
@@ -114,12 +115,13 @@ def _measurements(
     reasons |= {c.name: why for c in free if (why := reason_to_leave_out(c.name, c.type))}
     used = [column.name for column in free if column.name not in reasons]
     texts = [column.name for column in free if column.type == pa.string()]
-    from_file = table.from_file
     # With no header, a model's count of columns is all there is to go by.
-    suspects = used if from_file and wanted is None else []
+    suspects = used if table.from_file and wanted is None else []
     if texts or suspects:
-        with naming(table.name) if from_file else nullcontext():
-            table.parts.map(stop_if_in_doubt, texts, suspects, sequence, from_file).first()
+        with naming(table.name) if table.from_file else nullcontext():
+            table.parts.map(
+                stop_if_in_doubt, texts, suspects, sequence, table.from_file, lacks_order
+            ).first()
     if not used:
         told = ", ".join(f"{name} ({reason})" for name, reason in list(reasons.items())[:8])
         raise InputError(f"{table.name} has no column of measurements: {told}")

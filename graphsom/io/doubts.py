@@ -22,7 +22,12 @@ _WAY_OUT = "name the columns to use (columns=, or --columns)"
 
 
 def stop_if_in_doubt(
-    part: Part, texts: list[str], numbers: list[str], sequence: str | None, from_file: bool
+    part: Part,
+    texts: list[str],
+    numbers: list[str],
+    sequence: str | None,
+    from_file: bool,
+    lacks_order: bool,
 ) -> None:
     """Check text columns that are left out, and the numeric ones that are taken as measurements."""
     rows = columns_of(part, [*texts, *numbers])
@@ -45,6 +50,11 @@ def stop_if_in_doubt(
             raise doubt_about(name, "may be a label or a measurement")
         steps = np.diff(values)[goes_on]
         if why := _like_codes(name, known) or _like_a_counter(known, steps, sequence is not None):
+            if lacks_order and (steps >= 0).all() and steps.any():
+                raise InputError(
+                    f"column {name!r} {why}; give order={name!r} (--order) if it orders the "
+                    f"frames, or else {_WAY_OUT}"
+                )
             raise doubt_about(name, why)
 
 

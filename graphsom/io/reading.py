@@ -19,6 +19,7 @@ from graphsom.data.schema import Schema
 from graphsom.data.sequences import Sequences
 from graphsom.data.vectors import Rows
 from graphsom.errors import InputError, listed, warn
+from graphsom.io.column_names import ORDER_NAMES, is_called
 from graphsom.io.data_frames import comes_from, is_frame
 from graphsom.io.fields import holds_sequences, is_field
 from graphsom.io.files import is_path, naming_path
@@ -70,12 +71,28 @@ def read(
     if tell and not isinstance(source, Data):
         if data.left_out and schema.wanted is None:
             told = ", ".join(f"{name} ({why})" for name, why in data.left_out.items())
-            warn(f"leaving out the columns {told}; a reader's columns= chooses them")
+            way_out = "a reader's columns= chooses them"
+            if (time := unused_order(data)) is not None:
+                way_out = f"for times in the results, use read_sequences(..., order={time!r})"
+            warn(f"leaving out the columns {told}; {way_out}")
         if data.skipped:
             warn(f"skipping {skipped_lines(data)}")
     if tell and data.lacking and data is not source and not schema.to_impute:
         warn(f"the data has no {listed(data.lacking)}, so the other layers place its rows")
     return with_targets(data) if schema.has_targets else data
+
+
+def unused_order(data: Data) -> str | None:
+    """A column of times that a log left out, as no order was named."""
+    is_one_table = isinstance(data, Sequences) and data.in_table_order is not None
+    if not is_one_table or "order" in data.roles:
+        return None
+    times = (
+        name
+        for name, why in data.left_out.items()
+        if why == "date" or (why in ("text", "named like a date") and is_called(ORDER_NAMES, name))
+    )
+    return next(times, None)
 
 
 def skipped_lines(data: Data) -> str:

@@ -20,7 +20,15 @@ from graphsom.errors import InputError, listed
 from graphsom.io.features import Features
 from graphsom.io.metadata import InfoColumns
 from graphsom.io.table import Part, Table, column_of, columns_of, numbered_ids
-from graphsom.io.times import exceeds, has_zone, is_log_order, order_of, passes_midnight
+from graphsom.io.times import (
+    exceeds,
+    has_twelve_hours,
+    has_zone,
+    is_log_order,
+    order_of,
+    passes_midnight,
+    starts_again,
+)
 
 # When rows are in no order every block reads every part, so blocks are made few and large.
 _SCATTERED_BLOCK_BYTES = 96 * 2**20
@@ -299,16 +307,13 @@ def _sorting(
     if not keys.order:
         return np.argsort(owners, kind="stable")
     # A log may have its newest rows first.
-    for rows in (np.arange(len(owners)), np.arange(len(owners))[::-1]):
-        sorting = rows[np.argsort(owners[rows], kind="stable")]
-        if is_log_order(order[sorting], goes_on := np.diff(owners[sorting]) == 0):
-            return None if (np.diff(sorting) > 0).all() else sorting
-        if passes_midnight(order[sorting], goes_on):
-            raise InputError(
-                f"the times of day in {listed(keys.order)} pass midnight; name the date too, as in "
-                "order=['date', 'time'] (--order date,time)"
-            )
-    sorting = np.lexsort((order, owners))
+    forward = np.argsort(owners, kind="stable")
+    backward = len(owners) - 1 - np.argsort(owners[::-1], kind="stable")
+    sorting, goes_on = np.lexsort((order, owners)), np.diff(owners[forward]) == 0
+    for rows in (forward, backward):
+        if is_log_order(order[rows], goes_on):
+            return None if (np.diff(rows) > 0).all() else rows
+        _stop_if_clock_falls_back(order, rows, sorting, goes_on, keys, place)
     owners, order = owners[sorting], order[sorting]
     repeats = np.flatnonzero((owners[1:] == owners[:-1]) & (order[1:] == order[:-1]))
     if len(repeats):
@@ -326,3 +331,31 @@ def _sorting(
             f"{place(sorting[at])}{within}"
         )
     return sorting
+
+
+def _stop_if_clock_falls_back(
+    order: np.ndarray,
+    rows: np.ndarray,
+    sorting: np.ndarray,
+    goes_on: np.ndarray,
+    keys: KeyColumns,
+    place: Place,
+) -> None:
+    """Refuse to sort ``rows`` that are in order already, although their clock says otherwise."""
+    times = order[rows]
+    if passes_midnight(times, goes_on):
+        raise InputError(
+            f"the times of day in {listed(keys.order)} pass midnight; name the date too, as in "
+            "order=['date', 'time'] (--order date,time)"
+        )
+    if has_twelve_hours(times, goes_on):
+        fault = "goes on from 12 to 1, like a clock without AM and PM; write it with 24 hours"
+    elif starts_again(times, order[sorting], goes_on):
+        fault = (
+            "starts again, and sorting would mix its runs; name a column that tells them apart "
+            "as sequence= (--sequence), or sort the table if they do belong together"
+        )
+    else:
+        return
+    row = rows[1 + np.argmax((times[1:] < times[:-1]) & goes_on)]
+    raise InputError(f"{place(row)}, column {listed(keys.order)}: the order {fault}")

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from graphsom.data.dataset import Block, Data, RowInfo, joined, starts_of, with_first_rows
-from graphsom.data.schema import check_width
+from graphsom.data.schema import WantedColumns, check_width
 from graphsom.data.sequences import Sequences
 from graphsom.data.vectors import Vectors
 from graphsom.engine import Partitions
@@ -227,6 +227,12 @@ def _has_series_in_rows(table: Table, request: Request) -> bool:
 
 def _series_in_rows(table: Table, request: Request) -> Sequences:
     """A series for each row. In the UCR archive's files, its class comes first."""
+    columns = request.columns
+    if columns and not (isinstance(columns, WantedColumns) and columns.is_fitted):
+        raise InputError(
+            "with layout='rows' every column of numbers is a frame, and columns= (--columns) "
+            "does not apply; list those that are none as metadata="
+        )
     keywords = {**request.keywords, "id": request.get("sequence")}
     if not table.named and request.get("label") is None and _starts_with_a_class(table):
         keywords["label"] = table.schema.names[0]

@@ -19,6 +19,8 @@ from graphsom.io.numbers import as_numbers, is_number_like
 from graphsom.io.table import refuse_empty_cells
 
 _HOUR = np.timedelta64(1, "h")
+# Fewer steps than this are even by chance.
+_ENOUGH_STEPS = 20
 _CLOCK = (
     r"(?i)^(?P<date>(?:.*\d[ T_]|.*, ?)?) *(?P<h>\d+)[:.](?P<m>\d\d)"
     r"(?:[:.](?P<s>\d\d(?:[.,]\d+)?))?"
@@ -256,6 +258,39 @@ def passes_midnight(times: np.ndarray, goes_on: np.ndarray) -> bool:
     falls = -np.diff(times)[goes_on]
     falls = falls[falls > np.timedelta64(0)]
     return bool(len(falls) and (falls > 12 * _HOUR).all() and times.max() <= 24 * _HOUR)
+
+
+def has_twelve_hours(times: np.ndarray, goes_on: np.ndarray) -> bool:
+    """Whether a clock without AM and PM goes on from 12:59 to 1:00."""
+    if times.dtype.kind not in "Mm":
+        return False
+    steps, zero = np.diff(times)[goes_on], np.timedelta64(0)
+    falls, rises = steps[steps < zero], steps[steps > zero]
+    of_day = times - times.astype(f"{times.dtype.kind}8[D]")
+    if not 0 < 4 * len(falls) <= len(rises) or of_day.min() < _HOUR or of_day.max() >= 13 * _HOUR:
+        return False
+    onward = falls + 12 * _HOUR
+    return bool(((onward > zero) & (onward <= 2 * np.median(rises))).any())
+
+
+def starts_again(times: np.ndarray, in_order: np.ndarray, goes_on: np.ndarray) -> bool:
+    """Whether a clock without dates ticks evenly, and sorting would mix its runs and spoil that.
+
+    Runs that only take turns, such as the even and the odd frames, are as even once sorted.
+    """
+    if _as_instants(times).dtype.kind == "M" or np.count_nonzero(goes_on) < _ENOUGH_STEPS:
+        return False
+    steps, sorted_steps = (np.diff(each)[goes_on].astype(np.float64) for each in (times, in_order))
+
+    def is_even(steps: np.ndarray, tolerance: float) -> bool:
+        return bool(np.isclose(steps, np.median(steps), rtol=tolerance, atol=0).mean() >= 0.9)
+
+    short = 0.75 * np.median(steps)
+    if short <= 0 or not is_even(steps, 0.25):
+        return False
+    n_squeezed = np.sum(sorted_steps < short) - np.sum((steps >= 0) & (steps < short))
+    takes_turns = np.median(sorted_steps) < short and is_even(sorted_steps, 0.01)
+    return bool(n_squeezed > 2 and not takes_turns)
 
 
 def as_gap(max_gap: Any) -> float | str:

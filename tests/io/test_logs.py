@@ -320,3 +320,91 @@ def test_the_name_of_the_order_may_hold_a_comma(saved, tmp_path):
         tmp_path / "maps",
     )
     assert "Date Time, GMT (order)" in fit.err
+
+
+PLANT = pd.DataFrame({"datetime": TIMES, "flow": LEVELS, "heat": -LEVELS})
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "datetime,flow,heat\nUTC,m3/h,K",
+        "datetime,flow,heat\n\nUTC,m3/h,K",
+        "clock,pump,boiler\ndatetime,flow,heat",
+        "Time,FT101,TT102\ndatetime,flow,heat\n,m3/h,K",
+        "datetime,pump,pump\n,flow,heat",
+        ",flow,heat\ndatetime,m3/h,K",
+        ",pump,pump\n,flow,heat\ndatetime,,",
+    ],
+)
+def test_the_names_that_are_asked_for_are_found_in_a_header_of_several_rows(saved, header):
+    path = saved(f"{header}\n{PLANT.to_csv(index=False, header=False)}")
+    som = gs.TimeSOM((2,)).fit(read_sequences(PLANT, order="datetime"))
+    for found in (read_sequences(path, order="datetime"), som.read(path)):
+        assert found.columns == ("flow", "heat")
+        assert found[0].tolist() == PLANT[["flow", "heat"]].to_numpy().tolist()
+
+
+def test_the_units_of_a_single_sensor_are_skipped(saved):
+    path = saved("datetime,flow\nUTC,m3/h\n" + PLANT.iloc[:, :2].to_csv(index=False, header=False))
+    assert runs(read_sequences(path, order="datetime")) == [LEVELS.tolist()]
+
+
+def test_units_are_no_names_in_a_file_with_a_blank_line_after_every_line(saved):
+    lines = ["flow,heat", "m3/h,K", *(f"{level},{-level}" for level in LEVELS)]
+    assert gs.read_vectors(saved("\r\r\n".join(lines))).columns == ("flow", "heat")
+
+
+def test_a_column_of_times_that_is_not_named_as_the_order_points_to_that(saved):
+    with pytest.warns(UserWarning, match=r"read_sequences\(\.\.\., order='datetime'\)"):
+        gs.TimeSOM((2,)).fit(saved(PLANT.to_csv(index=False)))
+    stamped = PLANT.drop(columns="datetime").assign(stamp=TIMES.as_unit("s").asi8)
+    with pytest.raises(InputError, match=r"Unix time.* order='stamp' \(--order\)"):
+        read_sequences(saved(stamped.to_csv(index=False)))
+
+
+def log_with(order):
+    return pd.DataFrame({"clock": order, "level": np.arange(len(order)) + 0.5})
+
+
+@pytest.mark.parametrize("second_run", [20, 300])
+@pytest.mark.parametrize(("offset", "jitter"), [(37, 0), (45, 0), (10, 3), (50, 3)])
+def test_the_runs_of_a_counter_that_starts_again_are_not_mixed(second_run, offset, jitter):
+    ticks = np.r_[100 * np.arange(300), offset + 100 * np.arange(second_run)]
+    ticks += np.random.default_rng(0).integers(-jitter, jitter + 1, len(ticks))
+    with pytest.raises(InputError, match="row 300, column 'clock': the order starts again"):
+        read_sequences(log_with(ticks), order="clock")
+
+
+@pytest.mark.parametrize(
+    "order",
+    [
+        np.r_[0:300:2, 1:300:2],
+        np.r_[200:300, 0:200],
+        np.r_[0:100, 150, 100:150, 151:300],
+        np.argsort(np.random.default_rng(0).random(300) < 0.05, kind="stable"),
+        np.argsort(np.arange(300) // 30 % 3, kind="stable"),
+        np.random.default_rng(0).permutation(300),
+    ],
+    ids=["odd last", "files swapped", "one early", "a sample last", "by label", "shuffled"],
+)
+def test_frames_that_are_only_out_of_order_are_sorted(order):
+    log = log_with(np.arange(300) / 10)
+    assert runs(read_sequences(log.iloc[order], order="clock")) == [log.level.tolist()]
+
+
+@pytest.mark.parametrize("spelling", ["%I:%M:%S", "%Y-%m-%d %I:%M"])
+def test_a_clock_of_twelve_hours_without_am_and_pm_is_not_sorted(spelling):
+    times = pd.date_range("2024-05-20 11:00", periods=200, freq="min")
+    with pytest.raises(InputError, match=r"row 120, column 'clock': .* without AM and PM"):
+        read_sequences(log_with(times.strftime(spelling)), order="clock")
+    morning = log_with(
+        pd.date_range("2024-05-20 01:00", periods=720, freq="min").strftime(spelling)
+    )
+    found = read_sequences(morning.sample(frac=1, random_state=0), order="clock")
+    assert runs(found) == [morning.level.tolist()]
+
+
+def test_columns_are_not_ignored_beside_a_series_in_each_row():
+    with pytest.raises(InputError, match=r"layout='rows'.* columns= .*does not apply"):
+        read_sequences(PLANT, columns=["flow"], layout="rows")
