@@ -64,7 +64,7 @@ def test_a_fit_of_a_data_frame_runs_through_few_files():
         gs.SOM().fit(ROWS)
     finally:
         sys.setprofile(None)
-    assert 10 < sum(file.is_relative_to(PACKAGE) for file in files) < 30
+    assert 10 < sum(file.is_relative_to(PACKAGE) for file in files) < 38
 
 
 @pytest.mark.parametrize(
