@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array, triu
-from scipy.sparse.csgraph import dijkstra
+from scipy.sparse.csgraph import connected_components, dijkstra
 
 from graphsom.analysis import graphs
 from graphsom.analysis.inputs import as_map, node_index
@@ -99,7 +99,7 @@ def _shared_nearest(som: Map, nearest: np.ndarray) -> csr_array:
     """
     sources, targets = som.edges.sources, som.edges.targets
     shared = (nearest[sources, :, None] == nearest[targets, None]).sum(axis=(1, 2)) / _NEAREST
-    ties = graphs.edge_matrix(som, (sources != targets) * (shared**2 + 1e-3))
+    ties = som.edges.matrix(som.edges.is_move * (shared**2 + 1e-3))
     ties.eliminate_zeros()
     return ties
 
@@ -169,11 +169,13 @@ def components(model: Any) -> pd.DataFrame:
         and ``closed`` says that no edge leaves it.
     """
     som = as_map(model)
-    groups = numbered_by_size(np.array(som.graph.connected_components("strong").membership))
-    left = groups[som.edges.sources][groups[som.edges.sources] != groups[som.edges.targets]]
+    edges = som.edges
+    _, groups = connected_components(edges.matrix(edges.weights), connection="strong")
+    groups = numbered_by_size(groups)
+    sources, targets = groups[edges.sources], groups[edges.targets]
     columns = {
         "component": groups,
         "size": np.bincount(groups)[groups],
-        "closed": ~np.isin(groups, left),
+        "closed": ~np.isin(groups, sources[sources != targets]),
     }
     return pd.DataFrame(columns, node_index(len(som)))

@@ -134,11 +134,11 @@ def likeliest_path(model: Any, source: int, target: int, data: object = None) ->
     """
     som = _in_time(model, data)
     source, target = checked_node("source", source, som), checked_node("target", target, som)
-    if target not in som.graph.subcomponent(source, "out"):
+    edges, graph = som.edges, som.edges.to_igraph()
+    if target not in graph.subcomponent(source, "out"):
         raise InputError(f"no path leads from node {source} to node {target}")
-    edges = som.edges
     costs = np.log(1 / edges.weights).tolist()
-    taken = np.array(som.graph.get_shortest_path(source, target, costs, output="epath"), int)
+    taken = np.array(graph.get_shortest_path(source, target, costs, output="epath"), int)
     weights = np.append(1.0, edges.weights[taken])
     columns = {
         "node": np.append(source, edges.targets[taken]),

@@ -32,12 +32,11 @@ def strengths(som: Map) -> csr_array:
     holds nothing back.
     """
     edges = som.edges
-    moves = edges.sources != edges.targets
     if is_learned(som):
-        values = np.maximum(edges.counts, moves).astype(np.float64)
+        values = np.maximum(edges.counts, edges.is_move).astype(np.float64)
     else:
-        values = moves / (1 + np.square(edges.lengths / typical_length(som))) ** 2
-    matrix = edge_matrix(som, values)
+        values = edges.is_move / (1 + np.square(edges.lengths / typical_length(som))) ** 2
+    matrix = edges.matrix(values)
     matrix.eliminate_zeros()
     return matrix
 
@@ -46,13 +45,6 @@ def typical_length(som: Map) -> float:
     """The median length of the edges that have one."""
     lengths = som.edges.lengths[som.edges.lengths > 0]
     return float(np.median(lengths)) if len(lengths) else 1.0
-
-
-def edge_matrix(som: Map, values: np.ndarray) -> csr_array:
-    """A value for each edge, as a sparse ``(nodes, nodes)`` matrix."""
-    edges = som.edges
-    indptr = np.searchsorted(edges.sources, np.arange(len(som) + 1))
-    return csr_array((values, edges.targets, indptr), shape=(len(som), len(som)), copy=True)
 
 
 def undirected_lengths(som: Map) -> csr_array:

@@ -39,10 +39,11 @@ def hubs(model: Any) -> pd.DataFrame:
         node, and ``centrality`` is its PageRank.
     """
     som = as_map(model)
+    graph = som.edges.to_igraph()
     table = pd.DataFrame(
         {
-            "predecessors": som.graph.indegree(loops=False),
-            "successors": som.graph.outdegree(loops=False),
+            "predecessors": graph.indegree(loops=False),
+            "successors": graph.outdegree(loops=False),
             "centrality": centrality(som),
         },
         node_index(len(som)),
@@ -71,7 +72,7 @@ def bottlenecks(model: Any, random_state: Any = 0) -> pd.DataFrame:
     L. Freeman, "A set of measures of centrality based on betweenness", Sociometry, 1977.
     """
     som = as_map(model)
-    n_nodes, edges = len(som), som.edges
+    n_nodes, edges, graph = len(som), som.edges, som.edges.to_igraph()
     if graphs.is_learned(som):
         lengths = -np.log(edges.weights)
     else:
@@ -79,13 +80,13 @@ def bottlenecks(model: Any, random_state: Any = 0) -> pd.DataFrame:
     n_sources = min(n_nodes, max(_FEWEST_SOURCES, _MOST_EDGE_VISITS // len(edges)))
     sources = np.random.default_rng(seed_from(random_state)).permutation(n_nodes)[:n_sources]
     # igraph wants lengths above zero, and equal prototypes have none between them.
-    paths = som.graph.betweenness(
+    paths = graph.betweenness(
         weights=np.maximum(lengths, 1e-8).tolist(), sources=np.sort(sources).tolist()
     )
     pairs = max(1, (n_nodes - 1) * (n_nodes - 2)) * n_sources / n_nodes
     columns = {
         "betweenness": np.minimum(np.array(paths) / pairs, 1),
-        "cuts": np.isin(np.arange(n_nodes), som.graph.articulation_points()),
+        "cuts": np.isin(np.arange(n_nodes), graph.articulation_points()),
     }
     table = pd.DataFrame(columns, node_index(n_nodes))
     return table.sort_values("betweenness", ascending=False, kind="stable")

@@ -94,7 +94,7 @@ def prune(model: Any, min_count: int = 2, min_weight: float = 0.0) -> Map:
     check("min_weight", min_weight, number(0, 1))
     links = som.edges
     kept = (links.counts >= min_count) & (links.weights >= min_weight)
-    kept |= links.sources == links.targets
+    kept |= ~links.is_move
     left = Edges(links.sources[kept].astype(np.int64), links.targets[kept], links.counts[kept])
     return replace(som, edges=Links.complete(left, som.codebook))
 
@@ -130,7 +130,7 @@ def compare(first: Any, second: Any, data: Any = None) -> pd.DataFrame:
 
 def _beside(som: Map, other: Map, data: Any) -> dict[str, Any]:
     links, others = som.edges, other.edges
-    moves = links.sources != links.targets
+    moves = links.is_move
     ends = [each.sources.astype(np.int64) * len(som) + each.targets for each in (links, others)]
     shared = np.isin(*ends)[moves]
     in_either = len(links) + len(others) - 2 * len(som) - shared.sum()

@@ -9,8 +9,7 @@ from graphsom.map.map import Map
 
 def adjacency(som: Map) -> csr_array:
     """Whether an edge joins two nodes, in either direction."""
-    ends = som.edges.sources, som.edges.targets
-    forward = csr_array((np.ones(len(som.edges), bool), ends), shape=(len(som), len(som)))
+    forward = som.edges.matrix(np.ones(len(som.edges), bool))
     return forward + forward.T
 
 

@@ -8,7 +8,6 @@ from html import escape
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
 from graphsom.data.dataset import NO_NODE, Block, Data, Dataset, dense
@@ -22,7 +21,6 @@ from graphsom.map.novelty import Novelty, NoveltyScorer, score_block
 from graphsom.map.streaming import Stream
 from graphsom.metrics.vectors import VECTOR_METRICS
 from graphsom.settings import check, one_of
-from graphsom.space.graphs import graph_of
 from graphsom.space.lattice import Grid, Lattice
 from graphsom.space.prototypes import Prototypes
 from graphsom.space.transform import InputTransform
@@ -159,8 +157,11 @@ class Map:
         Use ``weight`` for communities and ``length`` for shortest paths. Changes to this
         graph do not reach the map; `rewire` does that.
         """
+        return self._new_graph()
+
+    def _new_graph(self) -> igraph.Graph:
         edges = self.edges
-        graph = graph_of(len(self), edges.sources, edges.targets, directed=True)
+        graph = edges.to_igraph()
         graph.es["weight"] = edges.weights.tolist()
         graph.es["count"] = edges.counts.tolist()
         graph.es["length"] = edges.lengths.tolist()
@@ -361,7 +362,7 @@ class Map:
             raise InputError(f"nodes must be whole numbers from 0 to {len(self) - 1}")
         require_memory(8 * len(sources) * len(self), "the table of distances", "pass fewer nodes=")
         # SciPy takes a stored zero for an edge, so nodes with equal prototypes stay joined.
-        lengths = csr_array((self.edges.lengths, (self.edges.sources, self.edges.targets)))
+        lengths = self.edges.matrix(self.edges.lengths)
         return dijkstra(lengths, indices=sources.astype(int), unweighted=by == "hops")
 
     def to_xarray(self) -> xarray.DataArray:
@@ -398,7 +399,7 @@ class Map:
             (node, {"position": position, "prototype": prototypes[node]})
             for node, position in enumerate(self.positions.tolist())
         )
-        graph.add_edges_from((*edge.tuple, edge.attributes()) for edge in self.graph.es)
+        graph.add_edges_from((*edge.tuple, edge.attributes()) for edge in self._new_graph().es)
         if self.clusters is not None:
             networkx.set_node_attributes(graph, dict(enumerate(self.clusters.tolist())), "cluster")
         return graph

@@ -60,13 +60,13 @@ class NoveltyScorer:
     @classmethod
     def of(cls, codebook: VectorPrototypes, edges: Links) -> NoveltyScorer:
         """The scorer for a map with these prototypes and edges."""
-        moves = np.maximum(edges.counts, 1) * (edges.sources != edges.targets)
+        moves = np.maximum(edges.counts, 1) * edges.is_move
         squared_step = float(moves @ edges.lengths**2 / max(moves.sum(), 1))
         # Without a move, the spread of the prototypes is the only unit that the map has.
         squared_step = squared_step or float(np.mean(codebook.pairwise(np.arange(1)) ** 2)) or 1.0
         penalties = _PENALTY * _rarity(edges, moves, len(codebook))
         encoder = Encoder.of(codebook, edges, penalties * squared_step)
-        table = csr_array((penalties, (edges.sources, edges.targets)))
+        table = edges.matrix(penalties)
         trust = float(np.interp(_foretold(edges), _TELLING, (0, 1)))
         usual = np.quantile(edges.lengths, 0.5, weights=moves + 1e-9, method="inverted_cdf")
         return cls(encoder, squared_step, table, trust, float(usual / squared_step**0.5))

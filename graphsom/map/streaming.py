@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
 from scipy.sparse.csgraph import breadth_first_order
 
 from graphsom.data.sequences import Sequences
@@ -37,7 +36,7 @@ class Stream:
             raise InputError("this map's columns look ahead in time; encode whole sequences")
         self.delay = int(delay)
         self._codebook = codebook
-        self._successors = csr_array((edges.weights, (edges.sources, edges.targets)))
+        self._successors = edges.matrix(edges.weights)
         # A window has the last frame that got a node, the delayed ones and the newest. With room
         # for two, it moves back to the top only once in so many frames.
         rows = 2 * (self.delay + 2)

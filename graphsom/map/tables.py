@@ -81,7 +81,7 @@ def _links(table: pa.Table, n_nodes: int) -> Links:
     require(edges.weights.min() > 0 <= edges.lengths.min(), "an edge is weightless or too short")
     pairs = edges.sources.astype(np.int64) * n_nodes + edges.targets
     require(np.all(np.diff(pairs) > 0), "the edges must be in order, and each there once")
-    require(np.sum(edges.sources == edges.targets) == n_nodes, "each node must have a self-loop")
+    require(np.sum(~edges.is_move) == n_nodes, "each node must have a self-loop")
     return edges
 
 

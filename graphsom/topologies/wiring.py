@@ -7,17 +7,21 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib.metadata import EntryPoints, entry_points
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from graphsom.data.dataset import NO_NODE, Block, Dataset
+from graphsom.data.dataset import NO_NODE, Block, Dataset, starts_of
 from graphsom.engine import Partitions
 from graphsom.errors import InputError
 from graphsom.settings import FUNCTION, TEXT, Allowed
+from graphsom.space.graphs import graph_of
 from graphsom.space.lattice import Lattice
 from graphsom.space.prototypes import Prototypes
+
+if TYPE_CHECKING:
+    import igraph
 
 
 class Edges(NamedTuple):
@@ -230,6 +234,19 @@ class Links:
     def __len__(self) -> int:
         return len(self.sources)
 
+    @property
+    def is_move(self) -> np.ndarray:
+        """Whether each edge leads to another node."""
+        return self.sources != self.targets
+
+    def matrix(self, values: np.ndarray) -> csr_array:
+        """A value for each edge, as a sparse ``(nodes, nodes)`` matrix. Zeros are stored."""
+        return csr_array((values, (self.sources, self.targets)))
+
+    def to_igraph(self) -> igraph.Graph:
+        """A new directed graph with these edges, in this order, and no attributes."""
+        return graph_of(int(self.sources[-1]) + 1, self.sources, self.targets, directed=True)
+
     @classmethod
     def complete(cls, edges: Edges, codebook: Prototypes) -> Links:
         """Merge a topology's repeated edges, and add self-loops, weights and lengths."""
@@ -258,5 +275,4 @@ class Links:
 
     def by_target(self) -> tuple[np.ndarray, np.ndarray]:
         """``(indptr, order)``: the edges into node b are ``order[indptr[b]:indptr[b + 1]]``."""
-        indptr = np.concatenate([[0], np.cumsum(np.bincount(self.targets))])
-        return indptr, np.argsort(self.targets, kind="stable")
+        return starts_of(np.bincount(self.targets)), np.argsort(self.targets, kind="stable")

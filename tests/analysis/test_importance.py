@@ -56,3 +56,16 @@ def test_a_sample_of_the_sources_estimates_betweenness(monkeypatch):
     estimate = analysis.bottlenecks(som).betweenness.sort_index()
     assert exact.max() == pytest.approx(0.5, abs=0.01)
     assert 0 < abs(estimate - exact).max() < 0.08
+
+
+def test_changes_to_the_users_graph_reach_no_analysis():
+    def answers(som):
+        tables = analysis.hubs(som), analysis.bottlenecks(som), analysis.components(som)
+        path = analysis.likeliest_path(som, 0, 2)
+        return [table.to_dict() for table in (*tables, path)], list(som.to_networkx().edges)
+
+    counts = np.array([[5, 2, 0], [0, 5, 2], [2, 0, 5]])
+    changed = counted_map(counts)
+    changed.graph.simplify()
+    changed.graph.delete_edges([(1, 2)])
+    assert answers(changed) == answers(counted_map(counts))

@@ -81,8 +81,8 @@ def edges(
     check("by", by, one_of("weight", "count"))
     links, learned = som.edges, graphs.is_learned(som)
     strengths = links.weights if by == "weight" else links.counts
-    shown = np.flatnonzero((links.sources != links.targets) & (strengths >= at_least))
-    counts = graphs.edge_matrix(som, links.counts + 1)
+    shown = np.flatnonzero(links.is_move & (strengths >= at_least))
+    counts = links.matrix(links.counts + 1)
     directed = (counts != counts.T).nnz > 0
     # Weakest first, so that the strongest lie on top; of equals, the shortest.
     shown = shown[np.lexsort((-links.lengths[shown], strengths[shown] * learned))]
