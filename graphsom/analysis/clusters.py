@@ -71,7 +71,8 @@ def cluster_labels(model: Any, data: Any, groups: Any = None) -> Any:
     Returns
     -------
     array
-        A row with no value at all has -1 if the groups are whole numbers, or else is missing.
+        A row with no value at all has -1 if the groups are whole numbers, False if they
+        are truth values, and otherwise a missing value.
     """
     som = as_map(model)
     members, names = groups_or_own(som, groups)

@@ -39,15 +39,20 @@ def checked_node(name: str, node: Any, som: Map) -> int:
 
 
 def checked_groups(groups: Any, som: Map) -> tuple[np.ndarray, pd.Index]:
-    """Each node's place among the groups, and their names. Without groups, each node is one."""
+    """Each node's place among the groups, and their names. Without groups, each node is one.
+
+    Of a table, the first column counts. If pandas knows the nodes' numbers, they give the order.
+    """
     if groups is None:
         return np.arange(len(som)), node_index(len(som))
     if isinstance(groups, pd.DataFrame):
+        if "node" in groups and groups.shape[1] > 1:
+            groups = groups.set_index("node")
         groups = groups.iloc[:, 0]
     if np.shape(groups) != (len(som),):
         raise InputError(f"groups must have one value for each of the {len(som):,} nodes")
     column = pd.Series(groups)
-    if column.index.name == "node":
+    if column.index.name == "node" or set(column.index) == set(range(len(som))):
         column = column.sort_index()
     members, names = pd.factorize(column, sort=True, use_na_sentinel=False)
     return members, names.rename(column.name or "group")

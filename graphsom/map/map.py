@@ -86,7 +86,10 @@ class Map:
         This takes a codebook trained elsewhere, such as MiniSom's ``get_weights()``.
         """
         check("metric", metric, one_of(*VECTOR_METRICS))
-        array = np.array(prototypes, dtype=np.float64)
+        try:
+            array = np.array(prototypes, dtype=np.float64)
+        except (TypeError, ValueError):
+            array = np.empty(0)
         if array.ndim < 2 or not array.size or not np.isfinite(array).all():
             raise InputError("prototypes must be finite numbers of shape (*sides, columns)")
         width = array.shape[-1]
@@ -344,7 +347,7 @@ class Map:
         by
             "hops" counts the edges, and "length" adds up their lengths, in the map's units.
         nodes
-            The node or nodes to start from. By default all.
+            The node or nodes to start from, or a truth value for each node. By default all.
 
         Returns
         -------
@@ -358,7 +361,9 @@ class Map:
         """
         check("by", by, one_of("hops", "length"))
         sources = np.arange(len(self)) if nodes is None else np.atleast_1d(nodes)
-        if not np.isin(sources, np.arange(len(self))).all():
+        if sources.dtype == bool and sources.shape == (len(self),):
+            sources = np.flatnonzero(sources)
+        if sources.dtype == bool or not np.isin(sources, np.arange(len(self))).all():
             raise InputError(f"nodes must be whole numbers from 0 to {len(self) - 1}")
         require_memory(8 * len(sources) * len(self), "the table of distances", "pass fewer nodes=")
         # SciPy takes a stored zero for an edge, so nodes with equal prototypes stay joined.

@@ -1,6 +1,7 @@
 import dask.array as da
 import igraph
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -70,3 +71,18 @@ def test_impossible_numbers_of_clusters_are_explained():
     for n_clusters, cause in [(0, "from 1 up"), (5, "only 4 nodes"), (1, "in 2 pieces")]:
         with pytest.raises(gs.InputError, match=cause):
             analysis.cluster_nodes(som, n_clusters)
+
+
+@pytest.mark.parametrize(
+    "groups",
+    [
+        pd.Series({2: "c", 0: "a", 1: "b"}),
+        pd.DataFrame({"node": [2, 0, 1], "kind": ["c", "a", "b"]}),
+        pd.DataFrame({"kind": ["c", "a", "b"], "node": [2, 0, 1]}),
+        pd.Series(["a", "b", "c"], index=[70, 5, 31]),
+    ],
+)
+def test_groups_in_any_order_stay_with_their_nodes(groups):
+    rows = [[0.0], [5.0], [9.0]]
+    labels = analysis.cluster_labels(gs.Map.from_prototypes(rows), rows, groups)
+    assert labels.tolist() == ["a", "b", "c"]

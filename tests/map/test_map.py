@@ -86,3 +86,16 @@ def test_a_map_comes_back_the_same_from_tables_and_from_pickle(settings):
         assert nx.utils.graphs_equal(copy.to_networkx(), som.to_networkx())
         assert copy.encode(ROWS).error == som.encode(ROWS).error
         np.testing.assert_array_equal(copy.lattice.distances([0]), som.lattice.distances([0]))
+
+
+def test_distances_start_from_the_nodes_that_a_mask_chooses():
+    chain = gs.Map.from_prototypes([[0.0], [1.0], [4.0]])
+    assert chain.distances(nodes=[False, False, True]).tolist() == [[2, 1, 0]]
+    with pytest.raises(gs.InputError, match="nodes must be whole numbers from 0 to 2"):
+        chain.distances(nodes=[True, False])
+
+
+@pytest.mark.parametrize("prototypes", [[[1, 2], [3]], [["a"], ["b"]]])
+def test_prototypes_that_are_no_array_of_numbers_are_refused(prototypes):
+    with pytest.raises(gs.InputError, match="prototypes must be finite numbers"):
+        gs.Map.from_prototypes(prototypes)
