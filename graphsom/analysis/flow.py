@@ -152,8 +152,10 @@ def _in_time(model: object, data: object) -> Map:
     """The map with edges that count steps in time."""
     som = as_map(model)
     if data is not None:
-        return som.rewire("time", data)
-    if not graphs.counts_steps(som):
+        som = som.rewire("time", data)
+        if not graphs.is_learned(som):
+            raise InputError("the data has no steps in time: no two frames follow one another")
+    elif not graphs.counts_steps(som):
         raise InputError(
             f"this map's {som.topology} edges do not count steps in time; pass the sequences as "
             "data=, or use a TimeSOM"

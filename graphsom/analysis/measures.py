@@ -16,6 +16,7 @@ from graphsom.data.dataset import NO_NODE, Block, Dataset
 from graphsom.data.labels import count_hits
 from graphsom.data.sequences import Sequences
 from graphsom.engine import Partitions, add
+from graphsom.errors import InputError
 from graphsom.io.reading import read
 from graphsom.map.adjacency import adjacency
 from graphsom.map.map import Map
@@ -184,7 +185,10 @@ def _choices(som: Map, data: Dataset, sigma: float | None = None) -> _Choices:
     if len(som) == 1:
         return _Choices(csr_array([[data.n_rows]]), np.array([data.n_rows]), 0, 0.0)
     parts = data.blocks.map(_choices_in_block, som.codebook, som.lattice, sigma)
-    return _Choices(*parts.reduce(add))
+    choices = _Choices(*parts.reduce(add))
+    if not choices.hits.any():
+        raise InputError("no row of the data has a value")
+    return choices
 
 
 def _choices_in_block(

@@ -15,7 +15,7 @@ from scipy.sparse import csr_array
 from graphsom.data.dataset import NO_NODE, Block, Dataset, starts_of
 from graphsom.engine import Partitions
 from graphsom.errors import InputError
-from graphsom.settings import FUNCTION, TEXT, Allowed
+from graphsom.settings import FUNCTION, TEXT, Allowed, check, number
 from graphsom.space.graphs import graph_of
 from graphsom.space.lattice import Lattice
 from graphsom.space.prototypes import Prototypes
@@ -43,6 +43,7 @@ class Edges(NamedTuple):
     @classmethod
     def counted(cls, counts: csr_array, min_count: int = 1) -> Edges:
         """An edge for each entry of a ``(nodes, nodes)`` matrix that reaches ``min_count``."""
+        check("min_count", min_count, number(0))
         entries = counts.tocoo()
         kept = entries.data >= min_count
         return cls(entries.row[kept], entries.col[kept], entries.data[kept])

@@ -165,3 +165,9 @@ def test_the_likeliest_path_beats_every_other(seed, source, target):
 def test_a_path_needs_nodes_of_the_map(node):
     with pytest.raises(gs.InputError, match="target must be a node from 0 to 2"):
         analysis.likeliest_path(counted_map(np.ones((3, 3), int)), 0, node)
+
+
+def test_data_without_a_step_is_refused():
+    som = gs.Map.from_prototypes([[0.0], [1.0]])
+    with pytest.raises(gs.InputError, match="the data has no steps in time"):
+        analysis.stationary_distribution(som, data=[np.zeros((1, 1)), np.ones((1, 1))])

@@ -262,3 +262,10 @@ def test_each_row_counts_once_in_the_measures_and_by_its_weight_in_the_score():
     assert analysis.quantization_error(som, weighted) == pytest.approx(errors.mean())
     assert analysis.quality(som, weighted).equals(analysis.quality(som, rows))
     assert som.score(weighted) == pytest.approx(-np.average(errors, weights=weights))
+
+
+@pytest.mark.parametrize("measure", ["quality", "topographic_error", "kaski_lagus", "distortion"])
+def test_data_without_any_value_is_refused(measure):
+    som = gs.Map.from_prototypes([[0.0], [1.0], [2.0]])
+    with pytest.raises(gs.InputError, match="no row of the data has a value"):
+        getattr(analysis, measure)(som, np.full((4, 1), np.nan))

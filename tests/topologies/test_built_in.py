@@ -125,3 +125,14 @@ def test_every_topology_gives_loops_and_weights_that_sum_to_one(topology, n_node
 def test_a_complete_graph_too_large_for_memory_is_refused():
     with pytest.raises(gs.InputError, match=r"complete graph.* sparser topology"):
         gs.Map.from_prototypes(np.zeros((100_000, 1))).rewire("complete")
+
+
+@pytest.mark.parametrize(
+    ("topology", "option"),
+    [("lattice", "radius"), ("time", "min_count"), ("neural-gas", "min_count")],
+)
+@pytest.mark.parametrize("value", [None, "2", math.nan])
+def test_an_option_that_is_no_number_is_named(topology, option, value):
+    rows = np.arange(3.0)[:, None]
+    with pytest.raises(gs.InputError, match=f"{option} must be"):
+        gs.Map.from_prototypes(rows).rewire(topology, rows, **{option: value})
