@@ -114,12 +114,16 @@ class Warping:
 
     def require_in_band(self, first: Sequences, second: Sequences) -> None:
         """Refuse data sets with two sequences whose ends the band keeps apart."""
-        if pair := self.out_of_band(first.lengths, second.lengths):
+        if self.band is None:
+            return
+        lengths = warped_lengths(first)
+        others = lengths if first is second else warped_lengths(second)
+        if pair := self.out_of_band(lengths, others):
             raise self.too_narrow(
                 first.name_of(pair[0]),
-                first.lengths[pair[0]],
+                lengths[pair[0]],
                 second.name_of(pair[1]) + " of b" * (first is not second),
-                second.lengths[pair[1]],
+                others[pair[1]],
             )
 
     def path(self, first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, float]:
@@ -182,6 +186,16 @@ class Warping:
             f"band={self.band} is too narrow for {first} ({n} frames) and {second} "
             f"({m} frames), which need band={abs(n - m)} or more"
         )
+
+
+def warped_lengths(sequences: Sequences) -> np.ndarray:
+    """How many frames of each sequence have a value. Warping passes over the others."""
+    return np.concatenate(sequences.blocks.map(_warped_lengths).gather())
+
+
+def _warped_lengths(block: Block) -> np.ndarray:
+    assert block.starts is not None
+    return np.diff(block.starts - np.searchsorted(block.blank, block.starts))
 
 
 #: Some sequences, some partners by length, and how many of those each needs if not all.

@@ -13,7 +13,7 @@ from graphsom.data.sequences import Sequences
 from graphsom.engine import track
 from graphsom.map.encoding import Encoder, encode_block
 from graphsom.map.map import Map
-from graphsom.metrics.warping import BAND, FORM, Warping
+from graphsom.metrics.warping import BAND, FORM, Warping, warped_lengths
 from graphsom.recognition.base import (
     MAP,
     SequenceClassifier,
@@ -133,13 +133,8 @@ class TemplateClassifier(SequenceClassifier):
         """
         data, warping = self._prepared(X), Warping(self.form, self.band)
         templates = self._transform.apply(Sequences.of_arrays(self.templates_))
-        if pair := warping.out_of_band(data.lengths, templates.lengths):
-            raise warping.too_narrow(
-                data.name_of(pair[0]),
-                data.lengths[pair[0]],
-                f"the template {self.template_ids_.tolist()[pair[1]]!r}",
-                templates.lengths[pair[1]],
-            )
+        if self.band is not None:
+            self._require_in_band(data, templates, warping)
         if self.map_ is not None:
             data = along_paths(data, self.map_, self.map_.vector_codebook.vectors)
         return nearest_by_label(data, templates, self.template_labels_, warping)
@@ -166,6 +161,18 @@ class TemplateClassifier(SequenceClassifier):
     @property
     def _transform(self) -> InputTransform:
         return InputTransform.from_header(self.transform_)
+
+    def _require_in_band(self, data: Sequences, templates: Sequences, warping: Warping) -> None:
+        # A path on a map goes on through the frames that have no value.
+        lengths = warped_lengths(data) if self.map_ is None else data.lengths
+        template_lengths = warped_lengths(templates)
+        if pair := warping.out_of_band(lengths, template_lengths):
+            raise warping.too_narrow(
+                data.name_of(pair[0]),
+                lengths[pair[0]],
+                f"the template {self.template_ids_.tolist()[pair[1]]!r}",
+                template_lengths[pair[1]],
+            )
 
     def _templates_among(self, data: Sequences, members: np.ndarray) -> np.ndarray:
         if self.n_templates is None or len(members) <= self.n_templates:

@@ -113,3 +113,11 @@ def test_lengths_beyond_the_band_are_infinitely_far_inside_a_task():
 def test_bad_input_is_named(call, message):
     with pytest.raises(gs.InputError, match=message):
         call()
+
+
+def test_the_band_counts_only_the_frames_that_have_a_value():
+    whole = np.arange(10.0)
+    gappy = np.where((whole > 2) & (whole < 7), np.nan, whole)
+    with pytest.raises(gs.InputError, match=r"\(10 frames\) and .* \(6 frames\), .* band=4"):
+        gs.dtw_distances([whole], [gappy], band=2)
+    assert gs.dtw_distances([gappy], [[0, 1, 2, 7, 8, 9]], band=0).tolist() == [[0]]

@@ -113,3 +113,12 @@ def test_bad_input_is_named():
         gs.TemplateClassifier(0).fit(TRAINING, LABELS)
     with pytest.raises(gs.InputError, match="som must be"):
         gs.TemplateClassifier(som=(5, 4)).fit(TRAINING, LABELS)
+
+
+def test_a_gap_that_puts_a_sequence_out_of_band_is_an_error_and_no_class():
+    up = np.arange(10.0)
+    gappy = np.where((up > 2) & (up < 7), np.nan, up)
+    classifier = gs.TemplateClassifier(band=2).fit([up[::-1], up], ["down", "up"])
+    with pytest.raises(gs.InputError, match=r"\(6 frames\) and the template .* band=4"):
+        classifier.predict([gappy])
+    assert classifier.set_params(band=4).predict([gappy]).tolist() == ["up"]
