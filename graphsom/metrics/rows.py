@@ -58,15 +58,7 @@ class RowDistance(ItemMetric):
             variances = np.var(rows, axis=0, ddof=1, dtype=np.float64)
             return replace(chosen, keywords={"V": np.where(variances > 0, variances, 1)})
         if name == "mahalanobis":
-            columns = np.array(rows, np.float64).T
-            covariance = np.atleast_2d(np.cov(columns))
-            if np.linalg.matrix_rank(
-                np.atleast_2d(np.corrcoef(columns)) if covariance.diagonal().all() else covariance
-            ) < len(covariance):
-                raise InputError(
-                    "'mahalanobis' needs columns that vary and do not follow from one another"
-                )
-            return replace(chosen, keywords={"VI": np.linalg.inv(covariance)})
+            return replace(chosen, keywords={"VI": _inverse_covariance(np.array(rows, np.float64))})
         return chosen
 
     def prepare(self, items: Items) -> Items:
@@ -105,6 +97,10 @@ class RowDistance(ItemMetric):
         if self.metric == "jaccard":
             return _jaccard(rows, index)
         distances = cdist(rows, index, self.metric, **self.keywords)
+        if self.metric == "jensenshannon":
+            # For rows in proportion, SciPy may take the root of a rounding error below zero.
+            are_shares = np.outer(_are_shares(rows), _are_shares(index))
+            distances[are_shares & np.isnan(distances)] = 0
         if self.metric in _INEXACT:
             kinds: dict[bytes, int] = {}
             first, second = (
@@ -113,6 +109,20 @@ class RowDistance(ItemMetric):
             )
             distances[np.equal.outer(first, second)] = 0
         return distances
+
+
+def _are_shares(rows: np.ndarray) -> np.ndarray:
+    """Whether each row can be scaled to a distribution."""
+    return (rows >= 0).all(axis=1) & rows.any(axis=1)
+
+
+def _inverse_covariance(rows: np.ndarray) -> np.ndarray:
+    covariance = np.atleast_2d(np.cov(rows.T))
+    # The rank of the correlations does not depend on the columns' units.
+    scaled = np.atleast_2d(np.corrcoef(rows.T)) if covariance.diagonal().all() else covariance
+    if np.linalg.matrix_rank(scaled) < len(covariance):
+        raise InputError("'mahalanobis' needs columns that vary and do not follow from one another")
+    return np.linalg.inv(covariance)
 
 
 def _packed(rows: np.ndarray) -> np.ndarray:

@@ -113,3 +113,12 @@ def test_jaccard_of_fingerprints_of_any_width_is_scipys(width):
     counts[:2] = 0
     expected = distance.cdist(counts > 0, counts > 0, "jaccard")
     np.testing.assert_array_equal(gs.item_distances(counts, "jaccard"), expected)
+
+
+def test_jensenshannon_is_zero_between_rows_in_proportion():
+    counts = np.random.default_rng(0).integers(1, 4, (30, 3))
+    table = gs.item_distances(np.vstack([counts, 0.3 * counts]), "jensenshannon").to_numpy()
+    assert table[:30, 30:] == pytest.approx(table[:30, :30], abs=1e-7)
+    assert table[:30, 30:].diagonal() == pytest.approx(0, abs=1e-7)
+    with pytest.raises(gs.InputError, match="between 0 and 1"):
+        gs.item_distances([[1, 2], [0, 0]], "jensenshannon").to_numpy()
