@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
-from graphsom.data.items import Items
+from graphsom.data.dataset import comes_from
+from graphsom.data.items import Items, objects
 from graphsom.errors import InputError, quoted
 from graphsom.metrics.base import ItemMetric
 
@@ -24,13 +26,11 @@ class EditDistance(ItemMetric):
     name = "edit"
 
     def prepare(self, items: Items) -> Items:
+        items = replace(items, values=objects(map(_without_pandas, items)))
         for position, item in enumerate(items):
             if isinstance(item, str):
                 continue
-            is_column = isinstance(item, np.ndarray) and item.shape in (
-                (item.size,),
-                (item.size, 1),
-            )
+            is_column = isinstance(item, np.ndarray) and item.ndim and item.shape[1:] in ((), (1,))
             if not (is_column or isinstance(item, list | tuple)):
                 raise self.unsuitable(items, position, "strings or lists of states")
             for state in _states(item):
@@ -64,6 +64,12 @@ class EditDistance(ItemMetric):
         # Given the same list twice, rapidfuzz computes only one triangle.
         targets = own if own == targets else targets
         return cdist(own, targets, scorer=Levenshtein.distance, dtype=np.float32)
+
+
+def _without_pandas(item: Any) -> Any:
+    """A Series, or the pandas array that its ``unique`` or ``values`` gives, as a list."""
+    is_column = getattr(item, "ndim", 0) == 1 and comes_from(item, "pandas")
+    return item.tolist() if is_column else item
 
 
 def _are_strings(items: list[States]) -> bool:

@@ -235,6 +235,8 @@ def _to_json(value: Any) -> Any:
         return ["bytes", base64.b64encode(value).decode()]
     if isinstance(value, np.ndarray) and value.dtype.kind in "biufcSU":
         return ["array", value.dtype.str, value.shape, _to_json(value.tobytes())]
+    if isinstance(value, np.ndarray) and value.dtype == object:
+        return ["objects", value.shape, *map(_to_json, value.flat)]
     if type(value) is dict:
         return ["dict", *map(_to_json, value.items())]
     if type(value) in _CONTAINERS.values():
@@ -254,4 +256,6 @@ def _from_json(stored: Any) -> Any:
     if kind == "array":
         dtype, shape, content = parts
         return np.frombuffer(_from_json(content), dtype).reshape(shape).copy()
+    if kind == "objects":
+        return objects(map(_from_json, parts[1:])).reshape(parts[0])
     return {"dict": dict, **_CONTAINERS}[kind](map(_from_json, parts))

@@ -129,6 +129,8 @@ class _Packer:
             return {"type": "scalar"} | self._pooled(pa.table({"values": [value]}))
         if (graph := as_igraph(value)) is not None:
             return self._graph(graph, place)
+        if hasattr(value, "__array__"):  # A setting such as ``frame.columns[:3]``.
+            return self._array(np.asarray(value), place)
         if callable(value):
             return {"type": "function", "name": self._function(value)}
         raise InputError(f"cannot store {place}, which holds a {type(value).__name__}")

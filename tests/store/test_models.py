@@ -166,3 +166,24 @@ def test_any_fitted_value_comes_back(tmp_path_factory, value):
     store = gs.open_store(tmp_path_factory.mktemp("value"))
     store.save("a", som)
     assert_same(store.load("a").value_, value)
+
+
+def test_settings_that_are_columns_of_pandas_come_back_as_arrays(store):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 3)), columns=["a", "b", "c"])
+    som = gs.SOM((2, 2), layers={"x": frame.columns[:2], "y": pd.Series(["c"])}).fit(frame)
+    store.save("som", som)
+    loaded = store.load("som")
+    assert [list(names) for names in loaded.layers.values()] == [["a", "b"], ["c"]]
+    assert np.array_equal(clone(loaded).fit(frame).map_.prototypes, som.map_.prototypes)
+
+
+@pytest.mark.parametrize(
+    "form", [pd.Series, pd.Categorical, pd.array, functools.partial(np.array, dtype=object)]
+)
+def test_a_map_of_states_from_pandas_is_that_of_the_lists(store, form):
+    lives = [["job"] * n + ["school"] * (6 - n) for n in range(7)]
+    expected = gs.MedianSOM((2,), metric="edit").fit(lives)
+    store.save("lives", gs.MedianSOM((2,), metric="edit").fit([form(life) for life in lives]))
+    loaded = store.load("lives")
+    assert list(map(list, loaded.map_.prototypes)) == expected.map_.prototypes.tolist()
+    assert loaded.predict([form(life) for life in lives]).tolist() == expected.labels_.tolist()
