@@ -6,13 +6,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from os import PathLike
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import DTypeLike
 
+from graphsom.atomic import local_path
 from graphsom.data.dataset import Block, Dataset, RowInfo, chosen_positions
 from graphsom.data.labels import id_texts
 from graphsom.engine import Partitions, one_blas_thread, require_memory
@@ -111,7 +111,7 @@ class Dissimilarities(Dataset):
         Each worker writes the blocks that it computes. A run that fails leaves nothing.
         """
         way_out = "a median map can do without it, given the items and the metric"
-        with parts_folder(Path(folder)) as write:
+        with parts_folder(folder := local_path(folder)) as write:
             require_disk(folder, self.nbytes, f"the matrix of {len(self):,} items", way_out)
             tables = self.blocks.zip(self.row_info()).map(_as_table)
             # Compression and dictionaries gain little here, and every epoch would pay for them.

@@ -14,7 +14,7 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
-from graphsom.atomic import whole_file
+from graphsom.atomic import local_path, whole_file
 from graphsom.data.dataset import Block, Dataset
 from graphsom.engine import track
 from graphsom.errors import InputError
@@ -111,12 +111,12 @@ class Checkpoint:
         cls, path: str | os.PathLike[str], estimator: Any, lattice: Lattice, data: Dataset
     ) -> Checkpoint:
         """The checkpoint of a fit with these settings on these very rows, in this order."""
-        if not Path(path).parent.is_dir():
+        if not (path := local_path(path)).parent.is_dir():
             raise InputError(f"the folder of checkpoint {path} does not exist")
         rows = data.blocks.map(_digest).gather()
         settings = type(estimator), estimator.get_params(), repr(lattice), lattice.positions, rows
         text = json.dumps(settings, sort_keys=True, default=_described)
-        return cls(Path(path), hashlib.sha256(text.encode()).hexdigest())
+        return cls(path, hashlib.sha256(text.encode()).hexdigest())
 
     def load(self) -> tuple[State, list[float]] | None:
         """The saved state and history, if there are any."""

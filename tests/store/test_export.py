@@ -96,3 +96,16 @@ def test_a_bad_request_writes_nothing(store, tmp_path, file, table, message):
     with pytest.raises(gs.InputError, match=message):
         gs.export(store, "som", tmp_path / file, table)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_every_writer_takes_a_tilde_for_the_home_folder(tmp_path, monkeypatch):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    som = gs.SOM((2,)).fit([[0.0], [1.0], [5.0]], checkpoint="~/state")
+    with gs.open_store("~/maps") as saved:
+        saved.save("som", som)
+        gs.export(saved, "som", "~/nodes.csv")
+    gs.item_distances(["a", "ab"], "edit").to_parquet("~/matrix")
+    assert {path.name for path in tmp_path.iterdir()} == {"state", "maps", "nodes.csv", "matrix"}
+    assert gs.read_dissimilarities("~/matrix").to_numpy().tolist() == [[0, 1], [1, 0]]
