@@ -113,7 +113,7 @@ class RowDistance(ItemMetric):
 
 def _are_shares(rows: np.ndarray) -> np.ndarray:
     """Whether each row can be scaled to a distribution."""
-    return (rows >= 0).all(axis=1) & rows.any(axis=1)
+    return (rows.min(axis=1) >= 0) & (rows.max(axis=1) > 0)
 
 
 def _inverse_covariance(rows: np.ndarray) -> np.ndarray:

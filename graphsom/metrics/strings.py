@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from graphsom.data.dataset import comes_from
 from graphsom.data.items import Items, objects
 from graphsom.errors import InputError, quoted
 from graphsom.metrics.base import ItemMetric
@@ -68,8 +67,8 @@ class EditDistance(ItemMetric):
 
 def _without_pandas(item: Any) -> Any:
     """A Series, or the pandas array that its ``unique`` or ``values`` gives, as a list."""
-    is_column = getattr(item, "ndim", 0) == 1 and comes_from(item, "pandas")
-    return item.tolist() if is_column else item
+    is_pandas = getattr(item, "ndim", 0) == 1 and hasattr(item, "isna")
+    return item.tolist() if is_pandas else item
 
 
 def _are_strings(items: list[States]) -> bool:
