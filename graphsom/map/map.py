@@ -399,7 +399,7 @@ class Map:
         import networkx
 
         graph = networkx.DiGraph()
-        prototypes = self.codebook.to_tables().tables["nodes"]["prototype"].to_pylist()
+        prototypes = self.codebook.as_column().to_pylist()
         graph.add_nodes_from(
             (node, {"position": position, "prototype": prototypes[node]})
             for node, position in enumerate(self.positions.tolist())

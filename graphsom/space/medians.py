@@ -12,13 +12,13 @@ from graphsom.data.dataset import Block, Dataset
 from graphsom.data.schema import Schema
 from graphsom.metrics.matrix import nearest_column, with_runners_up
 from graphsom.settings import check_array, require
-from graphsom.space.prototypes import Prototypes
+from graphsom.space.item_prototypes import ItemPrototypes
 from graphsom.space.references import References, references_from_tables
 from graphsom.space.tables import Tables, array_of, list_column
 
 
 @dataclass(frozen=True, eq=False)
-class MedianPrototypes(Prototypes):
+class MedianPrototypes(ItemPrototypes):
     """An item for each node. A prepared block has a column of dissimilarities for each node.
 
     Attributes

@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
 
-from graphsom.data.dataset import Block, Dataset
-from graphsom.data.schema import Schema
+from graphsom.data.dataset import Block
 from graphsom.metrics.matrix import least_by_item, sums_by_group, with_runners_up
 from graphsom.settings import check_array
+from graphsom.space.item_prototypes import ItemPrototypes
 from graphsom.space.lattice import node_blocks
-from graphsom.space.prototypes import Prototypes
 from graphsom.space.references import References, references_from_tables
 from graphsom.space.tables import Tables, array_of, list_column
 
 
 @dataclass(frozen=True, eq=False)
-class MixturePrototypes(Prototypes):
+class MixturePrototypes(ItemPrototypes):
     """A mixture of the training items for each node.
 
     With weights α that sum to one, the squared distance from x to a mixture is
@@ -57,13 +56,6 @@ class MixturePrototypes(Prototypes):
         """The weight of each training item in each mixture, as ``(nodes, items)``."""
         return self.weights[:, self.groups]
 
-    @property
-    def schema(self) -> Schema:
-        return self.references.schema
-
-    def prepare(self, data: Any) -> Dataset:
-        return self.references.rows(data)
-
     def distances(self, block: Block) -> np.ndarray:
         return _root(self._mean_squares(block).T - self.offsets)
 
@@ -91,11 +83,11 @@ class MixturePrototypes(Prototypes):
         squares[np.arange(len(nodes)), nodes] = 0
         return _root(squares)
 
-    def among(self, data: Any, rows: np.ndarray) -> np.ndarray:
-        return self.references.among(data, rows)
+    def as_column(self) -> pa.Array:
+        """The id of the item that is nearest to each mixture."""
+        return self.references.ids.take(self.central)
 
     def to_tables(self) -> Tables:
-        """Take apart for storage. A node's "prototype" is the id of the item nearest to it."""
         stored = self.references.to_tables()
         mixtures = {
             "weights": list_column(self.weights),
@@ -104,7 +96,7 @@ class MixturePrototypes(Prototypes):
             "central": self.central,
         }
         tables = {
-            "nodes": pa.table({"prototype": self.references.ids.take(self.central)}),
+            "nodes": pa.table({"prototype": self.as_column()}),
             "mixtures": pa.table(mixtures),
             "mixture_groups": pa.table({"group": self.groups}),
         }

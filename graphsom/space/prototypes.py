@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
+import pyarrow as pa
 
 from graphsom.data.dataset import Block, Dataset
 from graphsom.data.schema import Schema
@@ -88,6 +89,10 @@ class Prototypes(ABC):
     @abstractmethod
     def from_tables(cls, stored: Tables) -> Self:
         """Put together what `to_tables` took apart."""
+
+    def as_column(self) -> pa.Array:
+        """For each node, its vector in the user's units or the id of its item."""
+        return self.to_tables().tables["nodes"]["prototype"].combine_chunks()
 
     def as_vectors(self) -> Any:
         """These prototypes as `VectorPrototypes`, for work that only vectors allow."""

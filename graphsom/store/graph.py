@@ -12,10 +12,11 @@ import pyarrow as pa
 from graphsom.analysis import centrality, communities
 from graphsom.data.labels import count_hits
 from graphsom.map.map import Map
-from graphsom.map.tables import to_tables
 from graphsom.monitoring.logs import LogEstimator
+from graphsom.space.tables import list_column
 from graphsom.store.findings import write_findings
 from graphsom.store.placement import Occupancy, write_placement
+from graphsom.topologies.wiring import Links
 from graphsom_storage.snapshot import Draft
 
 
@@ -28,22 +29,23 @@ def write_graph(draft: Draft, model: Any, data: Any) -> dict[str, Any]:
     parts, maps = list(named) or [None], list(named.values())
     kind = type(model).__name__
     draft.append("maps", pa.table({"kind": [kind] * len(parts), "part": pa.array(parts)}))
-    if of_log := isinstance(model, LogEstimator):
-        occupancy = Occupancy()
+    occupancy = Occupancy()
+    if isinstance(model, LogEstimator):
         write_findings(draft, model, data)
+    elif data is None:
+        occupancy = _from_training(model)
     else:
-        occupancy = (
-            _from_training(model) if data is None else write_placement(draft, model, maps, data)
-        )
+        occupancy = write_placement(draft, model, maps, data)
     nodes, first = [], 0
     for part, som in enumerate(maps):
-        tables = to_tables(som).tables
-        # The prototypes of a log's views are whitened windows, which mean nothing to a query.
-        nodes.append(_nodes(som, tables["nodes"], part, first).drop_columns(["prototype"] * of_log))
-        draft.append("links", _links(tables["links"], first))
+        nodes.append(_nodes(som, part, first))
+        draft.append("links", _links(som.edges, first))
         first += len(som)
     if nodes:
         table = pa.concat_tables(nodes)
+        if isinstance(model, LogEstimator):
+            # The prototypes of a log's views are whitened windows, which mean nothing to a query.
+            table = table.drop_columns("prototype")
         for name, column in occupancy.columns(first).items():
             table = table.append_column(name, column)
         draft.append("nodes", table)
@@ -58,13 +60,13 @@ def _from_training(model: Any) -> Occupancy:
     return Occupancy(count_hits(winners, len(model.map_)))
 
 
-def _nodes(som: Map, own: pa.Table, part: int, first: int) -> pa.Table:
+def _nodes(som: Map, part: int, first: int) -> pa.Table:
     return pa.table(
         {
             "id": first + np.arange(len(som)),
             "part": np.full(len(som), part),
-            "position": own["position"],
-            som.codebook.stored_as: own["prototype"],
+            "position": list_column(som.positions),
+            som.codebook.stored_as: som.codebook.as_column(),
             **({} if som.clusters is None else {"cluster": som.clusters}),
             "community": communities(som).community.to_numpy(),
             "centrality": centrality(som).to_numpy(),
@@ -72,9 +74,16 @@ def _nodes(som: Map, own: pa.Table, part: int, first: int) -> pa.Table:
     )
 
 
-def _links(links: pa.Table, first: int) -> pa.Table:
-    ends = {end: links[end].to_numpy() + first for end in ("source", "target")}
-    return pa.table(ends | {name: links[name] for name in ("weight", "count", "length")})
+def _links(edges: Links, first: int) -> pa.Table:
+    return pa.table(
+        {
+            "source": first + edges.sources,
+            "target": first + edges.targets,
+            "weight": edges.weights,
+            "count": edges.counts,
+            "length": edges.lengths,
+        }
+    )
 
 
 def _summary(model: Any, maps: list[Map]) -> dict[str, Any]:

@@ -1,3 +1,4 @@
+import datetime as dt
 import json
 import pickle
 
@@ -99,3 +100,13 @@ def test_distances_start_from_the_nodes_that_a_mask_chooses():
 def test_prototypes_that_are_no_array_of_numbers_are_refused(prototypes):
     with pytest.raises(gs.InputError, match="prototypes must be finite numbers"):
         gs.Map.from_prototypes(prototypes)
+
+
+@pytest.mark.parametrize("estimator", [gs.MedianSOM, gs.RelationalSOM])
+def test_items_that_no_store_can_hold_still_give_a_graph_and_a_report(estimator, tmp_path):
+    days = {f"day {n}": dt.date(2020, 1, n) for n in (1, 2, 3, 21, 22, 23)}
+    som = estimator((2,), metric=lambda a, b: abs((a - b).days), sigma=0.1).fit(days)
+    prototypes = nx.get_node_attributes(som.map_.to_networkx(), "prototype")
+    assert sorted(prototypes.values()) == ["day 2", "day 22"]
+    gs.write_report(som, tmp_path / "days.html", data=days)
+    assert (tmp_path / "days.html").exists()

@@ -172,7 +172,7 @@ def _items_of_nodes(subject: Subject) -> Json | None:
     if subject.prototypes is not None:
         return None
     codebook = subject.maps[0].codebook
-    ids = as_text(codebook.to_tables().tables["nodes"]["prototype"]).to_pylist()
+    ids = as_text(codebook.as_column()).to_pylist()
     texts = [
         "" if text == name else text[:_LONGEST_ITEM] + "…" * (len(text) > _LONGEST_ITEM)
         for text, name in zip(codebook.item_texts(), ids, strict=True)

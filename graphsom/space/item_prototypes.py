@@ -1,0 +1,30 @@
+"""What the prototypes that are made of training items have in common."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from graphsom.data.dataset import Dataset
+from graphsom.data.schema import Schema
+from graphsom.space.prototypes import Prototypes
+from graphsom.space.references import References
+
+
+class ItemPrototypes(Prototypes):
+    """Prototypes that meet data through its dissimilarities to some ``references``."""
+
+    references: References
+
+    @property
+    def schema(self) -> Schema:
+        return self.references.schema
+
+    def prepare(self, data: Any) -> Dataset:
+        return self.references.rows(data)
+
+    def among(self, data: Any, rows: np.ndarray) -> np.ndarray:
+        return self.references.among(data, rows)
+
+    def as_column(self) -> pa.Array:
+        return self.references.ids
