@@ -6,10 +6,6 @@ import numpy as np
 import pandas as pd
 
 from graphsom.analysis.inputs import as_map, by_node
-from graphsom.data.dataset import Block
-from graphsom.data.labels import count_hits
-from graphsom.engine import add
-from graphsom.space.prototypes import Prototypes
 
 _NEARLY_ALL = 0.95
 
@@ -29,7 +25,7 @@ def hits(model: Any, data: Any) -> pd.Series:
     [2, 0, 1]
     """
     som = as_map(model)
-    return by_node(som.prepare(data).blocks.map(_hits, som.codebook).reduce(add), "hits")
+    return by_node(som.codebook.hits(som.prepare(data)), "hits")
 
 
 def dead_nodes(model: Any, data: Any) -> pd.Index:
@@ -92,7 +88,3 @@ def dominant_column(model: Any) -> tuple[str, float] | None:
         if is_unscaled and np.count_nonzero(own) > 1 and own.max() >= _NEARLY_ALL * own.sum():
             return names[layer[own.argmax()]], float(own.max() / own.sum())
     return None
-
-
-def _hits(block: Block, codebook: Prototypes) -> np.ndarray:
-    return count_hits(codebook.nearest(block)[0], len(codebook))

@@ -75,7 +75,7 @@ class Rows(Dataset):
 
     def with_weights(self, weights: np.ndarray) -> Self:
         """The same rows with these weights, one a row."""
-        shares: Partitions[np.ndarray] = Partitions(np.split(weights, self.block_starts[1:-1]))
+        shares = Partitions.split(weights, self.block_rows)
         return replace(self, blocks=self.blocks.zip(shares).map(_with_weights))
 
     def _block(self, number: int) -> Block:

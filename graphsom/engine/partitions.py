@@ -8,6 +8,7 @@ from functools import reduce
 from typing import Any, Generic, TypeVar
 from uuid import uuid4
 
+import numpy as np
 from dask.base import optimize
 from dask.delayed import Delayed
 from dask.task_spec import GraphNode, Task, TaskRef
@@ -46,6 +47,11 @@ class Partitions(Generic[T]):
     parts: Sequence[Any]
     graph: Graph = field(default_factory=dict)
     local: bool = True
+
+    @staticmethod
+    def split(values: np.ndarray, sizes: Sequence[int]) -> Partitions[np.ndarray]:
+        """An array in runs of these sizes, to `zip` with the blocks that hold so many rows."""
+        return Partitions(np.split(values, np.cumsum(sizes)[:-1]))
 
     @classmethod
     def from_calls(

@@ -1,7 +1,6 @@
 """Path-constrained encoding of frames as they arrive."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -100,7 +99,7 @@ class Stream:
         block = self._codebook.prepare(Sequences.of_arrays([rows])).blocks.first()
         self._recent = rows[max(0, len(rows) - transform.differences) :].copy()
         for run in node_blocks(len(given), 16 * len(self._codebook)):
-            distances = self._codebook.distances(replace(block, values=block.values[earlier + run]))
+            distances = self._codebook.distances(block.take(earlier + run))
             # One wild frame must not make the totals infinite for good.
             yield from np.square(np.minimum(distances, 1e150))
 

@@ -190,10 +190,11 @@ class Warping:
 
 def warped_lengths(sequences: Sequences) -> np.ndarray:
     """How many frames of each sequence have a value. Warping passes over the others."""
-    return np.concatenate(sequences.blocks.map(_warped_lengths).gather())
+    return np.concatenate(sequences.blocks.map(lengths_without_gaps).gather())
 
 
-def _warped_lengths(block: Block) -> np.ndarray:
+def lengths_without_gaps(block: Block) -> np.ndarray:
+    """The `warped_lengths` in one block."""
     assert block.starts is not None
     return np.diff(block.starts - np.searchsorted(block.blank, block.starts))
 

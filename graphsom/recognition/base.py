@@ -21,10 +21,10 @@ from graphsom.data.labels import (
 )
 from graphsom.data.schema import Schema
 from graphsom.data.sequences import Sequences
-from graphsom.engine import Partitions
 from graphsom.errors import InputError, warn
 from graphsom.io.reading import read
 from graphsom.map.map import Map
+from graphsom.metrics.warping import lengths_without_gaps
 from graphsom.settings import NONE, instance_of, require, whole_number
 from graphsom.space.lattice import Lattice
 from graphsom.space.transform import InputTransform
@@ -161,11 +161,6 @@ def reaches(value: Any) -> list[int]:
     return list(dict.fromkeys(np.ravel(value).tolist()))
 
 
-def by_block(values: np.ndarray, sizes: tuple[int, ...]) -> Partitions[np.ndarray]:
-    """Values of sequences or of frames, cut to go with the blocks that hold so many."""
-    return Partitions(np.split(values, np.cumsum(sizes)[:-1]))
-
-
 def with_codebook(som: Map, **changes: Any) -> Map:
     """The map with other ``vectors`` or another ``transform``, and the same edges."""
     codebook, edges = replace(som.vector_codebook, **changes), som.edges
@@ -181,8 +176,7 @@ def training_data(X: Any, som: SOM | Map | None = None) -> Sequences:
 
 
 def _with_values(block: Block) -> Block:
-    assert block.starts is not None
-    if (np.diff(np.searchsorted(block.blank, block.starts)) == np.diff(block.starts)).any():
+    if not lengths_without_gaps(block).all():
         raise InputError("a sequence has no value at all, and so no class")
     return block
 

@@ -11,10 +11,10 @@ import pyarrow as pa
 from graphsom.data.dataset import Block
 from graphsom.data.labels import add_votes, count_votes, votes_by_class
 from graphsom.data.sequences import Sequences
-from graphsom.engine import add
+from graphsom.engine import Partitions, add
 from graphsom.map.map import Map
 from graphsom.metrics import vectors as metrics
-from graphsom.recognition.base import by_block, reaches, time_map, with_codebook
+from graphsom.recognition.base import reaches, time_map, with_codebook
 from graphsom.space.prototypes import Prototypes
 from graphsom.space.transform import Dynamics, InputTransform
 
@@ -40,7 +40,7 @@ def train_frame_map(
     """
     dynamics = Dynamics(reaches(slopes), reaches(curvatures))
     transform = InputTransform.fit(data, scale=True, dynamics=dynamics)
-    labels = by_block(classes, data.block_rows)
+    labels = Partitions.split(classes, data.block_rows)
     standardized = transform.apply(data).blocks.zip(labels)
     sums, mass = standardized.map(_class_sums, int(classes.max()) + 1).reduce(add)
     means = sums / np.maximum(mass, 1)
@@ -74,7 +74,7 @@ def _with_class_means(part: tuple[Block, np.ndarray], means: np.ndarray) -> Bloc
 def count_wins(som: Map, data: Sequences, classes: np.ndarray) -> tuple[np.ndarray, float]:
     """How many frames of each class each node wins, and their mean squared distance to it."""
     prepared = som.transform.apply(data)
-    parts = prepared.blocks.zip(by_block(classes, data.block_rows))
+    parts = prepared.blocks.zip(Partitions.split(classes, data.block_rows))
     votes, squares = zip(*parts.map(_wins, som.codebook).gather(), strict=True)
     counts = votes_by_class(add_votes(*votes), len(som), np.arange(classes.max() + 1))
     return counts, sum(squares) / int(counts.sum())

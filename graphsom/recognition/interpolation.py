@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,8 @@ from scipy.linalg import eigh
 from scipy.sparse import csr_array
 
 from graphsom.data.dataset import Block, Dataset, dense
-from graphsom.engine import add, one_blas_thread, require_memory
+from graphsom.engine import Partitions, add, one_blas_thread, require_memory
 from graphsom.errors import InputError
-from graphsom.recognition.base import by_block
 from graphsom.space.lattice import node_blocks
 from graphsom.space.prototypes import Prototypes
 
@@ -42,7 +41,7 @@ class Interpolation:
         n_nodes, size = len(codebook), len(codebook) + n_slopes(codebook)
         require_memory(64 * size**2, f"interpolating between {n_nodes:,} nodes", "use fewer")
         origin = np.nanmean(targets, axis=0)
-        parts = data.blocks.zip(by_block(targets - origin, data.block_rows))
+        parts = data.blocks.zip(Partitions.split(targets - origin, data.block_rows))
         with one_blas_thread():
             n_rows, products = parts.map(_products, codebook).reduce(add)
             # The shares of a row sum to one, so their products with a column sum to its total.
@@ -80,7 +79,7 @@ def _located(block: Block, codebook: Prototypes) -> Iterator[tuple[np.ndarray, A
     """Runs of the rows that have a value, their nodes' shares, and their offsets from those."""
     present, count = np.delete(np.arange(len(block)), block.blank), min(_NEAREST + 1, len(codebook))
     for run in node_blocks(len(present), len(codebook) + n_slopes(codebook)):
-        some = replace(block, values=block.values[present[run]])
+        some = block.take(present[run])
         distances = codebook.distances(some)
         nodes = np.argpartition(distances, count - 1, axis=1)[:, :count]
         near = np.take_along_axis(distances, nodes, axis=1).astype(np.float64)

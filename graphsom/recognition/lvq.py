@@ -16,11 +16,11 @@ from scipy.special import expit
 
 from graphsom.data.dataset import Block
 from graphsom.data.sequences import Sequences
-from graphsom.engine import add, track
+from graphsom.engine import Partitions, add, track
 from graphsom.map.encoding import Encoder, encode_block
 from graphsom.map.map import Map
 from graphsom.metrics import vectors as metrics
-from graphsom.recognition.base import by_block, with_codebook
+from graphsom.recognition.base import with_codebook
 from graphsom.recognition.relevance import LEAST_ERROR
 
 _STEEPNESS = 12.0
@@ -49,7 +49,7 @@ def discriminate(maps: list[Map], data: Sequences, classes: np.ndarray, epochs: 
     errors, encoders = path_errors(data, maps), encoders_of(maps)
     errors[np.arange(len(classes)), classes] = -1
     contenders = np.argsort(errors, axis=1, kind="stable")[:, : 1 + _RIVALS]
-    parts = data.blocks.zip(by_block(contenders, data.block_sequences))
+    parts = data.blocks.zip(Partitions.split(contenders, data.block_sequences))
     for _ in track(range(epochs), "Discriminating"):
         forces = parts.map(_forces, encoders).reduce(add)
         encoders = [_moved(each, *force) for each, force in zip(encoders, forces, strict=True)]
@@ -111,4 +111,4 @@ def _some_sequences(block: Block, positions: np.ndarray) -> Block:
     assert block.starts is not None
     lengths = np.diff(block.starts)
     rows = np.repeat(np.isin(np.arange(len(lengths)), positions), lengths)
-    return replace(block, values=block.values[rows], starts=np.cumsum([0, *lengths[positions]]))
+    return block.take(np.flatnonzero(rows))

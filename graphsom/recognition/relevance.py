@@ -60,7 +60,7 @@ def learn_relevance(
     basis = _prior_basis(data.n_columns, n_measurements)
     for _ in range(rounds if n_measurements else 1):
         errors = _held_out_errors([frames * weights for frames in sample], classes, train)[testable]
-        factors = _likeliest(errors, classes[testable], basis)
+        factors = _likeliest_factors(errors, classes[testable], basis)
         weights *= factors
     return Relevance(weights / weights.mean(), chosen[testable], errors @ factors**2)
 
@@ -98,22 +98,18 @@ def _prior_basis(width: int, n_measurements: int | None) -> csr_array:
     )
 
 
-def _likeliest(errors: np.ndarray, classes: np.ndarray, basis: csr_array) -> np.ndarray:
+def _likeliest_factors(errors: np.ndarray, classes: np.ndarray, basis: csr_array) -> np.ndarray:
     """The factors, if a class's probability goes as a power of its error that is fitted too."""
-    truth = np.eye(errors.shape[1])[classes]
 
     def loss_and_gradient(unknowns: np.ndarray) -> tuple[float, np.ndarray]:
         sharpness, squared = USUAL_SHARPNESS * np.exp(unknowns[0]), np.exp(basis @ unknowns[1:])
         totals = errors @ squared + LEAST_ERROR
         scores = -sharpness * np.log(totals)
-        log_probabilities = log_softmax(scores, axis=1)
-        excess = np.exp(log_probabilities) - truth
+        loss, excess = _cross_entropy(scores, classes)
         by_column = -sharpness * np.einsum("sc,sck->k", excess / totals, errors) * squared
-        gradient = np.r_[(excess * scores).sum(), by_column @ basis] + unknowns
-        return unknowns @ unknowns / 2 - (log_probabilities * truth).sum(), gradient
+        return loss, np.r_[(excess * scores).sum(), by_column @ basis]
 
-    start = np.zeros(1 + basis.shape[1])
-    best = minimize(loss_and_gradient, start, jac=True, bounds=[(-8, 8)] * len(start)).x
+    best = _most_probable(loss_and_gradient, 1 + basis.shape[1])
     return np.exp(basis @ best[1:] / 2)
 
 
@@ -123,15 +119,29 @@ def weigh_evidence(evidence: np.ndarray, classes: np.ndarray, usual: np.ndarray)
     The weighted scores add up to the logarithm of a class's probability, but for a constant. The
     prior on each weight is log-normal about its ``usual`` value.
     """
-    truth = np.eye(evidence.shape[1])[classes]
 
     def loss_and_gradient(unknowns: np.ndarray) -> tuple[float, np.ndarray]:
         weights = usual * np.exp(unknowns)
-        log_probabilities = log_softmax(evidence @ weights, axis=1)
-        excess = np.exp(log_probabilities) - truth
-        gradient = np.einsum("sc,sck->k", excess, evidence) * weights + unknowns
-        return unknowns @ unknowns / 2 - (log_probabilities * truth).sum(), gradient
+        loss, excess = _cross_entropy(evidence @ weights, classes)
+        return loss, np.einsum("sc,sck->k", excess, evidence) * weights
 
-    start = np.zeros(len(usual))
-    best = minimize(loss_and_gradient, start, jac=True, bounds=[(-8, 8)] * len(start)).x
-    return usual * np.exp(best)
+    return usual * np.exp(_most_probable(loss_and_gradient, len(usual)))
+
+
+def _cross_entropy(scores: np.ndarray, classes: np.ndarray) -> tuple[float, np.ndarray]:
+    """The loss of the softmax of ``(sequences, classes)`` scores, and its gradient by them."""
+    truth = np.eye(scores.shape[1])[classes]
+    log_probabilities = log_softmax(scores, axis=1)
+    return -(log_probabilities * truth).sum(), np.exp(log_probabilities) - truth
+
+
+def _most_probable(
+    loss_and_gradient: Callable[[np.ndarray], tuple[float, np.ndarray]], n_unknowns: int
+) -> np.ndarray:
+    """The unknowns with the least loss, under a standard normal prior on each."""
+
+    def with_prior(unknowns: np.ndarray) -> tuple[float, np.ndarray]:
+        loss, gradient = loss_and_gradient(unknowns)
+        return unknowns @ unknowns / 2 + loss, gradient + unknowns
+
+    return minimize(with_prior, np.zeros(n_unknowns), jac=True, bounds=[(-8, 8)] * n_unknowns).x

@@ -19,9 +19,9 @@ from graphsom.data.dataset import Block, Data
 from graphsom.data.labels import row_labels
 from graphsom.data.schema import Schema
 from graphsom.data.sequences import Sequences
+from graphsom.engine import Partitions
 from graphsom.errors import InputError
 from graphsom.map.map import Map
-from graphsom.recognition.base import by_block
 from graphsom.recognition.interpolation import Interpolation, n_slopes
 from graphsom.settings import NONE, check, check_array, check_settings, instance_of, number
 from graphsom.space.transform import column_moments
@@ -71,7 +71,7 @@ class SupervisedMap(Estimator):
         spread = np.linalg.norm(column_moments(rows).deviation, power)
         own_spread = np.linalg.norm(np.nanstd(targets, axis=0), power) or 1
         factor = self.label_weight ** (1 / power) * spread / own_spread
-        layer = by_block(factor * (targets - np.nanmean(targets, axis=0)), rows.block_rows)
+        layer = Partitions.split(factor * (targets - np.nanmean(targets, axis=0)), rows.block_rows)
         blocks, width = rows.blocks.zip(layer).map(_with_layer), rows.n_columns + targets.shape[1]
         both = replace(rows, blocks=blocks, n_columns=width, columns=None, categories=())
         shaped = clone(som).set_params(**UNTRANSFORMED, n_clusters=None, topology="lattice")

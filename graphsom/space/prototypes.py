@@ -126,7 +126,11 @@ class Prototypes(ABC):
 
     def at_means(self, data: Dataset, weighted: bool) -> tuple[Prototypes, np.ndarray]:
         """The prototypes moved to the means of their rows, if they can be, and each node's rows."""
-        return self, data.blocks.map(_sizes, self, weighted).reduce(add)
+        return self, self.hits(data, weighted)
+
+    def hits(self, data: Dataset, weighted: bool = False) -> np.ndarray:
+        """How many prepared rows each node wins, or else their weight."""
+        return data.blocks.map(_hits, self, weighted).reduce(add)
 
     def distortion(self, data: Dataset, lattice: Lattice, sigma: float) -> float:
         """Each prepared row's squared distances to its winner's neighbourhood, on average."""
@@ -188,11 +192,10 @@ def _winners(block: Block, codebook: Prototypes) -> np.ndarray:
     return codebook.nearest(block)[0]
 
 
-def _sizes(block: Block, codebook: Prototypes, weighted: bool) -> np.ndarray:
+def _hits(block: Block, codebook: Prototypes, weighted: bool) -> np.ndarray:
     block = block.without_blank_rows()
-    return np.bincount(
-        _winners(block, codebook), block.weights if weighted else None, len(codebook)
-    )
+    weights = block.weights if weighted else None
+    return np.bincount(_winners(block, codebook), weights, len(codebook))
 
 
 def _at_winners(block: Block, codebook: Prototypes, table: np.ndarray) -> np.ndarray:

@@ -113,9 +113,9 @@ class InputTransform:
     @property
     def width(self) -> int:
         """The number of columns after the transform."""
-        moving = self.dynamics or Dynamics()
-        kinds = 1 + self.differences + len(moving.slopes) + len(moving.curvatures)
-        return kinds * self.n_columns + moving.progress
+        dynamics = self.dynamics or Dynamics()
+        kinds = 1 + self.differences + len(dynamics.slopes) + len(dynamics.curvatures)
+        return kinds * self.n_columns + dynamics.progress
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -208,7 +208,6 @@ class InputTransform:
 
     def to_header(self) -> dict[str, Any]:
         """The transform as values that JSON can hold. The keys are part of the stored format."""
-        moving = self.dynamics
         return {
             "n_columns": self.n_columns,
             "columns": self.columns,
@@ -216,12 +215,7 @@ class InputTransform:
             "centre": None if self.centre is None else self.centre.tolist(),
             "spread": None if self.spread is None else self.spread.tolist(),
             "roles": self.roles,
-            "dynamics": moving
-            and {
-                "slopes": moving.slopes,
-                "curvatures": moving.curvatures,
-                "progress": moving.progress,
-            },
+            "dynamics": self.dynamics and asdict(self.dynamics),
             "sequential": self.sequential,
             "compression": self.compression and asdict(self.compression),
             "layers": self.layers,
@@ -231,7 +225,6 @@ class InputTransform:
     @classmethod
     def from_header(cls, header: dict[str, Any]) -> InputTransform:
         """The inverse of `to_header`."""
-        moving = header["dynamics"]
         transform = cls(
             n_columns=header["n_columns"],
             columns=header["columns"] and tuple(header["columns"]),
@@ -239,8 +232,7 @@ class InputTransform:
             centre=header["centre"] and np.array(header["centre"]),
             spread=header["spread"] and np.array(header["spread"]),
             roles=header["roles"],
-            dynamics=moving
-            and Dynamics(moving["slopes"], moving["curvatures"], moving["progress"]),
+            dynamics=header["dynamics"] and Dynamics(**header["dynamics"]),
             sequential=header["sequential"],
             compression=Compression(**stored) if (stored := header.get("compression")) else None,
             layers=tuple(map(tuple, header.get("layers", ()))),
@@ -254,9 +246,9 @@ class InputTransform:
         check("differences", self.differences, whole_number(0))
         check("sequential", self.sequential, FLAG)
         check("dynamics", self.dynamics, NONE | instance_of(Dynamics))
-        if moving := self.dynamics:
-            check("a reach", [*moving.slopes, *moving.curvatures], REACHES)
-            check("progress", moving.progress, FLAG)
+        if dynamics := self.dynamics:
+            check("a reach", [*dynamics.slopes, *dynamics.curvatures], REACHES)
+            check("progress", dynamics.progress, FLAG)
         if self.compression:
             self.compression.check_stored(self.n_columns)
         for layer in self.layers:
@@ -274,7 +266,7 @@ def _is_sparse(block: Block) -> bool:
 
 @dataclass(frozen=True)
 class Dynamics:
-    """Which such columns to append. Unlike a difference, they look both back and ahead.
+    """Columns that tell how a sequence moves. Unlike a difference, they look back and ahead.
 
     Attributes
     ----------
@@ -294,9 +286,8 @@ class Dynamics:
     def names(self, columns: Sequence[str]) -> list[str]:
         """The names of the new columns."""
         kinds = [f"slope{w}" for w in self.slopes] + [f"curvature{w}" for w in self.curvatures]
-        return [f"{kind} {name}" for kind in kinds for name in columns] + [
-            "progress"
-        ] * self.progress
+        names = [f"{kind} {name}" for kind in kinds for name in columns]
+        return [*names, "progress"] if self.progress else names
 
     def of(self, frames: np.ndarray, starts: np.ndarray | None) -> list[np.ndarray]:
         """The new columns of some sequences, in groups."""

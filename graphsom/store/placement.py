@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from graphsom.data.dataset import NO_NODE, Block, Dataset, RowInfo
 from graphsom.data.labels import add_votes, count_hits, count_votes, majority
 from graphsom.data.sequences import Sequences, stay_starts
+from graphsom.engine import Partitions
 from graphsom.map.encoding import Encoder, Paths, encode_block
 from graphsom.map.map import Map
 from graphsom.space.prototypes import Prototypes
@@ -97,7 +98,7 @@ def _write_sequences(
 
     encoders = [Encoder.of(som.vector_codebook, som.edges) for som in maps]
     info, total, first = data.item_info(), Occupancy(), 0
-    described = data.blocks.zip(data.row_info()).zip(by_block(homes, data.block_sequences))
+    described = data.blocks.zip(data.row_info()).zip(Partitions.split(homes, data.block_sequences))
     for paths, visits, occupancy in described.map(_paths, encoders).stream():
         frames = np.diff(paths.starts)
         own_info = info.take(first + np.arange(len(frames)))

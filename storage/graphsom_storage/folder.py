@@ -98,10 +98,8 @@ class FolderStorage(Storage):
                 return name
         for version in _versions(home):
             with suppress(OSError, ValueError, KeyError, TypeError):
-                if (
-                    self._home(name := json.loads((version / MANIFEST).read_bytes())["name"])
-                    == home
-                ):
+                name = json.loads((version / MANIFEST).read_bytes())["name"]
+                if self._home(name) == home:
                     return name
         return home.name
 

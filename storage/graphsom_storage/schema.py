@@ -133,9 +133,10 @@ EDGES = (
         End(STATE, "target"),
     ),
 )
+ELEMENTS = (*VERTICES, *EDGES)
 #: The kinds of edge that can lead back to where they started.
 LOOPING = frozenset(edge.label for edge in EDGES if edge.source.vertex is edge.target.vertex)
-GRAPH_TABLES = tuple(dict.fromkeys(element.table for element in (*VERTICES, *EDGES)))
+GRAPH_TABLES = tuple(dict.fromkeys(element.table for element in ELEMENTS))
 KEYS = ("_key", "_from", "_to")
 RESERVED = frozenset({"map", "id", "label", "node", "error", "frames"})
 

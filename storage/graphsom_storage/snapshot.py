@@ -19,6 +19,7 @@ import pyarrow.parquet as pq
 from graphsom_storage.errors import DamageError, StoreError, blaming
 from graphsom_storage.schema import (
     EDGES,
+    ELEMENTS,
     GRAPH_TABLES,
     TYPES,
     VERTICES,
@@ -130,7 +131,7 @@ class Snapshot:
         metadata: dict[str, dict[str, str]] = {}
         for table in tables:
             self.verify(table)
-            elements = [element for element in (*VERTICES, *EDGES) if element.table == table]
+            elements = [element for element in ELEMENTS if element.table == table]
             with self._opened(table) as file:
                 for batch in file.iter_batches():
                     self._check_rows(table, batch)

@@ -175,9 +175,8 @@ class Database:
         """What the current file holds; nothing, if it is not the very file that was built."""
         with suppress(OSError, ValueError, TypeError):
             contents = Contents(**json.loads((self._folder / CONTENTS).read_bytes()))
-            if contents.builder == BUILDER and contents.stamp == _stamp(
-                self._folder / contents.file
-            ):
+            path = self._folder / contents.file
+            if contents.builder == BUILDER and contents.stamp == _stamp(path):
                 return contents
         return Contents()
 

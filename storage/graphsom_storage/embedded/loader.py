@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from graphsom_storage.embedded.engine import Connection
 from graphsom_storage.embedded.properties import Column, Properties
 from graphsom_storage.embedded.types import engine_type
-from graphsom_storage.schema import EDGES, KEYS, TYPES, VERTICES, Edge, Element, quoted
+from graphsom_storage.schema import EDGES, ELEMENTS, KEYS, TYPES, VERTICES, Edge, Element, quoted
 from graphsom_storage.snapshot import Snapshot
 
 ROW_BITS = 40
@@ -56,7 +56,7 @@ def remove(connection: Connection, slot: int) -> None:
 
 def add(connection: Connection, snapshots: Mapping[int, Snapshot], properties: Properties) -> None:
     """Copy snapshots into their slots."""
-    for element in (*VERTICES, *EDGES):
+    for element in ELEMENTS:
         pieces = (
             _for_slot(rows, slot, snapshot, element, properties)
             for slot, snapshot in snapshots.items()

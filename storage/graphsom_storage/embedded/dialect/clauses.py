@@ -19,7 +19,7 @@ from graphsom_storage.embedded.dialect.pieces import (
     pieces_of,
     written,
 )
-from graphsom_storage.schema import EDGES, TYPES, VERTICES
+from graphsom_storage.schema import EDGES, ELEMENTS, TYPES, VERTICES
 
 _CLAUSES = {"OPTIONAL", "MATCH", "WITH", "UNWIND", "RETURN", "CALL", "UNION"}
 _PARTS = {"WHERE", "ORDER", "SKIP", "LIMIT", "YIELD"}
@@ -46,7 +46,7 @@ class Clause(NamedTuple):
 def translate(query: Query, metadata: Mapping[str, set[str]]) -> Translation:
     """The query as the engine must be asked. ``metadata`` has the types of the user's columns."""
     types = {name: set(each) for name, each in metadata.items()}
-    for element in (*VERTICES, *EDGES):
+    for element in ELEMENTS:
         owner = {getattr(element, "owner", "map"): "text"}
         for name, type_name in (owner | element.properties).items():
             types.setdefault(name, set()).add(type_name)
