@@ -68,12 +68,14 @@ def communities(
         raise InputError(f"resolution is for 'leiden'; {method!r} got {resolution!r}")
     seed = seed_from(random_state)
 
-    def divide(ties: csr_array) -> np.ndarray:
+    def divide(strengths: csr_array) -> np.ndarray:
         with seeded_igraph(seed):
-            groups = _leiden(ties, resolution) if method == "leiden" else _infomap(ties)
+            groups = _leiden(strengths, resolution) if method == "leiden" else _infomap(strengths)
         if graphs.is_learned(som):
-            return _adopt_unseen(som, groups, seen=ties.sum(axis=0) + ties.sum(axis=1) > 0)
-        return _merge_up_to_ridges(ties, groups, _RIDGE * resolution)
+            return _with_unseen_joined(
+                som, groups, seen=strengths.sum(axis=0) + strengths.sum(axis=1) > 0
+            )
+        return _merge_up_to_ridges(strengths, groups, _RIDGE * resolution)
 
     groups = None
     if som.codebook.is_noisy and not graphs.is_learned(som) and len(som) > 2 * _NEAREST:
@@ -95,28 +97,28 @@ def _nearest_nodes(som: Map) -> np.ndarray:
 def _shared_nearest(som: Map, nearest: np.ndarray) -> csr_array:
     """Strengths by the share of their nearest nodes that the two ends have in common.
 
-    This is Jarvis and Patrick's likeness (1973). It goes by ranks, so noise does not flatten it.
+    This is Jarvis and Patrick's similarity (1973). It goes by ranks, so noise does not flatten it.
     """
     sources, targets = som.edges.sources, som.edges.targets
     shared = (nearest[sources, :, None] == nearest[targets, None]).sum(axis=(1, 2)) / _NEAREST
-    ties = som.edges.matrix(som.edges.is_move * (shared**2 + 1e-3))
-    ties.eliminate_zeros()
-    return ties
+    strengths = som.edges.matrix(som.edges.is_move * (shared**2 + 1e-3))
+    strengths.eliminate_zeros()
+    return strengths
 
 
-def _leiden(ties: csr_array, resolution: float) -> np.ndarray:
+def _leiden(strengths: csr_array, resolution: float) -> np.ndarray:
     # Self-loops are left out. They count stays, which say nothing of which nodes belong together.
-    graph, weights = graphs.as_graph(triu(ties + ties.T, k=1), directed=False)
+    graph, weights = graphs.as_graph(triu(strengths + strengths.T, k=1), directed=False)
     found = graph.community_leiden("modularity", weights, resolution)
     return np.array(found.membership)
 
 
-def _infomap(ties: csr_array) -> np.ndarray:
-    graph, weights = graphs.as_graph(ties, directed=True)
+def _infomap(strengths: csr_array) -> np.ndarray:
+    graph, weights = graphs.as_graph(strengths, directed=True)
     return np.array(graph.community_infomap(weights).membership)
 
 
-def _adopt_unseen(som: Map, groups: np.ndarray, seen: np.ndarray) -> np.ndarray:
+def _with_unseen_joined(som: Map, groups: np.ndarray, seen: np.ndarray) -> np.ndarray:
     """Give each unseen node the group of the seen one that is nearest along the lattice."""
     if seen.all():
         return groups
@@ -126,14 +128,14 @@ def _adopt_unseen(som: Map, groups: np.ndarray, seen: np.ndarray) -> np.ndarray:
     return np.where(nearest < 0, groups, groups[np.maximum(nearest, 0)])
 
 
-def _merge_up_to_ridges(ties: csr_array, groups: np.ndarray, ridge: float) -> np.ndarray:
+def _merge_up_to_ridges(strengths: csr_array, groups: np.ndarray, ridge: float) -> np.ndarray:
     """Merge neighbouring groups, strongest border first, until every border is a ridge.
 
     Both methods cut even a uniform lattice into tiles, since any patch of it has more edges
     inside than across its rim.
     """
-    ties = ties + ties.T
-    counts, totals = graphs.lumped(ties.sign(), groups), graphs.lumped(ties, groups)
+    strengths = strengths + strengths.T
+    counts, totals = graphs.lumped(strengths.sign(), groups), graphs.lumped(strengths, groups)
     while len(borders := np.stack(triu(counts, k=1).coords, axis=1)):
         first, second = borders.T
         inside = totals.diagonal() / np.maximum(counts.diagonal(), 1)

@@ -59,15 +59,15 @@ def quality(model: Any, data: Any, *, sigma: float = 1.0, random_state: Any = 0)
     data = read(data, som.schema)
     prepared = som.prepare(data).kept()
     check("sigma", sigma, POSITIVE)
-    error, choices = som.codebook.mean_error(prepared), _choices(som, prepared, sigma)
+    error, winners = som.codebook.mean_error(prepared), _winners(som, prepared, sigma)
     measures = {
         "quantization_error": error,
-        "topographic_error": _share_apart(som, choices.rivals),
-        "distortion": _distortion(som, prepared, sigma, choices),
-        "kaski_lagus": error + _mean_route(som, choices.rivals),
+        "topographic_error": _topographic_error(som, winners.pair_counts),
+        "distortion": _distortion(som, prepared, sigma, winners),
+        "kaski_lagus": error + _mean_path_length(som, winners.pair_counts),
         **default_rank_scores(som, data, prepared, random_state)._asdict(),
-        "dead_nodes": np.count_nonzero(choices.hits == 0),
-        "tied_rows": choices.n_tied,
+        "dead_nodes": np.count_nonzero(winners.hits == 0),
+        "tied_rows": winners.n_tied,
     }
     if isinstance(prepared, Sequences):
         measures["path_error"] = som.encode(data).error
@@ -101,7 +101,7 @@ def topographic_error(model: Any, data: Any) -> float:
     K. Kiviluoto, "Topology preservation in self-organizing maps", ICNN, 1996.
     """
     som = as_map(model)
-    return _share_apart(som, _choices(som, som.prepare(data)).rivals)
+    return _topographic_error(som, _winners(som, som.prepare(data)).pair_counts)
 
 
 def kaski_lagus(model: Any, data: Any) -> float:
@@ -121,7 +121,9 @@ def kaski_lagus(model: Any, data: Any) -> float:
     """
     som = as_map(model)
     prepared = som.prepare(data).kept()
-    return som.codebook.mean_error(prepared) + _mean_route(som, _choices(som, prepared).rivals)
+    return som.codebook.mean_error(prepared) + _mean_path_length(
+        som, _winners(som, prepared).pair_counts
+    )
 
 
 def distortion(model: Any, data: Any, sigma: float = 1.0) -> float:
@@ -142,7 +144,7 @@ def distortion(model: Any, data: Any, sigma: float = 1.0) -> float:
     som = as_map(model)
     check("sigma", sigma, POSITIVE)
     prepared = som.prepare(data).kept()
-    return _distortion(som, prepared, sigma, _choices(som, prepared, sigma))
+    return _distortion(som, prepared, sigma, _winners(som, prepared, sigma))
 
 
 def tied_rows(model: Any, data: Any) -> int:
@@ -157,15 +159,15 @@ def tied_rows(model: Any, data: Any) -> int:
     1
     """
     som = as_map(model)
-    return _choices(som, som.prepare(data)).n_tied
+    return _winners(som, som.prepare(data)).n_tied
 
 
-class _Choices(NamedTuple):
-    """Which nodes the rows choose.
+class _Winners(NamedTuple):
+    """Which nodes win the rows, and which come second.
 
     Attributes
     ----------
-    rivals
+    pair_counts
         How many rows have each pair of nodes as their nearest and their second nearest. A tied
         row is shared among its pairs.
     hits, n_tied
@@ -174,32 +176,32 @@ class _Choices(NamedTuple):
         What sharing the tied rows adds to the total distortion of giving each to its first node.
     """
 
-    rivals: csr_array
+    pair_counts: csr_array
     hits: np.ndarray
     n_tied: int
     added_distortion: float
 
 
-def _choices(som: Map, data: Dataset, sigma: float | None = None) -> _Choices:
+def _winners(som: Map, data: Dataset, sigma: float | None = None) -> _Winners:
     """One pass over the data. Without a ``sigma``, it leaves the distortion out."""
     if len(som) == 1:
-        return _Choices(csr_array([[data.n_rows]]), np.array([data.n_rows]), 0, 0.0)
-    parts = data.blocks.map(_choices_in_block, som.codebook, som.lattice, sigma)
-    choices = _Choices(*parts.reduce(add))
-    if not choices.hits.any():
+        return _Winners(csr_array([[data.n_rows]]), np.array([data.n_rows]), 0, 0.0)
+    parts = data.blocks.map(_winners_in_block, som.codebook, som.lattice, sigma)
+    winners = _Winners(*parts.reduce(add))
+    if not winners.hits.any():
         raise InputError("no row of the data has a value")
-    return choices
+    return winners
 
 
-def _choices_in_block(
+def _winners_in_block(
     block: Block, codebook: Prototypes, lattice: Lattice, sigma: float | None
-) -> _Choices:
+) -> _Winners:
     pairs = codebook.two_nearest(block)
     doubtful = ties.may_tie(block, codebook, pairs) & (pairs[:, 0] != NO_NODE)
     first, second = pairs[~doubtful].T
-    rivals, n_tied, added = count_pairs(first, second, len(codebook)), 0, 0.0
+    pair_counts, n_tied, added = count_pairs(first, second, len(codebook)), 0, 0.0
     for rows, distances in ties.distance_tables(block, codebook, np.flatnonzero(doubtful)):
-        rivals = rivals + ties.rival_shares(distances, np.ones(len(rows)))
+        pair_counts = pair_counts + ties.rival_shares(distances, np.ones(len(rows)))
         nearest = ties.nearest_nodes(distances)
         tied = np.flatnonzero(np.count_nonzero(nearest, axis=1) > 1)
         n_tied += len(tied)
@@ -207,21 +209,21 @@ def _choices_in_block(
             moved = nearest[tied] / nearest[tied].sum(axis=1, keepdims=True)
             moved[np.arange(len(tied)), pairs[rows[tied], 0]] -= 1
             added += float(np.vdot(lattice.smooth(moved.T, sigma).T, np.square(distances[tied])))
-    return _Choices(rivals, count_hits(pairs[:, 0], len(codebook)), n_tied, added)
+    return _Winners(pair_counts, count_hits(pairs[:, 0], len(codebook)), n_tied, added)
 
 
-def _share_apart(som: Map, rivals: csr_array) -> float:
-    return float((rivals - rivals * adjacency(som)).sum() / rivals.sum())
+def _topographic_error(som: Map, pair_counts: csr_array) -> float:
+    return float((pair_counts - pair_counts * adjacency(som)).sum() / pair_counts.sum())
 
 
-def _mean_route(som: Map, rivals: csr_array) -> float:
-    pairs = rivals.tocoo()
+def _mean_path_length(som: Map, pair_counts: csr_array) -> float:
+    pairs = pair_counts.tocoo()
     runs = range(_ROUTES_IN_A_TASK, pairs.nnz, _ROUTES_IN_A_TASK)
     ends: Partitions[np.ndarray] = Partitions(np.split(np.stack(pairs.coords), runs, axis=1))
     lengths = np.concatenate(ends.map(pair_distances, graphs.undirected_lengths(som)).gather())
     return float(np.average(lengths, weights=pairs.data))
 
 
-def _distortion(som: Map, data: Dataset, sigma: float, choices: _Choices) -> float:
+def _distortion(som: Map, data: Dataset, sigma: float, winners: _Winners) -> float:
     by_first_nodes = som.codebook.distortion(data, som.lattice, sigma)
-    return by_first_nodes + choices.added_distortion / int(choices.hits.sum())
+    return by_first_nodes + winners.added_distortion / int(winners.hits.sum())

@@ -16,6 +16,7 @@ from graphsom.data.dataset import NO_NODE, Block, dense
 from graphsom.engine import add
 from graphsom.errors import InputError
 from graphsom.map.map import Map
+from graphsom.space.lattice import node_blocks
 from graphsom.space.prototypes import Prototypes
 
 # Each period is cut into so many stretches. More would be shorter, and lean on their neighbours.
@@ -46,7 +47,7 @@ class Drift:
         Each column's mean ``before`` and ``after``; the ``shift`` between them, in standard
         deviations of the first period; and the ``spread_ratio`` of the second's deviation to
         that. First comes the one that has changed most against its own wandering. It is empty
-        for a map of items.
+        for a map of items. A column under the logarithm or the arcsinh is averaged there.
     """
 
     node_distance: float
@@ -70,7 +71,7 @@ class Drift:
         )
 
 
-class _Use(NamedTuple):
+class _Tally(NamedTuple):
     """By stretch: the counts of nodes and of steps, and each column's count, sum and squares.
 
     Each seventh of a period has two rows: for its stretch, and for the rest of it. Stretches must
@@ -113,7 +114,7 @@ def drift(model: object, before: object, after: object) -> Drift:
     if (n_rows := min(period.n_rows for period in periods)) < _FEWEST_ROWS:
         raise InputError(f"a period has {n_rows} rows, and drift needs {_FEWEST_ROWS} in each")
     first, second = (
-        _Use(*period.blocks.map(_use, som.codebook, period.n_rows, n_rows).reduce(add))
+        _Tally(*period.blocks.map(_tally, som.codebook, period.n_rows, n_rows).reduce(add))
         for period in periods
     )
     steps = vstack([first.steps, second.steps], format="coo")
@@ -123,11 +124,11 @@ def drift(model: object, before: object, after: object) -> Drift:
     if not nodes[::2].sum(axis=1).all():
         raise InputError("a seventh of a period has no values; leave out its long gaps")
 
-    gaps = [_share_gaps(counts[::2]) for counts in (nodes, steps) if counts.size]
+    statistics = [_share_statistics(counts[::2]) for counts in (nodes, steps) if counts.size]
     if powers.size:
-        gaps.append(_column_gaps(_traits(powers[:, ::2])))
-    # Each deal has its rank by each measure, and counts by its best.
-    ranks = np.min([len(gap) - np.sort(gap).searchsorted(gap * (1 - 1e-9)) for gap in gaps], axis=0)
+        statistics.append(_column_statistics(_standardized_moments(powers[:, ::2])))
+    # Each permutation has its rank by each measure, and counts by its best.
+    ranks = np.min([_ranks(each) for each in statistics], axis=0)
     p_value = float(np.mean(ranks <= ranks[0]))
     edges = pd.MultiIndex.from_arrays(np.divmod(pairs, len(som)), names=["source", "target"])
     return Drift(
@@ -141,7 +142,7 @@ def drift(model: object, before: object, after: object) -> Drift:
     )
 
 
-def _use(block: Block, codebook: Prototypes, n_rows: int, n_shorter: int) -> _Use:
+def _tally(block: Block, codebook: Prototypes, n_rows: int, n_shorter: int) -> _Tally:
     nodes, size = codebook.nearest(block)[0].astype(np.int64), len(codebook)
     sevenths, within = np.divmod((block.first_row + np.arange(len(block))) * _STRETCHES, n_rows)
     stretches, count = 2 * sevenths + (within >= n_shorter), 2 * _STRETCHES
@@ -156,23 +157,28 @@ def _use(block: Block, codebook: Prototypes, n_rows: int, n_shorter: int) -> _Us
     powers = np.zeros((3, count, len(codebook.column_names)))
     for stretch in np.unique(stretches) if powers.size else ():
         # From the map's middle, or the squares of large values would swallow their spread.
-        offsets = dense(block.values[stretches == stretch]) - _middle(codebook)
+        offsets = dense(block.values[stretches == stretch]) - _centre(codebook)
         powers[:, stretch] = [np.nansum(each, 0) for each in (0 * offsets + 1, offsets, offsets**2)]
-    return _Use(counts.reshape(count, size), steps, powers)
+    return _Tally(counts.reshape(count, size), steps, powers)
 
 
-def _middle(codebook: Prototypes) -> np.ndarray:
+def _centre(codebook: Prototypes) -> np.ndarray:
     return np.asarray(codebook.as_vectors().vectors.mean(axis=0))
 
 
 @cache
-def _deals() -> np.ndarray:
+def _permutations() -> np.ndarray:
     """Each way to put half the stretches on one side (1) and half on the other, the true first."""
-    deals = [
+    sides = [
         np.isin(range(2 * _STRETCHES), (0, *others))
         for others in combinations(range(1, 2 * _STRETCHES), _STRETCHES - 1)
     ]
-    return np.where(deals, 1.0, -1.0)
+    return np.where(sides, 1.0, -1.0)
+
+
+def _ranks(statistics: np.ndarray) -> np.ndarray:
+    """How many of the statistics are as large as each, but for rounding."""
+    return len(statistics) - np.sort(statistics).searchsorted(statistics * (1 - 1e-9))
 
 
 def _shares(counts: np.ndarray) -> np.ndarray:
@@ -183,25 +189,27 @@ def _by_period(by_stretch: np.ndarray) -> np.ndarray:
     return by_stretch.reshape(2, 2 * _STRETCHES, -1).sum(axis=1)
 
 
-def _share_gaps(counts: np.ndarray) -> np.ndarray:
-    """For each deal, the χ² distance between the two sides' shares."""
+def _share_statistics(counts: np.ndarray) -> np.ndarray:
+    """For each permutation, the χ² distance between the two sides' shares."""
     shares = _shares(counts)
     shares /= np.sqrt(np.maximum(shares.mean(axis=0), 1e-300))
-    return np.maximum((_deals() @ (shares @ shares.T) * _deals()).sum(axis=1), 0)
+    return np.maximum((_permutations() @ (shares @ shares.T) * _permutations()).sum(axis=1), 0)
 
 
-def _traits(powers: np.ndarray) -> np.ndarray:
+def _standardized_moments(powers: np.ndarray) -> np.ndarray:
     """For each stretch, the mean of each column and then the logarithm of each variance."""
     means, variances = _moments(powers)
-    traits = np.hstack([means, np.log(variances + 1e-6 * variances.mean(axis=0) + 1e-300)])
-    spreads = traits.std(axis=0)
-    varies = spreads > 1e-9 * np.abs(traits).max(axis=0)
-    return (traits - traits.mean(axis=0)) / np.where(varies, spreads, np.inf)
+    moments = np.hstack([means, np.log(variances + 1e-6 * variances.mean(axis=0) + 1e-300)])
+    spreads = moments.std(axis=0)
+    varies = spreads > 1e-9 * np.abs(moments).max(axis=0)
+    return (moments - moments.mean(axis=0)) / np.where(varies, spreads, np.inf)
 
 
-def _column_gaps(traits: np.ndarray) -> np.ndarray:
-    """For each deal, the greatest gap between the two sides in any trait."""
-    return np.abs(_deals() @ traits).max(axis=1)
+def _column_statistics(moments: np.ndarray) -> np.ndarray:
+    """For each permutation, the greatest gap between the two sides in any moment."""
+    # A field has too many columns for one table of all the permutations.
+    runs = node_blocks(moments.shape[1], len(_permutations()))
+    return np.max([np.abs(_permutations() @ moments[:, run]).max(axis=1) for run in runs], axis=0)
 
 
 def _moments(powers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -236,10 +244,14 @@ def _column_changes(som: Map, powers: np.ndarray) -> pd.DataFrame:
         return table
     totals = np.array([*map(_by_period, powers)])
     means, variances = np.where(totals[0] > 0, _moments(totals), np.nan)
-    table["before"], table["after"] = som.transform.to_user_units(means + _middle(som.codebook))
+    table["before"], table["after"] = som.transform.to_user_units(means + _centre(som.codebook))
     deviations, moved = np.sqrt(variances), ~np.isclose(means[0], means[1], rtol=1e-9, atol=0)
     with np.errstate(divide="ignore", invalid="ignore"):
         table["shift"] = np.where(moved, (means[1] - means[0]) / deviations[0], 0)
         table["spread_ratio"] = np.where(deviations.any(axis=0), deviations[1] / deviations[0], 1)
-    gaps = np.abs(_deals()[0] @ _traits(powers[:, ::2])).reshape(2, -1).max(axis=0)
+    gaps = (
+        np.abs(_permutations()[0] @ _standardized_moments(powers[:, ::2]))
+        .reshape(2, -1)
+        .max(axis=0)
+    )
     return table.iloc[np.argsort(-gaps, kind="stable")]

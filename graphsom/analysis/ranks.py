@@ -71,7 +71,7 @@ def continuity(
 
 def default_rank_scores(som: Map, data: Any, prepared: Dataset, random_state: Any) -> RankScores:
     """Both measures, with as many neighbours as few rows allow. NaN if the data allows none."""
-    rows, nodes = _drawn(som, prepared, _SAMPLE, random_state)
+    rows, nodes = _sampled_rows(som, prepared, _SAMPLE, random_state)
     try:
         in_data = som.codebook.among(data, rows)
     except InputError:
@@ -99,14 +99,14 @@ def _scores(som: Map, data: Any, k: int, sample: int, random_state: Any) -> Rank
     prepared = som.prepare(data)
     check("sample", sample, whole_number(3))
     check("n_neighbours", k, whole_number(1))
-    rows, nodes = _drawn(som, prepared, sample, random_state)
+    rows, nodes = _sampled_rows(som, prepared, sample, random_state)
     if 2 * k >= len(rows):
         raise InputError(f"n_neighbours must be under half of the {len(rows)} rows, and is {k}")
     require_memory(100 * len(rows) ** 2, f"ranking {len(rows):,} rows", "pass a smaller sample=")
     return rank_scores(som.codebook.among(data, rows), _on_lattice(som, nodes), k)
 
 
-def _drawn(
+def _sampled_rows(
     som: Map, data: Dataset, sample: int, random_state: Any
 ) -> tuple[np.ndarray, np.ndarray]:
     """Some rows at random, less those that have no value, and their nodes."""

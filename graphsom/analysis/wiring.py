@@ -124,11 +124,11 @@ def compare(first: Any, second: Any, data: Any = None) -> pd.DataFrame:
         )
     if data is not None and maps[0].codebook is maps[1].codebook:
         data = read(data, maps[0].schema)
-    rows = [_beside(som, other, data) for som, other in (maps, maps[::-1])]
+    rows = [_comparison(som, other, data) for som, other in (maps, maps[::-1])]
     return pd.DataFrame(rows, pd.Index(["first", "second"], name="map"))
 
 
-def _beside(som: Map, other: Map, data: Any) -> dict[str, Any]:
+def _comparison(som: Map, other: Map, data: Any) -> dict[str, Any]:
     links, others = som.edges, other.edges
     moves = links.is_move
     ends = [each.sources.astype(np.int64) * len(som) + each.targets for each in (links, others)]

@@ -96,8 +96,8 @@ def _clear_away(folder: Path, is_new: bool) -> None:
     _remove(_own_files(folder))
     if is_new and all(map(_is_own, folder.iterdir())):
         # A task in mid-write could add a file between a last removal and that of the folder.
-        rename(folder, doomed := folder.with_name(f".{uuid4().hex}.partial"))
-        rmtree(doomed, ignore_errors=True)
+        rename(folder, discarded := folder.with_name(f".{uuid4().hex}.partial"))
+        rmtree(discarded, ignore_errors=True)
 
 
 def _remove(paths: set[Path]) -> None:

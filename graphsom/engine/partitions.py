@@ -58,7 +58,7 @@ class Partitions(Generic[T]):
         cls, function: Callable[..., T], arguments: Iterable[tuple[Any, ...]]
     ) -> Partitions[T]:
         """Lazy parts, one for each tuple of arguments."""
-        return cls([Task(None, call, function, *each) for each in arguments], local=False)
+        return cls([Task(None, _call, function, *each) for each in arguments], local=False)
 
     @classmethod
     def from_delayed(cls, parts: Iterable[Delayed]) -> Partitions[T]:
@@ -101,7 +101,7 @@ class Partitions(Generic[T]):
         if self._runs_inline:  # Nothing travels, and a key would cost more than a small job.
             task = Task(None, _apply, function, self.parts[0], shared)
             return Partitions([task], self.graph)
-        key = (new_name("shared"), 0)
+        key = (_new_name("shared"), 0)
         parts = [Task(None, _apply, function, part, TaskRef(key)) for part in self.parts]
         return Partitions(parts, {**self.graph, key: Kept(key, _same, shared)}, self.local)
 
@@ -162,12 +162,12 @@ class Partitions(Generic[T]):
         # On threads, the caller makes the last combination itself and saves a task.
         at_the_top = 1 if scheduler.active_client() else _TREE_WIDTH
         while len(keys) > at_the_top:
-            name = new_name("combine")
+            name = _new_name("combine")
             branches = [keys[at : at + _TREE_WIDTH] for at in range(0, len(keys), _TREE_WIDTH)]
             keys = [(name, number) for number in range(len(branches))]
             for key, branch in zip(keys, branches, strict=True):
-                graph[key] = Task(key, call, _fold, combine, *map(TaskRef, branch))
-        return call(_fold, combine, *scheduler.compute(graph, keys))
+                graph[key] = Task(key, _call, _fold, combine, *map(TaskRef, branch))
+        return _call(_fold, combine, *scheduler.compute(graph, keys))
 
     def kept(self, nbytes: int) -> Partitions[T]:
         """The same parts, held in memory for repeated passes if their ``nbytes`` fit there."""
@@ -195,7 +195,7 @@ class Partitions(Generic[T]):
     def _keyed(
         self, role: str = "part", kind: type[Task] = Task
     ) -> tuple[dict[Key, Any], list[Key]]:
-        name = new_name(role)
+        name = _new_name(role)
         keys: list[Key] = [(name, number) for number in range(len(self))]
         tasks = {key: kind(key, _same, part) for key, part in zip(keys, self.parts, strict=True)}
         return {**self.graph, **tasks}, keys
@@ -208,13 +208,13 @@ def add(first: Any, second: Any) -> Any:
     return first + second
 
 
-def new_name(role: str) -> str:
+def _new_name(role: str) -> str:
     """A name for a group of tasks, which Dask's dashboard shows by its role."""
     return f"graphsom_{role}-{uuid4().hex}"
 
 
 def _apply(function: Callable[..., R], part: Any, shared: tuple[Any, ...]) -> R:
-    return call(function, part, *shared)
+    return _call(function, part, *shared)
 
 
 def _fold(combine: Callable[[T, T], T], *values: T) -> T:
@@ -229,7 +229,7 @@ def _same(value: T) -> T:
     return value
 
 
-def call(function: Callable[..., R], *arguments: Any) -> R:
+def _call(function: Callable[..., R], *arguments: Any) -> R:
     """Run the work on one part, wherever Dask has put it."""
     try:
         with one_blas_thread():

@@ -38,7 +38,7 @@ def compute(graph: Graph, keys: Sequence[Key]) -> list[Any]:
 
         return submit.run(client, graph, keys)
     wanted = needed(graph, keys, done=lambda _: False)
-    graph = {key: _without_detour(node) for key, node in wanted.items()}
+    graph = {key: _as_data_node(node) for key, node in wanted.items()}
     # Waking a thread for each task costs a short pass a tenth of its time.
     at_once = -(-len(keys) // thread_count()) if 1 < len(keys) <= _FEW_TASKS else 1
     n_tasks = sum(not isinstance(node, DataNode) for node in graph.values())
@@ -47,7 +47,7 @@ def compute(graph: Graph, keys: Sequence[Key]) -> list[Any]:
         return list(_scheduler()(graph, list(keys), callbacks=[after_each_task], chunksize=at_once))
 
 
-def _without_detour(node: Any) -> Any:
+def _as_data_node(node: Any) -> Any:
     """Threads see this process's values as they are, with no task to hand them over."""
     is_value = isinstance(node, Kept) and not isinstance(node.args[0], GraphNode | TaskRef)
     return DataNode(node.key, node.args[0]) if is_value else node

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -39,41 +39,36 @@ def find_clusters(
 ) -> np.ndarray:
     """The cluster of each node, from 0 for the one with the most nodes.
 
-    With prepared data, a node stands for its rows: it lies at their mean and counts as they do.
+    With prepared data, a node counts as its rows do. It also lies at their mean, except in Ward's
+    merges, which keep to the prototypes.
     """
     check_count(n_clusters, len(som))
     means, sizes = som.codebook, np.ones(len(som))
     if data is not None:
         means, sizes = som.codebook.at_means(data, weighted)
         sizes = sizes * (data.n_rows / (sizes.sum() or 1)) if weighted else sizes
-    living = np.flatnonzero(sizes)
-    if len(living) < (1 if isinstance(n_clusters, str) else n_clusters):
-        living = np.arange(len(som))
+    occupied = np.flatnonzero(sizes)
+    if len(occupied) < (1 if isinstance(n_clusters, str) else n_clusters):
+        occupied = np.arange(len(som))
     sizes = sizes + _DEAD_WEIGHT
-    if linkage != "ward" or isinstance(n_clusters, str):
-        job = f"comparing {len(living):,} nodes"
-        require_memory(24 * len(living) ** 2, job, "give linkage='ward' and a number of clusters")
-        distances = np.vstack(
-            [means.pairwise(living[run])[:, living] for run in node_blocks(len(living), len(som))]
-        )
-        distances = np.nan_to_num(np.maximum(distances, distances.T, dtype=float), posinf=1e150)
+    distances = cache(partial(_distances_among, means, occupied))  # Ward's merges need no table.
 
     if linkage == "ward":
         merges = ward_merges(som.codebook.centres(), sizes, bridged_adjacency(som))
         cut, fewest = partial(_cut_in_order, merges, len(som)), len(som) - len(merges)
     else:
-        merges = merges_by_distance(distances, sizes[living], linkage == "complete")
-        cut, fewest = partial(_cut_past_outliers, merges, living, len(som), sizes.sum()), 1
+        merges = merges_by_distance(distances(), sizes[occupied], linkage == "complete")
+        cut, fewest = partial(_cut_past_outliers, merges, occupied, len(som), sizes.sum()), 1
 
     if isinstance(n_clusters, str):
-        most = max(fewest, min(2, len(living)), min(_MOST_AUTO_CLUSTERS, len(living) // 3))
+        most = max(fewest, min(2, len(occupied)), min(_MOST_AUTO_CLUSTERS, len(occupied) // 3))
         # Two rows are about this far apart, given their nodes and how far rows lie from those.
-        apart = np.hypot(distances, 0 if data is None else 2**0.5 * means.mean_error(data))
+        apart = np.hypot(distances(), 0 if data is None else 2**0.5 * means.mean_error(data))
         counts = np.arange(min(max(2, fewest), most), most + 1)
-        cuts = (_with_strays(cut(int(count)), means)[living] for count in counts)
-        scores = np.array([_silhouette(apart, sizes[living], each) for each in cuts])
+        cuts = (_with_outliers_joined(cut(int(count)), means)[occupied] for count in counts)
+        scores = np.array([_silhouette(apart, sizes[occupied], each) for each in cuts])
         n_clusters = counts[scores >= min(scores.max(), _NEARLY_BEST * scores.max())][-1]
-    return numbered_by_size(_with_strays(cut(int(n_clusters)), means))
+    return numbered_by_size(_with_outliers_joined(cut(int(n_clusters)), means))
 
 
 def numbered_by_size(groups: np.ndarray) -> np.ndarray:
@@ -88,10 +83,18 @@ def nearest_among(codebook: Prototypes, chosen: np.ndarray) -> np.ndarray:
     """For each node, itself if the mask has it, or else the nearest node that the mask has."""
     nearest, rest = np.arange(len(chosen)), np.flatnonzero(~chosen)
     for run in node_blocks(len(rest), len(chosen)):
-        nearest[rest[run]] = np.flatnonzero(chosen)[
-            codebook.pairwise(rest[run])[:, chosen].argmin(axis=1)
-        ]
+        distances = codebook.pairwise(rest[run])[:, chosen]
+        nearest[rest[run]] = np.flatnonzero(chosen)[distances.argmin(axis=1)]
     return nearest
+
+
+def _distances_among(codebook: Prototypes, nodes: np.ndarray) -> np.ndarray:
+    """A symmetric table of finite distances."""
+    job = f"comparing {len(nodes):,} nodes"
+    require_memory(24 * len(nodes) ** 2, job, "give linkage='ward' and a number of clusters")
+    runs = node_blocks(len(nodes), len(codebook))
+    distances = np.vstack([codebook.pairwise(nodes[run])[:, nodes] for run in runs])
+    return np.nan_to_num(np.maximum(distances, distances.T, dtype=float), posinf=1e150)
 
 
 def _cut_in_order(merges: list[Merge], n_nodes: int, count: int) -> np.ndarray:
@@ -104,7 +107,7 @@ def _cut_in_order(merges: list[Merge], n_nodes: int, count: int) -> np.ndarray:
 
 
 def _cut_past_outliers(
-    merges: list[Merge], living: np.ndarray, n_nodes: int, n_rows: float, count: int
+    merges: list[Merge], occupied: np.ndarray, n_nodes: int, n_rows: float, count: int
 ) -> np.ndarray:
     """Undo the highest merges. One that only took in a few rows counts as lower than it is.
 
@@ -113,20 +116,20 @@ def _cut_past_outliers(
     few = max(n_rows / (2 * count) ** 2, min(n_rows, _SMALL_DATA) / (2 * count))
     scores = [merge.height * min(1, merge.smaller_size / few) ** 0.5 for merge in merges]
     undone = set(np.argsort(scores, kind="stable")[len(merges) - count + 1 :].tolist())
-    is_split, kept_merges, strays = np.zeros(len(living), bool), [], []
+    is_split, kept_merges, outliers = np.zeros(len(occupied), bool), [], []
     for step, merge in enumerate(merges):
         if step not in undone and not (is_split[merge.kept] or is_split[merge.gone]):
             kept_merges.append(merge)
             continue
         if step not in undone:
-            strays.append(merge.gone if is_split[merge.kept] else merge.kept)
+            outliers.append(merge.gone if is_split[merge.kept] else merge.kept)
         is_split[merge.kept] = True
-    own, clusters = clusters_after(kept_merges, len(living)), np.full(n_nodes, -1)
-    clusters[living] = np.where(np.isin(own, strays), -1, own)
+    own, clusters = clusters_after(kept_merges, len(occupied)), np.full(n_nodes, -1)
+    clusters[occupied] = np.where(np.isin(own, outliers), -1, own)
     return clusters
 
 
-def _with_strays(clusters: np.ndarray, codebook: Prototypes) -> np.ndarray:
+def _with_outliers_joined(clusters: np.ndarray, codebook: Prototypes) -> np.ndarray:
     """A node without a cluster joins the nearest node that has one."""
     return clusters[nearest_among(codebook, clusters >= 0)]
 

@@ -53,10 +53,9 @@ class Encoder:
 def sequence_means(by_frame: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """The mean of a number for each frame over each sequence, without the gaps, which have NaN."""
     known = ~np.isnan(by_frame)
+    sums = np.add.reduceat(np.where(known, by_frame, 0), starts[:-1])
     with np.errstate(invalid="ignore"):
-        return np.add.reduceat(np.where(known, by_frame, 0), starts[:-1]) / np.add.reduceat(
-            known, starts[:-1], dtype=int
-        )
+        return sums / np.add.reduceat(known, starts[:-1], dtype=int)
 
 
 def encode_block(block: Block, encoder: Encoder) -> Paths:

@@ -20,7 +20,7 @@ _PENALTY = 0.3
 # Within so many steps of a prototype a frame is familiar, and its distance counts only this much:
 _REACH, _WITHIN_REACH = 2.0, 0.02
 # Edges that tell less of the next node than the first share earn no trust; from the second, all.
-_TELLING = 0.4, 0.5
+_TRUSTED_PREDICTABILITY = 0.4, 0.5
 
 
 @dataclass(frozen=True)
@@ -67,12 +67,12 @@ class NoveltyScorer:
         penalties = _PENALTY * _rarity(edges, moves, len(codebook))
         encoder = Encoder.of(codebook, edges, penalties * squared_step)
         table = edges.matrix(penalties)
-        trust = float(np.interp(_foretold(edges), _TELLING, (0, 1)))
+        trust = float(np.interp(_predictability(edges), _TRUSTED_PREDICTABILITY, (0, 1)))
         usual = np.quantile(edges.lengths, 0.5, weights=moves + 1e-9, method="inverted_cdf")
         return cls(encoder, squared_step, table, trust, float(usual / squared_step**0.5))
 
 
-def _foretold(edges: Links) -> float:
+def _predictability(edges: Links) -> float:
     """The share of a node's information that the node before gives, judged by leaving one out.
 
     It is low if the order is noise, or if there was too little data to see most edges twice.

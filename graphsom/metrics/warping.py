@@ -217,12 +217,12 @@ def _tiles(first: Packed, second: Packed) -> list[_Tile]:
     across = min(across, bundles[-1] + 1)
     down = min(math.ceil(n_tasks / across), len(first))
     # Dealt out like cards, every task gets its share of the long sequences.
-    row_hands = [np.arange(hand, len(first), down) for hand in range(down)]
-    column_hands = [np.flatnonzero(bundles % across == hand) for hand in range(across)]
+    row_groups = [np.arange(group, len(first), down) for group in range(down)]
+    column_groups = [np.flatnonzero(bundles % across == group) for group in range(across)]
     return [
         (rows[i], columns[j], np.searchsorted(j, i) if first is second else None)
-        for i in row_hands
-        for j in column_hands
+        for i in row_groups
+        for j in column_groups
     ]
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.linalg import eigh
@@ -50,23 +49,24 @@ class Interpolation:
                 raise InputError("no row has both a value and a label")
             means = totals / weight
             solution = _ridge((products / weight - np.outer(means, means)) * n_rows, size, n_rows)
-        places, unit = _places(codebook)
+        places, unit = _standardized(codebook)
         values = solution[:n_nodes] + places @ solution[n_nodes:] - means[:size] @ solution
         return cls(codebook, values + means[size:] + origin, solution[n_nodes:] / unit)
 
     def of(self, block: Block) -> np.ndarray:
         """The answers for a prepared block. A row with no value at all gets the nodes' mean."""
         answers = np.tile(self.values.mean(axis=0), (len(block), 1))
-        for rows, shares, offsets in _located(block, self.codebook):
+        for rows, shares, offsets in _shares_and_offsets(block, self.codebook):
             answers[rows] = shares @ self.values + offsets @ self.slopes
         return answers
 
 
 def n_slopes(codebook: Prototypes) -> int:
+    """One for each column, unless there are too many for any."""
     return width if (width := len(codebook.column_names)) <= _MOST_SLOPES else 0
 
 
-def _places(codebook: Prototypes) -> tuple[np.ndarray, float]:
+def _standardized(codebook: Prototypes) -> tuple[np.ndarray, float]:
     """The prototypes about their mean, in units of their typical distance from it; and that."""
     if not n_slopes(codebook):
         return np.empty((len(codebook), 0)), 1.0
@@ -75,7 +75,9 @@ def _places(codebook: Prototypes) -> tuple[np.ndarray, float]:
     return (vectors - vectors.mean(axis=0)) / unit, unit
 
 
-def _located(block: Block, codebook: Prototypes) -> Iterator[tuple[np.ndarray, Any, np.ndarray]]:
+def _shares_and_offsets(
+    block: Block, codebook: Prototypes
+) -> Iterator[tuple[np.ndarray, csr_array, np.ndarray]]:
     """Runs of the rows that have a value, their nodes' shares, and their offsets from those."""
     present, count = np.delete(np.arange(len(block)), block.blank), min(_NEAREST + 1, len(codebook))
     for run in node_blocks(len(present), len(codebook) + n_slopes(codebook)):
@@ -97,11 +99,11 @@ def _located(block: Block, codebook: Prototypes) -> Iterator[tuple[np.ndarray, A
 
 def _products(part: tuple[Block, np.ndarray], codebook: Prototypes) -> tuple[int, np.ndarray]:
     """How many rows count, and the weighted products of their shares, places and targets."""
-    (block, targets), (places, unit), n = part, _places(codebook), len(codebook)
+    (block, targets), (places, unit), n = part, _standardized(codebook), len(codebook)
     weights = ~np.isnan(targets[:, 0]) * (1.0 if block.weights is None else block.weights)
     products = np.zeros((n + places.shape[1] + targets.shape[1],) * 2)
     n_rows = 0
-    for rows, shares, offsets in _located(block, codebook):
+    for rows, shares, offsets in _shares_and_offsets(block, codebook):
         rest = np.hstack([shares @ places + offsets / unit, np.nan_to_num(targets[rows])])
         pairs = (shares.T @ (shares * weights[rows, None])).tocoo()
         products[pairs.row, pairs.col] += pairs.data

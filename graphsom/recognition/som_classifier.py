@@ -109,11 +109,9 @@ class SOMClassifier(ClassifierMixin, SupervisedMap):
         targets = _indicators(known, numbers) if interpolate or self.label_weight else np.empty(0)
         som = self._fitted_som(data, targets)
         nodes = np.asarray(som.labels_)
-        weights = (
-            np.concatenate(data.blocks.map(_weights).gather())
-            if isinstance(data, Vectors)
-            else None
-        )
+        weights = None
+        if isinstance(data, Vectors):
+            weights = np.concatenate(data.blocks.map(_weights).gather())
         votes = votes_by_class(count_votes(nodes, labels, weights), len(som.map_), classes)
         votes = votes[nearest_among(som.map_.codebook, votes.sum(axis=1) > 0)]
         self.som_, self.classes_ = som, classes

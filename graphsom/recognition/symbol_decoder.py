@@ -192,10 +192,8 @@ class SymbolDecoder(SequenceEstimator):
         return 1 - edits / sum(map(len, truth))
 
     def check_stored(self) -> None:
-        symbols, n_nodes = (
-            range(check_names("classes_", self.classes_)),
-            len(self.map_.vector_codebook),
-        )
+        symbols = range(check_names("classes_", self.classes_))
+        n_nodes = len(self.map_.vector_codebook)
         check_array("state_classes_", self.state_classes_, (None,), symbols)
         n_states = len(self.state_classes_)
         check_array("emissions_", self.emissions_, (n_nodes, n_states))

@@ -51,8 +51,8 @@ class Compression:
     def undo(self, rows: np.ndarray) -> np.ndarray:
         """The inverse of `apply`."""
         (cofactors, logged), restored = self._padded(rows), rows.copy()
-        bent = np.flatnonzero(cofactors)
-        restored[:, bent] = np.sinh(rows[:, bent]) * cofactors[bent]
+        with_arcsinh = np.flatnonzero(cofactors)
+        restored[:, with_arcsinh] = np.sinh(rows[:, with_arcsinh]) * cofactors[with_arcsinh]
         restored[:, logged] = np.exp(rows[:, logged])
         return restored
 

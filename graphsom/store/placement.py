@@ -48,7 +48,7 @@ class Occupancy:
         """The ``hits`` and commonest ``label`` of each node."""
         columns = {} if self.hits is None else {"hits": pa.array(self.hits)}
         if self.votes is not None:
-            columns["label"] = _commonest(self.votes, n_nodes)
+            columns["label"] = _majority_labels(self.votes, n_nodes)
         return columns
 
 
@@ -63,14 +63,16 @@ def write_placement(draft: Draft, model: Any, maps: list[Map], data: Any) -> Occ
     prepared = som.codebook.prepare(data)
     if isinstance(prepared, Sequences):
         # A classifier has a map for each class, in the order of its probabilities.
-        homes = model.predict_proba(data).argmax(axis=1) if len(maps) > 1 else np.zeros(len(data))
-        return _write_sequences(draft, maps, prepared, homes)
+        map_numbers = (
+            model.predict_proba(data).argmax(axis=1) if len(maps) > 1 else np.zeros(len(data))
+        )
+        return _write_sequences(draft, maps, prepared, map_numbers)
     return _write_items(draft, som, prepared)
 
 
 def write_sequences(draft: Draft, data: Sequences) -> None:
     """Add the table of sequences alone, for a model on whose maps they have no one path."""
-    draft.append("sequences", _described(data.item_info(), frames=data.lengths))
+    draft.append("sequences", _with_info(data.item_info(), frames=data.lengths))
 
 
 def time_column(name: str, times: pa.Array | pa.ChunkedArray) -> dict[str, pa.Array]:
@@ -92,17 +94,19 @@ def _write_items(draft: Draft, som: Map, data: Dataset) -> Occupancy:
 
 
 def _write_sequences(
-    draft: Draft, maps: list[Map], data: Sequences, homes: np.ndarray
+    draft: Draft, maps: list[Map], data: Sequences, map_numbers: np.ndarray
 ) -> Occupancy:
     from graphsom.recognition.base import by_block  # It loads scikit-learn.
 
     encoders = [Encoder.of(som.vector_codebook, som.edges) for som in maps]
     info, total, first = data.item_info(), Occupancy(), 0
-    described = data.blocks.zip(data.row_info()).zip(Partitions.split(homes, data.block_sequences))
+    described = data.blocks.zip(data.row_info()).zip(
+        Partitions.split(map_numbers, data.block_sequences)
+    )
     for paths, visits, occupancy in described.map(_paths, encoders).stream():
         frames = np.diff(paths.starts)
         own_info = info.take(first + np.arange(len(frames)))
-        draft.append("sequences", _described(own_info, frames=frames, error=paths.errors()))
+        draft.append("sequences", _with_info(own_info, frames=frames, error=paths.errors()))
         draft.append("visits", visits.set_column(0, "sequence", pc.add(visits["sequence"], first)))
         total += occupancy
         first += len(frames)
@@ -118,23 +122,23 @@ def _items(part: tuple[Block, RowInfo], codebook: Prototypes) -> tuple[pa.Table,
         n_tied = sum(np.count_nonzero(nearest_nodes(each).sum(axis=1) > 1) for _, each in tables)
         occupancy = replace(occupancy, n_tied=int(n_tied))
     # A row with no value at all has no node to lie on.
-    return _described(info, node=nodes, error=errors).filter(nodes != NO_NODE), occupancy
+    return _with_info(info, node=nodes, error=errors).filter(nodes != NO_NODE), occupancy
 
 
 def _paths(
     part: tuple[tuple[Block, RowInfo], np.ndarray], encoders: list[Encoder]
 ) -> tuple[Paths, pa.Table, Occupancy]:
-    """Each sequence's path on the map that is its home, its visits, and its winners."""
-    (block, info), homes = part
+    """Each sequence's path on the map whose number it comes with, its visits and its winners."""
+    (block, info), map_numbers = part
     assert block.starts is not None
     best = Paths(np.zeros(len(block), np.int32), np.full(len(block), np.inf), block.starts)
     winners, first_node = np.zeros(len(block), np.int32), 0
     for number, encoder in enumerate(encoders):
         paths = encode_block(block, encoder)
-        at_home = np.repeat(homes == number, np.diff(block.starts))
-        best.nodes[at_home] = first_node + paths.nodes[at_home]
-        best.costs[at_home] = paths.costs[at_home]
-        winners[at_home] = first_node + encoder.codebook.nearest(block)[0][at_home]
+        is_own = np.repeat(map_numbers == number, np.diff(block.starts))
+        best.nodes[is_own] = first_node + paths.nodes[is_own]
+        best.costs[is_own] = paths.costs[is_own]
+        winners[is_own] = first_node + encoder.codebook.nearest(block)[0][is_own]
         first_node += len(encoder.codebook)
     winners[block.blank] = NO_NODE
     return best, _visits(best, info), Occupancy.of(winners, info.labels, first_node)
@@ -155,15 +159,15 @@ def _visits(paths: Paths, info: RowInfo) -> pa.Table:
         columns |= time_column("start", info.times.take(arrivals))
     if info.labels is not None:
         votes = count_votes(np.repeat(np.arange(len(arrivals)), frames), info.labels)
-        columns["label"] = _commonest(votes, len(arrivals))
+        columns["label"] = _majority_labels(votes, len(arrivals))
     return pa.table(columns)
 
 
-def _commonest(votes: pa.Table, count: int) -> pa.Array:
+def _majority_labels(votes: pa.Table, count: int) -> pa.Array:
     return pa.Array.from_pandas(majority(votes, count).label).cast(votes["label"].type)
 
 
-def _described(info: RowInfo, **found: np.ndarray) -> pa.Table:
+def _with_info(info: RowInfo, **found: np.ndarray) -> pa.Table:
     columns = {"id": info.ids, **found}
     if info.labels is not None:
         columns["label"] = info.labels

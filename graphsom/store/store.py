@@ -160,7 +160,8 @@ class Store:
             Plain values: "name"; "kind", the model's class; the numbers of "maps", "nodes",
             "edges", "items" and "sequences"; the types of the "metadata"; the names of your
             "functions"; the time "saved", in UTC; "bytes" and "format". Where the model has them,
-            also "lattice", "topology", "columns", "classes" and "settings".
+            also "lattice", "topology", "columns", "classes", "settings", and the numbers of
+            "clusters" and of "tied_items".
         """
         manifest = self._storage.manifest(name)
         rows = {table: file["rows"] for table, file in manifest.tables.items()}

@@ -11,10 +11,10 @@ def build(context: Context, min_count: int = 1) -> Edges:
     """Join, both ways, two nodes that are the two nearest to at least ``min_count`` rows."""
     if context.n_nodes == 1:
         return Edges(np.empty(0), np.empty(0))
-    counts = context.winners().map(_rivals).reduce(add)
+    counts = context.winners().map(_pair_counts).reduce(add)
     return Edges.counted(counts + counts.T, min_count)
 
 
-def _rivals(winners: Winners) -> csr_array:
+def _pair_counts(winners: Winners) -> csr_array:
     first, second = winners.two_nearest.T
     return count_pairs(first, second, winners.n_nodes)
