@@ -5,11 +5,14 @@ import reprlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, ClassVar, Protocol, TypeAlias
 
 import numpy as np
 
 from graphsom.errors import InputError
+
+RandomState: TypeAlias = int | np.random.RandomState | None
+"""What scikit-learn takes as ``random_state``."""
 
 
 @dataclass(frozen=True)
@@ -23,13 +26,17 @@ class Allowed:
         return Allowed(f"{self.words} or {other.words}", lambda v: self.test(v) or other.test(v))
 
 
+class _HasSettings(Protocol):
+    _allowed: ClassVar[dict[str, Allowed]]
+
+
 def check(name: str, value: object, allowed: Allowed) -> None:
     """Refuse a setting that is not among the allowed values."""
     if not allowed.test(value):
         raise InputError(f"{name} must be {allowed.words}, not {reprlib.repr(value)}")
 
 
-def check_settings(estimator: Any) -> None:
+def check_settings(estimator: _HasSettings) -> None:
     """Check every setting of an estimator against its class's table ``_allowed``."""
     for name, allowed in estimator._allowed.items():
         check(name, getattr(estimator, name), allowed)
@@ -108,13 +115,13 @@ def instance_of(*kinds: type) -> Allowed:
     return Allowed(words, lambda value: isinstance(value, kinds))
 
 
-def seed_from(random_state: Any) -> int:
+def seed_from(random_state: RandomState) -> int:
     """One seed from scikit-learn's ``random_state``, from which each epoch derives its own."""
     check("random_state", random_state, RANDOM_STATE)
-    if isinstance(random_state, Integral):
-        return int(random_state)
-    # Without a generator of its own, scikit-learn draws on NumPy's global one.
-    return int((random_state or np.random).randint(2**31))
+    if random_state is None or isinstance(random_state, np.random.RandomState):
+        # Without a generator of its own, scikit-learn draws on NumPy's global one.
+        return int((random_state or np.random).randint(2**31))
+    return int(random_state)
 
 
 def _is(value: object, kind: type) -> bool:

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from graphsom.analysis.community import communities
-from graphsom.analysis.inputs import as_map, by_node, checked_groups
+from graphsom.analysis.inputs import Model, as_map, by_node, checked_groups
 from graphsom.analysis.labels import count_by_node
 from graphsom.data.dataset import NO_NODE, RowInfo
 from graphsom.data.labels import block_labels, numbered, votes_by_class
@@ -18,7 +18,7 @@ from graphsom.settings import check
 
 
 def cluster_nodes(
-    model: Any, n_clusters: int | str, data: Any = None, linkage: str = "ward"
+    model: Model, n_clusters: int | str, data: object = None, linkage: str = "ward"
 ) -> pd.Series:
     """Cluster the nodes of a fitted map, which stays as it is.
 
@@ -59,7 +59,7 @@ def cluster_nodes(
     return by_node(find_clusters(som, n_clusters, linkage, prepared, weighted=False), "cluster")
 
 
-def cluster_labels(model: Any, data: Any, groups: Any = None) -> Any:
+def cluster_labels(model: Model, data: object, groups: object = None) -> Any:
     """The group of each row's nearest node; a Dask array for lazy data.
 
     Parameters
@@ -82,7 +82,9 @@ def cluster_labels(model: Any, data: Any, groups: Any = None) -> Any:
     return som.codebook.look_up(som.prepare(data, by_row=True), of_nodes, no_group)
 
 
-def cluster_shares(model: Any, data: Any, samples: Any, groups: Any = None) -> pd.DataFrame:
+def cluster_shares(
+    model: Model, data: object, samples: object, groups: object = None
+) -> pd.DataFrame:
     """For each sample, the share of its rows that lies in each cluster.
 
     Parameters
@@ -119,7 +121,7 @@ def cluster_shares(model: Any, data: Any, samples: Any, groups: Any = None) -> p
     return pd.DataFrame((counts / counts.sum()).to_numpy().T, index, names)
 
 
-def groups_or_own(som: Map, groups: Any) -> tuple[np.ndarray, pd.Index]:
+def groups_or_own(som: Map, groups: object) -> tuple[np.ndarray, pd.Index]:
     """`checked_groups`, which are by default the map's clusters, or else its communities."""
     if groups is None:
         groups = communities(som) if som.clusters is None else by_node(som.clusters, "cluster")

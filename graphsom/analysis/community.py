@@ -1,18 +1,16 @@
 """Groups of nodes that the edges bind together."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array, triu
 from scipy.sparse.csgraph import connected_components, dijkstra
 
 from graphsom.analysis import graphs
-from graphsom.analysis.inputs import as_map, node_index
+from graphsom.analysis.inputs import Model, as_map, node_index
 from graphsom.errors import InputError
 from graphsom.map.clusters import numbered_by_size
 from graphsom.map.map import Map
-from graphsom.settings import POSITIVE, check, one_of, seed_from
+from graphsom.settings import POSITIVE, RandomState, check, one_of, seed_from
 from graphsom.space.graphs import seeded_igraph
 from graphsom.space.lattice import node_blocks
 
@@ -24,7 +22,7 @@ _NEAREST = 8
 
 
 def communities(
-    model: Any, method: str = "leiden", random_state: Any = 0, *, resolution: float = 1.0
+    model: Model, method: str = "leiden", random_state: RandomState = 0, *, resolution: float = 1.0
 ) -> pd.DataFrame:
     """Divide the nodes into communities.
 
@@ -72,9 +70,8 @@ def communities(
         with seeded_igraph(seed):
             groups = _leiden(strengths, resolution) if method == "leiden" else _infomap(strengths)
         if graphs.is_learned(som):
-            return _with_unseen_joined(
-                som, groups, seen=strengths.sum(axis=0) + strengths.sum(axis=1) > 0
-            )
+            seen = strengths.sum(axis=0) + strengths.sum(axis=1) > 0
+            return _with_unseen_joined(som, groups, seen)
         return _merge_up_to_ridges(strengths, groups, _RIDGE * resolution)
 
     groups = None
@@ -161,7 +158,7 @@ def _pair_off(n_groups: int, first: np.ndarray, second: np.ndarray) -> np.ndarra
     return np.unique(merged, return_inverse=True)[1]
 
 
-def components(model: Any) -> pd.DataFrame:
+def components(model: Model) -> pd.DataFrame:
     """The strongly connected components: the sets of nodes that can all reach one another.
 
     Returns

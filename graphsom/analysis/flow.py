@@ -4,8 +4,6 @@ The chain steps from a to b with probability ``count[a, b] / Σ count[a, ·]``. 
 of the map's time edges, or of the steps between the nearest nodes of given data.
 """
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array, diags_array, eye_array
@@ -13,13 +11,13 @@ from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import gmres, spsolve
 
 from graphsom.analysis import graphs
-from graphsom.analysis.inputs import as_map, checked_groups, checked_node
+from graphsom.analysis.inputs import Model, as_map, checked_groups, checked_node
 from graphsom.engine import require_memory
 from graphsom.errors import InputError
 from graphsom.map.map import Map
 
 
-def stationary_distribution(model: Any, groups: Any = None, data: object = None) -> pd.Series:
+def stationary_distribution(model: Model, groups: object = None, data: object = None) -> pd.Series:
     """The share of its time that an endless walk spends at each node: ``π = πP``.
 
     A walk could be caught for good where the recorded sequences end, so each strongly connected
@@ -41,7 +39,7 @@ def stationary_distribution(model: Any, groups: Any = None, data: object = None)
     return pd.Series(_stationary(steps), index, name="stationary")
 
 
-def dwell_times(model: Any, groups: Any = None, data: object = None) -> pd.Series:
+def dwell_times(model: Model, groups: object = None, data: object = None) -> pd.Series:
     """The mean length of a stay at each node a: ``1 / (1 − P[a, a])``, with P from `transitions`.
 
     For a node that was never left, it is the mean of the stays that were seen there.
@@ -65,7 +63,7 @@ def dwell_times(model: Any, groups: Any = None, data: object = None) -> pd.Serie
     return pd.Series(np.where(_visits(steps) > 0, frames, np.nan), index, name="dwell_time")
 
 
-def entropy_rate(model: Any, groups: Any = None, data: object = None) -> float:
+def entropy_rate(model: Model, groups: object = None, data: object = None) -> float:
     """How hard the next step is to foresee: ``−Σ π[a] · P[a, b] · log₂ P[a, b]``.
 
     P is from `transitions`, and π is the `stationary_distribution`.
@@ -87,7 +85,7 @@ def entropy_rate(model: Any, groups: Any = None, data: object = None) -> float:
     return float(_stationary(steps)[chances.row] @ (chances.data * np.log2(1 / chances.data)))
 
 
-def transitions(model: Any, groups: Any = None, data: object = None) -> pd.DataFrame:
+def transitions(model: Model, groups: object = None, data: object = None) -> pd.DataFrame:
     """The probability of a step from each node to each: ``P[a, b] = count[a, b] / Σ count[a, ·]``.
 
     Parameters
@@ -116,7 +114,7 @@ def transitions(model: Any, groups: Any = None, data: object = None) -> pd.DataF
     return pd.DataFrame(matrix, index.rename("source"), index.rename("target"), copy=False)
 
 
-def likeliest_path(model: Any, source: int, target: int, data: object = None) -> pd.DataFrame:
+def likeliest_path(model: Model, source: int, target: int, data: object = None) -> pd.DataFrame:
     """The way from one node to another whose edges have the greatest product of weights.
 
     Parameters
@@ -148,7 +146,7 @@ def likeliest_path(model: Any, source: int, target: int, data: object = None) ->
     return pd.DataFrame(columns).rename_axis("step")
 
 
-def _in_time(model: object, data: object) -> Map:
+def _in_time(model: Model, data: object) -> Map:
     """The map with edges that count steps in time."""
     som = as_map(model)
     if data is not None:
@@ -163,7 +161,7 @@ def _in_time(model: object, data: object) -> Map:
     return som
 
 
-def _chain(model: object, groups: object, data: object) -> tuple[csr_array, pd.Index]:
+def _chain(model: Model, groups: object, data: object) -> tuple[csr_array, pd.Index]:
     """The number of steps from each state to each, and the names of the states."""
     som = _in_time(model, data)
     members, index = checked_groups(groups, som)

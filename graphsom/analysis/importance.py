@@ -1,20 +1,18 @@
 """The nodes that matter most to the graph: hubs and bottlenecks."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
 from graphsom.analysis import graphs
-from graphsom.analysis.inputs import as_map, by_node, node_index
-from graphsom.settings import seed_from
+from graphsom.analysis.inputs import Model, as_map, by_node, node_index
+from graphsom.settings import RandomState, seed_from
 
 # Betweenness is exact up to this many nodes × edges, and starts from a sample of nodes beyond.
 _MOST_EDGE_VISITS = 3 * 10**7
 _FEWEST_SOURCES = 32
 
 
-def centrality(model: Any) -> pd.Series:
+def centrality(model: Model) -> pd.Series:
     """The PageRank of each node, with damping 0.85.
 
     The walk follows learned edges by their counts, and other edges by their shortness, so on a
@@ -29,7 +27,7 @@ def centrality(model: Any) -> pd.Series:
     return by_node(np.array(graph.pagerank(weights=weights or None)), "centrality")
 
 
-def hubs(model: Any) -> pd.DataFrame:
+def hubs(model: Model) -> pd.DataFrame:
     """The nodes, those with the most edges first.
 
     Returns
@@ -51,7 +49,7 @@ def hubs(model: Any) -> pd.DataFrame:
     return table.iloc[np.lexsort((-table.centrality, -(table.predecessors + table.successors)))]
 
 
-def bottlenecks(model: Any, random_state: Any = 0) -> pd.DataFrame:
+def bottlenecks(model: Model, random_state: RandomState = 0) -> pd.DataFrame:
     """The nodes, those that the most paths go through first.
 
     The paths are the likeliest ones along learned edges, and the shortest along others.

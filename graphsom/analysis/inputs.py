@@ -1,7 +1,7 @@
 """What every analysis takes, a map or an estimator, and how its results name nodes."""
 
 from numbers import Integral
-from typing import Any
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,16 @@ from graphsom.errors import InputError
 from graphsom.map.map import Map
 
 
-def as_map(model: Any) -> Map:
+class _HasMap(Protocol):
+    @property
+    def map_(self) -> Map: ...
+
+
+Model: TypeAlias = Map | _HasMap
+"""A map, or a fitted estimator that has one."""
+
+
+def as_map(model: object) -> Map:
     """A map itself, or the map of a fitted estimator."""
     som = getattr(model, "map_", model)
     if not isinstance(som, Map):
@@ -31,7 +40,7 @@ def by_node(values: np.ndarray, name: str) -> pd.Series:
     return pd.Series(values, node_index(len(values)), name=name)
 
 
-def checked_node(name: str, node: Any, som: Map) -> int:
+def checked_node(name: str, node: int, som: Map) -> int:
     """A node's number, if the map has that node."""
     if not isinstance(node, Integral) or not 0 <= int(node) < len(som):
         raise InputError(f"{name} must be a node from 0 to {len(som) - 1}, not {node!r}")

@@ -1,11 +1,9 @@
 """From the labels of the data to labels of the nodes, and back."""
 
-from typing import Any
-
 import pandas as pd
 import pyarrow as pa
 
-from graphsom.analysis.inputs import as_map, node_index
+from graphsom.analysis.inputs import Model, as_map, node_index
 from graphsom.data.dataset import Block, Dataset
 from graphsom.data.labels import (
     add_votes,
@@ -20,7 +18,7 @@ from graphsom.map.map import Map
 from graphsom.space.prototypes import Prototypes
 
 
-def node_labels(model: Any, data: Any, y: Any = None) -> pd.DataFrame:
+def node_labels(model: Model, data: object, y: object = None) -> pd.DataFrame:
     """Label each node by the rows to which it is the nearest.
 
     Parameters
@@ -46,7 +44,7 @@ def node_labels(model: Any, data: Any, y: Any = None) -> pd.DataFrame:
     return majority(votes_of(som, data, y), len(som))
 
 
-def label_counts(model: Any, data: Any, y: Any = None) -> pd.DataFrame:
+def label_counts(model: Model, data: object, y: object = None) -> pd.DataFrame:
     """How many rows of each label, in the columns, each node wins.
 
     The arguments are those of `node_labels`.
@@ -63,7 +61,7 @@ def label_counts(model: Any, data: Any, y: Any = None) -> pd.DataFrame:
     return pd.DataFrame(counts, node_index(len(som)), pd.Index(classes, name="label"), copy=False)
 
 
-def votes_of(som: Map, data: Any, y: Any) -> pa.Table:
+def votes_of(som: Map, data: object, y: object) -> pa.Table:
     """How many rows of each label each node wins, as a long table."""
     prepared = som.prepare(data)
     return count_by_node(som, prepared, block_labels(prepared, y))

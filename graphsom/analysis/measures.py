@@ -3,14 +3,14 @@
 Where a row is equally near to several nodes, each measure is its mean over the tied choices.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
 from graphsom.analysis import graphs
-from graphsom.analysis.inputs import as_map
+from graphsom.analysis.inputs import Model, as_map
 from graphsom.analysis.ranks import default_rank_scores
 from graphsom.data.dataset import NO_NODE, Block, Dataset
 from graphsom.data.labels import count_hits
@@ -21,7 +21,7 @@ from graphsom.io.reading import read
 from graphsom.map.adjacency import adjacency
 from graphsom.map.map import Map
 from graphsom.metrics.graphs import pair_distances
-from graphsom.settings import POSITIVE, check
+from graphsom.settings import POSITIVE, RandomState, check
 from graphsom.space import ties
 from graphsom.space.lattice import Lattice
 from graphsom.space.prototypes import Prototypes
@@ -30,7 +30,9 @@ from graphsom.topologies import count_pairs
 _ROUTES_IN_A_TASK = 1024
 
 
-def quality(model: Any, data: Any, *, sigma: float = 1.0, random_state: Any = 0) -> pd.Series:
+def quality(
+    model: Model, data: object, *, sigma: float = 1.0, random_state: RandomState = 0
+) -> pd.Series:
     """All the measures of a map's quality on some data.
 
     Parameters
@@ -59,7 +61,7 @@ def quality(model: Any, data: Any, *, sigma: float = 1.0, random_state: Any = 0)
     data = read(data, som.schema)
     prepared = som.prepare(data).kept()
     check("sigma", sigma, POSITIVE)
-    error, winners = som.codebook.mean_error(prepared), _winners(som, prepared, sigma)
+    error, winners = som.codebook.mean_error(prepared), _count_winners(som, prepared, sigma)
     measures = {
         "quantization_error": error,
         "topographic_error": _topographic_error(som, winners.pair_counts),
@@ -74,7 +76,7 @@ def quality(model: Any, data: Any, *, sigma: float = 1.0, random_state: Any = 0)
     return pd.Series(measures, name="quality").rename_axis("measure")
 
 
-def quantization_error(model: Any, data: Any) -> float:
+def quantization_error(model: Model, data: object) -> float:
     """The mean distance from a row to its nearest prototype.
 
     Returns
@@ -86,7 +88,7 @@ def quantization_error(model: Any, data: Any) -> float:
     return som.codebook.mean_error(som.prepare(data))
 
 
-def topographic_error(model: Any, data: Any) -> float:
+def topographic_error(model: Model, data: object) -> float:
     """The share of rows whose two nearest nodes have no edge between them, in either direction.
 
     On a square lattice, a diagonal is no edge. ``rewire("lattice", radius=1.5)`` makes it one.
@@ -101,10 +103,10 @@ def topographic_error(model: Any, data: Any) -> float:
     K. Kiviluoto, "Topology preservation in self-organizing maps", ICNN, 1996.
     """
     som = as_map(model)
-    return _topographic_error(som, _winners(som, som.prepare(data)).pair_counts)
+    return _topographic_error(som, _count_winners(som, som.prepare(data)).pair_counts)
 
 
-def kaski_lagus(model: Any, data: Any) -> float:
+def kaski_lagus(model: Model, data: object) -> float:
     """The mean length of the way from a row to its nearest prototype and on to the second nearest.
 
     The second leg is the shortest along the edges, in either direction. Where those leave the
@@ -121,12 +123,11 @@ def kaski_lagus(model: Any, data: Any) -> float:
     """
     som = as_map(model)
     prepared = som.prepare(data).kept()
-    return som.codebook.mean_error(prepared) + _mean_path_length(
-        som, _winners(som, prepared).pair_counts
-    )
+    pair_counts = _count_winners(som, prepared).pair_counts
+    return som.codebook.mean_error(prepared) + _mean_path_length(som, pair_counts)
 
 
-def distortion(model: Any, data: Any, sigma: float = 1.0) -> float:
+def distortion(model: Model, data: object, sigma: float = 1.0) -> float:
     """The mean over rows x of ``Σ h(c, j) · d(x, w[j])²``, summed over all nodes j.
 
     c is the row's nearest node, and h is ``exp(-g² / 2σ²)`` at lattice distance g.
@@ -144,10 +145,10 @@ def distortion(model: Any, data: Any, sigma: float = 1.0) -> float:
     som = as_map(model)
     check("sigma", sigma, POSITIVE)
     prepared = som.prepare(data).kept()
-    return _distortion(som, prepared, sigma, _winners(som, prepared, sigma))
+    return _distortion(som, prepared, sigma, _count_winners(som, prepared, sigma))
 
 
-def tied_rows(model: Any, data: Any) -> int:
+def tied_rows(model: Model, data: object) -> int:
     """The number of rows, frames or items that have no single nearest node.
 
     ``predict`` and `hits` give such a row to the first of its nearest nodes, so its place on the
@@ -159,10 +160,10 @@ def tied_rows(model: Any, data: Any) -> int:
     1
     """
     som = as_map(model)
-    return _winners(som, som.prepare(data)).n_tied
+    return _count_winners(som, som.prepare(data)).n_tied
 
 
-class _Winners(NamedTuple):
+class _WinnerCounts(NamedTuple):
     """Which nodes win the rows, and which come second.
 
     Attributes
@@ -182,12 +183,12 @@ class _Winners(NamedTuple):
     added_distortion: float
 
 
-def _winners(som: Map, data: Dataset, sigma: float | None = None) -> _Winners:
+def _count_winners(som: Map, data: Dataset, sigma: float | None = None) -> _WinnerCounts:
     """One pass over the data. Without a ``sigma``, it leaves the distortion out."""
     if len(som) == 1:
-        return _Winners(csr_array([[data.n_rows]]), np.array([data.n_rows]), 0, 0.0)
+        return _WinnerCounts(csr_array([[data.n_rows]]), np.array([data.n_rows]), 0, 0.0)
     parts = data.blocks.map(_winners_in_block, som.codebook, som.lattice, sigma)
-    winners = _Winners(*parts.reduce(add))
+    winners = _WinnerCounts(*parts.reduce(add))
     if not winners.hits.any():
         raise InputError("no row of the data has a value")
     return winners
@@ -195,7 +196,7 @@ def _winners(som: Map, data: Dataset, sigma: float | None = None) -> _Winners:
 
 def _winners_in_block(
     block: Block, codebook: Prototypes, lattice: Lattice, sigma: float | None
-) -> _Winners:
+) -> _WinnerCounts:
     pairs = codebook.two_nearest(block)
     doubtful = ties.may_tie(block, codebook, pairs) & (pairs[:, 0] != NO_NODE)
     first, second = pairs[~doubtful].T
@@ -209,7 +210,7 @@ def _winners_in_block(
             moved = nearest[tied] / nearest[tied].sum(axis=1, keepdims=True)
             moved[np.arange(len(tied)), pairs[rows[tied], 0]] -= 1
             added += float(np.vdot(lattice.smooth(moved.T, sigma).T, np.square(distances[tied])))
-    return _Winners(pair_counts, count_hits(pairs[:, 0], len(codebook)), n_tied, added)
+    return _WinnerCounts(pair_counts, count_hits(pairs[:, 0], len(codebook)), n_tied, added)
 
 
 def _topographic_error(som: Map, pair_counts: csr_array) -> float:
@@ -224,6 +225,6 @@ def _mean_path_length(som: Map, pair_counts: csr_array) -> float:
     return float(np.average(lengths, weights=pairs.data))
 
 
-def _distortion(som: Map, data: Dataset, sigma: float, winners: _Winners) -> float:
+def _distortion(som: Map, data: Dataset, sigma: float, winners: _WinnerCounts) -> float:
     by_first_nodes = som.codebook.distortion(data, som.lattice, sigma)
     return by_first_nodes + winners.added_distortion / int(winners.hits.sum())

@@ -1,16 +1,14 @@
 """What can be said of the nodes: their hits, how far apart they are, and in which column."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
-from graphsom.analysis.inputs import as_map, by_node
+from graphsom.analysis.inputs import Model, as_map, by_node
 
 _NEARLY_ALL = 0.95
 
 
-def hits(model: Any, data: Any) -> pd.Series:
+def hits(model: Model, data: object) -> pd.Series:
     """For each node, the number of rows, frames or items to which it is the nearest.
 
     Returns
@@ -28,13 +26,13 @@ def hits(model: Any, data: Any) -> pd.Series:
     return by_node(som.codebook.hits(som.prepare(data)), "hits")
 
 
-def dead_nodes(model: Any, data: Any) -> pd.Index:
+def dead_nodes(model: Model, data: object) -> pd.Index:
     """The numbers of the nodes without `hits`, as a pandas Index in rising order."""
     found = hits(model, data)
     return found.index[found == 0]
 
 
-def u_matrix(model: Any) -> pd.Series:
+def u_matrix(model: Model) -> pd.Series:
     """For each node, the mean distance from its prototype to those of its lattice neighbours.
 
     High ground parts the clusters. The neighbours are the nodes at lattice distance 1, whatever
@@ -63,7 +61,7 @@ def u_matrix(model: Any) -> pd.Series:
     return by_node(totals / np.maximum(np.bincount(ends, minlength=len(som)), 1), "u_matrix")
 
 
-def dominant_column(model: Any) -> tuple[str, float] | None:
+def dominant_column(model: Model) -> tuple[str, float] | None:
     """The unscaled column, if there is one, that all but decides where a row lies on the map.
 
     Returns

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array, vstack
 
-from graphsom.analysis.inputs import as_map, node_index
+from graphsom.analysis.inputs import Model, as_map, node_index
 from graphsom.data.dataset import NO_NODE, Block, dense
 from graphsom.engine import add
 from graphsom.errors import InputError
@@ -47,7 +47,7 @@ class Drift:
         Each column's mean ``before`` and ``after``; the ``shift`` between them, in standard
         deviations of the first period; and the ``spread_ratio`` of the second's deviation to
         that. First comes the one that has changed most against its own wandering. It is empty
-        for a map of items. A column under the logarithm or the arcsinh is averaged there.
+        for a map of items. For a column under the logarithm, the mean is the geometric one.
     """
 
     node_distance: float
@@ -83,7 +83,7 @@ class _Tally(NamedTuple):
     powers: np.ndarray
 
 
-def drift(model: object, before: object, after: object) -> Drift:
+def drift(model: Model, before: object, after: object) -> Drift:
     """Compare two periods on one map.
 
     Each period gives seven stretches of one length, and the fourteen are dealt to two sides in
@@ -156,7 +156,7 @@ def _tally(block: Block, codebook: Prototypes, n_rows: int, n_shorter: int) -> _
     steps = csr_array((np.ones(is_step.sum()), cells), (count, size**2))
     powers = np.zeros((3, count, len(codebook.column_names)))
     for stretch in np.unique(stretches) if powers.size else ():
-        # From the map's middle, or the squares of large values would swallow their spread.
+        # From the map's centre, or the squares of large values would swallow their spread.
         offsets = dense(block.values[stretches == stretch]) - _centre(codebook)
         powers[:, stretch] = [np.nansum(each, 0) for each in (0 * offsets + 1, offsets, offsets**2)]
     return _Tally(counts.reshape(count, size), steps, powers)
@@ -249,9 +249,6 @@ def _column_changes(som: Map, powers: np.ndarray) -> pd.DataFrame:
     with np.errstate(divide="ignore", invalid="ignore"):
         table["shift"] = np.where(moved, (means[1] - means[0]) / deviations[0], 0)
         table["spread_ratio"] = np.where(deviations.any(axis=0), deviations[1] / deviations[0], 1)
-    gaps = (
-        np.abs(_permutations()[0] @ _standardized_moments(powers[:, ::2]))
-        .reshape(2, -1)
-        .max(axis=0)
-    )
+    true_sides, moments = _permutations()[0], _standardized_moments(powers[:, ::2])
+    gaps = np.abs(true_sides @ moments).reshape(2, -1).max(axis=0)
     return table.iloc[np.argsort(-gaps, kind="stable")]

@@ -1,16 +1,16 @@
 """Whether neighbours on the lattice are neighbours in the data, and the other way round."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from graphsom.analysis.inputs import as_map
+from graphsom.analysis.inputs import Model, as_map
 from graphsom.data.dataset import NO_NODE, Block, Dataset
 from graphsom.engine import require_memory
 from graphsom.errors import InputError
 from graphsom.io.reading import read
 from graphsom.map.map import Map
-from graphsom.settings import check, seed_from, whole_number
+from graphsom.settings import RandomState, check, seed_from, whole_number
 from graphsom.space import ties
 from graphsom.space.prototypes import Prototypes
 
@@ -26,12 +26,12 @@ class RankScores(NamedTuple):
 
 
 def trustworthiness(
-    model: Any,
-    data: Any,
+    model: Model,
+    data: object,
     n_neighbours: int = _NEIGHBOURS,
     *,
     sample: int = _SAMPLE,
-    random_state: Any = 0,
+    random_state: RandomState = 0,
 ) -> float:
     """How far the rows that lie together on the lattice are near in the data: 1 at best.
 
@@ -55,12 +55,12 @@ def trustworthiness(
 
 
 def continuity(
-    model: Any,
-    data: Any,
+    model: Model,
+    data: object,
     n_neighbours: int = _NEIGHBOURS,
     *,
     sample: int = _SAMPLE,
-    random_state: Any = 0,
+    random_state: RandomState = 0,
 ) -> float:
     """How far the rows that are near in the data lie together on the lattice: 1 at best.
 
@@ -69,7 +69,9 @@ def continuity(
     return _scores(as_map(model), data, n_neighbours, sample, random_state).continuity
 
 
-def default_rank_scores(som: Map, data: Any, prepared: Dataset, random_state: Any) -> RankScores:
+def default_rank_scores(
+    som: Map, data: object, prepared: Dataset, random_state: RandomState
+) -> RankScores:
     """Both measures, with as many neighbours as few rows allow. NaN if the data allows none."""
     rows, nodes = _sampled_rows(som, prepared, _SAMPLE, random_state)
     try:
@@ -94,7 +96,7 @@ def rank_scores(in_data: np.ndarray, on_map: np.ndarray, k: int) -> RankScores:
     )
 
 
-def _scores(som: Map, data: Any, k: int, sample: int, random_state: Any) -> RankScores:
+def _scores(som: Map, data: object, k: int, sample: int, random_state: RandomState) -> RankScores:
     data = read(data, som.schema)
     prepared = som.prepare(data)
     check("sample", sample, whole_number(3))
@@ -107,7 +109,7 @@ def _scores(som: Map, data: Any, k: int, sample: int, random_state: Any) -> Rank
 
 
 def _sampled_rows(
-    som: Map, data: Dataset, sample: int, random_state: Any
+    som: Map, data: Dataset, sample: int, random_state: RandomState
 ) -> tuple[np.ndarray, np.ndarray]:
     """Some rows at random, less those that have no value, and their nodes."""
     generator = np.random.default_rng(seed_from(random_state))

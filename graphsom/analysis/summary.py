@@ -10,7 +10,7 @@ from graphsom.analysis import graphs
 from graphsom.analysis.community import communities, components
 from graphsom.analysis.flow import dwell_times, entropy_rate, stationary_distribution
 from graphsom.analysis.importance import bottlenecks, hubs
-from graphsom.analysis.inputs import as_map
+from graphsom.analysis.inputs import Model, as_map
 from graphsom.analysis.labels import votes_of
 from graphsom.analysis.measures import quality
 from graphsom.analysis.nodes import hits
@@ -18,17 +18,17 @@ from graphsom.analysis.wiring import wormholes
 from graphsom.data.labels import add_votes, majority
 from graphsom.io.reading import read
 from graphsom.map.map import Map
-from graphsom.settings import check, whole_number
+from graphsom.settings import RandomState, check, whole_number
 
 
 def digest(
-    model: Any,
-    data: Any = None,
+    model: Model,
+    data: object = None,
     *,
     nodes: pa.Table | None = None,
     top: int = 10,
     method: str = "leiden",
-    random_state: Any = 0,
+    random_state: RandomState = 0,
 ) -> dict[str, Any]:
     """The chief results of every analysis, as ``graphsom analyze`` prints them.
 
@@ -95,7 +95,7 @@ def _overview(som: Map, groups: pd.DataFrame) -> dict[str, Any]:
     return overview
 
 
-def _contents(som: Map, data: Any, groups: np.ndarray) -> pd.DataFrame:
+def _contents(som: Map, data: object, groups: np.ndarray) -> pd.DataFrame:
     """The hits of each group of nodes and, if the data has labels, its commonest."""
     contents = hits(som, data).groupby(groups).sum().to_frame()
     if som.prepare(data).row_info().first().labels is None:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from graphsom.analysis import graphs
 from graphsom.analysis.community import components
-from graphsom.analysis.inputs import as_map
+from graphsom.analysis.inputs import Model, as_map
 from graphsom.analysis.measures import topographic_error
 from graphsom.data.sequences import Sequences
 from graphsom.errors import InputError
@@ -20,7 +20,7 @@ from graphsom.topologies import Edges
 from graphsom.topologies.wiring import Links
 
 
-def edges(model: Any) -> pd.DataFrame:
+def edges(model: Model) -> pd.DataFrame:
     """The map's edges as a table, self-loops included.
 
     Returns
@@ -44,7 +44,7 @@ def edges(model: Any) -> pd.DataFrame:
     ).rename_axis("edge")
 
 
-def wormholes(model: Any, min_distance: float | None = None) -> pd.DataFrame:
+def wormholes(model: Model, min_distance: float | None = None) -> pd.DataFrame:
     """The `edges` that join nodes far apart on the lattice, the most travelled first.
 
     One that is also long is a leap in the data. One that is short shows where the lattice folds.
@@ -72,7 +72,7 @@ def wormholes(model: Any, min_distance: float | None = None) -> pd.DataFrame:
     return far.sort_values(["count", "lattice_distance"], ascending=False)
 
 
-def prune(model: Any, min_count: int = 2, min_weight: float = 0.0) -> Map:
+def prune(model: Model, min_count: int = 2, min_weight: float = 0.0) -> Map:
     """Drop the rare edges of a map whose edges were counted in data.
 
     Parameters
@@ -99,7 +99,7 @@ def prune(model: Any, min_count: int = 2, min_weight: float = 0.0) -> Map:
     return replace(som, edges=Links.complete(left, som.codebook))
 
 
-def compare(first: Any, second: Any, data: Any = None) -> pd.DataFrame:
+def compare(first: Model, second: Model, data: object = None) -> pd.DataFrame:
     """Set two topologies over the same nodes side by side. Self-loops are not counted.
 
     Parameters
@@ -128,7 +128,7 @@ def compare(first: Any, second: Any, data: Any = None) -> pd.DataFrame:
     return pd.DataFrame(rows, pd.Index(["first", "second"], name="map"))
 
 
-def _comparison(som: Map, other: Map, data: Any) -> dict[str, Any]:
+def _comparison(som: Map, other: Map, data: object) -> dict[str, Any]:
     links, others = som.edges, other.edges
     moves = links.is_move
     ends = [each.sources.astype(np.int64) * len(som) + each.targets for each in (links, others)]

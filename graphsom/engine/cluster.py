@@ -1,19 +1,24 @@
 """Reach a Dask cluster, and make sure that it can run our tasks."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 import dask
 
 from graphsom.errors import ClusterError
 
+if TYPE_CHECKING:
+    from distributed import Client
+
 _SECONDS_TO_CONNECT = 5
 
 # The addresses of each client's scheduler and workers that are known to have this package.
-_checked: WeakKeyDictionary[Any, set[str]] = WeakKeyDictionary()
+_checked: WeakKeyDictionary[Client, set[str]] = WeakKeyDictionary()
 
 
 @contextmanager
@@ -40,14 +45,14 @@ def connect(address: str | None) -> Iterator[None]:
         yield
 
 
-def require_scheduler(client: Any) -> None:
+def require_scheduler(client: Client) -> None:
     """Refuse a client that has lost its scheduler, which would otherwise wait for it."""
     if client.status != "running":
         where = f" at {client.scheduler.address}" if client.scheduler else ""
         raise ClusterError(f"the Dask scheduler{where} no longer answers")
 
 
-def workers(client: Any) -> dict[str, dict[str, Any]]:
+def workers(client: Client) -> dict[str, dict[str, Any]]:
     """What the scheduler knows of each worker, by address. Waits until there is one."""
     while True:
         require_scheduler(client)
@@ -59,7 +64,7 @@ def workers(client: Any) -> dict[str, dict[str, Any]]:
         client.gather(client.submit(int, pure=False), errors="skip")
 
 
-def require_package(client: Any) -> None:
+def require_package(client: Client) -> None:
     """Refuse a cluster on which some process lacks graphsom, or has another version of it."""
 
     def installed_version() -> str | None:

@@ -1,8 +1,10 @@
 """Where tasks run: on Dask's threads, or on the cluster of the active client."""
 
+from __future__ import annotations
+
 import sys
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import dask
 import dask.threaded
@@ -16,17 +18,20 @@ from graphsom.engine.blas import one_blas_thread
 from graphsom.engine.progress import progress_bar
 from graphsom.engine.tasks import Graph, Kept, needed
 
+if TYPE_CHECKING:
+    from distributed import Client
+
 _FEW_TASKS = 4
 
 
-def _scheduler() -> Any:
+def _scheduler() -> Callable[..., Any]:
     # Asking Dask imports `distributed`, which is slow; no client can exist before that import.
     if "distributed" not in sys.modules and not dask.config.get("scheduler", None):
         return dask.threaded.get
     return get_scheduler() or dask.threaded.get
 
 
-def active_client() -> Any:
+def active_client() -> Client | None:
     """The ``distributed.Client`` that would run a computation now, or None."""
     return getattr(_scheduler(), "__self__", None)
 

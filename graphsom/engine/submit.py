@@ -9,7 +9,7 @@ from uuid import uuid4
 
 from dask.task_spec import Alias, DataNode, GraphNode, Task, TaskRef
 from dask.typing import Key
-from distributed import KilledWorker, as_completed, worker_client
+from distributed import Client, Future, KilledWorker, as_completed, worker_client
 from distributed.protocol.pickle import dumps
 
 from graphsom.engine import cluster
@@ -24,7 +24,7 @@ _LARGE_GRAPH = 2**22
 _LARGE_VALUE = 2**12
 
 
-def run(client: Any, graph: Graph, keys: Sequence[Key]) -> list[Any]:
+def run(client: Client, graph: Graph, keys: Sequence[Key]) -> list[Any]:
     """The values of ``keys``, or an error that says what is wrong with the cluster."""
     for _ in range(_ATTEMPTS):
         cluster.require_package(client)
@@ -56,10 +56,10 @@ def _dying_workers(count: int) -> ClusterError:
     )
 
 
-def _attempt(client: Any, graph: Graph, keys: Sequence[Key]) -> list[Any]:
+def _attempt(client: Client, graph: Graph, keys: Sequence[Key]) -> list[Any]:
     tasks, to_keep = _left_to_do(client, graph, keys)
-    sent: list[Any] = []
-    futures: list[Any] = []
+    sent: list[Future] = []
+    futures: list[Future] = []
     try:
         if _size(tasks) > _LARGE_GRAPH:
             tasks = _send_values(client, tasks, sent)
@@ -75,7 +75,7 @@ def _attempt(client: Any, graph: Graph, keys: Sequence[Key]) -> list[Any]:
 
 
 def _left_to_do(
-    client: Any, graph: Graph, keys: Sequence[Key]
+    client: Client, graph: Graph, keys: Sequence[Key]
 ) -> tuple[dict[Key, Any], dict[Key, Kept]]:
     """The tasks whose results the workers do not hold yet, and those of them to be kept."""
 
@@ -99,7 +99,7 @@ def _left_to_do(
     return {key: _renamed(node, names) for key, node in tasks.items()}, to_keep
 
 
-def _gather(client: Any, futures: list[Any]) -> list[Any]:
+def _gather(client: Client, futures: list[Future]) -> list[Any]:
     # A fit inside a task, as in a parallel grid search, must free its thread for its own tasks.
     with (
         worker_client() if this_worker() else nullcontext(),
@@ -122,7 +122,7 @@ def _size(value: Any) -> int:
     return len(dumps(value, buffer_callback=buffers.append)) + sum(b.raw().nbytes for b in buffers)
 
 
-def _send_values(client: Any, tasks: dict[Key, Any], sent: list[Any]) -> dict[Key, Any]:
+def _send_values(client: Client, tasks: dict[Key, Any], sent: list[Future]) -> dict[Key, Any]:
     """Scatter the large values within the tasks, and give tasks that refer to them."""
     # Anything else may be a task in Dask's older form, a tuple, which only looks like a value.
     nodes = {key: node for key, node in tasks.items() if isinstance(node, GraphNode)}

@@ -8,6 +8,7 @@ from html import escape
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.sparse.csgraph import dijkstra
 
 from graphsom.data.dataset import NO_NODE, Block, Data, Dataset, dense
@@ -80,7 +81,7 @@ class Map:
         return cls(context.lattice, context.codebook, edges, topology_name(topology))
 
     @classmethod
-    def from_prototypes(cls, prototypes: Any, metric: str = "euclidean") -> Map:
+    def from_prototypes(cls, prototypes: ArrayLike, metric: str = "euclidean") -> Map:
         """A map on a square lattice, from an array of shape ``(*sides, columns)``.
 
         This takes a codebook trained elsewhere, such as MiniSom's ``get_weights()``.
@@ -170,7 +171,7 @@ class Map:
         graph.es["length"] = edges.lengths.tolist()
         return graph
 
-    def rewire(self, topology: str | Topology, data: Any = None, **options: Any) -> Map:
+    def rewire(self, topology: str | Topology, data: object = None, **options: Any) -> Map:
         """A map with the same nodes and new edges.
 
         Parameters
@@ -196,7 +197,7 @@ class Map:
         context = Context(self.lattice, self.codebook, None if data is None else prepared)
         return replace(self.wired(context, topology, **options), clusters=self.clusters)
 
-    def place(self, data: Any) -> Placement:
+    def place(self, data: object) -> Placement:
         """The nearest node of each row, whatever the edges, and the distance to it.
 
         Parameters
@@ -214,7 +215,7 @@ class Map:
         both = prepared.by_row(_placed, self.codebook, dtype=np.float64, width=2)
         return Placement(both[:, 0].astype(np.int32), both[:, 1])
 
-    def impute(self, data: Any) -> Any:
+    def impute(self, data: object) -> Any:
         """Fill each missing cell from the prototype of its row's nearest node.
 
         That predicts a layer that the data lacks. A missing category gets the share of each.
@@ -229,25 +230,25 @@ class Map:
         self.codebook.prepare(given)  # Refuses data that does not suit the map.
         return given.by_row(_imputed, self.codebook, dtype=np.float64, width=given.n_columns)
 
-    def read(self, data: Any, **keywords: Any) -> Any:
+    def read(self, data: object, **keywords: Any) -> Any:
         """A data set from a file or table, read as the training data was but for these keywords.
 
         The keywords are a reader's, such as ``sequence``, ``order`` or ``encoding``.
         """
         return read(data, self.schema, tell=False, **keywords)
 
-    def prepare(self, data: Any, by_row: bool = False) -> Dataset:
+    def prepare(self, data: object, by_row: bool = False) -> Dataset:
         """The data, read and brought into the map's own units.
 
         With ``by_row``, the rows of a table stay in their order.
         """
         return self.codebook.prepare(read(data, self.schema, by_row=by_row))
 
-    def _sequences(self, data: Any) -> Dataset:
+    def _sequences(self, data: object) -> Dataset:
         """Like `prepare`, where rows that are not cut into sequences count as one."""
         return self.codebook.prepare(read(data, replace(self.transform.schema, kind="sequences")))
 
-    def encode(self, sequences: Any) -> Encoding:
+    def encode(self, sequences: object) -> Encoding:
         """The walk along edges that fits each sequence best.
 
         A walk has one node for each frame, may start and end anywhere, and has the least sum
@@ -268,7 +269,7 @@ class Map:
         paths = prepared.blocks.map(encode_block, Encoder.of(self.vector_codebook, self.edges))
         return Encoding(paths if prepared.lazy else paths.computed())
 
-    def novelty(self, sequences: Any) -> Novelty:
+    def novelty(self, sequences: object) -> Novelty:
         """How unlike the training data each frame and each sequence is, in order or in value.
 
         A frame's score rises with its distance from its nearest node, steeply beyond two steps.
@@ -318,7 +319,7 @@ class Map:
         """
         return Stream(self.vector_codebook, self.edges, delay)
 
-    def assign(self, data: Any) -> Any:
+    def assign(self, data: object) -> Any:
         """A table of where each row of the data lies on the map.
 
         A row gets its nearest node, and a frame of sequences the node of its encoded path.
@@ -339,7 +340,7 @@ class Map:
         )
         return as_dataframe(tables, prepared.lazy)
 
-    def distances(self, by: str = "hops", nodes: Any = None) -> np.ndarray:
+    def distances(self, by: str = "hops", nodes: ArrayLike | None = None) -> np.ndarray:
         """The shortest way along edges from some nodes to every node.
 
         Parameters

@@ -1,7 +1,6 @@
 """Path-constrained encoding of frames as they arrive."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from scipy.sparse.csgraph import breadth_first_order
@@ -55,7 +54,7 @@ class Stream:
         """How many frames are waiting for their nodes."""
         return self._stop - self._first
 
-    def push(self, frames: Any) -> np.ndarray:
+    def push(self, frames: object) -> np.ndarray:
         """Take the next frame or frames. If they are refused, the stream is as it was.
 
         Parameters
@@ -89,7 +88,7 @@ class Stream:
         self._begin()
         return nodes
 
-    def _costs_of(self, frames: Any) -> Iterator[np.ndarray]:
+    def _costs_of(self, frames: object) -> Iterator[np.ndarray]:
         """Each frame's squared distances. Its differences reach back into earlier pushes."""
         transform = self._codebook.transform
         given = read_frames(frames, transform.schema)

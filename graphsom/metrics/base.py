@@ -64,7 +64,7 @@ class ItemMetric(ABC):
         """A rough cost, by which work is cut up. It is never timed, so that the cuts repeat."""
         return 1e-7
 
-    def undefined(self, value: float, first: Any, second: Any) -> InputError:
+    def undefined(self, value: float, first: object, second: object) -> InputError:
         """The error for two items, given by id, that `measure` gave no proper distance."""
         return impossible(value, first, second)
 

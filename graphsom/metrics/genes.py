@@ -6,7 +6,7 @@ import math
 import re
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -91,7 +91,7 @@ class PDistance(ItemMetric):
     def measure(self, items: Items, index: np.ndarray) -> np.ndarray:
         return differing_shares(self.index(items), index)
 
-    def undefined(self, value: float, first: Any, second: Any) -> InputError:
+    def undefined(self, value: float, first: object, second: object) -> InputError:
         if first == second:
             return InputError(f"sequence {quoted(first)} has only gaps and unknown residues")
         return InputError(
@@ -115,7 +115,7 @@ class JukesCantor(PDistance):
         with np.errstate(divide="ignore"):
             return -0.75 * np.log1p(-np.minimum(shares / 0.75, 1))
 
-    def undefined(self, value: float, first: Any, second: Any) -> InputError:
+    def undefined(self, value: float, first: object, second: object) -> InputError:
         if np.isnan(value):
             return super().undefined(value, first, second)
         return InputError(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -63,7 +63,7 @@ class ShortestPath(ItemMetric):
             return self._search(adjacency, targets, sources).T
         return self._search(adjacency, sources, targets)
 
-    def undefined(self, value: float, first: Any, second: Any) -> InputError:
+    def undefined(self, value: float, first: object, second: object) -> InputError:
         return InputError(
             f"no path joins the vertices {quoted(first)} and {quoted(second)}; "
             "map each connected component on its own"

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from sklearn.base import ClassifierMixin, clone
@@ -33,6 +34,8 @@ from graphsom.training.initialization import Initializer, make_lattice
 from graphsom.training.som import SOM, default_sigma
 from graphsom.training.time_som import TimeSOM
 
+Shape: TypeAlias = Sequence[int] | int | None
+
 MAP = NONE | instance_of(SOM, Map)
 TIME_SOM_SETTINGS = {
     **{name: TimeSOM._allowed[name] for name in ("shape", "init", "random_state")},
@@ -56,11 +59,11 @@ class SequenceEstimator(Estimator):
     def schema(self) -> Schema:
         return replace(self._transform.schema, kind="sequences")
 
-    def _read(self, X: Any) -> Sequences:
+    def _read(self, X: object) -> Sequences:
         check_is_fitted(self)
         return read(X, self.schema)
 
-    def _prepared(self, X: Any) -> Sequences:
+    def _prepared(self, X: object) -> Sequences:
         data = self._read(X)
         if data.n_columns != self.n_features_in_:
             raise InputError(
@@ -79,11 +82,11 @@ class SequenceEstimator(Estimator):
 class SequenceClassifier(ClassifierMixin, SequenceEstimator):
     """Gives a sequence to the class to which it is nearest."""
 
-    def distances(self, X: Any) -> np.ndarray:
+    def distances(self, X: object) -> np.ndarray:
         """From each sequence to each of ``classes_``, as ``(sequences, classes)``."""
         raise NotImplementedError
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: object) -> np.ndarray:
         """The class to which each sequence has the least of its `distances`.
 
         Parameters
@@ -99,7 +102,7 @@ class SequenceClassifier(ClassifierMixin, SequenceEstimator):
         nearest = self.distances(X).argmin(axis=1)
         return self.classes_[nearest]
 
-    def decision_function(self, X: Any) -> np.ndarray:
+    def decision_function(self, X: object) -> np.ndarray:
         """Minus `distances`, so that the predicted class scores highest.
 
         Returns
@@ -111,7 +114,7 @@ class SequenceClassifier(ClassifierMixin, SequenceEstimator):
         scores = -np.nan_to_num(self.distances(X))  # Distances that overflow then tie.
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+    def score(self, X: object, y: object = None, sample_weight: object = None) -> float:
         """The share of the labelled sequences that get their label. An unseen label is wrong.
 
         Parameters
@@ -129,7 +132,7 @@ class SequenceClassifier(ClassifierMixin, SequenceEstimator):
 
 
 def labelled_sequences(
-    X: Any, y: Any, som: SOM | Map | None = None
+    X: object, y: object, som: SOM | Map | None = None
 ) -> tuple[Sequences, np.ndarray, np.ndarray]:
     """The training sequences that have a label, the classes, and the number of each one's class."""
     data = training_data(X, som)
@@ -140,7 +143,7 @@ def labelled_sequences(
     return data.kept(), *numbered(labels.filter(known))
 
 
-def labelled_frames(data: Sequences, y: Any) -> tuple[Sequences, np.ndarray, np.ndarray]:
+def labelled_frames(data: Sequences, y: object) -> tuple[Sequences, np.ndarray, np.ndarray]:
     """The stretches of frames that have labels, the symbols, and the number of each frame's."""
     labels = row_labels(data, y)
     if not (known := is_labelled(labels)).all():
@@ -149,14 +152,14 @@ def labelled_frames(data: Sequences, y: Any) -> tuple[Sequences, np.ndarray, np.
     return data.kept(), *numbered(labels.filter(known))
 
 
-def check_names(name: str, value: Any, count: int | None = None) -> int:
+def check_names(name: str, value: np.ndarray, count: int | None = None) -> int:
     """Refuse what is not a flat array of labels or ids, and return how many there are."""
     is_flat = isinstance(value, np.ndarray) and value.ndim == 1 and len(value) > 0
     require(is_flat and count in (None, len(value)), f"{name} has not the right number of names")
     return len(value)
 
 
-def reaches(value: Any) -> list[int]:
+def reaches(value: int | Sequence[int]) -> list[int]:
     """The half-widths of some windows, from one number or several."""
     return list(dict.fromkeys(np.ravel(value).tolist()))
 
@@ -168,7 +171,7 @@ def with_codebook(som: Map, **changes: Any) -> Map:
     return replace(som, codebook=codebook, edges=replace(edges, lengths=lengths))
 
 
-def training_data(X: Any, som: SOM | Map | None = None) -> Sequences:
+def training_data(X: object, som: SOM | Map | None = None) -> Sequences:
     """The input as sequences; with a map that is already fitted, in that map's columns."""
     schema = som.vector_codebook.schema if isinstance(som, Map) else Schema("sequences")
     data = read(X, replace(schema, kind="sequences"))
@@ -182,7 +185,7 @@ def _with_values(block: Block) -> Block:
 
 
 def time_map(
-    data: Sequences, shape: Any, epochs: int = 20, time_epochs: int = 5, **settings: Any
+    data: Sequences, shape: Shape, epochs: int = 20, time_epochs: int = 5, **settings: Any
 ) -> Map:
     """The paper's time-topology map, with its schedule spelled out."""
     lattice = _lattice(data, shape)
@@ -191,7 +194,7 @@ def time_map(
     return som.fit(data).map_
 
 
-def quick_map(data: Sequences, shape: Any, epochs: int, **settings: Any) -> Map:
+def quick_map(data: Sequences, shape: Shape, epochs: int, **settings: Any) -> Map:
     """A map that fits closely after few epochs, for uses in which its order matters little."""
     lattice = _lattice(data, shape)
     sigma = max(lattice.span / 4, _QUICK_LAST_SIGMA), _QUICK_LAST_SIGMA
@@ -199,7 +202,7 @@ def quick_map(data: Sequences, shape: Any, epochs: int, **settings: Any) -> Map:
     return som.fit(data).map_
 
 
-def _lattice(data: Sequences, shape: Any) -> Lattice:
+def _lattice(data: Sequences, shape: Shape) -> Lattice:
     """The lattice that a `TimeSOM` would make. A number of nodes takes its sides from the data."""
     start = Initializer(data, InputTransform.fit(data), n_axes=4)
     return make_lattice(shape, "square", False, data.n_rows, lambda: start.axes.variances)

@@ -14,7 +14,7 @@ from graphsom.data.sequences import Sequences
 from graphsom.engine import Partitions, add
 from graphsom.map.map import Map
 from graphsom.metrics import vectors as metrics
-from graphsom.recognition.base import reaches, time_map, with_codebook
+from graphsom.recognition.base import Shape, reaches, time_map, with_codebook
 from graphsom.space.prototypes import Prototypes
 from graphsom.space.transform import Dynamics, InputTransform
 
@@ -28,7 +28,7 @@ _LEAST_VARIANCE = 0.01
 def train_frame_map(
     data: Sequences,
     classes: np.ndarray,
-    shape: Any = None,
+    shape: Shape = None,
     slopes: Sequence[int] = SLOPES,
     curvatures: Sequence[int] = CURVATURES,
     **settings: Any,

@@ -85,7 +85,7 @@ class SOMClassifier(ClassifierMixin, SupervisedMap):
         self.label_weight = label_weight
         self.interpolate = interpolate
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: object, y: object = None) -> Self:
         """Train the map, count the labels at each node, and return the classifier.
 
         Parameters
@@ -121,7 +121,7 @@ class SOMClassifier(ClassifierMixin, SupervisedMap):
             self._fit_interpolation(data, targets)
         return self
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: object) -> Any:
         """The likeliest class of each row.
 
         Returns
@@ -137,7 +137,7 @@ class SOMClassifier(ClassifierMixin, SupervisedMap):
         usual = self.classes_[self.probabilities_.mean(axis=0).argmax()]
         return self.map_.codebook.look_up(prepared, self.node_classes, usual)
 
-    def predict_proba(self, X: Any) -> Any:
+    def predict_proba(self, X: object) -> Any:
         """The share of each of ``classes_`` at each row's node, or between the nodes.
 
         Returns
@@ -152,7 +152,7 @@ class SOMClassifier(ClassifierMixin, SupervisedMap):
             return prepared.by_row(_shares, self.interpolation(), dtype=np.float64, width=width)
         return self.map_.codebook.look_up(prepared, shares, shares.mean(axis=0))
 
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+    def score(self, X: object, y: object = None, sample_weight: object = None) -> float:
         """The share of the labelled rows that get their label.
 
         Parameters

@@ -48,7 +48,7 @@ class SupervisedMap(Estimator):
         """The fitted map."""
         return self.som_.map_
 
-    def _new_som(self) -> Any:
+    def _new_som(self) -> MapEstimator:
         som = clone(SOM(scale=True) if self.som is None else self.som)
         check_settings(som)
         return som
@@ -56,7 +56,7 @@ class SupervisedMap(Estimator):
     def _training_schema(self) -> Schema:
         return self._new_som()._training_schema()
 
-    def _fitted_som(self, data: Any, targets: np.ndarray) -> Any:
+    def _fitted_som(self, data: Any, targets: np.ndarray) -> MapEstimator:
         """A map that the targets helped to train, as one more layer that it does not keep."""
         som = self._new_som()
         if not self.label_weight:
@@ -83,7 +83,7 @@ class SupervisedMap(Estimator):
         som._cluster(rows)
         return som
 
-    def _fit_interpolation(self, data: Any, targets: np.ndarray) -> None:
+    def _fit_interpolation(self, data: Data, targets: np.ndarray) -> None:
         codebook = self.map_.codebook
         fitted = Interpolation.fit(codebook, codebook.prepare(data), targets)
         self.values_, self.slopes_ = fitted.values, fitted.slopes
@@ -105,7 +105,7 @@ class SupervisedMap(Estimator):
         return tags
 
 
-def training_labels(data: Data, y: Any, kind: str) -> pa.Array:
+def training_labels(data: Data, y: object, kind: str) -> pa.Array:
     """A label for each row, with the error and the warning that scikit-learn's checks expect."""
     if y is None and not isinstance(data, Sequences) and data.labels is None:
         raise InputError(f"a {kind} requires y to be passed, but the target y is None")

@@ -26,6 +26,7 @@ from graphsom.recognition.frame_map import CURVATURES, SLOPES, count_wins, train
 from graphsom.settings import (
     POSITIVE,
     Allowed,
+    RandomState,
     check,
     check_array,
     check_settings,
@@ -102,7 +103,7 @@ class SymbolDecoder(SequenceEstimator):
         epochs: int = 20,
         time_epochs: int = 5,
         init: str = "pca",
-        random_state: Any = None,
+        random_state: RandomState = None,
     ) -> None:
         self.shape = shape
         self.slopes = slopes
@@ -114,7 +115,7 @@ class SymbolDecoder(SequenceEstimator):
         self.init = init
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: object, y: object = None) -> Self:
         """Train the map and the states of the symbols, and return the decoder.
 
         Parameters
@@ -140,17 +141,17 @@ class SymbolDecoder(SequenceEstimator):
         self.variance_ = max(error / som.transform.width, 1e-12)
         return self
 
-    def predict(self, X: Any) -> list[list[Any]]:
+    def predict(self, X: object) -> list[list[Any]]:
         """For each sequence, a list of its symbols: one for each run in `predict_frames`."""
         data = self._prepared(X)
         return _strings(self.classes_[self._decode(data)], data.starts)
 
-    def predict_frames(self, X: Any) -> list[np.ndarray]:
+    def predict_frames(self, X: object) -> list[np.ndarray]:
         """For each sequence, an array with the symbol of each frame."""
         data = self._prepared(X)
         return np.split(self.classes_[self._decode(data)], data.starts[1:-1])
 
-    def segments(self, X: Any) -> pd.DataFrame:
+    def segments(self, X: object) -> pd.DataFrame:
         """Where each symbol of `predict` begins and ends.
 
         Returns
@@ -169,7 +170,7 @@ class SymbolDecoder(SequenceEstimator):
         symbols = self.classes_[classes[runs[:-1]]]
         return pd.DataFrame({"id": data.ids[owners], "symbol": symbols, **spans})
 
-    def score(self, X: Any, y: Any = None) -> float:
+    def score(self, X: object, y: object = None) -> float:
         """One minus the symbol error rate, against the runs in the labels of the frames.
 
         Parameters

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -96,7 +96,7 @@ class TemplateClassifier(SequenceClassifier):
         self.form = form
         self.band = band
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: object, y: object = None) -> Self:
         """Choose the templates of each class, train ``som`` if need be, and return the classifier.
 
         Parameters
@@ -123,7 +123,7 @@ class TemplateClassifier(SequenceClassifier):
         self.template_labels_, self.template_ids_ = names[classes[chosen]], data.ids[chosen]
         return self
 
-    def distances(self, X: Any) -> np.ndarray:
+    def distances(self, X: object) -> np.ndarray:
         """From each sequence to the nearest template of each of ``classes_``.
 
         Returns

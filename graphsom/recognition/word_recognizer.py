@@ -81,7 +81,7 @@ class WordRecognizer(SequenceClassifier):
         self.vocabulary = vocabulary
         self.som = som
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: object, y: object = None) -> Self:
         """Learn the nodes' label vectors and the symbols' durations, and return the recognizer.
 
         Parameters
@@ -114,7 +114,7 @@ class WordRecognizer(SequenceClassifier):
         self.spellings_.append(_spelling(word, symbols, self.symbols_))
         return self
 
-    def distances(self, X: Any) -> np.ndarray:
+    def distances(self, X: object) -> np.ndarray:
         """From each sequence to the nearest template of each of ``classes_``.
 
         Returns

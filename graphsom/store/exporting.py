@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -66,7 +65,7 @@ def _flat_nodes(nodes: pa.Table, maps: pa.Table, names: list[str] | None) -> pa.
     return pa.table(columns)
 
 
-def _spread(prefix: str, vectors: pa.ChunkedArray, names: list[str] | None) -> dict[str, Any]:
+def _spread(prefix: str, vectors: pa.ChunkedArray, names: list[str] | None) -> dict[str, pa.Array]:
     labels = names or range(len(vectors[0]))
     return {f"{prefix}_{label}": pc.list_element(vectors, n) for n, label in enumerate(labels)}
 
@@ -78,14 +77,14 @@ def _write_graphml(nodes: pa.Table, links: pa.Table, path: str | os.PathLike[str
     graph = networkx.DiGraph()
     for row in nodes.to_pylist():
         node = row.pop("id")
-        attributes = {_for_xml(key): _for_xml(v) for key, v in row.items() if v is not None}
+        attributes = {str(_for_xml(key)): _for_xml(v) for key, v in row.items() if v is not None}
         graph.add_node(node, **attributes)
     graph.add_edges_from((row.pop("source"), row.pop("target"), row) for row in links.to_pylist())
     with whole_file(path) as partial:
         networkx.write_graphml_xml(graph, partial)
 
 
-def _for_xml(value: Any) -> Any:
+def _for_xml(value: object) -> bool | int | float | str:
     if isinstance(value, bool | int | float):
         return value
     return _NOT_XML.sub(lambda found: found[0].encode("unicode_escape").decode(), str(value))

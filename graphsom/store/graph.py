@@ -17,10 +17,11 @@ from graphsom.space.tables import list_column
 from graphsom.store.findings import write_findings
 from graphsom.store.placement import Occupancy, write_placement
 from graphsom.topologies.wiring import Links
+from graphsom.training.base import Estimator
 from graphsom_storage.snapshot import Draft
 
 
-def write_graph(draft: Draft, model: Any, data: Any) -> dict[str, Any]:
+def write_graph(draft: Draft, model: Map | Estimator, data: object) -> dict[str, Any]:
     """Add the graph's tables to a draft, and return a summary of the model in plain values.
 
     The nodes of a model's several maps are numbered on from one map to the next.
@@ -53,9 +54,9 @@ def write_graph(draft: Draft, model: Any, data: Any) -> dict[str, Any]:
     return {"kind": kind, **_summary(model, maps), **tied}
 
 
-def _from_training(model: Any) -> Occupancy:
+def _from_training(model: Map | Estimator) -> Occupancy:
     winners = getattr(model, "labels_", None)
-    if not isinstance(winners, np.ndarray):
+    if isinstance(model, Map) or not isinstance(winners, np.ndarray):
         return Occupancy()
     return Occupancy(count_hits(winners, len(model.map_)))
 
@@ -86,7 +87,7 @@ def _links(edges: Links, first: int) -> pa.Table:
     )
 
 
-def _summary(model: Any, maps: list[Map]) -> dict[str, Any]:
+def _summary(model: Map | Estimator, maps: list[Map]) -> dict[str, Any]:
     summary: dict[str, Any] = {"maps": len(maps)}
     if maps:
         summary |= {"lattice": repr(maps[0].lattice), "topology": maps[0].topology}
@@ -101,7 +102,7 @@ def _summary(model: Any, maps: list[Map]) -> dict[str, Any]:
     return summary
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> object:
     """A setting as JSON for people to read; what is too large for that, by its type's name."""
     if isinstance(value, np.generic):
         value = value.item()

@@ -11,7 +11,7 @@ import math
 import os
 from collections.abc import Callable, Mapping
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
 import pandas as pd
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from graphsom.training.base import Estimator
 
 
-def pack(model: Any) -> Tables:
+def pack(model: Map | Estimator) -> Tables:
     """Take a map or a fitted estimator apart."""
     kind = type(model).__name__
     if not (isinstance(model, Map) or _is_estimator(model)):
@@ -61,13 +61,13 @@ def is_fitted_name(name: str) -> bool:
     return name.endswith("_") and not name.startswith("_")
 
 
-def _is_estimator(value: Any) -> bool:
+def _is_estimator(value: object) -> TypeGuard[Estimator]:
     from graphsom.training.base import Estimator
 
     return isinstance(value, Estimator) and type(value) is estimator_class(type(value).__name__)
 
 
-def _fitted(estimator: Any) -> dict[str, Any]:
+def _fitted(estimator: Estimator) -> dict[str, Any]:
     """The public results of ``fit``. A lazy one is a recipe over the data, and is left out."""
     return {
         name: value

@@ -62,10 +62,10 @@ def write_placement(draft: Draft, model: Any, maps: list[Map], data: Any) -> Occ
     som = maps[0]
     prepared = som.codebook.prepare(data)
     if isinstance(prepared, Sequences):
-        # A classifier has a map for each class, in the order of its probabilities.
-        map_numbers = (
-            model.predict_proba(data).argmax(axis=1) if len(maps) > 1 else np.zeros(len(data))
-        )
+        map_numbers = np.zeros(len(data), int)
+        if len(maps) > 1:
+            # A classifier has a map for each class, in the order of its probabilities.
+            map_numbers = model.predict_proba(data).argmax(axis=1)
         return _write_sequences(draft, maps, prepared, map_numbers)
     return _write_items(draft, som, prepared)
 
@@ -100,9 +100,8 @@ def _write_sequences(
 
     encoders = [Encoder.of(som.vector_codebook, som.edges) for som in maps]
     info, total, first = data.item_info(), Occupancy(), 0
-    described = data.blocks.zip(data.row_info()).zip(
-        Partitions.split(map_numbers, data.block_sequences)
-    )
+    by_block = Partitions.split(map_numbers, data.block_sequences)
+    described = data.blocks.zip(data.row_info(), by_block)
     for paths, visits, occupancy in described.map(_paths, encoders).stream():
         frames = np.diff(paths.starts)
         own_info = info.take(first + np.arange(len(frames)))
@@ -126,10 +125,10 @@ def _items(part: tuple[Block, RowInfo], codebook: Prototypes) -> tuple[pa.Table,
 
 
 def _paths(
-    part: tuple[tuple[Block, RowInfo], np.ndarray], encoders: list[Encoder]
+    part: tuple[Block, RowInfo, np.ndarray], encoders: list[Encoder]
 ) -> tuple[Paths, pa.Table, Occupancy]:
     """Each sequence's path on the map whose number it comes with, its visits and its winners."""
-    (block, info), map_numbers = part
+    block, info, map_numbers = part
     assert block.starts is not None
     best = Paths(np.zeros(len(block), np.int32), np.full(len(block), np.inf), block.starts)
     winners, first_node = np.zeros(len(block), np.int32), 0

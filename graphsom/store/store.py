@@ -16,6 +16,7 @@ from graphsom_storage.schema import GRAPH_TABLES
 
 if TYPE_CHECKING:
     from graphsom.map.map import Map
+    from graphsom.training.base import Estimator
 
 Functions = Mapping[str, Callable[..., Any]] | Iterable[Callable[..., Any]]
 
@@ -84,7 +85,9 @@ class Store:
         """Raise what `save` would raise about this name, before a long fit. Creates nothing."""
         self._storage.check_name(name, replace)
 
-    def save(self, name: str, model: Any, data: Any = None, replace: bool = False) -> None:
+    def save(
+        self, name: str, model: Map | Estimator, data: object = None, replace: bool = False
+    ) -> None:
         """Save a model whole, or not at all.
 
         Parameters

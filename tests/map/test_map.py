@@ -108,5 +108,5 @@ def test_items_that_no_store_can_hold_still_give_a_graph_and_a_report(estimator,
     som = estimator((2,), metric=lambda a, b: abs((a - b).days), sigma=0.1).fit(days)
     prototypes = nx.get_node_attributes(som.map_.to_networkx(), "prototype")
     assert sorted(prototypes.values()) == ["day 2", "day 22"]
-    gs.write_report(som, tmp_path / "days.html", data=days)
+    gs.plot.report(som, days).save(tmp_path / "days.html")
     assert (tmp_path / "days.html").exists()

@@ -30,7 +30,7 @@ class Plane(NamedTuple):
 def known_hits(model: object, data: object) -> np.ndarray | None:
     """How many rows each node wins: of this data, or else of an estimator's training data."""
     if data is not None:
-        return analysis.hits(model, data).to_numpy()
+        return analysis.hits(as_map(model), data).to_numpy()
     winners = getattr(getattr(model, "som_", model), "labels_", None)
     return None if winners is None else count_hits(np.asarray(winners), len(as_map(model)))
 
