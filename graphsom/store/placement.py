@@ -96,8 +96,6 @@ def _write_items(draft: Draft, som: Map, data: Dataset) -> Occupancy:
 def _write_sequences(
     draft: Draft, maps: list[Map], data: Sequences, map_numbers: np.ndarray
 ) -> Occupancy:
-    from graphsom.recognition.base import by_block  # It loads scikit-learn.
-
     encoders = [Encoder.of(som.vector_codebook, som.edges) for som in maps]
     info, total, first = data.item_info(), Occupancy(), 0
     by_block = Partitions.split(map_numbers, data.block_sequences)
