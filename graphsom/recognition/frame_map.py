@@ -14,7 +14,8 @@ from graphsom.data.sequences import Sequences
 from graphsom.engine import Partitions, add
 from graphsom.map.map import Map
 from graphsom.metrics import vectors as metrics
-from graphsom.recognition.base import Shape, reaches, time_map, with_codebook
+from graphsom.recognition.base import reaches
+from graphsom.recognition.maps import Shape, time_map, with_codebook
 from graphsom.space.prototypes import Prototypes
 from graphsom.space.transform import Dynamics, InputTransform
 

@@ -20,7 +20,7 @@ from graphsom.engine import Partitions, add, track
 from graphsom.map.encoding import Encoder, encode_block
 from graphsom.map.map import Map
 from graphsom.metrics import vectors as metrics
-from graphsom.recognition.base import with_codebook
+from graphsom.recognition.maps import with_codebook
 from graphsom.recognition.relevance import LEAST_ERROR
 
 _STEEPNESS = 12.0

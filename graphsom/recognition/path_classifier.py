@@ -21,12 +21,10 @@ from graphsom.recognition.base import (
     SequenceClassifier,
     check_names,
     labelled_sequences,
-    quick_map,
     reaches,
-    time_map,
-    with_codebook,
 )
 from graphsom.recognition.lvq import discriminate, path_errors
+from graphsom.recognition.maps import quick_map, time_map, with_codebook
 from graphsom.recognition.relevance import (
     LEAST_ERROR,
     USUAL_SHARPNESS,

@@ -14,13 +14,8 @@ from graphsom.engine import track
 from graphsom.map.encoding import Encoder, encode_block
 from graphsom.map.map import Map
 from graphsom.metrics.warping import BAND, FORM, Warping, warped_lengths
-from graphsom.recognition.base import (
-    MAP,
-    SequenceClassifier,
-    check_names,
-    labelled_sequences,
-    map_for,
-)
+from graphsom.recognition.base import MAP, SequenceClassifier, check_names, labelled_sequences
+from graphsom.recognition.maps import map_for
 from graphsom.recognition.medoids import warping_medoids
 from graphsom.settings import (
     NONE,

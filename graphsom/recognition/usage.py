@@ -17,7 +17,7 @@ from graphsom.data.dataset import Block
 from graphsom.data.sequences import Sequences
 from graphsom.engine import track
 from graphsom.metrics import vectors as metrics
-from graphsom.recognition.base import quick_map
+from graphsom.recognition.maps import quick_map
 from graphsom.recognition.sampling import spread_over, two_folds
 from graphsom.recognition.window_views import VIEW_WIDTHS, Windows, spacings_for
 from graphsom.settings import check_array, require

@@ -18,10 +18,10 @@ from graphsom.recognition.base import (
     SequenceClassifier,
     check_names,
     labelled_frames,
-    map_for,
     training_data,
 )
 from graphsom.recognition.frame_map import count_wins, train_frame_map
+from graphsom.recognition.maps import map_for
 from graphsom.recognition.template_classifier import along_paths, nearest_by_label
 from graphsom.settings import (
     NONE,

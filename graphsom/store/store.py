@@ -11,7 +11,7 @@ import pyarrow as pa
 from graphsom.errors import CannotLoadError, InputError
 from graphsom.settings import NONE, POSITIVE, TEXT, check, instance_of, whole_number
 from graphsom_storage import TIMEOUT, open_storage
-from graphsom_storage.errors import blaming
+from graphsom_storage.errors import as_damage
 from graphsom_storage.schema import GRAPH_TABLES
 
 if TYPE_CHECKING:
@@ -168,7 +168,7 @@ class Store:
         """
         manifest = self._storage.manifest(name)
         rows = {table: file["rows"] for table, file in manifest.tables.items()}
-        with blaming(name, "its header"):
+        with as_damage(name, "its header"):
             summary, functions = dict(manifest.header["summary"]), manifest.header["functions"]
             check("kind", summary["kind"], TEXT)
             check("maps", summary["maps"], whole_number(0))
@@ -217,5 +217,5 @@ class Store:
 
         manifest, tables = self._storage.read(name, lambda table: table not in GRAPH_TABLES)
         supplied = by_name(functions)
-        with blaming(name, "the model", CannotLoadError):
+        with as_damage(name, "the model", CannotLoadError):
             return unpack(Tables(manifest.header, tables), supplied, to_predict)

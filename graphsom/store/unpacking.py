@@ -116,7 +116,7 @@ class _Unpacker:
             f"the saved model holds a {unknown!r}, which this graphsom does not know"
         )
 
-    def _estimator(self, kind: type, packed: dict[str, Any], needed: bool) -> Estimator:
+    def _estimator(self, kind: type, packed: dict[str, Any], needed: bool) -> Any:
         estimator = kind(**self._fields(packed["settings"], needed))
         fitted = self._fields(packed["fitted"], needed)
         require(all(map(is_fitted_name, fitted)), "a fitted attribute must end in _")

@@ -20,7 +20,7 @@ class DamageError(StoreError):
 
 
 @contextmanager
-def blaming(name: str, part: str, *but: type[Exception]) -> Iterator[None]:
+def as_damage(name: str, part: str, *but: type[Exception]) -> Iterator[None]:
     """Take any failure to make sense of a part of a snapshot for damage, but for these errors.
 
     A checksum proves only that a file is what someone wrote.

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from graphsom_storage.errors import DamageError, StoreError, blaming
+from graphsom_storage.errors import DamageError, StoreError, as_damage
 from graphsom_storage.schema import (
     EDGES,
     ELEMENTS,
@@ -78,7 +78,7 @@ class Manifest:
         """Read a manifest that must have this digest."""
         if _digest(text) != digest:
             raise DamageError(name, f"{MANIFEST} fails its checksum")
-        with blaming(name, MANIFEST):
+        with as_damage(name, MANIFEST):
             fields = json.loads(text)
             check_format(fields["format"], f"the snapshot of {name!r}")
             manifest = cls(**{field: fields[field] for field in cls.__annotations__})
@@ -145,7 +145,7 @@ class Snapshot:
     @contextmanager
     def _opened(self, table: str) -> Iterator[pq.ParquetFile]:
         path = self.path(table)
-        with blaming(self.manifest.name, path.name), pq.ParquetFile(path) as file:
+        with as_damage(self.manifest.name, path.name), pq.ParquetFile(path) as file:
             if file.metadata.num_rows != self.manifest.tables[table]["rows"]:
                 raise ValueError("there are not as many rows as the manifest says")
             yield file

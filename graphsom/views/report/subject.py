@@ -27,7 +27,7 @@ from graphsom.views.models import Models
 from graphsom.views.report.stored import Tables, check_stored
 from graphsom.views.report.unstored import labelled, made_of
 from graphsom.views.timeline import Timeline
-from graphsom_storage.errors import blaming
+from graphsom_storage.errors import as_damage
 from graphsom_storage.schema import RESERVED
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ class Subject:
         # With its data's nodes and no classes, an estimator has nothing to add to its map.
         is_placed = info["maps"] == 1 and not tables.keys().isdisjoint({"items", "visits"})
         model = store.load_map(name) if is_placed and "classes" not in info else load(store, name)
-        with blaming(name, "its graph"):
+        with as_damage(name, "its graph"):
             check_stored(tables, sum(map(len, model.named_maps().values())))
         return cls(Models.of(model), info, tables)
 
