@@ -82,6 +82,19 @@ def test_an_alarm_and_the_states_are_explained(read, machine):
     assert reader.texts("#panel h2") == [f"{2 * -(-round(len(log) / 2) // 50) + 1} frames"]
     reader.click(".back")
     assert reader.texts("#panel h2") == ["State 2"]
+    # A stretch that is begun after an undoing is a step of its own.
+    reader.page.focus("#timeline")
+    reader.press("Shift+ArrowRight")
+    reader.click(".back")
+    assert reader.texts("#panel h2") == ["State 2"]
+
+
+def test_a_stretch_can_be_extended_past_the_side_of_the_view(read, walks):
+    reader = read(*walks)
+    reader.page.focus("#timeline")
+    reader.press(*"++++++", *["Shift+ArrowRight"] * 11)
+    assert reader.texts("#panel h2") == ["12 frames"]
+    assert frames_of(reader).step.tolist() == [*range(12)]
 
 
 def test_a_node_marks_its_stays(read, walks):

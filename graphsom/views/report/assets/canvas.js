@@ -49,10 +49,7 @@ class Canvas {
   /** A camera that sees all these nodes: the present one, or else one that is no nearer. */
   showing(nodes) {
     const [xs, ys] = [0, 1].map((axis) => nodes.map((node) => this.layout.centres[node][axis]));
-    const ends = [xs, ys].map((along) => [
-      along.reduce((a, b) => Math.min(a, b), Infinity) - 0.5,
-      along.reduce((a, b) => Math.max(a, b), -Infinity) + 0.5,
-    ]);
+    const ends = [xs, ys].map((along) => [least(along) - 0.5, greatest(along) + 0.5]);
     const { x, y, zoom } = this.camera;
     const reach = this.#reach(zoom);
     const sees = ([low, high], axis) =>
@@ -67,8 +64,8 @@ class Canvas {
     const [{ centres, cell }, plot] = [this.layout, this.view.model];
     const pick = ({ x, y }) => {
       const gaps = centres.map((centre) => Math.hypot(centre[0] - x, centre[1] - y));
-      const least = gaps.reduce((a, b) => Math.min(a, b));
-      if (least <= Math.hypot(...cell[0])) tap(gaps.indexOf(least));
+      const gap = least(gaps);
+      if (gap <= Math.hypot(...cell[0])) tap(gaps.indexOf(gap));
     };
     // To Bokeh, a quick second click is a double tap, even on another node, and a slow one a press.
     for (const event of ["tap", "doubletap", "pressup"]) plot.on_event(event, pick);
@@ -99,8 +96,8 @@ class Canvas {
       const [along, aside] = [(x - x0) * dx + (y - y0) * dy, (x - x0) * dy - (y - y0) * dx];
       return along > 0.2 ? along + 2 * Math.abs(aside) : Infinity;
     });
-    const least = costs.reduce((a, b) => Math.min(a, b));
-    return least < Infinity ? costs.indexOf(least) : node;
+    const cost = least(costs);
+    return cost < Infinity ? costs.indexOf(cost) : node;
   }
 
   /** What is in view as a canvas, without the blank on either side of the map. */
@@ -122,16 +119,20 @@ class Canvas {
     return cut;
   }
 
-  /** `groups` are each node's, for borders; `marks` are `{node, text, ink, ground, room}`. */
-  paint({ fills, rims, tips, groups, marks }) {
+  /** `borders` are as `bordersOf` gives them; `marks` are `{node, text, ink, ground, room}`. */
+  paint({ fills, rims, tips, borders, marks }) {
     const cells = fills.map((fill, node) => ({
-      ...this.#cell(node),
+      ...this.#line(this.layout.cell, this.layout.centres[node]),
       fill_color: fill,
       line_color: rims[node],
       tip: tips[node],
     }));
     this.#fill("cells", cells);
-    this.#fill("borders", groups ? this.#borders(groups) : []);
+    const line_width = clamp(this.unit / 12, 0.8, 2.5);
+    this.#fill(
+      "borders",
+      borders.map(([node, side]) => ({ ...this.#side(node, side), line_width })),
+    );
     const { captions, centres } = this.layout;
     this.#marks = [
       ...captions.map(([text, at, room]) => ({
@@ -176,7 +177,7 @@ class Canvas {
 
   /** Each is `{node, size, colour, rim}`. */
   drawDots(dots) {
-    const rows = dots.map(({ node, size, colour, rim = "white" }) => {
+    const rows = dots.map(({ node, size, colour, rim }) => {
       const [x, y] = this.layout.centres[node];
       return { x, y, size, fill_color: colour, line_color: rim };
     });
@@ -234,16 +235,6 @@ class Canvas {
     this.#fill("marks", rows);
   }
 
-  #borders(groups) {
-    const line_width = clamp(this.unit / 12, 0.8, 2.5);
-    return this.layout.across.flatMap((others, node) =>
-      others.flatMap((other, side) => {
-        if (other < node || groups[other] === groups[node]) return [];
-        return { ...this.#side(node, side), line_width };
-      }),
-    );
-  }
-
   /** One curve, or two stubs if the way round a wrapped side is shorter. */
   #curves(from, to, bent) {
     const { centres, periods, bounds } = this.layout;
@@ -267,10 +258,6 @@ class Canvas {
       point.every((at, axis) => bounds[0][axis] - 0.1 <= at && at <= bounds[1][axis] + 0.1);
     const stubs = [points, points.map(([x, y]) => [x + shift[0], y + shift[1]])];
     return stubs.map((stub) => stub.filter(inside)).filter((stub) => stub.length > 1);
-  }
-
-  #cell(node) {
-    return this.#line(this.layout.cell, this.layout.centres[node]);
   }
 
   #line(points, [left, top] = [0, 0]) {

@@ -133,6 +133,7 @@ function ticks({ from, to, width }, records, clock) {
 /** A canvas with a column that an alarm blames, over the band of what was expected of it. */
 function alarmChart(alarm, expected, place, { columns, records, timeline, colours }, width) {
   const column = columns.find(({ name }) => name === alarm.columns[place]);
+  if (!column) return undefined;
   const count = alarm.columns.length;
   const size = expected.length / (1 + 3 * count);
   const rows = [0, ...upTo(3).map((part) => 1 + part * count + place)];
@@ -140,7 +141,6 @@ function alarmChart(alarm, expected, place, { columns, records, timeline, colour
   const [frames, lows, highs, usual] = rows.map((row) =>
     expected.subarray(row * size, (row + 1) * size),
   );
-  if (!column) return undefined;
   const canvas = element("canvas", { className: "chart", role: "img" });
   const context = contextOf(canvas, width, 112);
   const box = { left: 40, top: 2, width: width - 48, height: 92 };

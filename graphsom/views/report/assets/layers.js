@@ -4,8 +4,8 @@ class NumberLayer {
   constructor(layer, colours) {
     Object.assign(this, layer, { colours, marks: [] });
     const known = layer.values.filter((value) => value !== null);
-    this.low = known.reduce((a, b) => Math.min(a, b), Infinity);
-    this.high = known.reduce((a, b) => Math.max(a, b), -Infinity);
+    this.low = least(known);
+    this.high = greatest(known);
   }
 
   /** From 0 for the least value to 1 for the greatest. */
@@ -31,7 +31,7 @@ class NumberLayer {
   }
 
   #format(value) {
-    if (this.dates) return new Date(value).toISOString().slice(0, 16).replace("T", " ");
+    if (this.dates) return timeText(value, true).slice(0, 16);
     return figure(value, this.high - this.low);
   }
 }
@@ -82,6 +82,14 @@ function filledIn(codes, across) {
   return filled;
 }
 
+/** The `[node, side]` of each side that lies between two groups. */
+const bordersOf = (codes, across) =>
+  across.flatMap((others, node) =>
+    others.flatMap((other, side) =>
+      other > node && codes[other] !== codes[node] ? [[node, side]] : [],
+    ),
+  );
+
 class Layers {
   constructor({ layers, colours, layout }) {
     this.all = layers.map(
@@ -89,7 +97,8 @@ class Layers {
     );
     /** The groups whose borders and names stay under a number's colours. */
     this.bordered = this.all.find((layer) => layer.border);
-    this.regions = this.bordered && filledIn(this.bordered.codes, layout.across);
+    const { across } = layout;
+    this.borders = this.bordered ? bordersOf(filledIn(this.bordered.codes, across), across) : [];
   }
 
   in(section) {

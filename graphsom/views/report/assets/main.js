@@ -53,7 +53,7 @@ class Report {
     this.#adjust({});
   }
 
-  /** A step that Back undoes. With `again`, it takes the place of the last one. */
+  /** A step that Back undoes. With `again`, it takes the place of a last one of its kind. */
   #pick(pick, { again, ...changes } = {}) {
     const before = this.state;
     const selection = this.#selectionOf(pick);
@@ -66,7 +66,8 @@ class Report {
     if (frames?.size && this.time) next.span = this.time.showing(frames, before.span);
     Object.assign(next, changes);
     const isNew = ["pick", "query", "path"].some((part) => !same(before[part], next[part]));
-    if (isNew && !again) this.trail.step(before, next);
+    const replaces = again && same(...[before.pick, pick].map((own) => Object.keys(own ?? {})));
+    if (isNew && !replaces) this.trail.step(before, next);
     this.#adjust(next);
     const onPhone = getComputedStyle(byId("details")).position === "fixed";
     if (selection?.weights && (onPhone || selection.isPath) && !this.#isTyping) {
@@ -189,7 +190,7 @@ class Report {
       clearTimeout(pause);
       document.body.ariaBusy = this.#isTyping = true;
       pause = setTimeout(() => {
-        this.#search(target.value, Boolean(this.state.pick?.search && target.value.trim()));
+        this.#search(target.value, true);
         this.#isTyping = false;
       }, TYPING_PAUSE);
     });

@@ -28,7 +28,6 @@ class MapView {
     const walks = this.#walks(paths, scale);
 
     const layer = layers.all[state.layer];
-
     const weights = selection && !selection.nodes && !selection.isPath && selection.weights;
     const paleness = paths.length && !weights ? 0.7 : paths.length || edges.lines.length ? 0.45 : 0;
     const bordered = layer.groups ? layer : layers.bordered;
@@ -130,7 +129,7 @@ class MapView {
       width,
       bent,
     }));
-    const longest = [...stays.values()].reduce((most, { count }) => Math.max(most, count), 1);
+    const longest = greatest([...stays.values()].map(({ count }) => count));
     const dots = [...stays.values()].map(({ key, count, time }, place) => ({
       node: key,
       colour: colourAt(time / count),
@@ -155,7 +154,8 @@ class MapView {
       ? nodes.map((node) => paled(layer.fill(node), 0.3 + 0.7 * palenessOf(node)))
       : fills;
     const tips = nodes.map((node) => this.#tip(node));
-    this.canvas.paint({ fills, rims, tips, groups: layer.codes ?? this.layers.regions, marks });
+    const borders = layer.codes ? bordersOf(layer.codes, this.layout.across) : this.layers.borders;
+    this.canvas.paint({ fills, rims, tips, borders, marks });
   }
 
   #tip(node) {
@@ -224,7 +224,7 @@ class MapView {
         this.#cursor = this.canvas.beside(from, ARROWS[key]);
         if (shiftKey) this.#pick([from, this.#cursor], true);
         else this.go.adjust({ camera: this.canvas.showing([this.#cursor]) });
-      } else if (key === "Enter" || key === " ") {
+      } else if (isPicking(key)) {
         this.#pick([this.#cursor], shiftKey, true);
       } else if (zoom !== undefined) {
         const [x, y] = this.layout.centres[this.#cursor];

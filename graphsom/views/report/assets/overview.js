@@ -14,7 +14,7 @@ function shape(tag, attributes, ...children) {
 /** As views/states.py lays it out. Each disc picks its state. */
 function stateGraph({ all, changes }, chosen, go) {
   const scaled = (point) => point.map((at) => 100 * at);
-  const most = Math.max(...changes.map(({ count }) => count));
+  const most = greatest(changes.map(({ count }) => count));
   const arrows = changes.flatMap(({ source, target, count, curve }) => {
     const [points, width] = [curve.map(scaled), 1 + (3 * count) / most];
     const [[x0, y0], [x1, y1]] = points.slice(-2);
@@ -40,13 +40,16 @@ function stateGraph({ all, changes }, chosen, go) {
       shape("text", { x, y, fill: ink }, state),
     );
     disc.onclick = () => go.pick({ state });
-    disc.onkeydown = ({ key }) => (key === "Enter" || key === " ") && disc.onclick();
+    disc.onkeydown = (event) => {
+      if (!isPicking(event.key)) return;
+      event.preventDefault();
+      disc.onclick();
+    };
     return disc;
   });
-  const [left, top] = [0, 1].map((axis) => Math.min(...all.map((s) => s.centre[axis])) * 100 - 42);
-  const [right, bottom] = [0, 1].map(
-    (axis) => Math.max(...all.map((s) => s.centre[axis])) * 100 + 42,
-  );
+  const places = [0, 1].map((axis) => all.map(({ centre }) => scaled(centre)[axis]));
+  const [left, top] = places.map((along) => least(along) - 42);
+  const [right, bottom] = places.map((along) => greatest(along) + 42);
   const viewBox = [left, top, right - left, bottom - top].join(" ");
   const height = Math.round((all.length > 6 ? 1 : 0.72) * (bottom - top));
   return shape("svg", { id: "state-graph", viewBox, height }, ...arrows, ...discs);
@@ -116,7 +119,7 @@ function patternScale({ title, ramp, low, high }) {
   return Object.assign(legendPart({ note: title, ramp, ends }), { className: "scale" });
 }
 
-function planePicture(layer, { centres, cell, bounds, across }, { bordered, regions }) {
+function planePicture(layer, { centres, cell, bounds }, { bordered, borders }) {
   const [[left, top], [right, bottom]] = bounds;
   const unit = Math.min(PLANE_SIZE[0] / (right - left), PLANE_SIZE[1] / (bottom - top));
   const [width, height] = [Math.ceil(unit * (right - left)), Math.ceil(unit * (bottom - top))];
@@ -146,13 +149,10 @@ function planePicture(layer, { centres, cell, bounds, across }, { bordered, regi
   if (!(bordered?.groups.length <= 12) || unit < 4) return canvas;
 
   context.beginPath();
-  across.forEach((others, node) =>
-    others.forEach((other, side) => {
-      if (other < node || regions[other] === regions[node]) return;
-      context.moveTo(...corner(node, side));
-      context.lineTo(...corner(node, side + 1));
-    }),
-  );
+  for (const [node, side] of borders) {
+    context.moveTo(...corner(node, side));
+    context.lineTo(...corner(node, side + 1));
+  }
   context.strokeStyle = "white";
   context.stroke();
   return canvas;

@@ -18,7 +18,10 @@ const percent = (share) => `${figure(Number((100 * share).toPrecision(2)))}%`;
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 const upTo = (count) => Array.from({ length: count }, (_, at) => at);
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
+const least = (numbers) => numbers.reduce((a, b) => Math.min(a, b), Infinity);
+const greatest = (numbers) => numbers.reduce((a, b) => Math.max(a, b), -Infinity);
 const nextFrame = () => new Promise(requestAnimationFrame);
+const isPicking = (key) => key === "Enter" || key === " ";
 const same = (one, other) => JSON.stringify(one) === JSON.stringify(other);
 
 const FORMATS = upTo(9).map(

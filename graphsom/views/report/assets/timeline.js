@@ -32,7 +32,7 @@ class TimelineView {
     this.#draw();
     const [from, to] = state.span;
     const slider = byId("span-place");
-    Object.assign(slider, { disabled: to - from >= this.length });
+    slider.disabled = to - from >= this.length;
     slider.value = (100 * from) / (this.length - (to - from) || 1);
     byId("span-selection").disabled = !selection?.frames?.size;
     for (const box of byId("lane-menu").querySelectorAll("input")) {
@@ -49,7 +49,7 @@ class TimelineView {
       return shows ? [from, to] : this.#around(first, stop, Math.max(stop - first, 20));
     }
     const isSeen = frames.firsts.some((own, run) => own < to && frames.stops[run] > from);
-    return isSeen || !frames.size ? [from, to] : this.#within(first - (to - from) / 4, to - from);
+    return isSeen ? [from, to] : this.#within(first - (to - from) / 4, to - from);
   }
 
   #around(first, stop, margin) {
@@ -216,9 +216,9 @@ class TimelineView {
     return this.#pickStretch(stateStarts[stay], stateStarts[stay + 1] - 1);
   }
 
-  #pickStretch(one, other, again = false) {
+  #pickStretch(one, other, how) {
     const stretch = [Math.min(one, other), Math.max(one, other) + 1];
-    this.go.pick({ stretch }, { again, span: this.state.span });
+    this.go.pick({ stretch }, { span: this.state.span, ...how });
   }
 
   #zoom(factor, frame = sum(this.state.span) / 2) {
@@ -321,9 +321,10 @@ class TimelineView {
         const again = this.#anchor !== undefined;
         this.#anchor = shiftKey ? (this.#anchor ?? before) : undefined;
         const shift = cursor < from || cursor >= to ? step : 0;
-        this.go.adjust({ span: this.#within(from + shift, to - from) });
-        if (shiftKey) this.#pickStretch(this.#anchor, cursor, again);
-      } else if (key === "Enter" || key === " ") {
+        const span = this.#within(from + shift, to - from);
+        if (shiftKey) this.#pickStretch(this.#anchor, cursor, { again, span });
+        else this.go.adjust({ span });
+      } else if (isPicking(key)) {
         this.#pickAt(before);
       } else if (zoom) {
         this.#zoom(zoom, before);
