@@ -31,7 +31,7 @@ def named_coordinates(som: Map) -> Coordinates:
     found, grid = som.codebook.coordinates(), som.schema.grid
     if grid is None or not som.codebook.column_names:
         return found
-    marks = [[f"{name} {_text(at)}" for at in along(grid, name)] for name in grid.sizes]
+    marks = [[f"{name} {_text(at)}" for at in _along(grid, name)] for name in grid.sizes]
     cells = [
         ", ".join(own[at] for own, at in zip(marks, place, strict=True))
         for place in np.transpose(np.unravel_index(grid.cells, grid.shape)).tolist()
@@ -39,7 +39,12 @@ def named_coordinates(som: Map) -> Coordinates:
     return found._replace(names=replace(som.transform, columns=tuple(cells)).names)
 
 
-def along(grid: FieldGrid, dimension: str) -> list[object]:
+def most_varied(nodes: Coordinates, count: int) -> list[int]:
+    """The positions, in order, of so many columns that vary most on the map."""
+    return sorted(np.argsort(-nodes.scaled.std(axis=0), kind="stable")[:count].tolist())
+
+
+def _along(grid: FieldGrid, dimension: str) -> list[object]:
     """The coordinate of a dimension or, if it has none, its positions."""
     own = grid.coordinates.get(dimension)
     return list(own["values"] if own else range(grid.sizes[dimension]))
@@ -67,7 +72,7 @@ def picture_of(grid: FieldGrid, at: Mapping[str, object]) -> tuple[np.ndarray, l
     if left[0].lower() in _ACROSS:
         columns, left = columns.T, left[::-1]
     # The first step tells, as longitudes may start again at 0.
-    up, across = (-1 if np.argmin(np.array(along(grid, name)[:2])) else 1 for name in left)
+    up, across = (-1 if np.argmin(np.array(_along(grid, name)[:2])) else 1 for name in left)
     return columns[::-up, ::across], left
 
 
@@ -82,7 +87,7 @@ def scale_of(values: np.ndarray) -> Scale:
 def _place(grid: FieldGrid, dimension: str, value: object) -> int:
     if dimension not in grid.sizes:
         raise InputError(f"the field has no dimension {dimension!r}; it has {listed(grid.sizes)}")
-    marks = [_text(each) for each in along(grid, dimension)]
+    marks = [_text(each) for each in _along(grid, dimension)]
     if _text(value) not in marks:
         raise InputError(f"the field has no {dimension} {value!r}; it has {listed(marks)}")
     return marks.index(_text(value))

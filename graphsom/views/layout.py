@@ -13,6 +13,9 @@ from scipy.spatial import cKDTree
 
 from graphsom.space.lattice import Grid, Lattice
 
+# Up to this distance on a lattice, nodes are side by side: diagonal neighbours are √2 apart.
+BESIDE = 1.5
+
 _LONGEST_ROW = 20
 _LARGEST_RING = 120
 _ROW_PITCH = 1.35

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from graphsom.errors import InputError
 from graphsom.map.map import Map
@@ -69,3 +69,8 @@ class Models:
     def one_map(self) -> Map | None:
         """The first model's map, unless it has one for each class or view."""
         return self.first.named_maps().get(None)
+
+
+def trainer_of(model: object) -> Any:
+    """The estimator that trained a model's map. A classifier or regressor of rows holds it."""
+    return getattr(model, "som_", model)

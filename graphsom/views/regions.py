@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -40,7 +40,7 @@ class Regions:
     groups: list[Group]
 
     @classmethod
-    def of(cls, values: Any) -> Regions:
+    def of(cls, values: np.ndarray | pd.Series | pd.Index) -> Regions:
         """Group nodes by value. If colours run out, the rarest values share a grey."""
         codes, names = pd.factorize(pd.Series(values), sort=True)
         sizes = np.bincount(codes[codes >= 0], minlength=len(names))

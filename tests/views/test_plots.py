@@ -289,7 +289,7 @@ def test_a_new_figure_holds_its_legend_and_colour_bar(som):
         (lambda som: plot.heat_map(som, groups=[0]), "each of the 20 nodes"),
         (lambda som: plot.patterns(som, at={"level": 5}), "map of a field"),
         (lambda som: plot.labels(som, ROWS), "no labels"),
-        (lambda som: plot.components(som, "age"), "no column 'age'; it has x0, x1, x2"),
+        (lambda som: plot.components(som, "age"), "no column 'age'; it has 'x0', 'x1', 'x2'"),
         (lambda som: plot.components(som, ax=Figure().subplots(2)), "3 planes"),
         (lambda som: plot.edges(som, "plane"), "space"),
         (lambda som: plot.edges(som, data=ROWS), "space='data'"),

@@ -1,7 +1,5 @@
 """Lines with a direction."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
 
@@ -26,7 +24,7 @@ def straight(lines: np.ndarray) -> np.ndarray:
     return np.linspace(lines[:, 0], lines[:, 1], _POINTS, axis=1)
 
 
-def draw_heads(ax: Axes, curves: np.ndarray, points: np.ndarray, colours: Any) -> None:
+def draw_heads(ax: Axes, curves: np.ndarray, points: np.ndarray, colours: np.ndarray) -> None:
     """An arrowhead of this many points on each curve, short of its end, where curves crowd."""
     steps = curves[:, _HEAD_AT + 1] - curves[:, _HEAD_AT - 1]
     lengths = np.hypot(*steps.T)

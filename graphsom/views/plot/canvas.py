@@ -12,9 +12,11 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colorbar import Colorbar
 from matplotlib.colors import Colormap, ListedColormap
+from matplotlib.gridspec import GridSpecBase
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.text import Text
 
+from graphsom.errors import InputError
 from graphsom.views import colours
 from graphsom.views.layout import Layout
 from graphsom.views.regions import Regions
@@ -55,7 +57,15 @@ def axes_for(
     )
 
 
-def shortened(name: Any) -> str:
+def divided(ax: Axes, heights: Sequence[float], in_a_row: int = 1) -> GridSpecBase:
+    """A grid with rows of these heights, which takes the place of a subplot."""
+    if (whole := ax.get_subplotspec()) is None:
+        raise InputError("only a subplot can be divided among several pictures")
+    ax.remove()
+    return whole.subgridspec(len(heights), in_a_row, height_ratios=heights)
+
+
+def shortened(name: object) -> str:
     """A name on one line, cut to a length that leaves room for the map."""
     text = " ".join(str(name).split())
     return text if len(text) <= _LONGEST_NAME else text[: _LONGEST_NAME - 1] + "…"
@@ -83,9 +93,14 @@ def frame(ax: Axes, layout: Layout, margin: float = 0.1) -> None:
     ax.set_frame_on(False)
 
 
+def border_width(layout: Layout) -> float:
+    """In points. Small cells get thinner borders."""
+    return float(min(1.5, 40 / layout.size.max()))
+
+
 def draw_borders(ax: Axes, layout: Layout, regions: Regions) -> None:
     """White lines between the cells of different groups."""
-    borders, width = list(regions.borders(layout)), min(1.5, 40 / layout.size.max())
+    borders, width = list(regions.borders(layout)), border_width(layout)
     ax.add_collection(LineCollection(borders, colors="white", lw=width, capstyle="round"))
 
 
@@ -109,24 +124,25 @@ def add_colour_bar(
     return bar
 
 
-def say_if_some(title: str, shown: int, total: int) -> str:
-    """The title of a picture that chose its own columns."""
-    return title + f": the {shown} of {total:,} columns that vary most" * (shown < total)
-
-
 def add_legend(ax: Axes, handles: Sequence[Artist], names: Sequence[str]) -> None:
-    """A legend to the right of the axes."""
-    legend = ax.legend(
+    """A legend to the right of the axes, with a short line for each name."""
+    add_plain_legend(
+        ax,
         handles,
         [shortened(name) for name in names],
-        loc="center left",
-        bbox_to_anchor=(1, 0.5),
-        frameon=False,
         fontsize="small" if len(names) <= 16 else "x-small",
         labelspacing=0.5 if len(names) <= 16 else 0.3,
         handlelength=1,
         ncols=math.ceil(len(names) / _LEGEND_ROWS),
     )
+
+
+def add_plain_legend(
+    ax: Axes, handles: Sequence[Artist], names: Sequence[str], **style: Any
+) -> None:
+    """A legend to the right of the axes, with the names as they are."""
+    place: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1, 0.5)}
+    legend = ax.legend(handles, names, frameon=False, **place, **style)
     for text in legend.get_texts():
         text.set(**PLAIN)
 
@@ -137,7 +153,13 @@ class FittedText(Text):
     The fit is made when it is drawn, so it holds at any figure size and zoom.
     """
 
-    def __init__(self, centre: Any, text: str, room: tuple[float, float], **style: Any) -> None:
+    def __init__(
+        self,
+        centre: np.ndarray | tuple[int, int],
+        text: str,
+        room: tuple[float, float],
+        **style: Any,
+    ) -> None:
         x, y = centre
         super().__init__(x, y, text, ha="center", va="center_baseline", **PLAIN, **style)
         self.set(in_layout=False, clip_on=True)

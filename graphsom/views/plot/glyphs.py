@@ -25,9 +25,14 @@ from graphsom.views.plot.canvas import (
     draw_borders,
     draw_cells,
     frame,
-    say_if_some,
 )
-from graphsom.views.plot.projection import Columns, known_hits, levels_of, shown_columns
+from graphsom.views.plot.projection import (
+    Columns,
+    known_hits,
+    levels_of,
+    say_if_some,
+    shown_columns,
+)
 from graphsom.views.regions import Regions
 
 _DEFAULT_COLUMNS, _MOST_COLUMNS = 16, 60
@@ -133,7 +138,7 @@ def _draw(
     fills = np.tile(hues, (len(som), 1))
     ax.add_collection(PolyCollection([*np.concatenate(shapes)], facecolors=fills, lw=0, zorder=3))
     add_legend(ax, handles, names)
-    ax.set_title(say_if_some(title, len(chosen), len(nodes.names) if columns is None else 0))
+    ax.set_title(say_if_some(title, nodes, columns, chosen))
     return ax
 
 

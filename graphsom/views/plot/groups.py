@@ -1,7 +1,7 @@
 """Cells coloured by the group that they belong to."""
 
-from typing import Any
-
+import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
@@ -11,11 +11,18 @@ from graphsom.errors import InputError
 from graphsom.map.map import Map
 from graphsom.views import colours
 from graphsom.views.layout import lay_out
-from graphsom.views.plot.canvas import FittedText, add_legend, axes_for, draw_borders, draw_cells
+from graphsom.views.plot.canvas import (
+    FittedText,
+    add_legend,
+    axes_for,
+    border_width,
+    draw_borders,
+    draw_cells,
+)
 from graphsom.views.regions import Regions
 
 
-def labels(model: Any, data: Any, y: Any = None, *, ax: Axes | None = None) -> Axes:
+def labels(model: object, data: object, y: object = None, *, ax: Axes | None = None) -> Axes:
     """Colour each node by the commonest label of the rows that it wins.
 
     Each region bears its label, or if labels are long, its number in the legend.
@@ -29,7 +36,7 @@ def labels(model: Any, data: Any, y: Any = None, *, ax: Axes | None = None) -> A
     return _draw_regions(som, analysis.node_labels(som, data, y).label, "Labels", ax)
 
 
-def clusters(model: Any, *, ax: Axes | None = None) -> Axes:
+def clusters(model: object, *, ax: Axes | None = None) -> Axes:
     """Colour each node by its cluster, on a map that was fitted with ``n_clusters``."""
     som = as_map(model)
     if som.clusters is None:
@@ -37,7 +44,7 @@ def clusters(model: Any, *, ax: Axes | None = None) -> Axes:
     return _draw_regions(som, som.clusters, "Clusters", ax)
 
 
-def communities(model: Any, groups: Any = None, *, ax: Axes | None = None) -> Axes:
+def communities(model: object, groups: object = None, *, ax: Axes | None = None) -> Axes:
     """Colour each node by its community.
 
     Parameters
@@ -51,16 +58,16 @@ def communities(model: Any, groups: Any = None, *, ax: Axes | None = None) -> Ax
     return _draw_regions(som, names[members], "Communities" if groups is None else "Groups", ax)
 
 
-def _draw_regions(som: Map, by_node: Any, title: str, ax: Axes | None) -> Axes:
+def _draw_regions(
+    som: Map, by_node: np.ndarray | pd.Series | pd.Index, title: str, ax: Axes | None
+) -> Axes:
     layout, regions = lay_out(som.lattice), Regions.of(by_node)
     entries = [
         name if mark in (name, "") else f"{mark} · {name}" for name, mark, _ in regions.groups
     ]
     ax = axes_for(layout, ax, entries)
-    width = min(1.5, 40 / layout.size.max())
-    draw_cells(
-        ax, layout, facecolors=regions.fills(), edgecolors=(1, 1, 1, 0.3), linewidths=width / 3
-    )
+    rim = border_width(layout) / 3
+    draw_cells(ax, layout, facecolors=regions.fills(), edgecolors=(1, 1, 1, 0.3), linewidths=rim)
     draw_borders(ax, layout, regions)
     for node, room in regions.spots(layout):
         group = regions.groups[regions.codes[node]]

@@ -23,8 +23,15 @@ from graphsom.monitoring.state_finder import StateFinder
 from graphsom.settings import check, instance_of, whole_number
 from graphsom.views import colours
 from graphsom.views.models import Models
-from graphsom.views.plot.canvas import PLAIN, add_legend, new_axes, shortened
-from graphsom.views.plot.projection import chosen_columns
+from graphsom.views.plot.canvas import (
+    PLAIN,
+    add_legend,
+    add_plain_legend,
+    divided,
+    new_axes,
+    shortened,
+)
+from graphsom.views.plot.projection import Columns, chosen_columns
 from graphsom.views.states import draw_up, dwell_in_words
 from graphsom.views.timeline import Timeline
 
@@ -38,7 +45,7 @@ _BINS, _MOST_BORDERS = 2000, 100
 def timeline(
     model: Model | Sequence[Model],
     log: object,
-    columns: str | int | Sequence[str | int] | None = None,
+    columns: Columns = None,
     *,
     ax: Axes | None = None,
 ) -> list[Axes]:
@@ -168,11 +175,7 @@ def states(finder: StateFinder, *, ax: Axes | None = None) -> Axes:
         ax.text(x, y, str(number), ha="center", va="center", color=colours.ink_on(colour))
         traits = "".join(f"\n{shortened(trait)}" for trait in state.traits.split(", ")[:2] if trait)
         names.append(f"{number}: {state.share:.0%}, stays of {dwell_in_words(state)}{traits}")
-    legend = ax.legend(
-        discs, names, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, fontsize="small"
-    )
-    for text in legend.get_texts():
-        text.set(**PLAIN)
+    add_plain_legend(ax, discs, names, fontsize="small")
     ax.set(xlim=(-1.4, 1.4), ylim=(1.4, -1.4), aspect="equal", anchor="W", title="States")
     ax.set_axis_off()
     return ax
@@ -188,10 +191,7 @@ def _read(model: Model | Sequence[Model], log: object) -> Timeline:
 
 def _rows(ax: Axes | None, heights: list[float]) -> list[Axes]:
     ax = ax or new_axes(10, 0.8 + 0.85 * sum(heights))
-    if (whole := ax.get_subplotspec()) is None:
-        raise InputError("only a subplot can be divided among rows")
-    figure, grid = ax.figure, whole.subgridspec(len(heights), 1, height_ratios=heights)
-    ax.remove()
+    figure, grid = ax.figure, divided(ax, heights)
     rows: list[Axes] = []
     for place in range(len(heights)):
         rows.append(row := figure.add_subplot(grid[place], sharex=rows[0] if rows else None))

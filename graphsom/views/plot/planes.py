@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import Normalize, PowerNorm, to_hex
 from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
 
 from graphsom import analysis
 from graphsom.analysis.inputs import as_map
@@ -23,20 +23,20 @@ from graphsom.views.plot.canvas import (
     add_colour_bar,
     axes_for,
     colour_map,
+    divided,
     draw_borders,
     draw_cells,
     new_axes,
-    say_if_some,
     shortened,
 )
-from graphsom.views.plot.projection import Columns, known_hits, shown_columns
+from graphsom.views.plot.projection import Columns, known_hits, say_if_some, shown_columns
 from graphsom.views.regions import Regions
 
 _DEFAULT_PLANES, _MOST_PLANES = 16, 100
 _MOST_COUNTS_WRITTEN = 400
 
 
-def u_matrix(model: Any, *, ax: Axes | None = None) -> Axes:
+def u_matrix(model: object, *, ax: Axes | None = None) -> Axes:
     """Colour each node by its distance to its lattice neighbours. Light ridges part clusters.
 
     See Also
@@ -48,7 +48,9 @@ def u_matrix(model: Any, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def values(model: Any, by_node: Any, *, label: str | None = None, ax: Axes | None = None) -> Axes:
+def values(
+    model: object, by_node: ArrayLike, *, label: str | None = None, ax: Axes | None = None
+) -> Axes:
     """Colour each node by any number, such as its `graphsom.analysis.centrality`.
 
     Parameters
@@ -83,7 +85,7 @@ def _holds_nodes(index: pd.Index, n_nodes: int) -> bool:
     return index.dtype.kind in "iu" and index.is_unique and index.isin(range(-1, n_nodes)).all()
 
 
-def hits(model: Any, data: Any = None, *, ax: Axes | None = None) -> Axes:
+def hits(model: object, data: object = None, *, ax: Axes | None = None) -> Axes:
     """Colour each node by the number of rows that it wins. Nodes that win none are blank.
 
     Parameters
@@ -110,7 +112,7 @@ def hits(model: Any, data: Any = None, *, ax: Axes | None = None) -> Axes:
 
 
 def components(
-    model: Any,
+    model: object,
     columns: Columns = None,
     *,
     ax: Axes | Sequence[Axes] | None = None,
@@ -142,7 +144,7 @@ def components(
         plane.set_title(shortened(nodes.names[column]), fontsize="small", **PLAIN)
     if columns is None and len(chosen) < len(nodes.names):
         if ax is None:
-            axes[0].figure.suptitle(say_if_some("Components", len(chosen), len(nodes.names)))
+            axes[0].figure.suptitle(say_if_some("Components", nodes, columns, chosen))
         else:  # The figure's own title is the user's.
             note = f"{len(chosen)} of {len(nodes.names):,} columns"
             axes[0].annotate(note, (0, 1), (0, 20), "axes fraction", "offset points")
@@ -165,9 +167,9 @@ def _draw_plane(
     add_colour_bar(ax, cells, label, ticks=ticks)
 
 
-def _axes_of_planes(ax: Any, count: int, layout: Layout) -> list[Axes]:
+def _axes_of_planes(ax: Axes | Sequence[Axes] | None, count: int, layout: Layout) -> list[Axes]:
     if ax is not None and not isinstance(ax, Axes):
-        given = list(np.ravel(ax))
+        given = list(np.array(ax, object).flat)
         if len(given) < count:
             raise InputError(f"there are {count} planes to draw, and ax has {len(given)} axes")
         return given[:count]
@@ -177,9 +179,5 @@ def _axes_of_planes(ax: Any, count: int, layout: Layout) -> list[Axes]:
     in_a_row = min(count, math.ceil(math.sqrt(count * height)))
     rows = math.ceil(count / in_a_row)
     ax = ax or new_axes(2.6 * in_a_row, (1.9 * height + 0.5) * rows)
-    whole = ax.get_subplotspec()
-    if whole is None:
-        raise InputError("only a subplot can be divided among planes: pass axes for each")
-    figure, grid = ax.figure, whole.subgridspec(rows, in_a_row)
-    ax.remove()
+    figure, grid = ax.figure, divided(ax, [1] * rows, in_a_row)
     return [figure.add_subplot(grid[place]) for place in range(count)]

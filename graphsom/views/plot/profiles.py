@@ -20,10 +20,15 @@ from graphsom.views.plot.canvas import (
     add_colour_bar,
     colour_map,
     new_axes,
-    say_if_some,
     shortened,
 )
-from graphsom.views.plot.projection import Columns, known_hits, levels_of, shown_columns
+from graphsom.views.plot.projection import (
+    Columns,
+    known_hits,
+    levels_of,
+    say_if_some,
+    shown_columns,
+)
 from graphsom.views.regions import Regions
 
 _DEFAULT_COLUMNS, _MOST_COLUMNS = 40, 200
@@ -82,7 +87,7 @@ def heat_map(
     ax.set_yticks(range(len(rows)), rows, **PLAIN)
     ax.tick_params(length=0, labelsize="small")
     add_colour_bar(ax, image, "on the map").set_ticks([0, 1], labels=["lowest", "highest"])
-    ax.set_title(say_if_some(noun, len(chosen), len(nodes.names) if columns is None else 0))
+    ax.set_title(say_if_some(noun, nodes, columns, chosen))
     return ax
 
 

@@ -1,7 +1,7 @@
 """What the plots know of the nodes: their hits, their columns, and their points in a plane."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
@@ -9,10 +9,11 @@ from sklearn.utils.extmath import randomized_svd
 from graphsom import analysis
 from graphsom.analysis.inputs import as_map
 from graphsom.data.labels import count_hits
-from graphsom.errors import InputError
+from graphsom.errors import InputError, listed
 from graphsom.map.map import Map
 from graphsom.space.prototypes import Coordinates
-from graphsom.views.fields import named_coordinates
+from graphsom.views.fields import most_varied, named_coordinates
+from graphsom.views.models import trainer_of
 
 Columns = str | int | Sequence[str | int] | None
 
@@ -31,18 +32,25 @@ def known_hits(model: object, data: object) -> np.ndarray | None:
     """How many rows each node wins: of this data, or else of an estimator's training data."""
     if data is not None:
         return analysis.hits(as_map(model), data).to_numpy()
-    winners = getattr(getattr(model, "som_", model), "labels_", None)
+    winners = getattr(trainer_of(model), "labels_", None)
     return None if winners is None else count_hits(np.asarray(winners), len(as_map(model)))
 
 
 def shown_columns(nodes: Coordinates, columns: Columns, default: int, most: int) -> list[int]:
     """The positions of these columns, or else of the ``default`` that vary most on the map."""
     if columns is None:
-        return sorted(np.argsort(-nodes.scaled.std(axis=0), kind="stable")[:default].tolist())
+        return most_varied(nodes, default)
     chosen = chosen_columns(columns, nodes.names)
     if not 0 < len(chosen) <= most:
         raise InputError(f"columns must be 1 to {most:,} columns, not {len(chosen):,}")
     return chosen
+
+
+def say_if_some(title: str, nodes: Coordinates, columns: Columns, shown: list[int]) -> str:
+    """The title of a picture, which tells if `shown_columns` left some out unasked."""
+    if columns is not None or len(shown) == len(nodes.names):
+        return title
+    return f"{title}: the {len(shown)} of {len(nodes.names):,} columns that vary most"
 
 
 def levels_of(values: np.ndarray, among: np.ndarray) -> np.ndarray:
@@ -52,26 +60,27 @@ def levels_of(values: np.ndarray, among: np.ndarray) -> np.ndarray:
     return np.clip((values - low) / np.where(varies, extent, np.inf) + 0.5 * ~varies, 0, 1)
 
 
-def chosen_columns(columns: Any, names: Sequence[str]) -> list[int]:
+def chosen_columns(columns: str | int | Iterable[str | int], names: Sequence[str]) -> list[int]:
     """The positions of columns that are given by name or by position.
 
     The name of a column of categories stands for all its indicators.
     """
+    if isinstance(columns, str) or not isinstance(columns, Iterable):
+        columns = [columns]
     positions = []
-    for column in [columns] if np.isscalar(columns) else columns:
-        if column in names:
+    for column in columns:
+        if isinstance(column, str) and column in names:
             positions.append(names.index(column))
         elif parts := [at for at, name in enumerate(names) if name.startswith(f"{column!s}=")]:
             positions += parts
         elif isinstance(column, int | np.integer) and 0 <= column < len(names):
             positions.append(int(column))
         else:
-            some = ", ".join(names[:12]) + ", ..." * (len(names) > 12)
-            raise InputError(f"the map has no column {column!r}; it has {some}")
+            raise InputError(f"the map has no column {column!r}; it has {listed(names, 12)}")
     return positions
 
 
-def data_plane(som: Map, columns: Any = None, data: Any = None) -> Plane:
+def data_plane(som: Map, columns: Columns, data: object) -> Plane:
     """Two columns of the data's space or, of more than two, its principal components."""
     names, nodes, _ = named_coordinates(som)
     rows = np.empty((0, len(names)))
@@ -87,7 +96,7 @@ def data_plane(som: Map, columns: Any = None, data: Any = None) -> Plane:
     return Plane(nodes[:, pair], rows[:, pair], [names[at] for at in pair])
 
 
-def _some_rows(som: Map, data: Any) -> np.ndarray:
+def _some_rows(som: Map, data: object) -> np.ndarray:
     prepared = som.prepare(data)
     count = min(prepared.n_rows, _MOST_ROWS_SHOWN)
     return prepared.rows_at(np.random.default_rng(0).choice(prepared.n_rows, count, replace=False))

@@ -1,7 +1,5 @@
 """How a map came about: its start, and its error epoch by epoch."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
@@ -11,6 +9,7 @@ from matplotlib.ticker import MaxNLocator
 from graphsom.errors import InputError
 from graphsom.views import colours
 from graphsom.views.layout import lay_out
+from graphsom.views.models import trainer_of
 from graphsom.views.plot.canvas import (
     FittedText,
     add_legend,
@@ -23,7 +22,7 @@ from graphsom.views.plot.canvas import (
 _MOST_NAMED = 30
 
 
-def history(model: Any, *, ax: Axes | None = None) -> Axes:
+def history(model: object, *, ax: Axes | None = None) -> Axes:
     """Draw the quantization error after each epoch. Time epochs are shaded.
 
     Parameters
@@ -31,7 +30,7 @@ def history(model: Any, *, ax: Axes | None = None) -> Axes:
     model
         A fitted map estimator or `SOMClassifier`. A `Map` alone has no history.
     """
-    estimator = getattr(model, "som_", model)
+    estimator = trainer_of(model)
     if not hasattr(estimator, "history_"):
         raise InputError(f"this needs a fitted estimator; a {type(model).__name__} has no history_")
     errors, ax = estimator.history_, ax or new_axes(6.4, 3.8)
@@ -46,7 +45,7 @@ def history(model: Any, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def init_graph(model: Any, *, ax: Axes | None = None) -> Axes:
+def init_graph(model: object, *, ax: Axes | None = None) -> Axes:
     """Draw the start of a ``MedianSOM(init="graph")``: its most distant items over the lattice.
 
     Each item stands on the node that it was given, among the neighbours that it also seeded.
@@ -57,7 +56,7 @@ def init_graph(model: Any, *, ax: Axes | None = None) -> Axes:
     A. Fiannaca, R. Rizzo, A. Urso and S. Gaglio, A new SOM initialization algorithm for
     nonvectorial data, 2008.
     """
-    estimator = getattr(model, "som_", model)
+    estimator = trainer_of(model)
     if getattr(estimator, "init_graph_", None) is None:
         raise InputError("this needs a MedianSOM that was fitted with init='graph'")
     graph = estimator.init_graph_.subgraph(estimator.init_graph_.vs.select(node_ge=0))

@@ -19,7 +19,7 @@ from graphsom.io.reading import read
 from graphsom.map.map import Map
 from graphsom.settings import check, one_of
 from graphsom.views import colours
-from graphsom.views.layout import Layout, lay_out
+from graphsom.views.layout import BESIDE, Layout, lay_out
 from graphsom.views.plot import arrows
 from graphsom.views.plot.canvas import (
     PLAIN,
@@ -30,7 +30,7 @@ from graphsom.views.plot.canvas import (
     new_axes,
     shortened,
 )
-from graphsom.views.plot.projection import data_plane
+from graphsom.views.plot.projection import Columns, data_plane
 from graphsom.views.regions import Regions
 
 _MOST_EDGES = 50_000
@@ -44,13 +44,13 @@ _FAINT_INK = 60
 
 
 def edges(
-    model: Any,
+    model: object,
     space: str = "lattice",
     *,
     by: str = "weight",
     at_least: float = 0,
     columns: Sequence[str | int] | None = None,
-    data: Any = None,
+    data: object = None,
     colour_bar: bool = True,
     ax: Axes | None = None,
 ) -> Axes:
@@ -104,8 +104,8 @@ def edges(
 
 
 def path(
-    model: Any,
-    sequence: Any,
+    model: object,
+    sequence: object,
     space: str = "lattice",
     *,
     columns: Sequence[str | int] | None = None,
@@ -163,7 +163,7 @@ class _Stage:
     layout: Layout | None
 
     @classmethod
-    def of(cls, som: Map, space: str, columns: Any, data: Any, ax: Axes | None) -> "_Stage":
+    def of(cls, som: Map, space: str, columns: Columns, data: object, ax: Axes | None) -> "_Stage":
         check("space", space, one_of("lattice", "data"))
         if space == "lattice":
             if columns is not None or data is not None:
@@ -207,7 +207,7 @@ class _Stage:
             lines = self.points[np.stack([sources, targets], axis=1)]
             return arrows.straight(lines), np.arange(len(lines))
         lines, pairs = self.layout.ways(sources, targets)
-        long = np.hypot(*(lines[:, 1] - lines[:, 0]).T) > 1.5
+        long = np.hypot(*(lines[:, 1] - lines[:, 0]).T) > BESIDE
         return np.where(
             (long | bend)[:, None, None], arrows.bent(lines), arrows.straight(lines)
         ), pairs

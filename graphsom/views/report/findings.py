@@ -7,15 +7,14 @@ import pyarrow.compute as pc
 
 from graphsom.analysis import dominant_column
 from graphsom.map.map import Map
+from graphsom.views.layout import BESIDE
+from graphsom.views.models import trainer_of
 from graphsom.views.report.layers import is_quantity
 from graphsom.views.report.subject import Subject
 from graphsom.views.report.time import alarms_of
 from graphsom.views.states import dwell_in_words
 
 _MOST_FINDINGS, _SAMPLED_NODES = 4, 1000
-
-# Diagonal neighbours, at √2, still count as side by side.
-_BESIDE = 1.5
 
 
 class Finding(NamedTuple):
@@ -91,7 +90,7 @@ def _alarms(subject: Subject) -> Finding | None:
 
 def _fit(subject: Subject) -> Finding | None:
     """The error, beside the distances on the map, without which it has no scale."""
-    spread, estimator = _spread(subject), getattr(subject.model, "som_", subject.model)
+    spread, estimator = _spread(subject), trainer_of(subject.model)
     if subject.records is not None and subject.of_sequences:
         errors, frames = (subject.records[name].to_numpy() for name in ("error", "frames"))
         error = np.sqrt(np.average(errors, weights=frames))
@@ -132,7 +131,7 @@ def _share_beside_their_nearest(som: Map) -> float:
     distances = np.array(som.codebook.pairwise(nodes))
     distances[np.arange(len(nodes)), nodes] = np.inf
     nearest = distances == distances.min(axis=1, keepdims=True)
-    return float((nearest & (som.lattice.distances(nodes) <= _BESIDE)).any(axis=1).mean())
+    return float((nearest & (som.lattice.distances(nodes) <= BESIDE)).any(axis=1).mean())
 
 
 def _use(subject: Subject) -> Finding | None:

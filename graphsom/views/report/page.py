@@ -50,9 +50,13 @@ class Report:
         return f"<Report of {len(self.html) / 1e6:.1f} MB; save(path) writes it>"
 
     def _repr_html_(self) -> str:
+        # As high as the notebook's window, so that the map and the timeline are seen together.
+        style = "width: 100%; height: clamp(640px, 100vh - 130px, 920px); border: 0"
+        # A notebook that is not trusted drops the frame, and shows the words within it.
         return (
             '<iframe title="graphsom report" sandbox="allow-scripts allow-downloads" '
-            f'style="width: 100%; height: 920px; border: 0" srcdoc="{escape(self.html)}"></iframe>'
+            f'style="{style}" srcdoc="{escape(self.html)}">'
+            "To see this report, trust the notebook or run the cell again.</iframe>"
         )
 
 
@@ -148,13 +152,14 @@ def _edges(subject: Subject) -> Json:
     table = pd.concat(parts)
     loops, table = table.query("source == target"), table.query("source != target")
     learned = any(map(graphs.is_learned, subject.maps))
-    forth, back = (table[a].to_numpy(np.int64) * first + table[b] for a, b in (ends, [*ends][::-1]))
+    sources, targets = table.source.to_numpy(np.int64), table.target.to_numpy(np.int64)
+    forth, back = sources * first + targets, targets * first + sources
     directed = learned or not np.array_equal(np.sort(forth), np.sort(back))
     table = table if directed else table.query("source < target")
     total, by = len(table), ["count", "weight", "length"] if learned else ["length"]
     table = table.sort_values(by, ascending=[name == "length" for name in by], kind="stable")
     if total > MOST_EDGES:
-        ranks = np.minimum(*(table.groupby(end).cumcount().to_numpy() for end in ends))
+        ranks = np.minimum(table.groupby("source").cumcount(), table.groupby("target").cumcount())
         table = table[(ranks < _EDGES_KEPT_OF_A_NODE) | (np.arange(total) < MOST_EDGES)]
     return {
         "total": total,

@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array, diags_array, eye_array
 
+from graphsom.views.layout import BESIDE
 from graphsom.views.report.layers import is_quantity
 from graphsom.views.report.packing import Json
 from graphsom.views.report.subject import Subject
 from graphsom_storage.schema import as_text
 
 _FEWEST_OTHERS, _CLEAR_MAJORITY = 5, 2 / 3
-_BESIDE = 1.5
 
 
 def separating_columns(subject: Subject) -> Json | None:
@@ -19,15 +19,17 @@ def separating_columns(subject: Subject) -> Json | None:
     Without the data's values, a row counts with those of its node.
     """
     stays, timeline = subject.stays, subject.timeline
-    if subject.labels is not None and stays is not None:
+    if stays is None:
+        return None
+    if subject.labels is not None:
         noun, codes = "labels", _classes(subject)[stays.records]
     elif timeline and timeline.states is not None:
         noun, codes = "states", timeline.states
-    elif subject.clusters is not None and stays is not None:
+    elif subject.clusters is not None:
         noun, codes = "clusters", subject.clusters[stays.nodes]
     else:
         return None
-    if codes.max() < 1 or stays is None:
+    if codes.max() < 1:
         return None
     if subject.values is not None:
         names, rows = subject.values
@@ -63,7 +65,7 @@ def strays(subject: Subject) -> np.ndarray | None:
     counts = csr_array(
         (np.ones(len(known)), (stays.nodes[known], codes[known])), (size, codes.max() + 1)
     )
-    lower, higher = subject.maps[0].lattice.pairs_within(_BESIDE)
+    lower, higher = subject.maps[0].lattice.pairs_within(BESIDE)
     beside = csr_array((np.ones(len(lower)), (lower, higher)), (size, size))
     is_thin = diags_array((counts.sum(axis=1) <= _FEWEST_OTHERS).astype(float))
     around = (eye_array(size) + is_thin @ (beside + beside.T)) @ counts

@@ -37,7 +37,7 @@ def alarms_of(subject: Subject) -> pd.DataFrame | None:
         return None
     if "alarms" not in subject.tables:
         return pd.DataFrame()
-    table = subject.tables["alarms"].to_pandas().rename(columns=lambda n: n.removesuffix("_value"))
+    table = _with_plain_times(subject.tables["alarms"]).to_pandas()
     return table.assign(sequence=subject.records["id"].take(table.sequence.to_numpy()).to_pylist())
 
 
@@ -85,6 +85,11 @@ def states(subject: Subject) -> Json | None:
     }
 
 
+def _with_plain_times(table: pa.Table) -> pa.Table:
+    """With ``start`` and ``stop``, which a store names ``start_value`` if they are no instants."""
+    return table.rename_columns([name.removesuffix("_value") for name in table.column_names])
+
+
 def _clock(subject: Subject) -> Json | None:
     """Times at some frames, between which they run evenly. A store knows those of arrivals."""
     if subject.timeline:
@@ -95,11 +100,10 @@ def _clock(subject: Subject) -> Json | None:
         is_knot[1:-1] = np.abs(np.diff(times, 2)) > 1e-15 * np.abs(times).max()
         frames, times = np.flatnonzero(is_knot), times[is_knot]
     else:
-        stays = subject.tables["visits" if subject.stays else "segments"]
-        names = [name for name in ("start", "start_value") if name in stays.column_names]
-        if not names:
+        stays = _with_plain_times(subject.tables["visits" if subject.stays else "segments"])
+        if "start" not in stays.column_names:
             return None
-        times, are_dates = as_numbers(stays[names[0]])
+        times, are_dates = as_numbers(stays["start"])
         frames, times = _with_last_frames(stays, times)
     return {
         "frames": frames.astype(np.float64),
@@ -113,9 +117,8 @@ def _with_last_frames(stays: pa.Table, times: np.ndarray) -> tuple[np.ndarray, n
     """The frames and times of arrivals, and of the end of each sequence at the usual pace."""
     lengths, sequences = stays["frames"].to_numpy(), stays["sequence"].to_numpy()
     firsts, is_last = starts_of(lengths)[:-1], np.append(np.diff(sequences) > 0, True)
-    stop = next((name for name in ("stop", "stop_value") if name in stays.column_names), None)
     paces = (np.diff(times) / lengths[:-1])[~is_last[:-1]]
     ends = times + (lengths - 1) * (np.median(paces) if len(paces) else 0)
-    ends = as_numbers(stays[stop])[0] if stop else ends
+    ends = as_numbers(stays["stop"])[0] if "stop" in stays.column_names else ends
     frames, kept = np.unique(np.r_[firsts, (firsts + lengths - 1)[is_last]], return_index=True)
     return frames, np.r_[times, ends[is_last]][kept]
