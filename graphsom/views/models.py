@@ -19,19 +19,19 @@ if TYPE_CHECKING:
     from graphsom.monitoring.state_finder import StateFinder
     from graphsom.training.base import Estimator
 
-    Model = Map | Estimator
+    Fitted = Map | Estimator
 
 
 @dataclass(frozen=True, eq=False)
 class Models:
     """Fitted models, and the state finder and the detector among them."""
 
-    every: list[Model]
+    every: list[Fitted]
     finder: StateFinder | None = None
     detector: AnomalyDetector | None = None
 
     @classmethod
-    def of(cls, given: Model | Sequence[Model]) -> Models:
+    def of(cls, given: Fitted | Sequence[Fitted]) -> Models:
         """One model or several, checked."""
         every = list(given) if isinstance(given, Sequence) else [given]
         if not every:
@@ -56,7 +56,7 @@ class Models:
         return cls(every, finder, detector)
 
     @property
-    def first(self) -> Model:
+    def first(self) -> Fitted:
         """The model whose map is shown."""
         return self.every[0]
 

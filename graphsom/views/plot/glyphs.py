@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.path import Path
 
-from graphsom.analysis.inputs import as_map, checked_groups
+from graphsom.analysis.inputs import Model, as_map, checked_groups
 from graphsom.map.map import Map
 from graphsom.settings import check, one_of
 from graphsom.space.graph_lattice import GraphLattice
@@ -41,7 +41,7 @@ _CELL_INCHES = 0.4
 
 
 def stars(
-    model: object,
+    model: Model,
     columns: Columns = None,
     space: str = "lattice",
     *,
@@ -70,7 +70,7 @@ def stars(
 
 
 def bars(
-    model: object,
+    model: Model,
     columns: Columns = None,
     space: str = "lattice",
     *,
@@ -99,7 +99,7 @@ def _bars(levels: np.ndarray) -> np.ndarray:
 
 
 def _draw(
-    model: object,
+    model: Model,
     columns: Columns,
     space: str,
     data: object,

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
 from graphsom import analysis
-from graphsom.analysis.inputs import as_map, checked_groups
+from graphsom.analysis.inputs import Model, as_map, checked_groups
 from graphsom.errors import InputError
 from graphsom.map.map import Map
 from graphsom.views import colours
@@ -22,7 +22,7 @@ from graphsom.views.plot.canvas import (
 from graphsom.views.regions import Regions
 
 
-def labels(model: object, data: object, y: object = None, *, ax: Axes | None = None) -> Axes:
+def labels(model: Model, data: object, y: object = None, *, ax: Axes | None = None) -> Axes:
     """Colour each node by the commonest label of the rows that it wins.
 
     Each region bears its label, or if labels are long, its number in the legend.
@@ -36,7 +36,7 @@ def labels(model: object, data: object, y: object = None, *, ax: Axes | None = N
     return _draw_regions(som, analysis.node_labels(som, data, y).label, "Labels", ax)
 
 
-def clusters(model: object, *, ax: Axes | None = None) -> Axes:
+def clusters(model: Model, *, ax: Axes | None = None) -> Axes:
     """Colour each node by its cluster, on a map that was fitted with ``n_clusters``."""
     som = as_map(model)
     if som.clusters is None:
@@ -44,7 +44,7 @@ def clusters(model: object, *, ax: Axes | None = None) -> Axes:
     return _draw_regions(som, som.clusters, "Clusters", ax)
 
 
-def communities(model: object, groups: object = None, *, ax: Axes | None = None) -> Axes:
+def communities(model: Model, groups: object = None, *, ax: Axes | None = None) -> Axes:
     """Colour each node by its community.
 
     Parameters

@@ -36,14 +36,14 @@ from graphsom.views.states import draw_up, dwell_in_words
 from graphsom.views.timeline import Timeline
 
 if TYPE_CHECKING:
-    from graphsom.views.models import Model
+    from graphsom.views.models import Fitted
 
 _DEFAULT_COLUMNS, _MOST_COLUMNS = 6, 30
 _BINS, _MOST_BORDERS = 2000, 100
 
 
 def timeline(
-    model: Model | Sequence[Model],
+    model: Fitted | Sequence[Fitted],
     log: object,
     columns: Columns = None,
     *,
@@ -181,7 +181,7 @@ def states(finder: StateFinder, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _read(model: Model | Sequence[Model], log: object) -> Timeline:
+def _read(model: Fitted | Sequence[Fitted], log: object) -> Timeline:
     models = Models.of(model)
     if models.first.schema.kind not in ("vectors", "sequences"):
         raise InputError("a timeline needs a model of vectors or sequences")

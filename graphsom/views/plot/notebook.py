@@ -9,11 +9,11 @@ from graphsom.views.report.page import Report, render
 from graphsom.views.report.subject import Subject
 
 if TYPE_CHECKING:
-    from graphsom.views.models import Model
+    from graphsom.views.models import Fitted
 
 
 def report(
-    model: Model | Sequence[Model],
+    model: Fitted | Sequence[Fitted],
     data: object = None,
     y: object = None,
     *,

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from graphsom import analysis
-from graphsom.analysis.inputs import as_map
+from graphsom.analysis.inputs import Model, as_map
 from graphsom.errors import InputError
 from graphsom.map.map import Map
 from graphsom.views import colours
@@ -36,7 +36,7 @@ _DEFAULT_PLANES, _MOST_PLANES = 16, 100
 _MOST_COUNTS_WRITTEN = 400
 
 
-def u_matrix(model: object, *, ax: Axes | None = None) -> Axes:
+def u_matrix(model: Model, *, ax: Axes | None = None) -> Axes:
     """Colour each node by its distance to its lattice neighbours. Light ridges part clusters.
 
     See Also
@@ -49,7 +49,7 @@ def u_matrix(model: object, *, ax: Axes | None = None) -> Axes:
 
 
 def values(
-    model: object, by_node: ArrayLike, *, label: str | None = None, ax: Axes | None = None
+    model: Model, by_node: ArrayLike, *, label: str | None = None, ax: Axes | None = None
 ) -> Axes:
     """Colour each node by any number, such as its `graphsom.analysis.centrality`.
 
@@ -85,7 +85,7 @@ def _holds_nodes(index: pd.Index, n_nodes: int) -> bool:
     return index.dtype.kind in "iu" and index.is_unique and index.isin(range(-1, n_nodes)).all()
 
 
-def hits(model: object, data: object = None, *, ax: Axes | None = None) -> Axes:
+def hits(model: Model, data: object = None, *, ax: Axes | None = None) -> Axes:
     """Colour each node by the number of rows that it wins. Nodes that win none are blank.
 
     Parameters
@@ -112,7 +112,7 @@ def hits(model: object, data: object = None, *, ax: Axes | None = None) -> Axes:
 
 
 def components(
-    model: object,
+    model: Model,
     columns: Columns = None,
     *,
     ax: Axes | Sequence[Axes] | None = None,

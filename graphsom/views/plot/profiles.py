@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 
 from graphsom.analysis.clusters import groups_or_own
-from graphsom.analysis.inputs import as_map
+from graphsom.analysis.inputs import Model, as_map
 from graphsom.data.dataset import Block
 from graphsom.engine import add
 from graphsom.map.map import Map
@@ -36,7 +36,7 @@ _MOST_NUMBERS_WRITTEN = 1000
 
 
 def heat_map(
-    model: object,
+    model: Model,
     columns: Columns = None,
     *,
     data: object = None,
@@ -92,7 +92,7 @@ def heat_map(
 
 
 def _sums(
-    model: object, som: Map, nodes: Coordinates, data: object
+    model: Model, som: Map, nodes: Coordinates, data: object
 ) -> tuple[np.ndarray | None, np.ndarray, np.ndarray]:
     """Each node's hits, the sum of its rows in the map's units, and the count of each sum."""
     if data is not None and som.codebook.column_names:

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
 from graphsom import analysis
-from graphsom.analysis.inputs import as_map
+from graphsom.analysis.inputs import Model, as_map
 from graphsom.data.labels import count_hits
 from graphsom.errors import InputError, listed
 from graphsom.map.map import Map
@@ -28,10 +28,10 @@ class Plane(NamedTuple):
     names: list[str]
 
 
-def known_hits(model: object, data: object) -> np.ndarray | None:
+def known_hits(model: Model, data: object) -> np.ndarray | None:
     """How many rows each node wins: of this data, or else of an estimator's training data."""
     if data is not None:
-        return analysis.hits(as_map(model), data).to_numpy()
+        return analysis.hits(model, data).to_numpy()
     winners = getattr(trainer_of(model), "labels_", None)
     return None if winners is None else count_hits(np.asarray(winners), len(as_map(model)))
 

@@ -9,7 +9,7 @@ from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import Normalize
 from matplotlib.patches import Patch
 
-from graphsom.analysis.inputs import as_map
+from graphsom.analysis.inputs import Model, as_map
 from graphsom.errors import InputError, listed
 from graphsom.map.map import Map
 from graphsom.settings import FLAG, NONE, check, instance_of
@@ -34,7 +34,7 @@ _HEADING = 0.17
 
 
 def patterns(
-    model: object,
+    model: Model,
     columns: Columns = None,
     *,
     data: object = None,

@@ -6,6 +6,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from graphsom.analysis.inputs import Model
 from graphsom.errors import InputError
 from graphsom.views import colours
 from graphsom.views.layout import lay_out
@@ -22,7 +23,7 @@ from graphsom.views.plot.canvas import (
 _MOST_NAMED = 30
 
 
-def history(model: object, *, ax: Axes | None = None) -> Axes:
+def history(model: Model, *, ax: Axes | None = None) -> Axes:
     """Draw the quantization error after each epoch. Time epochs are shaded.
 
     Parameters
@@ -45,7 +46,7 @@ def history(model: object, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def init_graph(model: object, *, ax: Axes | None = None) -> Axes:
+def init_graph(model: Model, *, ax: Axes | None = None) -> Axes:
     """Draw the start of a ``MedianSOM(init="graph")``: its most distant items over the lattice.
 
     Each item stands on the node that it was given, among the neighbours that it also seeded.

@@ -13,7 +13,7 @@ from matplotlib.colors import Normalize, PowerNorm
 from matplotlib.ticker import MaxNLocator
 
 from graphsom.analysis import graphs
-from graphsom.analysis.inputs import as_map
+from graphsom.analysis.inputs import Model, as_map
 from graphsom.errors import InputError
 from graphsom.io.reading import read
 from graphsom.map.map import Map
@@ -44,7 +44,7 @@ _FAINT_INK = 60
 
 
 def edges(
-    model: object,
+    model: Model,
     space: str = "lattice",
     *,
     by: str = "weight",
@@ -104,7 +104,7 @@ def edges(
 
 
 def path(
-    model: object,
+    model: Model,
     sequence: object,
     space: str = "lattice",
     *,

@@ -31,7 +31,7 @@ from graphsom_storage.errors import as_damage
 from graphsom_storage.schema import RESERVED
 
 if TYPE_CHECKING:
-    from graphsom.views.models import Model
+    from graphsom.views.models import Fitted
 
 _MOST_CELLS_UNASKED = 50_000_000
 
@@ -76,7 +76,7 @@ class Subject:
     @classmethod
     def of(
         cls,
-        model: Model | Sequence[Model],
+        model: Fitted | Sequence[Fitted],
         data: object,
         y: object = None,
         *,
@@ -105,7 +105,7 @@ class Subject:
         return cls(models, info, tables, given, timeline, holds_values)
 
     @property
-    def model(self) -> Model:
+    def model(self) -> Fitted:
         """The model whose map is shown."""
         return self.models.first
 
@@ -223,10 +223,10 @@ class Subject:
         return self.tables.get("segments")
 
 
-def load(store: Store, name: str) -> Model:
+def load(store: Store, name: str) -> Fitted:
     """A saved model that has a map. The user's functions fail only if they are called."""
     info = store.info(name)
     if not info["maps"]:
         raise InputError(f"{name!r} is a {info['kind']} without a map: there is none to show")
-    model: Model = store.load(name, {each: MissingFunction(each) for each in info["functions"]})
+    model: Fitted = store.load(name, {each: MissingFunction(each) for each in info["functions"]})
     return model
