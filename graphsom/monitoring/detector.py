@@ -20,11 +20,13 @@ from graphsom.monitoring.live import ScoreStream
 from graphsom.monitoring.logs import FEWEST_FRAMES, LogEstimator, fits_often, sample_of
 from graphsom.monitoring.scoring import (
     FRAME,
+    LASTING_REACH,
     ORDER,
     SILENCES,
     Errors,
     Scorer,
     delay_of,
+    lasting,
     longest_hole,
     score_block,
     silence_window,
@@ -47,13 +49,13 @@ _WINDOWS = (
     *(Window("level", length) for length in (1, 4, 16)),
     *(Window("pattern", 2**power) for power in range(2, 10)),
 )
-_RECIPE = Recipe(most_rows=4000, epochs=4, ridge=0.003, wild=0.05)
+_RECIPE = Recipe(most_rows=4000, epochs=4, ridge=0.003, wild=0.05, by_pace=True)
 _MOST_SIDE = {"level": 6, "pattern": 16}
 # In whitened units. Without it, a signal that repeats exactly would leave no room for rounding.
 _LEAST_SPREAD = 0.05
 _FEWEST_WINDOWS, _WINDOWS_A_NODE = 24, 20
 # In spreads. Neighbouring nodes are about 4 apart, and to skip one is no wrong order.
-_LEAST_SCALE, _LEAST_DETOUR = 0.5, 4.0
+_LEAST_SCALE, _LEAST_DETOUR, _LEAST_DRIFT = 0.5, 4.0, 2.5
 
 
 class AnomalyDetector(LogEstimator):
@@ -137,6 +139,8 @@ class AnomalyDetector(LogEstimator):
                 training = _Training(frames, held_out, is_odd)
                 training.learn(short)
             training.learn(windows[len(short) :])
+            if training.scorer.longest >= LASTING_REACH:
+                training.add(lasting(frames, training.errors[0].by_window))
             scorer, level = training.scorer, _alarm_level(training.scores(), held_out, ~is_odd)
         self._keep(log, units, scorer.views)
         self.spreads_, self.scales_ = scorer.spreads, scorer.scales
@@ -217,8 +221,8 @@ class AnomalyDetector(LogEstimator):
         for view, name in scorer.named_views():
             spreads = scorer.spreads[str(view.window)]
             check_array("spreads_", spreads, view.prototypes.shape)
-            typical, scale = scorer.scales[name]
-            check("a typical error", typical, number(0, 1e30))
+            zero, scale = scorer.scales[name]
+            check("the error that counts as 0", zero, number(0, 1e30))
             check("a scale or spread", [scale, spreads.min()], several(number(1e-3, 1e30)))
         check("level_", [self.level_, self.silence_gain_], several(number(1e-30, 1e30)))
         require(self.silences_.keys() == SILENCES.keys(), "silences_ must have both kinds")
@@ -245,63 +249,97 @@ class _Training:
         self.frames, self.held_out, self.is_odd = frames, held_out, is_odd
         self.scorer = Scorer(frames.units)
         self.errors: list[Errors] = []
+        self._drift = _drift(frames.values)
+        self._least_scales: dict[Window, float] = {}
 
     def learn(self, windows: list[Window]) -> None:
         """Add a view for each of these windows that enough of the frames can fill."""
-        frames, scorer, jobs, masks = self.frames, self.scorer, [], {}
+        frames, scorer, jobs = self.frames, self.scorer, []
         for window in windows:
-            clean = ~frames.touches(window, self.is_odd)
-            usable = clean & ~frames.touches(window, self.held_out)
-            unseen = clean & self.held_out[frames.firsts(window) + window.length // 2]
-            if min(usable.sum(), 4 * unseen.sum()) >= _FEWEST_WINDOWS:
+            usable = ~frames.touches(window, self.is_odd | self.held_out)
+            if min(usable.sum(), 4 * self._masks(window)[1].sum()) >= _FEWEST_WINDOWS:
                 jobs.append((window, usable))
-                masks[window] = clean, unseen
-        learned = Partitions(jobs).map(_learn_view, frames).gather() if jobs else []
-        views = [view for view, _ in learned]
-        scorer.views.extend(views)
-        scorer.spreads.update((str(view.window), spreads) for view, spreads in learned)
-        for errors in replace(scorer, views=views).errors(frames):
-            self.errors.append(errors)
-            scorer.scales[errors.name] = _scale(
-                errors, *masks[errors.window], len(frames.units.centre)
-            )
+        learned = Partitions(jobs).map(_learn_view, frames, self._drift).gather() if jobs else []
+        for view, spreads, least_scale in learned:
+            scorer.views.append(view)
+            scorer.spreads[str(view.window)], self._least_scales[view.window] = spreads, least_scale
+        for errors in replace(scorer, views=[view for view, *_ in learned]).errors(frames):
+            self.add(errors)
+
+    def add(self, errors: Errors) -> None:
+        """Make some errors of a view count in the score, on the scale of their normal values."""
+        self.errors.append(errors)
+        least, width = self._least_scales[errors.window], self.frames.values.shape[1]
+        self.scorer.scales[errors.name] = _scale(errors, *self._masks(errors.window), least, width)
 
     def scores(self) -> np.ndarray:
         """The score of each frame, before there is an alarm level."""
         return self.scorer.total(self.scorer.terms(self.frames, self.errors))
 
+    def _masks(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
+        """Which windows hold no odd frame, and which of those are held out."""
+        clean = ~self.frames.touches(window, self.is_odd)
+        return clean, clean & self.held_out[self.frames.firsts(window) + window.length // 2]
 
-def _learn_view(job: tuple[Window, np.ndarray], frames: Frames) -> tuple[View, np.ndarray]:
-    """The map of some windows, and their spread around each node."""
+
+def _drift(values: np.ndarray) -> np.ndarray:
+    """The covariance of how far the columns' levels may go on to drift.
+
+    A column drifts if, from one sixteenth of the log to the next, it moves little beside the range
+    that it covers: the log has then not shown its whole range. Jumps are no drift.
+    """
+    moves = np.diff([part.mean(axis=0, dtype=float) for part in np.array_split(values, 16)], axis=0)
+    limit = 3 * np.median(np.abs(moves), axis=0)
+    moves = moves.clip(-limit, limit)
+    levels = np.vstack([0 * limit, moves.cumsum(axis=0)])
+    # Von Neumann's ratio is 2 for levels that are independent, and about 0.4 for a random walk.
+    ratios = np.square(moves).mean(axis=0) / (levels.var(axis=0) + 1e-12)
+    moves *= 5 * np.maximum(1 - ratios / 1.2, 0)
+    products = moves.T @ moves / len(moves)
+    # Among so few moves, only a close correlation is more than chance.
+    return products**3 / (np.outer(products.diagonal(), products.diagonal()) + 1e-30)
+
+
+def _learn_view(
+    job: tuple[Window, np.ndarray], frames: Frames, drift: np.ndarray
+) -> tuple[View, np.ndarray, float]:
+    """The map of some windows, their spread around each node, and the least scale of its errors."""
     window, usable = job
+    is_level = window.kind == "level"
     side = int(np.clip((usable.sum() / _WINDOWS_A_NODE) ** 0.5, 2, _MOST_SIDE[window.kind]))
-    view, rows, nodes = View.learn(frames, window, usable, side, _RECIPE)
+    view, rows, nodes = View.learn(
+        frames, window, usable, side, _RECIPE, drift=drift if is_level else 0
+    )
     squares = np.square(rows - view.prototypes.astype(np.float32)[nodes])
     sums, counts = sums_by_node(squares, nodes, len(view.som), False, None)
     # A node with few windows borrows: its size from the whole map as if from 3 more windows, and
     # its proportions as if from 30.
     overall = sums.sum(axis=0) / counts.sum() + 1e-12
     sizes = ((sums / overall).mean(axis=1, keepdims=True) + 3) / (counts + 3)
-    least = _LEAST_SPREAD**2 + np.square(frames.flickers(window)) @ np.square(view.axes)
-    return view, np.sqrt((sums + 30 * sizes * overall) / (counts + 30) + least)
+    drifts = (drift @ view.axes * view.axes).sum(axis=0).clip(0) if is_level else 0
+    least = _LEAST_SPREAD**2 + np.square(frames.flickers(window)) @ np.square(view.axes) + drifts
+    variances = (sums + 30 * sizes * overall) / (counts + 30) + least
+    # The held-out frames have not drifted yet, so their errors understate what is normal.
+    drifting = np.median(drifts / variances, axis=0).max() ** 0.5
+    return view, np.sqrt(variances), max(_LEAST_SCALE, _LEAST_DRIFT * drifting)
 
 
 def _scale(
-    errors: Errors, clean: np.ndarray, unseen: np.ndarray, width: int
+    errors: Errors, clean: np.ndarray, unseen: np.ndarray, least: float, width: int
 ) -> tuple[float, float]:
-    """The median error of the held-out windows, and how far above it normal errors reach."""
+    """A low error of the held-out windows, and how far above it normal errors reach."""
     name, window, by_window = errors
-    typical, high = np.quantile(by_window[unseen], [0.5, 0.9]).tolist()
+    low, typical, high = np.quantile(by_window[unseen], [0.1, 0.5, 0.9]).tolist()
     top = max(_normal_top(by_window[clean] - typical, 6), high - typical)
     if name == ORDER:
         return typical, max(top, _LEAST_DETOUR)
     # A few windows that do not overlap say little of how high the next may be.
     n_apart = unseen.sum() * window.step / window.length
-    top = max(top, 2 * typical / n_apart**0.5, _LEAST_SCALE)
+    top = max(top, 2 * typical / n_apart**0.5, least)
     if window.kind == "level":
         # A few columns wander out of their range more easily than many out of their relations.
         top *= max(1, 4 / width) ** 0.5
-    return typical, float(top)
+    return low, float(top + typical - low)
 
 
 def _oddities(scores: np.ndarray) -> np.ndarray:

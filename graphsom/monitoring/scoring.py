@@ -16,8 +16,9 @@ from graphsom.monitoring.logs import Piece, pieces
 from graphsom.monitoring.views import View
 from graphsom.space.windows import Frames, Units, Window, scaled_errors
 
-ORDER = "order 1"
-FRAME = Window("level", 1)
+ORDER, LASTING = "order 1", "lasting 1"
+"""Two more errors on the map of single frames: that of a step, and that of `lasting`."""
+FRAME, LASTING_REACH = Window("level", 1), 32
 SILENCES = {"missing": "missing", "frozen": "unchanged"}
 """The ways in which a sensor falls silent, each with the attribute of `Frames` that marks it."""
 
@@ -43,11 +44,23 @@ def silence_window(longest: int) -> Window:
 
 
 class Errors(NamedTuple):
-    """The error of each window, by one view or by `ORDER`."""
+    """The error of each window, by one view, by `ORDER` or by `LASTING`."""
 
     name: str
     window: Window
     by_window: np.ndarray
+
+
+def lasting(frames: Frames, by_frame: np.ndarray) -> Errors:
+    """The mean error before each frame or after it, whichever is less.
+
+    That shows a fault too faint for any one frame, and does not spread beyond the fault's ends.
+    """
+    half, at, lengths = LASTING_REACH // 2, np.arange(len(frames)), np.diff(frames.starts)
+    means = frames.smoothed(FRAME, by_frame, half)
+    before = means[np.maximum(at - half, np.repeat(frames.starts[:-1], lengths))]
+    after = means[np.minimum(at + half, np.repeat(frames.starts[1:] - 1, lengths))]
+    return Errors(LASTING, FRAME, np.minimum(before, after))
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +72,7 @@ class Scorer:
     spreads
         For each view, how far normal windows lie from each node along each axis.
     scales
-        For each view and for `ORDER`, the typical error, and the excess over it that counts as 1.
+        For each of `named_views`, the error that counts as 0, and the excess that counts as 1.
     silences
         For each of `SILENCES`, the greatest share of a window that is normal, by column.
     silence_gain
@@ -87,11 +100,13 @@ class Scorer:
         return 2 * max(self.longest, _LONGEST_HOLE)
 
     def named_views(self) -> Iterator[tuple[View, str]]:
-        """Each view with the name of its term. That of single frames has `ORDER` too."""
+        """Each view with the name of its term. That of single frames has two more."""
         for view in self.views:
             yield view, str(view.window)
             if view.window == FRAME:
                 yield view, ORDER
+                if LASTING in self.scales:
+                    yield view, LASTING
 
     def frames(self, values: np.ndarray, starts: np.ndarray) -> Frames:
         """Raw sequences, ready to be scored."""
@@ -105,11 +120,14 @@ class Scorer:
                 rows = view.whitened(frames.rows(window, firsts))
                 nodes = view.nearest(rows)
                 errors = scaled_errors(rows, nodes, view.prototypes, self.spreads[str(window)])
-                yield Errors(str(window), window, frames.smoothed(window, errors))
+                smoothed = frames.smoothed(window, errors, window.length // 4)
+                yield Errors(str(window), window, smoothed)
                 if window == FRAME:
                     detours = self.detours[0][np.roll(nodes, 1), nodes]
                     detours[frames.starts[:-1]] = 0
                     yield Errors(ORDER, window, detours)
+                    if LASTING in self.scales:
+                        yield lasting(frames, errors)
 
     @cached_property
     def detours(self) -> tuple[np.ndarray, np.ndarray]:
@@ -133,8 +151,8 @@ class Scorer:
         """What each view adds to each frame's squared score."""
         by_length: dict[int, dict[str, np.ndarray]] = defaultdict(dict)
         for name, window, by_window in errors:
-            typical, scale = self.scales[name]
-            excess = np.square(np.maximum(by_window - np.float32(typical), 0) / np.float32(scale))
+            zero, scale = self.scales[name]
+            excess = np.square(np.maximum(by_window - np.float32(zero), 0) / np.float32(scale))
             by_length[window.length][name] = frames.at_centres(window, excess)
         # A long window sees a spike long before and after it. Where shorter ones have found it,
         # the long one keeps to their place, so that an alarm is no wider than its cause.

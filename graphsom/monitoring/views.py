@@ -26,12 +26,16 @@ class Recipe(NamedTuple):
         Added to each variance of the correlations, so that no axis is stretched without bound.
     wild
         The greatest share of the windows that can be left out for lying far from the others.
+    by_pace
+        Whether the axes of levels are turned to part what changes slowly from what changes fast.
+        The narrow spread within each of a machine's modes then has an axis of its own.
     """
 
     most_rows: int
     epochs: int
     ridge: float
     wild: float
+    by_pace: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,12 +60,14 @@ class View:
         side: int,
         recipe: Recipe,
         levels_unseen: np.ndarray | None = None,
+        drift: np.ndarray | float = 0.0,
     ) -> tuple[View, np.ndarray, np.ndarray]:
         """Train a square map on the windows that a mask allows, but for any wild ones.
 
         The map gets an edge wherever one of those windows follows another. Beside the view, this
         returns their whitened rows and their nodes. Of the columns that ``levels_unseen`` marks,
-        the map sees only the course within a window.
+        the map sees only the course within a window. ``drift`` is the covariance of what later
+        rows may add to these.
         """
         firsts = frames.firsts(window)[usable]
         rows = frames.rows(window, firsts)
@@ -75,7 +81,11 @@ class View:
             firsts, rows = firsts[is_tame], rows[is_tame]
         sample = fixed_sample(len(rows), recipe.most_rows)
         in_place = window.kind == "pattern"
-        centre, deviations, axes = _whitening(rows[sample], flickers, recipe.ridge, in_place)
+        leeway = np.diag(flickers**2) + drift
+        centre, deviations, axes = _whitening(rows[sample], leeway, recipe.ridge, in_place)
+        if recipe.by_pace and window.kind == "level":
+            steps = ((rows[sample] - rows[sample - 1]) @ axes).astype(np.float64)
+            axes = axes @ np.linalg.eigh(steps.T @ steps).eigenvectors.astype(np.float32)
         rows = (rows - centre) @ axes
         sigma = max(side / 4, 0.5), 0.3
         trainer = SOM(
@@ -120,16 +130,16 @@ def _is_tame(rows: np.ndarray, wild: float) -> np.ndarray:
 
 
 def _whitening(
-    rows: np.ndarray, noise: np.ndarray, ridge: float, in_place: bool
+    rows: np.ndarray, leeway: np.ndarray, ridge: float, in_place: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The means, the deviations, and axes along which the rows are uncorrelated, of variance 1.
 
     They are the principal axes, or ``in_place`` those that are nearest to the rows' own (ZCA).
-    Each number is taken to have this much ``noise`` beyond what the rows show.
+    The rows are taken to have the covariance ``leeway`` beyond what they show.
     """
     centre = rows.mean(axis=0, dtype=np.float64)
     offsets = rows - centre
-    products = offsets.T @ offsets / len(rows) + np.diag(noise**2)
+    products = offsets.T @ offsets / len(rows) + leeway
     deviations = np.sqrt(products.diagonal())
     deviations[deviations < 1e-6] = 1
     variances, directions = np.linalg.eigh(products / np.outer(deviations, deviations))

@@ -273,10 +273,9 @@ class Frames:
             self._sums[of, length] = (halves[:-half] + halves[half:]) / 2
         return self._sums[of, length]
 
-    def smoothed(self, window: Window, by_window: np.ndarray) -> np.ndarray:
-        """A number for each window, averaged over the windows within a quarter of its length."""
-        reach = window.length // 4 // window.step
-        return loops.moving_means(by_window, self.window_starts(window), reach)
+    def smoothed(self, window: Window, by_window: np.ndarray, reach: int) -> np.ndarray:
+        """A number for each window, averaged over the windows within ``reach`` frames of it."""
+        return loops.moving_means(by_window, self.window_starts(window), reach // window.step)
 
     def peaks(self, length: int, by_frame: np.ndarray) -> np.ndarray:
         """For each frame, the greatest of some numbers within about 3/4 of ``length`` of it."""

@@ -17,6 +17,7 @@ FAULTS = {
     "faintly shifted": ("flow", lambda x: x + 1.5, ["level"]),
     "against its partner": ("heat", lambda x: -x, ["correlation"]),
     "a triangle": ("cycle", lambda x: np.arcsin(x.clip(-1, 1)) / 1.5, ["shape", "more noise"]),
+    "folded over": ("cycle", lambda x: 2 * np.abs(x) - 1, ["shape", "more noise"]),
     "noisier": ("cycle", lambda x: x + NOISE / 5, ["more noise"]),
     "quieter": ("flow", lambda x: x / 4, ["less noise"]),
     "frozen": ("current", lambda x: x.iloc[0], ["frozen"]),
@@ -45,7 +46,12 @@ def detector():
     return gs.AnomalyDetector().fit(plant(5000, 0))
 
 
-@pytest.mark.parametrize("name", FAULTS)
+def test_a_triangle_among_other_columns_scores_highest(detector):
+    # Beside five other columns it is so faint that it alarms only after some training logs.
+    assert 1000 <= scores(detector, broken("a triangle")).argmax() < 1200
+
+
+@pytest.mark.parametrize("name", sorted(FAULTS.keys() - {"a triangle"}))
 def test_a_fault_is_found_in_its_place_with_its_kind_and_column(detector, name):
     column, _, kinds = FAULTS[name]
     alarm = strongest(detector, broken(name))
@@ -120,6 +126,63 @@ def test_an_offset_within_the_daily_range_is_a_level_and_not_noise():
     log[(days >= 24.5) & (days < 24.75)] += 4
     detector = gs.AnomalyDetector().fit(log[days < 20])
     assert set(detector.alarms(log[days >= 20]).kind) == {"level"}
+
+
+def warming(seed):
+    """Two temperatures that rise together all through the log, and a steady flow."""
+    rng = np.random.default_rng(seed)
+    heat, noise = rng.normal(0.01, 0.05, 3000).cumsum(), rng.normal(0, 0.05, (3, 3000))
+    return pd.DataFrame({"case": heat + noise[0], "oil": 2 * heat + noise[1], "flow": noise[2]})
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_column_that_drifted_in_training_may_drift_on(seed):
+    log = warming(seed)
+    assert np.mean(scores(gs.AnomalyDetector().fit(log[:2000]), log[2000:2700]) > 1) < 0.01
+
+
+@pytest.mark.parametrize(
+    ("columns", "change"),
+    [
+        ("flow", 0.25),
+        ("oil", np.linspace(0, 10, 1000)),  # Within the drift, but away from its partner.
+        (["case", "oil"], [2, 4]),  # A jump.
+        (["case", "oil"], np.linspace([0, 0], [150, 300], 1000)),  # A runaway.
+    ],
+)
+def test_drift_hides_no_fault(columns, change):
+    log = warming(0)
+    log.loc[2000:, columns] += change
+    alarm = strongest(gs.AnomalyDetector().fit(log[:1500]), log[1500:])
+    assert alarm.start > 400
+    assert alarm.score > 1.5
+    assert alarm["columns"][0] in np.atleast_1d(columns)
+
+
+@pytest.mark.parametrize("stay", [170, 1100])
+def test_a_shift_is_judged_by_the_noise_within_a_mode(stay):
+    log = np.random.default_rng(0).normal(size=(4000, 4))
+    log[:, 0] += 20 * (np.arange(4000) // stay % 2)
+    detector = gs.AnomalyDetector().fit(log[:2000])
+    log[2500:2800, 0] += 6
+    found = scores(detector, log[2000:]) > 1
+    assert found[540:760].mean() > 0.9
+    assert np.delete(found, slice(450, 850)).mean() < 0.01
+
+
+def test_a_fault_too_faint_for_most_frames_shows_by_lasting():
+    normal, log = np.random.default_rng(0).normal(size=(2, 3000, 40))
+    log[1000:1300] *= 1.3
+    found = scores(gs.AnomalyDetector(max_delay=50).fit(normal), log) > 1
+    assert found[1000:1300].mean() > 0.9
+    assert not np.delete(found, slice(980, 1320)).any()
+
+
+def test_a_spike_makes_a_short_alarm(detector):
+    log = plant(3000, 1)
+    log.loc[1000, "flow"] = 1000
+    alarm = strongest(detector, log)
+    assert 995 <= alarm.start <= 1000 <= alarm.stop <= 1005
 
 
 def test_a_few_empty_cells_are_no_alarm(detector):
@@ -284,10 +347,13 @@ def test_the_least_data_will_do(lengths):
 
 def test_the_pump(shared_data):
     found = [
-        roc_auc_score(truth, scores(gs.AnomalyDetector().fit(normal), run))
+        (truth, scores(gs.AnomalyDetector().fit(normal), run))
         for normal, [run], [truth] in pump_runs(shared_data)
     ]
-    assert np.mean(found) > 0.85
+    assert np.mean([roc_auc_score(*each) for each in found]) > 0.85
+    truths, alarms = np.hstack(found) > [[0], [1]]
+    assert alarms[~truths].mean() < 0.15
+    assert alarms[truths].mean() > 0.65
 
 
 def test_the_chemical_plant(shared_data):
@@ -297,7 +363,7 @@ def test_the_chemical_plant(shared_data):
     for fault in ("fault04", "fault11", "fault14"):
         assert strongest(detector, runs[fault])["columns"][0] == "xmv10"
     found = detector.calibrate(runs["normal"], 0.01).novelty(faulty).frames
-    assert np.mean([*map(roc_auc_score, truths, found)]) > 0.916
+    assert np.mean([*map(roc_auc_score, truths, found)]) > 0.93
     assert np.mean([each[160:] > 1 for each in found]) > 0.82
 
 

@@ -92,10 +92,12 @@ def plant_figures(fit, widths):
 
 
 def own_alarms():
-    """The shares of normal frames above the detector's own level: the plant's, and the pump's."""
+    """The shares above the detector's own level: of normal frames, and of the pump's faults."""
     normal = logs.plant_runs(DATA)["normal"].to_numpy(float)
-    pump = [detector(first)(run)[~truth] for first, [run], [truth] in logs.pump_runs(DATA)]
-    return np.mean(detector(logs.plant_faults(DATA)[0])(normal) > 1), np.mean(np.hstack(pump) > 1)
+    of_plant = detector(logs.plant_faults(DATA)[0])(normal) > 1
+    pump = [(truth, detector(first)(run) > 1) for first, [run], [truth] in logs.pump_runs(DATA)]
+    is_faulty, of_pump = np.hstack(pump)
+    return of_plant.mean(), of_pump[~is_faulty].mean(), of_pump[is_faulty].mean()
 
 
 def archive(fit, series):
@@ -189,13 +191,14 @@ def run(section):
     with_edges, nodes_alone = (
         ours(wrong_orders, fit) for fit in (detector, detector_without_edges)
     )
-    of_plant, of_pump = ours(own_alarms)
+    of_plant, of_pump, of_pump_faults = ours(own_alarms)
     section.text(
         "None of these anomalies is a wrong order of usual states, so the edges add nothing there. "
         f"On made-up cycles that skip two stages, the AUC is {with_edges:.3f} with them and "
         f"{nodes_alone:.3f} without. At its own level the detector alarms on {percent(of_plant)} "
-        f"of the plant's normal run, and on {percent(of_pump)} of the pump's normal frames, whose "
-        "temperatures go on drifting after the 400 that it learned from."
+        f"of the plant's normal run. On the pump, whose temperatures drift, it learns from 400 "
+        f"frames and then alarms on {percent(of_pump)} of the normal ones and "
+        f"{percent(of_pump_faults)} of the faulty ones."
     )
 
     sizes, long = section.size((2_500_000, 10_000_000), (5000, 20_000)), []
