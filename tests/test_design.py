@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import graphsom as gs
-from graphsom.io import data_frames
+from graphsom.io import table
 from graphsom.training.base import Estimator
 
 PACKAGE = Path(gs.__file__).parent
@@ -64,7 +64,7 @@ def test_a_fit_of_a_data_frame_runs_through_few_files():
         gs.SOM().fit(ROWS)
     finally:
         sys.setprofile(None)
-    assert 10 < sum(file.is_relative_to(PACKAGE) for file in files) < 38
+    assert 10 < sum(file.is_relative_to(PACKAGE) for file in files) < 30
 
 
 @pytest.mark.parametrize(
@@ -87,10 +87,8 @@ def test_a_fit_of_a_data_frame_runs_through_few_files():
     ],
 )
 def test_a_public_method_reads_its_table_once(use, monkeypatch):
-    som, reads, convert = gs.SOM((3, 3), epochs=1).fit(ROWS), [], data_frames._from_pandas
-    monkeypatch.setattr(
-        data_frames, "_from_pandas", lambda *a, **k: reads.append(a) or convert(*a, **k)
-    )
+    som, reads, convert = gs.SOM((3, 3), epochs=1).fit(ROWS), [], table._from_pandas
+    monkeypatch.setattr(table, "_from_pandas", lambda *a, **k: reads.append(a) or convert(*a, **k))
     use(som)
     assert len(reads) == 1
 

@@ -13,11 +13,13 @@ import pyarrow as pa
 from numpy.typing import DTypeLike
 
 from graphsom.data.grids import FieldGrid
-from graphsom.data.places import Place, check_values, row_number
 from graphsom.engine import Partitions, one_blas_thread
 from graphsom.errors import InputError, listed
 
 T = TypeVar("T")
+
+Place = Callable[[int], str]
+"""Says where a row came from, in words that the user can follow."""
 
 NO_NODE = -1
 """The node of a row that has no value at all."""
@@ -349,6 +351,32 @@ class Dataset(Data):
         return da.Array(graph, name, (self.block_rows, *((w,) for w in trailing)), dtype=dtype)
 
 
+def row_number(row: int) -> str:
+    """The `Place` of a row of an array."""
+    return f"row {row}"
+
+
+def check_values(values: Any, place: Place, columns: Sequence[str] | None, first: int = 0) -> bool:
+    """Refuse infinity, and say whether any value is missing."""
+    dense = isinstance(values, np.ndarray)
+    stored = values if dense else values.data
+    if np.isfinite(stored).all():
+        return False
+
+    def cell(row: int | np.integer, column: int | np.integer) -> str:
+        name = int(column) if columns is None else columns[int(column)]
+        return f"{place(first + int(row))}, column {name!r}"
+
+    if not dense:
+        at = np.argmin(np.isfinite(stored))
+        row = np.searchsorted(values.indptr, at, side="right") - 1
+        where = cell(row, values.indices[at])
+        raise InputError(f"{where}: sparse data cannot hold NaN or infinity")
+    if len(infinite := np.argwhere(np.isinf(values))):
+        raise InputError(f"{cell(*infinite[0])}: the value is infinity")
+    return True
+
+
 def rows_per_block(width: float) -> int:
     """The most rows of this many cells that a block in memory has."""
     return min(_MOST_ROWS, max(_FEWEST_ROWS, int(_MOST_CELLS / max(width, 1))))
@@ -372,24 +400,6 @@ def starts_of(lengths: Sequence[int] | np.ndarray) -> np.ndarray:
 def with_first_rows(parts: Partitions[T], sizes: Sequence[int]) -> Partitions[tuple[T, int]]:
     """Each part, paired with the position of its first row among them all."""
     return parts.zip(Partitions(starts_of(sizes)[:-1].tolist()))
-
-
-def chosen_positions(key: Any, n_items: int) -> int | np.ndarray:
-    """The items that an index means: one position, or an array of them."""
-    if isinstance(key, tuple):
-        # scikit-learn asks for `data[rows, ...]`.
-        if len(key) != 2 or key[1] is not Ellipsis:
-            raise IndexError("a data set takes one index, for its rows, sequences or items")
-        key = key[0]
-    if isinstance(key, int) or getattr(key, "ndim", None) == 0:
-        return range(n_items)[key]
-    if isinstance(key, slice):
-        positions = np.arange(*key.indices(n_items))
-    else:
-        positions = np.arange(n_items)[np.asarray(key)] if len(key) else np.arange(0)
-    if not len(positions):
-        raise InputError("the index selects nothing, and a data set cannot be empty")
-    return positions
 
 
 def joined(blocks: Sequence[Block]) -> tuple[Any, np.ndarray | None]:

@@ -13,8 +13,9 @@ import pyarrow as pa
 from numpy.typing import DTypeLike
 
 from graphsom.atomic import local_path
-from graphsom.data.dataset import Block, Dataset, RowInfo, chosen_positions
+from graphsom.data.dataset import Block, Dataset, RowInfo
 from graphsom.data.labels import id_texts
+from graphsom.data.vectors import chosen_positions
 from graphsom.engine import Partitions, one_blas_thread, require_memory
 from graphsom.engine.folders import parts_folder, require_disk
 from graphsom.engine.scheduler import active_client

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from graphsom.data.dataset import Data, RowInfo, chosen_positions
+from graphsom.data.dataset import Data, RowInfo
 from graphsom.data.schema import require_columns
+from graphsom.data.vectors import chosen_positions
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,8 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from dask.base import is_dask_collection
 
-from graphsom.data.dataset import NO_NODE, Data, Dataset, RowInfo
-from graphsom.data.places import Place, row_number
+from graphsom.data.dataset import NO_NODE, Data, Dataset, Place, RowInfo, row_number
 from graphsom.data.schema import ROW_NAMES, find_columns, index_names
 from graphsom.data.sequences import Sequences
 from graphsom.data.vectors import Vectors

@@ -1,5 +1,6 @@
 """What a model expects of its data, and how columns are found by name."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -147,3 +148,14 @@ def check_width(width: int, columns: Sequence[str] | None) -> None:
 def folded(name: str) -> str:
     """A name without the letter case and the outer spaces, which seldom count."""
     return str(name).strip().casefold()
+
+
+def words_of(name: str) -> str:
+    """A name in lower case, with a space wherever marks or capitals part its words."""
+    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name)
+    return " ".join(re.findall(r"[^\W_]+", spaced.lower())) or name.strip()
+
+
+def is_called(pattern: str, name: str) -> bool:
+    """Whether the words of a whole name fit a pattern."""
+    return re.fullmatch(pattern, words_of(name)) is not None

@@ -12,8 +12,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphsom.data.dataset import RowInfo, chosen_positions, starts_of
-from graphsom.data.vectors import Rows
+from graphsom.data.dataset import RowInfo, starts_of
+from graphsom.data.vectors import Rows, chosen_positions
 from graphsom.engine import Partitions
 from graphsom.errors import InputError, quoted
 

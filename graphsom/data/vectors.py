@@ -11,18 +11,11 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from graphsom.data.categories import indicators_of, rearranged, spelled_out
-from graphsom.data.dataset import (
-    Block,
-    Dataset,
-    RowInfo,
-    chosen_positions,
-    dense,
-    joined,
-    with_first_rows,
-)
+from graphsom.data.dataset import Block, Dataset, RowInfo, dense, joined, with_first_rows
 from graphsom.data.grids import FieldGrid
 from graphsom.data.schema import WantedColumns, check_width, require_columns
 from graphsom.engine import Partitions, require_memory
+from graphsom.errors import InputError
 
 T = TypeVar("T", Block, RowInfo)
 
@@ -184,3 +177,21 @@ def _take(part: tuple[T, np.ndarray]) -> T:
 
 def _moved(part: tuple[Block, int]) -> Block:
     return replace(part[0], first_row=part[1])
+
+
+def chosen_positions(key: Any, n_items: int) -> int | np.ndarray:
+    """The items that an index means: one position, or an array of them."""
+    if isinstance(key, tuple):
+        # scikit-learn asks for `data[rows, ...]`.
+        if len(key) != 2 or key[1] is not Ellipsis:
+            raise IndexError("a data set takes one index, for its rows, sequences or items")
+        key = key[0]
+    if isinstance(key, int) or getattr(key, "ndim", None) == 0:
+        return range(n_items)[key]
+    if isinstance(key, slice):
+        positions = np.arange(*key.indices(n_items))
+    else:
+        positions = np.arange(n_items)[np.asarray(key)] if len(key) else np.arange(0)
+    if not len(positions):
+        raise InputError("the index selects nothing, and a data set cannot be empty")
+    return positions

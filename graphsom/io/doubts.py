@@ -8,12 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphsom.data.places import Place
+from graphsom.data.dataset import Place
+from graphsom.data.schema import is_called
 from graphsom.errors import InputError
-from graphsom.io.column_names import is_called, reason_to_leave_out
-from graphsom.io.column_types import is_vector
-from graphsom.io.numbers import NUMBER_LIKE, as_numbers, stray_word, without_missing
-from graphsom.io.table import Part, columns_of, sequence_order
+from graphsom.io.numbers import NUMBER_LIKE, stray_word, without_missing
+from graphsom.io.table import Part, as_numbers, columns_of, is_vector, sequence_order
 
 _NAMES_OF_CODES = r"(.* )?(code|type|group|number|no|nr|key|class|category|cluster)"
 # Fewer rows than this show a pattern by chance.
@@ -23,16 +22,19 @@ _WAY_OUT = "name the columns to use (columns=, or --columns)"
 
 def stop_if_in_doubt(
     part: Part,
-    texts: list[str],
+    texts: dict[str, list[pa.DataType]],
     numbers: list[str],
     sequence: str | None,
     from_file: bool,
     lacks_order: bool,
 ) -> None:
-    """Check text columns that are left out, and the numeric ones that are taken as measurements."""
+    """Check text columns that are left out, and the numeric ones that are taken as measurements.
+
+    ``texts`` has the types of numbers with which a column of each name would be a measurement.
+    """
     rows = columns_of(part, [*texts, *numbers])
-    for name in texts:
-        _stop_at_numbers_as_text(rows[name], name, part.place, from_file)
+    for name, kinds in texts.items():
+        _stop_at_numbers_as_text(rows[name], name, kinds, part.place, from_file)
     by_sequence, goes_on = sequence_order(part, sequence)
     for name in numbers:
         column = rows[name]
@@ -103,7 +105,7 @@ def _like_a_counter(numbers: np.ndarray, steps: np.ndarray, in_sequences: bool) 
 
 
 def _stop_at_numbers_as_text(
-    column: pa.ChunkedArray, name: str, place: Place, from_file: bool
+    column: pa.ChunkedArray, name: str, kinds: list[pa.DataType], place: Place, from_file: bool
 ) -> None:
     present = without_missing(column).drop_null()
     distinct = present.value_counts()
@@ -113,7 +115,7 @@ def _stop_at_numbers_as_text(
     has_fractions = pc.any(pc.match_substring_regex(cells.filter(is_numeric), "[.,]")).as_py()
     # Names are often whole numbers, and seldom fractions.
     kind = pa.float64() if has_fractions else pa.int64()
-    if share < (0.1 if has_fractions else 0.5) or reason_to_leave_out(name, kind):
+    if share < (0.1 if has_fractions else 0.5) or kind not in kinds:
         return
     is_digits = pc.all(pc.ascii_is_decimal(cells)).as_py()
     if is_digits and (not from_file or len(pc.binary_length(cells).unique()) == 1):

@@ -11,12 +11,12 @@ import pyarrow as pa
 
 from graphsom.data.dataset import RowInfo
 from graphsom.data.grids import FieldGrid
+from graphsom.data.schema import is_called
 from graphsom.errors import InputError, listed
-from graphsom.io.column_names import is_called
-from graphsom.io.data_frames import comes_from
-from graphsom.io.files import missing_numbers, naming
+from graphsom.io.columns import Request, as_names, missing_numbers
+from graphsom.io.files import naming
 from graphsom.io.metadata import described_keeping_columns
-from graphsom.io.request import Request, as_names
+from graphsom.io.table import comes_from
 from graphsom.io.times import exceeds
 
 if TYPE_CHECKING:

@@ -19,11 +19,11 @@ from graphsom.data.labels import require_unique, with_ids
 from graphsom.data.sequences import Sequences
 from graphsom.data.vectors import Vectors
 from graphsom.errors import InputError
-from graphsom.io.data_frames import comes_from, is_frame
+from graphsom.io.columns import Request
 from graphsom.io.files import FileOptions, Options, find_files
 from graphsom.io.formats.registry import format_of
 from graphsom.io.metadata import described
-from graphsom.io.request import Request
+from graphsom.io.table import comes_from, is_frame
 from graphsom.io.vectors import read_vectors
 
 if TYPE_CHECKING:

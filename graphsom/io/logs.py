@@ -9,19 +9,33 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphsom.data.dataset import starts_of
-from graphsom.data.places import place_among
+from graphsom.data.schema import is_called
 from graphsom.data.sequences import Sequences
 from graphsom.engine import require_memory, require_task_memory
 from graphsom.engine.scheduler import active_client
 from graphsom.errors import InputError, quoted
 from graphsom.io import regroup
-from graphsom.io.column_names import ORDER_NAMES, SEQUENCE_NAMES, is_called
-from graphsom.io.column_types import can_name
-from graphsom.io.columns import metadata_of, select
+from graphsom.io.columns import (
+    ORDER_NAMES,
+    SEQUENCE_NAMES,
+    Request,
+    as_names,
+    metadata_of,
+    own_names,
+    select,
+)
 from graphsom.io.formats.registry import FILE_COLUMN
-from graphsom.io.numbers import as_numbers
-from graphsom.io.request import Request, as_names, own_names
-from graphsom.io.table import Part, Table, column_of, columns_of, numbered_ids, sequence_order
+from graphsom.io.table import (
+    Part,
+    Table,
+    as_numbers,
+    can_name,
+    column_of,
+    columns_of,
+    numbered_ids,
+    place_among,
+    sequence_order,
+)
 from graphsom.io.times import is_log_order, order_of, passes_midnight
 
 

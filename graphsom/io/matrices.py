@@ -30,9 +30,7 @@ from graphsom.data.schema import ROW_NAMES, Schema
 from graphsom.engine import require_memory
 from graphsom.engine.folders import PART_NAME, part_name
 from graphsom.errors import InputError, listed
-from graphsom.io.column_types import is_vector
-from graphsom.io.data_frames import comes_from, has_column_names, is_frame, table_of_frame
-from graphsom.io.features import Features
+from graphsom.io.columns import Request, features_of
 from graphsom.io.files import (
     FILE_OPTIONS,
     File,
@@ -49,8 +47,16 @@ from graphsom.io.matrix_sheet import matrix_table, plain_square
 from graphsom.io.metadata import described
 from graphsom.io.numbers import mostly_words
 from graphsom.io.pairs import matrix_of_pairs
-from graphsom.io.request import Request
-from graphsom.io.table import Part, Table
+from graphsom.io.table import (
+    Features,
+    Part,
+    Table,
+    comes_from,
+    has_column_names,
+    is_frame,
+    is_vector,
+    table_of_frame,
+)
 from graphsom.io.vectors import (
     as_array,
     as_matrix,
@@ -382,7 +388,7 @@ def _from_table(
     numbers = lists or [c.name for c in own if c.name not in id_columns]
     if not numbers:
         raise InputError("it holds no dissimilarities; if it holds items, name a metric")
-    features, info, names = Features.of(table, numbers), None, None
+    features, info, names = features_of(table, numbers), None, None
     if id_columns:
         info = with_ids(table.to_arrow(id_columns[:1])[0].to_pylist())
     if table.named and not lists:

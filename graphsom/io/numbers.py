@@ -4,13 +4,11 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphsom.data.places import Place
+from graphsom.data.dataset import Place
 from graphsom.errors import InputError
-from graphsom.io.column_types import is_number
 
 MISSING = frozenset(["", *"NA N/A n/a na NaN nan NAN NULL null None #N/A ? <NA>".split()])
 """What stands for a missing value among numbers."""
@@ -174,17 +172,3 @@ def _all_match(cells: pa.ChunkedArray, pattern: str) -> bool:
     if len(cells) and not re.search(pattern, cells[0].as_py()):
         return False
     return bool(pc.all(pc.match_substring_regex(cells, pattern)).as_py())
-
-
-def as_numbers(column: pa.ChunkedArray, name: str, place: Place) -> np.ndarray:
-    """A column as a NumPy array, with NaN for empty cells."""
-    if column.type == pa.string():
-        try:
-            column = without_missing(column).cast(pa.float64())
-        except pa.ArrowInvalid:
-            raise InputError(stray_word(column, name, place)) from None
-    elif not (is_number(column.type) or column.type == pa.null()):
-        raise InputError(f"column {name!r} holds {column.type}, not numbers")
-    elif not pa.types.is_floating(column.type):
-        column = column.cast(pa.float64(), safe=False)
-    return np.asarray(column.to_numpy(zero_copy_only=False))

@@ -11,11 +11,10 @@ from graphsom.data.dataset import Dataset
 from graphsom.data.dissimilarities import ROUNDING, filled_matrix, matrix_of
 from graphsom.data.labels import with_ids
 from graphsom.errors import InputError, listed, quoted
-from graphsom.io.column_types import can_name
+from graphsom.io.columns import own_names
 from graphsom.io.files import Options
-from graphsom.io.numbers import as_numbers, mostly_words
-from graphsom.io.request import own_names
-from graphsom.io.table import Table
+from graphsom.io.numbers import mostly_words
+from graphsom.io.table import Table, as_numbers, can_name
 
 _WIDEST_LIST = 20
 

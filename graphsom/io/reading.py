@@ -15,18 +15,17 @@ import pandas as pd
 from graphsom.data.dataset import Data
 from graphsom.data.dissimilarities import Dissimilarities
 from graphsom.data.items import Items, objects
-from graphsom.data.schema import Schema
+from graphsom.data.schema import Schema, is_called
 from graphsom.data.sequences import Sequences
 from graphsom.data.vectors import Rows
 from graphsom.errors import InputError, listed, warn
-from graphsom.io.column_names import ORDER_NAMES, is_called
-from graphsom.io.data_frames import comes_from, is_frame
+from graphsom.io.columns import ORDER_NAMES, as_names
 from graphsom.io.fields import holds_sequences, is_field
 from graphsom.io.files import is_path, naming_path
 from graphsom.io.items import read_items
 from graphsom.io.matrices import read_for_map
-from graphsom.io.request import as_names
 from graphsom.io.sequences import read_sequences
+from graphsom.io.table import comes_from, is_frame
 from graphsom.io.targets import with_targets
 from graphsom.io.vectors import as_array, from_array, read_vectors
 

@@ -13,13 +13,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphsom.data.dataset import Block, RowInfo, starts_of, with_first_rows
-from graphsom.data.places import Place, check_values, place_among, shifted
+from graphsom.data.dataset import Block, Place, RowInfo, check_values, starts_of, with_first_rows
 from graphsom.engine import Partitions
 from graphsom.errors import InputError, listed
-from graphsom.io.features import Features
 from graphsom.io.metadata import InfoColumns
-from graphsom.io.table import Part, Table, column_of, columns_of, numbered_ids
+from graphsom.io.table import (
+    Features,
+    Part,
+    Table,
+    column_of,
+    columns_of,
+    numbered_ids,
+    place_among,
+    shifted,
+)
 from graphsom.io.times import (
     exceeds,
     has_twelve_hours,

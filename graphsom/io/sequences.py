@@ -18,17 +18,14 @@ from graphsom.data.sequences import Sequences
 from graphsom.data.vectors import Vectors
 from graphsom.engine import Partitions
 from graphsom.errors import InputError, listed
-from graphsom.io.column_types import is_number
-from graphsom.io.data_frames import comes_from, is_frame, table_of_frame
-from graphsom.io.features import with_indicators
+from graphsom.io.columns import Request, with_indicators
 from graphsom.io.fields import gaps_in, is_field
 from graphsom.io.files import Arrays, FileOptions, Paths, find_files, naming_path
 from graphsom.io.formats import wav
 from graphsom.io.formats.registry import FILE_COLUMN
 from graphsom.io.logs import require_room, sequences_of_log
 from graphsom.io.metadata import described_keeping_columns
-from graphsom.io.request import Request
-from graphsom.io.table import Table
+from graphsom.io.table import Table, comes_from, is_frame, is_number, table_of_frame
 from graphsom.io.times import as_gap
 from graphsom.io.vectors import (
     as_array,

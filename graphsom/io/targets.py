@@ -8,9 +8,9 @@ import pyarrow.compute as pc
 from graphsom.data.dataset import Data, Dataset, RowInfo
 from graphsom.data.items import Items
 from graphsom.data.labels import in_blocks, row_labels
-from graphsom.io.column_types import is_number
-from graphsom.io.files import missing_numbers
+from graphsom.io.columns import missing_numbers
 from graphsom.io.numbers import Notation, typed
+from graphsom.io.table import is_number
 
 
 def with_targets(data: Data) -> Data:

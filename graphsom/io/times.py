@@ -11,12 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.tseries.api import guess_datetime_format
 
-from graphsom.data.places import Place
+from graphsom.data.dataset import Place
+from graphsom.data.schema import is_called
 from graphsom.errors import InputError
-from graphsom.io.column_names import is_called
-from graphsom.io.column_types import is_number
-from graphsom.io.numbers import as_numbers, is_number_like
-from graphsom.io.table import refuse_empty_cells
+from graphsom.io.numbers import is_number_like
+from graphsom.io.table import as_numbers, is_number, refuse_empty_cells
 
 _HOUR = np.timedelta64(1, "h")
 # Fewer steps than this are even by chance.

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphsom.data.places import Place
+from graphsom.data.dataset import Place
 from graphsom.errors import InputError
 
 Statistic = Callable[[np.ndarray], float | np.floating]

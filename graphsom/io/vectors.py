@@ -9,25 +9,40 @@ from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from graphsom.data.dataset import Block, Data, RowInfo, dense, with_first_rows
+from graphsom.data.dataset import (
+    Block,
+    Data,
+    Place,
+    RowInfo,
+    check_values,
+    dense,
+    row_number,
+    with_first_rows,
+)
 from graphsom.data.labels import check_weights
-from graphsom.data.places import Place, check_values, row_number
 from graphsom.data.schema import ROW_NAMES, check_width
 from graphsom.data.vectors import Rows, Vectors
 from graphsom.engine import Partitions
 from graphsom.errors import InputError
-from graphsom.io.columns import select
-from graphsom.io.data_frames import comes_from, is_frame, table_of_frame
-from graphsom.io.features import Features
+from graphsom.io.columns import Request, missing_numbers, select
 from graphsom.io.fields import gaps_in, is_field, joined_in_time, unfolded
-from graphsom.io.files import Arrays, FileOptions, find_files, is_path, missing_numbers, naming_path
+from graphsom.io.files import Arrays, FileOptions, find_files, is_path, naming_path
 from graphsom.io.formats.cells import MatrixPart, table_of_anndata
 from graphsom.io.formats.netcdf import variable_of
 from graphsom.io.formats.registry import format_of, table_of_files
 from graphsom.io.metadata import InfoColumns
-from graphsom.io.numbers import as_numbers
-from graphsom.io.request import Request
-from graphsom.io.table import Part, Table, column_of, columns_of, refuse_empty_cells
+from graphsom.io.table import (
+    Features,
+    Part,
+    Table,
+    as_numbers,
+    column_of,
+    columns_of,
+    comes_from,
+    is_frame,
+    refuse_empty_cells,
+    table_of_frame,
+)
 
 if TYPE_CHECKING:
     import dask.array as da

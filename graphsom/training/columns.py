@@ -12,7 +12,7 @@ from graphsom.data.categories import spelled_out
 from graphsom.data.dataset import Dataset
 from graphsom.data.schema import require_columns
 from graphsom.errors import InputError, listed
-from graphsom.io.request import as_names
+from graphsom.io.columns import as_names
 from graphsom.settings import FLAG, NONE, POSITIVE, TEXT, dict_of, several, whole_number
 from graphsom.space.compression import Compression
 from graphsom.space.transform import InputTransform, column_moments

@@ -13,15 +13,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from graphsom.data.dataset import dense, starts_of
-from graphsom.data.places import Place, place_among, row_number
+from graphsom.data.dataset import Place, dense, row_number, starts_of
 from graphsom.data.schema import find_columns, repeated_names
 from graphsom.engine import Partitions, require_memory
 from graphsom.errors import InputError, listed
-from graphsom.io.column_types import common_schema
-from graphsom.io.data_frames import table_of_frame
 from graphsom.io.files import File, Options, name_of_files, read_by_extra
-from graphsom.io.table import Table
+from graphsom.io.table import Table, common_schema, place_among, table_of_frame
 
 if TYPE_CHECKING:
     import anndata

@@ -14,11 +14,9 @@ from graphsom.data.dataset import rows_per_block
 from graphsom.data.schema import ROW_NAMES
 from graphsom.engine import Partitions
 from graphsom.errors import InputError, first_line
-from graphsom.io.column_types import categorical_columns, common_schema, conform
-from graphsom.io.data_frames import stored_index
 from graphsom.io.files import File, Options, name_of_files
 from graphsom.io.numbers import Notation, typed
-from graphsom.io.table import Table
+from graphsom.io.table import Table, categorical_columns, common_schema, conform, stored_index
 
 _FOOTERS_PER_TASK = 128
 _PARTS_TO_SHARE = 8

@@ -12,10 +12,7 @@ import pyarrow as pa
 
 from graphsom.data.dataset import Dataset, starts_of
 from graphsom.data.items import Items
-from graphsom.data.places import place_among
 from graphsom.errors import InputError
-from graphsom.io.column_types import common_schema, conform
-from graphsom.io.data_frames import is_frame, table_of_frame
 from graphsom.io.files import Arrays, File, Options, find_files, is_path, name_of_files
 from graphsom.io.formats import (
     cells,
@@ -32,7 +29,7 @@ from graphsom.io.formats import (
     wav,
 )
 from graphsom.io.sheet import Sheet, table_of_sheet
-from graphsom.io.table import Table
+from graphsom.io.table import Table, common_schema, conform, is_frame, place_among, table_of_frame
 
 if TYPE_CHECKING:
     import networkx
