@@ -44,8 +44,14 @@ def by_name(
 
 
 def unpack(packed: Tables, functions: Mapping[str, Callable[..., Any]], to_predict: bool) -> Any:
-    """The model, checked. If it is ``to_predict``, the functions that this takes must be there."""
-    model = _Unpacker(packed, functions).value(packed.header["model"], to_predict)
+    """The model, checked. If it is ``to_predict``, the functions that this takes must be there.
+
+    If not, an estimator's ``map_`` comes alone, which spares the import of scikit-learn.
+    """
+    saved = packed.header["model"]
+    if not to_predict and "map_" in saved.get("fitted", ()):
+        saved = saved["fitted"]["map_"]
+    model = _Unpacker(packed, functions).value(saved, to_predict)
     if not isinstance(model, Map):
         from graphsom.training.base import Estimator  # It loads scikit-learn, which no Map needs.
 

@@ -32,7 +32,7 @@ def test_a_command_imports_no_heavy_module_that_it_does_not_need(line, tmp_path)
     rows = np.random.default_rng(0).random((50, 2))
     np.savetxt(tmp_path / "rows.csv", rows, delimiter=",", header="a,b", comments="")
     with gs.open_store(tmp_path / "maps") as store:
-        store.save("map", gs.SOM((2, 2)).fit(tmp_path / "rows.csv").map_, data=rows)
+        store.save("map", gs.SOM((2, 2)).fit(tmp_path / "rows.csv"), data=rows)
     command = [sys.executable, "-c", LIST_AT_EXIT, *line.split()]
     printed = subprocess.check_output(command, cwd=tmp_path, text=True)
     loaded = set(printed.splitlines()[-1].split())
