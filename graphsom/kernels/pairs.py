@@ -11,7 +11,7 @@ import numpy as np
 
 from graphsom.kernels.arrays import COLUMNS
 from graphsom.kernels.compiler import inline, lean_kernel
-from graphsom.kernels.lanes import convert, fma, load_first, splat, sum_across, where
+from graphsom.kernels.lanes import convert, fma, load_first, prefetch, splat, sum_across, where
 
 EUCLIDEAN, COSINE, MANHATTAN = range(3)
 
@@ -26,6 +26,13 @@ def cells(rows: np.ndarray, row: int, column: int) -> Any:
 
 
 @inline
+def row_cells(rows: np.ndarray, row: int, column: int) -> Any:
+    """Read `cells` of the data, and send for those further on, which the CPU is slow to foresee."""
+    prefetch(rows, (row, column + 1024))
+    return cells(rows, row, column)
+
+
+@inline
 def _rescue(squares: float) -> float:
     """Find the power of two that brings numbers with this sum of squares into the safe range."""
     return 2.0**600 if squares < SAFE_LOW else 2.0**-600 if squares > SAFE_HIGH else 1.0
@@ -33,7 +40,7 @@ def _rescue(squares: float) -> float:
 
 @inline
 def _gaps(rows: np.ndarray, row: int, prototypes: np.ndarray, node: int, column: int) -> Any:
-    gaps = cells(rows, row, column) - cells(prototypes, node, column)
+    gaps = row_cells(rows, row, column) - cells(prototypes, node, column)
     return where(gaps == gaps, gaps, 0.0)
 
 
@@ -68,7 +75,8 @@ def _cosine(rows: np.ndarray, row: int, prototypes: np.ndarray, node: int) -> fl
     for _ in range(2):
         xx = ww = xw = splat(0.0, COLUMNS)
         for column in range(0, rows.shape[1], COLUMNS):
-            x, w = cells(rows, row, column) * x_scale, cells(prototypes, node, column) * w_scale
+            x = row_cells(rows, row, column) * x_scale
+            w = cells(prototypes, node, column) * w_scale
             present = x + w == x + w
             x, w = where(present, x, 0.0), where(present, w, 0.0)
             xx, ww, xw = fma(x, x, xx), fma(w, w, ww), fma(x, w, xw)

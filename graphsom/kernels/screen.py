@@ -26,7 +26,7 @@ from graphsom.kernels.lanes import (
     store,
     where,
 )
-from graphsom.kernels.pairs import COSINE, cells
+from graphsom.kernels.pairs import COSINE, cells, row_cells
 
 #: The rows of a tile, 4 to the power of `_RIFFLES`. Their scores for four nodes fill half the
 #: registers, with AVX-512, AVX2 and NEON alike.
@@ -95,7 +95,7 @@ def load_rows(
     width = n_columns * (1 + holes)
     for lane in range(len(members)):
         for column in range(0, n_columns, COLUMNS):
-            x = cells(rows, members[lane], column)
+            x = row_cells(rows, members[lane], column)
             moved = (x - cells(origin, 0, column)) * scale
             moved = where(x == x, moved, 0.0) if holes else moved
             store(deck, lane * width + column, convert(moved, np.float32))

@@ -6,7 +6,7 @@ from scipy.sparse import csr_array
 from graphsom.kernels.arrays import COLUMNS, aligned, padded, readonly
 from graphsom.kernels.compiler import lean_kernel
 from graphsom.kernels.lanes import fma, load, splat, store, where
-from graphsom.kernels.pairs import cells
+from graphsom.kernels.pairs import cells, row_cells
 
 
 def dense_sums(
@@ -54,7 +54,7 @@ def _add_rows(
         node, weight = nodes[row], weights[row]
         mass[node, 0] += weight
         for column in range(0, rows.shape[1], COLUMNS):
-            x, so_far = cells(rows, row, column), load(sums, (node, column), COLUMNS)
+            x, so_far = row_cells(rows, row, column), load(sums, (node, column), COLUMNS)
             store(sums, (node, column), fma(where(x == x, x, 0.0), weight, so_far))
 
 
@@ -64,7 +64,7 @@ def _add_powers(
 ) -> None:
     for row in range(len(rows)):
         for column in range(0, rows.shape[1], COLUMNS):
-            x = cells(rows, row, column) - cells(origin, 0, column)
+            x = row_cells(rows, row, column) - cells(origin, 0, column)
             term, x = where(x == x, splat(weights[row], COLUMNS), 0.0), where(x == x, x, 0.0)
             for power in range(3):
                 store(sums, (power, column), load(sums, (power, column), COLUMNS) + term)
