@@ -66,7 +66,8 @@ class Block:
         """The positions of the rows that have no value at all."""
         if not self.has_missing or not isinstance(self.values, np.ndarray):
             return np.empty(0, np.intp)
-        return np.flatnonzero(np.isnan(self.values).all(axis=1))
+        rows = np.flatnonzero(np.isnan(self.values[:, 0]))
+        return rows[np.isnan(self.values[rows]).all(axis=1)]
 
     def take(self, rows: np.ndarray) -> Block:
         """Some of the rows, in ascending order."""
@@ -372,8 +373,8 @@ def check_values(values: Any, place: Place, columns: Sequence[str] | None, first
         row = np.searchsorted(values.indptr, at, side="right") - 1
         where = cell(row, values.indices[at])
         raise InputError(f"{where}: sparse data cannot hold NaN or infinity")
-    if len(infinite := np.argwhere(np.isinf(values))):
-        raise InputError(f"{cell(*infinite[0])}: the value is infinity")
+    if (is_infinite := np.isinf(values)).any():
+        raise InputError(f"{cell(*np.argwhere(is_infinite)[0])}: the value is infinity")
     return True
 
 

@@ -12,8 +12,9 @@ import numpy as np
 from graphsom.kernels import screen
 from graphsom.kernels.arrays import COLUMNS, aligned, readonly
 from graphsom.kernels.compiler import inline, lean_kernel
-from graphsom.kernels.lanes import bits, load, lowest_bit, prefetch
+from graphsom.kernels.lanes import bits, load, lowest_bit, store
 from graphsom.kernels.pairs import COSINE, EUCLIDEAN, distance, euclidean
+from graphsom.kernels.panels import PANEL, measure_panel, safe_scale, to_panels
 from graphsom.kernels.screen import ROWS, Screen
 from graphsom.kernels.sums import dense_sums
 
@@ -58,6 +59,17 @@ class _Candidates(NamedTuple):
     lanes: np.ndarray  # and for which rows of the tile, as bits.
 
 
+class _Scaled(NamedTuple):
+    """The centres, and the prototypes in panels, multiplied ``by`` their `safe_scale`."""
+
+    by: float
+    centres: np.ndarray
+    panels: np.ndarray
+
+
+_UNSCALED = _Scaled(0.0, np.empty((0, 0)), np.empty((0, 0, 0)))
+
+
 def rank_nodes(
     rows: np.ndarray,
     prototypes: np.ndarray,
@@ -68,17 +80,21 @@ def rank_nodes(
 ) -> Ranking:
     """Find the nearest one, two or three nodes of each row, with ties to the first.
 
-    `balls` serve only the search for one node by the Euclidean metric, in complete rows. Only
-    that metric takes rows with `holes`.
+    `balls` serve only the search for one node by the Euclidean metric. Only that metric takes
+    rows with `holes`.
     """
     rows, prototypes = readonly(rows), readonly(prototypes, np.float64)
+    scaled = _UNSCALED
+    if balls:
+        by = safe_scale(balls.centres, prototypes)
+        scaled = _Scaled(by, balls.centres * by, to_panels(prototypes, by))
     balls = Balls(*map(readonly, balls or _one_ball(len(rows), prototypes, metric)))
     candidates = _Candidates(
-        *np.empty((2, len(prototypes))), *np.empty((3, len(prototypes)), np.int64)
+        *np.zeros((2, len(prototypes) + PANEL)), *np.empty((3, len(prototypes) + 1), np.int64)
     )
     ranking = Ranking.blank(len(rows), ranks)
-    tile = _blank_screen(len(prototypes), rows.shape[1] * (1 + holes))
-    _search(rows, prototypes, metric, bool(holes), balls, candidates, tile, ranking)
+    tile = _blank_screen(len(prototypes), rows.shape[1])
+    _search(rows, prototypes, metric, bool(holes), balls, scaled, candidates, tile, ranking)
     return ranking
 
 
@@ -90,7 +106,7 @@ def enclose(rows: np.ndarray) -> Balls | None:
     gaps = np.empty((_BALLS, len(sample)))
     _spread_pivots(readonly(sample, np.float64), gaps)
     spread, left = np.median(gaps[[0, -1]], axis=1)
-    if not left < spread / 2:  # In noise of many dimensions every ball is as wide as the data.
+    if not left < spread * 2 / 3:  # In noise of many dimensions every ball is as wide as the data.
         return None
 
     sums, counts = dense_sums(sample, gaps.argmin(axis=0), _BALLS, False, np.ones(len(sample)))
@@ -100,6 +116,20 @@ def enclose(rows: np.ndarray) -> Balls | None:
     inwards = np.argsort(-radii)
     members = inwards[np.argsort(owners[inwards].astype(np.uint8), kind="stable")]
     return Balls(centres, starts, members.astype(np.int32), radii[members])
+
+
+def enclose_with_holes(rows: np.ndarray) -> Balls | None:
+    """`enclose` the rows that are complete, and put the others in a last, boundless ball."""
+    has_holes = np.isnan(rows) @ np.ones(rows.shape[1], np.float32) > 0  # Quicker than `any`.
+    complete, others = np.flatnonzero(~has_holes), np.flatnonzero(has_holes)
+    if not (balls := enclose(rows.take(complete, axis=0))):
+        return None
+    return Balls(
+        np.vstack([balls.centres, balls.centres[np.diff(balls.starts).argmax()]]),
+        np.append(balls.starts, len(rows)),
+        np.concatenate([complete[balls.members], others], dtype=np.int32),
+        np.append(balls.radii, np.full(len(others), np.inf)),
+    )
 
 
 @lean_kernel
@@ -124,6 +154,7 @@ def _blank_screen(n_nodes: int, n_columns: int) -> Screen:
         offsets=np.empty(n_nodes, np.float32),
         scores=aligned((n_nodes + 3, ROWS), np.float32),  # Nodes are scored in fours.
         tiles=aligned((2, (n_columns + 1) * ROWS), np.float32),
+        winners=np.empty(ROWS, np.float32),
     )
 
 
@@ -140,67 +171,93 @@ def _search(
     rows: np.ndarray,
     prototypes: np.ndarray,
     metric: int,
-    holes: bool,
+    any_holes: bool,
     balls: Balls,
+    scaled: _Scaled,
     candidates: _Candidates,
     tile: Screen,
     ranking: Ranking,
 ) -> None:
-    n_columns, width = rows.shape[1], rows.shape[1] * (1 + holes)
+    width = rows.shape[1]
     for ball in range(len(balls.centres)):
         start, stop = balls.starts[ball], balls.starts[ball + 1]
         if start == stop:
             continue
-        centre = balls.centres[ball : ball + 1]
-        _measure_clearances(candidates, prototypes, centre, balls.radii[start])
+        centre, holes = balls.centres[ball : ball + 1], any_holes and balls.radii[start] == np.inf
+        for node in range(len(prototypes)):
+            candidates.running[node] = node
+        if scaled.by:
+            _measure_clearances(candidates, prototypes, scaled, ball, balls.radii[start])
+        else:
+            for node in range(len(prototypes)):
+                candidates.lengths[node] = euclidean(centre, 0, prototypes, node)
         nodes = candidates.running[: _narrow(candidates, len(prototypes), balls.radii[start])]
-        unit = screen.load_nodes(tile, prototypes, nodes, candidates.lengths, centre, metric, holes)
+        unit = screen.load_nodes(tile, prototypes, nodes, candidates.lengths, centre, metric)
 
         for first in range(start, stop, ROWS):
             members = balls.members[first : min(first + ROWS, stop)]
             nodes = nodes[: _narrow(candidates, len(nodes), balls.radii[first])]
-            screen.load_rows(tile, rows, members, centre, unit, holes)
-            to_beat = screen.score(tile, nodes, width)
+            screen.load_rows(tile, rows, members, centre, unit)
+            to_beat = screen.score(tile, nodes, width, holes)
             if ranking.nodes.shape[1] > 1:
                 to_beat = screen.runner_up(tile, len(nodes), ranking.nodes.shape[1])
-            limit = screen.cut_off(tile, to_beat, n_columns, width, metric)
+            limit = screen.cut_off(tile, to_beat, width, metric, holes)
 
-            for i in range(
-                _list_finalists(candidates, len(nodes), tile.scores, limit, len(members))
-            ):
-                node, lanes = candidates.finalists[i], candidates.lanes[i]
-                while lanes:
-                    lane, lanes = lowest_bit(lanes), lanes & (lanes - 1)
-                    row = members[lane]
-                    _enter(ranking, row, node, distance(rows, row, prototypes, node, metric))
-                    if n_columns > 16:
-                        _fetch(rows, balls.members[min(first + ROWS + lane, len(rows) - 1)])
+            unsettled = (2 << (len(members) - 1)) - 1
+            if ranking.nodes.shape[1] == 1:
+                unsettled &= screen.sole_finalists(tile, nodes, limit)
+                for lane in range(len(members)):
+                    row, node = members[lane], np.uint32(tile.winners[lane])
+                    ranking.nodes[row, 0] = node
+                    ranking.distances[row, 0] = distance(rows, row, prototypes, node, metric)
+            if unsettled:
+                n_finalists = _list_finalists(candidates, len(nodes), tile.scores, limit, unsettled)
+                _rank_finalists(rows, prototypes, metric, members, candidates, n_finalists, ranking)
+
+
+@inline
+def _rank_finalists(
+    rows: np.ndarray,
+    prototypes: np.ndarray,
+    metric: int,
+    members: np.ndarray,
+    candidates: _Candidates,
+    n_finalists: int,
+    ranking: Ranking,
+) -> None:
+    """Measure them in one loop over all pairs, as the CPU cannot foresee an inner loop's end."""
+    i, lanes = 0, candidates.lanes[0]
+    while i < n_finalists:
+        node, row = candidates.finalists[i], members[lowest_bit(lanes)]
+        _enter(ranking, row, node, distance(rows, row, prototypes, node, metric))
+        lanes &= lanes - 1
+        is_done = np.int64(lanes == 0)
+        i += is_done
+        lanes |= candidates.lanes[i] & -is_done
 
 
 @inline
 def _measure_clearances(
-    candidates: _Candidates, prototypes: np.ndarray, centre: np.ndarray, radius: float
+    candidates: _Candidates, prototypes: np.ndarray, scaled: _Scaled, ball: int, radius: float
 ) -> None:
-    """Enter every node, and find how far from the centre a row must be to give it a chance.
+    """Find how far from the centre a row must be to give each node a chance.
 
     The row must cross the plane halfway between that node and the node nearest to the centre.
     """
+    panels, lengths = scaled.panels, candidates.lengths
+    for p in range(len(panels)):
+        far = measure_panel(scaled.centres[ball], panels[p], EUCLIDEAN, scaled.by)
+        store(lengths, p * PANEL, far)
     central, near = 0, np.inf
     for node in range(len(prototypes)):
-        candidates.running[node], candidates.clearances[node] = node, 0.0
-        candidates.lengths[node] = euclidean(centre, 0, prototypes, node)
-        if candidates.lengths[node] < near:
-            central, near = node, candidates.lengths[node]
-    if radius < np.inf:
-        for node in range(len(prototypes)):
-            far = candidates.lengths[node]
-            lead = far - near - 1e-9 * (far + radius)  # Less by far more than rounding can add.
-            # The two are at most far + near apart, which often settles it without measuring.
-            clearance = 0.5 * lead
-            if clearance <= radius:
-                apart = euclidean(prototypes, central, prototypes, node)
-                clearance = lead / apart * (0.5 * far + 0.5 * near)
-            candidates.clearances[node] = clearance
+        if lengths[node] < near:
+            central, near = node, lengths[node]
+    pivot = panels[central // PANEL, :, central % PANEL]
+    for p in range(len(panels)):
+        far = load(lengths, p * PANEL, PANEL)
+        lead = far - near - 1e-9 * (far + radius)  # Less by far more than rounding can add.
+        apart = measure_panel(pivot, panels[p], EUCLIDEAN, scaled.by)
+        store(candidates.clearances, p * PANEL, lead / apart * (0.5 * far + 0.5 * near))
 
 
 @inline
@@ -215,12 +272,12 @@ def _narrow(candidates: _Candidates, n_running: int, radius: float) -> int:
 
 @inline
 def _list_finalists(
-    candidates: _Candidates, n_running: int, scores: np.ndarray, limit: Any, n_rows: int
+    candidates: _Candidates, n_running: int, scores: np.ndarray, limit: Any, wanted: int
 ) -> int:
     """List and count the nodes that score within the limit for some row, without a branch."""
-    count, filled = 0, (2 << (n_rows - 1)) - 1
+    count = 0
     for i in range(n_running):
-        lanes = filled & ~bits(load(scores, i, ROWS) > limit)
+        lanes = wanted & ~bits(load(scores, i, ROWS) > limit)
         candidates.finalists[count], candidates.lanes[count] = candidates.running[i], lanes
         count += lanes != 0
     return count
@@ -229,17 +286,10 @@ def _list_finalists(
 @inline
 def _enter(ranking: Ranking, row: int, node: int, length: float) -> None:
     """Give a node its place in a row's ranking, if it earns one."""
+    has_entered = False
     for rank in range(ranking.nodes.shape[1]):
-        if length < ranking.distances[row, rank]:
-            for lower in range(ranking.nodes.shape[1] - 1, rank, -1):
-                ranking.nodes[row, lower] = ranking.nodes[row, lower - 1]
-                ranking.distances[row, lower] = ranking.distances[row, lower - 1]
-            ranking.nodes[row, rank], ranking.distances[row, rank] = node, length
-            break
-
-
-@inline
-def _fetch(rows: np.ndarray, row: int) -> None:
-    """Send for a row of the next tile. Members lie scattered, so the CPU cannot foresee them."""
-    for column in range(0, rows.shape[1], 64 // rows.itemsize):
-        prefetch(rows, (row, column))
+        other, other_length = ranking.nodes[row, rank], ranking.distances[row, rank]
+        has_entered |= length < other_length
+        change = (node ^ other) & -np.int64(has_entered)
+        ranking.nodes[row, rank], node = other ^ change, node ^ change
+        ranking.distances[row, rank], length = min(other_length, length), max(length, other_length)

@@ -47,10 +47,12 @@ def _gaps(rows: np.ndarray, row: int, prototypes: np.ndarray, node: int, column:
 @inline
 def euclidean(rows: np.ndarray, row: int, prototypes: np.ndarray, node: int) -> float:
     """Measure the straight line from ``rows[row]`` to ``prototypes[node]``."""
-    sums = splat(0.0, COLUMNS)
-    for column in range(0, rows.shape[1], COLUMNS):
-        gaps = _gaps(rows, row, prototypes, node, column)
-        sums = fma(gaps, gaps, sums)
+    gaps = _gaps(rows, row, prototypes, node, 0)  # Narrow rows then need no loop.
+    sums = gaps * gaps
+    if rows.shape[1] > COLUMNS:
+        for column in range(COLUMNS, rows.shape[1], COLUMNS):
+            gaps = _gaps(rows, row, prototypes, node, column)
+            sums = fma(gaps, gaps, sums)
     squares = sum_across(sums)
     if SAFE_LOW <= squares <= SAFE_HIGH:
         return math.sqrt(squares)

@@ -5,8 +5,7 @@ least score ``|w|²/2 - x·w``. Rows are scored a tile at a time, one row in eac
 scores within a bound on the rounding error of the best stays a candidate. Overflow gives
 infinite or NaN bounds, which exclude nothing, so the screen is never wrong, at worst useless.
 
-Rows with `holes` are twice as wide: a missing cell is 0, and a second half marks the cells that are
-present, so that it picks their terms of ``|w|²/2``.
+Rows with `holes` share no ``|w|²``, so their score is ``|x - w|²`` over the cells that they have.
 """
 
 from typing import Any, NamedTuple
@@ -17,6 +16,7 @@ from graphsom.kernels.arrays import COLUMNS
 from graphsom.kernels.compiler import inline
 from graphsom.kernels.lanes import (
     SINGLES,
+    bits,
     convert,
     fma,
     interleave,
@@ -35,6 +35,8 @@ ROWS = 4**_RIFFLES
 _QUARTER = ROWS // 4
 #: Columns are summed in runs of this many, which keeps the rounding of wide rows small.
 _RUN = 64
+#: Above the number of any node, and small enough for float32 to add one to it exactly.
+_MARK = 2**23
 
 
 class Screen(NamedTuple):
@@ -48,6 +50,7 @@ class Screen(NamedTuple):
     offsets: np.ndarray
     scores: np.ndarray
     tiles: np.ndarray
+    winners: np.ndarray
 
 
 @inline
@@ -58,7 +61,6 @@ def load_nodes(
     lengths: np.ndarray,
     origin: np.ndarray,
     metric: int,
-    holes: bool,
 ) -> float:
     """Turn prototypes at `lengths` from the `origin` into slopes and offsets. Return the unit."""
     unit, width = 0.0, prototypes.shape[1]
@@ -72,12 +74,6 @@ def load_nodes(
         for column in range(0, width, COLUMNS):
             slopes = (cells(origin, 0, column) - cells(prototypes, node, column)) * scale
             store(screen.slopes, (node, column), convert(slopes, np.float32))
-        if holes:
-            screen.offsets[node] = 0.0
-            for column in range(0, width, COLUMNS):
-                slopes = (cells(origin, 0, column) - cells(prototypes, node, column)) * scale
-                halves = convert(0.5 * slopes * slopes, np.float32)
-                store(screen.slopes, (node, width + column), halves)
     return unit
 
 
@@ -88,21 +84,13 @@ def load_rows(
     members: np.ndarray,
     origin: np.ndarray,
     unit: float,
-    holes: bool,
 ) -> None:
     """Put up to `ROWS` rows in the tile, transposed so that a column's cells lie together."""
-    n_columns, scale, deck = rows.shape[1], 1.0 / unit, screen.tiles[_RIFFLES % 2]
-    width = n_columns * (1 + holes)
+    width, scale, deck = rows.shape[1], 1.0 / unit, screen.tiles[_RIFFLES % 2]
     for lane in range(len(members)):
-        for column in range(0, n_columns, COLUMNS):
-            x = row_cells(rows, members[lane], column)
-            moved = (x - cells(origin, 0, column)) * scale
-            moved = where(x == x, moved, 0.0) if holes else moved
+        for column in range(0, width, COLUMNS):
+            moved = (row_cells(rows, members[lane], column) - cells(origin, 0, column)) * scale
             store(deck, lane * width + column, convert(moved, np.float32))
-        for column in range(0, n_columns * holes, COLUMNS):
-            x = cells(rows, members[lane], column)
-            present = where(x == x, splat(1.0, COLUMNS), 0.0)
-            store(deck, lane * width + n_columns + column, convert(present, np.float32))
 
     # Shuffling 4ⁿ rows like a deck cut in four, n times over, transposes them at any width.
     cut = width * _QUARTER
@@ -115,9 +103,9 @@ def load_rows(
 
 
 @inline
-def score(screen: Screen, nodes: np.ndarray, width: int) -> Any:
+def score(screen: Screen, nodes: np.ndarray, width: int, holes: bool) -> Any:
     """Score the tile against these loaded nodes, and return the best score of each row."""
-    slopes, offsets, scores, tiles = screen
+    slopes, offsets, scores, tiles, _ = screen
     best = splat(np.float32(np.inf), ROWS)
     last = len(nodes) - 1
     for i in range(0, len(nodes), 4):
@@ -130,12 +118,19 @@ def score(screen: Screen, nodes: np.ndarray, width: int) -> Any:
         a, b = splat(offsets[p], ROWS), splat(offsets[q], ROWS)
         c, d = splat(offsets[r], ROWS), splat(offsets[s], ROWS)
         for start in range(0, width, _RUN):
-            if start:
+            if start or holes:
                 a = b = c = d = splat(np.float32(0.0), ROWS)
-            for column in range(start, min(start + _RUN, width)):
-                x = load(tiles, (0, column * ROWS), ROWS)
-                a, b = fma(x, slopes[p, column], a), fma(x, slopes[q, column], b)
-                c, d = fma(x, slopes[r, column], c), fma(x, slopes[s, column], d)
+            run = range(start, min(start + _RUN, width))
+            if holes:
+                for column in run:
+                    x = load(tiles, (0, column * ROWS), ROWS)
+                    a, b = _add_gap(x, slopes[p, column], a), _add_gap(x, slopes[q, column], b)
+                    c, d = _add_gap(x, slopes[r, column], c), _add_gap(x, slopes[s, column], d)
+            else:
+                for column in run:
+                    x = load(tiles, (0, column * ROWS), ROWS)
+                    a, b = fma(x, slopes[p, column], a), fma(x, slopes[q, column], b)
+                    c, d = fma(x, slopes[r, column], c), fma(x, slopes[s, column], d)
             if start:
                 a, b = a + load(scores, i, ROWS), b + load(scores, i + 1, ROWS)
                 c, d = c + load(scores, i + 2, ROWS), d + load(scores, i + 3, ROWS)
@@ -145,6 +140,12 @@ def score(screen: Screen, nodes: np.ndarray, width: int) -> Any:
             store(scores, i + 3, d)
         best = min(min(min(min(best, a), b), c), d)
     return best
+
+
+@inline
+def _add_gap(x: Any, slope: float, total: Any) -> Any:
+    gap = where(x == x, x + slope, 0.0)
+    return fma(gap, gap, total)
 
 
 @inline
@@ -159,22 +160,39 @@ def runner_up(screen: Screen, n_nodes: int, rank: int) -> Any:
 
 
 @inline
-def cut_off(screen: Screen, best: Any, n_columns: int, width: int, metric: int) -> Any:
+def cut_off(screen: Screen, best: Any, width: int, metric: int, holes: bool) -> Any:
     """Find the score above which a node is surely farther than the node that scored `best`.
 
     A score is off by at most ``steps · 2⁻²⁴ · (|w|²/2 + |x||w|)``, for the roundings on the way
-    to it. Two scores are compared, and half as much again covers the rounding of this bound.
+    to it, or with holes by ``steps · 2⁻²³ · (|x|² + |x - w|²)``. Two scores are compared, and half as much again covers the rounding of this bound.
     """
     squares = splat(np.float32(1e-30), ROWS)  # The floor covers what underflowed.
-    for column in range(n_columns):
+    for column in range(width):
         x = load(screen.tiles, (0, column * ROWS), ROWS)
-        squares = fma(x, x, squares)
+        squares = _add_gap(x, 0.0, squares) if holes else fma(x, x, squares)
     length = sqrt(squares)
     if metric == COSINE:
         magnitude = length
+    elif holes:
+        magnitude = 2.0 * (squares + best)
     else:
         # No rival is longer than this, so a far outlier among the nodes blurs nothing.
         longest = length + sqrt(max(squares + 2.0 * best, 0.0))
         magnitude = longest * (0.5 * longest + length)
     steps = min(width, _RUN) + width // _RUN + 3
     return best + magnitude * (3 * steps * 2.0**-24)
+
+
+@inline
+def sole_finalists(screen: Screen, nodes: np.ndarray, limit: Any) -> int:
+    """Put in ``winners`` the one node that scores within each row's limit.
+
+    Where there are several, it is node 0. Those lanes are returned, as bits.
+    """
+    # Each node adds its number and a mark, so that a sum with one mark is a node's number.
+    total = splat(np.float32(0), ROWS)
+    for i in range(len(nodes)):
+        total = where(load(screen.scores, i, ROWS) > limit, total, total + (nodes[i] + _MARK))
+    are_several = total >= 2 * _MARK
+    store(screen.winners, 0, where(are_several, 0, total - _MARK))
+    return bits(are_several)

@@ -14,11 +14,9 @@ def dense_sums(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Sum each node's rows, and their weights: column by column, if cells are `missing`."""
     width = rows.shape[1]
-    sums, mass = aligned((n_nodes, padded(width))), np.zeros((n_nodes, 1))
+    sums, mass = aligned((n_nodes, padded(width))), aligned((n_nodes, padded(width) if missing else 1))
     _add_rows(readonly(rows), readonly(nodes, np.int32), readonly(weights, np.float64), sums, mass)
-    if missing:
-        mass, _ = dense_sums((rows == rows).astype(rows.dtype), nodes, n_nodes, False, weights)
-    return sums[:, :width], mass
+    return sums[:, :width], mass[:, :width]
 
 
 def sparse_sums(
@@ -50,12 +48,17 @@ def power_sums(rows: np.ndarray, weights: np.ndarray, origin: np.ndarray) -> np.
 def _add_rows(
     rows: np.ndarray, nodes: np.ndarray, weights: np.ndarray, sums: np.ndarray, mass: np.ndarray
 ) -> None:
+    by_column = mass.shape[1] > 1
     for row in range(len(rows)):
-        node, weight = nodes[row], weights[row]
-        mass[node, 0] += weight
+        node, weight = np.uint32(nodes[row]), weights[row]
+        if not by_column:
+            mass[node, 0] += weight
         for column in range(0, rows.shape[1], COLUMNS):
             x, so_far = row_cells(rows, row, column), load(sums, (node, column), COLUMNS)
             store(sums, (node, column), fma(where(x == x, x, 0.0), weight, so_far))
+            if by_column:
+                so_far = load(mass, (node, column), COLUMNS)
+                store(mass, (node, column), where(x == x, so_far + weight, so_far))
 
 
 @lean_kernel

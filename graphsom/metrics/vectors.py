@@ -16,7 +16,7 @@ import numpy as np
 
 from graphsom.data.dataset import NO_NODE
 from graphsom.kernels.arrays import readonly, scaled
-from graphsom.kernels.nearest import Balls, enclose, rank_nodes
+from graphsom.kernels.nearest import Balls, enclose, enclose_with_holes, rank_nodes
 from graphsom.kernels.nearest import Ranking as Ranking
 from graphsom.kernels.online import Neighbourhood, pull_towards
 from graphsom.kernels.pairs import COSINE, EUCLIDEAN, MANHATTAN, measure_pairs
@@ -85,8 +85,10 @@ def two_nearest(rows: Any, prototypes: np.ndarray, metric: str, missing: bool) -
 
 def search_aid(rows: Any, metric: str, missing: bool) -> Aid:
     """What speeds up `nearest` on these rows, whatever the prototypes, if anything does."""
-    if missing or metric != "euclidean" or not isinstance(rows, np.ndarray):
+    if metric != "euclidean" or not isinstance(rows, np.ndarray):
         return None
+    if missing:
+        return enclose_with_holes(rows)
     if rows.shape[1] >= _WIDE and len(rows) >= 256 and (shadows := Shadows.of(rows)):
         return shadows
     return enclose(rows)
@@ -188,7 +190,7 @@ def _rank(
     if not missing:
         return rank_nodes(rows, prototypes, _CODES[metric], ranks, aid)
     if metric == "euclidean":
-        nodes, lengths = ranking = rank_nodes(rows, prototypes, EUCLIDEAN, ranks, holes=True)
+        nodes, lengths = ranking = rank_nodes(rows, prototypes, EUCLIDEAN, ranks, aid, holes=True)
         at_zero = np.flatnonzero(lengths[:, 0] == 0)
         blank = at_zero[np.isnan(rows[at_zero]).all(axis=1)]
         nodes[blank], lengths[blank] = NO_NODE, np.nan
