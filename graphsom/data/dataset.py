@@ -27,7 +27,7 @@ NO_NODE = -1
 
 # A block is long enough to dwarf the cost of its task, and short enough to share out.
 _MOST_ROWS = 2**15
-_FEWEST_ROWS = 2**9
+_FEWEST_ROWS = 2**10
 _MOST_CELLS = 2**23
 
 

@@ -25,6 +25,13 @@ def aligned(shape: tuple[int, ...], dtype: type = np.float64) -> np.ndarray:
     return np.ndarray(shape, dtype, spare, -spare.ctypes.data % 64)
 
 
+def in_lines(rows: np.ndarray, dtype: type) -> np.ndarray:
+    """Copy rows so that each starts on a cache line. Zeros fill them up."""
+    copy = aligned((len(rows), rows.shape[1] + -rows.shape[1] % 16), dtype)
+    copy[:, : rows.shape[1]] = rows
+    return copy
+
+
 def padded(n_columns: int) -> int:
     """Round a number of columns up, so that a row can be written `COLUMNS` cells at a time."""
     return n_columns + -n_columns % COLUMNS

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from graphsom.kernels import screen
-from graphsom.kernels.arrays import COLUMNS, aligned, readonly
+from graphsom.kernels.arrays import readonly
 from graphsom.kernels.compiler import inline, lean_kernel
 from graphsom.kernels.lanes import bits, load, lowest_bit, store
 from graphsom.kernels.pairs import COSINE, EUCLIDEAN, distance, euclidean
@@ -93,7 +93,7 @@ def rank_nodes(
         *np.zeros((2, len(prototypes) + PANEL)), *np.empty((3, len(prototypes) + 1), np.int64)
     )
     ranking = Ranking.blank(len(rows), ranks)
-    tile = _blank_screen(len(prototypes), rows.shape[1])
+    tile = Screen.blank(len(prototypes), rows.shape[1])
     _search(rows, prototypes, metric, bool(holes), balls, scaled, candidates, tile, ranking)
     return ranking
 
@@ -148,20 +148,10 @@ def _spread_pivots(sample: np.ndarray, gaps: np.ndarray) -> None:
                 farthest = row
 
 
-def _blank_screen(n_nodes: int, n_columns: int) -> Screen:
-    return Screen(
-        slopes=np.empty((n_nodes, n_columns + COLUMNS), np.float32),
-        offsets=np.empty(n_nodes, np.float32),
-        scores=aligned((n_nodes + 3, ROWS), np.float32),  # Nodes are scored in fours.
-        tiles=aligned((2, (n_columns + 1) * ROWS), np.float32),
-        winners=np.empty(ROWS, np.float32),
-    )
-
-
 def _one_ball(n_rows: int, prototypes: np.ndarray, metric: int) -> Balls:
     """Hold all the rows in a boundless ball, about a median, which no outlier can drag away."""
-    sample = np.sort(prototypes[:: len(prototypes) // 8 | 1], axis=0)
-    centre = np.zeros_like(sample[0]) if metric == COSINE else sample[len(sample) // 2]
+    a, b, c = (prototypes[len(prototypes) * sixths // 6] for sixths in (1, 3, 5))
+    centre = 0 * a if metric == COSINE else c.clip(np.minimum(a, b), np.maximum(a, b))
     members = np.arange(n_rows, dtype=np.int32)
     return Balls(centre[None], np.array([0, n_rows]), members, np.full(n_rows, np.inf))
 
@@ -197,11 +187,10 @@ def _search(
         for first in range(start, stop, ROWS):
             members = balls.members[first : min(first + ROWS, stop)]
             nodes = nodes[: _narrow(candidates, len(nodes), balls.radii[first])]
-            screen.load_rows(tile, rows, members, centre, unit)
-            to_beat = screen.score(tile, nodes, width, holes)
+            to_beat, squares = screen.score(tile, rows, members, centre, unit, nodes, holes)
             if ranking.nodes.shape[1] > 1:
                 to_beat = screen.runner_up(tile, len(nodes), ranking.nodes.shape[1])
-            limit = screen.cut_off(tile, to_beat, width, metric, holes)
+            limit = screen.cut_off(to_beat, squares, width, metric, holes)
 
             unsettled = (2 << (len(members) - 1)) - 1
             if ranking.nodes.shape[1] == 1:

@@ -8,11 +8,11 @@ infinite or NaN bounds, which exclude nothing, so the screen is never wrong, at 
 Rows with `holes` share no ``|w|²``, so their score is ``|x - w|²`` over the cells that they have.
 """
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from graphsom.kernels.arrays import COLUMNS
+from graphsom.kernels.arrays import COLUMNS, aligned, padded
 from graphsom.kernels.compiler import inline
 from graphsom.kernels.lanes import (
     SINGLES,
@@ -33,7 +33,7 @@ from graphsom.kernels.pairs import COSINE, cells, row_cells
 _RIFFLES = 3 if SINGLES == 16 else 2
 ROWS = 4**_RIFFLES
 _QUARTER = ROWS // 4
-#: Columns are summed in runs of this many, which keeps the rounding of wide rows small.
+#: Columns come in runs of this many, so a tile stays in the cache and its rounding stays small.
 _RUN = 64
 #: Above the number of any node, and small enough for float32 to add one to it exactly.
 _MARK = 2**23
@@ -42,8 +42,8 @@ _MARK = 2**23
 class Screen(NamedTuple):
     """The working memory of a screen.
 
-    ``slopes`` and ``offsets`` have a row for each node, ``scores`` for each node scored.
-    ``tiles[0]`` holds the rows, and ``tiles[1]`` is room to transpose them in.
+    ``slopes[run]`` and ``offsets`` have a row for each node, ``scores`` for each node scored.
+    ``tiles[0]`` holds a run of the rows' columns, and ``tiles[1]`` is room to transpose it in.
     """
 
     slopes: np.ndarray
@@ -51,6 +51,18 @@ class Screen(NamedTuple):
     scores: np.ndarray
     tiles: np.ndarray
     winners: np.ndarray
+
+    @classmethod
+    def blank(cls, n_nodes: int, width: int) -> Self:
+        """Make room for so many nodes and columns."""
+        run = min(width, _RUN)
+        return cls(
+            slopes=aligned((-(-width // _RUN), n_nodes, padded(run)), np.float32),
+            offsets=np.empty(n_nodes, np.float32),
+            scores=aligned((n_nodes + 3, ROWS), np.float32),  # Nodes are scored in fours.
+            tiles=aligned((2, (run + 1) * ROWS), np.float32),
+            winners=np.empty(ROWS, np.float32),
+        )
 
 
 @inline
@@ -73,23 +85,47 @@ def load_nodes(
             scale, screen.offsets[node] = 1.0 / unit, 0.5 * (lengths[node] / unit) ** 2
         for column in range(0, width, COLUMNS):
             slopes = (cells(origin, 0, column) - cells(prototypes, node, column)) * scale
-            store(screen.slopes, (node, column), convert(slopes, np.float32))
+            store(screen.slopes, (column // _RUN, node, column % _RUN), convert(slopes, np.float32))
     return unit
 
 
 @inline
-def load_rows(
+def score(
     screen: Screen,
     rows: np.ndarray,
     members: np.ndarray,
     origin: np.ndarray,
     unit: float,
+    nodes: np.ndarray,
+    holes: bool,
+) -> tuple[Any, Any]:
+    """Score up to `ROWS` rows against these loaded nodes. Return their best scores, and ``|x|²``."""
+    best = squares = splat(np.float32(1e-30), ROWS)  # The floor covers what underflows.
+    for run in range(len(screen.slopes)):
+        width = min(_RUN, rows.shape[1] - run * _RUN)
+        _load_run(screen, rows, members, origin, unit, run * _RUN, width)
+        for column in range(width):
+            squares = _add_gap(load(screen.tiles, (0, column * ROWS), ROWS), 0.0, squares)
+        best = _score_run(screen, nodes, run, width, holes)
+    return best, squares
+
+
+@inline
+def _load_run(
+    screen: Screen,
+    rows: np.ndarray,
+    members: np.ndarray,
+    origin: np.ndarray,
+    unit: float,
+    first: int,
+    width: int,
 ) -> None:
-    """Put up to `ROWS` rows in the tile, transposed so that a column's cells lie together."""
-    width, scale, deck = rows.shape[1], 1.0 / unit, screen.tiles[_RIFFLES % 2]
+    """Put some columns of the rows in the tile, transposed so that each one's cells lie together."""
+    scale, deck = 1.0 / unit, screen.tiles[_RIFFLES % 2]
     for lane in range(len(members)):
         for column in range(0, width, COLUMNS):
-            moved = (row_cells(rows, members[lane], column) - cells(origin, 0, column)) * scale
+            x = row_cells(rows, members[lane], first + column)
+            moved = (x - cells(origin, 0, first + column)) * scale
             store(deck, lane * width + column, convert(moved, np.float32))
 
     # Shuffling 4ⁿ rows like a deck cut in four, n times over, transposes them at any width.
@@ -103,41 +139,35 @@ def load_rows(
 
 
 @inline
-def score(screen: Screen, nodes: np.ndarray, width: int, holes: bool) -> Any:
-    """Score the tile against these loaded nodes, and return the best score of each row."""
-    slopes, offsets, scores, tiles, _ = screen
+def _score_run(screen: Screen, nodes: np.ndarray, run: int, width: int, holes: bool) -> Any:
+    """Add the tile's terms to the scores, and return the best score of each row so far."""
+    slopes, offsets, scores, tiles = screen.slopes[run], screen.offsets, screen.scores, screen.tiles
     best = splat(np.float32(np.inf), ROWS)
     last = len(nodes) - 1
     for i in range(0, len(nodes), 4):
-        p, q, r, s = (
-            nodes[i],
-            nodes[min(i + 1, last)],
-            nodes[min(i + 2, last)],
-            nodes[min(i + 3, last)],
-        )
-        a, b = splat(offsets[p], ROWS), splat(offsets[q], ROWS)
-        c, d = splat(offsets[r], ROWS), splat(offsets[s], ROWS)
-        for start in range(0, width, _RUN):
-            if start or holes:
-                a = b = c = d = splat(np.float32(0.0), ROWS)
-            run = range(start, min(start + _RUN, width))
-            if holes:
-                for column in run:
-                    x = load(tiles, (0, column * ROWS), ROWS)
-                    a, b = _add_gap(x, slopes[p, column], a), _add_gap(x, slopes[q, column], b)
-                    c, d = _add_gap(x, slopes[r, column], c), _add_gap(x, slopes[s, column], d)
-            else:
-                for column in run:
-                    x = load(tiles, (0, column * ROWS), ROWS)
-                    a, b = fma(x, slopes[p, column], a), fma(x, slopes[q, column], b)
-                    c, d = fma(x, slopes[r, column], c), fma(x, slopes[s, column], d)
-            if start:
-                a, b = a + load(scores, i, ROWS), b + load(scores, i + 1, ROWS)
-                c, d = c + load(scores, i + 2, ROWS), d + load(scores, i + 3, ROWS)
-            store(scores, i, a)
-            store(scores, i + 1, b)
-            store(scores, i + 2, c)
-            store(scores, i + 3, d)
+        p, q = np.uint32(nodes[i]), np.uint32(nodes[min(i + 1, last)])
+        r, s = np.uint32(nodes[min(i + 2, last)]), np.uint32(nodes[min(i + 3, last)])
+        a = b = c = d = splat(np.float32(0.0), ROWS)
+        if holes:
+            for column in range(width):
+                x = load(tiles, (0, column * ROWS), ROWS)
+                a, b = _add_gap(x, slopes[p, column], a), _add_gap(x, slopes[q, column], b)
+                c, d = _add_gap(x, slopes[r, column], c), _add_gap(x, slopes[s, column], d)
+        else:
+            if not run:
+                a, b = splat(offsets[p], ROWS), splat(offsets[q], ROWS)
+                c, d = splat(offsets[r], ROWS), splat(offsets[s], ROWS)
+            for column in range(width):
+                x = load(tiles, (0, column * ROWS), ROWS)
+                a, b = fma(x, slopes[p, column], a), fma(x, slopes[q, column], b)
+                c, d = fma(x, slopes[r, column], c), fma(x, slopes[s, column], d)
+        if run:
+            a, b = a + load(scores, i, ROWS), b + load(scores, i + 1, ROWS)
+            c, d = c + load(scores, i + 2, ROWS), d + load(scores, i + 3, ROWS)
+        store(scores, i, a)
+        store(scores, i + 1, b)
+        store(scores, i + 2, c)
+        store(scores, i + 3, d)
         best = min(min(min(min(best, a), b), c), d)
     return best
 
@@ -160,16 +190,12 @@ def runner_up(screen: Screen, n_nodes: int, rank: int) -> Any:
 
 
 @inline
-def cut_off(screen: Screen, best: Any, width: int, metric: int, holes: bool) -> Any:
+def cut_off(best: Any, squares: Any, width: int, metric: int, holes: bool) -> Any:
     """Find the score above which a node is surely farther than the node that scored `best`.
 
     A score is off by at most ``steps · 2⁻²⁴ · (|w|²/2 + |x||w|)``, for the roundings on the way
     to it, or with holes by ``steps · 2⁻²³ · (|x|² + |x - w|²)``. Two scores are compared, and half as much again covers the rounding of this bound.
     """
-    squares = splat(np.float32(1e-30), ROWS)  # The floor covers what underflowed.
-    for column in range(width):
-        x = load(screen.tiles, (0, column * ROWS), ROWS)
-        squares = _add_gap(x, 0.0, squares) if holes else fma(x, x, squares)
     length = sqrt(squares)
     if metric == COSINE:
         magnitude = length

@@ -6,12 +6,12 @@ than the row is from some node cannot win, and in real data that leaves a few no
 """
 
 import math
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from graphsom.kernels.arrays import readonly
+from graphsom.kernels.arrays import in_lines, readonly
 from graphsom.kernels.compiler import inline, lean_kernel
 from graphsom.kernels.lanes import (
     SINGLES,
@@ -21,82 +21,87 @@ from graphsom.kernels.lanes import (
     load,
     load_first,
     lowest_bit,
+    min_across,
     splat,
     sum_across,
 )
 from graphsom.kernels.nearest import Ranking
 from graphsom.kernels.pairs import euclidean
 
-_DIRECTIONS, _CELLS_AT_ONCE = 22, 2**16
+_MOST_DIRECTIONS, _CELLS_AT_ONCE = 22, 2**16
 _PROBED_ROWS = 32
 _LANES, _NODES = 4 * SINGLES, 32
 
 
 class Shadows(NamedTuple):
-    """Orthonormal ``directions``, one in each column, from a centre; and each row's shadow."""
+    """Orthonormal ``directions``, one in each column, from a centre; and each row's shadow.
+
+    Shadows are in multiples of ``unit``, so that float32 holds them.
+    """
 
     centre: np.ndarray
     directions: np.ndarray
+    unit: float
     of_rows: np.ndarray
 
     @classmethod
-    def of(cls, rows: np.ndarray) -> Self | None:
+    def of(cls, rows: np.ndarray, n_nodes: int) -> Self | None:
         """Along the principal axes of a sample, or None if those hold too little of the data."""
-        wanted = min(max(len(rows) // 32, 64), 256)
+        wanted = min(max(len(rows) // 32, 48), 256)
         sample = rows[:: max(1, len(rows) // wanted)].astype(np.float64)
         centre = sample.mean(axis=0)
         sample -= centre
-        sample /= np.abs(sample).max() or 1
-        if not np.isfinite(sample).all():
+        sample /= (unit := max(sample.max(), -sample.min()) or 1.0)
+        if not np.isfinite(products := sample @ sample.T).all():
             return None
-        variances, mixtures = np.linalg.eigh(sample @ sample.T)
-        if variances[-_DIRECTIONS:].sum() <= 0.6 * variances.sum():
+        variances, mixtures = np.linalg.eigh(products)
+        # A direction costs as much as a node does. Faint ones would not come out orthogonal.
+        n_clear = np.count_nonzero(variances > 1e-4 * variances[-1])
+        kept = slice(len(variances) - min(max(n_nodes // 2, 8), _MOST_DIRECTIONS, n_clear), None)
+        if variances[kept].sum() <= 0.6 * variances.sum():
             return None
-        directions = np.linalg.qr(sample.T @ mixtures[:, -_DIRECTIONS:]).Q
-        return cls(centre, directions, _shadows(rows, centre, directions))
+        directions = ((mixtures[:, kept] / np.sqrt(variances[kept])).T @ sample).T.copy()
+        return cls(centre, directions, unit, _shadows(rows, centre, directions, unit))
 
     def nearest(self, rows: np.ndarray, prototypes: np.ndarray) -> Ranking | None:
         """The nearest node of each of the same rows, or None if too many nodes would be left."""
-        rows, prototypes = readonly(rows), readonly(prototypes, np.float64)
-        of_nodes = _shadows(prototypes, self.centre, self.directions)
-        ranking, at_once = Ranking.blank(len(rows), 1), max(8, _CELLS_AT_ONCE // len(prototypes))
+        rows, n_nodes = readonly(rows), len(prototypes)
+        of_nodes = _shadows(prototypes, self.centre, self.directions, self.unit)
+        ranking, at_once = Ranking.blank(len(rows), 1), max(8, _CELLS_AT_ONCE // n_nodes)
         firsts = [0, *range(_PROBED_ROWS, len(rows), at_once), len(rows)]
         with np.errstate(all="ignore"):
-            # Rounding, which the root of what is left magnifies, stays far below a part in 10⁵.
-            node_terms = np.square(of_nodes[:, :-1]).sum(axis=1) * (1 - 1e-5)
-            row_terms = np.square(self.of_rows[:, :-1]).sum(axis=1) * (1 - 1e-5) - 1e-280
+            # Rounding, which the root of what is left magnifies, stays below two parts in 10⁵.
+            node_terms = np.square(of_nodes[:, :-1], dtype=float).sum(axis=1) * (1 - 2e-5)
+            row_terms = np.square(self.of_rows[:, :-1], dtype=float).sum(axis=1) * (1 - 2e-5)
+            row_terms -= 1e-30 + np.square(1e-140 / self.unit)  # For what underflowed.
             slacks = 2e-7 * np.sqrt(np.vecdot(prototypes, prototypes)) + 1e-18
-            rounded = prototypes.astype(np.float32), slacks
+            nodes = in_lines(prototypes, np.float64), in_lines(prototypes, np.float32), slacks
             # The last of the rows' shadows is 1, and the nodes are filled up to whole lanes.
-            slopes = np.zeros((of_nodes.shape[1], len(prototypes) + -len(prototypes) % _NODES))
-            slopes[:-1, : len(prototypes)] = -2 * of_nodes.T[:-1]
-            slopes[-1], slopes[-1, : len(prototypes)] = np.finfo(float).max, node_terms
+            slopes = np.zeros((of_nodes.shape[1], n_nodes + -n_nodes % _NODES), np.float32)
+            slopes[:-1, :n_nodes] = -2 * of_nodes.T[:-1]
+            slopes[-1], slopes[-1, :n_nodes] = np.finfo(np.float32).max, node_terms
             for first, stop in pairwise(firsts):
                 bounds = self.of_rows[first:stop] @ slopes
                 found = Ranking(ranking.nodes[first:stop], ranking.distances[first:stop])
-                terms, likeliest = (
-                    row_terms[first:stop],
-                    bounds.argmin(axis=1).clip(max=len(prototypes) - 1),
-                )
-                count = _settle(
-                    rows[first:stop], prototypes, rounded, bounds, terms, likeliest, found
-                )
+                count = _settle(rows[first:stop], *nodes, bounds, row_terms[first:stop], self.unit, found)
                 # To measure a node costs about as much as to screen four.
-                if not first and count > len(bounds) * (2 + len(prototypes) / 4):
+                if not first and count > len(bounds) * (2 + n_nodes / 4):
                     return None
         return ranking
 
 
-def _shadows(vectors: np.ndarray, centre: np.ndarray, directions: np.ndarray) -> np.ndarray:
-    shadows = np.ones((len(vectors), directions.shape[1] + 2))
-    at_once = max(32, _CELLS_AT_ONCE // len(centre))
+def _shadows(vectors: np.ndarray, centre: np.ndarray, directions: np.ndarray, unit: float) -> np.ndarray:
+    along, squares = np.zeros((len(vectors), directions.shape[1])), np.zeros(len(vectors))
+    width = min(len(centre), 2048)
+    height = _CELLS_AT_ONCE // width
     with np.errstate(all="ignore"):
-        for first in range(0, len(vectors), at_once):
-            moved, own = vectors[first : first + at_once] - centre, shadows[first : first + at_once]
-            own[:, :-2] = along = moved @ directions
-            left = np.vecdot(moved, moved) - np.vecdot(along, along)
-            own[:, -2] = np.sqrt(np.maximum(left, 0))
-    return shadows
+        for row, column in product(range(0, len(vectors), height), range(0, len(centre), width)):
+            rows, columns = slice(row, row + height), slice(column, column + width)
+            moved = vectors[rows, columns] - centre[columns]
+            along[rows] += moved @ directions[columns]
+            squares[rows] += np.vecdot(moved, moved)
+        left = np.sqrt(np.maximum(squares - np.vecdot(along, along), 0))
+        return np.column_stack([along / unit, left / unit, np.ones(len(left))]).astype(np.float32)
 
 
 @inline
@@ -115,33 +120,48 @@ def _rough_length(rows: np.ndarray, row: int, singles: np.ndarray, node: int) ->
     return math.sqrt(sum_across(sums)) * (1 - 1e-7 * (width / _LANES + 16))
 
 
+@inline
+def _lowest(bounds: np.ndarray, row: int) -> int:
+    """Find where a row has its least bound, unless that is NaN."""
+    lows = splat(np.float32(np.inf), _NODES)
+    for first in range(0, bounds.shape[1], _NODES):
+        lows = min(lows, load(bounds, (row, first), _NODES))
+    least = min_across(lows)
+    for first in range(0, bounds.shape[1], _NODES):
+        found = bits(load(bounds, (row, first), _NODES) <= least)
+        if found:
+            return first + lowest_bit(found)
+    return 0
+
+
 @lean_kernel
 def _settle(
     rows: np.ndarray,
     prototypes: np.ndarray,
-    rounded: tuple[np.ndarray, np.ndarray],
+    singles: np.ndarray,
+    slacks: np.ndarray,
     bounds: np.ndarray,
     row_terms: np.ndarray,
-    likeliest: np.ndarray,
+    unit: float,
     ranking: Ranking,
 ) -> int:
     """Measure each node that can win, and count them. A bound that overflowed rules out nothing.
 
-    A row's term and a node's entry in ``bounds`` add up to at most their squared distance.
-    ``rounded`` has the prototypes in float32, and how far rounding can shift a distance to each.
+    A row's term and a node's entry in ``bounds`` add up to at most their squared distance in units.
+    ``singles`` are the prototypes in float32, which shifts a distance by at most their ``slacks``.
     """
-    count, (singles, slacks) = len(rows), rounded
+    count = len(rows)
     for row in range(len(rows)):
-        winner = likeliest[row]
+        winner = likeliest = min(_lowest(bounds, row), len(prototypes) - 1)
         least = euclidean(rows, row, prototypes, winner)
-        limit = least * least - row_terms[row] if row_terms[row] < np.inf else np.inf
+        limit = (least / unit) ** 2 - row_terms[row] if row_terms[row] < np.inf else np.inf
         for first in range(0, len(prototypes), _NODES):
             some = load(bounds, (row, first), _NODES)
             left = ~(bits(some > limit) & bits(some < np.inf))
             left &= (1 << min(_NODES, len(prototypes) - first)) - 1
             while left:
                 node, left = first + lowest_bit(left), left & (left - 1)
-                if node == likeliest[row]:
+                if node == likeliest:
                     continue
                 count += 1
                 if least < _rough_length(rows, row, singles, node) - slacks[node] < np.inf:

@@ -74,7 +74,7 @@ def ranked(
     """The nearest one, two or three nodes of each row. Any that is lacking is infinitely far."""
     many = _MANY_WIDE_NODES if rows.shape[1] >= _WIDE else _MANY_NODES
     if aid is None and ranks == 1 and len(prototypes) >= many:
-        aid = search_aid(rows, metric, missing)
+        aid = search_aid(rows, metric, missing, len(prototypes))
     return _rank(rows, prototypes, metric, missing, ranks, aid if ranks == 1 else None)
 
 
@@ -83,13 +83,13 @@ def two_nearest(rows: Any, prototypes: np.ndarray, metric: str, missing: bool) -
     return _rank(rows, prototypes, metric, missing, 2).nodes
 
 
-def search_aid(rows: Any, metric: str, missing: bool) -> Aid:
-    """What speeds up `nearest` on these rows, whatever the prototypes, if anything does."""
+def search_aid(rows: Any, metric: str, missing: bool, n_nodes: int) -> Aid:
+    """What speeds up `nearest` on these rows, for any prototypes so many, if anything does."""
     if metric != "euclidean" or not isinstance(rows, np.ndarray):
         return None
     if missing:
         return enclose_with_holes(rows)
-    if rows.shape[1] >= _WIDE and len(rows) >= 256 and (shadows := Shadows.of(rows)):
+    if rows.shape[1] >= _WIDE and len(rows) >= 256 and (shadows := Shadows.of(rows, n_nodes)):
         return shadows
     return enclose(rows)
 

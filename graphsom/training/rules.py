@@ -244,13 +244,13 @@ class VectorTraining:
         blocks = self.data.blocks
         if len(self) - len(self.portions) < 3 or not blocks.in_memory:
             return _unaided(blocks)
-        return blocks.zip(blocks.map(_search_aid, self.codebook.metric).computed())
+        return blocks.zip(blocks.map(_search_aid, self.codebook).computed())
 
     def measure(self, state: State, done: int) -> tuple[float, NodeSums]:
         last = done == len(self)
         codebook = replace(self.codebook, vectors=state["vectors"])
         blocks = _unaided(self.portions[done]) if done < len(self.portions) else self._aided_blocks
-        rule = Rule() if last else self.rules[done]
+        rule = None if last else self.rules[done]
         parts = blocks.map(_node_sums, codebook, rule, last and not self.data.lazy)
         found = NodeSums(*parts.reduce(add))
         if not found.weight:
@@ -262,8 +262,8 @@ class VectorTraining:
         return {"vectors": self.rules[epoch].apply(codebook, found, self.data)}
 
 
-def _search_aid(block: Block, metric: str) -> metrics.Aid:
-    return metrics.search_aid(block.values, metric, block.has_missing)
+def _search_aid(block: Block, codebook: VectorPrototypes) -> metrics.Aid:
+    return metrics.search_aid(block.values, codebook.metric, block.has_missing, len(codebook))
 
 
 def _unaided(blocks: Partitions[Block]) -> Partitions[tuple[Block, metrics.Aid]]:
@@ -273,17 +273,21 @@ def _unaided(blocks: Partitions[Block]) -> Partitions[tuple[Block, metrics.Aid]]
 def _node_sums(
     aided: tuple[Block, metrics.Aid],
     codebook: VectorPrototypes,
-    rule: Rule,
+    rule: Rule | None,
     with_winners: bool,
 ) -> NodeSums:
     block, aid = aided
-    rows, missing = block.values, block.has_missing
-    ranking = metrics.ranked(rows, codebook.vectors, codebook.metric, missing, rule.ranks, aid)
+    rows, missing, ranks = block.values, block.has_missing, rule.ranks if rule else 1
+    ranking = metrics.ranked(rows, codebook.vectors, codebook.metric, missing, ranks, aid)
     nodes = ranking.nodes[:, 0]
+    sums, tally = (np.empty(0), np.empty(0)), ()  # After the last epoch, no rule needs any.
+    if rule:
+        sums = metrics.sums_by_node(rows, nodes, len(codebook), missing, block.weights)
+        tally = rule.tally(block, ranking, codebook)
     return NodeSums(
         len(block) - len(block.blank),
         *block.weighted_total(ranking.distances[:, 0]),
-        *metrics.sums_by_node(rows, nodes, len(codebook), missing, block.weights),
-        rule.tally(block, ranking, codebook),
+        *sums,
+        tally,
         [nodes] if with_winners else [],
     )

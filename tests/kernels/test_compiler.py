@@ -87,7 +87,7 @@ def test_the_search_is_compiled_for_two_dtypes_and_nothing_else():
     for width in 1, 3, 200:
         for dtype in np.float32, np.float64:
             rows, prototypes = rng.random((5000, width), dtype), rng.random((5, width))
-            aid = metrics.search_aid(rows, "euclidean", False)
+            aid = metrics.search_aid(rows, "euclidean", False, 160)
             metrics.nearest(rows, prototypes, "euclidean", False, aid)
             rows.flags.writeable = prototypes.flags.writeable = False
             metrics.two_nearest(rows[::2], np.asfortranarray(prototypes), "cosine", False)

@@ -222,7 +222,7 @@ def test_balls_change_no_winner(dtype, distort, shrink):
     rng = np.random.default_rng(0)
     points = distort(clusters(rng) / 8 if distort is huge else clusters(rng), rng)
     rows, prototypes = points[:-200].astype(dtype), points[-200:] * shrink
-    aid = metrics.search_aid(rows, "euclidean", False)
+    aid = metrics.search_aid(rows, "euclidean", False, 160)
     assert sorted(aid.members) == list(range(len(rows)))
     aided = metrics.nearest(rows, prototypes, "euclidean", False, aid)
     plain = metrics.nearest(rows, prototypes, "euclidean", False)
@@ -235,15 +235,15 @@ def test_balls_change_no_winner(dtype, distort, shrink):
 def test_balls_are_right_at_any_magnitude(width, seed, size):
     rng = np.random.default_rng(seed)
     rows, prototypes = clusters(rng, width=width), 6 * rng.normal(size=(40, width))
-    aid = metrics.search_aid(rows * size, "euclidean", False)
+    aid = metrics.search_aid(rows * size, "euclidean", False, 160)
     nodes, _ = metrics.nearest(rows * size, prototypes * size, "euclidean", False, aid)
     assert_array_equal(nodes, cdist(rows, prototypes).argmin(axis=1))
 
 
 def test_shapeless_data_gets_no_balls():
     noise = np.random.default_rng(0).random((5000, 16))
-    assert metrics.search_aid(noise, "euclidean", False) is None
-    assert metrics.search_aid(np.ones((5000, 2)), "euclidean", False) is None
+    assert metrics.search_aid(noise, "euclidean", False, 160) is None
+    assert metrics.search_aid(np.ones((5000, 2)), "euclidean", False, 160) is None
 
 
 @given(
@@ -262,7 +262,7 @@ def test_shadows_change_no_winner(rank, noise, size, offset, n_nodes, seed):
     # Twins tie, and some prototypes are rows.
     prototypes = rows[rng.integers(300, size=(n_nodes, 2)) // 4].mean(axis=1)
     prototypes[::5] = rows[0]
-    aid = metrics.search_aid(rows, "euclidean", False)
+    aid = metrics.search_aid(rows, "euclidean", False, 160)
     assert isinstance(aid, Shadows)
     expected = rank_nodes(rows, prototypes, EUCLIDEAN)
     assert_array_equal(metrics.ranked(rows, prototypes, "euclidean", False, 1, aid), expected)
