@@ -218,7 +218,7 @@ def _rank_finalists(
     i, lanes = 0, candidates.lanes[0]
     while i < n_finalists:
         node, row = candidates.finalists[i], members[lowest_bit(lanes)]
-        _enter(ranking, row, node, distance(rows, row, prototypes, node, metric))
+        enter(ranking, row, node, distance(rows, row, prototypes, node, metric))
         lanes &= lanes - 1
         is_done = np.int64(lanes == 0)
         i += is_done
@@ -273,12 +273,12 @@ def _list_finalists(
 
 
 @inline
-def _enter(ranking: Ranking, row: int, node: int, length: float) -> None:
+def enter(ranking: Ranking, row: int, node: int, length: float) -> None:
     """Give a node its place in a row's ranking, if it earns one."""
     has_entered = False
     for rank in range(ranking.nodes.shape[1]):
         other, other_length = ranking.nodes[row, rank], ranking.distances[row, rank]
-        has_entered |= length < other_length
+        has_entered |= (length < other_length) | (length == other_length) & (node < other)
         change = (node ^ other) & -np.int64(has_entered)
         ranking.nodes[row, rank], node = other ^ change, node ^ change
         ranking.distances[row, rank], length = min(other_length, length), max(length, other_length)

@@ -54,16 +54,10 @@ class DistanceTable:
         if not isinstance(rows, np.ndarray):
             self.sizes = (np.abs if metric == MANHATTAN else np.square)(self.panels).sum(axis=1)
 
-    def table(self, which: slice | np.ndarray, rivals: np.ndarray | None = None) -> np.ndarray:
-        """Measure from ``rows[which]`` to every node.
-
-        For sparse rows, a mask of ``rivals`` may leave nodes out. Their distance may be infinite.
-        """
+    def table(self, which: slice | np.ndarray) -> np.ndarray:
+        """Measure from ``rows[which]`` to every node."""
         rows = self.rows[which]
         table = np.empty((rows.shape[0], len(self.panels) * PANEL))
-        table[:, ::PANEL] = 0
-        if rivals is not None:
-            table[:, ::PANEL][~np.logical_or.reduceat(rivals, range(0, self.n_nodes, PANEL), 1)] = 1
         common = self.panels, self.metric, self.scale, table
         if isinstance(rows, np.ndarray):
             _dense_table(scaled(rows, self.scale), *common)
@@ -143,16 +137,10 @@ def _sparse_table(
     scale: float,
     table: np.ndarray,
 ) -> None:
-    """Start from each node's size, its distance from a row of zeros, and correct that.
-
-    A panel is passed over for the rows that have a mark at its start in the ``table``.
-    """
+    """Start from each node's size, its distance from a row of zeros, and correct that."""
     for p in range(len(panels)):
         size = load(sizes, p, PANEL)
         for row in range(len(table)):
-            if table[row, p * PANEL]:
-                store(table, (row, p * PANEL), splat(np.inf, PANEL))
-                continue
             stored = range(indptr[row], indptr[row + 1])
             total, rest, xx = splat(0.0, PANEL), size, 0.0
             for i in stored:

@@ -83,14 +83,18 @@ class Shadows(NamedTuple):
             for first, stop in pairwise(firsts):
                 bounds = self.of_rows[first:stop] @ slopes
                 found = Ranking(ranking.nodes[first:stop], ranking.distances[first:stop])
-                count = _settle(rows[first:stop], *nodes, bounds, row_terms[first:stop], self.unit, found)
+                count = _settle(
+                    rows[first:stop], *nodes, bounds, row_terms[first:stop], self.unit, found
+                )
                 # To measure a node costs about as much as to screen four.
                 if not first and count > len(bounds) * (2 + n_nodes / 4):
                     return None
         return ranking
 
 
-def _shadows(vectors: np.ndarray, centre: np.ndarray, directions: np.ndarray, unit: float) -> np.ndarray:
+def _shadows(
+    vectors: np.ndarray, centre: np.ndarray, directions: np.ndarray, unit: float
+) -> np.ndarray:
     along, squares = np.zeros((len(vectors), directions.shape[1])), np.zeros(len(vectors))
     width = min(len(centre), 2048)
     height = _CELLS_AT_ONCE // width

@@ -14,7 +14,10 @@ def dense_sums(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Sum each node's rows, and their weights: column by column, if cells are `missing`."""
     width = rows.shape[1]
-    sums, mass = aligned((n_nodes, padded(width))), aligned((n_nodes, padded(width) if missing else 1))
+    sums, mass = (
+        aligned((n_nodes, padded(width))),
+        aligned((n_nodes, padded(width) if missing else 1)),
+    )
     _add_rows(readonly(rows), readonly(nodes, np.int32), readonly(weights, np.float64), sums, mass)
     return sums[:, :width], mass[:, :width]
 
@@ -23,10 +26,13 @@ def sparse_sums(
     rows: csr_array, nodes: np.ndarray, n_nodes: int, missing: bool, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Do as `dense_sums` does, without making the rows dense."""
-    members = csr_array((weights, (nodes, np.arange(len(nodes)))), shape=(n_nodes, len(nodes)))
+    width, counts = rows.shape[1], np.diff(rows.indptr)
+    places = np.repeat(nodes.astype(np.int64) * width, counts) + rows.indices
+    by_cell = np.repeat(weights, counts)
 
     def summed(stored: np.ndarray) -> np.ndarray:
-        return (members @ csr_array((stored, rows.indices, rows.indptr), rows.shape)).toarray()
+        sums = np.bincount(places, by_cell * stored, n_nodes * width)
+        return sums.astype(np.float64, copy=False).reshape(n_nodes, width)
 
     mass = np.bincount(nodes, weights, n_nodes)[:, None]
     if not missing:

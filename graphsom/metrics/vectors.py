@@ -23,7 +23,7 @@ from graphsom.kernels.pairs import COSINE, EUCLIDEAN, MANHATTAN, measure_pairs
 from graphsom.kernels.panels import PANEL, DistanceTable, from_panels, safe_scale, to_panels
 from graphsom.kernels.paths import Trellis as Trellis
 from graphsom.kernels.shadows import Shadows
-from graphsom.kernels.sparse_screen import SparseScreen
+from graphsom.kernels.sparse_nearest import measure_sparse, rank_sparse
 from graphsom.kernels.sums import dense_sums, sparse_sums
 
 _CODES = {"euclidean": EUCLIDEAN, "cosine": COSINE, "manhattan": MANHATTAN}
@@ -183,8 +183,11 @@ def _rank(
     aid: Aid = None,
 ) -> Ranking:
     """Screen the rows that can be screened, and measure the others against every node."""
-    if not isinstance(rows, np.ndarray) or (metric == "manhattan" and not missing):
+    is_sparse = not isinstance(rows, np.ndarray)
+    if metric == "manhattan" and (is_sparse or not missing):
         return _rank_by_table(rows, prototypes, metric, ranks)
+    if is_sparse:
+        return rank_sparse(rows, prototypes, _CODES[metric], ranks)
     if isinstance(aid, Shadows):
         return aid.nearest(rows, prototypes) or rank_nodes(rows, prototypes, EUCLIDEAN)
     if not missing:
@@ -205,16 +208,10 @@ def _rank(
 
 
 def _rank_by_table(rows: Any, prototypes: np.ndarray, metric: str, ranks: int) -> Ranking:
-    distance_table, ranking = (
-        DistanceTable(rows, prototypes, _CODES[metric]),
-        Ranking.blank(rows.shape[0], ranks),
-    )
-    screen = None
-    if not isinstance(rows, np.ndarray) and metric != "manhattan" and len(prototypes) > 2 * PANEL:
-        screen = SparseScreen(prototypes, _CODES[metric], distance_table.scale)
-    # Sparse rows touch little of a panel each, and many must share it to repay fetching it.
-    for run in _runs(rows.shape[0], len(prototypes) // (32 if screen else 1)):
-        table = distance_table.table(run, screen.rivals(rows[run], ranks) if screen else None)
+    distance_table = DistanceTable(rows, prototypes, _CODES[metric])
+    ranking = Ranking.blank(rows.shape[0], ranks)
+    for run in _runs(rows.shape[0], len(prototypes)):
+        table = distance_table.table(run)
         for rank in range(ranks):
             winners = np.arange(len(table)), table.argmin(axis=1)
             ranking.nodes[run, rank], ranking.distances[run, rank] = winners[1], table[winners]
@@ -226,7 +223,10 @@ def distances_to(rows: Any, prototypes: np.ndarray, nodes: np.ndarray, metric: s
     """The distance from each row to its node."""
     prototypes, nodes = readonly(prototypes, np.float64), readonly(nodes, np.int32)
     lengths = np.empty(len(nodes))
-    for run in _runs(*rows.shape):
-        dense = readonly(scaled(rows[run], 1.0))
-        measure_pairs(dense, prototypes, nodes[run], _CODES[metric], lengths[run])
+    if isinstance(rows, np.ndarray):
+        for run in _runs(*rows.shape):
+            dense = readonly(rows[run], np.float64)
+            measure_pairs(dense, prototypes, nodes[run], _CODES[metric], lengths[run])
+    else:
+        measure_sparse(rows, prototypes, nodes, _CODES[metric], lengths)
     return lengths

@@ -80,7 +80,9 @@ def node_means(totals: np.ndarray, codebook: VectorPrototypes, found: NodeSums) 
     """New prototypes from smoothed sums beside their mass. A node that none reaches stays."""
     sums, mass = np.hsplit(totals, [found.sums.shape[1]])
     reached = mass > _LEAST_SHARE * found.weight
-    return np.divide(sums, mass, out=codebook.vectors.copy(), where=reached)
+    means = sums / np.where(reached, mass, 1)
+    np.copyto(means, codebook.vectors, where=~reached)
+    return means
 
 
 @dataclass(frozen=True)
@@ -129,25 +131,26 @@ class FinishRule(Rule):
 
     def apply(self, codebook: VectorPrototypes, found: NodeSums, data: Dataset) -> np.ndarray:
         assert isinstance(found.tally, tuple)
-        vectors = codebook.vectors
-        means = node_means(found.totals, codebook, found)
-        others = self.lattice.smooth(found.totals, self.sigma) - found.totals
+        vectors, totals = codebook.vectors, found.totals
+        means = node_means(totals, codebook, found)
+        others = self.lattice.smooth(totals, self.sigma) - totals
         # Rows far from those of the nodes around are a group of their own, and keep their node.
         gaps = metrics.paired_distances(means, node_means(others, codebook, found), codebook.metric)
         far = _FAR * found.error / found.weight + np.finfo(float).tiny
         others *= (far / np.maximum(gaps, far))[:, None] ** 2
-        sums, mass = np.hsplit(found.totals + others, [vectors.shape[1]])
+        totals += others
+        force, mass = np.hsplit(totals, [vectors.shape[1]])
         # A wider neighbourhood gives a row more pull in all, and so it must here.
         gain = _MOST_PULL * self.lattice.smooth(np.ones((len(vectors), 1)), self.sigma).max()
-        pulls, pulling, pushes, pushing = (gain * each for each in found.tally)
-        force = sums + pulls - pushes - (mass + pulling - pushing) * vectors
+        pulls, pulling, pushes, pushing = found.tally
+        force += gain * (pulls - pushes)
+        force -= (mass + gain * (pulling - pushing)) * vectors
         # With a little inertia, a node that wins nothing is not drawn onto its neighbours.
-        inertia = mass + pulling + pushing + found.weight / len(vectors) / 50
-        moved = vectors + self.step * force / inertia
+        inertia = mass + gain * (pulling + pushing) + found.weight / len(vectors) / 50
+        moved = vectors + self.step / inertia * force
         # A push must not take a count below zero, or any column out of the data's range.
-        return moved.clip(
-            np.minimum(means, vectors).min(axis=0), np.maximum(means, vectors).max(axis=0)
-        )
+        low = np.minimum(means.min(axis=0), vectors.min(axis=0))
+        return moved.clip(low, np.maximum(means.max(axis=0), vectors.max(axis=0)), out=moved)
 
 
 def neighbour_table(lattice: Lattice) -> np.ndarray:

@@ -40,7 +40,9 @@ def sparse_fit(size, side, screened):
     from graphsom.metrics import vectors
 
     if not screened:
-        vectors.SparseScreen = lambda *_: None
+        vectors.rank_sparse = lambda rows, nodes, _, n: vectors._rank_by_table(
+            rows, nodes, "euclidean", n
+        )
     rows = random_array((size, size), density=100 / size, rng=0, format="csr", dtype=np.float32)
     som = gs.SOM((side, side), sigma=(side / 4, 1), epochs=trainers.EPOCHS)
     warm_up = partial(gs.SOM((9, 9), sigma=1, epochs=1).fit, rows[:100])
@@ -113,6 +115,9 @@ def run(section):
 
     calls = [partial(ours, sparse_fit, size(20_000, 300), size(20, 9), on) for on in (True, False)]
     ratio, *fits = compare("sparse, 20,000 × 20,000 with 100 cells a row", "no screen", calls, 1)
-    section.agree(fits[0].result == fits[1].result, "the sparse fits with the screen and without")
+    section.agree(
+        math.isclose(fits[0].result, fits[1].result, rel_tol=1e-9),
+        "the sparse fits with the screen and without",
+    )
     section.at_least("sparse: against no screen", ratio, 4)
     section.table(("case", "graphsom", "beside it", "its time", "ratio"), table)
