@@ -89,15 +89,17 @@ def print_json(value: object) -> None:
 
 
 def _aligned(name: str, values: list[object]) -> list[str]:
-    cells = [_printable(name), *map(_shown, values)]
+    # A time that is a number, such as a spreadsheet's serial date, needs all its digits.
+    digits = 15 if name in ("start", "stop") else 6
+    cells = [_printable(name), *(_shown(value, digits) for value in values)]
     width = max(map(len, cells))
     numbers = all(isinstance(value, int | float | None) for value in values)
     return [cell.rjust(width) if numbers else cell.ljust(width) for cell in cells]
 
 
-def _shown(value: object) -> str:
+def _shown(value: object, digits: int = 6) -> str:
     if isinstance(value, float):
-        return f"{value:.6g}"
+        return f"{value:.{digits}g}"
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(_shown, value))}]"
     if isinstance(value, dict):

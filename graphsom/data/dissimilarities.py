@@ -92,19 +92,19 @@ class Dissimilarities(Dataset):
             return self[rows]
         return matrix_of(self.cells(rows, columns), self.item_info().take(rows), self.ids[columns])
 
-    def cells(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """From the items at some positions to those at others, reading only the former's rows."""
+    def cells(self, rows: np.ndarray, columns: np.ndarray | None = None) -> np.ndarray:
+        """From the items at some positions to others, or to all. Only their own rows are read."""
+        width = len(self if columns is None else columns)
         require_memory(
-            8 * len(rows) * len(columns),
-            f"a matrix of {len(rows):,} by {len(columns):,} dissimilarities",
+            8 * len(rows) * width,
+            f"a matrix of {len(rows):,} by {width:,} dissimilarities",
             "fit on the matrix as it is, which reads it in blocks",
         )
-        return self.rows_at(rows, np.asarray(columns))
+        return self.rows_at(rows, columns)
 
     def to_numpy(self) -> np.ndarray:
         """The whole matrix, as a new array."""
-        everyone = np.arange(len(self))
-        return self.cells(everyone, everyone)
+        return self.cells(np.arange(len(self)))
 
     def to_parquet(self, folder: str | PathLike[str]) -> int:
         """Write the row blocks and their ids into a new or empty folder, and return the bytes.

@@ -3,17 +3,15 @@
 from typing import Any
 
 import numpy as np
-from numba.extending import intrinsic
 
 from graphsom.kernels.compiler import kernel
+from graphsom.kernels.lane_type import operation
 
 # The targets that one sweep covers, few enough for their words to stay in the cache.
 _TILE = 128
-# Callers leave out the typing context, which the annotations of numba do not say.
-_intrinsic: Any = intrinsic
 
 
-@_intrinsic
+@operation
 def _count_bits(typing_context: Any, word: Any) -> Any:
     return word(word), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from graphsom.kernels.compiler import inline, kernel
+from graphsom.kernels.lanes import bits, load_first, lowest_bit
 
 #: Values that differ by less than this share are tied, so that rounding decides no tie.
 TIE = 1e-12
@@ -78,9 +79,10 @@ def least_in_rows(rows: np.ndarray, first_row: int, count: int) -> np.ndarray:
         cells, found = rows[row], columns[row]
         least[:] = np.inf
         for start in range(0, len(cells), _RUN):
-            if not _count_below(cells[start : start + _RUN], least[-1]):
-                continue
-            for column in range(start, min(start + _RUN, len(cells))):
+            left = min(len(cells) - start, _RUN)
+            marks = bits(load_first(cells, start, _RUN, left) < least[-1]) & (1 << left) - 1
+            while marks:
+                column, marks = start + lowest_bit(marks), marks & (marks - 1)
                 if cells[column] < least[-1] and column != first_row + row:
                     place = count - 1
                     while place and least[place - 1] > cells[column]:
@@ -92,14 +94,6 @@ def least_in_rows(rows: np.ndarray, first_row: int, count: int) -> np.ndarray:
             found[place] = -1
             place -= 1
     return columns
-
-
-@inline
-def _count_below(cells: np.ndarray, limit: float) -> int:
-    count = 0
-    for at in range(len(cells)):
-        count += cells[at] < limit
-    return count
 
 
 @kernel

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from graphsom.kernels import screen
-from graphsom.kernels.arrays import readonly
+from graphsom.kernels.arrays import aligned, padded, readonly
 from graphsom.kernels.compiler import inline, lean_kernel
 from graphsom.kernels.lanes import bits, load, lowest_bit, store
 from graphsom.kernels.pairs import COSINE, EUCLIDEAN, distance, euclidean
 from graphsom.kernels.panels import PANEL, measure_panel, safe_scale, to_panels
-from graphsom.kernels.screen import ROWS, Screen
+from graphsom.kernels.screen import ROWS, RUN, Screen
 from graphsom.kernels.sums import dense_sums
 
 _BALLS = 32
@@ -93,7 +93,7 @@ def rank_nodes(
         *np.zeros((2, len(prototypes) + PANEL)), *np.empty((3, len(prototypes) + 1), np.int64)
     )
     ranking = Ranking.blank(len(rows), ranks)
-    tile = Screen.blank(len(prototypes), rows.shape[1])
+    tile = _blank_screen(len(prototypes), rows.shape[1])
     _search(rows, prototypes, metric, bool(holes), balls, scaled, candidates, tile, ranking)
     return ranking
 
@@ -148,6 +148,17 @@ def _spread_pivots(sample: np.ndarray, gaps: np.ndarray) -> None:
                 farthest = row
 
 
+def _blank_screen(n_nodes: int, width: int) -> Screen:
+    run = min(width, RUN)
+    return Screen(
+        slopes=aligned((-(-width // RUN), n_nodes, padded(run)), np.float32),
+        offsets=np.empty(n_nodes, np.float32),
+        scores=aligned((n_nodes + 3, ROWS), np.float32),  # Nodes are scored in fours.
+        tiles=aligned((2, (run + 1) * ROWS), np.float32),
+        winners=np.empty(ROWS, np.float32),
+    )
+
+
 def _one_ball(n_rows: int, prototypes: np.ndarray, metric: int) -> Balls:
     """Hold all the rows in a boundless ball, about a median, which no outlier can drag away."""
     a, b, c = (prototypes[len(prototypes) * sixths // 6] for sixths in (1, 3, 5))
@@ -196,9 +207,9 @@ def _search(
             if ranking.nodes.shape[1] == 1:
                 unsettled &= screen.sole_finalists(tile, nodes, limit)
                 for lane in range(len(members)):
-                    row, node = members[lane], np.uint32(tile.winners[lane])
-                    ranking.nodes[row, 0] = node
-                    ranking.distances[row, 0] = distance(rows, row, prototypes, node, metric)
+                    row, winner = members[lane], np.uint32(tile.winners[lane])
+                    ranking.nodes[row, 0] = winner
+                    ranking.distances[row, 0] = distance(rows, row, prototypes, winner, metric)
             if unsettled:
                 n_finalists = _list_finalists(candidates, len(nodes), tile.scores, limit, unsettled)
                 _rank_finalists(rows, prototypes, metric, members, candidates, n_finalists, ranking)
@@ -220,7 +231,7 @@ def _rank_finalists(
         node, row = candidates.finalists[i], members[lowest_bit(lanes)]
         enter(ranking, row, node, distance(rows, row, prototypes, node, metric))
         lanes &= lanes - 1
-        is_done = np.int64(lanes == 0)
+        is_done = int(lanes == 0)
         i += is_done
         lanes |= candidates.lanes[i] & -is_done
 

@@ -8,11 +8,11 @@ infinite or NaN bounds, which exclude nothing, so the screen is never wrong, at 
 Rows with `holes` share no ``|w|²``, so their score is ``|x - w|²`` over the cells that they have.
 """
 
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from graphsom.kernels.arrays import COLUMNS, aligned, padded
+from graphsom.kernels.arrays import COLUMNS
 from graphsom.kernels.compiler import inline
 from graphsom.kernels.lanes import (
     SINGLES,
@@ -34,7 +34,7 @@ _RIFFLES = 3 if SINGLES == 16 else 2
 ROWS = 4**_RIFFLES
 _QUARTER = ROWS // 4
 #: Columns come in runs of this many, so a tile stays in the cache and its rounding stays small.
-_RUN = 64
+RUN = 64
 #: Above the number of any node, and small enough for float32 to add one to it exactly.
 _MARK = 2**23
 
@@ -44,6 +44,7 @@ class Screen(NamedTuple):
 
     ``slopes[run]`` and ``offsets`` have a row for each node, ``scores`` for each node scored.
     ``tiles[0]`` holds a run of the rows' columns, and ``tiles[1]`` is room to transpose it in.
+    ``winners`` has a node for each row.
     """
 
     slopes: np.ndarray
@@ -51,18 +52,6 @@ class Screen(NamedTuple):
     scores: np.ndarray
     tiles: np.ndarray
     winners: np.ndarray
-
-    @classmethod
-    def blank(cls, n_nodes: int, width: int) -> Self:
-        """Make room for so many nodes and columns."""
-        run = min(width, _RUN)
-        return cls(
-            slopes=aligned((-(-width // _RUN), n_nodes, padded(run)), np.float32),
-            offsets=np.empty(n_nodes, np.float32),
-            scores=aligned((n_nodes + 3, ROWS), np.float32),  # Nodes are scored in fours.
-            tiles=aligned((2, (run + 1) * ROWS), np.float32),
-            winners=np.empty(ROWS, np.float32),
-        )
 
 
 @inline
@@ -85,7 +74,7 @@ def load_nodes(
             scale, screen.offsets[node] = 1.0 / unit, 0.5 * (lengths[node] / unit) ** 2
         for column in range(0, width, COLUMNS):
             slopes = (cells(origin, 0, column) - cells(prototypes, node, column)) * scale
-            store(screen.slopes, (column // _RUN, node, column % _RUN), convert(slopes, np.float32))
+            store(screen.slopes, (column // RUN, node, column % RUN), convert(slopes, np.float32))
     return unit
 
 
@@ -99,11 +88,11 @@ def score(
     nodes: np.ndarray,
     holes: bool,
 ) -> tuple[Any, Any]:
-    """Score up to `ROWS` rows against these loaded nodes. Return their best scores, and ``|x|²``."""
+    """Score up to `ROWS` rows against some loaded nodes. Return the best scores, and ``|x|²``."""
     best = squares = splat(np.float32(1e-30), ROWS)  # The floor covers what underflows.
     for run in range(len(screen.slopes)):
-        width = min(_RUN, rows.shape[1] - run * _RUN)
-        _load_run(screen, rows, members, origin, unit, run * _RUN, width)
+        width = min(RUN, rows.shape[1] - run * RUN)
+        _load_run(screen, rows, members, origin, unit, run * RUN, width)
         for column in range(width):
             squares = _add_gap(load(screen.tiles, (0, column * ROWS), ROWS), 0.0, squares)
         best = _score_run(screen, nodes, run, width, holes)
@@ -120,7 +109,7 @@ def _load_run(
     first: int,
     width: int,
 ) -> None:
-    """Put some columns of the rows in the tile, transposed so that each one's cells lie together."""
+    """Put some columns of the rows in the tile, transposed so that a column lies together."""
     scale, deck = 1.0 / unit, screen.tiles[_RIFFLES % 2]
     for lane in range(len(members)):
         for column in range(0, width, COLUMNS):
@@ -194,7 +183,8 @@ def cut_off(best: Any, squares: Any, width: int, metric: int, holes: bool) -> An
     """Find the score above which a node is surely farther than the node that scored `best`.
 
     A score is off by at most ``steps · 2⁻²⁴ · (|w|²/2 + |x||w|)``, for the roundings on the way
-    to it, or with holes by ``steps · 2⁻²³ · (|x|² + |x - w|²)``. Two scores are compared, and half as much again covers the rounding of this bound.
+    to it, or with holes by ``steps · 2⁻²³ · (|x|² + |x - w|²)``. Two scores are compared, and
+    half as much again covers the rounding of this bound.
     """
     length = sqrt(squares)
     if metric == COSINE:
@@ -205,7 +195,7 @@ def cut_off(best: Any, squares: Any, width: int, metric: int, holes: bool) -> An
         # No rival is longer than this, so a far outlier among the nodes blurs nothing.
         longest = length + sqrt(max(squares + 2.0 * best, 0.0))
         magnitude = longest * (0.5 * longest + length)
-    steps = min(width, _RUN) + width // _RUN + 3
+    steps = min(width, RUN) + width // RUN + 3
     return best + magnitude * (3 * steps * 2.0**-24)
 
 

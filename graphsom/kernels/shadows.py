@@ -56,7 +56,7 @@ class Shadows(NamedTuple):
             return None
         variances, mixtures = np.linalg.eigh(products)
         # A direction costs as much as a node does. Faint ones would not come out orthogonal.
-        n_clear = np.count_nonzero(variances > 1e-4 * variances[-1])
+        n_clear = int(np.count_nonzero(variances > 1e-4 * variances[-1]))
         kept = slice(len(variances) - min(max(n_nodes // 2, 8), _MOST_DIRECTIONS, n_clear), None)
         if variances[kept].sum() <= 0.6 * variances.sum():
             return None

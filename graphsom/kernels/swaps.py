@@ -9,7 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from graphsom.kernels.compiler import inline, kernel
+from graphsom.kernels.lanes import bits, load_first, lowest_bit
 from graphsom.kernels.medians import TIE
+
+_RUN = 64
 
 
 class Nearest(NamedTuple):
@@ -22,16 +25,14 @@ class Nearest(NamedTuple):
 
 
 @kernel
-def rank_medians(median_rows: np.ndarray, items: np.ndarray, nearest: Nearest) -> None:
-    """Find the two nearest medians of these items anew."""
-    first, second, to_first, to_second = nearest
-    for item in items:
-        to_first[item] = to_second[item] = np.inf
+def rank_medians(median_rows: np.ndarray, nearest: Nearest) -> None:
+    """Find the two nearest medians of every item."""
+    nearest.to_first[:] = nearest.to_second[:] = np.inf
+    near = np.empty(median_rows.shape[1], np.uint32)
     for place in range(len(median_rows)):
         cells = median_rows[place]
-        for item in items:
-            if cells[item] < to_second[item]:
-                _insert(item, place, cells[item], first, second, to_first, to_second)
+        for item in near[: _where_below(cells, nearest.to_second, near)]:
+            _insert(item, place, cells[item], nearest)
 
 
 @kernel
@@ -49,15 +50,15 @@ def swap_medians(
     """
     first, _, to_first, to_second = nearest
     losses, changes = np.empty(len(medians)), np.empty(len(medians))
-    padded = 8 * (len(weights) // 8 + 1)
-    marks, near = np.zeros(padded, np.uint8), np.empty(padded, np.uint32)
+    near = np.empty(len(weights), np.uint32)
     noise = _removal_losses(weights, nearest, losses)
     for row in range(len(rows)):
         cells = rows[row]
         for place in range(len(medians)):
             changes[place] = losses[place]
         gain = 0.0
-        for at in range(_where_below(cells, to_second, marks, near)):
+        n_near = _where_below(cells, to_second, near)
+        for at in range(n_near):
             item = near[at]
             cell, now = np.float64(cells[item]), np.float64(to_first[item])
             gain += weights[item] * max(now - cell, 0.0)
@@ -70,7 +71,7 @@ def swap_medians(
             if changes[place] < least - noise:
                 best, least = place, changes[place]
         medians[best] = first_row + row
-        _replace(best, cells, median_rows, nearest)
+        _replace(best, cells, near[:n_near], median_rows, nearest)
         noise = _removal_losses(weights, nearest, losses)
 
 
@@ -83,21 +84,14 @@ def _any_below(values: np.ndarray, limit: float) -> bool:
 
 
 @inline
-def _where_below(
-    cells: np.ndarray, limits: np.ndarray, marks: np.ndarray, found: np.ndarray
-) -> int:
-    """List the positions of the cells under their limits, and return how many there are.
-
-    They are few. So all are marked in a loop without branches, and read eight marks at a time.
-    """
-    for at in range(len(cells)):
-        marks[at] = cells[at] < limits[at]
-    eights, count = marks.view(np.uint64), 0
-    for eight in range(len(eights)):
-        if eights[eight]:
-            for at in range(8 * eight, 8 * eight + 8):
-                found[count] = at
-                count += marks[at]
+def _where_below(cells: np.ndarray, limits: np.ndarray, found: np.ndarray) -> int:
+    """List the positions of the few cells under their limits, and return how many there are."""
+    count = 0
+    for first in range(0, len(cells), _RUN):
+        left = len(cells) - first
+        marks = bits(load_first(cells, first, _RUN, left) < load_first(limits, first, _RUN, left))
+        while marks:
+            found[count], count, marks = first + lowest_bit(marks), count + 1, marks & (marks - 1)
     return count
 
 
@@ -114,29 +108,26 @@ def _removal_losses(weights: np.ndarray, nearest: Nearest, losses: np.ndarray) -
 
 
 @inline
-def _replace(place: int, cells: np.ndarray, median_rows: np.ndarray, nearest: Nearest) -> None:
+def _replace(
+    place: int, cells: np.ndarray, near: np.ndarray, median_rows: np.ndarray, nearest: Nearest
+) -> None:
+    """Make a candidate a median. ``near`` has the items that it is nearer to than their second."""
     first, second, to_first, to_second = nearest
-    bereft, n_bereft = np.empty(len(cells), np.uint32), 0
-    for item in range(len(cells)):
-        median_rows[place, item] = cells[item]
-        if first[item] == place or second[item] == place:
-            bereft[n_bereft] = item
-            n_bereft += 1
-        elif cells[item] < to_second[item]:
-            _insert(item, place, cells[item], first, second, to_first, to_second)
-    rank_medians(median_rows, bereft[:n_bereft], nearest)
+    median_rows[place] = cells
+    bereft = np.flatnonzero((first == place) | (second == place))
+    for item in near:
+        _insert(item, place, cells[item], nearest)
+    for item in bereft:
+        to_first[item] = to_second[item] = np.inf
+    for other in range(len(median_rows)):
+        for item in bereft:
+            if median_rows[other, item] < to_second[item]:
+                _insert(item, other, median_rows[other, item], nearest)
 
 
 @inline
-def _insert(
-    item: int,
-    place: int,
-    cell: float,
-    first: np.ndarray,
-    second: np.ndarray,
-    to_first: np.ndarray,
-    to_second: np.ndarray,
-) -> None:
+def _insert(item: int, place: int, cell: float, nearest: Nearest) -> None:
+    first, second, to_first, to_second = nearest
     if cell < to_first[item]:
         second[item], to_second[item] = first[item], to_first[item]
         first[item], to_first[item] = place, cell

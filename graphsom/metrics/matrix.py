@@ -54,7 +54,7 @@ def two_nearest_medians(median_rows: np.ndarray) -> Nearest:
     nearest = Nearest(
         *np.zeros((2, n_items), np.uint32), *np.empty((2, n_items), median_rows.dtype)
     )
-    swaps.rank_medians(median_rows, np.arange(n_items, dtype=np.uint32), nearest)
+    swaps.rank_medians(median_rows, nearest)
     return nearest
 
 

@@ -40,6 +40,7 @@ from graphsom.settings import (
     NONE,
     POSITIVE,
     Allowed,
+    RandomState,
     check,
     check_settings,
     number,
@@ -149,7 +150,7 @@ class PathClassifier(SequenceClassifier):
         epochs: int = 6,
         time_epochs: int = 4,
         init: str = "pca",
-        random_state: Any = None,
+        random_state: RandomState = None,
     ) -> None:
         self.shape = shape
         self.differences = differences
@@ -165,7 +166,7 @@ class PathClassifier(SequenceClassifier):
         self.init = init
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: object, y: object = None) -> Self:
         """Train a map for each class, and return the classifier.
 
         Parameters
@@ -181,7 +182,11 @@ class PathClassifier(SequenceClassifier):
             raise InputError(f"every sequence has the label {names.tolist()[0]!r}; two are needed")
         frames_by_class = np.bincount(classes, data.lengths)
         shape = _default_shape(frames_by_class) if self.shape is None else self.shape
-        start = {"shape": shape, "init": self.init, "random_state": self.random_state}
+        start: dict[str, Any] = {
+            "shape": shape,
+            "init": self.init,
+            "random_state": self.random_state,
+        }
         train = partial(time_map, epochs=self.epochs, time_epochs=self.time_epochs, **start)
         # What learns only weights needs only a sample, and of long sequences only some frames.
         chosen = some_of_each_class(classes, _MOST_SAMPLED / len(names))
@@ -229,7 +234,7 @@ class PathClassifier(SequenceClassifier):
         weights = weigh_evidence(np.dstack([fits, scores]), classes[tested], usual)
         self.sharpness_, self.usage_weight_ = weights.tolist()
 
-    def distances(self, X: Any) -> np.ndarray:
+    def distances(self, X: object) -> np.ndarray:
         """The error of each sequence on the map of each of ``classes_``.
 
         Returns
@@ -239,7 +244,7 @@ class PathClassifier(SequenceClassifier):
         """
         return path_errors(self._prepared(X), self.maps_)
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: object) -> np.ndarray:
         """The likeliest class of each sequence.
 
         Parameters
@@ -255,7 +260,7 @@ class PathClassifier(SequenceClassifier):
         likeliest = self._evidence(X).argmax(axis=1)
         return self.classes_[likeliest]
 
-    def decision_function(self, X: Any) -> np.ndarray:
+    def decision_function(self, X: object) -> np.ndarray:
         """The evidence for each class, so that the predicted class scores highest.
 
         Returns
@@ -270,7 +275,7 @@ class PathClassifier(SequenceClassifier):
         scores = self._evidence(X)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: object) -> np.ndarray:
         """The probability of each class, calibrated on held-out training sequences.
 
         Returns
@@ -280,7 +285,7 @@ class PathClassifier(SequenceClassifier):
         """
         return softmax(self._evidence(X), axis=1)
 
-    def winning_paths(self, X: Any) -> list[np.ndarray]:
+    def winning_paths(self, X: object) -> list[np.ndarray]:
         """For each sequence, the node of each frame on the map of its predicted class."""
         data = self._read(X)
         winners = self._evidence(data).argmax(axis=1)
@@ -299,7 +304,7 @@ class PathClassifier(SequenceClassifier):
         if self.usage_ is not None:
             Usage(**self.usage_).check_stored(self._transform.n_columns, len(self.maps_))
 
-    def _evidence(self, X: Any) -> np.ndarray:
+    def _evidence(self, X: object) -> np.ndarray:
         prepared = self._prepared(X)
         evidence = -self.sharpness_ * np.log(path_errors(prepared, self.maps_) + LEAST_ERROR)
         if self.usage_ is not None:

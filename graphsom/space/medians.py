@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
 
-from graphsom.data.dataset import Block, Dataset
-from graphsom.data.schema import Schema
+from graphsom.data.dataset import Block
 from graphsom.metrics.matrix import nearest_column, with_runners_up
 from graphsom.settings import check_array, require
 from graphsom.space.item_prototypes import ItemPrototypes
@@ -45,13 +44,6 @@ class MedianPrototypes(ItemPrototypes):
         """The median items, or their ids if the map knows only a matrix."""
         return self.references.values
 
-    @property
-    def schema(self) -> Schema:
-        return self.references.schema
-
-    def prepare(self, data: Any) -> Dataset:
-        return self.references.rows(data)
-
     def distances(self, block: Block) -> np.ndarray:
         return np.array(block.values, dtype=np.float64)
 
@@ -66,9 +58,6 @@ class MedianPrototypes(ItemPrototypes):
 
     def pairwise(self, nodes: np.ndarray) -> np.ndarray:
         return self.mutual[np.ix_(self.places[nodes], self.places)]
-
-    def among(self, data: Any, rows: np.ndarray) -> np.ndarray:
-        return self.references.among(data, rows)
 
     def item_texts(self) -> list[str]:
         return [item if isinstance(item, str) else "" for item in self.values]

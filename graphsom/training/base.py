@@ -71,7 +71,7 @@ class Estimator(BaseEstimator):
         """What the fitted estimator reads its data as."""
         return self.map_.schema
 
-    def read(self, X: Any, **keywords: Any) -> Any:
+    def read(self, X: object, **keywords: Any) -> Any:
         """A data set from a file or table, read as the training data was but for these keywords.
 
         The keywords are a reader's, such as ``sequence``, ``order`` or ``encoding``.
@@ -110,7 +110,7 @@ class MapEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator)
             raise AttributeError("the map has no clusters; fit it with n_clusters")
         return self.map_.clusters
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: object) -> Any:
         """The nearest node of each row.
 
         Parameters
@@ -127,11 +127,11 @@ class MapEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator)
         prepared = self._prepared(X, by_row=True)
         return self.map_.codebook.winners(prepared)
 
-    def fit_predict(self, X: Any, y: Any = None, **fit_params: Any) -> Any:
+    def fit_predict(self, X: object, y: object = None, **fit_params: Any) -> Any:
         """Call ``fit`` with these arguments, and return ``labels_``: each row's nearest node."""
         return self.fit(X, y, **fit_params).labels_
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: object) -> Any:
         """The position on the lattice of each row's nearest node.
 
         Parameters
@@ -147,7 +147,7 @@ class MapEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator)
         prepared = self._prepared(X, by_row=True)
         return self.map_.codebook.look_up(prepared, self.map_.positions, np.nan)
 
-    def score(self, X: Any, y: Any = None) -> float:
+    def score(self, X: object, y: object = None) -> float:
         """Minus the quantization error, the mean distance from a row to its nearest prototype.
 
         Parameters
@@ -178,7 +178,7 @@ class MapEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator)
             clusters = find_clusters(self.map_, self.n_clusters, self.linkage, data)
             self.map_ = replace(self.map_, clusters=clusters)
 
-    def _prepared(self, X: Any, by_row: bool) -> Dataset:
+    def _prepared(self, X: object, by_row: bool) -> Dataset:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         return self.map_.prepare(X, by_row)

@@ -10,6 +10,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.linalg import eigh
 
 from graphsom.data.dataset import Block, Dataset
@@ -96,7 +97,7 @@ class Initializer:
         """The leading principal axes."""
         return PrincipalAxes.of(self.data, self.moments, self.n_axes)
 
-    def prototypes(self, init: Any, lattice: Lattice, seed: int) -> np.ndarray:
+    def prototypes(self, init: str | ArrayLike, lattice: Lattice, seed: int) -> np.ndarray:
         """The start that ``init`` names or gives."""
         require_memory(
             64 * len(lattice) * self.data.n_columns,
@@ -120,7 +121,7 @@ class Initializer:
         rows = self.data.rows_at(np.resize(chosen, n_nodes)).astype(np.float64)
         return np.where(np.isnan(rows), self.moments.mean, rows)
 
-    def _given(self, init: Any, lattice: Lattice) -> np.ndarray:
+    def _given(self, init: str | ArrayLike, lattice: Lattice) -> np.ndarray:
         given, width = np.asarray(init), self.data.n_columns
         if given.shape not in ((len(lattice), width), (*lattice.shape, width)):
             raise InputError(

@@ -42,7 +42,7 @@ class ExactTraining:
     def _rows_of(self, medians: np.ndarray) -> np.ndarray:
         """The medians' rows of the matrix. Only those of medians that changed are read."""
         changed = np.flatnonzero(medians != self._medians)
-        rows = self.matrix.cells(medians[changed], np.arange(len(self.matrix)))
+        rows = self.matrix.cells(medians[changed])
         if len(changed) == len(medians):
             self._rows = rows
         else:
@@ -85,7 +85,7 @@ class ExactTraining:
         totals = np.bincount(kinds, self.weights)
         distances = self._rows[:, originals]
         tied = distances == distances.min(axis=0)
-        rows = self.matrix.cells(originals, np.arange(len(self.matrix)))
+        rows = self.matrix.cells(originals)
         return (
             self.lattice.smooth(tied * totals / tied.sum(axis=0), sigma, self.neighbourhood) @ rows
         )

@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from graphsom.data.dataset import Block, joined
 from graphsom.data.dissimilarities import Dissimilarities
@@ -18,7 +19,16 @@ from graphsom.engine import one_blas_thread
 from graphsom.io.reading import read
 from graphsom.map.map import Map
 from graphsom.metrics.matrix import nearest_others
-from graphsom.settings import ARRAY, NONE, Allowed, check_settings, one_of, seed_from, whole_number
+from graphsom.settings import (
+    ARRAY,
+    NONE,
+    Allowed,
+    RandomState,
+    check_settings,
+    one_of,
+    seed_from,
+    whole_number,
+)
 from graphsom.space.lattice import Lattice
 from graphsom.space.medians import MedianPrototypes
 from graphsom.space.references import MeasuredItems
@@ -154,7 +164,7 @@ class MedianSOM(PairwiseEstimator):
         shape: Sequence[int] | int | None = None,
         *,
         metric: str | Callable[[Any, Any], float] = "precomputed",
-        init: Any = "relational",
+        init: str | ArrayLike = "relational",
         update: str = "auto",
         sigma: tuple[float, float] | float | None = None,
         epochs: int | None = None,
@@ -167,7 +177,7 @@ class MedianSOM(PairwiseEstimator):
         n_clusters: int | str | None = None,
         linkage: str = "average",
         topology: str | Topology = "lattice",
-        random_state: Any = None,
+        random_state: RandomState = None,
     ) -> None:
         self.shape = shape
         self.metric = metric
@@ -188,9 +198,9 @@ class MedianSOM(PairwiseEstimator):
 
     def fit(
         self,
-        X: Any,
-        y: Any = None,
-        sample_weight: Any = None,
+        X: object,
+        y: object = None,
+        sample_weight: object = None,
         *,
         callback: Callback | None = None,
         checkpoint: str | os.PathLike[str] | None = None,
@@ -352,7 +362,7 @@ class MedianSOM(PairwiseEstimator):
         self._cluster(Rows.like(data).with_weights(weights))
 
 
-def _weights(sample_weight: Any, X: Any, data: Any) -> np.ndarray:
+def _weights(sample_weight: object, X: object, data: Any) -> np.ndarray:
     """The weight of each item: as given, or as its row was read with, or 1."""
     if sample_weight is None and isinstance(X, Vectors):
         sample_weight = joined(X.blocks.gather())[1]

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.optimize import minimize
 
 from graphsom.data.dissimilarities import Dissimilarities
@@ -32,7 +33,7 @@ _FIRST_SIGMA_SHARE = 4 / 20
 _SAMMON_STEPS = 60
 
 
-def given_medians(init: Any, weights: np.ndarray, lattice: Lattice) -> np.ndarray:
+def given_medians(init: str | ArrayLike, weights: np.ndarray, lattice: Lattice) -> np.ndarray:
     """The user's own choice of an item for each node, numbered among the items with a weight."""
     medians, n_items = np.asarray(init), len(weights)
     fits = medians.dtype.kind in "iu" and medians.shape in ((len(lattice),), lattice.shape)
@@ -125,10 +126,10 @@ def seed_map(
 
 def _layout_graph(wanted: np.ndarray, layout: np.ndarray, **vertices: list) -> igraph.Graph:
     """The layout as a complete graph. Edges carry their ``dissimilarity`` and ``length``."""
-    first, second = np.triu_indices(len(layout), 1)
-    x, y = layout.T.tolist()
     import igraph
 
+    first, second = np.triu_indices(len(layout), 1)
+    x, y = layout.T.tolist()
     return igraph.Graph(
         len(layout),
         list(zip(first.tolist(), second.tolist(), strict=True)),

@@ -33,7 +33,7 @@ class SwapTraining:
     def measure(self, state: State, done: int) -> tuple[float, None]:
         if not np.array_equal(state["medians"], self._medians):
             self._medians = state["medians"].copy()
-            self._rows = self.matrix.cells(self._medians, np.arange(len(self.matrix)))
+            self._rows = self.matrix.cells(self._medians)
         # Found anew in each epoch, so that a fit that resumes breaks its ties in the same way.
         if not self._settled:
             self._nearest = two_nearest_medians(self._rows)

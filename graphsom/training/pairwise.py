@@ -93,10 +93,8 @@ class TrainingItems:
         kind = chosen.item_kind
         if data.columns or data.roles.keys() - {"encoding"}:
             kind = "vectors" if np.ndim(data[0]) == 1 else "sequences"
-        items, schema = (
-            chosen.prepare(data),
-            Schema("items", None, data.columns, data.roles, item_kind=kind),
-        )
+        items = chosen.prepare(data)
+        schema = Schema("items", None, data.columns, data.roles, item_kind=kind)
         return cls(items, MeasuredItems(items, chosen, schema))
 
     def __len__(self) -> int:

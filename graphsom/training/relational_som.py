@@ -14,7 +14,7 @@ from graphsom.engine import one_blas_thread
 from graphsom.io.reading import read
 from graphsom.map.map import Map
 from graphsom.metrics.matrix import least_by_item, sums_by_group
-from graphsom.settings import check_settings
+from graphsom.settings import RandomState, check_settings
 from graphsom.space.lattice import Lattice, neighbourhood
 from graphsom.space.mixtures import MixturePrototypes
 from graphsom.space.references import References
@@ -95,7 +95,7 @@ class RelationalSOM(PairwiseEstimator):
         n_clusters: int | str | None = None,
         linkage: str = "average",
         topology: str | Topology = "lattice",
-        random_state: Any = None,
+        random_state: RandomState = None,
     ) -> None:
         self.shape = shape
         self.metric = metric
@@ -113,8 +113,8 @@ class RelationalSOM(PairwiseEstimator):
 
     def fit(
         self,
-        X: Any,
-        y: Any = None,
+        X: object,
+        y: object = None,
         *,
         callback: Callback | None = None,
         checkpoint: str | os.PathLike[str] | None = None,

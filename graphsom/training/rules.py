@@ -283,14 +283,13 @@ def _node_sums(
     rows, missing, ranks = block.values, block.has_missing, rule.ranks if rule else 1
     ranking = metrics.ranked(rows, codebook.vectors, codebook.metric, missing, ranks, aid)
     nodes = ranking.nodes[:, 0]
-    sums, tally = (np.empty(0), np.empty(0)), ()  # After the last epoch, no rule needs any.
+    sums = np.empty(0), np.empty(0)  # After the last epoch, no rule needs any.
     if rule:
         sums = metrics.sums_by_node(rows, nodes, len(codebook), missing, block.weights)
-        tally = rule.tally(block, ranking, codebook)
     return NodeSums(
         len(block) - len(block.blank),
         *block.weighted_total(ranking.distances[:, 0]),
         *sums,
-        tally,
+        rule.tally(block, ranking, codebook) if rule else (),
         [nodes] if with_winners else [],
     )

@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
 from graphsom.data.dataset import Block, Dataset
@@ -26,6 +27,7 @@ from graphsom.settings import (
     FLAG,
     NONE,
     Allowed,
+    RandomState,
     check_settings,
     one_of,
     seed_from,
@@ -150,7 +152,7 @@ class SOM(MapEstimator):
         *,
         sigma: tuple[float, float] | float | None = None,
         epochs: int = 20,
-        init: Any = "pca",
+        init: str | ArrayLike = "pca",
         lattice: Any = "square",
         wrap: bool | Sequence[bool] = False,
         metric: str = "euclidean",
@@ -167,7 +169,7 @@ class SOM(MapEstimator):
         linkage: str = "average",
         topology: str | Topology = "lattice",
         warm_start: bool = False,
-        random_state: Any = None,
+        random_state: RandomState = None,
     ) -> None:
         self.shape = shape
         self.sigma = sigma
@@ -193,9 +195,9 @@ class SOM(MapEstimator):
 
     def fit(
         self,
-        X: Any,
-        y: Any = None,
-        sample_weight: Any = None,
+        X: object,
+        y: object = None,
+        sample_weight: object = None,
         *,
         callback: Callback | None = None,
         checkpoint: str | os.PathLike[str] | None = None,
@@ -233,7 +235,7 @@ class SOM(MapEstimator):
             self._cluster(start.data)
         return self
 
-    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def partial_fit(self, X: object, y: object = None, sample_weight: object = None) -> Self:
         """One online pass over these rows, for data that arrives in portions.
 
         The first call sets the shape, the scaling and the start. Each call is one epoch of the
@@ -259,7 +261,7 @@ class SOM(MapEstimator):
             del self.labels_
         return self
 
-    def impute(self, X: Any) -> Any:
+    def impute(self, X: object) -> Any:
         """The data with each missing cell taken from the prototype nearest to its row."""
         return self.map_.impute(X)
 
@@ -272,7 +274,9 @@ class SOM(MapEstimator):
         is_online = self.learning_rate is not None
         return self.sigma is not None or is_online or self.neighbourhood != "gaussian"
 
-    def _start(self, X: Any, sample_weight: Any, seed: int, warm: bool, may_sample: bool) -> Start:
+    def _start(
+        self, X: object, sample_weight: object, seed: int, warm: bool, may_sample: bool
+    ) -> Start:
         """Read the data, and take the present map or else make a new one."""
         given = read(X, self.schema if warm else self._training_schema())
         if sample_weight is not None:

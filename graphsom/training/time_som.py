@@ -6,13 +6,14 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.sparse import csr_array, diags_array
 from sklearn.utils import Tags
 
 from graphsom.data.dataset import Block, Dataset
 from graphsom.data.schema import Schema
 from graphsom.metrics.vectors import Ranking, paired_distances
-from graphsom.settings import NONE, Allowed, whole_number
+from graphsom.settings import NONE, Allowed, RandomState, whole_number
 from graphsom.space.vectors import VectorPrototypes
 from graphsom.topologies import Topology
 from graphsom.topologies.time import Transitions
@@ -63,7 +64,7 @@ class TimeSOM(SOM):
         sigma: tuple[float, float] | float | None = None,
         epochs: int = 20,
         time_epochs: int | None = None,
-        init: Any = "pca",
+        init: str | ArrayLike = "pca",
         lattice: Any = "square",
         wrap: bool | Sequence[bool] = False,
         metric: str = "euclidean",
@@ -80,7 +81,7 @@ class TimeSOM(SOM):
         linkage: str = "average",
         topology: str | Topology = "time",
         warm_start: bool = False,
-        random_state: Any = None,
+        random_state: RandomState = None,
     ) -> None:
         super().__init__(
             shape,
@@ -146,9 +147,8 @@ class CautiousTimeRule(TimeRule):
         means = node_means(found.totals, codebook, found)
         after, before = (paired_distances(means, each, codebook.metric) for each in places)
         moved = replace(codebook, vectors=np.where((after < before)[:, None], *places))
-        gains = (after < before).any() and moved.mean_error(
-            data, weighted=True
-        ) < found.error / found.weight
+        error = found.error / found.weight
+        gains = (after < before).any() and moved.mean_error(data, weighted=True) < error
         return moved.vectors if gains else codebook.vectors
 
 

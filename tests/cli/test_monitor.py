@@ -44,6 +44,17 @@ def test_from_a_normal_log_to_explained_alarms():
     assert run("assign", "pump", "week.csv", "--out", "a.csv").error_matches("graphsom detect")
 
 
+def test_serial_dates_keep_their_digits_and_an_unused_time_is_pointed_out():
+    log = plant(2000, 0)
+    log["day"] = (45740 + log.index / 1440).round(6)
+    log[:1000].to_csv("first.csv", index=False)
+    log.loc[1500:1599, "valve"] = np.nan
+    log[1000:].to_csv("second.csv", index=False)
+    run("fit", "detector", "first.csv", "--order", "day", "--name", "pump")
+    assert f" {log.day[1500]} " in run("detect", "pump", "second.csv").out
+    assert "give --order datetime" in run("fit", "detector", "normal.csv", "--name", "other").err
+
+
 def test_a_delay_a_calibration_and_no_alarm():
     fit = (
         "fit detector normal.csv --order datetime --name pump --max-delay 30 --format json".split()

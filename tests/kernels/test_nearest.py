@@ -240,6 +240,28 @@ def test_balls_are_right_at_any_magnitude(width, seed, size):
     assert_array_equal(nodes, cdist(rows, prototypes).argmin(axis=1))
 
 
+@given(share=st.sampled_from([0.001, 0.03]), seed=st.integers(0, 1000))
+@settings(max_examples=10)
+def test_the_complete_rows_among_others_get_balls(share, seed):
+    rng = np.random.default_rng(seed)
+    rows, prototypes = clusters(rng, 6000), 6 * rng.normal(size=(70, 5))
+    rows[rng.random(rows.shape) < share], rows[17] = np.nan, np.nan
+    aid = metrics.search_aid(rows, "euclidean", True, 70)
+    assert sorted(aid.members) == list(range(len(rows)))
+    nodes, _ = metrics.nearest(rows, prototypes, "euclidean", True, aid)
+    expected = np.nansum(np.square(rows[:, None] - prototypes), axis=2).argmin(axis=1)
+    assert_array_equal(nodes, np.where(np.isnan(rows).all(axis=1), -1, expected))
+
+
+@pytest.mark.parametrize("distort", HARD_CASES)
+def test_holes_in_data_that_defeats_float32(distort):
+    rng = np.random.default_rng(0)
+    points = distort(rng.normal(size=(200, 70)), rng)
+    rows = np.where(rng.random((130, 70)) < 0.3, np.nan, points[:130])
+    twins = points[130:] * (1 + 1e-8 * rng.normal(size=(70, 70)))
+    assert_like_brute_force(rows, np.vstack([points[130:], twins]), "euclidean")
+
+
 def test_shapeless_data_gets_no_balls():
     noise = np.random.default_rng(0).random((5000, 16))
     assert metrics.search_aid(noise, "euclidean", False, 160) is None
