@@ -58,7 +58,7 @@ def checked_groups(groups: Any, som: Map) -> tuple[np.ndarray, pd.Index]:
         if "node" in groups and groups.shape[1] > 1:
             groups = groups.set_index("node")
         groups = groups.iloc[:, 0]
-    if np.shape(groups) != (len(som),):
+    if np.asarray(groups, object).shape != (len(som),):
         raise InputError(f"groups must have one value for each of the {len(som):,} nodes")
     column = pd.Series(groups)
     if column.index.name == "node" or set(column.index) == set(range(len(som))):

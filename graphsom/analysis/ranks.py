@@ -1,11 +1,11 @@
 """Whether neighbours on the lattice are neighbours in the data, and the other way round."""
 
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 import numpy as np
 
 from graphsom.analysis.inputs import Model, as_map
-from graphsom.data.dataset import NO_NODE, Block, Dataset
+from graphsom.data.dataset import NO_NODE, Block, Dataset, starts_of
 from graphsom.engine import require_memory
 from graphsom.errors import InputError
 from graphsom.io.reading import read
@@ -16,10 +16,11 @@ from graphsom.space.prototypes import Prototypes
 
 _NEIGHBOURS = 5
 _SAMPLE = 1000
+_SIDES: Final = "left", "right"
 
 
 class RankScores(NamedTuple):
-    """The two measures, which share nearly all their work."""
+    """The two measures."""
 
     trustworthiness: float
     continuity: float
@@ -51,7 +52,8 @@ def trustworthiness(
     ----------
     J. Venna and S. Kaski, "Neighborhood preservation in nonlinear projection methods", ICANN, 2001.
     """
-    return _scores(as_map(model), data, n_neighbours, sample, random_state).trustworthiness
+    in_data, on_map = _distances(as_map(model), data, n_neighbours, sample, random_state)
+    return _nearness_kept(on_map, in_data, n_neighbours)
 
 
 def continuity(
@@ -66,7 +68,8 @@ def continuity(
 
     This is `trustworthiness`, with the same parameters, and the data and lattice changing places.
     """
-    return _scores(as_map(model), data, n_neighbours, sample, random_state).continuity
+    in_data, on_map = _distances(as_map(model), data, n_neighbours, sample, random_state)
+    return _nearness_kept(in_data, on_map, n_neighbours)
 
 
 def default_rank_scores(
@@ -86,17 +89,13 @@ def default_rank_scores(
 
 def rank_scores(in_data: np.ndarray, on_map: np.ndarray, k: int) -> RankScores:
     """Both measures, from two square matrices of distances among the same rows."""
-    near_in_data, excess_in_data = _expected_ranks(in_data, k)
-    near_on_map, excess_on_map = _expected_ranks(on_map, k)
-    n = len(in_data)
-    worst = n * k * (2 * n - 3 * k - 1) / 2
-    return RankScores(
-        1 - float(np.vdot(near_on_map, excess_in_data)) / worst,
-        1 - float(np.vdot(near_in_data, excess_on_map)) / worst,
-    )
+    return RankScores(_nearness_kept(on_map, in_data, k), _nearness_kept(in_data, on_map, k))
 
 
-def _scores(som: Map, data: object, k: int, sample: int, random_state: RandomState) -> RankScores:
+def _distances(
+    som: Map, data: object, k: int, sample: int, random_state: RandomState
+) -> tuple[np.ndarray, np.ndarray]:
+    """The distances among a sample of the rows: in the data, and on the lattice."""
     data = read(data, som.schema)
     prepared = som.prepare(data)
     check("sample", sample, whole_number(3))
@@ -105,7 +104,7 @@ def _scores(som: Map, data: object, k: int, sample: int, random_state: RandomSta
     if 2 * k >= len(rows):
         raise InputError(f"n_neighbours must be under half of the {len(rows)} rows, and is {k}")
     require_memory(100 * len(rows) ** 2, f"ranking {len(rows):,} rows", "pass a smaller sample=")
-    return rank_scores(som.codebook.among(data, rows), _on_lattice(som, nodes), k)
+    return som.codebook.among(data, rows), _on_lattice(som, nodes)
 
 
 def _sampled_rows(
@@ -123,9 +122,10 @@ def _sampled_rows(
 
 
 def _on_lattice(som: Map, nodes: np.ndarray) -> np.ndarray:
-    distances = som.lattice.between(np.repeat(nodes, len(nodes)), np.tile(nodes, len(nodes)))
+    used, places = np.unique(nodes, return_inverse=True)
+    distances = som.lattice.between(np.repeat(used, len(used)), np.tile(used, len(used)))
     # Equal distances on a hexagonal lattice differ by rounding, and must tie.
-    return distances.reshape(len(nodes), -1).round(7)
+    return distances.reshape(len(used), -1).round(7).take(places, axis=1).take(places, axis=0)
 
 
 def _winners(block: Block, codebook: Prototypes, rows: np.ndarray, draws: np.ndarray) -> np.ndarray:
@@ -134,19 +134,35 @@ def _winners(block: Block, codebook: Prototypes, rows: np.ndarray, draws: np.nda
     block, draws = block.take(rows[own] - block.first_row), draws[own]
     nodes = codebook.nearest(block)[0]
     for some, distances in ties.distance_tables(block, codebook, np.flatnonzero(nodes != NO_NODE)):
-        counts = ties.nearest_nodes(distances).cumsum(axis=1)
+        nearest = ties.nearest_nodes(distances)
+        is_tied = np.count_nonzero(nearest, axis=1) > 1
+        some, counts = some[is_tied], nearest[is_tied].cumsum(axis=1)
         nodes[some] = (counts > draws[some, None] * counts[:, -1:]).argmax(axis=1)
     return nodes
 
 
-def _expected_ranks(distances: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
-    """For each row and each other, the chance of a rank up to k, and the mean rank beyond k."""
-    from scipy.stats import rankdata  # Slow to import, and a report does without it.
+def _nearness_kept(choosing: np.ndarray, ranking: np.ndarray, k: int) -> float:
+    """1 less the mean rank beyond k, in one matrix, of each row's k nearest in another.
 
-    others = distances[~np.eye(len(distances), dtype=bool)].reshape(len(distances), -1)
-    before, last = rankdata(others, "min", axis=1) - 1, rankdata(others, "max", axis=1)
-    tied = last - before
-    return np.clip((k - before) / tied, 0, 1), (_up_to(last - k) - _up_to(before - k)) / tied
+    Their diagonals become NaN, which sorts last and is near to nothing.
+    """
+    n = len(choosing)
+    choosing.flat[:: n + 1] = ranking.flat[:: n + 1] = np.nan
+    kth = np.partition(choosing, k - 1, axis=1)[:, [k - 1]]
+    rows, others = np.divmod(np.flatnonzero(choosing <= kth), n)
+    # Those that tie with the k-th share the places that the nearer ones leave.
+    is_nearer = choosing[rows, others] < kth[rows, 0]
+    n_nearer, counts = np.bincount(rows, is_nearer), np.bincount(rows)
+    chances = np.where(is_nearer, 1, ((k - n_nearer) / (counts - n_nearer))[rows])
+
+    in_order = np.sort(ranking, axis=1)
+    values, by_row = ranking[rows, others], [*map(slice, starts_of(counts), counts.cumsum())]
+    before, last = (
+        np.concatenate([in_order[row].searchsorted(values[by_row[row]], side) for row in range(n)])
+        for side in _SIDES
+    )
+    excess = (_up_to(last - k) - _up_to(before - k)) / (last - before)
+    return 1 - float(chances @ excess) / (n * k * (2 * n - 3 * k - 1) / 2)
 
 
 def _up_to(last: np.ndarray) -> np.ndarray:

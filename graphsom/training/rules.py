@@ -107,24 +107,24 @@ class FinishRule(Rule):
         self, block: Block, ranking: metrics.Ranking, codebook: VectorPrototypes
     ) -> tuple[np.ndarray, ...]:
         """The sums and the mass of the rows that pull each node, and of those that push it."""
-        nodes, distances = ranking
-        around = self.neighbours[nodes[:, 0]]
-        is_stranger = (nodes[:, 1:, None] != around[:, None]).all(axis=2)
-        is_stranger &= np.isfinite(distances[:, 1:])
-        # By rank. If the second and the third are both strangers, the neighbour is found below.
-        stranger = np.where(is_stranger[:, 0], 1, 2)
-        far, near = distances[np.arange(len(block)), stranger], distances[:, 1]
-        rows = np.flatnonzero(is_stranger.any(axis=1) & (far < (1 + _MARGIN) * near))
-        pushed, pulled = nodes[rows, stranger[rows]], nodes[rows, 3 - stranger[rows]]
-        lost = is_stranger[rows].all(axis=1)
-        pulled[lost] = _nearest_of(
-            around[rows[lost]], nodes[rows[lost], 0], block.values[rows[lost]], codebook
+        # By rank and then by row, since NumPy is quickest along long inner axes.
+        nodes, (_, near, third) = ranking.nodes.T.copy(), ranking.distances.T
+        around = self.neighbours.T.take(nodes[0], axis=1)
+        second_is_stranger = (around != nodes[1]).all(axis=0) & (near < np.inf)
+        third_is_stranger = (around != nodes[2]).all(axis=0) & (third < np.inf)
+        far = np.where(second_is_stranger, near, third)
+        rows = np.flatnonzero(
+            (second_is_stranger | third_is_stranger) & (far < (1 + _MARGIN) * near)
         )
+        values, nodes = block.values[rows], nodes.take(rows, axis=1)
+        pushed, pulled = np.where(second_is_stranger[rows], nodes[1:], nodes[:0:-1])
+        # Where both are strangers, the neighbour has yet to be found.
+        lost = np.flatnonzero((second_is_stranger & third_is_stranger)[rows])
+        pulled[lost] = _nearest_neighbour(values[lost], nodes[0, lost], self.neighbours, codebook)
         closeness = 1 - (far[rows] / near[rows] - 1) / _MARGIN
         weights = closeness * (1 if block.weights is None else block.weights[rows])
-        values, n_nodes = block.values[rows], len(codebook)
         pulls, pushes = (
-            metrics.sums_by_node(values, moved, n_nodes, block.has_missing, weights)
+            metrics.sums_by_node(values, moved, len(codebook), block.has_missing, weights)
             for moved in (pulled, pushed)
         )
         return *pulls, *pushes
@@ -163,10 +163,11 @@ def neighbour_table(lattice: Lattice) -> np.ndarray:
     return table
 
 
-def _nearest_of(
-    choices: np.ndarray, winners: np.ndarray, rows: np.ndarray, codebook: VectorPrototypes
+def _nearest_neighbour(
+    rows: np.ndarray, winners: np.ndarray, neighbours: np.ndarray, codebook: VectorPrototypes
 ) -> np.ndarray:
-    """For each row, the nearest of some nodes that is not its winner, if there is another."""
+    """For each row, the nearest of its winner's neighbours, or the winner if that has none."""
+    choices = neighbours[winners]
     distances = np.transpose(
         [metrics.distances_to(rows, codebook.vectors, each, codebook.metric) for each in choices.T]
     )

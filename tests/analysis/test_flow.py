@@ -133,6 +133,12 @@ def test_without_time_edges_the_flow_is_counted_in_data_or_refused(topology):
     assert "entropy_rate" not in analysis.digest(som)["map"]
 
 
+def test_sequences_in_the_place_of_the_groups_are_refused():
+    sequences = [np.arange(9.0), np.arange(5.0)]
+    with pytest.raises(gs.InputError, match="one value for each of the 3 nodes"):
+        analysis.dwell_times(gs.TimeSOM((3,)).fit(sequences), sequences)
+
+
 def test_groups_may_have_names_and_come_in_any_order_of_nodes():
     som = counted_map([[1, 1, 0], [0, 1, 1], [1, 0, 3]])
     groups = pd.Series(["up", "up", "down"], pd.RangeIndex(3, name="node"), name="phase")

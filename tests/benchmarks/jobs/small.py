@@ -4,15 +4,20 @@ Calls so short that fixed costs decide them, on one thread: 20 epochs of the 150
 10×10 map, and the nearest of its 100 prototypes for 1,000 rows and for one. MiniSom has no call
 for the winners of many rows, so it is timed on `quantization`, which finds them all at once.
 The peers are given graphsom's prototypes, and must find the same nodes.
+
+The second table has each library's default 10×10 map of some frames of speech. graphsom trains for
+twice as many epochs as the others, which buys its [order](#quality-at-each-librarys-defaults).
 """
 
 import numpy as np
 
+from tests.benchmarks.data import spoken_digits
+from tests.benchmarks.jobs import quality
 from tests.benchmarks.measure import ours, peer, timed
 from tests.benchmarks.section import seconds
 
 ORDER = 70
-PEERS = ("MiniSom", "scikit-learn")
+PEERS = ("MiniSom", "scikit-learn", "fastersom", "flowsom")
 
 FIT, MANY, ONE = "fit iris", "predict 1,000 rows", "predict one row"
 
@@ -50,6 +55,28 @@ def kmeans_jobs(rows, prototypes):
     }
 
 
+def default_fits(train, samples, budget):
+    return [timed(lambda rows=rows: train(rows, 10, 0), budget).seconds for rows in samples]
+
+
+def compare_defaults(section):
+    speech = np.random.default_rng(0).permutation(np.concatenate(spoken_digits()))
+    samples = [speech[:count] for count in section.size((300, 3000, 30_000), (300,))]
+    trainers = (
+        (ours, quality.graphsom_map),
+        (peer, quality.fastersom_map),
+        (peer, quality.flowsom_map),
+    )
+    found = [where(default_fits, train, samples, section.size(0.5, 0)) for where, train in trainers]
+    rows = []
+    for sample, own, *others in zip(samples, *found, strict=True):
+        rows.append((f"{len(sample):,}", *map(seconds, (own, *others))))
+        section.at_least(
+            f"defaults, {len(sample):,} rows: against the faster", min(others) / own, 1
+        )
+    section.table(("rows", "graphsom", "fastersom", "flowsom"), rows)
+
+
 def run(section):
     from sklearn.datasets import load_iris
 
@@ -84,3 +111,4 @@ def run(section):
         (ONE, "`KMeans`", kmeans),
     ):
         section.at_least(f"{job}: speed against {name}", other[job].seconds / own[job].seconds, 1)
+    compare_defaults(section)
