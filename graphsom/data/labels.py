@@ -7,6 +7,7 @@ learns from it, and no score counts it.
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from itertools import pairwise
 from numbers import Real
 from typing import Any
@@ -19,6 +20,7 @@ import pyarrow.compute as pc
 from dask.base import is_dask_collection
 
 from graphsom.data.dataset import NO_NODE, Data, Dataset, Place, RowInfo, row_number
+from graphsom.data.items import Items
 from graphsom.data.schema import ROW_NAMES, find_columns, index_names
 from graphsom.data.sequences import Sequences
 from graphsom.data.vectors import Vectors
@@ -278,12 +280,19 @@ def block_labels(data: Dataset, y: Any) -> Partitions[pa.Array]:
     """The labels of the rows of each block. The data's own stay where they are."""
     if y is None:
         return data.row_info().map(_own_labels)
-    return in_blocks(for_rows(y, data), data)
-
-
-def in_blocks(labels: pa.Array, data: Dataset) -> Partitions[pa.Array]:
-    """A label for each row, cut as the rows are."""
+    labels = for_rows(y, data)
     return Partitions([labels.take(np.arange(*run)) for run in pairwise(data.block_starts)])
+
+
+def labelled(data: Dataset | Items, y: object) -> Dataset | Items:
+    """The same data with these labels for its own."""
+    if isinstance(data, Items):
+        return replace(data, info=replace(data.info, labels=for_items(y, data)))
+    return replace(data, info=data.row_info().zip(block_labels(data, y)).map(_with_labels))
+
+
+def _with_labels(part: tuple[RowInfo, pa.Array]) -> RowInfo:
+    return replace(part[0], labels=part[1])
 
 
 def row_labels(data: Data, y: Any) -> pa.Array:

@@ -1,13 +1,11 @@
 """Labels as numbers to predict. A reader alone keeps 1.1 and 1.10 apart, as two classes."""
 
-from dataclasses import replace
-
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphsom.data.dataset import Data, Dataset, RowInfo
+from graphsom.data.dataset import Data, Dataset
 from graphsom.data.items import Items
-from graphsom.data.labels import in_blocks, row_labels
+from graphsom.data.labels import labelled, row_labels
 from graphsom.io.columns import missing_numbers
 from graphsom.io.numbers import Notation, typed
 from graphsom.io.table import is_number
@@ -17,14 +15,13 @@ def with_targets(data: Data) -> Data:
     """The data with its labels as numbers if all are, and none where ``missing=`` lists them."""
     codes = missing_numbers(data.roles)
     if isinstance(data, Items) and data.info.labels is not None:
-        return replace(data, info=_with_labels((data.info, _targets(data.info.labels, codes))))
+        return labelled(data, _targets(data.info.labels, codes))
     if not isinstance(data, Dataset) or data.info is None:
         return data
     first = data.info.first().labels
     if first is None or not (codes or first.type == pa.string()):
         return data
-    targets = _targets(row_labels(data, None), codes)
-    return replace(data, info=data.info.zip(in_blocks(targets, data)).map(_with_labels))
+    return labelled(data, _targets(row_labels(data, None), codes))
 
 
 def _targets(labels: pa.Array, codes: list[float]) -> pa.Array:
@@ -36,7 +33,3 @@ def _targets(labels: pa.Array, codes: list[float]) -> pa.Array:
     numbers = labels if pa.types.is_floating(labels.type) else labels.cast(pa.float64(), safe=False)
     is_code = pc.is_in(numbers, pa.array(codes, pa.float64()).cast(numbers.type, safe=False))
     return pc.if_else(is_code, None, labels)
-
-
-def _with_labels(part: tuple[RowInfo, pa.Array]) -> RowInfo:
-    return replace(part[0], labels=part[1])

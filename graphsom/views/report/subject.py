@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from graphsom.data.dataset import Data
 from graphsom.data.grids import FieldGrid
+from graphsom.data.labels import labelled
 from graphsom.data.sequences import Sequences
 from graphsom.data.vectors import Vectors
 from graphsom.errors import InputError
@@ -25,7 +26,7 @@ from graphsom.views.fields import named_coordinates
 from graphsom.views.layout import Layout, lay_out, side_by_side
 from graphsom.views.models import Models
 from graphsom.views.report.stored import Tables, check_stored
-from graphsom.views.report.unstored import labelled, made_of
+from graphsom.views.report.unstored import made_of
 from graphsom.views.timeline import Timeline
 from graphsom_storage.errors import as_damage
 from graphsom_storage.schema import RESERVED

@@ -1,13 +1,10 @@
 """The tables that a store would have of a model and some data, made in memory."""
 
 from collections import defaultdict
-from dataclasses import replace
 
 import pyarrow as pa
 
-from graphsom.data.dataset import Data, Dataset, RowInfo
-from graphsom.data.items import Items
-from graphsom.data.labels import block_labels, for_items
+from graphsom.data.dataset import Data
 from graphsom.monitoring.frame_view import FrameView
 from graphsom.store.placement import Occupancy, write_sequences
 from graphsom.views.models import Models
@@ -44,14 +41,3 @@ def made_of(
             by_node = Occupancy.of(winners, labels, len(nodes)).columns(len(nodes))
             draft.parts["nodes"] = [nodes.append_column("label", by_node["label"])]
     return {name: pa.concat_tables(parts) for name, parts in draft.parts.items()}, summary
-
-
-def labelled(data: Dataset | Items, y: object) -> Dataset | Items:
-    """The same data with these labels for its own."""
-    if isinstance(data, Items):
-        return replace(data, info=replace(data.info, labels=for_items(y, data)))
-    return replace(data, info=data.row_info().zip(block_labels(data, y)).map(_with_labels))
-
-
-def _with_labels(part: tuple[RowInfo, pa.Array]) -> RowInfo:
-    return replace(part[0], labels=part[1])
