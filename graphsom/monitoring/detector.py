@@ -286,15 +286,16 @@ def _drift(values: np.ndarray) -> np.ndarray:
     """The covariance of how far the columns' levels may go on to drift.
 
     A column drifts if, from one sixteenth of the log to the next, it moves little beside the range
-    that it covers: the log has then not shown its whole range. Jumps are no drift.
+    that it covers: the log has then not shown its whole range. Jumps and cycles are no drift.
     """
     moves = np.diff([part.mean(axis=0, dtype=float) for part in np.array_split(values, 16)], axis=0)
     limit = 3 * np.median(np.abs(moves), axis=0)
     moves = moves.clip(-limit, limit)
     levels = np.vstack([0 * limit, moves.cumsum(axis=0)])
+    near, *far = (np.square(levels[lag:] - levels[:-lag]).mean(axis=0) for lag in range(1, 11))
     # Von Neumann's ratio is 2 for levels that are independent, and about 0.4 for a random walk.
-    ratios = np.square(moves).mean(axis=0) / (levels.var(axis=0) + 1e-12)
-    moves *= 5 * np.maximum(1 - ratios / 1.2, 0)
+    ratios, repeats = near / (levels.var(axis=0) + 1e-12), np.min(far, axis=0) < near / 2
+    moves *= 5 * np.maximum(1 - ratios / 1.2, 0) * ~repeats
     products = moves.T @ moves / len(moves)
     # Among so few moves, only a close correlation is more than chance.
     return products**3 / (np.outer(products.diagonal(), products.diagonal()) + 1e-30)
@@ -321,7 +322,7 @@ def _learn_view(
     variances = (sums + 30 * sizes * overall) / (counts + 30) + least
     # The held-out frames have not drifted yet, so their errors understate what is normal.
     drifting = np.median(drifts / variances, axis=0).max() ** 0.5
-    return view, np.sqrt(variances), max(_LEAST_SCALE, _LEAST_DRIFT * drifting)
+    return view, np.sqrt(variances), _LEAST_DRIFT * drifting
 
 
 def _scale(
@@ -335,11 +336,11 @@ def _scale(
         return typical, max(top, _LEAST_DETOUR)
     # A few windows that do not overlap say little of how high the next may be.
     n_apart = unseen.sum() * window.step / window.length
-    top = max(top, 2 * typical / n_apart**0.5, least)
+    top = max(top, 2 * typical / n_apart**0.5, _LEAST_SCALE)
     if window.kind == "level":
         # A few columns wander out of their range more easily than many out of their relations.
         top *= max(1, 4 / width) ** 0.5
-    return low, float(top + typical - low)
+    return low, float(max(top, least) + typical - low)
 
 
 def _oddities(scores: np.ndarray) -> np.ndarray:

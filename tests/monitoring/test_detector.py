@@ -159,6 +159,15 @@ def test_drift_hides_no_fault(columns, change):
     assert alarm["columns"][0] in np.atleast_1d(columns)
 
 
+@pytest.mark.parametrize("n_days", [1.8, 2, 2.5, 3])
+def test_a_few_days_of_a_daily_cycle_are_no_drift(n_days):
+    days = np.arange(1440 * (n_days + 1)) / 1440
+    log = np.sin(2 * np.pi * days) + np.random.default_rng(0).normal(0, 0.03, len(days))
+    detector = gs.AnomalyDetector().fit(log[:-1440])
+    assert np.mean(scores(detector, log[-1440:]) > 1) < 0.01
+    assert scores(detector, log[-1440:] + np.linspace(0, 3, 1440))[-200:].min() > 1
+
+
 @pytest.mark.parametrize("stay", [170, 1100])
 def test_a_shift_is_judged_by_the_noise_within_a_mode(stay):
     log = np.random.default_rng(0).normal(size=(4000, 4))
