@@ -197,7 +197,8 @@ def _search(
 
         for first in range(start, stop, ROWS):
             members = balls.members[first : min(first + ROWS, stop)]
-            nodes = nodes[: _narrow(candidates, len(nodes), balls.radii[first])]
+            if balls.radii[first] < np.inf:
+                nodes = nodes[: _narrow(candidates, len(nodes), balls.radii[first])]
             to_beat, squares = screen.score(tile, rows, members, centre, unit, nodes, holes)
             if ranking.nodes.shape[1] > 1:
                 to_beat = screen.runner_up(tile, len(nodes), ranking.nodes.shape[1])
