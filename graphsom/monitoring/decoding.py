@@ -46,6 +46,11 @@ def node_shares(
     return filled / filled.sum(axis=1, keepdims=True)
 
 
+def rarity(shares: np.ndarray) -> np.ndarray:
+    """How much it tells that two frames share a node, from each node's share of all frames."""
+    return 1 / (shares + 0.2 / len(shares))
+
+
 @dataclass(frozen=True, eq=False)
 class Decoder:
     """What it costs each state to visit each node, by view, and what a change of state costs."""
@@ -54,13 +59,12 @@ class Decoder:
     penalty: float
 
     @classmethod
-    def learn(
-        cls, walks: Walks, n_nodes: dict[Window, int], states: np.ndarray, caution: float
-    ) -> Decoder:
+    def learn(cls, walks: Walks, n_nodes: dict[Window, int], states: np.ndarray) -> Decoder:
         """The decoder that gives about these states to these frames.
 
         Within a stay, another state may fit better for a while. The penalty is 1.5 times the most
-        that it gains so, in the stay at the quantile ``caution``. A visit pays that penalty twice.
+        that it gains so in nine stays of ten, since the tenth may hide a true stay in the other
+        state. A visit pays that penalty twice.
         """
         costs = {}
         for window, nodes in walks.items():
@@ -78,7 +82,7 @@ class Decoder:
             gains.append((np.maximum.accumulate(sums) - sums).max())
         gaps = np.array([excess[states == state].mean(axis=0) for state in range(excess.shape[1])])
         least = 1.5 * np.min(gaps + np.diag([np.inf] * len(gaps)), initial=1e6)
-        return cls(costs, float(max(1.5 * np.quantile(gains, caution), least, 1e-3)))
+        return cls(costs, float(max(1.5 * np.quantile(gains, 0.9), least, 1e-3)))
 
     @property
     def n_states(self) -> int:

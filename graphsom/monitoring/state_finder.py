@@ -21,7 +21,7 @@ from graphsom.monitoring.decoding import (
     walk,
 )
 from graphsom.monitoring.logs import MOST_SIDE, LogEstimator, fits_often, sample_of
-from graphsom.monitoring.state_checks import stateless_levels
+from graphsom.monitoring.state_columns import Columns
 from graphsom.monitoring.state_graph import count_changes, describe, frame_chances, graph_of_states
 from graphsom.monitoring.state_search import Search
 from graphsom.monitoring.views import Recipe, View
@@ -115,7 +115,7 @@ class StateFinder(LogEstimator):
             units = Units.of(values, starts)
             frames = Frames(values, starts, units, LONGEST_HOLE)
             windows = [window for window in _WINDOWS if fits_often(window, starts)]
-            found = Partitions(windows).map(_learn_view, frames, stateless_levels(frames)).gather()
+            found = Partitions(windows).map(_learn_view, frames, Columns.of(frames)).gather()
             learned, kept = [*filter(None, found)], ~frames.gaps
             walks = {view.window: nodes[kept] for view, nodes in learned}
             n_nodes = {view.window: len(view.som) for view, _ in learned}
@@ -215,16 +215,14 @@ class StateFinder(LogEstimator):
         return Units(**self.units_), self._views(), Decoder(self.costs_, self.penalty_)
 
 
-def _learn_view(
-    window: Window, frames: Frames, stateless: np.ndarray
-) -> tuple[View, np.ndarray] | None:
+def _learn_view(window: Window, frames: Frames, columns: Columns) -> tuple[View, np.ndarray] | None:
     """A view and the walk of the frames on it, unless gaps leave too few windows."""
     usable = ~frames.touches(window, frames.gaps)
     if usable.sum() * window.step < 4 * window.length:
         return None
     windows_a_node = 16 if window.length == 1 else 4  # Single frames have less to tell apart.
     side = int(np.clip((usable.sum() / windows_a_node) ** 0.5, 3, MOST_SIDE))
-    view, _, _ = View.learn(frames, window, usable, side, _RECIPE, levels_unseen=stateless)
+    view, _, _ = View.learn(frames, window, usable, side, _RECIPE, seen=columns.seen(window))
     return view, walk(frames, view)
 
 

@@ -10,41 +10,49 @@ import numpy as np
 import pandas as pd
 
 from graphsom.errors import InputError
-from graphsom.monitoring.decoding import Decoder, Walks, node_shares
-from graphsom.monitoring.state_checks import has_strayed, is_clockwork, leftover, without_slopes
-from graphsom.monitoring.stretches import SLACK_OF_STATES, Blocks, Grouping, telling
+from graphsom.monitoring.decoding import Decoder, Walks
+from graphsom.monitoring.slow_modes import SlowModes
+from graphsom.monitoring.state_checks import has_strayed, is_clockwork, leftover, stays_a_state
+from graphsom.monitoring.stretches import Blocks
 from graphsom.space.windows import Frames, Window
 
-_BLOCKS, _EXCERPTS = 160, 4
-# States with more contrast than this are clear, or even sharp.
-_CLEAR, _SHARP = 0.45, 0.8
-# States with less left over than this explain the log.
-_EXPLAINED = 0.2
+_FEWEST_BLOCKS = 50
+# Clusters that are separated by less than a gap are slices of one state. It takes a little more
+# to show that a log has states at all, and much more for states that do not come back.
+_GAP, _FIRST_GAP, _WIDE_GAP = 6, 7, 12
+# What may be left over by states that explain the log, and by states within which it wanders.
+_EXPLAINED, _WANDERING = 0.25, 1.5
 
 
-class Scale(NamedTuple):
-    """What the blocks of one length show.
+class Proposal(NamedTuple):
+    """A way to cut the log into parts, and to group those.
 
     Attributes
     ----------
-    frames
-        The frames that the blocks hold.
-    windows
-        Those that are short enough to tell such blocks apart.
+    parts
+        The part of each frame.
     choices
-        A group for each block: in one group, in two, and so on.
-    n_groups, contrast
-        How many groups stand out from the wandering within them, and by how much.
-    is_whole
-        Whether it is the coarsest, whose stays are few and long.
+        A group for each part: in one group, in two, and so on.
+    walks
+        On the maps whose windows are short enough to tell such parts apart.
+    separations
+        How far each group that stands out, from the second on, lies from the nearest before it.
     """
 
-    frames: np.ndarray
-    windows: list[Window]
+    parts: np.ndarray
     choices: list[np.ndarray]
-    n_groups: int
-    contrast: float
-    is_whole: bool
+    walks: Walks
+    separations: list[float]
+
+    @property
+    def n_groups(self) -> int:
+        """How many groups stand out."""
+        return len(self.separations) + 1
+
+    @property
+    def separation(self) -> float:
+        """That of the nearest two of them; 0 for one group."""
+        return min(self.separations, default=0)
 
 
 class Solution(NamedTuple):
@@ -63,23 +71,22 @@ class Search:
     n_nodes: dict[Window, int]
 
     def best(self, n_states: int | None) -> Solution:
-        """The states of the whole log, unless shorter stays are the better account of it."""
-        scales = [self._whole(), *self._excerpts()]
-        scale = scales[0]
-        best = self._solved(scale, scale.n_groups)
-        for finer in scales[1:]:
-            may_add = scale.is_whole or finer.n_groups > best.decoder.n_states
-            if may_add and finer.contrast > _CLEAR:
-                found = self._solved(finer, finer.n_groups)
-                if self._beats(found, finer, best, scale):
-                    best, scale = found, finer
-        if n_states in (None, best.decoder.n_states):
+        """The long stays, unless shorter ones are the better account of the log."""
+        chosen = long = self._long_stays()
+        best = self._solved(long, long.n_groups)
+        # The most states first, and of as many the clearest.
+        shorter = sorted(self._short_stays(), key=lambda each: (-each.n_groups, -each.separation))
+        for short in (each for each in shorter if each.n_groups > 1):
+            found = self._solved(short, short.n_groups)
+            if self._beats(found.states, short, long):
+                best, chosen = found, short
+                break
+        if n_states is None or n_states == best.decoder.n_states:
             return best
-        assert n_states is not None
         # Where short stays are the states, long ones differ only in their mixtures of those.
-        for each in (scale, *scales[0 if scale.is_whole else 1 :]):
+        for each in (chosen, *shorter):
             if n_states <= len(each.choices):
-                found = self._solved(each, n_states, as_given=True)
+                found = self._solved(each, n_states)
                 if found.decoder.n_states == n_states:
                     return found
         raise InputError(
@@ -87,97 +94,82 @@ class Search:
             f"without n_states it has {best.decoder.n_states}"
         )
 
-    def _beats(self, found: Solution, finer: Scale, best: Solution, scale: Scale) -> bool:
+    def _beats(self, states: np.ndarray, short: Proposal, long: Proposal) -> bool:
         """Whether short stays are states, and not the phases of a cycle within the long ones."""
-        n_states, more = found.decoder.n_states, found.decoder.n_states - best.decoder.n_states
-        stays_a_state = float(np.count_nonzero(np.diff(found.states)) + 1) / n_states
-        if n_states < 2 or stays_a_state <= (2 if more >= 0 else 8):
+        if not states.any():
             return False
-        unexplained = leftover(found.states, self.frames, self.walks, self.n_nodes)
-        # Many short stays also pass for a few long ones, in which one state or other prevails.
-        margin = finer.contrast - scale.contrast if scale.is_whole else 0
-        if unexplained < _EXPLAINED * (1 if more else 2):
-            return more > 0 or (margin > 0 and (more == 0 or finer.contrast > _SHARP))
-        # The log may wander within its states, if they come back at odd times and have no rival.
-        has_no_rival = best.decoder.n_states == 1 or (finer.contrast > _SHARP and margin > 0.35)
-        comes_back = stays_a_state >= 4 * min(best.decoder.n_states, 2)
-        return unexplained < 1.5 and has_no_rival and comes_back and not is_clockwork(found.states)
+        more = int(states.max()) + 1 - long.n_groups
+        stays = stays_a_state(states, self.frames.starts)
+        is_irregular, allowed = not is_clockwork(states, self.frames.starts), _EXPLAINED
+        if stays >= 4 and is_irregular and short.separation > 2 * long.separation:
+            may_win, allowed = True, _WANDERING
+        elif stays >= 2.5:
+            # Many short stays also pass for a few long ones, in which one state or other prevails.
+            may_win = more > 0 or (more == 0 and is_irregular)
+        else:
+            # In a strict cycle, even the windows at either end would be a state of their own.
+            lasts = min(np.bincount(states)) >= 8 * max(window.length for window in short.walks)
+            may_win = more > 0 and short.separation > _WIDE_GAP and lasts
+        return may_win and leftover(states, self.frames, self.walks, self.n_nodes) < allowed
 
-    def _whole(self) -> Scale:
-        """Long stretches count as states while they differ by more than the log wanders."""
-        frames = np.arange(len(self.frames))
-        windows = [window for window in self.walks if window.length > 1] or list(self.walks)
-        blocks = self._blocks(frames, windows, min(_BLOCKS, len(frames) // 4), memory=16)
-        borders = blocks.borders(blocks.long_cuts(0, blocks.count))
-        groupings, n_groups = blocks.groupings(borders), 1
-        # Many true borders look like wandering too, but not from within the stretches.
-        wander = np.minimum(blocks.wander(8), 3 * blocks.wander(8, borders))
-        for _, difference, size, _ in groupings:
-            # A wandering signal can be cut again and again, so a state must stand out the more,
-            # the more there are already and the smaller it is.
-            needed = wander.mean() * (20 * np.log(n_groups) + 5 * np.log(blocks.count / 2 / size))
-            stands_out = np.nan_to_num(difference).clip(-0.2).mean() > max(needed, wander.mean())
-            if not (stands_out and blocks.is_beyond_chance(difference, size, SLACK_OF_STATES)):
+    def _long_stays(self) -> Proposal:
+        """Stretches of the whole log, in as many groups as stand out from its wandering."""
+        walks = {each: nodes for each, nodes in self.walks.items() if each.length > 1} or self.walks
+        blocks = Blocks(walks, self.n_nodes)
+        groupings, wander = blocks.groupings(), blocks.wander() ** 0.5
+        separations: list[float] = []
+        for grouping in groupings:
+            needed = 2 + 4 * wander
+            if separations:
+                # A log that wanders can be cut again and again, above all into small groups.
+                needed = (2 + 16 * wander) * np.sqrt(blocks.count / 4 / grouping.size)
+            if (separation := blocks.separation(grouping)) <= needed:
                 break
-            n_groups += 1
-        contrast = 0.0
-        for groups, difference, size, pair in groupings[: n_groups - 1][::-1]:
+            separations.append(separation)
+        is_pattern = [window.kind == "pattern" for window in walks]
+        for groups, difference, size, pair in groupings[: len(separations)][::-1]:
             # Patterns are blind to levels. If only levels differ, a slow column may have strayed.
-            of_patterns = np.where([each.kind == "pattern" for each in windows], difference, np.nan)
-            states = groups[frames * len(groups) // len(frames)]
-            has_own_patterns = blocks.is_beyond_chance(of_patterns, size, slack=0)
-            if has_own_patterns or not has_strayed(states, self.frames, pair):
-                contrast = float(telling(difference - 2 * wander))
+            if blocks.is_beyond_chance(np.where(is_pattern, difference, np.nan), size, slack=0):
                 break
-            n_groups -= 1
-        return Scale(frames, [*self.walks], _choices(groupings, blocks), n_groups, contrast, True)
+            if not has_strayed(groups[blocks.owners], self.frames, pair):
+                break
+            separations.pop()
+        choices = [np.zeros(blocks.count, int), *(each.groups for each in groupings)]
+        return Proposal(blocks.owners, choices, self.walks, separations)
 
-    def _excerpts(self) -> Iterator[Scale]:
-        """Blocks of a quarter of the length, of a sixteenth, and so on, in a few excerpts."""
-        length = len(self.frames) // (_EXCERPTS * _BLOCKS)
-        while length >= 2:
-            firsts = np.linspace(0, len(self.frames) - _BLOCKS * length, _EXCERPTS).astype(int)
-            frames = np.add.outer(firsts, np.arange(_BLOCKS * length)).ravel()
-            windows = [window for window in self.walks if window.length <= 2 * length]
-            blocks = self._blocks(frames, windows, _EXCERPTS * _BLOCKS, memory=4)
-            borders = blocks.borders(blocks.short_cuts())
-            groupings, wander = blocks.groupings(borders), blocks.wander(4, borders)
-            excess = [telling(d - 2 * wander - blocks.chance(size)) for _, d, size, _ in groupings]
-            n_groups = 1 + int(np.cumprod(np.greater(excess, 0.3)).sum())
-            contrast = float(telling(groupings[0].difference - 2 * wander)) if n_groups > 1 else 0
-            choices = _choices(groupings[: int(np.cumprod(np.greater(excess, 0)).sum())], blocks)
-            yield Scale(frames, windows, choices, n_groups, contrast, False)
-            length //= 4
+    def _short_stays(self) -> Iterator[Proposal]:
+        """For blocks of 1, 4, 8, 16... frames, clusters that are joined unless there is a gap."""
+        # Slow to import, and every save loads this file.
+        from scipy.cluster.hierarchy import cut_tree, linkage
 
-    def _blocks(self, frames: np.ndarray, windows: list[Window], count: int, memory: int) -> Blocks:
-        owners = np.arange(len(frames)) * count // len(frames)
-        shares = [node_shares(self.walks[w][frames], owners, self.n_nodes[w]) for w in windows]
-        return Blocks(shares, [window.length for window in windows], len(frames) / count, memory)
+        length = 1
+        while len(self.frames) >= _FEWEST_BLOCKS * length:
+            walks = {each: nodes for each, nodes in self.walks.items() if each.length <= length}
+            modes = SlowModes.of(walks, self.n_nodes, length)
+            length = max(4, 2 * length)  # The next window after single frames is 4 long.
+            if not modes.scores.size:
+                continue
+            parts = self._decoded(modes.clusters(), walks).states
+            if parts.any():
+                apart = modes.separations(parts, self.frames.starts)
+                tree = linkage(apart[np.triu_indices(len(apart), 1)], "single")
+                heights = tree[::-1, 2]
+                gaps = heights[heights > _GAP].tolist() if heights[0] > _FIRST_GAP else []
+                yield Proposal(parts, [*cut_tree(tree).T[::-1]], walks, gaps)
 
-    def _solved(self, scale: Scale, n_groups: int, as_given: bool = False) -> Solution:
-        """Learn each group's nodes, and give every frame its state by them, until that settles."""
-        groups, frames = scale.choices[n_groups - 1], scale.frames
-        states = groups[np.arange(len(frames)) * len(groups) // len(frames)]
-        walks = {window: self.walks[window] for window in scale.windows}
-        # The stretches of an excerpt hide many short stays, which must not raise the penalty.
-        caution, rounds_left = (1.0, 1) if scale.is_whole else (0.4, 3)
+    def _solved(self, proposal: Proposal, n_groups: int) -> Solution:
+        return self._decoded(proposal.choices[n_groups - 1][proposal.parts], proposal.walks)
+
+    def _decoded(self, groups: np.ndarray, walks: Walks) -> Solution:
+        """Learn each group's nodes, and give every frame its state by them.
+
+        States are numbered as they first appear. If a group gets no frame, the rest learn again.
+        """
+        states = pd.factorize(groups)[0]
         while True:
-            known = {window: nodes[frames] for window, nodes in walks.items()}
-            decoder = Decoder.learn(known, self.n_nodes, states, caution)
+            decoder = Decoder.learn(walks, self.n_nodes, states)
             found = decoder.cheapest_states(decoder.frame_costs(walks), self.frames.starts)
-            states, frames = _numbered(found), np.arange(len(found))
-            states = states if as_given else _numbered(without_slopes(states, self.frames))
-            rounds_left -= 1
-            if states.max() + 1 == decoder.n_states and (rounds_left <= 0 or not states.any()):
-                order = found[np.unique(states, return_index=True)[1]]
+            states, order = pd.factorize(found)
+            if len(order) == decoder.n_states:
                 costs = {name: each[:, order] for name, each in decoder.costs.items()}
                 return Solution(Decoder(costs, decoder.penalty), states)
-
-
-def _choices(groupings: list[Grouping], blocks: Blocks) -> list[np.ndarray]:
-    return [np.zeros(blocks.count, int), *(each.groups for each in groupings)]
-
-
-def _numbered(states: np.ndarray) -> np.ndarray:
-    """The same states, numbered from 0 as they first appear."""
-    return pd.factorize(states)[0]

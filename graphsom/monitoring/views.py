@@ -59,22 +59,19 @@ class View:
         usable: np.ndarray,
         side: int,
         recipe: Recipe,
-        levels_unseen: np.ndarray | None = None,
+        seen: np.ndarray | None = None,
         drift: np.ndarray | float = 0.0,
     ) -> tuple[View, np.ndarray, np.ndarray]:
         """Train a square map on the windows that a mask allows, but for any wild ones.
 
         The map gets an edge wherever one of those windows follows another. Beside the view, this
-        returns their whitened rows and their nodes. Of the columns that ``levels_unseen`` marks,
-        the map sees only the course within a window. ``drift`` is the covariance of what later
-        rows may add to these.
+        returns their whitened rows and their nodes. With the square matrix ``seen``, the map
+        sees a row only as its product with that. ``drift`` is the covariance of what later rows
+        may add to these.
         """
         firsts = frames.firsts(window)[usable]
         rows = frames.rows(window, firsts)
-        seen = np.eye(rows.shape[1], dtype=np.float32)
-        if levels_unseen is not None and window.kind != "pattern":
-            n_cells = rows.shape[1] // len(levels_unseen)
-            seen -= np.kron(np.full((n_cells, n_cells), 1 / n_cells), np.diag(levels_unseen))
+        if seen is not None:
             rows = rows @ seen
         flickers = frames.flickers(window)
         if not (is_tame := _is_tame(rows / np.maximum(flickers, 1, dtype="f4"), recipe.wild)).all():
@@ -100,7 +97,8 @@ class View:
         follows = (np.diff(firsts) == window.step) & ~np.isin(firsts[1:], frames.starts)
         counts = count_pairs(nodes[:-1][follows], nodes[1:][follows], len(som))
         som = replace(som, edges=Links.complete(Edges.counted(counts), som.codebook))
-        view = cls(window, centre, deviations, seen @ axes, replace(som, topology="time"))
+        axes = axes if seen is None else seen @ axes
+        view = cls(window, centre, deviations, axes, replace(som, topology="time"))
         return view, rows, nodes
 
     @property

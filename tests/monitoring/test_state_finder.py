@@ -11,7 +11,10 @@ from sklearn.metrics import adjusted_mutual_info_score as agreement
 import graphsom as gs
 from graphsom.monitoring import logs
 from graphsom.monitoring.decoding import Decoder
+from graphsom.monitoring.slow_modes import SlowModes
+from graphsom.monitoring.state_columns import Columns
 from graphsom.monitoring.stretches import Blocks
+from graphsom.space.windows import Frames, Units, Window
 from tests.logs import covering, labelled_states, plant
 
 NEXT = np.array([[0, 0.8, 0.2], [0.3, 0, 0.7], [0.9, 0.1, 0]])
@@ -214,7 +217,8 @@ def test_segments_tile_any_log_as_the_labels_do(lengths, seed):
 
 
 def test_differences_are_those_of_the_formula():
-    shares = np.random.default_rng(0).dirichlet(np.ones(5), 30)
+    nodes = np.random.default_rng(0).integers(5, size=1600)
+    shares = np.eye(5)[nodes].reshape(160, 10, 5).mean(axis=1)
     likeness = shares / (shares.mean(axis=0) + 0.2 / 5) @ shares.T
 
     def mean(rows, columns):
@@ -222,9 +226,8 @@ def test_differences_are_those_of_the_formula():
 
     left, right = range(3, 12), range(12, 25)
     expected = 1 - mean(left, right) / np.sqrt(mean(left, left) * mean(right, right))
-    assert Blocks([shares], [16], 10, 4).differences(*np.array([3, 12, 25])) == pytest.approx(
-        [expected]
-    )
+    blocks = Blocks({Window("trace", 16): nodes}, {Window("trace", 16): 5})
+    assert blocks.differences(*np.array([3, 12, 25])) == pytest.approx([expected], rel=1e-3)
 
 
 def test_the_decoder_finds_the_cheapest_of_all_ways():
@@ -236,7 +239,7 @@ def test_the_decoder_finds_the_cheapest_of_all_ways():
 
 
 @pytest.mark.parametrize(
-    ("name", "least"), [("tssb", (0.771, 0.855)), ("long", (0.7, 0.75)), ("skab", (0.45, 0.65))]
+    ("name", "least"), [("tssb", (0.79, 0.865)), ("long", (0.7, 0.8)), ("skab", (0.55, 0.75))]
 )
 def test_real_series(shared_data, name, least):
     pairs = [
@@ -353,3 +356,100 @@ def test_a_plain_switch_is_found_however_it_is_timed(states, seed):
 def test_more_states_than_the_log_holds_are_refused(states):
     with pytest.raises(gs.InputError, match=r"n_states is 5.* without n_states it has 2"):
         gs.StateFinder(5).fit(signal(states, "level"))
+
+
+@pytest.mark.parametrize(
+    ("n_frames", "n_columns", "seed"), [(900, 4, 1), (1800, 2, 12), (2400, 4, 0)]
+)
+def test_white_noise_whose_halves_differ_by_chance_is_one_state(n_frames, n_columns, seed):
+    log = np.random.default_rng(seed).normal(size=(n_frames, n_columns))
+    assert gs.StateFinder().fit(log).n_states_ == 1
+
+
+@pytest.mark.parametrize("keep", [0.5, 0.8, 0.95])
+def test_the_highs_and_lows_of_red_noise_are_no_states(keep):
+    log = lfilter([1], [1, -keep], np.random.default_rng(0).normal(size=3000))
+    assert gs.StateFinder().fit(log).n_states_ == 1
+
+
+@pytest.mark.parametrize("period", [2, 5, 24])
+def test_a_strict_cycle_is_one_state_to_its_very_ends(period):
+    assert gs.StateFinder().fit(np.arange(2000.0) % period).n_states_ == 1
+
+
+@pytest.mark.parametrize(
+    ("differing_in", "stays"),
+    [("level", [0, 1, 0]), ("level", [0, 1, 2, 0]), ("noise", [0, 2, 0]), ("shape", [0, 1])],
+)
+def test_a_log_of_a_few_hundred_frames(differing_in, stays):
+    states = np.repeat(stays, 70)
+    assert agreement(states, gs.StateFinder().fit_predict(signal(states, differing_in))) > 0.85
+
+
+@pytest.mark.parametrize(("n_states", "dwell"), [(2, 10), (3, 12), (4, 20)])
+def test_stays_of_a_dozen_frames(n_states, dwell):
+    rng = np.random.default_rng(dwell)
+    stays = rng.integers(1, n_states, 200).cumsum() % n_states
+    states = np.repeat(stays, rng.integers(dwell // 2, dwell * 3 // 2 + 1, 200))
+    finder = gs.StateFinder().fit(signal(states, "level"))
+    assert agreement(states, finder.labels_) > 0.9
+    assert finder.states_.dwell_frames.mean() == pytest.approx(dwell, rel=0.1)
+
+
+@pytest.mark.parametrize("differing_in", ["level", "noise", "shape"])
+def test_one_telling_column_among_fifty(differing_in):
+    states = np.repeat([0, 1, 0, 1], 300)
+    log = np.random.default_rng(1).normal(size=(len(states), 50))
+    log[:, 17] = signal(states, differing_in)
+    assert agreement(states, gs.StateFinder().fit_predict(log)) > 0.85
+
+
+def test_columns_of_noise_are_kept_if_their_correlation_changes():
+    states, _, rng = switched(0)
+    first, second, third = rng.normal(size=(3, len(states)))
+    log = np.c_[first, (2 * states - 1) * first + second / 2, lfilter([1], [1, -0.7], third)]
+    assert agreement(states, gs.StateFinder().fit_predict(log)) > 0.85
+
+
+@pytest.mark.parametrize("noise", [0, 0.05])
+@pytest.mark.parametrize(("n_steps", "length"), [(3, 50), (5, 40), (12, 100)])
+def test_a_staircase_has_a_state_for_each_step(n_steps, length, noise):
+    states = np.repeat(np.arange(n_steps), length)
+    log = states + np.random.default_rng(0).normal(0, noise, len(states))
+    segments = gs.StateFinder().fit(log).segments(log)
+    assert segments.state.tolist() == list(range(n_steps))
+    np.testing.assert_allclose(segments.start, length * np.arange(n_steps), atol=3)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_step_in_red_noise_is_no_drift(seed):
+    states = np.repeat([0, 1], [440, 560])
+    noise = lfilter([0.44], [1, -0.9], np.random.default_rng(seed).normal(size=1000))
+    assert agreement(states, gs.StateFinder().fit_predict(7 * states + noise)) > 0.9
+
+
+def test_a_drift_goes_on_between_the_stretches_of_a_sample(monkeypatch):
+    monkeypatch.setattr(logs, "_SAMPLE_FRAMES", 2**14)
+    log = np.random.default_rng(0).normal(size=100_000).cumsum()
+    assert gs.StateFinder().fit(log).n_states_ == 1
+
+
+@pytest.mark.parametrize("window", [Window("level", 1), Window("trace", 32), Window("pattern", 32)])
+def test_of_a_column_that_drifts_a_map_sees_all_but_a_straight_line(window):
+    time = np.arange(64.0)
+    values, starts = np.c_[3 + time, np.sin(time)], np.array([0, 64])
+    frames = Frames(values, starts, Units.of(values[:, [1, 1]], starts), 0)
+    rows = frames.rows(window, frames.firsts(window))
+    expected = rows.copy()
+    expected[:, 0::2] *= np.equal(window.parts(2), "roughness")
+    seen = Columns(np.array([True, False]), np.array([64, 64])).seen(window)
+    np.testing.assert_allclose(rows @ seen, expected, atol=1e-4)
+
+
+def test_the_slow_mode_of_a_markov_chain_lasts_as_its_second_eigenvalue():
+    rng, window = np.random.default_rng(0), Window("level", 1)
+    states = (rng.random(20_000) < 0.05).cumsum() % 2
+    nodes = 10 * states + rng.integers(10, size=len(states))
+    modes = SlowModes.of({window: nodes}, {window: 20}, 1)
+    assert modes.persistence == pytest.approx([(0.9**2 + 0.9**3) / 2], abs=0.02)
+    assert abs(np.corrcoef(modes.scores[:, 0], states)[0, 1]) > 0.99
