@@ -9,8 +9,8 @@ from scipy.special import fdtr
 
 from graphsom.space.windows import Frames, Window
 
-# How often a log of white noise is taken to have a memory.
-_FALSE_MEMORIES = 1e-3
+# The level of the tests for a memory, over all traits and lengths.
+_FALSE_MEMORIES = 1e-4
 _MOST_PRODUCTS = 2**22
 
 
@@ -36,12 +36,15 @@ class Columns(NamedTuple):
         return cls(drifts, _memory(frames.values[~frames.gaps].clip(-3, 3)))
 
     def seen(self, window: Window) -> np.ndarray | None:
-        """The matrix that takes from a window's row what tells nothing, if there is any such."""
+        """The matrix that takes from a window's row what tells nothing.
+
+        It is None if there is no such part, or if the log is all noise.
+        """
         is_seen, lasts = self.memory > 0, self.memory >= window.length
         # The mean of a wave has no memory, so patterns keep such columns.
         if window.kind == "trace" and (lasts & ~self.drifts).any():
             is_seen = lasts
-        if is_seen.all() and not self.drifts.any():
+        if not is_seen.any() or (is_seen.all() and not self.drifts.any()):
             return None
         line = _line(window, len(is_seen))
         seen = np.kron(np.eye(len(line)), np.diag(is_seen))

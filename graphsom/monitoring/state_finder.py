@@ -115,14 +115,17 @@ class StateFinder(LogEstimator):
             units = Units.of(values, starts)
             frames = Frames(values, starts, units, LONGEST_HOLE)
             windows = [window for window in _WINDOWS if fits_often(window, starts)]
-            found = Partitions(windows).map(_learn_view, frames, Columns.of(frames)).gather()
+            columns = Columns.of(frames)
+            found = Partitions(windows).map(_learn_view, frames, columns).gather()
             learned, kept = [*filter(None, found)], ~frames.gaps
             walks = {view.window: nodes[kept] for view, nodes in learned}
             n_nodes = {view.window: len(view.som) for view, _ in learned}
             if not kept.all():  # Gaps say nothing, and would blur the stays that they lie in.
                 values, starts = values[kept], np.unique(starts_of(kept)[starts])
                 frames = Frames(values, starts, units, LONGEST_HOLE)
-            decoder, states = Search(frames, walks, n_nodes).best(self.n_states)
+            # However the halves of white noise differ, it is by chance.
+            n_states = self.n_states or (None if columns.memory.any() else 1)
+            decoder, states = Search(frames, walks, n_nodes).best(n_states)
         self._keep(log, units, [view for view, _ in learned])
         self.costs_, self.penalty_, self.n_states_ = (
             decoder.costs,
