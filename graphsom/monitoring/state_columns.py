@@ -131,7 +131,7 @@ def _drifts(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
         )
         # Moves that are only noise on a plateau do not add up.
         add_up = np.median(six, axis=0) > 2 * np.median(one, axis=0)
-        prevails = _is_slow(means, 10) & (means.var(axis=0) > variances / 2)
+        prevails = _is_slow(means, 6) & (means.var(axis=0) > variances / 2)
         # A cycle looks like a drift in short blocks, but not in long ones.
         is_cycle = ~_is_slow(_block_means(values, min(max(4 * size, 64), sizes[0])), 2.5)
         creeps |= add_up & prevails & ~is_cycle
