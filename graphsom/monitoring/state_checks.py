@@ -1,4 +1,4 @@
-"""Whether groups of frames are states, and not a cycle's phases or a slow column's whim."""
+"""Whether groups of frames are states, and not a cycle's phases or the course of a slow column."""
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ _PAIRS = 2**15
 
 
 def has_strayed(states: np.ndarray, frames: Frames, pair: tuple[int, int]) -> bool:
-    """Whether a column is slow, and none differs between two states by more than it wanders."""
+    """Whether a column is slow, and none jumps between two states by more than it wanders."""
     means, errors, memories = [], [], []
     for values in (frames.values[states == state] for state in pair):
         parts = np.array([part.mean(axis=0) for part in np.array_split(values, 8)])
@@ -20,8 +20,28 @@ def has_strayed(states: np.ndarray, frames: Frames, pair: tuple[int, int]) -> bo
         # From one part to the next, so that a trend within a state does not count.
         errors.append(np.square(np.diff(parts, axis=0)).mean(axis=0) / 2 / len(parts))
         memories.append(len(values) * errors[-1] / (values.var(axis=0) + 1e-12))
-    is_apart = np.square(means[0] - means[1]) > 7**2 * np.sum(errors, axis=0) + 1e-12
-    return bool(np.mean(memories, axis=0).max() > 5 and not is_apart.any())
+    apart, error = means[1] - means[0], np.sqrt(np.sum(errors, axis=0) + 1e-14)
+    # A trend that is weak beside the noise passes for a step, but does not jump at the border.
+    glides = (np.abs(apart) > 3 * error) & (_jumps(states, frames, pair) * apart < 0.6 * apart**2)
+    is_slow = (np.mean(memories, axis=0) > 5) | glides
+    return bool(is_slow.any() and (glides | (np.abs(apart) < 7 * error)).all())
+
+
+def _jumps(states: np.ndarray, frames: Frames, pair: tuple[int, int]) -> np.ndarray:
+    """How far each column jumps from one state to another, by a line through the stay either side.
+
+    It is NaN if they never meet.
+    """
+    stays, jumps, weights = stay_starts(states, frames.starts), [], []
+    for first, border, stop in zip(stays, stays[1:], stays[2:], strict=False):
+        if {states[first], states[border]} == {*pair} and min(border - first, stop - border) > 1:
+            before, after = (
+                np.polyfit(at - border, frames.values[at], 1)[1]
+                for at in (np.arange(first, border), np.arange(border, stop))
+            )
+            jumps.append(after - before if states[first] == pair[0] else before - after)
+            weights.append(min(border - first, stop - border))
+    return np.average(jumps, axis=0, weights=weights) if jumps else np.array(np.nan)
 
 
 def stays_a_state(states: np.ndarray, starts: np.ndarray) -> float:

@@ -428,6 +428,13 @@ def test_a_step_in_red_noise_is_no_drift(seed):
     assert agreement(states, gs.StateFinder().fit_predict(7 * states + noise)) > 0.9
 
 
+@pytest.mark.parametrize("rise", [2, 3])
+def test_a_weak_trend_in_noise_is_one_state_and_a_step_as_weak_is_two(rise):
+    time, noise = np.linspace(0, 1, 2000), np.random.default_rng(rise).normal(size=2000)
+    courses = time, 1 - np.exp(-4 * time), (time > 0.4) / 2
+    assert [gs.StateFinder().fit(rise * each + noise).n_states_ for each in courses] == [1, 1, 2]
+
+
 def test_a_drift_goes_on_between_the_stretches_of_a_sample(monkeypatch):
     monkeypatch.setattr(logs, "_SAMPLE_FRAMES", 2**14)
     log = np.random.default_rng(0).normal(size=100_000).cumsum()
