@@ -11,7 +11,7 @@ from tests.benchmarks.data import spoken_digits
 from tests.benchmarks.measure import ours, peer, timed
 from tests.benchmarks.section import seconds, times
 
-ORDER = 64
+ORDER = 66
 PEERS = ("fastersom", "scikit-learn")
 
 
