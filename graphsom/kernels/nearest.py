@@ -208,7 +208,7 @@ def _search(
             if ranking.nodes.shape[1] == 1:
                 unsettled &= screen.sole_finalists(tile, nodes, limit)
                 for lane in range(len(members)):
-                    row, winner = members[lane], np.uint32(tile.winners[lane])
+                    row, winner = np.uint32(members[lane]), np.uint32(tile.winners[lane])
                     ranking.nodes[row, 0] = winner
                     ranking.distances[row, 0] = distance(rows, row, prototypes, winner, metric)
             if unsettled:
@@ -230,7 +230,7 @@ def _rank_finalists(
     i, lanes = 0, candidates.lanes[0]
     while i < n_finalists:
         node, row = candidates.finalists[i], members[lowest_bit(lanes)]
-        enter(ranking, row, node, distance(rows, row, prototypes, node, metric))
+        enter(ranking, row, node, distance(rows, row, prototypes, node, metric), True)
         lanes &= lanes - 1
         is_done = int(lanes == 0)
         i += is_done
@@ -285,12 +285,16 @@ def _list_finalists(
 
 
 @inline
-def enter(ranking: Ranking, row: int, node: int, length: float) -> None:
-    """Give a node its place in a row's ranking, if it earns one."""
-    has_entered = False
+def enter(ranking: Ranking, row: int, node: int, length: float, in_order: bool) -> None:
+    """Give a node its place in a row's ranking, if it earns one, without a branch.
+
+    If the nodes come ``in_order``, a tie needs no look at their numbers.
+    """
+    entered = 0  # All bits set from the node's rank on.
     for rank in range(ranking.nodes.shape[1]):
         other, other_length = ranking.nodes[row, rank], ranking.distances[row, rank]
-        has_entered |= (length < other_length) | (length == other_length) & (node < other)
-        change = (node ^ other) & -np.int64(has_entered)
+        wins_tie = not in_order and length == other_length and node < other
+        entered |= -int((length < other_length) | wins_tie)
+        change = (node ^ other) & entered
         ranking.nodes[row, rank], node = other ^ change, node ^ change
         ranking.distances[row, rank], length = min(other_length, length), max(length, other_length)

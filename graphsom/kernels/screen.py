@@ -111,10 +111,11 @@ def _load_run(
 ) -> None:
     """Put some columns of the rows in the tile, transposed so that a column lies together."""
     scale, deck = 1.0 / unit, screen.tiles[_RIFFLES % 2]
-    for lane in range(len(members)):
-        for column in range(0, width, COLUMNS):
-            x = row_cells(rows, members[lane], first + column)
-            moved = (x - cells(origin, 0, first + column)) * scale
+    # Backwards, since a row's last cells spill over into the place of the next row's first.
+    for column in range((width - 1) // COLUMNS * COLUMNS, -1, -COLUMNS):
+        centre = cells(origin, 0, first + column)
+        for lane in range(len(members)):
+            moved = (row_cells(rows, np.uint32(members[lane]), first + column) - centre) * scale
             store(deck, lane * width + column, convert(moved, np.float32))
 
     # Shuffling 4ⁿ rows like a deck cut in four, n times over, transposes them at any width.

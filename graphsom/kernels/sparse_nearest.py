@@ -136,7 +136,8 @@ def _search(
             while left := left & ~bits(scores > screen.limits[row]):
                 lane = lowest_bit(left & bits(scores == min_across(scores)) or left)
                 node = first + lane
-                enter(ranking, row, node, _measure(rows, row, prototypes, squares, node, metric))
+                length = _measure(rows, row, prototypes, squares, node, metric)
+                enter(ranking, row, node, length, False)
                 screen.limits[row] = _limit(rows, row, ranking.distances[row, -1], screen, metric)
                 screen.scores[lane], left = np.inf, left & ~(1 << lane)
                 scores = load(screen.scores, 0, _NODES)

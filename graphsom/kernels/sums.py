@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from graphsom.kernels.arrays import COLUMNS, aligned, padded, readonly
-from graphsom.kernels.compiler import lean_kernel
+from graphsom.kernels.compiler import inline, lean_kernel
 from graphsom.kernels.lanes import fma, load, splat, store, where
 from graphsom.kernels.pairs import cells, row_cells
 
@@ -54,17 +54,31 @@ def power_sums(rows: np.ndarray, weights: np.ndarray, origin: np.ndarray) -> np.
 def _add_rows(
     rows: np.ndarray, nodes: np.ndarray, weights: np.ndarray, sums: np.ndarray, mass: np.ndarray
 ) -> None:
-    by_column = mass.shape[1] > 1
     for row in range(len(rows)):
         node, weight = np.uint32(nodes[row]), weights[row]
-        if not by_column:
+        if mass.shape[1] == 1:
             mass[node, 0] += weight
-        for column in range(0, rows.shape[1], COLUMNS):
-            x, so_far = row_cells(rows, row, column), load(sums, (node, column), COLUMNS)
-            store(sums, (node, column), fma(where(x == x, x, 0.0), weight, so_far))
-            if by_column:
-                so_far = load(mass, (node, column), COLUMNS)
-                store(mass, (node, column), where(x == x, so_far + weight, so_far))
+        _add_cells(rows, row, 0, node, weight, sums, mass)  # Narrow rows then need no loop.
+        if rows.shape[1] > COLUMNS:
+            for column in range(COLUMNS, rows.shape[1], COLUMNS):
+                _add_cells(rows, row, column, node, weight, sums, mass)
+
+
+@inline
+def _add_cells(
+    rows: np.ndarray,
+    row: int,
+    column: int,
+    node: np.uint32,
+    weight: float,
+    sums: np.ndarray,
+    mass: np.ndarray,
+) -> None:
+    x, so_far = row_cells(rows, row, column), load(sums, (node, column), COLUMNS)
+    store(sums, (node, column), fma(where(x == x, x, 0.0), weight, so_far))
+    if mass.shape[1] > 1:
+        so_far = load(mass, (node, column), COLUMNS)
+        store(mass, (node, column), where(x == x, so_far + weight, so_far))
 
 
 @lean_kernel

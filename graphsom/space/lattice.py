@@ -98,6 +98,11 @@ class Lattice(ABC):
             ]
         )
 
+    def runs_to_smooth(self, width: int) -> Iterator[slice]:
+        """Runs of columns that stay in the cache, but not so few that the weights cost more."""
+        at_once = max(len(self), 2**16 // len(self))
+        return (slice(first, first + at_once) for first in range(0, width, at_once))
+
 
 class Grid(Lattice):
     """A square lattice of any dimension, or a hexagonal plane, with Euclidean distance.

@@ -29,7 +29,6 @@ _MOST_DEFAULT_NODES = 900
 _MOST_EXACT_ITEMS = 10_000
 _FEWEST_LANDMARKS = 3000
 _LANDMARKS_PER_NODE = 5
-_CELLS_IN_CACHE = 2**16
 
 
 class PairwiseEstimator(MapEstimator):
@@ -192,10 +191,7 @@ def _block_sums(
 def neighbourhood_sums(lattice: Lattice, sums: np.ndarray, sigma: float, kind: str) -> np.ndarray:
     """From ``(items, nodes)`` sums, their neighbourhood-weighted sums as ``(nodes, items)``."""
     smoothed = np.empty(sums.shape[::-1])
-    # No fewer items than nodes, or working out the weights would cost more than using them.
-    at_once = max(len(lattice), _CELLS_IN_CACHE // len(lattice))
-    for first in range(0, len(sums), at_once):
-        run = slice(first, first + at_once)
+    for run in lattice.runs_to_smooth(len(sums)):
         smoothed[:, run] = lattice.smooth(np.ascontiguousarray(sums[run].T), sigma, kind)
     return smoothed
 

@@ -72,16 +72,21 @@ class BatchRule(Rule):
     neighbourhood: str = "gaussian"
 
     def apply(self, codebook: VectorPrototypes, found: NodeSums, data: Dataset) -> np.ndarray:
-        smoothed = self.lattice.smooth(found.totals, self.sigma, self.neighbourhood)
-        return node_means(smoothed, codebook, found)
+        means = np.empty_like(codebook.vectors)
+        for run in self.lattice.runs_to_smooth(means.shape[1]):
+            mass = found.mass if found.mass.shape[1] == 1 else found.mass[:, run]
+            totals = np.hstack([found.sums[:, run], mass])
+            smoothed = self.lattice.smooth(totals, self.sigma, self.neighbourhood)
+            means[:, run] = node_means(smoothed, codebook.vectors[:, run], found)
+        return means
 
 
-def node_means(totals: np.ndarray, codebook: VectorPrototypes, found: NodeSums) -> np.ndarray:
+def node_means(totals: np.ndarray, vectors: np.ndarray, found: NodeSums) -> np.ndarray:
     """New prototypes from smoothed sums beside their mass. A node that none reaches stays."""
-    sums, mass = np.hsplit(totals, [found.sums.shape[1]])
+    sums, mass = totals[:, : vectors.shape[1]], totals[:, vectors.shape[1] :]
     reached = mass > _LEAST_SHARE * found.weight
     means = sums / np.where(reached, mass, 1)
-    np.copyto(means, codebook.vectors, where=~reached)
+    np.copyto(means, vectors, where=~reached)
     return means
 
 
@@ -132,10 +137,10 @@ class FinishRule(Rule):
     def apply(self, codebook: VectorPrototypes, found: NodeSums, data: Dataset) -> np.ndarray:
         assert isinstance(found.tally, tuple)
         vectors, totals = codebook.vectors, found.totals
-        means = node_means(totals, codebook, found)
+        means = node_means(totals, vectors, found)
         others = self.lattice.smooth(totals, self.sigma) - totals
         # Rows far from those of the nodes around are a group of their own, and keep their node.
-        gaps = metrics.paired_distances(means, node_means(others, codebook, found), codebook.metric)
+        gaps = metrics.paired_distances(means, node_means(others, vectors, found), codebook.metric)
         far = _FAR * found.error / found.weight + np.finfo(float).tiny
         others *= (far / np.maximum(gaps, far))[:, None] ** 2
         totals += others

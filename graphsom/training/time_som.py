@@ -136,7 +136,7 @@ class TimeRule(Rule):
 
     def apply(self, codebook: VectorPrototypes, found: NodeSums, data: Dataset) -> np.ndarray:
         assert isinstance(found.tally, Transitions)
-        return node_means(smooth_in_time(found.tally.counts, found.totals), codebook, found)
+        return node_means(smooth_in_time(found.tally.counts, found.totals), codebook.vectors, found)
 
 
 class CautiousTimeRule(TimeRule):
@@ -144,7 +144,7 @@ class CautiousTimeRule(TimeRule):
 
     def apply(self, codebook: VectorPrototypes, found: NodeSums, data: Dataset) -> np.ndarray:
         places = super().apply(codebook, found, data), codebook.vectors
-        means = node_means(found.totals, codebook, found)
+        means = node_means(found.totals, codebook.vectors, found)
         after, before = (paired_distances(means, each, codebook.metric) for each in places)
         moved = replace(codebook, vectors=np.where((after < before)[:, None], *places))
         error = found.error / found.weight

@@ -65,6 +65,18 @@ def test_winners_and_errors_use_the_metric_on_rows_of_very_different_lengths(met
     assert som.score(rows) == pytest.approx(-som.history_[-1])
 
 
+@pytest.mark.parametrize("holes", [0, 0.2])
+def test_an_epoch_on_thousands_of_columns_is_the_textbook_rule(holes):
+    rng = np.random.default_rng(0)
+    rows, start = rng.normal(size=(40, 9000)), rng.normal(size=(16, 9000))
+    rows[rng.random(rows.shape) < holes] = np.nan
+    winners = np.nansum(np.square(rows[:, None] - start), axis=2).argmin(axis=1)
+    pulls = np.exp(-np.square(np.arange(16)[:, None] - winners) / (2 * 3**2))
+    expected = pulls @ np.nan_to_num(rows) / (pulls @ ~np.isnan(rows))
+    found = gs.SOM((16,), sigma=3, epochs=1, init=start).fit(rows).map_.prototypes
+    np.testing.assert_allclose(found, expected, atol=1e-12)
+
+
 def test_float32_data_a_million_units_out_gets_the_winners_of_float64_brute_force():
     rows = (ROWS + 1e6).astype(np.float32)
     som = gs.SOM((6, 5)).fit(rows)

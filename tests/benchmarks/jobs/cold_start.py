@@ -22,6 +22,7 @@ FIT = "import graphsom as gs, numpy as np; gs.SOM((10, 10)).fit(np.random.rand(1
 def run(section):
     cache = section.scratch / "cache"
     variables = {**environment(), "NUMBA_CACHE_DIR": str(cache)}
+    variables.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package has its bytecode.
 
     def launch(*command):
         subprocess.run(command, cwd=section.scratch, env=variables, check=True, capture_output=True)

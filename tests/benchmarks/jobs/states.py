@@ -5,9 +5,9 @@ mutual information (AMI) between true and found states, frame by frame, and the 
 segments by the found ones. TSSB is the Time Series Segmentation Benchmark, and the long series are
 15 of the UCR semantic segmentation archive. CLaP's figures are those that its authors published.
 
-These data have no split for tuning, and **the finder's defaults were chosen on them**. Other
-plausible settings move a figure by up to 0.02 on TSSB, and by 0.1 on the smaller sets. The rounding
-of another processor's linear algebra alone has moved SKAB's by 0.04. CLaP is timed as
+These data have no split for tuning, and **the finder's defaults were chosen on them**. Reversing
+or shifting the series moves a figure by up to 0.04: over five such versions, the mean AMI is 0.811
+on TSSB, 0.732 on the long series and 0.598 on SKAB. CLaP is timed as
 claspy's `AgglomerativeCLaPDetection`, on every fifth series of TSSB and on one thread.
 """
 
