@@ -45,8 +45,7 @@ def sparse_fit(size, side, screened):
         )
     rows = random_array((size, size), density=100 / size, rng=0, format="csr", dtype=np.float32)
     som = gs.SOM((side, side), sigma=(side / 4, 1), epochs=trainers.EPOCHS)
-    warm_up = partial(gs.SOM((9, 9), sigma=1, epochs=1).fit, rows[:100])
-    return timed(lambda: som.fit(rows).history_[-1], 0, warm_up)
+    return timed(lambda: som.fit(rows).history_[-1], 0)
 
 
 def run(section):
