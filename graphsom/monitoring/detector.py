@@ -17,7 +17,7 @@ from graphsom.map.novelty import Novelty
 from graphsom.metrics.vectors import sums_by_node
 from graphsom.monitoring.alarms import alarms_of_block
 from graphsom.monitoring.live import ScoreStream
-from graphsom.monitoring.logs import FEWEST_FRAMES, LogEstimator, fits_often, sample_of
+from graphsom.monitoring.logs import FEWEST_FRAMES, LogEstimator, fits_often, frames_to_learn
 from graphsom.monitoring.scoring import (
     FRAME,
     LASTING_REACH,
@@ -118,7 +118,7 @@ class AnomalyDetector(LogEstimator):
         """
         check_settings(self)
         log = read(X, self._training_schema())
-        values, starts = sample_of(log)
+        values, starts = frames_to_learn(log)
         with one_blas_thread():
             units = Units.of(values, starts)
             # The last 30% of each half: late enough to show drift, yet no long phase goes unseen.

@@ -128,7 +128,7 @@ class Piece(NamedTuple):
     first: int
 
 
-def sample_of(log: Sequences) -> tuple[np.ndarray, np.ndarray]:
+def frames_to_learn(log: Sequences) -> tuple[np.ndarray, np.ndarray]:
     """The frames of a log, or of stretches spread evenly over a long one, and their starts."""
     if log.n_columns > MOST_COLUMNS:
         raise InputError(

@@ -20,7 +20,7 @@ from graphsom.monitoring.decoding import (
     states_of_block,
     walk,
 )
-from graphsom.monitoring.logs import MOST_SIDE, LogEstimator, fits_often, sample_of
+from graphsom.monitoring.logs import MOST_SIDE, LogEstimator, fits_often, frames_to_learn
 from graphsom.monitoring.state_columns import Columns
 from graphsom.monitoring.state_graph import count_changes, describe, frame_chances, graph_of_states
 from graphsom.monitoring.state_search import Search
@@ -110,7 +110,7 @@ class StateFinder(LogEstimator):
         """
         check_settings(self)
         log = read(X, self._training_schema())
-        values, starts = sample_of(log)
+        values, starts = frames_to_learn(log)
         with one_blas_thread():
             units = Units.of(values, starts)
             frames = Frames(values, starts, units, LONGEST_HOLE)
