@@ -33,14 +33,21 @@ def _jumps(states: np.ndarray, frames: Frames, pair: tuple[int, int]) -> np.ndar
     It is NaN if they never meet.
     """
     stays, jumps, weights = stay_starts(states, frames.starts), [], []
-    for first, border, stop in zip(stays, stays[1:], stays[2:], strict=False):
-        if {states[first], states[border]} == {*pair} and min(border - first, stop - border) > 1:
-            before, after = (
-                np.polyfit(at - border, frames.values[at], 1)[1]
-                for at in (np.arange(first, border), np.arange(border, stop))
-            )
-            jumps.append(after - before if states[first] == pair[0] else before - after)
-            weights.append(min(border - first, stop - border))
+    meetings = [
+        (first, border, stop)
+        for first, border, stop in zip(stays, stays[1:], stays[2:], strict=False)
+        if {states[first], states[border]} == {*pair} and min(border - first, stop - border) > 2
+    ]
+    for first, border, stop in meetings:
+        # A wave rises and falls within each stay, so only the nearer half shows how it glides.
+        if len(meetings) > 2:
+            first, stop = (first + border) // 2, (border + stop + 1) // 2
+        before, after = (
+            np.polyfit(at - border, frames.values[at], 1)[1]
+            for at in (np.arange(first, border), np.arange(border, stop))
+        )
+        jumps.append(after - before if states[first] == pair[0] else before - after)
+        weights.append(min(border - first, stop - border))
     return np.average(jumps, axis=0, weights=weights) if jumps else np.array(np.nan)
 
 

@@ -33,7 +33,7 @@ class Columns(NamedTuple):
     def of(cls, frames: Frames) -> Columns:
         """Judge the columns of some frames."""
         drifts = _drifts(frames.values, frames.starts) | _is_seldom_read(frames)
-        return cls(drifts, _memory(frames.values[~frames.gaps].clip(-3, 3)))
+        return cls(drifts, memory_of_columns(frames.values[~frames.gaps]))
 
     def seen(self, window: Window) -> np.ndarray | None:
         """The matrix that takes from a window's row what tells nothing.
@@ -63,9 +63,9 @@ def _line(window: Window, n_columns: int) -> np.ndarray:
     return np.pad((slope[:-1] - slope[-1])[:, :-1], (0, parts.count("roughness")))
 
 
-def _memory(values: np.ndarray) -> np.ndarray:
+def memory_of_columns(values: np.ndarray) -> np.ndarray:
     """The longest memory of each column's level, of its size, or of its product with another."""
-    n_columns, signs = values.shape[1], np.sign(values)
+    values, n_columns, signs = values.clip(-3, 3), values.shape[1], np.sign(values)
     own = _memory_of_traits(np.hstack([values, np.abs(values)])).reshape(2, -1).max(axis=0)
     # Of signs, or a product would have the memory of either factor's size.
     signs -= signs.mean(axis=0)

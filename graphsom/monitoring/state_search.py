@@ -14,6 +14,7 @@ from graphsom.monitoring.decoding import Decoder, Walks
 from graphsom.monitoring.slow_modes import SlowModes
 from graphsom.monitoring.state_checks import has_strayed, is_clockwork, leftover, stays_a_state
 from graphsom.monitoring.stretches import Blocks
+from graphsom.monitoring.waves import is_steady
 from graphsom.space.windows import Frames, Window
 
 _FEWEST_BLOCKS = 50
@@ -81,6 +82,8 @@ class Search:
             if self._beats(found.states, short, long):
                 best, chosen = found, short
                 break
+        if best.states.any() and is_steady(self.frames, best.states):
+            best = self._solved(long, 1)
         if n_states is None or n_states == best.decoder.n_states:
             return best
         # Where short stays are the states, long ones differ only in their mixtures of those.

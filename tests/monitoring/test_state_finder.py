@@ -107,6 +107,57 @@ def test_noise_and_a_steady_sine_are_one_state(n_frames, period, noise):
     assert (finder.graph_.vcount(), finder.graph_.ecount()) == (1, 0)
 
 
+def sine(n_frames, period, noise, seed):
+    rng = np.random.default_rng(seed)
+    angles = 2 * np.pi * np.arange(n_frames) / period + rng.uniform(0, 7)
+    return np.sin(angles) + rng.normal(0, noise, n_frames)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("n_frames", "period", "noise"),
+    [(1914, 2.996, 0), (439, 7.246, 0), (2718, 27.991, 0.014), (801, 47, 0.3), (5000, 1600, 1.3)],
+)
+def test_a_sine_is_one_state_however_its_samples_fall(n_frames, period, noise, seed):
+    log = sine(n_frames, period, noise, seed)
+    holed = np.where(np.arange(n_frames) % 37, log, np.nan)
+    beside = np.c_[log, sine(n_frames, 1.7 * period, noise, seed + 9)]
+    takes = [log, sine(n_frames // 2, period, noise, seed + 9)]
+    found = [gs.StateFinder().fit(each).n_states_ for each in (log, holed, beside, takes)]
+    assert found == [1] * 4
+
+
+@settings(max_examples=25)
+@given(st.integers(100, 3000), st.floats(2.2, 3000), st.floats(0, 2), st.integers(0, 99))
+def test_any_steady_sine_is_one_state(n_frames, period, noise, seed):
+    assert gs.StateFinder().fit(sine(n_frames, period, noise, seed)).n_states_ == 1
+
+
+@pytest.mark.parametrize("change", ["height", "level", "noise", "period"])
+@pytest.mark.parametrize("apart", [False, True], ids=["in one sequence", "in two"])
+def test_a_sine_that_changes_is_not_steady(change, apart):
+    before, after = np.split(sine(2000, 27.991, 0.05, 0), 2)
+    after = {
+        "height": 1.3 * after,
+        "level": after + 0.3,
+        "noise": after + sine(1000, np.inf, 0.15, 1),
+        "period": sine(1000, 24, 0.05, 1),
+    }[change]
+    found = gs.StateFinder().fit_predict([before, after] if apart else np.r_[before, after])
+    assert agreement(np.arange(2000) // 1000, found) > 0.85
+
+
+@pytest.mark.parametrize("seed", [0, 2, 4])
+def test_a_slow_lopsided_wave_glides_between_its_highs_and_lows(seed):
+    rng = np.random.default_rng(seed)
+    angles = 2 * np.pi * np.arange(6000) / rng.uniform(1300, 2400)
+    wave, noise = np.sin(angles) + 0.4 * np.sin(2 * angles + 1), rng.normal(0, 1.2, 6000)
+    assert [gs.StateFinder().fit(each + noise).n_states_ for each in (wave, np.sign(wave))] == [
+        1,
+        2,
+    ]
+
+
 def test_slow_columns_that_stray_seldom_make_a_state():
     found = [gs.StateFinder().fit(plant(1500, seed)).n_states_ for seed in range(8)]
     assert found.count(1) >= 7
