@@ -316,6 +316,8 @@ class Dataset(Data):
         owners = np.unique(np.searchsorted(self.block_starts, positions, side="right") - 1)
         rows = np.empty((0, self.n_columns if columns is None else len(columns)))
         for places, values in self.blocks.select(owners).map(_rows_at, positions, columns).stream():
+            if len(owners) == 1:
+                return np.ascontiguousarray(values)
             if not len(rows):
                 rows = np.empty((len(positions), values.shape[1]), values.dtype)
             rows[places] = values

@@ -30,7 +30,8 @@ _SMALL_BYTES = 2**28
 ROUNDING = 1e-3
 _NEGATIVE_ROUNDING = 1e-6
 _PROBES = 8
-_CACHED_CELLS = 2**18
+_CACHED_CELLS = 2**16
+_LONGEST_NARROW_SUM = 4096
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -184,7 +185,7 @@ class _RowSums:
 
     diagonal: np.ndarray
     row_least: np.ndarray
-    row_total: np.ndarray
+    row_mean: np.ndarray
     by_rows: np.ndarray  # these rows of D P
     by_columns: np.ndarray  # their share of D' P
 
@@ -192,39 +193,41 @@ class _RowSums:
         return _RowSums(
             np.concatenate([self.diagonal, other.diagonal]),
             np.concatenate([self.row_least, other.row_least]),
-            np.concatenate([self.row_total, other.row_total]),
+            np.concatenate([self.row_mean, other.row_mean]),
             np.concatenate([self.by_rows, other.by_rows]),
             self.by_columns + other.by_columns,
         )
 
 
 def _row_sums(block: Block, probes: np.ndarray) -> _RowSums:
+    n_items = len(probes)
+    # Long sums in float32 would look asymmetric, so such rows are widened, a cacheful at a time.
+    dtype = block.values.dtype if n_items <= _LONGEST_NARROW_SUM else np.float64
+    probes, shares = probes.astype(dtype), np.full(n_items, 1 / n_items, dtype)
     own_probes = probes[block.first_row :]
-    least, total = np.empty((2, len(block)))
-    by_rows, by_columns = np.empty((len(block), _PROBES)), np.zeros((_PROBES, len(probes)))
-    # Sums in float32 would look asymmetric, so rows are widened, a cacheful at a time.
-    step = max(8, _CACHED_CELLS // len(probes))
+    least, mean = np.empty((2, len(block)))
+    by_rows, by_columns = np.empty((len(block), _PROBES)), np.zeros((_PROBES, n_items))
+    step = max(8, _CACHED_CELLS // n_items)
     with np.errstate(all="ignore"):
         for start in range(0, len(block), step):
             span = slice(start, min(start + step, len(block)))
-            rows = np.asarray(block.values[span], dtype=np.float64)
-            least[span], total[span] = rows.min(axis=1), rows.sum(axis=1)
+            rows = np.asarray(block.values[span], dtype)
+            least[span], mean[span] = rows.min(axis=1), rows @ shares
             by_rows[span] = rows @ probes
             by_columns += own_probes[span].T @ rows
     diagonal = block.values.diagonal(block.first_row).copy()
-    return _RowSums(diagonal, least, total, by_rows, by_columns.T)
+    return _RowSums(diagonal, least, mean, by_rows, by_columns.T)
 
 
 def checked_square(matrix: Dissimilarities) -> Dissimilarities:
     """Refuse a square matrix that holds no dissimilarities, and clear rounding from its zeros."""
-    n_items = len(matrix)
-    probes = np.random.default_rng(0).standard_normal((n_items, _PROBES))
+    probes = np.random.default_rng(0).standard_normal((len(matrix), _PROBES))
     with one_blas_thread():
         sums = matrix.blocks.map(_row_sums, probes).reduce(_RowSums.followed_by)
 
-    for row in np.flatnonzero(~np.isfinite(sums.row_total))[:1]:
+    for row in np.flatnonzero(~np.isfinite(sums.row_mean))[:1]:
         raise _impossible_in_row(matrix, row)
-    mean = float(np.abs(sums.row_total).sum()) / n_items**2
+    mean = float(np.abs(sums.row_mean).mean())
     _require_zero_diagonal(matrix, sums.diagonal, mean)
     for row in np.flatnonzero(sums.row_least < -_NEGATIVE_ROUNDING * mean)[:1]:
         raise _impossible_in_row(matrix, row)

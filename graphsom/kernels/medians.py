@@ -3,7 +3,16 @@
 import numpy as np
 
 from graphsom.kernels.compiler import inline, kernel
-from graphsom.kernels.lanes import bits, load_first, lowest_bit
+from graphsom.kernels.lanes import (
+    SINGLES,
+    bits,
+    load,
+    load_first,
+    lowest_bit,
+    min_across,
+    splat,
+    where,
+)
 
 #: Values that differ by less than this share are tied, so that rounding decides no tie.
 TIE = 1e-12
@@ -120,6 +129,19 @@ def largest_pairs(rows: np.ndarray, first_row: int, count: int) -> tuple[np.ndar
                 pairs[place, 0], pairs[place, 1] = start - 1, start + at
     found = _count_above(values, -1.0)
     return values[:found], pairs[:found]
+
+
+@inline
+def least_above(cells: np.ndarray, floor: float) -> float:
+    """The least of the cells that are above a floor."""
+    lows, whole = splat(cells.dtype.type(np.inf), SINGLES), len(cells) - len(cells) % SINGLES
+    for start in range(0, whole, SINGLES):
+        some = load(cells, start, SINGLES)
+        lows = min(lows, where(some > floor, some, np.inf))
+    least: float = np.float64(min_across(lows))
+    for at in range(whole, len(cells)):
+        least = min(least, cells[at] if cells[at] > floor else np.inf)
+    return least
 
 
 @inline

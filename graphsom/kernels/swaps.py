@@ -10,7 +10,7 @@ import numpy as np
 
 from graphsom.kernels.compiler import inline, kernel
 from graphsom.kernels.lanes import bits, load_first, lowest_bit
-from graphsom.kernels.medians import TIE
+from graphsom.kernels.medians import TIE, least_above
 
 _RUN = 64
 
@@ -112,17 +112,34 @@ def _replace(
     place: int, cells: np.ndarray, near: np.ndarray, median_rows: np.ndarray, nearest: Nearest
 ) -> None:
     """Make a candidate a median. ``near`` has the items that it is nearer to than their second."""
-    first, second, to_first, to_second = nearest
-    median_rows[place] = cells
-    bereft = np.flatnonzero((first == place) | (second == place))
+    first, second, _, to_second = nearest
+    is_bereft = (first == place) | (second == place)
+    for item in range(len(cells)):
+        median_rows[place, item] = cells[item]
     for item in near:
+        _drop(item, place, nearest)
         _insert(item, place, cells[item], nearest)
+        is_bereft[item] = False
+    column = np.empty(len(median_rows), median_rows.dtype)
+    bereft: np.ndarray = np.flatnonzero(is_bereft)
     for item in bereft:
-        to_first[item] = to_second[item] = np.inf
-    for other in range(len(median_rows)):
-        for item in bereft:
-            if median_rows[other, item] < to_second[item]:
-                _insert(item, other, median_rows[other, item], nearest)
+        _drop(item, place, nearest)
+        # Copied first, so that the reads from all over memory do not wait for each other.
+        for other in range(len(column)):
+            column[other] = median_rows[other, item]
+        column[first[item]] = np.inf
+        best, least = 0, least_above(column, -np.inf)
+        while column[best] > least:
+            best += 1
+        second[item], to_second[item] = best, least
+
+
+@inline
+def _drop(item: int, place: int, nearest: Nearest) -> None:
+    """If this is an item's nearest median, its second moves up."""
+    first, second, to_first, to_second = nearest
+    if first[item] == place:
+        first[item], to_first[item] = second[item], to_second[item]
 
 
 @inline

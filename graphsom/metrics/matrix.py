@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphsom.data.dataset import Block, Dataset
-from graphsom.kernels import medians, swaps
+from graphsom.kernels import links, medians, swaps
 from graphsom.kernels.arrays import readonly
 from graphsom.kernels.medians import TIE as TIE
 from graphsom.kernels.swaps import Nearest as Nearest
@@ -46,6 +46,19 @@ def with_runners_up(winners: np.ndarray, distances: np.ndarray) -> np.ndarray:
 def nearest_others(block: Block, count: int) -> np.ndarray:
     """The ``count`` nearest other items of each row's item. -1 stands for any of the farthest."""
     return medians.least_in_rows(readonly(block.values), block.first_row, count)
+
+
+def link_medians(
+    to_medians: np.ndarray,
+    neighbours: np.ndarray,
+    by_neighbour: np.ndarray,
+    by_runner_up: np.ndarray,
+    most_ties: int,
+) -> np.ndarray:
+    """How strongly the items of each median lean to each other one, in a square matrix."""
+    strengths = readonly(by_neighbour, np.float64), readonly(by_runner_up, np.float64)
+    given = readonly(to_medians), readonly(neighbours, np.int32)
+    return links.link_medians(*given, *strengths, most_ties)
 
 
 def two_nearest_medians(median_rows: np.ndarray) -> Nearest:

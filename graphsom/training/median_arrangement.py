@@ -12,11 +12,10 @@ from scipy.sparse import csr_array
 
 from graphsom.data.dataset import Block
 from graphsom.metrics import vectors as metrics
-from graphsom.metrics.matrix import nearest_others
+from graphsom.metrics.matrix import link_medians, nearest_others
 from graphsom.space.exchanges import shorten_links
-from graphsom.space.lattice import Lattice, node_blocks
+from graphsom.space.lattice import Lattice
 from graphsom.space.scaling import ClassicalScaling, fixed_sample, nodes_on_axes
-from graphsom.space.ties import nearest_nodes, rival_shares
 
 NEIGHBOURS = 10
 # An item's link to its second-nearest median, beside 1 for those to its neighbours together.
@@ -37,37 +36,18 @@ def item_links(to_medians: np.ndarray, neighbours: np.ndarray, weights: np.ndarr
     Each item links its own median to those of its ``neighbours``, where -1 stands for none, and
     to its second nearest. ``to_medians`` is ``(items, medians)``. Tied medians share an item.
     """
-    n_items, n_medians = to_medians.shape
-    parts, links = [], np.zeros((n_medians, n_medians))
-    for run in node_blocks(n_items, 4 * n_medians):
-        nearest = nearest_nodes(to_medians[run])
-        n_tied = np.count_nonzero(nearest, axis=1)
-        has_place = n_tied <= _MOST_TIES
-        items, medians = np.divmod(np.flatnonzero(nearest & has_place[:, None]), n_medians)
-        parts.append((1 / n_tied[items], run[items], medians))
-        if len(placed := run[has_place]):
-            rivals = rival_shares(to_medians[placed], weights[placed]).tocoo()
-            links[rivals.coords] += _RUNNER_UP_WEIGHT * rivals.data
-    shares, items, medians = map(np.concatenate, zip(*parts, strict=True))
-    members = csr_array((shares, (items, medians)), to_medians.shape)
-    near = _to_neighbours(neighbours, weights / NEIGHBOURS)
-    links += (members.T @ near @ members).toarray()
+    strengths = weights / NEIGHBOURS, weights * _RUNNER_UP_WEIGHT
+    links = link_medians(to_medians, neighbours, *strengths, _MOST_TIES)
     np.fill_diagonal(links, 0)
     return _strongest(links + links.T)
 
 
-def _to_neighbours(neighbours: np.ndarray, weights: np.ndarray) -> csr_array:
-    """A square matrix with each row's weight in the columns of its neighbours."""
-    rows, ranks = np.nonzero(neighbours >= 0)
-    return csr_array((weights[rows], (rows, neighbours[rows, ranks])), (len(weights),) * 2)
-
-
 def _strongest(links: np.ndarray) -> csr_array:
     """The links that are among the strongest few at either end. The rest would only cost time."""
-    if len(links) > _MOST_LINKS:
-        strong = links > np.sort(links, axis=1)[:, [-_MOST_LINKS - 1]]
-        links = links * (strong | strong.T)
-    return csr_array(links)
+    bars = np.sort(links, axis=1)[:, [-_MOST_LINKS - 1]] if len(links) > _MOST_LINKS else 0
+    strong = links > bars
+    places = np.divmod(np.flatnonzero(strong | strong.T), len(links))
+    return csr_array((links[places], places), links.shape)
 
 
 def arranged(
@@ -75,8 +55,10 @@ def arranged(
 ) -> np.ndarray:
     """Which median each node takes, given the dissimilarities among them and their `item_links`."""
     nodes = _ordered_nodes(mutual, lattice, sigmas, neighbourhood)
-    own = _to_neighbours(nearest_others(Block(mutual), _NEAREST_MEDIANS), np.ones(len(mutual)))
-    own += own.T
+    nearest = nearest_others(Block(mutual), _NEAREST_MEDIANS)
+    first, second = np.nonzero(nearest >= 0)[0], nearest[nearest >= 0]
+    ends = np.r_[first, second], np.r_[second, first]
+    own = csr_array((np.ones(2 * len(first)), ends), mutual.shape)
     links = links / (links.sum() or 1) + _MEDIANS_WEIGHT * own / (own.sum() or 1)
     return np.argsort(shorten_links(nodes, links, lattice))
 
@@ -93,9 +75,19 @@ def _ordered_nodes(
         by_node = metrics.sums_by_node(points, nodes, len(lattice), False, None)
         sums, mass = (lattice.smooth(each, sigma, neighbourhood) for each in by_node)
         np.divide(sums, mass, out=prototypes, where=mass > 0)
-        squares = np.square(prototypes).sum(axis=1) - 2 * points @ prototypes.T
+        squares = points @ (-2 * prototypes).T
+        squares += np.square(prototypes).sum(axis=1)
         nodes = squares.argmin(axis=1).astype(np.int32)
-    # Neither step changes the best match, but the solver finds it sooner.
-    squares -= squares.min(axis=1, keepdims=True)
-    squares -= squares.min(axis=0)
-    return linear_sum_assignment(squares)[1]
+    return _matched(squares)
+
+
+def _matched(costs: np.ndarray) -> np.ndarray:
+    """A different column for each row, at about the least total cost. This overwrites ``costs``."""
+    costs -= costs.min(axis=1, keepdims=True)
+    costs -= costs.min(axis=0)
+    # A row and a column that are each other's best keep each other, and the solver gets the rest.
+    columns = costs.argmin(axis=1)
+    is_open = costs.argmin(axis=0)[columns] != np.arange(len(costs))
+    free = np.setdiff1d(np.arange(len(costs)), columns[~is_open])
+    columns[is_open] = free[linear_sum_assignment(costs[is_open][:, free])[1]]
+    return columns

@@ -330,7 +330,7 @@ class MedianSOM(PairwiseEstimator):
             between = job.items.among(medians).to_numpy()
         else:
             parts = job.matrix.blocks.map(_neighbours_and_columns, medians).gather()
-            neighbours, to_medians = map(np.concatenate, zip(*parts, strict=True))
+            neighbours, to_medians = (joined(each)[0] for each in zip(*parts, strict=True))
             between = to_medians[medians]
         links = item_links(to_medians, neighbours, job.weights[job.landmarks])
         sigmas = self._sigmas(job.lattice, _ARRANGING_EPOCHS, _LAST_ARRANGING_SIGMA)
@@ -339,7 +339,7 @@ class MedianSOM(PairwiseEstimator):
         labels = to_medians.take(order, axis=1).argmin(axis=1).astype(np.int32)
         return (
             medians[order],
-            between[np.ix_(different, different)],
+            between[different].take(different, axis=1),
             labels if job.is_exact else None,
         )
 
@@ -377,8 +377,8 @@ def _mutual(job: _Job, medians: np.ndarray) -> np.ndarray:
     return job.items.among(different).to_numpy()
 
 
-def _neighbours_and_columns(block: Block, medians: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return nearest_others(block, NEIGHBOURS), block.values.take(medians, axis=1)
+def _neighbours_and_columns(block: Block, medians: np.ndarray) -> tuple[Block, Block]:
+    return Block(nearest_others(block, NEIGHBOURS)), Block(block.values.take(medians, axis=1))
 
 
 def _of_ordering(saved: Checkpoint) -> Checkpoint:

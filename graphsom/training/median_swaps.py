@@ -34,8 +34,6 @@ class SwapTraining:
         if not np.array_equal(state["medians"], self._medians):
             self._medians = state["medians"].copy()
             self._rows = self.matrix.cells(self._medians)
-        # Found anew in each epoch, so that a fit that resumes breaks its ties in the same way.
-        if not self._settled:
             self._nearest = two_nearest_medians(self._rows)
         return float(np.average(self._nearest.to_first, weights=self.weights)), None
 

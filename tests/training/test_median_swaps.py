@@ -21,6 +21,7 @@ from graphsom.metrics.matrix import nearest_others
 from graphsom.space import exchanges
 from graphsom.space.exchanges import link_costs, shorten_links
 from graphsom.space.lattice import Grid
+from graphsom.space.ties import rival_shares
 from graphsom.training import median_som
 from graphsom.training.median_arrangement import item_links
 from tests.item_maps import (
@@ -165,6 +166,21 @@ def test_links_count_neighbours_and_runners_up_and_share_ties():
     by_neighbours = np.array([0, 1 + 4 + 4 / 2, 4 / 2]) / 10
     by_runners_up = np.array([1 + 2, 4 / 2, 4 / 2]) * 0.4
     np.testing.assert_allclose(links, squareform(by_neighbours + by_runners_up))
+
+
+@given(weighted_matrices(), st.integers(2, 17))
+def test_links_are_the_products_of_the_items_shares(case, n_medians):
+    matrix, weights, _ = case
+    to_medians, neighbours = matrix[:, :n_medians], nearest_others(Block(matrix), 10)
+    members = to_medians == to_medians.min(axis=1, keepdims=True)
+    placed = members.sum(axis=1) <= 8
+    shares = members * placed[:, None] / members.sum(axis=1, keepdims=True)
+    is_near = (neighbours[:, :, None] == np.arange(len(matrix))).any(axis=1)
+    expected = shares.T @ (is_near * weights[:, None] / 10) @ shares
+    expected += 0.4 * rival_shares(to_medians[placed], weights[placed]).toarray()
+    np.fill_diagonal(expected, 0)
+    found = item_links(to_medians, neighbours, weights).toarray()
+    np.testing.assert_allclose(found, expected + expected.T)
 
 
 @pytest.mark.parametrize("lattice", [Grid((9,)), Grid((6, 5)), Grid((4, 5), "hexagonal", True)])
