@@ -19,6 +19,47 @@ def test_a_single_part_in_memory_runs_in_the_calling_thread():
     assert threads == [threading.get_ident()]
 
 
+@pytest.mark.parametrize("n_parts", [2, 8, 20])
+def test_parts_run_at_once_on_as_many_threads_as_dask_is_allowed(n_parts):
+    both = threading.Barrier(2, timeout=30)
+
+    def meet(_):
+        both.wait()
+        return threading.get_ident()
+
+    with dask.config.set(num_workers=2):
+        assert len({*Partitions(range(n_parts)).map(meet).gather()}) == 2
+    with dask.config.set(num_workers=1):
+        assert len({*Partitions(range(n_parts)).map(lambda _: threading.get_ident()).gather()}) == 1
+
+
+def test_a_pool_that_the_user_gave_dask_runs_the_parts():
+    with ThreadPoolExecutor(2, "mine") as pool, dask.config.set(pool=pool):
+        names = Partitions(range(3)).map(lambda _: threading.current_thread().name).gather()
+    assert all(name.startswith("mine") for name in names)
+
+
+def test_work_nests_deeper_than_there_are_threads():
+    def leaves(_, depth):
+        return Partitions(range(4)).map(leaves, depth - 1).reduce(add) if depth else 1
+
+    with dask.config.set(num_workers=8):
+        assert leaves(None, 4) == 4**4
+
+
+@pytest.mark.parametrize("in_the_caller", [False, True])
+def test_an_error_in_any_thread_reaches_the_caller(in_the_caller):
+    both, caller = threading.Barrier(2, timeout=30), threading.get_ident()
+
+    def work(_):
+        both.wait()
+        if (threading.get_ident() == caller) == in_the_caller:
+            raise IndexError("in a part")
+
+    with dask.config.set(num_workers=2), pytest.raises(IndexError, match="in a part"):
+        Partitions(range(2)).map(work).gather()
+
+
 def test_lazy_parts_are_not_made_until_they_are_needed():
     made = []
     parts = Partitions.from_calls(lambda n: made.append(n) or n, [(1,), (2,), (3,)])

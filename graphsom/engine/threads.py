@@ -1,0 +1,48 @@
+"""A few short calls, shared among the calling thread and some helpers."""
+
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from functools import cache
+from typing import TypeVar
+
+from graphsom.engine.forks import after_fork
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+MOST_CALLS = 8
+
+
+@cache
+def _helpers() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(MOST_CALLS - 1, "graphsom")
+
+
+after_fork(_helpers.cache_clear)
+
+
+def share(function: Callable[[T], R], arguments: Sequence[T], n_threads: int) -> list[R]:
+    """The result for each argument. No caller waits for a helper to start, so calls may nest."""
+    waiting, results = deque(enumerate(arguments)), dict[int, R]()
+
+    def work() -> None:
+        while True:
+            try:
+                at, argument = waiting.popleft()
+            except IndexError:
+                return
+            try:
+                results[at] = function(argument)
+            except BaseException:
+                waiting.clear()
+                raise
+
+    n_helpers = min(n_threads, len(arguments)) - 1
+    helpers = [_helpers().submit(copy_context().run, work) for _ in range(n_helpers)]
+    work()
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
+    return [results[at] for at in range(len(arguments))]
