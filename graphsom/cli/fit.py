@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -135,7 +136,9 @@ def fit_and_save(
             data = read(source, estimator._training_schema(), tell=False, **reading)
             report_reading(data)
             estimator.fit(data, **opt.given(checkpoint=checkpoint, sample_weight=weights_of(data)))
+            gc.freeze()  # Or `seeded_igraph` would look through all that the imports have made.
             store.save(name, estimator, data=data, replace=replace)
+            gc.unfreeze()
     fitted = estimator.map_
     if dominant := gs.analysis.dominant_column(fitted):
         remark(

@@ -13,6 +13,7 @@ from typing import Any
 import numba
 from numba.core import event
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 PACKAGE = "graphsom.kernels"
 
@@ -49,6 +50,13 @@ class _DiskCache(FunctionCache):
 
     def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
         return (*super()._index_key(signature, codegen), self._sources)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # Numba would first load all that it can compile, for a tenth of a second. Machine code
+        # that hashes no text needs only its memory manager.
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         from filelock import FileLock

@@ -67,6 +67,33 @@ def test_kernels_compile_once_and_again_when_a_helper_changes(installed):
     assert run(installed) == ("5 10\n", NOTICE)
 
 
+JOBS = """
+import sys
+import numpy as np
+import graphsom as gs
+
+rng = np.random.default_rng(0)
+rows, words = rng.normal(size=(300, 3)), ["".join(rng.choice([*"abc"], 6)) for _ in range(40)]
+print(gs.SOM((3, 3)).fit(rows).history_[-1], gs.TimeSOM((3, 3)).fit([rows]).history_[-1])
+print(gs.MedianSOM((3, 2), metric="edit").fit(words).medians_)
+print(gs.item_distances(np.split(rows, 10), "dtw").to_numpy().sum())
+print(gs.AnomalyDetector().fit(rows).novelty(rows).frames[0].max())
+print("numba.misc.cffiimpl" in sys.modules)  # Only the compiler imports it.
+
+import numba
+
+print(numba.njit(lambda values: np.sort(values)[0])(rows[:, 0].copy()) == rows[:, 0].min())
+"""
+
+
+def test_cached_kernels_run_without_the_compiler_and_leave_it_usable():
+    first, second = (
+        subprocess.run([sys.executable, "-c", JOBS], capture_output=True, text=True, check=True)
+        for _ in range(2)
+    )
+    assert second.stdout.splitlines() == [*first.stdout.splitlines()[:-2], "False", "True"]
+
+
 # Permissions do not stop root, so these put a file where a folder would have to be made.
 
 
