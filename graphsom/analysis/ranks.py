@@ -1,6 +1,6 @@
 """Whether neighbours on the lattice are neighbours in the data, and the other way round."""
 
-from typing import Final, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from graphsom.space.prototypes import Prototypes
 
 _NEIGHBOURS = 5
 _SAMPLE = 1000
-_SIDES: Final = "left", "right"
+_RUN = 32  # Rows that are put in order at a time, and stay in the cache.
 
 
 class RankScores(NamedTuple):
@@ -125,7 +125,8 @@ def _on_lattice(som: Map, nodes: np.ndarray) -> np.ndarray:
     used, places = np.unique(nodes, return_inverse=True)
     distances = som.lattice.between(np.repeat(used, len(used)), np.tile(used, len(used)))
     # Equal distances on a hexagonal lattice differ by rounding, and must tie.
-    return distances.reshape(len(used), -1).round(7).take(places, axis=1).take(places, axis=0)
+    rounded = distances.reshape(len(used), -1).round(7).astype(np.float32)
+    return rounded.take(places, axis=1).take(places, axis=0)
 
 
 def _winners(block: Block, codebook: Prototypes, rows: np.ndarray, draws: np.ndarray) -> np.ndarray:
@@ -148,19 +149,22 @@ def _nearness_kept(choosing: np.ndarray, ranking: np.ndarray, k: int) -> float:
     """
     n = len(choosing)
     choosing.flat[:: n + 1] = ranking.flat[:: n + 1] = np.nan
-    kth = np.partition(choosing, k - 1, axis=1)[:, [k - 1]]
+    runs = [slice(at, at + _RUN) for at in range(0, n, _RUN)]
+    kth = np.concatenate([np.partition(choosing[run], k - 1)[:, [k - 1]] for run in runs])
     rows, others = np.divmod(np.flatnonzero(choosing <= kth), n)
     # Those that tie with the k-th share the places that the nearer ones leave.
     is_nearer = choosing[rows, others] < kth[rows, 0]
     n_nearer, counts = np.bincount(rows, is_nearer), np.bincount(rows)
     chances = np.where(is_nearer, 1, ((k - n_nearer) / (counts - n_nearer))[rows])
 
-    in_order = np.sort(ranking, axis=1)
-    values, by_row = ranking[rows, others], [*map(slice, starts_of(counts), counts.cumsum())]
-    before, last = (
-        np.concatenate([in_order[row].searchsorted(values[by_row[row]], side) for row in range(n)])
-        for side in _SIDES
-    )
+    # Below a value lie the rows before its ties, and below the next float those up to the last.
+    values = ranking[rows, others]
+    limits, starts = np.c_[values, np.nextafter(values, np.inf)], starts_of(counts).tolist()
+    in_order = (row for run in runs for row in np.sort(ranking[run]))
+    found = [
+        row.searchsorted(limits[starts[at] : starts[at + 1]]) for at, row in enumerate(in_order)
+    ]
+    before, last = np.concatenate(found).T
     excess = (_up_to(last - k) - _up_to(before - k)) / (last - before)
     return 1 - float(chances @ excess) / (n * k * (2 * n - 3 * k - 1) / 2)
 
