@@ -1,6 +1,7 @@
 """Arrays in the layouts that kernels take."""
 
 import math
+from ctypes import addressof, c_char
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ def readonly(array: ArrayLike, dtype: DTypeLike | None = None) -> np.ndarray:
 def aligned(shape: tuple[int, ...], dtype: type = np.float64) -> np.ndarray:
     """Make zeros that start on a cache line, since a load across two lines costs double."""
     spare = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + 64, np.uint8)
-    return np.ndarray(shape, dtype, spare, -spare.ctypes.data % 64)
+    return np.ndarray(shape, dtype, spare, -addressof(c_char.from_buffer(spare.data)) % 64)
 
 
 def in_lines(rows: np.ndarray, dtype: type) -> np.ndarray:

@@ -220,13 +220,15 @@ def _rank_by_table(rows: Any, prototypes: np.ndarray, metric: str, ranks: int) -
 
 
 def distances_to(rows: Any, prototypes: np.ndarray, nodes: np.ndarray, metric: str) -> np.ndarray:
-    """The distance from each row to its node."""
-    prototypes, nodes = readonly(prototypes, np.float64), readonly(nodes, np.int32)
-    lengths = np.empty(len(nodes))
+    """The distance from each row to its node, or for ``(choices, rows)`` nodes to each choice."""
+    prototypes, choices = readonly(prototypes, np.float64), np.atleast_2d(readonly(nodes, np.int32))
+    lengths = np.empty(choices.shape)
     if isinstance(rows, np.ndarray):
         for run in _runs(*rows.shape):
             dense = readonly(rows[run], np.float64)
-            measure_pairs(dense, prototypes, nodes[run], _CODES[metric], lengths[run])
+            for each, out in zip(choices[:, run], lengths[:, run], strict=True):
+                measure_pairs(dense, prototypes, each, _CODES[metric], out)
     else:
-        measure_sparse(rows, prototypes, nodes, _CODES[metric], lengths)
-    return lengths
+        for each, out in zip(choices, lengths, strict=True):
+            measure_sparse(rows, prototypes, each, _CODES[metric], out)
+    return lengths.reshape(nodes.shape)

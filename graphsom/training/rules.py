@@ -138,15 +138,16 @@ class FinishRule(Rule):
         assert isinstance(found.tally, tuple)
         vectors, totals = codebook.vectors, found.totals
         means = node_means(totals, vectors, found)
-        others = self.lattice.smooth(totals, self.sigma) - totals
+        smoothed = self.lattice.smooth(np.hstack([totals, np.ones((len(totals), 1))]), self.sigma)
+        others = smoothed[:, :-1] - totals
         # Rows far from those of the nodes around are a group of their own, and keep their node.
         gaps = metrics.paired_distances(means, node_means(others, vectors, found), codebook.metric)
         far = _FAR * found.error / found.weight + np.finfo(float).tiny
         others *= (far / np.maximum(gaps, far))[:, None] ** 2
         totals += others
-        force, mass = np.hsplit(totals, [vectors.shape[1]])
+        force, mass = totals[:, : vectors.shape[1]], totals[:, vectors.shape[1] :]
         # A wider neighbourhood gives a row more pull in all, and so it must here.
-        gain = _MOST_PULL * self.lattice.smooth(np.ones((len(vectors), 1)), self.sigma).max()
+        gain = _MOST_PULL * smoothed[:, -1].max()
         pulls, pulling, pushes, pushing = found.tally
         force += gain * (pulls - pushes)
         force -= (mass + gain * (pulling - pushing)) * vectors
@@ -173,9 +174,7 @@ def _nearest_neighbour(
 ) -> np.ndarray:
     """For each row, the nearest of its winner's neighbours, or the winner if that has none."""
     choices = neighbours[winners]
-    distances = np.transpose(
-        [metrics.distances_to(rows, codebook.vectors, each, codebook.metric) for each in choices.T]
-    )
+    distances = metrics.distances_to(rows, codebook.vectors, choices.T, codebook.metric).T
     distances[choices == winners[:, None]] = np.inf
     return choices[np.arange(len(choices)), distances.argmin(axis=1)]
 
