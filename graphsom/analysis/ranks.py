@@ -157,14 +157,12 @@ def _nearness_kept(choosing: np.ndarray, ranking: np.ndarray, k: int) -> float:
     n_nearer, counts = np.bincount(rows, is_nearer), np.bincount(rows)
     chances = np.where(is_nearer, 1, ((k - n_nearer) / (counts - n_nearer))[rows])
 
-    # Below a value lie the rows before its ties, and below the next float those up to the last.
-    values = ranking[rows, others]
-    limits, starts = np.c_[values, np.nextafter(values, np.inf)], starts_of(counts).tolist()
-    in_order = (row for run in runs for row in np.sort(ranking[run]))
-    found = [
-        row.searchsorted(limits[starts[at] : starts[at + 1]]) for at, row in enumerate(in_order)
-    ]
-    before, last = np.concatenate(found).T
+    values, starts = ranking[rows, others], starts_of(counts).tolist()
+    before, last = np.empty((2, len(values)), np.int64)
+    for at, in_order in enumerate(row for run in runs for row in np.sort(ranking[run])):
+        own = slice(starts[at], starts[at + 1])
+        before[own] = in_order.searchsorted(values[own], "left")
+        last[own] = in_order.searchsorted(values[own], "right")
     excess = (_up_to(last - k) - _up_to(before - k)) / (last - before)
     return 1 - float(chances @ excess) / (n * k * (2 * n - 3 * k - 1) / 2)
 
