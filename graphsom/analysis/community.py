@@ -7,18 +7,17 @@ from scipy.sparse.csgraph import connected_components, dijkstra
 
 from graphsom.analysis import graphs
 from graphsom.analysis.inputs import Model, as_map, node_index
+from graphsom.analysis.nearest_nodes import NEAREST, NearestNodes
 from graphsom.errors import InputError
 from graphsom.map.clusters import numbered_by_size
 from graphsom.map.map import Map
 from graphsom.settings import POSITIVE, RandomState, check, one_of, seed_from
 from graphsom.space.graphs import seeded_igraph
-from graphsom.space.lattice import node_blocks
 
 METHODS = ("leiden", "infomap")
 
 # A border is a ridge if its edges have less than this share of the strength on either side.
 _RIDGE = 0.4
-_NEAREST = 8
 
 
 def communities(
@@ -30,7 +29,8 @@ def communities(
     joins the nearest node that has some. Other edges, such as a lattice's, are strong where
     they are short, and two communities stay apart only if a ridge of the U-matrix runs between
     them, so a map of one even cloud is one community. Between median items, noise hides the
-    ridges, so there an edge is first taken to be as strong as its ends share nearest nodes.
+    ridges, so there an edge is as strong as its ends share nearest nodes, and two communities stay
+    apart only if few of their nodes are among each other's nearest.
 
     Parameters
     ----------
@@ -68,39 +68,19 @@ def communities(
 
     def divide(strengths: csr_array) -> np.ndarray:
         with seeded_igraph(seed):
-            groups = _leiden(strengths, resolution) if method == "leiden" else _infomap(strengths)
+            return _leiden(strengths, resolution) if method == "leiden" else _infomap(strengths)
+
+    if som.codebook.is_noisy and not graphs.is_learned(som) and len(som) > 2 * NEAREST:
+        nearest = NearestNodes.of(som.codebook)
+        groups = nearest.merged(divide(nearest.strengths(som.edges)), _RIDGE * resolution)
+    else:
+        groups = divide(strengths := graphs.strengths(som))
         if graphs.is_learned(som):
             seen = strengths.sum(axis=0) + strengths.sum(axis=1) > 0
-            return _with_unseen_joined(som, groups, seen)
-        return _merge_up_to_ridges(strengths, groups, _RIDGE * resolution)
-
-    groups = None
-    if som.codebook.is_noisy and not graphs.is_learned(som) and len(som) > 2 * _NEAREST:
-        nearest = _nearest_nodes(som)
-        groups = divide(_shared_nearest(som, nearest))
-        # A lattice that folds into one cloud has seams too, but near nodes lie across those.
-        if np.mean(groups[nearest[:, 1:4]] == groups[:, None]) < 0.8 or not groups.any():
-            groups = None
-    groups = divide(graphs.strengths(som)) if groups is None else groups
+            groups = _with_unseen_joined(som, groups, seen)
+        else:
+            groups = _merge_up_to_ridges(strengths, groups, _RIDGE * resolution)
     return pd.DataFrame({"community": numbered_by_size(groups)}, node_index(len(som)))
-
-
-def _nearest_nodes(som: Map) -> np.ndarray:
-    """For each node, the few whose prototypes are nearest, from itself on."""
-    tables = map(som.codebook.pairwise, node_blocks(len(som), len(som)))
-    return np.vstack([np.argsort(table, kind="stable")[:, :_NEAREST] for table in tables])
-
-
-def _shared_nearest(som: Map, nearest: np.ndarray) -> csr_array:
-    """Strengths by the share of their nearest nodes that the two ends have in common.
-
-    This is Jarvis and Patrick's similarity (1973). It goes by ranks, so noise does not flatten it.
-    """
-    sources, targets = som.edges.sources, som.edges.targets
-    shared = (nearest[sources, :, None] == nearest[targets, None]).sum(axis=(1, 2)) / _NEAREST
-    strengths = som.edges.matrix(som.edges.is_move * (shared**2 + 1e-3))
-    strengths.eliminate_zeros()
-    return strengths
 
 
 def _leiden(strengths: csr_array, resolution: float) -> np.ndarray:

@@ -127,8 +127,25 @@ def test_the_speakers_on_a_median_map_of_warped_vowels(shared_data):
     assert np.mean(scores) > 0.7
 
 
-@pytest.mark.parametrize("n_columns", [2, 10])
-def test_a_median_map_of_one_cloud_is_one_community(n_columns):
-    rows = np.random.default_rng(0).normal(size=(800, n_columns))
-    som = gs.MedianSOM(metric="euclidean", random_state=0).fit(rows)
-    assert analysis.communities(som).community.nunique() == 1
+@methods
+@pytest.mark.parametrize("n_columns", [2, 3, 10])
+def test_a_median_map_of_one_cloud_is_one_community_and_of_two_is_two(method, n_columns):
+    sides, counts, scores = np.arange(800) % 2, [], []
+    for seed in range(100, 110):
+        rows = np.random.default_rng(seed).normal(size=(800, n_columns))
+        one, two = (
+            gs.MedianSOM(metric="euclidean").fit(each)
+            for each in (rows, rows + 8 * np.outer(sides, np.eye(n_columns)[0]))
+        )
+        counts.append(analysis.communities(one, method).community.nunique())
+        found = analysis.communities(two, method).community.to_numpy()[two.labels_]
+        scores.append(adjusted_rand_score(sides, found))
+    assert counts.count(1) >= 9
+    assert np.mean(scores) > 0.9
+
+
+def test_a_median_map_of_few_different_items_has_a_community_for_each():
+    kinds = np.arange(120) % 3
+    som = gs.MedianSOM((6, 5), metric="euclidean").fit(np.eye(3)[kinds])
+    found = analysis.communities(som).community.to_numpy()
+    assert adjusted_rand_score(kinds[som.medians_], found) == 1
