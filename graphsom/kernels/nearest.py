@@ -109,7 +109,9 @@ def enclose(rows: np.ndarray) -> Balls | None:
     if not left < spread * 2 / 3:  # In noise of many dimensions every ball is as wide as the data.
         return None
 
-    sums, counts = dense_sums(sample, gaps.argmin(axis=0), _BALLS, False, np.ones(len(sample)))
+    # Each ball has a fixed cost in every search, which fewer rows repay less.
+    pivots = gaps[: max(round(len(rows) ** 0.5 / 5.5), _BALLS // 2)].argmin(axis=0)
+    sums, counts = dense_sums(sample, pivots, _BALLS, False, np.ones(len(sample)))
     centres = sums[counts[:, 0] > 0] / counts[counts[:, 0] > 0]
     owners, radii = (column[:, 0] for column in rank_nodes(rows, centres, EUCLIDEAN))
     starts = np.append(0, np.bincount(owners, minlength=len(centres)).cumsum())
