@@ -14,7 +14,7 @@ from dask.delayed import Delayed
 from dask.task_spec import GraphNode, Task, TaskRef
 from dask.typing import Key
 
-from graphsom.engine import memory, scheduler
+from graphsom.engine import memory, scheduler, threads
 from graphsom.engine.blas import one_blas_thread
 from graphsom.engine.progress import track
 from graphsom.engine.tasks import Graph, Kept, this_worker
@@ -41,7 +41,8 @@ class Partitions(Generic[T]):
         The tasks and values that the parts refer to.
     local
         Whether the parts are made from values in this process alone. A single such part is
-        computed in the calling thread, since a scheduler would cost more than the work.
+        computed in the calling thread, and a few are shared with helper threads, since a
+        scheduler would cost much of the time.
     """
 
     parts: Sequence[Any]
@@ -81,6 +82,11 @@ class Partitions(Generic[T]):
     @property
     def _runs_inline(self) -> bool:
         return len(self.parts) == 1 and self.local
+
+    @property
+    def _needs_no_plan(self) -> bool:
+        is_few = self.local and len(self.parts) <= min(threads.MOST_CALLS, _TREE_WIDTH)
+        return self._runs_inline or (is_few and scheduler.is_default())
 
     @property
     def _is_kept(self) -> bool:
@@ -128,11 +134,14 @@ class Partitions(Generic[T]):
 
     def gather(self) -> list[T]:
         """Compute every part and bring it to this process."""
-        if self._runs_inline and isinstance(self.parts[0], Task):
-            return [self.parts[0]({key: shared.args[0] for key, shared in self.graph.items()})]
         if self.in_memory:
             return list(self.parts)
-        return scheduler.compute(*self._keyed())
+        if not self._needs_no_plan:
+            return scheduler.compute(*self._keyed())
+        shared = {key: kept.args[0] for key, kept in self.graph.items()}
+        if self._runs_inline:
+            return [self.parts[0](shared)]
+        return threads.share(lambda task: task(shared), self.parts, scheduler.thread_count())
 
     def first(self) -> T:
         """Compute the first part alone."""
@@ -158,6 +167,8 @@ class Partitions(Generic[T]):
         """
         if self._runs_inline:
             return self.gather()[0]
+        if self._needs_no_plan:
+            return _call(_fold, combine, *self.gather())
         graph, keys = self._keyed()
         # On threads, the caller makes the last combination itself and saves a task.
         at_the_top = 1 if scheduler.active_client() else _TREE_WIDTH

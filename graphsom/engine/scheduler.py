@@ -13,7 +13,7 @@ from dask.system import CPU_COUNT
 from dask.task_spec import DataNode, GraphNode, TaskRef
 from dask.typing import Key
 
-from graphsom.engine import cluster, threads
+from graphsom.engine import cluster
 from graphsom.engine.blas import one_blas_thread
 from graphsom.engine.progress import progress_bar
 from graphsom.engine.tasks import Graph, Kept, needed
@@ -42,23 +42,13 @@ def compute(graph: Graph, keys: Sequence[Key]) -> list[Any]:
         return submit.run(client, graph, keys)
     wanted = needed(graph, keys, done=lambda _: False)
     graph = {key: _as_data_node(node) for key, node in wanted.items()}
-    values = {key: node.value for key, node in graph.items() if isinstance(node, DataNode)}
-    with one_blas_thread(), progress_bar("Computing", len(graph) - len(values)) as advance:
-
-        def run(key: Key) -> Any:
-            result = graph[key](values)
-            advance()
-            return result
-
-        # Dask's planning and hand-overs would cost a short pass a tenth of its time.
-        is_few = len(keys) <= threads.MOST_CALLS and _is_default()
-        if is_few and all(graph[key].dependencies <= values.keys() for key in keys):
-            return threads.share(run, keys, thread_count())
+    n_tasks = sum(not isinstance(node, DataNode) for node in graph.values())
+    with one_blas_thread(), progress_bar("Computing", n_tasks) as advance:
         after_each_task = (None, None, None, lambda *_: advance(), None)
         return list(_scheduler()(graph, list(keys), callbacks=[after_each_task]))
 
 
-def _is_default() -> bool:
+def is_default() -> bool:
     """Whether the user has left Dask to its own threads."""
     return _scheduler() is dask.threaded.get and not dask.config.get("pool", None)
 

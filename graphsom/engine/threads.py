@@ -7,7 +7,9 @@ from contextvars import copy_context
 from functools import cache
 from typing import TypeVar
 
+from graphsom.engine.blas import one_blas_thread
 from graphsom.engine.forks import after_fork
+from graphsom.engine.progress import progress_bar
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -38,11 +40,13 @@ def share(function: Callable[[T], R], arguments: Sequence[T], n_threads: int) ->
             except BaseException:
                 waiting.clear()
                 raise
+            advance()
 
     n_helpers = min(n_threads, len(arguments)) - 1
-    helpers = [_helpers().submit(copy_context().run, work) for _ in range(n_helpers)]
-    work()
-    for helper in helpers:
-        if not helper.cancel():
-            helper.result()
+    with one_blas_thread(), progress_bar("Computing", len(arguments)) as advance:
+        helpers = [_helpers().submit(copy_context().run, work) for _ in range(n_helpers)]
+        work()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
     return [results[at] for at in range(len(arguments))]
