@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from os import PathLike
 from typing import Any
@@ -30,7 +30,7 @@ from graphsom.data.schema import (
 from graphsom.engine import require_memory
 from graphsom.errors import InputError, listed
 from graphsom.io.doubts import doubt_about, stop_if_in_doubt
-from graphsom.io.files import FILE_OPTIONS, Options, naming
+from graphsom.io.files import FILE_OPTIONS, Options, missing_words, naming
 from graphsom.io.metadata import InfoColumns
 from graphsom.io.numbers import mostly_words, without_missing
 from graphsom.io.table import (
@@ -180,6 +180,7 @@ def select(table: Table, request: Request, key_role: str, order: Sequence[str] =
     sequence = key if key_role == "sequence" else None
     lacks_order = key_role == "sequence" and not order
     features, columns = _measurements(table, request, reasons, sequence, lacks_order)
+    features = replace(features, missing=missing_words(request.keywords))
     others = [name for name in table.schema.names if name not in features.sources]
     left_out = {name: reasons.get(name, "not chosen") for name in others}
     if key is None and key_role == "id":

@@ -1,7 +1,7 @@
 """Numbers as people write them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -20,7 +20,6 @@ NUMBER_LIKE = (
 )
 """Whatever is meant as a number, in any country, even if we would not read it as one."""
 
-_MISSING = pa.array(sorted(MISSING))
 _NUMBER_LIKE = re.compile(NUMBER_LIKE)
 # 1,234 and 1.234 may each be a fraction or a thousand.
 _FRACTION_OR_THOUSANDS = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
@@ -75,10 +74,10 @@ def notation_of(cells: Iterable[str], separator: str, decimal: str | None) -> No
     return {";": Notation(",", "."), ",": Notation(".", ",")}.get(separator, Notation())
 
 
-def without_missing(text: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Trimmed text, with null for each of `MISSING`."""
+def without_missing(text: pa.ChunkedArray, words: Sequence[str] = ()) -> pa.ChunkedArray:
+    """Trimmed text, with null for each of `MISSING` and of the user's ``words``."""
     text = pc.utf8_trim_whitespace(text)
-    is_missing = pc.is_in(text, _MISSING)
+    is_missing = pc.is_in(text, pa.array([*MISSING, *words]))
     return pc.if_else(is_missing, None, text) if pc.any(is_missing).as_py() else text
 
 

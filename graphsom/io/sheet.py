@@ -18,7 +18,7 @@ from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions
 from graphsom.data.dataset import Place
 from graphsom.data.schema import ROW_NAMES, find_columns
 from graphsom.errors import InputError
-from graphsom.io.files import Options, naming
+from graphsom.io.files import Options, missing_words, naming
 from graphsom.io.header import Header, Row, find_header
 from graphsom.io.numbers import MISSING, Notation, in_plain_notation, is_number_like, typed
 from graphsom.io.table import Table, is_number
@@ -88,7 +88,7 @@ class Sheet:
         Most files go to Arrow as they are. One with comments, empty or uneven rows or other
         oddities goes as the rows that ``tidied`` gives, each of this width.
         """
-        codes = _missing_words(options)
+        codes = missing_words(options)
         columns = None
         if not (options.get("footer") or options.get("comment")):
             columns = self._parsed(sample, width, as_text, [*MISSING, *codes])
@@ -188,7 +188,7 @@ def _is_tidy(columns: list[pa.ChunkedArray], numbers: set[int]) -> bool:
 def table_of_sheet(sheet: Sheet, options: Options) -> Table:
     """The table in a sheet, without its titles and totals."""
     head = sheet.head(options)
-    codes = _missing_words(options)
+    codes = missing_words(options)
     top = [(line, ["NA" if cell in codes else cell for cell in cells]) for line, cells in head]
     with naming(sheet.name):
         header = sheet.header or find_header(
@@ -276,8 +276,3 @@ def _data_rows(
 def at_width(cells: list[str], width: int) -> list[str]:
     """A row cut to this many cells, or filled up with empty ones."""
     return cells if len(cells) == width else (cells + [""] * width)[:width]
-
-
-def _missing_words(options: Options) -> list[str]:
-    """The words that ``missing=`` lists."""
-    return [code for code in options.get("missing", ()) if isinstance(code, str)]

@@ -371,6 +371,8 @@ class Features:
         Which of the sources' numbers are wanted, in order, if not simply all.
     categories
         The sources that hold categories, each with the category of each of its indicators.
+    missing
+        The words that stand for no value, beside the usual ones.
     """
 
     sources: Mapping[str, int | None]
@@ -378,6 +380,7 @@ class Features:
     dtype: type[np.floating]
     picks: list[int] | None = None
     categories: Mapping[str, dict[str, str]] = field(default_factory=dict)
+    missing: Sequence[str] = ()
 
     def read(self, part: Part) -> np.ndarray:
         """The matrix of a part."""
@@ -400,7 +403,7 @@ class Features:
                 width = len(categories := [*self.categories[name].values()])
                 matrix[:, at : at + width] = _indicators(rows[name], categories)
             elif width is None:
-                columns.append((at, as_numbers(rows[name], name, place)))
+                columns.append((at, as_numbers(rows[name], name, place, self.missing)))
             else:
                 matrix[:, at : at + width] = _unlisted(rows[name], name, width, place)
             at += width or 1
@@ -410,11 +413,14 @@ class Features:
                 tile[:, at] = numbers[first : first + _TILE_ROWS]
 
 
-def as_numbers(column: pa.ChunkedArray, name: str, place: Place) -> np.ndarray:
+def as_numbers(
+    column: pa.ChunkedArray, name: str, place: Place, missing: Sequence[str] = ()
+) -> np.ndarray:
     """A column as a NumPy array, with NaN for empty cells."""
     if column.type == pa.string():
+        column = without_missing(column, missing)
         try:
-            column = without_missing(column).cast(pa.float64())
+            column = column.cast(pa.float64())
         except pa.ArrowInvalid:
             raise InputError(stray_word(column, name, place)) from None
     elif not (is_number(column.type) or column.type == pa.null()):

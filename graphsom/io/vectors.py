@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
+from graphsom.data.categories import indicators_of
 from graphsom.data.dataset import (
     Block,
     Data,
@@ -166,14 +167,18 @@ def with_missing_as_nan(data: R, request: Request) -> R:
     """The data with NaN for each number that ``missing=`` lists."""
     if not (codes := missing_numbers(request.keywords)):
         return data
-    blocks = data.blocks.map(_with_nan_for, codes)
+    names = data.columns or ()
+    indicators = {name for own in indicators_of(data.categories, names).values() for name in own}
+    spared = [at for at, name in enumerate(names) if name in indicators]
+    blocks = data.blocks.map(_with_nan_for, codes, spared)
     roles = {**data.roles, "missing": request.get("missing")}
     return replace(data, blocks=blocks if data.lazy else blocks.computed(), roles=roles)
 
 
-def _with_nan_for(block: Block, codes: list[float]) -> Block:
+def _with_nan_for(block: Block, codes: list[float], spared: list[int]) -> Block:
     values = dense(block.values)
     is_code = np.isin(values, np.array(codes, values.dtype))
+    is_code[:, spared] = False
     has_missing = block.has_missing or bool(is_code.any())
     return replace(block, values=np.where(is_code, np.nan, values), has_missing=has_missing)
 

@@ -103,3 +103,19 @@ def test_bad_categories_are_named():
         som.predict(PETS[["mass"]])
     with pytest.raises(gs.InputError, match="row 0, column 'mass': 'cat' is not a number"):
         som.predict(PETS.assign(mass=PETS.kind))
+
+
+@pytest.mark.parametrize("code", [0, 1])
+def test_a_code_for_missing_values_spares_the_indicators(code):
+    pets = PETS.assign(mass=[code, *PETS.mass[1:]])
+    expected = ENCODED.copy()
+    expected[0, 0] = NAN
+    found = gs.read_vectors(pets, ["mass", "kind"], missing=code)
+    np.testing.assert_array_equal(found.to_numpy(), expected)
+
+
+@pytest.mark.parametrize("form", [lambda table, _: table, saved("csv"), saved("parquet")])
+def test_a_word_for_missing_values_counts_in_any_table(form, tmp_path):
+    source = form(pd.DataFrame({"mass": ["1.5", "--", "2.5", "3.5"]}), tmp_path)
+    found = gs.read_vectors(source, ["mass"], missing="--")
+    np.testing.assert_array_equal(found.to_numpy()[:, 0], [1.5, NAN, 2.5, 3.5])
