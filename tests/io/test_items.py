@@ -132,3 +132,9 @@ def test_scikit_learn_can_split_items_and_matrices():
 def test_what_is_no_items_is_refused(source, settings, message):
     with pytest.raises(InputError, match=message):
         read_items(source, **settings)
+
+
+def test_a_file_of_only_a_no_break_space_holds_no_items(tmp_path):
+    (path := tmp_path / "words.txt").write_text("\u00a0\n", "utf-8")
+    with pytest.raises(InputError, match="holds no items"):
+        read_items(path)

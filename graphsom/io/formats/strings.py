@@ -77,7 +77,7 @@ def read_lines(files: list[File], options: Options) -> Items:
 
 
 def _lines(file: File, options: Options) -> list[str]:
-    lines = file.utf8(options.get("encoding")).splitlines()
-    if not any(map(bytes.strip, lines)):
+    lines = [normalize("NFC", line).strip() for line in file.lines(options.get("encoding"))]
+    if not any(lines):
         raise InputError(f"{file} holds no items")
-    return [normalize("NFC", line.decode()).strip() for line in lines]
+    return lines
