@@ -60,15 +60,15 @@ def sequences_of_log(table: Table, request: Request) -> Sequences:
     runs = regroup.find_sequences(table, keys)
     require_room(int(runs.lengths.max()), row_bytes, table.lazy)
     jobs, block_rows = regroup.plan_blocks(table, runs, keys, row_bytes)
-    in_order = jobs.map(regroup.keeps_order, keys)
+    in_order = jobs.map(regroup.keeps_order)
     stored = {"order": order[0] if len(order) == 1 else list(order), "max_gap": gap}
     chosen.fields["roles"] |= {role: value for role, value in stored.items() if value}
     index = None if order else next(iter(_indexes_of_times(table)), None)
     sequences = Sequences(
-        blocks=jobs.map(regroup.block_of, keys, chosen.features),
+        blocks=jobs.map(regroup.block_of, chosen.features),
         block_rows=tuple(block_rows),
         n_columns=len(chosen.features.names),
-        info=jobs.map(regroup.info_of, keys, chosen.info_columns, index),
+        info=jobs.map(regroup.info_of, chosen.info_columns, index),
         lazy=table.lazy,
         cell_bytes=cell_bytes,
         lengths=runs.lengths,

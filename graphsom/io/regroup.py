@@ -6,7 +6,7 @@ Each block then reads the rows that its sequences span, and keeps its own.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain, pairwise
 
 import numpy as np
@@ -128,7 +128,22 @@ class BlockPlan:
     part_starts: np.ndarray
 
 
-Job = tuple[BlockPlan, Sequence[Part]]
+@dataclass(frozen=True)
+class Job:
+    """A plan and the parts that hold its frames, which are looked for once."""
+
+    plan: BlockPlan
+    parts: Sequence[Part]
+    keys: KeyColumns
+
+    @cached_property
+    def found(self) -> tuple[list[tuple[Part, np.ndarray]], np.ndarray | None, np.ndarray, Place]:
+        """The plan's rows in each part, how to sort them, their order values and places."""
+        return _collect(self.plan, self.parts, self.keys)
+
+    def batches(self, names: list[str]) -> Iterator[pa.Table]:
+        """Some columns of the plan's rows, as the table has them."""
+        return chain.from_iterable(_rows_at(part, names, rows) for part, rows in self.found[0])
 
 
 def find_sequences(table: Table, keys: KeyColumns) -> Runs:
@@ -169,18 +184,22 @@ def plan_blocks(
         )
         for (first, stop), group in zip(pairwise(cuts), groups, strict=True)
     ]
-    return Partitions(plans).zip(table.parts.group(groups)), np.diff(starts[cuts]).tolist()
+    jobs = Partitions(plans).zip(table.parts.group(groups)).map(_job, keys)
+    return jobs if table.lazy else jobs.computed(), np.diff(starts[cuts]).tolist()
 
 
-def block_of(job: Job, keys: KeyColumns, features: Features) -> Block:
+def _job(planned: tuple[BlockPlan, Sequence[Part]], keys: KeyColumns) -> Job:
+    return Job(*planned, keys)
+
+
+def block_of(job: Job, features: Features) -> Block:
     """The frames of a plan's sequences."""
-    plan, parts = job
-    batches, sorting, _, place = _collect(plan, parts, keys, list(features.sources))
+    plan, (_, sorting, _, place) = job.plan, job.found
     values = np.empty((plan.lengths.sum(), len(features.names)), features.dtype)
     # Each batch goes straight to its places, so that the block is never held twice.
     places = None if sorting is None else np.argsort(sorting)
     has_missing, first = False, 0
-    for rows in batches:
+    for rows in job.batches(list(features.sources)):
         frames = features.matrix([rows], rows.num_rows, shifted(place, first))
         has_missing |= check_values(frames, place, features.names, first)
         span = slice(first, first + len(frames))
@@ -189,18 +208,18 @@ def block_of(job: Job, keys: KeyColumns, features: Features) -> Block:
     return Block(values, plan.first_row, has_missing, starts_of(plan.lengths))
 
 
-def info_of(job: Job, keys: KeyColumns, info_columns: InfoColumns, index: str | None) -> RowInfo:
+def info_of(job: Job, info_columns: InfoColumns, index: str | None) -> RowInfo:
     """The ids, labels, metadata and times of the frames of a plan's sequences.
 
     Without an order, a data frame's ``index`` of times gives theirs.
     """
-    plan, parts = job
+    plan, keys = job.plan, job.keys
     ids = plan.names.take(np.repeat(np.arange(len(plan.lengths)), plan.lengths))
     if not info_columns.own and info_columns.joined_columns is None:
         return RowInfo(ids, id_name=keys.sequence)
     names = list(dict.fromkeys([*info_columns.own, *keys.names[:1]]))
-    batches, sorting, order, _ = _collect(plan, parts, keys, names)
-    rows = pa.concat_tables(batches)
+    _, sorting, order, _ = job.found
+    rows = pa.concat_tables(job.batches(names))
     rows = rows if sorting is None else rows.take(sorting)
     owners = None if keys.sequence is None else rows[keys.sequence].combine_chunks()
     info = info_columns.info(ids, keys.sequence, rows, owners)
@@ -215,11 +234,11 @@ def info_of(job: Job, keys: KeyColumns, info_columns: InfoColumns, index: str | 
     return info
 
 
-def keeps_order(job: Job, keys: KeyColumns) -> bool:
+def keeps_order(job: Job) -> bool:
     """Whether a plan's frames are at the very rows at which the table has them."""
-    plan, parts = job
+    plan = job.plan
     in_place = plan.rows == range(plan.first_row, plan.first_row + plan.lengths.sum())
-    return in_place and _collect(plan, parts, keys, [])[1] is None
+    return in_place and job.found[1] is None
 
 
 def _runs_of_part(job: tuple[Part, int], keys: KeyColumns) -> Runs:
@@ -246,15 +265,14 @@ def _joined(gap: float | str | None, first: Runs, second: Runs) -> Runs:
 
 
 def _collect(
-    plan: BlockPlan, parts: Sequence[Part], keys: KeyColumns, names: list[str]
-) -> tuple[Iterator[pa.Table], np.ndarray | None, np.ndarray, Place]:
-    """A plan's rows as the table has them, how to sort them, their order values and places."""
-    batches, owners, orders, sources = [], [], [], []
+    plan: BlockPlan, parts: Sequence[Part], keys: KeyColumns
+) -> tuple[list[tuple[Part, np.ndarray]], np.ndarray | None, np.ndarray, Place]:
+    pieces, owners, orders, sources = [], [], [], []
     for part, first in zip(parts, plan.part_starts.tolist(), strict=True):
         rows = np.arange(max(0, plan.rows.start - first), min(len(part), plan.rows.stop - first))
         own, order, mine = _find_frames(plan, part, keys, rows)
         if len(mine):
-            batches.append(_rows_at(part, names, mine))
+            pieces.append((part, mine))
             owners.append(own)
             orders.append(order)
             sources.append(mine + first)
@@ -268,7 +286,7 @@ def _collect(
         raise InputError(f"{place(0)}: the data has changed since it was opened; read it again")
     order = np.concatenate(orders)
     sorting = _sorting(np.concatenate(owners), order, plan, keys, place)
-    return chain.from_iterable(batches), sorting, order, place
+    return pieces, sorting, order, place
 
 
 def _find_frames(

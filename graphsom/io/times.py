@@ -142,8 +142,8 @@ def _as_instants(numbers: np.ndarray) -> np.ndarray:
 
 def _as_part_of_time(values: np.ndarray, name: str) -> np.ndarray:
     """A year or a date as an instant, and a later part of a time as what it adds to that."""
-    if values.dtype.kind in "Mm" or _as_instants(values).dtype.kind == "M":
-        return _as_instants(values)
+    if (instants := _as_instants(values)).dtype.kind in "Mm":
+        return instants
     unit = next((unit for words, unit in _UNITS.items() if is_called(words, name)), "")
     whole = values.astype(np.int64)
     if unit == "Y":
@@ -161,7 +161,7 @@ def _parsed(column: pa.ChunkedArray, name: str, place: Place) -> np.ndarray:
     with suppress(pa.ArrowInvalid):
         return np.asarray(column.cast(pa.timestamp("us")).to_numpy())
     text = column.to_pandas()
-    dates, times = _dates_and_times(column)
+    dates, times = _dates_and_times(column, text)
     if dates.iloc[0] == "":
         return _checked([times.where(dates == "")], text, name, place)
     codes, short = pd.factorize(dates)
@@ -192,9 +192,8 @@ def _stop_if_year_comes_first(
         )
 
 
-def _dates_and_times(column: pa.ChunkedArray) -> tuple[pd.Series, pd.Series]:
+def _dates_and_times(column: pa.ChunkedArray, text: pd.Series) -> tuple[pd.Series, pd.Series]:
     """The date in each cell, as text, and the time since its midnight in UTC."""
-    text = column.to_pandas()
     clock = pa.Table.from_struct_array(pc.extract_regex(column, _CLOCK)).to_pandas()
     # 20.05.21 is a date, unless the hours pass what a day of the month can be.
     is_date = text.str.fullmatch(r"(0?[1-9]|[12]\d|3[01])\.(0[1-9]|1[0-2])\.\d\d").all()
