@@ -99,23 +99,8 @@ class Timeline:
         """`AnomalyDetector.alarms`, with the ``first`` frame and the number of ``frames``."""
         if self.models.detector is None:
             return None
-        table, starts = self.models.detector.alarms(self.log), self.log.starts
-        sequences = pd.Index(self.log.ids).get_indexer(table.sequence)
-        every = None if self.clock is None else self.clock[0]
-
-        def frames_at(end: str) -> np.ndarray:
-            if every is None or not len(table):
-                return starts[sequences] + table[end].to_numpy(np.int64)
-            times, is_stop = as_numbers(pa.array(table[end]))[0], end == "stop"
-            own = (every[starts[number] : starts[number + 1]] for number in sequences)
-            found = [
-                each.searchsorted(time, "right" if is_stop else "left")
-                for each, time in zip(own, times, strict=True)
-            ]
-            return starts[sequences] + found - is_stop
-
-        firsts = frames_at("start")
-        return table.assign(first=firsts, frames=frames_at("stop") - firsts + 1)
+        table = self.models.detector._alarm_table(self.log).rename_columns({"first_row": "first"})
+        return table.to_pandas().assign(columns=pd.Series(table["columns"].to_pylist(), dtype="O"))
 
     def expected(self, number: int) -> Expected:
         """What the detector expected of the columns that an alarm blames, in it and around it."""

@@ -258,3 +258,16 @@ def test_given_labels_reach_the_items_of_a_median_map(metric):
     subject = Subject.of(median, data, kinds, holds_values=False, name=None)
     assert subject.labels.to_pylist() == kinds
     assert subject.nodes["label"].take(median.labels_).to_pylist() == kinds
+
+
+def test_an_alarm_keeps_its_frames_on_a_clock_of_nanoseconds():
+    values = np.random.default_rng(0).normal(size=3000)
+    clock = pd.date_range("2025-01-01", periods=3000, freq="10ns")
+    detector = gs.AnomalyDetector().fit(values)
+    values[1019:1050] += 20
+    log = gs.read_sequences(pd.DataFrame({"x0": values, "at": clock}), order="at")
+    expected = detector.alarms(values)
+    found = Timeline(Models.of(detector), log).alarms
+    assert len(expected)
+    assert found["first"].tolist() == expected.start.tolist()
+    assert found.frames.tolist() == (expected.stop - expected.start + 1).tolist()
