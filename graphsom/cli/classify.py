@@ -184,11 +184,9 @@ def _classes(model: SOMClassifier | SequenceClassifier, data: Data, info: RowInf
 def _report_accuracy(labels: pa.Array, predicted: np.ndarray, classes: np.ndarray) -> None:
     from graphsom.data.labels import label_text
 
-    pairs = [
-        (label_text(label), label_text(guess))
-        for label, guess in zip(labels.to_pylist(), predicted.tolist(), strict=True)
-        if label is not None
-    ]
+    known = ~labels.is_null(nan_is_null=True).to_numpy(zero_copy_only=False)
+    given, guessed = labels.filter(known).to_pylist(), predicted[known].tolist()
+    pairs = [*zip(map(label_text, given), map(label_text, guessed), strict=True)]
     if pairs:
         right = sum(label == guess for label, guess in pairs)
         remark(f"Right: {right:,} of {len(pairs):,} ({right / len(pairs):.1%})")

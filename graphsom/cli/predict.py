@@ -82,7 +82,7 @@ def predict(
         report_reading(rows := model.read(data, **reading), chose_columns=False)
         info = info_of_rows(model.map_, rows)
         columns = {"id": info.ids, "predicted": np.asarray(model.predict(rows))}
-        if info.labels is not None and info.labels.null_count < len(info):
+        if info.labels is not None and info.labels.is_null(nan_is_null=True).false_count:
             remark(f"R²: {model.score(rows):.3f}")
     print_or_write(pa.table(columns | opt.given(label=info.labels)), out, style)
 

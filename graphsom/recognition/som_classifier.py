@@ -102,7 +102,7 @@ class SOMClassifier(ClassifierMixin, SupervisedMap):
         known = is_labelled(labels)
         classes, numbers = numbered(labels.filter(known))
         if classes.dtype.kind == "f":  # Fractions are a measurement, and no classes.
-            check_classification_targets(np.asarray(labels.drop_null()))
+            check_classification_targets(np.asarray(labels.filter(known)))
         interpolate = self.interpolate
         if interpolate is None:
             interpolate = bool(self.label_weight or schema.layers or data.categories)

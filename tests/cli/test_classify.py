@@ -4,6 +4,8 @@ import shutil
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from tests.command import run
@@ -84,3 +86,18 @@ def test_mistakes_end_in_one_line():
     run("fit", "som", "train.csv", "--name", "plain", "--shape", "2x2")
     assert run("classify", "plain", "new.csv").error_matches("graphsom assign")
     assert run("classify", "plain", "new.csv", "--out", "new.csv").error_matches("data itself")
+
+
+def test_a_label_that_is_nan_is_no_label():
+    sides = np.arange(200) % 2
+    size = 9 * sides + np.random.default_rng(0).normal(size=200)
+    kinds = np.where(np.arange(200) < 100, sides, np.nan)
+    pq.write_table(pa.table({"size": size, "kind": kinds}), "half.parquet")
+    pq.write_table(pa.table({"size": size, "kind": np.full(200, np.nan)}), "none.parquet")
+    train("half.parquet", "--method", "rows", "--label", "kind")
+    told = run("classify", "model", "half.parquet").err
+    assert "Right: 100 of 100" in told
+    assert "not in training" not in told
+    assert run("fit", "regressor", "half.parquet", "--label", "kind", "--name", "fit").status == 0
+    assert run("predict", "fit", "none.parquet", "--out", "numbers.csv").status == 0
+    assert len(pd.read_csv("numbers.csv")) == 200
