@@ -125,7 +125,7 @@ class StateFinder(LogEstimator):
                 frames = Frames(values, starts, units, LONGEST_HOLE)
             # However the halves of white noise differ, it is by chance.
             n_states = self.n_states or (None if columns.memory.any() else 1)
-            decoder, states = Search(frames, walks, n_nodes).best(n_states)
+            decoder, states = Search(frames, np.flatnonzero(kept), walks, n_nodes).best(n_states)
         self._keep(log, units, [view for view, _ in learned])
         self.costs_, self.penalty_, self.n_states_ = (
             decoder.costs,

@@ -65,14 +65,20 @@ class Solution(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Search:
-    """A sample of a log, with the node of each frame on each map."""
+    """A sample of a log, with the node of each frame on each map.
+
+    ``places`` has the number that each frame had before the gaps were left out.
+    """
 
     frames: Frames
+    places: np.ndarray
     walks: Walks
     n_nodes: dict[Window, int]
 
     def best(self, n_states: int | None) -> Solution:
         """The long stays, unless shorter ones are the better account of the log."""
+        if n_states == 1:
+            return self._decoded(np.zeros(len(self.frames), int), self.walks)
         chosen = long = self._long_stays()
         best = self._solved(long, long.n_groups)
         # The most states first, and of as many the clearest.
@@ -82,7 +88,7 @@ class Search:
             if self._beats(found.states, short, long):
                 best, chosen = found, short
                 break
-        if best.states.any() and is_steady(self.frames, best.states):
+        if best.states.any() and is_steady(self.frames, self.places, best.states):
             best = self._solved(long, 1)
         if n_states is None or n_states == best.decoder.n_states:
             return best

@@ -17,11 +17,11 @@ _STEPS = 8
 _GAIN_OF_A_BORDER = 3
 
 
-def is_steady(frames: Frames, states: np.ndarray) -> bool:
+def is_steady(frames: Frames, places: np.ndarray, states: np.ndarray) -> bool:
     """Whether a sine fits each column as well as the states' means do, and leaves no memory."""
     lengths = np.diff(frames.starts)
     sequences = np.repeat(np.arange(len(lengths)), lengths)
-    times = np.arange(len(frames)) - frames.starts[sequences]
+    times = places - places[frames.starts[sequences]]
     n_borders = len(stay_starts(states, frames.starts)) - len(frames.starts)
     allowance = _GAIN_OF_A_BORDER * max(n_borders - 1, 0)
     noise = np.zeros_like(frames.values)

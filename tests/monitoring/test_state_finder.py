@@ -121,10 +121,11 @@ def sine(n_frames, period, noise, seed):
 def test_a_sine_is_one_state_however_its_samples_fall(n_frames, period, noise, seed):
     log = sine(n_frames, period, noise, seed)
     holed = np.where(np.arange(n_frames) % 37, log, np.nan)
+    gapped = np.where(abs(np.arange(n_frames) - n_frames // 3) > 10, log, np.nan)
     beside = np.c_[log, sine(n_frames, 1.7 * period, noise, seed + 9)]
     takes = [log, sine(n_frames // 2, period, noise, seed + 9)]
-    found = [gs.StateFinder().fit(each).n_states_ for each in (log, holed, beside, takes)]
-    assert found == [1] * 4
+    found = [gs.StateFinder().fit(each).n_states_ for each in (log, holed, gapped, beside, takes)]
+    assert found == [1] * 5
 
 
 @settings(max_examples=25)
