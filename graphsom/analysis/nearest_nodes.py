@@ -26,7 +26,8 @@ class NearestNodes:
     def of(cls, codebook: Prototypes) -> NearestNodes:
         """Rank the distances among the prototypes."""
         tables = map(codebook.pairwise, node_blocks(len(codebook), len(codebook)))
-        ranked = [np.argsort(table, kind="stable")[:, :NEAREST] for table in tables]
+        # Copied, or each view would keep its whole table.
+        ranked = [np.argsort(table, kind="stable")[:, :NEAREST].copy() for table in tables]
         return cls(codebook, np.vstack(ranked))
 
     def strengths(self, edges: Links) -> csr_array:

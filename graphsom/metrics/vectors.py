@@ -10,7 +10,7 @@ alone, never on the rows that come with it.
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -35,7 +35,8 @@ _MANY_NODES = 1000
 # Rows of so many columns are searched by their shadows: even once, on a map of so many nodes.
 _WIDE, _MANY_WIDE_NODES = 256, 150
 
-Aid = Balls | Shadows | None
+Aid = Balls | Shadows | Literal[False] | None
+"""False says that none pays for these rows, so that no search looks for one again."""
 
 
 def distances(rows: Any, prototypes: np.ndarray, metric: str) -> np.ndarray:
@@ -75,7 +76,7 @@ def ranked(
     many = _MANY_WIDE_NODES if rows.shape[1] >= _WIDE else _MANY_NODES
     if aid is None and ranks == 1 and len(prototypes) >= many:
         aid = search_aid(rows, metric, missing, len(prototypes))
-    return _rank(rows, prototypes, metric, missing, ranks, aid if ranks == 1 else None)
+    return _rank(rows, prototypes, metric, missing, ranks, (aid or None) if ranks == 1 else None)
 
 
 def two_nearest(rows: Any, prototypes: np.ndarray, metric: str, missing: bool) -> np.ndarray:
@@ -180,7 +181,7 @@ def _rank(
     metric: str,
     missing: bool,
     ranks: int,
-    aid: Aid = None,
+    aid: Balls | Shadows | None = None,
 ) -> Ranking:
     """Screen the rows that can be screened, and measure the others against every node."""
     is_sparse = not isinstance(rows, np.ndarray)

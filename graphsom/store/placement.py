@@ -131,11 +131,12 @@ def _paths(
     best = Paths(np.zeros(len(block), np.int32), np.full(len(block), np.inf), block.starts)
     winners, first_node = np.zeros(len(block), np.int32), 0
     for number, encoder in enumerate(encoders):
-        paths = encode_block(block, encoder)
-        is_own = np.repeat(map_numbers == number, np.diff(block.starts))
-        best.nodes[is_own] = first_node + paths.nodes[is_own]
-        best.costs[is_own] = paths.costs[is_own]
-        winners[is_own] = first_node + encoder.codebook.nearest(block)[0][is_own]
+        rows = np.flatnonzero(np.repeat(map_numbers == number, np.diff(block.starts)))
+        if len(rows):
+            own = block if len(rows) == len(block) else block.take(rows)
+            paths = encode_block(own, encoder)
+            best.nodes[rows], best.costs[rows] = first_node + paths.nodes, paths.costs
+            winners[rows] = first_node + encoder.codebook.nearest(own)[0]
         first_node += len(encoder.codebook)
     winners[block.blank] = NO_NODE
     return best, _visits(best, info), Occupancy.of(winners, info.labels, first_node)

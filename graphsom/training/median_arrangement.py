@@ -16,6 +16,7 @@ from graphsom.metrics.matrix import link_medians, nearest_others
 from graphsom.space.exchanges import shorten_links
 from graphsom.space.lattice import Lattice
 from graphsom.space.scaling import ClassicalScaling, fixed_sample, nodes_on_axes
+from graphsom.topologies.wiring import count_pairs
 
 NEIGHBOURS = 10
 # An item's link to its second-nearest median, beside 1 for those to its neighbours together.
@@ -56,9 +57,8 @@ def arranged(
     """Which median each node takes, given the dissimilarities among them and their `item_links`."""
     nodes = _ordered_nodes(mutual, lattice, sigmas, neighbourhood)
     nearest = nearest_others(Block(mutual), _NEAREST_MEDIANS)
-    first, second = np.nonzero(nearest >= 0)[0], nearest[nearest >= 0]
-    ends = np.r_[first, second], np.r_[second, first]
-    own = csr_array((np.ones(2 * len(first)), ends), mutual.shape)
+    own = count_pairs(np.arange(len(mutual)).repeat(_NEAREST_MEDIANS), nearest.ravel(), len(mutual))
+    own = own + own.T
     links = links / (links.sum() or 1) + _MEDIANS_WEIGHT * own / (own.sum() or 1)
     return np.argsort(shorten_links(nodes, links, lattice))
 

@@ -101,7 +101,8 @@ class MedianSOM(PairwiseEstimator):
         trains a `SOM` on a Sammon mapping. An array gives the position of an item for each node.
     update
         "swap" chooses and then arranges; any start but the relational gives the medians that its
-        swaps begin with. The other two are median epochs. "distinct" gives the nodes different
+        swaps begin with. With landmarks, medians from an array only move among their own items.
+        The other two are median epochs. "distinct" gives the nodes different
         items, at the least total cost. "plain" is the textbook rule, under which neighbours take
         the same item and all but one of them die. "auto" is "swap", or "distinct" if there is a
         ``sigma`` or another ``init``.

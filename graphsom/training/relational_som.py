@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from graphsom.data.dataset import joined
 from graphsom.data.dissimilarities import Dissimilarities
 from graphsom.engine import one_blas_thread
 from graphsom.io.reading import read
@@ -279,8 +280,6 @@ class RelationalTraining:
 def first_nodes(matrix: Dissimilarities, lattice: Lattice) -> np.ndarray:
     """The nearest node of each item, with the lattice laid over the principal axes."""
     chosen = pivots(len(matrix))
-    to_pivots = np.concatenate(
-        [block.values for block in matrix.take_columns(chosen).blocks.gather()]
-    )
+    to_pivots = joined(matrix.take_columns(chosen).blocks.gather())[0]
     scaling = ClassicalScaling.of(to_pivots[chosen], lattice.positions.shape[1])
     return nodes_on_axes(scaling.place(to_pivots), lattice)

@@ -271,7 +271,8 @@ class VectorTraining:
 
 
 def _search_aid(block: Block, codebook: VectorPrototypes) -> metrics.Aid:
-    return metrics.search_aid(block.values, codebook.metric, block.has_missing, len(codebook))
+    aid = metrics.search_aid(block.values, codebook.metric, block.has_missing, len(codebook))
+    return aid or False
 
 
 def _unaided(blocks: Partitions[Block]) -> Partitions[tuple[Block, metrics.Aid]]:
