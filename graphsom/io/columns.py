@@ -30,7 +30,7 @@ from graphsom.data.schema import (
 from graphsom.engine import require_memory
 from graphsom.errors import InputError, listed
 from graphsom.io.doubts import doubt_about, stop_if_in_doubt
-from graphsom.io.files import FILE_OPTIONS, Options, missing_words, naming
+from graphsom.io.files import FILE_OPTIONS, Options, naming
 from graphsom.io.metadata import InfoColumns
 from graphsom.io.numbers import mostly_words, without_missing
 from graphsom.io.table import (
@@ -42,6 +42,7 @@ from graphsom.io.table import (
     is_frame,
     is_number,
     is_vector,
+    missing_words,
 )
 from graphsom.settings import Allowed, check
 

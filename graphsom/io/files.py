@@ -177,11 +177,6 @@ Options = Mapping[str, Any]
 """The keywords that a reader was given."""
 
 
-def missing_words(options: Options) -> list[str]:
-    """The words that ``missing=`` lists."""
-    return [code for code in options.get("missing", ()) if isinstance(code, str)]
-
-
 @dataclass(frozen=True)
 class Arrays:
     """Arrays from files, each with the name that messages give it.

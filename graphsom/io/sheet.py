@@ -18,10 +18,10 @@ from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions
 from graphsom.data.dataset import Place
 from graphsom.data.schema import ROW_NAMES, find_columns
 from graphsom.errors import InputError
-from graphsom.io.files import Options, missing_words, naming
+from graphsom.io.files import Options, naming
 from graphsom.io.header import Header, Row, find_header
 from graphsom.io.numbers import MISSING, Notation, in_plain_notation, is_number_like, typed
-from graphsom.io.table import Table, is_number
+from graphsom.io.table import Table, is_number, missing_words
 from graphsom.io.totals import summary_rows
 
 T = TypeVar("T")

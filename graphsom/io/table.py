@@ -17,6 +17,7 @@ from graphsom.data.dataset import Data, Place, row_number
 from graphsom.data.schema import ROW_NAMES, index_names, repeated_names
 from graphsom.engine import Partitions
 from graphsom.errors import InputError, listed
+from graphsom.io.files import Options
 from graphsom.io.numbers import stray_word, without_missing
 
 if TYPE_CHECKING:
@@ -411,6 +412,11 @@ class Features:
             tile = matrix[first : first + _TILE_ROWS]
             for at, numbers in columns:
                 tile[:, at] = numbers[first : first + _TILE_ROWS]
+
+
+def missing_words(options: Options) -> list[str]:
+    """The words that ``missing=`` lists."""
+    return [code for code in options.get("missing", ()) if isinstance(code, str)]
 
 
 def as_numbers(
