@@ -12,11 +12,11 @@ from sklearn.datasets import load_breast_cancer, load_digits, load_sample_image,
 from sklearn.preprocessing import scale
 
 import graphsom as gs
+from benchmarks.scores import quantization_error, topographic_error
 from graphsom.data.dataset import Block
 from graphsom.metrics import vectors as metrics
 from graphsom.space.lattice import Grid
 from graphsom.training.rules import FinishRule, neighbour_table
-from tests.benchmarks.scores import quantization_error, topographic_error
 
 
 def blobs(n_rows, seed=0):
