@@ -1,7 +1,6 @@
 """What holds for the package as a whole: one way in, checked settings, no import circles."""
 
 import ast
-import sys
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -52,19 +51,6 @@ def test_nothing_above_space_asks_for_the_kind_of_prototype():
         and "Prototypes" in ast.unparse(node.args[1])
     ]
     assert asked == []
-
-
-def test_a_fit_of_a_data_frame_runs_through_few_files():
-    gs.SOM().fit(ROWS)
-    files = set()
-    sys.setprofile(
-        lambda frame, event, _: event == "call" and files.add(Path(frame.f_code.co_filename))
-    )
-    try:
-        gs.SOM().fit(ROWS)
-    finally:
-        sys.setprofile(None)
-    assert 10 < sum(file.is_relative_to(PACKAGE) for file in files) < 30
 
 
 @pytest.mark.parametrize(

@@ -162,6 +162,8 @@ class Data:
         Those of `columns` that are all NaN, as the source lacks their whole layer.
     grid
         Where the columns lie, if they are the cells of a field.
+    sources
+        The files, folders or URLs that were read. A URL is without its login and its query.
     """
 
     columns: tuple[str, ...] | None = None
@@ -171,9 +173,14 @@ class Data:
     categories: tuple[str, ...] = ()
     lacking: tuple[str, ...] = ()
     grid: FieldGrid | None = None
+    sources: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         raise NotImplementedError
+
+    def provenance(self) -> dict[str, Any]:
+        """What a fitted model keeps of its training data: the number of rows, and the sources."""
+        return {"rows": getattr(self, "n_rows", len(self)), "sources": list(self.sources)}
 
     def item_info(self) -> RowInfo:
         """The ids, labels and metadata of the things that ``len`` counts, in memory."""

@@ -1,25 +1,28 @@
 """Find the files that a path, a folder, a glob, an archive or a URL means."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
+from functools import wraps
 from glob import escape, has_magic
 from importlib.util import find_spec
 from itertools import product
 from numbers import Real
 from os import PathLike, fspath
-from pathlib import PurePosixPath
-from typing import IO, Any, TypedDict, TypeGuard
+from pathlib import Path, PurePosixPath
+from typing import IO, Any, ParamSpec, TypedDict, TypeGuard, TypeVar
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 from fsspec import AbstractFileSystem
 
-from graphsom.data.dataset import RowInfo
+from graphsom.data.dataset import Data, RowInfo
 from graphsom.errors import InputError, first_line, without_secrets
 from graphsom.settings import FLAG, TEXT, Allowed, one_of, several, whole_number
 
+P = ParamSpec("P")
+D = TypeVar("D", bound=Data)
 Paths = str | PathLike[str] | Sequence[str | PathLike[str]]
 
 # Hidden files, those of Windows and macOS, Excel's locks, and what Spark leaves.
@@ -231,6 +234,31 @@ def is_path(source: object) -> TypeGuard[Paths]:
     if isinstance(source, list | tuple):
         return bool(source) and all(isinstance(each, str | PathLike) for each in source)
     return isinstance(source, str | PathLike)
+
+
+def sources_of(paths: Paths) -> tuple[str, ...]:
+    """Paths as a model remembers them: absolute, or if they are URLs, without their secrets."""
+    texts = [fspath(each) for each in ([paths] if isinstance(paths, str | PathLike) else paths)]
+    return tuple(
+        re.split("[?#]", without_secrets(text))[0]
+        if "://" in text
+        else str(Path(text).expanduser().absolute())
+        for text in texts
+    )
+
+
+def noting_sources(reader: Callable[P, D]) -> Callable[P, D]:
+    """Make a reader set the ``sources`` of its result, from its first parameter."""
+
+    @wraps(reader)
+    def read(*arguments: P.args, **keywords: P.kwargs) -> D:
+        data = reader(*arguments, **keywords)
+        source = arguments[0] if arguments else keywords["source"]
+        sources = source.sources if isinstance(source, Data) else ()
+        sources = sources_of(source) if is_path(source) else sources
+        return data if sources == data.sources else replace(data, sources=sources)
+
+    return read
 
 
 def find_files(source: Paths) -> list[File]:

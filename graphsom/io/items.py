@@ -20,7 +20,7 @@ from graphsom.data.sequences import Sequences
 from graphsom.data.vectors import Vectors
 from graphsom.errors import InputError
 from graphsom.io.columns import Request
-from graphsom.io.files import FileOptions, Options, find_files
+from graphsom.io.files import FileOptions, Options, find_files, sources_of
 from graphsom.io.formats.registry import format_of
 from graphsom.io.metadata import described
 from graphsom.io.table import comes_from, is_frame
@@ -87,9 +87,8 @@ def _items(source: Any, options: Options) -> Items:
             )
         items = _items(reader(files, options), options)
         require_unique(items.info.ids, "items")
-        return replace(
-            items, roles={"encoding": options["encoding"]} if "encoding" in options else {}
-        )
+        roles = {"encoding": options["encoding"]} if "encoding" in options else {}
+        return replace(items, roles=roles, sources=sources_of(source))
     if is_networkx(source) or (comes_from(source, "igraph") and hasattr(source, "get_edgelist")):
         return _vertices(source)
     if isinstance(source, Dissimilarities):

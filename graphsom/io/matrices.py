@@ -40,6 +40,7 @@ from graphsom.io.files import (
     is_path,
     name_of_files,
     naming,
+    noting_sources,
 )
 from graphsom.io.formats import phylip
 from graphsom.io.formats.registry import format_of
@@ -73,6 +74,7 @@ _SYMMETRIZE: dict[str, Callable[..., np.ndarray]] = {
 }
 
 
+@noting_sources
 def read_dissimilarities(
     source: Any,
     *,

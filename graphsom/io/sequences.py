@@ -20,7 +20,7 @@ from graphsom.engine import Partitions
 from graphsom.errors import InputError, listed
 from graphsom.io.columns import Request, with_indicators
 from graphsom.io.fields import gaps_in, is_field
-from graphsom.io.files import Arrays, FileOptions, Paths, find_files, naming_path
+from graphsom.io.files import Arrays, FileOptions, Paths, find_files, naming_path, noting_sources
 from graphsom.io.formats import wav
 from graphsom.io.formats.registry import FILE_COLUMN
 from graphsom.io.logs import require_room, sequences_of_log
@@ -44,6 +44,7 @@ if TYPE_CHECKING:
     import dask.array as da
 
 
+@noting_sources
 def read_sequences(
     source: Any,
     sequence: str | None = None,
@@ -147,6 +148,7 @@ def read_sequences(
     return with_missing_as_nan(sequences, request)
 
 
+@noting_sources
 def read_audio(
     source: Paths,
     *,

@@ -27,7 +27,7 @@ from graphsom.engine import Partitions
 from graphsom.errors import InputError
 from graphsom.io.columns import Request, missing_numbers, select
 from graphsom.io.fields import gaps_in, is_field, joined_in_time, unfolded
-from graphsom.io.files import Arrays, FileOptions, find_files, is_path, naming_path
+from graphsom.io.files import Arrays, FileOptions, find_files, is_path, naming_path, noting_sources
 from graphsom.io.formats.cells import MatrixPart, table_of_anndata
 from graphsom.io.formats.netcdf import variable_of
 from graphsom.io.formats.registry import format_of, table_of_files
@@ -55,6 +55,7 @@ _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 R = TypeVar("R", bound=Rows)
 
 
+@noting_sources
 def read_vectors(
     source: Any,
     columns: Sequence[str] | None = None,

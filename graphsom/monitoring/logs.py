@@ -83,7 +83,7 @@ class LogEstimator(Estimator):
     def _keep(self, log: Sequences, units: Units, views: Sequence[View]) -> None:
         """Set the fitted attributes that all such estimators have, as values that a store holds."""
         self.reading_ = InputTransform.fit(log).to_header()
-        self.units_ = vars(units)
+        self.units_, self.provenance_ = vars(units), log.provenance()
         for name in np.array(self.column_names)[units.is_counter].tolist():
             warn(
                 f"column {quoted(name)} only ever moves one way, as a counter does, so its values "

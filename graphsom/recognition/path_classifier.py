@@ -219,6 +219,7 @@ class PathClassifier(SequenceClassifier):
         self.classes_ = names
         self.maps_ = [with_codebook(each, transform=transform) for each in maps]
         self.relevances_ = dict(zip(transform.names, relevance.weights.tolist(), strict=True))
+        self.provenance_ = data.provenance()
         return self
 
     def _fit_evidence(

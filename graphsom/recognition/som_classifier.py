@@ -119,6 +119,7 @@ class SOMClassifier(ClassifierMixin, SupervisedMap):
         self.values_ = self.slopes_ = None
         if interpolate:
             self._fit_interpolation(data, targets)
+        self.provenance_ = data.provenance()
         return self
 
     def predict(self, X: object) -> Any:

@@ -76,6 +76,7 @@ class SOMRegressor(RegressorMixin, SupervisedMap):
         targets = _numbers(data, y)[:, None]
         self.som_ = self._fitted_som(data, targets)
         self._fit_interpolation(data, targets)
+        self.provenance_ = data.provenance()
         return self
 
     def predict(self, X: Any) -> Any:

@@ -139,6 +139,7 @@ class SymbolDecoder(SequenceEstimator):
         self.classes_, self.map_, self.state_classes_ = symbols, som, used // parts
         self.emissions_, self.transitions_ = counts / counts.sum(axis=0), transitions
         self.variance_ = max(error / som.transform.width, 1e-12)
+        self.provenance_ = data.provenance()
         return self
 
     def predict(self, X: object) -> list[list[Any]]:

@@ -116,6 +116,7 @@ class TemplateClassifier(SequenceClassifier):
         self.template_frames_ = np.concatenate([data[position] for position in chosen])
         self.template_lengths_ = data.lengths[chosen]
         self.template_labels_, self.template_ids_ = names[classes[chosen]], data.ids[chosen]
+        self.provenance_ = data.provenance()
         return self
 
     def distances(self, X: object) -> np.ndarray:

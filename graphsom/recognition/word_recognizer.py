@@ -98,6 +98,7 @@ class WordRecognizer(SequenceClassifier):
         self.map_, self.symbols_, self.durations_ = som, symbols, np.bincount(classes) / runs
         self.label_vectors_ = counts / np.maximum(np.linalg.norm(counts, axis=1, keepdims=True), 1)
         self.spellings_ = spellings
+        self.provenance_ = data.provenance()
         return self
 
     def add_word(self, word: Any, symbols: str | Sequence[Any]) -> Self:

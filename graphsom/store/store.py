@@ -218,4 +218,8 @@ class Store:
         manifest, tables = self._storage.read(name, lambda table: table not in GRAPH_TABLES)
         supplied = by_name(functions)
         with as_damage(name, "the model", CannotLoadError):
-            return unpack(Tables(manifest.header, tables), supplied, to_predict)
+            model = unpack(Tables(manifest.header, tables), supplied, to_predict)
+            if hasattr(model, "fit"):
+                lineage = {"parent": name, "parent_saved": manifest.saved}
+                model.provenance_ = getattr(model, "provenance_", {}) | lineage
+        return model

@@ -51,10 +51,17 @@ class Estimator(BaseEstimator):
     """A scikit-learn estimator of this package. Any that the package exports can be stored.
 
     A subclass lists what each setting may be in ``_allowed``, which its ``fit`` checks first.
+
+    Attributes
+    ----------
+    provenance_ : dict
+        The number of ``rows`` of the training data and its ``sources``. A model that came from a
+        store, and has not been fitted anew since, also has its ``parent`` and ``parent_saved``.
     """
 
     _allowed: ClassVar[dict[str, Allowed]]
     map_: Any
+    provenance_: dict[str, Any]
 
     def named_maps(self) -> dict[Any, Map]:
         """The fitted maps: under None if there is one, or else each under the name of its part."""

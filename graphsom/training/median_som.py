@@ -253,6 +253,7 @@ class MedianSOM(PairwiseEstimator):
             self._finish(everything, weights, job.lattice, present[medians], mutual, labels)
             self.history_ = trained.history
             self.init_graph_: igraph.Graph | None = graph
+        self.provenance_ = everything.data.provenance()
         return self
 
     @property

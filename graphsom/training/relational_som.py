@@ -153,6 +153,7 @@ class RelationalSOM(PairwiseEstimator):
             self.labels_ = np.asarray(codebook.winners(data))
             self.history_ = trained.history
             self._cluster(data)
+        self.provenance_ = items.data.provenance()
         return self
 
 

@@ -233,6 +233,7 @@ class SOM(MapEstimator):
                 saved = Checkpoint.at(checkpoint, self, start.lattice, start.data)
             self.history_ = self._train(start, plan, callback, saved)
             self._cluster(start.data)
+        self.provenance_ = (self.provenance_ if warm else {}) | start.source.provenance()
         return self
 
     def partial_fit(self, X: object, y: object = None, sample_weight: object = None) -> Self:
@@ -255,6 +256,8 @@ class SOM(MapEstimator):
             rule = rules[min(len(history), len(rules) - 1)]
             self.history_ = np.append(history, self._train(start, Plan([rule])))
             self._cluster(None)  # One portion does not tell how many rows each node stands for.
+        portion = start.source.provenance()
+        self.provenance_ = _with_portion(self.provenance_, portion) if warm else portion
         if earlier is not None:
             edges = self.map_.edges.with_counts_of(earlier, self.map_.codebook)
             self.map_ = replace(self.map_, edges=edges)
@@ -388,6 +391,13 @@ class Plan(NamedTuple):
 
     rules: list[Rule]
     portions: Sequence[Partitions[Block]] = ()
+
+
+def _with_portion(provenance: dict[str, Any], portion: dict[str, Any]) -> dict[str, Any]:
+    """The provenance after one more call of ``partial_fit``. Older stores kept no rows."""
+    rows = provenance.get("rows") and provenance["rows"] + portion["rows"]
+    sources = dict.fromkeys([*provenance.get("sources", ()), *portion["sources"]])
+    return provenance | {"rows": rows, "sources": list(sources)}
 
 
 def default_sigma(lattice: Lattice) -> tuple[float, float]:

@@ -172,4 +172,7 @@ def assert_same(found, expected):
 
 
 def _public(estimator):
-    return {name: value for name, value in vars(estimator).items() if not name.startswith("_")}
+    public = {name: value for name, value in vars(estimator).items() if not name.startswith("_")}
+    if "provenance_" in public:  # Loading adds the parent.
+        public["provenance_"] = {key: public["provenance_"][key] for key in ("rows", "sources")}
+    return public
