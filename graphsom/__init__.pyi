@@ -1,5 +1,6 @@
 from . import analysis as analysis
 from . import topologies as topologies
+from . import typing as typing
 from .data.dissimilarities import Dissimilarities as Dissimilarities
 from .data.items import Items as Items
 from .data.sequences import Sequences as Sequences
