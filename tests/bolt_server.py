@@ -1,12 +1,13 @@
 """A real Bolt server for tests: ArcadeDB, from its wheel, on loopback."""
 
-import importlib.util
+import json
+import os
 import secrets
 import socket
 import subprocess
+import sys
 import time
 from contextlib import contextmanager
-from pathlib import Path
 
 import neo4j
 import pytest
@@ -14,6 +15,11 @@ import pytest
 from graphsom_storage import open_storage
 
 HOST = "127.0.0.1"
+SERVE = """
+import arcadedb, json, sys, threading
+with arcadedb.create_server(sys.argv[1], sys.argv[2], json.loads(sys.argv[3])):
+    threading.Event().wait()
+"""
 
 
 def free_port():
@@ -24,29 +30,22 @@ def free_port():
 @contextmanager
 def bolt_server(folder):
     """Yield the server's address, and the environment that lets a store log in."""
-    wheel = Path(importlib.util.find_spec("arcadedb_embedded").origin).parent
     port, password = free_port(), secrets.token_hex(12)
     settings = {
-        "server.rootPath": folder,
-        "server.rootPassword": password,
-        "server.httpIncomingHost": HOST,
-        "server.httpIncomingPort": free_port(),
+        "host": HOST,
+        "http_port": free_port(),
         "server.defaultDatabases": "maps[]",
         "server.plugins": "Bolt:com.arcadedb.bolt.BoltProtocolPlugin",
         "bolt.host": HOST,
         "bolt.port": port,
     }
-    command = [
-        wheel / "jre" / "bin" / "java",
-        # The simplest compiler and collector halve the time that a short run takes.
-        *("-Xmx1g", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"),
-        *("-cp", wheel / "jars" / "*"),
-        *(f"-Darcadedb.{key}={value}" for key, value in settings.items()),
-        "com.arcadedb.server.ArcadeDBServer",
-    ]
+    command = [sys.executable, "-c", SERVE, folder, password, json.dumps(settings)]
+    environment = os.environ | {"ARCADEDB_LOG_DIR": str(folder)}
     address, log = f"bolt://{HOST}:{port}", folder / "output.txt"
     with log.open("w") as output:
-        server = subprocess.Popen(command, cwd=folder, stdout=output, stderr=output)
+        server = subprocess.Popen(
+            command, cwd=folder, env=environment, stdout=output, stderr=output
+        )
     try:
         _wait_for(server, address, ("root", password), log)
         yield (

@@ -18,8 +18,12 @@ from graphsom_storage import StoreError, files
 ROOT = Path(__file__).parents[1]
 ROWS = np.random.default_rng(0).normal(size=(40, 3))
 COMMAND = "from graphsom.cli import main; main()"
-NOT_INSTALLED = "import sys; sys.modules['ladybug'] = None\n"
-NO_OPENSSL = "import sys; sys.modules['ladybug._lbug'] = None\n"
+NOT_INSTALLED = """
+import sys
+from importlib import metadata
+sys.modules["arcadedb"], version = None, metadata.version
+metadata.version = lambda name: version(name.replace("arcadedb", "not-installed"))
+"""
 
 
 def python(code, *arguments, **environment):
@@ -50,37 +54,31 @@ print(store.names(), store.info("copy")["nodes"] == len(store.table("copy", "nod
     assert {"report.html", "copy.graphml"} < {path.name for path in tmp_path.iterdir()}
 
 
-@pytest.mark.parametrize(
-    ("block", "advice"), [(NOT_INSTALLED, "pip install"), (NO_OPENSSL, "OpenSSL 3")]
-)
-def test_a_query_without_the_engine_says_what_to_install(store, tmp_path, block, advice):
-    result = python(block + COMMAND, "query", "RETURN 1", "--store", tmp_path / "maps")
+def test_a_query_without_the_engine_says_what_to_install(store, tmp_path):
+    result = python(NOT_INSTALLED + COMMAND, "query", "RETURN 1", "--store", tmp_path / "maps")
     [line] = result.stderr.decode().splitlines()
     assert (result.returncode, line[:7]) == (1, "error: ")
-    assert advice in line
+    assert "pip install --pre arcadedb" in line
 
 
 @pytest.mark.parametrize(
-    ("system", "machine", "kernel", "python_version", "has_wheel"),
+    ("system", "machine", "has_wheel"),
     [
-        ("linux", "x86_64", "#1 SMP Debian 6.1.0-generic", "3.11", True),
-        ("linux", "aarch64", "#1 SMP", "3.14", True),
-        ("linux", "x86_64", "#1 SMP", "3.15", False),
-        ("linux", "ppc64le", "#1 SMP", "3.12", False),
-        ("win32", "AMD64", "10.0.26100", "3.12", True),
-        ("darwin", "arm64", "Darwin Kernel Version 23.6.0: Mon Jul 29 21:14:30", "3.12", False),
-        ("darwin", "arm64", "Darwin Kernel Version 24.1.0: Thu Oct 10 21:03:15", "3.12", True),
+        ("linux", "x86_64", True),
+        ("linux", "aarch64", True),
+        ("linux", "ppc64le", False),
+        ("win32", "AMD64", True),
+        ("win32", "ARM64", False),
+        ("darwin", "arm64", True),
+        ("darwin", "x86_64", False),
     ],
 )
-def test_the_engine_is_required_only_where_it_has_a_wheel(
-    system, machine, kernel, python_version, has_wheel
-):
+def test_the_engine_is_required_only_where_it_has_a_wheel(system, machine, has_wheel):
     project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
-    [engine] = [
-        each for each in map(Requirement, project["dependencies"]) if each.name == "ladybug"
-    ]
-    where = {"sys_platform": system, "platform_machine": machine, "platform_version": kernel}
-    assert engine.marker.evaluate(where | {"python_version": python_version}) == has_wheel
+    [engine] = [r for r in map(Requirement, project["dependencies"]) if r.name == "arcadedb"]
+    assert (
+        engine.marker.evaluate({"sys_platform": system, "platform_machine": machine}) == has_wheel
+    )
 
 
 def test_any_name_is_printed_in_any_encoding(store, tmp_path):

@@ -5,18 +5,29 @@ folder. Beside it, `pyarrow.parquet.write_table` writes the very tables of that 
 with `data=` also has to find each item's nearest node, and the nodes' communities and centrality,
 so those are timed apart. Then a 12×10 map with 1,000 items is added to that store, and to one
 that grows to 200 maps.
+
+The memory of a build is the most that the command `graphsom query` and its child processes hold
+together. That command is also timed as a whole process, on a new store of a 12×10 map with 2,000
+items, where it first has to build the database.
 """
 
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import suppress
 from itertools import count
 
 import numpy as np
 
-from benchmarks.measure import ours, timed, timed_once
-from benchmarks.section import seconds
+from benchmarks.measure import environment, ours, timed, timed_once
+from benchmarks.section import megabytes, seconds
 
 ORDER = 90
 PEERS = ()
 COUNT_ITEMS = "MATCH (i:Item)-[:MAPS_TO]->(:Node) RETURN count(*) AS n"
+BY_NODE = "MATCH (i:Item)-[e:MAPS_TO]->(n:Node) RETURN n.id, count(*), avg(e.error)"
+NEIGHBOURS = "MATCH (:Item {id: '17'})-->()-[:LINK]->(n)<--(i:Item) RETURN count(i)"
 
 
 def labelled_map(shape, n_edges, n_items):
@@ -67,9 +78,33 @@ def large_store(folder, shape, n_edges, n_items):
     found["load"] = timed(lambda: store.load("large"), budget=0.3).seconds
     found["first query"], before = timed_once(lambda: store.query(COUNT_ITEMS))
     found["later query"] = timed(lambda: store.query(COUNT_ITEMS), budget=0.3).seconds
+    found["by node"] = timed(lambda: store.query(BY_NODE), budget=0.3).seconds
+    found["neighbours"] = timed(lambda: store.query(NEIGHBOURS), budget=0.3).seconds
     store.save("small", *small)
     found["query after small"], after = timed_once(lambda: store.query(COUNT_ITEMS))
     return found, (before["n"][0].as_py(), after["n"][0].as_py())
+
+
+def first_query_as_a_command(store):
+    """The time and the peak memory of a command that has to build the database."""
+    import psutil
+
+    shutil.rmtree(store / "database", ignore_errors=True)
+    command = [sys.executable, "-m", "graphsom", "query", COUNT_ITEMS, "--store", store]
+    start, peak = time.perf_counter(), 0
+    process = psutil.Popen(command, env=environment(), stdout=subprocess.DEVNULL)
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            peak = max(peak, sum(p.memory_info().rss for p in (process, *process.children())))
+        time.sleep(0.02)
+    assert process.returncode == 0
+    return time.perf_counter() - start, peak
+
+
+def save_small(store):
+    import graphsom as gs
+
+    gs.open_store(store).save("small", *labelled_map((12, 10), 2000, 2000))
 
 
 def growing_store(folder, n_maps):
@@ -94,6 +129,9 @@ def run(section):
     found, counted = ours(large_store, section.scratch, shape, n_edges, n_items)
     section.agree(counted == (n_items, n_items + 1000), "the items saved and the items queried")
     early, late = ours(growing_store, section.scratch, n_maps)
+    _, memory = first_query_as_a_command(section.scratch / "large")
+    ours(save_small, section.scratch / "new")
+    command = min(first_query_as_a_command(section.scratch / "new")[0] for _ in range(3))
 
     storing = found["save"] - found["nearest"] - found["analysis"]
     steps = {
@@ -104,7 +142,9 @@ def run(section):
         "of which: the rest": storing,
         "`load`": found["load"],
         "first query, which builds the database": found["first query"],
-        "later queries": found["later query"],
+        "later: count the items": found["later query"],
+        "later: the mean error at each node": found["by node"],
+        "later: the items around one item": found["neighbours"],
         "first query after adding the small map": found["query after small"],
     }
     section.table(("large map", "time"), [(step, seconds(time)) for step, time in steps.items()])
@@ -112,6 +152,9 @@ def run(section):
         ("small map", "`save`", "`load`"),
         [("in a new store", *map(seconds, early)), (f"among {n_maps}", *map(seconds, late))],
     )
+    section.at_most("first query of 2,000 items, as a command", command, 1.5, seconds)
+    section.at_most("first query of the large map", found["first query"], 20, seconds)
+    section.at_most("its memory", memory, 1.2e9, megabytes)
     section.at_most("`save` against plain Parquet", found["save"] / found["parquet"], 10)
     section.at_most(f"`save` among {n_maps} maps against a new store", late[0] / early[0], 1.5)
     section.at_most(f"`load` among {n_maps} maps against a new store", late[1] / early[1], 1.5)

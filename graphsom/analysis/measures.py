@@ -3,6 +3,8 @@
 Where a row is equally near to several nodes, each measure is its mean over the tied choices.
 """
 
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +27,7 @@ from graphsom.settings import POSITIVE, RandomState, check
 from graphsom.space import ties
 from graphsom.space.lattice import Lattice
 from graphsom.space.prototypes import Prototypes
+from graphsom.space.transform import column_moments
 from graphsom.topologies import count_pairs
 
 _ROUTES_IN_A_TASK = 1024
@@ -161,6 +164,23 @@ def tied_rows(model: Model, data: object) -> int:
     """
     som = as_map(model)
     return _count_winners(som, som.prepare(data)).n_tied
+
+
+def quality_of_blocks(som: Map, blocks: Sequence[Block]) -> dict[str, float]:
+    """The topographic error on a few prepared rows, and the share of their variance explained.
+
+    The second is ``1 − Σ|x − w|² / Σ|x − mean|²``, where w is the prototype of the row's best
+    matching unit. Only a map of vectors with the Euclidean metric has it.
+    """
+    sizes, width = tuple(map(len, blocks)), blocks[0].values.shape[1]
+    rows = Dataset(blocks=Partitions(list(blocks)), block_rows=sizes, n_columns=width)
+    measures = {"topographic_error": _topographic_error(som, _count_winners(som, rows).pair_counts)}
+    if som.codebook.column_names and som.vector_codebook.metric == "euclidean":
+        with suppress(InputError, ZeroDivisionError):  # A column is empty, or all are constant.
+            total = float(column_moments(rows).scatter.sum())
+            residual = sum(float(np.square(som.codebook.nearest(each)[1]).sum()) for each in blocks)
+            measures["explained_variance"] = 1 - residual / total
+    return measures
 
 
 class _WinnerCounts(NamedTuple):

@@ -109,12 +109,16 @@ def delete(name: opt.StoredName, store: opt.Store = opt.DEFAULT_STORE) -> None:
 
 @app.command(
     epilog=example(
-        "graphsom export wine wine.graphml", "graphsom export wine items.csv --table items"
+        "graphsom export wine wine.gexf --items",
+        "graphsom export wine items.csv --table items",
+        "graphsom export wine wine-import --neo4j",
     )
 )
 def export(
     name: opt.StoredName,
-    file: Annotated[Path, Argument(metavar="FILE", help="A .graphml, .parquet, .csv or .tsv.")],
+    file: Annotated[
+        Path, Argument(metavar="FILE", help="A .graphml, .gexf, .parquet, .csv or .tsv.")
+    ],
     table: Annotated[
         str | None,
         Option(
@@ -123,15 +127,22 @@ def export(
             "or changes.",
         ),
     ] = None,
+    items: Annotated[bool, Option("--items", help="Add the items to the graph.")] = False,
+    all_links: Annotated[
+        bool, Option("--all-links", help="Keep self-loops, and both directions of each link.")
+    ] = False,
+    neo4j: Annotated[
+        bool, Option("--neo4j", help="Make FILE a folder for `neo4j-admin database import`.")
+    ] = False,
     store: opt.Store = opt.DEFAULT_STORE,
 ) -> None:
-    """Write a saved model's graph as GraphML, or one of its tables."""
+    """Write a saved model's graph for Gephi, Cytoscape or Neo4j, or one of its tables."""
     import graphsom as gs
 
     with gs.open_store(store) as opened:
-        gs.export(opened, name, file, table)
-    written = "graph" if file.suffix.lower() == ".graphml" else table or "nodes"
-    remark(f"Wrote the {written} of {name!r} to {file}")
+        gs.export(opened, name, file, table, items=items, all_links=all_links, neo4j=neo4j)
+    is_graph = neo4j or file.suffix.lower() in (".graphml", ".gexf")
+    remark(f"Wrote the {'graph' if is_graph else table or 'nodes'} of {name!r} to {file}")
 
 
 def _parameter(assignment: str) -> tuple[str, object]:

@@ -3,6 +3,6 @@
 from graphsom.engine.blas import one_blas_thread
 from graphsom.engine.memory import require_memory, require_task_memory
 from graphsom.engine.partitions import Partitions, add
-from graphsom.engine.progress import track
+from graphsom.progress import track
 
 __all__ = ["Partitions", "add", "one_blas_thread", "require_memory", "require_task_memory", "track"]

@@ -16,9 +16,9 @@ from dask.typing import Key
 
 from graphsom.engine import memory, scheduler, threads
 from graphsom.engine.blas import one_blas_thread
-from graphsom.engine.progress import track
 from graphsom.engine.tasks import Graph, Kept, this_worker
 from graphsom.errors import ClusterError
+from graphsom.progress import track
 
 T = TypeVar("T")
 R = TypeVar("R")

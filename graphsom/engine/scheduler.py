@@ -15,8 +15,8 @@ from dask.typing import Key
 
 from graphsom.engine import cluster
 from graphsom.engine.blas import one_blas_thread
-from graphsom.engine.progress import progress_bar
 from graphsom.engine.tasks import Graph, Kept, needed
+from graphsom.progress import progress_bar
 
 if TYPE_CHECKING:
     from distributed import Client

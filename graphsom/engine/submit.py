@@ -13,9 +13,9 @@ from distributed import Client, Future, KilledWorker, as_completed, worker_clien
 from distributed.protocol.pickle import dumps
 
 from graphsom.engine import cluster
-from graphsom.engine.progress import progress_bar
 from graphsom.engine.tasks import Graph, Kept, needed, this_worker
 from graphsom.errors import ClusterError, GraphsomError
+from graphsom.progress import progress_bar
 
 _ATTEMPTS = 4
 _GONE = ("cancelled", "error")

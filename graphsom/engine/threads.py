@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from graphsom.engine.blas import one_blas_thread
 from graphsom.engine.forks import after_fork
-from graphsom.engine.progress import progress_bar
+from graphsom.progress import progress_bar
 
 T = TypeVar("T")
 R = TypeVar("R")

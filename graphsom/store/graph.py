@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import math
 from datetime import date
+from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from graphsom.analysis import centrality, communities
+from graphsom.analysis.measures import quality_of_blocks
 from graphsom.data.labels import count_hits
 from graphsom.map.map import Map
 from graphsom.monitoring.logs import LogEstimator
@@ -51,7 +53,18 @@ def write_graph(draft: Draft, model: Map | Estimator, data: object) -> dict[str,
             table = table.append_column(name, column)
         draft.append("nodes", table)
     tied = {"tied_items": occupancy.n_tied} if occupancy.n_tied else {}
-    return {"kind": kind, **_summary(model, maps), **tied}
+    return {"kind": kind, **_summary(model, maps), **_quality(model, maps, occupancy), **tied}
+
+
+def _quality(model: Map | Estimator, maps: list[Map], occupancy: Occupancy) -> dict[str, float]:
+    """How well a model's only map fits the data saved with it, or else its training data."""
+    measures = {}
+    if len(maps) == 1 and occupancy.sample and occupancy.hits is not None:
+        measures = {"quantization_error": occupancy.total_error / occupancy.hits.sum()}
+        measures |= quality_of_blocks(maps[0], occupancy.sample)
+    elif hasattr(trained := getattr(model, "som_", model), "history_"):
+        measures = {"quantization_error": trained.history_[-1]}
+    return {name: float(value) for name, value in measures.items() if math.isfinite(value)}
 
 
 def _from_training(model: Map | Estimator) -> Occupancy:
@@ -88,13 +101,19 @@ def _links(edges: Links, first: int) -> pa.Table:
 
 
 def _summary(model: Map | Estimator, maps: list[Map]) -> dict[str, Any]:
-    summary: dict[str, Any] = {"maps": len(maps)}
+    summary = {
+        "maps": len(maps),
+        "version": version("graphsom"),
+        **getattr(model, "provenance_", {}),
+    }
     if maps:
         summary |= {"lattice": repr(maps[0].lattice), "topology": maps[0].topology}
         if maps[0].clusters is not None:
             summary["clusters"] = int(maps[0].clusters.max()) + 1
         if names := getattr(model, "column_names", maps[0].codebook.column_names):
             summary["columns"] = list(names)
+    if "columns" not in summary and hasattr(model, "feature_names_in_"):
+        summary["columns"] = model.feature_names_in_.tolist()
     if hasattr(model, "classes_"):
         summary["classes"] = _plain(model.classes_.tolist())
     if not isinstance(model, Map):

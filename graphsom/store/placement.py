@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphsom.data.dataset import NO_NODE, Block, Dataset, RowInfo
+from graphsom.data.dataset import NO_NODE, Block, Dataset, RowInfo, rows_per_block
 from graphsom.data.labels import add_votes, count_hits, count_votes, majority
 from graphsom.data.sequences import Sequences, stay_starts
 from graphsom.engine import Partitions
@@ -25,12 +26,21 @@ from graphsom_storage.snapshot import Draft
 class Occupancy:
     """How many rows each node wins, and the votes of their labels, as far as either is known.
 
-    On a map of items, ``n_tied`` counts those that have no single nearest node.
+    Attributes
+    ----------
+    n_tied
+        On a map of items, how many have no single best matching unit.
+    total_error
+        The sum of the distances from the rows to their best matching units.
+    sample
+        Evenly spaced rows of each block, on which the map's other measures of quality are taken.
     """
 
     hits: np.ndarray | None = None
     votes: pa.Table | None = None
     n_tied: int = 0
+    total_error: float = 0.0
+    sample: tuple[Block, ...] = ()
 
     @classmethod
     def of(cls, winners: np.ndarray, labels: pa.Array | None, n_nodes: int) -> Occupancy:
@@ -42,7 +52,15 @@ class Occupancy:
         if self.hits is None:
             return other
         votes = None if self.votes is None else add_votes(self.votes, other.votes)
-        return Occupancy(self.hits + other.hits, votes, self.n_tied + other.n_tied)
+        n_tied, total_error = self.n_tied + other.n_tied, self.total_error + other.total_error
+        sample = self.sample + other.sample
+        return Occupancy(self.hits + other.hits, votes, n_tied, total_error, sample)
+
+    def measuring(self, block: Block, errors: np.ndarray, stride: int) -> Occupancy:
+        """With the errors of the block's rows, and a sample of them."""
+        rows = np.arange(-block.first_row % stride, len(block), stride)
+        sample = replace(block.take(rows), starts=None, weights=None).without_blank_rows()
+        return replace(self, total_error=np.nansum(errors), sample=(sample,) if len(sample) else ())
 
     def columns(self, n_nodes: int) -> dict[str, pa.Array]:
         """The ``hits`` and commonest ``label`` of each node."""
@@ -87,7 +105,8 @@ def time_column(name: str, times: pa.Array | pa.ChunkedArray) -> dict[str, pa.Ar
 
 def _write_items(draft: Draft, som: Map, data: Dataset) -> Occupancy:
     total = Occupancy()
-    for items, occupancy in data.blocks.zip(data.row_info()).map(_items, som.codebook).stream():
+    described = data.blocks.zip(data.row_info())
+    for items, occupancy in described.map(_items, som.codebook, _stride(data)).stream():
         draft.append("items", items)
         total += occupancy
     return total
@@ -100,7 +119,7 @@ def _write_sequences(
     info, total, first = data.item_info(), Occupancy(), 0
     by_block = Partitions.split(map_numbers, data.block_sequences)
     described = data.blocks.zip(data.row_info(), by_block)
-    for paths, visits, occupancy in described.map(_paths, encoders).stream():
+    for paths, visits, occupancy in described.map(_paths, encoders, _stride(data)).stream():
         frames = np.diff(paths.starts)
         own_info = info.take(first + np.arange(len(frames)))
         draft.append("sequences", _with_info(own_info, frames=frames, error=paths.errors()))
@@ -110,10 +129,17 @@ def _write_sequences(
     return total
 
 
-def _items(part: tuple[Block, RowInfo], codebook: Prototypes) -> tuple[pa.Table, Occupancy]:
+def _stride(data: Dataset) -> int:
+    """The step between sampled rows that gives about one block of them."""
+    return math.ceil(data.n_rows / rows_per_block(data.n_columns))
+
+
+def _items(
+    part: tuple[Block, RowInfo], codebook: Prototypes, stride: int
+) -> tuple[pa.Table, Occupancy]:
     block, info = part
     nodes, errors = codebook.nearest(block)
-    occupancy = Occupancy.of(nodes, info.labels, len(codebook))
+    occupancy = Occupancy.of(nodes, info.labels, len(codebook)).measuring(block, errors, stride)
     if not codebook.column_names:
         tables = distance_tables(block, codebook, np.arange(len(block)))
         n_tied = sum(np.count_nonzero(nearest_nodes(each).sum(axis=1) > 1) for _, each in tables)
@@ -123,23 +149,25 @@ def _items(part: tuple[Block, RowInfo], codebook: Prototypes) -> tuple[pa.Table,
 
 
 def _paths(
-    part: tuple[Block, RowInfo, np.ndarray], encoders: list[Encoder]
+    part: tuple[Block, RowInfo, np.ndarray], encoders: list[Encoder], stride: int
 ) -> tuple[Paths, pa.Table, Occupancy]:
     """Each sequence's path on the map whose number it comes with, its visits and its winners."""
     block, info, map_numbers = part
     assert block.starts is not None
     best = Paths(np.zeros(len(block), np.int32), np.full(len(block), np.inf), block.starts)
-    winners, first_node = np.zeros(len(block), np.int32), 0
+    winners, errors, first_node = np.zeros(len(block), np.int32), np.zeros(len(block)), 0
     for number, encoder in enumerate(encoders):
         rows = np.flatnonzero(np.repeat(map_numbers == number, np.diff(block.starts)))
         if len(rows):
             own = block if len(rows) == len(block) else block.take(rows)
             paths = encode_block(own, encoder)
             best.nodes[rows], best.costs[rows] = first_node + paths.nodes, paths.costs
-            winners[rows] = first_node + encoder.codebook.nearest(own)[0]
+            winners[rows], errors[rows] = encoder.codebook.nearest(own)
+            winners[rows] += first_node
         first_node += len(encoder.codebook)
     winners[block.blank] = NO_NODE
-    return best, _visits(best, info), Occupancy.of(winners, info.labels, first_node)
+    occupancy = Occupancy.of(winners, info.labels, first_node).measuring(block, errors, stride)
+    return best, _visits(best, info), occupancy
 
 
 def _visits(paths: Paths, info: RowInfo) -> pa.Table:

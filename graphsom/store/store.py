@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 import pyarrow as pa
 
 from graphsom.errors import CannotLoadError, InputError
+from graphsom.progress import progress_bar
 from graphsom.settings import NONE, POSITIVE, TEXT, check, instance_of, whole_number
 from graphsom_storage import TIMEOUT, open_storage
 from graphsom_storage.errors import as_damage
@@ -17,6 +18,7 @@ from graphsom_storage.schema import GRAPH_TABLES
 if TYPE_CHECKING:
     from graphsom.map.map import Map
     from graphsom.training.base import Estimator
+    from graphsom_storage.snapshot import Manifest
 
 Functions = Mapping[str, Callable[..., Any]] | Iterable[Callable[..., Any]]
 
@@ -60,6 +62,7 @@ class Store:
     def __init__(self, location: str | os.PathLike[str], timeout: float | None = TIMEOUT) -> None:
         check("timeout", timeout, NONE | POSITIVE)
         self._storage = open_storage(location, timeout)
+        self._storage.progress = progress_bar
 
     def __repr__(self) -> str:
         return f"<Store at {self._storage.location}>"
@@ -74,7 +77,7 @@ class Store:
         self.close()
 
     def close(self) -> None:
-        """Close the connection to a server. A folder holds nothing open between calls."""
+        """Close the connection to a server, or end the process that answered a folder's queries."""
         self._storage.close()
 
     def names(self) -> list[str]:
@@ -164,7 +167,8 @@ class Store:
             "edges", "items" and "sequences"; the types of the "metadata"; the names of your
             "functions"; the time "saved", in UTC; "bytes" and "format". Where the model has them,
             also "lattice", "topology", "columns", "classes", "settings", and the numbers of
-            "clusters" and of "tied_items".
+            "clusters" and of "tied_items", and its provenance and quality, under the names that a
+            ``Map`` vertex has for them.
         """
         manifest = self._storage.manifest(name)
         rows = {table: file["rows"] for table, file in manifest.tables.items()}
@@ -210,6 +214,9 @@ class Store:
             if table not in GRAPH_TABLES:
                 raise InputError(f"table must be one of {', '.join(GRAPH_TABLES)}, not {table!r}")
         return self._storage.read(name, (tables or GRAPH_TABLES).__contains__)[1]
+
+    def _snapshot(self, name: str) -> tuple[Manifest, dict[str, pa.Table]]:
+        return self._storage.read(name, GRAPH_TABLES.__contains__)
 
     def _unpacked(self, name: str, functions: Functions, to_predict: bool) -> Any:
         from graphsom.space.tables import Tables

@@ -1,20 +1,13 @@
-"""Lets through only Cypher that reads the graph.
-
-A read-only database still runs ``COPY ... TO``, ``LOAD FROM`` and procedures that open files, so
-the text is checked before any engine sees it.
-"""
+"""A Cypher query as tokens, with as much of its structure as the checks need."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
-from itertools import pairwise, takewhile
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 from graphsom_storage.errors import StoreError
 from graphsom_storage.parameters import plain
-from graphsom_storage.schema import LOOPING
 
 _TOKEN = re.compile(
     r"""
@@ -25,164 +18,145 @@ _TOKEN = re.compile(
     | (?P<number>  [0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)? )
     | (?P<word>    [^\W\d]\w* )
     | (?P<parameter> \$\w+ )
-    | (?P<sign>    /(?!\*) | [-+*%^=<>!~&|.,:;()\[\]{}] )
+    | (?P<sign>    /(?!\*) | \.\. | :: | <> | [<>!]= | =~ | [-+*%^=<>!&|.,:;()\[\]{}] )
     """,
     re.VERBOSE | re.DOTALL,
 )
-_READING = {"MATCH", "OPTIONAL", "WITH", "UNWIND", "RETURN", "CALL"}
-_CHANGING = {"CREATE", "INSERT", "MERGE", "SET", "REMOVE", "DELETE", "DETACH", "FOREACH"}
-_CHANGING_STATEMENTS = {"DROP", "ALTER", "COMMENT"}
-_FILE_STATEMENTS = {"COPY", "EXPORT", "IMPORT", "ATTACH", "INSTALL", "UNINSTALL", "LOAD"}
-# A server lets these follow another clause, or start a subquery.
-_SERVER_COMMANDS = {"SHOW", "TERMINATE", "USE"}
-_AFTER_A_VARIABLE = {
-    *_READING,
-    *"AS AND OR XOR IN IS STARTS ENDS CONTAINS WHEN THEN ELSE END".split(),
-    *"WHERE ORDER ASC ASCENDING DESC DESCENDING SKIP LIMIT UNION".split(),
-}
-_SEARCHES = {"SHORTESTPATH", "ALLSHORTESTPATHS"}
-_PROCEDURES = (
-    "show_tables",
-    "table_info",
-    "show_connection",
-    "show_functions",
-    "db.labels",
-    "db.relationshipTypes",
-    "db.propertyKeys",
+_KEYWORDS = set(
+    "MATCH OPTIONAL WITH UNWIND RETURN CALL UNION WHERE ORDER SKIP OFFSET LIMIT".split()
 )
-# A server's plug-ins put functions that open files or run Cypher in namespaces of their own.
-_FUNCTION_NAMESPACES = {"date", "datetime", "duration", "localdatetime", "point", "vector"}
+# After one of these, a keyword is only a name, or the end of STARTS WITH.
+_BEFORE_AN_OPERAND = set(
+    ". , : ( [ = <> < > <= >= + - / AS AND OR XOR NOT IN BY DISTINCT STARTS ENDS "
+    "WITH UNWIND RETURN WHERE".split()
+)
 
 
-@dataclass(frozen=True)
-class Token:
-    """A word, literal or sign of a query, and where it starts."""
+class Token(NamedTuple):
+    """A word, literal or sign. ``parent`` is the index of the bracket around it, or -1."""
 
     kind: str
     text: str
     start: int
+    parent: int
 
     @property
-    def name(self) -> str | None:
+    def name(self) -> str:
         """The identifier that the token spells, if it is one."""
         if self.kind == "quoted":
             return self.text[1:-1].replace("``", "`")
-        return self.text if self.kind == "word" else None
+        return self.text if self.kind == "word" else ""
 
 
-@dataclass(frozen=True)
 class Query:
-    """One reading statement, without its comments, and the parameters that it uses."""
+    """A statement without its comments, and the parameters that it uses.
 
-    text: str
-    tokens: tuple[Token, ...]
-    parameters: dict[str, Any]
+    Attributes
+    ----------
+    closing
+        For the index of each opening bracket, the index of the token that closes it.
+    clauses
+        For the index of each keyword such as ``WITH`` or ``LIMIT``, the index after its clause.
+    """
 
-    @classmethod
-    def checked(cls, cypher: str, parameters: Mapping[str, Any]) -> Query:
-        """Parse a query, or raise `StoreError` saying why it will not be run."""
-        text, tokens = _tokenize(cypher)
-        used = {token.text[1:] for token in tokens if token.kind == "parameter"}
-        # The embedded engine takes a missing parameter for null and returns no rows.
+    def __init__(self, cypher: str, parameters: Mapping[str, object]) -> None:
+        self.text, self.tokens, self.closing = _tokenize(cypher)
+        used = {token.text[1:] for token in self.tokens if token.kind == "parameter"}
         if missing := sorted(used - set(parameters)):
             raise StoreError(f"the query uses ${missing[0]}, but no such parameter was given")
-        query = cls(text, tokens, {key: plain(parameters[key], key) for key in used})
-        query._check_statement()
-        for index in range(len(tokens)):
-            query._check_clause(index)
-            query._check_hops(index)
-        return query
+        self.parameters = {key: plain(parameters[key], key) for key in used}
+        self.clauses: dict[int, int] = {}
+        latest: dict[int, int] = {}
+        for index in self.find(*_KEYWORDS):
+            if self.at(index - 1) not in _BEFORE_AN_OPERAND and self.at(index + 1) != ":":
+                parent = self.tokens[index].parent
+                if parent in latest:
+                    self.clauses[latest[parent]] = index
+                self.clauses[index] = self.closing.get(parent, len(self.tokens))
+                latest[parent] = index
+
+    def __getitem__(self, index: int) -> Token:
+        """A token, or an empty one beyond either end."""
+        return self.tokens[index] if 0 <= index < len(self.tokens) else Token("", "", -1, -1)
 
     def at(self, index: int) -> str:
-        """The text of a token in upper case, or nothing beyond either end."""
-        return self.tokens[index].text.upper() if 0 <= index < len(self.tokens) else ""
+        """The text of a token in upper case."""
+        return self[index].text.upper()
 
-    def _check_statement(self) -> None:
-        if not self.tokens:
-            raise StoreError("the query is empty")
-        if any(token.text == ";" for token in self.tokens[:-1]):
-            raise StoreError("a query is one statement; run the others separately")
-        first = self.at(1 if self.at(0) in ("EXPLAIN", "PROFILE") else 0)
-        if first in _CHANGING | _CHANGING_STATEMENTS:
-            raise _changes(first)
-        if first in _FILE_STATEMENTS:
-            raise _opens_files(first)
-        if first not in _READING:
-            raise StoreError(
-                f"a query starts with MATCH, OPTIONAL MATCH, WITH, UNWIND or RETURN, not {first!r}"
-            )
+    def find(self, *texts: str) -> list[int]:
+        """The indices of these signs and words, in any letter case."""
+        return [index for index in range(len(self.tokens)) if self.at(index) in texts]
 
-    def _check_clause(self, index: int) -> None:
-        word, following = self.at(index), self.at(index + 1)
-        if self.tokens[index].name is None or self._is_property(index):
-            return
-        name, after = self._dotted_name(index)
-        if following == "." and self.at(after) == "(" and self.at(index - 1) != "CALL":
-            if name.split(".")[0].lower() not in _FUNCTION_NAMESPACES:
-                raise _not_known_to_read(name)
-        elif following in (":", ",", ".", ")", ";", ""):
-            return  # No clause goes on so: the word is a key or a variable.
-        elif word in _CHANGING and self.at(index - 1) != "AS":
-            raise _changes(word)
-        elif word == "LOAD" and following in ("FROM", "CSV", "WITH"):
-            raise _opens_files(word)
-        elif word in _SERVER_COMMANDS and self.tokens[index + 1].name is not None:
-            if following not in _AFTER_A_VARIABLE:
-                raise StoreError(
-                    f"the query is refused because {word} reaches beyond the graph, to the server"
-                )
-        elif word == "CALL" and following not in ("{", "("):
-            procedure, _ = self._dotted_name(index + 1)
-            if procedure.lower() not in map(str.lower, _PROCEDURES):
-                raise _not_known_to_read(procedure)
+    def is_edge(self, index: int) -> bool:
+        """Whether a token opens the brackets of an edge, as in ``(a)-[e]->(b)``."""
+        return "".join(map(self.at, range(index - 2, index + 1))) in (")-[", "<-[")
 
-    def _check_hops(self, index: int) -> None:
-        """Refuse ``-[:LINK*]-``. Even a small map has more paths than any machine can list."""
-        if (self.at(index - 1), self.at(index)) != ("-", "["):
-            return
-        ends, rest = ("]", "{", "(", "WHERE"), self.tokens[index + 1 :]
-        inside = list(takewhile(lambda token: token.text.upper() not in ends, rest))
-        texts = [token.text.upper() for token in inside]
-        if "*" not in texts or self.at(index - 2) not in (")", "<"):
-            return
-        before, bounds = inside[: texts.index("*")], texts[texts.index("*") + 1 :]
-        types = {str(b.name).upper() for a, b in pairwise(before) if a.text in ":|" and b.name}
-        is_bounded = bool(bounds) and (bounds[-1].isdigit() or bounds[-1].startswith("$"))
-        is_search = any("SHORTEST" in word for word in bounds) or self._in_search(index)
-        if not (is_bounded or is_search) and (types & LOOPING or not types):
-            raise StoreError(
-                f"the query is refused because the * at character {inside[len(before)].start + 1} "
-                "has no upper bound, and a map has too many paths to list; "
-                "write a bound, as in *1..3, or ask for shortestPath((a)-[:LINK*]->(b))"
-            )
+    def keywords(self, *words: str, outermost: bool = False) -> list[int]:
+        """Where the clauses with these keywords start, at any depth or outside all brackets."""
+        found = [index for index in self.clauses if self.at(index) in words]
+        return [index for index in found if not outermost or self[index].parent < 0]
 
-    def _in_search(self, index: int) -> bool:
-        """Whether a token is in a pattern of which only the shortest matches are wanted."""
-        depth = 0
-        for earlier in reversed(range(index)):
-            word = self.at(earlier)
-            depth += (word == ")") - (word == "(")
-            if depth <= 0 and word in ("MATCH", ",", "SHORTEST"):
-                return word == "SHORTEST"
-            if depth < 0 and word in _SEARCHES:
-                return True
-        return False
+    def where(self, clause: int) -> range:
+        """The tokens of the condition that follows a clause, or ``range(0)``."""
+        end = self.clauses[clause]
+        return range(end + 1, self.clauses[end]) if end in self.keywords("WHERE") else range(0)
 
-    def _is_property(self, index: int) -> bool:
-        return self.at(index - 1) == "." and self.tokens[index - 2].kind != "number"
+    def variables(self, match: int) -> list[int]:
+        """Where the vertices and edges of a ``MATCH`` clause are named."""
+        brackets = [n for n in range(match, self.clauses[match]) if self.at(n) in ("(", "[")]
+        own = [n + 1 for n in brackets if self.at(self[n].parent) != "{" or self[n].parent < match]
+        return [n for n in own if self[n].name and self.at(n + 1) in (*":)]{*", "WHERE")]
 
-    def _dotted_name(self, index: int) -> tuple[str, int]:
-        end = index + 1
-        while self.at(end) == ".":
-            end += 2
-        return "".join(token.name or token.text for token in self.tokens[index:end]), end
+    def items(self, clause: int) -> Iterator[tuple[int, int]]:
+        """The first and last token of each item of a ``RETURN``, ``WITH`` or ``ORDER BY``."""
+        first, end = clause + 1 + (self.at(clause + 1) in ("DISTINCT", "BY")), self.clauses[clause]
+        for index in range(first, end + 1):
+            if index == end or (
+                self.at(index) == "," and self[index].parent == self[clause].parent
+            ):
+                if self.at(first) != "*":
+                    yield first, index - 1
+                first = index + 1
+
+    def alias(self, first: int, last: int) -> str:
+        """The name that such an expression gets with ``AS``, or keeps if it is a variable."""
+        is_named = first == last or self.at(last - 1) == "AS"
+        return (
+            self[last].name if is_named and self.at(last) not in ("NULL", "TRUE", "FALSE") else ""
+        )
+
+    def written(self, first: int, last: int) -> str:
+        """The text from one token to another, both included."""
+        return self.text[self[first].start : self[last].start + len(self[last].text)]
+
+    def headings(self) -> list[str]:
+        """What the columns that the query lists are called: their alias, or else their text."""
+        return [
+            self.alias(first, last) or self.written(first, last)
+            for clause in self.keywords("RETURN", outermost=True)[: self.at(0) != "EXPLAIN"]
+            for first, last in self.items(clause)
+        ]
+
+    def edited(self, changes: Mapping[int, str]) -> str:
+        """The text, with these texts in place of the tokens at these indices."""
+        text = self.text
+        for index in sorted(changes, reverse=True):
+            token = self[index]
+            text = text[: token.start] + changes[index] + text[token.start + len(token.text) :]
+        return text
 
 
-def _tokenize(cypher: str) -> tuple[str, tuple[Token, ...]]:
+def quoted(identifier: str) -> str:
+    """A name as Cypher that can only be read as that name."""
+    return "`" + identifier.replace("`", "``") + "`"
+
+
+def _tokenize(cypher: str) -> tuple[str, list[Token], dict[int, int]]:
     # Neo4j expands these before it parses, so that one could close a string.
     if "\\u" in cypher.lower():
         raise StoreError(r"a query cannot hold \u escapes; write the character, or use a parameter")
-    pieces, tokens, start = [], [], 0
+    tokens: list[Token] = []
+    pieces, closing, opened, start = [], {}, [-1], 0
     while start < len(cypher):
         match = _TOKEN.match(cypher, start)
         if match is None:
@@ -192,28 +166,16 @@ def _tokenize(cypher: str) -> tuple[str, tuple[Token, ...]]:
             )
         # Blanking comments leaves no room for an engine to end one elsewhere than we do.
         pieces.append(" " * len(match[0]) if match.lastgroup == "comment" else match[0])
+        if len(opened) > 1 and tokens[opened[-1]].text + match[0] in ("()", "[]", "{}"):
+            closing[opened.pop()] = len(tokens)
         if match.lastgroup not in ("space", "comment"):
-            tokens.append(Token(str(match.lastgroup), match[0], start))
+            tokens.append(Token(str(match.lastgroup), match[0], start, opened[-1]))
+        if match[0] in ("(", "[", "{"):
+            opened.append(len(tokens) - 1)
         start = match.end()
-    return "".join(pieces), tuple(tokens)
-
-
-def _changes(keyword: str) -> StoreError:
-    return StoreError(
-        f"the query is refused because {keyword} would change the graph, which must stay "
-        "equal to the saved maps; only saving and deleting maps change it"
-    )
-
-
-def _opens_files(keyword: str) -> StoreError:
-    return StoreError(
-        f"the query is refused because {keyword} reads or writes files; a query only reads the "
-        "graph, and `graphsom export` writes it out"
-    )
-
-
-def _not_known_to_read(name: str) -> StoreError:
-    return StoreError(
-        f"the query is refused because {name} might change the graph or open files; "
-        f"the procedures allowed are {', '.join(_PROCEDURES)}"
-    )
+    if len(opened) > 1:
+        _, bracket, start, _ = tokens[opened[-1]]
+        raise StoreError(f"syntax error: nothing closes the {bracket} at character {start + 1}")
+    if tokens and tokens[-1].text == ";":
+        return _tokenize("".join(pieces)[: tokens[-1].start])
+    return "".join(pieces), tokens, closing

@@ -37,10 +37,7 @@ def as_damage(name: str, part: str, *but: type[Exception]) -> Iterator[None]:
 
 
 class MissingEngineError(StoreError):
-    """The embedded database, which only queries of a folder need, is absent or does not load."""
-
-    def __str__(self) -> str:
-        return f"Cypher in a folder needs the embedded database: {self.args[0]}"
+    """The embedded database, which only queries of a folder need, is not installed."""
 
 
 class TimeLimitError(StoreError):

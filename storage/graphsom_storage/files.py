@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import errno
 import os
 import re
 import shutil
@@ -11,7 +10,6 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryFile
 
 from filelock import FileLock, Timeout
 
@@ -69,19 +67,6 @@ def publish(source: Path, target: Path) -> None:
         flush(path)
     rename(source, target)
     flush(target.parent)
-
-
-def require_room(folder: Path, nbytes: int) -> None:
-    """Raise `OSError` unless a file of this size fits in the folder."""
-    try:
-        if shutil.disk_usage(folder).free < nbytes:
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-        # Free space says nothing of a quota.
-        if hasattr(os, "posix_fallocate"):
-            with TemporaryFile(dir=folder) as trial:
-                os.posix_fallocate(trial.fileno(), 0, nbytes)
-    except OSError as error:
-        raise OSError(f"it needs {nbytes / 1e6:,.0f} MB on disk ({error.strerror})") from error
 
 
 @contextmanager

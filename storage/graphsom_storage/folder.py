@@ -27,6 +27,8 @@ import pyarrow as pa
 from filelock import FileLock
 
 from graphsom_storage.cypher import Query
+from graphsom_storage.embedded.database import Database
+from graphsom_storage.embedded.engine import stop_waiting
 from graphsom_storage.errors import DamageError, StoreError, StoreWarning
 from graphsom_storage.files import entries, flush, is_litter, publish, rename, scratch_folder
 from graphsom_storage.snapshot import FORMAT, MANIFEST, Manifest, Snapshot, check_format
@@ -62,6 +64,7 @@ class FolderStorage(Storage):
             raise StoreError(f"cannot save in {self.location}: {existing} is no writable folder")
 
     def close(self) -> None:
+        stop_waiting()
         if self._stand_in is not None:
             self._stand_in.cleanup()
             self._stand_in = None
@@ -181,23 +184,23 @@ class FolderStorage(Storage):
         yield self._open(self._find(name) / version)
 
     def _query(self, query: Query) -> pa.Table:
-        from graphsom_storage.embedded.database import Database
-
         if not self._is_store():
             raise StoreError(f"there is no store at {self.location} yet; save a map first")
         base = self._root
         if not os.access(base, os.W_OK):
             self._stand_in = self._stand_in or TemporaryDirectory(prefix="graphsom-")
             base = Path(self._stand_in.name)
-        database = Database(base / "database", base / WORK)
-        graph = database.open_if_current(self._current_versions())
-        if graph is None:
+        database = Database(base / "database", base / WORK, self.progress)
+        contents, table = database.contents(), None
+        if contents.folder and {*contents.snapshots} == {v.name for v in self._current_versions()}:
+            table = database.run(contents, query, self.timeout)
+        while table is None:
             with FileLock(base / WORK / "store.lock"):
-                graph, unreadable = database.update(self._current_versions(), self._open)
+                contents, unreadable = database.update(self._current_versions(), self._open)
             for error in unreadable:
                 warnings.warn(f"left out of the query: {error}", StoreWarning, stacklevel=4)
-        with graph:
-            return graph.run(query, self.timeout)
+            table = database.run(contents, query, self.timeout)
+        return table
 
 
 def _versions(home: Path) -> list[Path]:

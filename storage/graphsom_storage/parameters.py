@@ -13,13 +13,6 @@ import pyarrow as pa
 from graphsom_storage.errors import StoreError
 
 
-def in_utc(moment: dt.datetime) -> dt.datetime:
-    """A time as the graph holds it: in UTC, with no zone. One without a zone stays as it is."""
-    if moment.tzinfo is not None:
-        moment = moment.astimezone(dt.UTC)
-    return dt.datetime.combine(moment.date(), moment.time())
-
-
 def plain(value: object, name: str) -> object:
     """The value of ``$name`` in Python's own types, whichever library made it."""
     if type(value) in (str, float):
@@ -38,7 +31,9 @@ def plain(value: object, name: str) -> object:
     if value is None or (pandas and (value is pandas.NA or value is pandas.NaT)):
         return None
     if isinstance(value, dt.datetime):
-        return in_utc(value)
+        # The graph holds times in UTC, with no zone.
+        value = value if value.tzinfo is None else value.astimezone(dt.UTC)
+        return dt.datetime.combine(value.date(), value.time())
     if isinstance(value, dt.timedelta):
         return dt.timedelta(value.days, value.seconds, value.microseconds)
     if isinstance(value, Decimal):
@@ -48,8 +43,7 @@ def plain(value: object, name: str) -> object:
     if isinstance(value, bool | int | float | str | bytes | dt.date):
         return value
     if isinstance(value, Mapping):
-        # The embedded engine needs the same order in every dict of a list, and in their type.
-        return {str(key): plain(value[key], name) for key in sorted(value, key=str)}
+        return {str(key): plain(each, name) for key, each in value.items()}
     if isinstance(value, Iterable) and not hasattr(value, "columns"):
         return [plain(each, name) for each in value]
     raise StoreError(

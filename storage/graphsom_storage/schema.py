@@ -1,4 +1,4 @@
-"""The graph that users query, and how the tables of a snapshot become its rows.
+"""The graph that users query: its labels, their properties, and the tables that hold them.
 
 A vertex is a row of a table. An edge is a row too, and names each of its ends by row number.
 """
@@ -8,7 +8,6 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-import numpy as np
 import pyarrow as pa
 
 TYPES = {
@@ -55,12 +54,29 @@ class Edge(Element):
     source: End
     target: End
 
+    @property
+    def ends(self) -> tuple[tuple[str, End], ...]:
+        """Each end, with the name of its key among the graph's rows."""
+        return ("_from", self.source), ("_to", self.target)
 
-MAP = Vertex("Map", "maps", {"kind": "text", "part": "text"}, owner="name")
+
+MAP = Vertex(
+    "Map",
+    "maps",
+    {
+        **dict.fromkeys(("name", "kind", "part", "version", "settings", "parent"), "text"),
+        **dict.fromkeys(("saved", "parent_saved"), "timestamp"),
+        **dict.fromkeys(("columns", "sources"), "texts"),
+        **dict.fromkeys(("quantization_error", "topographic_error", "explained_variance"), "float"),
+        "rows": "integer",
+    },
+    owner="name",
+)
 NODE = Vertex(
     "Node",
     "nodes",
     {
+        "map": "text",
         "id": "integer",
         "position": "vector",
         "prototype": "vector",
@@ -73,23 +89,21 @@ NODE = Vertex(
     },
 )
 # Ids and labels are text in every map, so that one query can range over all maps.
-ITEM = Vertex("Item", "items", {"id": "text", "label": "text"}, takes_metadata=True)
+_NAMES = {"map": "text", "id": "text", "label": "text"}
+ITEM = Vertex("Item", "items", _NAMES, takes_metadata=True)
 SEQUENCE = Vertex(
-    "Sequence",
-    "sequences",
-    {"id": "text", "label": "text", "frames": "integer", "error": "float"},
-    takes_metadata=True,
+    "Sequence", "sequences", _NAMES | {"frames": "integer", "error": "float"}, takes_metadata=True
 )
 # A log's times are instants or plain numbers, and a property has one type.
 _START = {"start": "timestamp", "start_value": "float"}
 _STRETCH = {"frames": "integer", **_START, "stop": "timestamp", "stop_value": "float"}
-ALARM = Vertex(
-    "Alarm", "alarms", {"score": "float", "kind": "text", "columns": "texts", **_STRETCH}
-)
+_CAUSE = {"score": "float", "kind": "text", "columns": "texts"}
+ALARM = Vertex("Alarm", "alarms", {"map": "text", **_CAUSE, **_STRETCH})
 STATE = Vertex(
     "State",
     "states",
     {
+        "map": "text",
         "id": "integer",
         "share": "float",
         "stays": "integer",
@@ -134,23 +148,36 @@ EDGES = (
     ),
 )
 ELEMENTS = (*VERTICES, *EDGES)
+#: Joins these models with the saved ones that they came from. No table holds such an edge, since
+#: it leaves its snapshot.
+LINEAGE = (
+    "MATCH (child:Map) WHERE child.name IN $names OR child.parent IN $names "
+    "MATCH (parent:Map {name: child.parent, saved: child.parent_saved}) "
+    "WHERE coalesce(child.part, '') = coalesce(parent.part, '') "
+    "MERGE (child)-[:DERIVED_FROM]->(parent)"
+)
+#: Every kind of edge, as the labels of its source, itself and its target.
+ARROWS = [(edge.source.vertex.label, edge.label, edge.target.vertex.label) for edge in EDGES]
 #: The kinds of edge that can lead back to where they started.
-LOOPING = frozenset(edge.label for edge in EDGES if edge.source.vertex is edge.target.vertex)
+LOOPING = frozenset(label for source, label, target in ARROWS if source == target)
+ARROWS.append(("Map", "DERIVED_FROM", "Map"))
 GRAPH_TABLES = tuple(dict.fromkeys(element.table for element in ELEMENTS))
 KEYS = ("_key", "_from", "_to")
 RESERVED = frozenset({"map", "id", "label", "node", "error", "frames"})
 
 
-def metadata_names(columns: Iterable[str]) -> list[str]:
+def metadata_names(
+    columns: Iterable[str], reserved: Iterable[str] = RESERVED, prefix: str = "meta_"
+) -> list[str]:
     """Names under which the user's columns can stand beside ours.
 
-    A column keeps its name unless that is one of ours, repeats an earlier one apart from
-    letter case, which the embedded database ignores, or starts with a sign, as the databases'
-    own properties do. Then it gets the prefix ``meta_`` as often as it takes.
+    A column keeps its name unless that is reserved, repeats an earlier one apart from letter case,
+    or starts with a sign, as the databases' own properties do. Then it gets the prefix as often as
+    it takes.
     """
     columns = list(columns)
     given = {column.lower() for column in columns}
-    taken = set(RESERVED)
+    taken = set(reserved)
     names = []
     for column in columns:
         name = column
@@ -159,7 +186,7 @@ def metadata_names(columns: Iterable[str]) -> list[str]:
             or name.lower() in taken
             or (name != column and name.lower() in given)
         ):
-            name = f"meta_{name}"
+            name = prefix + name
         taken.add(name.lower())
         names.append(name)
     return names
@@ -167,61 +194,34 @@ def metadata_names(columns: Iterable[str]) -> list[str]:
 
 def metadata_types(schema: pa.Schema) -> dict[str, str]:
     """The property type of each of the user's columns in a table of items or sequences."""
-    return {field.name: _type_name(field.type) for field in schema if field.name not in RESERVED}
-
-
-def graph_rows(element: Element, batch: pa.RecordBatch, first_row: int, name: str) -> pa.Table:
-    """Rows of the snapshot ``name`` as vertices with ``_key``, or edges with ``_from`` and ``_to``.
-
-    Keys are row numbers, which each database makes unique among snapshots in its own way.
-    """
-    own_rows = pa.array(np.arange(first_row, first_row + len(batch)))
-    types = dict(element.properties)
-    if isinstance(element, Edge):
-        columns = {
-            key: own_rows if end.column is None else batch[end.column].cast(pa.int64())
-            for key, end in (("_from", element.source), ("_to", element.target))
-        }
-    else:
-        assert isinstance(element, Vertex)
-        owner = pa.repeat(pa.scalar(name, TYPES["text"]), len(batch))
-        columns = {"_key": own_rows, element.owner: owner}
-        if element.takes_metadata:
-            types |= metadata_types(batch.schema)
-    for column, type_name in types.items():
-        if column in batch.schema.names:
-            columns[column] = _as_type(batch[column], type_name)
-    return pa.table(columns)
+    return {field.name: type_name(field.type) for field in schema if field.name not in RESERVED}
 
 
 def as_text(values: pa.Array) -> pa.Array:
     """Values of any type as text, nulls kept."""
     kind = values.type.value_type if pa.types.is_dictionary(values.type) else values.type
-    if _type_name(kind) == "text" and not _casts_to_text(kind):
+    if type_name(kind) == "text" and not _casts_to_text(kind):
         texts = [None if value is None else str(value) for value in values.to_pylist()]
         return pa.array(texts, TYPES["text"])
     return values.cast(TYPES["text"])
-
-
-def quoted(identifier: str) -> str:
-    """A property's name as Cypher that can only be read as that name."""
-    return "`" + identifier.replace("`", "``") + "`"
 
 
 def _casts_to_text(kind: pa.DataType) -> bool:
     return kind in (pa.string(), pa.large_string(), pa.string_view(), pa.uint64(), pa.null())
 
 
-def _as_type(values: pa.Array, type_name: str) -> pa.Array:
-    if type_name == "text":
+def as_type(values: pa.Array, kind: str) -> pa.Array:
+    """Values as one of the `TYPES`."""
+    if kind == "text":
         return as_text(values)
     # Unsafe only in that nanoseconds and a decimal's last digits are dropped.
-    return values.cast(TYPES[type_name], safe=False)
+    return values.cast(TYPES[kind], safe=False)
 
 
-def _type_name(kind: pa.DataType) -> str:
+def type_name(kind: pa.DataType) -> str:
+    """Which of the `TYPES` a user's column of this type gets."""
     if pa.types.is_dictionary(kind):
-        return _type_name(kind.value_type)
+        return type_name(kind.value_type)
     if pa.types.is_boolean(kind):
         return "boolean"
     if pa.types.is_integer(kind) and kind != pa.uint64():

@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from graphsom_storage.errors import DamageError, StoreError, as_damage
+from graphsom_storage.rows import graph_rows
 from graphsom_storage.schema import (
     EDGES,
     ELEMENTS,
@@ -24,7 +25,6 @@ from graphsom_storage.schema import (
     TYPES,
     VERTICES,
     Element,
-    graph_rows,
     metadata_names,
     metadata_types,
 )
@@ -73,6 +73,11 @@ class Manifest:
         """A checksum of the manifest, and through it of the whole snapshot."""
         return _digest(self.to_text().encode())
 
+    @property
+    def facts(self) -> dict[str, Any]:
+        """The name, the time of saving, and the ``summary`` in the header."""
+        return {**self.header.get("summary", {}), "name": self.name, "saved": self.saved}
+
     @classmethod
     def parse(cls, text: bytes, digest: str, name: str) -> Manifest:
         """Read a manifest that must have this digest."""
@@ -105,6 +110,11 @@ class Snapshot:
     manifest: Manifest
     folder: Path
 
+    @property
+    def n_graph_rows(self) -> int:
+        """The number of vertices and edges."""
+        return sum(self.manifest.tables.get(each.table, {"rows": 0})["rows"] for each in ELEMENTS)
+
     def path(self, table: str) -> Path:
         """The file of a table."""
         return self.folder / f"{table}.parquet"
@@ -136,7 +146,7 @@ class Snapshot:
                 for batch in file.iter_batches():
                     self._check_rows(table, batch)
                     for element in elements:
-                        graph_rows(element, batch, 0, self.manifest.name).validate(full=True)
+                        graph_rows(element, batch, 0, self.manifest.facts).validate(full=True)
                 metadata |= _metadata({table: file.schema_arrow})
         names = [list(types) for types in metadata.values()]
         if metadata != self.manifest.metadata or names != list(map(metadata_names, names)):
@@ -169,7 +179,7 @@ class Snapshot:
         first_row = 0
         with pq.ParquetFile(self.path(element.table)) as file:
             for batch in file.iter_batches(batch_rows):
-                yield graph_rows(element, batch, first_row, self.manifest.name)
+                yield graph_rows(element, batch, first_row, self.manifest.facts)
                 first_row += len(batch)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, Self, TypeGuard
 
@@ -13,9 +13,12 @@ import pyarrow as pa
 
 from graphsom_storage.cypher import Query
 from graphsom_storage.errors import StoreError
+from graphsom_storage.guard import check_reads_only
 from graphsom_storage.snapshot import Draft, Manifest, Snapshot
 
 LONGEST_NAME = 1000
+Progress = Callable[[str, int], AbstractContextManager[Callable[[int], None]]]
+"""Shows a bar with a description and a total, and gives the function that advances it."""
 
 
 class Storage(ABC):
@@ -23,6 +26,7 @@ class Storage(ABC):
 
     location: str
     timeout: float | None
+    progress: Progress = staticmethod(lambda description, total: nullcontext(lambda steps: None))
 
     @abstractmethod
     def names(self) -> list[str]:
@@ -83,7 +87,8 @@ class Storage(ABC):
 
     def query(self, cypher: str, parameters: Mapping[str, Any] | None = None) -> pa.Table:
         """Run one Cypher statement that only reads the graph."""
-        query = Query.checked(cypher, parameters or {})
+        query = Query(cypher, parameters or {})
+        check_reads_only(query)
         with self._explained("run the query"):
             return self._query(query)
 

@@ -178,7 +178,7 @@ def test_a_query_that_would_change_the_graph_is_refused(storage):
 
 def test_a_change_that_the_check_misses_is_not_kept(storage, monkeypatch):
     write(storage, "a")
-    monkeypatch.setattr("graphsom_storage.cypher._CHANGING", set())
+    monkeypatch.setattr("graphsom_storage.guard._CHANGING", set())
     with suppress(StoreError):
         storage.query("MATCH (n:Node) DETACH DELETE n RETURN 1")
     assert graph_seeds(storage) == {"a": 0}

@@ -3,13 +3,15 @@
 import os
 import signal
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from graphsom_storage import StoreError, open_storage
-from graphsom_storage.embedded import database, loader
+from graphsom_storage.embedded import database, engine
 from graphsom_storage.schema import RESERVED, metadata_names
 from tests.snapshots import change_a_byte, cut_short, graph_seeds, rows, write
 
@@ -25,22 +27,22 @@ def storage(tmp_path):
 @pytest.fixture
 def loaded(monkeypatch):
     """The names of the snapshots that are copied into a database from now on."""
-    names, add = [], loader.add
+    names, load = [], database._load
 
-    def recording(connection, snapshots, properties):
-        names.extend(snapshot.manifest.name for snapshot in snapshots.values())
-        add(connection, snapshots, properties)
+    def recording(engine, snapshot, advance):
+        names.append(snapshot.manifest.name)
+        return load(engine, snapshot, advance)
 
-    monkeypatch.setattr(loader, "add", recording)
+    monkeypatch.setattr(database, "_load", recording)
     return names
 
 
 @pytest.mark.parametrize(
     ("file", "damage"),
     [
-        ("*.lbug", os.remove),
-        ("*.lbug", cut_short),
-        ("*.lbug", change_a_byte),
+        ("*/Node_0.*", os.remove),
+        ("*/Node_0.*", cut_short),
+        ("*/Node_0.*", change_a_byte),
         ("contents.json", cut_short),
     ],
 )
@@ -51,7 +53,8 @@ def test_a_damaged_database_is_built_again(storage, tmp_path, file, damage):
 
 
 def test_a_database_that_looks_untouched_but_does_not_open_is_built_again(storage, tmp_path):
-    [path] = tmp_path.glob("database/*.lbug")
+    [path] = tmp_path.glob("database/*/dictionary.*")
+    engine.stop_waiting()
     status = path.stat()
     path.write_bytes(b"\xff" * status.st_size)
     os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
@@ -60,7 +63,7 @@ def test_a_database_that_looks_untouched_but_does_not_open_is_built_again(storag
 
 def test_a_database_of_another_engine_is_built_again(storage, loaded, tmp_path):
     contents = tmp_path / "database" / "contents.json"
-    contents.write_text(contents.read_text().replace(database.BUILDER, "another"))
+    contents.write_text(contents.read_text().replace("arcadedb", "another"))
     assert graph_seeds(storage) == {"a": 1}
     assert loaded == ["a"]
 
@@ -79,32 +82,46 @@ def test_a_small_change_to_a_large_store_loads_only_what_changed(storage, loaded
 
 
 def test_tables_longer_than_a_batch(storage, monkeypatch):
-    monkeypatch.setattr(loader, "BATCH_ROWS", 5)
-    monkeypatch.setattr(loader, "BATCH_BYTES", 200)
+    monkeypatch.setattr(database, "BATCH_ROWS", 5)
     write(storage, "b", seed=2)
     found = rows(storage, "MATCH (i:Item {map: 'b'})-[:MAPS_TO]->(n) RETURN i.id, n.id")
     assert sorted(found) == sorted((str(item), item % 5) for item in range(12))
 
 
-def test_a_column_of_two_types_needs_a_map_or_a_type(storage):
-    write(storage, "numbers", items=1, Age=[9], age_text=[True])
-    write(storage, "words", items=1, age=["old"])
-    with pytest.raises(StoreError, match=r"age_integer \(in 'numbers'\) or age_text_ \(in 'words'"):
-        storage.query("MATCH (i:Item) RETURN i.age")
-    assert rows(storage, "MATCH (i:Item) RETURN max(i.age_integer), max(i.age_text_)") == [
-        (9, "old")
-    ]
-    through_an_edge = "MATCH (i)-[:MAPS_TO]->(n {map: 'numbers'}) RETURN i.Age"
-    assert storage.query(through_an_edge).to_pydict() == {"i.Age": [9]}
+def test_a_column_keeps_its_own_type_and_letter_case_in_each_map(storage):
+    write(storage, "numbers", items=1, age=[9], Größe=[3])
+    write(storage, "words", items=1, age=["old"], größe=[4])
+    ages = "MATCH (i:Item) WHERE i.age = 9 OR i.age = 'old' RETURN i.map, i.Größe, i.größe"
+    assert sorted(rows(storage, ages)) == [("numbers", 3, None), ("words", None, 4)]
+    storage.delete("numbers")
+    with pytest.raises(StoreError, match="did you mean 'größe'"):
+        storage.query("MATCH (i:Item) RETURN i.Größe")
 
 
-def test_maps_may_spell_a_column_in_different_case(storage):
-    write(storage, "b", items=1, Äge=[1], Size=[3])
-    write(storage, "c", items=1, äge=[2], size=[4])
-    assert rows(storage, "MATCH (i:Item) RETURN sum(i.äge), sum(i.SIZE)") == [(3, 7)]
-    assert rows(storage, "MATCH (i:Item {map: 'b'}) RETURN i")[0][0]["Size"] == 3
-    storage.delete("b")
-    assert rows(storage, "MATCH (i:Item {map: 'c'}) RETURN i.äge, i.size") == [(2, 4)]
+def test_a_build_reports_its_progress_up_to_its_total(storage):
+    steps = []
+
+    @contextmanager
+    def progress(description, total):
+        yield steps.append
+        assert sum(steps) == total
+
+    storage.progress = progress
+    write(storage, "b", items=25_000)
+    storage.query("RETURN 1")
+    assert len(steps) > 6
+
+
+def test_queries_of_several_threads_and_of_a_fork_get_their_own_answers(storage):
+    def ask(number):
+        return rows(storage, "MATCH (n:Node) RETURN count(n) * $k", k=number)[0][0]
+
+    with ThreadPoolExecutor(3) as executor:
+        assert list(executor.map(ask, range(12))) == list(range(0, 60, 5))
+    if (child := os.fork()) == 0:
+        os._exit(ask(2))
+    assert ask(3) == 15
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 10
 
 
 def test_a_column_does_not_shadow_the_property_of_an_edge(storage):
@@ -114,14 +131,6 @@ def test_a_column_does_not_shadow_the_property_of_an_edge(storage):
         "MATCH (i:Item {map: 'c'})-[:MAPS_TO]->()-[e:LINK]->() RETURN DISTINCT i.count, e.count"
     )
     assert rows(storage, cypher) == [(0.5, 7)]
-
-
-def test_the_nodes_along_a_path_have_integer_ids(storage):
-    cypher = (
-        "MATCH p = (a:Node {id: 0})-[:LINK* SHORTEST]->(b {id: 3}) "
-        "RETURN properties(nodes(p), 'id')"
-    )
-    assert rows(storage, cypher) == [([0, 1, 2, 3],)]
 
 
 def test_ctrl_c_stops_a_query(storage):

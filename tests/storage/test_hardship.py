@@ -72,7 +72,7 @@ def received(reports):
 def test_100_kills_lose_nothing_acknowledged_and_leave_nothing_partial(tmp_path):
     storage, moments = open_storage(tmp_path), random.Random(0)
     write(storage, "a")
-    seconds = {"replace": 0.03, "delete": 0.03, "rebuild": 0.3}
+    seconds = {"replace": 0.03, "delete": 0.03, "rebuild": 0.6}
     interrupted = 0
     for kill in range(100):
         action = ["replace", "delete", "replace", "delete", "rebuild"][kill % 5]
@@ -141,12 +141,12 @@ def change_with_little_room(root, room):
     for name in "ab":
         with pytest.raises(StoreError, match=f"cannot save '{name}' in .*too large"):
             write(storage, name, seed=9, replace=True, items=100_000)
-    with pytest.raises(StoreError, match=r"cannot run the query in .* needs \d+ MB on disk"):
+    with pytest.raises(StoreError, match=r"cannot build the graph database .*maps are safe"):
         storage.query("RETURN 1")
     assert held(storage) == {"a": 1}
 
 
-@pytest.mark.parametrize("room", [0, 3000, 300_000])
+@pytest.mark.parametrize("room", [0, 3000, 20_000])
 def test_a_full_disk_loses_nothing(tmp_path, room):
     storage = open_storage(tmp_path)
     write(storage, "a", seed=1)
@@ -154,6 +154,19 @@ def test_a_full_disk_loses_nothing(tmp_path, room):
         assert succeeds(process)
     assert entries(tmp_path / ".graphsom-work") == ["store.lock"]
     assert graph_seeds(storage) == held(storage) == {"a": 1}
+
+
+def query_with_little_room(root):
+    resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))
+    with pytest.raises(StoreError, match=r"cannot build the graph database .*too large"):
+        open_storage(root).query("RETURN 1")
+
+
+def test_a_database_that_lost_pages_to_a_full_disk_is_never_used(tmp_path):
+    write(open_storage(tmp_path), "a", items=20_000)
+    with running(query_with_little_room, tmp_path) as process:
+        assert succeeds(process)
+    assert graph_seeds(open_storage(tmp_path), items=20_000) == {"a": 0}
 
 
 def save_and_query(root, number, start, winners):

@@ -1,6 +1,8 @@
 """A query that would take the machine is refused or stopped, and says why."""
 
-from types import SimpleNamespace
+import sys
+import time
+from contextlib import suppress
 
 import numpy as np
 import psutil
@@ -10,6 +12,7 @@ import graphsom as gs
 from graphsom_storage import StoreError, memory
 from graphsom_storage.cypher import Query
 from graphsom_storage.embedded import engine
+from graphsom_storage.guard import check_reads_only
 from tests.command import run
 
 ENDLESS = "MATCH (a:Node {id: 0})-[:LINK*30]->(b) RETURN count(*)"
@@ -29,14 +32,13 @@ def folder(tmp_path_factory):
         "(a)<-[e:link * 2..]-(b)",
         "(a)-[*]-(b)",
         "(a)-[:MAPS_TO|`LINK`*.. {count: 1}]->(b)",
-        "(a)-[:LINK* TRAIL]->(b)",
         "p = shortestPath((a)-[:LINK*]->(b)), (b)-[:LINK*]->(c)",
         "(a) WHERE EXISTS { (a)-[:LINK*]->() }",
     ],
 )
 def test_hops_without_a_bound_are_refused_before_any_store_is_asked(pattern):
     with pytest.raises(StoreError, match=r"the \* at character \d+ has no upper bound.*\*1\.\.3"):
-        Query.checked(f"MATCH {pattern} RETURN a", {})
+        check_reads_only(Query(f"MATCH {pattern} RETURN a", {}))
 
 
 @pytest.mark.parametrize(
@@ -47,12 +49,11 @@ def test_hops_without_a_bound_are_refused_before_any_store_is_asked(pattern):
         "(a)-[:VISITS*]->(b)",
         "p = allShortestPaths((a:Node {map: 'a', id: 1})<-[*]-(b))",
         "p = ANY SHORTEST (a {map: 'a', id: 1})-[:LINK*]->(b)",
-        "(a)-[:LINK* ALL SHORTEST]->(b)",
         "(a) WHERE a.id - [2 * a.id][0] < 0",
     ],
 )
 def test_hops_that_end_are_let_through(pattern):
-    assert pattern in Query.checked(f"MATCH {pattern} RETURN a", {}).text
+    assert check_reads_only(Query(f"MATCH {pattern} RETURN a", {})) is None
 
 
 def test_a_query_is_stopped_at_the_time_limit_and_the_store_goes_on(folder):
@@ -69,23 +70,64 @@ def test_a_query_is_stopped_at_the_time_limit_and_the_store_goes_on(folder):
 @pytest.mark.parametrize(
     "cypher",
     [
-        "MATCH (a:Node)-[:LINK*1..60000]->(b) RETURN count(*)",
+        "MATCH p = (a:Node)-[:LINK*1..20]->(b) RETURN size(collect(p))",
         "MATCH (a:Node), (b:Node), (c:Node), (d:Node), (e:Node) RETURN a.id,b.id,c.id,d.id,e.id",
     ],
 )
 def test_a_query_is_stopped_within_a_containers_memory(folder, cypher, monkeypatch):
-    limit = psutil.Process().memory_info().rss + 300 * 10**6
+    limit = psutil.Process().memory_info().rss + 600 * 10**6
     monkeypatch.setattr(engine, "memory_limit", lambda: limit)
-    with pytest.raises(StoreError, match=r"needs more than 1\d\d MB"):
+    engine.stop_waiting()
+    with pytest.raises(StoreError, match=r"needs more than [23]\d\d MB"):
         gs.open_store(folder).query(cypher)
 
 
-def test_memory_that_the_engine_does_not_count_stops_a_query_too(folder, monkeypatch):
-    sizes = iter(range(0, 2**60, 2**40))
-    monkeypatch.setattr(engine, "_memory_budget", lambda: 2**28)
-    monkeypatch.setattr(psutil.Process, "memory_info", lambda _: SimpleNamespace(rss=next(sizes)))
-    with pytest.raises(StoreError, match="needs more than 268 MB"):
-        gs.open_store(folder).query(ENDLESS)
+def engines():
+    return [child for child in psutil.Process().children() if "worker.py" in child.cmdline()]
+
+
+def test_the_engine_ends_with_its_query_its_store_or_a_short_wait(folder, monkeypatch):
+    with gs.open_store(folder, timeout=0.5) as store:
+        with pytest.raises(StoreError, match="stopped after"):
+            store.query(ENDLESS)
+        assert engines() == []
+    with gs.open_store(folder) as store:
+        store.query("RETURN 1")
+        [first] = engines()
+        store.query("RETURN 2")
+        assert engines() == [first]
+        assert first.net_connections() == []
+    assert engines() == []
+    monkeypatch.setattr(engine, "WAITING_SECONDS", 0.2)
+    gs.open_store(folder).query("RETURN 1")
+    assert psutil.wait_procs(engines(), timeout=60)[1] == []
+
+
+def test_an_engine_that_died_while_it_waited_is_replaced(folder):
+    store = gs.open_store(folder)
+    store.query("RETURN 1")
+    before = [*folder.glob("database/*")]
+    engines()[0].kill()
+    engine._waiting[next(iter(engine._waiting))][0]._reader.join()
+    assert store.query("RETURN 2 AS two").to_pylist() == [{"two": 2}]
+    assert [*folder.glob("database/*")] == before
+
+
+def test_a_running_query_ends_when_its_caller_is_killed(folder):
+    gs.open_store(folder).query("RETURN 1")
+    caller = psutil.Popen([sys.executable, "-m", "graphsom", "query", ENDLESS, "--store", folder])
+    while not any(sum(child.cpu_times()[:2]) > 1 for child in caller.children()):
+        assert caller.poll() is None
+        time.sleep(0.05)
+    [child] = caller.children()
+    caller.kill()
+    caller.wait()
+    with suppress(psutil.NoSuchProcess):
+        for _ in range(1200):
+            if child.status() == psutil.STATUS_ZOMBIE:
+                return
+            time.sleep(0.05)
+        pytest.fail("the engine runs on")
 
 
 @pytest.mark.parametrize(

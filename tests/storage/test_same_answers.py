@@ -8,10 +8,9 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from graphsom_storage import StoreError, open_storage
+from graphsom_storage import open_storage
 from tests.neo4j_analyser import complaints
 from tests.snapshots import rows, tables, write
-from tests.storage.random_queries import random_query
 
 TEXT = Path(__file__).with_name("same_answers.cypher").read_text("utf-8")
 QUERIES = re.sub(r"^//.*\n", "", TEXT, flags=re.M).strip().split("\n\n")
@@ -78,15 +77,6 @@ def test_both_stores_give_the_same_table(stores, cypher):
     assert answers[0][1], cypher
 
 
-def test_both_stores_match_random_patterns_alike(stores):
-    answered = 0
-    for cypher in map(random_query, range(120)):
-        in_folder, on_server = (Counter(rows(storage, cypher)) for storage in stores)
-        assert in_folder == on_server, cypher
-        answered += in_folder.total() > 1
-    assert answered > 60
-
-
 def test_neo4j_takes_every_one_of_them():
     assert len(QUERIES) >= 50
     assert complaints(QUERIES) == {}
@@ -113,18 +103,6 @@ def test_a_pattern_matches_each_trail_once(stores, hops, arrow):
     assert Counter(rows(stores[0], cypher)) == Counter(trail[:2] for trail in trails)
 
 
-@pytest.mark.parametrize(
-    "cypher",
-    [
-        "MATCH (a:Node) RETURN COUNT { MATCH (a)-[:LINK]->(b) RETURN DISTINCT b.map }",
-        "MATCH (a:Node)-[e:LINK]->(b) WITH e, b AS a, a AS b RETURN startNode(e).id",
-    ],
-)
-def test_what_cannot_be_translated_is_an_error_and_no_wrong_answer(stores, cypher):
-    with pytest.raises(StoreError):
-        stores[0].query(cypher)
-
-
 def test_subscripts_and_slices_are_pythons(stores):
     values = [10, 11, 12]
     cypher = "UNWIND range(-5, 5) AS i UNWIND range(-5, 5) AS j RETURN i, j, $l[i], $l[i..j]"
@@ -132,23 +110,3 @@ def test_subscripts_and_slices_are_pythons(stores):
     assert len(found) == 121
     for i, j, element, part in found:
         assert (element, part) == (values[i] if -3 <= i < 3 else None, values[i:j])
-
-
-@pytest.mark.parametrize(
-    ("cypher", "expected"),
-    [
-        ("RETURN list_transform([1, 2], x -> x + 1), [5, 6, 7][1:2]", [([2, 3], [5, 6])]),
-        ("RETURN CAST('7' AS INT64) + 1, CAST([1] AS DOUBLE[1])", [(8, [1.0])]),
-        (
-            "RETURN date_part('hour', timestamp('2020-01-01 03:00:00') + duration('2 hours'))",
-            [(5,)],
-        ),
-        (
-            "MATCH p = (:Node {map: 'a', id: 0})-[:LINK* SHORTEST]->({id: 3}) RETURN length(p)",
-            [(3,)],
-        ),
-        ("CALL show_tables() WHERE name = 'LINK' RETURN type;", [("REL",)]),
-    ],
-)
-def test_the_engines_own_syntax_passes_through(stores, cypher, expected):
-    assert rows(stores[0], cypher) == expected

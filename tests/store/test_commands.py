@@ -74,7 +74,7 @@ def test_a_damaged_model_is_named_and_the_others_are_listed_and_queried(tmp_path
         (["export", "other", "out.csv"], "holds 'rows', 'takes'"),
         (["query", "MATCH (n RETURN n"], "syntax error"),
         (["query", "MATCH (n:Node) SET n.hits = 0"], "SET would change the graph"),
-        (["query", "COPY (RETURN 1) TO 'out.csv'"], "COPY reads or writes files"),
+        (["query", "COPY (RETURN 1) TO 'out.csv'"], "starts with MATCH.*not 'COPY'"),
         (["query", "RETURN $x", "--param", "x"], "NAME=VALUE"),
         (["query", "RETURN 1", "--store", "elsewhere"], "no store at elsewhere"),
         (["list", "--store", "."], "not a graphsom store"),

@@ -6,8 +6,9 @@ import shutil
 import pytest
 
 import graphsom as gs
+from graphsom_storage.schema import EDGES, ELEMENTS
 from graphsom_storage.snapshot import FORMAT
-from tests.store.every_kind import FRAMES, KINDS, answers, length_gap
+from tests.store.every_kind import FRAMES, KINDS, TABLE, answers, length_gap
 from tests.store.make_fixture import FORMATS
 
 
@@ -32,3 +33,25 @@ def test_its_models_read_a_table_as_they_were_trained(tmp_path, number, name):
     assert answers(store.load(name), FRAMES[FRAMES.columns[::-1]]) == expected
     store.save("again", store.load(name))
     assert answers(store.load("again"), FRAMES) == expected
+
+
+@pytest.mark.parametrize("number", range(1, FORMAT + 1))
+def test_its_graph_is_whole_even_beside_the_database_of_the_former_engine(tmp_path, number):
+    folder = shutil.copytree(FORMATS / str(number) / "store", tmp_path / "store")
+    (file := folder / "database" / "former.lbug").parent.mkdir()
+    file.write_bytes(b"LBUG")
+    versions = {path.name: {"slot": 0} for path in folder.glob("snapshots/*/*-*")}
+    contents = {"file": file.name, "stamp": [4, file.stat().st_mtime_ns], "snapshots": versions}
+    contents |= {"builder": "3 ladybug 0.22.0", "next_slot": 1, "deleted_rows": 0}
+    file.with_name("contents.json").write_text(json.dumps(contents))
+
+    store = gs.open_store(folder)
+    for element in ELEMENTS:
+        pattern = f"()-[x:{element.label}]->()" if element in EDGES else f"(x:{element.label})"
+        [[count]] = store.query(f"MATCH {pattern} RETURN count(x)").to_pydict().values()
+        assert count == sum(len(store.table(name, element.table)) for name in store.names())
+    assert not file.exists()
+    asked = "MATCH (m:Map {name: 'som'})-->(n) RETURN m.epochs, m.saved.year > 2000, m.rows, n.y"
+    expected = [(2, True, None, y) for y in store.load_map("som").prototypes[:, 1]]
+    assert sorted(tuple(row.values()) for row in store.query(asked).to_pylist()) == sorted(expected)
+    assert store.load("som").partial_fit(TABLE).provenance_["rows"] is None

@@ -38,6 +38,8 @@ def answers_about_iris(som, table):
         "Which items lie among another class?": (
             items.query("label != around").sort_values("id")[["id", "label", "around"]]
         ),
+        "Which nodes have long petals?": np.flatnonzero(som.prototypes[:, 2] > 5.5),
+        "Which of my maps of these columns fits best?": [("iris", 150, errors.mean())],
         "Which items fit the map worst?": items.nlargest(3, "error")[["id", "error"]],
         "What lies within two hops of an item?": sorted(items.id[steps <= 2]),
         "How does a metadata column divide over the communities?": (
@@ -98,17 +100,18 @@ def test_the_procedures_on_the_page_list_what_there_is(location):
     expected = {
         "CALL db.labels()": ("label", {vertex.label for vertex in VERTICES[:4]}),
         "CALL db.relationshipTypes()": ("relationshipType", {edge.label for edge in EDGES[:4]}),
-        "CALL db.propertyKeys()": ("propertyKey", {"map", "id"}),
-        "CALL show_tables()": ("name", {"Item", "LINK"}),
-        "CALL table_info('Item')": ("name", {"id", "colour"}),
+        "CALL db.propertyKeys()": ("propertyKey", {"map", "id", "colour"}),
     }
     assert re.findall(r"`(CALL \w[^`]*)`", PAGE.read_text("utf-8")) == list(expected)
     with open_storage(location) as storage:
         write(storage, "a", colour=["red"] * 12)
+        if location.startswith("bolt"):
+            del expected["CALL db.propertyKeys()"]  # An ArcadeDB server lists none.
+        else:
+            some = "CALL db.propertyKeys() YIELD propertyKey AS k WHERE k = 'hits' RETURN k"
+            assert storage.query(some).to_pydict() == {"k": ["hits"]}
         for cypher, (column, names) in expected.items():
-            # Two are the folder's own, and ArcadeDB lists no property keys.
-            if column in ("label", "relationshipType") or not location.startswith("bolt"):
-                assert names <= set(storage.query(cypher)[column].to_pylist()), cypher
+            assert names <= set(storage.query(cypher)[column].to_pylist()), cypher
 
 
 def test_neo4j_takes_the_documented_queries_and_all_that_a_store_sends(server_address, monkeypatch):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from datetime import timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -15,8 +16,10 @@ import pyarrow as pa
 from neo4j.exceptions import AuthError, ConstraintError, DriverError, Neo4jError
 
 from graphsom_storage.bolt import statements
+from graphsom_storage.corrections import corrected
 from graphsom_storage.cypher import Query
 from graphsom_storage.errors import DamageError, StoreError, TimeLimitError
+from graphsom_storage.results import as_table
 from graphsom_storage.snapshot import Manifest, Snapshot
 from graphsom_storage.storage import Storage
 
@@ -38,7 +41,7 @@ class BoltStorage(Storage):
                 self.location, auth=login, connection_timeout=10
             )
             try:
-                self._driver.verify_connectivity()
+                self._is_arcadedb = "ArcadeDB" in self._driver.get_server_info().agent
             except BaseException:
                 self._driver.close()
                 raise
@@ -108,21 +111,22 @@ class BoltStorage(Storage):
             return session.execute_write(statements.remove, name)
 
     def _query(self, query: Query) -> pa.Table:
+        text = (corrected(query) if self._is_arcadedb else query).text
         # Not every server enforces read access, so the transaction is rolled back as well.
         with (
             self._session() as session,
             session.begin_transaction(timeout=self.timeout) as transaction,
         ):
             try:
-                result = transaction.run(query.text, query.parameters)
-                headings, records = list(result.keys()), list(result)
+                result = transaction.run(text, query.parameters)
+                names, records = list(result.keys()), list(result)
             except neo4j.exceptions.ClientError as error:
                 if self.timeout and "TimedOut" in str(error.code):
                     raise TimeLimitError(self.timeout) from None
                 raise StoreError(_first_line(error)) from None
             transaction.rollback()
-        columns = [_column([record[n] for record in records]) for n in range(len(headings))]
-        return pa.table(columns, headings)
+        columns = [[_plain(record[n]) for record in records] for n in range(len(names))]
+        return as_table(columns, names, query.headings())
 
     @contextmanager
     def _explained(self, action: str) -> Iterator[None]:
@@ -158,20 +162,12 @@ def _first_line(error: Exception) -> str:
     return (message or type(error).__name__).splitlines()[0]
 
 
-def _column(values: list[Any]) -> pa.Array:
-    values = [_plain(value) for value in values]
-    try:
-        return pa.array(values)
-    except (pa.ArrowInvalid, pa.ArrowTypeError):
-        # A server lets one column hold several types, and Arrow does not.
-        return pa.array([None if value is None else str(value) for value in values])
-
-
 def _plain(value: Any) -> Any:
     if isinstance(value, neo4j.graph.Path):
         return {"nodes": _plain(value.nodes), "relationships": _plain(value.relationships)}
     if isinstance(value, neo4j.time.Duration):
-        return value.iso_format()
+        fixed = timedelta(value.days, value.seconds, value.nanoseconds // 1000)
+        return value.iso_format() if value.months else fixed
     if isinstance(value, list | tuple):
         return [_plain(element) for element in value]
     if isinstance(value, neo4j.graph.Entity):

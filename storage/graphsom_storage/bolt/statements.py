@@ -15,7 +15,7 @@ import pyarrow as pa
 from neo4j import ManagedTransaction, Session
 from neo4j.exceptions import Neo4jError
 
-from graphsom_storage.schema import EDGES, KEYS, VERTICES, Element
+from graphsom_storage.schema import EDGES, KEYS, LINEAGE, VERTICES, Element
 from graphsom_storage.snapshot import Snapshot
 
 BATCH_ROWS = 5000
@@ -76,6 +76,7 @@ def add(transaction: ManagedTransaction, snapshot: Snapshot, replace: bool) -> N
         )
         for rows in _keyed_rows(snapshot, edge):
             _run(transaction, cypher, rows=rows.to_pylist())
+    _run(transaction, LINEAGE, names=[manifest.name])
 
 
 def download(session: Session, snapshot: Snapshot, table: str) -> None:

@@ -1,1 +1,1 @@
-"""The embedded graph database: a disposable index over a folder's snapshots, in LadybugDB."""
+"""The embedded graph database, ArcadeDB: a disposable index over the snapshots of a folder."""

@@ -1,8 +1,7 @@
-"""Keeps a database file equal to the snapshots, without ever changing a file that is in use.
+"""Keeps a database equal to the snapshots, without ever changing one that is in use.
 
-The engine can keep half of a commit when it is killed, and crashes on a ``COPY`` after a failed
-one. So changes go into a copy of the file, which is swapped in if all went well and thrown away
-if not. ``contents.json`` says which file is current and what it holds.
+Changes go into a copy of the database, which is swapped in if all went well and thrown away if not.
+``contents.json`` says which database is current and what it holds.
 """
 
 from __future__ import annotations
@@ -10,197 +9,199 @@ from __future__ import annotations
 import json
 import shutil
 import uuid
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
+from functools import cache
+from importlib import metadata
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from graphsom_storage.cypher import Query
-from graphsom_storage.embedded import loader
-from graphsom_storage.embedded.dialect import headings, translate
-from graphsom_storage.embedded.engine import VERSION, Connection
-from graphsom_storage.embedded.labels import with_labels
-from graphsom_storage.embedded.properties import Properties
-from graphsom_storage.errors import StoreError
-from graphsom_storage.files import entries, publish, require_room, scratch_folder
-from graphsom_storage.schema import GRAPH_TABLES
+from graphsom_storage.embedded.engine import Engine, EngineError, engine_for
+from graphsom_storage.embedded.values import answer
+from graphsom_storage.embedded.vocabulary import check_vocabulary, with_property_keys
+from graphsom_storage.errors import MemoryLimitError, MissingEngineError, StoreError
+from graphsom_storage.files import entries, publish, scratch_folder
+from graphsom_storage.schema import ARROWS, ELEMENTS, KEYS, LINEAGE, TYPES, VERTICES, Edge
 from graphsom_storage.snapshot import Snapshot
+from graphsom_storage.storage import Progress
 
 CONTENTS = "contents.json"
-# Raise the number with any change to what the loader writes, and old files are built anew.
-BUILDER = f"3 ladybug {VERSION}"
-# Deleting rows is slow and frees no room, so past this share a new file is better.
+# Raise the number with any change to what is loaded, and old databases are built anew.
+LAYOUT = 4
+# Deleting rows is slow and frees no room, so past this share a new database is better.
 MOST_DELETED = 0.25
-LEAST_GROWTH = 4 << 20
+BATCH_ROWS = 10_000
+_NAMES = {kind: name for name, kind in TYPES.items()} | {pa.string(): "text"}
 
 
 @dataclass(frozen=True)
 class Contents:
-    """What a database file holds: the name, slot, rows and columns of each snapshot."""
+    """What a database holds: the name, number of rows and properties of each snapshot."""
 
-    file: str = ""
-    stamp: list[int] = field(default_factory=list)
-    builder: str = BUILDER
+    builder: str
+    folder: str = ""
+    stamp: dict[str, list[int]] = field(default_factory=dict)
     snapshots: dict[str, dict[str, Any]] = field(default_factory=dict)
-    next_slot: int = 0
     deleted_rows: int = 0
 
-    @property
-    def rows(self) -> int:
-        return sum(held["rows"] for held in self.snapshots.values())
-
-    @property
-    def properties(self) -> Properties:
-        return Properties({held["name"]: held["metadata"] for held in self.snapshots.values()})
-
-
-class Graph:
-    """A database file, open for reading. Opening takes milliseconds, so each query has its own."""
-
-    def __init__(self, folder: Path, contents: Contents) -> None:
-        self._connection = Connection(folder / contents.file)
-        self._properties = contents.properties
-
-    def run(self, query: Query, seconds: float | None) -> pa.Table:
-        """The rows that a query returns, if it takes no longer than this."""
-        listed = headings(query)
-        resolved = self._properties.resolve(with_labels(query))
-        try:
-            table = self._connection.fetch(*translate(resolved, self._properties.types), seconds)
-        except RuntimeError as error:
-            raise StoreError(" ".join(str(error).splitlines()[:1])) from None
-        # The columns of a * come first.
-        return table.rename_columns(table.column_names[: table.num_columns - len(listed)] + listed)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self._connection.close()
+    def vocabulary(self) -> dict[str, dict[str, set[str]]]:
+        """The types of each label's properties: those of the schema, and the users' own."""
+        found: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+        declared = {element.label: element.properties for element in ELEMENTS}
+        for properties in (declared, *(held["properties"] for held in self.snapshots.values())):
+            for label, types in properties.items():
+                for name, kind in types.items():
+                    found[label][name].add(kind)
+        return found
 
 
 class Database:
-    """The folder of the database file, and the folder in which the next one is built."""
+    """The folder of the database, and the folder in which the next one is built."""
 
-    def __init__(self, folder: Path, work: Path) -> None:
-        self._folder = folder
-        self._work = work
+    def __init__(self, folder: Path, work: Path, progress: Progress) -> None:
+        self._folder, self._work, self._progress = folder, work, progress
+        self._failures: set[str] = set()
 
-    def open_if_current(self, versions: list[Path]) -> Graph | None:
-        """The graph, if the file is sound and holds just these snapshots. This needs no lock."""
-        contents = self._contents()
-        if contents.file and set(contents.snapshots) == {version.name for version in versions}:
-            with suppress(RuntimeError):
-                return Graph(self._folder, contents)
-        return None
+    def contents(self) -> Contents:
+        """What the current database holds; nothing, if it is not the very one that was built."""
+        builder = _builder()
+        with suppress(OSError, ValueError, TypeError):
+            contents = Contents(**json.loads((self._folder / CONTENTS).read_bytes()))
+            if (contents.builder, contents.stamp) == (
+                builder,
+                _stamp(self._folder / contents.folder),
+            ):
+                return contents
+        return Contents(builder)
+
+    def run(self, contents: Contents, query: Query, seconds: float | None) -> pa.Table | None:
+        """The result of a query, or None if that database no longer opens. This needs no lock."""
+        path, vocabulary = self._folder / contents.folder, contents.vocabulary()
+        check_vocabulary(query, vocabulary)
+        query = with_property_keys(query, vocabulary)
+        with engine_for(path, seconds) as engine:
+            try:
+                engine.call("open", str(path), "read")
+            except EngineError:
+                if self._failures and self.contents() == contents:
+                    raise
+                self._failures.add(contents.folder)
+                return None
+            # Another process may have removed files meanwhile, which the engine passes over.
+            return answer(engine, query) if self.contents() == contents else None
 
     def update(
         self, versions: list[Path], open_snapshot: Callable[[Path], Snapshot]
-    ) -> tuple[Graph, list[StoreError]]:
-        """The graph of these snapshots, and why any were left out. The caller holds the lock."""
-        contents = self._contents()
-        current = {version.name for version in versions}
-        gone = sum(held["rows"] for key, held in contents.snapshots.items() if key not in current)
-        if contents.file and contents.deleted_rows + gone <= MOST_DELETED * contents.rows:
-            with suppress(RuntimeError):
-                return self._update_from(contents, versions, open_snapshot)
-        try:
-            return self._update_from(Contents(), versions, open_snapshot)
-        except RuntimeError as error:
-            raise StoreError(
-                f"cannot build the graph database in {self._folder}, though the maps are safe: "
-                f"{' '.join(str(error).split())}"
-            ) from error
-
-    def _update_from(
-        self, old: Contents, versions: list[Path], open_snapshot: Callable[[Path], Snapshot]
-    ) -> tuple[Graph, list[StoreError]]:
-        kept, added, unreadable = {}, {}, []
-        for version in sorted(versions):
-            if version.name in old.snapshots:
-                kept[version.name] = old.snapshots[version.name]
-                continue
+    ) -> tuple[Contents, list[StoreError]]:
+        """A database of these snapshots, and why any were left out. The caller holds the lock."""
+        old, current = self.contents(), {version.name for version in versions}
+        rows = {key: held["rows"] for key, held in old.snapshots.items()}
+        deleted = old.deleted_rows + sum(rows[key] for key in set(rows) - current)
+        if deleted > MOST_DELETED * sum(rows.values()) or old.folder in self._failures:
+            old, deleted = Contents(old.builder), 0
+        kept = {key: held for key, held in old.snapshots.items() if key in current}
+        added, unreadable = {}, []
+        for path in sorted(version for version in versions if version.name not in kept):
             try:
-                snapshot = open_snapshot(version)
-                snapshot.verify_graph()
-                added[version.name] = snapshot
+                (snapshot := open_snapshot(path)).verify_graph()
+                added[path.name] = snapshot
             except StoreError as error:
                 unreadable.append(error)
-        if old.file and not added and kept == old.snapshots:
-            return Graph(self._folder, old), unreadable
-        return Graph(self._folder, self._build(old, kept, added)), unreadable
-
-    def _build(
-        self, old: Contents, kept: dict[str, dict[str, Any]], added: dict[str, Snapshot]
-    ) -> Contents:
-        removed = [held for key, held in old.snapshots.items() if key not in kept]
-        slots = dict(enumerate(added.values(), old.next_slot))
-        entering = {key: _held(slots[slot], slot) for key, slot in zip(added, slots, strict=True)}
-        new = Contents(
-            file=f"{uuid.uuid4().hex}.lbug",
-            snapshots=kept | entering,
-            next_slot=old.next_slot + len(slots),
-            deleted_rows=old.deleted_rows + sum(held["rows"] for held in removed),
-        )
+        if old.folder and not added and kept == old.snapshots:
+            return old, unreadable
         with scratch_folder(self._work) as scratch:
-            path = scratch / new.file
-            if old.file:
-                shutil.copyfile(self._folder / old.file, path)
-            # The engine aborts the whole process on some failed writes, so none may fail.
-            growth = LEAST_GROWTH + sum(map(_room_for, added.values()))
-            require_room(scratch, growth + (old.stamp[0] // 2 if old.file else 0))
-            with Connection(path, growth) as connection:
-                if not old.file:
-                    loader.create_tables(connection)
-                for held in removed:
-                    loader.remove(connection, held["slot"])
-                loader.change_properties(connection, old.properties, new.properties)
-                loader.add(connection, slots, new.properties)
-                connection.execute("CHECKPOINT")
-            new = replace(new, stamp=_stamp(path))
+            path = scratch / uuid.uuid4().hex
+            held = kept | self._build(path, old, kept, added)
+            (scratch / CONTENTS).touch()
+            for file in path.iterdir():  # The engine lets only their owner read some files.
+                shutil.copymode(scratch / CONTENTS, file)
+            new = Contents(old.builder, path.name, _stamp(path), held, deleted)
             (scratch / CONTENTS).write_text(json.dumps(asdict(new)))
             self._folder.mkdir(exist_ok=True)
-            publish(path, self._folder / new.file)
+            publish(path, self._folder / new.folder)
             publish(scratch / CONTENTS, self._folder / CONTENTS)
-        for stale in set(entries(self._folder)) - {new.file, CONTENTS}:
+        for stale in (
+            self._folder / name for name in {*entries(self._folder)} - {path.name, CONTENTS}
+        ):
             with suppress(OSError):
-                (self._folder / stale).unlink()
-        return new
+                shutil.rmtree(stale) if stale.is_dir() else stale.unlink()
+        return new, unreadable
 
-    def _contents(self) -> Contents:
-        """What the current file holds; nothing, if it is not the very file that was built."""
-        with suppress(OSError, ValueError, TypeError):
-            contents = Contents(**json.loads((self._folder / CONTENTS).read_bytes()))
-            path = self._folder / contents.file
-            if contents.builder == BUILDER and contents.stamp == _stamp(path):
-                return contents
-        return Contents()
+    def _build(
+        self, path: Path, old: Contents, kept: dict[str, Any], added: dict[str, Snapshot]
+    ) -> dict[str, dict[str, Any]]:
+        """Make a database with the kept and the added snapshots, and describe the added ones."""
+        engine = Engine()
+        try:
+            if old.folder:
+                shutil.copytree(self._folder / old.folder, path)
+            engine.call("open", str(path), "change" if old.folder else "create")
+            kinds = {label: "EDGE" for _, label, _ in ARROWS} | {
+                v.label: "VERTEX" for v in VERTICES
+            }
+            for label, kind in kinds.items():
+                engine.call("change", f"CREATE {kind} TYPE {label} IF NOT EXISTS", {}, "sql")
+            for key in set(old.snapshots) - set(kept):
+                for vertex in VERTICES:
+                    cypher = f"MATCH (v:{vertex.label} {{{vertex.owner}: $name}}) DETACH DELETE v"
+                    engine.call("change", cypher, {"name": old.snapshots[key]["name"]})
+            total = sum(snapshot.n_graph_rows for snapshot in added.values())
+            with self._progress("Building the graph database", total) as advance:
+                held = {key: _load(engine, snapshot, advance) for key, snapshot in added.items()}
+            engine.call("change", LINEAGE, {"names": [each["name"] for each in held.values()]})
+            engine.call("close")
+            engine.stop()
+            # A page that cannot be written, as on a full disk, is only reported.
+            if cause := engine.complaints.partition(b"Exception: ")[2]:
+                raise EngineError(cause.decode(errors="replace").splitlines()[0])
+        except (EngineError, MemoryLimitError) as error:
+            raise StoreError(
+                f"cannot build the graph database in {self._folder}, though the maps are safe: "
+                f"{error}"
+            ) from error
+        finally:
+            engine.stop()
+        return held
 
 
-def _graph_tables(snapshot: Snapshot) -> dict[str, dict[str, Any]]:
-    return {name: file for name, file in snapshot.manifest.tables.items() if name in GRAPH_TABLES}
+@cache
+def _builder() -> str:
+    try:
+        return f"{LAYOUT} arcadedb {metadata.version('arcadedb')}"
+    except metadata.PackageNotFoundError:
+        raise MissingEngineError(
+            "Cypher in a folder needs the embedded database: pip install --pre arcadedb, "
+            "which is not built for Intel Macs, Windows on Arm or Alpine Linux"
+        ) from None
 
 
-def _held(snapshot: Snapshot, slot: int) -> dict[str, Any]:
-    rows = sum(file["rows"] for file in _graph_tables(snapshot).values())
-    manifest = snapshot.manifest
-    return {"name": manifest.name, "slot": slot, "rows": rows, "metadata": manifest.metadata}
+def _load(engine: Engine, snapshot: Snapshot, advance: Callable[[int], None]) -> dict[str, Any]:
+    """Add a snapshot's graph. Each batch is converted while the engine loads the one before."""
+    properties = {}
+    engine.send("start_loading")
+    for element in ELEMENTS:
+        for batch in snapshot.graph_rows(element, BATCH_ROWS):
+            values = batch.select([name for name in batch.column_names if name not in KEYS])
+            properties[element.label] = {each.name: _NAMES.get(each.type) for each in values.schema}
+            rows = values.to_pylist() if values.num_columns else []
+            if any(column.null_count for column in values.columns):  # The engine would keep them.
+                rows = [{key: v for key, v in row.items() if v is not None} for row in rows]
+            if isinstance(element, Edge):
+                ends = [(end.vertex.label, batch[key].to_pylist()) for key, end in element.ends]
+                engine.send("add_edges", element.label, ends, rows)
+            else:
+                engine.send("add_vertices", element.label, rows)
+            engine.receive()
+            advance(len(batch))
+    engine.receive()
+    engine.call("finish_loading")
+    return {"name": snapshot.manifest.name, "rows": snapshot.n_graph_rows, "properties": properties}
 
 
-def _room_for(snapshot: Snapshot) -> int:
-    """About three times the bytes that a snapshot takes in the database."""
-    room = 0
-    for table in _graph_tables(snapshot):
-        file = pq.read_metadata(snapshot.path(table))
-        unpacked = sum(file.row_group(n).total_byte_size for n in range(file.num_row_groups))
-        room += 150 * file.num_rows + 3 * unpacked + 10_000 * file.num_columns
-    return room
-
-
-def _stamp(path: Path) -> list[int]:
-    status = path.stat()
-    return [status.st_size, status.st_mtime_ns]
+def _stamp(folder: Path) -> dict[str, list[int]]:
+    return {path.name: [path.stat().st_size, path.stat().st_mtime_ns] for path in folder.iterdir()}

@@ -1,113 +1,161 @@
-"""A connection to a LadybugDB file, with the engine's defaults made safe."""
+"""ArcadeDB in a process of its own.
+
+In our process nothing could stop a query: the engine cannot be interrupted, and its limits are set
+once for all. A process can be killed at a limit of time or memory or at Ctrl-C, and gives its
+memory back.
+"""
 
 from __future__ import annotations
 
-import math
+import os
+import pickle
+import queue
+import re
+import subprocess
+import sys
+import threading
 import time
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import psutil
-import pyarrow as pa
 
-from graphsom_storage.embedded.types import as_a_server_gives
-from graphsom_storage.errors import MemoryLimitError, MissingEngineError, TimeLimitError
+from graphsom_storage.errors import MemoryLimitError, StoreError, TimeLimitError
 from graphsom_storage.memory import memory_limit
 
-try:
-    import ladybug
-
-    # Only this loads the engine's library, and with it OpenSSL.
-    VERSION = ladybug.__version__
-except ModuleNotFoundError as error:
-    raise MissingEngineError(
-        "pip install 'ladybug==0.22.*', which needs Python below 3.15 and on a Mac macOS 15"
-    ) from error
-except (ImportError, OSError, RuntimeError) as error:
-    raise MissingEngineError(
-        "it does not load without OpenSSL 3; install that with `brew install openssl@3`, "
-        "`dnf install openssl3` or `conda install openssl`"
-    ) from error
-
-# The engine counts hops in 16 bits. Left alone, it stops at 30 without a word.
-MOST_HOPS = 65_000
-SMALLEST_RESERVATION = 1 << 28
-SMALLEST_BUDGET = 1 << 27
+# Starting takes 0.15 s, so a process waits this long for the next query.
+WAITING_SECONDS = 10.0
+SMALLEST_BUDGET = 1 << 28
+_SETTINGS = (
+    "-Djava.util.logging.config.file=logging.properties",
+    "-Darcadedb.opencypher.loadCsv.allowFileUrls=false",
+    "-Darcadedb.opencypher.loadCsv.allowRemoteUrls=false",
+    "-Darcadedb.queryMaxHeapElementsAllowedPerOp=-1",  # Or it refuses to sort over 500,000 rows.
+    "-Darcadedb.bucketDefaultPageSize=24576",  # Loads a sixth faster than pages of 64 KB.
+    "-Darcadedb.maxPageRAM=256",
+)
+_JAVA = re.compile(r"^[\w ]*failed: |\b(\w+\.)+\w+(Exception|Error): | \(caused by .*")
+# The last query's engine, by its database and our process: a fork must not use its parent's.
+_waiting: dict[tuple[Path, int], tuple[Engine, threading.Timer]] = {}
 
 
-class Connection:
-    """The only connection to a database file. The engine's errors are ``RuntimeError``.
+class EngineError(StoreError):
+    """The engine has refused a call, or has died."""
 
-    Parameters
-    ----------
-    growth
-        How many bytes may be added to the file. Without it, the file is opened read-only.
-    """
 
-    def __init__(self, path: Path, growth: int | None = None) -> None:
-        size = (path.stat().st_size if path.exists() else 0) + (growth or 0)
-        self._budget = _memory_budget()
-        # Unless both sizes are set, the engine reserves 8 TiB of addresses and 80% of memory.
-        self._database = ladybug.Database(
-            path,
-            read_only=growth is None,
-            max_db_size=max(SMALLEST_RESERVATION, 2 << size.bit_length()),
-            buffer_pool_size=self._budget,
+class Engine:
+    """A running `worker.Session`, whose calls may take ``seconds`` from ``started`` on."""
+
+    def __init__(self) -> None:
+        self.seconds: float | None = None
+        self.started, self.complaints, self._budget = time.monotonic(), b"", _memory_budget()
+        # Left alone, it reserves 32 GB of addresses, which `ulimit -v` may forbid.
+        heap = f"-Xmx{self._budget} -XX:ReservedAddressSpaceSize={min(2 * self._budget, 1 << 35)}"
+        settings = {
+            "ARCADEDB_NATIVE_ISOLATE_ARGS": " ".join([heap, *_SETTINGS]),
+            "PYTHONPATH": os.pathsep.join(filter(os.path.isabs, sys.path)),
+            "OPENBLAS_NUM_THREADS": "1",
+        }
+        self._process = psutil.Popen(
+            [sys.executable, "-P", "worker.py"],
+            cwd=Path(__file__).parent,
+            env=os.environ | settings,
+            **dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE),
         )
-        self._connection = ladybug.Connection(self._database)
-        self.execute(f"CALL var_length_extend_max_depth={MOST_HOPS}")
+        self._replies: queue.SimpleQueue[tuple[Any, str | None]] = queue.SimpleQueue()
+        self._logger = threading.Thread(target=self._read_complaints, daemon=True)
+        self._reader = threading.Thread(target=self._read_replies, daemon=True)
+        self._logger.start()
+        self._reader.start()
 
-    def execute(self, cypher: str, **parameters: Any) -> None:
-        """Run a statement for its effect."""
-        self._connection.execute(cypher, parameters)
+    def send(self, method: str, *arguments: object) -> None:
+        """Start a call, whose result `receive` gives."""
+        with suppress(OSError, ValueError):  # If the process has died, `receive` says so.
+            pickle.dump((method, arguments), self._process.stdin)
+            self._process.stdin.flush()
 
-    def fetch(self, cypher: str, parameters: dict[str, object], seconds: float | None) -> pa.Table:
-        """Run a query. It runs in another thread, so that a limit or Ctrl-C can stop it."""
-        process = psutil.Process()
-        deadline = time.monotonic() + (seconds or math.inf)
-        # The engine keeps to its budget only for pages, and not for paths or long lists.
-        most_memory = process.memory_info().rss + self._budget
-        with ThreadPoolExecutor(1) as executor:
-            running = executor.submit(self._connection.execute, cypher, parameters)
-            try:
-                # Once polars is imported, a signal no longer ends a wait that has no time limit.
-                while not wait([running], timeout=0.05).done:
-                    if time.monotonic() > deadline:
-                        raise TimeLimitError(seconds)
-                    if process.memory_info().rss > most_memory:
-                        raise MemoryLimitError(self._budget)
-            except BaseException:
-                self._connection.close()
-                raise
-        if "buffer pool is full" in str(running.exception()):
+    def receive(self) -> Any:
+        """The result of the oldest call, if it comes within the limits."""
+        while True:
+            with suppress(queue.Empty):
+                result, error = self._replies.get(timeout=0.05)
+                break
+            if self.seconds and time.monotonic() > self.started + self.seconds:
+                raise TimeLimitError(self.seconds)
+            with suppress(psutil.Error):  # The heap's limit does not cover the rows of a result.
+                if self._process.memory_info().rss > self._budget:
+                    raise MemoryLimitError(self._budget)
+        if error is None:
+            return result
+        if re.search("OutOfMemory|HeapLimitExceeded|HeapBudgetExceeded", error):
             raise MemoryLimitError(self._budget)
-        result: Any = running.result()
-        # The engine holds a product of rows as its factors, which Arrow cannot.
-        if 8 * result.get_num_tuples() * len(result.get_column_names()) > self._budget // 2:
-            raise MemoryLimitError(self._budget)
-        table = result.get_as_arrow()
-        columns = [as_a_server_gives(column.combine_chunks()) for column in table.columns]
-        return pa.table(columns, table.column_names)
+        raise EngineError(_JAVA.sub("", error.splitlines()[0]))
 
-    def close(self) -> None:
-        """Release the file, the engine's threads and its memory."""
-        self._connection.close()
-        self._database.close()
+    def call(self, method: str, *arguments: object) -> Any:
+        """Call a method of the session, and wait for its result."""
+        self.send(method, *arguments)
+        return self.receive()
 
-    def __enter__(self) -> Self:
-        return self
+    def stop(self) -> None:
+        """End the process. After this, ``complaints`` holds all the failures that it reported."""
+        with suppress(psutil.Error):
+            self._process.kill()
+        self._reader.join()
 
-    def __exit__(self, *exception: object) -> None:
-        self.close()
+    def _read_replies(self) -> None:
+        with suppress(OSError), self._process:
+            with suppress(EOFError, pickle.UnpicklingError):
+                while True:
+                    self._replies.put(pickle.load(self._process.stdout))
+            self._logger.join()
+        cause = self.complaints.decode(errors="replace").strip().rpartition("\n")[2]
+        self._replies.put((None, f"the database's process has died. {cause}"))
+
+    def _read_complaints(self) -> None:
+        self.complaints = self._process.stderr.read()
+
+
+@contextmanager
+def engine_for(path: Path, seconds: float | None) -> Iterator[Engine]:
+    """An engine for one query: the last query's, if that is still waiting with this database."""
+    key = (path, os.getpid())
+    if not (engine := _take(key)):
+        stop_waiting()
+        engine = Engine()
+    engine.seconds, engine.started = seconds, time.monotonic()
+    try:
+        yield engine
+    except BaseException:
+        engine.stop()
+        raise
+    timer = threading.Timer(WAITING_SECONDS, stop_waiting)
+    timer.daemon = True
+    if _waiting.setdefault(key, (engine, timer))[0] is engine:
+        timer.start()
+    else:
+        engine.stop()  # That of another thread waits already.
+
+
+def stop_waiting() -> None:
+    """End the engine that waits for a query, which lets go of its files and memory."""
+    for key in list(_waiting):
+        if key[1] == os.getpid() and (engine := _take(key)):
+            engine.stop()
+
+
+def _take(key: tuple[Path, int]) -> Engine | None:
+    engine, timer = _waiting.pop(key, (None, None))
+    if timer:
+        timer.cancel()
+    return engine if engine and engine._reader.is_alive() else None
 
 
 def _memory_budget() -> int:
-    """Half of the memory left to this process, and a quarter of what ``ulimit -v`` has left."""
+    """Half of the memory left to this process, and at most a quarter of ``ulimit -v``."""
     process = psutil.Process()
     budget = (memory_limit() - process.memory_info().rss) // 2
-    if hasattr(psutil, "RLIMIT_AS"):
-        limit, _ = process.rlimit(psutil.RLIMIT_AS)
-        if limit != psutil.RLIM_INFINITY:
-            budget = min(budget, (limit - process.memory_info().vms) // 4)
+    if hasattr(psutil, "RLIMIT_AS") and (addresses := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
+        budget = min(budget, addresses // 4)
     return max(budget, SMALLEST_BUDGET)

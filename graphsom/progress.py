@@ -13,10 +13,10 @@ _bar_on_screen = threading.Lock()
 
 
 @contextmanager
-def progress_bar(description: str, total: int | None) -> Iterator[Callable[[], None]]:
+def progress_bar(description: str, total: int | None) -> Iterator[Callable[..., None]]:
     """Show a bar while the block runs, and give the function that advances it."""
     if not (sys.stderr and sys.stderr.isatty() and _bar_on_screen.acquire(blocking=False)):
-        yield lambda: None
+        yield lambda steps=1: None
         return
     try:
         from rich.console import Console
@@ -25,7 +25,7 @@ def progress_bar(description: str, total: int | None) -> Iterator[Callable[[], N
 
         with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
             task = bar.add_task(escape(description), total=total)
-            yield lambda: bar.advance(task)
+            yield lambda steps=1: bar.advance(task, steps)
     finally:
         _bar_on_screen.release()
 
