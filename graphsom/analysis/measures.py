@@ -166,20 +166,19 @@ def tied_rows(model: Model, data: object) -> int:
     return _count_winners(som, som.prepare(data)).n_tied
 
 
-def quality_of_blocks(som: Map, blocks: Sequence[Block]) -> dict[str, float]:
-    """The topographic error on a few prepared rows, and the share of their variance explained.
+def quality_of_sample(som: Map, blocks: Sequence[Block], squared_error: float) -> dict[str, float]:
+    """The topographic error on some prepared rows, and the share of their variance explained.
 
-    The second is ``1 − Σ|x − w|² / Σ|x − mean|²``, where w is the prototype of the row's best
-    matching unit. Only a map of vectors with the Euclidean metric has it.
+    The second is one less the mean ``squared_error`` over the rows' total variance. Only a map of
+    vectors with the Euclidean metric has it.
     """
     sizes, width = tuple(map(len, blocks)), blocks[0].values.shape[1]
     rows = Dataset(blocks=Partitions(list(blocks)), block_rows=sizes, n_columns=width)
     measures = {"topographic_error": _topographic_error(som, _count_winners(som, rows).pair_counts)}
     if som.codebook.column_names and som.vector_codebook.metric == "euclidean":
         with suppress(InputError, ZeroDivisionError):  # A column is empty, or all are constant.
-            total = float(column_moments(rows).scatter.sum())
-            residual = sum(float(np.square(som.codebook.nearest(each)[1]).sum()) for each in blocks)
-            measures["explained_variance"] = 1 - residual / total
+            variance = float(column_moments(rows).scatter.sum()) / rows.n_rows
+            measures["explained_variance"] = 1 - float(squared_error) / variance
     return measures
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from graphsom.analysis import centrality, communities
-from graphsom.analysis.measures import quality_of_blocks
+from graphsom.analysis.measures import quality_of_sample
 from graphsom.data.labels import count_hits
 from graphsom.map.map import Map
 from graphsom.monitoring.logs import LogEstimator
@@ -60,8 +60,9 @@ def _quality(model: Map | Estimator, maps: list[Map], occupancy: Occupancy) -> d
     """How well a model's only map fits the data saved with it, or else its training data."""
     measures = {}
     if len(maps) == 1 and occupancy.sample and occupancy.hits is not None:
-        measures = {"quantization_error": occupancy.total_error / occupancy.hits.sum()}
-        measures |= quality_of_blocks(maps[0], occupancy.sample)
+        n_rows = occupancy.hits.sum()
+        measures = quality_of_sample(maps[0], occupancy.sample, occupancy.squared_error / n_rows)
+        measures["quantization_error"] = occupancy.total_error / n_rows
     elif hasattr(trained := getattr(model, "som_", model), "history_"):
         measures = {"quantization_error": trained.history_[-1]}
     return {name: float(value) for name, value in measures.items() if math.isfinite(value)}

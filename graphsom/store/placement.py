@@ -30,8 +30,8 @@ class Occupancy:
     ----------
     n_tied
         On a map of items, how many have no single best matching unit.
-    total_error
-        The sum of the distances from the rows to their best matching units.
+    total_error, squared_error
+        The sums of the distances from the rows to their best matching units, and of their squares.
     sample
         Evenly spaced rows of each block, on which the map's other measures of quality are taken.
     """
@@ -40,6 +40,7 @@ class Occupancy:
     votes: pa.Table | None = None
     n_tied: int = 0
     total_error: float = 0.0
+    squared_error: float = 0.0
     sample: tuple[Block, ...] = ()
 
     @classmethod
@@ -52,15 +53,15 @@ class Occupancy:
         if self.hits is None:
             return other
         votes = None if self.votes is None else add_votes(self.votes, other.votes)
-        n_tied, total_error = self.n_tied + other.n_tied, self.total_error + other.total_error
-        sample = self.sample + other.sample
-        return Occupancy(self.hits + other.hits, votes, n_tied, total_error, sample)
+        added = ("hits", "n_tied", "total_error", "squared_error", "sample")
+        return Occupancy(votes=votes, **{n: getattr(self, n) + getattr(other, n) for n in added})
 
     def measuring(self, block: Block, errors: np.ndarray, stride: int) -> Occupancy:
         """With the errors of the block's rows, and a sample of them."""
         rows = np.arange(-block.first_row % stride, len(block), stride)
         sample = replace(block.take(rows), starts=None, weights=None).without_blank_rows()
-        return replace(self, total_error=np.nansum(errors), sample=(sample,) if len(sample) else ())
+        sums = {"total_error": np.nansum(errors), "squared_error": np.nansum(np.square(errors))}
+        return replace(self, **sums, sample=(sample,) if len(sample) else ())
 
     def columns(self, n_nodes: int) -> dict[str, pa.Array]:
         """The ``hits`` and commonest ``label`` of each node."""
