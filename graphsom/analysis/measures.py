@@ -3,6 +3,8 @@
 Where a row is equally near to several nodes, each measure is its mean over the tied choices.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -29,12 +31,13 @@ from graphsom.space.lattice import Lattice
 from graphsom.space.prototypes import Prototypes
 from graphsom.space.transform import column_moments
 from graphsom.topologies import count_pairs
+from graphsom.typing import DataLike
 
 _ROUTES_IN_A_TASK = 1024
 
 
 def quality(
-    model: Model, data: object, *, sigma: float = 1.0, random_state: RandomState = 0
+    model: Model, data: DataLike, *, sigma: float = 1.0, random_state: RandomState = 0
 ) -> pd.Series:
     """All the measures of a map's quality on some data.
 
@@ -64,23 +67,23 @@ def quality(
     data = read(data, som.schema)
     prepared = som.prepare(data).kept()
     check("sigma", sigma, POSITIVE)
-    error, winners = som.codebook.mean_error(prepared), _count_winners(som, prepared, sigma)
+    error, bmus = som.codebook.mean_error(prepared), _count_bmus(som, prepared, sigma)
     measures = {
         "quantization_error": error,
-        "topographic_error": _topographic_error(som, winners.pair_counts),
-        "distortion": _distortion(som, prepared, sigma, winners),
-        "kaski_lagus": error + _mean_path_length(som, winners.pair_counts),
+        "topographic_error": _topographic_error(som, bmus.pair_counts),
+        "distortion": _distortion(som, prepared, sigma, bmus),
+        "kaski_lagus": error + _mean_path_length(som, bmus.pair_counts),
         **default_rank_scores(som, data, prepared, random_state)._asdict(),
-        "dead_nodes": np.count_nonzero(winners.hits == 0),
-        "tied_rows": winners.n_tied,
+        "dead_nodes": np.count_nonzero(bmus.hits == 0),
+        "tied_rows": bmus.n_tied,
     }
     if isinstance(prepared, Sequences):
         measures["path_error"] = som.encode(data).error
     return pd.Series(measures, name="quality").rename_axis("measure")
 
 
-def quantization_error(model: Model, data: object) -> float:
-    """The mean distance from a row to its nearest prototype.
+def quantization_error(model: Model, data: DataLike) -> float:
+    """The mean distance from a row to the prototype of its best matching unit (BMU).
 
     Returns
     -------
@@ -91,8 +94,8 @@ def quantization_error(model: Model, data: object) -> float:
     return som.codebook.mean_error(som.prepare(data))
 
 
-def topographic_error(model: Model, data: object) -> float:
-    """The share of rows whose two nearest nodes have no edge between them, in either direction.
+def topographic_error(model: Model, data: DataLike) -> float:
+    """The share of rows whose two best matching units are joined by no edge, in either direction.
 
     On a square lattice, a diagonal is no edge. ``rewire("lattice", radius=1.5)`` makes it one.
 
@@ -106,10 +109,10 @@ def topographic_error(model: Model, data: object) -> float:
     K. Kiviluoto, "Topology preservation in self-organizing maps", ICNN, 1996.
     """
     som = as_map(model)
-    return _topographic_error(som, _count_winners(som, som.prepare(data)).pair_counts)
+    return _topographic_error(som, _count_bmus(som, som.prepare(data)).pair_counts)
 
 
-def kaski_lagus(model: Model, data: object) -> float:
+def kaski_lagus(model: Model, data: DataLike) -> float:
     """The mean length of the way from a row to its nearest prototype and on to the second nearest.
 
     The second leg is the shortest along the edges, in either direction. Where those leave the
@@ -126,14 +129,14 @@ def kaski_lagus(model: Model, data: object) -> float:
     """
     som = as_map(model)
     prepared = som.prepare(data).kept()
-    pair_counts = _count_winners(som, prepared).pair_counts
+    pair_counts = _count_bmus(som, prepared).pair_counts
     return som.codebook.mean_error(prepared) + _mean_path_length(som, pair_counts)
 
 
-def distortion(model: Model, data: object, sigma: float = 1.0) -> float:
+def distortion(model: Model, data: DataLike, sigma: float = 1.0) -> float:
     """The mean over rows x of ``Σ h(c, j) · d(x, w[j])²``, summed over all nodes j.
 
-    c is the row's nearest node, and h is ``exp(-g² / 2σ²)`` at lattice distance g.
+    c is the row's BMU, and h is ``exp(-g² / 2σ²)`` at lattice distance g.
 
     Parameters
     ----------
@@ -148,11 +151,11 @@ def distortion(model: Model, data: object, sigma: float = 1.0) -> float:
     som = as_map(model)
     check("sigma", sigma, POSITIVE)
     prepared = som.prepare(data).kept()
-    return _distortion(som, prepared, sigma, _count_winners(som, prepared, sigma))
+    return _distortion(som, prepared, sigma, _count_bmus(som, prepared, sigma))
 
 
-def tied_rows(model: Model, data: object) -> int:
-    """The number of rows, frames or items that have no single nearest node.
+def tied_rows(model: Model, data: DataLike) -> int:
+    """The number of rows, frames or items that have no single best matching unit.
 
     ``predict`` and `hits` give such a row to the first of its nearest nodes, so its place on the
     map says little.
@@ -163,7 +166,7 @@ def tied_rows(model: Model, data: object) -> int:
     1
     """
     som = as_map(model)
-    return _count_winners(som, som.prepare(data)).n_tied
+    return _count_bmus(som, som.prepare(data)).n_tied
 
 
 def quality_of_sample(som: Map, blocks: Sequence[Block], squared_error: float) -> dict[str, float]:
@@ -174,7 +177,7 @@ def quality_of_sample(som: Map, blocks: Sequence[Block], squared_error: float) -
     """
     sizes, width = tuple(map(len, blocks)), blocks[0].values.shape[1]
     rows = Dataset(blocks=Partitions(list(blocks)), block_rows=sizes, n_columns=width)
-    measures = {"topographic_error": _topographic_error(som, _count_winners(som, rows).pair_counts)}
+    measures = {"topographic_error": _topographic_error(som, _count_bmus(som, rows).pair_counts)}
     if som.codebook.column_names and som.vector_codebook.metric == "euclidean":
         with suppress(InputError, ZeroDivisionError):  # A column is empty, or all are constant.
             variance = float(column_moments(rows).scatter.sum()) / rows.n_rows
@@ -182,8 +185,8 @@ def quality_of_sample(som: Map, blocks: Sequence[Block], squared_error: float) -
     return measures
 
 
-class _WinnerCounts(NamedTuple):
-    """Which nodes win the rows, and which come second.
+class _BmuCounts(NamedTuple):
+    """Which nodes are the rows' best matching units, and which are second best.
 
     Attributes
     ----------
@@ -202,20 +205,20 @@ class _WinnerCounts(NamedTuple):
     added_distortion: float
 
 
-def _count_winners(som: Map, data: Dataset, sigma: float | None = None) -> _WinnerCounts:
+def _count_bmus(som: Map, data: Dataset, sigma: float | None = None) -> _BmuCounts:
     """One pass over the data. Without a ``sigma``, it leaves the distortion out."""
     if len(som) == 1:
-        return _WinnerCounts(csr_array([[data.n_rows]]), np.array([data.n_rows]), 0, 0.0)
-    parts = data.blocks.map(_winners_in_block, som.codebook, som.lattice, sigma)
-    winners = _WinnerCounts(*parts.reduce(add))
-    if not winners.hits.any():
+        return _BmuCounts(csr_array([[data.n_rows]]), np.array([data.n_rows]), 0, 0.0)
+    parts = data.blocks.map(_bmus_in_block, som.codebook, som.lattice, sigma)
+    bmus = _BmuCounts(*parts.reduce(add))
+    if not bmus.hits.any():
         raise InputError("no row of the data has a value")
-    return winners
+    return bmus
 
 
-def _winners_in_block(
+def _bmus_in_block(
     block: Block, codebook: Prototypes, lattice: Lattice, sigma: float | None
-) -> _WinnerCounts:
+) -> _BmuCounts:
     pairs = codebook.two_nearest(block)
     doubtful = ties.may_tie(block, codebook, pairs) & (pairs[:, 0] != NO_NODE)
     first, second = pairs[~doubtful].T
@@ -229,7 +232,7 @@ def _winners_in_block(
             moved = nearest[tied] / nearest[tied].sum(axis=1, keepdims=True)
             moved[np.arange(len(tied)), pairs[rows[tied], 0]] -= 1
             added += float(np.vdot(lattice.smooth(moved.T, sigma).T, np.square(distances[tied])))
-    return _WinnerCounts(pair_counts, count_hits(pairs[:, 0], len(codebook)), n_tied, added)
+    return _BmuCounts(pair_counts, count_hits(pairs[:, 0], len(codebook)), n_tied, added)
 
 
 def _topographic_error(som: Map, pair_counts: csr_array) -> float:
@@ -244,6 +247,6 @@ def _mean_path_length(som: Map, pair_counts: csr_array) -> float:
     return float(np.average(lengths, weights=pairs.data))
 
 
-def _distortion(som: Map, data: Dataset, sigma: float, winners: _WinnerCounts) -> float:
+def _distortion(som: Map, data: Dataset, sigma: float, bmus: _BmuCounts) -> float:
     by_first_nodes = som.codebook.distortion(data, som.lattice, sigma)
-    return by_first_nodes + winners.added_distortion / int(winners.hits.sum())
+    return by_first_nodes + bmus.added_distortion / int(bmus.hits.sum())

@@ -1,5 +1,7 @@
 """The tables of what was found in a log: a detector's alarms, or states and their segments."""
 
+from __future__ import annotations
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -8,10 +10,11 @@ from graphsom.monitoring.detector import AnomalyDetector
 from graphsom.monitoring.logs import LogEstimator
 from graphsom.monitoring.state_finder import StateFinder
 from graphsom.store.placement import time_column, write_sequences
+from graphsom.typing import DataLike
 from graphsom_storage.snapshot import Draft
 
 
-def write_findings(draft: Draft, model: LogEstimator, data: object) -> None:
+def write_findings(draft: Draft, model: LogEstimator, data: DataLike | None) -> None:
     """Add a finder's states to a draft, and what either kind of model finds in the data."""
     if isinstance(model, StateFinder):
         _write_states(draft, model)

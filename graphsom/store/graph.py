@@ -20,10 +20,11 @@ from graphsom.store.findings import write_findings
 from graphsom.store.placement import Occupancy, write_placement
 from graphsom.topologies.wiring import Links
 from graphsom.training.base import Estimator
+from graphsom.typing import DataLike
 from graphsom_storage.snapshot import Draft
 
 
-def write_graph(draft: Draft, model: Map | Estimator, data: object) -> dict[str, Any]:
+def write_graph(draft: Draft, model: Map | Estimator, data: DataLike | None) -> dict[str, Any]:
     """Add the graph's tables to a draft, and return a summary of the model in plain values.
 
     The nodes of a model's several maps are numbered on from one map to the next.

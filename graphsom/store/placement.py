@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +17,8 @@ from graphsom.map.encoding import Encoder, Paths, encode_block
 from graphsom.map.map import Map
 from graphsom.space.prototypes import Prototypes
 from graphsom.space.ties import distance_tables, nearest_nodes
+from graphsom.training.base import Estimator
+from graphsom.typing import DataLike
 from graphsom_storage.schema import metadata_names
 from graphsom_storage.snapshot import Draft
 
@@ -71,7 +72,9 @@ class Occupancy:
         return columns
 
 
-def write_placement(draft: Draft, model: Any, maps: list[Map], data: Any) -> Occupancy:
+def write_placement(
+    draft: Draft, model: Map | Estimator, maps: list[Map], data: DataLike
+) -> Occupancy:
     """Add the table of items, or those of sequences and visits, to a draft."""
     data = model.read(data)
     if not maps:
@@ -82,7 +85,7 @@ def write_placement(draft: Draft, model: Any, maps: list[Map], data: Any) -> Occ
     prepared = som.codebook.prepare(data)
     if isinstance(prepared, Sequences):
         map_numbers = np.zeros(len(data), int)
-        if len(maps) > 1:
+        if len(maps) > 1 and not isinstance(model, Map):
             # A classifier has a map for each class, in the order of its probabilities.
             map_numbers = model.predict_proba(data).argmax(axis=1)
         return _write_sequences(draft, maps, prepared, map_numbers)

@@ -11,6 +11,7 @@ import pyarrow as pa
 from graphsom.errors import CannotLoadError, InputError
 from graphsom.progress import progress_bar
 from graphsom.settings import NONE, POSITIVE, TEXT, check, instance_of, whole_number
+from graphsom.typing import DataLike
 from graphsom_storage import TIMEOUT, open_storage
 from graphsom_storage.errors import as_damage
 from graphsom_storage.schema import GRAPH_TABLES
@@ -89,7 +90,7 @@ class Store:
         self._storage.check_name(name, replace)
 
     def save(
-        self, name: str, model: Map | Estimator, data: object = None, replace: bool = False
+        self, name: str, model: Map | Estimator, data: DataLike | None = None, replace: bool = False
     ) -> None:
         """Save a model whole, or not at all.
 
@@ -140,7 +141,7 @@ class Store:
         """Remove a model, with its items and sequences. An unknown name raises ``StoreError``."""
         self._storage.delete(name)
 
-    def query(self, cypher: str, /, **parameters: Any) -> pa.Table:
+    def query(self, cypher: str, /, **parameters: object) -> pa.Table:
         """Run a Cypher query on the graph of all the saved models.
 
         Parameters
