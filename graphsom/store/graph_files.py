@@ -42,6 +42,8 @@ def write_graph_file(
             [(vertex, attributes | (looks if is_gexf else position | {"size": size}))]
         )
 
+    if "item" in nodes.column_names:  # An attribute has one type, and the items' own ids are text.
+        nodes = nodes.drop_columns("item").append_column("item", as_text(nodes["item"]))
     labels = nodes[next(name for name in ("label", "item", "id") if name in nodes.column_names)]
     for node, row in enumerate(_rows(nodes.drop_columns("id"), labels)):
         add(str(node), places[node], _NODE_SIZE, row)

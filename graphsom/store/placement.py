@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -17,10 +18,12 @@ from graphsom.map.encoding import Encoder, Paths, encode_block
 from graphsom.map.map import Map
 from graphsom.space.prototypes import Prototypes
 from graphsom.space.ties import distance_tables, nearest_nodes
-from graphsom.training.base import Estimator
 from graphsom.typing import DataLike
 from graphsom_storage.schema import metadata_names
 from graphsom_storage.snapshot import Draft
+
+if TYPE_CHECKING:
+    from graphsom.training.base import Estimator
 
 
 @dataclass(frozen=True)

@@ -1,28 +1,26 @@
-"""Mends or refuses the queries that ArcadeDB is known to answer wrongly.
+"""Rewrites the queries that ArcadeDB is known to answer wrongly.
 
 Nearly all of these are shortcuts of its planner that overlook a part of the query. A mend adds a
 clause or a condition that changes no answer, and so keeps the planner from the shortcut. The
 random queries of the tests find such cases, and show when a mend is no longer needed.
 """
 
+import re
 from collections.abc import Iterator
 from itertools import pairwise
 
 from graphsom_storage.cypher import Query
-from graphsom_storage.guard import SEARCHES, refusal
+from graphsom_storage.guard import refusal
+from graphsom_storage.refusals import refuse_known_wrong
 
 Changes = Iterator[tuple[int, str]]
-_AGGREGATES = set(
-    "COUNT SUM AVG MIN MAX COLLECT STDEV STDEVP PERCENTILECONT PERCENTILEDISC".split()
-)
 _PREDICATES = {"AND", "OR", "XOR", "NOT", "IN", "IS", "STARTS", "ENDS", "CONTAINS"}
 _DIRECTIONS = ("ASC", "ASCENDING", "DESC", "DESCENDING")
 
 
 def corrected(query: Query) -> Query:
     """The same question in a form that ArcadeDB gets right."""
-    _refuse_conditions_after_searches(query)
-    _refuse_nulls_within_patterns(query)
+    refuse_known_wrong(query)
     for mend in _MENDS:
         if changes := dict(mend(query)):
             query = Query(query.edited(changes), query.parameters)
@@ -64,44 +62,61 @@ def _show_variables(query: Query) -> Changes:
                 yield after - 1, f"{query[after - 1].text}{never})"
 
 
-def _keep_edges(query: Query) -> Changes:
-    """It would take an edge for null that is used only in an ORDER BY, a pattern or a subquery."""
+def _guard_edges(query: Query) -> Changes:
+    """It would take an edge for null that is used only in an ORDER BY, a pattern or a subquery.
+
+    And after an arrow, it would let a variable that is null match any vertex.
+    """
     spans = [range(n, query.clauses[n]) for n in query.keywords("ORDER", "MATCH", "CALL")]
-    for bracket in filter(query.is_edge, query.find("[")):
-        name, inside = query[bracket + 1].name, range(bracket, query.closing[bracket])
-        is_used = any(query[n].name == name and n not in inside for span in spans for n in span)
-        if name and is_used and not {"*", "WHERE"} & set(map(query.at, inside)):
-            yield inside.stop, f" WHERE {query[bracket + 1].text} IS NOT NULL]"
+    for dash in query.find("-"):
+        vertex = dash + 2 + (query.at(dash + 1) == ">")
+        bracket = query[dash - 2].parent if query.at(dash - 1) == "]" else -1
+        bracket = dash - 2 if query.at(dash - 2) + query.at(dash - 1) == "[]" else bracket
+        if query.at(vertex - 1) != "(" or not (query.is_edge(bracket) or query.at(dash - 1) == "-"):
+            continue
+        inside = range(bracket, dash - 1) if bracket >= 0 else range(0)
+        where = [n for n in inside if query.at(n) == "WHERE" and query[n].parent == bracket]
+        name, tested = query[bracket + 1].name, []
+        if inside and name and not where and "*" not in map(query.at, inside):
+            uses = (n for span in spans for n in span if n not in inside)
+            tested += [query[bracket + 1].text] * any(query[n].name == name for n in uses)
+        tested += [query[vertex].text] * query.scope(vertex).get(query[vertex].name, False)
+        if condition := " AND ".join(f"{each} IS NOT NULL" for each in tested):
+            if where:
+                yield from ((where[0], f"WHERE {condition} AND ("), (dash - 1, ")]"))
+            else:
+                yield dash - 1, f" WHERE {condition}]" if inside else f"-[WHERE {condition}]"
+
+
+def _return_star_alone(query: Query) -> Changes:
+    """It would drop what a ``RETURN`` lists after its ``*``."""
+    for start in filter(query.has_star, query.keywords("RETURN")):
+        for _, last in list(query.items(start))[-1:]:
+            yield from ((start, "WITH"), (last, f"{query[last].text} RETURN *"))
 
 
 def _aggregate_first(query: Query) -> Changes:
     """It would miss an aggregate under ``.key``, ``AND``, ``IN`` and the like, or in ORDER BY."""
     columns: dict[tuple[str, ...], str] = {}
     for start in query.keywords("RETURN", "WITH", "ORDER"):
-        items = {item: _aggregates(query, *item) for item in query.items(start)}
+        items = {item: query.aggregates(*item) for item in query.items(start)}
         keys = {
-            query[n].name for (a, b), calls in items.items() for n in range(a, b + 1) if not calls
+            re.split(r"(?i)\sAS\s", query.written(*item))[0].strip()
+            for item in items
+            if not items[item]
         }
         for (first, last), calls in (item for item in items.items() if item[1]):
             last -= 2 if query.at(last - 1) == "AS" else query.at(last) in _DIRECTIONS
-            words = tuple(map(query.at, range(first, last + 1)))
+            span = range(first, last + 1)
+            words = tuple(query.at(n) if query.at(n + 1) == "(" else query[n].text for n in span)
             if query.at(start) != "ORDER":
-                columns[words] = _around_aggregates(query, range(first, last + 1), calls, keys)
+                columns[words] = _around_aggregates(query, span, calls, keys)
             elif words not in columns:
                 raise refusal(
                     "ORDER BY has an aggregate that is not among the columns; list it too, as in "
                     "RETURN n.id, max(e.error) AS worst ORDER BY worst"
                 )
-            yield from (dict.fromkeys(range(first, last + 1), "") | {first: columns[words]}).items()
-
-
-def _aggregates(query: Query, first: int, last: int) -> list[range]:
-    """The calls of aggregates in an expression, but for those of its subqueries."""
-    inner = [
-        range(n, query.clauses[n]) for n in query.keywords("RETURN", "WITH", "ORDER") if n > first
-    ]
-    calls = [n for n in range(first, last) if query.at(n) in _AGGREGATES and query.at(n + 1) == "("]
-    return [range(n, query.closing[n + 1] + 1) for n in calls if not any(n in s for s in inner)]
+            yield from (dict.fromkeys(span, "") | {first: columns[words]}).items()
 
 
 def _around_aggregates(query: Query, span: range, calls: list[range], keys: set[str]) -> str:
@@ -111,15 +126,13 @@ def _around_aggregates(query: Query, span: range, calls: list[range], keys: set[
         {*map(query.at, outside)} & _PREDICATES
     ):
         return query.written(span[0], span[-1])
-    keys = keys | {query[index - 1].name for index in outside if query.at(index) == "IN"}
+    keys = keys | query.local_names(span)
     for index in outside:
-        is_variable = (
-            query[index].name and query.at(index - 1) != "." and query.at(index + 3) != "("
-        )
-        if is_variable and query.at(index + 1) in (".", "{") and query[index].name not in keys:
-            raise refusal(
-                f"{query[index].name} stands beside an aggregate; list it as a column too"
-            )
+        name, used = query[index].name, query.written(index, index + 2)
+        has_keys = query.at(index + 1) in (".", "{") and query.at(index + 3) != "("
+        if name and has_keys and query.at(index - 1) != "." and not keys & {name, used}:
+            used = used if query.at(index + 1) == "." else name
+            raise refusal(f"{used} stands beside an aggregate; list it as a column too")
     part = Query(query.written(span[0], span[-1]), query.parameters)
     changes = {index - span[0]: "" for call in calls for index in call}
     changes |= {call[0] - span[0]: f"_all[{number}]" for number, call in enumerate(calls)}
@@ -127,39 +140,11 @@ def _around_aggregates(query: Query, span: range, calls: list[range], keys: set[
     return f"[_all IN [[{aggregates}]] | {part.edited(changes)}][0]"
 
 
-_MENDS = (_cut_before_filtering, _count_by_rows, _show_variables, _keep_edges, _aggregate_first)
-
-
-def _refuse_conditions_after_searches(query: Query) -> None:
-    for start in query.keywords("MATCH"):
-        for search in (n for n in query.find(*SEARCHES) if start < n < query.clauses[start]):
-            stars = (n for n in query.find("*") if query[query[n].parent].parent == search + 1)
-            if any(query[n + 1].kind == "number" and query.at(n + 1) not in "01" for n in stars):
-                raise refusal("shortestPath takes no least length above 1; write *..n or *")
-            names = {query[n].name for n in query.variables(start) if query.at(n - 1) == "["}
-            names |= {query[search - 2].name} if query.at(search - 1) == "=" else set()
-            if any(
-                query[n].name in names and query.at(n - 2) != "LENGTH" for n in query.where(start)
-            ):
-                raise refusal(
-                    "a WHERE after shortestPath would only drop "
-                    "paths, and not steer the search; put the condition into the pattern, as in "
-                    "shortestPath((a)-[r:LINK* WHERE r.count >= 2 AND endNode(r).hits > 0]->(b)), "
-                    "or to drop paths, write WITH * WHERE"
-                )
-
-
-def _refuse_nulls_within_patterns(query: Query) -> None:
-    """After an arrow, it lets a variable that is null match any vertex."""
-    for start in (n for n in query.keywords("MATCH") if query.at(n - 1) == "OPTIONAL"):
-        earlier = {token.name for token in query.tokens[:start]}
-        optional = {query[index].name for index in query.variables(start)} - earlier
-        end = min((n for n in query.keywords("UNION") if n > start), default=len(query.tokens))
-        for index in range(query.where(start).stop or query.clauses[start], end):
-            before = query.at(index - 3) + query.at(index - 2) + query.at(index - 1)
-            if (name := query[index].name) in optional and before in ("]-(", "--(", "->("):
-                raise refusal(
-                    f"{name} is null where its OPTIONAL MATCH finds "
-                    f"nothing, and would then match any vertex; start the pattern with ({name}), "
-                    f"or write (other) there, and WHERE other = {name}"
-                )
+_MENDS = (
+    _cut_before_filtering,
+    _count_by_rows,
+    _show_variables,
+    _guard_edges,
+    _return_star_alone,
+    _aggregate_first,
+)

@@ -22,14 +22,18 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
-_KEYWORDS = set(
-    "MATCH OPTIONAL WITH UNWIND RETURN CALL UNION WHERE ORDER SKIP OFFSET LIMIT".split()
+OPERATORS = (*"+-*/%^.[", "IS")
+COMPARISONS = ("=", "<>", "!=", "<", ">", "<=", ">=", "IN")
+_KEYWORDS = (
+    "MATCH OPTIONAL WITH UNWIND LET RETURN CALL YIELD UNION WHERE ORDER SKIP OFFSET LIMIT".split()
 )
+_AGGREGATES = "COUNT SUM AVG MIN MAX COLLECT STDEV STDEVP PERCENTILECONT PERCENTILEDISC".split()
 # After one of these, a keyword is only a name, or the end of STARTS WITH.
-_BEFORE_AN_OPERAND = set(
-    ". , : ( [ = <> < > <= >= + - / AS AND OR XOR NOT IN BY DISTINCT STARTS ENDS "
-    "WITH UNWIND RETURN WHERE".split()
-)
+_BEFORE_AN_OPERAND = {
+    *COMPARISONS,
+    *". , : ( [ + - / AS AND OR XOR NOT WHEN THEN ELSE DISTINCT STARTS ENDS".split(),
+    *"WITH UNWIND RETURN WHERE BY".split(),
+}
 
 
 class Token(NamedTuple):
@@ -61,6 +65,7 @@ class Query:
 
     def __init__(self, cypher: str, parameters: Mapping[str, object]) -> None:
         self.text, self.tokens, self.closing = _tokenize(cypher)
+        self._words = [token.text.upper() for token in self.tokens]
         used = {token.text[1:] for token in self.tokens if token.kind == "parameter"}
         if missing := sorted(used - set(parameters)):
             raise StoreError(f"the query uses ${missing[0]}, but no such parameter was given")
@@ -81,11 +86,11 @@ class Query:
 
     def at(self, index: int) -> str:
         """The text of a token in upper case."""
-        return self[index].text.upper()
+        return self._words[index] if 0 <= index < len(self._words) else ""
 
     def find(self, *texts: str) -> list[int]:
         """The indices of these signs and words, in any letter case."""
-        return [index for index in range(len(self.tokens)) if self.at(index) in texts]
+        return [index for index, word in enumerate(self._words) if word in texts]
 
     def is_edge(self, index: int) -> bool:
         """Whether a token opens the brackets of an edge, as in ``(a)-[e]->(b)``."""
@@ -110,13 +115,58 @@ class Query:
     def items(self, clause: int) -> Iterator[tuple[int, int]]:
         """The first and last token of each item of a ``RETURN``, ``WITH`` or ``ORDER BY``."""
         first, end = clause + 1 + (self.at(clause + 1) in ("DISTINCT", "BY")), self.clauses[clause]
+        cases = 0
         for index in range(first, end + 1):
-            if index == end or (
-                self.at(index) == "," and self[index].parent == self[clause].parent
-            ):
+            cases = max(0, cases + (self.at(index) == "CASE") - (self.at(index) == "END"))
+            is_own = self[index].parent == self[clause].parent and not cases
+            if index == end or (self.at(index) == "," and is_own):
                 if self.at(first) != "*":
                     yield first, index - 1
                 first = index + 1
+
+    def aggregates(self, first: int, last: int) -> list[range]:
+        """The calls of aggregates in an expression, but for those of its subqueries."""
+        starts = (n for n in self.keywords("RETURN", "WITH", "ORDER") if n > first)
+        inner = [range(start, self.clauses[start]) for start in starts]
+        calls = [n for n in self.find(*_AGGREGATES) if first <= n < last and self.at(n + 1) == "("]
+        return [range(n, self.closing[n + 1] + 1) for n in calls if not any(n in s for s in inner)]
+
+    def local_names(self, span: range) -> set[str]:
+        """The variables of the patterns, comprehensions and ``reduce`` calls among some tokens."""
+        opens = [n for n in span if self.at(n - 1) in ("(", "[", ",")]
+        return {self[n].name for n in opens if self.at(n + 1) in ("IN", "=", *":)]{*", "WHERE")}
+
+    def has_star(self, clause: int) -> bool:
+        """Whether a ``RETURN`` or ``WITH`` keeps every variable."""
+        return self.at(clause + 1 + (self.at(clause + 1) == "DISTINCT")) == "*"
+
+    def scope(self, index: int) -> dict[str, bool]:
+        """The variables that are bound before a token, and whether each may be null."""
+        found: dict[str, bool] = {}
+        for start, end in self.clauses.items():
+            word, span = self.at(start), range(start, end)
+            if not start < index < self.closing.get(self[start].parent, index + 1):
+                continue
+            if word == "UNION" or (word == "CALL" and index < end):
+                header = range(start, self.closing[start + 1] if self.at(start + 1) == "(" else 0)
+                taken = [self[n].text for n in header]
+                found = {name: found[name] for name in found if name in taken or "*" in taken}
+            elif index < end:
+                continue
+            elif word in ("MATCH", "LET"):
+                named = [*self.variables(start), *(n - 1 for n in span if self.at(n) == "=")]
+                found = {self[n].name: self.at(start - 1) == "OPTIONAL" for n in named} | found
+            elif word in ("WITH", "UNWIND", "YIELD", "CALL"):
+                inner = [
+                    n
+                    for n in self.keywords("RETURN")
+                    if n in span and self[self[n].parent].parent == self[start].parent
+                ]
+                lists = inner if word == "CALL" else [start]
+                items = [item for each in lists for item in self.items(each)]
+                new = {self.alias(a, b): a != b or found.get(self[a].name, True) for a, b in items}
+                found = new if word == "WITH" and not self.has_star(start) else found | new
+        return found
 
     def alias(self, first: int, last: int) -> str:
         """The name that such an expression gets with ``AS``, or keeps if it is a variable."""
@@ -130,11 +180,12 @@ class Query:
         return self.text[self[first].start : self[last].start + len(self[last].text)]
 
     def headings(self) -> list[str]:
-        """What the columns that the query lists are called: their alias, or else their text."""
+        """What the columns are called: their alias, or else their text. A ``*`` gives none."""
         return [
             self.alias(first, last) or self.written(first, last)
             for clause in self.keywords("RETURN", outermost=True)[: self.at(0) != "EXPLAIN"]
             for first, last in self.items(clause)
+            if not self.has_star(clause)
         ]
 
     def edited(self, changes: Mapping[int, str]) -> str:
@@ -153,7 +204,7 @@ def quoted(identifier: str) -> str:
 
 def _tokenize(cypher: str) -> tuple[str, list[Token], dict[int, int]]:
     # Neo4j expands these before it parses, so that one could close a string.
-    if "\\u" in cypher.lower():
+    if re.search(r"\\u+[0-9a-f]{4}", cypher, re.IGNORECASE):
         raise StoreError(r"a query cannot hold \u escapes; write the character, or use a parameter")
     tokens: list[Token] = []
     pieces, closing, opened, start = [], {}, [-1], 0

@@ -20,7 +20,7 @@ _AFTER_A_VARIABLE = {
 }
 _PROCEDURES = ("db.labels", "db.relationshipTypes", "db.propertyKeys")
 # Plug-ins put functions that open files or run Cypher in namespaces of their own.
-_FUNCTION_NAMESPACES = {"date", "datetime", "duration", "localdatetime", "point", "vector"}
+_FUNCTION_NAMESPACES = "date datetime duration localdatetime localtime point time vector".split()
 
 
 def check_reads_only(query: Query) -> None:
@@ -37,6 +37,8 @@ def check_reads_only(query: Query) -> None:
         raise StoreError(
             f"a query starts with MATCH, OPTIONAL MATCH, WITH, UNWIND or RETURN, not {first!r}"
         )
+    if len(set(headings := query.headings())) < len(headings):
+        raise StoreError("two columns of the result have the same name; rename one with AS")
     for star in query.find("*"):
         if _is_unbounded(query, star):
             raise refusal(

@@ -47,6 +47,6 @@ def plain(value: object, name: str) -> object:
     if isinstance(value, Iterable) and not hasattr(value, "columns"):
         return [plain(each, name) for each in value]
     raise StoreError(
-        f"${name} holds a {type(value).__name__}; a parameter is a number, text, a date, a time, "
-        "or a list or dict of such"
+        f"${name} holds a {type(value).__name__}; a parameter is a number, text, a date, "
+        "a datetime, or a list or dict of such"
     )

@@ -8,7 +8,9 @@ import pytest
 
 import graphsom as gs
 
-NEVER = "matplotlib.pyplot bokeh.models distributed dask.array dask.dataframe networkx ladybug rich"
+NEVER = (
+    "matplotlib.pyplot bokeh.models distributed dask.array dask.dataframe networkx arcadedb rich"
+)
 NEVER += " scipy.signal sklearn.linear_model"
 OF_ESTIMATORS = "sklearn scipy.stats"
 OF_MAPS = f"{OF_ESTIMATORS} numba dask igraph bokeh"

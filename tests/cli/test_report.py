@@ -10,7 +10,7 @@ from graphsom.views.report.subject import Subject
 from graphsom_storage import DamageError
 from tests.command import run
 from tests.store.every_kind import fitted
-from tests.store.test_strangers import Forgery
+from tests.store.test_untrusted_store import Forgery
 
 
 @pytest.fixture(autouse=True)

@@ -245,6 +245,8 @@ def test_whole_vertices_and_paths_can_be_returned(storage):
     [(node, path)] = rows(storage, "MATCH p = (:Map)-[:HAS]->(n:Node {id: 2}) RETURN n, p")
     assert (node["map"], node["id"]) == ("a", 2)
     assert len(path) == 2
+    [(path,)] = rows(storage, "MATCH p = (:Item {id: '7'})-->() RETURN p")
+    assert [vertex["id"] for vertex in path["nodes"]] == ["7", "2"]
 
 
 def test_writers_and_readers_of_one_name_see_whole_snapshots(storage):

@@ -7,7 +7,7 @@ from itertools import count
 import pyarrow as pa
 import pytest
 
-from graphsom_storage import open_storage
+from graphsom_storage import StoreError, open_storage
 from tests.snapshots import rows
 
 N_NODES, N_ITEMS = 6, 9
@@ -95,7 +95,7 @@ class RandomQuery:
 
     def __init__(self, seed):
         self.choices, self.names = random.Random(seed), (f"x{n}" for n in count())
-        self.text, self.scope, self.rows, self.optional = "", {}, [{}], set()
+        self.text, self.scope, self.rows = "", {}, [{}]
         self.match(is_optional=False)
         for _ in range(self.choices.randint(0, 3)):
             if len(self.rows) < 300:
@@ -184,7 +184,6 @@ class RandomQuery:
         for number, row, _ in found:
             matches[number] += [row] if test(row) else []
         nulls = dict.fromkeys(self.scope)
-        self.optional |= set(self.scope) - set(before) if is_optional else set()
         self.rows = [
             match
             for number, row in enumerate(self.rows)
@@ -200,7 +199,7 @@ class RandomQuery:
             kind, arrow, label = "MAPS_TO", choose("<-"), "Item"
         elif self.choices.random() < 0.25:
             inside, lengths = choose([("*1..2", [1, 2]), ("*0..1", [0, 1]), ("*2", [2])])
-        known = [n for n, each in self.scope.items() if each == label and n not in self.optional]
+        known = [n for n, each in self.scope.items() if each == label]
         is_known = bool(known) and self.choices.random() < 0.15
         there = choose(known) if is_known else there
         term, of_term = self.term()
@@ -286,7 +285,12 @@ class RandomQuery:
 
 
 def test_random_queries_agree_with_brute_force(storage):
-    queries = [RandomQuery(seed) for seed in range(1500)]
-    wrong = [q.text for q in queries if Counter(rows(storage, q.text)) != Counter(q.expected)]
-    assert wrong == []
+    queries, refusals = [RandomQuery(seed) for seed in range(1500)], []
+    for query in queries:
+        try:
+            assert Counter(rows(storage, query.text)) == Counter(query.expected), query.text
+        except StoreError as error:
+            refusals.append(str(error))
+    assert len(refusals) < 15
+    assert all("may be null after a *0" in each for each in refusals)
     assert sum(len(query.expected) > 1 for query in queries) > 300

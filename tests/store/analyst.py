@@ -97,6 +97,16 @@ def of_values():
         [(pd.Timedelta("-90min"), dt.time(12, 30))],
     )
     yield "RETURN datetime('2024-03-05T14:00+02:00')", NOON.tz_localize("UTC")
+    yield "WITH 1 AS t RETURN *, t + 1 AS a", [{1, 2}]
+    yield "RETURN CASE 2 WHEN 1, 2 THEN 'a' END AS k, 'C:\\\\Users'", [("a", "C:\\Users")]
+    yield (
+        "UNWIND [[1, 9], [2, 1]] AS r WITH r[0] AS a, r[1] AS A "
+        "RETURN a * 1 AS k, sum(a), sum(A) ORDER BY sum(a)",
+        [(1, 1, 9), (2, 2, 1)],
+    )
+    yield "UNWIND [date('2024-03-05'), $noon] AS t RETURN t", ["2024-03-05", str(NOON)]
+    yield "UNWIND [1, 2] AS x WITH x AS y WHERE x > 1 RETURN y", 2
+    yield "UNWIND [1, 2] AS x RETURN reduce(s = {t: 0}, y IN collect(x) | {t: s.t + y}).t", 3
     yield "RETURN '2024-03-05', 'P1D', '(#1:0)'", [("2024-03-05", "P1D", "(#1:0)")]
     yield "RETURN [$noon.hour, 1], [$span, $span * 2]", [([12, 1], [SPAN, 2 * SPAN])]
 
@@ -249,7 +259,24 @@ def of_items(cells, som):
         [{i.seen[9], i.batch[9]}],
     )
 
+    yield f"{item} WHERE NOT i.site IN $ids RETURN count(*)", i.site.count()
+    yield "MATCH (n:Node) WHERE n.id = 0 AND n.map IN $maps RETURN n.map", ["cells", "walks"]
+
     by_node = i.groupby("node")
+    yield (
+        "MATCH (n:Node {map: 'cells'}) OPTIONAL MATCH (n)<--(i:Item) WHERE i.age > 70 "
+        "WITH n, head(collect(i)) AS j MATCH (n)<--(j) RETURN count(*)",
+        i.node[i.age > 70].nunique(),
+    )
+    yield (
+        "MATCH (n:Node {map: 'cells'}) OPTIONAL MATCH (n)<--(i:Item {age: 18}) "
+        "WITH n, count(i) AS k MATCH (n)<--(i:Item) RETURN count(*)",
+        240,
+    )
+    yield (
+        "MATCH p = (:Item {id: '5'})-->() RETURN [x IN [p] | length(x)][0], size(nodes(p))",
+        [(1, 2)],
+    )
     yield f"{placed} RETURN n.id, count(*)", by_node.size()
     yield f"{placed} RETURN n.id, avg(e.error), max(e.error)", by_node.error.agg(["mean", "max"])
     yield f"{placed} RETURN n.cluster, i.label, count(*)", i.groupby(["cluster", "label"]).size()
@@ -549,7 +576,13 @@ def of_logs(alarms, segments):
 
 
 SPAN = dt.timedelta(days=2, hours=3)
-PARAMETERS = {"noon": NOON, "span": SPAN, "ids": ["3", "17", "200"], "point": [2.0, 1.0, 2.0]}
+PARAMETERS = {
+    "maps": ["cells", "walks"],
+    "noon": NOON,
+    "span": SPAN,
+    "ids": ["3", "17", "200"],
+    "point": [2.0, 1.0, 2.0],
+}
 
 
 @cache

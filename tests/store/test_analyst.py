@@ -97,11 +97,20 @@ ENDS = "MATCH (a:Node {map: 'walks', id: 0}), (b:Node {map: 'walks'}) MATCH "
             ENDS + "shortestPath((a)-[r:LINK*]->(b)) WHERE all(e IN r WHERE e.count > 1) RETURN 1",
             "into the pattern",
         ),
+        (ENDS + "p = shortestPath((a)-[r:LINK*]->(b)) RETURN size(r)", r"take relationships\(p\)"),
+        ("UNWIND [1, 2] AS x WITH x AS y LIMIT 1 WHERE x > 0 RETURN y", "no variable x"),
         (
-            "MATCH (n:Node) OPTIONAL MATCH (n)-[:LINK {count: 9}]->(m) "
-            "OPTIONAL MATCH (i:Item)-->(m) RETURN count(*)",
-            r"start the pattern with \(m\)",
+            "MATCH (i:Item)-->(n) WITH n, count(*) AS k WHERE count > 3 RETURN k",
+            "no variable count",
         ),
+        ("MATCH (i:Item)-[e]->(n) WITH n WITH n WHERE e.error > 1 RETURN n.id", "no variable e"),
+        ("MATCH (i:Item) RETURN i.site, i.dose / sum(i.dose)", "i.dose stands beside"),
+        ("MATCH (i:Item) RETURN percentileCont(DISTINCT i.age, 0.5)", "WITH DISTINCT"),
+        (
+            "MATCH (a:Node) OPTIONAL MATCH (a)-[:LINK]->(b) MATCH (a)-[:LINK*0..1]-(b) RETURN 1",
+            "b first in the pattern",
+        ),
+        ("MATCH (n:Node) RETURN n.id, n.id", "rename one with AS"),
         (ENDS + "p = shortestPath((a)-[:LINK*2..]->(b)) RETURN length(p)", "no least length"),
         ("MATCH (i:Item) RETURN i.site, count(*) ORDER BY max(i.age)", "list it too"),
         ("MATCH (i:Item)-->(n) RETURN n {.id, items: count(i)}", "n stands beside an aggregate"),

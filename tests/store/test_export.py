@@ -94,6 +94,13 @@ def test_items_lie_around_their_nodes_and_keep_their_metadata(tmp_path, suffix):
         assert {name: item[f"meta_{name}"] for name in special} == special
 
 
+def test_igraph_reads_a_median_map_with_its_items(tmp_path):
+    matrix, store = np.abs(ROWS[:, :1] - ROWS[:, 0]), gs.open_store(tmp_path / "maps")
+    store.save("a", gs.MedianSOM((2, 2)).fit(matrix), data=matrix)
+    gs.export(store, "a", path := tmp_path / "map.graphml", items=True)
+    assert igraph.Graph.Read_GraphML(str(path)).vs["item"][4:] == list(map(str, range(60)))
+
+
 def test_graphml_has_the_keys_that_gephi_draws_by(store, tmp_path):
     gs.export(store, "som", path := tmp_path / "map.graphml")
     keys = {

@@ -125,8 +125,8 @@ class BoltStorage(Storage):
                     raise TimeLimitError(self.timeout) from None
                 raise StoreError(_first_line(error)) from None
             transaction.rollback()
-        columns = [[_plain(record[n]) for record in records] for n in range(len(names))]
-        return as_table(columns, names, query.headings())
+        columns = {name: [_plain(record[name]) for record in records] for name in names}
+        return as_table(columns, query.headings())
 
     @contextmanager
     def _explained(self, action: str) -> Iterator[None]:

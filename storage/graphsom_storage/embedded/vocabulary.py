@@ -11,7 +11,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from difflib import get_close_matches
 
-from graphsom_storage.cypher import Query
+from graphsom_storage.cypher import COMPARISONS, OPERATORS, Query
 from graphsom_storage.errors import StoreError
 from graphsom_storage.schema import ARROWS
 
@@ -24,9 +24,7 @@ _COMPONENTS = re.compile(  # Those of times, durations and points.
     r"(year|quarter|month|week|day|hour|minute|(milli|micro|nano)?second)s?(Of[A-Z]\w+)?|"
     r"(epoch|offset)\w*|weekYear|ordinalDay|timezone|[xyz]|longitude|latitude|height|crs|srid"
 )
-_COMPARISONS = ("=", "<>", "!=", "<", ">", "<=", ">=", "IN")
-_OPERATORS = (*"+-*/%^.[", "IS")
-_OF_TOKENS = {"string": "text", "number": "number"}
+_OF_TOKENS = {"string": "text", "number": "number", "TRUE": "boolean", "FALSE": "boolean"}
 _OF_FUNCTIONS = {"DATE": "date", "LOCALDATETIME": "timestamp", "DATETIME": "timestamp"}
 _OF_VALUES = {
     str: "text",
@@ -61,6 +59,10 @@ def check_vocabulary(query: Query, vocabulary: Vocabulary) -> None:
         elif query.at(index - 3) != ".":
             is_projection = query.at(index - 2) in ("{", ",")
             owners = variables.get(query[token.parent - 1 if is_projection else index - 2].name)
+        if token.name.startswith("epoch") and query.at(index - 3) == ".":
+            raise StoreError(
+                f"a stored time has no zone, and no {token.name}; put it in datetime()"
+            )
         if not owners and (token.name in own_keys or _COMPONENTS.fullmatch(token.name)):
             continue
         names = {name for label in owners or vocabulary for name in vocabulary[label]}
@@ -68,9 +70,9 @@ def check_vocabulary(query: Query, vocabulary: Vocabulary) -> None:
         _require(token.name, names, f"no {subject} has the property")
         types = {each for label in owners or () for each in vocabulary[label].get(token.name, ())}
         before, after = query.at(index - 3), query.at(index + 1)
-        if after == ":" or (after in _COMPARISONS and before not in _OPERATORS):
+        if after == ":" or (after in COMPARISONS and before not in OPERATORS):
             _check_types(token.name, types, _types_at(query, index + 2))
-        elif before in _COMPARISONS and not {after, query.at(index - 5)} & {*_OPERATORS}:
+        elif before in COMPARISONS and not {after, query.at(index - 5)} & {*OPERATORS}:
             _check_types(token.name, types, _types_at(query, index - 4))
 
 
@@ -105,13 +107,14 @@ def _labels_of_patterns(query: Query) -> dict[int, set[str]]:
     for colon in query.find(":"):
         if _is_key(query, colon - 1) or not query[colon + 1].name:
             continue
-        bracket, last = query[colon].parent, colon + 1
+        bracket, last, known = query[colon].parent, colon + 1, _VERTICES | _EDGES
         if 0 < colon - bracket <= 2 and query.at(bracket) in ("(", "["):
             while query.at(last + 1) == "|" and query[last + 2].name:
                 last += 2
+            known = _EDGES if query.is_edge(bracket) else _VERTICES
             labels[bracket] = {query[index].name for index in range(colon + 1, last + 1, 2)}
         for index in range(colon + 1, last + 1, 2):
-            _require(query[index].name, _VERTICES | _EDGES, "the graph has no label")
+            _require(query[index].name, known, "the graph has no label")
     for left, edge, right, arrow in _hops(query):
         ways = [way for way in ARROWS if arrow != "<"] + [w[::-1] for w in ARROWS if arrow != ">"]
         brackets = (left, edge, right)
@@ -164,8 +167,8 @@ def _types_at(query: Query, index: int) -> set[str]:
     elif token.name and query.at(index + 1) == "(":
         found, last = {_OF_FUNCTIONS.get(query.at(index))}, query.closing[index + 1]
     else:
-        found = {_OF_TOKENS.get(token.kind)}
-    return set() if query.at(last + 1) in _OPERATORS else set(filter(None, found))
+        found = {_OF_TOKENS.get(query.at(index), _OF_TOKENS.get(token.kind))}
+    return set() if query.at(last + 1) in OPERATORS else set(filter(None, found))
 
 
 def _check_types(name: str, types: set[str], compared: set[str]) -> None:

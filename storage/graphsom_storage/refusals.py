@@ -1,0 +1,76 @@
+"""Refuses the queries that ArcadeDB answers wrongly and that no rewriting can mend.
+
+Each refusal shows a form of the question that it gets right.
+"""
+
+from graphsom_storage.cypher import COMPARISONS, Query
+from graphsom_storage.guard import SEARCHES, refusal
+
+_LITERALS = ("NULL", "TRUE", "FALSE", "END")
+
+
+def refuse_known_wrong(query: Query) -> None:
+    """Raise `StoreError` for a query of one of these kinds."""
+    for match in query.keywords("MATCH"):
+        for search in query.find(*SEARCHES):
+            if match < search < query.clauses[match]:
+                _check_search(query, match, search)
+    clauses = query.keywords("MATCH", "WITH", "YIELD", outermost=True)
+    for where in query.keywords("WHERE", outermost=True):
+        owner = max((start for start in clauses if start < where), default=-1)
+        if query.at(owner) == "WITH":
+            _check_variables(query, owner, where)
+    for star in query.find("*"):
+        if query.at(star + 1) == "0" and query.is_edge(query[star].parent):
+            _check_empty_path(query, query.closing[query[star].parent])
+    if any(query.at(n + 2) == "DISTINCT" for n in query.find("PERCENTILECONT", "PERCENTILEDISC")):
+        raise refusal("a percentile would ignore DISTINCT; write WITH DISTINCT before it")
+
+
+def _check_search(query: Query, match: int, search: int) -> None:
+    """A search for shortest paths heeds only what stands inside its pattern."""
+    pattern = range(search, query.closing.get(search + 1, search))
+    stars = [n for n in pattern if query.at(n) == "*"][:1]
+    if any(query[n + 1].kind == "number" and query.at(n + 1) not in "01" for n in stars):
+        raise refusal("shortestPath takes no least length above 1; write *..n or *")
+    path = query[search - 2].name if query.at(search - 1) == "=" else None
+    if any(query[n].name == path and query.at(n - 2) != "LENGTH" for n in query.where(match)):
+        raise refusal(
+            "a WHERE after shortestPath would only drop paths, and not steer the search; "
+            "put the condition into the pattern, as in "
+            "shortestPath((a)-[r:LINK* WHERE r.count >= 2 AND endNode(r).hits > 0]->(b)), "
+            "or to drop paths, write WITH * WHERE"
+        )
+    edges = {query[n + 1].name for n in pattern if query.is_edge(n)} - {""}
+    later = range(pattern.stop, len(query.tokens))
+    uses = [n for n in later if query[n].name in edges and query.at(n - 1) != "."]
+    bound_anew = {query[n].name for n in uses if query.at(n + 1) == "IN" or query.is_edge(n - 1)}
+    for use in uses:
+        if query.at(use - 1) == "IN" or query[use].name not in bound_anew:
+            raise refusal(
+                f"{query[use].name} is null outside its shortestPath; put a condition into "
+                "the pattern, or take relationships(p)"
+            )
+
+
+def _check_empty_path(query: Query, bracket: int) -> None:
+    """At the end of a path with no edge, it would let a variable that is null match any vertex."""
+    vertex = bracket + 3 + (query.at(bracket + 2) == ">")
+    if query.scope(vertex).get(name := query[vertex].name):
+        raise refusal(f"{name} may be null after a *0; write {name} first in the pattern")
+
+
+def _check_variables(query: Query, projection: int, where: int) -> None:
+    """In the ``WHERE`` of a ``WITH``, it would take a variable that does not exist for null."""
+    condition = range(where, query.clauses[where])
+    known = {*query.scope(where), *query.local_names(condition)}
+    between = {query.at(n) for n in range(projection, where) if query[n].parent < 0}
+    is_grouped = any(query.aggregates(*item) for item in query.items(projection))
+    if not (is_grouped or between & {"DISTINCT", "SKIP", "OFFSET", "LIMIT"}):
+        known |= set(query.scope(projection))
+    for n in condition:
+        is_operand = query.at(n + 1) in (".", "IS", *COMPARISONS) and query.at(n + 3) != "("
+        is_key = query.at(n - 1) in (".", ":") or query.at(query[n].parent) == "{"
+        is_variable = query[n].name and not is_key and query.at(n) not in _LITERALS
+        if is_operand and is_variable and query[n].name not in known:
+            raise refusal(f"there is no variable {query[n].name} after that WITH; list it there")
