@@ -1,4 +1,4 @@
-"""What every data set is to the rest of the library: blocks of rows, and what names them."""
+"""The base classes of data sets: blocks of rows, with the ids and labels of those rows."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -16,16 +16,22 @@ from graphsom.data.grids import FieldGrid
 from graphsom.engine import Partitions, one_blas_thread
 from graphsom.errors import InputError, listed
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
 T = TypeVar("T")
+
+Matrix: TypeAlias = "np.ndarray | csr_array"
+"""The values of a block: a dense or a sparse matrix of floating-point numbers."""
 
 Place = Callable[[int], str]
 """Says where a row came from, in words that the user can follow."""
 
 NO_NODE = -1
-"""The node of a row that has no value at all."""
+"""Stands for the best matching unit (BMU) of a row that has no value at all."""
 
 
-# A block is long enough to dwarf the cost of its task, and short enough to share out.
+# A block must be long enough to outweigh the cost of its task, and short enough to share out.
 _MOST_ROWS = 2**15
 _FEWEST_ROWS = 2**10
 _MOST_CELLS = 2**23
@@ -144,7 +150,7 @@ class RowInfo:
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Data:
-    """What a reader gives: things that ``len`` counts, and how they were read.
+    """What a reader returns: rows, sequences or items, and a record of how they were read.
 
     Attributes
     ----------
@@ -159,7 +165,7 @@ class Data:
     categories
         The columns of the source that are among `columns` as an indicator for each category.
     lacking
-        Those of `columns` that are all NaN, as the source lacks their whole layer.
+        The `columns` that are all NaN because the source lacks their whole layer.
     grid
         Where the columns lie, if they are the cells of a field.
     sources
@@ -183,7 +189,7 @@ class Data:
         return {"rows": getattr(self, "n_rows", len(self)), "sources": list(self.sources)}
 
     def item_info(self) -> RowInfo:
-        """The ids, labels and metadata of the things that ``len`` counts, in memory."""
+        """The id, label and metadata of each row, sequence or item, in memory."""
         raise NotImplementedError
 
     @property
@@ -236,7 +242,7 @@ class Dataset(Data):
     @classmethod
     def of_array(
         cls,
-        values: Any,
+        values: Matrix,
         starts: np.ndarray | None = None,
         weights: np.ndarray | None = None,
         place: Place | None = None,
@@ -247,7 +253,7 @@ class Dataset(Data):
         The blocks of a dense array are views of it.
         """
         (n_rows, n_columns), is_dense = values.shape, isinstance(values, np.ndarray)
-        cells_a_row = n_columns if is_dense else values.nnz / n_rows
+        cells_a_row = values.size / n_rows  # The size of a sparse matrix counts its stored cells.
         cuts = even_cuts(n_rows, cells_a_row)
         if starts is not None and len(cuts) > 2:
             cuts = _nearest_starts(starts, np.array(cuts))
@@ -295,17 +301,13 @@ class Dataset(Data):
 
     def in_even_blocks(self) -> Self:
         """Data that is in memory as one block, cut as an array of its size would be."""
-        with one_blas_thread():  # Once, and not anew for each of the two.
+        with one_blas_thread():  # Limiting BLAS has a cost, so do it once for both tasks.
             block, info = self.blocks.first(), self.info and self.info.first()
         cut = Dataset.of_array(block.values, block.starts, block.weights)
-        parts = info.split(cut.block_rows) if info else None
-        return replace(
-            self,
-            blocks=cut.blocks,
-            block_rows=cut.block_rows,
-            cell_bytes=cut.cell_bytes,
-            info=parts,
+        even = replace(
+            self, blocks=cut.blocks, block_rows=cut.block_rows, cell_bytes=cut.cell_bytes
         )
+        return replace(even, info=info.split(cut.block_rows) if info else None)
 
     def row_info(self) -> Partitions[RowInfo]:
         """The ids, labels and metadata of the rows of each block."""
@@ -330,10 +332,16 @@ class Dataset(Data):
             rows[places] = values
         return rows
 
-    def take_columns(self, positions: Sequence[int] | np.ndarray) -> Self:
-        """The same rows with these columns, in this order."""
+    def take_columns(
+        self, positions: Sequence[int] | np.ndarray, groups: Sequence[list[int]] = ()
+    ) -> Self:
+        """The same rows with these columns, in this order.
+
+        Within ``groups`` of the new columns, the position -1 gives zeros, and a group that is all
+        zeros in a row is missing there. That is how indicators and absent columns are filled in.
+        """
         names = self.columns and tuple(self.columns[position] for position in positions)
-        blocks = self.blocks.map(_take_columns, positions)
+        blocks = self.blocks.map(_take_columns, np.asarray(positions), groups)
         return replace(self, blocks=blocks, columns=names, n_columns=len(positions), grid=None)
 
     def by_row(
@@ -366,25 +374,22 @@ def row_number(row: int) -> str:
     return f"row {row}"
 
 
-def check_values(values: Any, place: Place, columns: Sequence[str] | None, first: int = 0) -> bool:
+def check_values(
+    values: Matrix, place: Place, columns: Sequence[str] | None, first: int = 0
+) -> bool:
     """Refuse infinity, and say whether any value is missing."""
-    dense = isinstance(values, np.ndarray)
-    stored = values if dense else values.data
-    if np.isfinite(stored).all():
+    if np.isfinite(values if isinstance(values, np.ndarray) else values.data).all():
         return False
-
-    def cell(row: int | np.integer, column: int | np.integer) -> str:
-        name = int(column) if columns is None else columns[int(column)]
-        return f"{place(first + int(row))}, column {name!r}"
-
-    if not dense:
-        at = np.argmin(np.isfinite(stored))
-        row = np.searchsorted(values.indptr, at, side="right") - 1
-        where = cell(row, values.indices[at])
-        raise InputError(f"{where}: sparse data cannot hold NaN or infinity")
-    if (is_infinite := np.isinf(values)).any():
-        raise InputError(f"{cell(*np.argwhere(is_infinite)[0])}: the value is infinity")
-    return True
+    if isinstance(values, np.ndarray):
+        if not (is_infinite := np.isinf(values)).any():
+            return True
+        cells, fault = np.argwhere(is_infinite), "the value is infinity"
+    else:
+        cells = np.transpose(values.tocoo().coords)[~np.isfinite(values.data)]
+        fault = "sparse data cannot hold NaN or infinity"
+    row, column = cells[0].tolist()
+    name = column if columns is None else columns[column]
+    raise InputError(f"{place(first + row)}, column {name!r}: {fault}")
 
 
 def rows_per_block(width: float) -> int:
@@ -426,7 +431,7 @@ def joined(blocks: Sequence[Block]) -> tuple[Any, np.ndarray | None]:
     return vstack([block.values for block in blocks], format="csr"), weights
 
 
-def dense(values: Any) -> np.ndarray:
+def dense(values: Matrix) -> np.ndarray:
     """The values of a block as an array, whether or not they are sparse."""
     return values if isinstance(values, np.ndarray) else values.toarray()
 
@@ -450,7 +455,12 @@ def _rows_at(
     return places, dense(block.values[cells])
 
 
-def _take_columns(block: Block, positions: Sequence[int] | np.ndarray) -> Block:
-    if isinstance(block.values, np.ndarray):
-        return replace(block, values=block.values.take(positions, axis=1))
-    return replace(block, values=block.values[:, positions].sorted_indices())
+def _take_columns(block: Block, positions: np.ndarray, groups: Sequence[list[int]]) -> Block:
+    if not (groups or isinstance(block.values, np.ndarray)):
+        return replace(block, values=block.values[:, positions].sorted_indices())
+    values = dense(block.values).take(positions, axis=1)
+    values[:, positions < 0] = 0
+    for group in groups:
+        values[np.ix_(np.nansum(values[:, group], axis=1) == 0, group)] = np.nan
+    has_missing = bool(np.isnan(values).any()) if groups else block.has_missing
+    return replace(block, values=values, has_missing=has_missing)

@@ -1,4 +1,4 @@
-"""Matrices of dissimilarities in row blocks, and the check that they hold such."""
+"""Matrices of dissimilarities in row blocks, and the checks that they are valid."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ from numpy.typing import DTypeLike
 from graphsom.atomic import local_path
 from graphsom.data.dataset import Block, Dataset, RowInfo
 from graphsom.data.labels import id_texts
-from graphsom.data.vectors import chosen_positions
-from graphsom.engine import Partitions, one_blas_thread, require_memory
+from graphsom.data.vectors import Index, chosen_positions
+from graphsom.engine import Partitions, add, one_blas_thread, require_memory
 from graphsom.engine.folders import parts_folder, require_disk
 from graphsom.engine.scheduler import active_client
 from graphsom.errors import InputError, quoted
@@ -75,14 +75,14 @@ class Dissimilarities(Dataset):
             return self
         return super().kept()
 
-    def __getitem__(self, index: Any) -> Any:
+    def __getitem__(self, index: Index) -> Any:
         if isinstance(index, tuple) and len(index) == 2 and index[1] is not Ellipsis:
-            return self._crossed(*index)
+            return self._submatrix(np.asarray(index[0]), np.asarray(index[1]))
         chosen = np.atleast_1d(chosen_positions(index, len(self)))
         values = self.cells(chosen, chosen)
         return Dissimilarities.of(matrix_of(values), self.item_info().take(chosen))
 
-    def _crossed(self, rows: np.ndarray, columns: np.ndarray) -> Dataset:
+    def _submatrix(self, rows: np.ndarray, columns: np.ndarray) -> Dataset:
         """What ``np.ix_`` selects, which is how scikit-learn cuts a matrix into folds."""
         if np.shape(rows)[1:] != (1,) or np.shape(columns)[:-1] != (1,):
             raise IndexError("a matrix takes one index, or rows and columns from numpy.ix_")
@@ -179,104 +179,68 @@ def impossible(value: float, first: object, second: object) -> InputError:
     return InputError(f"the dissimilarity between {quoted(first)} and {quoted(second)} is {fault}")
 
 
-@dataclass(frozen=True)
-class _RowSums:
-    """What one pass learns of consecutive rows of a square matrix D, given probe vectors P."""
+def _row_statistics(block: Block, probes: np.ndarray) -> np.ndarray:
+    """A block's share of the statistics of a square matrix D, which add up over the blocks.
 
-    diagonal: np.ndarray
-    row_least: np.ndarray
-    row_mean: np.ndarray
-    by_rows: np.ndarray  # these rows of D P
-    by_columns: np.ndarray  # their share of D' P
-
-    def followed_by(self, other: _RowSums) -> _RowSums:
-        return _RowSums(
-            np.concatenate([self.diagonal, other.diagonal]),
-            np.concatenate([self.row_least, other.row_least]),
-            np.concatenate([self.row_mean, other.row_mean]),
-            np.concatenate([self.by_rows, other.by_rows]),
-            self.by_columns + other.by_columns,
-        )
-
-
-def _row_sums(block: Block, probes: np.ndarray) -> _RowSums:
+    The rows of the result are the diagonal, each row's minimum and mean, and then (D - D') p for
+    each probe vector p.
+    """
     n_items = len(probes)
-    # Long sums in float32 would look asymmetric, so such rows are widened, a cacheful at a time.
+    # Long sums in float32 would look asymmetric, so such rows are widened, a few at a time.
     dtype = block.values.dtype if n_items <= _LONGEST_NARROW_SUM else np.float64
     probes, shares = probes.astype(dtype), np.full(n_items, 1 / n_items, dtype)
-    own_probes = probes[block.first_row :]
-    least, mean = np.empty((2, len(block)))
-    by_rows, by_columns = np.empty((len(block), _PROBES)), np.zeros((_PROBES, n_items))
+    found = np.zeros((3 + _PROBES, n_items))
     step = max(8, _CACHED_CELLS // n_items)
     with np.errstate(all="ignore"):
         for start in range(0, len(block), step):
-            span = slice(start, min(start + step, len(block)))
-            rows = np.asarray(block.values[span], dtype)
-            least[span], mean[span] = rows.min(axis=1), rows @ shares
-            by_rows[span] = rows @ probes
-            by_columns += own_probes[span].T @ rows
-    diagonal = block.values.diagonal(block.first_row).copy()
-    return _RowSums(diagonal, least, mean, by_rows, by_columns.T)
+            rows = np.asarray(block.values[start : start + step], dtype)
+            own = slice(first := block.first_row + start, first + len(rows))
+            found[:3, own] = rows.diagonal(first), rows.min(axis=1), rows @ shares
+            found[3:, own] += (rows @ probes).T
+            found[3:] -= probes[own].T @ rows
+    return found
 
 
 def checked_square(matrix: Dissimilarities) -> Dissimilarities:
-    """Refuse a square matrix that holds no dissimilarities, and clear rounding from its zeros."""
+    """Refuse a square matrix that is not one of dissimilarities, and make its zeros exact."""
     probes = np.random.default_rng(0).standard_normal((len(matrix), _PROBES))
-    with one_blas_thread():
-        sums = matrix.blocks.map(_row_sums, probes).reduce(_RowSums.followed_by)
-
-    for row in np.flatnonzero(~np.isfinite(sums.row_mean))[:1]:
-        raise _impossible_in_row(matrix, row)
-    mean = float(np.abs(sums.row_mean).mean())
-    _require_zero_diagonal(matrix, sums.diagonal, mean)
-    for row in np.flatnonzero(sums.row_least < -_NEGATIVE_ROUNDING * mean)[:1]:
-        raise _impossible_in_row(matrix, row)
-    _require_symmetry(matrix, sums, ROUNDING * mean)
-    if sums.diagonal.any() or sums.row_least.min() < 0:
+    with one_blas_thread(), np.errstate(all="ignore"):
+        found = matrix.blocks.map(_row_statistics, probes).reduce(add)
+    diagonal, least, means = found[:3]
+    _refuse_first_row(matrix, ~np.isfinite(means))
+    mean = float(np.abs(means).mean())
+    for at in np.flatnonzero(np.abs(diagonal) > ROUNDING * mean)[:1]:
+        fault = f"{quoted(matrix.ids[at])} against itself is {diagonal[at]:g}, not 0"
+        if diagonal[at] < 0:
+            raise impossible(diagonal[at], *matrix.ids[[at, at]])
+        if diagonal.mean() >= mean:
+            raise InputError(
+                f"the matrix looks like similarities: {fault}; "
+                "turn them into dissimilarities first, for example as largest - similarity"
+            )
+        raise InputError(f"the dissimilarity of {fault}")
+    _refuse_first_row(matrix, least < -_NEGATIVE_ROUNDING * mean)
+    _require_symmetry(matrix, np.abs(found[3:]).max(axis=0), ROUNDING * mean)
+    if diagonal.any() or least.min() < 0:
         return replace(matrix, blocks=matrix.blocks.map(_with_exact_zeros))
     return matrix
 
 
-def _impossible_in_row(matrix: Dataset, row: int) -> InputError:
-    values, ids = matrix.rows_at(np.array([row]))[0], matrix.ids
-    column = _worst(values)
-    return impossible(values[column], ids[row], ids[column])
+def _refuse_first_row(matrix: Dataset, is_invalid: np.ndarray) -> None:
+    for row in np.flatnonzero(is_invalid)[:1]:
+        values = matrix.rows_at(np.array([row]))[0]
+        column = _worst(values)
+        raise impossible(values[column], *matrix.ids[[row, column]])
 
 
 def _worst(values: np.ndarray) -> int:
     return int(np.argmin(np.where(np.isfinite(values), values, -np.inf)))
 
 
-def _require_zero_diagonal(matrix: Dataset, diagonal: np.ndarray, mean: float) -> None:
-    off = np.flatnonzero(np.abs(diagonal) > ROUNDING * mean)
-    if not len(off):
-        return
-    fault = f"{quoted(matrix.ids[off[0]])} against itself is {diagonal[off[0]]:g}, not 0"
-    if diagonal[off[0]] < 0:
-        raise impossible(diagonal[off[0]], *matrix.ids[[off[0]] * 2])
-    if diagonal.mean() >= mean:
-        raise InputError(
-            f"the matrix looks like similarities: {fault}; "
-            "turn them into dissimilarities first, for example as largest - similarity"
-        )
-    raise InputError(f"the dissimilarity of {fault}")
-
-
-def starts_with_zero_diagonal(matrix: Dataset) -> bool:
-    """Whether the diagonal is zero but for rounding, as far as the first block shows it."""
-    return bool(matrix.blocks.map(_has_zero_diagonal).first())
-
-
-def _has_zero_diagonal(block: Block) -> bool:
-    return not (np.abs(block.values.diagonal()) > ROUNDING * block.values.max()).any()
-
-
-def _require_symmetry(matrix: Dataset, sums: _RowSums, tolerance: float) -> None:
+def _require_symmetry(matrix: Dataset, suspicion: np.ndarray, tolerance: float) -> None:
     # Row blocks give no cheap view of a column, so this is Freivalds' test. Entry i of
     # (D - D') p is normal, with a deviation no less than the largest asymmetry in row i. The
     # chance that all probes miss one in both of its rows is below 1e-11.
-    with np.errstate(all="ignore"):
-        suspicion = np.abs(sums.by_rows - sums.by_columns).max(axis=1)
     suspects = np.argsort(-suspicion, kind="stable")[: np.sum(~(suspicion <= tolerance / 4))]
     everyone = np.arange(len(matrix))
     at_once = max(1, 2 * BLOCK_CELLS // len(matrix))

@@ -19,7 +19,7 @@ _LATITUDES = ("lat", "lats", "latitude")
 
 @dataclass(frozen=True)
 class FieldGrid:
-    """A field apart from its times and values, in types that JSON holds.
+    """The dimensions, coordinates and mask of a field, in types that JSON can hold.
 
     Attributes
     ----------
@@ -28,7 +28,7 @@ class FieldGrid:
     coordinates
         Each has its ``dims``, its flat ``values`` and its ``attrs``.
     masked
-        The cells that are no columns, in ascending order.
+        The cells that have no value at any time, and so no column, in ascending order.
     by_area
         Whether a map is to count each cell by its area.
     """
@@ -72,7 +72,9 @@ class FieldGrid:
                 f"and {whose} has {other._size()}"
             )
         for name in filter(other.coordinates.__contains__, self.coordinates):
-            own, wanted = np.broadcast_arrays(self._spread(name, other), other._spread(name, other))
+            own, wanted = np.broadcast_arrays(
+                self._broadcastable(name, other), other._broadcastable(name, other)
+            )
             differs = own != wanted
             if own.dtype.kind in "iuf" and wanted.dtype.kind in "iuf":
                 # One file may have in single precision what another has in double.
@@ -98,7 +100,7 @@ class FieldGrid:
                 "area weights need one dimension of latitudes in degrees, and the field has "
                 f"{listed(self.sizes)}"
             )
-        degrees = self._spread(known[0], self)
+        degrees = self._broadcastable(known[0], self)
         middles = np.radians(degrees.ravel(), dtype=np.float64)
         # A band reaches halfway to the next. Unlike a cosine, that gives the poles some weight.
         reach = abs(np.gradient(middles)) / 2 if len(middles) > 1 else 1e-3
@@ -121,7 +123,7 @@ class FieldGrid:
         return xarray.DataArray(fields, coordinates, dims, self.name, self.attrs)
 
     def check_stored(self, n_columns: int) -> None:
-        """Refuse a grid from a file that no field with so many columns can have had."""
+        """Refuse a stored grid that does not fit this number of columns."""
         check("a field's name", self.name, NONE | TEXT)
         check("by_area", self.by_area, FLAG)
         check("a field's sizes", self.sizes, dict_of(whole_number(1)))
@@ -131,7 +133,7 @@ class FieldGrid:
             check_array("the masked cells", np.array(self.masked), (None,), range(n_cells))
         require(len(self.cells) == n_columns, "a cell is masked twice")
         for name in self.coordinates:
-            require(self._spread(name, self).dtype.kind in "biufU", "a coordinate has a gap")
+            require(self._broadcastable(name, self).dtype.kind in "biufU", "a coordinate has a gap")
         for attrs in (self.attrs, *(own["attrs"] for own in self.coordinates.values())):
             check("a field's attributes", attrs, dict_of(TEXT))
 
@@ -142,7 +144,7 @@ class FieldGrid:
         own = self.coordinates[name]
         return np.reshape(own["values"], [self.sizes[dim] for dim in own["dims"]])
 
-    def _spread(self, name: str, like: FieldGrid) -> np.ndarray:
+    def _broadcastable(self, name: str, like: FieldGrid) -> np.ndarray:
         """A coordinate with an axis for each dimension, in the order that ``like`` has them."""
         dims = self.coordinates[name]["dims"]
         values = self._values(name).transpose([dims.index(d) for d in like.sizes if d in dims])

@@ -12,12 +12,12 @@ import pyarrow as pa
 
 from graphsom.data.dataset import Data, RowInfo
 from graphsom.data.schema import require_columns
-from graphsom.data.vectors import chosen_positions
+from graphsom.data.vectors import Index, chosen_positions
 
 
 @dataclass(frozen=True, eq=False)
 class Graph:
-    """A graph apart from the library that made it.
+    """A graph as arrays, whichever library made it.
 
     Attributes
     ----------
@@ -62,7 +62,7 @@ class Items(Data):
     def __repr__(self) -> str:
         return self._repr_with(f"{len(self):,}")
 
-    def __getitem__(self, index: Any) -> Any:
+    def __getitem__(self, index: Index) -> Any:
         chosen = chosen_positions(index, len(self))
         return self.values[chosen] if isinstance(chosen, int) else self.take(chosen)
 
@@ -71,7 +71,7 @@ class Items(Data):
         return replace(self, values=self.values[positions], info=self.info.take(positions))
 
     def copied(self) -> Items:
-        """The same items, out of reach of later changes to the arrays and lists they came in."""
+        """A deep copy, which later changes to the caller's arrays and lists do not affect."""
         return replace(self, values=objects(map(_copy, self.values)))
 
     def with_columns(self, columns: Sequence[str] | None) -> Items:
@@ -96,9 +96,9 @@ def objects(values: Iterable[object]) -> np.ndarray:
     return np.fromiter(values, dtype=object)
 
 
-def _copy(item: Any) -> object:
+def _copy(item: object) -> object:
     # A hashable object is a constant or is known by its identity, which a copy would lose.
-    if type(item) in (list, tuple):
+    if type(item) is list or type(item) is tuple:
         return type(item)(map(_copy, item))
     if type(item) is dict:
         return {key: _copy(value) for key, value in item.items()}

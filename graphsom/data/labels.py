@@ -10,14 +10,15 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import pairwise
 from numbers import Real
-from typing import Any
+from typing import Any, TypeAlias
 from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from dask.base import is_dask_collection
+from dask.base import compute, is_dask_collection
+from numpy.typing import ArrayLike
 
 from graphsom.data.dataset import NO_NODE, Data, Dataset, Place, RowInfo, row_number
 from graphsom.data.items import Items
@@ -26,6 +27,9 @@ from graphsom.data.sequences import Sequences
 from graphsom.data.vectors import Vectors
 from graphsom.engine import Partitions, require_memory
 from graphsom.errors import InputError, first_line, listed
+
+Values: TypeAlias = ArrayLike | pd.Series | pa.Array | Mapping[Any, Any]
+"""A caller's labels, targets or weights: `graphsom.typing.LabelsLike`, in this layer's terms."""
 
 # Ids
 
@@ -73,15 +77,16 @@ def positions_of(ids: pa.Array, among: pa.Array) -> pa.Array:
 # Pairing
 
 
-def _paired(values: Any, data: Data, what: str) -> Any:
-    """A caller's labels or weights, in the order of the items.
+def _paired(values: Values, data: Data, what: str) -> Any:
+    """A caller's labels or weights, in the order of the items. Every pairing is decided here.
 
-    They pair by position, unless they are a dict, or a pandas Series indexed by the ids.
+    They pair by position, unless they are a dict, or a pandas Series indexed by the ids or like
+    the table.
 
     Raises
     ------
     InputError
-        If an index may as well be left-over row numbers, and the two readings differ.
+        If the index may hold ids or mere row numbers, and the two pairings differ.
     """
     if not isinstance(values, Mapping | pd.Series):
         return values
@@ -154,8 +159,8 @@ def _own_column(info: RowInfo, name: object) -> pa.ChunkedArray | None:
     return metadata[name] if metadata is not None and name in metadata.column_names else None
 
 
-def for_items(values: Any, data: Data, what: str = "label") -> pa.Array:
-    """A caller's values as one for each thing that ``len`` counts."""
+def for_items(values: Values, data: Data, what: str = "label") -> pa.Array:
+    """A caller's values, paired with the rows, sequences or items of the data."""
     column = _as_column(_paired(_in_memory(values, what), data, what), what)
     if len(column) != len(data):
         things = {Sequences: "sequences", Vectors: "rows"}.get(type(data), "items")
@@ -167,17 +172,17 @@ def for_items(values: Any, data: Data, what: str = "label") -> pa.Array:
     return column
 
 
-def for_rows(values: Any, data: Data, what: str = "label") -> pa.Array:
+def for_rows(values: Values, data: Data, what: str = "label") -> pa.Array:
     """A caller's values as one for each row.
 
     Sequences take one for each frame, one for each sequence, or a list for each sequence.
     """
     if not isinstance(data, Sequences):
         return for_items(values, data, what)
-    values = _in_memory(values, what)
-    is_dict = isinstance(values, Mapping)
-    if np.ndim(next(iter(values.values() if is_dict else values), 0)):
-        lists = [np.ravel(np.asarray(each, object)) for each in _paired(values, data, what)]
+    given = _in_memory(values, what)
+    is_dict = isinstance(given, Mapping)
+    if np.ndim(next(iter(given.values() if is_dict else given), 0)):
+        lists = [np.ravel(np.asarray(each, object)) for each in _paired(given, data, what)]
         if len(lists) != len(data):
             raise InputError(
                 f"there are {len(data):,} sequences and {len(lists):,} lists of {what}s"
@@ -187,10 +192,10 @@ def for_rows(values: Any, data: Data, what: str = "label") -> pa.Array:
                 f"{data.name_of(at)} has {data.lengths[at]:,} frames and {len(lists[at]):,} {what}s"
             )
         return _as_column(np.concatenate(lists).tolist(), what)
-    if len(values) == data.n_rows != len(data) and not is_dict:
+    if len(given) == data.n_rows != len(data) and not is_dict:
         data.require_table_order(f"a flat list of {what}s", "give a list for each sequence")
-        return _as_column(values, what)
-    column = _as_column(_paired(values, data, what), what)
+        return _as_column(given, what)
+    column = _as_column(_paired(given, data, what), what)
     if len(column) != len(data):
         raise InputError(
             f"there are {data.n_rows:,} frames in {len(data):,} sequences, "
@@ -199,20 +204,20 @@ def for_rows(values: Any, data: Data, what: str = "label") -> pa.Array:
     return column.take(np.repeat(np.arange(len(data)), data.lengths))
 
 
-def _in_memory(values: Any, what: str) -> Any:
+def _in_memory(values: Values, what: str) -> Any:
     """Something that has a length and can be iterated. A single column becomes flat."""
     if np.isscalar(values):
         raise InputError(f"pass the {what}s themselves; to name a column, read with {what}=")
-    values = values.compute() if is_dask_collection(values) else values
-    if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
-        return values.iloc[:, 0]
-    if isinstance(values, list | tuple | Mapping | pd.Series):
-        return values
-    values = np.atleast_1d(np.asarray(values))
-    return values[:, 0] if values.shape[1:] == (1,) else values
+    (given,) = compute(values, traverse=False) if is_dask_collection(values) else (values,)
+    if isinstance(given, pd.DataFrame) and given.shape[1] == 1:
+        return given.iloc[:, 0]
+    if isinstance(given, list | tuple | Mapping | pd.Series):
+        return given
+    array = np.atleast_1d(np.asarray(given))
+    return array[:, 0] if array.shape[1:] == (1,) else array
 
 
-def _as_column(values: Any, what: str) -> pa.Array:
+def _as_column(values: Values, what: str) -> pa.Array:
     try:
         column = pa.array(values, from_pandas=True)
     except (pa.ArrowException, TypeError, OverflowError):
@@ -227,7 +232,7 @@ def _as_column(values: Any, what: str) -> pa.Array:
     return column.take(np.arange(len(column)))
 
 
-def weights_for(sample_weight: Any, data: Dataset) -> np.ndarray:
+def weights_for(sample_weight: Values, data: Dataset) -> np.ndarray:
     """A caller's weights, or one for all, as a checked number for each row."""
     if isinstance(sample_weight, Real):
         sample_weight = np.full(len(data), sample_weight)
@@ -255,7 +260,7 @@ def check_weights(weights: np.ndarray, place: Place) -> np.ndarray:
 _NO_LABELS = "the data has no labels: pass y, or read it with label="
 
 
-def item_labels(data: Data, y: Any) -> pa.Array:
+def item_labels(data: Data, y: Values | None) -> pa.Array:
     """A label for each row, sequence or item: ``y``, or else those that the data was read with."""
     labels = data.item_info().labels if y is None else for_items(y, data)
     if labels is not None:
@@ -276,7 +281,7 @@ def _refuse_varying_labels(data: Sequences) -> None:
             )
 
 
-def block_labels(data: Dataset, y: Any) -> Partitions[pa.Array]:
+def block_labels(data: Dataset, y: Values | None) -> Partitions[pa.Array]:
     """The labels of the rows of each block. The data's own stay where they are."""
     if y is None:
         return data.row_info().map(_own_labels)
@@ -284,7 +289,7 @@ def block_labels(data: Dataset, y: Any) -> Partitions[pa.Array]:
     return Partitions([labels.take(np.arange(*run)) for run in pairwise(data.block_starts)])
 
 
-def labelled(data: Dataset | Items, y: object) -> Dataset | Items:
+def labelled(data: Dataset | Items, y: Values) -> Dataset | Items:
     """The same data with these labels for its own."""
     if isinstance(data, Items):
         return replace(data, info=replace(data.info, labels=for_items(y, data)))
@@ -295,7 +300,7 @@ def _with_labels(part: tuple[RowInfo, pa.Array]) -> RowInfo:
     return replace(part[0], labels=part[1])
 
 
-def row_labels(data: Data, y: Any) -> pa.Array:
+def row_labels(data: Data, y: Values | None) -> pa.Array:
     """A label for each row, frame or item, in memory."""
     if y is not None:
         return for_rows(y, data)
@@ -343,7 +348,7 @@ def accuracy(predicted: np.ndarray, labels: pa.Array, weights: np.ndarray | None
 
 
 def count_hits(nodes: np.ndarray, n_nodes: int) -> np.ndarray:
-    """How many rows each node wins."""
+    """The hit count of each node: how many rows have it as their best matching unit."""
     return np.bincount(nodes[nodes != NO_NODE], minlength=n_nodes)
 
 

@@ -17,33 +17,20 @@ ROW_NAMES = "row names"
 """What a first column without a name is called, and an index without one."""
 
 
-class WantedColumns(tuple[str, ...]):
-    """The columns of a `Schema`. A fitted model takes no new category, and can spare a layer."""
-
-    layers: tuple[tuple[str, ...], ...]
-    is_fitted: bool
-
-    def lacking(self, names: Sequence[str]) -> list[str]:
-        """The columns of the layers that are wholly absent from data that has some other layer."""
-
-        def is_absent(layer: Sequence[str]) -> bool:
-            stems = [name.partition("=")[0].partition("[")[0] for name in layer]
-            return set(find_columns([*layer, *stems], names)) == {None}
-
-        absent = [layer for layer in self.layers if self.is_fitted and is_absent(layer)]
-        return [*chain(*absent)] if len(absent) < len(self.layers) else []
-
-
 @dataclass(frozen=True, eq=False)
 class Schema:
-    """All that reading must know of a model. Before a fit, that is only the kind of data.
+    """What a model or a caller asks of the data: its kind, its columns and their roles.
+
+    Every read is guided by one. That of a fitted model describes its training data.
 
     Attributes
     ----------
     kind
-        "vectors" also takes data that comes as sequences.
-    n_columns, columns, roles
-        Those of the training data.
+        The kind of data set. "vectors" also accepts data that comes as sequences.
+    n_columns, columns
+        The number and the names of the features, if they are known.
+    roles
+        The reader's keywords: which column is the id, the label and so on, and the file options.
     in_time
         Whether a row's result depends on the frames around it.
     item_kind
@@ -53,13 +40,15 @@ class Schema:
     layers
         The columns of each layer.
     is_fitted
-        False if the columns or layers are those that a user named for a fit.
+        False if a user named the columns or layers, so that their categories are still to be found.
     to_impute
-        Whether a layer that the data lacks is the very thing asked for, and needs no warning.
+        Whether the caller wants a missing layer imputed, so that its absence needs no warning.
     grid
-        That of the training field.
+        The grid of the training field.
     has_targets
-        Whether the labels are numbers to predict, and no names of classes.
+        Whether the labels are numbers to predict, and not names of classes.
+    y_given
+        Whether the labels are passed apart from the table, as in ``fit(X, y)``.
     """
 
     kind: Literal["vectors", "sequences", "matrix", "items"]
@@ -74,18 +63,29 @@ class Schema:
     to_impute: bool = False
     grid: FieldGrid | None = None
     has_targets: bool = False
+    y_given: bool = False
 
     @property
-    def wanted(self) -> "WantedColumns | None":
-        """The columns to ask a reader for, if the schema names any."""
-        if self.columns is None and not self.layers:
-            return None
-        wanted = WantedColumns(self.columns or dict.fromkeys(chain(*self.layers)))
-        wanted.layers, wanted.is_fitted = self.layers, self.is_fitted
-        return wanted
+    def wanted(self) -> tuple[str, ...] | None:
+        """The features to read, or None if the reader is to choose them."""
+        return self.columns or tuple(dict.fromkeys(chain(*self.layers))) or None
+
+    def may_lack(self, role: str) -> bool:
+        """Whether the data may be without the column of a role."""
+        return role in self.roles.get("optional", ())
+
+    def lacking(self, names: Sequence[str]) -> list[str]:
+        """The features of the layers that have no column among these, unless that is all layers."""
+
+        def is_absent(layer: Sequence[str]) -> bool:
+            stems = [name.partition("=")[0].partition("[")[0] for name in layer]
+            return set(find_columns([*layer, *stems], names)) == {None}
+
+        absent = [layer for layer in self.layers if self.is_fitted and is_absent(layer)]
+        return [*chain(*absent)] if len(absent) < len(self.layers) else []
 
     def check_stored(self) -> None:
-        """Refuse a schema from a file that no fit can have made."""
+        """Refuse a stored schema that no fit can have made."""
         check("item_kind", self.item_kind, NONE | one_of("vectors", "sequences"))
         check("roles", self.roles, instance_of(dict))
         check("columns", self.columns, NONE | instance_of(tuple))
@@ -140,7 +140,7 @@ def index_names(names: Sequence[Hashable]) -> list[str]:
 
 
 def check_width(width: int, columns: Sequence[str] | None) -> None:
-    """Refuse data without names that cannot be these columns."""
+    """Refuse unnamed data whose number of columns is not that of these names."""
     if columns is not None and width != len(columns):
         raise InputError(f"the data has {width} columns, and {len(columns)} are expected")
 
@@ -151,7 +151,7 @@ def folded(name: str) -> str:
 
 
 def words_of(name: str) -> str:
-    """A name in lower case, with a space wherever marks or capitals part its words."""
+    """A name in lower case, with a space wherever punctuation or a capital starts a word."""
     spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name)
     return " ".join(re.findall(r"[^\W_]+", spaced.lower())) or name.strip()
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphsom.data.dataset import RowInfo, starts_of
-from graphsom.data.vectors import Rows, chosen_positions
+from graphsom.data.vectors import Index, Rows, chosen_positions
 from graphsom.engine import Partitions
 from graphsom.errors import InputError, quoted
 
@@ -78,14 +78,14 @@ class Sequences(Rows):
             )
 
     def row_info(self) -> Partitions[RowInfo]:
-        """Of each frame. Its id is its sequence's; without ids, that one's number."""
+        """The id, label and metadata of each frame. A frame has the id of its sequence."""
         if self.info is not None:
             return self.info
         runs = [(first, self.lengths[first:stop]) for first, stop in pairwise(self._block_firsts)]
         return Partitions(runs).map(_numbered)
 
     def item_info(self) -> RowInfo:
-        """Of each sequence: its id, and what all its frames have in common."""
+        """The id of each sequence, and the label and metadata that all its frames share."""
         return self._sequence_info
 
     def with_info(self, info: RowInfo) -> Sequences:
@@ -108,7 +108,7 @@ class Sequences(Rows):
     def __repr__(self) -> str:
         return self._repr_with(f"{len(self):,}, {self.n_rows:,} frames, {self.n_columns:,} columns")
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: Index) -> Any:
         chosen = chosen_positions(key, len(self))
         if isinstance(chosen, int):
             block = self._block(int(self._block_firsts.searchsorted(chosen, side="right")) - 1)
@@ -137,18 +137,18 @@ class Sequences(Rows):
         parts = self.info.zip(Partitions(lengths)).map(_shared_by_frames).gather()
         tables = [part.metadata for part in parts if part.metadata is not None]
         names = tables[0].column_names if tables else []
-        steady = [name for name in names if all(name in each.column_names for each in tables)]
+        constant = [name for name in names if all(name in each.column_names for each in tables)]
         labelled = all(part.labels is not None for part in parts)
         return RowInfo(
             pa.concat_arrays([part.ids for part in parts]),
             pa.concat_arrays([part.labels for part in parts]) if labelled else None,
-            pa.concat_tables([table.select(steady) for table in tables]) if steady else None,
+            pa.concat_tables([table.select(constant) for table in tables]) if constant else None,
             parts[0].id_name,
         )
 
 
 def stay_starts(states: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """The first frame of each stay with one state, node or label, and then the number of frames."""
+    """The first frame of each run of equal states, BMUs or labels, and then the frame count."""
     is_new = np.ones(len(states) + 1, bool)
     is_new[1:-1] = states[1:] != states[:-1]
     is_new[starts] = True
@@ -173,7 +173,7 @@ def _shared_by_frames(part: tuple[RowInfo, np.ndarray]) -> RowInfo:
     firsts = np.cumsum(lengths) - lengths
     own_first = np.repeat(firsts, lengths)
 
-    def is_steady(column: pa.Array | pa.ChunkedArray) -> bool:
+    def is_constant(column: pa.Array | pa.ChunkedArray) -> bool:
         if pa.types.is_nested(column.type):
             return False
         if pa.types.is_floating(column.type):
@@ -181,8 +181,8 @@ def _shared_by_frames(part: tuple[RowInfo, np.ndarray]) -> RowInfo:
         return bool(column.equals(column.take(own_first)))
 
     labels, metadata = info.labels, info.metadata
-    if labels is not None and not is_steady(labels):
+    if labels is not None and not is_constant(labels):
         labels = None
     if metadata is not None:
-        metadata = metadata.select([n for n in metadata.column_names if is_steady(metadata[n])])
+        metadata = metadata.select([n for n in metadata.column_names if is_constant(metadata[n])])
     return replace(info, labels=labels, metadata=metadata).take(firsts)

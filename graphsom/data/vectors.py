@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any, Self, TypeVar
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
-from graphsom.data.categories import indicators_of, rearranged, spelled_out
+from graphsom.data.categories import indicators_of, spelled_out
 from graphsom.data.dataset import Block, Dataset, RowInfo, dense, joined, with_first_rows
 from graphsom.data.grids import FieldGrid
-from graphsom.data.schema import WantedColumns, check_width, require_columns
+from graphsom.data.schema import Schema, check_width, require_columns
 from graphsom.engine import Partitions, require_memory
 from graphsom.errors import InputError
 
 T = TypeVar("T", Block, RowInfo)
+
+Index = ArrayLike | slice | tuple[object, ...]
+"""What selects items of a data set: a position, positions, a slice or a mask."""
 
 # Lazy data up to this size is read once for all indexing; larger data a block at a time.
 _SMALL_BYTES = 2**28
@@ -27,44 +31,44 @@ _SMALL_BYTES = 2**28
 class Rows(Dataset):
     """Rows of measurements that can be indexed."""
 
-    def with_columns(self, columns: Sequence[str] | None) -> Self:
-        """These columns in this order: by name if the data has names, else as they stand.
+    def matched_to(self, schema: Schema) -> Self:
+        """The schema's features in its order: by name if the data has names, else by position.
 
-        Categories are matched too: a row whose category is not among the columns has none.
+        A category that the schema lacks, and a layer that the data lacks, become missing values.
         """
-        if columns is None or tuple(columns) == self.columns:
+        if (names := schema.wanted) is None or names == self.columns:
             return self
         if self.columns is None:
-            check_width(self.n_columns, columns)
-            return replace(self, columns=tuple(columns))
-        wanted = columns if isinstance(columns, WantedColumns) else None
-        lacking = wanted.lacking([*self.columns, *self.categories]) if wanted else []
-        names = tuple(
-            columns if wanted and wanted.is_fitted else spelled_out(columns, self.columns)
-        )
+            check_width(self.n_columns, names)
+            return replace(self, columns=names)
+        if (
+            not schema.is_fitted
+            and (names := tuple(spelled_out(names, self.columns))) == self.columns
+        ):
+            return self
+        lacking = schema.lacking([*self.columns, *self.categories])
         indicators = indicators_of(self.categories, names)
         groups = [*indicators.values(), *filter(None, [lacking])]
-        plain = [name for name in names if not any(name in group for group in groups)]
+        grouped = {*chain(*groups)}
+        plain = [name for name in names if name not in grouped]
         found = dict(zip(plain, require_columns(plain, self.columns), strict=True))
+        # Letter case may differ in the name of a column, but it tells categories apart.
         for source, own in indicators_of([*indicators], self.columns).items():
             spelled = [*indicators][require_columns([source], [*indicators])[0]]
             found |= {spelled + name[len(source) :]: self.columns.index(name) for name in own}
         positions = np.array([found.get(name, -1) for name in names])
-        if groups:
-            places = [[*map(names.index, group)] for group in groups]
-            chosen = replace(self, blocks=self.blocks.map(rearranged, positions, places))
-        else:
-            chosen = self.take_columns(positions)
-        chosen = replace(chosen, columns=names, n_columns=len(names))
-        return replace(chosen, categories=tuple(indicators), lacking=tuple(lacking))
+        chosen = self.take_columns(positions, [[*map(names.index, group)] for group in groups])
+        return replace(chosen, columns=names, categories=tuple(indicators), lacking=tuple(lacking))
 
     def on_grid(self, grid: FieldGrid) -> Self:
-        """The rows of a field in a map's cells. Those that only this field masks are missing."""
+        """The rows of a field in a map's cells. Cells that only this field masks are missing."""
         assert self.grid is not None
         columns = self.grid.columns_for(grid)
-        is_same = np.array_equal(columns, np.arange(self.n_columns))
-        blocks = self.blocks if is_same else self.blocks.map(_on_cells, columns)
-        return replace(self, blocks=blocks, n_columns=len(columns), grid=grid)
+        if np.array_equal(columns, np.arange(self.n_columns)):
+            return replace(self, grid=grid)
+        return replace(
+            self.take_columns(columns, [np.flatnonzero(columns < 0).tolist()]), grid=grid
+        )
 
     def with_weights(self, weights: np.ndarray) -> Self:
         """The same rows with these weights, one a row."""
@@ -84,7 +88,7 @@ class Rows(Dataset):
     def _with_rows(self, rows: np.ndarray, starts: np.ndarray | None = None) -> Self:
         """The given rows, which are whole sequences if ``starts`` says where each starts.
 
-        Rows of large data that are asked for in order stay where they are.
+        Rows of large lazy data stay lazy if they are asked for in ascending order.
         """
         order = np.argsort(rows, kind="stable")
         shares = np.split(rows[order], np.searchsorted(rows[order], self.block_starts[1:-1]))
@@ -139,7 +143,7 @@ class Vectors(Rows):
     def __repr__(self) -> str:
         return self._repr_with(f"{self.n_rows:,} rows, {self.n_columns:,} columns")
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: Index) -> Any:
         rows = chosen_positions(key, len(self))
         if not isinstance(rows, int):
             return self._with_rows(rows)
@@ -160,13 +164,6 @@ class Vectors(Rows):
         return dense(joined(self.blocks.gather())[0])
 
 
-def _on_cells(block: Block, columns: np.ndarray) -> Block:
-    """These columns of a block, and NaN for each -1."""
-    values = block.values.take(columns, axis=1)
-    values[:, columns < 0] = np.nan
-    return replace(block, values=values, has_missing=bool(np.isnan(values).any()))
-
-
 def _with_weights(part: tuple[Block, np.ndarray]) -> Block:
     return replace(part[0], weights=part[1])
 
@@ -179,19 +176,18 @@ def _moved(part: tuple[Block, int]) -> Block:
     return replace(part[0], first_row=part[1])
 
 
-def chosen_positions(key: Any, n_items: int) -> int | np.ndarray:
+def chosen_positions(key: Index, n_items: int) -> int | np.ndarray:
     """The items that an index means: one position, or an array of them."""
-    if isinstance(key, tuple):
-        # scikit-learn asks for `data[rows, ...]`.
-        if len(key) != 2 or key[1] is not Ellipsis:
-            raise IndexError("a data set takes one index, for its rows, sequences or items")
-        key = key[0]
-    if isinstance(key, int) or getattr(key, "ndim", None) == 0:
-        return range(n_items)[key]
-    if isinstance(key, slice):
-        positions = np.arange(*key.indices(n_items))
+    # scikit-learn asks for `data[rows, ...]`.
+    if isinstance(key, tuple) and (len(key) != 2 or key[1] is not Ellipsis):
+        raise IndexError("a data set takes one index, for its rows, sequences or items")
+    index: Any = key[0] if isinstance(key, tuple) else key
+    if isinstance(index, int) or getattr(index, "ndim", None) == 0:
+        return range(n_items)[index]
+    if isinstance(index, slice):
+        positions = np.arange(*index.indices(n_items))
     else:
-        positions = np.arange(n_items)[np.asarray(key)] if len(key) else np.arange(0)
+        positions = np.arange(n_items)[np.asarray(index)] if len(index) else np.arange(0)
     if not len(positions):
         raise InputError("the index selects nothing, and a data set cannot be empty")
     return positions

@@ -1,15 +1,13 @@
-"""Settle what each column of a table is for, from what the reader was asked and from its name.
+"""Decide what each column of a table is for: a feature, an id, a label or metadata.
 
-A column's name and type decide its role. Its values never do: they can only stop the read.
+A numeric column is a feature, unless it has a role or a name that can mean nothing else.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import nullcontext
-from dataclasses import dataclass, replace
-from itertools import chain
+from collections.abc import Sequence
+from dataclasses import dataclass
 from os import PathLike
 from typing import Any
 
@@ -17,138 +15,48 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphsom.data.categories import indicators_of
-from graphsom.data.schema import (
-    ROW_NAMES,
-    WantedColumns,
-    find_columns,
-    is_called,
-    repeated_names,
-    require_columns,
-    words_of,
-)
-from graphsom.engine import require_memory
+from graphsom.data.schema import ROW_NAMES, Schema, find_columns, is_called, words_of
 from graphsom.errors import InputError, listed
-from graphsom.io.doubts import doubt_about, stop_if_in_doubt
-from graphsom.io.files import FILE_OPTIONS, Options, naming
-from graphsom.io.metadata import InfoColumns
-from graphsom.io.numbers import mostly_words, without_missing
-from graphsom.io.table import (
-    Features,
-    Part,
-    Table,
-    can_name,
-    column_of,
-    is_frame,
-    is_number,
-    is_vector,
-    missing_words,
-)
-from graphsom.settings import Allowed, check
+from graphsom.io.features import Features, features_of, named_features
+from graphsom.io.metadata import Annotations, annotations_of
+from graphsom.io.numbers import NUMBER_LIKE, as_numbers, is_number, without_missing
+from graphsom.io.options import as_names, missing_words, stored_options
+from graphsom.io.table import Part, Table, can_name, is_frame, is_vector
 
-_TIME_UNITS = r"[mµμun]?s(ec)?|secs|seconds|min(ute)?s?|h|h(ou)?rs?|d|days?|utc"
-_NAMES_OF_ANY_TYPE = {
-    "an id": r"id|uuid|guid|row names|unnamed \d+|(index )?level \d",
-    "a label": r"labels?|class|target|category|cluster",
-    "a date": rf"date|(date ?time|time ?stamp|time|ts|seconds|sec)( ({_TIME_UNITS}))?",
-}
-_NUMBERING = r"( (index|idx|number|num|no|nr|id))?"
+_NUMBER = r"( (index|idx|number|num|no|nr|id))?"
+_UNIT = r"( ([mµμun]?s(ec)?|secs|seconds|min(ute)?s?|h|h(ou)?rs?|d|days?|utc))?"
+_TIME_STAMP = rf"date|(date ?time|time ?stamp|time|ts){_UNIT}"
+_ELAPSED = rf"t|(seconds|sec){_UNIT}"
+ORDER_NAMES = rf"{_TIME_STAMP}|{_ELAPSED}|(frame|step|time ?step){_NUMBER}"
 SEQUENCE_NAMES = (
     "(sequence|seq|utterance|recording|trajectory|track|series|session|trial|run|episode|trip"
-    f"|sentence){_NUMBERING}"
+    f"|sentence){_NUMBER}"
 )
-_NAMES_OF_WHOLE_NUMBERS = {
-    "a counter": "(frame|segment|step|time ?step|take|repetition|iteration|epoch|counter|fold"
-    f"|record){_NUMBERING}",
-    "an id": r".* (id|uuid|guid|idx)|idx|index|#|row ?id|rownames|subject|speaker|participant"
-    f"|patient|user|zip|zip ?code|post ?code|fips|{SEQUENCE_NAMES}",
-    "a label": r".* label|species|variety|cultivar|diagnosis|outcome|digit|word|phone",
-    "a date": r".* (date|datetime|timestamp)|year|month|day|week|weekday|hour|minute",
+# By what a column is named like: the names that say so of any column, and of whole numbers only.
+_NAMES = {
+    "an id": (
+        r"id|uuid|guid|row names|unnamed \d+|(index )?level \d",
+        r".* (id|uuid|guid|idx)|idx|index|#|row ?id|rownames|subject|speaker|participant"
+        r"|patient|user|zip|zip ?code|post ?code|fips",
+    ),
+    "a label": (
+        r"labels?|class|target|category|cluster",
+        r".* label|species|variety|cultivar|diagnosis|outcome|digit|word|phone",
+    ),
+    "a date": (_TIME_STAMP, r".* (date|datetime|timestamp)|year"),
 }
-ORDER_NAMES = rf"{_NAMES_OF_ANY_TYPE['a date']}|t|(frame|step|time ?step){_NUMBERING}"
-_NAMES_OF_IDS = r"(.* )?(id|uuid|guid|name|sample)"
-_ELEMENT = re.compile(r"(.*)\[[0-9]+\]")
-
-
-@dataclass(frozen=True)
-class Request:
-    """What a reader was asked for. ``keywords`` holds those that were given, by their names."""
-
-    columns: tuple[str, ...] | None
-    keywords: dict[str, Any]
-
-    @staticmethod
-    def of(
-        columns: str | Iterable[object] | None, options: Mapping[str, Any], **keywords: Any
-    ) -> Request:
-        """Check a reader's `FileOptions`, and put them with its own keywords."""
-        for name, value in options.items():
-            if name not in FILE_OPTIONS:
-                raise InputError(
-                    f"{name}= (--{name.replace('_', '-')}) does not apply to this data"
-                )
-            if value is not None:
-                check(name, value, FILE_OPTIONS[name])
-        given = {name: v for name, v in {**options, **keywords}.items() if v is not None}
-        if "missing" in given:
-            given["missing"] = np.ravel(np.array(given["missing"], object)).tolist()
-        return Request(
-            columns if isinstance(columns, WantedColumns | None) else as_names(columns), given
-        )
-
-    def get(self, keyword: str) -> Any:
-        """The value of a keyword, or None."""
-        return self.keywords.get(keyword)
-
-    @property
-    def column_names(self) -> list[str]:
-        """The name of every column that was asked for, as a measurement or for a role."""
-        roles = ("id", "sequence", "order", "label", "weight", "tag", "value")
-        given = [name for name in map(self.get, roles) if isinstance(name, str | list | tuple)]
-        return [*(self.columns or ()), *chain.from_iterable(map(as_names, given))]
-
-    def may_lack(self, role: str) -> bool:
-        """Whether the data need have no column for a role."""
-        return role in self.keywords.get("optional", ())
-
-    def refuse_roles(self, source: str, *roles: str) -> None:
-        """Refuse to look for these roles, or for any, in a source without columns to play them."""
-        for role in roles or ("id", "sequence", "order", "label", "weight", "metadata", "tag"):
-            if role in self.keywords and not self.may_lack(role):
-                raise InputError(f"{role} needs a table with named columns, and this is {source}")
-
-    def column(self, role: str, table: Table, may_lack: bool = False) -> str | None:
-        """The table's own name for the column of a role."""
-        if (name := self.get(role)) is None:
-            return None
-        check(role, name, Allowed("the name of a column", lambda v: isinstance(v, str | int)))
-        return next(iter(own_names([str(name)], table, may_lack or self.may_lack(role))), None)
-
-    def options_to_store(self) -> dict[str, Any]:
-        """The keywords that also hold for the next file of the same kind."""
-        names = {*FILE_OPTIONS, "layout", "time_format", "tag", "value", "absent", "symmetrize"}
-        names -= {"footer", "metadata_id", "encoding"}  # UTF-8 would pass for any other encoding.
-        return {name: value for name, value in self.keywords.items() if name in names}
-
-
-def as_names(names: str | Iterable[object]) -> tuple[str, ...]:
-    """One name, or any collection of them, as a tuple."""
-    return tuple(map(str, [names] if isinstance(names, str | int) else names))
-
-
-def own_names(wanted: Sequence[str], table: Table, may_lack: bool = False) -> list[str]:
-    """How a table spells the names of some columns."""
-    names = table.schema.names
-    found = find_columns(wanted, names) if may_lack else require_columns(wanted, names, table.name)
-    return [names[position] for position in found if position is not None]
-
-
-def missing_numbers(options: Options) -> list[float]:
-    """The numbers that ``missing=`` lists."""
-    return [code for code in options.get("missing", ()) if not isinstance(code, str)]
-
-
-# Roles
+_NAMES_IN_SEQUENCES = {
+    "a counter": (
+        "",
+        "(frame|segment|step|time ?step|take|repetition|iteration|epoch|counter|fold"
+        f"|record){_NUMBER}",
+    ),
+    "an id": ("", SEQUENCE_NAMES),
+    "a date": (_ELAPSED, r"month|day|week|weekday|hour|minute"),
+}
+# In fewer rows than this, whole numbers may rise by 1 by chance.
+_FEWEST_COUNTED_ROWS = 4
+_WAY_OUT = "name the columns to use (columns=, or --columns)"
 
 
 @dataclass(frozen=True)
@@ -161,140 +69,217 @@ class Selection:
     features: Features
     key: str | None
     weight: str | None
-    info_columns: InfoColumns
+    annotations: Annotations
     fields: dict[str, Any]
 
 
-def select(table: Table, request: Request, key_role: str, order: Sequence[str] = ()) -> Selection:
-    """Find the columns that the request names, and choose the measurements if it names none."""
-    listed_metadata, joined = metadata_of(table, request)
-    key, weight = request.column(key_role, table), request.column("weight", table)
-    label = request.column("label", table, may_lack=joined is not None)
-    if label is None and (request.get("label") is None or request.may_lack("label")):
-        called = [name for name in table.schema.names if name.strip().lower() == "label"]
-        taken = {key, weight, *order, *(listed_metadata or ()), *(request.columns or ())}
-        label = next((name for name in called if name not in taken), None)
+def role_column(table: Table, schema: Schema, role: str, may_lack: bool = False) -> str | None:
+    """The table's own name for the column that the schema gives a role."""
+    wanted = [str(schema.roles[role])] if role in schema.roles else []
+    return next(iter(table.own_names(wanted, may_lack or schema.may_lack(role))), None)
+
+
+def metadata_columns(table: Table, schema: Schema) -> list[str] | None:
+    """The table's own columns that ``metadata=`` names. None if it names none."""
+    metadata = schema.roles.get("metadata")
+    if metadata is None or isinstance(metadata, PathLike) or is_frame(metadata):
+        return None
+    is_like_a_path = isinstance(metadata, str) and bool({".", "/"} & set(metadata))
+    found = table.own_names(as_names(metadata), is_like_a_path or schema.may_lack("metadata"))
+    return None if is_like_a_path and not found else found
+
+
+def select(table: Table, schema: Schema, key_role: str, order: Sequence[str] = ()) -> Selection:
+    """Find the columns that the schema names, and choose the features if it names none."""
+    metadata = metadata_columns(table, schema)
+    joins = metadata is None and "metadata" in schema.roles
+    key, weight = role_column(table, schema, key_role), role_column(table, schema, "weight")
+    label = role_column(table, schema, "label", may_lack=joins)
+    only_ids = schema.y_given and schema.kind == "vectors"
+    if label is None and not only_ids and ("label" not in schema.roles or schema.may_lack("label")):
+        taken = {key, weight, *order, *(metadata or ()), *(schema.wanted or ())}
+        free = [name for name in table.readable if name not in taken]
+        label = next((name for name in free if name.strip().lower() == "label"), None)
     roles = {key_role: key, "weight": weight, "label": label}
-    reasons = table.aside | dict.fromkeys(listed_metadata or (), "metadata")
+    reasons = table.aside | dict.fromkeys(metadata or (), "metadata")
     reasons |= dict.fromkeys(order, "order") | {name: role for role, name in roles.items() if name}
 
-    sequence = key if key_role == "sequence" else None
-    lacks_order = key_role == "sequence" and not order
-    features, columns = _measurements(table, request, reasons, sequence, lacks_order)
-    features = replace(features, missing=missing_words(request.keywords))
-    others = [name for name in table.schema.names if name not in features.sources]
-    left_out = {name: reasons.get(name, "not chosen") for name in others}
+    names = schema.wanted
+    if features := named_features(table, schema):
+        names = features.names
+    else:
+        reasons |= _reasons_to_leave_out(table, schema, reasons)
+        features = _chosen_features(table, schema, reasons, key if key_role == "sequence" else None)
+        names = features.names if table.named else names
+    left_out = {n: reasons.get(n, "not chosen") for n in table.types if n not in features.sources}
     if key is None and key_role == "id":
-        key, roles["id"] = _id_column(table, left_out, request.get("id") == ROW_NAMES)
+        key, roles["id"] = _id_column(table, schema, left_out)
         left_out |= {key: "id"} if key else {}
 
-    metadata = listed_metadata
-    if metadata is None:
-        rest = [table.schema.field(name) for name in others if name != label]
-        rest = [c for c in rest if c.type != pa.null() and not pa.types.is_nested(c.type)]
-        metadata = [c.name for c in rest if c.name != key or not can_name(c.type)]
-    info_columns = InfoColumns(label, tuple(dict.fromkeys([*metadata, *order])))
-    if joined is not None:
-        if key is None:
-            raise InputError(
-                f"metadata is joined by id, so name the {key_role} column of {table.name}"
-            )
-        ids = table.first_rows([key])[0].unique()
-        of_files = table.aside.get(key) == "file name"
-        info_columns = info_columns.joined(request.keywords, ids, key, of_files)
+    if joins and key is None:
+        raise InputError(f"metadata is joined by id, so name the {key_role} column of {table.name}")
+    kept = metadata
+    if kept is None:
+        kinds = {name: kind for name, kind in table.readable.items() if name in left_out}
+        kept = [n for n, k in kinds.items() if k != pa.null() and not pa.types.is_nested(k)]
+        kept = [name for name in kept if name != key or not can_name(kinds[name])]
+    ids = table.parts.map(Part.columns, [key]).first()[0].unique() if joins else None
+    of_files = table.aside.get(str(key)) == "file name"
+    annotations = annotations_of([*kept, *order], label, schema, ids, key, of_files)
 
-    stored = {key_role: roles[key_role], "label": info_columns.label, "metadata": listed_metadata}
+    stored = {key_role: roles[key_role], "label": annotations.label, "metadata": metadata}
     stored = {role: name for role, name in stored.items() if name}
     stored |= {"optional": list(stored)} if stored else {}
     fields = {
-        "columns": columns and tuple(columns),
+        "columns": names,
+        "n_columns": len(features.names),
         "categories": tuple(features.categories),
-        "roles": stored | request.options_to_store(),
+        "cell_bytes": features.dtype.itemsize,
+        "lazy": table.lazy,
+        "roles": stored | stored_options(schema),
         "left_out": {n: why for n, why in left_out.items() if table.aside.get(n) != "index"},
         "skipped": table.skipped,
     }
-    return Selection(features, key, weight, info_columns, fields)
+    return Selection(features, key, weight, annotations, fields)
 
 
-def metadata_of(table: Table, request: Request) -> tuple[list[str] | None, object]:
-    """The table's own columns that are named as metadata, or else the file or frame that is."""
-    metadata = request.get("metadata")
-    if metadata is None or isinstance(metadata, PathLike) or is_frame(metadata):
-        return None, metadata
-    is_like_a_path = isinstance(metadata, str) and {".", "/"} & set(metadata)
-    if is_like_a_path and not own_names([metadata], table, may_lack=True):
-        return None, metadata
-    return own_names(as_names(metadata), table, request.may_lack("metadata")), None
+# Choosing the features
 
 
-def _measurements(
-    table: Table, request: Request, reasons: dict[str, str], sequence: str | None, lacks_order: bool
-) -> tuple[Features, tuple[str, ...] | None]:
-    """The features and their names. Why each other column is none is added to ``reasons``."""
-    wanted = request.columns
-    if wanted is not None and (features := named_features(table, wanted)):
-        return features, features.names
+def _reasons_to_leave_out(table: Table, schema: Schema, known: dict[str, str]) -> dict[str, str]:
+    """Those of the columns without a role that are not features, each with the reason."""
+    rules = [*_NAMES.items()]
+    # A table that names both a sequence and a frame holds sequences, however it is read.
+    if schema.y_given and schema.kind == "vectors":
+        rules = rules[:1]
+    elif schema.kind == "sequences" or (
+        find_columns(["frame"], [*table.types]) != [None]
+        and any(is_called(SEQUENCE_NAMES, name) for name in table.types)
+    ):
+        rules += _NAMES_IN_SEQUENCES.items()
+    free = {name: kind for name, kind in table.types.items() if name not in known}
+    texts = [name for name, kind in table.readable.items() if name in free and kind == pa.string()]
+    if texts:
+        free |= table.parts.map(_types_in_text, texts, missing_words(schema.roles)).first()
+    reasons = {}
+    for name, kind in free.items():
+        if not (is_number(kind) or is_vector(kind)):
+            why = {pa.null(): "empty", pa.string(): "text"}.get(kind, "not numbers")
+            reasons[name] = "date" if pa.types.is_temporal(kind) else why
+        elif like := _named_like(name, kind, rules):
+            reasons[name] = "text" if name in texts else f"named like {like}"
+    return reasons
 
-    free = [column for column in table.schema if column.name not in reasons]
-    reasons |= {c.name: why for c in free if (why := reason_to_leave_out(c.name, c.type))}
-    used = [column.name for column in free if column.name not in reasons]
-    texts = {c.name: _types_that_measure(c.name) for c in free if c.type == pa.string()}
-    # With no header, a model's count of columns is all there is to go by.
-    suspects = used if table.from_file and wanted is None else []
-    if texts or suspects:
-        with naming(table.name) if table.from_file else nullcontext():
-            table.parts.map(
-                stop_if_in_doubt, texts, suspects, sequence, table.from_file, lacks_order
-            ).first()
-    if not used:
+
+def _named_like(
+    name: str, kind: pa.DataType, rules: Sequence[tuple[str, tuple[str, str]]]
+) -> str | None:
+    # A byte is too small for an id, and is what some encoders make of a category.
+    is_whole = pa.types.is_integer(kind) and kind != pa.uint8()
+    words = "temperature" if name.strip() == "T" else words_of(name) or "?"
+    for like, patterns in rules:
+        if re.fullmatch("|".join(patterns[: 1 + is_whole]), words):
+            return like
+    return None
+
+
+def _types_in_text(part: Part, names: list[str], missing: list[str]) -> dict[str, pa.DataType]:
+    """The text columns that are meant as numbers, even if a stray word is among them."""
+    found = {}
+    for name, column in zip(names, part.columns(names).columns, strict=True):
+        cells, counts = without_missing(column, missing).drop_null().value_counts().flatten()
+        is_numeric = pc.match_substring_regex(cells, NUMBER_LIKE)
+        share = (pc.sum(counts.filter(is_numeric)).as_py() or 0) / (pc.sum(counts).as_py() or 1)
+        # Names are often whole numbers, and seldom fractions. Digits alone are codes, like 007.
+        if (
+            share >= 0.1
+            and pc.any(pc.match_substring_regex(cells.filter(is_numeric), "[.,]")).as_py()
+        ):
+            found[name] = pa.float64()
+        elif share >= 0.5 and not pc.all(pc.ascii_is_decimal(cells)).as_py():
+            found[name] = pa.int64()
+    return found
+
+
+def _chosen_features(
+    table: Table, schema: Schema, reasons: dict[str, str], sequence: str | None
+) -> Features:
+    """The features in the columns that have no reason to be left out."""
+    if not (used := [name for name in table.types if name not in reasons]):
         told = ", ".join(f"{name} ({reason})" for name, reason in list(reasons.items())[:8])
         raise InputError(f"{table.name} has no column of measurements: {told}")
-    features = features_of(table, used)
-    if len(used) > 1 and (lists_used := [name for name in used if features.sources[name]]):
-        other = next(name for name in used if name != lists_used[0])
-        raise doubt_about(other, f"may or may not belong with the vectors in {lists_used[0]!r}")
+    features, wanted = features_of(table, schema, used), schema.wanted
+    # A model's columns are matched by position in a file without a header, so none is in doubt.
+    may_count = table.from_file and wanted is None
+    if suspects := [name for name in used if may_count or table.types[name] == pa.string()]:
+        table.parts.map(_check_choice, suspects, features, sequence, table.name, may_count).first()
     if wanted is not None and len(wanted) != len(features.names):
         raise InputError(
             f"{table.name} has no header and {len(features.names)} columns of numbers; "
             f"{len(wanted)} are expected: {listed(wanted)}"
         )
-    return features, features.names if table.named else wanted
+    return features
 
 
-def reason_to_leave_out(name: str, kind: pa.DataType) -> str | None:
-    """Why a column is no measurement, if it is none."""
-    if not (is_number(kind) or is_vector(kind)):
-        known = {pa.null(): "empty", pa.string(): "text"}
-        return "date" if pa.types.is_temporal(kind) else known.get(kind, "not numbers")
-    if name.strip() == "t":  # A capital T is a temperature.
-        return "named like a date"
-    # A byte is too small for an id, and is what some encoders make of a category.
-    is_whole = pa.types.is_integer(kind) and kind != pa.uint8()
-    words = words_of(name)
-    for names in (_NAMES_OF_ANY_TYPE, _NAMES_OF_WHOLE_NUMBERS)[: 1 + is_whole]:
-        for role, pattern in names.items():
-            if re.fullmatch(pattern, words):
-                return f"named like {role}"
-    return None
+def _check_choice(
+    part: Part,
+    names: list[str],
+    features: Features,
+    sequence: str | None,
+    source: str,
+    may_count: bool,
+) -> None:
+    """Refuse text among numbers, and a file's whole numbers that count rows or are Unix times."""
+    rows = part.columns([*names, *filter(None, [sequence])])
+    for name in names:
+        column = rows[name]
+        # The first cells settle most numeric columns.
+        if is_vector(column.type) or (
+            is_number(column.type) and (as_numbers(column[:50], name, part.place) % 1 > 0).any()
+        ):
+            continue
+        try:
+            values = as_numbers(column, name, part.place, features.missing)
+        except InputError as error:
+            raise InputError(f"{error}; or {_WAY_OUT}") from None
+        known = values[np.isfinite(values)]
+        if not (may_count and len(known)) or (known % 1).any():
+            continue
+        steps = np.diff(values)
+        if sequence:
+            steps = steps[np.asarray(pc.equal(rows[sequence][1:], rows[sequence][:-1]), bool)]
+        if len(steps) + 1 >= _FEWEST_COUNTED_ROWS and (steps == 1).all():
+            why = "rises by 1 in every row, like a counter"
+        elif any(1e9 <= known.min() / n <= known.max() / n < 2.2e9 for n in (1, 1e3, 1e6, 1e9)):
+            why = "may be a Unix time"
+        else:
+            continue
+        raise InputError(
+            f"{source}: column {name!r} {why}; {_WAY_OUT}, or give it a role, such as "
+            f"id={name!r} (--id) or, in sequences, order={name!r} (--order)"
+        )
 
 
-def _types_that_measure(name: str) -> list[pa.DataType]:
-    return [kind for kind in (pa.float64(), pa.int64()) if not reason_to_leave_out(name, kind)]
+# Finding the ids
 
 
 def _id_column(
-    table: Table, left_out: dict[str, str], by_index: bool
+    table: Table, schema: Schema, left_out: dict[str, str]
 ) -> tuple[str | None, str | None]:
     """The column that names the rows, if one does, and the one to look for in new data."""
-    free = [name for name, why in left_out.items() if why not in ("label", "weight", "metadata")]
-    names = [name for name in free if can_name(table.schema.field(name).type)]
-    called = [name for name in names if is_called(_NAMES_OF_IDS, name)]
+    kinds, lead = table.readable, next(iter(table.types))
+    free = [n for n in kinds if left_out.get(n, "label") not in ("label", "weight", "metadata")]
+    names = [name for name in free if can_name(kinds[name])]
+    called = [name for name in names if is_called(r"(.* )?(id|uuid|guid|name|sample)", name)]
     called.sort(key=lambda name: words_of(name) != "id")
     index = [n for n in free if left_out[n] == "index" or is_called(r"row names|unnamed 0", n)]
-    like_ids, lead = ("text", "named like an id", "named like a counter"), table.schema.field(0)
-    is_own_column = lead.name in names and left_out[lead.name] not in ("index", "category")
-    is_like_ids = is_own_column and reason_to_leave_out(lead.name, lead.type) in like_ids
-    first = [lead.name] if is_like_ids else []
+    rules = [*_NAMES.items(), *_NAMES_IN_SEQUENCES.items()]
+    is_own_column = lead in names and left_out[lead] not in ("index", "category")
+    is_like_ids = is_own_column and (
+        kinds[lead] == pa.string()
+        or _named_like(lead, kinds[lead], rules) in ("an id", "a counter")
+    )
+    first, by_index = [lead] * is_like_ids, schema.roles.get("id") == ROW_NAMES
     candidates = index if by_index else [*called, *index, *first]
     found = table.parts.map(_first_without_repeats, candidates).first() if candidates else None
     # A column that repeats here must not name the rows of a smaller table later.
@@ -304,135 +289,8 @@ def _id_column(
 
 def _first_without_repeats(part: Part, candidates: list[str]) -> str | None:
     for name in candidates:
-        column = column_of(part, name)
+        column = part.columns([name])[0]
         is_usable = not (column.null_count or pa.types.is_nested(column.type))
         if is_usable and len(column.unique()) == len(column):
             return name
     return None
-
-
-# Measurements
-
-
-def features_of(
-    table: Table,
-    columns: Sequence[str],
-    wanted: Sequence[str] | None = None,
-    categories: Mapping[str, dict[str, str]] | None = None,
-) -> Features:
-    """The features in these columns; ``wanted`` spells or picks them as the user did."""
-    categories = categories or {}
-    kinds = [table.schema.field(name).type for name in columns]
-    vectors = [name for name, kind in zip(columns, kinds, strict=True) if is_vector(kind)]
-    widths = table.parts.map(_widths, vectors).first() if vectors else {}
-    sources = dict.fromkeys(columns) | widths
-    for name, kind in zip(sources, kinds, strict=True):
-        is_text = kind in (pa.string(), pa.null()) or name in categories
-        if not (is_number(kind) or is_vector(kind) or is_text):
-            raise InputError(f"column {name!r} holds {kind}, not numbers")
-    single = all((k.value_type if is_vector(k) else k) == pa.float32() for k in kinds)
-    dtype = np.float32 if single else np.float64
-    elements = {name: _elements(name, width) for name, width in sources.items()}
-    elements |= {name: list(own) for name, own in categories.items()}
-    every = [element for each in elements.values() for element in each]
-    if wanted is None:
-        return Features(sources, tuple(every), dtype)
-    lists = {name: each for name, each in elements.items() if sources[name] is not None}
-    wanted = [element for name in wanted for element in lists.get(name, [name])]
-    picks = require_columns(wanted, every)
-    if len(picks) < len(every):
-        picked = {every[at] for at in picks}
-        odd = next(name for name in lists if not picked.issuperset(lists[name]))
-        raise InputError(f"the lists in column {odd!r} are longer than expected: {widths[odd]}")
-    in_order = picks == sorted(picks)
-    return Features(sources, tuple(wanted), dtype, None if in_order else picks, categories)
-
-
-def _source_of(name: str) -> str:
-    """The column that a feature would come from if it were an element of a list."""
-    element = _ELEMENT.fullmatch(name)
-    return element[1] if element else name
-
-
-def _widths(part: Part, lists: list[str]) -> dict[str, int]:
-    rows = next(part.batches(lists))
-    lengths = {name: pc.list_value_length(rows[name][:1])[0].as_py() for name in lists}
-    for name, length in lengths.items():
-        if not length:
-            raise InputError(f"{part.place(0)}, column {name!r}: the list is empty")
-    return lengths
-
-
-def _elements(name: str, width: int | None) -> list[str]:
-    return [name] if width is None else [f"{name}[{at}]" for at in range(width)]
-
-
-def named_features(table: Table, wanted: Sequence[str]) -> Features | None:
-    """The features with these names. None if a table without a header goes by position."""
-    names, of_model = table.schema.names, wanted if isinstance(wanted, WantedColumns) else None
-    lacking = of_model.lacking(names) if of_model else []
-    present = [name for name in with_indicators([table], wanted) if name not in lacking]
-    absent = [n for n, at in zip(present, find_columns(present, names), strict=True) if at is None]
-    indicators = indicators_of(names, absent)
-    owners = {each: name for name, own in indicators.items() for each in own}
-    names_layers = of_model and of_model.layers and not of_model.is_fitted
-    if not (table.named or names_layers) and {*absent} - {*owners}:
-        return None
-    if repeated := repeated_names(wanted):
-        raise InputError(f"column {listed(repeated)} is asked for more than once")
-    lists = {column.name for column in table.schema if is_vector(column.type)}
-    asked = (owners.get(n, _source_of(n) if _source_of(n) in lists else n) for n in present)
-    sources = list(dict.fromkeys(asked))
-    own = [names[at] for at in require_columns(sources, names, table.name)]
-    categories = {
-        name: {each: each[len(source) + 1 :] for each in indicators[source]}
-        for name, source in zip(own, sources, strict=True)
-        if source in indicators
-    }
-    return features_of(table, own, present, categories)
-
-
-def with_indicators(tables: Iterable[Table], wanted: Sequence[str]) -> Sequence[str]:
-    """The wanted names, with an indicator for each category that the tables have in a column."""
-    if isinstance(wanted, WantedColumns) and wanted.is_fitted:
-        return wanted
-    holders: dict[str, list[tuple[Table, str]]] = {}
-    for table in tables:
-        names = table.schema.names
-        for name, at in zip(wanted, find_columns(wanted, names), strict=True):
-            if at is not None and _holds_categories(table, names[at]):
-                holders.setdefault(name, []).append((table, names[at]))
-    indicators = {n: [f"{n}={v}" for v in _categories(own, n)] for n, own in holders.items()}
-    return tuple(each for name in wanted for each in indicators.get(name, [name]))
-
-
-def _holds_categories(table: Table, name: str) -> bool:
-    if table.aside.get(name) == "category":
-        return True
-    # Numbers that are stored as text stay numbers, so that a stray word among them is named.
-    is_text = table.schema.field(name).type == pa.string()
-    return is_text and table.parts.map(_has_words, name).first()
-
-
-def _has_words(part: Part, name: str) -> bool:
-    return mostly_words(without_missing(column_of(part, name)).drop_null().unique())
-
-
-def _categories(holders: list[tuple[Table, str]], name: str) -> list[str]:
-    counts = (table.parts.map(_counted, own).gather() for table, own in holders)
-    counted = pa.concat_arrays([*chain(*counts)])
-    values = counted.field("values").unique().sort().cast(pa.string()).to_pylist()
-    if not values:
-        raise InputError(f"column {name!r} has no values to learn from; leave it out")
-    if len(values) == counted.field("counts").to_numpy().sum() > 2:
-        raise InputError(
-            f"column {name!r} has another value in every row, like an id, and so no categories; "
-            "leave it out"
-        )
-    job = f"a column for each of the {len(values):,} categories of {name!r}"
-    require_memory(24 * max(holders[0][0].part_rows) * len(values), job, "leave it out")
-    return [value for value in values if value]
-
-
-def _counted(part: Part, name: str) -> pa.Array:
-    return column_of(part, name).drop_null().value_counts()

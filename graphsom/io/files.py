@@ -1,35 +1,40 @@
 """Find the files that a path, a folder, a glob, an archive or a URL means."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
-from dataclasses import dataclass, field, replace
-from functools import wraps
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
 from glob import escape, has_magic
 from importlib.util import find_spec
-from itertools import product
-from numbers import Real
+from itertools import chain, product
 from os import PathLike, fspath
 from pathlib import Path, PurePosixPath
-from typing import IO, Any, ParamSpec, TypedDict, TypeGuard, TypeVar
+from typing import IO, Any, TypedDict, TypeGuard, TypeVar
 from zipfile import BadZipFile, ZipFile
 
-import numpy as np
 from fsspec import AbstractFileSystem
 
-from graphsom.data.dataset import Data, RowInfo
+from graphsom.data.dataset import Data
+from graphsom.engine import Partitions
 from graphsom.errors import InputError, first_line, without_secrets
-from graphsom.settings import FLAG, TEXT, Allowed, one_of, several, whole_number
+from graphsom.typing import DataLike, Paths
 
-P = ParamSpec("P")
+T = TypeVar("T")
 D = TypeVar("D", bound=Data)
-Paths = str | PathLike[str] | Sequence[str | PathLike[str]]
+
+Options = Mapping[str, Any]
+"""The keywords that a reader was given."""
+
+FILE_COLUMN = "file"
+"""The column that says which of several files a row came from."""
 
 # Hidden files, those of Windows and macOS, Excel's locks, and what Spark leaves.
 _HIDDEN = re.compile(r"(?i)(^|/)(\.|~\$|_(?![^/]*=[^/]*/)|(desktop\.ini|thumbs\.db|icon\r)$)")
 _DOCUMENT = re.compile(r"(?i)(^|/)(readme|licen[cs]e)[^/]*$|\.(md|json|ya?ml|crc|log)$")
 _PACKED = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz"}
-# Where the rows of each kind of table lie, and its log.
+# For each versioned table format: the subfolder with its rows, and its transaction log.
 _VERSIONED = {
     "a Delta": ("", "_delta_log"),
     "a Hudi": ("", ".hoodie"),
@@ -134,9 +139,9 @@ class FileOptions(TypedDict, total=False):
     header
         Whether the columns have names, or the number of the line that holds them, from 1.
     footer
-        How many rows at the end are no data. With 0, a row of totals is read too.
+        How many rows at the end to skip. With 0, rows of totals are read as data too.
     comment
-        Lines that start with this are no data. With "", none is a comment.
+        Lines that start with this are skipped. With "", no line is a comment.
     sheet
         The name of a workbook's sheet.
     variable
@@ -165,54 +170,30 @@ class FileOptions(TypedDict, total=False):
     metadata_id: str
 
 
-FILE_OPTIONS = {
-    **dict.fromkeys(("encoding", "comment", "sheet", "variable", "metadata_id"), TEXT),
-    **dict.fromkeys(("compensate", "area_weights"), FLAG),
-    "separator": Allowed("one character", lambda v: TEXT.test(v) and len(v.encode()) == 1),
-    "decimal": one_of(".", ","),
-    "header": FLAG | whole_number(1),
-    "footer": whole_number(0),
-    "missing": several(TEXT | Allowed("a number", lambda value: isinstance(value, Real))),
-}
-
-
-Options = Mapping[str, Any]
-"""The keywords that a reader was given."""
-
-
-@dataclass(frozen=True)
-class Arrays:
-    """Arrays from files, each with the name that messages give it.
-
-    Without ``info``, each file holds one, and ``stems`` has each `File.stem`.
-    ``audio`` says how recordings became cepstra.
-    """
-
-    arrays: list[np.ndarray]
-    names: list[str]
-    columns: tuple[str, ...] | None = None
-    info: RowInfo | None = None
-    audio: dict[str, Any] | None = None
-    stems: list[str] = field(default_factory=list)
-
-
 def name_of_files(files: list[File]) -> str:
     """What messages call some files together."""
     return str(files[0]).removesuffix(files[0].within if len(files) > 1 else "")
 
 
+def for_each_file(read: Callable[[File], T], files: list[File], per_task: int) -> list[T]:
+    """``read(file)`` for each file, computed by the workers."""
+    calls = [(read, files[at : at + per_task]) for at in range(0, len(files), per_task)]
+    return list(chain.from_iterable(Partitions.from_calls(_mapped, calls).gather()))
+
+
+def _mapped(read: Callable[[File], T], files: list[File]) -> list[T]:
+    return [*map(read, files)]
+
+
 @contextmanager
-def naming(file: object) -> Iterator[None]:
-    """Put a file's name before each message about its content."""
+def naming(source: File | DataLike) -> Iterator[None]:
+    """If the source is a file or a path, put its name before each message about its content."""
     try:
         yield
     except InputError as error:
-        raise error if str(file) in str(error) else InputError(f"{file}: {error}") from None
-
-
-def naming_path(source: object) -> AbstractContextManager[None]:
-    """`naming`, if the source is the path of a file or folder."""
-    return naming(source) if isinstance(source, str | PathLike) else nullcontext()
+        if not isinstance(source, File | str | PathLike) or str(source) in str(error):
+            raise
+        raise InputError(f"{source}: {error}") from None
 
 
 @contextmanager
@@ -236,38 +217,29 @@ def is_path(source: object) -> TypeGuard[Paths]:
     return isinstance(source, str | PathLike)
 
 
-def sources_of(paths: Paths) -> tuple[str, ...]:
-    """Paths as a model remembers them: absolute, or if they are URLs, without their secrets."""
-    texts = [fspath(each) for each in ([paths] if isinstance(paths, str | PathLike) else paths)]
-    return tuple(
+def with_sources(data: D, source: DataLike) -> D:
+    """The data with the paths that it was read from: absolute, or as URLs without their secrets."""
+    if not is_path(source):
+        return data
+    sources = (
         re.split("[?#]", without_secrets(text))[0]
         if "://" in text
         else str(Path(text).expanduser().absolute())
-        for text in texts
+        for text in _locations(source)
     )
-
-
-def noting_sources(reader: Callable[P, D]) -> Callable[P, D]:
-    """Make a reader set the ``sources`` of its result, from its first parameter."""
-
-    @wraps(reader)
-    def read(*arguments: P.args, **keywords: P.kwargs) -> D:
-        data = reader(*arguments, **keywords)
-        source = arguments[0] if arguments else keywords["source"]
-        sources = source.sources if isinstance(source, Data) else ()
-        sources = sources_of(source) if is_path(source) else sources
-        return data if sources == data.sources else replace(data, sources=sources)
-
-    return read
+    return replace(data, sources=tuple(sources))
 
 
 def find_files(source: Paths) -> list[File]:
     """The files that ``source`` means, in natural order: part-2 comes before part-10."""
-    paths = [source] if isinstance(source, str | PathLike) else source
-    files = [file for path in paths for file in _files_at(fspath(path))]
+    files = [file for location in _locations(source) for file in _files_at(location)]
     if len(files) > 1 or has_magic(str(source)) or files[0].within not in str(source):
         _refuse_versioned_tables(files)
     return files
+
+
+def _locations(source: Paths) -> list[str]:
+    return [fspath(each) for each in ([source] if isinstance(source, str | PathLike) else source)]
 
 
 def _files_at(location: str) -> list[File]:

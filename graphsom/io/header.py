@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import pairwise, takewhile
 
 import numpy as np
 
-from graphsom.data.schema import folded
+from graphsom.data.schema import Schema, folded
 from graphsom.errors import InputError
-from graphsom.io.numbers import MISSING, is_number_like
+from graphsom.io.numbers import MISSING, is_number_like, is_word
+from graphsom.io.options import missing_words, role_names
 
 Row = tuple[int, list[str]]
 """The number of a line, from 1, and its trimmed cells."""
@@ -22,24 +22,39 @@ _NOT_DETECTED = re.compile(r"(?i)[<>≤≥].*|n\.? ?[ad]\.?|b\.?d\.?l\.?|lo[dq]|
 
 @dataclass(frozen=True)
 class Header:
-    """The name of each column, which may be empty; the first row of data; and what lies above."""
+    """Where a table starts, and what its columns are called.
+
+    Attributes
+    ----------
+    titles
+        The name of each column, which may be empty.
+    start
+        The position of the first row of data among the rows that are not blank.
+    named
+        Whether the file gives the names.
+    skipped
+        The lines above the data that are not the header, each with the reason.
+    is_ragged
+        Whether rows may end early, as those of a triangular matrix do.
+    """
 
     titles: list[str]
     start: int = 0
     named: bool = True
     skipped: dict[int, str] = field(default_factory=dict)
+    is_ragged: bool = False
 
 
-def find_header(
-    head: list[Row], given: bool | int | None, comment: str | None, wanted: Iterable[str]
-) -> Header:
+def find_header(head: list[Row], schema: Schema) -> Header:
     """Compare the first rows with those below them, unless ``header=`` was given.
 
     Of several rows of words, such as groups, names and units, the header is the one that has most
-    of the ``wanted`` names.
+    of the names that the schema asks for.
     """
-    rows = [cells for _, cells in head]
-    if not rows:
+    given, comment = schema.roles.get("header"), schema.roles.get("comment")
+    codes = missing_words(schema.roles)
+    head = [(line, ["NA" if cell in codes else cell for cell in cells]) for line, cells in head]
+    if not (rows := [cells for _, cells in head]):
         return Header([])
     body = _Body(rows[len(rows) // 2 :])
     # A Campbell logger describes itself in a line that can be as wide as its table.
@@ -52,14 +67,23 @@ def find_header(
         skipped = {line: "title" for line, _ in head[:first_full]}
         return Header([""] * body.width, first_full, False, skipped)
 
-    names = {*map(folded, wanted)}
-    above_data = takewhile(lambda cells: body.numeric and not body.is_data(cells), rows)
-    above = [cells for cells in above_data if len(cells) == body.width]
+    roles = role_names(schema, "id", "sequence", "order", "label", "weight", "tag", "value")
+    names = {*map(folded, [*(schema.wanted or ()), *roles])}
+    above = [*takewhile(lambda cells: body.numeric and not body.is_data(cells), rows)]
+    # Under merged cells, a wanted name may stand in another row than the rest of the header.
+    elsewhere = {
+        folded(cell): (at, cell)
+        for cells in reversed(above)
+        for at, cell in enumerate(cells)
+        if len(cells) == body.width and folded(cell) in names
+    }
     # Some programs leave a blank line after every line.
     spacing = min((b[0] - a[0] for a, b in pairwise(head)), default=1)
 
-    def titles_in(at: int) -> list[str]:
-        return _completed(body.titles(rows[at]), above, names)
+    def titles_in(row: int) -> list[str]:
+        titles = body.titles(rows[row])
+        filling = dict(elsewhere[name] for name in elsewhere.keys() - map(folded, titles))
+        return [title or filling.get(at, "") for at, title in enumerate(titles)]
 
     def merit(at: int) -> tuple[bool, int, int, bool, bool]:
         # Group names and units repeat, and a blank line ends the details of an export.
@@ -94,19 +118,8 @@ def _candidates(head: list[Row], lines: list[int], body: _Body, may_ask: bool) -
     return found
 
 
-def _completed(titles: list[str], rows: list[list[str]], wanted: set[str]) -> list[str]:
-    """A header with the wanted names that other rows have where it is empty, as in merged cells."""
-    titles, lacking = [*titles], wanted - {*map(folded, titles)}
-    for cells in rows:
-        for at, cell in enumerate(cells):
-            if not titles[at] and folded(cell) in lacking:
-                titles[at] = cell
-                lacking.remove(folded(cell))
-    return titles
-
-
 class _Body:
-    """What rows of data look like, from rows that lie too low to be anything else."""
+    """What the rows of data look like, judged by rows that are too far down to be a header."""
 
     def __init__(self, rows: list[list[str]]) -> None:
         widths = Counter(map(len, rows))
@@ -115,18 +128,16 @@ class _Body:
         self.n_used = sum(map(any, columns))
         self.numeric = [at for at, column in enumerate(columns) if _mostly_numbers(column)]
         first = columns[0]
-        # Row names with digits, such as sample numbers or times, look like no header or unit.
-        self.name_forms = {*map(_form, first)} if 0 not in self.numeric else set()
-        self.starts_with_times = all(re.search("0:0|0[-/.]0[-/.]0", _form(cell)) for cell in first)
+        # Among sample numbers or times, a first cell without a digit is part of the header.
+        self.names_have_digits = 0 not in self.numeric and all(map(_has_digit, first))
         can_name = 0 not in self.numeric or all(map(str.isdigit, first))
         self.has_row_names = can_name and len(set(first)) == len(first)
 
     def numbers_in(self, cells: list[str]) -> list[str]:
-        return [cell for cell in self._numeric_cells(cells) if is_number_like(cell)]
+        return [cells[at] for at in self.numeric if at < len(cells) and is_number_like(cells[at])]
 
     def words_in(self, cells: list[str]) -> list[str]:
-        present = (cell for cell in self._numeric_cells(cells) if cell not in MISSING)
-        return [cell for cell in present if not is_number_like(cell)]
+        return [cells[at] for at in self.numeric if at < len(cells) and is_word(cells[at])]
 
     def titles(self, cells: list[str]) -> list[str]:
         """A header at the full width. R leaves out the cell above its row names."""
@@ -136,7 +147,7 @@ class _Body:
         return cells + [""] * (self.width - len(cells))
 
     def is_data(self, cells: list[str]) -> bool:
-        # "Rows:, 150" above a wider table is no row of it.
+        # "Rows:, 150" above a wider table is not one of its rows.
         is_filled = sum(map(bool, cells)) >= min(3, self.n_used) or is_number_like(cells[0])
         return len(cells) == self.width and is_filled and bool(self.numbers_in(cells))
 
@@ -146,13 +157,14 @@ class _Body:
         return sum(map(bool, cells)) < self.n_used and not is_number_like(cells[0])
 
     def is_units(self, cells: list[str]) -> bool:
-        words, form = self.words_in(cells), _form(cells[0])
-        if ("0" in form and form in self.name_forms) or any(map(_NOT_DETECTED.fullmatch, words)):
+        words, name = self.words_in(cells), cells[0]
+        if (self.names_have_digits and _has_digit(name)) or any(
+            map(_NOT_DETECTED.fullmatch, words)
+        ):
             return False
-        lacks_time = self.starts_with_times and "0" not in form
-        has_no_name = lacks_time or (not cells[0] and 0 not in self.numeric)
-        is_evident = len(words) > 1 or (words and (has_no_name or words[0][0] in "(["))
-        return cells[0].startswith("#q2:") or bool(is_evident and not self.numbers_in(cells))
+        lacks_name = self.names_have_digits or (not name and 0 not in self.numeric)
+        is_evident = len(words) > 1 or (words and (lacks_name or words[0][0] in "(["))
+        return name.startswith("#q2:") or bool(is_evident and not self.numbers_in(cells))
 
     def is_header(self, row: Row, below: list[list[str]], may_ask: bool) -> bool:
         titles = self.titles(row[1])
@@ -174,9 +186,8 @@ class _Body:
         columns = [at for at in self.numeric if is_number_like(titles[at])][:100]
         rows = [cells for cells in [titles, *below] if len(cells) >= self.width]
         values = np.array([[_value(cells[at]) for at in columns] for cells in rows])
-        forms = self.name_forms
-        has_odd_corner = "0" not in _form(titles[0]) and forms and all("0" in f for f in forms)
-        verdict = _are_names(values, bool(words), bool(has_odd_corner), bool(forms))
+        has_named_corner = self.names_have_digits and not _has_digit(titles[0])
+        verdict = _are_names(values, bool(words) or has_named_corner, 0 not in self.numeric)
         if verdict is None and may_ask:
             raise InputError(
                 f"line {row[0]} holds numbers that may be the names of the columns; "
@@ -184,43 +195,34 @@ class _Body:
             )
         return bool(verdict)
 
-    def _numeric_cells(self, cells: list[str]) -> list[str]:
-        return [cells[at] for at in self.numeric if at < len(cells)]
 
+def _are_names(rows: np.ndarray, has_word: bool, has_row_names: bool) -> bool | None:
+    """Whether a first row of numbers is a header, such as years or wavelengths. None is doubt.
 
-def _are_names(
-    rows: np.ndarray, has_word: bool, has_odd_corner: bool, has_row_names: bool
-) -> bool | None:
-    """Whether a first row of numbers is a header, such as years or wavelengths. None is doubt."""
+    Such names are in order, while the rows below are not; or they are unlike the numbers below.
+    """
     first, below = rows[0], np.ma.masked_invalid(rows[1:])
     if not (len(first) and len(below) and np.isfinite(first).all()) or len({*first}) < len(first):
         return False
-
-    def is_sorted(row: np.ndarray) -> bool:
-        return len(row) > 1 and abs(np.sign(np.diff(row)).sum()) == len(row) - 1
-
-    low, high = below.min(axis=0), below.max(axis=0)
-    is_far = np.all(np.maximum(low - first, first - high) > 2 * (high - low))
-    is_outside = is_far and max(below.shape) > 4
-    is_whole = not (first % 1).any()
-    is_whole_alone = is_whole and (below % 1 != 0).mean() > 0.8
-    is_odd = is_outside or is_whole_alone
-    counts = is_whole and first[0] in (0, 1) and (np.diff(first) == 1).all()
-    is_sorted_alone = is_sorted(first) and not any(map(is_sorted, below[:5].filled(np.nan)))
-
+    low, high, is_whole = below.min(axis=0), below.max(axis=0), not (first % 1).any()
     if is_whole and np.all((first >= 1900) & (first < 2100) & ((high < 1900) | (low > 2100))):
         return True  # Years.
-    if is_sorted(first) and is_odd and (counts or len(first) > 2):
+    is_far = max(below.shape) > 4 and np.all(
+        np.maximum(low - first, first - high) > 2 * (high - low)
+    )
+    is_unlike = is_far or (is_whole and (below % 1 != 0).mean() > 0.8)
+    is_sorted, *others = abs(np.sign(np.diff(rows[:6])).sum(axis=1)) == len(first) - 1
+    counts = len(first) > 1 and first[0] in (0, 1) and (np.diff(first) == 1).all()
+    if is_sorted and (is_unlike or has_word) and (len(first) > 2 or (counts and is_unlike)):
         return True
-    if len(first) > 2 and ((is_sorted_alone and has_word) or (is_sorted(first) and has_odd_corner)):
-        return True
-    is_unlikely = is_sorted_alone and len(first) > (2 if counts or has_row_names else 6)
-    return None if is_unlikely or (is_odd and len(first) > 1) else False
+    stands_out = (
+        is_sorted and not any(others) and len(first) > (2 if counts or has_row_names else 6)
+    )
+    return None if stands_out or (is_unlike and len(first) > 1) else False
 
 
-def _form(cell: str) -> str:
-    """A cell with "a" for each run of letters and "0" for each run of digits."""
-    return re.sub(r"\d+", "0", re.sub(r"[^\W\d]+", "a", cell))
+def _has_digit(cell: str) -> bool:
+    return any(map(str.isdigit, cell))
 
 
 def _value(cell: str) -> float:

@@ -7,7 +7,7 @@ from dataclasses import fields, replace
 from numbers import Real
 from os import PathLike
 from types import UnionType
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Unpack
 
 import numpy as np
 import pyarrow as pa
@@ -16,27 +16,25 @@ from graphsom.data.dataset import Data, RowInfo
 from graphsom.data.dissimilarities import Dissimilarities
 from graphsom.data.items import Graph, Items, is_networkx, objects
 from graphsom.data.labels import require_unique, with_ids
+from graphsom.data.schema import Schema
 from graphsom.data.sequences import Sequences
 from graphsom.data.vectors import Vectors
 from graphsom.errors import InputError
-from graphsom.io.columns import Request
-from graphsom.io.files import FileOptions, Options, find_files, sources_of
+from graphsom.io.files import FileOptions, find_files, with_sources
 from graphsom.io.formats.registry import format_of
 from graphsom.io.metadata import described
+from graphsom.io.options import checked
 from graphsom.io.table import comes_from, is_frame
 from graphsom.io.vectors import read_vectors
-
-if TYPE_CHECKING:
-    import igraph
-    import networkx
+from graphsom.typing import DataLike, FrameLike, GraphLike, LabelsLike, Paths
 
 
 def read_items(
-    source: Any,
+    source: DataLike,
     *,
     ids: Collection[object] | None = None,
-    label: str | Collection[object] | None = None,
-    metadata: Any = None,
+    label: str | LabelsLike | None = None,
+    metadata: Paths | FrameLike | None = None,
     **options: Unpack[FileOptions],
 ) -> Items:
     """Read items for a metric to compare, with their ids, labels and metadata.
@@ -66,16 +64,21 @@ def read_items(
     >>> words.ids.tolist(), words[1]
     (['a', 'b'], 'sitting')
     """
-    request = Request.of(None, options, label=label, metadata=metadata)
-    items = _items(source, request.keywords)
+    roles = {"ids": ids, "label": label, "metadata": metadata, **options}
+    return items_of(source, Schema("items", roles=roles))
+
+
+def items_of(source: DataLike, schema: Schema) -> Items:
+    """The items of any source, as a schema asks for them."""
+    items = _items(source, schema := checked(schema))
     if not len(items):
         raise InputError("there are no items")
-    if ids is not None and items.graph is not None:
+    if "ids" in schema.roles and items.graph is not None:
         raise InputError("the ids of vertices are their names in the graph, and cannot be replaced")
-    return replace(items, info=described(items.info, ids, request.keywords))
+    return replace(items, info=described(items.info, schema))
 
 
-def _items(source: Any, options: Options) -> Items:
+def _items(source: DataLike, schema: Schema) -> Items:
     if isinstance(source, Items):
         return source
     if isinstance(source, str | PathLike):
@@ -85,10 +88,10 @@ def _items(source: Any, options: Options) -> Items:
                 f"{files[0]} is a table or a matrix; items come in FASTA or a string a line in a "
                 ".txt file, rows need a metric of vectors, and a matrix needs no metric"
             )
-        items = _items(reader(files, options), options)
+        items = _items(reader(files, schema.roles), schema)
         require_unique(items.info.ids, "items")
-        roles = {"encoding": options["encoding"]} if "encoding" in options else {}
-        return replace(items, roles=roles, sources=sources_of(source))
+        roles = {"encoding": schema.roles["encoding"]} if "encoding" in schema.roles else {}
+        return with_sources(replace(items, roles=roles), source)
     if is_networkx(source) or (comes_from(source, "igraph") and hasattr(source, "get_edgelist")):
         return _vertices(source)
     if isinstance(source, Dissimilarities):
@@ -115,7 +118,7 @@ def _items(source: Any, options: Options) -> Items:
     return Items(values=values, info=info)
 
 
-def _vertices(source: igraph.Graph | networkx.Graph) -> Items:
+def _vertices(source: GraphLike) -> Items:
     """The vertices of an igraph or networkx graph. Their attributes are metadata."""
     if is_networkx(source):
         names = list(source)

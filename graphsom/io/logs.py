@@ -9,68 +9,50 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphsom.data.dataset import starts_of
-from graphsom.data.schema import is_called
+from graphsom.data.schema import Schema, find_columns, is_called
 from graphsom.data.sequences import Sequences
 from graphsom.engine import require_memory, require_task_memory
 from graphsom.engine.scheduler import active_client
 from graphsom.errors import InputError, quoted
-from graphsom.io import regroup
-from graphsom.io.columns import (
-    ORDER_NAMES,
-    SEQUENCE_NAMES,
-    Request,
-    as_names,
-    metadata_of,
-    own_names,
-    select,
-)
-from graphsom.io.formats.registry import FILE_COLUMN
-from graphsom.io.table import (
-    Part,
-    Table,
-    as_numbers,
-    can_name,
-    column_of,
-    columns_of,
-    numbered_ids,
-    place_among,
-    sequence_order,
-)
+from graphsom.io.columns import ORDER_NAMES, SEQUENCE_NAMES, metadata_columns, role_column, select
+from graphsom.io.files import FILE_COLUMN
+from graphsom.io.numbers import as_numbers
+from graphsom.io.options import as_names, missing_words
+from graphsom.io.regroup import BlockPlan, KeyColumns, find_sequences, plan_blocks
+from graphsom.io.table import Part, Table, can_name, numbered_ids, place_among
 from graphsom.io.times import is_log_order, order_of, passes_midnight
 
 
-def sequences_of_log(table: Table, request: Request) -> Sequences:
-    """The frames of each sequence, in order. They stay where they are if the table is lazy."""
-    gap = request.get("max_gap")
-    wanted = as_names(request.keywords.get("order", ()))
+def sequences_of_log(table: Table, schema: Schema) -> Sequences:
+    """The frames of each sequence, in order. They stay lazy if the table is."""
+    gap, wanted = schema.roles.get("max_gap"), as_names(schema.roles.get("order", ()))
     # The command splits its option at commas, which one name may hold.
-    order = tuple(own_names([", ".join(wanted)], table, may_lack=True) or own_names(wanted, table))
-    if FILE_COLUMN in table.aside and request.column("sequence", table) is None and gap is None:
-        request = replace(request, keywords={**request.keywords, "sequence": FILE_COLUMN})
-    keys = regroup.KeyColumns(
-        request.column("sequence", table), order, gap, request.get("time_format")
+    order = tuple(
+        table.own_names([", ".join(wanted)] if wanted else [], True) or table.own_names(wanted)
     )
-    if request.get("tag") is not None:
-        table = _column_for_each_tag(table, request, keys)
-    _stop_if_grouped_otherwise(table, request, keys)
+    if FILE_COLUMN in table.aside and not (role_column(table, schema, "sequence") or gap):
+        schema = replace(schema, roles={**schema.roles, "sequence": FILE_COLUMN})
+    keys = KeyColumns(
+        role_column(table, schema, "sequence"), order, gap, schema.roles.get("time_format")
+    )
+    if "tag" in schema.roles:
+        table = _pivoted(table, schema, keys)
+    times = [n for n, kind in table.readable.items() if pa.types.is_temporal(kind)]
+    indexes = [name for name in times if table.aside.get(name) == "index"]
+    _refuse_unnamed_keys(table, schema, keys, indexes)
 
-    chosen = select(table, request, "sequence", order)
-    cell_bytes = np.dtype(chosen.features.dtype).itemsize
-    row_bytes = cell_bytes * len(chosen.features.names)
-    runs = regroup.find_sequences(table, keys)
-    require_room(int(runs.lengths.max()), row_bytes, table.lazy)
-    jobs, block_rows = regroup.plan_blocks(table, runs, keys, row_bytes)
-    in_order = jobs.map(regroup.keeps_order)
+    chosen = select(table, schema, "sequence", order)
     stored = {"order": order[0] if len(order) == 1 else list(order), "max_gap": gap}
     chosen.fields["roles"] |= {role: value for role, value in stored.items() if value}
-    index = None if order else next(iter(_indexes_of_times(table)), None)
+    row_bytes = chosen.features.dtype.itemsize * len(chosen.features.names)
+    runs = find_sequences(table, keys)
+    require_room(int(runs.lengths.max()), row_bytes, table.lazy)
+    plans, block_rows = plan_blocks(table, runs, keys, row_bytes)
+    in_order = plans.map(BlockPlan.keeps_order)
     sequences = Sequences(
-        blocks=jobs.map(regroup.block_of, chosen.features),
-        block_rows=tuple(block_rows),
-        n_columns=len(chosen.features.names),
-        info=jobs.map(regroup.info_of, chosen.info_columns, index),
-        lazy=table.lazy,
-        cell_bytes=cell_bytes,
+        blocks=plans.map(BlockPlan.block, chosen.features),
+        block_rows=block_rows,
+        info=plans.map(BlockPlan.info, chosen.annotations, order or indexes[:1]),
         lengths=runs.lengths,
         in_table_order=in_order if table.lazy else in_order.computed(),
         **chosen.fields,
@@ -81,82 +63,70 @@ def sequences_of_log(table: Table, request: Request) -> Sequences:
 def require_room(n_frames: int, row_bytes: float, lazy: bool) -> None:
     """Refuse a sequence that does not fit in memory, or in one worker's."""
     require = require_task_memory if lazy and active_client() else require_memory
-    # Beside the frames lie the keys that order them, and a scaled copy in training.
+    # Besides the frames, there are the keys that order them, and a scaled copy in training.
+    job = f"a sequence of {n_frames:,} frames"
     require(
-        n_frames * (2 * row_bytes + 32),
-        f"a sequence of {n_frames:,} frames",
-        "cut it up with a sequence column or with max_gap",
+        n_frames * (2 * row_bytes + 32), job, "cut it up with a sequence column or with max_gap"
     )
 
 
-def _column_for_each_tag(table: Table, request: Request, keys: regroup.KeyColumns) -> Table:
-    """A log with a row for each time and sensor, turned into one with a row for each time."""
-    tag, value = (str(request.column(role, table)) for role in ("tag", "value"))
-    label = request.column("label", table, may_lack=True)
+def _pivoted(table: Table, schema: Schema, keys: KeyColumns) -> Table:
+    """A log with a row for each time and sensor (long format), as one with a row for each time."""
+    tag, value = (str(role_column(table, schema, role)) for role in ("tag", "value"))
+    label = role_column(table, schema, "label", may_lack=True)
     names = list(dict.fromkeys([*keys.names, *filter(None, [label])]))
     require_memory(200 * sum(table.part_rows), "giving each tag a column", "pivot the table first")
     rows = table.to_arrow([*names, tag, value])
     places = table.parts.map(attrgetter("place")).gather()
     place = partial(place_among, places, starts_of(table.part_rows))
+    sensors, tags = numbered_ids(rows[tag], tag, place)
+    tags, lines = [*map(str, tags.to_pylist())], np.arange(len(rows))
+    # The readings of sensors that are not asked for need not even be numbers.
+    if asked := [at for at in find_columns(schema.wanted or (), tags) if at is not None]:
+        lines = np.flatnonzero(np.isin(sensors, asked))
+        kept, sensors = np.unique(sensors[lines], return_inverse=True)
+        rows, tags = rows.take(lines), [tags[at] for at in kept]
 
     by_time = rows.select(keys.names).to_pandas().groupby(keys.names, sort=False, dropna=False)
-    times = by_time.ngroup().to_numpy()
-    sensors, tags = numbered_ids(rows[tag], tag, place)
-    first_readings = np.unique(times * len(tags) + sensors, return_index=True)[1]
-    if len(first_readings) < len(rows):
-        row = int(np.setdiff1d(np.arange(len(rows)), first_readings)[0])
-        sensor = quoted(rows[tag][row].as_py())
-        raise InputError(f"{place(row)}: {sensor} has a reading at this time already")
-
-    firsts = np.unique(times, return_index=True)[1]
-    job = f"a column for each of {len(tags):,} tags"
-    require_memory(16 * len(firsts) * len(tags), job, "check tag=")
-    readings = np.full((len(tags), len(firsts)), np.nan)
-    readings[sensors, times] = as_numbers(rows[value], value, place)
-    columns = [*rows.select(names).take(firsts).columns, *readings]
-    wide = pa.Table.from_arrays(columns, [*names, *map(str, tags.to_pylist())])
-    aside = {name: why for name, why in table.aside.items() if name in names}
-    return Table.holding(
-        wide,
-        table.name,
-        lambda row: place(int(firsts[row])),
-        aside=aside,
-        skipped=table.skipped,
-        from_file=table.from_file,
+    times = by_time.ngroup()
+    for row in np.flatnonzero((times * len(tags) + sensors).duplicated())[:1]:
+        sensor = quoted(tags[sensors[row]])
+        raise InputError(f"{place(lines[row])}: {sensor} has a reading at this time already")
+    firsts = np.flatnonzero(~times.duplicated())
+    require_memory(
+        16 * len(firsts) * len(tags), f"a column for each of {len(tags):,} tags", "check tag="
     )
+    readings, words = np.full((len(tags), len(firsts)), np.nan), missing_words(schema.roles)
+    readings[sensors, times] = as_numbers(rows[value], value, lambda row: place(lines[row]), words)
+    wide = pa.table([*rows.select(names).take(firsts).columns, *readings], [*names, *tags])
+    aside = {name: why for name, why in table.aside.items() if name in names}
+    wide = Table.holding(wide, table.name, lambda row: place(lines[firsts[row]]), aside=aside)
+    return replace(wide, skipped=table.skipped)
 
 
-def _indexes_of_times(table: Table) -> list[str]:
-    times = [column.name for column in table.schema if pa.types.is_temporal(column.type)]
-    return [name for name in times if table.aside.get(name) == "index"]
-
-
-def _stop_if_grouped_otherwise(table: Table, request: Request, keys: regroup.KeyColumns) -> None:
-    """Look among the columns without a role for a sequence, an order or a tag."""
-    taken = {*keys.names, request.column("label", table, may_lack=True), *(request.columns or ())}
-    taken |= {*(metadata_of(table, request)[0] or ())}
-    taken |= {name for name, why in table.aside.items() if why == "partition key"}
-    spare = {column.name: column.type for column in table.schema if column.name not in taken}
+def _refuse_unnamed_keys(
+    table: Table, schema: Schema, keys: KeyColumns, indexes: list[str]
+) -> None:
+    """Refuse to ignore a column that is named like a sequence or an order, if that would matter."""
+    taken = {*keys.names, role_column(table, schema, "label", True), *(schema.wanted or ())}
+    taken |= {*(metadata_columns(table, schema) or ())}
+    spare = [n for n in table.readable if n not in taken and table.aside.get(n) != "partition key"]
     # A capital T is a temperature.
-    orders = [name for name in spare if is_called(ORDER_NAMES, name) and name.strip() != "T"]
-    orders += [name for name in _indexes_of_times(table) if name in spare]
-    names = [name for name, kind in spare.items() if can_name(kind)]
-    named_so = [name for name in names if is_called(rf"{SEQUENCE_NAMES}|(.* )?id", name)]
-    texts = [name for name in names if spare[name] == pa.string() or name in table.aside]
-    texts = [name for name in texts if name not in orders]
-
+    orders = [n for n in spare if n in indexes or (is_called(ORDER_NAMES, n) and n.strip() != "T")]
+    names = [name for name in spare if can_name(table.types[name]) and name not in orders]
+    texts = [name for name in names if table.types[name] == pa.string() or name in table.aside]
     if keys.sequence is None and keys.gap is None:
-        # With an order named, a column that comes in runs is a state more often than a sequence.
-        may_group = texts if not keys.order or request.get("sequence") is not None else []
-        if named_so or may_group:
-            table.parts.map(_stop_at_sequence_column, named_so, may_group).first()
+        named_so = [n for n in names if is_called(rf"{SEQUENCE_NAMES}|(.* )?id|level 0", n)]
+        # If a model's sequence column is absent, any text column may be that one under a new name.
+        if suspects := named_so + texts * ("sequence" in schema.roles):
+            table.parts.map(_refuse_sequence_column, suspects, named_so).first()
     if orders and not keys.order:
-        table.parts.map(_stop_at_order_column, keys.sequence, orders, texts).first()
+        table.parts.map(_refuse_order_column, keys.sequence, orders, texts).first()
 
 
-def _stop_at_sequence_column(part: Part, named_so: list[str], texts: list[str]) -> None:
-    for name in (*named_so, *texts):
-        column = column_of(part, name)
+def _refuse_sequence_column(part: Part, names: list[str], named_so: list[str]) -> None:
+    for name in names:
+        column = part.columns([name])[0]
         n_values = len(column.unique())
         n_runs = 1 + (pc.sum(pc.not_equal(column[1:], column[:-1])).as_py() or 0)
         # Unless its name says so, each value must come in one unbroken run.
@@ -168,13 +138,17 @@ def _stop_at_sequence_column(part: Part, named_so: list[str], texts: list[str]) 
             )
 
 
-def _stop_at_order_column(
+def _refuse_order_column(
     part: Part, sequence: str | None, orders: list[str], texts: list[str]
 ) -> None:
-    by_sequence, goes_on = sequence_order(part, sequence)
+    owners = np.zeros(part.n_rows, int)
+    if sequence is not None:
+        owners = numbered_ids(part.columns([sequence])[0], sequence, part.place)[0]
+    by_sequence = np.argsort(owners, kind="stable")
+    goes_on = np.diff(owners[by_sequence]) == 0
     for name in orders:
         try:
-            order = order_of(columns_of(part, [name]), part.place)[by_sequence]
+            order = order_of(part.columns([name]), part.place)[by_sequence]
         except InputError:
             continue  # It could not serve as the order.
         falls = np.any((order[1:] < order[:-1]) & goes_on)
@@ -186,9 +160,9 @@ def _stop_at_order_column(
             )
         n_repeats = np.count_nonzero((order[1:] == order[:-1]) & goes_on)
         for tag in texts if 3 * n_repeats > len(order) else ():
-            keys = [name, tag, *filter(None, [sequence])]
-            is_once_a_time = len(columns_of(part, keys).group_by(keys).aggregate([])) == len(part)
-            if is_once_a_time and 2 * len(column_of(part, tag).unique()) <= len(part):
+            rows = part.columns([name, tag, *filter(None, [sequence])])
+            is_once_a_time = len(rows.group_by(rows.column_names).aggregate([])) == len(rows)
+            if is_once_a_time and 2 * len(rows[tag].unique()) <= len(rows):
                 raise InputError(
                     f"each {name!r} has a row for each {tag!r}; give order={name!r} (--order), and "
                     f"{tag!r} as tag= with value= (--tag, --value) if it names sensors, or as "

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from numbers import Real
 from os import PathLike
 from pathlib import PurePosixPath
-from typing import Any, Literal, Unpack
+from typing import Literal, Unpack
 
 import numpy as np
 import pandas as pd
@@ -17,12 +17,12 @@ import pyarrow as pa
 
 from graphsom.data.dataset import Block, Dataset, RowInfo, with_first_rows
 from graphsom.data.dissimilarities import (
+    ROUNDING,
     Dissimilarities,
     checked_rows,
     checked_square,
     matrix_of,
     row_spans,
-    starts_with_zero_diagonal,
 )
 from graphsom.data.items import Items
 from graphsom.data.labels import id_texts, positions_of, require_unique, with_ids
@@ -30,26 +30,31 @@ from graphsom.data.schema import ROW_NAMES, Schema
 from graphsom.engine import require_memory
 from graphsom.engine.folders import PART_NAME, part_name
 from graphsom.errors import InputError, listed
-from graphsom.io.columns import Request, features_of
+from graphsom.io.arrays import (
+    as_array,
+    as_matrix,
+    check_shape_and_kind,
+    vectors_of_array,
+    with_known_shape,
+)
+from graphsom.io.features import Features, features_of
 from graphsom.io.files import (
-    FILE_OPTIONS,
     File,
     FileOptions,
-    Options,
     find_files,
     is_path,
     name_of_files,
     naming,
-    noting_sources,
+    with_sources,
 )
 from graphsom.io.formats import phylip
 from graphsom.io.formats.registry import format_of
 from graphsom.io.matrix_sheet import matrix_table, plain_square
 from graphsom.io.metadata import described
 from graphsom.io.numbers import mostly_words
+from graphsom.io.options import FILE_OPTIONS, checked, stored_options
 from graphsom.io.pairs import matrix_of_pairs
 from graphsom.io.table import (
-    Features,
     Part,
     Table,
     comes_from,
@@ -58,29 +63,15 @@ from graphsom.io.table import (
     is_vector,
     table_of_frame,
 )
-from graphsom.io.vectors import (
-    as_array,
-    as_matrix,
-    check_shape_and_kind,
-    from_array,
-    with_known_shape,
-)
-from graphsom.settings import NONE, check, number, one_of
-
-_SYMMETRIZE: dict[str, Callable[..., np.ndarray]] = {
-    "mean": lambda a, b: (a + b) / 2,
-    "min": np.minimum,
-    "max": np.maximum,
-}
+from graphsom.typing import DataLike, FrameLike, LabelsLike, MatrixLike, Paths, TableLike
 
 
-@noting_sources
 def read_dissimilarities(
-    source: Any,
+    source: TableLike,
     *,
     ids: Collection[object] | None = None,
-    label: str | Collection[object] | None = None,
-    metadata: Any = None,
+    label: str | LabelsLike | None = None,
+    metadata: Paths | FrameLike | None = None,
     layout: Literal["square", "condensed", "pairs", "phylip"] | None = None,
     value: str | None = None,
     absent: float | None = None,
@@ -128,92 +119,82 @@ def read_dissimilarities(
     >>> read_dissimilarities([1.0, 4.0, 2.0], ids=["a", "b", "c"]).to_numpy()[0].tolist()
     [0.0, 1.0, 4.0]
     """
-    check("layout", layout, NONE | one_of("square", "condensed", "pairs", "phylip"))
-    check("absent", absent, NONE | number(0))
-    check("symmetrize", symmetrize, NONE | one_of(*_SYMMETRIZE))
     how = {"layout": layout, "value": value, "absent": absent, "symmetrize": symmetrize}
-    request = Request.of(None, options, label=label, metadata=metadata, **how)
-    matrix, info = _square(_matrix(source, True, request.keywords), request.keywords)
-    if not (ids is None and label is None and metadata is None):
-        info = described(info or RowInfo.numbered(0, len(matrix)), ids, request.keywords)
-    square = Dissimilarities.of(matrix, info)
+    roles = {"ids": ids, "label": label, "metadata": metadata, **how, **options}
+    return _dissimilarities(source, checked(Schema("matrix", roles=roles)))
+
+
+def _dissimilarities(source: DataLike, schema: Schema) -> Dissimilarities:
+    matrix, info = _square(_matrix(source, True, schema), schema)
+    if schema.roles.keys() & {"ids", "label", "metadata"}:
+        info = described(info or RowInfo.numbered(0, len(matrix)), schema)
+    square = with_sources(Dissimilarities.of(matrix, info), source)
     if isinstance(source, Dissimilarities):
         return replace(square, on_disk=source.on_disk)
-    roles = {name: each for name, each in request.options_to_store().items() if name != "layout"}
+    roles = {name: each for name, each in stored_options(schema).items() if name != "layout"}
     return checked_square(replace(square, on_disk=is_path(source), roles=roles))
 
 
-def read_for_map(source: Any, schema: Schema, keywords: dict[str, Any]) -> Dataset:
+def matrix_for_map(source: DataLike, schema: Schema) -> Dataset:
     """The matrix to train on; or for a fitted map, a row for each new item.
 
     A fitted map also takes its training matrix again, in any form.
     """
     if isinstance(source, Items):
         raise InputError("items need a metric, such as metric='edit', and it is not given")
-    if schema.training_ids is None:
-        is_read = isinstance(source, Dissimilarities)
-        return source if is_read else read_dissimilarities(source, **keywords)
+    if (ids := schema.training_ids) is None:
+        return (
+            source
+            if isinstance(source, Dissimilarities)
+            else _dissimilarities(source, checked(schema))
+        )
     if isinstance(source, Dataset):
         return source
-    ids, keywords = schema.training_ids, Request.of(None, {}, **keywords).keywords
-    if isinstance(source, pd.DataFrame) and not has_column_names(source) and _is_shuffled(ids):
+    schema, names = checked(schema), ids.to_pylist()
+    is_shuffled = names != [*range(len(ids))] and {*names} == {*range(len(ids))}
+    if isinstance(source, pd.DataFrame) and is_shuffled and not has_column_names(source):
         raise InputError(
             "the columns 0, 1, 2 may be positions or the map's ids, which are in another order; "
             "pass .to_numpy() to match them by position, or .rename(columns=str) by id"
         )
     try:
-        rows = _matrix(source, False, keywords)
-        if is_path(source) and "header" not in keywords and _starts_with(rows, ids):
-            keywords["header"] = True
-            rows = _matrix(source, False, keywords)
+        rows = _matrix(source, False, schema)
     except InputError:
         is_one_row = getattr(source, "shape", None) == (len(ids),)
-        if is_one_row or (training := _training_matrix(source, ids, keywords)) is None:
+        if is_one_row or (training := _training_matrix(source, ids, schema)) is None:
             raise
         return training
     # What stays on disk has all its cells, and only its names may need mending.
     again = source if rows.blocks.in_memory else rows
     is_one_item = rows.n_rows == 1 and rows.n_columns == len(ids)
-    training = None if is_one_item else _training_matrix(again, ids, keywords)
-    if training is None and rows.columns and "absent" in keywords:
-        rows = _with_absent_columns(rows, id_texts(ids.to_pylist()), keywords["absent"])
-    return rows if training is None else training
+    if not is_one_item and (training := _training_matrix(again, ids, schema)):
+        return training
+    if not (rows.columns and "absent" in schema.roles):
+        return rows
+    cells = pd.DataFrame(rows.rows_at(np.arange(len(rows))), columns=rows.columns)
+    cells = cells.reindex(columns=id_texts(names), fill_value=schema.roles["absent"])
+    return matrix_of(cells.to_numpy(), rows.item_info(), names)
 
 
-def _is_shuffled(ids: pa.Array) -> bool:
-    """Whether ids are the numbers from 0, out of order."""
-    numbers, every = [*range(len(ids))], ids.to_pylist()
-    return every != numbers and {*every} == {*numbers}
-
-
-def _starts_with(rows: Dataset, ids: pa.Array) -> bool:
-    """Whether the first row of a text file is really a header, of these whole numbers."""
-    if rows.columns or rows.lazy or rows.n_rows < 2 or not len(ids) <= rows.n_columns:
-        return False
-    return {*id_texts(ids.to_pylist())} <= {
-        f"{cell:.15g}" for cell in rows.rows_at(np.arange(1))[0]
-    }
-
-
-def _training_matrix(source: Any, ids: pa.Array, options: Options) -> Dataset | None:
+def _training_matrix(source: DataLike, ids: pa.Array, schema: Schema) -> Dataset | None:
     """The data read as for training, if it is a square matrix of the items with these ids."""
     try:
-        matrix, info = _square(_matrix(source, True, options), options)
+        matrix, info = _square(_matrix(source, True, schema), schema)
     except InputError:
         return None
-    same_ids = info is None or not positions_of(info.ids, ids).null_count
+    if len(matrix) != len(ids) or (info is not None and positions_of(info.ids, ids).null_count):
+        return None
     # New items can be as many as the old ones, but they are not at zero from them.
-    is_same = len(matrix) == len(ids) and same_ids and starts_with_zero_diagonal(matrix)
-    return Dissimilarities.of(matrix, info) if is_same else None
+    return (
+        Dissimilarities.of(matrix, info) if matrix.blocks.map(_has_zero_diagonal).first() else None
+    )
 
 
-def _with_absent_columns(rows: Dataset, ids: Sequence[str], absent: float) -> Dataset:
-    cells = pd.DataFrame(rows.rows_at(np.arange(len(rows))), columns=rows.columns)
-    cells = cells.reindex(columns=ids, fill_value=absent)
-    return matrix_of(cells.to_numpy(), rows.item_info(), ids)
+def _has_zero_diagonal(block: Block) -> bool:
+    return not (np.abs(block.values.diagonal()) > ROUNDING * block.values.max()).any()
 
 
-def _square(matrix: Dataset, options: Options) -> tuple[Dataset, RowInfo | None]:
+def _square(matrix: Dataset, schema: Schema) -> tuple[Dataset, RowInfo | None]:
     """The matrix with its columns in the order of its rows, and the ids of its items."""
     info = None if matrix.info is None else matrix.item_info()
     rows, columns = () if info is None else id_texts(info.ids.to_pylist()), matrix.columns or ()
@@ -236,9 +217,11 @@ def _square(matrix: Dataset, options: Options) -> tuple[Dataset, RowInfo | None]
         raise InputError(f"the rows and the columns of the matrix name different items{unmatched}")
     if rows and columns and rows != columns:
         matrix = matrix.take_columns(positions_of(pa.array(rows), pa.array(columns)).to_numpy())
-    if rule := options.get("symmetrize"):
+    if rule := schema.roles.get("symmetrize"):
         cells = Dissimilarities.of(matrix, None).to_numpy()
-        matrix = replace(matrix_of(_SYMMETRIZE[rule](cells, cells.T)), skipped=matrix.skipped)
+        extreme = np.minimum if rule == "min" else np.maximum
+        both = (cells + cells.T) / 2 if rule == "mean" else extreme(cells, cells.T)
+        matrix = replace(matrix_of(both), skipped=matrix.skipped)
     return matrix, with_ids(columns) if info is None and columns else info
 
 
@@ -266,41 +249,41 @@ def _unmatched(row_names: Sequence[str], column_names: Sequence[str]) -> str:
     )
 
 
-def _matrix(source: Any, square: bool, options: Options) -> Dataset:
+def _matrix(source: DataLike, square: bool, schema: Schema) -> Dataset:
     """A matrix of any shape, with the names of its rows and columns if the source has them."""
     if isinstance(source, Dataset):
         return source
     if isinstance(source, str | PathLike):
         files = find_files(source)
         with naming(name_of_files(files)):
-            return _from_files(files, square, options)
+            return _from_files(files, square, schema)
     if isinstance(source, pd.Series) and not square:
         source = source.to_frame().T
-    is_wide = isinstance(source, pd.DataFrame) and source.shape[1] > 3
-    if is_wide and all(kind.kind in "if" for kind in source.dtypes):
+    kinds = [each.kind for each in source.dtypes] if isinstance(source, pd.DataFrame) else []
+    if len(kinds) > 3 and {*kinds} <= {"i", "f"}:
         return _from_numeric_frame(source)
     if is_frame(source):
-        return _from_table(table_of_frame(source), square, options)
+        return _from_table(table_of_frame(source), square, schema)
     return _from_array(source, square)
 
 
-def _from_files(files: list[File], square: bool, options: Options) -> Dataset:
-    kind, layout = format_of(files, of_matrix=True), options.get("layout")
-    if kind.table:
-        table = kind.table(files, options)
-        return _from_table(table, square, options, _is_whole_run(files, square))
+def _from_files(files: list[File], square: bool, schema: Schema) -> Dataset:
+    kind, layout = format_of(files, of_matrix=True), schema.roles.get("layout")
+    if not kind.matrix and kind.rows and isinstance(table := kind.rows(files, schema), Table):
+        return _from_table(table, square, schema, _is_whole_run(files, square))
     if len(files) > 1:
         raise InputError(f"it means {len(files):,} files; only Parquet may be in several")
     reader = phylip.read_matrix if layout == "phylip" else kind.matrix
     if reader and (layout in (None, "phylip") or not kind.sheet):
-        return _matrix(reader(files[0], square, options), square, options)
+        return _matrix(reader(files[0], square, schema.roles), square, schema)
     if kind.sheet is None:
         raise InputError("it holds sequences or other items, not dissimilarities; name a metric")
-    is_guided = layout or "value" in options or FILE_OPTIONS.keys() & options.keys()
+    is_guided = schema.roles.keys() & {"layout", "value", *FILE_OPTIONS}
     if kind.name == "text" and not is_guided and (matrix := plain_square(files[0])) is not None:
         return matrix
-    table = matrix_table(kind.sheet(files[0], options), square, options)
-    return _from_table(table, square, options)
+    known_ids = id_texts(schema.training_ids or ())
+    table = matrix_table(kind.sheet(files[0], schema.roles), schema, square, known_ids)
+    return _from_table(table, square, schema)
 
 
 def _is_whole_run(files: list[File], required: bool) -> bool:
@@ -320,7 +303,7 @@ def _is_whole_run(files: list[File], required: bool) -> bool:
     return len(names) == n_parts
 
 
-def _from_array(data: Any, square: bool) -> Dataset:
+def _from_array(data: MatrixLike, square: bool) -> Dataset:
     """Only a ``square`` matrix can be condensed."""
     if comes_from(data, "scipy.sparse"):
         raise InputError(
@@ -331,7 +314,7 @@ def _from_array(data: Any, square: bool) -> Dataset:
         array = with_known_shape(data)
         check_shape_and_kind(array)
         heights = tuple(stop - first for first, stop in row_spans(*array.shape))
-        return Dataset.like(from_array(array.rechunk((heights, -1)), None))
+        return Dataset.like(vectors_of_array(array.rechunk((heights, -1))))
     values = as_array(data)
     is_list = values.ndim == 1 and len(values) > 0
     if is_list and values.dtype.kind in "OSU" and not isinstance(values[0], Real):
@@ -368,18 +351,15 @@ def _from_numeric_frame(frame: pd.DataFrame) -> Dataset:
     return matrix_of(as_matrix(values), None if rows is None else with_ids(rows), columns)
 
 
-def _from_table(
-    table: Table, square: bool, options: Options, is_whole_run: bool = False
-) -> Dataset:
+def _from_table(table: Table, square: bool, schema: Schema, is_whole_run: bool = False) -> Dataset:
     """A list of pairs, or a row an item with its dissimilarities as one list or as many columns."""
-    own = [column for column in table.schema if table.aside.get(column.name) != "partition key"]
-    index = [c.name for c in own if table.aside.get(c.name) == "index" or c.name == ROW_NAMES]
-    lists = [c.name for c in own if is_vector(c.type)]
-    layout, skipped = options.get("layout"), table.skipped
-    if not lists and layout in (None, "pairs"):
-        matrix = matrix_of_pairs(table, [c.name for c in own], index, square, options)
-        if matrix is not None:
-            return replace(matrix, skipped=skipped)
+    own = [name for name in table.types if table.aside.get(name) != "partition key"]
+    index = [name for name in own if table.aside.get(name) == "index" or name == ROW_NAMES]
+    lists = [name for name in own if is_vector(table.types[name])]
+    layout, skipped = schema.roles.get("layout"), table.skipped
+    may_be_pairs = not lists and layout in (None, "pairs")
+    if may_be_pairs and (matrix := matrix_of_pairs(table, own, index, square, schema.roles)):
+        return replace(matrix, skipped=skipped)
     if layout == "pairs" or len(lists) > 1:
         raise InputError(
             "a list of pairs has two names and a number in each row, "
@@ -387,12 +367,14 @@ def _from_table(
         )
 
     id_columns = _id_columns(table, own, index)
-    numbers = lists or [c.name for c in own if c.name not in id_columns]
+    numbers = lists or [name for name in own if name not in id_columns]
     if not numbers:
         raise InputError("it holds no dissimilarities; if it holds items, name a metric")
-    features, info, names = features_of(table, numbers), None, None
+    features, info, names = features_of(table, schema, numbers), None, None
     if id_columns:
-        info = with_ids(table.to_arrow(id_columns[:1])[0].to_pylist())
+        ids = table.to_arrow(id_columns[:1])[0].to_pylist()
+        # In a text file, names are text.
+        info = with_ids(map(str, ids) if table.from_file and not table.lazy else ids)
     if table.named and not lists:
         names = numbers
     elif info and is_whole_run:
@@ -405,7 +387,7 @@ def _from_table(
             columns=None if names is None else id_texts(names),
             info=None if info is None else info.split(table.part_rows),
             lazy=True,
-            cell_bytes=np.dtype(features.dtype).itemsize,
+            cell_bytes=features.dtype.itemsize,
         )
     values = features.read(table.parts.first())
     is_one_line = layout is None and info is None and 1 in values.shape and values.any()
@@ -415,14 +397,16 @@ def _from_table(
     return replace(matrix_of(values, info, names), skipped=skipped)
 
 
-def _id_columns(table: Table, columns: list[pa.Field], index: list[str]) -> list[str]:
+def _id_columns(table: Table, names: list[str], index: list[str]) -> list[str]:
     """The columns that could name the rows, the likeliest first."""
     # Text among numbers is a stray word. The first column may be names that look like numbers.
-    texts = [column.name for column in columns if column.type == pa.string()]
+    texts = [
+        name for name in names if table.types[name] == pa.string() and name not in table.faults
+    ]
     if texts:
-        seen = table.first_rows(texts)
-        texts = [name for name in texts if mostly_words(seen[name], name == columns[0].name)]
-    called_id = [column.name for column in columns if column.name.casefold() == "id"]
+        seen = table.parts.map(Part.columns, texts).first()
+        texts = [name for name in texts if mostly_words(seen[name], name == names[0])]
+    called_id = [name for name in names if name.casefold() == "id"]
     return [*called_id, *sorted(texts, key=lambda name: name not in index), *index]
 
 

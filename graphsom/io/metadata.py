@@ -1,9 +1,7 @@
-"""The label and the metadata of some rows: their own columns, and a table that is joined by id."""
-
-from __future__ import annotations
+"""The labels and the metadata of rows: from their own columns, or from a table joined by id."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,61 +11,31 @@ import pyarrow.compute as pc
 from graphsom.data.dataset import RowInfo
 from graphsom.data.items import Items
 from graphsom.data.labels import for_items, positions_of, repeated_ids, require_unique, with_ids
-from graphsom.data.schema import ROW_NAMES, find_columns, require_columns
+from graphsom.data.schema import ROW_NAMES, Schema, find_columns
 from graphsom.errors import InputError, listed, quoted
-from graphsom.io.files import Options
-from graphsom.io.formats.registry import FILE_COLUMN, SUFFIXES, open_table
+from graphsom.io.files import FILE_COLUMN
+from graphsom.io.formats.registry import SUFFIXES, open_table
 
 
 @dataclass(frozen=True)
-class InfoColumns:
-    """Which columns describe a table's rows. The label is one of its own, or else a joined one."""
+class Annotations:
+    """The columns that describe a table's rows: its ``own``, and those ``joined`` to it.
 
-    label: str | None = None
-    metadata: tuple[str, ...] = ()
-    label_is_joined: bool = False
-    joined_ids: pa.Array | None = None
-    joined_columns: pa.Table | None = None
-    joined_name: str = ""
+    One of them may be the ``label``, and the others are metadata.
+    """
 
-    @property
-    def own(self) -> list[str]:
-        """The columns to read from the table itself."""
-        has_own_label = self.label is not None and not self.label_is_joined
-        return [*self.metadata, str(self.label)] if has_own_label else [*self.metadata]
-
-    def joined(
-        self, keywords: Options, ids: pa.Array, id_name: str | None, of_files: bool = False
-    ) -> InfoColumns:
-        """With the table that a reader's ``metadata`` names, and its ``label`` if none is known."""
-        found = self
-        if keywords.get("metadata") is not None:
-            name, keys, columns = _table_by_id(keywords, ids, id_name, of_files)
-            found = replace(self, joined_ids=keys, joined_columns=columns, joined_name=name)
-        label = keywords.get("label")
-        if self.label is not None or label is None:
-            return found
-        joined_names = [] if found.joined_columns is None else found.joined_columns.column_names
-        for names in (self.metadata, joined_names):
-            if (at := find_columns([str(label)], names)[0]) is not None:
-                metadata = tuple(name for name in self.metadata if name != names[at])
-                is_joined = names is joined_names
-                return replace(found, label=names[at], metadata=metadata, label_is_joined=is_joined)
-        if "label" in keywords.get("optional", ()):
-            return found
-        known = listed([*self.metadata, *joined_names], 20)
-        known = known or "none; pass a table as metadata= (--metadata)"
-        raise InputError(
-            f"{found.joined_name or 'the metadata'} has no column {label!r}; it has {known}"
-        )
+    own: tuple[str, ...]
+    label: str | None
+    joined: pa.Table | None
+    joined_ids: pa.Array | None
+    joined_name: str
 
     def info(
         self, ids: pa.Array, id_name: str | None, rows: pa.Table, keys: pa.Array | None = None
     ) -> RowInfo:
         """Describe some rows. They are joined by ``keys``, or else by their ids."""
-        columns = {name: rows[name] for name in self.metadata}
-        labels = None if self.label is None or self.label_is_joined else rows[self.label]
-        if self.joined_columns is not None:
+        columns = {name: rows[name] for name in self.own}
+        if self.joined is not None:
             keys = ids if keys is None else keys
             positions = positions_of(keys, self.joined_ids)
             if positions.null_count:
@@ -76,62 +44,79 @@ class InfoColumns:
                     f"{listed(keys.filter(positions.is_null()).unique().to_pylist(), 3)}; "
                     "add one for each id, even if its other cells are empty"
                 )
-            found = self.joined_columns.take(positions)
-            added: dict[str, pa.ChunkedArray] = {}
-            for name, column in zip(found.column_names, found.columns, strict=True):
-                if self.label_is_joined and name == self.label:
-                    labels = column
-                    continue
-                free, taken = name, {*columns, *added, *({*found.column_names} - {name})}
-                while free in taken:
-                    free += "_metadata"
-                added[free] = column
-            columns = added | columns
-        labels = None if labels is None else labels.combine_chunks()
+            columns = {
+                n: self.joined[n].take(positions) for n in self.joined.column_names
+            } | columns
+        labels = None if self.label is None else columns.pop(self.label).combine_chunks()
         return RowInfo(ids, labels, pa.table(columns) if columns else None, id_name)
 
 
-def described(info: RowInfo, ids: Collection[object] | None, keywords: Options) -> RowInfo:
-    """The ids, labels and metadata of items, with what the user gave their reader."""
-    label = keywords.get("label")
+def annotations_of(
+    own: Sequence[str],
+    label: str | None,
+    schema: Schema,
+    ids: pa.Array | None,
+    id_name: str | None,
+    of_files: bool,
+) -> Annotations:
+    """The annotations in a table's own columns and, given its ``ids``, in ``metadata=``.
+
+    Unless the table's ``label`` column is known already, it is looked for among them all.
+    """
+    own = tuple(dict.fromkeys([*own, *filter(None, [label])]))
+    source, keys, joined = "the metadata", None, None
+    names: list[str] = []
+    if ids is not None:
+        source, keys, joined = _table_by_id(schema, ids, id_name, of_files)
+        for name in joined.column_names:
+            free, taken = name, {*own, *names, *({*joined.column_names} - {name})}
+            while free in taken:
+                free += "_metadata"
+            names.append(free)
+        joined = joined.rename_columns(names)
+    every, asked = [*own, *names], schema.roles.get("label")
+    if label is None and isinstance(asked, str | int):
+        if (at := find_columns([str(asked)], every)[0]) is not None:
+            label = every[at]
+        elif not schema.may_lack("label"):
+            known = listed(every, 20) or "none; pass a table as metadata= (--metadata)"
+            raise InputError(f"{source} has no column {asked!r}; it has {known}")
+    return Annotations(own, label, joined, keys, source)
+
+
+def described(info: RowInfo, schema: Schema) -> RowInfo:
+    """The ids, labels and metadata of items, with the ``ids``, ``label`` and ``metadata`` given."""
+    ids, label, metadata = map(schema.roles.get, ("ids", "label", "metadata"))
     if ids is not None:
         if len(ids) != len(info):
             raise InputError(f"there are {len(ids):,} ids for {len(info):,} items")
         info = replace(info, ids=with_ids(ids).ids, id_name=ROW_NAMES)
         require_unique(info.ids, "items")
-    if label is not None and not isinstance(label, str | int):
+    if not isinstance(label, str | int | None):
         info = replace(info, labels=for_items(label, Items(values=np.empty(len(info)), info=info)))
-        keywords = {**keywords, "label": None}
     own = pa.table({}) if info.metadata is None else info.metadata
-    info_columns = InfoColumns(None, tuple(own.column_names)).joined(
-        keywords, info.ids, info.id_name, info.id_name == FILE_COLUMN
-    )
-    found = info_columns.info(info.ids, info.id_name, own)
-    return found if info_columns.label else replace(found, labels=info.labels)
-
-
-def described_keeping_columns(info: RowInfo, keywords: Options) -> RowInfo:
-    """`described`, for a source that keeps its own metadata, whichever a list of columns names."""
-    lists_columns = isinstance(keywords.get("metadata"), list | tuple)
-    return described(info, None, {**keywords, "metadata": None} if lists_columns else keywords)
+    # A model of a table stores a list of its columns, which says nothing about these items.
+    is_stored = isinstance(metadata, list | tuple) and schema.kind in ("vectors", "sequences")
+    keys = None if metadata is None or is_stored else info.ids
+    of_files = info.id_name == FILE_COLUMN
+    annotations = annotations_of(own.column_names, None, schema, keys, info.id_name, of_files)
+    found = annotations.info(info.ids, info.id_name, own)
+    return replace(info, metadata=found.metadata, labels=found.labels or info.labels)
 
 
 def _table_by_id(
-    keywords: Options, ids: pa.Array, id_name: str | None, of_files: bool
+    schema: Schema, ids: pa.Array, id_name: str | None, of_files: bool
 ) -> tuple[str, pa.Array, pa.Table]:
     """The name of the table of metadata, its ids, and its other columns."""
-    wanted = keywords.get("metadata_id")
-    options = {"encoding": keywords.get("encoding"), "as_text": [0, wanted or id_name or "id"]}
-    table = open_table(keywords["metadata"], options)
+    wanted = schema.roles.get("metadata_id")
+    options = {"encoding": schema.roles.get("encoding"), "id": wanted or id_name, "as_text": [0]}
+    table = open_table(schema.roles["metadata"], options)
     rows = table.to_arrow()
     names = [column.name for column in rows.schema if not pa.types.is_nested(column.type)]
     columns = {name: rows[name].combine_chunks() for name in names}
     if of_files:
         columns = {name: _like_file_ids(column, ids) for name, column in columns.items()}
-    if wanted is None:
-        key = _key_column(columns, ids, id_name, table.name)
-    else:
-        key = names[require_columns([wanted], names, table.name)[0]]
+    key = table.own_names([wanted])[0] if wanted else _key_column(columns, ids, id_name, table.name)
     if repeated := repeated_ids(columns[key]):
         twice = quoted(repeated[0])
         raise InputError(f"{table.name} has more than one row for id {twice} in column {key!r}")

@@ -1,9 +1,10 @@
-"""Numbers as people write them."""
+"""Parse numbers in any country's notation, and name the cell that is not one."""
 
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -22,20 +23,35 @@ NUMBER_LIKE = (
 
 _NUMBER_LIKE = re.compile(NUMBER_LIKE)
 # 1,234 and 1.234 may each be a fraction or a thousand.
-_FRACTION_OR_THOUSANDS = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+_AMBIGUOUS = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 
 
 @dataclass(frozen=True)
 class Notation:
-    """The decimal mark of a file, and its mark between thousands if that is certain."""
+    """The decimal mark of a file, and its thousands separator if that is certain.
+
+    ``ambiguous`` is a cell such as 1.250 between semicolons, if nothing tells what its point is.
+    """
 
     decimal: str = "."
     thousands: str = ""
+    ambiguous: str = ""
+
+
+def is_number(kind: pa.DataType) -> bool:
+    """Whether a column of this type holds a number in each row. Booleans count as 1 and 0."""
+    tests = (pa.types.is_floating, pa.types.is_integer, pa.types.is_boolean, pa.types.is_decimal)
+    return any(test(kind) for test in tests)
 
 
 def is_number_like(cell: str) -> bool:
     """Whether a cell is meant as a number."""
     return _NUMBER_LIKE.match(cell) is not None
+
+
+def is_word(cell: str) -> bool:
+    """Whether a cell is neither a number nor a missing value."""
+    return cell not in MISSING and not is_number_like(cell)
 
 
 def mostly_words(column: pa.ChunkedArray, or_digits: bool = False) -> bool:
@@ -49,29 +65,16 @@ def notation_of(cells: Iterable[str], separator: str, decimal: str | None) -> No
     """The notation of a file, from those of its cells that can be read in one way only."""
     if decimal is not None:
         return Notation(decimal, "," if decimal == "." else ".")
-    numbers = [cell for cell in cells if is_number_like(cell)]
-    if not any("," in cell for cell in numbers):
-        pointed = [cell for cell in numbers if "." in cell]
-        if (
-            separator == ";"
-            and pointed
-            and all(re.match(_FRACTION_OR_THOUSANDS, cell) for cell in pointed)
-        ):
-            raise InputError(
-                f"the point in {pointed[0]} may mark decimals or thousands; "
-                "give the decimal mark as decimal= (--decimal)"
-            )
-        return Notation()
-    marks = [
-        re.findall("[.,]", cell) for cell in numbers if not re.match(_FRACTION_OR_THOUSANDS, cell)
-    ]
+    marked = [cell for cell in cells if ("." in cell or "," in cell) and is_number_like(cell)]
+    marks = [re.findall("[.,]", cell) for cell in marked if not re.match(_AMBIGUOUS, cell)]
+    if not any("," in cell for cell in marked):
+        return Notation(ambiguous=marked[0] if separator == ";" and marked and not marks else "")
     # The last mark is the decimal one, unless it occurs twice.
-    votes = [(each[-1] == ",") == (each.count(each[-1]) == 1) for each in marks if each]
-    if votes and any(votes) and not all(votes):
+    votes = [(each[-1] == ",") == (each.count(each[-1]) == 1) for each in marks]
+    if len(set(votes)) > 1:
         return Notation("," if 2 * sum(votes) > len(votes) else ".")
-    if votes:
-        return Notation(",", ".") if votes[0] else Notation(".", ",")
-    return {";": Notation(",", "."), ",": Notation(".", ",")}.get(separator, Notation())
+    decimal = ".,"[votes[0]] if votes else {";": ",", ",": "."}.get(separator)
+    return notation_of((), separator, decimal)
 
 
 def without_missing(text: pa.ChunkedArray, words: Sequence[str] = ()) -> pa.ChunkedArray:
@@ -112,14 +115,24 @@ def in_plain_notation(text: pa.ChunkedArray, notation: Notation) -> pa.ChunkedAr
     return text if _cast(cells) is None else pc.coalesce(cells, text)
 
 
-def stray_word(text: pa.ChunkedArray, name: str, place: Place) -> str:
-    """A message that names the `stray_cell` of a column, and its place."""
-    row, fault = stray_cell(text)
-    return f"{place(row)}, column {name!r}: {fault}"
+def as_numbers(
+    column: pa.ChunkedArray, name: str, place: Place, missing: Sequence[str] = ()
+) -> np.ndarray:
+    """A column as floating-point numbers, with NaN for empty cells and the ``missing`` words."""
+    if column.type == pa.string():
+        text = without_missing(column, missing)
+        if (column := _cast(text)) is None:
+            row, fault = stray_cell(text)
+            raise InputError(f"{place(row)}, column {name!r}: {fault}")
+    elif not (is_number(column.type) or column.type == pa.null()):
+        raise InputError(f"column {name!r} holds {column.type}, not numbers")
+    elif not pa.types.is_floating(column.type):
+        column = column.cast(pa.float64(), safe=False)
+    return np.asarray(column.to_numpy(zero_copy_only=False))
 
 
 def stray_cell(text: pa.ChunkedArray) -> tuple[int, str]:
-    """The row that keeps a column from being numbers, and why: a word, or else an odd notation."""
+    """The first row of a text column that cannot be read as a number, and the reason."""
     cells = without_missing(text)
     plain = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"
     row = pc.index(pc.match_substring_regex(cells, NUMBER_LIKE), False).as_py()
@@ -140,8 +153,8 @@ def _as_floats(
     if notation.decimal == "." and (numbers := _cast(cells)) is not None:
         return numbers
     numbers = _cast(_respelled(cells, notation))
-    if numbers is None and not _all_match(present, _FRACTION_OR_THOUSANDS + "|^[-+]?[0-9]+$"):
-        # This column leaves no doubt that its mark is not the one that the top of the file has.
+    if numbers is None and not _all_match(present, _AMBIGUOUS + "|^[-+]?[0-9]+$"):
+        # This column may clearly have the other decimal mark than the first lines of the file.
         numbers = _cast(_respelled(cells, Notation("," if notation.decimal == "." else ".")))
     return numbers
 

@@ -11,10 +11,9 @@ from graphsom.data.dataset import Dataset
 from graphsom.data.dissimilarities import ROUNDING, filled_matrix, matrix_of
 from graphsom.data.labels import with_ids
 from graphsom.errors import InputError, listed, quoted
-from graphsom.io.columns import own_names
 from graphsom.io.files import Options
-from graphsom.io.numbers import mostly_words
-from graphsom.io.table import Table, as_numbers, can_name
+from graphsom.io.numbers import as_numbers, mostly_words
+from graphsom.io.table import Table, can_name
 
 _WIDEST_LIST = 20
 
@@ -25,7 +24,7 @@ def matrix_of_pairs(
     """The matrix that some columns of a table list, or None if they are no list of pairs."""
     if len(names) > _WIDEST_LIST:
         return None
-    rows = table.to_arrow()
+    rows = table.to_arrow(table.own_names(names))
     words = [n for n in names if rows[n].type == pa.string() and mostly_words(rows[n])]
     numbers = [n for n in names if n not in words and n not in index]
     is_given = options.get("layout") == "pairs" or "value" in options
@@ -38,7 +37,7 @@ def matrix_of_pairs(
     # Mash writes the distance, its p-value, and the shared hashes as 700/1000.
     is_mash = len(names) == 5 and re.fullmatch(r"\d+/\d+", str(rows[names[4]][0]))
     if "value" in options:
-        (value,) = own_names([options["value"]], table)
+        (value,) = table.own_names([options["value"]])
     elif len(numbers) == 1 or is_mash:
         value = numbers[0]
     elif numbers and (is_given or len(rows[words[0]].unique()) < len(rows)):

@@ -11,34 +11,35 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from graphsom.data.dataset import Data
+from graphsom.data.dataset import Data, Dataset
 from graphsom.data.dissimilarities import Dissimilarities
 from graphsom.data.items import Items, objects
+from graphsom.data.labels import labelled, row_labels
 from graphsom.data.schema import Schema, is_called
 from graphsom.data.sequences import Sequences
 from graphsom.data.vectors import Rows
 from graphsom.errors import InputError, listed, warn
-from graphsom.io.columns import ORDER_NAMES, as_names
+from graphsom.io.arrays import as_array, vectors_of_array
+from graphsom.io.columns import ORDER_NAMES
 from graphsom.io.fields import holds_sequences, is_field
-from graphsom.io.files import is_path, naming_path
-from graphsom.io.items import read_items
-from graphsom.io.matrices import read_for_map
-from graphsom.io.sequences import read_sequences
+from graphsom.io.files import is_path, naming
+from graphsom.io.items import items_of
+from graphsom.io.matrices import matrix_for_map
+from graphsom.io.numbers import Notation, is_number, typed
+from graphsom.io.options import choosing, missing_numbers
+from graphsom.io.sequences import sequences_of
 from graphsom.io.table import comes_from, is_frame
-from graphsom.io.targets import with_targets
-from graphsom.io.vectors import as_array, from_array, read_vectors
+from graphsom.io.vectors import vectors_of
+from graphsom.typing import DataLike, FrameLike, MatrixLike
 
 _CUTTING = ("sequence", "order", "max_gap", "time_format")
 
 
 def read(
-    source: Any,
-    schema: Schema,
-    *,
-    by_row: bool = False,
-    tell: bool = True,
-    **keywords: Any,
+    source: DataLike, schema: Schema, *, by_row: bool = False, tell: bool = True, **keywords: Any
 ) -> Any:
     """The data set that a model with this schema takes. A data set is passed on as it is.
 
@@ -52,21 +53,22 @@ def read(
         A reader's, in place of those with which the training data was read.
     """
     if "columns" in keywords:
-        schema = replace(schema, columns=as_names(keywords.pop("columns")), is_fitted=False)
-    optional = [role for role in schema.roles.get("optional", ()) if role not in keywords]
-    keywords = {**schema.roles, **keywords} | ({"optional": optional} if optional else {})
+        schema = choosing(schema, keywords.pop("columns"))
+    if keywords:
+        optional = [role for role in schema.roles.get("optional", ()) if role not in keywords]
+        schema = replace(schema, roles={**schema.roles, "optional": optional, **keywords})
     data: Data
     if schema.kind == "matrix":
-        data = read_for_map(source, schema, keywords)
+        data = matrix_for_map(source, schema)
     elif schema.kind == "items":
-        data = _items(source, schema, keywords)
+        data = _items(source, schema)
     else:
-        data = _rows(source, schema, by_row, keywords)
+        data = _rows(source, schema, by_row)
         if schema.grid and data.grid:
-            with naming_path(source):
+            with naming(source):
                 data = data.on_grid(schema.grid)
         if data.columns and schema.n_columns and schema.columns is None:
-            _stop_at_reordered_numbers(data.columns)
+            _refuse_reordered_numbers(data.columns)
     if tell and not isinstance(source, Data):
         if data.left_out and schema.wanted is None:
             told = ", ".join(f"{name} ({why})" for name, why in data.left_out.items())
@@ -78,7 +80,7 @@ def read(
             warn(f"skipping {skipped_lines(data)}")
     if tell and data.lacking and data is not source and not schema.to_impute:
         warn(f"the data has no {listed(data.lacking)}, so the other layers place its rows")
-    return with_targets(data) if schema.has_targets else data
+    return _with_targets(data) if schema.has_targets else data
 
 
 def unused_order(data: Data) -> str | None:
@@ -100,7 +102,9 @@ def skipped_lines(data: Data) -> str:
     return "; ".join(some) + f"; and {len(data.skipped) - 5:,} more" * (len(data.skipped) > 5)
 
 
-def read_frames(frames: Any, schema: Schema) -> np.ndarray:
+def read_frames(
+    frames: MatrixLike | FrameLike | Mapping[str, object], schema: Schema
+) -> np.ndarray:
     """The next frames of a stream: an array or a table, or for one frame a list or a dict."""
     width = schema.n_columns or 1
     if isinstance(frames, Mapping) or (hasattr(frames, "to_frame") and width > 1):
@@ -109,46 +113,46 @@ def read_frames(frames: Any, schema: Schema) -> np.ndarray:
         frames = as_array([frames] if np.isscalar(frames) else frames)
         if frames.ndim == 1:  # For a map of one column, each number is a frame.
             frames = frames.reshape((-1, 1) if width == 1 or not frames.size else (1, -1))
-    if not frames.shape[0]:
+    if getattr(frames, "shape", (1,))[0] == 0:
         return np.empty((0, width))
-    rows = read_vectors(frames, schema.wanted, missing=schema.roles.get("missing", ()))
-    rows = rows.with_columns(schema.wanted) if schema.layers else rows
+    roles = {"missing": schema.roles.get("missing")}
+    rows = vectors_of(frames, replace(schema, kind="vectors", roles=roles))
     if rows.n_columns != width:
         raise InputError(f"a frame of this map has {width} values, not {rows.n_columns}")
     return rows.to_numpy()
 
 
-def _rows(source: Any, schema: Schema, by_row: bool, keywords: dict[str, Any]) -> Rows:
-    is_matrix = type(source) is np.ndarray and source.ndim == 2
-    if is_matrix and not (keywords or schema.in_time or schema.kind == "sequences"):
-        return from_array(source, schema.columns)  # A live loop may come here for every row.
-    is_tabular, wanted = _is_tabular(source), schema.wanted
+def _rows(source: DataLike, schema: Schema, by_row: bool) -> Rows:
+    """Vectors or sequences, whichever the source holds and the model takes."""
+    roles, needs_sequences = schema.roles, schema.in_time or schema.kind == "sequences"
+    if type(source) is np.ndarray and source.ndim == 2 and not (roles or needs_sequences):
+        return vectors_of_array(source, schema.columns)  # A live loop may come here for every row.
+    is_tabular = _is_tabular(source)
     if schema.columns is None and not (is_tabular or _has_names(source)):
-        wanted = None  # The layers of an array go by position.
+        schema = replace(schema, layers=())  # The layers of an array go by position.
     if not is_tabular:  # Roles are those of columns, and a data set has had its codes replaced.
-        has_codes = "missing" in keywords and not isinstance(source, Data)
-        keywords = {"missing": keywords["missing"]} if has_codes else {}
-    # These make frames that are no rows of the source.
-    is_made = "tag" in keywords or "layout" in keywords or ("audio" in keywords and is_path(source))
-    is_cut = schema.kind == "sequences" or any(role in keywords for role in _CUTTING)
+        roles = {} if isinstance(source, Data) else {"missing": roles.get("missing")}
+    # These make frames that are not rows of the source.
+    is_made = "tag" in roles or "layout" in roles or ("audio" in roles and is_path(source))
+    is_cut = schema.kind == "sequences" or any(role in roles for role in _CUTTING)
     if is_made or (is_cut and not by_row) or schema.in_time or _comes_as_sequences(source, schema):
-        keywords.pop("id", None)
-        sequences = read_sequences(source, columns=wanted, **keywords)
+        sequences = sequences_of(
+            source, replace(schema, kind="sequences", roles=roles | {"id": None})
+        )
         if by_row and is_tabular and not is_made:
             sequences.require_table_order("results by row", "use the map's assign")
-        return sequences.with_columns(wanted) if schema.layers else sequences
-    keywords = {name: value for name, value in keywords.items() if name not in (*_CUTTING, "audio")}
-    vectors = read_vectors(source, wanted, **keywords)
-    return vectors.with_columns(wanted) if schema.layers else vectors
+        return sequences
+    roles = roles | dict.fromkeys((*_CUTTING, "audio"))
+    return vectors_of(source, replace(schema, kind="vectors", roles=roles))
 
 
-def _has_names(source: Any) -> bool:
+def _has_names(source: DataLike) -> bool:
     if isinstance(source, Data):
         return source.columns is not None
     return isinstance(source, list | tuple) and any(map(is_frame, source[:1]))
 
 
-def _stop_at_reordered_numbers(columns: tuple[str, ...]) -> None:
+def _refuse_reordered_numbers(columns: tuple[str, ...]) -> None:
     """A model without names may have been fitted on these very columns, in their own order."""
     numbers = tuple(map(str, range(len(columns))))
     if columns != numbers and {*columns} == {*numbers}:
@@ -158,14 +162,14 @@ def _stop_at_reordered_numbers(columns: tuple[str, ...]) -> None:
         )
 
 
-def _is_tabular(source: Any) -> bool:
+def _is_tabular(source: DataLike) -> bool:
     """Whether a reader's keywords mean anything for this source."""
     if isinstance(source, np.ndarray | Data):
         return False
     return is_frame(source) or is_path(source) or is_field(source) or hasattr(source, "obs")
 
 
-def _comes_as_sequences(source: Any, schema: Schema) -> bool:
+def _comes_as_sequences(source: DataLike, schema: Schema) -> bool:
     if isinstance(source, Data):
         return isinstance(source, Sequences)
     # For a map of one column, a flat array, or a list of longer ones, can only be series.
@@ -174,13 +178,13 @@ def _comes_as_sequences(source: Any, schema: Schema) -> bool:
         first = np.shape(np.array(source[0], object) if isinstance(source[0], list) else source[0])
         is_series = math.prod(first) > 1 or (wants_series and not first)
         return len(first) == 2 or (is_narrow and is_series)
-    if hasattr(type(source), "dims"):
+    if comes_from(source, "xarray"):
         return holds_sequences(source)
     ndim = getattr(source, "ndim", None)
     return ndim == 3 or (ndim == 1 and is_narrow and wants_series)
 
 
-def _items(source: Any, schema: Schema, keywords: dict[str, Any]) -> Items:
+def _items(source: DataLike, schema: Schema) -> Items:
     """Items that are rows or sequences are read as those, with the training data's columns."""
     if isinstance(source, Dissimilarities):
         raise InputError("a matrix of dissimilarities takes no metric but 'precomputed'")
@@ -189,12 +193,35 @@ def _items(source: Any, schema: Schema, keywords: dict[str, Any]) -> Items:
         kind = "vectors"  # For warping, too: each row is then a series.
     is_array = comes_from(source, "scipy.sparse") or comes_from(source, "dask")
     if kind and (_is_tabular(source) or is_array):
-        items = read_items(_rows(source, replace(schema, kind=kind), False, keywords))
-    else:
-        items = read_items(source, **keywords if is_file else {})
+        source, is_file = _rows(source, replace(schema, kind=kind), False), False
+    items = items_of(source, schema if is_file else Schema("items"))
     if kind == "sequences" and is_frame(items[0]):
-        frames = read_sequences(list(items), columns=schema.columns)
+        frames = sequences_of(list(items), Schema("sequences", columns=schema.columns))
         items = replace(
             items, values=objects(frames), columns=frames.columns, left_out=frames.left_out
         )
     return items.with_columns(schema.columns)
+
+
+def _with_targets(data: Data) -> Data:
+    """The data with its labels as numbers if all are, and as missing where ``missing=`` says so.
+
+    The readers keep labels such as 1.1 and 1.10 as text, since they may be two classes.
+    """
+    if not isinstance(data, Items | Dataset) or data.info is None:
+        return data
+    first = (data.info if isinstance(data, Items) else data.info.first()).labels
+    codes = missing_numbers(data.roles)
+    if first is None or not (codes or first.type == pa.string()):
+        return data
+    labels = row_labels(data, None)
+    if labels.type == pa.string():
+        labels = typed(pa.chunked_array([labels]), Notation()).combine_chunks()
+    if codes and is_number(labels.type):
+        # A code such as -99.9 is another number in single precision.
+        kind = labels.type if pa.types.is_floating(labels.type) else pa.float64()
+        is_code = pc.is_in(
+            labels.cast(kind, safe=False), pa.array(codes, pa.float64()).cast(kind, safe=False)
+        )
+        labels = pc.if_else(is_code, None, labels)
+    return labelled(data, labels)

@@ -1,52 +1,38 @@
-"""Sequences of frames, from a table, from arrays or from recordings."""
+"""Read sequences of frames from a table, from arrays, from a field or from recordings."""
 
 from __future__ import annotations
 
-import math
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any, Literal, Unpack
+from functools import partial
+from typing import Literal, Unpack
 
 import numpy as np
 import pyarrow as pa
 
-from graphsom.data.dataset import Block, Data, RowInfo, joined, starts_of, with_first_rows
-from graphsom.data.schema import WantedColumns, check_width
+from graphsom.data.dataset import Block, Data, RowInfo, joined
+from graphsom.data.schema import Schema
 from graphsom.data.sequences import Sequences
 from graphsom.data.vectors import Vectors
 from graphsom.engine import Partitions
-from graphsom.errors import InputError, listed
-from graphsom.io.columns import Request, with_indicators
-from graphsom.io.fields import gaps_in, is_field
-from graphsom.io.files import Arrays, FileOptions, Paths, find_files, naming_path, noting_sources
+from graphsom.errors import InputError
+from graphsom.io.arrays import sequences_of_arrays, sequences_of_dask_array, vectors_of_array
+from graphsom.io.fields import gaps_in
+from graphsom.io.files import FileOptions, find_files, naming, with_sources
 from graphsom.io.formats import wav
-from graphsom.io.formats.registry import FILE_COLUMN
 from graphsom.io.logs import require_room, sequences_of_log
-from graphsom.io.metadata import described_keeping_columns
-from graphsom.io.table import Table, comes_from, is_frame, is_number, table_of_frame
+from graphsom.io.metadata import described
+from graphsom.io.numbers import is_number
+from graphsom.io.options import checked, choosing
+from graphsom.io.table import Table, comes_from, is_frame, joined_tables, table_of_frame
 from graphsom.io.times import as_gap
-from graphsom.io.vectors import (
-    as_array,
-    as_matrix,
-    from_array,
-    open_source,
-    read_vectors,
-    vectors_of_field,
-    vectors_of_table,
-    with_known_shape,
-    with_missing_as_nan,
-)
-from graphsom.settings import NONE, check, one_of
-
-if TYPE_CHECKING:
-    import dask.array as da
+from graphsom.io.vectors import finished, open_source, vectors_of_table
+from graphsom.typing import FrameLike, MatrixLike, Paths, SequencesLike
 
 
-@noting_sources
 def read_sequences(
-    source: Any,
+    source: SequencesLike,
     sequence: str | None = None,
     order: str | Sequence[str] | None = None,
     columns: Sequence[str] | None = None,
@@ -57,12 +43,12 @@ def read_sequences(
     value: str | None = None,
     layout: Literal["frames", "rows"] | None = None,
     label: str | None = None,
-    metadata: Any = None,
+    metadata: Sequence[str] | Paths | FrameLike | None = None,
     optional: Sequence[str] = (),
-    audio: Mapping[str, Any] | None = None,
+    audio: Mapping[str, float | None] | None = None,
     **options: Unpack[FileOptions],
 ) -> Sequences:
-    """Read sequences from a table with a row a frame, or from arrays.
+    """Read sequences from a table with a row for each frame, or from arrays.
 
     The rows may come in any order, and a sequence may span files.
 
@@ -77,12 +63,13 @@ def read_sequences(
         The column of numbers or times by which frames are sorted, or several that add up to a
         time. By default, as they come.
     columns
-        The columns of measurements, chosen as by `read_vectors` if not given.
+        The features. By default as for `read_vectors`, and also without the columns that are named
+        like a sequence, a frame counter or a part of a date.
     max_gap
         Start a new sequence wherever ``order`` jumps by more than this: a number, or a
         duration such as "5min". For a field, by default 1.5 times its usual step in time.
     time_format
-        How the order is spelled, as for ``strptime``, if it is text that can be read in two ways.
+        The ``strptime`` format of the order, if it is text that can be read in two ways.
     tag, value
         For a log with a row for each time and sensor: the columns of its name and its reading.
     layout
@@ -110,50 +97,17 @@ def read_sequences(
     >>> read_sequences(log, order="second", max_gap=5).lengths
     array([3, 2])
     """
-    check("layout", layout, NONE | one_of("frames", "rows"))
-    if (tag is None) != (value is None) or (tag is not None and order is None):
-        raise InputError("tag and value go together, and need an order column")
-    gap = None if max_gap is None else as_gap(max_gap)
     roles = {"sequence": sequence, "order": order, "label": label, "metadata": metadata}
-    roles |= {"tag": tag, "value": value, "optional": optional}
-    how = {"max_gap": gap, "time_format": time_format, "layout": layout, "audio": audio}
-    request = Request.of(columns, options, **roles, **how)
-    opened = open_source(source, request)
-    if is_field(opened):
-        with naming_path(source):
-            return _between_gaps(vectors_of_field(opened, request), gap)
-    if isinstance(opened, Vectors) and opened.grid:
-        request.refuse_roles("a data set")
-        return _between_gaps(
-            with_missing_as_nan(opened.with_columns(request.columns), request), gap
-        )
-    if max_gap is not None and order is None:
-        raise InputError("max_gap needs an order column in which to find the gaps")
-    if isinstance(opened, Table):
-        read = _series_in_rows if _has_series_in_rows(opened, request) else sequences_of_log
-        return with_missing_as_nan(read(opened, request), request)
-    if isinstance(opened, Arrays):
-        return with_missing_as_nan(_from_files(opened, request), request)
-    request.refuse_roles("a data set" if isinstance(opened, Data) else "an array")
-    if isinstance(opened, Sequences):
-        sequences = opened.with_columns(request.columns)
-    elif isinstance(opened, Data):
-        sequences = _as_one_sequence(read_vectors(opened, request.columns))
-    elif comes_from(opened, "dask.array"):
-        sequences = _from_dask_array(opened, request.columns)
-    elif layout == "rows" or _is_several(opened):
-        sequences = _from_arrays(opened, request.columns)
-    else:
-        sequences = _from_arrays([opened], request.columns, unpad=False)
-    return with_missing_as_nan(sequences, request)
+    how = {"max_gap": max_gap, "time_format": time_format, "layout": layout, "audio": audio}
+    keywords = {**roles, **how, "tag": tag, "value": value, "optional": optional, **options}
+    return sequences_of(source, choosing(Schema("sequences", roles=keywords), columns))
 
 
-@noting_sources
 def read_audio(
     source: Paths,
     *,
     label: str | None = None,
-    metadata: Any = None,
+    metadata: Paths | FrameLike | None = None,
     metadata_id: str | None = None,
     pattern: str | None = None,
     window: float = wav.CEPSTRA["window"],
@@ -161,7 +115,7 @@ def read_audio(
     coefficients: int = wav.CEPSTRA["coefficients"],
     sample_rate: int | None = None,
 ) -> Sequences:
-    """Read WAV files as sequences of mel cepstra, a sequence a file.
+    """Read WAV files as sequences of mel-frequency cepstral coefficients (MFCC), one for each file.
 
     Channels are averaged. Each window is pre-emphasized by 0.97 and shaped by a Hamming window;
     its coefficients are the cosine transform of the logarithms of 20 mel filters. Coefficient 0,
@@ -199,56 +153,99 @@ def read_audio(
     S. Davis and P. Mermelstein, "Comparison of parametric representations for monosyllabic word
     recognition in continuously spoken sentences", IEEE Trans. ASSP 28(4), 1980.
     """
-    audio = {
-        "window": window,
-        "step": step,
-        "coefficients": coefficients,
-        "sample_rate": sample_rate,
-    }
-    options = {"metadata_id": metadata_id}
-    request = Request.of(None, options, label=label, metadata=metadata, audio=audio)
+    audio = {"window": window, "step": step, "coefficients": coefficients}
+    roles = {"label": label, "metadata": metadata, "metadata_id": metadata_id}
+    schema = checked(
+        Schema("sequences", roles=roles | {"audio": audio | {"sample_rate": sample_rate}})
+    )
     if not (files := [file for file in find_files(source) if file.suffix == ".wav"]):
         raise InputError(f"there are no WAV files in {source}")
-    return _from_files(wav.read_arrays(files, request.keywords), request, pattern)
+    sequences = wav.read_sequences(files, schema)
+    info = described(wav.with_name_fields(sequences.item_info(), pattern), schema)
+    return with_sources(sequences.with_info(info), source)
 
 
-def _has_series_in_rows(table: Table, request: Request) -> bool:
-    """Whether ``layout`` says so. A file that looks like the UCR archive's needs it said."""
-    is_told = any(map(request.get, ("layout", "sequence", "order"))) or request.columns
-    is_bare_file = table.from_file and not table.named and FILE_COLUMN not in table.aside
-    if is_bare_file and not is_told and len(table.schema) > 10 and _starts_with_a_class(table):
-        raise InputError(
-            f"each line of {table.name} may be a class and a whole series; say layout='rows' "
-            "(--layout rows) if so, or layout='frames'"
-        )
-    return request.get("layout") == "rows"
+def sequences_of(source: SequencesLike, schema: Schema) -> Sequences:
+    """The sequences of any source, as a schema asks for them."""
+    roles = (schema := checked(schema)).roles
+    if ("tag" in roles) != ("value" in roles) or ("tag" in roles and "order" not in roles):
+        raise InputError("tag and value go together, and need an order column")
+    if "max_gap" in roles:
+        roles["max_gap"] = as_gap(roles["max_gap"])
+    data, in_rows = open_source(source, schema), roles.get("layout") == "rows"
+    if isinstance(data, Vectors) and data.grid:
+        with naming(source):
+            sequences = _between_gaps(data, roles.get("max_gap"))
+    elif "max_gap" in roles and "order" not in roles:
+        raise InputError("max_gap needs an order column in which to find the gaps")
+    elif isinstance(data, Table):
+        sequences = _series_in_rows(data, schema) if in_rows else sequences_of_log(data, schema)
+    elif isinstance(data, Data):
+        if not isinstance(data, Vectors | Sequences):
+            raise InputError(f"sequences are needed here, and the data is {type(data).__name__}")
+        sequences = _as_one_sequence(data) if isinstance(data, Vectors) else data
+    elif comes_from(data, "dask.array") and data.ndim == 3:
+        sequences = sequences_of_dask_array(data)
+    elif comes_from(data, "dask.array"):
+        sequences = _as_one_sequence(vectors_of_array(data[:, None] if data.ndim == 1 else data))
+    elif isinstance(data, Iterable) and (in_rows or _is_several(data)):
+        sequences = _of_list(list(data), schema)
+    else:
+        sequences = sequences_of_arrays([data], is_padded=False)
+    return finished(sequences, source, schema)
 
 
-def _series_in_rows(table: Table, request: Request) -> Sequences:
+def _is_several(data: MatrixLike) -> bool:
+    if isinstance(data, list | tuple):
+        return not data or not np.isscalar(data[0])
+    ndim = getattr(data, "ndim", None)
+    return ndim == 3 or (ndim == 1 and getattr(data, "dtype", None) == np.dtype(object))
+
+
+def _of_list(items: list[MatrixLike | FrameLike], schema: Schema) -> Sequences:
+    """A sequence for each array or data frame. The frames are read together, as one table."""
+    tables = {
+        at: table_of_frame(item, f"sequence {at}", partial("sequence {}, row {}".format, at))
+        for at, item in enumerate(items)
+        if is_frame(item)
+    }
+    if not tables:
+        return sequences_of_arrays(items)
+    rows = vectors_of_table(joined_tables([*tables.values()], "the tables"), schema)
+    ends = np.cumsum([sum(table.part_rows) for table in tables.values()])
+    frames = dict(zip(tables, np.split(rows.to_numpy(), ends[:-1]), strict=True))
+    sequences = sequences_of_arrays(
+        [frames.get(*each) for each in enumerate(items)], is_padded=False
+    )
+    return replace(
+        sequences, columns=rows.columns, left_out=rows.left_out, categories=rows.categories
+    )
+
+
+def _series_in_rows(table: Table, schema: Schema) -> Sequences:
     """A series for each row. In the UCR archive's files, its class comes first."""
-    columns = request.columns
-    if columns and not (isinstance(columns, WantedColumns) and columns.is_fitted):
+    if schema.columns and not schema.is_fitted:
         raise InputError(
             "with layout='rows' every column of numbers is a frame, and columns= (--columns) "
             "does not apply; list those that are none as metadata="
         )
-    keywords = {**request.keywords, "id": request.get("sequence")}
-    if not table.named and request.get("label") is None and _starts_with_a_class(table):
-        keywords["label"] = table.schema.names[0]
-    rows = vectors_of_table(table, Request.of(None, {}, **keywords))
-    series = _from_arrays(with_missing_as_nan(rows, request).to_numpy(), None).with_info(
-        rows.item_info()
-    )
+    roles = schema.roles | ({"id": schema.roles["sequence"]} if "sequence" in schema.roles else {})
+    if not table.named and "label" not in roles and _starts_with_a_class(table):
+        roles["label"] = next(iter(table.types))
+    rows = vectors_of_table(table, schema := Schema("sequences", roles=roles))
+    series = sequences_of_arrays(list(finished(rows, rows, schema).to_numpy()))
     roles = {"sequence" if role == "id" else role: name for role, name in rows.roles.items()}
     roles["optional"] = ["sequence", "label", "metadata"]
-    return replace(series, roles=roles, left_out=rows.left_out, skipped=rows.skipped)
+    series = replace(series, roles=roles, left_out=rows.left_out, skipped=rows.skipped)
+    return series.with_info(rows.item_info())
 
 
 def _starts_with_a_class(table: Table) -> bool:
-    first, *others = table.first_rows(table.schema.names[:2]).columns
-    if not others or not all(is_number(column.type) for column in (first, others[0])):
+    """Whether the first column has a few whole numbers, and the second has fractions."""
+    columns = table.to_arrow([*table.readable][:2]).columns
+    if len(columns) < 2 or not all(is_number(column.type) for column in columns):
         return False
-    classes, values = (column.cast(pa.float64()).to_numpy() for column in (first, others[0]))
+    classes, values = (column.cast(pa.float64()).to_numpy() for column in columns)
     are_few = len(set(classes)) <= max(1, len(classes) // 2)
     return bool(are_few and not (classes % 1).any() and (values % 1).any())
 
@@ -298,128 +295,3 @@ def _one_block(blocks: Sequence[Block], starts: np.ndarray) -> Block:
 def _one_id(parts: Sequence[RowInfo]) -> RowInfo:
     info = RowInfo.concatenate(parts)
     return replace(info, ids=pa.array(np.zeros(len(info), np.int64)), id_name=None)
-
-
-def _is_several(data: Any) -> bool:
-    if isinstance(data, list | tuple):
-        return not data or not np.isscalar(data[0])
-    ndim = getattr(data, "ndim", None)
-    return ndim == 3 or (ndim == 1 and data.dtype == object)
-
-
-def _from_arrays(
-    arrays: Any,
-    columns: Sequence[str] | None,
-    names: Sequence[str] | None = None,
-    unpad: bool = True,
-) -> Sequences:
-    """Sequences from an array or a table for each. Frames of NaN at an array's end are padding."""
-
-    def name(number: int) -> str:
-        return f"sequence {number}" if names is None else names[number]
-
-    if columns is not None:
-        tables = (table_of_frame(array) for array in arrays if is_frame(array))
-        columns = with_indicators(tables, columns)
-    each: list[np.ndarray] = []
-    first_table = None
-    for number, array in enumerate(arrays):
-        try:
-            if type(array) is not np.ndarray and is_frame(array):
-                rows = read_vectors(array, columns)
-                first_table = rows if first_table is None else first_table
-                if odd := {*(rows.columns or ())} ^ {*(first_table.columns or ())}:
-                    raise InputError(f"it differs from {name(0)} in column {listed(sorted(odd))}")
-                frames = rows.with_columns(first_table.columns).to_numpy()
-            else:
-                frames = array.toarray() if comes_from(array, "scipy.sparse") else as_array(array)
-                frames = as_matrix(frames[:, None] if frames.ndim == 1 else frames)
-                if unpad and math.isnan(frames[-1, -1]):
-                    frames = frames[: _unpadded_lengths(frames[None])[0]]
-        except InputError as error:
-            raise InputError(f"{name(number)}: {error}") from None
-        each.append(frames)
-        if frames.shape[1] != each[0].shape[1]:
-            raise InputError(
-                f"{name(number)} has {frames.shape[1]} columns, "
-                f"and {name(0)} has {each[0].shape[1]}"
-            )
-    if not each:
-        raise InputError("the data is empty: it has no sequences")
-
-    def place(row: int) -> str:
-        starts = starts_of([len(frames) for frames in each])
-        number = int(np.searchsorted(starts, row, side="right")) - 1
-        return f"{name(number)}, frame {row - starts[number]}"
-
-    if first_table is None:
-        check_width(each[0].shape[1], columns)
-        return Sequences.of_arrays(each, place=place, columns=columns and tuple(columns))
-    return Sequences.of_arrays(
-        each,
-        place=place,
-        columns=first_table.columns,
-        left_out=first_table.left_out,
-        categories=first_table.categories,
-    )
-
-
-def _unpadded_lengths(padded: Any) -> Any:
-    """For ``(sequences, frames, columns)``, how many frames each has up to its last value."""
-    has_value = ~np.isnan(padded).all(axis=2)
-    return padded.shape[1] - has_value[:, ::-1].argmax(axis=1)
-
-
-def _from_dask_array(array: da.Array, columns: tuple[str, ...] | None) -> Sequences:
-    """Lazy sequences from a 3-D array; fewer dimensions make one sequence."""
-    if array.ndim != 3:
-        return _as_one_sequence(from_array(array[:, None] if array.ndim == 1 else array, columns))
-    array = with_known_shape(array).rechunk({1: -1, 2: -1})
-    rows = from_array(array.reshape(-1, array.shape[2]), columns)
-    lengths = _unpadded_lengths(array).compute()
-    shares = np.split(lengths, rows.block_starts[1:-1] // array.shape[1])
-    block_rows = tuple(int(share.sum()) for share in shares)
-    blocks = with_first_rows(rows.blocks.zip(Partitions(shares)), block_rows).map(_unpadded)
-    return Sequences.like(rows, blocks=blocks, block_rows=block_rows, lengths=lengths)
-
-
-def _unpadded(part: tuple[tuple[Block, np.ndarray], int]) -> Block:
-    (block, lengths), first_row = part
-    is_kept = np.arange(len(block) // len(lengths)) < lengths[:, None]
-    return Block(block.values[is_kept.ravel()], first_row, block.has_missing, starts_of(lengths))
-
-
-def _from_files(found: Arrays, request: Request, pattern: str | None = None) -> Sequences:
-    """Sequences from files of arrays, described by their folders, names and a table of metadata."""
-    if any(request.get(role) and not request.may_lack(role) for role in ("sequence", "order")):
-        raise InputError(
-            f"a table of frames is expected, and {found.names[0]} is a whole sequence; "
-            "for the cepstra of recordings, use read_audio"
-        )
-    info = found.info
-    if info is None:
-        folders, _, names = zip(*(stem.rpartition("/") for stem in found.stems), strict=True)
-        about = ({"folder": folders} if any(folders) else {}) | _fields(pattern, names)
-        ids = pa.array(names if len(set(names)) == len(names) else found.stems)
-        info = RowInfo(ids, None, pa.table(about) if about else None, FILE_COLUMN)
-    info = described_keeping_columns(info, request.keywords)
-    roles = {"sequence": FILE_COLUMN, "label": request.get("label"), "audio": found.audio}
-    roles["optional"] = ["sequence", "label"]
-    sequences = _from_arrays(found.arrays, found.columns or request.columns, found.names)
-    sequences = replace(sequences, roles={role: value for role, value in roles.items() if value})
-    return sequences.with_columns(request.columns).with_info(info)
-
-
-def _fields(pattern: str | None, names: Sequence[str]) -> dict[str, list[str]]:
-    """The pieces of each name that a pattern such as "{word}_{speaker}" marks."""
-    if pattern is None:
-        return {}
-    pieces = re.split(r"\{(\w+)\}", re.sub(r"(?i)\.wav$", "", pattern))
-    expression = re.compile("(.+?)".join(map(re.escape, pieces[::2])))
-    fields: dict[str, list[str]] = {field: [] for field in pieces[1::2]}
-    for name in names:
-        if not (match := expression.fullmatch(name)):
-            raise InputError(f"the file name {name!r} does not fit the pattern {pattern!r}")
-        for field, value in dict(zip(pieces[1::2], match.groups(), strict=True)).items():
-            fields[field].append(value)
-    return fields

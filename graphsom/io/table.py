@@ -1,57 +1,67 @@
-"""A table in parts, from a data frame, files or a cluster, and its columns as numbers."""
+"""The `Table` that every tabular source becomes, and how data frames are turned into one."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphsom.data.dataset import Data, Place, row_number
-from graphsom.data.schema import ROW_NAMES, index_names, repeated_names
+from graphsom.data.dataset import Data, Matrix, Place, row_number, starts_of
+from graphsom.data.schema import (
+    ROW_NAMES,
+    find_columns,
+    index_names,
+    repeated_names,
+    require_columns,
+)
 from graphsom.engine import Partitions
-from graphsom.errors import InputError, listed
-from graphsom.io.files import Options
-from graphsom.io.numbers import stray_word, without_missing
+from graphsom.errors import InputError
+from graphsom.io.files import FILE_COLUMN
+from graphsom.io.numbers import is_number
+from graphsom.typing import FrameLike
 
 if TYPE_CHECKING:
     import dask.dataframe as dd
 
-# Columns are turned into rows this many at a time, which keeps the writes in the cache.
-_TILE_ROWS = 2048
-
-
-class Part(Protocol):
-    """Consecutive rows of a table, whose columns are read only when they are asked for."""
-
-    def __len__(self) -> int: ...
-
-    @property
-    def place(self) -> Place:
-        """Where each row of this part came from."""
-
-    def batches(self, names: Sequence[str]) -> Iterator[pa.Table]:
-        """These columns, some rows at a time."""
+Types = dict[str, pa.DataType]
+"""The name and the type of each column, in order."""
 
 
 @dataclass(frozen=True)
-class HeldPart:
-    """A `Part` that is in memory."""
+class Part:
+    """Consecutive rows of a table, whose columns are read only when they are asked for.
 
-    rows: pa.Table
+    Attributes
+    ----------
+    batches
+        Gives the named columns, some rows at a time.
+    place
+        Says where a row came from.
+    matrix
+        Gives the named columns as a matrix, if the source holds them as one. Otherwise None.
+    """
+
+    n_rows: int
+    batches: Callable[[Sequence[str]], Iterable[pa.Table]]
     place: Place = row_number
+    matrix: Callable[[Sequence[str]], Matrix | None] | None = None
 
-    def __len__(self) -> int:
-        return int(self.rows.num_rows)
+    @staticmethod
+    def holding(rows: pa.Table, place: Place) -> Part:
+        """A part that is in memory."""
+        return Part(len(rows), lambda names: [rows.select(names)], place)
 
-    def batches(self, names: Sequence[str]) -> Iterator[pa.Table]:
-        yield self.rows.select(names)
+    def columns(self, names: Iterable[str]) -> pa.Table:
+        """All the rows of some columns."""
+        return pa.concat_tables(self.batches(list(dict.fromkeys(names))))
 
 
 @dataclass(frozen=True)
@@ -63,9 +73,11 @@ class Table:
     name
         What messages call it.
     named
-        Whether the names of the columns are the user's, and not made up for want of a header.
+        Whether the names of the columns are the user's, and not made up for lack of a header.
     aside
-        The columns that the format itself marks as no measurements, each with the reason.
+        The columns that the format itself marks as not being features, each with the reason.
+    faults
+        The columns that cannot be read, each with the error to raise if it is asked for.
     skipped
         The lines that were not read as data, each with the reason.
     from_file
@@ -74,48 +86,67 @@ class Table:
     """
 
     name: str
-    schema: pa.Schema
+    types: Types
     parts: Partitions[Part]
     part_rows: tuple[int, ...]
     lazy: bool = False
     named: bool = True
     aside: dict[str, str] = field(default_factory=dict)
+    faults: dict[str, str] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)
     from_file: bool = False
 
     def __post_init__(self) -> None:
-        if not sum(self.part_rows) or not self.schema.names:
+        if not sum(self.part_rows) or not self.types:
             raise InputError(f"{self.name} is empty: it has no rows of data")
-        if repeated := repeated_names(self.schema.names):
-            raise InputError(f"{self.name} has more than one column called {listed(repeated)}")
 
     @staticmethod
-    def holding(
-        rows: pa.Table, name: str = "the table", place: Place = row_number, **fields: Any
-    ) -> Table:
+    def holding(rows: pa.Table, name: str, place: Place = row_number, **fields: Any) -> Table:
         """A table of rows that are in memory."""
+        types, faults = common_types([rows.schema], [name])
         fields["aside"] = categorical_columns(rows.schema) | fields.get("aside", {})
-        rows = conform(rows, plain_schema(rows.schema))
-        parts: Partitions[Part] = Partitions([HeldPart(rows, place)])
-        return Table(name, rows.schema, parts, (rows.num_rows,), **fields)
+        fields["faults"] = faults = faults | fields.get("faults", {})
+        part = Part.holding(conformed(rows, types, faults), place)
+        return Table(name, types, Partitions([part]), (len(rows),), **fields)
+
+    @property
+    def readable(self) -> Types:
+        """The columns that have no fault."""
+        return {name: kind for name, kind in self.types.items() if name not in self.faults}
+
+    def own_names(self, wanted: Sequence[str], may_lack: bool = False) -> list[str]:
+        """How the table spells the names of some columns, which must be readable."""
+        names = list(self.types)
+        at = find_columns(wanted, names) if may_lack else require_columns(wanted, names, self.name)
+        found = [names[position] for position in at if position is not None]
+        for name in filter(self.faults.__contains__, found):
+            raise InputError(self.faults[name])
+        return found
 
     def to_arrow(self, names: Sequence[str] | None = None) -> pa.Table:
-        """Every row of these columns, or of all, in this process."""
-        return pa.concat_tables(self.parts.map(columns_of, names or self.schema.names).gather())
-
-    def first_rows(self, names: Iterable[str]) -> pa.Table:
-        """Some columns of the first part, in this process."""
-        return self.parts.map(columns_of, list(dict.fromkeys(names))).first()
+        """Every row of these columns, or of all readable ones, in this process."""
+        return pa.concat_tables(self.parts.map(Part.columns, names or [*self.readable]).gather())
 
 
-def columns_of(part: Part, names: Sequence[str]) -> pa.Table:
-    """Some columns of a part, whole."""
-    return pa.concat_tables(part.batches(names))
-
-
-def column_of(part: Part, name: str) -> pa.ChunkedArray:
-    """One column of a part, whole."""
-    return columns_of(part, [name])[0]
+def joined_tables(tables: Sequence[Table], name: str, files: Sequence[str] = ()) -> Table:
+    """The rows of several tables in memory, with a column that names their ``files``, if given."""
+    # A column that is text in any table is text in all, so that a stray word is found by its line.
+    text = {n: kind for table in tables for n, kind in table.types.items() if kind == pa.string()}
+    schemas = [pa.schema((n, text.get(n, k)) for n, k in table.types.items()) for table in tables]
+    types, faults = common_types(schemas, [table.name for table in tables])
+    faults |= {name: fault for table in tables for name, fault in table.faults.items()}
+    rows = pa.concat_tables(conformed(table.to_arrow(), types, faults) for table in tables)
+    sizes = [sum(table.part_rows) for table in tables]
+    aside = {name: why for table in tables for name, why in table.aside.items()}
+    if files and FILE_COLUMN not in types:
+        rows = rows.append_column(
+            FILE_COLUMN, pa.array(files).take(np.repeat(range(len(files)), sizes))
+        )
+        types[FILE_COLUMN], aside[FILE_COLUMN] = pa.string(), "file name"
+    place = partial(place_among, [table.parts.first().place for table in tables], starts_of(sizes))
+    skipped = {line: why for table in tables for line, why in table.skipped.items()}
+    joined = Table.holding(rows, name, place, named=tables[0].named, from_file=tables[0].from_file)
+    return replace(joined, types=types, aside=aside, faults=faults, skipped=skipped)
 
 
 def numbered_ids(column: pa.ChunkedArray, name: str, place: Place) -> tuple[np.ndarray, pa.Array]:
@@ -127,17 +158,8 @@ def numbered_ids(column: pa.ChunkedArray, name: str, place: Place) -> tuple[np.n
     return encoded.indices.to_numpy(), encoded.dictionary
 
 
-def sequence_order(part: Part, sequence: str | None) -> tuple[np.ndarray, np.ndarray]:
-    """The rows sequence by sequence, and whether each but the first follows one of its own."""
-    owners = np.zeros(len(part), int)
-    if sequence is not None:
-        owners = numbered_ids(column_of(part, sequence), sequence, part.place)[0]
-    rows = np.argsort(owners, kind="stable")
-    return rows, np.diff(owners[rows]) == 0
-
-
 def refuse_empty_cells(column: pa.ChunkedArray, name: str, place: Place) -> None:
-    """Refuse a gap in a column that every row needs."""
+    """Refuse a missing value in a column that every row needs."""
     if column.null_count:
         row = pc.index(column.is_null(), True).as_py()
         raise InputError(f"{place(row)}, column {name!r}: the cell is empty")
@@ -154,10 +176,86 @@ def shifted(place: Place, first: int) -> Place:
     return lambda row: place(first + row)
 
 
+# Types of columns
+
+
+def is_vector(kind: pa.DataType) -> bool:
+    """Whether a column of this type holds a list of numbers in each row."""
+    lists = pa.ListType | pa.LargeListType | pa.FixedSizeListType
+    return isinstance(kind, lists) and is_number(kind.value_type)
+
+
+def can_name(kind: pa.DataType) -> bool:
+    """Whether a column of this type could hold ids."""
+    return bool(kind == pa.string() or pa.types.is_integer(kind))
+
+
+def categorical_columns(schema: pa.Schema) -> dict[str, str]:
+    """The categorical columns, as `Table.aside` has them."""
+    return {column.name: "category" for column in schema if pa.types.is_dictionary(column.type)}
+
+
+def common_types(
+    schemas: Sequence[pa.Schema], sources: Sequence[object]
+) -> tuple[Types, dict[str, str]]:
+    """The types that fit all parts of a table, and the `Table.faults` of the columns where none do.
+
+    A fault names the source that differs from most of the others.
+    """
+    keys = [tuple(zip(schema.names, schema.types, strict=True)) for schema in schemas]
+    distinct = [(key, sources[keys.index(key)]) for key, _ in Counter(keys).most_common()]
+    types = {name: _plain(kind) for name, kind in distinct[0][0]}
+    faults: dict[str, str] = {}
+    for key, source in distinct:
+        own, usual = {name: _plain(kind) for name, kind in key}, distinct[0][1]
+        for name in types.keys() - own.keys() - faults.keys():
+            faults[name] = f"{source} lacks column {name!r}, which {usual} has"
+        for name, kind in own.items():
+            if name not in types:
+                types[name], faults[name] = (
+                    kind,
+                    f"{source} has column {name!r}, which {usual} lacks",
+                )
+            elif kind != types[name]:
+                try:
+                    both = [pa.schema([(name, each)]) for each in (kind, types[name])]
+                    types[name] = pa.unify_schemas(both, promote_options="permissive").types[0]
+                except (pa.ArrowInvalid, pa.ArrowTypeError):
+                    faults[name] = (
+                        f"column {name!r} holds {kind} in {source}, and {types[name]} in {usual}"
+                    )
+                    types[name] = kind if is_number(kind) else types[name]
+        for name in repeated_names(name for name, _ in key):
+            faults[name] = f"{source} has more than one column called {name!r}"
+    return types, faults
+
+
+def _plain(kind: pa.DataType) -> pa.DataType:
+    """A type with categories decoded, tensors as lists, and one type for all text."""
+    if pa.types.is_dictionary(kind):
+        return _plain(kind.value_type)
+    if isinstance(kind, pa.FixedShapeTensorType):
+        return kind.storage_type
+    return pa.string() if kind in (pa.large_string(), pa.string_view()) else kind
+
+
+def conformed(rows: pa.Table, types: Types, but: Iterable[str] = ()) -> pa.Table:
+    """These columns of some rows, except ``but``, in this order and cast to these types."""
+    schema = pa.schema((name, kind) for name, kind in types.items() if name not in but)
+    if rows.schema.equals(schema):
+        return rows
+    return pa.table([rows[c.name].cast(c.type, safe=False) for c in schema], schema=schema)
+
+
 # Data frames
 
 
-def is_frame(data: object) -> bool:
+def comes_from(data: object, package: str) -> TypeGuard[Any]:
+    """Whether the class of ``data`` is a package's, found without importing the package."""
+    return any(kind.__module__.startswith(package) for kind in type(data).__mro__)
+
+
+def is_frame(data: object) -> TypeGuard[FrameLike]:
     """Whether ``data`` is a data frame of any library."""
     if isinstance(data, np.ndarray | list | tuple | str | PathLike | Data):
         return False
@@ -168,18 +266,18 @@ def is_frame(data: object) -> bool:
     return is_lazy or is_arrow or nw.dependencies.is_into_dataframe(data)
 
 
-def table_of_frame(frame: Any) -> Table:
+def table_of_frame(frame: FrameLike, name: str = "the table", place: Place = row_number) -> Table:
     """The table of a data frame. That of a Dask frame is lazy."""
     if comes_from(frame, "dask"):
         return _table_of_dask(frame)
     if comes_from(frame, "pandas"):
-        rows = _from_pandas(frame, with_index=not _has_default_index(frame))
+        rows = _from_pandas(frame, frame.index.name is not None or not _only_counts(frame.index))
         aside = dict.fromkeys(rows.column_names[len(frame.columns) :], "index")
-        return Table.holding(rows, named=has_column_names(frame), aside=aside)
+        return Table.holding(rows, name, place, named=has_column_names(frame), aside=aside)
     if not comes_from(frame, "pyarrow"):
         import narwhals as nw
 
-        wrapped = nw.from_native(frame)
+        wrapped = nw.from_native(frame, allow_series=True)
         frame = (wrapped.collect() if isinstance(wrapped, nw.LazyFrame) else wrapped).to_arrow()
     rows = pa.table(frame)
     index = stored_index(rows.schema)
@@ -187,12 +285,13 @@ def table_of_frame(frame: Any) -> Table:
         is_intact = len(index) == len(rows) and ROW_NAMES not in rows.column_names
         rows = rows.append_column(ROW_NAMES, pa.array(index)) if is_intact else rows
         index = [ROW_NAMES] * is_intact
-    return Table.holding(rows, aside={name: "index" for name in index if name in rows.column_names})
+    aside = {each: "index" for each in index if each in rows.column_names}
+    return Table.holding(rows, name, place, aside=aside)
 
 
 def has_column_names(frame: pd.DataFrame) -> bool:
     """Whether a pandas frame's columns are called anything but 0, 1, 2."""
-    return frame.columns.dtype.kind != "i" or frame.columns.tolist() != [*range(frame.shape[1])]
+    return not _only_counts(frame.columns)
 
 
 def stored_index(schema: pa.Schema) -> list[str] | range:
@@ -204,10 +303,8 @@ def stored_index(schema: pa.Schema) -> list[str] | range:
     return list(index)
 
 
-def _has_default_index(frame: pd.DataFrame) -> bool:
-    index = frame.index
-    is_numbered = index.name is None and index.dtype.kind == "i"
-    return is_numbered and np.array_equal(index, np.arange(len(index)))
+def _only_counts(index: pd.Index) -> bool:
+    return index.dtype.kind == "i" and np.array_equal(index, np.arange(len(index)))
 
 
 def _from_pandas(frame: pd.DataFrame, with_index: bool) -> pa.Table:
@@ -226,7 +323,7 @@ def _to_array(column: pd.Series | pd.Index) -> pa.Array | pa.ChunkedArray:
     if isinstance(kind, pd.SparseDtype) or (isinstance(kind, np.dtype) and kind.kind in "biuf"):
         column = column.to_numpy()
     elif isinstance(kind, pd.CategoricalDtype) and kind.categories.dtype.kind == "O":
-        # Such as the intervals of `pd.cut`, which Arrow cannot spell out.
+        # Such as the intervals of `pd.cut`, which Arrow cannot turn into text.
         column = column.array.rename_categories(str)
     try:
         return pa.array(column, from_pandas=True)
@@ -239,17 +336,17 @@ def _table_of_dask(frame: dd.DataFrame) -> Table:
     frames: Partitions[pd.DataFrame] = Partitions.from_delayed(frame.to_delayed())
     sizes, schemas, lowest, highest = zip(*frames.map(_describe).gather(), strict=True)
     filled = np.flatnonzero(sizes).tolist() or [0]
-    schema = common_schema([schemas[n] for n in filled], lambda n: f"partition {filled[n]}")
-    index = schema.names[len(frame.columns) :]
-    # An index of numbers that starts again in each partition names nothing.
+    types, faults = common_types([schemas[n] for n in filled], [f"partition {n}" for n in filled])
+    index = schemas[filled[0]].names[len(frame.columns) :]
+    # An index of numbers that starts again in each partition cannot give ids.
     if index == [ROW_NAMES] and max(highest) - min(lowest) + 1 < sum(sizes):
-        schema = schema.remove(len(schema) - 1)
-    parts = frames.select(filled).zip(Partitions(filled)).map(_held_partition, schema)
-    aside = categorical_columns(schemas[filled[0]]) | {
-        n: "index" for n in index if n in schema.names
-    }
+        del types[index.pop()]
+    parts = frames.select(filled).zip(Partitions(filled)).map(_held_partition, types, faults)
+    aside = categorical_columns(schemas[filled[0]]) | dict.fromkeys(index, "index")
     sizes = tuple(sizes[n] for n in filled)
-    return Table("the table", schema, parts, sizes, True, has_column_names(frame._meta), aside)
+    return Table(
+        "the table", types, parts, sizes, True, has_column_names(frame._meta), aside, faults
+    )
 
 
 def _describe(frame: pd.DataFrame) -> tuple[int, pa.Schema, float, float]:
@@ -260,192 +357,6 @@ def _describe(frame: pd.DataFrame) -> tuple[int, pa.Schema, float, float]:
     return len(frame), _from_pandas(frame, with_index=True).schema, lowest, highest
 
 
-def _held_partition(part: tuple[pd.DataFrame, int], schema: pa.Schema) -> Part:
-    rows = _from_pandas(part[0], with_index=True).select(schema.names)
-    return HeldPart(conform(rows, schema), lambda row: f"partition {part[1]}, row {row}")
-
-
-def comes_from(data: object, package: str) -> bool:
-    """Whether the class of ``data`` is a package's, found without importing the package."""
-    return any(kind.__module__.startswith(package) for kind in type(data).__mro__)
-
-
-# Types of columns
-
-
-def is_number(kind: pa.DataType) -> bool:
-    """Whether a column of this type holds a number a row. True and false count as 1 and 0."""
-    types = pa.types
-    tests = (types.is_floating, types.is_integer, types.is_boolean, types.is_decimal)
-    return any(test(kind) for test in tests)
-
-
-def is_vector(kind: pa.DataType) -> bool:
-    """Whether a column of this type holds a list of numbers a row."""
-    lists = pa.ListType | pa.LargeListType | pa.FixedSizeListType
-    return isinstance(kind, lists) and is_number(kind.value_type)
-
-
-def can_name(kind: pa.DataType) -> bool:
-    """Whether a column of this type could hold ids."""
-    return bool(kind == pa.string() or pa.types.is_integer(kind))
-
-
-def categorical_columns(schema: pa.Schema) -> dict[str, str]:
-    """The categorical columns, as `Table.aside` has them."""
-    return {column.name: "category" for column in schema if pa.types.is_dictionary(column.type)}
-
-
-def plain_schema(schema: pa.Schema) -> pa.Schema:
-    """The same columns with categories spelled out, and one type for all text."""
-
-    def plain(kind: pa.DataType) -> pa.DataType:
-        if pa.types.is_dictionary(kind):
-            return plain(kind.value_type)
-        if isinstance(kind, pa.FixedShapeTensorType):
-            return kind.storage_type
-        return pa.string() if kind in (pa.large_string(), pa.string_view()) else kind
-
-    return pa.schema([(column.name, plain(column.type)) for column in schema])
-
-
-def conform(rows: pa.Table, schema: pa.Schema) -> pa.Table:
-    """The same rows with the types of ``schema``, which lists their columns in order."""
-    if rows.schema.equals(schema):
-        return rows
-    columns = [
-        column if column.type == kind else column.cast(kind, safe=False)
-        for column, kind in zip(rows.columns, schema.types, strict=True)
-    ]
-    return pa.Table.from_arrays(columns, schema=schema)
-
-
-def common_schema(schemas: Sequence[pa.Schema], name_of: Callable[[int], str]) -> pa.Schema:
-    """The schema that every part fits. The part that differs from most of them is named."""
-    distinct: list[pa.Schema] = []
-    kinds = []
-    for schema in schemas:
-        if schema not in distinct:
-            distinct.append(schema)
-        kinds.append(distinct.index(schema))
-    (usual, _), *others = Counter(kinds).most_common()
-    common = plain_schema(distinct[usual])
-    for kind, _ in others:
-        odd, reference = name_of(kinds.index(kind)), name_of(kinds.index(usual))
-        common = _widened(common, plain_schema(distinct[kind]), odd, reference)
-    return common
-
-
-def _widened(common: pa.Schema, schema: pa.Schema, odd: str, reference: str) -> pa.Schema:
-    if lacking := [name for name in common.names if name not in schema.names]:
-        raise InputError(f"{odd} lacks column {listed(lacking)}, which {reference} has")
-    if extra := [name for name in schema.names if name not in common.names]:
-        raise InputError(f"{odd} has column {listed(extra)}, which {reference} lacks")
-    columns = []
-    for column in common:
-        other = schema.field(column.name)
-        try:
-            both = [pa.schema([column]), pa.schema([other])]
-            columns.append(pa.unify_schemas(both, promote_options="permissive").field(0))
-        except (pa.ArrowInvalid, pa.ArrowTypeError):
-            raise InputError(
-                f"column {column.name!r} holds {other.type} in {odd}, "
-                f"and {column.type} in {reference}"
-            ) from None
-    return pa.schema(columns)
-
-
-# Columns as numbers
-
-
-@dataclass(frozen=True)
-class Features:
-    """The columns of a table that make the matrix.
-
-    Attributes
-    ----------
-    sources
-        Each column, and the length of its lists if it holds lists.
-    names
-        The name of each column of the matrix. Those of a list ``v`` are ``v[0]``, ``v[1]``...
-    picks
-        Which of the sources' numbers are wanted, in order, if not simply all.
-    categories
-        The sources that hold categories, each with the category of each of its indicators.
-    missing
-        The words that stand for no value, beside the usual ones.
-    """
-
-    sources: Mapping[str, int | None]
-    names: tuple[str, ...]
-    dtype: type[np.floating]
-    picks: list[int] | None = None
-    categories: Mapping[str, dict[str, str]] = field(default_factory=dict)
-    missing: Sequence[str] = ()
-
-    def read(self, part: Part) -> np.ndarray:
-        """The matrix of a part."""
-        return self.matrix(part.batches(list(self.sources)), len(part), part.place)
-
-    def matrix(self, batches: Iterable[pa.Table], n_rows: int, place: Place) -> np.ndarray:
-        """The matrix of some batches of rows. Empty cells become NaN."""
-        matrix = np.empty((n_rows, len(self.names)), self.dtype)
-        first = 0
-        for rows in batches:
-            self._fill(matrix[first : first + rows.num_rows], rows, shifted(place, first))
-            first += rows.num_rows
-        return matrix if self.picks is None else matrix.take(self.picks, axis=1)
-
-    def _fill(self, matrix: np.ndarray, rows: pa.Table, place: Place) -> None:
-        columns = []
-        at = 0
-        for name, width in self.sources.items():
-            if name in self.categories:
-                width = len(categories := [*self.categories[name].values()])
-                matrix[:, at : at + width] = _indicators(rows[name], categories)
-            elif width is None:
-                columns.append((at, as_numbers(rows[name], name, place, self.missing)))
-            else:
-                matrix[:, at : at + width] = _unlisted(rows[name], name, width, place)
-            at += width or 1
-        for first in range(0, len(matrix), _TILE_ROWS):
-            tile = matrix[first : first + _TILE_ROWS]
-            for at, numbers in columns:
-                tile[:, at] = numbers[first : first + _TILE_ROWS]
-
-
-def missing_words(options: Options) -> list[str]:
-    """The words that ``missing=`` lists."""
-    return [code for code in options.get("missing", ()) if isinstance(code, str)]
-
-
-def as_numbers(
-    column: pa.ChunkedArray, name: str, place: Place, missing: Sequence[str] = ()
-) -> np.ndarray:
-    """A column as a NumPy array, with NaN for empty cells."""
-    if column.type == pa.string():
-        column = without_missing(column, missing)
-        try:
-            column = column.cast(pa.float64())
-        except pa.ArrowInvalid:
-            raise InputError(stray_word(column, name, place)) from None
-    elif not (is_number(column.type) or column.type == pa.null()):
-        raise InputError(f"column {name!r} holds {column.type}, not numbers")
-    elif not pa.types.is_floating(column.type):
-        column = column.cast(pa.float64(), safe=False)
-    return np.asarray(column.to_numpy(zero_copy_only=False))
-
-
-def _indicators(column: pa.ChunkedArray, categories: list[str]) -> np.ndarray:
-    found = pc.index_in(column.cast(pa.string()), pa.array(categories)).fill_null(-1).to_numpy()
-    return np.where(found[:, None] < 0, np.nan, found[:, None] == np.arange(len(categories)))
-
-
-def _unlisted(column: pa.ChunkedArray, name: str, width: int, place: Place) -> np.ndarray:
-    lengths = pc.list_value_length(column).fill_null(0).to_numpy()
-    if len(odd := np.flatnonzero(lengths != width)):
-        raise InputError(
-            f"{place(int(odd[0]))}, column {name!r}: the list has {lengths[odd[0]]} numbers, "
-            f"and the first row's has {width}"
-        )
-    return as_numbers(pc.list_flatten(column), name, place).reshape(-1, width)
+def _held_partition(part: tuple[pd.DataFrame, int], types: Types, faults: dict[str, str]) -> Part:
+    rows = conformed(_from_pandas(part[0], with_index=True), types, faults)
+    return Part.holding(rows, partial("partition {}, row {}".format, part[1]))

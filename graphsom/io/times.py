@@ -1,9 +1,9 @@
-"""The order of frames: numbers, and dates and times as loggers spell them."""
+"""The order of frames: parse dates and times, and tell when sorting by them would be wrong."""
 
 import re
 import warnings
 from contextlib import suppress
-from typing import Any
+from datetime import timedelta
 
 import numpy as np
 import pandas as pd
@@ -14,8 +14,8 @@ from pandas.tseries.api import guess_datetime_format
 from graphsom.data.dataset import Place
 from graphsom.data.schema import is_called
 from graphsom.errors import InputError
-from graphsom.io.numbers import is_number_like
-from graphsom.io.table import as_numbers, is_number, refuse_empty_cells
+from graphsom.io.numbers import as_numbers, is_number_like
+from graphsom.io.table import refuse_empty_cells
 
 _HOUR = np.timedelta64(1, "h")
 # Fewer steps than this are even by chance.
@@ -28,6 +28,7 @@ _CLOCK = (
 _ZONE = r":\d\d(?:[.,]\d+)? ?(?:Z|UTC|GMT|(?:UTC|GMT)?[+-]\d\d:?(?:\d\d)?)$"
 _BY_DIGITS = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _SHORT_YEAR = r"^(\d\d?[/.]\d\d?[/.]|\d\d?[- ][A-Za-z]{3,}[- ])(\d\d)$"
+_NO_TIME = "is not a number or a time like 2024-01-31 23:59:00"
 _UNITS = {
     "year|yr|yyyy": "Y",
     "month|mo|mon": "M",
@@ -50,10 +51,10 @@ def order_of(
         refuse_empty_cells(rows[name], name, place)
     names = ", ".join(map(repr, rows.column_names))
     if time_format is not None and not pa.types.is_temporal(rows[0].type):
-        return _as_spelled(rows, time_format, names, place)
+        return _in_format(rows, time_format, names, place)
     pieces = [_one_column(rows[name], name, place) for name in rows.column_names]
     if len(pieces) == 1:
-        _stop_at_unusual_dates(pieces[0], timed, names, place)
+        _refuse_unsortable_dates(pieces[0], timed, names, place)
         return _as_instants(pieces[0]) if timed else pieces[0]
     pieces = [*map(_as_part_of_time, pieces, rows.column_names)]
     # The instant comes first, and months before days, which NumPy cannot add them to.
@@ -71,7 +72,7 @@ def has_zone(column: pa.ChunkedArray) -> bool:
     return bool(column.type == pa.string() and re.search(_ZONE, column[0].as_py()))
 
 
-def _as_spelled(rows: pa.Table, time_format: str, names: str, place: Place) -> np.ndarray:
+def _in_format(rows: pa.Table, time_format: str, names: str, place: Place) -> np.ndarray:
     """Times in the user's format; or in ISO 8601, as a workbook has them, if none is in that."""
     cells = [column.cast(pa.string()) for column in rows.columns]
     joined = pc.binary_join_element_wise(*cells, " ")
@@ -82,16 +83,11 @@ def _as_spelled(rows: pa.Table, time_format: str, names: str, place: Place) -> n
     if times.isna().all():
         with suppress(pa.ArrowInvalid):
             return np.asarray(joined.cast(pa.timestamp("us")).to_numpy())
-    if times.isna().any():
-        row = int(times.isna().argmax())
-        raise InputError(
-            f"{place(row)}, column {names}: {text.iloc[row]!r} does not fit "
-            f"time_format={time_format!r} (--time-format)"
-        )
+    _refuse_any(times.isna(), f"does not fit {time_format!r}", text, names, place)
     return np.asarray(pa.array(times.dt.as_unit("us")))
 
 
-def _stop_at_unusual_dates(numbers: np.ndarray, timed: bool, name: str, place: Place) -> None:
+def _refuse_unsortable_dates(numbers: np.ndarray, timed: bool, name: str, place: Place) -> None:
     """Digits such as 31012024 do not sort as dates, and 2401312359 is no Unix time."""
     if numbers.dtype.kind not in "iuf" or len(numbers) < 5 or not 10**6 <= numbers[0] < 10**10:
         return
@@ -119,8 +115,6 @@ def _one_column(column: pa.ChunkedArray, name: str, place: Place) -> np.ndarray:
         return np.asarray(column.cast(pa.time64("ns")).cast(pa.int64()).to_numpy(), "m8[ns]")
     if pa.types.is_temporal(kind):
         return np.asarray(column.to_numpy())
-    if kind != pa.string() and not is_number(kind):
-        raise InputError(f"column {name!r} holds {kind}, which cannot order frames")
     numbers = as_numbers(column, name, place)
     if len(odd := np.flatnonzero(~np.isfinite(numbers))):
         raise InputError(f"{place(int(odd[0]))}, column {name!r}: the order is {numbers[odd[0]]}")
@@ -157,13 +151,18 @@ def _as_part_of_time(values: np.ndarray, name: str) -> np.ndarray:
 
 
 def _parsed(column: pa.ChunkedArray, name: str, place: Place) -> np.ndarray:
-    """Text as dates, times of day, or both. A time of day may be 24:00, or count more hours."""
+    """Text as dates, times of day, or both. A time of day may be 24:00, or count more hours.
+
+    pandas guesses the format of the date. It cannot guess that of many times of day, such as
+    10:00 PM or 22.00.00, nor a year of two digits, so those are taken care of first.
+    """
     with suppress(pa.ArrowInvalid):
         return np.asarray(column.cast(pa.timestamp("us")).to_numpy())
     text = column.to_pandas()
     dates, times = _dates_and_times(column, text)
     if dates.iloc[0] == "":
-        return _checked([times.where(dates == "")], text, name, place)
+        _refuse_any(dates != "", _NO_TIME, text, name, place)
+        return np.asarray(times, "m8[us]")
     codes, short = pd.factorize(dates)
     days = short.str.replace(_SHORT_YEAR, r"\g<1>20\2", regex=True)
     day_first = {False, not days[0][:4].isdigit()}
@@ -174,22 +173,16 @@ def _parsed(column: pa.ChunkedArray, name: str, place: Place) -> np.ndarray:
         pd.to_datetime(days, format=each or "ISO8601", errors="coerce")[codes] + times
         for each in sorted(spellings, key=str)
     ]
+    best, *others = sorted(readings, key=lambda reading: reading.isna().sum())
+    _refuse_any(best.isna(), _NO_TIME, text, name, place)
     if (days != short).any():
-        _stop_if_year_comes_first(short, readings, text, name, place)
-    return _checked(readings, text, name, place)
-
-
-def _stop_if_year_comes_first(
-    days: pd.Index, readings: list[pd.Series], text: pd.Series, name: str, place: Place
-) -> None:
-    """24/01/31 may well be in 2024, if the log is then shorter than with the year last."""
-    other = pd.to_datetime(days.str.replace(".", "/"), format="%y/%m/%d", errors="coerce")
-    spans = [(each.max() - each.min()).days for each in readings if each.notna().all()]
-    if other.notna().all() and (other.max() - other.min()).days + 1 < min(spans, default=0):
-        raise InputError(
-            f"{place(0)}, column {name}: {text.iloc[0]!r} may have the year first; "
-            "time_format= (--time-format) spells it out, as in '%y/%m/%d %H:%M'"
-        )
+        # 24/01/31 may well be in 2024, if the log is then shorter than with the year last.
+        other = pd.to_datetime(short.str.replace(".", "/"), format="%y/%m/%d", errors="coerce")
+        is_shorter = other.notna().all() and np.ptp(other).days + 1 < np.ptp(best).days
+        _refuse_any(np.array([is_shorter]), "may have the year first", text, name, place)
+    for other in (reading for reading in others if reading.notna().all()):
+        _refuse_any(other != best, "may have the day or the month first", text, name, place)
+    return np.asarray(pa.array(best.dt.as_unit("us")))
 
 
 def _dates_and_times(column: pa.ChunkedArray, text: pd.Series) -> tuple[pd.Series, pd.Series]:
@@ -209,20 +202,12 @@ def _dates_and_times(column: pa.ChunkedArray, text: pd.Series) -> tuple[pd.Serie
     return clock.date.str.strip(" T_,").where(has_clock, text), times
 
 
-def _checked(readings: list[pd.Series], text: pd.Series, name: str, place: Place) -> np.ndarray:
-    """The one way to read some text as times."""
-    best, *others = sorted(readings, key=lambda reading: reading.isna().sum())
-    rivals = [reading for reading in others if reading.notna().all()]
-    faults = [(best.isna(), "is not a number or a time like 2024-01-31 23:59:00")]
-    faults += [(rival != best, "may have the day or the month first") for rival in rivals]
-    for is_odd, fault in faults:
-        if is_odd.any():
-            row = int(is_odd.argmax())
-            raise InputError(
-                f"{place(row)}, column {name}: {text.iloc[row]!r} {fault}; "
-                "time_format= (--time-format) spells it out, as in '%d/%m/%Y %H:%M'"
-            )
-    return np.asarray(pa.array(best.dt.as_unit("us")))
+def _refuse_any(is_odd: np.ndarray, fault: str, text: pd.Series, name: str, place: Place) -> None:
+    for row in np.flatnonzero(is_odd)[:1]:
+        raise InputError(
+            f"{place(int(row))}, column {name}: {text.iloc[row]!r} {fault}; "
+            "give its time_format= (--time-format), such as '%d/%m/%Y %H:%M'"
+        )
 
 
 def is_log_order(times: np.ndarray, goes_on: np.ndarray) -> bool:
@@ -245,6 +230,23 @@ def is_log_order(times: np.ndarray, goes_on: np.ndarray) -> bool:
     return bool(not back.any() or (is_twice and (is_night & is_usual).all()))
 
 
+def restart_of_clock(times: np.ndarray, in_order: np.ndarray, goes_on: np.ndarray) -> str | None:
+    """If rows are in order although their clock falls back: why, and what to do about it."""
+    if passes_midnight(times, goes_on):
+        return (
+            "the times of day pass midnight; name the date too, as in "
+            "order=['date', 'time'] (--order date,time)"
+        )
+    if _has_twelve_hours(times, goes_on):
+        return "it goes on from 12 to 1, like a clock without AM and PM; write it with 24 hours"
+    if _starts_again(times, in_order, goes_on):
+        return (
+            "the order starts again, and sorting would mix its runs; name a column that tells them "
+            "apart as sequence= (--sequence), or sort the table if they do belong together"
+        )
+    return None
+
+
 def passes_midnight(times: np.ndarray, goes_on: np.ndarray) -> bool:
     """Whether times of day only rise, but for falling back by most of a day."""
     if times.dtype.kind in "iuf" and len(times) >= 10 and 1200 < times.max() <= 240000:
@@ -258,7 +260,7 @@ def passes_midnight(times: np.ndarray, goes_on: np.ndarray) -> bool:
     return bool(len(falls) and (falls > 12 * _HOUR).all() and times.max() <= 24 * _HOUR)
 
 
-def has_twelve_hours(times: np.ndarray, goes_on: np.ndarray) -> bool:
+def _has_twelve_hours(times: np.ndarray, goes_on: np.ndarray) -> bool:
     """Whether a clock without AM and PM goes on from 12:59 to 1:00."""
     if times.dtype.kind not in "Mm":
         return False
@@ -271,7 +273,7 @@ def has_twelve_hours(times: np.ndarray, goes_on: np.ndarray) -> bool:
     return bool(((onward > zero) & (onward <= 2 * np.median(rises))).any())
 
 
-def starts_again(times: np.ndarray, in_order: np.ndarray, goes_on: np.ndarray) -> bool:
+def _starts_again(times: np.ndarray, in_order: np.ndarray, goes_on: np.ndarray) -> bool:
     """Whether a clock without dates ticks evenly, and sorting would mix its runs and spoil that.
 
     Runs that only take turns, such as the even and the odd frames, are as even once sorted.
@@ -291,18 +293,14 @@ def starts_again(times: np.ndarray, in_order: np.ndarray, goes_on: np.ndarray) -
     return bool(n_squeezed > 2 and not takes_turns)
 
 
-def as_gap(max_gap: Any) -> float | str:
-    """A positive number, or a duration spelled out. JSON holds either."""
-    try:
-        if not isinstance(max_gap, np.timedelta64) and float(max_gap) > 0:
-            return float(max_gap)
-    except (TypeError, ValueError):
-        pass
-    try:
-        if not is_number_like(str(max_gap)) and pd.Timedelta(max_gap) > pd.Timedelta(0):
+def as_gap(max_gap: float | str | timedelta | np.timedelta64) -> float | str:
+    """``max_gap`` as a positive number, or as a duration in text. JSON can hold either."""
+    with suppress(TypeError, ValueError):
+        if is_number_like(str(max_gap)):
+            if (number := float(str(max_gap))) > 0:
+                return number
+        elif pd.Timedelta(max_gap) > pd.Timedelta(0):
             return str(pd.Timedelta(max_gap))
-    except (TypeError, ValueError):
-        pass
     raise InputError(
         f"max_gap must be a positive number or a duration like '5min', not {max_gap!r}"
     )

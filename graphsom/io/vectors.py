@@ -1,68 +1,43 @@
-"""Rows of numbers, from an array, a table or files."""
+"""Read rows of numbers, and open any source of rows or sequences."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, TypeVar, Unpack
+from typing import TypeVar, Unpack
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from graphsom.data.categories import indicators_of
-from graphsom.data.dataset import (
-    Block,
-    Data,
-    Place,
-    RowInfo,
-    check_values,
-    dense,
-    row_number,
-    with_first_rows,
-)
+from graphsom.data.dataset import Block, Data, RowInfo, check_values, dense, with_first_rows
 from graphsom.data.labels import check_weights
-from graphsom.data.schema import ROW_NAMES, check_width
+from graphsom.data.schema import ROW_NAMES, Schema
+from graphsom.data.sequences import Sequences
 from graphsom.data.vectors import Rows, Vectors
-from graphsom.engine import Partitions
 from graphsom.errors import InputError
-from graphsom.io.columns import Request, missing_numbers, select
-from graphsom.io.fields import gaps_in, is_field, joined_in_time, unfolded
-from graphsom.io.files import Arrays, FileOptions, find_files, is_path, naming_path, noting_sources
-from graphsom.io.formats.cells import MatrixPart, table_of_anndata
+from graphsom.io.arrays import vectors_of_array
+from graphsom.io.columns import Selection, select
+from graphsom.io.fields import is_field, vectors_of_field, with_gaps
+from graphsom.io.files import FileOptions, is_path, naming, with_sources
+from graphsom.io.formats.cells import table_of_anndata
 from graphsom.io.formats.netcdf import variable_of
-from graphsom.io.formats.registry import format_of, table_of_files
-from graphsom.io.metadata import InfoColumns
-from graphsom.io.table import (
-    Features,
-    Part,
-    Table,
-    as_numbers,
-    column_of,
-    columns_of,
-    comes_from,
-    is_frame,
-    refuse_empty_cells,
-    table_of_frame,
-)
-
-if TYPE_CHECKING:
-    import dask.array as da
-    import xarray
-    from scipy.sparse import csr_array, sparray
-
-_FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
+from graphsom.io.formats.registry import open_files
+from graphsom.io.metadata import described
+from graphsom.io.numbers import as_numbers
+from graphsom.io.options import checked, choosing, missing_numbers, refuse_roles
+from graphsom.io.table import Part, Table, comes_from, is_frame, refuse_empty_cells, table_of_frame
+from graphsom.typing import FrameLike, MatrixLike, Paths, SequencesLike, TableLike
 
 R = TypeVar("R", bound=Rows)
 
 
-@noting_sources
 def read_vectors(
-    source: Any,
+    source: TableLike,
     columns: Sequence[str] | None = None,
     *,
     id: str | None = None,
     label: str | None = None,
-    metadata: Any = None,
+    metadata: Sequence[str] | Paths | FrameLike | None = None,
     weight: str | None = None,
     optional: Sequence[str] = (),
     **options: Unpack[FileOptions],
@@ -75,9 +50,9 @@ def read_vectors(
         A file, folder, glob, zip archive or fsspec URL; a data frame of any library; an AnnData;
         an xarray field; or a NumPy, SciPy or Dask array. Parquet and Dask stay lazy.
     columns
-        The columns of measurements. By default, the numeric ones that are not named like an id,
-        a label, a counter or a date. A text or categorical column that is named here becomes an
-        indicator for each of its categories, such as ``island=Dream``.
+        The features. By default, the numeric columns that have no role and are not named like an
+        id, a label or a time stamp. A text or categorical column that is named here is one-hot
+        encoded, with an indicator for each category, such as ``island=Dream``.
     id
         The column that names each row. By default one that is named so, or else the index.
     label
@@ -104,75 +79,57 @@ def read_vectors(
     >>> vectors.columns, vectors.left_out
     (('x',), {'id': 'id', 'kind': 'label'})
     """
-    roles = {"id": id, "label": label, "weight": weight, "metadata": metadata}
-    request = Request.of(columns, options, **roles, optional=optional)
-    opened = open_source(source, request)
-    if isinstance(opened, Table):
-        return with_missing_as_nan(vectors_of_table(opened, request), request)
-    if is_field(opened):
-        with naming_path(source):
-            return vectors_of_field(opened, request)
-    request.refuse_roles("a data set" if isinstance(opened, Data) else "an array")
-    if isinstance(opened, Arrays):
-        for name, array in zip(opened.names, opened.arrays, strict=True):
-            if array.ndim != 2 or array.shape[1:] != opened.arrays[0].shape[1:]:
-                raise InputError(
-                    f"{name} has shape {array.shape}; every file must hold rows of one width"
-                )
-        if opened.info is not None:
-            raise InputError(
-                f"{opened.names[0]} is a sequence; read_sequences or 'fit time' reads such files"
-            )
-        opened = from_array(np.concatenate([*map(as_matrix, opened.arrays)]), opened.columns)
-    if isinstance(opened, Vectors):
-        opened = _with_gaps(opened) if opened.grid else opened  # It may be a choice of rows.
-        return with_missing_as_nan(opened.with_columns(request.columns), request)
-    if isinstance(opened, Data):
-        raise InputError(f"vectors are needed here, and the data is {type(opened).__name__}")
-    return with_missing_as_nan(from_array(opened, request.columns), request)
+    roles = {"id": id, "label": label, "weight": weight, "metadata": metadata, "optional": optional}
+    return vectors_of(source, choosing(Schema("vectors", roles={**roles, **options}), columns))
 
 
-def open_source(source: Any, request: Request) -> Any:
-    """A `Table`, `Arrays`, or else what was given: a data set, a field, or an array of any kind."""
-    if isinstance(source, np.ndarray | Data):
-        return source
-    if is_frame(source):
-        return table_of_frame(source)
-    if comes_from(source, "anndata") and hasattr(source, "obs"):
-        return table_of_anndata(source, request.keywords)
-    if comes_from(source, "xarray"):
-        if hasattr(source, "data_vars"):
-            source = variable_of(source, request.keywords, "the Dataset")
-        return source if is_field(source) else source.data
-    if not is_path(source):
-        return source
-    files = find_files(source)
-    # Recordings and samples of cells often lie beside a table that describes them.
-    if not any(file.suffix in (".parquet", ".npy") for file in files):
-        files = [file for file in files if file.suffix in (".wav", ".fcs")] or files
-    kind, names = format_of(files), map(request.get, ("id", "sequence", "label", "tag"))
-    as_text = [name for name in names if isinstance(name, str)]
-    options = {**request.keywords, "as_text": as_text, "columns": request.columns}
-    options["wanted"] = request.column_names
-    if kind.fields:
-        return open_source(joined_in_time(kind.fields(files, options)), request)
-    if kind.arrays is None:
-        return table_of_files(files, kind, options)
-    found = kind.arrays(files, options)
-    if found.info is None and found.audio is None and len(files) == 1:
-        return found.arrays[0]
+def vectors_of(source: TableLike, schema: Schema) -> Vectors:
+    """The rows of any source, as a schema asks for them."""
+    schema = checked(schema)
+    data = open_source(source, schema)
+    if isinstance(data, Table):
+        data = vectors_of_table(data, schema)
+    elif not isinstance(data, Data):
+        data = vectors_of_array(data, schema.wanted)
+    if not isinstance(data, Vectors):
+        raise InputError(f"vectors are needed here, and the data is {type(data).__name__}")
+    # A selection of a field's rows has new gaps.
+    return finished(with_gaps(data) if data.grid else data, source, schema)
+
+
+def open_source(source: SequencesLike, schema: Schema) -> Table | Data | MatrixLike:
+    """A source as a `Table` if it has named columns, or else as a data set or an array."""
+    found = open_files(source, schema) if is_path(source) else source
+    if isinstance(found, Table):
+        return found
+    if is_frame(found):
+        return table_of_frame(found)
+    if comes_from(found, "anndata") and hasattr(found, "obs"):
+        return table_of_anndata(found, schema.roles)
+    if comes_from(found, "xarray"):
+        if hasattr(found, "data_vars"):
+            found = variable_of(found, schema.roles, "the Dataset")
+        if is_field(found):
+            with naming(source):
+                return vectors_of_field(found, schema)
+        found = found.data
+    if isinstance(found, Sequences) and is_path(source):
+        refuse_roles(schema, "a file that holds whole sequences", "sequence", "order")
+        return found.with_info(described(found.item_info(), schema))
+    refuse_roles(schema, "a data set" if isinstance(found, Data) else "an array")
     return found
 
 
-def with_missing_as_nan(data: R, request: Request) -> R:
-    """The data with NaN for each number that ``missing=`` lists."""
-    if not (codes := missing_numbers(request.keywords)):
+def finished(data: R, source: SequencesLike, schema: Schema) -> R:
+    """The last step of a read: the schema's columns, with NaN for the codes of ``missing=``."""
+    data = with_sources(data.matched_to(schema), source)
+    if not (codes := missing_numbers(schema.roles)):
         return data
     names = data.columns or ()
     indicators = {name for own in indicators_of(data.categories, names).values() for name in own}
     spared = [at for at, name in enumerate(names) if name in indicators]
     blocks = data.blocks.map(_with_nan_for, codes, spared)
-    roles = {**data.roles, "missing": request.get("missing")}
+    roles = {**data.roles, "missing": schema.roles["missing"]}
     return replace(data, blocks=blocks if data.lazy else blocks.computed(), roles=roles)
 
 
@@ -184,185 +141,37 @@ def _with_nan_for(block: Block, codes: list[float], spared: list[int]) -> Block:
     return replace(block, values=np.where(is_code, np.nan, values), has_missing=has_missing)
 
 
-# Tables
-
-
-def vectors_of_table(table: Table, request: Request) -> Vectors:
-    """The rows of a table, which stay where they are if it is lazy."""
-    chosen = select(table, request, "id")
-    features, weight = chosen.features, chosen.weight
-    if weight is not None and not any(table.parts.map(_weights, weight).map(np.any).gather()):
-        raise InputError(f"every weight in column {weight!r} is zero")
+def vectors_of_table(table: Table, schema: Schema) -> Vectors:
+    """The rows of a table, which stay lazy if it is."""
+    chosen = select(table, schema, "id")
+    if (name := chosen.weight) and not any(table.parts.map(_weights, name).map(np.any).gather()):
+        raise InputError(f"every weight in column {name!r} is zero")
     parts = with_first_rows(table.parts, table.part_rows)
-    vectors = Vectors(
-        blocks=parts.map(_block_of_part, features, weight),
-        block_rows=table.part_rows,
-        n_columns=len(features.names),
-        info=parts.map(_info_of_part, chosen.key, chosen.info_columns),
-        lazy=table.lazy,
-        cell_bytes=np.dtype(features.dtype).itemsize,
-        **chosen.fields,
-    )
+    blocks, info = parts.map(_block_of_part, chosen), parts.map(_info_of_part, chosen)
+    vectors = Vectors(blocks=blocks, block_rows=table.part_rows, info=info, **chosen.fields)
     return vectors if table.lazy else vectors.in_even_blocks()
 
 
-def _block_of_part(job: tuple[Part, int], features: Features, weight: str | None) -> Block:
+def _block_of_part(job: tuple[Part, int], chosen: Selection) -> Block:
     part, first_row = job
-    if isinstance(part, MatrixPart) and part.positions.keys() >= {*features.names}:
-        values = as_matrix(part.take(features.names))  # Sparse columns stay sparse.
-    else:
-        values = features.read(part)
-    weights = None if weight is None else _weights(part, weight)
-    return Block(values, first_row, check_values(values, part.place, features.names), None, weights)
+    values = chosen.features.read(part)
+    has_missing = check_values(values, part.place, chosen.features.names)
+    weights = None if chosen.weight is None else _weights(part, chosen.weight)
+    return Block(values, first_row, has_missing, None, weights)
 
 
 def _weights(part: Part, name: str) -> np.ndarray:
-    weights = as_numbers(column_of(part, name), name, part.place)
+    weights = as_numbers(part.columns([name])[0], name, part.place)
     return check_weights(weights.astype(np.float64), part.place)
 
 
-def _info_of_part(job: tuple[Part, int], key: str | None, info_columns: InfoColumns) -> RowInfo:
-    part, first_row = job
+def _info_of_part(job: tuple[Part, int], chosen: Selection) -> RowInfo:
+    (part, first_row), key = job, chosen.key
     # Without an id column, a table has the numbers of its rows, by which labels may be paired.
-    id_name = key or ROW_NAMES
-    numbers = replace(RowInfo.numbered(first_row, first_row + len(part)), id_name=id_name)
-    if key is None and info_columns == InfoColumns():
-        return numbers
-    rows = columns_of(part, list(dict.fromkeys([*info_columns.own, *filter(None, [key])])))
+    ids = RowInfo.numbered(first_row, first_row + part.n_rows).ids
+    names = [*chosen.annotations.own, *filter(None, [key])]
+    rows = part.columns(names) if names else {}
     if key is not None:
         refuse_empty_cells(rows[key], key, part.place)
-    ids = numbers.ids if key is None else rows[key].combine_chunks()
-    return info_columns.info(ids, id_name, rows)
-
-
-# Fields
-
-
-def vectors_of_field(field: xarray.DataArray, request: Request) -> Vectors:
-    """A row for each time of a field, in the field's own order."""
-    values, grid, info = unfolded(field, request)
-    rows = from_array(values, request.columns)
-    roles = request.options_to_store() | ({"variable": grid.name} if grid.name else {})
-    if label := request.get("label"):
-        roles |= {"label": label, "optional": ["label"]}
-    return _with_gaps(replace(rows, info=info.split(rows.block_rows), grid=grid, roles=roles))
-
-
-def _with_gaps(rows: Vectors) -> Vectors:
-    """The rows of a field, marked so that no step is counted across a gap in their times."""
-    blocks = rows.blocks.map(_block_with_gaps, gaps_in(rows.item_info().times))
-    return replace(rows, blocks=blocks if rows.lazy else blocks.computed())
-
-
-def _block_with_gaps(block: Block, gaps: np.ndarray) -> Block:
-    own = gaps - block.first_row
-    return replace(block, gaps=own[(own >= 0) & (own < len(block))])
-
-
-# Arrays
-
-
-def from_array(array: Any, columns: tuple[str, ...] | None) -> Vectors:
-    """The rows of a NumPy, SciPy or Dask array, or of nested lists."""
-    columns = columns and tuple(columns)
-    if type(array) is np.ndarray or not comes_from(array, "dask.array"):
-        values = as_matrix(array)
-        check_width(values.shape[1], columns)
-        return Vectors.of_array(values, columns=columns)
-    array = with_known_shape(array)
-    check_shape_and_kind(array)
-    check_width(array.shape[1], columns)
-    array = array.rechunk({0: "auto", 1: -1}) if len(array.chunks[1]) > 1 else array
-    sizes = tuple(int(size) for size in array.chunks[0] if size)
-    filled = array.to_delayed()[np.flatnonzero(array.chunks[0]), 0]
-    return Vectors(
-        blocks=with_first_rows(Partitions.from_delayed(filled), sizes).map(_block_of_chunk),
-        block_rows=sizes,
-        n_columns=array.shape[1],
-        columns=columns,
-        lazy=True,
-        cell_bytes=4 if array.dtype == np.float32 else 8,
-    )
-
-
-def with_known_shape(array: da.Array) -> da.Array:
-    """A Dask array whose chunks have been counted, if they had to be."""
-    return array.copy().compute_chunk_sizes() if np.isnan(array.shape).any() else array
-
-
-def as_matrix(data: Any, place: Place = row_number) -> Any:
-    """A C-contiguous float32 or float64 matrix, or a ``csr_array``; copied only if it must be."""
-    if type(data) is not np.ndarray:
-        if comes_from(data, "scipy.sparse"):
-            return _as_csr(data)
-        data = as_array(data)
-    check_shape_and_kind(data)
-    if data.dtype in _FLOATS:
-        return np.ascontiguousarray(data)
-    try:
-        return np.ascontiguousarray(data, dtype=np.float64)
-    except ValueError:
-        row, column = next(at for at in np.ndindex(data.shape) if not _is_number(data[at]))
-        text = str(data[row, column])
-        raise InputError(f"{place(row)}, column {column}: {text!r} is not a number") from None
-
-
-def as_array(data: Any) -> np.ndarray:
-    """``np.asarray``, with masked cells missing, and a plain message for ragged rows."""
-    if isinstance(data, np.ma.MaskedArray):
-        return np.ma.filled(data.astype(np.float64), np.nan)
-    if not (isinstance(data, Sequence) or hasattr(data, "__array__")):
-        raise InputError(f"the data must be an array, a table or a path, not {type(data).__name__}")
-    try:
-        return np.asarray(data)
-    except ValueError:
-        sizes = [np.size(np.asarray(row, dtype=object)) for row in data]
-        odd = next((row for row, size in enumerate(sizes) if size != sizes[0]), None)
-        if odd is None:
-            raise InputError("the rows hold lists where numbers should be") from None
-        raise InputError(f"row {odd} has {sizes[odd]} values, and row 0 has {sizes[0]}") from None
-
-
-def _block_of_chunk(part: tuple[ArrayLike, int]) -> Block:
-    chunk, first = part
-    values = as_matrix(chunk, lambda row: row_number(first + row))
-    return Block(values, first, check_values(values, row_number, None, first))
-
-
-def check_shape_and_kind(data: Any) -> None:
-    """Refuse an array that is not rows by columns of real numbers."""
-    # scikit-learn's estimator checks look for some of these very words.
-    shape = data.shape
-    if len(shape) != 2:
-        raise InputError(
-            f"the data must be 2D, rows by columns, and has shape {shape}. Reshape your data: "
-            "reshape(-1, 1) makes one column, and reshape(1, -1) one row"
-        )
-    if 0 in shape:
-        lacking = "sample(s)" if shape[0] == 0 else "feature(s)"
-        raise InputError(
-            f"the data is empty: 0 {lacking} (shape={shape}) while a minimum of 1 is required."
-        )
-    if data.dtype.kind == "c":
-        raise InputError("Complex data not supported")
-    if data.dtype.kind in "MmV":
-        raise InputError(f"the data must be numbers, and is of type {data.dtype}")
-
-
-def _as_csr(matrix: sparray) -> csr_array:
-    from scipy.sparse import csr_array
-
-    check_shape_and_kind(matrix)
-    rows = csr_array(matrix, dtype=matrix.dtype if matrix.dtype in _FLOATS else np.float64)
-    if not rows.has_canonical_format:
-        rows = rows.copy()
-        rows.sum_duplicates()
-    return rows
-
-
-def _is_number(cell: Any) -> bool:
-    try:
-        np.float64(cell).item()
-    except ValueError:
-        return False
-    return True
+        ids = rows[key].combine_chunks()
+    return chosen.annotations.info(ids, key or ROW_NAMES, rows)

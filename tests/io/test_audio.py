@@ -82,7 +82,7 @@ def test_roles_make_the_same_cepstra_of_new_recordings(tmp_path):
     new = read_sequences(
         record(tmp_path / "b.wav", rate=16000), columns=trained.columns, **trained.roles
     )
-    with pytest.raises(InputError, match="a table of frames is expected"):
+    with pytest.raises(InputError, match=r"sequence needs a table .* holds whole sequences"):
         read_sequences(tmp_path / "a.wav", "utterance", "frame", trained.columns)
     assert new[0].shape == trained[0].shape == (49, 6)
     assert abs(new[0] - trained[0]).mean() < 0.02 * trained[0].std()

@@ -1,4 +1,4 @@
-"""Name and type decide a column's role. Its values can only stop the read of a file."""
+"""Name and type decide a column's role. Only counters and Unix times stop the read of a file."""
 
 import re
 from pathlib import Path
@@ -15,6 +15,8 @@ from sklearn.preprocessing import OneHotEncoder
 
 import graphsom as gs
 from graphsom import InputError, read_sequences, read_vectors
+from graphsom.data.schema import Schema
+from graphsom.io.reading import read
 
 N = 60
 RANDOM = np.random.default_rng(0)
@@ -39,7 +41,6 @@ def saved(request, tmp_path):
     [
         ("customerID", COUNTS, "named like an id"),
         ("Unnamed: 0", COUNTS, "named like an id"),
-        ("frame_index", COUNTS, "named like a counter"),
         ("Class", COUNTS % 3, "named like a label"),
         ("target", FRACTIONS, "named like a label"),
         ("year", 2000 + COUNTS, "named like a date"),
@@ -58,9 +59,11 @@ def test_what_is_left_out(name, values, reason):
     assert (vectors.columns, vectors.left_out) == (("a", "b"), {name: reason})
 
 
-def documented_names():
+def documented_names(after):
+    """The names in the manual's table that follows these words, and if only as whole numbers."""
     page = (Path(__file__).parents[2] / "docs" / "data.md").read_text("utf-8")
-    rows = re.findall(r"^\| an? \w+ \| (.*) \| (.*) \|$", page, re.M)
+    table = re.search(r"(^\|.*\n)+", page.split(after)[1], re.M)[0]
+    rows = re.findall(r"^\| an? [\w ]+ \|(.*)\|(.*)\|$", table, re.M)
     return [
         (name.replace("*", "plot"), column)
         for row in rows
@@ -69,13 +72,53 @@ def documented_names():
     ]
 
 
-def test_the_table_of_names_in_the_docs_is_the_rule():
-    names = documented_names()
-    assert len(names) > 50
+def read_one_sequence(table):
+    return read_sequences([table])
+
+
+@pytest.mark.parametrize(
+    ("after", "reader"),
+    [
+        ("## Which columns are used", read_vectors),
+        ("## Which columns are used", read_one_sequence),
+        ("In sequences, these are left out too", read_one_sequence),
+    ],
+)
+def test_the_tables_of_names_in_the_docs_are_the_rule(after, reader):
+    names = documented_names(after)
+    assert len(names) > 30
     for name, only_whole in names:
-        assert name in read_vectors(BASE.assign(**{name: COUNTS})).left_out
+        assert name in reader(BASE.assign(**{name: COUNTS})).left_out
         for values in (FRACTIONS, COUNTS > 20):
-            assert (name in read_vectors(BASE.assign(**{name: values})).columns) == only_whole, name
+            assert (name in reader(BASE.assign(**{name: values})).columns) == only_whole, name
+
+
+def test_the_names_of_frames_and_sequences_are_features_of_a_table_of_rows():
+    for name, _ in documented_names("In sequences, these are left out too"):
+        assert read_vectors(BASE.assign(**{name: COUNTS})).columns == ("a", "b", name)
+    frames = BASE.assign(utterance=np.arange(N) // 20, frame=np.arange(N) % 20)
+    assert read_vectors(frames).columns == ("a", "b")
+
+
+def test_a_regressor_learns_from_a_whole_number_hour():
+    table = pd.DataFrame({"hour": np.arange(2400) % 24, "a": RANDOM.normal(size=2400)})
+    y = np.sin(table.hour / 4)
+    assert gs.SOMRegressor().fit(table, y).score(table, y) > 0.98
+
+
+def test_with_y_given_only_ids_are_left_out():
+    table = BASE.assign(id=COUNTS, label=COUNTS, species=COUNTS, year=COUNTS, time=FRACTIONS)
+    rows = read(table, Schema("vectors", y_given=True), tell=False)
+    assert ([*rows.left_out], rows.labels) == (["id"], None)
+    som = gs.SOM((2,)).fit(rows)
+    np.testing.assert_array_equal(som.predict(table), som.labels_)
+
+
+def test_a_model_keeps_its_columns_whatever_the_default_choice(tmp_path):
+    table = BASE.assign(hour=COUNTS, step=np.arange(N))
+    som = gs.SOM((2,)).fit(read_vectors(table, ["a", "b"]))
+    table.to_csv(tmp_path / "new.csv", index=False)
+    np.testing.assert_array_equal(som.predict(tmp_path / "new.csv"), som.labels_)
 
 
 MEASUREMENTS = [
@@ -95,20 +138,19 @@ MEASUREMENTS = [
     ("T", np.sort(FRACTIONS)),
     ("NO", FRACTIONS),
     ("y", FRACTIONS),
-]
-PATTERNS = [
     ("soil_type", COUNTS % 5),
     ("y", COUNTS % 2),
     ("rank", RANDOM.permutation(N)),
-    ("k", np.arange(N, dtype=float)),
-    ("k", np.delete(np.arange(N + 3), [5, 6, 30])),
-    ("k", np.arange(N) * 10),
+    ("dose", np.arange(N) * 10),
     ("k", np.arange(N) % 12),
-    ("k", DAYS.strftime("%Y%m%d").astype(int)),
+    ("price", 10**5 + RANDOM.choice(10**5, N, replace=False)),
+    ("k", FRACTIONS.astype(str)),
+]
+PATTERNS = [
+    ("k", np.arange(N) + 7),
+    ("k", np.arange(N, dtype=float)),
     ("created_at", RANDOM.integers(1_600_000_000, 1_700_000_000, N)),
     ("k", RANDOM.integers(1_600_000_000_000, 1_700_000_000_000, N)),
-    ("customerid", RANDOM.choice(10**6, N, replace=False)),
-    ("account", 10**7 + RANDOM.choice(10**7, N, replace=False)),
 ]
 
 
@@ -119,7 +161,7 @@ def test_measurements_stay(name, values, saved):
 
 
 @pytest.mark.parametrize(("name", "values"), PATTERNS)
-def test_a_pattern_stops_a_file_and_never_a_table_in_memory(name, values, saved):
+def test_a_counter_or_unix_time_stops_a_file_and_never_a_table_in_memory(name, values, saved):
     table = BASE.assign(**{name: values})
     with pytest.raises(InputError, match=f"column '{name}'.*--columns"):
         read_vectors(saved(table))
@@ -143,7 +185,6 @@ def test_values_never_change_which_columns_are_used(name, data):
 @pytest.mark.parametrize(
     ("name", "values"),
     [
-        ("k", FRACTIONS.astype(str)),
         ("k", [f"{count}%" for count in COUNTS]),
         ("k", ["oops", *COUNTS[1:]]),
         ("k", ["2024-01-05", *FRACTIONS[1:]]),
@@ -151,16 +192,17 @@ def test_values_never_change_which_columns_are_used(name, data):
         ("k", [value if value > 0.5 else "<LOD" for value in FRACTIONS]),
     ],
 )
-def test_numbers_that_became_text_stop_any_read(name, values):
+def test_a_word_among_numbers_is_named_unless_the_column_is_not_asked_for(name, values):
     table = BASE.assign(**{name: values})
     with pytest.raises(InputError, match=f"column '{name}'.*--columns"):
         read_vectors(table)
     assert read_vectors(table, ["a", "b"]).left_out.keys() == {name}
 
 
-def test_numbers_beside_a_list_column_are_in_doubt():
-    with pytest.raises(InputError, match="column 'a' may or may not belong"):
-        read_vectors(BASE.assign(embedding=[[0.5, 1.5]] * N))
+def test_numbers_beside_a_list_column_are_features_too():
+    found = read_vectors(BASE.assign(v=[[0.5, 1.5]] * N))
+    assert found.columns == ("a", "b", "v[0]", "v[1]")
+    assert found[3].tolist() == [*BASE.loc[3], 0.5, 1.5]
 
 
 @pytest.mark.filterwarnings("error")
@@ -183,13 +225,16 @@ def test_whole_number_measurements_stay_however_a_file_is_sorted(load, saved):
         assert read_vectors(saved(table.sort_values(list(key)))).columns == features
 
 
-def test_columns_that_describe_a_sequence_stop_a_file(saved):
+def test_a_column_that_counts_the_frames_of_each_sequence_stops_a_file(saved):
     table = BASE.assign(clip=np.arange(N) // 20)
-    with pytest.raises(InputError, match="'k' counts up"):
-        read_sequences(saved(table.assign(k=np.arange(N) % 20 // 3)), "clip")
-    with pytest.raises(InputError, match="'k' is the same throughout each sequence"):
-        read_sequences(saved(table.assign(k=table["clip"] % 2 + 5)), "clip")
+    with pytest.raises(InputError, match=r"'k' rises by 1 .*order='k'"):
+        read_sequences(saved(table.assign(k=np.arange(N) % 20)), "clip")
     assert read_sequences(saved(table.assign(n=COUNTS)), "clip").columns == ("a", "b", "n")
+
+
+def test_a_status_that_comes_in_runs_does_not_stop_a_log():
+    log = read_sequences(BASE.assign(status=np.repeat(["RUN", "IDLE"], N // 2)))
+    assert (log.lengths.tolist(), log.left_out) == ([N], {"status": "text"})
 
 
 def manhattan(first, second):
@@ -202,7 +247,7 @@ def manhattan(first, second):
         lambda table: gs.SOM((2,)).fit(table),
         lambda table: gs.SOM((2,)).partial_fit(table),
         lambda table: gs.SOM((2,)).fit(BASE.to_numpy()).predict(table),
-        lambda table: gs.SOMClassifier().fit(table, COUNTS % 2),
+        lambda table: gs.SOMClassifier().fit(table.assign(label=COUNTS % 2)),
         lambda table: gs.TimeSOM((2,)).fit([table, table]),
         lambda table: gs.PathClassifier().fit([table, table[::-1]], [0, 1]),
         lambda table: gs.MedianSOM((2,), metric=manhattan).fit(table),
@@ -225,11 +270,8 @@ def test_every_reader_says_what_it_left_out():
         assert "left out 'year'" in repr(data)
 
 
-def test_the_phones_segment_is_no_feature(shared_data, tmp_path):
+def test_the_phones_segment_is_no_feature(shared_data):
     path = shared_data / "phones" / "cepstra.parquet"
     cepstra = tuple(f"c{number}" for number in range(1, 11))
     assert read_vectors(path).columns == cepstra
     assert read_sequences(path, "utterance", "frame").columns == cepstra
-    pd.read_parquet(path).rename(columns={"segment": "k"}).to_parquet(tmp_path / "k.parquet")
-    with pytest.raises(InputError, match="column 'k' counts up and starts again"):
-        read_vectors(tmp_path / "k.parquet")

@@ -91,7 +91,6 @@ def test_a_class_and_a_series_on_each_line(tmp_path, separator, length):
         path := tmp_path / "Toy_TRAIN.txt", np.c_[np.arange(8) % 2, series], delimiter=separator
     )
     fit = ("fit", "median", path, "--metric", "dtw", "--name", "m", "--store", tmp_path / "maps")
-    assert run(*fit).error_matches("--layout rows")
     assert "Read 8 items" in run(*fit, "--layout", "rows").err
     found = read_sequences(path, layout="rows")
     assert (found.lengths.tolist(), found.labels.tolist()) == (

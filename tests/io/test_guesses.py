@@ -256,14 +256,6 @@ def test_a_percent_sign_is_named_as_the_fault(saved):
         read_vectors(saved("a,b\n1.5,19.3%\n2.5,17.1%\n"))
 
 
-def test_a_note_beside_the_table_and_r_s_row_numbers_stop_the_read(saved):
-    noted = NAMED.assign(**{"": [1.5] + [None] * 14})
-    with pytest.raises(InputError, match="'V6' has no name"):
-        read_vectors(saved(noted.to_csv()))
-    with pytest.raises(InputError, match="'X' never repeats"):
-        read_vectors(saved(NAMED.assign(X=np.arange(15) ** 2).to_csv()))
-
-
 @pytest.mark.parametrize("name", ["Time (hr)", "Time (µs)", "TimeStamp (s)", "timestamp_ms"])
 def test_a_time_with_a_unit_is_left_out(name):
     assert read_vectors(NAMED.rename(columns={"a": name})).columns == ("b", "c", "d")

@@ -169,7 +169,7 @@ def test_phylip(tmp_path_factory, layout, naming, n, wrap):
         (CSV.replace("2.25", ""), "between 'ant' and 'cat' is missing"),
         (BARE.replace("2.25", "").replace("7.0", ""), "between 0 and 2 is missing"),
         (CSV.replace(",7.0\n", "\n"), "between 'ant' and 'dog' is missing"),
-        (CSV.replace("bee", "ant"), "several columns are called 'ant'"),
+        (CSV.replace("bee", "ant"), "more than one column called 'ant'"),
         (FRAME[:3].to_csv(), "not square.*no row for 'dog'"),
         (CSV + "Total,10.75,4.625,9.25,11.125\n", "no column for 'Total'"),
         (PAIRS.replace("bee,cat,3\n", ""), "missing 1 of the 6 pairs.*'bee' and 'cat'"),

@@ -23,7 +23,7 @@ def test_columns_of_one_name_are_both_kept(reader):
     assert both == {"site": list("pqr"), "site_metadata": list("uvw")}
     labelled = READERS[reader](metadata=JOINED, label="site")
     assert labelled.labels.tolist() == list("pqr")
-    assert labelled.metadata.to_pydict() == {"site": list("uvw")}
+    assert labelled.metadata.to_pydict() == {"site_metadata": list("uvw")}
 
 
 def test_a_renamed_column_takes_the_name_of_no_other():

@@ -39,14 +39,19 @@ def test_a_total_may_come_first(saved):
     assert found.ids.tolist() == ["A1", "A2", "A3"]
 
 
-def test_a_few_rows_below_a_total_may_be_data_or_remarks(saved):
-    with pytest.raises(InputError, match=r"line 5 may sum up .* footer=4"):
-        read_vectors(saved(TOP + "Total,7.5,7\n" + MORE))
+def test_rows_below_a_total_are_data(saved):
+    found = read_vectors(saved(TOP + "Total,7.5,7\n" + MORE))
+    assert (len(found), [*found.skipped.values()]) == (6, ["summary"])
+
+
+def test_a_rating_called_average_is_a_category(saved):
+    rows = "".join(f"s{n},{['good', 'average'][n % 2]},{100 + n % 7}.5\n" for n in range(40))
+    assert len(read_vectors(saved("id,rating,price\n" + rows))) == 40
 
 
 def test_a_subtotal_that_disagrees_beside_one_that_agrees(saved):
     with pytest.raises(InputError, match="line 5 may sum up"):
-        read_vectors(saved(TOP + "Subtotal,9,9\n" + MORE * 4 + "Subtotal,106.5,114.4\n"))
+        read_vectors(saved(TOP + "Subtotal,9,9\n" + MORE * 4 + "Subtotal,90,98.4\n"))
 
 
 def test_names_and_categories_that_only_sound_like_summaries(saved):

@@ -1,29 +1,29 @@
-"""Cells and their markers: FCS files through FlowIO, and AnnData."""
+"""Single-cell data: FCS files, read through FlowIO, and AnnData."""
 
 from __future__ import annotations
 
 import re
 import warnings
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
-from graphsom.data.dataset import Place, dense, row_number, starts_of
-from graphsom.data.schema import find_columns, repeated_names
+from graphsom.data.dataset import Matrix, Place, dense, row_number, starts_of
+from graphsom.data.schema import Schema, find_columns, repeated_names
 from graphsom.engine import Partitions, require_memory
 from graphsom.errors import InputError, listed
+from graphsom.io.arrays import as_matrix
 from graphsom.io.files import File, Options, name_of_files, read_by_extra
-from graphsom.io.table import Table, common_schema, place_among, table_of_frame
+from graphsom.io.table import Part, Table, common_types, place_among, table_of_frame
 
 if TYPE_CHECKING:
     import anndata
     import flowio
-    from scipy.sparse import sparray
 
 SAMPLE_COLUMN = "sample"
 """The column that says which FCS file a cell came from."""
@@ -36,39 +36,31 @@ _OTHER_CHANNELS = {
 }
 
 
-@dataclass(frozen=True)
-class MatrixPart:
-    """A `Part` of which some columns are a matrix already, dense or sparse.
+def _table(
+    name: str, matrix: Matrix, names: list[str], rest: pa.Table, aside: dict[str, str], place: Place
+) -> Table:
+    """A table whose first columns stay one matrix, dense or sparse."""
+    positions = {each: at for at, each in enumerate(names)}
 
-    ``positions`` has the matrix's column for each of their names, and ``rest`` the other columns.
-    """
+    def take(wanted: Sequence[str]) -> Matrix:
+        if (at := [positions[each] for each in wanted]) == [*range(len(names))]:
+            return matrix
+        return matrix.take(at, axis=1) if isinstance(matrix, np.ndarray) else matrix[:, at]
 
-    matrix: np.ndarray | sparray
-    positions: dict[str, int]
-    rest: pa.Table
-    place: Place = row_number
+    def batches(wanted: Sequence[str]) -> Iterator[pa.Table]:
+        own = [each for each in wanted if each in positions]
+        columns = dict(zip(own, dense(take(own)).T, strict=True))
+        yield pa.table({each: columns[each] if each in own else rest[each] for each in wanted})
 
-    def __len__(self) -> int:
-        return int(self.matrix.shape[0])
+    def matrix_of(wanted: Sequence[str]) -> Matrix | None:
+        return as_matrix(take(wanted)) if positions.keys() >= {*wanted} else None
 
-    def batches(self, names: Sequence[str]) -> Iterator[pa.Table]:
-        own = [name for name in names if name in self.positions]
-        columns = dict(zip(own, dense(self.take(own)).T, strict=True))
-        yield pa.table({name: columns[name] if name in own else self.rest[name] for name in names})
-
-    def take(self, names: Sequence[str]) -> np.ndarray | sparray:
-        """Some columns of the matrix."""
-        positions = [self.positions[name] for name in names]
-        if positions == [*range(self.matrix.shape[1])]:
-            return self.matrix
-        is_dense = isinstance(self.matrix, np.ndarray)
-        return self.matrix.take(positions, axis=1) if is_dense else self.matrix[:, positions]
-
-
-def _table(name: str, part: MatrixPart, names: list[str], aside: dict[str, str]) -> Table:
-    kind = pa.float32() if part.matrix.dtype == np.float32 else pa.float64()
-    schema = pa.schema([*((each, kind) for each in names), *part.rest.schema])
-    return Table(name, schema, Partitions([part]), (len(part),), aside=aside)
+    kind = pa.float32() if matrix.dtype == np.float32 else pa.float64()
+    types, faults = common_types(
+        [pa.schema([*((each, kind) for each in names), *rest.schema])], [name]
+    )
+    part = Part(matrix.shape[0], batches, place, matrix_of)
+    return Table(name, types, Partitions([part]), (part.n_rows,), aside=aside, faults=faults)
 
 
 # FCS
@@ -79,12 +71,12 @@ def recognizes_fcs(head: bytes) -> bool:
     return re.match(rb"FCS[23]\.\d    ", head) is not None
 
 
-def read_fcs(files: list[File], options: Options) -> Table:
-    """The cells of all the files, which must have the same markers."""
-    matrices, channels = zip(*(_read_sample(file, options) for file in files), strict=True)
+def read_fcs(files: list[File], schema: Schema) -> Table:
+    """The cells of all the files, which must all have the markers that are used."""
+    matrices, channels = zip(*(_read_sample(file, schema) for file in files), strict=True)
     schemas = [pa.schema((name, pa.float32()) for name in sorted(own)) for own in channels]
-    common_schema(schemas, lambda at: str(files[at]))
-    names, sizes = list(channels[0]), [*map(len, matrices)]
+    types, faults = common_types(schemas, files)
+    names, sizes = [name for name in channels[0] if name not in faults], [*map(len, matrices)]
     require_memory(2 * sum(each.nbytes for each in matrices), "joining the samples", _WAY_OUT)
     in_order = [
         matrix if list(own) == names else matrix[:, [*map(list(own).index, names)]]
@@ -92,7 +84,7 @@ def read_fcs(files: list[File], options: Options) -> Table:
     ]
     aside = {
         name: why
-        for name, channel in channels[0].items()
+        for name, channel in ChainMap(*channels).items()
         for why, pattern in _OTHER_CHANNELS.items()
         if re.fullmatch(pattern, channel.lower())
     }
@@ -104,11 +96,13 @@ def read_fcs(files: list[File], options: Options) -> Table:
         place_among, [partial("{}, event {}".format, f) for f in files], starts_of(sizes)
     )
     matrix = in_order[0] if len(files) == 1 else np.concatenate(in_order)
-    part = MatrixPart(matrix, {name: at for at, name in enumerate(names)}, samples, place)
-    return _table(name_of_files(files), part, names, aside | {column: "file name"})
+    table = _table(
+        name_of_files(files), matrix, names, samples, aside | {column: "file name"}, place
+    )
+    return replace(table, types=table.types | {name: types[name] for name in faults}, faults=faults)
 
 
-def _read_sample(file: File, options: Options) -> tuple[np.ndarray, dict[str, str]]:
+def _read_sample(file: File, schema: Schema) -> tuple[np.ndarray, dict[str, str]]:
     """The events of a file on a linear scale, and the name of each column with its channel."""
     with read_by_extra(file, "fcs", "flowio") as stream, warnings.catch_warnings(action="ignore"):
         import flowio
@@ -119,11 +113,11 @@ def _read_sample(file: File, options: Options) -> tuple[np.ndarray, dict[str, st
         events = flow.as_array()
         if len(events) != flow.event_count:
             raise InputError(f"{file} has {len(events):,} of its {flow.event_count:,} events")
-        _compensate(events, flow, options.get("compensate"), file)
+        _compensate(events, flow, schema.roles.get("compensate"), file)
     channels = [channel.strip() for channel in flow.pnn_labels]
     markers = [marker.strip() for marker in flow.pns_labels]
     counts = Counter(markers)
-    asked = find_columns(options.get("columns") or (), channels)
+    asked = find_columns(schema.wanted or (), channels)
     names = [
         channel if not marker or counts[marker] > 1 or at in asked else marker
         for at, (channel, marker) in enumerate(zip(channels, markers, strict=True))
@@ -164,7 +158,7 @@ def _compensate(events: np.ndarray, flow: flowio.FlowData, wanted: bool | None, 
 # AnnData
 
 
-def read_h5ad(files: list[File], options: Options) -> Table:
+def read_h5ad(files: list[File], schema: Schema) -> Table:
     """The cells of one file."""
     if len(files) > 1:
         raise InputError(f"{files[1]} is a second AnnData file; join them with anndata.concat")
@@ -172,7 +166,7 @@ def read_h5ad(files: list[File], options: Options) -> Table:
         import anndata
 
         cells = anndata.read_h5ad(files[0].local_path or stream)
-    return table_of_anndata(cells, options, str(files[0]))
+    return table_of_anndata(cells, schema.roles, str(files[0]))
 
 
 def table_of_anndata(cells: anndata.AnnData, options: Options, name: str = "the AnnData") -> Table:
@@ -188,7 +182,7 @@ def table_of_anndata(cells: anndata.AnnData, options: Options, name: str = "the 
         names = names or [f"{key}[{at}]" for at in range(matrix.shape[1])]
     matrix = matrix.tocsr() if hasattr(matrix, "tocsr") else np.asarray(matrix)
     matrix = matrix if matrix.dtype == np.float32 else matrix.astype(np.float64, copy=False)
-    positions = {each: at for at, each in enumerate(names)}
-    obs = table_of_frame(cells.obs.rename(columns=lambda c: f"{c}_obs" if c in positions else c))
-    aside = dict.fromkeys(obs.schema.names, "obs") | obs.aside
-    return _table(name, MatrixPart(matrix, positions, obs.to_arrow()), names, aside)
+    taken = {*names}
+    obs = table_of_frame(cells.obs.rename(columns=lambda c: f"{c}_obs" if c in taken else c))
+    aside = dict.fromkeys(obs.types, "obs") | obs.aside
+    return _table(name, matrix, names, obs.to_arrow(), aside, row_number)

@@ -1,21 +1,79 @@
-"""NetCDF files, through xarray."""
+"""NetCDF files, read through xarray, and the variable and the time dimension of a field."""
 
 from __future__ import annotations
 
 import re
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from graphsom.data.grids import FieldGrid
+from graphsom.data.schema import Schema, is_called
 from graphsom.engine import require_memory
 from graphsom.errors import InputError, listed
-from graphsom.io.files import File, Options, read_by_extra
+from graphsom.io.files import File, Options, naming, read_by_extra
+from graphsom.io.table import comes_from
 
 if TYPE_CHECKING:
     import xarray
 
+TIME_NAMES = r"(.* )?(time|times|date|frame|step|t)"
 
-def read_fields(files: list[File], options: Options) -> dict[str, xarray.DataArray]:
-    """The field in each file, in memory, by the file's name."""
-    return {str(file): _read_field(file, options) for file in files}
+
+def read_field(files: list[File], schema: Schema) -> xarray.DataArray:
+    """The field of one file, or those of several joined in the order of their times."""
+    fields = {str(file): _field_in(file, schema.roles) for file in files}
+    (first_name, first), *others = fields.items()
+    if not others:
+        return first
+    with naming(first_name):
+        first, time = with_time_first(first)
+    grid, pieces = FieldGrid.of(first, time), [first]
+    for name, field in others:
+        with naming(name):
+            field, own_time = with_time_first(field)
+            if (field.name, own_time) != (first.name, time):
+                raise InputError(
+                    f"it has {field.name!r} by {own_time!r}, "
+                    f"and {first_name} has {first.name!r} by {time!r}"
+                )
+            FieldGrid.of(field, time).require_same(grid, "the first file's")
+        pieces.append(field.transpose(*first.dims))
+    import xarray
+
+    whole = xarray.concat(pieces, time, coords="minimal", compat="override", join="override")
+    if time not in whole.indexes:
+        return whole
+    if (repeats := whole.indexes[time].duplicated()).any():
+        owners = np.repeat([*fields], [*map(len, pieces)])
+        at = repeats.argmax()
+        raise InputError(f"{owners[at]} repeats the time {whole.indexes[time][at]}")
+    return whole.sortby(time)
+
+
+def time_dimensions(field: xarray.DataArray) -> list[str]:
+    """The dimensions that hold dates or are named like time; or else a coordinate of one date."""
+    dated = [
+        name
+        for name, along in field.coords.items()
+        if along.dtype.kind == "M" or any(comes_from(v, "cftime") for v in along.values.flat[:1])
+    ]
+    dims = [name for name in field.dims if name in dated or is_called(TIME_NAMES, str(name))]
+    return [*map(str, dims or [name for name in dated if not field[name].dims][:1])]
+
+
+def with_time_first(field: xarray.DataArray) -> tuple[xarray.DataArray, str]:
+    """The field with its dimension of time first, and the name of that dimension."""
+    times = time_dimensions(field)
+    if times and times[0] not in field.dims:  # It is one time, picked from many.
+        field = field.expand_dims(times)
+    is_on_a_grid = field.ndim != 3 or {"lat", "latitude", "y"} & {*field.dims}
+    if len(times) != 1 or not (field.dims[0] in times or is_on_a_grid):
+        raise InputError(
+            f"the dimensions {listed(field.dims)} do not say what a row is; a field has one of "
+            "time, or else pass .values as (rows, columns) or as (sequences, frames, columns)"
+        )
+    return field.transpose(times[0], ...), times[0]
 
 
 def variable_of(dataset: xarray.Dataset, options: Options, source: str) -> xarray.DataArray:
@@ -35,7 +93,7 @@ def variable_of(dataset: xarray.Dataset, options: Options, source: str) -> xarra
     return fields[name]
 
 
-def _read_field(file: File, options: Options) -> xarray.DataArray:
+def _field_in(file: File, options: Options) -> xarray.DataArray:
     with read_by_extra(file, "netcdf", "xarray", "netCDF4") as stream:
         import xarray
 

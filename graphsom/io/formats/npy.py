@@ -4,16 +4,17 @@ import numpy as np
 
 from graphsom.data.dataset import Block, Dataset
 from graphsom.data.dissimilarities import as_block, cell_bytes_of, row_spans
+from graphsom.data.schema import Schema
 from graphsom.engine import Partitions
 from graphsom.errors import InputError, first_line
-from graphsom.io.files import Arrays, File, Options
+from graphsom.io.arrays import data_of_files
+from graphsom.io.files import File, Options
 
 
-def read_arrays(files: list[File], options: Options) -> Arrays:
-    """The array in each file."""
-    return Arrays(
-        [*map(_read_array, files)], [*map(str, files)], stems=[file.stem for file in files]
-    )
+def read_arrays(files: list[File], schema: Schema) -> Dataset | np.ndarray:
+    """The array in one file, or the rows or sequences in several."""
+    arrays = [*map(_read_array, files)]
+    return data_of_files(arrays, files, schema) if len(files) > 1 else arrays[0]
 
 
 def read_matrix(file: File, square: bool, options: Options) -> Dataset | np.ndarray:
@@ -21,17 +22,15 @@ def read_matrix(file: File, square: bool, options: Options) -> Dataset | np.ndar
     if not file.local_path:
         return _read_array(file)
     mapped = _memory_map(file)
-    if mapped.ndim != 2 or mapped.dtype.kind not in "biuf" or not mapped.size:
-        return np.array(mapped)
-    if len(spans := row_spans(*mapped.shape)) == 1:
+    is_matrix = mapped.ndim == 2 and mapped.dtype.kind in "biuf" and mapped.size
+    if not is_matrix or len(spans := row_spans(*mapped.shape)) == 1:
         return np.array(mapped)
     # A symmetric matrix saved by columns is its own transpose, whose rows lie in one piece.
     transpose = square and mapped.flags.f_contiguous and mapped.shape[0] == mapped.shape[1]
     version = file.version()
+    calls = [(file, version, transpose, *span) for span in spans]
     return Dataset(
-        blocks=Partitions.from_calls(
-            _read_rows, [(file, version, transpose, *span) for span in spans]
-        ),
+        blocks=Partitions.from_calls(_read_rows, calls),
         block_rows=tuple(stop - start for start, stop in spans),
         n_columns=mapped.shape[1],
         cell_bytes=cell_bytes_of(mapped.dtype),

@@ -1,14 +1,14 @@
 """PHYLIP distance matrices: the number of items, then a name and some distances for each.
 
 Nothing in such a file says whether it is square or triangular, or where a name ends. So each
-reading is tried, and the counts of the numbers leave one standing.
+layout is tried, and the one that fits the number of distances in every row is taken.
 """
 
 from __future__ import annotations
 
 import re
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import dropwhile, islice, product
 
 import numpy as np
@@ -18,40 +18,22 @@ from graphsom.data.dissimilarities import filled_matrix, matrix_of
 from graphsom.data.labels import with_ids
 from graphsom.errors import InputError, quoted
 from graphsom.io.files import File, Options
-from graphsom.io.numbers import is_number_like
+from graphsom.io.numbers import is_number_like, is_word
 
 Line = tuple[int, str]
 """The number and the text of a line that is not blank."""
 
-
-@dataclass(frozen=True)
-class _Layout:
-    columns: Callable[[int, int], range]  # of a row, given the number of items
-    is_triangle: bool = True
-
-
-# Those with a diagonal come first, since its zeros confirm a reading.
-_LAYOUTS = (
-    _Layout(lambda row, n: range(n), is_triangle=False),
-    _Layout(lambda row, n: range(row + 1)),
-    _Layout(lambda row, n: range(row, n)),
-    _Layout(lambda row, n: range(row)),
-    _Layout(lambda row, n: range(row + 1, n)),
-)
-
-
-def _long_name(text: str) -> tuple[str, str]:
-    name, *rest = text.split(maxsplit=1)
-    return name, "".join(rest)
-
-
-def _strict_name(text: str) -> tuple[str, str]:
-    return text[:10].strip(), text[10:]
-
-
-def _name_before_tab(text: str) -> tuple[str, str]:
-    name, _, rest = text.strip().partition("\t")
-    return name.strip(), rest
+# The columns that a row has, given the number of items. The square comes first, and then the
+# triangles with a diagonal, since its zeros confirm a layout.
+_LAYOUTS: list[Callable[[int, int], range]] = [
+    lambda row, n: range(n),
+    lambda row, n: range(row + 1),
+    lambda row, n: range(row, n),
+    lambda row, n: range(row),
+    lambda row, n: range(row + 1, n),
+]
+# A name ends at the first space, after ten characters, or at a tab.
+_NAMES = [re.compile(r"\s*(\S+)(.*)"), re.compile(r"(.{1,10})(.*)"), re.compile(r"\s*([^\t]*)(.*)")]
 
 
 def recognizes(head: bytes) -> bool:
@@ -78,82 +60,64 @@ def read_matrix(file: File, square: bool, options: Options) -> Dataset:
         raise InputError(
             f"the first line announces {n_items:,} items, but only {len(lines):,} lines follow"
         )
-    faults, nonzero_diagonals = [], []
-    for layout, split_name in product(_LAYOUTS, (_long_name, _strict_name, _name_before_tab)):
-        names, rows = [], []
+    faults, fitting = [], []
+    for layout, pattern in product(_LAYOUTS, _NAMES):
+        records: list[tuple[str, np.ndarray]] = []
         try:
-            for name, row in _records(n_items, lines, layout, split_name):
-                names.append(name)
-                rows.append(row)
+            records.extend(
+                _records([len(layout(row, n_items)) for row in range(n_items)], lines, pattern)
+            )
         except InputError as fault:
-            faults.append((sum(map(len, rows)), len(rows), fault))
+            faults.append((sum(len(values) for _, values in records), len(records), fault))
             continue
-        cells = _square(rows, layout)
+        cells, names = filled_matrix(n_items, n_items, 0.0), [name for name, _ in records]
+        # The mirror image goes in first, so that a square keeps both of its halves.
+        for target, (row, (_, values)) in product((cells.T, cells), enumerate(records)):
+            span = layout(row, n_items)
+            target[row, span.start : span.stop] = values
+        fitting.append(matrix_of(cells, with_ids(names), names))
         # A name such as "Strain 12" can pass for a name and a number, but not with zeros there.
         if not cells.diagonal().any():
-            return matrix_of(cells, with_ids(names), names)
-        nonzero_diagonals.append(matrix_of(cells, with_ids(names), names))
-    if nonzero_diagonals:
-        return nonzero_diagonals[0]
-    # The reading that got furthest is the one that was meant.
+            return fitting[-1]
+    if fitting:
+        return fitting[0]
+    # The layout that got furthest is the one that was meant.
     raise max(faults, key=lambda fault: fault[:2])[2]
 
 
 def _records(
-    n_items: int,
-    lines: Sequence[Line],
-    layout: _Layout,
-    split_name: Callable[[str], tuple[str, str]],
+    widths: list[int], lines: Sequence[Line], pattern: re.Pattern[str]
 ) -> Iterator[tuple[str, np.ndarray]]:
-    at = 0
-    for row in range(n_items):
-        if at == len(lines):
+    """The name and the distances of each item. A row may be wrapped over several lines."""
+    rest, n_items = deque(lines), len(widths)
+    for row, width in enumerate(widths):
+        if not rest:
             raise InputError(f"the file ends after {row:,} of {n_items:,} items")
-        number, text = lines[at]
-        name, rest = split_name(text)
+        number, text = rest.popleft()
+        name, numbers = map(str.strip, pattern.findall(text)[0])
         if not name:
             raise InputError(f"line {number}: a name is expected here")
-        wanted = len(layout.columns(row, n_items))
-        values = _numbers(rest, number, name)
-        at += 1
-        while len(values) < wanted and at < len(lines) and _is_number(lines[at][1].split()[0]):
-            values += _numbers(lines[at][1], lines[at][0], name)
-            at += 1
-        if len(values) != wanted:
+        values = _numbers(number, numbers, name)
+        while len(values) < width and rest and not is_word(rest[0][1].split(maxsplit=1)[0]):
+            values += _numbers(*rest.popleft(), name)
+        if len(values) != width:
             raise InputError(
-                f"line {number}: {quoted(name)} has {len(values):,} distances, not {wanted:,}"
+                f"line {number}: {quoted(name)} has {len(values):,} distances, not {width:,}"
             )
         yield name, np.array(values)
-    if at < len(lines):
+    if rest:
         raise InputError(
-            f"line {lines[at][0]}: more follows the {n_items:,} items that the first line announces"
+            f"line {rest[0][0]}: more follows the {n_items:,} items that the first line announces"
         )
 
 
-def _numbers(text: str, line: int, name: str) -> list[float]:
-    words = text.split()
+def _numbers(line: int, text: str, name: str) -> list[float]:
+    values: list[float] = []
     try:
-        return list(map(float, words))
+        values.extend(map(float, words := text.split()))
     except ValueError:
-        word = next(word for word in words if not _is_number(word))
+        word = quoted(words[len(values)])
         raise InputError(
-            f"line {line}: {quoted(word)} in the row of {quoted(name)} is not a number"
+            f"line {line}: {word} in the row of {quoted(name)} is not a number"
         ) from None
-
-
-def _is_number(word: str) -> bool:
-    try:
-        float(word)
-    except ValueError:
-        return False
-    return True
-
-
-def _square(rows: list[np.ndarray], layout: _Layout) -> np.ndarray:
-    square = filled_matrix(len(rows), len(rows), 0.0)
-    for row, values in enumerate(rows):
-        span = layout.columns(row, len(rows))
-        square[row, span.start : span.stop] = values
-        if layout.is_triangle:
-            square[span.start : span.stop, row] = values
-    return square
+    return values

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
-import pyarrow as pa
 
-from graphsom.data.dataset import Dataset, starts_of
+from graphsom.data.dataset import Dataset
 from graphsom.data.items import Items
+from graphsom.data.schema import Schema
 from graphsom.errors import InputError
-from graphsom.io.files import Arrays, File, Options, find_files, is_path, name_of_files
+from graphsom.io.files import File, Options, find_files, is_path, name_of_files
 from graphsom.io.formats import (
     cells,
     excel,
@@ -29,14 +28,12 @@ from graphsom.io.formats import (
     wav,
 )
 from graphsom.io.sheet import Sheet, table_of_sheet
-from graphsom.io.table import Table, common_schema, conform, is_frame, place_among, table_of_frame
+from graphsom.io.table import Table, is_frame, joined_tables, table_of_frame
+from graphsom.typing import FrameLike, Paths
 
 if TYPE_CHECKING:
     import networkx
     import xarray
-
-FILE_COLUMN = "file"
-"""The column that says which of several files a row came from."""
 
 
 @dataclass(frozen=True)
@@ -50,12 +47,8 @@ class Format:
         ending is that of a format other than text.
     sheet
         One file as rows of cells, in which a table or a matrix is then found.
-    table
-        All the files as one table.
-    arrays
-        All the files as arrays, a sequence each.
-    fields
-        Each file as an xarray field.
+    rows
+        All the files as one table, array, field or data set.
     matrix, items
         One file as a matrix of dissimilarities; the files as items.
     """
@@ -64,31 +57,27 @@ class Format:
     suffixes: tuple[str, ...]
     recognizes: Callable[[bytes], object] | None = None
     sheet: Callable[[File, Options], Sheet] | None = None
-    table: Callable[[list[File], Options], Table] | None = None
-    arrays: Callable[[list[File], Options], Arrays] | None = None
-    fields: Callable[[list[File], Options], dict[str, xarray.DataArray]] | None = None
+    rows: Callable[[list[File], Schema], Table | Dataset | np.ndarray | xarray.DataArray] | None = (
+        None
+    )
     matrix: Callable[[File, bool, Options], Dataset | np.ndarray] | None = None
     items: Callable[[list[File], Options], Items | networkx.Graph] | None = None
 
 
 FORMATS = (
-    Format("Parquet", (".parquet", ".parq", ".pq"), parquet.recognizes, table=parquet.read_table),
+    Format("Parquet", (".parquet", ".parq", ".pq"), parquet.recognizes, rows=parquet.read_table),
     Format("Excel", (".xlsx", ".xlsm", ".xls", ".ods"), sheet=excel.read_sheet),
-    Format("NumPy", (".npy",), arrays=npy.read_arrays, matrix=npy.read_matrix),
-    Format("FCS", (".fcs",), cells.recognizes_fcs, table=cells.read_fcs),
-    Format("AnnData", (".h5ad",), table=cells.read_h5ad),
-    Format("NetCDF", (".nc", ".nc4", ".cdf"), fields=netcdf.read_fields),
-    Format("audio", (".wav",), arrays=wav.read_arrays),
-    Format("sktime", (".ts",), ts.recognizes, arrays=ts.read_arrays),
+    Format("NumPy", (".npy",), rows=npy.read_arrays, matrix=npy.read_matrix),
+    Format("FCS", (".fcs",), cells.recognizes_fcs, rows=cells.read_fcs),
+    Format("AnnData", (".h5ad",), rows=cells.read_h5ad),
+    Format("NetCDF", (".nc", ".nc4", ".cdf"), rows=netcdf.read_field),
+    Format("audio", (".wav",), rows=wav.read_sequences),
+    Format("sktime", (".ts",), ts.recognizes, rows=ts.read_sequences),
     Format("ESOM", (".lrn",), sheet=som_tools.read_lrn),
     Format("SOM_PAK", (), som_tools.recognizes_som_pak, sheet=som_tools.read_som_pak),
     Format("FASTA", strings.FASTA_SUFFIXES, strings.recognizes_fasta, items=strings.read_fasta),
     Format(
-        "PHYLIP",
-        (".phy", ".phylip"),
-        phylip.recognizes,
-        sheet=text.read_sheet,
-        matrix=phylip.read_matrix,
+        "PHYLIP", (".phy", ".phylip"), phylip.recognizes, text.read_sheet, matrix=phylip.read_matrix
     ),
     Format("a graph", (".graphml", ".gml"), items=graphs.read_graph),
     Format("text", (".csv", ".tsv"), sheet=text.read_sheet),
@@ -116,46 +105,32 @@ def format_of(files: list[File], of_matrix: bool = False) -> Format:
     return first
 
 
-def open_table(source: object, options: Options) -> Table:
-    """The one table of a data frame or of some files. Parquet and Dask stay where they are.
+def open_files(source: Paths, schema: Schema) -> Table | Dataset | np.ndarray | xarray.DataArray:
+    """The rows or sequences in some files, in the form that their format gives."""
+    files = find_files(source)
+    # Recordings and samples of cells often lie beside a table that describes them.
+    if not any(file.suffix in (".parquet", ".npy") for file in files):
+        files = [file for file in files if file.suffix in (".wav", ".fcs")] or files
+    if (kind := format_of(files)).rows:
+        return kind.rows(files, schema)
+    if kind.sheet is None:
+        raise InputError(f"{files[0]} is {kind.name}, not a table")
+    tables = [table_of_sheet(kind.sheet(file, schema.roles), schema) for file in files]
+    stems = [file.stem for file in files]
+    return joined_tables(tables, name_of_files(files), stems) if len(files) > 1 else tables[0]
 
-    The option "as_text" lists the columns that hold names, however much those look like numbers.
-    In that list, 0 is the first column.
+
+def open_table(source: FrameLike | Paths, options: Options) -> Table:
+    """The table in a data frame or in files, such as one of metadata.
+
+    The option "as_text" lists the positions of columns that hold names, even if those look like
+    numbers.
     """
     if is_frame(source):
         return table_of_frame(source)
-    if not is_path(source):
-        raise InputError(f"a table or the path of one is needed, not {type(source).__name__}")
-    files = find_files(source)
-    return table_of_files(files, format_of(files), options)
-
-
-def table_of_files(files: list[File], kind: Format, options: Options) -> Table:
-    """The one table that files of one format make."""
-    if kind.table:
-        return kind.table(files, options)
-    if kind.sheet is None:
-        raise InputError(f"{files[0]} is {kind.name}, not a table")
-    tables = [table_of_sheet(kind.sheet(file, options), options) for file in files]
-    if len(tables) == 1:
-        return tables[0]
-    # A column that is text in any file is text in all, so that a stray word is found by its line.
-    as_text = {c.name for table in tables for c in table.schema if c.type == pa.string()}
-    schemas = [
-        pa.schema(c.with_type(pa.string()) if c.name in as_text else c for c in table.schema)
-        for table in tables
-    ]
-    schema = common_schema(schemas, lambda at: str(files[at]))
-    rows = pa.concat_tables(conform(t.to_arrow().select(schema.names), schema) for t in tables)
-    sizes = [table.part_rows[0] for table in tables]
-    aside = dict(tables[0].aside)
-    if FILE_COLUMN not in schema.names:
-        stems = pa.array([file.stem for file in files])
-        rows = rows.append_column(FILE_COLUMN, stems.take(np.repeat(range(len(files)), sizes)))
-        aside[FILE_COLUMN] = "file name"
-    place = partial(place_among, [table.parts.first().place for table in tables], starts_of(sizes))
-    skipped = {line: why for table in tables for line, why in table.skipped.items()}
-    name, named = name_of_files(files), tables[0].named
-    return Table.holding(
-        rows, name, place, named=named, aside=aside, skipped=skipped, from_file=True
+    table = (
+        open_files(source, Schema("vectors", roles=dict(options))) if is_path(source) else source
     )
+    if not isinstance(table, Table):
+        raise InputError(f"a table or the path of one is needed, not {type(table).__name__}")
+    return table

@@ -1,31 +1,28 @@
-"""CSV, TSV and other text with a separator: the dialect, from the first lines."""
+"""CSV, TSV and other delimited text. The first lines give the separator and the decimal mark."""
 
 import csv
 import io
-from collections import Counter
-from collections.abc import Callable, Iterator
-from functools import cache, partial
+from collections.abc import Iterator
+from functools import partial
 from itertools import islice, takewhile
 
 from graphsom.errors import InputError
-from graphsom.io.files import File, Options, naming
+from graphsom.io.files import File, Options
 from graphsom.io.header import Row
-from graphsom.io.numbers import MISSING, is_number_like, notation_of
+from graphsom.io.numbers import is_number_like, notation_of
 from graphsom.io.sheet import Sheet, first_line_of, head_of
 
-# Besides these, a space may be the separator. It stands for any run of spaces and tabs.
-_MARKS = ("\t", ";", ",", "|")
+# A space stands for any run of spaces and tabs.
+_SEPARATORS = "\t;,| "
 
 
 def read_sheet(file: File, options: Options) -> Sheet:
     """The cells of a text file, split as its first lines show or as the options say."""
     content = file.utf8(options.get("encoding"))
     sample = head_of(islice(lines_of(content), first_line_of(options) - 1, None), len)
-    rows = cache(partial(_sample_rows, sample))
-    separator = options.get("separator") or _best_separator("".join(sample), rows)
-    cells = (cell.strip() for row in rows(separator) for cell in row[:100])
-    with naming(file):
-        notation = notation_of(cells, separator, options.get("decimal"))
+    separator = options.get("separator") or _separator_of(sample)
+    cells = (cell.strip() for row in _sample_rows(sample, separator) for cell in row[:100])
+    notation = notation_of(cells, separator, options.get("decimal"))
     if separator == " ":
         content = "".join(_single_spaced([*lines_of(content)], options.get("comment"))).encode()
     # Arrow takes a quotation mark after a space for text.
@@ -84,34 +81,23 @@ def _sample_rows(sample: list[str], separator: str) -> list[list[str]]:
         return []
 
 
-def _best_separator(text: str, rows: Callable[[str], list[list[str]]]) -> str:
-    """The separator that gives the most rows one width; the rarest in prose, if several do."""
-    marks = [mark for mark in _MARKS if mark in text and _splits(rows(mark), mark)]
-    if "," in marks and _is_one_column_of_fractions(rows(",")):
-        marks.remove(",")
-    # Spaces also occur within text, so they must do better than any mark, and yield numbers.
-    spaced = rows(" ") if " " in text or "\t" in text else []
-    if not marks:
-        return " " if _splits(spaced, " ") and _share_of_numbers(spaced) else "\t"
-    best = max(marks, key=lambda mark: _evenness(rows(mark)))
-    is_even = _splits(spaced, " ") and _evenness(spaced) >= _evenness(rows(best))
-    return " " if is_even and _share_of_numbers(spaced) > _share_of_numbers(rows(best)) else best
+def _separator_of(sample: list[str]) -> str:
+    """The one separator that splits all the first lines evenly, or else CleverCSV's choice."""
+    text = "".join(sample)
+    rows = {mark: _sample_rows(sample, mark) for mark in _SEPARATORS if mark in text}
+    # CleverCSV would split one column at its decimal commas, or at the spaces between its words.
+    if rows.get(",") and _is_one_column_of_fractions(rows[","]):
+        del rows[","]
+    if not any(is_number_like(cell) for row in rows.get(" ", ()) if row[1:] for cell in row[:20]):
+        rows.pop(" ", None)
+    even = [mark for mark, own in rows.items() if len({*map(len, own)}) == 1 and len(own[0]) > 1]
+    if len(even) == 1 or not rows:
+        return even[0] if even else "\t"
+    # Imported here, since that takes a tenth of a second.
+    from clevercsv import Sniffer
 
-
-def _splits(rows: list[list[str]], separator: str) -> bool:
-    lower = rows[len(rows) // 2 :]
-    n_split = sum(len(row) > 1 or _swallows_rows(row, separator) for row in lower)
-    return 2 * n_split > len(lower)
-
-
-def _evenness(rows: list[list[str]]) -> float:
-    return max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0) / len(rows)
-
-
-def _share_of_numbers(rows: list[list[str]]) -> float:
-    cells = [cell.strip() for row in rows[len(rows) // 2 :] for cell in row[:20]]
-    present = [cell for cell in cells if cell not in MISSING]
-    return sum(map(is_number_like, present)) / max(1, len(present))
+    dialect = Sniffer().sniff(text, delimiters=even or list(rows))
+    return (dialect and dialect.delimiter) or "\t"
 
 
 def _is_one_column_of_fractions(rows: list[list[str]]) -> bool:

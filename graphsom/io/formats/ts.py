@@ -8,8 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from graphsom.data.dataset import RowInfo
+from graphsom.data.schema import Schema
+from graphsom.data.sequences import Sequences
 from graphsom.errors import InputError
-from graphsom.io.files import Arrays, File, Options, name_of_files
+from graphsom.io.arrays import sequences_of_arrays, with_file_roles
+from graphsom.io.files import File, name_of_files
 from graphsom.io.numbers import Notation, typed
 
 
@@ -18,11 +21,13 @@ def recognizes(head: bytes) -> bool:
     return re.search(rb"(?im)^@problemname\b", head) is not None
 
 
-def read_arrays(files: list[File], options: Options) -> Arrays:
+def read_sequences(files: list[File], schema: Schema) -> Sequences:
     """The series of all the files, numbered in order, with their labels if they have any."""
+    if schema.kind == "vectors":
+        raise InputError(f"{files[0]} holds sequences; read_sequences or 'fit time' reads them")
     arrays, names, labels = [], [], []
     for file in files:
-        lines = enumerate(map(str.strip, file.lines(options.get("encoding"))), 1)
+        lines = enumerate(map(str.strip, file.lines(schema.roles.get("encoding"))), 1)
         header = " ".join(
             " ".join(line.lower().split())
             for _, line in takewhile(lambda row: row[1].lower() != "@data", lines)
@@ -49,4 +54,4 @@ def read_arrays(files: list[File], options: Options) -> Arrays:
     text = pa.chunked_array([labels], pa.string())
     column = typed(text, Notation(), is_name=True).combine_chunks()
     info = replace(RowInfo.numbered(0, len(arrays)), labels=column if labels else None)
-    return Arrays(arrays, names, info=info)
+    return with_file_roles(sequences_of_arrays(arrays, names), info, schema)

@@ -1,28 +1,30 @@
-"""WAV files as mel cepstra."""
+"""WAV files as mel-frequency cepstral coefficients (MFCC), computed by kaldi-native-fbank."""
 
 from __future__ import annotations
 
 import os
+import re
 import struct
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
-from itertools import chain
-from typing import IO, TYPE_CHECKING, Any, TypeVar
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
+import pyarrow as pa
 
-from graphsom.engine import Partitions
+from graphsom.data.dataset import RowInfo
+from graphsom.data.schema import Schema
 from graphsom.errors import InputError
-from graphsom.io.files import Arrays, File, Options
+from graphsom.io.arrays import data_of_files
+from graphsom.io.files import File, for_each_file
 from graphsom.settings import NONE, POSITIVE, Allowed, check, whole_number
 
 if TYPE_CHECKING:
     import soundfile
-
-T = TypeVar("T")
 
 _FILES_PER_TASK = 32
 _FILTERS = 20
@@ -45,15 +47,15 @@ _ALLOWED = {
 }
 
 
-def read_arrays(files: list[File], options: Options) -> Arrays:
+def read_sequences(files: list[File], schema: Schema) -> Any:
     """The cepstra of each file, at the sample rate of the option "audio" or the one they share."""
     if not (find_spec("soundfile") and find_spec("kaldi_native_fbank")):
         raise InputError("reading audio needs an extra: pip install 'graphsom[audio]'")
-    settings = CEPSTRA | dict(options.get("audio") or {})
+    settings = CEPSTRA | dict(schema.roles.get("audio") or {})
     for name, value in settings.items():
         check(name, value, _ALLOWED[name])
     if settings["sample_rate"] is None:
-        rates = _for_each(_rate_of, files)
+        rates = for_each_file(_rate_of, files, _FILES_PER_TASK)
         usual, *others = (rate for rate, _ in Counter(rates).most_common())
         if others:
             raise InputError(
@@ -63,10 +65,23 @@ def read_arrays(files: list[File], options: Options) -> Arrays:
             )
         settings["sample_rate"] = usual
     columns = tuple(f"c{number + 1}" for number in range(settings["coefficients"]))
-    cepstra = _for_each(partial(_cepstra, **settings), files)
-    return Arrays(
-        cepstra, [*map(str, files)], columns, audio=settings, stems=[file.stem for file in files]
-    )
+    cepstra = for_each_file(partial(_cepstra, **settings), files, _FILES_PER_TASK)
+    data = data_of_files(cepstra, files, schema)
+    return replace(data, columns=columns, roles=data.roles and data.roles | {"audio": settings})
+
+
+def with_name_fields(info: RowInfo, pattern: str | None) -> RowInfo:
+    """With the parts of each file name that a pattern such as "{word}_{speaker}" marks."""
+    if pattern is None:
+        return info
+    pieces = re.split(r"\{(\w+)\}", re.sub(r"(?i)\.wav$", "", pattern))
+    expression, rows = re.compile("(.+?)".join(map(re.escape, pieces[::2]))), []
+    for name in (stem.rpartition("/")[2] for stem in info.ids.to_pylist()):
+        if not (match := expression.fullmatch(name)):
+            raise InputError(f"the file name {name!r} does not fit the pattern {pattern!r}")
+        rows.append(dict(zip(pieces[1::2], match.groups(), strict=True)))
+    own = {} if info.metadata is None else info.metadata.to_pydict()
+    return replace(info, metadata=pa.table(own | pa.Table.from_pylist(rows).to_pydict()))
 
 
 def _cepstra(
@@ -101,16 +116,6 @@ def _cepstra(
     frames = [mfcc.get_frame(number) for number in range(mfcc.num_frames_ready)]
     # The first coefficient is loudness, which says more of the microphone than of the sound.
     return np.array(frames, np.float32)[:, 1:]
-
-
-def _for_each(function: Callable[[File], T], files: list[File]) -> list[T]:
-    shares = [files[at : at + _FILES_PER_TASK] for at in range(0, len(files), _FILES_PER_TASK)]
-    results = Partitions.from_calls(_apply, [(function, share) for share in shares]).gather()
-    return list(chain.from_iterable(results))
-
-
-def _apply(function: Callable[[File], T], files: list[File]) -> list[T]:
-    return [function(file) for file in files]
 
 
 @contextmanager
