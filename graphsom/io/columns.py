@@ -32,7 +32,8 @@ SEQUENCE_NAMES = (
     "(sequence|seq|utterance|recording|trajectory|track|series|session|trial|run|episode|trip"
     f"|sentence){_NUMBER}"
 )
-# By what a column is named like: the names that say so of any column, and of whole numbers only.
+# For each role: the names that mean it whatever the type, and those that do for whole numbers.
+# A year counts as a time stamp: unlike a month or an hour, it never comes round again.
 _NAMES = {
     "an id": (
         r"id|uuid|guid|row names|unnamed \d+|(index )?level \d",
@@ -150,12 +151,11 @@ def _reasons_to_leave_out(table: Table, schema: Schema, known: dict[str, str]) -
     """Those of the columns without a role that are not features, each with the reason."""
     rules = [*_NAMES.items()]
     # A table that names both a sequence and a frame holds sequences, however it is read.
+    has_frames = find_columns(["frame"], [*table.types]) != [None]
+    has_frames = has_frames and any(is_called(SEQUENCE_NAMES, name) for name in table.types)
     if schema.y_given and schema.kind == "vectors":
-        rules = rules[:1]
-    elif schema.kind == "sequences" or (
-        find_columns(["frame"], [*table.types]) != [None]
-        and any(is_called(SEQUENCE_NAMES, name) for name in table.types)
-    ):
+        rules = [("an id", _NAMES["an id"])]
+    elif schema.kind == "sequences" or has_frames:
         rules += _NAMES_IN_SEQUENCES.items()
     free = {name: kind for name, kind in table.types.items() if name not in known}
     texts = [name for name, kind in table.readable.items() if name in free and kind == pa.string()]
@@ -176,7 +176,9 @@ def _named_like(
 ) -> str | None:
     # A byte is too small for an id, and is what some encoders make of a category.
     is_whole = pa.types.is_integer(kind) and kind != pa.uint8()
-    words = "temperature" if name.strip() == "T" else words_of(name) or "?"
+    if name.strip() in ("T", ""):  # A capital T is a temperature.
+        return None
+    words = words_of(name)
     for like, patterns in rules:
         if re.fullmatch("|".join(patterns[: 1 + is_whole]), words):
             return like
@@ -191,10 +193,8 @@ def _types_in_text(part: Part, names: list[str], missing: list[str]) -> dict[str
         is_numeric = pc.match_substring_regex(cells, NUMBER_LIKE)
         share = (pc.sum(counts.filter(is_numeric)).as_py() or 0) / (pc.sum(counts).as_py() or 1)
         # Names are often whole numbers, and seldom fractions. Digits alone are codes, like 007.
-        if (
-            share >= 0.1
-            and pc.any(pc.match_substring_regex(cells.filter(is_numeric), "[.,]")).as_py()
-        ):
+        has_fractions = pc.any(pc.match_substring_regex(cells.filter(is_numeric), "[.,]")).as_py()
+        if share >= 0.1 and has_fractions:
             found[name] = pa.float64()
         elif share >= 0.5 and not pc.all(pc.ascii_is_decimal(cells)).as_py():
             found[name] = pa.int64()
@@ -234,9 +234,8 @@ def _check_choice(
     for name in names:
         column = rows[name]
         # The first cells settle most numeric columns.
-        if is_vector(column.type) or (
-            is_number(column.type) and (as_numbers(column[:50], name, part.place) % 1 > 0).any()
-        ):
+        first = as_numbers(column[:50], name, part.place) if is_number(column.type) else np.zeros(0)
+        if is_vector(column.type) or (abs(np.modf(first)[0]) > 0).any():
             continue
         try:
             values = as_numbers(column, name, part.place, features.missing)

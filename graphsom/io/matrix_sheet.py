@@ -23,7 +23,7 @@ from graphsom.io.sheet import Sheet, table_of_sheet
 from graphsom.io.table import Table
 
 _CORNERS = ("", "id")
-_ZERO = re.compile(r"-?0*[.,]?0*(e[-+]?0+)?")
+_ZERO = re.compile(r"-?(0+[.,]?0*|[.,]0+)([eE][-+]?0+)?")
 _LARGE = 100
 _BYTES_AT_ONCE, _LONGEST_LINE = 2**18, 2**24
 
@@ -85,12 +85,13 @@ def matrix_table(sheet: Sheet, schema: Schema, square: bool, known_ids: Collecti
         raise InputError("it holds no dissimilarities; if it holds items, name a metric")
     may_be_condensed = square and schema.roles.get("layout") in (None, "condensed")
     if may_be_condensed and len(head) == 1 and not any(map(is_word, head[0][1][:20])):
-        column = [(head[0][0], [cell]) for cell in head[0][1]]
+        column = [(head[0][0], [cell]) for cell in head[0][1] if cell]
         sheet, head = replace(sheet, rows=column.__iter__, text=None), column[:100]
     at, has_header = _first_row([cells for _, cells in head], given)
     margin = min(next(n for n, cell in enumerate(cells) if cell) for _, cells in head[at:])
     first, *below = rows = [_without_blank_end(cells[margin:]) for _, cells in head[at:]]
-    if len({*map(len, below)}) > 1:  # The longest row of a triangle may be its last.
+    # A header with a blank corner is as wide as a triangle. Otherwise its last row may be widest.
+    if len({*map(len, below)}) > 1 and not (has_header and not first[0]):
         rows = [_without_blank_end(cells[margin:]) for _, cells in sheet.rows_from(head[at][0])]
     width = max(map(len, rows))
     if width * len(rows) > 4 * sum(map(len, rows)) + 2**20:
@@ -112,12 +113,15 @@ def _is_header_of_numbers(
     """Whether a first row of numbers names the items. In a square, the zero diagonal shows it."""
     if first[0].casefold() in _CORNERS:
         return all(cells[0] for cells in below)
+    names = first[is_word(first[0]) :]
+    if len(names) == len(below) and {*names} == {cells[0] for cells in below}:
+        return True
     if not square:
         counts = len(first) > 5 and first == [*map(str, range(len(first)))]
         return counts or (len(known_ids) > 0 and {*known_ids} <= {*first})
     if any(_has_zero_diagonal([first, *below], shift) for shift in (0, 1)):
         return False
-    are_names = all(map(str.isdecimal, first[is_word(first[0]) :]))
+    are_names = all(map(str.isdecimal, names))
     return are_names and any(_has_zero_diagonal(below, shift) for shift in (0, 1))
 
 
@@ -138,10 +142,9 @@ def _without_blank_end(cells: list[str]) -> list[str]:
 
 
 def _has_zero_diagonal(rows: list[list[str]], shift: int) -> bool:
-    """Whether the diagonal that starts in column ``shift`` has a zero, and else only blanks."""
-    cells = [cell for n, row in enumerate(rows) for cell in row[n + shift : n + shift + 1] if cell]
-    fits = len(rows) <= max(map(len, rows), default=0) - shift + 1
-    return fits and bool(cells) and all(map(_ZERO.fullmatch, cells))
+    """Whether the diagonal that starts in column ``shift`` holds only zeros."""
+    cells = ("".join(row[n + shift : n + shift + 1]) for n, row in enumerate(rows))
+    return bool(rows) and all(map(_ZERO.fullmatch, cells))
 
 
 def _has_numbers(cells: list[str]) -> bool:

@@ -40,6 +40,8 @@ _STORED -= {"footer", "metadata_id", "encoding"}
 
 def checked(schema: Schema) -> Schema:
     """The schema with its keywords checked, and without those that are None."""
+    if not schema.roles:  # A live loop may come here for every frame.
+        return schema
     allowed = _OF_ALL | _KEYWORDS[schema.kind]
     roles = {name: value for name, value in schema.roles.items() if value is not None}
     for name, value in roles.items():

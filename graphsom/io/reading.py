@@ -1,4 +1,4 @@
-"""The one way in: whatever a user passes to a model becomes a data set here."""
+"""The one entry point for models: whatever a user passes to one becomes a data set here."""
 
 from __future__ import annotations
 
@@ -50,7 +50,7 @@ def read(
     tell
         Whether to warn of columns that were left out and lines that were skipped.
     **keywords
-        A reader's, in place of those with which the training data was read.
+        A reader's keywords, in place of those with which the training data was read.
     """
     if "columns" in keywords:
         schema = choosing(schema, keywords.pop("columns"))
@@ -115,8 +115,7 @@ def read_frames(
             frames = frames.reshape((-1, 1) if width == 1 or not frames.size else (1, -1))
     if getattr(frames, "shape", (1,))[0] == 0:
         return np.empty((0, width))
-    roles = {"missing": schema.roles.get("missing")}
-    rows = vectors_of(frames, replace(schema, kind="vectors", roles=roles))
+    rows = vectors_of(frames, replace(schema, kind="vectors", roles=_only_missing(schema)))
     if rows.n_columns != width:
         raise InputError(f"a frame of this map has {width} values, not {rows.n_columns}")
     return rows.to_numpy()
@@ -128,22 +127,25 @@ def _rows(source: DataLike, schema: Schema, by_row: bool) -> Rows:
     if type(source) is np.ndarray and source.ndim == 2 and not (roles or needs_sequences):
         return vectors_of_array(source, schema.columns)  # A live loop may come here for every row.
     is_tabular = _is_tabular(source)
-    if schema.columns is None and not (is_tabular or _has_names(source)):
+    if schema.layers and schema.columns is None and not (is_tabular or _has_names(source)):
         schema = replace(schema, layers=())  # The layers of an array go by position.
     if not is_tabular:  # Roles are those of columns, and a data set has had its codes replaced.
-        roles = {} if isinstance(source, Data) else {"missing": roles.get("missing")}
+        roles = {} if isinstance(source, Data) else _only_missing(schema)
     # These make frames that are not rows of the source.
     is_made = "tag" in roles or "layout" in roles or ("audio" in roles and is_path(source))
     is_cut = schema.kind == "sequences" or any(role in roles for role in _CUTTING)
     if is_made or (is_cut and not by_row) or schema.in_time or _comes_as_sequences(source, schema):
-        sequences = sequences_of(
-            source, replace(schema, kind="sequences", roles=roles | {"id": None})
-        )
+        roles = {name: value for name, value in roles.items() if name != "id"}
+        sequences = sequences_of(source, replace(schema, kind="sequences", roles=roles))
         if by_row and is_tabular and not is_made:
             sequences.require_table_order("results by row", "use the map's assign")
         return sequences
-    roles = roles | dict.fromkeys((*_CUTTING, "audio"))
+    roles = {name: value for name, value in roles.items() if name not in (*_CUTTING, "audio")}
     return vectors_of(source, replace(schema, kind="vectors", roles=roles))
+
+
+def _only_missing(schema: Schema) -> dict[str, object]:
+    return {"missing": schema.roles["missing"]} if "missing" in schema.roles else {}
 
 
 def _has_names(source: DataLike) -> bool:

@@ -132,6 +132,8 @@ def table_of_sheet(sheet: Sheet, schema: Schema) -> Table:
         if at is not None and columns[at].type == pa.string():
             columns[at] = in_plain_notation(columns[at], sheet.notation)
     kept = [at for at, c in enumerate(columns) if header.titles[at] or c.null_count < len(c)]
+    if header.is_ragged and kept:  # Within a triangle, an empty column is part of the matrix.
+        kept = [*range(kept[0], kept[-1] + 1)]
     fault = (
         f"{sheet.name}: the point in {sheet.notation.ambiguous} may mark decimals or thousands; "
         "give the decimal mark as decimal= (--decimal)"
@@ -223,9 +225,10 @@ def _data_rows(
         is_marked = comment is None and name[:1] == "#" and name not in _EXCEL_ERRORS
         # Below a matrix, a lone word is a remark, unless it is the last row of an upper triangle.
         is_remark = header.is_ragged and width > 1 and not any(cells[1:]) and is_word(name)
+        is_remark &= name not in titles if header.named else line - first >= width - 1
         if not any(cells):
             skipped[line] = "empty"
-        elif line in footer or (is_remark and name not in titles and "footer" not in options):
+        elif line in footer or (is_remark and "footer" not in options):
             skipped[line] = "footer"
         elif cells == titles and any(map(is_word, cells)):
             skipped[line] = "repeated header"

@@ -53,6 +53,7 @@ NAMED = {
     "lower triangle without diagonal": FRAME.where(~LOWER.T).to_csv(),
     "upper triangle": FRAME.where(LOWER.T).to_csv(),
     "upper triangle without diagonal": FRAME.where(~LOWER).to_csv(),
+    "upper triangle with row names only": FRAME.where(~LOWER).to_csv(header=False),
     "pairs": PAIRS,
     "pairs with header": "Road distances\nfrom,to,km\n" + PAIRS,
     "pairs with spaces": PAIRS.replace(",", " "),

@@ -2,14 +2,15 @@
 
 import csv
 import io
+from collections import Counter
 from collections.abc import Iterator
 from functools import partial
-from itertools import islice, takewhile
+from itertools import dropwhile, islice, takewhile
 
 from graphsom.errors import InputError
 from graphsom.io.files import File, Options
 from graphsom.io.header import Row
-from graphsom.io.numbers import is_number_like, notation_of
+from graphsom.io.numbers import MISSING, is_number_like, notation_of
 from graphsom.io.sheet import Sheet, first_line_of, head_of
 
 # A space stands for any run of spaces and tabs.
@@ -82,27 +83,40 @@ def _sample_rows(sample: list[str], separator: str) -> list[list[str]]:
 
 
 def _separator_of(sample: list[str]) -> str:
-    """The one separator that splits all the first lines evenly, or else CleverCSV's choice."""
-    text = "".join(sample)
-    rows = {mark: _sample_rows(sample, mark) for mark in _SEPARATORS if mark in text}
-    # CleverCSV would split one column at its decimal commas, or at the spaces between its words.
-    if rows.get(",") and _is_one_column_of_fractions(rows[","]):
-        del rows[","]
-    if not any(is_number_like(cell) for row in rows.get(" ", ()) if row[1:] for cell in row[:20]):
-        rows.pop(" ", None)
-    even = [mark for mark, own in rows.items() if len({*map(len, own)}) == 1 and len(own[0]) > 1]
-    if len(even) == 1 or not rows:
-        return even[0] if even else "\t"
-    # Imported here, since that takes a tenth of a second.
-    from clevercsv import Sniffer
+    """The separator that gives most rows one width; of several, the one that is rarest in prose.
 
-    dialect = Sniffer().sniff(text, delimiters=even or list(rows))
-    return (dialect and dialect.delimiter) or "\t"
+    CleverCSV's and DuckDB's sniffers are not used, as they split numbers at their decimal commas.
+    """
+    text = "".join(sample).replace("\t", "\t ")
+    rows = {mark: _sample_rows(sample, mark) for mark in _SEPARATORS if mark in text}
+    # The lower half is past any title.
+    lower = {mark: own[len(own) // 2 :] for mark, own in rows.items()}
+    marks = [
+        mark
+        for mark, own in lower.items()
+        if 2 * sum(len(row) > 1 or _swallows_rows(row, mark) for row in own) > len(own)
+    ]
+    if "," in marks and _is_one_column_of_fractions(rows[","]):
+        marks.remove(",")
+
+    def evenness(mark: str) -> float:
+        widths = Counter(len(row) for row in rows[mark] if len(row) > 1)
+        return max(widths.values(), default=0) / len(rows[mark])
+
+    def share_of_numbers(mark: str) -> float:
+        cells = [cell for row in lower.get(mark, ()) for cell in map(str.strip, row[:20])]
+        return sum(map(is_number_like, cells)) / max(1, sum(cell not in MISSING for cell in cells))
+
+    best = max((mark for mark in marks if mark != " "), key=evenness, default="")
+    # Spaces also occur within text, so they must do as well as any mark, and yield more numbers.
+    is_even = " " in marks and (not best or evenness(" ") >= evenness(best))
+    return " " if is_even and share_of_numbers(" ") > share_of_numbers(best) else best or "\t"
 
 
 def _is_one_column_of_fractions(rows: list[list[str]]) -> bool:
     """Whether the commas below a header of one cell are decimal commas."""
-    header, *body = rows
-    is_name = len(header) == 1 and not is_number_like(header[0])
+    rows = [row for row in rows if not row[0].startswith("#")]
+    body = [*dropwhile(lambda row: len(row) == 1 and not is_number_like(row[0]), rows)]
     counts_rows = [row[0] for row in body[:3]] == ["1", "2", "3"]  # R's row names
-    return is_name and not counts_rows and all(is_number_like(",".join(row)) for row in body)
+    has_header = len(body) < len(rows)
+    return has_header and not counts_rows and all(is_number_like(",".join(row)) for row in body)
