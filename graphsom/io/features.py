@@ -82,12 +82,10 @@ def features_of(
     kinds = [table.types[name] for name in own.values()]
     lists = [name for name in own.values() if is_vector(table.types[name])]
     widths = table.parts.map(_list_lengths, lists).first() if lists else {}
-    names = {
-        name: indicators.get(asked)
-        or [f"{asked}[{n}]" for n in range(widths.get(name, 0))]
-        or [asked]
-        for asked, name in own.items()
-    }
+    names = {}
+    for asked, name in own.items():
+        elements = [f"{asked}[{n}]" for n in range(widths.get(name, 0))]
+        names[name] = indicators.get(asked) or elements or [asked]
     is_single = all((k.value_type if is_vector(k) else k) == pa.float32() for k in kinds)
     return Features(
         {name: len(each) for name, each in names.items()},

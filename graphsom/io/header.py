@@ -158,9 +158,8 @@ class _Body:
 
     def is_units(self, cells: list[str]) -> bool:
         words, name = self.words_in(cells), cells[0]
-        if (self.names_have_digits and _has_digit(name)) or any(
-            map(_NOT_DETECTED.fullmatch, words)
-        ):
+        is_named_like_data = self.names_have_digits and _has_digit(name)
+        if is_named_like_data or any(map(_NOT_DETECTED.fullmatch, words)):
             return False
         lacks_name = self.names_have_digits or (not name and 0 not in self.numeric)
         is_evident = len(words) > 1 or (words and (lacks_name or words[0][0] in "(["))
@@ -207,17 +206,15 @@ def _are_names(rows: np.ndarray, has_word: bool, has_row_names: bool) -> bool | 
     low, high, is_whole = below.min(axis=0), below.max(axis=0), not (first % 1).any()
     if is_whole and np.all((first >= 1900) & (first < 2100) & ((high < 1900) | (low > 2100))):
         return True  # Years.
-    is_far = max(below.shape) > 4 and np.all(
-        np.maximum(low - first, first - high) > 2 * (high - low)
-    )
+    beyond = np.maximum(low - first, first - high)
+    is_far = max(below.shape) > 4 and np.all(beyond > 2 * (high - low))
     is_unlike = is_far or (is_whole and (below % 1 != 0).mean() > 0.8)
     is_sorted, *others = abs(np.sign(np.diff(rows[:6])).sum(axis=1)) == len(first) - 1
     counts = len(first) > 1 and first[0] in (0, 1) and (np.diff(first) == 1).all()
     if is_sorted and (is_unlike or has_word) and (len(first) > 2 or (counts and is_unlike)):
         return True
-    stands_out = (
-        is_sorted and not any(others) and len(first) > (2 if counts or has_row_names else 6)
-    )
+    is_long = len(first) > (2 if counts or has_row_names else 6)
+    stands_out = is_sorted and is_long and not any(others)
     return None if stands_out or (is_unlike and len(first) > 1) else False
 
 

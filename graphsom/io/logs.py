@@ -153,7 +153,7 @@ def _refuse_order_column(
             continue  # It could not serve as the order.
         falls = np.any((order[1:] < order[:-1]) & goes_on)
         if falls and not (is_log_order(order, goes_on) or passes_midnight(order, goes_on)):
-            both = " with the sequence column if there is one," * (sequence is None)
+            both = " with the sequence column (--sequence) if there is one," * (sequence is None)
             raise InputError(
                 f"the frames are not in the order of column {name!r}; name it as the order "
                 f"(order=, or --order),{both} or as metadata to keep them as they are"

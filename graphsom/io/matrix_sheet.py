@@ -19,6 +19,7 @@ from graphsom.errors import InputError
 from graphsom.io.files import File
 from graphsom.io.header import Header
 from graphsom.io.numbers import is_word
+from graphsom.io.options import FILE_OPTIONS
 from graphsom.io.sheet import Sheet, table_of_sheet
 from graphsom.io.table import Table
 
@@ -99,12 +100,12 @@ def matrix_table(sheet: Sheet, schema: Schema, square: bool, known_ids: Collecti
 
     if given is None and below and width > 1 and not has_header:
         has_header = _is_header_of_numbers(first, below, square, known_ids)
-    titles = _titles(
-        first if has_header else [], below if has_header else [first, *below], width, square
-    )
+    names, body = (first, below) if has_header else ([], [first, *below])
+    titles = _titles(names, body, width, square)
     skipped = {line: "title" for line, _ in head[:at]}
     header = Header([""] * margin + titles, at + has_header, has_header, skipped, is_ragged=True)
-    return table_of_sheet(replace(sheet, header=header), schema)
+    options = {name: value for name, value in schema.roles.items() if name in FILE_OPTIONS}
+    return table_of_sheet(replace(sheet, header=header), Schema("matrix", roles=options))
 
 
 def _is_header_of_numbers(

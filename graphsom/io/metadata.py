@@ -15,6 +15,7 @@ from graphsom.data.schema import ROW_NAMES, Schema, find_columns
 from graphsom.errors import InputError, listed, quoted
 from graphsom.io.files import FILE_COLUMN
 from graphsom.io.formats.registry import SUFFIXES, open_table
+from graphsom.io.options import role_names
 
 
 @dataclass(frozen=True)
@@ -111,6 +112,7 @@ def _table_by_id(
     wanted = schema.roles.get("metadata_id")
     options = {"encoding": schema.roles.get("encoding"), "id": wanted or id_name, "as_text": [0]}
     table = open_table(schema.roles["metadata"], options)
+    table.own_names(role_names(schema, "label"), may_lack=True)  # The label must be readable.
     rows = table.to_arrow()
     names = [column.name for column in rows.schema if not pa.types.is_nested(column.type)]
     columns = {name: rows[name].combine_chunks() for name in names}

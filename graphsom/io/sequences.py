@@ -160,7 +160,8 @@ def read_audio(
     )
     if not (files := [file for file in find_files(source) if file.suffix == ".wav"]):
         raise InputError(f"there are no WAV files in {source}")
-    sequences = wav.read_sequences(files, schema)
+    sequences = wav.read_cepstra(files, schema)
+    assert isinstance(sequences, Sequences)
     info = described(wav.with_name_fields(sequences.item_info(), pattern), schema)
     return with_sources(sequences.with_info(info), source)
 

@@ -90,10 +90,7 @@ def first_line_of(options: Options) -> int:
 def table_of_sheet(sheet: Sheet, schema: Schema) -> Table:
     """The table in a sheet. Every line that is not read as data is in its ``skipped``."""
     options, head = schema.roles, sheet.head(schema.roles)
-    codes, role_columns = (
-        missing_words(options),
-        role_names(schema, "id", "sequence", "label", "tag"),
-    )
+    codes = missing_words(options)
     with naming(sheet.name):
         header = sheet.header or find_header(head, schema)
     if not (sample := head[header.start :]):
@@ -104,6 +101,7 @@ def table_of_sheet(sheet: Sheet, schema: Schema) -> Table:
     if header.named and not header.titles[0]:
         names[0] = ROW_NAMES
     # Ids and labels stay as they are written.
+    role_columns = role_names(schema, "id", "sequence", "label", "tag")
     as_text = [*find_columns([ROW_NAMES, "id", "label", *role_columns], names)]
     as_text += options.get("as_text", [])
 

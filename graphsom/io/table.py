@@ -202,41 +202,46 @@ def common_types(
 
     A fault names the source that differs from most of the others.
     """
-    keys = [tuple(zip(schema.names, schema.types, strict=True)) for schema in schemas]
-    distinct = [(key, sources[keys.index(key)]) for key, _ in Counter(keys).most_common()]
-    types = {name: _plain(kind) for name, kind in distinct[0][0]}
+    distinct: list[pa.Schema] = []
+    kinds = []
+    for schema in schemas:
+        distinct += [] if schema in distinct else [schema]
+        kinds.append(distinct.index(schema))
+    ranked = [(distinct[n], sources[kinds.index(n)]) for n, _ in Counter(kinds).most_common()]
+    types, usual = _plain_types(ranked[0][0]), ranked[0][1]
     faults: dict[str, str] = {}
-    for key, source in distinct:
-        own, usual = {name: _plain(kind) for name, kind in key}, distinct[0][1]
+    for schema, source in ranked:
+        own = _plain_types(schema)
         for name in types.keys() - own.keys() - faults.keys():
             faults[name] = f"{source} lacks column {name!r}, which {usual} has"
         for name, kind in own.items():
             if name not in types:
-                types[name], faults[name] = (
-                    kind,
-                    f"{source} has column {name!r}, which {usual} lacks",
-                )
+                types[name] = kind
+                faults[name] = f"{source} has column {name!r}, which {usual} lacks"
             elif kind != types[name]:
                 try:
                     both = [pa.schema([(name, each)]) for each in (kind, types[name])]
                     types[name] = pa.unify_schemas(both, promote_options="permissive").types[0]
                 except (pa.ArrowInvalid, pa.ArrowTypeError):
-                    faults[name] = (
-                        f"column {name!r} holds {kind} in {source}, and {types[name]} in {usual}"
-                    )
+                    found = f"{kind} in {source}, and {types[name]} in {usual}"
+                    faults[name] = f"column {name!r} holds {found}"
                     types[name] = kind if is_number(kind) else types[name]
-        for name in repeated_names(name for name, _ in key):
+        for name in repeated_names(schema.names):
             faults[name] = f"{source} has more than one column called {name!r}"
     return types, faults
 
 
-def _plain(kind: pa.DataType) -> pa.DataType:
-    """A type with categories decoded, tensors as lists, and one type for all text."""
-    if pa.types.is_dictionary(kind):
-        return _plain(kind.value_type)
-    if isinstance(kind, pa.FixedShapeTensorType):
-        return kind.storage_type
-    return pa.string() if kind in (pa.large_string(), pa.string_view()) else kind
+def _plain_types(schema: pa.Schema) -> Types:
+    """The types of some columns, with categories decoded, tensors as lists, and text as string."""
+
+    def plain(kind: pa.DataType) -> pa.DataType:
+        if pa.types.is_dictionary(kind):
+            return plain(kind.value_type)
+        if isinstance(kind, pa.FixedShapeTensorType):
+            return kind.storage_type
+        return pa.string() if kind in (pa.large_string(), pa.string_view()) else kind
+
+    return {column.name: plain(column.type) for column in schema}
 
 
 def conformed(rows: pa.Table, types: Types, but: Iterable[str] = ()) -> pa.Table:

@@ -46,7 +46,6 @@ class _Source:
     version: list[object]
     schema: pa.Schema
     group_rows: tuple[int, ...]
-    row_bytes: float
     index: list[str] | range
     unstored: dict[str, object]
 
@@ -63,11 +62,8 @@ def recognizes(head: bytes) -> bool:
 def read_table(files: list[File], schema: Schema) -> Table:
     """A lazy table of these files. Only their footers are read, and every one is checked."""
     name = name_of_files(files)
-    if not (
-        sources := [
-            s for s in for_each_file(_read_footer, files, _FOOTERS_PER_TASK) if s.group_rows
-        ]
-    ):
+    every = for_each_file(_read_footer, files, _FOOTERS_PER_TASK)
+    if not (sources := [source for source in every if source.group_rows]):
         raise InputError(f"{name} is empty: it has no rows of data")
     files, first = [source.file for source in sources], sources[0]
     types, faults = common_types([source.schema for source in sources], files)
@@ -78,18 +74,13 @@ def read_table(files: list[File], schema: Schema) -> Table:
     if any(isinstance(source.index, range) for source in sources) and ROW_NAMES not in types:
         types[ROW_NAMES], index = pa.int64(), [ROW_NAMES]
         for source in sources:
-            is_intact = isinstance(source.index, range) and len(source.index) == sum(
-                source.group_rows
-            )
-            source.unstored[ROW_NAMES] = (
-                source.index if is_intact else range(sum(source.group_rows))
-            )
+            numbers = range(sum(source.group_rows))
+            is_intact = isinstance(source.index, range) and len(source.index) == len(numbers)
+            source.unstored[ROW_NAMES] = source.index if is_intact else numbers
     aside = categorical_columns(first.schema) | {n: "index" for n in types if n in index}
     aside |= dict.fromkeys(keys.column_names, "partition key")
-    spans, batch_rows = (
-        _cut(sources, first.row_bytes),
-        max(1024, int(_BATCH_BYTES / first.row_bytes)),
-    )
+    row_bytes = _row_bytes(first.file)
+    spans, batch_rows = _cut(sources, row_bytes), max(1024, int(_BATCH_BYTES / row_bytes))
     parts = Partitions.from_calls(_part, [(tuple(own), types, batch_rows) for own in spans])
     sizes = tuple(sum(stop - start for _, start, stop in own) for own in spans)
     return Table(name, types, parts, sizes, True, aside=aside, faults=faults, from_file=True)
@@ -188,14 +179,15 @@ def _opened(file: File) -> Iterator[pq.ParquetFile]:
 def _read_footer(file: File) -> _Source:
     with _opened(file) as parquet:
         every = map(parquet.metadata.row_group, range(parquet.num_row_groups))
-        groups, schema = [group for group in every if group.num_rows], parquet.schema_arrow
-        row_bytes = _row_bytes(groups[0]) if groups else 0
-        sizes = tuple(group.num_rows for group in groups)
-        return _Source(file, file.version(), schema, sizes, row_bytes, stored_index(schema), {})
+        sizes, schema = tuple(g.num_rows for g in every if g.num_rows), parquet.schema_arrow
+        return _Source(file, file.version(), schema, sizes, stored_index(schema), {})
 
 
-def _row_bytes(group: pq.RowGroupMetaData) -> float:
+def _row_bytes(file: File) -> float:
     """The memory that a row takes as numbers, with every element of its lists."""
+    with _opened(file) as parquet:
+        every = map(parquet.metadata.row_group, range(parquet.num_row_groups))
+        group = next(group for group in every if group.num_rows)
     columns = (group.column(n) for n in range(group.num_columns))
     total = sum(c.num_values * (4 if c.physical_type == "FLOAT" else 8) for c in columns)
     return float(total / group.num_rows)
@@ -207,14 +199,11 @@ def _read_rows(
     with _opened(source.file) as parquet:
         if source.file.version() != source.version:
             raise InputError(f"{source.file} has changed since it was opened; read it again")
-        starts = starts_of(
-            [parquet.metadata.row_group(n).num_rows for n in range(parquet.num_row_groups)]
-        )
-        first, last = starts.searchsorted([start, stop - 1], "right") - 1
-        at = int(starts[first])
-        for batch in parquet.iter_batches(
-            batch_rows, range(first, last + 1), names, use_threads=False
-        ):
+        every = map(parquet.metadata.row_group, range(parquet.num_row_groups))
+        starts = starts_of([group.num_rows for group in every])
+        first, last = (starts.searchsorted([start, stop - 1], "right") - 1).tolist()
+        groups, at = range(first, last + 1), int(starts[first])
+        for batch in parquet.iter_batches(batch_rows, groups, names, use_threads=False):
             if at + len(batch) > start:
                 yield pa.Table.from_batches([batch[max(0, start - at) : stop - at]])
             at += len(batch)

@@ -62,19 +62,17 @@ def read_matrix(file: File, square: bool, options: Options) -> Dataset:
         )
     faults, fitting = [], []
     for layout, pattern in product(_LAYOUTS, _NAMES):
+        spans = [layout(row, n_items) for row in range(n_items)]
         records: list[tuple[str, np.ndarray]] = []
         try:
-            records.extend(
-                _records([len(layout(row, n_items)) for row in range(n_items)], lines, pattern)
-            )
+            records.extend(_records([*map(len, spans)], lines, pattern))
         except InputError as fault:
             faults.append((sum(len(values) for _, values in records), len(records), fault))
             continue
         cells, names = filled_matrix(n_items, n_items, 0.0), [name for name, _ in records]
         # The mirror image goes in first, so that a square keeps both of its halves.
         for target, (row, (_, values)) in product((cells.T, cells), enumerate(records)):
-            span = layout(row, n_items)
-            target[row, span.start : span.stop] = values
+            target[row, spans[row].start : spans[row].stop] = values
         fitting.append(matrix_of(cells, with_ids(names), names))
         # A name such as "Strain 12" can pass for a name and a number, but not with zeros there.
         if not cells.diagonal().any():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
@@ -35,6 +35,9 @@ if TYPE_CHECKING:
     import networkx
     import xarray
 
+Opened: TypeAlias = "Table | Dataset | np.ndarray | xarray.DataArray"
+"""What a format makes of files that hold rows or sequences."""
+
 
 @dataclass(frozen=True)
 class Format:
@@ -57,9 +60,7 @@ class Format:
     suffixes: tuple[str, ...]
     recognizes: Callable[[bytes], object] | None = None
     sheet: Callable[[File, Options], Sheet] | None = None
-    rows: Callable[[list[File], Schema], Table | Dataset | np.ndarray | xarray.DataArray] | None = (
-        None
-    )
+    rows: Callable[[list[File], Schema], Opened] | None = None
     matrix: Callable[[File, bool, Options], Dataset | np.ndarray] | None = None
     items: Callable[[list[File], Options], Items | networkx.Graph] | None = None
 
@@ -71,7 +72,7 @@ FORMATS = (
     Format("FCS", (".fcs",), cells.recognizes_fcs, rows=cells.read_fcs),
     Format("AnnData", (".h5ad",), rows=cells.read_h5ad),
     Format("NetCDF", (".nc", ".nc4", ".cdf"), rows=netcdf.read_field),
-    Format("audio", (".wav",), rows=wav.read_sequences),
+    Format("audio", (".wav",), rows=wav.read_cepstra),
     Format("sktime", (".ts",), ts.recognizes, rows=ts.read_sequences),
     Format("ESOM", (".lrn",), sheet=som_tools.read_lrn),
     Format("SOM_PAK", (), som_tools.recognizes_som_pak, sheet=som_tools.read_som_pak),
@@ -105,7 +106,7 @@ def format_of(files: list[File], of_matrix: bool = False) -> Format:
     return first
 
 
-def open_files(source: Paths, schema: Schema) -> Table | Dataset | np.ndarray | xarray.DataArray:
+def open_files(source: Paths, schema: Schema) -> Opened:
     """The rows or sequences in some files, in the form that their format gives."""
     files = find_files(source)
     # Recordings and samples of cells often lie beside a table that describes them.
@@ -128,9 +129,8 @@ def open_table(source: FrameLike | Paths, options: Options) -> Table:
     """
     if is_frame(source):
         return table_of_frame(source)
-    table = (
-        open_files(source, Schema("vectors", roles=dict(options))) if is_path(source) else source
-    )
+    schema = Schema("vectors", roles=dict(options))
+    table = open_files(source, schema) if is_path(source) else source
     if not isinstance(table, Table):
         raise InputError(f"a table or the path of one is needed, not {type(table).__name__}")
     return table

@@ -18,6 +18,8 @@ import pyarrow as pa
 
 from graphsom.data.dataset import RowInfo
 from graphsom.data.schema import Schema
+from graphsom.data.sequences import Sequences
+from graphsom.data.vectors import Vectors
 from graphsom.errors import InputError
 from graphsom.io.arrays import data_of_files
 from graphsom.io.files import File, for_each_file
@@ -47,7 +49,7 @@ _ALLOWED = {
 }
 
 
-def read_sequences(files: list[File], schema: Schema) -> Any:
+def read_cepstra(files: list[File], schema: Schema) -> Vectors | Sequences:
     """The cepstra of each file, at the sample rate of the option "audio" or the one they share."""
     if not (find_spec("soundfile") and find_spec("kaldi_native_fbank")):
         raise InputError("reading audio needs an extra: pip install 'graphsom[audio]'")
