@@ -1,31 +1,29 @@
-"""CSV, TSV and other text with a separator: the dialect, from the first lines."""
+"""CSV, TSV and other delimited text. The first lines give the separator and the decimal mark."""
 
 import csv
 import io
 from collections import Counter
-from collections.abc import Callable, Iterator
-from functools import cache, partial
-from itertools import islice, takewhile
+from collections.abc import Iterator
+from functools import partial
+from itertools import dropwhile, islice, takewhile
 
 from graphsom.errors import InputError
-from graphsom.io.files import File, Options, naming
+from graphsom.io.files import File, Options
 from graphsom.io.header import Row
 from graphsom.io.numbers import MISSING, is_number_like, notation_of
 from graphsom.io.sheet import Sheet, first_line_of, head_of
 
-# Besides these, a space may be the separator. It stands for any run of spaces and tabs.
-_MARKS = ("\t", ";", ",", "|")
+# A space stands for any run of spaces and tabs.
+_SEPARATORS = "\t;,| "
 
 
 def read_sheet(file: File, options: Options) -> Sheet:
     """The cells of a text file, split as its first lines show or as the options say."""
     content = file.utf8(options.get("encoding"))
     sample = head_of(islice(lines_of(content), first_line_of(options) - 1, None), len)
-    rows = cache(partial(_sample_rows, sample))
-    separator = options.get("separator") or _best_separator("".join(sample), rows)
-    cells = (cell.strip() for row in rows(separator) for cell in row[:100])
-    with naming(file):
-        notation = notation_of(cells, separator, options.get("decimal"))
+    separator = options.get("separator") or _separator_of(sample)
+    cells = (cell.strip() for row in _sample_rows(sample, separator) for cell in row[:100])
+    notation = notation_of(cells, separator, options.get("decimal"))
     if separator == " ":
         content = "".join(_single_spaced([*lines_of(content)], options.get("comment"))).encode()
     # Arrow takes a quotation mark after a space for text.
@@ -84,39 +82,41 @@ def _sample_rows(sample: list[str], separator: str) -> list[list[str]]:
         return []
 
 
-def _best_separator(text: str, rows: Callable[[str], list[list[str]]]) -> str:
-    """The separator that gives the most rows one width; the rarest in prose, if several do."""
-    marks = [mark for mark in _MARKS if mark in text and _splits(rows(mark), mark)]
-    if "," in marks and _is_one_column_of_fractions(rows(",")):
+def _separator_of(sample: list[str]) -> str:
+    """The separator that gives most rows one width; of several, the one that is rarest in prose.
+
+    CleverCSV's and DuckDB's sniffers are not used, as they split numbers at their decimal commas.
+    """
+    text = "".join(sample).replace("\t", "\t ")
+    rows = {mark: _sample_rows(sample, mark) for mark in _SEPARATORS if mark in text}
+    # The lower half is past any title.
+    lower = {mark: own[len(own) // 2 :] for mark, own in rows.items()}
+    marks = [
+        mark
+        for mark, own in lower.items()
+        if 2 * sum(len(row) > 1 or _swallows_rows(row, mark) for row in own) > len(own)
+    ]
+    if "," in marks and _is_one_column_of_fractions(rows[","]):
         marks.remove(",")
-    # Spaces also occur within text, so they must do better than any mark, and yield numbers.
-    spaced = rows(" ") if " " in text or "\t" in text else []
-    if not marks:
-        return " " if _splits(spaced, " ") and _share_of_numbers(spaced) else "\t"
-    best = max(marks, key=lambda mark: _evenness(rows(mark)))
-    is_even = _splits(spaced, " ") and _evenness(spaced) >= _evenness(rows(best))
-    return " " if is_even and _share_of_numbers(spaced) > _share_of_numbers(rows(best)) else best
 
+    def evenness(mark: str) -> float:
+        widths = Counter(len(row) for row in rows[mark] if len(row) > 1)
+        return max(widths.values(), default=0) / len(rows[mark])
 
-def _splits(rows: list[list[str]], separator: str) -> bool:
-    lower = rows[len(rows) // 2 :]
-    n_split = sum(len(row) > 1 or _swallows_rows(row, separator) for row in lower)
-    return 2 * n_split > len(lower)
+    def share_of_numbers(mark: str) -> float:
+        cells = [cell for row in lower.get(mark, ()) for cell in map(str.strip, row[:20])]
+        return sum(map(is_number_like, cells)) / max(1, sum(cell not in MISSING for cell in cells))
 
-
-def _evenness(rows: list[list[str]]) -> float:
-    return max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0) / len(rows)
-
-
-def _share_of_numbers(rows: list[list[str]]) -> float:
-    cells = [cell.strip() for row in rows[len(rows) // 2 :] for cell in row[:20]]
-    present = [cell for cell in cells if cell not in MISSING]
-    return sum(map(is_number_like, present)) / max(1, len(present))
+    best = max((mark for mark in marks if mark != " "), key=evenness, default="")
+    # Spaces also occur within text, so they must do as well as any mark, and yield more numbers.
+    is_even = " " in marks and (not best or evenness(" ") >= evenness(best))
+    return " " if is_even and share_of_numbers(" ") > share_of_numbers(best) else best or "\t"
 
 
 def _is_one_column_of_fractions(rows: list[list[str]]) -> bool:
     """Whether the commas below a header of one cell are decimal commas."""
-    header, *body = rows
-    is_name = len(header) == 1 and not is_number_like(header[0])
+    rows = [row for row in rows if not row[0].startswith("#")]
+    body = [*dropwhile(lambda row: len(row) == 1 and not is_number_like(row[0]), rows)]
     counts_rows = [row[0] for row in body[:3]] == ["1", "2", "3"]  # R's row names
-    return is_name and not counts_rows and all(is_number_like(",".join(row)) for row in body)
+    has_header = len(body) < len(rows)
+    return has_header and not counts_rows and all(is_number_like(",".join(row)) for row in body)
