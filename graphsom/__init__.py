@@ -5,4 +5,13 @@ The public names are in ``__init__.pyi``. They load on first use, so the command
 
 import lazy_loader
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+_load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+
+def __getattr__(name: str) -> object:
+    if name != "__version__":
+        return _load(name)
+    # Only on demand, since reading the metadata takes several times as long as this import.
+    from importlib.metadata import version
+
+    return version(__name__)

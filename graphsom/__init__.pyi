@@ -41,3 +41,5 @@ from .training.som import SOM as SOM
 from .training.time_som import TimeSOM as TimeSOM
 from .views import plot as plot
 from .views.report import write_report as write_report
+
+__version__: str

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from graphsom.data.dissimilarities import Dissimilarities
 from graphsom.data.schema import Schema
 from graphsom.io.reading import read
+from graphsom.metrics.base import MetricFunction
 from graphsom.metrics.registry import metric_class, metric_for
 from graphsom.metrics.warping import Warping
+from graphsom.typing import DataLike, SequencesLike
 
 
 class Alignment(NamedTuple):
@@ -22,9 +24,12 @@ class Alignment(NamedTuple):
 
 
 def dtw_distances(
-    a: Any, b: Any = None, form: str = "symmetric", band: int | None = None
+    a: SequencesLike,
+    b: SequencesLike | None = None,
+    form: str = "symmetric",
+    band: int | None = None,
 ) -> np.ndarray:
-    """The distance by dynamic time warping from each sequence of ``a`` to each of ``b``.
+    """The distance by dynamic time warping (DTW) from each sequence of ``a`` to each of ``b``.
 
     A warping path pairs the first frames, the last frames, and on the way steps forward in one
     sequence or in both. Missing cells (NaN) are left out of the distance between two frames.
@@ -39,7 +44,7 @@ def dtw_distances(
         sequences, and divides by the sum of the two lengths. "squared" is the root of the sum
         of squared distances, as in tslearn and dtaidistance.
     band
-        Frame i may be paired with frame j only if ``|i - j| <= band``.
+        The Sakoe-Chiba band: frame i may be paired with frame j only if ``|i - j| <= band``.
 
     Returns
     -------
@@ -65,7 +70,9 @@ def dtw_distances(
     )
 
 
-def dtw_path(a: Any, b: Any, form: str = "symmetric", band: int | None = None) -> Alignment:
+def dtw_path(
+    a: ArrayLike, b: ArrayLike, form: str = "symmetric", band: int | None = None
+) -> Alignment:
     """The best warping path of two sequences, and the distance along it.
 
     Parameters
@@ -75,7 +82,7 @@ def dtw_path(a: Any, b: Any, form: str = "symmetric", band: int | None = None) -
     form
         "symmetric" or "squared", as for `dtw_distances`.
     band
-        Frame i may be paired with frame j only if ``|i - j| <= band``.
+        The Sakoe-Chiba band: frame i may be paired with frame j only if ``|i - j| <= band``.
 
     Returns
     -------
@@ -91,7 +98,7 @@ def dtw_path(a: Any, b: Any, form: str = "symmetric", band: int | None = None) -
     return Alignment(*Warping(form, band).path(*read([a, b], Schema("sequences"))))
 
 
-def item_distances(items: Any, metric: str | Callable[[Any, Any], float]) -> Dissimilarities:
+def item_distances(items: DataLike, metric: str | MetricFunction) -> Dissimilarities:
     """The dissimilarity of every item to every other, computed in parallel as it is read.
 
     Take the result with ``to_numpy()``, write it with ``to_parquet(folder)``, which never holds
@@ -115,6 +122,6 @@ def item_distances(items: Any, metric: str | Callable[[Any, Any], float]) -> Dis
     >>> item_distances(["kitten", "sitting"], "edit").to_numpy().tolist()
     [[0.0, 3.0], [3.0, 0.0]]
     """
-    items = read(items, Schema("items", item_kind=metric_class(metric).item_kind))
-    chosen = metric_for(items, metric)
-    return chosen.matrix(chosen.prepare(items))
+    given = read(items, Schema("items", item_kind=metric_class(metric).item_kind))
+    chosen = metric_for(given, metric)
+    return chosen.matrix(chosen.prepare(given))

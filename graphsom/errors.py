@@ -10,7 +10,7 @@ _QUERY = re.compile(r"(https?://[^\s?#]*)[?#][^\s'\"]*")
 
 
 class GraphsomError(Exception):
-    """Something went wrong that the message explains and the user can mend.
+    """Something went wrong that the message explains and the user can fix.
 
     The command line prints it as one line. It never holds a URL's password or query.
     """
@@ -28,7 +28,7 @@ class CannotLoadError(InputError):
 
 
 class OutputError(GraphsomError, OSError):
-    """A file cannot be written, as on a full disk. What was at its path is as it was."""
+    """A file cannot be written, as on a full disk. Any earlier file at its path is unchanged."""
 
 
 class ClusterError(GraphsomError, RuntimeError):

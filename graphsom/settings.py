@@ -1,4 +1,4 @@
-"""What a setting may be, and the one check that says so by name."""
+"""What a setting may be, and the check that refuses any other value by the setting's name."""
 
 import math
 import reprlib
@@ -17,7 +17,7 @@ RandomState: TypeAlias = int | np.random.RandomState | None
 
 @dataclass(frozen=True)
 class Allowed:
-    """Some values, in words and as a test. ``a | b`` allows what either does."""
+    """A set of allowed values, in words and as a test. ``a | b`` allows what either does."""
 
     words: str
     test: Callable[[Any], object]
@@ -43,21 +43,14 @@ def check_settings(estimator: _HasSettings) -> None:
 
 
 def check_array(
-    name: str, value: Any, shape: tuple[int | None, ...], within: range | None = None
+    name: str, value: object, shape: tuple[int | None, ...], within: range | None = None
 ) -> None:
     """Refuse what is not an array of finite floats, or else of whole numbers ``within`` a range.
 
-    Kernels check no bounds, so this stands between them and a file. None is any length but 0.
+    Kernels check no bounds, so arrays from a file must pass this first. A side of None in ``shape``
+    allows any length but 0.
     """
-    fits = (
-        isinstance(value, np.ndarray)
-        and value.ndim == len(shape)
-        and all(
-            n > 0 if wanted is None else n == wanted
-            for n, wanted in zip(value.shape, shape, strict=True)
-        )
-    )
-    if not fits:
+    if not isinstance(value, np.ndarray) or not _has_shape(value, shape):
         sides = " × ".join("some" if side is None else f"{side:,}" for side in shape)
         raise InputError(f"{name} must be an array of {sides} numbers")
     if within is None:
@@ -65,6 +58,13 @@ def check_array(
             raise InputError(f"{name} must be finite floating-point numbers")
     elif value.dtype.kind != "i" or ((value < within.start) | (value >= within.stop)).any():
         raise InputError(f"{name} must be whole numbers from {within.start} to {within.stop - 1:,}")
+
+
+def _has_shape(array: np.ndarray, shape: tuple[int | None, ...]) -> bool:
+    sides = zip(array.shape, shape, strict=False)
+    return array.ndim == len(shape) and all(
+        n > 0 if want is None else n == want for n, want in sides
+    )
 
 
 def require(holds: object, what: str) -> None:

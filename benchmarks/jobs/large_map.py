@@ -39,7 +39,7 @@ def run(section):
         took, peak, prototypes, nodes = ours(fit, kind, rows, section.size(300, 30), threads=2)
         error = np.linalg.norm(rows[:1000] - prototypes[nodes[:1000]], axis=1).mean()
         nearest = math.isclose(error, quantization_error(rows[:1000], prototypes), rel_tol=1e-6)
-        section.agree(nearest, f"the winners of {kind} and of brute force")
+        section.agree(nearest, f"the best matching units of {kind} and of brute force")
         table.append((f"`{kind}`", seconds(took), megabytes(peak)))
         section.at_most(f"memory of `{kind}`", peak, 1.5e9, megabytes)
     section.table(("estimator", "fit", "memory"), table)

@@ -1,8 +1,8 @@
 """Small jobs.
 
 Calls so short that fixed costs decide them, on one thread: 20 epochs of the 150 irises on a
-10×10 map, and the nearest of its 100 prototypes for 1,000 rows and for one. MiniSom has no call
-for the winners of many rows, so it is timed on `quantization`, which finds them all at once.
+10×10 map, and the best matching units (BMUs) of 1,000 rows and of one. MiniSom has no call
+for the BMUs of many rows, so it is timed on `quantization`, which finds them all at once.
 The peers are given graphsom's prototypes, and must find the same nodes.
 
 The second table has each library's default 10×10 map of some frames of speech. graphsom trains for
@@ -88,9 +88,9 @@ def run(section):
     minisom = peer(minisom_jobs, iris, rows, prototypes)
     kmeans = peer(kmeans_jobs, rows, prototypes)
 
-    section.agree(np.array_equal(minisom[MANY].result, prototypes[nodes]), "MiniSom's winners")
+    section.agree(np.array_equal(minisom[MANY].result, prototypes[nodes]), "MiniSom's BMUs")
     for job in (MANY, ONE):
-        section.agree(np.array_equal(kmeans[job].result, own[job].result), "KMeans's winners")
+        section.agree(np.array_equal(kmeans[job].result, own[job].result), "KMeans's BMUs")
 
     section.table(
         ("job", "graphsom", "MiniSom", "scikit-learn's `KMeans`"),

@@ -29,7 +29,8 @@ def _libraries() -> list[LibController]:
 
 def _set_threads(library: LibController, count: int) -> None:
     # threadpoolctl ignores all but the first thread to set a limit, and here the last one out
-    # must lift what the first one in has set.
+    # must lift what the first one in has set: see
+    # test_blas_is_restored_by_whichever_thread_leaves_last.
     OpenBLASController.clear_controlling_thread(force=True)
     library.set_num_threads(count)
     OpenBLASController.clear_controlling_thread()

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from shutil import rmtree
-from typing import Any
 from uuid import uuid4
 
 import pyarrow as pa
@@ -39,7 +38,7 @@ def require_disk(folder: str | os.PathLike[str], nbytes: int, job: str, way_out:
 
 
 def require_free_folder(folder: Path) -> None:
-    """Refuse a place that holds anything but what a killed run left."""
+    """Refuse a path that holds anything but what a killed run left behind."""
     if not folder.exists():
         return
     if folder.is_dir():
@@ -105,12 +104,12 @@ def _remove(paths: set[Path]) -> None:
         path.unlink(missing_ok=True)
 
 
-def _write_parts(folder: Path, tables: Partitions[pa.Table], **options: Any) -> int:
+def _write_parts(folder: Path, tables: Partitions[pa.Table], **options: object) -> int:
     paths = [folder / part_name(at + 1, len(tables)) for at in range(len(tables))]
     return sum(tables.zip(Partitions(paths)).map(_write_part, options).gather())
 
 
-def _write_part(part: tuple[pa.Table, Path], options: dict[str, Any]) -> int:
+def _write_part(part: tuple[pa.Table, Path], options: dict[str, object]) -> int:
     import pyarrow.parquet as pq
 
     table, path = part

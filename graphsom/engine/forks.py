@@ -1,4 +1,4 @@
-"""A forked child has only the thread that forked. What the others ran or held is made anew."""
+"""A forked child has only the thread that forked, so it needs new thread pools and locks."""
 
 import multiprocessing
 import os
@@ -18,7 +18,8 @@ def after_fork(renew: Callable[[], None]) -> Callable[[], None]:
 
 @after_fork
 def _renew_thread_pools() -> None:
-    # Dask would queue tasks for threads that are gone. It makes a pool when it finds none.
+    # These globals are private to Dask. Left alone, it queues tasks for threads that are gone, and
+    # the child hangs: see test_a_child_computes_lazy_results_and_queries in test_fork.py.
     dask.threaded.default_pool = None
     dask.threaded.pools.clear()
     dask.threaded.pools_lock = threading.Lock()
@@ -26,7 +27,7 @@ def _renew_thread_pools() -> None:
 
 @after_fork
 def _leave_the_cluster() -> None:
-    """A client talks through a thread too. The child may connect one of its own."""
+    """A client needs a thread too, so the child cannot use its parent's. It may connect its own."""
     chosen = dask.config.get("scheduler", None)
     if chosen in ("dask.distributed", "distributed") or hasattr(chosen, "scheduler_info"):
         dask.config.set(scheduler="threads")

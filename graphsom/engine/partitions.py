@@ -45,7 +45,7 @@ class Partitions(Generic[T]):
         scheduler would cost much of the time.
     """
 
-    parts: Sequence[Any]
+    parts: Sequence[Any]  # Each is a T, or a task that makes one.
     graph: Graph = field(default_factory=dict)
     local: bool = True
 
@@ -56,7 +56,7 @@ class Partitions(Generic[T]):
 
     @classmethod
     def from_calls(
-        cls, function: Callable[..., T], arguments: Iterable[tuple[Any, ...]]
+        cls, function: Callable[..., T], arguments: Iterable[tuple[object, ...]]
     ) -> Partitions[T]:
         """Lazy parts, one for each tuple of arguments."""
         return cls([Task(None, _call, function, *each) for each in arguments], local=False)
@@ -71,7 +71,7 @@ class Partitions(Generic[T]):
     def __len__(self) -> int:
         return len(self.parts)
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Partitions[T]:
+    def __deepcopy__(self, memo: dict[int, object]) -> Partitions[T]:
         return self
 
     @property
@@ -84,7 +84,7 @@ class Partitions(Generic[T]):
         return len(self.parts) == 1 and self.local
 
     @property
-    def _needs_no_plan(self) -> bool:
+    def _bypasses_dask(self) -> bool:
         is_few = self.local and len(self.parts) <= min(threads.MOST_CALLS, _TREE_WIDTH)
         return self._runs_inline or (is_few and scheduler.is_default())
 
@@ -99,12 +99,12 @@ class Partitions(Generic[T]):
         """The parts at these positions."""
         return Partitions([self.parts[position] for position in positions], self.graph, self.local)
 
-    def map(self, function: Callable[..., R], *shared: Any) -> Partitions[R]:
+    def map(self, function: Callable[..., R], *shared: object) -> Partitions[R]:
         """Lazily apply ``function(part, *shared)`` to each part.
 
         The shared arguments travel to each worker once, however many parts it has.
         """
-        if self._runs_inline:  # Nothing travels, and a key would cost more than a small job.
+        if self._runs_inline:  # Nothing travels, and a key would slow a small job by 15%.
             task = Task(None, _apply, function, self.parts[0], shared)
             return Partitions([task], self.graph)
         key = (_new_name("shared"), 0)
@@ -136,7 +136,7 @@ class Partitions(Generic[T]):
         """Compute every part and bring it to this process."""
         if self.in_memory:
             return list(self.parts)
-        if not self._needs_no_plan:
+        if not self._bypasses_dask:
             return scheduler.compute(*self._keyed())
         shared = {key: kept.args[0] for key, kept in self.graph.items()}
         if self._runs_inline:
@@ -161,13 +161,13 @@ class Partitions(Generic[T]):
             yield from self.select(range(first, min(first + at_once, len(self)))).gather()
 
     def reduce(self, combine: Callable[[T, T], T]) -> T:
-        """Combine the parts pairwise into one value, as a tree of fixed shape.
+        """Combine the parts pairwise into one value, in a tree of fixed shape.
 
         ``combine`` must leave its arguments unchanged: a task may run twice.
         """
         if self._runs_inline:
             return self.gather()[0]
-        if self._needs_no_plan:
+        if self._bypasses_dask:
             return _call(_fold, combine, *self.gather())
         graph, keys = self._keyed()
         # On threads, the caller makes the last combination itself and saves a task.
@@ -224,7 +224,7 @@ def _new_name(role: str) -> str:
     return f"graphsom_{role}-{uuid4().hex}"
 
 
-def _apply(function: Callable[..., R], part: Any, shared: tuple[Any, ...]) -> R:
+def _apply(function: Callable[..., R], part: object, shared: tuple[object, ...]) -> R:
     return _call(function, part, *shared)
 
 
@@ -232,7 +232,7 @@ def _fold(combine: Callable[[T, T], T], *values: T) -> T:
     return reduce(combine, values)
 
 
-def _as_tuple(*values: Any) -> tuple[Any, ...]:
+def _as_tuple(*values: T) -> tuple[T, ...]:
     return values
 
 
@@ -240,7 +240,7 @@ def _same(value: T) -> T:
     return value
 
 
-def _call(function: Callable[..., R], *arguments: Any) -> R:
+def _call(function: Callable[..., R], *arguments: object) -> R:
     """Run the work on one part, wherever Dask has put it."""
     try:
         with one_blas_thread():

@@ -10,13 +10,12 @@ import dask
 import dask.threaded
 from dask.base import get_scheduler
 from dask.system import CPU_COUNT
-from dask.task_spec import DataNode, GraphNode, TaskRef
 from dask.typing import Key
 
 from graphsom.engine import cluster
 from graphsom.engine.blas import one_blas_thread
 from graphsom.engine.progress import progress_bar
-from graphsom.engine.tasks import Graph, Kept, needed
+from graphsom.engine.tasks import Graph, needed
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -40,23 +39,21 @@ def compute(graph: Graph, keys: Sequence[Key]) -> list[Any]:
         from graphsom.engine import submit
 
         return submit.run(client, graph, keys)
-    wanted = needed(graph, keys, done=lambda _: False)
-    graph = {key: _as_data_node(node) for key, node in wanted.items()}
-    n_tasks = sum(not isinstance(node, DataNode) for node in graph.values())
-    with one_blas_thread(), progress_bar("Computing", n_tasks) as advance:
+    graph = needed(graph, keys, done=lambda _: False)
+    with one_blas_thread(), progress_bar("Computing", len(graph)) as advance:
         after_each_task = (None, None, None, lambda *_: advance(), None)
-        return list(_scheduler()(graph, list(keys), callbacks=[after_each_task]))
+        try:
+            return list(_scheduler()(graph, list(keys), callbacks=[after_each_task]))
+        except RuntimeError as error:
+            # Once the main thread has ended, as in `atexit`, thread pools refuse all work.
+            if not str(error).endswith(("after shutdown", "interpreter shutdown")):
+                raise
+        return list(dask.get(graph, list(keys)))
 
 
 def is_default() -> bool:
-    """Whether the user has left Dask to its own threads."""
+    """Whether Dask would use its own thread pool: the user has chosen no scheduler or pool."""
     return _scheduler() is dask.threaded.get and not dask.config.get("pool", None)
-
-
-def _as_data_node(node: Any) -> Any:
-    """Threads see this process's values as they are, with no task to hand them over."""
-    is_value = isinstance(node, Kept) and not isinstance(node.args[0], GraphNode | TaskRef)
-    return DataNode(node.key, node.args[0]) if is_value else node
 
 
 def thread_count() -> int:

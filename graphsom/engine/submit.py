@@ -1,7 +1,7 @@
 """Run a task graph on a cluster, sending each thing once, and again only if it is lost."""
 
 import pickle
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import nullcontext
 from typing import Any
@@ -79,7 +79,7 @@ def _left_to_do(
 ) -> tuple[dict[Key, Any], dict[Key, Kept]]:
     """The tasks whose results the workers do not hold yet, and those of them to be kept."""
 
-    def is_held(node: Any) -> bool:
+    def is_held(node: object) -> bool:
         future = node.future if isinstance(node, Kept) else None
         return future is not None and future.client is client and future.status not in _GONE
 
@@ -113,16 +113,16 @@ def _gather(client: Client, futures: list[Future]) -> list[Any]:
         return list(client.gather(futures))
 
 
-def _renamed(node: Any, names: dict[Any, Any]) -> Any:
+def _renamed(node: object, names: dict[Key, Key | GraphNode]) -> object:
     return node.substitute(names) if isinstance(node, GraphNode) else node
 
 
-def _size(value: Any) -> int:
+def _size(value: object) -> int:
     buffers: list[pickle.PickleBuffer] = []
     return len(dumps(value, buffer_callback=buffers.append)) + sum(b.raw().nbytes for b in buffers)
 
 
-def _send_values(client: Client, tasks: dict[Key, Any], sent: list[Future]) -> dict[Key, Any]:
+def _send_values(client: Client, tasks: dict[Key, object], sent: list[Future]) -> dict[Key, Any]:
     """Scatter the large values within the tasks, and give tasks that refer to them."""
     # Anything else may be a task in Dask's older form, a tuple, which only looks like a value.
     nodes = {key: node for key, node in tasks.items() if isinstance(node, GraphNode)}
@@ -145,7 +145,7 @@ def _send_values(client: Client, tasks: dict[Key, Any], sent: list[Future]) -> d
     }
 
 
-def _values_in(node: Any) -> Iterator[Any]:
+def _values_in(node: object) -> Iterator[object]:
     if type(node) is Task:
         for argument in node.args:
             yield from _values_in(argument)
@@ -155,7 +155,7 @@ def _values_in(node: Any) -> Iterator[Any]:
         yield node
 
 
-def _referring(node: Any, keys: dict[int, Any]) -> Any:
+def _referring(node: object, keys: Mapping[int, Key]) -> object:
     if type(node) is Task:
         return Task(node.key, node.func, *(_referring(a, keys) for a in node.args), **node.kwargs)
     value = node.value if isinstance(node, DataNode) else node

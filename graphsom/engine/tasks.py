@@ -9,6 +9,7 @@ from dask.task_spec import Task
 from dask.typing import Key
 
 Graph = Mapping[Key, Any]
+"""Dask's tasks by key. Graphs of other collections may also hold tuples and plain values."""
 
 
 class Kept(Task):
@@ -24,7 +25,7 @@ class Kept(Task):
         return Task(key, self.func, *self.args)
 
 
-def needed(graph: Graph, keys: Iterable[Key], done: Callable[[Any], bool]) -> dict[Any, Any]:
+def needed(graph: Graph, keys: Iterable[Key], done: Callable[[object], bool]) -> dict[Any, Any]:
     """The tasks that these keys depend on, without looking behind those that are ``done``."""
     found = {}
     waiting = list(keys)

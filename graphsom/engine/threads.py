@@ -1,8 +1,14 @@
-"""A few short calls, shared among the calling thread and some helpers."""
+"""A few short calls, shared between the calling thread and some helper threads.
+
+Dask's threaded scheduler could run them too, but it takes time to plan each pass.
+With it, the benchmark `fit` takes 1.2 times as long, and the default fit of 30,000 rows in the
+benchmark `small` 1.5 times.
+"""
 
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from contextvars import copy_context
 from functools import cache
 from typing import TypeVar
@@ -42,9 +48,11 @@ def share(function: Callable[[T], R], arguments: Sequence[T], n_threads: int) ->
                 raise
             advance()
 
-    n_helpers = min(n_threads, len(arguments)) - 1
+    helpers = []
     with one_blas_thread(), progress_bar("Computing", len(arguments)) as advance:
-        helpers = [_helpers().submit(copy_context().run, work) for _ in range(n_helpers)]
+        with suppress(RuntimeError):  # No thread can start, so the caller does all the work.
+            for _ in range(min(n_threads, len(arguments)) - 1):
+                helpers.append(_helpers().submit(copy_context().run, work))
         work()
         for helper in helpers:
             if not helper.cancel():

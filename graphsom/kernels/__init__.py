@@ -1,1 +1,1 @@
-"""Numba loops on bare arrays."""
+"""The inner loops, compiled by numba. They take bare arrays and check no bounds."""

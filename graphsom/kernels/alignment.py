@@ -1,19 +1,12 @@
-"""Compare aligned sequences, 64 columns to a machine word."""
-
-from typing import Any
+"""The p-distance between aligned sequences, with 64 columns in each machine word."""
 
 import numpy as np
 
 from graphsom.kernels.compiler import kernel
-from graphsom.kernels.lane_type import operation
+from graphsom.kernels.simd import count_bits
 
 # The targets that one sweep covers, few enough for their words to stay in the cache.
 _TILE = 128
-
-
-@operation
-def _count_bits(typing_context: Any, word: Any) -> Any:
-    return word(word), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
 
 
 @kernel
@@ -44,8 +37,8 @@ def differing_shares(rows: np.ndarray, targets: np.ndarray) -> np.ndarray:
                 present = rows[word, 0, row]
                 for lane in range(width):
                     both = present & tile[word, 0, lane]
-                    n_compared[lane] += _count_bits(both)
-                    n_differing[lane] += _count_bits(both & unequal[lane])
+                    n_compared[lane] += count_bits(both)
+                    n_differing[lane] += count_bits(both & unequal[lane])
             for lane in range(width):
                 shares[row, first + lane] = n_differing[lane] / n_compared[lane]
     return shares

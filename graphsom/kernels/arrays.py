@@ -2,19 +2,25 @@
 
 import math
 from ctypes import addressof, c_char
-from typing import Any
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
+from scipy.sparse import csr_array
 
-from graphsom.kernels.lanes import DOUBLES
+from graphsom.kernels.compiler import inline
+from graphsom.kernels.simd import FLOAT64_LANES
 
+Index: TypeAlias = int | np.integer
+"""A position in an array. Kernels make some unsigned, to skip numba's check for negative ones."""
+Matrix: TypeAlias = np.ndarray | csr_array
+"""Rows of float32 or float64 numbers, dense or sparse."""
 #: How many cells of a row are handled at a time.
-COLUMNS = 2 * DOUBLES
+COLUMNS = 2 * FLOAT64_LANES
 
 
 def readonly(array: ArrayLike, dtype: DTypeLike | None = None) -> np.ndarray:
-    """View an input as contiguous and read-only, for numba compiles each kind of array anew."""
+    """View an input as contiguous and read-only, since numba compiles each kind of array anew."""
     view = np.ascontiguousarray(array, dtype).view()
     view.setflags(write=False)
     return view
@@ -26,8 +32,8 @@ def aligned(shape: tuple[int, ...], dtype: type = np.float64) -> np.ndarray:
     return np.ndarray(shape, dtype, spare, -addressof(c_char.from_buffer(spare.data)) % 64)
 
 
-def in_lines(rows: np.ndarray, dtype: type) -> np.ndarray:
-    """Copy rows so that each starts on a cache line. Zeros fill them up."""
+def aligned_rows(rows: np.ndarray, dtype: type) -> np.ndarray:
+    """Copy rows so that each starts on a cache line, padded with zeros."""
     copy = aligned((len(rows), rows.shape[1] + -rows.shape[1] % 16), dtype)
     copy[:, : rows.shape[1]] = rows
     return copy
@@ -38,7 +44,30 @@ def padded(n_columns: int) -> int:
     return n_columns + -n_columns % COLUMNS
 
 
-def scaled(rows: Any, scale: float) -> np.ndarray:
+def scaled(rows: Matrix, scale: float) -> np.ndarray:
     """Copy a few rows, dense or sparse, to a float64 array times a factor."""
     dense = rows if isinstance(rows, np.ndarray) else rows.toarray()
     return np.multiply(dense, scale, dtype=np.float64, order="C")
+
+
+class Csr(NamedTuple):
+    """A sparse matrix or a weighted graph, in compressed sparse rows.
+
+    The indices are unsigned, which spares numba its check for negative ones.
+    """
+
+    indptr: np.ndarray
+    indices: np.ndarray
+    data: np.ndarray
+
+    @classmethod
+    def of(cls, matrix: "csr_array | Csr", dtype: type = np.float64) -> Self:
+        """The same arrays, in the types that kernels are compiled for."""
+        layout = readonly(matrix.indptr, np.uint64), readonly(matrix.indices, np.uint32)
+        return cls(*layout, readonly(matrix.data, dtype))
+
+
+@inline
+def entries(matrix: Csr, row: Index) -> range:
+    """The positions of a row's entries in ``indices`` and ``data``."""
+    return range(matrix.indptr[row], matrix.indptr[row + 1])

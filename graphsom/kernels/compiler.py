@@ -1,78 +1,70 @@
-"""The one way that kernels are compiled: at their first call, once per machine."""
+"""How kernels are compiled: at their first call, once for each machine.
+
+This is the only file that uses private parts of numba. The reason stands beside each use.
+"""
 
 import hashlib
-import inspect
 import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from types import ModuleType
-from typing import Any
+from typing import Any, TypeVar
 
 import numba
 from numba.core import event
 from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
+from numba.core.codegen import Codegen
+from numba.core.compiler import CompileResult
 
-PACKAGE = "graphsom.kernels"
+F = TypeVar("F", bound=Callable[..., object])
 
 
-def kernel(function: Callable[..., Any], **options: Any) -> Any:
+def kernel(function: F, **options: bool) -> F:
     """Compile a serial loop that releases the GIL, so that Dask can supply the threads."""
-    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    dispatcher: Any = numba.njit(function, **options)
+    settings: dict[str, Any] = {"nogil": True, "error_model": "numpy", **options}
+    dispatcher: Any = numba.njit(function, **settings)
     with suppress(RuntimeError):  # No folder is writable: every process compiles for itself.
         dispatcher._cache = _DiskCache(function)
     return dispatcher
 
 
-def lean_kernel(function: Callable[..., Any]) -> Any:
-    """Compile a `kernel` that is handed all its arrays and makes none, only views.
+def lean_kernel(function: F) -> F:
+    """Compile a `kernel` without reference counting. It may take views, but allocate no array.
 
-    Numba then counts no references, which costs an atomic operation wherever a loop takes a
-    view or passes an array to a helper.
+    Counting costs an atomic operation wherever a loop takes a view or passes an array on. The
+    option is private, and without it the fit of the benchmark `fit` takes 1.9 times as long.
     """
     return kernel(function, _nrt=False)
 
 
-def inline(function: Callable[..., Any]) -> Any:
+def inline(function: F) -> F:
     """Mark a helper that is compiled into the kernels that call it."""
     return numba.extending.register_jitable(forceinline=True, error_model="numpy")(function)
 
 
 class _DiskCache(FunctionCache):
-    """Numba's cache, made to notice changes to imported helpers and to bear several writers."""
+    """Numba's private cache class, without two faults of ``cache=True``."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        self._sources = _digest(sys.modules[function.__module__])
+    def _index_key(self, signature: tuple[numba.types.Type, ...], codegen: Codegen) -> tuple:
+        # Numba looks only at the kernel's own file, and would run stale code after a change to a
+        # helper: see test_kernels_compile_once_and_again_when_a_helper_changes.
+        return (*super()._index_key(signature, codegen), _source_digest())
 
-    def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
-        return (*super()._index_key(signature, codegen), self._sources)
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        # Numba would first load all that it can compile, for a tenth of a second. Machine code
-        # that hashes no text needs only its memory manager.
-        rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
-
-    def save_overload(self, signature: Any, compiled: Any) -> None:
+    def save_overload(self, signature: tuple[numba.types.Type, ...], code: CompileResult) -> None:
         from filelock import FileLock
 
-        # Unlocked, two workers can give one file name to the code of two signatures.
+        # Without a lock, two processes can give one file name to the code for two dtypes: see
+        # test_two_processes_that_compile_at_once_do_not_mix_up_their_code.
         with suppress(OSError), FileLock(Path(self.cache_path) / "kernels.lock"):
-            super().save_overload(signature, compiled)
+            super().save_overload(signature, code)
 
 
 @cache
-def _digest(module: ModuleType) -> str:
-    """Hash a module's source and that of the kernel modules that it draws on."""
-    homes = {inspect.getmodule(value) for value in vars(module).values()} - {module}
-    used = [home for home in homes if home and home.__name__.startswith(f"{PACKAGE}.")]
-    text = inspect.getsource(module) + "".join(sorted(map(_digest, used)))
-    return hashlib.sha256(text.encode()).hexdigest()
+def _source_digest() -> str:
+    """A hash of the source of all the kernels."""
+    files = sorted(Path(__file__).parent.glob("*.py"))
+    return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
 
 
 class _Notice(event.Listener):
@@ -82,7 +74,7 @@ class _Notice(event.Listener):
 
     def on_start(self, compilation: event.Event) -> None:
         module = compilation.data["dispatcher"].py_func.__module__ or ""
-        if module.startswith(PACKAGE) and not self.given:
+        if module.startswith("graphsom.kernels") and not self.given:
             self.given = True
             print("graphsom: compiling for this machine, on first use only", file=sys.stderr)
 

@@ -1,72 +1,60 @@
-"""Exchange the places of linked things on a lattice, so that the links get shorter."""
+"""A local search that exchanges the nodes of a graph's vertices, so that its links get shorter."""
 
 import numpy as np
 
+from graphsom.kernels.arrays import Csr, entries
 from graphsom.kernels.compiler import inline, lean_kernel
 
 
 @lean_kernel
-def exchange_places(
-    nodes: np.ndarray,
-    indptr: np.ndarray,
-    partners: np.ndarray,
-    strengths: np.ndarray,
-    around_indptr: np.ndarray,
-    around: np.ndarray,
+def exchange_nodes(
+    placement: np.ndarray,
+    links: Csr,
+    lattice: Csr,
     costs: np.ndarray,
     draws: np.ndarray,
-    allowance: int,
-    scratch: np.ndarray,
+    slack: int,
 ) -> None:
-    """Try to move each thing next to a partner, once for each of its ``draws``.
+    """Try to move each vertex next to one that it is linked to, once for each row of ``draws``.
 
-    Thing ``a`` is on ``nodes[a]``. Its links, and the nodes around a node, are rows of symmetric
-    CSR matrices. It changes places with the holder of a node around the partner's, unless that
-    raises the sum of ``strength · cost`` over the links by ``allowance`` or more. Those are whole
-    numbers, which add up quicker. ``scratch`` has two rows like ``nodes``.
+    Vertex ``a`` is on the node ``placement[0, a]``; the other two rows are working memory. Both
+    graphs are symmetric. An exchange is made unless it raises the sum of ``strength · cost`` over
+    the links by ``slack`` or more. Those are whole numbers, which add up faster than floats.
     """
-    holders, goals = scratch[0], scratch[1]
-    for thing in range(len(nodes)):
-        holders[nodes[thing]] = thing
+    nodes, occupants, goals = placement[0], placement[1], placement[2]
+    for vertex in range(len(nodes)):
+        occupants[nodes[vertex]] = vertex
     for sweep in range(len(draws)):
         # All goals first, so that no exchange waits for the long chain of look-ups behind one.
-        for thing in range(len(nodes)):
-            goals[thing] = nodes[thing]
-            n_links = indptr[thing + 1] - indptr[thing]
+        for vertex in range(len(nodes)):
+            goals[vertex] = nodes[vertex]
+            n_links = len(entries(links, vertex))
             if n_links:
-                # The whole part chooses the partner, and the fraction a node around it.
-                draw = draws[sweep, thing] * n_links
-                node = nodes[partners[indptr[thing] + np.uint32(draw)]]
-                n_around = around_indptr[node + 1] - around_indptr[node]
-                if n_around:
-                    choice = np.uint32((draw - int(draw)) * n_around)
-                    goals[thing] = around[around_indptr[node] + choice]
-        for thing in range(len(nodes)):
-            here, there = nodes[thing], goals[thing]
+                # The whole part chooses the link, and the fraction a node next to its far end.
+                draw = draws[sweep, vertex] * n_links
+                node = nodes[links.indices[links.indptr[vertex] + np.uint32(draw)]]
+                n_adjacent = len(entries(lattice, node))
+                if n_adjacent:
+                    choice = np.uint32((draw - int(draw)) * n_adjacent)
+                    goals[vertex] = lattice.indices[lattice.indptr[node] + choice]
+        for vertex in range(len(nodes)):
+            here, there = nodes[vertex], goals[vertex]
             if here == there:
                 continue
-            other = holders[there]
-            gain = _gain(thing, other, nodes, indptr, partners, strengths, costs)
-            gain += _gain(other, thing, nodes, indptr, partners, strengths, costs)
-            if gain > -allowance:
-                nodes[thing], nodes[other] = there, here
-                holders[there], holders[here] = thing, other
+            other = occupants[there]
+            gain = _gain(vertex, other, nodes, links, costs)
+            gain += _gain(other, vertex, nodes, links, costs)
+            if gain > -slack:
+                nodes[vertex], nodes[other] = there, here
+                occupants[there], occupants[here] = vertex, other
 
 
 @inline
-def _gain(
-    thing: int,
-    other: int,
-    nodes: np.ndarray,
-    indptr: np.ndarray,
-    partners: np.ndarray,
-    strengths: np.ndarray,
-    costs: np.ndarray,
-) -> int:
-    """What the links of one thing gain on the node of another. A link between the two stays."""
+def _gain(vertex: int, other: int, nodes: np.ndarray, links: Csr, costs: np.ndarray) -> int:
+    """What a vertex's links gain on the node of another. A link between the two is unchanged."""
     there, gain = nodes[other], 0
-    now, then = costs[nodes[thing]], costs[there]
-    for link in range(np.uint64(indptr[thing]), np.uint64(indptr[thing + 1])):
-        node = nodes[partners[link]]
-        gain += strengths[link] * (now[node] - then[node]) * (node != there)
+    now, then = costs[nodes[vertex]], costs[there]
+    for link in entries(links, vertex):
+        node = nodes[links.indices[link]]
+        gain += links.data[link] * (now[node] - then[node]) * (node != there)
     return gain

@@ -1,16 +1,17 @@
-"""Loops over dissimilarities: sums by node, winners, the largest entries and their layout."""
+"""Loops over rows of dissimilarities: sums by node, the least and largest cells, and a layout."""
 
 import numpy as np
 
 from graphsom.kernels.compiler import inline, kernel
-from graphsom.kernels.lanes import (
-    SINGLES,
+from graphsom.kernels.simd import (
+    FLOAT32_LANES,
     bits,
+    broadcast,
     load,
     load_first,
     lowest_bit,
-    min_across,
-    splat,
+    minimum,
+    reduce_min,
     where,
 )
 
@@ -63,7 +64,7 @@ def summarize_rows(rows: np.ndarray) -> np.ndarray:
 def least_in_columns(values: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each column, the row with the least ``max(value - offset of the row, 0)``, and that."""
     n_rows, n_columns = values.shape
-    winners = np.zeros(n_columns, np.int32)
+    best = np.zeros(n_columns, np.int32)
     least = np.full(n_columns, np.inf)
     for row in range(n_rows):
         offset = offsets[row]
@@ -72,15 +73,15 @@ def least_in_columns(values: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarra
             excess = max(value - offset, 0.0)
             if excess + TIE * value < least[column]:
                 least[column] = excess
-                winners[column] = row
-    return winners, least
+                best[column] = row
+    return best, least
 
 
 @kernel
 def least_in_rows(rows: np.ndarray, first_row: int, count: int) -> np.ndarray:
     """The columns of each row's ``count`` least cells off the diagonal, the first in a tie.
 
-    A cell as large as any in its row says nothing of who is near, and -1 stands in its place.
+    A cell that equals its row's largest does not mark a near neighbour, and gets -1 instead.
     """
     columns = np.full((len(rows), count), -1, np.int32)
     least = np.empty(count, rows.dtype)
@@ -134,11 +135,14 @@ def largest_pairs(rows: np.ndarray, first_row: int, count: int) -> tuple[np.ndar
 @inline
 def least_above(cells: np.ndarray, floor: float) -> float:
     """The least of the cells that are above a floor."""
-    lows, whole = splat(cells.dtype.type(np.inf), SINGLES), len(cells) - len(cells) % SINGLES
-    for start in range(0, whole, SINGLES):
-        some = load(cells, start, SINGLES)
-        lows = min(lows, where(some > floor, some, np.inf))
-    least: float = np.float64(min_across(lows))
+    lows, whole = (
+        broadcast(cells.dtype.type(np.inf), FLOAT32_LANES),
+        len(cells) - len(cells) % FLOAT32_LANES,
+    )
+    for start in range(0, whole, FLOAT32_LANES):
+        some = load(cells, start, FLOAT32_LANES)
+        lows = minimum(lows, where(some > floor, some, np.inf))
+    least: float = np.float64(reduce_min(lows))
     for at in range(whole, len(cells)):
         least = min(least, cells[at] if cells[at] > floor else np.inf)
     return least
@@ -156,8 +160,8 @@ def _count_above(cells: np.ndarray, limit: float) -> int:
 def elastic_layout(wanted: np.ndarray) -> np.ndarray:
     """Points in the plane whose distances fit ``wanted``, of at most 1, in mean square.
 
-    The points are added one at a time, and after each the whole layout relaxes. A point is a
-    complex number.
+    The points are added one at a time, and after each the whole layout relaxes by stress
+    majorization. A point is a complex number.
     """
     points = np.zeros(len(wanted), np.complex128)
     for new in range(1, len(wanted)):
@@ -174,17 +178,17 @@ def _first_guess(placed: np.ndarray, wanted: np.ndarray) -> complex:
     best, least = 0j, np.inf
     for step in range(_FIRST_GUESSES):
         spot = placed[0] + wanted[0] * np.exp(2j * np.pi * step / _FIRST_GUESSES)
-        misfit = 0.0
+        stress = 0.0
         for other in range(len(placed)):
-            misfit += (abs(spot - placed[other]) - wanted[other]) ** 2
-        if misfit < least - 1e-12:
-            best, least = spot, misfit
+            stress += (abs(spot - placed[other]) - wanted[other]) ** 2
+        if stress < least - 1e-12:
+            best, least = spot, stress
     return best
 
 
 @inline
 def _relax(points: np.ndarray, wanted: np.ndarray) -> float:
-    """Move each point to the mean of where its edges want it, which never raises the misfit."""
+    """Move each point to the mean of where its edges would put it. The stress never rises."""
     longest_move = 0.0
     for point in range(len(points)):
         total = 0j

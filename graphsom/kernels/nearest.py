@@ -1,21 +1,21 @@
-"""The exact nearest nodes of dense rows, by the Euclidean or the cosine metric.
+"""The exact best matching units (BMUs) of dense rows, by the Euclidean or the cosine metric.
 
-Three sieves, each finer and dearer than the last, give the answer of a float64 search of every
-node. Geometry rules nodes out for a whole ball of rows. A float32 screen rules them out for one
-row. What is left, nearly always one node, is measured in float64.
+Three filters, each finer and slower than the last, give the answer of a float64 search of every
+node. A geometric bound rules nodes out for a whole ball of rows. A float32 screen rules them out
+for one row. What is left, nearly always one node, is measured in float64.
 """
 
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from graphsom.kernels import screen
 from graphsom.kernels.arrays import aligned, padded, readonly
+from graphsom.kernels.codebook_tiles import TILE_NODES, distances_to_tile, safe_scale, to_tiles
 from graphsom.kernels.compiler import inline, lean_kernel
-from graphsom.kernels.lanes import bits, load, lowest_bit, store
 from graphsom.kernels.pairs import COSINE, EUCLIDEAN, distance, euclidean
-from graphsom.kernels.panels import PANEL, measure_panel, safe_scale, to_panels
 from graphsom.kernels.screen import ROWS, RUN, Screen
+from graphsom.kernels.simd import bits, load, lowest_bit, store
 from graphsom.kernels.sums import dense_sums
 
 _BALLS = 32
@@ -38,7 +38,7 @@ class Balls(NamedTuple):
 
 
 class Ranking(NamedTuple):
-    """The nearest node of each row, or the nearest few, and the distances to them."""
+    """The BMU of each row, or its nearest few nodes, and the distances to them."""
 
     nodes: np.ndarray
     distances: np.ndarray
@@ -52,19 +52,17 @@ class Ranking(NamedTuple):
 class _Candidates(NamedTuple):
     """The working memory of a search, with a place for each node in every array."""
 
-    lengths: np.ndarray  # From the ball's centre to the node.
-    clearances: np.ndarray  # The node wins no row that is nearer than this to the centre.
-    running: np.ndarray  # The nodes that geometry has left, in order.
-    finalists: np.ndarray  # Those that the screen has left,
-    lanes: np.ndarray  # and for which rows of the tile, as bits.
+    lengths: np.ndarray  # The distance from the ball's centre to the node.
+    clearances: np.ndarray  # The node is the BMU of no row that is nearer than this to the centre.
+    remaining: np.ndarray  # The nodes that the geometric bound has left, in order.
 
 
 class _Scaled(NamedTuple):
-    """The centres, and the prototypes in panels, multiplied ``by`` their `safe_scale`."""
+    """The centres, and the prototypes in tiles, multiplied ``by`` their `safe_scale`."""
 
     by: float
     centres: np.ndarray
-    panels: np.ndarray
+    tiles: np.ndarray
 
 
 _UNSCALED = _Scaled(0.0, np.empty((0, 0)), np.empty((0, 0, 0)))
@@ -76,25 +74,24 @@ def rank_nodes(
     metric: int,
     ranks: int = 1,
     balls: Balls | None = None,
-    holes: bool = False,
+    missing: bool = False,
 ) -> Ranking:
     """Find the nearest one, two or three nodes of each row, with ties to the first.
 
     `balls` serve only the search for one node by the Euclidean metric. Only that metric takes
-    rows with `holes`.
+    rows with `missing` cells.
     """
     rows, prototypes = readonly(rows), readonly(prototypes, np.float64)
-    scaled = _UNSCALED
+    scaled = _UNSCALED  # Tiles would add a third to the time of a search for one row.
     if balls:
         by = safe_scale(balls.centres, prototypes)
-        scaled = _Scaled(by, balls.centres * by, to_panels(prototypes, by))
+        scaled = _Scaled(by, balls.centres * by, to_tiles(prototypes, by))
     balls = Balls(*map(readonly, balls or _one_ball(len(rows), prototypes, metric)))
-    candidates = _Candidates(
-        *np.zeros((2, len(prototypes) + PANEL)), *np.empty((3, len(prototypes) + 1), np.int64)
-    )
+    lengths, clearances = np.zeros((2, len(prototypes) + TILE_NODES))
+    candidates = _Candidates(lengths, clearances, np.empty(len(prototypes), np.int64))
     ranking = Ranking.blank(len(rows), ranks)
     tile = _blank_screen(len(prototypes), rows.shape[1])
-    _search(rows, prototypes, metric, bool(holes), balls, scaled, candidates, tile, ranking)
+    _search(rows, prototypes, metric, bool(missing), balls, scaled, candidates, tile, ranking)
     return ranking
 
 
@@ -120,10 +117,10 @@ def enclose(rows: np.ndarray) -> Balls | None:
     return Balls(centres, starts, members.astype(np.int32), radii[members])
 
 
-def enclose_with_holes(rows: np.ndarray) -> Balls | None:
-    """`enclose` the rows that are complete, and put the others in a last, boundless ball."""
-    has_holes = np.isnan(rows) @ np.ones(rows.shape[1], np.float32) > 0  # Quicker than `any`.
-    complete, others = np.flatnonzero(~has_holes), np.flatnonzero(has_holes)
+def enclose_incomplete(rows: np.ndarray) -> Balls | None:
+    """`enclose` the rows that are complete, and put the others in a last, unbounded ball."""
+    is_incomplete = np.isnan(rows) @ np.ones(rows.shape[1], np.float32) > 0  # Quicker than `any`.
+    complete, others = np.flatnonzero(~is_incomplete), np.flatnonzero(is_incomplete)
     if not (balls := enclose(rows.take(complete, axis=0))):
         return None
     return Balls(
@@ -138,15 +135,15 @@ def enclose_with_holes(rows: np.ndarray) -> Balls | None:
 def _spread_pivots(sample: np.ndarray, gaps: np.ndarray) -> None:
     """Choose as each next pivot the row farthest from those so far (Gonzalez, 1985).
 
-    ``gaps[p]`` gets the distance from each row to the nearest of the pivots up to ``p``.
+    ``gaps[at]`` gets the distance from each row to the nearest of the pivots up to ``at``.
     """
     farthest = 0
-    for p in range(len(gaps)):
+    for at in range(len(gaps)):
         pivot, farthest = farthest, 0
         for row in range(len(sample)):
             gap = euclidean(sample, row, sample, pivot)
-            gaps[p, row] = min(gap, gaps[p - 1, row]) if p else gap
-            if gaps[p, row] > gaps[p, farthest]:
+            gaps[at, row] = min(gap, gaps[at - 1, row]) if at else gap
+            if gaps[at, row] > gaps[at, farthest]:
                 farthest = row
 
 
@@ -157,12 +154,12 @@ def _blank_screen(n_nodes: int, width: int) -> Screen:
         offsets=np.empty(n_nodes, np.float32),
         scores=aligned((n_nodes + 3, ROWS), np.float32),  # Nodes are scored in fours.
         tiles=aligned((2, (run + 1) * ROWS), np.float32),
-        winners=np.empty(ROWS, np.float32),
+        bmus=np.empty(ROWS, np.float32),
     )
 
 
 def _one_ball(n_rows: int, prototypes: np.ndarray, metric: int) -> Balls:
-    """Hold all the rows in a boundless ball, about a median, which no outlier can drag away."""
+    """Hold all the rows in one unbounded ball, centred on a median to resist outliers."""
     a, b, c = (prototypes[len(prototypes) * sixths // 6] for sixths in (1, 3, 5))
     centre = 0 * a if metric == COSINE else c.clip(np.minimum(a, b), np.maximum(a, b))
     members = np.arange(n_rows, dtype=np.int32)
@@ -174,7 +171,7 @@ def _search(
     rows: np.ndarray,
     prototypes: np.ndarray,
     metric: int,
-    any_holes: bool,
+    any_missing: bool,
     balls: Balls,
     scaled: _Scaled,
     candidates: _Candidates,
@@ -186,57 +183,40 @@ def _search(
         start, stop = balls.starts[ball], balls.starts[ball + 1]
         if start == stop:
             continue
-        centre, holes = balls.centres[ball : ball + 1], any_holes and balls.radii[start] == np.inf
+        centre = balls.centres[ball : ball + 1]
+        missing = any_missing and balls.radii[start] == np.inf
         for node in range(len(prototypes)):
-            candidates.running[node] = node
+            candidates.remaining[node] = node
         if scaled.by:
             _measure_clearances(candidates, prototypes, scaled, ball, balls.radii[start])
         else:
             for node in range(len(prototypes)):
                 candidates.lengths[node] = euclidean(centre, 0, prototypes, node)
-        nodes = candidates.running[: _narrow(candidates, len(prototypes), balls.radii[start])]
+        nodes = candidates.remaining[: _narrow(candidates, len(prototypes), balls.radii[start])]
         unit = screen.load_nodes(tile, prototypes, nodes, candidates.lengths, centre, metric)
 
         for first in range(start, stop, ROWS):
             members = balls.members[first : min(first + ROWS, stop)]
             if balls.radii[first] < np.inf:
                 nodes = nodes[: _narrow(candidates, len(nodes), balls.radii[first])]
-            to_beat, squares = screen.score(tile, rows, members, centre, unit, nodes, holes)
+            to_beat, squares = screen.score(tile, rows, members, centre, unit, nodes, missing)
             if ranking.nodes.shape[1] > 1:
-                to_beat = screen.runner_up(tile, len(nodes), ranking.nodes.shape[1])
-            limit = screen.cut_off(to_beat, squares, width, metric, holes)
+                to_beat = screen.score_at_rank(tile, len(nodes), ranking.nodes.shape[1])
+            limit = screen.cut_off(to_beat, squares, width, metric, missing)
 
             unsettled = (2 << (len(members) - 1)) - 1
             if ranking.nodes.shape[1] == 1:
-                unsettled &= screen.sole_finalists(tile, nodes, limit)
+                unsettled &= screen.sole_candidates(tile, nodes, limit)
                 for lane in range(len(members)):
-                    row, winner = np.uint32(members[lane]), np.uint32(tile.winners[lane])
-                    ranking.nodes[row, 0] = winner
-                    ranking.distances[row, 0] = distance(rows, row, prototypes, winner, metric)
+                    row, bmu = np.uint32(members[lane]), np.uint32(tile.bmus[lane])
+                    ranking.nodes[row, 0] = bmu
+                    ranking.distances[row, 0] = distance(rows, row, prototypes, bmu, metric)
             if unsettled:
-                n_finalists = _list_finalists(candidates, len(nodes), tile.scores, limit, unsettled)
-                _rank_finalists(rows, prototypes, metric, members, candidates, n_finalists, ranking)
-
-
-@inline
-def _rank_finalists(
-    rows: np.ndarray,
-    prototypes: np.ndarray,
-    metric: int,
-    members: np.ndarray,
-    candidates: _Candidates,
-    n_finalists: int,
-    ranking: Ranking,
-) -> None:
-    """Measure them in one loop over all pairs, as the CPU cannot foresee an inner loop's end."""
-    i, lanes = 0, candidates.lanes[0]
-    while i < n_finalists:
-        node, row = candidates.finalists[i], members[lowest_bit(lanes)]
-        enter(ranking, row, node, distance(rows, row, prototypes, node, metric), True)
-        lanes &= lanes - 1
-        is_done = int(lanes == 0)
-        i += is_done
-        lanes |= candidates.lanes[i] & -is_done
+                for i, node in enumerate(nodes):
+                    lanes = unsettled & ~bits(load(tile.scores, i, ROWS) > limit)
+                    while lanes:
+                        row, lanes = members[lowest_bit(lanes)], lanes & (lanes - 1)
+                        enter(ranking, row, node, distance(rows, row, prototypes, node, metric))
 
 
 @inline
@@ -245,57 +225,42 @@ def _measure_clearances(
 ) -> None:
     """Find how far from the centre a row must be to give each node a chance.
 
-    The row must cross the plane halfway between that node and the node nearest to the centre.
+    To be nearer to a node, the row must cross the plane halfway between that node and the node
+    nearest to the centre.
     """
-    panels, lengths = scaled.panels, candidates.lengths
-    for p in range(len(panels)):
-        far = measure_panel(scaled.centres[ball], panels[p], EUCLIDEAN, scaled.by)
-        store(lengths, p * PANEL, far)
+    tiles, lengths = scaled.tiles, candidates.lengths
+    for at in range(len(tiles)):
+        far = distances_to_tile(scaled.centres[ball], tiles[at], EUCLIDEAN, scaled.by)
+        store(lengths, at * TILE_NODES, far)
     central, near = 0, np.inf
     for node in range(len(prototypes)):
         if lengths[node] < near:
             central, near = node, lengths[node]
-    pivot = panels[central // PANEL, :, central % PANEL]
-    for p in range(len(panels)):
-        far = load(lengths, p * PANEL, PANEL)
+    pivot = tiles[central // TILE_NODES, :, central % TILE_NODES]
+    for at in range(len(tiles)):
+        far = load(lengths, at * TILE_NODES, TILE_NODES)
         lead = far - near - 1e-9 * (far + radius)  # Less by far more than rounding can add.
-        apart = measure_panel(pivot, panels[p], EUCLIDEAN, scaled.by)
-        store(candidates.clearances, p * PANEL, lead / apart * (0.5 * far + 0.5 * near))
+        apart = distances_to_tile(pivot, tiles[at], EUCLIDEAN, scaled.by)
+        store(candidates.clearances, at * TILE_NODES, lead / apart * (0.5 * far + 0.5 * near))
 
 
 @inline
-def _narrow(candidates: _Candidates, n_running: int, radius: float) -> int:
-    """Keep the running nodes that can win within `radius` of the centre, and count them."""
+def _narrow(candidates: _Candidates, n_remaining: int, radius: float) -> int:
+    """Keep the nodes that can be a BMU within `radius` of the centre, and count them."""
     kept = 0
-    for node in candidates.running[:n_running]:
-        candidates.running[kept] = node
+    for node in candidates.remaining[:n_remaining]:
+        candidates.remaining[kept] = node
         kept += not candidates.clearances[node] > radius
     return kept
 
 
 @inline
-def _list_finalists(
-    candidates: _Candidates, n_running: int, scores: np.ndarray, limit: Any, wanted: int
-) -> int:
-    """List and count the nodes that score within the limit for some row, without a branch."""
-    count = 0
-    for i in range(n_running):
-        lanes = wanted & ~bits(load(scores, i, ROWS) > limit)
-        candidates.finalists[count], candidates.lanes[count] = candidates.running[i], lanes
-        count += lanes != 0
-    return count
-
-
-@inline
-def enter(ranking: Ranking, row: int, node: int, length: float, in_order: bool) -> None:
-    """Give a node its place in a row's ranking, if it earns one, without a branch.
-
-    If the nodes come ``in_order``, a tie needs no look at their numbers.
-    """
+def enter(ranking: Ranking, row: int, node: int, length: float) -> None:
+    """Insert a node into a row's ranking, if it is near enough, without a branch."""
     entered = 0  # All bits set from the node's rank on.
     for rank in range(ranking.nodes.shape[1]):
         other, other_length = ranking.nodes[row, rank], ranking.distances[row, rank]
-        wins_tie = not in_order and length == other_length and node < other
+        wins_tie = (length == other_length) & (node < other)
         entered |= -int((length < other_length) | wins_tie)
         change = (node ^ other) & entered
         ranking.nodes[row, rank], node = other ^ change, node ^ change

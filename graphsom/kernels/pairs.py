@@ -1,17 +1,27 @@
-"""The distance between one row and one prototype, in float64, with lanes across the columns.
+"""The distance between one row and one prototype, in float64, with a column in each SIMD lane.
 
-This is the arithmetic that settles which node is nearest. It takes differences before it
-squares them, so it is as good far from the origin as near it, and it leaves out NaN cells.
+This arithmetic decides which node is the best matching unit. It subtracts before it squares, so it
+is as accurate far from the origin as near it. It leaves out NaN cells.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
-from graphsom.kernels.arrays import COLUMNS
+from graphsom.kernels.arrays import COLUMNS, Index
 from graphsom.kernels.compiler import inline, lean_kernel
-from graphsom.kernels.lanes import convert, fma, load_first, prefetch, splat, sum_across, where
+from graphsom.kernels.simd import (
+    Simd,
+    broadcast,
+    convert,
+    fabs,
+    fma,
+    load_first,
+    not_nan,
+    prefetch,
+    reduce_sum,
+    where,
+)
 
 EUCLIDEAN, COSINE, MANHATTAN = range(3)
 
@@ -20,79 +30,83 @@ SAFE_LOW, SAFE_HIGH = 1e-280, 1e280
 
 
 @inline
-def cells(rows: np.ndarray, row: int, column: int) -> Any:
+def cells(rows: np.ndarray, row: Index, column: int) -> Simd:
     """Read `COLUMNS` cells of a row as float64, with zeros past its end."""
     return convert(load_first(rows, (row, column), COLUMNS, rows.shape[1] - column), np.float64)
 
 
 @inline
-def row_cells(rows: np.ndarray, row: int, column: int) -> Any:
-    """Read `cells` of the data, and send for those further on, which the CPU is slow to foresee."""
+def row_cells(rows: np.ndarray, row: Index, column: int) -> Simd:
+    """Read `cells` of the data, and prefetch those further on, which the CPU is slow to do."""
     prefetch(rows, (row, column + 1024))
     return cells(rows, row, column)
 
 
 @inline
-def _rescue(squares: float) -> float:
+def _rescaling(squares: float) -> float:
     """Find the power of two that brings numbers with this sum of squares into the safe range."""
     return 2.0**600 if squares < SAFE_LOW else 2.0**-600 if squares > SAFE_HIGH else 1.0
 
 
 @inline
-def _gaps(rows: np.ndarray, row: int, prototypes: np.ndarray, node: int, column: int) -> Any:
+def _gaps(rows: np.ndarray, row: Index, prototypes: np.ndarray, node: Index, column: int) -> Simd:
     gaps = row_cells(rows, row, column) - cells(prototypes, node, column)
-    return where(gaps == gaps, gaps, 0.0)
+    return where(not_nan(gaps), gaps, 0.0)
 
 
 @inline
-def euclidean(rows: np.ndarray, row: int, prototypes: np.ndarray, node: int) -> float:
-    """Measure the straight line from ``rows[row]`` to ``prototypes[node]``."""
-    gaps = _gaps(rows, row, prototypes, node, 0)  # Narrow rows then need no loop.
-    sums = gaps * gaps
-    if rows.shape[1] > COLUMNS:
-        for column in range(COLUMNS, rows.shape[1], COLUMNS):
-            gaps = _gaps(rows, row, prototypes, node, column)
-            sums = fma(gaps, gaps, sums)
-    squares = sum_across(sums)
-    if SAFE_LOW <= squares <= SAFE_HIGH:
-        return math.sqrt(squares)
-    scale, sums = _rescue(squares), splat(0.0, COLUMNS)
+def _squares(
+    rows: np.ndarray, row: Index, prototypes: np.ndarray, node: Index, scale: float
+) -> float:
+    sums = broadcast(0.0, COLUMNS)
     for column in range(0, rows.shape[1], COLUMNS):
         gaps = _gaps(rows, row, prototypes, node, column) * scale
         sums = fma(gaps, gaps, sums)
-    return math.sqrt(sum_across(sums)) / scale
+    return reduce_sum(sums)
 
 
 @inline
-def _manhattan(rows: np.ndarray, row: int, prototypes: np.ndarray, node: int) -> float:
-    sums = splat(0.0, COLUMNS)
+def euclidean(rows: np.ndarray, row: Index, prototypes: np.ndarray, node: Index) -> float:
+    """The Euclidean distance from ``rows[row]`` to ``prototypes[node]``."""
+    squares = _squares(rows, row, prototypes, node, 1.0)
+    if SAFE_LOW <= squares <= SAFE_HIGH:
+        return math.sqrt(squares)
+    scale = _rescaling(squares)
+    return math.sqrt(_squares(rows, row, prototypes, node, scale)) / scale
+
+
+@inline
+def _manhattan(rows: np.ndarray, row: Index, prototypes: np.ndarray, node: Index) -> float:
+    sums = broadcast(0.0, COLUMNS)
     for column in range(0, rows.shape[1], COLUMNS):
-        sums += abs(_gaps(rows, row, prototypes, node, column))
-    return sum_across(sums)
+        sums += fabs(_gaps(rows, row, prototypes, node, column))
+    return reduce_sum(sums)
 
 
 @inline
-def _cosine(rows: np.ndarray, row: int, prototypes: np.ndarray, node: int) -> float:
+def _cosine(rows: np.ndarray, row: Index, prototypes: np.ndarray, node: Index) -> float:
     x_scale = w_scale = 1.0
     for _ in range(2):
-        xx = ww = xw = splat(0.0, COLUMNS)
+        xx = ww = xw = broadcast(0.0, COLUMNS)
         for column in range(0, rows.shape[1], COLUMNS):
             x = row_cells(rows, row, column) * x_scale
             w = cells(prototypes, node, column) * w_scale
-            present = x + w == x + w
+            present = not_nan(x + w)
             x, w = where(present, x, 0.0), where(present, w, 0.0)
             xx, ww, xw = fma(x, x, xx), fma(w, w, ww), fma(x, w, xw)
-        x_squares, w_squares = sum_across(xx), sum_across(ww)
-        x_scale, w_scale = _rescue(x_squares), _rescue(w_squares)
+        x_squares, w_squares = reduce_sum(xx), reduce_sum(ww)
+        x_scale, w_scale = _rescaling(x_squares), _rescaling(w_squares)
         if x_scale == w_scale == 1.0:
             break
     lengths = math.sqrt(x_squares) * math.sqrt(w_squares)
-    return min(max(1.0 - sum_across(xw) / lengths, 0.0), 2.0) if lengths > 0.0 else 1.0
+    return min(max(1.0 - reduce_sum(xw) / lengths, 0.0), 2.0) if lengths > 0.0 else 1.0
 
 
 @inline
-def distance(rows: np.ndarray, row: int, prototypes: np.ndarray, node: int, metric: int) -> float:
-    """Measure from ``rows[row]`` to ``prototypes[node]``."""
+def distance(
+    rows: np.ndarray, row: Index, prototypes: np.ndarray, node: Index, metric: int
+) -> float:
+    """The distance from ``rows[row]`` to ``prototypes[node]``."""
     if metric == EUCLIDEAN:
         return euclidean(rows, row, prototypes, node)
     if metric == COSINE:
@@ -104,6 +118,6 @@ def distance(rows: np.ndarray, row: int, prototypes: np.ndarray, node: int, metr
 def measure_pairs(
     rows: np.ndarray, prototypes: np.ndarray, nodes: np.ndarray, metric: int, out: np.ndarray
 ) -> None:
-    """Measure from each row to its node."""
+    """Put the distance from each row to its node in ``out``."""
     for row in range(len(rows)):
         out[row] = distance(rows, row, prototypes, nodes[row], metric)

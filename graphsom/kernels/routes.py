@@ -1,28 +1,23 @@
-"""Shortest ways between many pairs of nearby nodes in a large graph (Dijkstra, 1959)."""
+"""Shortest paths between many pairs of nearby nodes in a large graph (Dijkstra, 1959)."""
 
 import heapq
 
 import numpy as np
 
+from graphsom.kernels.arrays import Csr, entries
 from graphsom.kernels.compiler import kernel
 
 
 @kernel
-def route_lengths(
-    indptr: np.ndarray,
-    neighbours: np.ndarray,
-    lengths: np.ndarray,
-    sources: np.ndarray,
-    targets: np.ndarray,
-) -> np.ndarray:
-    """The length of the shortest way from each source to its target, in a CSR graph.
+def route_lengths(graph: Csr, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """The length of the shortest path from each source to its target.
 
-    A search stops at its target, and goes on from there if the next pair has the same source.
-    The libraries' searches each cost time for every node of the graph, however near the target.
+    A search stops at its target, and resumes if the next pair has the same source. SciPy's search
+    takes time for every node of the graph, however near the target is.
     """
     found = np.empty(len(sources))
-    reach = np.empty(len(indptr) - 1)
-    search_of = np.full(len(indptr) - 1, -1)
+    reach = np.empty(len(graph.indptr) - 1)
+    search_of = np.full(len(graph.indptr) - 1, -1)
     frontier = [(0.0, np.int64(0))]
     search = 0
     for pair in range(len(sources)):
@@ -35,8 +30,8 @@ def route_lengths(
             so_far, node = heapq.heappop(frontier)
             if so_far > reach[node]:
                 continue
-            for edge in range(indptr[node], indptr[node + 1]):
-                other, total = neighbours[edge], so_far + lengths[edge]
+            for edge in entries(graph, node):
+                other, total = graph.indices[edge], so_far + graph.data[edge]
                 if search_of[other] != search or total < reach[other]:
                     reach[other], search_of[other] = total, search
                     heapq.heappush(frontier, (total, np.int64(other)))

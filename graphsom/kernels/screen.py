@@ -1,37 +1,41 @@
-"""A fast float32 screen, which leaves each row the few nodes that can be its nearest.
+"""A fast float32 screen, which leaves each row the few nodes that can be its best matching unit.
 
 With the origin moved to the data and its scale divided out, the nearest node to ``x`` has the
-least score ``|w|²/2 - x·w``. Rows are scored a tile at a time, one row in each lane. Whatever
-scores within a bound on the rounding error of the best stays a candidate. Overflow gives
+least score ``|w|²/2 - x·w``. Rows are scored a tile at a time, one row in each SIMD lane. Every
+node that scores within a bound on the rounding error of the best stays a candidate. Overflow gives
 infinite or NaN bounds, which exclude nothing, so the screen is never wrong, at worst useless.
 
-Rows with `holes` share no ``|w|²``, so their score is ``|x - w|²`` over the cells that they have.
+Rows with `missing` cells share no ``|w|²``, so their score is ``|x - w|²`` over the other cells.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from graphsom.kernels.arrays import COLUMNS
 from graphsom.kernels.compiler import inline
-from graphsom.kernels.lanes import (
-    SINGLES,
+from graphsom.kernels.pairs import COSINE, cells, row_cells
+from graphsom.kernels.simd import (
+    FLOAT32_LANES,
+    Simd,
     bits,
+    broadcast,
     convert,
     fma,
     interleave,
     load,
-    splat,
+    maximum,
+    minimum,
+    not_nan,
     sqrt,
     store,
     where,
 )
-from graphsom.kernels.pairs import COSINE, cells, row_cells
 
-#: The rows of a tile, 4 to the power of `_RIFFLES`. Their scores for four nodes fill half the
+#: The rows of a tile, 4 to the power of `_SHUFFLES`. Their scores for four nodes fill half the
 #: registers, with AVX-512, AVX2 and NEON alike.
-_RIFFLES = 3 if SINGLES == 16 else 2
-ROWS = 4**_RIFFLES
+_SHUFFLES = 3 if FLOAT32_LANES == 16 else 2
+ROWS = 4**_SHUFFLES
 _QUARTER = ROWS // 4
 #: Columns come in runs of this many, so a tile stays in the cache and its rounding stays small.
 RUN = 64
@@ -44,14 +48,14 @@ class Screen(NamedTuple):
 
     ``slopes[run]`` and ``offsets`` have a row for each node, ``scores`` for each node scored.
     ``tiles[0]`` holds a run of the rows' columns, and ``tiles[1]`` is room to transpose it in.
-    ``winners`` has a node for each row.
+    ``bmus`` has a node for each row.
     """
 
     slopes: np.ndarray
     offsets: np.ndarray
     scores: np.ndarray
     tiles: np.ndarray
-    winners: np.ndarray
+    bmus: np.ndarray
 
 
 @inline
@@ -86,16 +90,16 @@ def score(
     origin: np.ndarray,
     unit: float,
     nodes: np.ndarray,
-    holes: bool,
-) -> tuple[Any, Any]:
+    missing: bool,
+) -> tuple[Simd, Simd]:
     """Score up to `ROWS` rows against some loaded nodes. Return the best scores, and ``|x|²``."""
-    best = squares = splat(np.float32(1e-30), ROWS)  # The floor covers what underflows.
+    best = squares = broadcast(np.float32(1e-30), ROWS)  # The floor covers what underflows.
     for run in range(len(screen.slopes)):
         width = min(RUN, rows.shape[1] - run * RUN)
         _load_run(screen, rows, members, origin, unit, run * RUN, width)
         for column in range(width):
             squares = _add_gap(load(screen.tiles, (0, column * ROWS), ROWS), 0.0, squares)
-        best = _score_run(screen, nodes, run, width, holes)
+        best = _score_run(screen, nodes, run, width, missing)
     return best, squares
 
 
@@ -110,7 +114,7 @@ def _load_run(
     width: int,
 ) -> None:
     """Put some columns of the rows in the tile, transposed so that a column lies together."""
-    scale, deck = 1.0 / unit, screen.tiles[_RIFFLES % 2]
+    scale, deck = 1.0 / unit, screen.tiles[_SHUFFLES % 2]
     # Backwards, since a row's last cells spill over into the place of the next row's first.
     for column in range((width - 1) // COLUMNS * COLUMNS, -1, -COLUMNS):
         centre = cells(origin, 0, first + column)
@@ -118,9 +122,9 @@ def _load_run(
             moved = (row_cells(rows, np.uint32(members[lane]), first + column) - centre) * scale
             store(deck, lane * width + column, convert(moved, np.float32))
 
-    # Shuffling 4ⁿ rows like a deck cut in four, n times over, transposes them at any width.
+    # A perfect four-way shuffle, done n times, transposes 4ⁿ rows of any width.
     cut = width * _QUARTER
-    for left in range(_RIFFLES, 0, -1):
+    for left in range(_SHUFFLES, 0, -1):
         deck, shuffled = screen.tiles[left % 2], screen.tiles[1 - left % 2]
         for at in range(0, cut, _QUARTER):
             a, b = load(deck, at, _QUARTER), load(deck, at + cut, _QUARTER)
@@ -129,24 +133,24 @@ def _load_run(
 
 
 @inline
-def _score_run(screen: Screen, nodes: np.ndarray, run: int, width: int, holes: bool) -> Any:
+def _score_run(screen: Screen, nodes: np.ndarray, run: int, width: int, missing: bool) -> Simd:
     """Add the tile's terms to the scores, and return the best score of each row so far."""
     slopes, offsets, scores, tiles = screen.slopes[run], screen.offsets, screen.scores, screen.tiles
-    best = splat(np.float32(np.inf), ROWS)
+    best = broadcast(np.float32(np.inf), ROWS)
     last = len(nodes) - 1
     for i in range(0, len(nodes), 4):
         p, q = np.uint32(nodes[i]), np.uint32(nodes[min(i + 1, last)])
         r, s = np.uint32(nodes[min(i + 2, last)]), np.uint32(nodes[min(i + 3, last)])
-        a = b = c = d = splat(np.float32(0.0), ROWS)
-        if holes:
+        a = b = c = d = broadcast(np.float32(0.0), ROWS)
+        if missing:
             for column in range(width):
                 x = load(tiles, (0, column * ROWS), ROWS)
                 a, b = _add_gap(x, slopes[p, column], a), _add_gap(x, slopes[q, column], b)
                 c, d = _add_gap(x, slopes[r, column], c), _add_gap(x, slopes[s, column], d)
         else:
             if not run:
-                a, b = splat(offsets[p], ROWS), splat(offsets[q], ROWS)
-                c, d = splat(offsets[r], ROWS), splat(offsets[s], ROWS)
+                a, b = broadcast(offsets[p], ROWS), broadcast(offsets[q], ROWS)
+                c, d = broadcast(offsets[r], ROWS), broadcast(offsets[s], ROWS)
             for column in range(width):
                 x = load(tiles, (0, column * ROWS), ROWS)
                 a, b = fma(x, slopes[p, column], a), fma(x, slopes[q, column], b)
@@ -158,58 +162,58 @@ def _score_run(screen: Screen, nodes: np.ndarray, run: int, width: int, holes: b
         store(scores, i + 1, b)
         store(scores, i + 2, c)
         store(scores, i + 3, d)
-        best = min(min(min(min(best, a), b), c), d)
+        best = minimum(minimum(minimum(minimum(best, a), b), c), d)
     return best
 
 
 @inline
-def _add_gap(x: Any, slope: float, total: Any) -> Any:
-    gap = where(x == x, x + slope, 0.0)
+def _add_gap(x: Simd, slope: float, total: Simd) -> Simd:
+    gap = where(not_nan(x), x + slope, 0.0)
     return fma(gap, gap, total)
 
 
 @inline
-def runner_up(screen: Screen, n_nodes: int, rank: int) -> Any:
+def score_at_rank(screen: Screen, n_nodes: int, rank: int) -> Simd:
     """Find the second-least or third-least score of each row of a scored tile."""
-    best = second = third = splat(np.float32(np.inf), ROWS)
+    best = second = third = broadcast(np.float32(np.inf), ROWS)
     for i in range(n_nodes):
         scores = load(screen.scores, i, ROWS)
-        third = min(third, max(scores, second))
-        best, second = min(best, scores), min(second, max(scores, best))
+        third = minimum(third, maximum(scores, second))
+        best, second = minimum(best, scores), minimum(second, maximum(scores, best))
     return second if rank == 2 else third
 
 
 @inline
-def cut_off(best: Any, squares: Any, width: int, metric: int, holes: bool) -> Any:
+def cut_off(best: Simd, squares: Simd, width: int, metric: int, missing: bool) -> Simd:
     """Find the score above which a node is surely farther than the node that scored `best`.
 
     A score is off by at most ``steps · 2⁻²⁴ · (|w|²/2 + |x||w|)``, for the roundings on the way
-    to it, or with holes by ``steps · 2⁻²³ · (|x|² + |x - w|²)``. Two scores are compared, and
-    half as much again covers the rounding of this bound.
+    to it, or with missing cells by ``steps · 2⁻²³ · (|x|² + |x - w|²)``. Two scores are compared,
+    and half as much again covers the rounding of this bound.
     """
     length = sqrt(squares)
     if metric == COSINE:
         magnitude = length
-    elif holes:
+    elif missing:
         magnitude = 2.0 * (squares + best)
     else:
-        # No rival is longer than this, so a far outlier among the nodes blurs nothing.
-        longest = length + sqrt(max(squares + 2.0 * best, 0.0))
+        # No rival's |w| is above this, so a far outlier among the nodes does not widen the bound.
+        longest = length + sqrt(maximum(squares + 2.0 * best, 0.0))
         magnitude = longest * (0.5 * longest + length)
     steps = min(width, RUN) + width // RUN + 3
     return best + magnitude * (3 * steps * 2.0**-24)
 
 
 @inline
-def sole_finalists(screen: Screen, nodes: np.ndarray, limit: Any) -> int:
-    """Put in ``winners`` the one node that scores within each row's limit.
+def sole_candidates(screen: Screen, nodes: np.ndarray, limit: Simd) -> int:
+    """Put in ``bmus`` the one node that scores within each row's limit.
 
     Where there are several, it is node 0. Those lanes are returned, as bits.
     """
     # Each node adds its number and a mark, so that a sum with one mark is a node's number.
-    total = splat(np.float32(0), ROWS)
+    total = broadcast(np.float32(0), ROWS)
     for i in range(len(nodes)):
         total = where(load(screen.scores, i, ROWS) > limit, total, total + (nodes[i] + _MARK))
     are_several = total >= 2 * _MARK
-    store(screen.winners, 0, where(are_several, 0, total - _MARK))
+    store(screen.bmus, 0, where(are_several, 0, total - _MARK))
     return bits(are_several)

@@ -2,16 +2,17 @@
 
 import numpy as np
 
-from graphsom.kernels.compiler import lean_kernel
+from graphsom.kernels.compiler import kernel
 
 
-@lean_kernel
-def fit_slopes(frames: np.ndarray, starts: np.ndarray, reach: int, slopes: np.ndarray) -> None:
-    """Fit each cell's slope to the ``reach`` frames on either side, in time that ignores reach.
+@kernel
+def fit_slopes(frames: np.ndarray, starts: np.ndarray, reach: int) -> np.ndarray:
+    """Fit each cell's slope to the ``reach`` frames on either side, with running sums.
 
     A sequence's first and last frames stand in for those beyond its ends. Missing cells are left
     out of the fits, and get no slope themselves.
     """
+    slopes = np.empty(frames.shape)
     for s in range(len(starts) - 1):
         first, last = starts[s], starts[s + 1] - 1
         for column in range(frames.shape[1]):
@@ -32,3 +33,4 @@ def fit_slopes(frames: np.ndarray, starts: np.ndarray, reach: int, slopes: np.nd
                 if t >= first:
                     slope = (n * kx - k * x) / (n * kk - k * k) if n > 1 else 0.0
                     slopes[t, column] = np.nan if np.isnan(frames[t, column]) else slope
+    return slopes

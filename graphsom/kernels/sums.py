@@ -4,9 +4,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from graphsom.kernels.arrays import COLUMNS, aligned, padded, readonly
-from graphsom.kernels.compiler import inline, lean_kernel
-from graphsom.kernels.lanes import fma, load, splat, store, where
+from graphsom.kernels.compiler import lean_kernel
 from graphsom.kernels.pairs import cells, row_cells
+from graphsom.kernels.simd import broadcast, fma, load, not_nan, store, where
 
 
 def dense_sums(
@@ -14,33 +14,21 @@ def dense_sums(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Sum each node's rows, and their weights: column by column, if cells are `missing`."""
     width = rows.shape[1]
-    sums, mass = (
-        aligned((n_nodes, padded(width))),
-        aligned((n_nodes, padded(width) if missing else 1)),
-    )
+    sums = aligned((n_nodes, padded(width)))
+    mass = aligned((n_nodes, padded(width) if missing else 1))
     _add_rows(readonly(rows), readonly(nodes, np.int32), readonly(weights, np.float64), sums, mass)
     return sums[:, :width], mass[:, :width]
 
 
 def sparse_sums(
-    rows: csr_array, nodes: np.ndarray, n_nodes: int, missing: bool, weights: np.ndarray
+    rows: csr_array, nodes: np.ndarray, n_nodes: int, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Do as `dense_sums` does, without making the rows dense."""
     width, counts = rows.shape[1], np.diff(rows.indptr)
     places = np.repeat(nodes.astype(np.int64) * width, counts) + rows.indices
-    by_cell = np.repeat(weights, counts)
-
-    def summed(stored: np.ndarray) -> np.ndarray:
-        sums = np.bincount(places, by_cell * stored, n_nodes * width)
-        return sums.astype(np.float64, copy=False).reshape(n_nodes, width)
-
-    mass = np.bincount(nodes, weights, n_nodes)[:, None]
-    if not missing:
-        return summed(rows.data), mass
-    holes = np.isnan(rows.data)
-    present = mass - summed(holes)
-    # Where all of a node's rows lack a cell, the two sums may still differ by their rounding.
-    return summed(np.where(holes, 0, rows.data)), np.where(present > 1e-12 * mass, present, 0)
+    sums = np.bincount(places, np.repeat(weights, counts) * rows.data, n_nodes * width)
+    mass = np.bincount(nodes, weights, n_nodes)
+    return sums.astype(np.float64, copy=False).reshape(n_nodes, width), mass[:, None]
 
 
 def power_sums(rows: np.ndarray, weights: np.ndarray, origin: np.ndarray) -> np.ndarray:
@@ -58,27 +46,12 @@ def _add_rows(
         node, weight = np.uint32(nodes[row]), weights[row]
         if mass.shape[1] == 1:
             mass[node, 0] += weight
-        _add_cells(rows, row, 0, node, weight, sums, mass)  # Narrow rows then need no loop.
-        if rows.shape[1] > COLUMNS:
-            for column in range(COLUMNS, rows.shape[1], COLUMNS):
-                _add_cells(rows, row, column, node, weight, sums, mass)
-
-
-@inline
-def _add_cells(
-    rows: np.ndarray,
-    row: int,
-    column: int,
-    node: np.uint32,
-    weight: float,
-    sums: np.ndarray,
-    mass: np.ndarray,
-) -> None:
-    x, so_far = row_cells(rows, row, column), load(sums, (node, column), COLUMNS)
-    store(sums, (node, column), fma(where(x == x, x, 0.0), weight, so_far))
-    if mass.shape[1] > 1:
-        so_far = load(mass, (node, column), COLUMNS)
-        store(mass, (node, column), where(x == x, so_far + weight, so_far))
+        for column in range(0, rows.shape[1], COLUMNS):
+            x, so_far = row_cells(rows, row, column), load(sums, (node, column), COLUMNS)
+            store(sums, (node, column), fma(where(not_nan(x), x, 0.0), weight, so_far))
+            if mass.shape[1] > 1:
+                so_far = load(mass, (node, column), COLUMNS)
+                store(mass, (node, column), where(not_nan(x), so_far + weight, so_far))
 
 
 @lean_kernel
@@ -88,7 +61,8 @@ def _add_powers(
     for row in range(len(rows)):
         for column in range(0, rows.shape[1], COLUMNS):
             x = row_cells(rows, row, column) - cells(origin, 0, column)
-            term, x = where(x == x, splat(weights[row], COLUMNS), 0.0), where(x == x, x, 0.0)
+            term = where(not_nan(x), broadcast(weights[row], COLUMNS), 0.0)
+            x = where(not_nan(x), x, 0.0)
             for power in range(3):
                 store(sums, (power, column), load(sums, (power, column), COLUMNS) + term)
                 term *= x

@@ -1,6 +1,6 @@
-"""The swap search for k medoids, FasterPAM (Schubert and Rousseeuw, 2021).
+"""The swap search for k-medoids, FasterPAM (Schubert and Rousseeuw, 2021).
 
-Each item's two nearest medians are remembered. One look along a candidate's row then tells what
+Each item's two nearest medians are remembered. One pass along a candidate's row then tells what
 it would gain in the place of each median, and the best such swap is made at once.
 """
 
@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from graphsom.kernels.compiler import inline, kernel
-from graphsom.kernels.lanes import bits, load_first, lowest_bit
 from graphsom.kernels.medians import TIE, least_above
+from graphsom.kernels.simd import bits, load_first, lowest_bit
 
 _RUN = 64
 
@@ -62,7 +62,7 @@ def swap_medians(
             item = near[at]
             cell, now = np.float64(cells[item]), np.float64(to_first[item])
             gain += weights[item] * max(now - cell, 0.0)
-            # If its median goes, the item has the candidate to fall back on.
+            # If its median is removed, the item can fall back on the candidate.
             changes[first[item]] -= weights[item] * (to_second[item] - max(cell, now))
         if not _any_below(changes, gain - noise):
             continue
@@ -97,7 +97,7 @@ def _where_below(cells: np.ndarray, limits: np.ndarray, found: np.ndarray) -> in
 
 @inline
 def _removal_losses(weights: np.ndarray, nearest: Nearest, losses: np.ndarray) -> float:
-    """Work out what each median's going would cost. Return how far rounding may reach in that."""
+    """Compute the cost of removing each median. Return a bound on the rounding error in that."""
     first, _, to_first, to_second = nearest
     losses[:] = 0
     total = 0.0
@@ -113,16 +113,16 @@ def _replace(
 ) -> None:
     """Make a candidate a median. ``near`` has the items that it is nearer to than their second."""
     first, second, _, to_second = nearest
-    is_bereft = (first == place) | (second == place)
+    lost_a_median = (first == place) | (second == place)
     for item in range(len(cells)):
         median_rows[place, item] = cells[item]
     for item in near:
         _drop(item, place, nearest)
         _insert(item, place, cells[item], nearest)
-        is_bereft[item] = False
+        lost_a_median[item] = False
     column = np.empty(len(median_rows), median_rows.dtype)
-    bereft: np.ndarray = np.flatnonzero(is_bereft)
-    for item in bereft:
+    affected: np.ndarray = np.flatnonzero(lost_a_median)
+    for item in affected:
         _drop(item, place, nearest)
         # Copied first, so that the reads from all over memory do not wait for each other.
         for other in range(len(column)):

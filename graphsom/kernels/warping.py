@@ -1,40 +1,57 @@
-"""Dynamic time warping. One sequence meets a bundle of partners at once, a partner in each lane.
+"""Dynamic time warping (DTW). One sequence meets a bundle of partners at once, one in each lane.
 
 The table of a pair has a row for each frame of the sequence and a column for each frame of the
 partner. It is filled column by column, and only the last column is kept.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from graphsom.kernels.compiler import inline, kernel, lean_kernel
-from graphsom.kernels.lanes import DOUBLES, fma, load, splat, sqrt, store, where
+from graphsom.kernels.compiler import inline, kernel
+from graphsom.kernels.simd import (
+    FLOAT64_LANES,
+    broadcast,
+    fma,
+    load,
+    minimum,
+    not_nan,
+    sqrt,
+    store,
+    where,
+)
 
 #: How many partners a bundle holds. Wider bundles lose more to unequal lengths than they gain.
-BUNDLE = 2 * DOUBLES
+BUNDLE = 2 * FLOAT64_LANES
 
 _BOTH, _FIRST, _SECOND = range(3)
 
 
-@lean_kernel
+class Options(NamedTuple):
+    """The form of the distance, the Sakoe-Chiba band, and whether any cell is missing."""
+
+    symmetric: bool
+    band: int
+    missing: bool
+
+
+@kernel
 def warp_all(
     frames: np.ndarray,
     spans: np.ndarray,
     partner_frames: np.ndarray,
     partner_spans: np.ndarray,
     wanted: np.ndarray,
-    symmetric: bool,
-    band: int,
-    missing: bool,
-    bundle: np.ndarray,
-    column: np.ndarray,
-    totals: np.ndarray,
-) -> None:
-    """Set ``totals[s, p]`` to the least cost of warping sequence s onto partner p.
+    options: Options,
+) -> np.ndarray:
+    """``(sequences, partners)``: the least cost of warping each onto each.
 
     A span is a first frame and a length, and the partners come shortest first. Sequence s needs
-    only the first ``wanted[s]`` of them. ``bundle`` (longest partner, columns, BUNDLE) and
-    ``column`` (longest sequence, BUNDLE) are room to work in.
+    only the first ``wanted[s]`` of them, and may get 0 for the others.
     """
+    totals = np.zeros((len(spans), len(partner_spans)))
+    bundle = np.zeros((partner_spans[-1, 1], frames.shape[1], BUNDLE))
+    column = np.empty((spans[:, 1].max(), BUNDLE))
     for first in range(0, len(partner_spans), BUNDLE):
         spans_here = partner_spans[first : first + BUNDLE]
         for lane in range(len(spans_here)):
@@ -45,35 +62,30 @@ def warp_all(
             if wanted[s] <= first:
                 continue
             sequence = frames[spans[s, 0] : spans[s, 0] + spans[s, 1]]
-            for i in range(len(sequence)):
-                store(column, i, splat(np.inf, BUNDLE))
+            column[: len(sequence)] = np.inf
             done = 0
             for lane in range(len(spans_here)):
                 for j in range(done, spans_here[lane, 1]):
-                    _next_column(sequence, bundle, j, symmetric, band, missing, column)
+                    _next_column(sequence, bundle, j, options, column)
                 done = spans_here[lane, 1]
                 totals[s, first + lane] = column[len(sequence) - 1, lane]
+    return totals
 
 
 @inline
 def _next_column(
-    sequence: np.ndarray,
-    bundle: np.ndarray,
-    j: int,
-    symmetric: bool,
-    band: int,
-    missing: bool,
-    column: np.ndarray,
+    sequence: np.ndarray, bundle: np.ndarray, j: int, options: Options, column: np.ndarray
 ) -> None:
+    symmetric, band, missing = options
     top = min(max(0, j - band), len(sequence))
-    above = splat(np.inf, BUNDLE)
-    diagonal = load(column, top - 1, BUNDLE) if top else splat(np.inf if j else 0.0, BUNDLE)
+    above = broadcast(np.inf, BUNDLE)
+    diagonal = load(column, top - 1, BUNDLE) if top else broadcast(np.inf if j else 0.0, BUNDLE)
     for i in range(top, min(len(sequence), j + band + 1)):
-        cost = splat(0.0, BUNDLE)
+        cost = broadcast(0.0, BUNDLE)
         if missing:
             for k in range(sequence.shape[1]):
                 gap = load(bundle, (j, k), BUNDLE) - sequence[i, k]
-                cost = where(gap == gap, fma(gap, gap, cost), cost)
+                cost = where(not_nan(gap), fma(gap, gap, cost), cost)
         else:
             for k in range(sequence.shape[1]):
                 gap = load(bundle, (j, k), BUNDLE) - sequence[i, k]
@@ -82,7 +94,7 @@ def _next_column(
             cost = sqrt(cost)
             diagonal += cost
         left = load(column, i, BUNDLE)
-        above = min(min(diagonal, left), above) + cost
+        above = minimum(minimum(diagonal, left), above) + cost
         store(column, i, above)
         diagonal = left
 

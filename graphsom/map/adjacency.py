@@ -14,14 +14,16 @@ def adjacency(som: Map) -> csr_array:
 
 
 def bridged_adjacency(som: Map) -> csr_array:
-    """The `adjacency`, with lattice edges between the pieces that it leaves.
+    """The `adjacency`, with lattice edges added between its connected components.
 
-    Learned edges miss the nodes that won nothing, and those would be infinitely far away.
+    Learned edges miss the nodes that have no hits, and those would be infinitely far away.
     """
     joined = adjacency(som)
-    n_pieces, pieces = connected_components(joined, directed=False)
-    if n_pieces == 1:
+    n_components, components = connected_components(joined, directed=False)
+    if n_components == 1:
         return joined
     first, second = som.lattice.pairs_within(1)
-    bridges = csr_array((pieces[first] != pieces[second], (first, second)), shape=joined.shape)
+    bridges = csr_array(
+        (components[first] != components[second], (first, second)), shape=joined.shape
+    )
     return joined + bridges + bridges.T

@@ -71,7 +71,7 @@ def _place(nodes: np.ndarray, by_node: ByNode) -> dict[str, np.ndarray]:
     return {"node": nodes} | {name: values[nodes] for name, values in by_node.items()}
 
 
-def _table(columns: dict[str, Any], info: RowInfo) -> pa.Table:
+def _table(columns: dict[str, np.ndarray | pa.Array], info: RowInfo) -> pa.Table:
     if info.labels is not None:
         columns["label"] = info.labels
     if info.metadata is not None:

@@ -1,4 +1,4 @@
-"""A chosen or a found number of clusters of a map's nodes."""
+"""Hierarchical clustering of a map's nodes, into a given or an estimated number of clusters."""
 
 from __future__ import annotations
 
@@ -24,7 +24,8 @@ _DEAD_WEIGHT = 1e-6
 # In data of up to this many rows, even half an average cluster may lie apart by chance.
 _SMALL_DATA = 400
 _MOST_AUTO_CLUSTERS = 30
-# Too many clusters are easier to mend than too few, so "auto" takes the most that do this well.
+# Too many clusters are easier to fix than too few, so "auto" takes the largest number whose
+# silhouette is at least this share of the best.
 _NEARLY_BEST = 0.9
 
 
@@ -80,7 +81,7 @@ def numbered_by_size(groups: np.ndarray) -> np.ndarray:
 
 
 def nearest_among(codebook: Prototypes, chosen: np.ndarray) -> np.ndarray:
-    """For each node, itself if the mask has it, or else the nearest node that the mask has."""
+    """For each node, itself if it is ``chosen``, or else the nearest node that is."""
     nearest, rest = np.arange(len(chosen)), np.flatnonzero(~chosen)
     for run in node_blocks(len(rest), len(chosen)):
         distances = codebook.pairwise(rest[run])[:, chosen]
@@ -109,9 +110,10 @@ def _cut_in_order(merges: list[Merge], n_nodes: int, count: int) -> np.ndarray:
 def _cut_past_outliers(
     merges: list[Merge], occupied: np.ndarray, n_nodes: int, n_rows: float, count: int
 ) -> np.ndarray:
-    """Undo the highest merges. One that only took in a few rows counts as lower than it is.
+    """Cut the dendrogram so that a few outliers do not form a cluster of their own.
 
-    The nodes that it took in then have the cluster -1, as have those without rows.
+    The highest merges are undone, but one that added only a few rows counts as lower than it is.
+    The nodes that it added get the cluster -1, as do those without rows.
     """
     few = max(n_rows / (2 * count) ** 2, min(n_rows, _SMALL_DATA) / (2 * count))
     scores = [merge.height * min(1, merge.smaller_size / few) ** 0.5 for merge in merges]
@@ -135,7 +137,7 @@ def _with_outliers_joined(clusters: np.ndarray, codebook: Prototypes) -> np.ndar
 
 
 def _silhouette(distances: np.ndarray, sizes: np.ndarray, clusters: np.ndarray) -> float:
-    """Rousseeuw's mean of (b - a) / max(a, b), where each node counts by its size."""
+    """Rousseeuw's mean silhouette, (b - a) / max(a, b), where each node counts by its size."""
     names, members = np.unique(clusters, return_inverse=True)
     if len(names) == 1:
         return 0.0

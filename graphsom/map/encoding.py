@@ -1,4 +1,4 @@
-"""Path-constrained encoding: each sequence as a walk along the map's edges."""
+"""Path-constrained encoding: each sequence as a path along the map's edges (Viterbi decoding)."""
 
 from __future__ import annotations
 
@@ -36,9 +36,7 @@ class Encoder:
     """What a worker needs of a map in order to find paths in it."""
 
     codebook: VectorPrototypes
-    indptr: np.ndarray
-    predecessors: np.ndarray
-    edge_costs: np.ndarray | None = None
+    trellis: metrics.Trellis
 
     @classmethod
     def of(
@@ -47,11 +45,11 @@ class Encoder:
         """The encoder over these edges, with an optional cost for taking each."""
         indptr, order = edges.by_target()
         costs = None if edge_costs is None else edge_costs[order]
-        return cls(codebook, indptr, edges.sources[order], costs)
+        return cls(codebook, metrics.Trellis(indptr, edges.sources[order], costs))
 
 
 def sequence_means(by_frame: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """The mean of a number for each frame over each sequence, without the gaps, which have NaN."""
+    """The mean over each sequence of a number for each frame. Frames with NaN are left out."""
     known = ~np.isnan(by_frame)
     sums = np.add.reduceat(np.where(known, by_frame, 0), starts[:-1])
     with np.errstate(invalid="ignore"):
@@ -61,16 +59,8 @@ def sequence_means(by_frame: np.ndarray, starts: np.ndarray) -> np.ndarray:
 def encode_block(block: Block, encoder: Encoder) -> Paths:
     """The cheapest path of each sequence of a prepared block."""
     assert block.starts is not None
-    nodes, costs = metrics.cheapest_paths(
-        block.values,
-        block.starts,
-        encoder.codebook.vectors,
-        encoder.codebook.metric,
-        block.has_missing,
-        encoder.indptr,
-        encoder.predecessors,
-        encoder.edge_costs,
-    )
+    codebook = encoder.codebook
+    nodes, costs = metrics.cheapest_paths(block, codebook.vectors, codebook.metric, encoder.trellis)
     return Paths(nodes, costs, block.starts)
 
 
@@ -88,7 +78,7 @@ class Encoding:
 
     @cached_property
     def paths(self) -> list[np.ndarray]:
-        """An array for each sequence, with the node of each frame. It goes on through gaps."""
+        """An array for each sequence, with the node of each frame, even of one without values."""
         return [path for block in self.blocks.gather() for path in block.split()]
 
     @cached_property

@@ -21,8 +21,8 @@ class Merge(NamedTuple):
 def merges_by_distance(distances: np.ndarray, sizes: np.ndarray, complete: bool) -> list[Merge]:
     """The merges of average or complete linkage, each after those that made its two clusters.
 
-    SciPy's linkage knows no sizes. This follows a chain of nearest neighbours until two are each
-    other's, which merge.
+    SciPy's linkage takes no weights. This is the nearest-neighbour chain algorithm: it follows
+    nearest neighbours until two clusters are each other's, and merges those.
     """
     table, sizes, heights = distances.copy(), sizes.copy(), np.zeros(len(sizes))
     np.fill_diagonal(table, np.inf)
@@ -36,7 +36,7 @@ def merges_by_distance(distances: np.ndarray, sizes: np.ndarray, complete: bool)
             chain.append(nearest)
             continue
         pair = gone, kept = [chain.pop(), chain.pop()]
-        heights[kept] = max(row[kept], *heights[pair])  # Not even rounding puts it below its parts.
+        heights[kept] = max(row[kept], *heights[pair])  # Never below its parts, despite rounding.
         merges.append(Merge(kept, gone, heights[kept], sizes[pair].min()))
         merged = table[pair].max(axis=0) if complete else np.average(table[pair], 0, sizes[pair])
         table[kept] = table[:, kept] = merged
@@ -46,11 +46,11 @@ def merges_by_distance(distances: np.ndarray, sizes: np.ndarray, complete: bool)
 
 
 def ward_merges(centres: Centres, sizes: np.ndarray, joined: csr_array) -> list[Merge]:
-    """Ward's merges among clusters that are joined, until nothing joins those that are left."""
+    """Ward's merges under a connectivity constraint: only ``joined`` clusters can merge."""
     sizes = sizes.copy()
     rows = np.split(joined.indices, joined.indptr[1:-1])
     neighbours = [set(row.tolist()) - {node} for node, row in enumerate(rows)]
-    # Each cluster offers its cheapest merger. An offer lapses when either side changes.
+    # The heap has each cluster's cheapest merge. An entry is stale once either side has changed.
     offers: list[tuple[float, int, int, int]] = []
     changed_at = [0] * len(sizes)
     merges: list[Merge] = []

@@ -28,6 +28,7 @@ from graphsom.space.transform import InputTransform
 from graphsom.space.vectors import VectorPrototypes
 from graphsom.topologies import Context, Topology, build_edges
 from graphsom.topologies.wiring import Links, topology_name
+from graphsom.typing import DataLike, SequencesLike, TableLike
 
 if TYPE_CHECKING:
     import igraph
@@ -36,7 +37,7 @@ if TYPE_CHECKING:
 
 
 class Placement(NamedTuple):
-    """The nearest node of each row and the distance to it; Dask arrays for lazy data."""
+    """The best matching unit of each row and the distance to it; Dask arrays for lazy data."""
 
     nodes: Any
     errors: Any
@@ -53,7 +54,7 @@ class Map:
     lattice
         The arrangement of the nodes and the distance on it.
     codebook
-        The prototypes, with the metric and the input transform under which data meets them.
+        The prototypes, with the metric and the input transform by which data is measured.
     edges
         The columns of `graph` as arrays.
     topology
@@ -75,7 +76,7 @@ class Map:
     clusters: np.ndarray | None = None
 
     @classmethod
-    def wired(cls, context: Context, topology: str | Topology, **options: Any) -> Map:
+    def wired(cls, context: Context, topology: str | Topology, **options: object) -> Map:
         """The map with the context's lattice and prototypes, and the topology's edges."""
         edges = Links.complete(build_edges(topology, context, **options), context.codebook)
         return cls(context.lattice, context.codebook, edges, topology_name(topology))
@@ -135,8 +136,8 @@ class Map:
         return self.codebook.schema
 
     @property
-    def prototypes(self) -> Any:
-        """The prototype of each node; for vectors, an array in the user's units."""
+    def prototypes(self) -> np.ndarray:
+        """The codebook: each node's prototype. For vectors, an array in the user's units."""
         return self.codebook.values
 
     @property
@@ -171,7 +172,9 @@ class Map:
         graph.es["length"] = edges.lengths.tolist()
         return graph
 
-    def rewire(self, topology: str | Topology, data: object = None, **options: Any) -> Map:
+    def rewire(
+        self, topology: str | Topology, data: DataLike | None = None, **options: object
+    ) -> Map:
         """A map with the same nodes and new edges.
 
         Parameters
@@ -179,7 +182,7 @@ class Map:
         topology
             The name of an installed topology, or a function ``build(context, **options)``.
         data
-            What to learn the edges from, for "time", "neural-gas" and their kin.
+            What to learn the edges from, for "time", "neural-gas" and the like.
         **options
             The topology's own, such as ``radius`` or ``min_count``.
 
@@ -190,6 +193,7 @@ class Map:
 
         @cache
         def prepared(in_time: bool) -> Dataset:
+            assert data is not None
             # Rows that the user has read as such stay in their partitions, as one sequence.
             as_sequences = in_time and self.schema.kind == "vectors" and not isinstance(data, Data)
             return self._sequences(data) if as_sequences else self.prepare(data)
@@ -197,8 +201,8 @@ class Map:
         context = Context(self.lattice, self.codebook, None if data is None else prepared)
         return replace(self.wired(context, topology, **options), clusters=self.clusters)
 
-    def place(self, data: object) -> Placement:
-        """The nearest node of each row, whatever the edges, and the distance to it.
+    def place(self, data: DataLike) -> Placement:
+        """The best matching unit (BMU) of each row, whatever the edges, and the distance to it.
 
         Parameters
         ----------
@@ -215,8 +219,8 @@ class Map:
         both = prepared.by_row(_placed, self.codebook, dtype=np.float64, width=2)
         return Placement(both[:, 0].astype(np.int32), both[:, 1])
 
-    def impute(self, data: object) -> Any:
-        """Fill each missing cell from the prototype of its row's nearest node.
+    def impute(self, data: TableLike) -> Any:
+        """Fill each missing cell from the prototype of its row's best matching unit.
 
         That predicts a layer that the data lacks. A missing category gets the share of each.
 
@@ -230,28 +234,28 @@ class Map:
         self.codebook.prepare(given)  # Refuses data that does not suit the map.
         return given.by_row(_imputed, self.codebook, dtype=np.float64, width=given.n_columns)
 
-    def read(self, data: object, **keywords: Any) -> Any:
+    def read(self, data: DataLike, **keywords: Any) -> Any:
         """A data set from a file or table, read as the training data was but for these keywords.
 
         The keywords are a reader's, such as ``sequence``, ``order`` or ``encoding``.
         """
         return read(data, self.schema, tell=False, **keywords)
 
-    def prepare(self, data: object, by_row: bool = False) -> Dataset:
+    def prepare(self, data: DataLike, by_row: bool = False) -> Dataset:
         """The data, read and brought into the map's own units.
 
         With ``by_row``, the rows of a table stay in their order.
         """
         return self.codebook.prepare(read(data, self.schema, by_row=by_row))
 
-    def _sequences(self, data: object) -> Dataset:
+    def _sequences(self, data: DataLike) -> Dataset:
         """Like `prepare`, where rows that are not cut into sequences count as one."""
         return self.codebook.prepare(read(data, replace(self.transform.schema, kind="sequences")))
 
-    def encode(self, sequences: object) -> Encoding:
-        """The walk along edges that fits each sequence best.
+    def encode(self, sequences: SequencesLike) -> Encoding:
+        """The path along edges that fits each sequence best.
 
-        A walk has one node for each frame, may start and end anywhere, and has the least sum
+        A path has one node for each frame, may start and end anywhere, and has the least sum
         of squared distances from frames to prototypes. The search is exact (Viterbi).
 
         Parameters
@@ -269,14 +273,14 @@ class Map:
         paths = prepared.blocks.map(encode_block, Encoder.of(self.vector_codebook, self.edges))
         return Encoding(paths if prepared.lazy else paths.computed())
 
-    def novelty(self, sequences: object) -> Novelty:
+    def novelty(self, sequences: SequencesLike) -> Novelty:
         """How unlike the training data each frame and each sequence is, in order or in value.
 
-        A frame's score rises with its distance from its nearest node, steeply beyond two steps.
-        The frames also follow the walk that is cheapest when rare edges have penalties, and each
-        adds its detour and its penalty, as far as the edges have earned trust by foretelling
-        the next node. The unit is the mean squared step along the edges. For the log of a
-        machine, an `AnomalyDetector` does far better.
+        A frame's score rises with its distance from its best matching unit, steeply beyond two
+        steps. The frames also follow the path that is cheapest when rare edges have penalties, and
+        each adds its detour and its penalty. Those two count by how well the edges predict the next
+        node. The unit is the mean squared step along the edges. For the log of a machine, an
+        `AnomalyDetector` does far better.
 
         Parameters
         ----------
@@ -319,10 +323,10 @@ class Map:
         """
         return Stream(self.vector_codebook, self.edges, delay)
 
-    def assign(self, data: object) -> Any:
+    def assign(self, data: DataLike) -> Any:
         """A table of where each row of the data lies on the map.
 
-        A row gets its nearest node, and a frame of sequences the node of its encoded path.
+        A row gets its best matching unit. A frame of a sequence gets its node on the encoded path.
 
         Returns
         -------
@@ -341,7 +345,7 @@ class Map:
         return as_dataframe(tables, prepared.lazy)
 
     def distances(self, by: str = "hops", nodes: ArrayLike | None = None) -> np.ndarray:
-        """The shortest way along edges from some nodes to every node.
+        """The length of the shortest path along edges from some nodes to every node.
 
         Parameters
         ----------
@@ -353,7 +357,7 @@ class Map:
         Returns
         -------
         array
-            A row for each start and a column for each node; infinite where there is no way.
+            A row for each start and a column for each node; infinite where there is no path.
 
         Examples
         --------
@@ -417,6 +421,6 @@ def _placed(block: Block, codebook: Prototypes) -> np.ndarray:
 
 def _imputed(block: Block, codebook: VectorPrototypes) -> np.ndarray:
     given = dense(block.values)
-    winners, _ = codebook.nearest(codebook.transform.apply_to_block(block))
-    holes = np.isnan(given) & (winners != NO_NODE)[:, None]
-    return np.where(holes, codebook.values[winners, : given.shape[1]], given)
+    bmus, _ = codebook.nearest(codebook.transform.apply_to_block(block))
+    missing = np.isnan(given) & (bmus != NO_NODE)[:, None]
+    return np.where(missing, codebook.values[bmus, : given.shape[1]], given)

@@ -1,4 +1,4 @@
-"""Novelty: what it costs a sequence to follow the edges that a map has learned."""
+"""Novelty scores: how much it costs a sequence to follow the edges that a map has learned."""
 
 from __future__ import annotations
 
@@ -19,8 +19,8 @@ from graphsom.topologies.wiring import Links
 _PENALTY = 0.3
 # Within so many steps of a prototype a frame is familiar, and its distance counts only this much:
 _REACH, _WITHIN_REACH = 2.0, 0.02
-# Edges that tell less of the next node than the first share earn no trust; from the second, all.
-_TRUSTED_PREDICTABILITY = 0.4, 0.5
+# As the edges' predictability rises between these two, the weight of the order rises from 0 to 1.
+_PREDICTABILITY_RANGE = 0.4, 0.5
 
 
 @dataclass(frozen=True)
@@ -45,16 +45,16 @@ class NoveltyScorer:
         The mean squared length of a move from one node to another: the unit of all scores.
     penalties
         The cost of the edge from each node to each, in that unit.
-    trust
+    order_weight
         From 0 to 1, how much a small departure from the edges counts.
     usual_step
-        The median length of a move, in steps. A few long leaps do not raise it.
+        The median length of a move, in steps. A few long jumps do not raise it.
     """
 
     encoder: Encoder
     squared_step: float
     penalties: csr_array
-    trust: float
+    order_weight: float
     usual_step: float
 
     @classmethod
@@ -64,16 +64,16 @@ class NoveltyScorer:
         squared_step = float(moves @ edges.lengths**2 / max(moves.sum(), 1))
         # Without a move, the spread of the prototypes is the only unit that the map has.
         squared_step = squared_step or float(np.mean(codebook.pairwise(np.arange(1)) ** 2)) or 1.0
-        penalties = _PENALTY * _rarity(edges, moves, len(codebook))
+        penalties = _PENALTY * _log_rarity(edges, moves, len(codebook))
         encoder = Encoder.of(codebook, edges, penalties * squared_step)
         table = edges.matrix(penalties)
-        trust = float(np.interp(_predictability(edges), _TRUSTED_PREDICTABILITY, (0, 1)))
+        order_weight = float(np.interp(_predictability(edges), _PREDICTABILITY_RANGE, (0, 1)))
         usual = np.quantile(edges.lengths, 0.5, weights=moves + 1e-9, method="inverted_cdf")
-        return cls(encoder, squared_step, table, trust, float(usual / squared_step**0.5))
+        return cls(encoder, squared_step, table, order_weight, float(usual / squared_step**0.5))
 
 
 def _predictability(edges: Links) -> float:
-    """The share of a node's information that the node before gives, judged by leaving one out.
+    """The share of a node's entropy that the node before explains, by leave-one-out estimates.
 
     It is low if the order is noise, or if there was too little data to see most edges twice.
     """
@@ -88,11 +88,11 @@ def _predictability(edges: Links) -> float:
     return float(1 - counts @ np.log(given) / (counts @ np.log(alone)))
 
 
-def _rarity(edges: Links, moves: np.ndarray, n_nodes: int) -> np.ndarray:
+def _log_rarity(edges: Links, moves: np.ndarray, n_nodes: int) -> np.ndarray:
     """The logarithm of how much rarer each edge is than the commonest move out of its node.
 
-    A ratio of counts keeps a one-off edge dear however much data there is. Stays are no
-    yardstick, or every move out of a slow signal would be rare.
+    With a ratio of counts, an edge that was seen once stays costly however much data there is.
+    Self-loops are left out of the comparison, or every move of a slow signal would be rare.
     """
     commonest = np.ones(n_nodes, np.int64)
     np.maximum.at(commonest, edges.sources, moves)
@@ -111,9 +111,9 @@ def score_block(block: Block, scorer: NoveltyScorer) -> Scores:
     penalties = scorer.penalties[np.roll(path.nodes, 1), path.nodes]
     penalties[path.starts[:-1]] = 0
     remoteness = _WITHIN_REACH * distance + _beyond(distance, _REACH)
-    # Even where the edges tell little, a leap counts that dwarfs a usual step and the distance.
-    leap = _beyond(detour, _REACH * (scorer.usual_step + np.sqrt(distance)))
-    disorder = scorer.trust * (detour + penalties) + (1 - scorer.trust) * leap
+    # Even where the edges predict little, a jump counts if it is far longer than a usual step.
+    jump = _beyond(detour, _REACH * (scorer.usual_step + np.sqrt(distance)))
+    disorder = scorer.order_weight * (detour + penalties) + (1 - scorer.order_weight) * jump
     return Scores(remoteness + disorder, path.starts)
 
 
@@ -135,7 +135,7 @@ class Novelty:
 
     @cached_property
     def frames(self) -> list[np.ndarray]:
-        """An array for each sequence, with the score of each frame. On a map, a gap has NaN."""
+        """An array for each sequence, with each frame's score. On a map, an empty one has NaN."""
         blocks = self.blocks.gather()
         return [each for block in blocks for each in np.split(block.frames, block.starts[1:-1])]
 

@@ -1,6 +1,8 @@
 """Path-constrained encoding of frames as they arrive."""
 
-from collections.abc import Iterator
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 from scipy.sparse.csgraph import breadth_first_order
@@ -10,22 +12,23 @@ from graphsom.engine import require_memory
 from graphsom.errors import InputError
 from graphsom.io.reading import read_frames
 from graphsom.map.encoding import Encoder
-from graphsom.metrics.vectors import Trellis
 from graphsom.settings import check, whole_number
 from graphsom.space.lattice import node_blocks
 from graphsom.space.vectors import VectorPrototypes
 from graphsom.topologies.wiring import Links
+from graphsom.typing import TableLike
 
 
 class Stream:
-    """Encodes one sequence after another, each in portions. `Map.stream` makes one.
+    """Online Viterbi decoding with a fixed delay. `Map.stream` makes one.
 
-    A frame gets its node once ``delay`` more frames have come: the node that it has on the
-    cheapest walk so far that goes on from the nodes already given. The result does not depend
-    on how the frames are cut into portions, and memory does not grow with their number.
+    It encodes one sequence after another, each pushed in portions. A frame gets its node once
+    ``delay`` more frames have come: the node that it has on the cheapest path so far that continues
+    the nodes already given. The result does not depend on how the frames are cut into portions, and
+    memory does not grow with their number.
 
-    A stream is never caught in a dead end. If a cheaper walk runs where the edges no longer
-    lead, it jumps there. On a strongly connected map, it always follows the edges.
+    A stream is never caught in a dead end. If a cheaper path runs through nodes that it can no
+    longer reach, it jumps there. On a strongly connected map, it always follows the edges.
     """
 
     def __init__(self, codebook: VectorPrototypes, edges: Links, delay: int) -> None:
@@ -40,8 +43,7 @@ class Stream:
         rows = 2 * (self.delay + 2)
         require_memory(16 * rows * len(codebook), f"a delay of {delay:,} frames", "shorten it")
         self._costs, self._totals = np.empty((2, rows, len(codebook)))
-        encoder = Encoder.of(codebook, edges)
-        self._trellis = Trellis(encoder.indptr, encoder.predecessors)
+        self._trellis = Encoder.of(codebook, edges).trellis
         self._begin()
 
     def _begin(self) -> None:
@@ -54,8 +56,8 @@ class Stream:
         """How many frames are waiting for their nodes."""
         return self._stop - self._first
 
-    def push(self, frames: object) -> np.ndarray:
-        """Take the next frame or frames. If they are refused, the stream is as it was.
+    def push(self, frames: TableLike | Mapping[str, object]) -> np.ndarray:
+        """Take the next frame or frames. If they are refused, the stream is unchanged.
 
         Parameters
         ----------
@@ -71,7 +73,7 @@ class Stream:
         for costs in self._costs_of(frames):
             self._advance(costs)
             if self.pending > self.delay:
-                self._last_node = int(self._best_walk()[0])
+                self._last_node = int(self._best_path()[0])
                 self._first += 1
                 nodes.append(self._last_node)
         return np.array(nodes, np.int32)
@@ -84,11 +86,11 @@ class Stream:
         array
             The nodes of the `pending` frames, oldest first.
         """
-        nodes = self._best_walk() if self.pending else np.empty(0, np.int32)
+        nodes = self._best_path() if self.pending else np.empty(0, np.int32)
         self._begin()
         return nodes
 
-    def _costs_of(self, frames: object) -> Iterator[np.ndarray]:
+    def _costs_of(self, frames: TableLike | Mapping[str, object]) -> Iterator[np.ndarray]:
         """Each frame's squared distances. Its differences reach back into earlier pushes."""
         transform = self._codebook.transform
         given = read_frames(frames, transform.schema)
@@ -99,7 +101,7 @@ class Stream:
         self._recent = rows[max(0, len(rows) - transform.differences) :].copy()
         for run in node_blocks(len(given), 16 * len(self._codebook)):
             distances = self._codebook.distances(block.take(earlier + run))
-            # One wild frame must not make the totals infinite for good.
+            # One outlier must not make the totals infinite for good.
             yield from np.square(np.minimum(distances, 1e150))
 
     def _advance(self, costs: np.ndarray) -> None:
@@ -114,14 +116,14 @@ class Stream:
         self._totals[self._stop] = self._trellis.forward(costs[None], before)[0]
         self._stop += 1
 
-    def _best_walk(self) -> np.ndarray:
+    def _best_path(self) -> np.ndarray:
         """The nodes of the pending frames."""
         waiting, last = slice(self._first, self._stop), self._last_node
-        walk = self._trellis.trace(self._totals[waiting])
+        path = self._trellis.trace(self._totals[waiting])
         before = self._totals[self._first - 1]
-        if last < 0 or self._trellis.trace(before[None], walk[0])[0] == last:
-            return walk
-        # The cheapest walk has moved away from a node that was already given. Search again from
+        if last < 0 or self._trellis.trace(before[None], path[0])[0] == last:
+            return path
+        # The cheapest path has moved away from a node that was already given. Search again from
         # that node, and from those that cannot be reached from it any more.
         reachable = breadth_first_order(self._successors, last, return_predecessors=False)
         before[reachable[1:]] = np.inf

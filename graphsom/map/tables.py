@@ -1,4 +1,4 @@
-"""A map as a header and Arrow tables, and back."""
+"""Convert a map to a header and Arrow tables, and back."""
 
 import numpy as np
 import pyarrow as pa

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Generic, Literal, Self, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -18,9 +19,15 @@ from graphsom.errors import InputError, quoted
 _BLOCK_SECONDS = 1
 _FEWEST_ROWS = 16
 
+Id: TypeAlias = Hashable
+"""What names an item in a message."""
+MetricFunction: TypeAlias = Callable[[Any, Any], float]
+"""A user's dissimilarity between two items, which may be anything."""
+Index = TypeVar("Index")
+
 
 @dataclass(frozen=True)
-class ItemMetric(ABC):
+class ItemMetric(ABC, Generic[Index]):
     """A symmetric dissimilarity between items. Instances never change, and can be pickled.
 
     A subclass gives `measure`, and overrides the other short methods as it needs. Its fields
@@ -43,16 +50,16 @@ class ItemMetric(ABC):
         return items
 
     def check_stored(self, items: Items) -> None:
-        """Raise an error unless settings and items from a file are fit to be measured."""
+        """Raise an error unless settings and items that came from a file can be measured."""
         first = self.prepare(items).take(np.arange(1))
         self.between(first, first)
 
-    def index(self, targets: Items) -> Any:
-        """Do once whatever measuring many items against these targets needs."""
+    def index(self, targets: Items) -> Index:
+        """The targets in the form that `measure` takes. It is made once for many items."""
         return targets.values.tolist()
 
     @abstractmethod
-    def measure(self, items: Items, index: Any) -> np.ndarray:
+    def measure(self, items: Items, index: Index) -> np.ndarray:
         """From each item to each indexed target, serially, as float32 or float64."""
 
     @property
@@ -61,15 +68,15 @@ class ItemMetric(ABC):
         return 8
 
     def seconds_per_pair(self, items: Items) -> float:
-        """A rough cost, by which work is cut up. It is never timed, so that the cuts repeat."""
+        """A rough cost, by which work is cut into blocks. It is not timed, so the cuts repeat."""
         return 1e-7
 
-    def undefined(self, value: float, first: object, second: object) -> InputError:
+    def undefined(self, value: float, first: Id, second: Id) -> InputError:
         """The error for two items, given by id, that `measure` gave no proper distance."""
         return impossible(value, first, second)
 
     def between(self, items: Items, targets: Items) -> np.ndarray:
-        """From each item to each target, computed here and now."""
+        """From each item to each target, computed at once in the calling thread."""
         return _block((0, items), self, self.index(targets), targets.ids).values
 
     def rows(self, items: Items, targets: Items) -> Dataset:
@@ -105,7 +112,9 @@ class ItemMetric(ABC):
         )
 
 
-def _block(part: tuple[int, Items], metric: ItemMetric, index: Any, ids: np.ndarray) -> Block:
+def _block(
+    part: tuple[int, Items], metric: ItemMetric[Index], index: Index, ids: np.ndarray
+) -> Block:
     first_row, items = part
     values = metric.measure(items, index)
     if values.size and not 0 <= values.min() <= values.max() < np.inf:

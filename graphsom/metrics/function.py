@@ -2,32 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from graphsom.data.dissimilarities import Dissimilarities, checked_square, matrix_of
 from graphsom.data.items import Items
+from graphsom.engine.sampling import fixed_sample
 from graphsom.errors import InputError
-from graphsom.metrics.base import ItemMetric
+from graphsom.metrics.base import ItemMetric, MetricFunction
 from graphsom.settings import FUNCTION, check
 
 _TRIAL_ITEMS = 12
 
 
 @dataclass(frozen=True)
-class FunctionMetric(ItemMetric):
+class FunctionMetric(ItemMetric[list[object]]):
     """``function(a, b)``, which must be symmetric, never negative, and zero for ``a`` itself."""
 
     name = "function"
-    function: Callable[[Any, Any], float]
+    function: MetricFunction
 
     def try_on(self, items: Items) -> None:
         """Refuse a function that gives no dissimilarities, before the long computation."""
-        spread = np.linspace(0, len(items) - 1, min(len(items), _TRIAL_ITEMS)).astype(int)
-        trial = items.take(spread)
+        trial = items.take(fixed_sample(len(items), _TRIAL_ITEMS))
         values = [self._row(item, trial.values.tolist()) for item in trial]
         try:
             checked_square(Dissimilarities.of(matrix_of(np.array(values)), trial.info))
@@ -40,7 +38,7 @@ class FunctionMetric(ItemMetric):
     def check_stored(self, items: Items) -> None:
         check("metric", self.function, FUNCTION)  # It may not have been supplied, so is not tried.
 
-    def measure(self, items: Items, index: list[Any]) -> np.ndarray:
+    def measure(self, items: Items, index: list[object]) -> np.ndarray:
         values = np.zeros((len(items), len(index)))
         if list(map(id, items)) == list(map(id, index)):
             for row, item in enumerate(items):
@@ -50,7 +48,7 @@ class FunctionMetric(ItemMetric):
                 values[row] = self._row(item, index)
         return values
 
-    def _row(self, item: Any, targets: list[Any]) -> np.ndarray:
+    def _row(self, item: object, targets: list[object]) -> np.ndarray:
         # Formulas such as 1 - cosine land just below zero for equal items.
         row = np.array([self.function(item, target) for target in targets], dtype=np.float64)
         return np.where((row < 0) & (row > -1e-6), 0, row)

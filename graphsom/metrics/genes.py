@@ -1,4 +1,4 @@
-"""Distances between DNA, RNA or protein sequences: in an alignment, or by shared words."""
+"""Distances between DNA, RNA or protein sequences: in an alignment, or by shared k-mers."""
 
 from __future__ import annotations
 
@@ -12,9 +12,10 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from graphsom.data.items import Items
+from graphsom.engine.sampling import fixed_sample
 from graphsom.errors import InputError, quoted
 from graphsom.kernels.alignment import differing_shares
-from graphsom.metrics.base import ItemMetric
+from graphsom.metrics.base import Id, ItemMetric
 from graphsom.settings import check, one_of, whole_number
 
 DNA = "ACGT"
@@ -37,10 +38,11 @@ _COMMON = 0.05
 
 
 @dataclass(frozen=True)
-class PDistance(ItemMetric):
+class PDistance(ItemMetric[np.ndarray]):
     """The share of differing residues, over the columns in which both sequences have one."""
 
     name = "p-distance"
+    only_dna = False
     alphabet: str = DNA
     n_columns: int = 0
 
@@ -48,12 +50,7 @@ class PDistance(ItemMetric):
     def for_items(cls, items: Items, name: str, option: str | None) -> Self:
         super().for_items(items, name, option).require_strings(items)
         usual_length = Counter(map(len, items)).most_common(1)[0][0]
-        return cls(cls.alphabet_for(items), usual_length)
-
-    @staticmethod
-    def alphabet_for(items: Items) -> str:
-        """The alphabet in which the training items are read."""
-        return alphabet_of(items)
+        return cls(DNA if cls.only_dna else alphabet_of(items), usual_length)
 
     def prepare(self, items: Items) -> Items:
         self.require_strings(items)
@@ -91,7 +88,7 @@ class PDistance(ItemMetric):
     def measure(self, items: Items, index: np.ndarray) -> np.ndarray:
         return differing_shares(self.index(items), index)
 
-    def undefined(self, value: float, first: object, second: object) -> InputError:
+    def undefined(self, value: float, first: Id, second: Id) -> InputError:
         if first == second:
             return InputError(f"sequence {quoted(first)} has only gaps and unknown residues")
         return InputError(
@@ -105,17 +102,14 @@ class JukesCantor(PDistance):
     """Substitutions per site, ``-3/4 ln(1 - 4p/3)`` for a p-distance ``p`` between DNA."""
 
     name = "jukes-cantor"
-
-    @staticmethod
-    def alphabet_for(items: Items) -> str:
-        return DNA
+    only_dna = True
 
     def measure(self, items: Items, index: np.ndarray) -> np.ndarray:
         shares = super().measure(items, index)
         with np.errstate(divide="ignore"):
             return -0.75 * np.log1p(-np.minimum(shares / 0.75, 1))
 
-    def undefined(self, value: float, first: object, second: object) -> InputError:
+    def undefined(self, value: float, first: Id, second: Id) -> InputError:
         if np.isnan(value):
             return super().undefined(value, first, second)
         return InputError(
@@ -126,7 +120,7 @@ class JukesCantor(PDistance):
 
 
 @dataclass(frozen=True)
-class _WordIndex:
+class _KmerIndex:
     words: np.ndarray  # sorted
     is_common: np.ndarray
     common: np.ndarray  # (common words, targets)
@@ -135,8 +129,8 @@ class _WordIndex:
 
 
 @dataclass(frozen=True)
-class KmerDistance(ItemMetric):
-    """Jaccard distance between the counts of words of ``k`` residues: ``1 - Σ min / Σ max``."""
+class KmerDistance(ItemMetric[_KmerIndex]):
+    """The Jaccard distance ``1 - Σ min / Σ max`` between counts of k-mers, words of k residues."""
 
     name = "kmer"
     alphabet: str = DNA
@@ -165,15 +159,15 @@ class KmerDistance(ItemMetric):
         check("k", self.k, whole_number(1, _LONGEST[self.alphabet]))
         super().check_stored(items)
 
-    def index(self, targets: Items) -> _WordIndex:
+    def index(self, targets: Items) -> _KmerIndex:
         words, starts = self._words(targets)
         distinct, columns, counts = np.unique(words, return_inverse=True, return_counts=True)
         table = csr_array((np.ones(len(words), np.float32), columns, starts)).T.tocsr()
         is_common = counts > _COMMON * len(targets)
         common, rare = table[is_common].toarray(), table[~is_common]
-        return _WordIndex(distinct, is_common, common, rare, np.diff(starts))
+        return _KmerIndex(distinct, is_common, common, rare, np.diff(starts))
 
-    def measure(self, items: Items, index: _WordIndex) -> np.ndarray:
+    def measure(self, items: Items, index: _KmerIndex) -> np.ndarray:
         words, starts = self._words(items)
         columns = np.minimum(index.words.searchsorted(words), len(index.words) - 1)
         known = (index.words[columns] == words).astype(np.float32)
@@ -209,13 +203,13 @@ class KmerDistance(ItemMetric):
 
 def alphabet_of(items: Items) -> str:
     """`DNA` or `PROTEIN`, whichever these strings are."""
-    text = "".join(items.values[:: max(1, len(items) // 200)]).translate(_NO_RESIDUE)
+    text = "".join(items.values[fixed_sample(len(items), 200)]).translate(_NO_RESIDUE)
     # About a third of a protein is made of those letters.
     return PROTEIN if len(_AMINO_ACIDS_ONLY.findall(text)) > 0.05 * len(text) else DNA
 
 
 def require_residues(items: Items, alphabet: str) -> None:
-    """Refuse strings that are no sequences in this alphabet."""
+    """Refuse strings that are not sequences in this alphabet."""
     for position, text in enumerate(items.values):
         if found := _FOREIGN.search(text):
             raise InputError(

@@ -13,14 +13,14 @@ from graphsom.data.dissimilarities import row_spans
 from graphsom.data.items import Graph, Items
 from graphsom.data.labels import positions_of, with_ids
 from graphsom.errors import InputError, listed, quoted
-from graphsom.kernels.arrays import readonly
+from graphsom.kernels.arrays import Csr, readonly
 from graphsom.kernels.routes import route_lengths
-from graphsom.metrics.base import ItemMetric
+from graphsom.metrics.base import Id, ItemMetric
 from graphsom.settings import require
 
 
 @dataclass(frozen=True)
-class ShortestPath(ItemMetric):
+class ShortestPath(ItemMetric[Items]):
     """The fewest edges between two vertices, or the least sum of the edge attribute ``length``.
 
     Edges are followed in both directions. Items that come with a graph are measured in it, and
@@ -63,7 +63,7 @@ class ShortestPath(ItemMetric):
             return self._search(adjacency, targets, sources).T
         return self._search(adjacency, sources, targets)
 
-    def undefined(self, value: float, first: object, second: object) -> InputError:
+    def undefined(self, value: float, first: Id, second: Id) -> InputError:
         return InputError(
             f"no path joins the vertices {quoted(first)} and {quoted(second)}; "
             "map each connected component on its own"
@@ -112,6 +112,5 @@ def _positions(vertices: Items, graph: Graph) -> np.ndarray:
 
 
 def pair_distances(ends: np.ndarray, lengths: csr_array) -> np.ndarray:
-    """The shortest way from each vertex of ``ends[0]`` to that of ``ends[1]``."""
-    edges = readonly(lengths.indptr, np.int64), readonly(lengths.indices, np.int64)
-    return route_lengths(*edges, readonly(lengths.data, np.float64), *readonly(ends, np.int64))
+    """The length of the shortest path from each vertex of ``ends[0]`` to that of ``ends[1]``."""
+    return route_lengths(Csr.of(lengths), *readonly(ends, np.int64))

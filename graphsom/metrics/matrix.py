@@ -5,28 +5,28 @@ from typing import NamedTuple
 import numpy as np
 
 from graphsom.data.dataset import Block, Dataset
-from graphsom.kernels import links, medians, swaps
+from graphsom.kernels import medians, swaps
 from graphsom.kernels.arrays import readonly
+from graphsom.kernels.links import link_medians
 from graphsom.kernels.medians import TIE as TIE
 from graphsom.kernels.swaps import Nearest as Nearest
 
 
 def sums_by_group(
-    rows: np.ndarray,
+    block: Block,
     groups: np.ndarray,
     n_groups: int,
-    squared: bool = False,
+    squared: bool,
     weights: np.ndarray | None = None,
 ) -> np.ndarray:
     """``(rows, groups)``: each row's sum of cells, or of their squares, in each group's columns."""
+    rows, groups = readonly(block.values), readonly(groups, np.int32)
     weights = None if weights is None else readonly(weights, np.float64)
-    return medians.sum_by_node(
-        readonly(rows), readonly(groups, np.int32), n_groups, squared, weights
-    )
+    return medians.sum_by_node(rows, groups, n_groups, squared, weights)
 
 
 def least_by_item(values: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """From ``(nodes, items)`` values less each node's offset: each item's winner, and its value."""
+    """From ``(nodes, items)`` values less each node's offset: each item's best node, and value."""
     return medians.least_in_columns(readonly(values), readonly(offsets))
 
 
@@ -37,10 +37,10 @@ def nearest_column(block: Block) -> tuple[np.ndarray, np.ndarray]:
     return columns.astype(np.int32), least.astype(np.float64)
 
 
-def with_runners_up(winners: np.ndarray, distances: np.ndarray) -> np.ndarray:
-    """Each winner beside the nearest other node. This overwrites ``distances``."""
-    distances[np.arange(len(winners)), winners] = np.inf
-    return np.stack([winners, distances.argmin(axis=1)], axis=1, dtype=np.int32)
+def with_second_best(bmus: np.ndarray, distances: np.ndarray) -> np.ndarray:
+    """Each row's best matching unit beside its second best. This overwrites ``distances``."""
+    distances[np.arange(len(bmus)), bmus] = np.inf
+    return np.stack([bmus, distances.argmin(axis=1)], axis=1, dtype=np.int32)
 
 
 def nearest_others(block: Block, count: int) -> np.ndarray:
@@ -48,17 +48,11 @@ def nearest_others(block: Block, count: int) -> np.ndarray:
     return medians.least_in_rows(readonly(block.values), block.first_row, count)
 
 
-def link_medians(
-    to_medians: np.ndarray,
-    neighbours: np.ndarray,
-    by_neighbour: np.ndarray,
-    by_runner_up: np.ndarray,
-    most_ties: int,
+def median_links(
+    to_medians: np.ndarray, neighbours: np.ndarray, strengths: np.ndarray, most_ties: int
 ) -> np.ndarray:
-    """How strongly the items of each median lean to each other one, in a square matrix."""
-    strengths = readonly(by_neighbour, np.float64), readonly(by_runner_up, np.float64)
-    given = readonly(to_medians), readonly(neighbours, np.int32)
-    return links.link_medians(*given, *strengths, most_ties)
+    """How strongly the items of each median link it to each other one, as a square matrix."""
+    return link_medians(readonly(to_medians), readonly(neighbours, np.int32), strengths, most_ties)
 
 
 def two_nearest_medians(median_rows: np.ndarray) -> Nearest:
@@ -83,7 +77,7 @@ def swap_medians(
 
 
 class Duplicates(NamedTuple):
-    """For each item, the first item that equals it, and its distance to the nearest other."""
+    """For each item, the first item that equals it, and its least distance that is not zero."""
 
     originals: np.ndarray
     gaps: np.ndarray

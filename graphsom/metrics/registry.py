@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
-
 from graphsom.data.items import Items
-from graphsom.metrics.base import ItemMetric
+from graphsom.metrics.base import ItemMetric, MetricFunction
 from graphsom.metrics.function import FunctionMetric
 from graphsom.metrics.genes import JukesCantor, KmerDistance, PDistance
 from graphsom.metrics.graphs import ShortestPath
@@ -31,13 +28,13 @@ ITEM_METRIC = FUNCTION | Allowed(
 )
 
 
-def metric_class(metric: str | Callable[[Any, Any], float]) -> type[ItemMetric]:
+def metric_class(metric: str | MetricFunction) -> type[ItemMetric]:
     """The class behind a function of two items, or behind a name such as "kmer:6"."""
     check("metric", metric, ITEM_METRIC)
     return FunctionMetric if callable(metric) else METRICS[metric.partition(":")[0]]
 
 
-def metric_for(items: Items, metric: str | Callable[[Any, Any], float]) -> ItemMetric:
+def metric_for(items: Items, metric: str | MetricFunction) -> ItemMetric:
     """The metric, with its settings chosen for these training items."""
     if callable(metric):
         function = FunctionMetric(metric)
@@ -47,7 +44,7 @@ def metric_for(items: Items, metric: str | Callable[[Any, Any], float]) -> ItemM
     return metric_class(metric).for_items(items, name, option if colon else None)
 
 
-def stored_metric(name: str, settings: dict[str, Any]) -> ItemMetric:
+def stored_metric(name: str, settings: dict[str, object]) -> ItemMetric:
     """The metric whose class is called ``name``, with the values of its fields."""
     classes: list[type[ItemMetric]] = [FunctionMetric, *METRICS.values()]
     return {each.name: each for each in classes}[name](**settings)

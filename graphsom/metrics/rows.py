@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -13,8 +13,8 @@ from graphsom.errors import InputError, quoted
 from graphsom.metrics.base import ItemMetric
 from graphsom.settings import POSITIVE, check, check_array, one_of, require
 
-# SciPy takes these of truth values, and gives nonsense for other numbers.
-_OF_TRUTH_VALUES = ("dice", "jaccard", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
+# SciPy defines these for booleans, and gives nonsense for other numbers.
+_BOOLEAN = ("dice", "jaccard", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
 # By these, a row need not come out at exactly zero from itself.
 _INEXACT = (
     "braycurtis",
@@ -27,12 +27,12 @@ _INEXACT = (
 )
 ROW_METRICS = (
     *"canberra chebyshev cityblock euclidean hamming mahalanobis manhattan matching".split(),
-    *("minkowski", "seuclidean", "sqeuclidean", *sorted({*_OF_TRUTH_VALUES, *_INEXACT})),
+    *("minkowski", "seuclidean", "sqeuclidean", *sorted({*_BOOLEAN, *_INEXACT})),
 )
 
 
 @dataclass(frozen=True)
-class RowDistance(ItemMetric):
+class RowDistance(ItemMetric[np.ndarray]):
     """``scipy.spatial.distance.cdist`` by one of its names, with its ``keywords``.
 
     "seuclidean" and "mahalanobis" keep the variances of the training rows.
@@ -42,7 +42,7 @@ class RowDistance(ItemMetric):
     item_kind = "vectors"
     metric: str
     n_columns: int
-    keywords: dict[str, Any]
+    keywords: dict[str, float | np.ndarray]
 
     @classmethod
     def for_items(cls, items: Items, name: str, option: str | None) -> Self:
@@ -51,7 +51,7 @@ class RowDistance(ItemMetric):
         if name == "minkowski" and option is not None:
             power = float(option) if re.fullmatch(r"\d+(\.\d+)?", option) else option
             check("p in 'minkowski:p'", power, POSITIVE)
-            return replace(chosen, keywords={"p": power})
+            return replace(chosen, keywords={"p": float(power)})
         if option is not None:
             raise InputError(f"the metric {name!r} takes no setting, but got {option!r}")
         if name == "seuclidean":
@@ -74,7 +74,7 @@ class RowDistance(ItemMetric):
         return replace(items, values=objects(rows))
 
     def check_stored(self, items: Items) -> None:
-        # SciPy takes the sizes of these on trust.
+        # SciPy does not check the sizes of these arrays.
         name, sides = {"seuclidean": ("V", 1), "mahalanobis": ("VI", 2)}.get(self.metric, ("p", 0))
         check("metric", self.metric, one_of(*ROW_METRICS))
         require(set(self.keywords) <= {name}, "the metric has an unknown keyword")
@@ -83,7 +83,7 @@ class RowDistance(ItemMetric):
         super().check_stored(items)
 
     def index(self, targets: Items) -> np.ndarray:
-        kind = bool if self.metric in _OF_TRUTH_VALUES else np.float64
+        kind = bool if self.metric in _BOOLEAN else np.float64
         rows = np.array(targets.values.tolist(), kind)
         return _packed(rows) if self.metric == "jaccard" else rows
 
@@ -126,13 +126,13 @@ def _inverse_covariance(rows: np.ndarray) -> np.ndarray:
 
 
 def _packed(rows: np.ndarray) -> np.ndarray:
-    """Rows of truth values as ``(words, rows)``, with 64 bits to a word."""
+    """Rows of booleans as ``(words, rows)``, with 64 bits to a word."""
     padded = np.pad(rows, ((0, 0), (0, -rows.shape[1] % 64)))
     return np.ascontiguousarray(np.packbits(padded, axis=1).view(np.uint64).T)
 
 
 def _jaccard(rows: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """The share of the bits set in either row that are not set in both; SciPy goes bit by bit."""
+    """The Jaccard distance of packed rows, 64 bits at a time where SciPy goes bit by bit."""
 
     def count(words: np.ndarray) -> np.ndarray:
         return np.bitwise_count(words).sum(axis=0, dtype=np.int32)

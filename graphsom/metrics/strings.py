@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any
 
 import numpy as np
 
@@ -19,8 +18,8 @@ Numbered = tuple[dict[Hashable, int], list[States]]
 
 
 @dataclass(frozen=True)
-class EditDistance(ItemMetric):
-    """The fewest insertions, deletions and substitutions that turn one item into the other."""
+class EditDistance(ItemMetric[Numbered]):
+    """Levenshtein's distance: the fewest insertions, deletions and substitutions between items."""
 
     name = "edit"
 
@@ -36,8 +35,8 @@ class EditDistance(ItemMetric):
                 is_nan = isinstance(state, float | np.floating) and np.isnan(state)
                 if is_nan or not isinstance(state, Hashable):
                     raise InputError(
-                        f"item {quoted(items.ids[position])} holds {state!r}, which is no state; "
-                        "use words or numbers"
+                        f"item {quoted(items.ids[position])} holds {state!r}, which is not a "
+                        "state; use words or numbers"
                     )
         return items
 
@@ -65,10 +64,10 @@ class EditDistance(ItemMetric):
         return cdist(own, targets, scorer=Levenshtein.distance, dtype=np.float32)
 
 
-def _without_pandas(item: Any) -> Any:
+def _without_pandas(item: object) -> object:
     """A Series, or the pandas array that its ``unique`` or ``values`` gives, as a list."""
     is_pandas = getattr(item, "ndim", 0) == 1 and hasattr(item, "isna")
-    return item.tolist() if is_pandas else item
+    return item.tolist() if is_pandas and hasattr(item, "tolist") else item
 
 
 def _are_strings(items: list[States]) -> bool:

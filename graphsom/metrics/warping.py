@@ -1,11 +1,11 @@
-"""Distances between sequences by dynamic time warping."""
+"""Distances between sequences by dynamic time warping (DTW)."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -15,8 +15,8 @@ from graphsom.data.sequences import Sequences
 from graphsom.engine import Partitions, require_memory
 from graphsom.engine.scheduler import thread_count
 from graphsom.errors import InputError, quoted
-from graphsom.kernels.arrays import aligned, readonly
-from graphsom.kernels.warping import BUNDLE, warp_all, warp_pair
+from graphsom.kernels.arrays import readonly
+from graphsom.kernels.warping import BUNDLE, Options, warp_all, warp_pair
 from graphsom.metrics.base import ItemMetric
 from graphsom.settings import NONE, check, one_of, whole_number
 
@@ -24,7 +24,7 @@ FORM, BAND = one_of("symmetric", "squared"), NONE | whole_number(0)
 
 # Work is counted in pairs of frames times columns. These take about 1 ms and 0.3 s.
 _LEAST_TASK, _MOST_TASK = 2**25, 2**33
-# A task lays its partners out in lanes, which pays only if many sequences then meet them.
+# A task copies its partners into SIMD lanes, which pays only if many sequences then meet them.
 _MOST_PARTNER_FRAMES = 2**16
 # Short sequences are little work for many distances, of which a task makes only this many.
 _MOST_CELLS = 2**19
@@ -78,7 +78,7 @@ class Packed:
 
 @dataclass(frozen=True)
 class Warping:
-    """A form of the distance and a band, checked."""
+    """The settings of DTW, checked: the form of the distance, and the Sakoe-Chiba band."""
 
     form: str = "symmetric"
     band: int | None = None
@@ -136,15 +136,16 @@ class Warping:
         require_memory(n * min(m, 2 * reach + 1), f"a path of {n:,} by {m:,} frames", "set band=")
         path, total = warp_pair(first, second, self.form == "symmetric", reach)
         frames = np.stack([rows[0][path[:, 0]], rows[1][path[:, 1]]], axis=1)
-        return frames, float(self.distance(total, n + m))
+        return frames, float(self.distance(np.array(total), n + m))
 
     def between(self, first: Packed, second: Packed) -> np.ndarray:
-        """Every distance, computed here and now. Lengths beyond the band give infinity."""
+        """Every distance, in the calling thread. Ends that the band keeps apart give infinity."""
         if len(first) > len(second):
             return self.between(second, first).T
         order = np.argsort(second.lengths, kind="stable")
         distances = np.empty((len(first), len(second)))
-        distances[:, order] = _tile((np.arange(len(first)), order, None), self, first, second)
+        whole = np.arange(len(first)), order, np.full(len(first), len(second))
+        distances[:, order] = _tile(whole, self, first, second)
         return distances
 
     def in_tasks(self, first: Packed, second: Packed) -> np.ndarray:
@@ -165,7 +166,7 @@ class Warping:
                 table[cells] = values
         return distances
 
-    def distance(self, totals: Any, n_frames: Any) -> Any:
+    def distance(self, totals: np.ndarray, n_frames: np.ndarray | int) -> np.ndarray:
         """The distance, from a path's cost and the frames of both its sequences."""
         return totals / n_frames if self.form == "symmetric" else np.sqrt(totals)
 
@@ -199,8 +200,8 @@ def lengths_without_gaps(block: Block) -> np.ndarray:
     return np.diff(block.starts - np.searchsorted(block.blank, block.starts))
 
 
-#: Some sequences, some partners by length, and how many of those each needs if not all.
-_Tile = tuple[np.ndarray, np.ndarray, np.ndarray | None]
+#: Some sequences, some partners by length, and how many of those each sequence needs.
+_Tile = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 def _tiles(first: Packed, second: Packed) -> list[_Tile]:
@@ -216,11 +217,11 @@ def _tiles(first: Packed, second: Packed) -> list[_Tile]:
     across = max(math.ceil(partner_frames / _MOST_PARTNER_FRAMES), n_tasks // len(first))
     across = min(across, bundles[-1] + 1)
     down = min(math.ceil(n_tasks / across), len(first))
-    # Dealt out like cards, every task gets its share of the long sequences.
+    # Dealt out round-robin, so that every task gets its share of the long sequences.
     row_groups = [np.arange(group, len(first), down) for group in range(down)]
     column_groups = [np.flatnonzero(bundles % across == group) for group in range(across)]
     return [
-        (rows[i], columns[j], np.searchsorted(j, i) if first is second else None)
+        (rows[i], columns[j], np.searchsorted(j, i) if first is second else np.full(len(i), len(j)))
         for i in row_groups
         for j in column_groups
     ]
@@ -234,27 +235,21 @@ def _from_block(block: Block, warping: Warping, others: Packed) -> np.ndarray:
 def _tile(tile: _Tile, warping: Warping, first: Packed, second: Packed) -> np.ndarray:
     rows, columns, wanted = tile
     spans, partner_spans = first.spans[rows], second.spans[columns]
-    longest, longest_partner = int(spans[:, 1].max()), int(partner_spans[-1, 1])
-    totals = np.zeros((len(rows), len(columns)))
-    warp_all(
+    band = warping.reach(int(spans[:, 1].max() + partner_spans[-1, 1]))
+    totals = warp_all(
         readonly(first.frames),
         readonly(spans, np.int64),
         readonly(second.frames),
         readonly(partner_spans, np.int64),
-        readonly(np.full(len(rows), len(columns)) if wanted is None else wanted, np.int64),
-        warping.form == "symmetric",
-        warping.reach(longest + longest_partner),
-        first.has_missing or second.has_missing,
-        aligned((longest_partner, first.frames.shape[1], BUNDLE)),
-        aligned((longest, BUNDLE)),
-        totals,
+        readonly(wanted, np.int64),
+        Options(warping.form == "symmetric", band, first.has_missing or second.has_missing),
     )
-    totals[np.abs(spans[:, 1:] - partner_spans[:, 1]) > warping.reach(2**62)] = np.inf
+    totals[np.abs(spans[:, 1:] - partner_spans[:, 1]) > band] = np.inf
     return warping.distance(totals, spans[:, 1:] + partner_spans[:, 1])
 
 
 @dataclass(frozen=True)
-class WarpingDistance(ItemMetric):
+class WarpingDistance(ItemMetric[Packed]):
     """`dtw_distances` in one of its forms, as a metric between items."""
 
     name = "dtw"

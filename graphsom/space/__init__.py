@@ -1,1 +1,1 @@
-"""Where things lie: lattices, prototypes of each kind, and the numeric transform."""
+"""Lattices, codebooks of each kind of prototype, and the transform of the input."""

@@ -1,4 +1,4 @@
-"""The arcsinh and the logarithm, which draw in the long tails of some columns."""
+"""The arcsinh and the logarithm, which shorten the long tails of skewed columns."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from graphsom.settings import FLAG, check, number, require, several
 
 @dataclass(frozen=True)
 class Compression:
-    """What is done to each column before all else.
+    """The nonlinear transform of each column, which comes before every other step.
 
     Attributes
     ----------
@@ -57,7 +57,7 @@ class Compression:
         return restored
 
     def check_stored(self, n_columns: int) -> None:
-        """Refuse what no fit on so many columns can have made."""
+        """Refuse stored settings that do not fit this number of columns."""
         require(len(self.cofactors) == len(self.logged) == n_columns, "a column lacks its cofactor")
         check("a cofactor", list(self.cofactors), several(number(0)))
         check("logged", list(self.logged), several(FLAG))

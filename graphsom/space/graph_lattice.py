@@ -16,6 +16,7 @@ from graphsom.space.tables import Tables
 
 if TYPE_CHECKING:
     import igraph
+
 # Up to this many nodes, all distances are kept and the layout may cost nodes² time.
 _FEW_NODES = 1500
 _LAYOUT_PIVOTS = 50

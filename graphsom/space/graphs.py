@@ -1,4 +1,4 @@
-"""What it takes to work with a user's graph, and with igraph's global random numbers.
+"""Conversions to igraph, and a seed for igraph's global random number generator.
 
 igraph is imported only when it is needed, since that brings in all of matplotlib.
 """
@@ -13,7 +13,7 @@ import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import MethodType, SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from graphsom.settings import Allowed
 
 if TYPE_CHECKING:
     import igraph
+
 _generator_lock = threading.RLock()
 # The generator that we last gave back, under a method of it that lives only while igraph holds it.
 _given_back: weakref.WeakKeyDictionary[MethodType, object] = weakref.WeakKeyDictionary()
@@ -38,7 +39,7 @@ def _is_igraph(graph: object) -> bool:
     return "igraph" in sys.modules and isinstance(graph, sys.modules["igraph"].Graph)
 
 
-def as_igraph(graph: Any) -> igraph.Graph | None:
+def as_igraph(graph: object) -> igraph.Graph | None:
     """An igraph or networkx graph as an igraph one, vertices in order; None for anything else."""
     if not GRAPH.test(graph):
         return None
@@ -72,7 +73,8 @@ def seeded_igraph(seed: int) -> Iterator[None]:
 def _exchange_generator(new: random.Random) -> object:
     """Give igraph a generator, and return the one that it had.
 
-    igraph cannot be asked for that. But it keeps bound methods of it, which die when it lets go.
+    igraph has no call that returns it, and to lose it would change the user's own random graphs:
+    see test_igraph_generator.py. But igraph keeps bound methods of it, which die when it lets go.
     Finding them takes a look at every object, so that is done only if the user has set another.
     """
     import igraph

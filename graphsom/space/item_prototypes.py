@@ -12,7 +12,10 @@ from graphsom.space.references import References
 
 
 class ItemPrototypes(Prototypes):
-    """Prototypes that meet data through its dissimilarities to some ``references``."""
+    """Prototypes that measure data by its dissimilarities to some training items.
+
+    Data comes as a matrix or as items, whichever the ``references`` have in their schema.
+    """
 
     references: References
 

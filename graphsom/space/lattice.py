@@ -1,4 +1,4 @@
-"""The arrangement of a map's nodes and the distance on it, and the neighbourhood over it."""
+"""The arrangement of a map's nodes, the distance between them, and the neighbourhood function."""
 
 from __future__ import annotations
 
@@ -7,9 +7,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from numbers import Integral
-from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.spatial import cKDTree
 
 from graphsom.engine import require_memory
@@ -21,6 +21,8 @@ GRID_KINDS = ("square", "hexagonal")
 
 # Hexagonal neighbours lie at distance 1 only up to rounding.
 RADIUS_SLACK = 1e-9
+# Within this radius lie the nodes that touch a node by a side or a corner.
+DIAGONAL_RADIUS = 1.5
 NEIGHBOURHOODS = ("gaussian", "bubble")
 
 # Gaussian weights below exp(-230), about 1e-100, count as zero. Far smaller ones, or their
@@ -29,7 +31,7 @@ _LEAST_EXPONENT = -230.0
 
 
 def node_blocks(count: int, width: int) -> Iterator[np.ndarray]:
-    """Runs of node numbers so short that a matrix of ``width`` columns for one stays small."""
+    """Consecutive runs of numbers, so short that a matrix of ``width`` columns for one is small."""
     at_once = max(1, 2**21 // width)
     for first in range(0, count, at_once):
         yield np.arange(first, min(first + at_once, count))
@@ -89,6 +91,25 @@ class Lattice(ABC):
     def to_tables(self) -> Tables:
         """Take apart for storage."""
 
+    def nearest(self, points: np.ndarray) -> np.ndarray:
+        """The node whose position is nearest to each point."""
+        return self._tree().query(points)[1]
+
+    def _tree(self) -> cKDTree:
+        return cKDTree(self.positions)
+
+    def adjacency(self, radius: float) -> csr_array:
+        """A symmetric matrix with a 1 for each pair of different nodes at most ``radius`` apart."""
+        pairs = self.pairs_within(radius)
+        ends = np.concatenate(pairs), np.concatenate(pairs[::-1])
+        return csr_array((np.ones(len(ends[0])), ends), (len(self), len(self)))
+
+    def distance_table(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Three arrays, by which the distance from a to b is ``table[firsts[a] + seconds[b]]``."""
+        require_memory(32 * len(self) ** 2, f"online training on a {self}", "train in batch")
+        nodes = np.arange(len(self))
+        return self.distances(nodes).ravel(), nodes * len(self), nodes
+
     def smooth(self, values: np.ndarray, sigma: float, kind: str = "gaussian") -> np.ndarray:
         """Neighbourhood-weighted sums of ``(nodes, columns)`` values, never via nodes × nodes."""
         return np.concatenate(
@@ -99,7 +120,7 @@ class Lattice(ABC):
         )
 
     def runs_to_smooth(self, width: int) -> Iterator[slice]:
-        """Runs of columns that stay in the cache, but not so few that the weights cost more."""
+        """Runs of columns that stay in the cache, yet repay computing the weights for each."""
         at_once = max(len(self), 2**16 // len(self))
         return (slice(first, first + at_once) for first in range(0, width, at_once))
 
@@ -165,7 +186,7 @@ class Grid(Lattice):
     def span(self) -> float:
         return max(self.shape)
 
-    def gaps(self, axis: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    def gaps(self, axis: int, first: np.ndarray, second: np.ndarray | float) -> np.ndarray:
         """The distance between coordinates on one axis, the short way round if it wraps."""
         gaps = np.abs(first - second)
         return np.minimum(gaps, self.periods[axis] - gaps) if self.wrap[axis] else gaps
@@ -177,14 +198,29 @@ class Grid(Lattice):
     def distances(self, nodes: np.ndarray) -> np.ndarray:
         return self.between(np.asarray(nodes)[:, None], np.arange(len(self)))
 
+    def _tree(self) -> cKDTree:
+        return cKDTree(self.positions, boxsize=np.where(self.wrap, self.periods, 0))  # 0 is open.
+
     def pairs_within(self, radius: float) -> tuple[np.ndarray, np.ndarray]:
         reach = min(radius, sum(self.shape)) + RADIUS_SLACK
         box_neighbours = math.prod(min(side, 2 * int(reach) + 1) for side in self.shape)
         require_edge_memory(len(self) * box_neighbours, f"radius {radius:g} on a {self}")
-        # The tree wraps every axis, so an open one gets a box too long to reach round.
-        box = np.where(self.wrap, self.periods, np.add(self.shape, reach + 1))
-        pairs = cKDTree(self.positions, boxsize=box).query_pairs(reach, output_type="ndarray")
+        pairs = self._tree().query_pairs(reach, output_type="ndarray")
         return pairs[:, 0], pairs[:, 1]
+
+    def distance_table(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        # A distance depends only on the offset between two nodes, so each offset has one entry.
+        units = self.steps / ((1, 2) if self.kind == "hexagonal" else 1)
+        cells = np.rint(self.positions / units).astype(int)
+        offsets = [np.arange(-n, n + 1) * unit for n, unit in zip(cells.max(0), units, strict=True)]
+        require_memory(
+            32 * math.prod(map(len, offsets)), f"online training on a {self}", "train in batch"
+        )
+        table = np.sqrt(
+            sum(self.gaps(axis, at, 0) ** 2 for axis, at in enumerate(np.ix_(*offsets)))
+        )
+        codes = np.ravel_multi_index(cells.T, table.shape)
+        return table.ravel(), table.size // 2 - codes, codes
 
     def to_tables(self) -> Tables:
         return Tables({"kind": self.kind, "shape": list(self.shape), "wrap": list(self.wrap)}, {})
@@ -239,7 +275,7 @@ def require_edge_memory(count: int, job: str) -> None:
     require_memory(100 * count, f"{job}, with up to {count:,} edges,", "use a sparser topology")
 
 
-def checked_shape(shape: Any) -> tuple[int, ...]:
+def checked_shape(shape: object) -> tuple[int, ...]:
     """The side lengths as a tuple, if they are whole, positive and within the limit."""
     sides = tuple(shape) if isinstance(shape, Sequence | np.ndarray) else ()
     if not sides or not all(isinstance(side, Integral) and int(side) > 0 for side in sides):
@@ -253,7 +289,7 @@ def checked_shape(shape: Any) -> tuple[int, ...]:
     return whole
 
 
-def wrap_by_side(wrap: Any, sides: int) -> tuple[bool, ...]:
+def wrap_by_side(wrap: bool | Sequence[bool], sides: int) -> tuple[bool, ...]:
     """One flag for each side, from one for all or one for each."""
     flags = np.asarray(wrap)
     if flags.dtype != bool or flags.shape not in ((), (sides,)):

@@ -1,4 +1,4 @@
-"""Prototypes that are items."""
+"""The codebook of a median map, whose prototypes are training items."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from graphsom.data.dataset import Block
-from graphsom.metrics.matrix import nearest_column, with_runners_up
+from graphsom.metrics.matrix import nearest_column, with_second_best
 from graphsom.settings import check_array, require
 from graphsom.space.item_prototypes import ItemPrototypes
 from graphsom.space.references import References, references_from_tables
@@ -51,7 +51,7 @@ class MedianPrototypes(ItemPrototypes):
         return nearest_column(block)
 
     def two_nearest(self, block: Block) -> np.ndarray:
-        return with_runners_up(self.nearest(block)[0], self.distances(block))
+        return with_second_best(self.nearest(block)[0], self.distances(block))
 
     def between(self, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
         return self.mutual[self.places[sources], self.places[targets]]

@@ -1,4 +1,4 @@
-"""Prototypes that are weighted means of items, known only through dissimilarities."""
+"""The codebook of a relational map, whose prototypes are weighted means of training items."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from graphsom.data.dataset import Block
-from graphsom.metrics.matrix import least_by_item, sums_by_group, with_runners_up
+from graphsom.metrics.matrix import least_by_item, sums_by_group, with_second_best
 from graphsom.settings import check_array
 from graphsom.space.item_prototypes import ItemPrototypes
 from graphsom.space.lattice import node_blocks
@@ -27,7 +27,7 @@ class MixturePrototypes(ItemPrototypes):
     Attributes
     ----------
     groups
-        The group of each item. Those of one group, which one node won, have equal weights.
+        The group of each item. The items of a group share a best matching unit, and their weights.
     weights
         ``(nodes, groups)``: the weight in each mixture of any one item of each group.
     offsets
@@ -65,11 +65,11 @@ class MixturePrototypes(ItemPrototypes):
 
     def two_nearest(self, block: Block) -> np.ndarray:
         mean_squares = self._mean_squares(block)
-        winners, _ = least_by_item(mean_squares, self.offsets)
-        return with_runners_up(winners, mean_squares.T - self.offsets)
+        bmus, _ = least_by_item(mean_squares, self.offsets)
+        return with_second_best(bmus, mean_squares.T - self.offsets)
 
     def _mean_squares(self, block: Block) -> np.ndarray:
-        sums = sums_by_group(block.values, self.groups, self.weights.shape[1], squared=True)
+        sums = sums_by_group(block, self.groups, self.weights.shape[1], squared=True)
         return self.weights @ sums.T
 
     def between(self, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:

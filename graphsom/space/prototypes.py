@@ -1,28 +1,33 @@
-"""The one interface behind which a map keeps its prototypes, whatever they are."""
+"""The codebook: the one interface to a map's prototypes, whatever they are."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
-from typing import Any, ClassVar, NamedTuple, Protocol, Self
+from typing import Any, ClassVar, Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import ArrayLike
 
-from graphsom.data.dataset import Block, Dataset
+from graphsom.data.dataset import Block, Data, Dataset
 from graphsom.data.schema import Schema
 from graphsom.engine import add, require_memory
+from graphsom.engine.sampling import fixed_sample
 from graphsom.errors import InputError
 from graphsom.space.lattice import Lattice, neighbourhood, node_blocks
 from graphsom.space.scaling import ClassicalScaling
 from graphsom.space.tables import Tables
 
 _COORDINATES, _MOST_LANDMARKS = 4, 400
+Input = TypeVar("Input", bound=Data)
 
 
-class Prototypes(ABC):
-    """A prototype for each node: vectors, items, or mixtures of items.
+class Prototypes(ABC, Generic[Input]):
+    """A codebook, with a prototype for each node: vectors, items, or mixtures of items.
 
+    A row's best matching unit (BMU) is the node whose prototype is nearest to it. Rows are
+    *prepared* once they are in the form that `prepare` gives.
     Instances never change, and can be pickled for the workers. A new kind is a subclass, and a
     line in ``map.tables.KINDS``. The methods that are not abstract suit prototypes that are items.
     """
@@ -47,12 +52,12 @@ class Prototypes(ABC):
 
     @property
     @abstractmethod
-    def values(self) -> Any:
+    def values(self) -> np.ndarray:
         """The prototypes as a user wants to see them, indexed by node."""
 
     @abstractmethod
-    def prepare(self, data: Any) -> Dataset:
-        """Turn a data set that was read by the schema into blocks that these can measure."""
+    def prepare(self, data: Input) -> Dataset:
+        """Turn a data set that was read by the schema into blocks that the codebook can measure."""
 
     @abstractmethod
     def distances(self, block: Block) -> np.ndarray:
@@ -60,11 +65,11 @@ class Prototypes(ABC):
 
     @abstractmethod
     def nearest(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
-        """The int32 node that wins each row, and the distance to it."""
+        """The BMU of each row, as int32, and the distance to it."""
 
     @abstractmethod
     def two_nearest(self, block: Block) -> np.ndarray:
-        """The winner and the runner-up of each row, as int32 ``(rows, 2)``."""
+        """The BMU and the second BMU of each row, as int32 ``(rows, 2)``."""
 
     @abstractmethod
     def between(self, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
@@ -75,7 +80,7 @@ class Prototypes(ABC):
         """From the prototypes of these nodes to every prototype, as ``(len(nodes), nodes)``."""
 
     @abstractmethod
-    def among(self, data: Any, rows: np.ndarray) -> np.ndarray:
+    def among(self, data: Input, rows: np.ndarray) -> np.ndarray:
         """The distances among a few rows of such a data set, as a square matrix."""
 
     @abstractmethod
@@ -113,7 +118,7 @@ class Prototypes(ABC):
 
     def coordinates(self) -> Coordinates:
         """Classical scaling of some prototypes, with the others placed by their distances."""
-        landmarks = np.linspace(0, len(self) - 1, min(len(self), _MOST_LANDMARKS)).astype(int)
+        landmarks = fixed_sample(len(self), _MOST_LANDMARKS)
         to_landmarks = self.pairwise(landmarks).T
         scaling = ClassicalScaling.of(to_landmarks[landmarks], _COORDINATES)
         places = scaling.unit * scaling.place(to_landmarks)
@@ -125,30 +130,30 @@ class Prototypes(ABC):
         return _CentresByDistance(self)
 
     def at_means(self, data: Dataset, weighted: bool) -> tuple[Prototypes, np.ndarray]:
-        """The prototypes moved to the means of their rows, if they can be, and each node's rows."""
+        """The prototypes moved to the means of their rows, where they can be, and the `hits`."""
         return self, self.hits(data, weighted)
 
     def hits(self, data: Dataset, weighted: bool = False) -> np.ndarray:
-        """How many prepared rows each node wins, or else their weight."""
+        """For each node, the number or the weight of the prepared rows whose BMU it is."""
         return data.blocks.map(_hits, self, weighted).reduce(add)
 
     def distortion(self, data: Dataset, lattice: Lattice, sigma: float) -> float:
-        """Each prepared row's squared distances to its winner's neighbourhood, on average."""
+        """The mean over the prepared rows of ``Σ h(BMU, j) · d(row, j)²``."""
         total, n_rows = data.blocks.map(_distortion, self, lattice, sigma).reduce(add)
         return total / n_rows
 
     def winners(self, data: Dataset) -> Any:
-        """The nearest node of each prepared row; lazy if the data is."""
-        return data.by_row(_winners, self, dtype=np.int32)
+        """The BMU of each prepared row; lazy if the data is."""
+        return data.by_row(_bmus, self, dtype=np.int32)
 
-    def look_up(self, data: Dataset, by_node: np.ndarray, no_node: Any) -> Any:
-        """What ``by_node`` holds for each prepared row's nearest node, or else ``no_node``."""
+    def look_up(self, data: Dataset, by_node: np.ndarray, no_node: ArrayLike | None) -> Any:
+        """What ``by_node`` holds for each prepared row's BMU, or ``no_node`` if it has none."""
         table = np.concatenate([by_node, np.full((1, *by_node.shape[1:]), no_node, by_node.dtype)])
         width = table.shape[1] if table.ndim == 2 else None
-        return data.by_row(_at_winners, self, table, dtype=table.dtype, width=width)
+        return data.by_row(_at_bmus, self, table, dtype=table.dtype, width=width)
 
     def mean_error(self, data: Dataset, weighted: bool = False) -> float:
-        """The quantization error: the mean distance from a prepared row to its winner."""
+        """The quantization error: the mean distance from a prepared row to its BMU."""
         error, weight = data.blocks.map(_total_error, self, weighted).reduce(add)
         return error / weight if weight else np.nan
 
@@ -188,17 +193,17 @@ class _CentresByDistance:
         table[kept] = table[:, kept] = share_kept * table[kept] + share_gone * table[gone] - spread
 
 
-def _winners(block: Block, codebook: Prototypes) -> np.ndarray:
+def _bmus(block: Block, codebook: Prototypes) -> np.ndarray:
     return codebook.nearest(block)[0]
 
 
 def _hits(block: Block, codebook: Prototypes, weighted: bool) -> np.ndarray:
     block = block.without_blank_rows()
     weights = block.weights if weighted else None
-    return np.bincount(_winners(block, codebook), weights, len(codebook))
+    return np.bincount(_bmus(block, codebook), weights, len(codebook))
 
 
-def _at_winners(block: Block, codebook: Prototypes, table: np.ndarray) -> np.ndarray:
+def _at_bmus(block: Block, codebook: Prototypes, table: np.ndarray) -> np.ndarray:
     return table[codebook.nearest(block)[0]]  # NO_NODE picks the last row.
 
 
@@ -211,13 +216,13 @@ def _distortion(
     block: Block, codebook: Prototypes, lattice: Lattice, sigma: float
 ) -> tuple[float, int]:
     block = block.without_blank_rows()
-    winners, _ = codebook.nearest(block)
-    # Rows with the same winner share a neighbourhood, which is dearer than their distances.
-    by_winner, total = np.argsort(winners), 0.0
+    bmus, _ = codebook.nearest(block)
+    # Rows with the same BMU share a neighbourhood, which takes longer than their distances.
+    by_bmu, total = np.argsort(bmus), 0.0
     for run in node_blocks(len(block), 4 * len(lattice)):
-        rows = by_winner[run]
+        rows = by_bmu[run]
         squares = np.square(codebook.distances(replace(block, values=block.values[rows])))
-        nodes, firsts = np.unique(winners[rows], return_index=True)
+        nodes, firsts = np.unique(bmus[rows], return_index=True)
         total += np.vdot(
             neighbourhood(lattice.distances(nodes), sigma), np.add.reduceat(squares, firsts)
         )

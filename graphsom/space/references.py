@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, TypeAlias
 
@@ -77,7 +78,7 @@ class MatrixColumns:
                 raise InputError(f"the dissimilarities have no column for {listed(absent, 3)}")
         if matrix.n_columns in (n_items, len(self)):
             return self.positions if matrix.n_columns == n_items else np.arange(len(self))
-        # A cell that is no number may be why, as in a table of measurements.
+        # The cause may be a cell that is not a number, as in a table of measurements.
         checked_rows(matrix, np.arange(matrix.n_columns)).blocks.first()
         # The first half is the wording that scikit-learn's own checks look for.
         raise InputError(
@@ -106,7 +107,7 @@ class MatrixColumns:
 
 @dataclass(frozen=True, eq=False)
 class MeasuredItems:
-    """The items themselves, and the metric that measures them. Methods are `MatrixColumns`'."""
+    """The items themselves, and the metric that measures them, with `MatrixColumns`' methods."""
 
     items: Items
     metric: ItemMetric
@@ -225,7 +226,7 @@ def _read_as_in_format_1(metric: str, settings: dict[str, Any]) -> dict[str, Any
     }
 
 
-def _to_json(value: Any) -> Any:
+def _to_json(value: object) -> object:
     """A plain value as it is, and any other as a list that starts with the name of its type."""
     if isinstance(value, np.generic):
         value = value.item()
@@ -239,7 +240,7 @@ def _to_json(value: Any) -> Any:
         return ["objects", value.shape, *map(_to_json, value.flat)]
     if type(value) is dict:
         return ["dict", *map(_to_json, value.items())]
-    if type(value) in _CONTAINERS.values():
+    if isinstance(value, Iterable) and type(value) in _CONTAINERS.values():
         return [type(value).__name__, *map(_to_json, value)]
     raise InputError(
         f"items of type {type(value).__name__} cannot be stored; use strings, numbers, arrays, "
@@ -247,7 +248,7 @@ def _to_json(value: Any) -> Any:
     )
 
 
-def _from_json(stored: Any) -> Any:
+def _from_json(stored: object) -> Any:
     if not isinstance(stored, list):
         return stored
     kind, *parts = stored

@@ -1,4 +1,4 @@
-"""Coordinates for things that are known only by their distances."""
+"""Multidimensional scaling: coordinates for items that are known only by their distances."""
 
 from __future__ import annotations
 
@@ -9,19 +9,13 @@ from scipy.linalg import eigh
 from scipy.spatial import cKDTree
 
 from graphsom.engine import one_blas_thread
+from graphsom.engine.sampling import fixed_sample
 from graphsom.kernels.medians import elastic_layout
 from graphsom.space.lattice import Lattice
 
 # A few hundred items fix the leading axes well enough for a start, in one pass over the matrix.
 _PIVOTS = 300
 _LEAST_VARIANCE_SHARE = 1e-6
-
-
-def fixed_sample(n_items: int, count: int) -> np.ndarray:
-    """The sorted positions of up to ``count`` items, spread at random, the same in every run."""
-    if count >= n_items:
-        return np.arange(n_items)
-    return np.sort(np.random.default_rng(0).choice(n_items, count, replace=False))
 
 
 def pivots(n_items: int) -> np.ndarray:
@@ -31,7 +25,7 @@ def pivots(n_items: int) -> np.ndarray:
 
 @dataclass(frozen=True)
 class ClassicalScaling:
-    """The principal axes of some items (Torgerson), on which others can be placed (Gower).
+    """Classical scaling (Torgerson): principal axes of some items, to place others on (Gower).
 
     Lengths are in ``unit``, the largest dissimilarity. An axis without variance is all zeros.
     """

@@ -1,4 +1,4 @@
-"""Rows that are equally near to several nodes, and each node's share of them."""
+"""Rows that tie between several best matching units, and each node's share of them."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -51,7 +51,7 @@ def rival_shares(distances: np.ndarray, weights: np.ndarray) -> csr_array:
     _, some, kinds = np.unique(
         choices.view(f"V{choices.shape[1]}").ravel(), return_index=True, return_inverse=True
     )
-    firsts, seconds = _sparse(first[some]), _sparse(second[some])
+    firsts, seconds = (csr_array(marks[some], dtype=float) for marks in (first, second))
     n_pairs = np.diff(firsts.indptr).astype(np.int64) * (np.diff(seconds.indptr) - is_tied[some])
     require_memory(
         40 * min(int(n_pairs.sum()), first.shape[1] ** 2),
@@ -62,9 +62,3 @@ def rival_shares(distances: np.ndarray, weights: np.ndarray) -> csr_array:
     pairs = (firsts.multiply(shares[:, None]).T @ seconds).tocoo()
     apart = pairs.row != pairs.col
     return csr_array((pairs.data[apart], (pairs.row[apart], pairs.col[apart])), pairs.shape)
-
-
-def _sparse(marks: np.ndarray) -> csr_array:
-    # Several times quicker than SciPy's own search of a dense array.
-    places = np.divmod(np.flatnonzero(marks), marks.shape[1])
-    return csr_array((np.ones(len(places[0])), places), marks.shape)

@@ -93,14 +93,14 @@ class InputTransform:
             dynamics=dynamics,
             sequential=isinstance(data, Sequences),
             compression=compression,
-            # A trainer may have added columns that are no cells.
+            # A trainer may have added columns that are not cells of the grid.
             grid=data.grid if data.grid and len(data.grid.cells) == data.n_columns else None,
         )
         if not scale:
             return unscaled
         moments = column_moments(unscaled.apply(data))
         deviations, names = moments.deviation, data.columns or ()
-        # The indicators of a column vary by 1 together, or its rarest categories would rule.
+        # The indicators of a column vary by 1 together, or its rarest categories would dominate.
         for own in indicators_of(data.categories, names).values():
             for first in range(0, unscaled.width - data.n_columns + 1, data.n_columns):
                 group = [first + names.index(name) for name in own]
@@ -189,7 +189,7 @@ class InputTransform:
         if self.dynamics:
             orders += self.dynamics.of(values, block.starts)
         transformed = self._scaled(np.hstack(orders)).astype(values.dtype)
-        transformed[block.blank] = np.nan  # A gap stays one, whatever lies around it.
+        transformed[block.blank] = np.nan  # A frame without values gets none from its neighbours.
         return replace(block, values=transformed)
 
     def to_map_units(self, vectors: np.ndarray) -> np.ndarray:
@@ -266,7 +266,7 @@ def _is_sparse(block: Block) -> bool:
 
 @dataclass(frozen=True)
 class Dynamics:
-    """Columns that tell how a sequence moves. Unlike a difference, they look back and ahead.
+    """Delta features, which tell how a sequence moves. Unlike a difference, they look both ways.
 
     Attributes
     ----------
@@ -302,9 +302,7 @@ class Dynamics:
 
 
 def _slopes(frames: np.ndarray, starts: np.ndarray, reach: int) -> np.ndarray:
-    slopes = np.empty(frames.shape)
-    fit_slopes(readonly(frames, np.float64), readonly(starts, np.int64), reach, slopes)
-    return slopes
+    return fit_slopes(readonly(frames, np.float64), readonly(starts, np.int64), reach)
 
 
 @dataclass(frozen=True)

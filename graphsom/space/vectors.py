@@ -1,11 +1,11 @@
-"""Prototypes that are vectors."""
+"""The codebook of a map of vectors."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +16,7 @@ from graphsom.engine import add
 from graphsom.errors import InputError
 from graphsom.metrics import vectors as metrics
 from graphsom.settings import check, check_array, one_of
-from graphsom.space.lattice import Lattice
+from graphsom.space.lattice import Lattice, node_blocks
 from graphsom.space.prototypes import Centres, Coordinates, Prototypes
 from graphsom.space.tables import Tables, array_of, list_column
 from graphsom.space.transform import InputTransform
@@ -25,8 +25,8 @@ _MOST_COLUMNS_NAMED = 8
 
 
 @dataclass(frozen=True, eq=False)
-class VectorPrototypes(Prototypes):
-    """A vector for each node, with the metric and the transform under which data meets them.
+class VectorPrototypes(Prototypes[Dataset]):
+    """A vector for each node, with the metric and the input transform by which data is measured.
 
     ``vectors`` is float64, in the transformed units.
     """
@@ -59,15 +59,13 @@ class VectorPrototypes(Prototypes):
         return metrics.nearest(block.values, self.vectors, self.metric, block.has_missing)
 
     def two_nearest(self, block: Block) -> np.ndarray:
-        return metrics.two_nearest(block.values, self.vectors, self.metric, block.has_missing)
+        return metrics.ranked(block.values, self.vectors, self.metric, block.has_missing, 2).nodes
 
     def between(self, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
         lengths = np.empty(len(sources))
-        at_once = max(1, 2**20 // self.vectors.shape[1])
-        for first in range(0, len(sources), at_once):
-            run = slice(first, first + at_once)
-            ends = self.vectors[sources[run]], self.vectors[targets[run]]
-            lengths[run] = metrics.paired_distances(*ends, self.metric)
+        for run in node_blocks(len(sources), 4 * self.vectors.shape[1]):
+            ends = self.vectors[sources[run]]
+            lengths[run] = metrics.distances_to(ends, self.vectors, targets[run], self.metric)
         return lengths
 
     def pairwise(self, nodes: np.ndarray) -> np.ndarray:
@@ -76,8 +74,8 @@ class VectorPrototypes(Prototypes):
     def among(self, data: Dataset, rows: np.ndarray) -> np.ndarray:
         values = self.prepare(data).rows_at(rows).astype(np.float64)
         if np.isnan(values).any():
-            winners, _ = self.nearest(Block(values, has_missing=True))
-            values = np.where(np.isnan(values), self.vectors[winners], values)
+            bmus, _ = self.nearest(Block(values, has_missing=True))
+            values = np.where(np.isnan(values), self.vectors[bmus], values)
         return metrics.distances(values, values, self.metric)
 
     def as_vectors(self) -> VectorPrototypes:
@@ -119,7 +117,7 @@ class VectorPrototypes(Prototypes):
         return _Means(self)
 
     def at_means(self, data: Dataset, weighted: bool) -> tuple[Prototypes, np.ndarray]:
-        sizes, sums, mass = data.blocks.map(_weighted_sums, self, weighted).reduce(add)
+        sizes, _, sums, mass = data.blocks.map(_sums_by_bmu, self, weighted).reduce(add)
         means = np.divide(sums, mass, out=self.vectors.copy(), where=mass > 0)
         return replace(self, vectors=means), sizes
 
@@ -127,7 +125,7 @@ class VectorPrototypes(Prototypes):
         if self.metric != "euclidean":
             return super().distortion(data, lattice, sigma)
         # From sums by node, as |x − w|² = |x − c|² + 2 (x − c)·(c − w) + |c − w|².
-        squares, n_rows, sums, mass = data.blocks.map(_sums_by_winner, self).reduce(add)
+        hits, squares, sums, mass = data.blocks.map(_sums_by_bmu, self, False).reduce(add)
         offsets = sums - mass * self.vectors
         vectors = self.vectors - self.vectors.mean(axis=0)
         reach, first, second = (
@@ -136,7 +134,9 @@ class VectorPrototypes(Prototypes):
         )
         crossed = 2 * offsets * (reach * vectors - first)
         between = mass * (reach * vectors**2 - 2 * vectors * first + second)
-        return max(0.0, float(squares @ reach[:, 0] + crossed.sum() + between.sum())) / n_rows
+        return max(0.0, float(squares @ reach[:, 0] + crossed.sum() + between.sum())) / int(
+            hits.sum()
+        )
 
     def to_tables(self) -> Tables:
         nodes = {"prototype": list_column(self.values)}
@@ -200,15 +200,11 @@ class _Means:
         self.vectors[kept] += share_gone * (self.vectors[gone] - self.vectors[kept])
 
 
-def _weighted_sums(block: Block, codebook: VectorPrototypes, weighted: bool) -> tuple[Any, ...]:
-    block = block.without_blank_rows()
-    nodes, weights = codebook.nearest(block)[0], block.weights if weighted else None
-    sums = metrics.sums_by_node(block.values, nodes, len(codebook), block.has_missing, weights)
-    return np.bincount(nodes, weights, len(codebook)), *sums
-
-
-def _sums_by_winner(block: Block, codebook: VectorPrototypes) -> tuple[Any, ...]:
-    block = block.without_blank_rows()
-    winners, errors = codebook.nearest(block)
-    sums = metrics.sums_by_node(block.values, winners, len(codebook), block.has_missing, None)
-    return np.bincount(winners, errors**2, len(codebook)), len(block), *sums
+def _sums_by_bmu(
+    block: Block, codebook: VectorPrototypes, weighted: bool
+) -> tuple[np.ndarray, ...]:
+    """For each node: its hits, its rows' squared errors, and their sum and mass by column."""
+    block, n_nodes = block.without_blank_rows(), len(codebook)
+    (bmus, errors), weights = codebook.nearest(block), block.weights if weighted else None
+    sums = metrics.sums_by_node(block.values, bmus, n_nodes, block.has_missing, weights)
+    return np.bincount(bmus, weights, n_nodes), np.bincount(bmus, errors**2, n_nodes), *sums

@@ -1,4 +1,4 @@
-"""Edges that follow the data's manifold (Martinetz and Schulten, 1991)."""
+"""Edges by competitive Hebbian learning, as in a neural gas (Martinetz and Schulten, 1991)."""
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -8,7 +8,7 @@ from graphsom.topologies.wiring import Context, Edges, Winners, count_pairs
 
 
 def build(context: Context, min_count: int = 1) -> Edges:
-    """Join, both ways, two nodes that are the two nearest to at least ``min_count`` rows."""
+    """Join two nodes, both ways, if they are the first and second BMU of ``min_count`` rows."""
     if context.n_nodes == 1:
         return Edges(np.empty(0), np.empty(0))
     counts = context.winners().map(_pair_counts).reduce(add)

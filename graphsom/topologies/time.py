@@ -13,7 +13,7 @@ from graphsom.topologies.wiring import Context, Edges, Winners, count_pairs
 
 
 def build(context: Context, min_count: int = 1) -> Edges:
-    """Join a to b if b wins the frame right after one of a's, at least ``min_count`` times.
+    """Join a to b if, at least ``min_count`` times, b is the BMU of the frame after one of a's.
 
     No step is counted from one sequence to the next. Data without sequences is one sequence.
     """
@@ -23,9 +23,9 @@ def build(context: Context, min_count: int = 1) -> Edges:
 
 @dataclass(frozen=True)
 class Transitions:
-    """The steps between winners in a run of rows. Successive runs are joined with ``+``.
+    """The steps from BMU to BMU in a run of rows. Successive runs are joined with ``+``.
 
-    ``ends`` holds the first and the last winner if the run is a piece of a longer sequence.
+    ``ends`` holds the first and the last BMU if the run is a piece of a longer sequence.
     """
 
     counts: csr_array
@@ -33,7 +33,7 @@ class Transitions:
 
     @classmethod
     def of(cls, nodes: np.ndarray, starts: np.ndarray | None, n_nodes: int) -> Transitions:
-        """Count the steps in the winners of one block."""
+        """Count the steps between the BMUs of one block."""
         if starts is None:
             return cls(count_pairs(nodes[:-1], nodes[1:], n_nodes), nodes[[0, -1]])
         steps = np.delete(np.arange(1, len(nodes)), starts[1:-1] - 1)

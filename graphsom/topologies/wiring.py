@@ -7,9 +7,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib.metadata import EntryPoints, entry_points
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from graphsom.data.dataset import NO_NODE, Block, Dataset, starts_of
@@ -49,15 +50,15 @@ class Edges(NamedTuple):
         return cls(entries.row[kept], entries.col[kept], entries.data[kept])
 
 
-Topology: TypeAlias = Callable[..., tuple[Any, ...]]
+Topology: TypeAlias = Callable[..., tuple[ArrayLike | None, ...]]
 """``build(context, **options) -> edges``."""
 
 
 @dataclass(frozen=True)
 class Winners:
-    """The nodes that win the rows of one partition, found when first asked for.
+    """The best matching units (BMUs) of the rows of one partition, found when first asked for.
 
-    A row with no value at all has the node -1, which `count_pairs` passes over.
+    A row with no value at all has the node -1, which `count_pairs` skips.
     """
 
     block: Block
@@ -70,12 +71,12 @@ class Winners:
 
     @cached_property
     def nearest(self) -> np.ndarray:
-        """The nearest node of each row."""
+        """The BMU of each row."""
         return self.codebook.nearest(self.block)[0]
 
     @cached_property
     def two_nearest(self) -> np.ndarray:
-        """The nearest and the second-nearest node of each row, as ``(rows, 2)``."""
+        """The BMU and the second BMU of each row, as ``(rows, 2)``."""
         return self.codebook.two_nearest(self.block)
 
     @property
@@ -135,7 +136,7 @@ def count_pairs(sources: np.ndarray, targets: np.ndarray, n_nodes: int) -> csr_a
     Parameters
     ----------
     sources, targets
-        The first and the second node of each pair. A pair with a -1 is passed over.
+        The first and the second node of each pair. A pair with a -1 is skipped.
     n_nodes
         The number of nodes in the map.
 
@@ -185,7 +186,7 @@ def topology_name(topology: str | Topology) -> str:
     return topology if isinstance(topology, str) else getattr(topology, "__name__", "custom")
 
 
-def build_edges(topology: str | Topology, context: Context, **options: Any) -> Edges:
+def build_edges(topology: str | Topology, context: Context, **options: object) -> Edges:
     """Run a topology, and return its edges as arrays of whole numbers that fit the map."""
     build, name = find_topology(topology), topology_name(topology)
     try:
@@ -219,7 +220,7 @@ class Links:
     Attributes
     ----------
     counts
-        The number of observed pairs; 0 on edges that no data made.
+        The number of observed pairs; 0 on edges that were not learned from data.
     weights
         Strength: ``max(count, 1)``, scaled to sum to one over a node's outgoing edges.
     lengths
@@ -265,7 +266,7 @@ class Links:
         return cls(sources, targets, counts, weights, lengths)
 
     def with_counts_of(self, earlier: Links, codebook: Prototypes) -> Links:
-        """These edges, and those that earlier data made, with their counts added."""
+        """These edges, and those that were learned from earlier data, with their counts added."""
         seen = earlier.counts > 0
         if not seen.any():
             return self

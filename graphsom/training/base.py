@@ -1,4 +1,4 @@
-"""What all estimators have in common, and what those of maps do once they have one."""
+"""The base classes of all estimators, and of the estimators of maps."""
 
 from __future__ import annotations
 
@@ -31,6 +31,7 @@ from graphsom.space.graphs import GRAPH
 from graphsom.space.lattice import GRID_KINDS, NEIGHBOURHOODS
 from graphsom.topologies.wiring import TOPOLOGY
 from graphsom.training.epochs import SCHEDULES
+from graphsom.typing import DataLike, LabelsLike
 
 SHAPE = NONE | several(whole_number(1))
 MAP_SETTINGS = {
@@ -76,9 +77,16 @@ class Estimator(BaseEstimator):
     @property
     def schema(self) -> Schema:
         """What the fitted estimator reads its data as."""
-        return self.map_.schema
+        return self._fitted_map.schema
 
-    def read(self, X: object, **keywords: Any) -> Any:
+    @property
+    def _fitted_map(self) -> Map:
+        """The map, or scikit-learn's `NotFittedError`."""
+        if not hasattr(self, "map_"):  # Asked first, as the check is slow beside a small job.
+            check_is_fitted(self)
+        return self.map_
+
+    def read(self, X: DataLike, **keywords: Any) -> Any:
         """A data set from a file or table, read as the training data was but for these keywords.
 
         The keywords are a reader's, such as ``sequence``, ``order`` or ``encoding``.
@@ -113,12 +121,12 @@ class MapEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator)
     @property
     def clusters_(self) -> np.ndarray:
         """The cluster of each node, from 0 for the one with the most nodes."""
-        if self.map_.clusters is None:
+        if (clusters := self._fitted_map.clusters) is None:
             raise AttributeError("the map has no clusters; fit it with n_clusters")
-        return self.map_.clusters
+        return clusters
 
-    def predict(self, X: object) -> Any:
-        """The nearest node of each row.
+    def predict(self, X: DataLike) -> Any:
+        """The best matching unit (BMU) of each row: the node with the nearest prototype.
 
         Parameters
         ----------
@@ -131,15 +139,15 @@ class MapEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator)
         array
             ``(rows,)``; a Dask array for lazy data. A row with no value at all has the node -1.
         """
-        prepared = self._prepared(X, by_row=True)
+        prepared = self._fitted_map.prepare(X, by_row=True)
         return self.map_.codebook.winners(prepared)
 
-    def fit_predict(self, X: object, y: object = None, **fit_params: Any) -> Any:
-        """Call ``fit`` with these arguments, and return ``labels_``: each row's nearest node."""
+    def fit_predict(self, X: DataLike, y: LabelsLike | None = None, **fit_params: object) -> Any:
+        """Call ``fit`` with these arguments, and return ``labels_``: the BMU of each row."""
         return self.fit(X, y, **fit_params).labels_
 
-    def transform(self, X: object) -> Any:
-        """The position on the lattice of each row's nearest node.
+    def transform(self, X: DataLike) -> Any:
+        """The embedding of the rows: the position on the lattice of each row's BMU.
 
         Parameters
         ----------
@@ -151,11 +159,11 @@ class MapEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator)
         array
             ``(rows, sides)``; a Dask array for lazy data. A row with no value at all has NaN.
         """
-        prepared = self._prepared(X, by_row=True)
+        prepared = self._fitted_map.prepare(X, by_row=True)
         return self.map_.codebook.look_up(prepared, self.map_.positions, np.nan)
 
-    def score(self, X: object, y: object = None) -> float:
-        """Minus the quantization error, the mean distance from a row to its nearest prototype.
+    def score(self, X: DataLike, y: LabelsLike | None = None) -> float:
+        """Minus the quantization error, the mean distance from a row to its BMU's prototype.
 
         Parameters
         ----------
@@ -167,11 +175,11 @@ class MapEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator)
         float
             In the map's units; 0 at best. Rows that were read with weights count by them.
         """
-        prepared = self._prepared(X, by_row=False)
+        prepared = self._fitted_map.prepare(X)
         return -self.map_.codebook.mean_error(prepared, weighted=True)
 
     def check_stored(self) -> None:
-        check("map_", self.map_, instance_of(Map))
+        check("map_", self._fitted_map, instance_of(Map))
         if hasattr(self, "labels_"):
             check_array("labels_", self.labels_, (None,), range(NO_NODE, len(self.map_)))
 
@@ -184,11 +192,6 @@ class MapEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator)
         if self.n_clusters is not None:
             clusters = find_clusters(self.map_, self.n_clusters, self.linkage, data)
             self.map_ = replace(self.map_, clusters=clusters)
-
-    def _prepared(self, X: object, by_row: bool) -> Dataset:
-        if not self.__sklearn_is_fitted__():
-            check_is_fitted(self)
-        return self.map_.prepare(X, by_row)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "map_")

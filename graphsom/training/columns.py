@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Protocol
 
 import numpy as np
 
@@ -30,7 +30,19 @@ UNTRANSFORMED = {**dict.fromkeys(COLUMN_SETTINGS), "scale": False, "differences"
 """The settings under which a map takes its data as it is."""
 
 
-def layer_columns(som: Any) -> tuple[tuple[str, ...], ...]:
+class ColumnSettings(Protocol):
+    """The settings of a `SOM` that its input transform depends on."""
+
+    metric: str
+    scale: bool
+    differences: int
+    layers: Mapping[str, Sequence[str | int]] | None
+    layer_weights: Mapping[str, float] | None
+    arcsinh: float | Mapping[str, float] | None
+    log: bool | Sequence[str | int]
+
+
+def layer_columns(som: ColumnSettings) -> tuple[tuple[str, ...], ...]:
     """The columns that each layer names."""
     layers = {name: as_names(columns) for name, columns in (som.layers or {}).items()}
     if empty := [name for name, columns in layers.items() if not columns]:
@@ -41,11 +53,11 @@ def layer_columns(som: Any) -> tuple[tuple[str, ...], ...]:
     return tuple(layers.values())
 
 
-def input_transform(som: Any, data: Dataset) -> InputTransform:
+def input_transform(som: ColumnSettings, data: Dataset) -> InputTransform:
     """The transform that these settings make of this data."""
-    compression = _compression(data, som.arcsinh, som.log)
+    compression = _compression(som, data)
     transform = InputTransform.fit(data, som.scale, som.differences, compression=compression)
-    # Squares add up in a Euclidean distance, and plain gaps in a Manhattan one.
+    # Squares add up in a Euclidean distance, and absolute differences in a Manhattan one.
     power = 1 if som.metric == "manhattan" else 2
     if transform.grid and transform.grid.by_area:
         areas = np.tile(transform.grid.areas(), 1 + transform.differences)
@@ -53,7 +65,7 @@ def input_transform(som: Any, data: Dataset) -> InputTransform:
     if not som.layers:
         return transform
     layers = {name: _positions(columns, data) for name, columns in som.layers.items()}
-    names: Sequence[Any] = data.columns or range(data.n_columns)
+    names: Sequence[str | int] = data.columns or range(data.n_columns)
     _refuse_shared_columns({name: [names[at] for at in own] for name, own in layers.items()})
     if len(rest := np.setdiff1d(range(data.n_columns), np.concatenate([*layers.values()]))):
         raise InputError(f"column {listed(names[at] for at in rest)} is in no layer")
@@ -66,8 +78,8 @@ def input_transform(som: Any, data: Dataset) -> InputTransform:
     return replace(transform.weighted(factors.ravel()), layers=tuple(map(tuple, layers.values())))
 
 
-def _refuse_shared_columns(layers: Mapping[Any, Sequence[Any]]) -> None:
-    owners: dict[Any, Any] = {}
+def _refuse_shared_columns(layers: Mapping[str, Sequence[str | int]]) -> None:
+    owners: dict[str | int, str] = {}
     for layer, columns in layers.items():
         for column in columns:
             if owners.setdefault(column, layer) != layer:
@@ -76,19 +88,20 @@ def _refuse_shared_columns(layers: Mapping[Any, Sequence[Any]]) -> None:
                 )
 
 
-def _positions(columns: Any, data: Dataset) -> list[int]:
+def _positions(columns: str | Iterable[str | int], data: Dataset) -> list[int]:
     """Where the named columns are. Those of data without names go by their numbers."""
     names = data.columns or as_names(range(data.n_columns))
     return sorted({*require_columns(spelled_out(as_names(columns), names), names)})
 
 
-def _compression(data: Dataset, arcsinh: Any, log: Any) -> Compression | None:
+def _compression(som: ColumnSettings, data: Dataset) -> Compression | None:
+    arcsinh, log = som.arcsinh, som.log
     if arcsinh is None and log is False:
         return None
     cofactors, logged = np.zeros(data.n_columns), np.zeros(data.n_columns, bool)
     for column, cofactor in arcsinh.items() if isinstance(arcsinh, Mapping) else ():
         cofactors[_positions(column, data)] = cofactor
-    if not FLAG.test(log):
+    if not isinstance(log, bool | np.bool_):
         logged[_positions(log, data)] = True
     is_category = np.zeros(data.n_columns, bool)
     is_category[_positions(data.categories, data)] = True
@@ -102,6 +115,6 @@ def _compression(data: Dataset, arcsinh: Any, log: Any) -> Compression | None:
         if POSITIVE.test(arcsinh):
             raise InputError("arcsinh and log cannot both be for all columns; name those of one")
         logged[uses == 0] = True
-    elif POSITIVE.test(arcsinh):
+    elif arcsinh is not None and not isinstance(arcsinh, Mapping):
         cofactors[uses == 0] = arcsinh
     return Compression(cofactors.tolist(), logged.tolist())

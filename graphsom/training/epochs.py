@@ -10,9 +10,10 @@ import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, Protocol, TypeAlias, TypeVar
+from typing import Generic, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from graphsom.atomic import local_path, whole_file
 from graphsom.data.dataset import Block, Dataset
@@ -21,7 +22,12 @@ from graphsom.errors import InputError
 from graphsom.space.lattice import Lattice
 
 State = dict[str, np.ndarray]
-SCHEDULES: dict[str, Any] = {"linear": np.linspace, "exponential": np.geomspace}
+Ends: TypeAlias = tuple[float, float] | float
+"""The first and the last value of a schedule, or a constant."""
+SCHEDULES: dict[str, Callable[..., np.ndarray]] = {
+    "linear": np.linspace,
+    "exponential": np.geomspace,
+}
 Measured = TypeVar("Measured")
 
 
@@ -62,8 +68,7 @@ class Training(Protocol[Measured]):
         """The state after this epoch, counted from 0."""
 
 
-@dataclass(frozen=True)
-class Trained(Generic[Measured]):
+class Trained(NamedTuple, Generic[Measured]):
     """The final state, the error after each epoch, and what the last pass measured."""
 
     state: State
@@ -93,7 +98,7 @@ def run_epochs(
     return Trained(state, np.array(history), measured)
 
 
-def schedule(ends: Any, epochs: int, kind: str) -> np.ndarray:
+def schedule(ends: Ends, epochs: int, kind: str) -> np.ndarray:
     """A value for each epoch, from a first to a last, or a constant. One epoch gets the last."""
     first, last = np.broadcast_to(np.asarray(ends, float), 2)
     return SCHEDULES[kind](first, last, epochs) if epochs > 1 else np.full(epochs, last)
@@ -108,9 +113,9 @@ class Checkpoint:
 
     @classmethod
     def at(
-        cls, path: str | os.PathLike[str], estimator: Any, lattice: Lattice, data: Dataset
+        cls, path: str | os.PathLike[str], estimator: BaseEstimator, lattice: Lattice, data: Dataset
     ) -> Checkpoint:
-        """The checkpoint of a fit with these settings on these very rows, in this order."""
+        """The checkpoint of a fit with these settings on exactly these rows, in this order."""
         if not (path := local_path(path)).parent.is_dir():
             raise InputError(f"the folder of checkpoint {path} does not exist")
         rows = data.blocks.map(_digest).gather()
@@ -149,7 +154,7 @@ class Checkpoint:
             os.fsync(file.fileno())
 
 
-def _described(value: Any) -> Any:
+def _described(value: object) -> object:
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     return getattr(value, "__qualname__", type(value).__name__)

@@ -1,13 +1,12 @@
-"""Where a map starts: the shape of its lattice, and for vectors its first prototypes."""
+"""Initialization: the shape of a map's lattice, and for vectors the first codebook."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Integral
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,7 +19,9 @@ from graphsom.space.graph_lattice import GraphLattice
 from graphsom.space.graphs import as_igraph
 from graphsom.space.lattice import Grid, Lattice, checked_shape, wrap_by_side
 from graphsom.space.transform import InputTransform, Moments, column_moments
+from graphsom.typing import GraphLike
 
+Shape: TypeAlias = Sequence[int] | int | None
 _MOST_DEFAULT_NODES = 2500
 _MOST_ELONGATED = 5.0
 # Wider data gets subspace iteration in place of a whole covariance matrix.
@@ -30,7 +31,11 @@ _SPARE_DIRECTIONS = 8
 
 
 def make_lattice(
-    shape: Any, lattice: Any, wrap: Any, n_items: int, variances: Callable[[], np.ndarray]
+    shape: Shape,
+    lattice: str | GraphLike,
+    wrap: bool | Sequence[bool],
+    n_items: int,
+    variances: Callable[[], np.ndarray],
 ) -> Lattice:
     """Build the lattice.
 
@@ -43,7 +48,7 @@ def make_lattice(
         return GraphLattice.from_graph(as_igraph(lattice))
     if shape is None:
         shape = node_count(shape, lattice, n_items)
-    if isinstance(shape, Integral):
+    if isinstance(shape, int | np.integer):
         (n_nodes,) = checked_shape((shape,))
         shape = side_lengths(n_nodes, variances())
         if lattice == "hexagonal":
@@ -51,7 +56,7 @@ def make_lattice(
     return Grid(shape, lattice, wrap)
 
 
-def node_count(shape: Any, lattice: Any, n_items: int) -> int:
+def node_count(shape: Shape, lattice: str | GraphLike, n_items: int) -> int:
     """About how many nodes `make_lattice` gives, without a look at the data."""
     if not isinstance(lattice, str):
         return len(getattr(lattice, "vs", lattice))  # igraph's vertices, or networkx's.

@@ -1,7 +1,7 @@
-"""Give chosen medians their nodes, so that items that are near each other lie near on the map.
+"""Arrange the chosen medians on the lattice, so that near items lie on near nodes.
 
-A batch map of the medians themselves, on their principal axes, settles the order at large. Pairs
-of medians then exchange nodes, to shorten the links that their items make between them.
+A batch map of the medians themselves, on their principal axes, gives the global order. Pairs of
+medians then exchange nodes, to shorten the links that their items make between them.
 """
 
 from __future__ import annotations
@@ -11,23 +11,24 @@ from scipy.optimize import linear_sum_assignment
 from scipy.sparse import csr_array
 
 from graphsom.data.dataset import Block
+from graphsom.engine.sampling import fixed_sample
 from graphsom.metrics import vectors as metrics
-from graphsom.metrics.matrix import link_medians, nearest_others
+from graphsom.metrics.matrix import median_links, nearest_others
 from graphsom.space.exchanges import shorten_links
 from graphsom.space.lattice import Lattice
-from graphsom.space.scaling import ClassicalScaling, fixed_sample, nodes_on_axes
+from graphsom.space.scaling import ClassicalScaling, nodes_on_axes
 from graphsom.topologies.wiring import count_pairs
 
 NEIGHBOURS = 10
 # An item's link to its second-nearest median, beside 1 for those to its neighbours together.
-_RUNNER_UP_WEIGHT = 0.4
+_SECOND_WEIGHT = 0.4
 # An item that is equally near to more medians than this has no place of its own.
 _MOST_TIES = 8
 _MOST_LINKS = 16
-# The items' links leave gaps where a node has many items, or the data has. Links from each median
-# to its nearest others, with this weight beside 1 for all the items', keep the map smooth there.
+# The items' links leave gaps where a node has many items, or the data has gaps. Links from each
+# median to its nearest others keep the map smooth there. The items' links together have weight 1.
 _NEAREST_MEDIANS, _MEDIANS_WEIGHT = 8, 0.5
-# The order at large needs no more: the exchanges see to the detail.
+# These are enough for the global order. The exchanges take care of the detail.
 _PIVOTS, _AXES = 100, 20
 
 
@@ -37,16 +38,16 @@ def item_links(to_medians: np.ndarray, neighbours: np.ndarray, weights: np.ndarr
     Each item links its own median to those of its ``neighbours``, where -1 stands for none, and
     to its second nearest. ``to_medians`` is ``(items, medians)``. Tied medians share an item.
     """
-    strengths = weights / NEIGHBOURS, weights * _RUNNER_UP_WEIGHT
-    links = link_medians(to_medians, neighbours, *strengths, _MOST_TIES)
+    strengths = np.array([weights / NEIGHBOURS, weights * _SECOND_WEIGHT])
+    links = median_links(to_medians, neighbours, strengths, _MOST_TIES)
     np.fill_diagonal(links, 0)
     return _strongest(links + links.T)
 
 
 def _strongest(links: np.ndarray) -> csr_array:
     """The links that are among the strongest few at either end. The rest would only cost time."""
-    bars = np.sort(links, axis=1)[:, [-_MOST_LINKS - 1]] if len(links) > _MOST_LINKS else 0
-    strong = links > bars
+    thresholds = np.sort(links, axis=1)[:, [-_MOST_LINKS - 1]] if len(links) > _MOST_LINKS else 0
+    strong = links > thresholds
     places = np.divmod(np.flatnonzero(strong | strong.T), len(links))
     return csr_array((links[places], places), links.shape)
 

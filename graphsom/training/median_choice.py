@@ -17,8 +17,8 @@ def cheapest(costs: np.ndarray) -> np.ndarray:
 def cheapest_distinct(costs: np.ndarray, copies: np.ndarray) -> np.ndarray:
     """Different items for the nodes, at the least total cost. This overwrites ``costs``.
 
-    An item that ``copies`` marks could win nothing beside its original, so copies serve only
-    when the others run out. After them all items serve again, each as seldom as can be.
+    An item that ``copies`` marks would get no hits beside its original, so copies are used only
+    when the others run out. After them all items are used again, each as seldom as possible.
     """
     n_nodes, n_items = costs.shape
     _drop_scale_and_noise(costs)

@@ -1,4 +1,4 @@
-"""The epochs of a median map on a matrix: each node takes the item that suits its neighbourhood."""
+"""Median epochs on a matrix: each node takes its neighbourhood's generalized median."""
 
 from __future__ import annotations
 
@@ -15,12 +15,12 @@ from graphsom.training.median_choice import cheapest, cheapest_distinct
 from graphsom.training.pairwise import neighbourhood_mass, neighbourhood_sums, node_sums
 
 # Enough to decide for a node that has no costs, and too little to sway any other.
-_RELUCTANCE = 1e-12
+_CHANGE_COST = 1e-12
 
 
 @dataclass
 class ExactTraining:
-    """The state is the item of each node, "medians". A pass finds the node of each item."""
+    """The state is the item of each node, "medians". A pass finds each item's best node (BMU)."""
 
     matrix: Dissimilarities
     weights: np.ndarray
@@ -70,9 +70,9 @@ class ExactTraining:
         lattice, kind = self.lattice, self.neighbourhood
         sums = node_sums(self.matrix, nodes, len(lattice), squared=False, weights=self.weights)
         costs = neighbourhood_sums(lattice, sums, sigma, kind)
-        # A node whose neighbourhood won no item would rather keep its median.
+        # A node with no item in its neighbourhood keeps its median if it can.
         if len(idle := np.flatnonzero(neighbourhood_mass(lattice, nodes, sigma, kind) == 0)):
-            costs[idle] = _RELUCTANCE * (costs.max() or 1)
+            costs[idle] = _CHANGE_COST * (costs.max() or 1)
             costs[idle, medians[idle]] = 0
         return costs
 

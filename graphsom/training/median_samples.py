@@ -1,7 +1,7 @@
 """The epochs of a median map without a matrix, after Kohonen and Somervuo (2002).
 
 Every item finds its nearest median, but each node looks for its next median only among a
-sample of its neighbourhood, and costs them on a larger sample.
+sample of its neighbourhood, and estimates their costs on a larger sample.
 """
 
 from __future__ import annotations
@@ -36,7 +36,7 @@ class _Trial(NamedTuple):
 
 @dataclass(frozen=True)
 class SampledTraining:
-    """The state is the item of each node, "medians". A pass finds the node of each item."""
+    """The state is the item of each node, "medians". A pass finds each item's best node (BMU)."""
 
     items: Items
     metric: ItemMetric
@@ -81,11 +81,8 @@ class SampledTraining:
             )
             mass = np.concatenate([[0], np.cumsum(pulls * totals)])
             # Evenly spaced draws, which take a small neighbourhood whole.
-            draws = (
-                (np.arange(_SAMPLE_SIZE if mass[-1] else 0) + rng.random())
-                / _SAMPLE_SIZE
-                * mass[-1]
-            )
+            steps = np.arange(_SAMPLE_SIZE if mass[-1] else 0) + rng.random()
+            draws = steps / _SAMPLE_SIZE * mass[-1]
             places = np.searchsorted(item_ends[:-1], np.interp(draws, mass, ends), side="right")
             drawn = rng.permutation(np.unique(by_node[places]))
             weights = pulls[nodes[drawn]] * self.weights[drawn]

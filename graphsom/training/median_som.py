@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
@@ -18,6 +18,7 @@ from graphsom.data.vectors import Rows, Vectors
 from graphsom.engine import one_blas_thread
 from graphsom.io.reading import read
 from graphsom.map.map import Map
+from graphsom.metrics.base import MetricFunction
 from graphsom.metrics.matrix import nearest_others
 from graphsom.settings import (
     ARRAY,
@@ -35,7 +36,8 @@ from graphsom.space.references import MeasuredItems
 from graphsom.topologies import Context, Topology
 from graphsom.training import median_starts as starts
 from graphsom.training import relational_som
-from graphsom.training.epochs import Callback, Checkpoint, Training, run_epochs
+from graphsom.training.epochs import Callback, Checkpoint, Ends, Training, run_epochs
+from graphsom.training.initialization import Shape
 from graphsom.training.median_arrangement import NEIGHBOURS, arranged, item_links
 from graphsom.training.median_epochs import ExactTraining
 from graphsom.training.median_samples import SampledTraining
@@ -43,6 +45,7 @@ from graphsom.training.median_swaps import SwapTraining
 from graphsom.training.pairwise import PairwiseEstimator, TrainingItems
 from graphsom.training.relational_som import RelationalTraining
 from graphsom.training.som import SOM
+from graphsom.typing import DataLike, GraphLike, LabelsLike
 
 if TYPE_CHECKING:
     import igraph
@@ -76,14 +79,16 @@ class _Job(NamedTuple):
 
 
 class MedianSOM(PairwiseEstimator):
-    """A map on dissimilarities, whose prototypes are items.
+    """The median SOM: a map on dissimilarities, whose prototypes are training items.
 
-    By default it first chooses the medians, by swapping them for other items while that lowers
-    the error. It then arranges them on the lattice, so that near items lie on near nodes.
+    By default it first chooses the medians by k-medoids (FasterPAM), which swaps them for other
+    items while that lowers the error. It then arranges them on the lattice, so that near items lie
+    on near nodes.
 
-    With a ``sigma`` or an ``init`` it runs median epochs instead. Each gives item i to the node
-    c(i) with the nearest median. Node j then takes the item x with the least
-    ``Σ h(c(i), j) · d(i, x)``, where h is the neighbourhood.
+    With a ``sigma`` or an ``init`` it runs the epochs of Kohonen and Somervuo's median SOM instead.
+    Each finds the best matching unit (BMU) c(i) of every item i, the node with the nearest median.
+    Node j then takes the generalized median of its neighbourhood h: the item x with the least
+    ``Σ h(c(i), j) · d(i, x)``.
 
     The settings that are not listed here are those of `SOM`.
 
@@ -100,12 +105,12 @@ class MedianSOM(PairwiseEstimator):
         different items. "graph" is the paper's initGraph. "sample" takes random items. "vectorial"
         trains a `SOM` on a Sammon mapping. An array gives the position of an item for each node.
     update
-        "swap" chooses and then arranges; any start but the relational gives the medians that its
-        swaps begin with. With landmarks, medians from an array only move among their own items.
-        The other two are median epochs. "distinct" gives the nodes different
-        items, at the least total cost. "plain" is the textbook rule, under which neighbours take
-        the same item and all but one of them die. "auto" is "swap", or "distinct" if there is a
-        ``sigma`` or another ``init``.
+        "swap" chooses the medians and then arranges them. Its swaps begin from ``init``, unless
+        that is "relational". With landmarks, medians from an array only move among their own items.
+        The other two are median epochs. "distinct" gives the nodes different items, at the least
+        total cost. "plain" is the textbook rule, under which neighbours take the same item and all
+        but one of them get no hits. "auto" is "swap", or "distinct" if there is a ``sigma`` or
+        another ``init``.
     sigma
         The neighbourhood's width in lattice steps: ``(first, last)`` or a constant. The relational
         start goes through this range, and the median epochs then stay at its end. By default it
@@ -130,7 +135,7 @@ class MedianSOM(PairwiseEstimator):
     medians_, median_ids_ : array
         The position in the training data, and the id, of each node's item.
     labels_ : array
-        The nearest node of each training item.
+        The BMU of each training item.
     history_ : array
         The mean dissimilarity of an item to its nearest median, after each epoch. Items count
         by their weights.
@@ -150,6 +155,9 @@ class MedianSOM(PairwiseEstimator):
     A. Fiannaca, R. Rizzo, A. Urso and S. Gaglio, A new SOM initialization algorithm for
     nonvectorial data, 2008.
 
+    T. Kohonen and P. Somervuo, How to make large self-organizing maps for nonvectorial data,
+    Neural Networks, 2002.
+
     E. Schubert and P. J. Rousseeuw, Fast and eager k-medoids clustering, Information Systems, 2021.
     """
 
@@ -162,15 +170,15 @@ class MedianSOM(PairwiseEstimator):
 
     def __init__(
         self,
-        shape: Sequence[int] | int | None = None,
+        shape: Shape = None,
         *,
-        metric: str | Callable[[Any, Any], float] = "precomputed",
+        metric: str | MetricFunction = "precomputed",
         init: str | ArrayLike = "relational",
         update: str = "auto",
-        sigma: tuple[float, float] | float | None = None,
+        sigma: Ends | None = None,
         epochs: int | None = None,
         k: int = 6,
-        lattice: Any = "square",
+        lattice: str | GraphLike = "square",
         wrap: bool | Sequence[bool] = False,
         neighbourhood: str = "gaussian",
         schedule: str = "exponential",
@@ -199,9 +207,9 @@ class MedianSOM(PairwiseEstimator):
 
     def fit(
         self,
-        X: object,
-        y: object = None,
-        sample_weight: object = None,
+        X: DataLike,
+        y: LabelsLike | None = None,
+        sample_weight: LabelsLike | None = None,
         *,
         callback: Callback | None = None,
         checkpoint: str | os.PathLike[str] | None = None,
@@ -230,8 +238,13 @@ class MedianSOM(PairwiseEstimator):
         check_settings(self)
         seed = seed_from(self.random_state)
         with one_blas_thread():
-            everything = TrainingItems.of(read(X, self._training_schema()), self.metric)
-            weights = _weights(sample_weight, X, everything.data)
+            data = read(X, self._training_schema())
+            everything = TrainingItems.of(data, self.metric)
+            if sample_weight is None and isinstance(X, Vectors):  # Rows can be read with weights.
+                sample_weight = joined(X.blocks.gather())[1]
+            weights = (
+                np.ones(len(data)) if sample_weight is None else weights_for(sample_weight, data)
+            )
             present = np.flatnonzero(weights)
             job = self._job(everything.take(present), weights[present], seed)
             saved = None if checkpoint is None else self._checkpoint(checkpoint, job)
@@ -290,7 +303,7 @@ class MedianSOM(PairwiseEstimator):
             som = SOM(shape, lattice=self.lattice, wrap=self.wrap, random_state=seed)
             rows = starts.vectorial_medians(matrix, lattice.span, som)
         elif job.update == "swap":
-            # Swaps end as well from the first items as from any, and these need no pass to read.
+            # Swaps do as well from the first items as from any, and these are in the first block.
             rows = np.arange(len(lattice)) % len(matrix)
         else:
             sigmas = self._sigmas(lattice, _ORDERING_EPOCHS, relational_som.LAST_SIGMA)
@@ -362,13 +375,6 @@ class MedianSOM(PairwiseEstimator):
         self.medians_ = medians
         self.median_ids_ = codebook.references.ids.to_numpy(zero_copy_only=False)
         self._cluster(Rows.like(data).with_weights(weights))
-
-
-def _weights(sample_weight: object, X: object, data: Any) -> np.ndarray:
-    """The weight of each item: as given, or as its row was read with, or 1."""
-    if sample_weight is None and isinstance(X, Vectors):
-        sample_weight = joined(X.blocks.gather())[1]
-    return np.ones(len(data)) if sample_weight is None else weights_for(sample_weight, data)
 
 
 def _mutual(job: _Job, medians: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The medians that a map starts from: given, random, relational, initGraph's or vectorial."""
+"""The initial medians of a map: given, random, relational, initGraph's or vectorial."""
 
 from __future__ import annotations
 
@@ -53,7 +53,7 @@ def sample_medians(n_items: int, n_nodes: int, seed: int) -> np.ndarray:
 
 
 def relational_medians(ordering: RelationalTraining, checkpoint: Checkpoint | None) -> np.ndarray:
-    """Different items for the nodes of a relational map, by a median step from its winners."""
+    """Different items for the nodes of a relational map, by a median step from its BMUs."""
     matrix, lattice, sigma = ordering.matrix, ordering.lattice, ordering.sigmas[-1]
     nodes = run_epochs(ordering, {}, None, checkpoint).measured.following["nodes"]
     # Always a Gaussian, whose tails tell an empty node which items lie around it.

@@ -1,4 +1,4 @@
-"""Choose the medians with the least error, wherever on the lattice they will lie."""
+"""Choose the medians by k-medoids (FasterPAM), before they are given places on the lattice."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from graphsom.training.epochs import State
 
 @dataclass
 class SwapTraining:
-    """The state is two "medians" or more. An epoch offers each item, in turn, in place of one.
+    """The state is two or more "medians". An epoch tries each item, in turn, in place of one.
 
     Each swap depends on those before it. So the workers only read the row blocks, and this
     process goes through them in order: where they are cut changes nothing.

@@ -1,10 +1,11 @@
-"""What the maps on dissimilarities share: their items, their settings, and their pass."""
+"""What the maps on dissimilarities share: their training items, settings and sums by node."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from sklearn.utils import Tags
@@ -14,16 +15,19 @@ from graphsom.data.dissimilarities import Dissimilarities
 from graphsom.data.items import Items
 from graphsom.data.schema import Schema
 from graphsom.engine import require_memory
+from graphsom.engine.sampling import fixed_sample
 from graphsom.errors import InputError
+from graphsom.metrics.base import MetricFunction
 from graphsom.metrics.matrix import sums_by_group
 from graphsom.metrics.registry import ITEM_METRIC, metric_class, metric_for
 from graphsom.settings import NONE, Allowed, one_of, whole_number
 from graphsom.space.lattice import Lattice
 from graphsom.space.references import PRECOMPUTED, MatrixColumns, MeasuredItems, References
-from graphsom.space.scaling import ClassicalScaling, fixed_sample, pivots
+from graphsom.space.scaling import ClassicalScaling, pivots
 from graphsom.training.base import MAP_SETTINGS, MapEstimator
-from graphsom.training.epochs import schedule
-from graphsom.training.initialization import make_lattice
+from graphsom.training.epochs import Ends, schedule
+from graphsom.training.initialization import Shape, make_lattice
+from graphsom.typing import GraphLike
 
 _MOST_DEFAULT_NODES = 900
 _MOST_EXACT_ITEMS = 10_000
@@ -39,8 +43,8 @@ class PairwiseEstimator(MapEstimator):
         "epochs": whole_number(1),
         "landmarks": one_of("auto") | NONE | whole_number(2),
     }
-    metric: Any
-    sigma: Any
+    metric: str | MetricFunction
+    sigma: Ends | None
     schedule: str
 
     def _training_schema(self) -> Schema:
@@ -76,7 +80,7 @@ class TrainingItems:
     references: References
 
     @classmethod
-    def of(cls, data: Dissimilarities | Items, metric: Any) -> TrainingItems:
+    def of(cls, data: Dissimilarities | Items, metric: str | MetricFunction) -> TrainingItems:
         """From a matrix, or from items that ``metric`` measures."""
         if isinstance(data, Dissimilarities):
             return cls(
@@ -113,8 +117,8 @@ class TrainingItems:
             return self.references.metric.matrix(self.references.items.take(positions)).kept()
         return self.data[positions]
 
-    def lattice(self, shape: Any, kind: Any, wrap: Any) -> Lattice:
-        """The lattice that these settings ask for. Every node of a default one can win items."""
+    def lattice(self, shape: Shape, kind: str | GraphLike, wrap: bool | Sequence[bool]) -> Lattice:
+        """The lattice that these settings ask for. By default it has fewer nodes than items."""
         if shape is None and isinstance(kind, str):
             about = min(5 * math.sqrt(len(self)), max(len(self) / 3, 1), _MOST_DEFAULT_NODES)
             # A product of two like sides, since a small prime would make a line.
@@ -125,14 +129,19 @@ class TrainingItems:
     def _variances(self) -> np.ndarray:
         return ClassicalScaling.of(self.among(pivots(len(self))).to_numpy(), 2).variances
 
-    def landmarks(self, setting: Any, n_nodes: int) -> tuple[np.ndarray, Dissimilarities]:
+    def landmarks(
+        self, count: int | str | None, n_nodes: int
+    ) -> tuple[np.ndarray, Dissimilarities]:
         """The positions of the items that order the map, and their matrix. These may be all."""
-        if isinstance(setting, str) and setting == "auto":
+        if isinstance(count, str):  # "auto"
             exact = isinstance(self.data, Dissimilarities) or len(self) <= _MOST_EXACT_ITEMS
-            setting = None if exact else max(_FEWEST_LANDMARKS, _LANDMARKS_PER_NODE * n_nodes)
-        count = len(self) if setting is None else setting
-        positions = fixed_sample(len(self), count)
-        _require_room(len(positions), n_nodes)
+            count = None if exact else max(_FEWEST_LANDMARKS, _LANDMARKS_PER_NODE * n_nodes)
+        positions = fixed_sample(len(self), count or len(self))
+        require_memory(
+            32 * n_nodes * max(len(positions), n_nodes),  # A few arrays of nodes by items.
+            f"a map of {n_nodes:,} nodes on {len(positions):,} items",
+            "choose a smaller shape",
+        )
         if not isinstance(self.data, Dissimilarities):
             return positions, self.among(positions)
         if len(positions) < len(self):
@@ -157,15 +166,6 @@ def _cut_block(block: Block, positions: np.ndarray) -> Block:
     )
 
 
-def _require_room(n_items: int, n_nodes: int) -> None:
-    """Refuse a fit whose few arrays of nodes by items would not fit in memory."""
-    require_memory(
-        32 * n_nodes * max(n_items, n_nodes),
-        f"a map of {n_nodes:,} nodes on {n_items:,} items",
-        "choose a smaller shape",
-    )
-
-
 def node_sums(
     matrix: Dataset,
     nodes: np.ndarray,
@@ -178,14 +178,8 @@ def node_sums(
     A block gives the sums of its own rows whole, so that neither the workers nor the size of
     the blocks can change a bit of the result.
     """
-    parts = matrix.blocks.map(_block_sums, nodes, n_nodes, squared, weights).gather()
+    parts = matrix.blocks.map(sums_by_group, nodes, n_nodes, squared, weights).gather()
     return parts[0] if len(parts) == 1 else np.concatenate(parts)
-
-
-def _block_sums(
-    block: Block, nodes: np.ndarray, n_nodes: int, squared: bool, weights: np.ndarray | None
-) -> np.ndarray:
-    return sums_by_group(block.values, nodes, n_nodes, squared, weights)
 
 
 def neighbourhood_sums(lattice: Lattice, sums: np.ndarray, sigma: float, kind: str) -> np.ndarray:

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from graphsom.data.dataset import joined
+from graphsom.data.dataset import Block, joined
 from graphsom.data.dissimilarities import Dissimilarities
 from graphsom.engine import one_blas_thread
 from graphsom.io.reading import read
 from graphsom.map.map import Map
+from graphsom.metrics.base import MetricFunction
 from graphsom.metrics.matrix import least_by_item, sums_by_group
 from graphsom.settings import RandomState, check_settings
 from graphsom.space.lattice import Lattice, neighbourhood
@@ -21,7 +22,8 @@ from graphsom.space.mixtures import MixturePrototypes
 from graphsom.space.references import References
 from graphsom.space.scaling import ClassicalScaling, nodes_on_axes, pivots
 from graphsom.topologies import Context, Topology
-from graphsom.training.epochs import Callback, Checkpoint, State, run_epochs
+from graphsom.training.epochs import Callback, Checkpoint, Ends, State, run_epochs
+from graphsom.training.initialization import Shape
 from graphsom.training.pairwise import (
     PairwiseEstimator,
     TrainingItems,
@@ -29,6 +31,7 @@ from graphsom.training.pairwise import (
     neighbourhood_sums,
     node_sums,
 )
+from graphsom.typing import DataLike, GraphLike, LabelsLike
 
 # A step that is no longer than this, of positions about 1 long, is rounding.
 _LEAST_STEP = 1e-9
@@ -36,13 +39,13 @@ LAST_SIGMA = 0.5
 
 
 class RelationalSOM(PairwiseEstimator):
-    """A batch map on dissimilarities, whose prototypes are weighted means of items.
+    """Hammer and Hasenfuss's relational SOM: a batch map on dissimilarities.
 
-    With weights α that sum to one, the squared distance from an item x to a prototype is
-    ``Σ α[i] · d(x, i)² − ½ Σ α[i] · α[j] · d(i, j)²``. On Euclidean distances this is exactly
-    the batch `SOM`. On others, no prototype may come nearer than zero to a training item, and
-    items that swing between nodes are damped. The map starts from classical scaling, and
-    nothing in it is random.
+    Its prototypes are weighted means of items. With weights α that sum to one, the squared distance
+    from an item x to a prototype is ``Σ α[i] · d(x, i)² − ½ Σ α[i] · α[j] · d(i, j)²``. On
+    Euclidean distances this is exactly the batch `SOM`. On others, no prototype may come nearer
+    than zero to a training item, and items that oscillate between nodes are damped. The map starts
+    from classical scaling, and nothing in it is random.
 
     The settings that are not listed here are those of `MedianSOM`.
 
@@ -65,7 +68,7 @@ class RelationalSOM(PairwiseEstimator):
         Its ``prototypes`` are the weights α, as ``(nodes, items)``. To place a new item, it
         needs the dissimilarities to all those items.
     labels_ : array
-        The nearest node of each training item.
+        The best matching unit of each training item.
     history_ : array
         The mean distance from an item to its nearest prototype after each epoch.
 
@@ -83,12 +86,12 @@ class RelationalSOM(PairwiseEstimator):
 
     def __init__(
         self,
-        shape: Sequence[int] | int | None = None,
+        shape: Shape = None,
         *,
-        metric: str | Callable[[Any, Any], float] = "precomputed",
-        sigma: tuple[float, float] | float | None = None,
+        metric: str | MetricFunction = "precomputed",
+        sigma: Ends | None = None,
         epochs: int = 20,
-        lattice: Any = "square",
+        lattice: str | GraphLike = "square",
         wrap: bool | Sequence[bool] = False,
         neighbourhood: str = "gaussian",
         schedule: str = "exponential",
@@ -114,8 +117,8 @@ class RelationalSOM(PairwiseEstimator):
 
     def fit(
         self,
-        X: object,
-        y: object = None,
+        X: DataLike,
+        y: LabelsLike | None = None,
         *,
         callback: Callback | None = None,
         checkpoint: str | os.PathLike[str] | None = None,
@@ -160,7 +163,7 @@ class RelationalSOM(PairwiseEstimator):
 class Mixtures(NamedTuple):
     """The prototypes of one epoch: the items of ``nodes``, mixed at the width ``sigma``.
 
-    A node whose neighbourhood won no item has a ``mass`` of zero and an offset of minus infinity.
+    A node with no item in its neighbourhood has a ``mass`` of 0 and an offset of minus infinity.
     The last three fields are those of `MixturePrototypes`, with a group for every node.
     """
 
@@ -200,10 +203,10 @@ class RelationalTraining:
         following = self._spread(state, sums)
         mixtures, mean_squares = self._mixtures(nodes, sums, self.sigmas[done - 1])
         del sums  # Among the largest arrays of a fit, and the damping needs room for another.
-        winners, squares = least_by_item(mean_squares, mixtures.offsets)
+        bmus, squares = least_by_item(mean_squares, mixtures.offsets)
         if spread := float(following["spread"]):
-            winners = self._winners_with_spread(mixtures, mean_squares, spread)
-        return float(np.sqrt(squares).mean()), Step(following | {"nodes": winners}, mixtures)
+            bmus = self._bmus_with_spread(mixtures, mean_squares, spread)
+        return float(np.sqrt(squares).mean()), Step(following | {"nodes": bmus}, mixtures)
 
     def update(self, state: State, step: Step, epoch: int) -> State:
         return step.following
@@ -217,17 +220,17 @@ class RelationalTraining:
         share = np.divide(1, mass, out=np.zeros_like(mass), where=mass > 0)
         mean_squares = neighbourhood_sums(lattice, sums, sigma, kind)
         mean_squares *= share[:, None]
-        group_sums = sums_by_group(mean_squares, nodes, len(lattice))
+        group_sums = sums_by_group(Block(mean_squares), nodes, len(lattice), squared=False)
         variances = 0.5 * share * neighbourhood_sums(lattice, group_sums, sigma, kind).diagonal()
-        # Euclidean data never meets this cap. On other data, one mixture of far-flung items
-        # would come nearer than zero to everything, and take all.
+        # Euclidean data never meets this cap. On other data, one mixture of distant items
+        # would come nearer than zero to every item, and be the BMU of all.
         central = mean_squares.argmin(axis=1)
         capped = np.minimum(variances, mean_squares[np.arange(len(lattice)), central])
         offsets = np.where(mass > 0, capped, -np.inf)
         return Mixtures(nodes, sigma, mass, offsets, group_sums, central), mean_squares
 
     def _spread(self, state: State, sums: np.ndarray) -> State:
-        """How much to add to every squared dissimilarity so that the items stop swinging.
+        """How much to add to every squared dissimilarity so that the items stop oscillating.
 
         With Q the squared matrix, ``v'Qv ≤ 0`` for every v that sums to zero if and only if
         the data is Euclidean. The spread is the least that makes this true of each step so far
@@ -244,10 +247,10 @@ class RelationalTraining:
                 spread = np.maximum(spread, np.vdot(step, image - state["image"]) / length)
         return {"spread": spread, "places": places, "image": image}
 
-    def _winners_with_spread(
+    def _bmus_with_spread(
         self, mixtures: Mixtures, mean_squares: np.ndarray, spread: float
     ) -> np.ndarray:
-        """The winners if ``spread`` were added to the squares off the diagonal."""
+        """The best matching units if ``spread`` were added to the squares off the diagonal."""
         occupied, groups = np.unique(mixtures.nodes, return_inverse=True)
         weights = self._weights(mixtures, occupied)
         self_products = np.square(weights) @ np.bincount(groups)
@@ -265,7 +268,7 @@ class RelationalTraining:
     def prototypes(self, mixtures: Mixtures, references: References) -> MixturePrototypes:
         """The mixtures as a codebook, which can measure new items."""
         occupied, groups = np.unique(mixtures.nodes, return_inverse=True)
-        # A node whose neighbourhood won no item copies the nearest node that won any.
+        # A node with no item in its neighbourhood copies the nearest node that has hits.
         nearest = occupied[self.lattice.distances(occupied).argmin(axis=0)]
         models = np.where(mixtures.mass > 0, np.arange(len(self.lattice)), nearest)
         return MixturePrototypes(

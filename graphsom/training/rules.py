@@ -1,4 +1,7 @@
-"""The rules by which an epoch moves a map's vectors, and the pass over the data that feeds them."""
+"""The update rules of a map of vectors, and the pass over the data that feeds them.
+
+BMU stands for a row's best matching unit, the node with the nearest prototype.
+"""
 
 from __future__ import annotations
 
@@ -10,28 +13,29 @@ from typing import NamedTuple
 import numpy as np
 
 from graphsom.data.dataset import Block, Dataset
-from graphsom.engine import Partitions, add, require_memory, require_task_memory
+from graphsom.engine import Partitions, add, require_task_memory
 from graphsom.errors import InputError
 from graphsom.metrics import vectors as metrics
-from graphsom.space.lattice import Grid, Lattice
+from graphsom.space.lattice import DIAGONAL_RADIUS, Lattice, neighbourhood
 from graphsom.space.vectors import VectorPrototypes
 from graphsom.topologies.time import Transitions
 from graphsom.training.epochs import State
 
 # A node with less than this share of the weight has only rounding noise to average.
 _LEAST_SHARE = 1e-200
-# A stranger counts from where it is this share further from a row than the neighbour is, and it
-# and the neighbour then get up to this many times the winner's pull.
+# In fine-tuning, a non-adjacent node is pushed if it is less than this share further from a row
+# than the nearest adjacent node is. The push and the pull are up to this many times the BMU's pull.
 _MARGIN, _MOST_PULL = 0.15, 1.5
 _FAR = 2  # Quantization errors.
 
 Tally = Transitions | tuple[np.ndarray, ...]
+IndexedBlock = tuple[Block, metrics.SearchIndex | None]
 
 
 class NodeSums(NamedTuple):
     """What a pass over some rows found. The engine adds these up field by field.
 
-    ``mass`` is the weight that each node won: one column, or with missing values one for each.
+    ``mass`` is the weight of each node's rows: one column, or with missing values one for each.
     ``tally`` is what else the rule asked for.
     """
 
@@ -41,7 +45,7 @@ class NodeSums(NamedTuple):
     sums: np.ndarray
     mass: np.ndarray
     tally: Tally
-    winners: list[np.ndarray]
+    bmus: list[np.ndarray]
 
     @property
     def totals(self) -> np.ndarray:
@@ -50,12 +54,12 @@ class NodeSums(NamedTuple):
 
 
 class Rule:
-    """One epoch's way to move the prototypes. It is told so many ``ranks`` of nearest nodes."""
+    """One epoch's update of the codebook. It is given the nearest ``ranks`` nodes of each row."""
 
     ranks = 1
 
     def tally(self, block: Block, ranking: metrics.Ranking, codebook: VectorPrototypes) -> Tally:
-        """What the rule needs of a block, besides the sums by winner."""
+        """What the rule needs of a block, besides the sums by BMU."""
         return ()
 
     def apply(self, codebook: VectorPrototypes, found: NodeSums, data: Dataset) -> np.ndarray:
@@ -65,7 +69,7 @@ class Rule:
 
 @dataclass(frozen=True)
 class BatchRule(Rule):
-    """Each prototype becomes the mean of all rows, weighted by the lattice neighbourhood."""
+    """Kohonen's batch rule: each prototype becomes the neighbourhood-weighted mean of all rows."""
 
     lattice: Lattice
     sigma: float
@@ -82,7 +86,7 @@ class BatchRule(Rule):
 
 
 def node_means(totals: np.ndarray, vectors: np.ndarray, found: NodeSums) -> np.ndarray:
-    """New prototypes from smoothed sums beside their mass. A node that none reaches stays."""
+    """New prototypes, from sums with their mass beside them. A node without mass does not move."""
     sums, mass = totals[:, : vectors.shape[1]], totals[:, vectors.shape[1] :]
     reached = mass > _LEAST_SHARE * found.weight
     means = sums / np.where(reached, mass, 1)
@@ -91,14 +95,14 @@ def node_means(totals: np.ndarray, vectors: np.ndarray, found: NodeSums) -> np.n
 
 
 @dataclass(frozen=True)
-class FinishRule(Rule):
-    """A step towards a close fit that keeps the map in order.
+class FineTuningRule(Rule):
+    """A step that lowers the quantization error while it keeps the topographic error low.
 
-    A row pulls its winner, as in the batch rule with a narrow neighbourhood. Where a stranger,
-    which is no neighbour of the winner, is about as near to the row as the nearest neighbour is,
-    the row also pulls that neighbour and pushes the stranger away.
+    A row pulls its BMU, as in the batch rule with a narrow neighbourhood. If a node that is not
+    adjacent to the BMU is about as near to the row as the nearest adjacent node is, the row also
+    pulls that adjacent node and pushes the other away.
 
-    ``neighbours`` has those of each node, filled up with the node itself.
+    ``neighbours`` has the nodes adjacent to each node, padded with the node itself.
     """
 
     ranks = 3
@@ -115,16 +119,14 @@ class FinishRule(Rule):
         # By rank and then by row, since NumPy is quickest along long inner axes.
         nodes, (_, near, third) = ranking.nodes.T.copy(), ranking.distances.T
         around = self.neighbours.T.take(nodes[0], axis=1)
-        second_is_stranger = (around != nodes[1]).all(axis=0) & (near < np.inf)
-        third_is_stranger = (around != nodes[2]).all(axis=0) & (third < np.inf)
-        far = np.where(second_is_stranger, near, third)
-        rows = np.flatnonzero(
-            (second_is_stranger | third_is_stranger) & (far < (1 + _MARGIN) * near)
-        )
+        second_is_apart = (around != nodes[1]).all(axis=0) & (near < np.inf)
+        third_is_apart = (around != nodes[2]).all(axis=0) & (third < np.inf)
+        far = np.where(second_is_apart, near, third)
+        rows = np.flatnonzero((second_is_apart | third_is_apart) & (far < (1 + _MARGIN) * near))
         values, nodes = block.values[rows], nodes.take(rows, axis=1)
-        pushed, pulled = np.where(second_is_stranger[rows], nodes[1:], nodes[:0:-1])
-        # Where both are strangers, the neighbour has yet to be found.
-        lost = np.flatnonzero((second_is_stranger & third_is_stranger)[rows])
+        pushed, pulled = np.where(second_is_apart[rows], nodes[1:], nodes[:0:-1])
+        # Where neither is adjacent to the BMU, the nearest adjacent node has yet to be found.
+        lost = np.flatnonzero((second_is_apart & third_is_apart)[rows])
         pulled[lost] = _nearest_neighbour(values[lost], nodes[0, lost], self.neighbours, codebook)
         closeness = 1 - (far[rows] / near[rows] - 1) / _MARGIN
         weights = closeness * (1 if block.weights is None else block.weights[rows])
@@ -151,7 +153,7 @@ class FinishRule(Rule):
         pulls, pulling, pushes, pushing = found.tally
         force += gain * (pulls - pushes)
         force -= (mass + gain * (pulling - pushing)) * vectors
-        # With a little inertia, a node that wins nothing is not drawn onto its neighbours.
+        # With a little inertia, a node without hits is not drawn onto its neighbours.
         inertia = mass + gain * (pulling + pushing) + found.weight / len(vectors) / 50
         moved = vectors + self.step / inertia * force
         # A push must not take a count below zero, or any column out of the data's range.
@@ -160,22 +162,21 @@ class FinishRule(Rule):
 
 
 def neighbour_table(lattice: Lattice) -> np.ndarray:
-    """The nodes that touch each node, by a side or a corner. Rows are filled up with the node."""
-    pairs = lattice.pairs_within(1.5)
-    sources, targets = np.concatenate(pairs), np.concatenate(pairs[::-1])
-    order, counts = np.argsort(sources, kind="stable"), np.bincount(sources, minlength=len(lattice))
+    """The nodes that touch each node, by a side or a corner. Rows are padded with the node."""
+    adjacent = lattice.adjacency(DIAGONAL_RADIUS)
+    counts = np.diff(adjacent.indptr)
     table = np.repeat(np.arange(len(lattice), dtype=np.int32)[:, None], counts.max() + 1, axis=1)
-    table[np.arange(table.shape[1]) < counts[:, None]] = targets[order]
+    table[np.arange(table.shape[1]) < counts[:, None]] = adjacent.indices
     return table
 
 
 def _nearest_neighbour(
-    rows: np.ndarray, winners: np.ndarray, neighbours: np.ndarray, codebook: VectorPrototypes
+    rows: np.ndarray, bmus: np.ndarray, neighbours: np.ndarray, codebook: VectorPrototypes
 ) -> np.ndarray:
-    """For each row, the nearest of its winner's neighbours, or the winner if that has none."""
-    choices = neighbours[winners]
+    """For each row, the nearest of its BMU's neighbours, or the BMU if that has none."""
+    choices = neighbours[bmus]
     distances = metrics.distances_to(rows, codebook.vectors, choices.T, codebook.metric).T
-    distances[choices == winners[:, None]] = np.inf
+    distances[choices == bmus[:, None]] = np.inf
     return choices[np.arange(len(choices)), distances.argmin(axis=1)]
 
 
@@ -190,46 +191,32 @@ class OnlineRule(Rule):
     seed: tuple[int, int]
 
     def apply(self, codebook: VectorPrototypes, found: NodeSums, data: Dataset) -> np.ndarray:
-        rng = np.random.default_rng(self.seed)
-        vectors = codebook.vectors.copy()
+        rng, vectors = np.random.default_rng(self.seed), codebook.vectors
         # Only the ratios of the weights matter, as in the batch rule.
         rate = self.learning_rate * found.n_rows / found.weight
-        geometry = self._geometry()
+        distances, firsts, seconds = self.lattice.distance_table()
+        pulls = neighbourhood(distances, self.sigma, self.neighbourhood), firsts, seconds
         for block in data.blocks.select(rng.permutation(len(data.blocks))).stream():
             block = block.without_blank_rows()
-            metrics.online_steps(
-                block.values,
-                rng.permutation(len(block)),
-                vectors,
-                codebook.metric,
-                block.weights,
-                np.full(len(block), rate),
-                np.full(len(block), self.sigma),
-                *geometry,
-                self.neighbourhood == "bubble",
+            order = rng.permutation(len(block))
+            rates = rate * (np.ones(len(block)) if block.weights is None else block.weights[order])
+            vectors = metrics.online_steps(
+                block.values[order], rates, vectors, codebook.metric, pulls
             )
         return vectors
-
-    def _geometry(self) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-        lattice = self.lattice
-        if isinstance(lattice, Grid):
-            return lattice.positions, lattice.periods, None
-        require_memory(16 * len(lattice) ** 2, f"online training on a {lattice}", "train in batch")
-        return lattice.positions, np.zeros(2), lattice.distances(np.arange(len(lattice))) ** 2
 
 
 @dataclass(frozen=True)
 class VectorTraining:
     """A rule for each epoch, applied to a codebook. The state is the array "vectors".
 
-    The first epochs learn from the ``portions`` of a sample, if there are any, and not from all
-    the data.
+    If there are ``batches`` of a sample, the first epochs learn from those and not from all rows.
     """
 
     data: Dataset
     codebook: VectorPrototypes
     rules: Sequence[Rule]
-    portions: Sequence[Partitions[Block]] = ()
+    batches: Sequence[Partitions[Block]] = ()
 
     def __post_init__(self) -> None:
         data, vectors = self.data, self.codebook.vectors
@@ -247,17 +234,18 @@ class VectorTraining:
         return len(self.rules)
 
     @cached_property
-    def _aided_blocks(self) -> Partitions[tuple[Block, metrics.Aid]]:
-        """Each block with its search aid, which pays only if it is made once and used often."""
+    def _indexed_blocks(self) -> Partitions[IndexedBlock]:
+        """Each block with its search index, which pays only if it is made once and used often."""
         blocks = self.data.blocks
-        if len(self) - len(self.portions) < 3 or not blocks.in_memory:
-            return _unaided(blocks)
-        return blocks.zip(blocks.map(_search_aid, self.codebook).computed())
+        if len(self) - len(self.batches) < 3 or not blocks.in_memory:
+            return _without_index(blocks)
+        return blocks.zip(blocks.map(_search_index, self.codebook).computed())
 
     def measure(self, state: State, done: int) -> tuple[float, NodeSums]:
         last = done == len(self)
         codebook = replace(self.codebook, vectors=state["vectors"])
-        blocks = _unaided(self.portions[done]) if done < len(self.portions) else self._aided_blocks
+        is_on_sample = done < len(self.batches)
+        blocks = _without_index(self.batches[done]) if is_on_sample else self._indexed_blocks
         rule = None if last else self.rules[done]
         parts = blocks.map(_node_sums, codebook, rule, last and not self.data.lazy)
         found = NodeSums(*parts.reduce(add))
@@ -270,24 +258,20 @@ class VectorTraining:
         return {"vectors": self.rules[epoch].apply(codebook, found, self.data)}
 
 
-def _search_aid(block: Block, codebook: VectorPrototypes) -> metrics.Aid:
-    aid = metrics.search_aid(block.values, codebook.metric, block.has_missing, len(codebook))
-    return aid or False
+def _search_index(block: Block, codebook: VectorPrototypes) -> metrics.SearchIndex:
+    return metrics.search_index(block.values, codebook.metric, block.has_missing, len(codebook))
 
 
-def _unaided(blocks: Partitions[Block]) -> Partitions[tuple[Block, metrics.Aid]]:
+def _without_index(blocks: Partitions[Block]) -> Partitions[IndexedBlock]:
     return blocks.zip(Partitions([None] * len(blocks)))
 
 
 def _node_sums(
-    aided: tuple[Block, metrics.Aid],
-    codebook: VectorPrototypes,
-    rule: Rule | None,
-    with_winners: bool,
+    indexed: IndexedBlock, codebook: VectorPrototypes, rule: Rule | None, with_bmus: bool
 ) -> NodeSums:
-    block, aid = aided
+    block, index = indexed
     rows, missing, ranks = block.values, block.has_missing, rule.ranks if rule else 1
-    ranking = metrics.ranked(rows, codebook.vectors, codebook.metric, missing, ranks, aid)
+    ranking = metrics.ranked(rows, codebook.vectors, codebook.metric, missing, ranks, index)
     nodes = ranking.nodes[:, 0]
     sums = np.empty(0), np.empty(0)  # After the last epoch, no rule needs any.
     if rule:
@@ -297,5 +281,5 @@ def _node_sums(
         *block.weighted_total(ranking.distances[:, 0]),
         *sums,
         rule.tally(block, ranking, codebook) if rule else (),
-        [nodes] if with_winners else [],
+        [nodes] if with_bmus else [],
     )

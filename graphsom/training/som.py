@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
-from graphsom.data.dataset import Block, Dataset
+from graphsom.data.dataset import Block, Dataset, dense
 from graphsom.data.labels import weights_for
 from graphsom.data.schema import Schema
 from graphsom.engine import Partitions, one_blas_thread
-from graphsom.errors import warn
+from graphsom.errors import InputError, warn
 from graphsom.io.reading import read
 from graphsom.map.clusters import check_count
 from graphsom.map.map import Map
@@ -38,35 +38,37 @@ from graphsom.space.vectors import VectorPrototypes, measurable
 from graphsom.topologies.wiring import Context, Topology
 from graphsom.training.base import MAP_SETTINGS, MapEstimator
 from graphsom.training.columns import COLUMN_SETTINGS, input_transform, layer_columns
-from graphsom.training.epochs import Callback, Checkpoint, run_epochs, schedule
-from graphsom.training.initialization import Initializer, make_lattice, node_count
+from graphsom.training.epochs import Callback, Checkpoint, Ends, run_epochs, schedule
+from graphsom.training.initialization import Initializer, Shape, make_lattice, node_count
 from graphsom.training.rules import (
     BatchRule,
-    FinishRule,
+    FineTuningRule,
     OnlineRule,
     Rule,
     VectorTraining,
     neighbour_table,
 )
 from graphsom.training.sample import in_turn, sample_of
+from graphsom.typing import GraphLike, LabelsLike, SequencesLike, TableLike
 
-# With fewer rows a node, the finish would learn the order of these very rows by heart.
-_ROWS_A_NODE_TO_FINISH = 20
+# With fewer rows a node, fine-tuning would overfit.
+_ROWS_A_NODE_TO_FINE_TUNE = 20
 _ORDERING_SHARE, _FEWEST_ORDERING_EPOCHS = 0.4, 3
 
 
 class SOM(MapEstimator):
-    """Kohonen's self-organizing map.
+    """Kohonen's self-organizing map (SOM), trained by the batch algorithm or online.
 
-    A batch epoch gives each row x to its nearest prototype c(x), and then sets every
-    prototype to ``w[j] = Σ h(c(x), j) · x / Σ h(c(x), j)``, where h is the neighbourhood.
-    Missing cells (NaN) are left out of the distances and of both sums, and a row with no value at
-    all is left out of training.
+    A batch epoch finds each row's best matching unit (BMU) c(x), the node with the nearest
+    prototype. It then sets the codebook to ``w[j] = Σ h(c(x), j) · x / Σ h(c(x), j)``, where h is
+    the neighbourhood function. Missing cells (NaN) are left out of the distances and of both sums,
+    and a row with no value at all is left out of training.
 
-    By default such epochs only order the map. The later ones then fit it closely, while each row
-    keeps a neighbour of its winner as its runner-up. That finish takes 20 rows a node; with fewer,
-    σ ends at 0.7. A large data set without weights is learned from a fixed sample, of up to 160
-    rows a node or 32,768 rows, whichever is more.
+    By default such epochs only order the map. The later ones fine-tune it: they lower the
+    quantization error while they keep each row's second BMU next to its first. Fine-tuning needs 20
+    rows a node; with fewer, all epochs are batch epochs and σ ends at 0.7. A large data set without
+    weights is learned from a fixed sample, of up to 160 rows a node or 32,768 rows, whichever is
+    more.
 
     Parameters
     ----------
@@ -74,11 +76,11 @@ class SOM(MapEstimator):
         The side lengths. Or about how many nodes, or None for 5·√rows up to 2,500: the
         data's two largest eigenvalues then choose the sides.
     sigma
-        The neighbourhood's width in lattice steps: ``(first, last)`` or a constant. Given, it
-        makes the textbook map. Online, or with a bubble, it goes by default from half the longest
-        side to 1; on sides under 10, to a tenth of the side but at least 0.5.
+        The neighbourhood's width in lattice steps: ``(first, last)`` or a constant. If it is
+        given, the textbook algorithm runs. Online, or with a bubble, it goes by default from half
+        the longest side to 1; on sides under 10, to a tenth of the side but at least 0.5.
     epochs
-        How often the prototypes move.
+        The number of passes, each of which updates the codebook.
     init
         "pca" lays the lattice over the principal axes, one standard deviation either way.
         "sample" takes random rows. An array gives a prototype for each node, in the data's units.
@@ -87,7 +89,7 @@ class SOM(MapEstimator):
     wrap
         Whether the sides join their far ends (a ring or torus), or one flag for each (a cylinder).
     metric
-        "euclidean", "cosine" or "manhattan", for winners and errors. Prototypes stay means.
+        "euclidean", "cosine" or "manhattan", for BMUs and errors. Prototypes stay means.
     neighbourhood
         "gaussian" is ``exp(-g² / 2σ²)`` at lattice distance g. "bubble" is 1 up to σ, then 0.
     schedule
@@ -119,7 +121,7 @@ class SOM(MapEstimator):
     ----------
     map_ : Map
     labels_ : array
-        The nearest node of each training row; a Dask array for lazy data.
+        The BMU of each training row; a Dask array for lazy data.
     history_ : array
         The quantization error (mean distance to the nearest prototype) after each epoch. On a
         sample, all but the last are estimates.
@@ -148,17 +150,17 @@ class SOM(MapEstimator):
 
     def __init__(
         self,
-        shape: Sequence[int] | int | None = None,
+        shape: Shape = None,
         *,
-        sigma: tuple[float, float] | float | None = None,
+        sigma: Ends | None = None,
         epochs: int = 20,
         init: str | ArrayLike = "pca",
-        lattice: Any = "square",
+        lattice: str | GraphLike = "square",
         wrap: bool | Sequence[bool] = False,
         metric: str = "euclidean",
         neighbourhood: str = "gaussian",
         schedule: str | None = None,
-        learning_rate: tuple[float, float] | float | None = None,
+        learning_rate: Ends | None = None,
         scale: bool = False,
         differences: int = 0,
         layers: Mapping[str, Sequence[str | int]] | None = None,
@@ -195,9 +197,9 @@ class SOM(MapEstimator):
 
     def fit(
         self,
-        X: object,
-        y: object = None,
-        sample_weight: object = None,
+        X: SequencesLike,
+        y: LabelsLike | None = None,
+        sample_weight: LabelsLike | None = None,
         *,
         callback: Callback | None = None,
         checkpoint: str | os.PathLike[str] | None = None,
@@ -236,7 +238,9 @@ class SOM(MapEstimator):
         self.provenance_ = (self.provenance_ if warm else {}) | start.source.provenance()
         return self
 
-    def partial_fit(self, X: object, y: object = None, sample_weight: object = None) -> Self:
+    def partial_fit(
+        self, X: SequencesLike, y: LabelsLike | None = None, sample_weight: LabelsLike | None = None
+    ) -> Self:
         """One online pass over these rows, for data that arrives in portions.
 
         The first call sets the shape, the scaling and the start. Each call is one epoch of the
@@ -264,9 +268,42 @@ class SOM(MapEstimator):
             del self.labels_
         return self
 
-    def impute(self, X: object) -> Any:
-        """The data with each missing cell taken from the prototype nearest to its row."""
-        return self.map_.impute(X)
+    def impute(self, X: TableLike) -> Any:
+        """The data with each missing cell taken from the prototype of its row's BMU."""
+        return self._fitted_map.impute(X)
+
+    def inverse_transform(self, X: TableLike) -> Any:
+        """The prototype of the node nearest to each position on the lattice.
+
+        After `transform`, this gives each row's quantization: the prototype of its BMU.
+
+        Parameters
+        ----------
+        X
+            Positions as ``(rows, sides)``. They may lie between nodes, or beyond the lattice.
+
+        Returns
+        -------
+        array
+            ``(rows, columns)`` in the data's units, without any appended differences; a Dask array
+            for lazy data. A position with a NaN gives a row of NaN.
+
+        Examples
+        --------
+        >>> som = SOM(shape=(2,), init=[[0.0], [9.0]], sigma=0.01).fit([[1.0], [3.0], [8.0]])
+        >>> som.inverse_transform(som.transform([[2.5], [7.0]])).tolist()
+        [[2.0], [8.0]]
+        """
+        som, positions = self._fitted_map, read(X, Schema("vectors"), by_row=True)
+        if positions.n_columns != (n_sides := som.positions.shape[1]):
+            raise InputError(
+                f"a position on a {som.lattice} has {n_sides} columns, "
+                f"and X has {positions.n_columns}"
+            )
+        prototypes = som.prototypes[:, : self.n_features_in_]
+        return positions.by_row(
+            _prototypes_at, som.lattice, prototypes, dtype=np.float64, width=self.n_features_in_
+        )
 
     def _training_schema(self) -> Schema:
         layers = layer_columns(self)
@@ -278,7 +315,12 @@ class SOM(MapEstimator):
         return self.sigma is not None or is_online or self.neighbourhood != "gaussian"
 
     def _start(
-        self, X: object, sample_weight: object, seed: int, warm: bool, may_sample: bool
+        self,
+        X: SequencesLike,
+        sample_weight: LabelsLike | None,
+        seed: int,
+        warm: bool,
+        may_sample: bool,
     ) -> Start:
         """Read the data, and take the present map or else make a new one."""
         given = read(X, self.schema if warm else self._training_schema())
@@ -306,7 +348,7 @@ class SOM(MapEstimator):
         return Start(lattice, codebook, data, source, sample)
 
     def _plan(self, start: Start, seed: int, warm: bool) -> Plan:
-        """The textbook's epochs, or by default some that order the map and some that finish it."""
+        """The textbook's epochs, or by default some to order the map and some to fine-tune it."""
         lattice = start.lattice
         if self._is_textbook:
             widths = default_sigma(lattice)[-1] if warm else default_sigma(lattice)
@@ -315,7 +357,7 @@ class SOM(MapEstimator):
 
         # The larger the map, the more it must be held together to the end.
         last_sigma = float(np.clip(0.045 * (math.sqrt(len(lattice)) - 5), 0.1, 1))
-        if start.data.n_rows < _ROWS_A_NODE_TO_FINISH * len(lattice):
+        if start.data.n_rows < _ROWS_A_NODE_TO_FINE_TUNE * len(lattice):
             n_ordering, narrowest = self.epochs, 0.7 if lattice.span >= 5 else 0.5
         else:
             wanted = max(round(_ORDERING_SHARE * self.epochs), _FEWEST_ORDERING_EPOCHS)
@@ -326,16 +368,16 @@ class SOM(MapEstimator):
             BatchRule(lattice, width)
             for width in schedule(widths, n_ordering, self.schedule or "exponential")
         ]
-        if n_finishing := self.epochs - n_ordering:
-            # Long steps get far, and short ones at the end calm the to and fro of pull and push.
-            steps = 1.3 - np.linspace(1, 0, n_finishing)[::-1] ** 3
+        if n_tuning := self.epochs - n_ordering:
+            # Long steps make progress, and short ones at the end damp the oscillation.
+            steps = 1.3 - np.linspace(1, 0, n_tuning)[::-1] ** 3
             neighbours = neighbour_table(lattice)
-            rules += [FinishRule(lattice, neighbours, last_sigma, step) for step in steps]
-        counts = [1] * n_ordering + [2] * n_finishing
+            rules += [FineTuningRule(lattice, neighbours, last_sigma, step) for step in steps]
+        counts = [1] * n_ordering + [2] * n_tuning
         return Plan(rules, in_turn(start.sample, counts) if start.sample else ())
 
     def _textbook_rules(
-        self, lattice: Lattice, sigma: Any, learning_rate: Any, seed: int
+        self, lattice: Lattice, sigma: Ends, learning_rate: Ends | None, seed: int
     ) -> list[Rule]:
         widths = schedule(sigma, self.epochs, self.schedule or "linear")
         if learning_rate is None:
@@ -359,14 +401,14 @@ class SOM(MapEstimator):
         trained = run_epochs(training, {"vectors": codebook.vectors}, callback, checkpoint)
         codebook = replace(codebook, vectors=trained.state["vectors"])
         self.map_ = Map.wired(Context(lattice, codebook, data), self.topology)
-        is_on_sample = len(trained.history) < len(plan.portions)  # A callback has ended the fit.
+        is_on_sample = len(trained.history) < len(plan.batches)  # A callback has ended the fit.
         if not is_on_sample and (n_blank := data.n_rows - trained.measured.n_rows):
             warn(
                 f"{n_blank:,} of {data.n_rows:,} rows have no value; "
                 "they are left out and get no node"
             )
-        winners = trained.measured.winners
-        self.labels_ = np.concatenate(winners) if winners else codebook.winners(source)
+        bmus = trained.measured.bmus
+        self.labels_ = np.concatenate(bmus) if bmus else codebook.winners(source)
         return trained.history
 
     def __sklearn_tags__(self) -> Tags:
@@ -390,7 +432,13 @@ class Plan(NamedTuple):
     """The rule of each epoch, and the rows for those first epochs that do not take all."""
 
     rules: list[Rule]
-    portions: Sequence[Partitions[Block]] = ()
+    batches: Sequence[Partitions[Block]] = ()
+
+
+def _prototypes_at(positions: Block, lattice: Lattice, prototypes: np.ndarray) -> np.ndarray:
+    points = dense(positions.values)
+    is_known = ~np.isnan(points).any(axis=1, keepdims=True)
+    return np.where(is_known, prototypes[lattice.nearest(np.nan_to_num(points))], np.nan)
 
 
 def _with_portion(provenance: dict[str, Any], portion: dict[str, Any]) -> dict[str, Any]:
@@ -401,6 +449,6 @@ def _with_portion(provenance: dict[str, Any], portion: dict[str, Any]) -> dict[s
 
 
 def default_sigma(lattice: Lattice) -> tuple[float, float]:
-    """From half the lattice's longest side down to 1, or less on a map that 1 would stiffen."""
+    """From half the lattice's longest side down to 1, or less on a map too small for 1."""
     last = min(max(lattice.span / 10, 0.5), 1.0)
     return max(lattice.span / 2, last), last

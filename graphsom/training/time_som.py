@@ -1,9 +1,11 @@
 """Somervuo's self-organizing map with a time topology."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,29 +19,33 @@ from graphsom.settings import NONE, Allowed, RandomState, whole_number
 from graphsom.space.vectors import VectorPrototypes
 from graphsom.topologies import Topology
 from graphsom.topologies.time import Transitions
+from graphsom.training.epochs import Ends
+from graphsom.training.initialization import Shape
 from graphsom.training.rules import NodeSums, Rule, node_means
 from graphsom.training.som import SOM, Plan, Start
+from graphsom.typing import GraphLike
 
 
 class TimeSOM(SOM):
-    """A map of sequences, with an edge wherever one node wins the frame after another's.
+    """Somervuo's self-organizing map with a time topology, for sequences.
 
-    It trains as a `SOM` on the frames, then for some more epochs with each node's
-    successors in time as its neighbours, and counts the edges on the final prototypes.
+    It has an edge from node a to node b wherever one frame's best matching unit (BMU) is a and the
+    next frame's is b. It trains as a `SOM` on the frames, then for some more epochs with each
+    node's successors in time as its neighbours, and counts the edges on the final codebook.
 
     Parameters
     ----------
     time_epochs
         Epochs with the time neighbourhood. 0 is the paper's *time1*, and 5 its *time2*,
         both on the textbook map. By default there are five, in which a node moves only if that
-        brings it nearer to its frames: frames that say little of the next would draw all nodes
-        together.
+        brings it nearer to its frames. Otherwise, where a frame predicts little of the next, all
+        nodes would be drawn together.
 
     Notes
     -----
     The other parameters and the attributes are those of `SOM`. ``history_`` has the lattice
-    epochs and then the time epochs. ``labels_`` and ``predict`` give each frame's nearest
-    node: sequence after sequence, or for a plain table row by row. ``map_.encode`` gives the
+    epochs and then the time epochs. ``labels_`` and ``predict`` give each frame's
+    BMU: sequence after sequence, or for a plain table row by row. ``map_.encode`` gives the
     paths along the edges.
 
     Examples
@@ -59,18 +65,18 @@ class TimeSOM(SOM):
 
     def __init__(
         self,
-        shape: Sequence[int] | int | None = None,
+        shape: Shape = None,
         *,
-        sigma: tuple[float, float] | float | None = None,
+        sigma: Ends | None = None,
         epochs: int = 20,
         time_epochs: int | None = None,
         init: str | ArrayLike = "pca",
-        lattice: Any = "square",
+        lattice: str | GraphLike = "square",
         wrap: bool | Sequence[bool] = False,
         metric: str = "euclidean",
         neighbourhood: str = "gaussian",
         schedule: str | None = None,
-        learning_rate: tuple[float, float] | float | None = None,
+        learning_rate: Ends | None = None,
         scale: bool = False,
         differences: int = 0,
         layers: Mapping[str, Sequence[str | int]] | None = None,
@@ -116,9 +122,9 @@ class TimeSOM(SOM):
         return super()._is_textbook or self.time_epochs is not None
 
     def _plan(self, start: Start, seed: int, warm: bool) -> Plan:
-        rules, portions = super()._plan(start, seed, warm)
+        rules, batches = super()._plan(start, seed, warm)
         if self.time_epochs is None:
-            return Plan(rules + [CautiousTimeRule()] * 5, portions)
+            return Plan(rules + [CautiousTimeRule()] * 5, batches)
         return Plan(rules + [TimeRule()] * self.time_epochs)
 
     def __sklearn_tags__(self) -> Tags:
@@ -155,8 +161,8 @@ class CautiousTimeRule(TimeRule):
 def smooth_in_time(transitions: csr_array, values: np.ndarray) -> np.ndarray:
     """The sums under Somervuo's time neighbourhood.
 
-    A frame won by a goes to a with weight ``max(count[a, a], 1)`` and to each successor b with
-    ``count[a, b] · exp(-1/2)``, these weights scaled to sum to one.
+    A frame with the BMU a goes to a with weight ``max(count[a, a], 1)`` and to each successor b
+    with ``count[a, b] · exp(-1/2)``, these weights scaled to sum to one.
     """
     stays = transitions.diagonal().astype(np.float64)
     moves = (transitions - diags_array(stays)) * math.exp(-0.5)

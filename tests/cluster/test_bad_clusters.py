@@ -1,8 +1,8 @@
 import os
 import socket
-import sysconfig
 import threading
 import time
+from pathlib import Path
 
 import dask.array as da
 import pytest
@@ -16,7 +16,7 @@ from graphsom.errors import ClusterError, InputError
 from tests.cluster.processes import Cluster
 
 # With -S, Python reads no .pth file, and so finds the libraries but not an editable graphsom.
-WITHOUT_GRAPHSOM = {"python_options": ["-S"], "python_path": sysconfig.get_path("purelib")}
+WITHOUT_GRAPHSOM = {"python_options": ["-S"], "python_path": Path(da.__file__).parents[2]}
 
 
 def sum_of_squares():

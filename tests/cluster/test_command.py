@@ -30,7 +30,7 @@ def test_fit_and_assign_run_on_the_scheduler_given(cluster, client, walks, tmp_p
     assert np.array_equal(pd.read_parquet(out)["node"], np.concatenate(paths))
 
 
-def test_a_scheduler_that_is_no_address_ends_as_one_line(walks, tmp_path):
+def test_a_malformed_scheduler_address_ends_as_one_line(walks, tmp_path):
     store = ("--name", "walks", "--store", tmp_path / "maps")
     result = run("fit", "som", walks, *store, "--scheduler", "127.0.0.1:port")
     assert result.status == 1

@@ -10,32 +10,33 @@ import numpy as np
 from numba.core.dispatcher import Dispatcher
 from scipy.sparse import csr_array
 
-from graphsom.kernels import lanes, nearest, online, pairs, panels, paths, sums
-from tests.kernels import test_nearest, test_online, test_paths, test_sums
+from graphsom.kernels import codebook_tiles, nearest, online, pairs, simd, sums, viterbi
+from tests.kernels import test_nearest, test_online, test_sums, test_viterbi
 
 
 def check_answers():
     rng = np.random.default_rng(0)
     for width in 1, 5, 19, 70:
         rows, prototypes = rng.normal(size=(37, width)), rng.normal(size=(21, width))
-        rows[:3, -1] = np.nan
+        incomplete = rows.copy()
+        incomplete[:3, -1] = np.nan
         for metric in "euclidean", "cosine", "manhattan":
-            for stored in np.asarray, csr_array:
-                test_nearest.assert_like_brute_force(rows, prototypes, metric, stored)
+            test_nearest.assert_like_brute_force(incomplete, prototypes, metric)
+            test_nearest.assert_like_brute_force(rows, prototypes, metric, csr_array)
     test_nearest.test_nodes_closer_together_than_float32_can_tell("euclidean", 16)
-    test_nearest.test_balls_change_no_winner(np.float64, test_nearest.far_from_the_origin, 1)
+    test_nearest.test_balls_change_no_bmu(np.float64, test_nearest.far_from_the_origin, 1)
     test_sums.test_sums_by_node(np.float32, np.asarray, missing=True, weighted=True)
     test_sums.test_power_sums(np.float32)
     test_online.check_steps("euclidean")
-    test_paths.check_textbook_paths(priced=True)
-    test_paths.test_a_sequence_can_come_in_portions()
+    test_viterbi.check_textbook_paths(priced=True)
+    test_viterbi.test_a_sequence_can_come_in_portions()
 
 
 def assembly_for(triple):
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     machine = llvm.Target.from_triple(triple).create_target_machine()
-    modules = nearest, online, pairs, panels, paths, sums
+    modules = nearest, online, pairs, codebook_tiles, viterbi, sums
     found = {
         each for module in modules for each in vars(module).values() if isinstance(each, Dispatcher)
     }
@@ -52,4 +53,4 @@ if __name__ == "__main__":
     for triple in sys.argv[1:]:
         assembly = "".join(assembly_for(triple))
         assert all(instruction in assembly for instruction in ("fmla\tv", ".4s", ".2d"))
-    print(lanes.SINGLES)
+    print(simd.FLOAT32_LANES)

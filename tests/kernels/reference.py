@@ -32,16 +32,14 @@ def sums_by_node(rows, nodes, n_nodes, weights):
     return sums, mass
 
 
-def online_steps(rows, prototypes, metric, weights, rates, sigmas, lattice_distances, bubble):
-    """The prototypes after a step for each row, and the weighted sum of the errors."""
-    prototypes, error = prototypes.copy(), 0.0
-    for row, weight, rate, sigma in zip(rows, weights, rates, sigmas, strict=True):
-        lengths = distances([row], prototypes, metric)[0]
-        error += weight * lengths.min()
-        gaps = lattice_distances[lengths.argmin()]
-        pull = gaps <= sigma if bubble else np.exp(-(gaps**2) / (2 * sigma**2))
-        prototypes += np.minimum(1, rate * weight * pull)[:, None] * np.nan_to_num(row - prototypes)
-    return prototypes, error
+def online_steps(rows, prototypes, metric, rates, sigma, lattice_distances, bubble):
+    """The prototypes after a step for each row."""
+    prototypes = prototypes.copy()
+    for row, rate in zip(rows, rates, strict=True):
+        gaps = lattice_distances[distances([row], prototypes, metric).argmin()]
+        pull = gaps <= sigma + 1e-9 if bubble else np.exp(-(gaps**2) / (2 * sigma**2))
+        prototypes += np.minimum(1, rate * pull)[:, None] * np.nan_to_num(row - prototypes)
+    return prototypes
 
 
 def walk_cost(walk, costs, penalties):

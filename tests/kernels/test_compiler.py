@@ -67,31 +67,49 @@ def test_kernels_compile_once_and_again_when_a_helper_changes(installed):
     assert run(installed) == ("5 10\n", NOTICE)
 
 
-JOBS = """
-import sys
+# Forces the worst order on two processes, if nothing stops it: both read the cache's index before
+# either writes it, and then the one that writes the index first writes its code last.
+RACE = """
+import sys, time
+from pathlib import Path
 import numpy as np
-import graphsom as gs
+from numba.core.caching import IndexDataCacheFile as Files
+from graphsom.kernels.compiler import kernel
 
-rng = np.random.default_rng(0)
-rows, words = rng.normal(size=(300, 3)), ["".join(rng.choice([*"abc"], 6)) for _ in range(40)]
-print(gs.SOM((3, 3)).fit(rows).history_[-1], gs.TimeSOM((3, 3)).fit([rows]).history_[-1])
-print(gs.MedianSOM((3, 2), metric="edit").fit(words).medians_)
-print(gs.item_distances(np.split(rows, 10), "dtw").to_numpy().sum())
-print(gs.AnomalyDetector().fit(rows).novelty(rows).frames[0].max())
-print("numba.misc.cffiimpl" in sys.modules)  # Only the compiler imports it.
+def between(step, announce, wait_for):
+    def delayed(*arguments):
+        Path(announce).touch()
+        deadline = time.monotonic() + 5
+        while not Path(wait_for).exists() and time.monotonic() < deadline:
+            time.sleep(0.02)
+        step(*arguments)
+    return delayed
 
-import numba
+@kernel
+def first(values):
+    return values[0]
 
-print(numba.njit(lambda values: np.sort(values)[0])(rows[:, 0].copy()) == rows[:, 0].min())
+if sys.argv[1:] == ["float32"]:
+    Files._save_index = between(Files._save_index, "a has read", "b has read")
+    Files._save_data = between(Files._save_data, "a has indexed", "float64")
+elif sys.argv[1:] == ["float64"]:
+    Files._save_index = between(Files._save_index, "b has read", "a has indexed")
+for dtype in sys.argv[1:]:
+    print(first(np.full(2, 0.5, dtype)))
+    Path(dtype).touch()
 """
 
 
-def test_cached_kernels_run_without_the_compiler_and_leave_it_usable():
-    first, second = (
-        subprocess.run([sys.executable, "-c", JOBS], capture_output=True, text=True, check=True)
-        for _ in range(2)
-    )
-    assert second.stdout.splitlines() == [*first.stdout.splitlines()[:-2], "False", "True"]
+def test_two_processes_that_compile_at_once_do_not_mix_up_their_code(tmp_path):
+    (tmp_path / "race.py").write_text(RACE)
+
+    def start(*dtypes):
+        command = [sys.executable, "race.py", *dtypes]
+        return subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True)
+
+    for process in [start("float32"), start("float64")]:
+        assert process.communicate()[0] == "0.5\n"
+    assert start("float64", "float32").communicate()[0] == "0.5\n0.5\n"
 
 
 # Permissions do not stop root, so these put a file where a folder would have to be made.
@@ -114,8 +132,8 @@ def test_the_search_is_compiled_for_two_dtypes_and_nothing_else():
     for width in 1, 3, 200:
         for dtype in np.float32, np.float64:
             rows, prototypes = rng.random((5000, width), dtype), rng.random((5, width))
-            aid = metrics.search_aid(rows, "euclidean", False, 160)
-            metrics.nearest(rows, prototypes, "euclidean", False, aid)
+            index = metrics.search_index(rows, "euclidean", False, 160)
+            metrics.ranked(rows, prototypes, "euclidean", False, 1, index)
             rows.flags.writeable = prototypes.flags.writeable = False
-            metrics.two_nearest(rows[::2], np.asfortranarray(prototypes), "cosine", False)
+            metrics.ranked(rows[::2], np.asfortranarray(prototypes), "cosine", False, 2)
     assert len(nearest._search.signatures) == 2

@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 
 from graphsom.kernels.nearest import rank_nodes
 from graphsom.kernels.pairs import EUCLIDEAN
-from graphsom.kernels.shadows import Shadows
+from graphsom.kernels.projection_bounds import ProjectionBounds
 from graphsom.metrics import vectors as metrics
 from tests.kernels import reference
 
@@ -19,16 +19,23 @@ every_dtype = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 every_storage = pytest.mark.parametrize("stored", [np.asarray, csr_array])
 
 
+def two_nearest(*arguments):
+    return metrics.ranked(*arguments, 2).nodes
+
+
+def nearest_by_index(rows, prototypes, metric, missing, index):
+    return [each[:, 0] for each in metrics.ranked(rows, prototypes, metric, missing, 1, index)]
+
+
 def assert_like_brute_force(rows, prototypes, metric, stored=np.asarray):
-    """A winner may differ from the reference's only if the two tie, up to float64 rounding."""
+    """A BMU may differ from the reference's only if the two tie, up to float64 rounding."""
     expected = reference.distances(rows, prototypes, metric)
     arguments = stored(rows), prototypes, metric, np.isnan(rows).any()
     close = {"rtol": 1e-11, "atol": 1e-14 if metric == "cosine" else 0}
     assert_allclose(metrics.distances(*arguments[:3]), expected, **close)
 
     nodes, lengths = metrics.nearest(*arguments)
-    # Only dense data can have a row without a value.
-    blank = np.isnan(rows).all(axis=1) & (stored is np.asarray)
+    blank = np.isnan(rows).all(axis=1)
     assert_array_equal(nodes == -1, blank)
     expected[blank] = np.nan
     assert_allclose(lengths, expected.min(axis=1), **close)
@@ -37,7 +44,7 @@ def assert_like_brute_force(rows, prototypes, metric, stored=np.asarray):
     assert_allclose(paired[~blank], lengths[~blank], **close)
 
     if len(prototypes) > 1:
-        two = metrics.two_nearest(*arguments)
+        two = two_nearest(*arguments)
         assert_array_equal(two[:, 0], nodes)
         assert (two[:, 0] != two[:, 1])[~blank].all()
         assert_allclose(np.take_along_axis(expected, two, 1), np.sort(expected)[:, :2], **close)
@@ -62,7 +69,7 @@ def test_any_shape_agrees_with_brute_force(
 ):
     rng = np.random.default_rng(seed)
     rows = rng.normal(size=(n_rows, width)) * (rng.random((n_rows, width)) < 0.7)
-    rows[rng.random(rows.shape) < holes] = np.nan
+    rows[rng.random(rows.shape) < holes] = np.nan if stored is np.asarray else 0
     assert_like_brute_force(rows.astype(dtype), rng.normal(size=(n_nodes, width)), metric, stored)
 
 
@@ -135,15 +142,17 @@ def test_nodes_closer_together_than_float32_can_tell(metric, width):
 @every_storage
 def test_ties_go_to_the_first_node(metric, stored):
     prototypes = np.tile([[9.0, -9.0], [2.0, 1.0], [1.0, 2.0]], (30, 1))
-    arguments = stored(np.array([[1.0, 1.0], [1.0, 2.0], [np.nan, -9.0]])), prototypes, metric, True
+    missing = stored is np.asarray  # Sparse rows cannot hold NaN.
+    rows = np.array([[1.0, 1.0], [1.0, 2.0], [np.nan if missing else 9.0, -9.0]])
+    arguments = stored(rows), prototypes, metric, missing
     assert metrics.nearest(*arguments)[0].tolist() == [1, 2, 0]
-    assert metrics.two_nearest(*arguments).tolist() == [[1, 2], [2, 5], [0, 3]]
+    assert two_nearest(*arguments).tolist() == [[1, 2], [2, 5], [0, 3]]
 
 
 @every_metric
 def test_a_tie_keeps_its_order_when_a_nearer_node_comes_later(metric):
     prototypes = np.array([[2.0, 1.0], [1.0, 2.0], [1.0, 1.0]])
-    assert metrics.two_nearest(np.ones((1, 2)), prototypes, metric, False).tolist() == [[2, 0]]
+    assert two_nearest(np.ones((1, 2)), prototypes, metric, False).tolist() == [[2, 0]]
 
 
 @every_metric
@@ -155,7 +164,7 @@ def test_zero_vectors_and_rows_that_are_prototypes(metric, stored):
 
 
 @every_metric
-def test_a_row_gets_the_same_bits_in_any_company(metric):
+def test_a_row_gets_the_same_bits_whatever_rows_come_with_it(metric):
     rng = np.random.default_rng(0)
     rows, prototypes = rng.normal(size=(150, 20)), rng.normal(size=(50, 20))
     rows[7, 3], rows[8] = np.nan, 1e20
@@ -218,25 +227,25 @@ def clusters(rng, n_rows=5000, width=5):
     "distort", [lambda points, rng: points, lambda points, rng: points.round(), *HARD_CASES]
 )
 @pytest.mark.parametrize("shrink", [1, 0.3])
-def test_balls_change_no_winner(dtype, distort, shrink):
+def test_balls_change_no_bmu(dtype, distort, shrink):
     rng = np.random.default_rng(0)
     points = distort(clusters(rng) / 8 if distort is huge else clusters(rng), rng)
     rows, prototypes = points[:-200].astype(dtype), points[-200:] * shrink
-    aid = metrics.search_aid(rows, "euclidean", False, 160)
-    assert sorted(aid.members) == list(range(len(rows)))
-    aided = metrics.nearest(rows, prototypes, "euclidean", False, aid)
+    index = metrics.search_index(rows, "euclidean", False, 160)
+    assert sorted(index.members) == list(range(len(rows)))
+    indexed = nearest_by_index(rows, prototypes, "euclidean", False, index)
     plain = metrics.nearest(rows, prototypes, "euclidean", False)
-    assert_array_equal(aided[0], plain[0])
-    assert_array_equal(aided[1], plain[1])
-    assert_allclose(aided[1], cdist(rows, prototypes).min(axis=1), rtol=1e-12)
+    assert_array_equal(indexed[0], plain[0])
+    assert_array_equal(indexed[1], plain[1])
+    assert_allclose(indexed[1], cdist(rows, prototypes).min(axis=1), rtol=1e-12)
 
 
 @given(width=st.integers(1, 6), seed=st.integers(0, 1000), size=st.sampled_from([1e-300, 1, 1e300]))
 def test_balls_are_right_at_any_magnitude(width, seed, size):
     rng = np.random.default_rng(seed)
     rows, prototypes = clusters(rng, width=width), 6 * rng.normal(size=(40, width))
-    aid = metrics.search_aid(rows * size, "euclidean", False, 160)
-    nodes, _ = metrics.nearest(rows * size, prototypes * size, "euclidean", False, aid)
+    index = metrics.search_index(rows * size, "euclidean", False, 160)
+    nodes, _ = nearest_by_index(rows * size, prototypes * size, "euclidean", False, index)
     assert_array_equal(nodes, cdist(rows, prototypes).argmin(axis=1))
 
 
@@ -246,15 +255,15 @@ def test_the_complete_rows_among_others_get_balls(share, seed):
     rng = np.random.default_rng(seed)
     rows, prototypes = clusters(rng, 6000), 6 * rng.normal(size=(70, 5))
     rows[rng.random(rows.shape) < share], rows[17] = np.nan, np.nan
-    aid = metrics.search_aid(rows, "euclidean", True, 70)
-    assert sorted(aid.members) == list(range(len(rows)))
-    nodes, _ = metrics.nearest(rows, prototypes, "euclidean", True, aid)
+    index = metrics.search_index(rows, "euclidean", True, 70)
+    assert sorted(index.members) == list(range(len(rows)))
+    nodes, _ = nearest_by_index(rows, prototypes, "euclidean", True, index)
     expected = np.nansum(np.square(rows[:, None] - prototypes), axis=2).argmin(axis=1)
     assert_array_equal(nodes, np.where(np.isnan(rows).all(axis=1), -1, expected))
 
 
 @pytest.mark.parametrize("distort", HARD_CASES)
-def test_holes_in_data_that_defeats_float32(distort):
+def test_missing_cells_in_data_that_defeats_float32(distort):
     rng = np.random.default_rng(0)
     points = distort(rng.normal(size=(200, 70)), rng)
     rows = np.where(rng.random((130, 70)) < 0.3, np.nan, points[:130])
@@ -262,10 +271,10 @@ def test_holes_in_data_that_defeats_float32(distort):
     assert_like_brute_force(rows, np.vstack([points[130:], twins]), "euclidean")
 
 
-def test_shapeless_data_gets_no_balls():
+def test_data_without_structure_gets_no_balls():
     noise = np.random.default_rng(0).random((5000, 16))
-    assert metrics.search_aid(noise, "euclidean", False, 160) is None
-    assert metrics.search_aid(np.ones((5000, 2)), "euclidean", False, 160) is None
+    assert metrics.search_index(noise, "euclidean", False, 160) is False
+    assert metrics.search_index(np.ones((5000, 2)), "euclidean", False, 160) is False
 
 
 @given(
@@ -277,18 +286,18 @@ def test_shapeless_data_gets_no_balls():
     seed=st.integers(0, 1000),
 )
 @settings(max_examples=40)
-def test_shadows_change_no_winner(rank, noise, size, offset, n_nodes, seed):
+def test_projection_bounds_change_no_bmu(rank, noise, size, offset, n_nodes, seed):
     rng = np.random.default_rng(seed)
     rows = rng.normal(size=(300, rank)) @ rng.normal(size=(rank, 260))
     rows = (rows + noise * rng.normal(size=rows.shape) + offset) * size
     # Twins tie, and some prototypes are rows.
     prototypes = rows[rng.integers(300, size=(n_nodes, 2)) // 4].mean(axis=1)
     prototypes[::5] = rows[0]
-    aid = metrics.search_aid(rows, "euclidean", False, 160)
-    assert isinstance(aid, Shadows)
+    index = metrics.search_index(rows, "euclidean", False, 160)
+    assert isinstance(index, ProjectionBounds)
     expected = rank_nodes(rows, prototypes, EUCLIDEAN)
-    assert_array_equal(metrics.ranked(rows, prototypes, "euclidean", False, 1, aid), expected)
-    assert size != 1 or n_nodes == 160 or aid.nearest(rows, prototypes) is not None
+    assert_array_equal(metrics.ranked(rows, prototypes, "euclidean", False, 1, index), expected)
+    assert size != 1 or n_nodes == 160 or index.nearest(rows, prototypes) is not None
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])

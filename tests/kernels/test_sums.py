@@ -1,16 +1,18 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.sparse import csr_array
 
 from graphsom.kernels.sums import power_sums
 from graphsom.metrics import vectors as metrics
 from tests.kernels import reference
-from tests.kernels.test_nearest import every_dtype, every_storage
+from tests.kernels.test_nearest import every_dtype
 
 
 @every_dtype
-@every_storage
-@pytest.mark.parametrize("missing", [False, True])
+@pytest.mark.parametrize(
+    ("stored", "missing"), [(np.asarray, False), (np.asarray, True), (csr_array, False)]
+)
 @pytest.mark.parametrize("weighted", [False, True])
 def test_sums_by_node(dtype, stored, missing, weighted):
     rng = np.random.default_rng(0)

@@ -46,7 +46,7 @@ def test_on_the_complete_graph_a_path_is_the_nearest_nodes():
         np.testing.assert_array_equal(path, cdist(frames, som.prototypes).argmin(axis=1))
 
 
-def test_a_million_frames_follow_a_planted_walk_through_frames_that_mislead():
+def test_a_million_frames_follow_a_planted_path_despite_misleading_frames():
     rng = np.random.default_rng(0)
     ring = gs.Map.from_prototypes(np.eye(12))
     ring = ring.rewire(lambda context: (np.arange(12), (np.arange(12) + 1) % 12))

@@ -121,7 +121,7 @@ def test_a_score_is_free_of_the_unit_and_of_the_other_sequences(seed, n_nodes, u
         np.testing.assert_allclose(scaled.sequences, together.sequences, atol=1e-9)
 
 
-def test_assign_has_the_scores_as_a_column_also_for_lazy_data_with_holes():
+def test_assign_has_the_scores_as_a_column_also_for_lazy_data_with_missing_cells():
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.normal(size=(90, 2)).cumsum(axis=0), columns=["x", "y"])
     table["take"] = np.repeat(["a", "b", "c"], 30)

@@ -37,7 +37,7 @@ def test_with_delay_enough_any_portions_give_what_encode_gives(trained, seed, at
 
 
 @given(st.integers(0, 10_000), st.integers(0, 6), cuts)
-def test_a_short_delay_gives_the_best_walk_that_keeps_its_word(seed, delay, at):
+def test_a_short_delay_gives_the_best_path_that_continues_the_nodes_already_given(seed, delay, at):
     rng = np.random.default_rng(seed)
     counts = random_counts(seed, 7, 0.1) + np.roll(np.eye(7, dtype=int), 1, axis=1)
     som, frames = counted_map(counts, rng.normal(size=(7, 2))), rng.normal(size=(30, 2))
@@ -116,7 +116,7 @@ def test_refused_frames_leave_the_stream_as_it_was(trained, frames, cause):
     np.testing.assert_array_equal(streamed(stream, good[10:]), trained.encode([good]).paths[0])
 
 
-def test_one_wild_frame_does_not_spoil_the_rest():
+def test_one_outlier_frame_does_not_spoil_the_rest():
     stream = gs.Map.from_prototypes(np.c_[0:3]).stream(delay=1)
     assert streamed(stream, np.array([0, 1e200, 0, 1, 2]))[-3:].tolist() == [0, 1, 2]
 

@@ -316,6 +316,6 @@ def test_states_come_in_arrays_too_and_are_stored():
 
 
 @pytest.mark.parametrize("odd", [["a", math.nan], [["a"]]])
-def test_what_is_no_state_is_named(odd):
-    with pytest.raises(InputError, match=r"item 'q' holds .*, which is no state"):
+def test_what_is_not_a_state_is_named(odd):
+    with pytest.raises(InputError, match=r"item 'q' holds .*, which is not a state"):
         square({"p": ["a"], "q": odd}, "edit")

@@ -46,7 +46,7 @@ def test_the_map_merges_repeats_and_adds_loops_weights_and_lengths():
     assert graph.es["length"] == [0, 1, 3, 0, 0]
 
 
-def test_a_plain_function_can_learn_from_the_winners():
+def test_a_plain_function_can_learn_from_the_bmus():
     def skips(winners):
         return count_pairs(winners.nearest[:-2], winners.nearest[2:], winners.n_nodes)
 

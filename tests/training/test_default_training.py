@@ -1,4 +1,4 @@
-"""What `SOM` does when no ``sigma`` is given: the finish, and the sample."""
+"""What `SOM` does when no ``sigma`` is given: the fine-tuning, and the sample."""
 
 import dask.array as da
 import numpy as np
@@ -16,7 +16,7 @@ from benchmarks.scores import quantization_error, topographic_error
 from graphsom.data.dataset import Block
 from graphsom.metrics import vectors as metrics
 from graphsom.space.lattice import Grid
-from graphsom.training.rules import FinishRule, neighbour_table
+from graphsom.training.rules import FineTuningRule, neighbour_table
 
 
 def blobs(n_rows, seed=0):
@@ -46,7 +46,9 @@ def test_the_pulls_and_pushes_are_those_of_each_row_by_itself(seed, shape):
             expected[[0, 1], [neighbour, stranger]] += weight * closeness * np.append(row, 1)
     codebook = gs.Map.from_prototypes(vectors).codebook
     ranking = metrics.ranked(rows, vectors, "euclidean", False, 3)
-    tally = FinishRule(lattice, neighbour_table(lattice), 0.1, 1).tally(block, ranking, codebook)
+    tally = FineTuningRule(lattice, neighbour_table(lattice), 0.1, 1).tally(
+        block, ranking, codebook
+    )
     np.testing.assert_allclose(np.hstack(tally), np.hstack(expected), atol=1e-9)
 
 
@@ -128,7 +130,7 @@ def test_a_few_rows_with_all_the_weight_are_learned():
     assert gs.SOM((3, 3)).fit(rows, sample_weight=weights).score(rows[:3]) > -1
 
 
-def test_a_warm_start_only_finishes():
+def test_a_warm_start_only_fine_tunes():
     rows = blobs(5000)
     som = gs.SOM((6, 6), warm_start=True).fit(rows)
     before, labels = som.history_[-1], som.labels_

@@ -228,8 +228,8 @@ def test_copies_of_an_item_take_no_second_node():
 
 
 @pytest.mark.parametrize("update", ["distinct", "plain"])
-def test_a_node_out_of_every_winners_reach_keeps_its_median(update):
-    # Item 4 is at zero from item 3, so the node that has it wins nothing.
+def test_a_node_with_no_item_in_its_neighbourhood_keeps_its_median(update):
+    # Item 4 is at zero from item 3, so the node that has it gets no hits.
     matrix = squareform([1, 2, 9, 9, 1, 8, 8, 7, 8, 0])
     median = gs.MedianSOM((3,), init=[0, 3, 4], update=update, neighbourhood="bubble", sigma=0.5)
     assert median.fit(matrix).medians_.tolist() == [1, 3, 4]

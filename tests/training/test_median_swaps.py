@@ -159,7 +159,7 @@ def test_the_nearest_others_are_those_of_a_sort(case, count):
         assert columns.tolist() == [*order, *[-1] * count][:count]
 
 
-def test_links_count_neighbours_and_runners_up_and_share_ties():
+def test_links_count_neighbours_and_second_nearest_medians_and_share_ties():
     to_medians = np.array([[0.0, 1, 2], [1, 1, 2], [5, 5, 0]])
     neighbours = np.array([[2, -1], [-1, -1], [1, 0]])
     links = item_links(to_medians, neighbours, np.array([1.0, 2, 4])).toarray()
@@ -184,7 +184,7 @@ def test_links_are_the_products_of_the_items_shares(case, n_medians):
 
 
 @pytest.mark.parametrize("lattice", [Grid((9,)), Grid((6, 5)), Grid((4, 5), "hexagonal", True)])
-def test_exchanges_put_strays_back_on_a_lattice_that_has_its_own_edges_as_links(lattice):
+def test_exchanges_restore_misplaced_vertices_on_a_lattice_that_has_its_own_edges_as_links(lattice):
     nodes = np.arange(len(lattice))
     links, costs = csr_array(np.isclose(lattice.distances(nodes), 1) * 1.0), link_costs(lattice)
     nodes[[1, 7]] = 7, 1

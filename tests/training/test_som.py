@@ -56,7 +56,7 @@ def test_a_bubble_of_no_width_is_k_means():
 
 
 @pytest.mark.parametrize("metric", SCIPY_NAME)
-def test_winners_and_errors_use_the_metric_on_rows_of_very_different_lengths(metric):
+def test_bmus_and_errors_use_the_metric_on_rows_of_very_different_lengths(metric):
     rows = ROWS * 10.0 ** np.random.default_rng(1).uniform(-3, 3, size=(300, 1))
     som = gs.SOM((5, 4), metric=metric).fit(rows)
     distances = cdist(rows, som.map_.prototypes, SCIPY_NAME[metric])
@@ -77,7 +77,7 @@ def test_an_epoch_on_thousands_of_columns_is_the_textbook_rule(holes):
     np.testing.assert_allclose(found, expected, atol=1e-12)
 
 
-def test_float32_data_a_million_units_out_gets_the_winners_of_float64_brute_force():
+def test_float32_data_a_million_units_out_gets_the_bmus_of_float64_brute_force():
     rows = (ROWS + 1e6).astype(np.float32)
     som = gs.SOM((6, 5)).fit(rows)
     distances = cdist(rows, som.map_.prototypes)

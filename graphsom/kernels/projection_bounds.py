@@ -1,8 +1,9 @@
-"""The exact nearest node of wide, complete rows, by way of their shadows on a few directions.
+"""The exact best matching unit (BMU) of wide, complete rows, by lower bounds from a projection.
 
-A vector's shadow is its coordinates along those directions, and then the length of what is left.
-Two shadows are no further apart than their vectors. So a node whose shadow is further from a row's
-than the row is from some node cannot win, and in real data that leaves a few nodes to be measured.
+A vector's projection is its coordinates along a few principal axes, and then the length of the
+residual. Two projections are no further apart than their vectors. So a node cannot be a row's BMU
+if their projections are further apart than the row is from some other node. In real data that
+leaves only a few nodes to be measured.
 """
 
 import math
@@ -11,32 +12,33 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from graphsom.kernels.arrays import in_lines, readonly
+from graphsom.kernels.arrays import aligned_rows, readonly
 from graphsom.kernels.compiler import inline, lean_kernel
-from graphsom.kernels.lanes import (
-    SINGLES,
+from graphsom.kernels.nearest import Ranking
+from graphsom.kernels.pairs import euclidean
+from graphsom.kernels.simd import (
+    FLOAT32_LANES,
     bits,
+    broadcast,
     convert,
     fma,
     load,
     load_first,
     lowest_bit,
-    min_across,
-    splat,
-    sum_across,
+    minimum,
+    reduce_min,
+    reduce_sum,
 )
-from graphsom.kernels.nearest import Ranking
-from graphsom.kernels.pairs import euclidean
 
 _MOST_DIRECTIONS, _CELLS_AT_ONCE = 22, 2**16
 _PROBED_ROWS = 32
-_LANES, _NODES = 4 * SINGLES, 32
+_LANES, _NODES = 4 * FLOAT32_LANES, 32
 
 
-class Shadows(NamedTuple):
-    """Orthonormal ``directions``, one in each column, from a centre; and each row's shadow.
+class ProjectionBounds(NamedTuple):
+    """A centre, orthonormal ``directions`` (one in each column), and the projection of each row.
 
-    Shadows are in multiples of ``unit``, so that float32 holds them.
+    Projections are in multiples of ``unit``, so that float32 holds them.
     """
 
     centre: np.ndarray
@@ -61,29 +63,33 @@ class Shadows(NamedTuple):
         if variances[kept].sum() <= 0.6 * variances.sum():
             return None
         directions = ((mixtures[:, kept] / np.sqrt(variances[kept])).T @ sample).T.copy()
-        return cls(centre, directions, unit, _shadows(rows, centre, directions, unit))
+        return cls(centre, directions, unit, _project(rows, centre, directions, unit))
 
     def nearest(self, rows: np.ndarray, prototypes: np.ndarray) -> Ranking | None:
-        """The nearest node of each of the same rows, or None if too many nodes would be left."""
+        """The BMU of each of the same rows, or None if too many nodes would be left."""
         rows, n_nodes = readonly(rows), len(prototypes)
-        of_nodes = _shadows(prototypes, self.centre, self.directions, self.unit)
+        of_nodes = _project(prototypes, self.centre, self.directions, self.unit)
         ranking, at_once = Ranking.blank(len(rows), 1), max(8, _CELLS_AT_ONCE // n_nodes)
         firsts = [0, *range(_PROBED_ROWS, len(rows), at_once), len(rows)]
         with np.errstate(all="ignore"):
-            # Rounding, which the root of what is left magnifies, stays below two parts in 10⁵.
+            # Rounding, which the residual's square root magnifies, stays below two parts in 10⁵.
             node_terms = np.square(of_nodes[:, :-1], dtype=float).sum(axis=1) * (1 - 2e-5)
             row_terms = np.square(self.of_rows[:, :-1], dtype=float).sum(axis=1) * (1 - 2e-5)
             row_terms -= 1e-30 + np.square(1e-140 / self.unit)  # For what underflowed.
             slacks = 2e-7 * np.sqrt(np.vecdot(prototypes, prototypes)) + 1e-18
-            nodes = in_lines(prototypes, np.float64), in_lines(prototypes, np.float32), slacks
-            # The last of the rows' shadows is 1, and the nodes are filled up to whole lanes.
+            nodes = (
+                aligned_rows(prototypes, np.float64),
+                aligned_rows(prototypes, np.float32),
+                slacks,
+            )
+            # A row's projection ends with a 1, and the nodes are padded to whole SIMD values.
             slopes = np.zeros((of_nodes.shape[1], n_nodes + -n_nodes % _NODES), np.float32)
             slopes[:-1, :n_nodes] = -2 * of_nodes.T[:-1]
             slopes[-1], slopes[-1, :n_nodes] = np.finfo(np.float32).max, node_terms
             for first, stop in pairwise(firsts):
                 bounds = self.of_rows[first:stop] @ slopes
                 found = Ranking(ranking.nodes[first:stop], ranking.distances[first:stop])
-                count = _settle(
+                count = _measure_candidates(
                     rows[first:stop], *nodes, bounds, row_terms[first:stop], self.unit, found
                 )
                 # To measure a node costs about as much as to screen four.
@@ -92,7 +98,7 @@ class Shadows(NamedTuple):
         return ranking
 
 
-def _shadows(
+def _project(
     vectors: np.ndarray, centre: np.ndarray, directions: np.ndarray, unit: float
 ) -> np.ndarray:
     along, squares = np.zeros((len(vectors), directions.shape[1])), np.zeros(len(vectors))
@@ -109,9 +115,9 @@ def _shadows(
 
 
 @inline
-def _rough_length(rows: np.ndarray, row: int, singles: np.ndarray, node: int) -> float:
-    """Measure in float32, and take off the most that its sums can have added."""
-    width, sums = rows.shape[1], splat(np.float32(0), _LANES)
+def _float32_lower_bound(rows: np.ndarray, row: int, singles: np.ndarray, node: int) -> float:
+    """Measure in float32, and subtract the most that rounding can have added to the sums."""
+    width, sums = rows.shape[1], broadcast(np.float32(0), _LANES)
     whole = width - width % _LANES
     for column in range(0, whole, _LANES):
         x = convert(load(rows, (row, column), _LANES), np.float32)
@@ -121,16 +127,16 @@ def _rough_length(rows: np.ndarray, row: int, singles: np.ndarray, node: int) ->
         x = convert(load_first(rows, (row, whole), _LANES, width - whole), np.float32)
         gaps = x - load_first(singles, (node, whole), _LANES, width - whole)
         sums = fma(gaps, gaps, sums)
-    return math.sqrt(sum_across(sums)) * (1 - 1e-7 * (width / _LANES + 16))
+    return math.sqrt(reduce_sum(sums)) * (1 - 1e-7 * (width / _LANES + 16))
 
 
 @inline
 def _lowest(bounds: np.ndarray, row: int) -> int:
     """Find where a row has its least bound, unless that is NaN."""
-    lows = splat(np.float32(np.inf), _NODES)
+    lows = broadcast(np.float32(np.inf), _NODES)
     for first in range(0, bounds.shape[1], _NODES):
-        lows = min(lows, load(bounds, (row, first), _NODES))
-    least = min_across(lows)
+        lows = minimum(lows, load(bounds, (row, first), _NODES))
+    least = reduce_min(lows)
     for first in range(0, bounds.shape[1], _NODES):
         found = bits(load(bounds, (row, first), _NODES) <= least)
         if found:
@@ -139,7 +145,7 @@ def _lowest(bounds: np.ndarray, row: int) -> int:
 
 
 @lean_kernel
-def _settle(
+def _measure_candidates(
     rows: np.ndarray,
     prototypes: np.ndarray,
     singles: np.ndarray,
@@ -149,15 +155,15 @@ def _settle(
     unit: float,
     ranking: Ranking,
 ) -> int:
-    """Measure each node that can win, and count them. A bound that overflowed rules out nothing.
+    """Measure each possible BMU, and count them. A bound that overflowed rules out nothing.
 
     A row's term and a node's entry in ``bounds`` add up to at most their squared distance in units.
     ``singles`` are the prototypes in float32, which shifts a distance by at most their ``slacks``.
     """
     count = len(rows)
     for row in range(len(rows)):
-        winner = likeliest = min(_lowest(bounds, row), len(prototypes) - 1)
-        least = euclidean(rows, row, prototypes, winner)
+        bmu = likeliest = min(_lowest(bounds, row), len(prototypes) - 1)
+        least = euclidean(rows, row, prototypes, bmu)
         limit = (least / unit) ** 2 - row_terms[row] if row_terms[row] < np.inf else np.inf
         for first in range(0, len(prototypes), _NODES):
             some = load(bounds, (row, first), _NODES)
@@ -168,10 +174,10 @@ def _settle(
                 if node == likeliest:
                     continue
                 count += 1
-                if least < _rough_length(rows, row, singles, node) - slacks[node] < np.inf:
+                if least < _float32_lower_bound(rows, row, singles, node) - slacks[node] < np.inf:
                     continue
                 length = euclidean(rows, row, prototypes, node)
-                if length < least or (length == least and node < winner):
-                    winner, least = node, length
-        ranking.nodes[row, 0], ranking.distances[row, 0] = winner, least
+                if length < least or (length == least and node < bmu):
+                    bmu, least = node, length
+        ranking.nodes[row, 0], ranking.distances[row, 0] = bmu, least
     return count

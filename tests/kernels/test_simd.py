@@ -2,27 +2,27 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from graphsom.kernels import lanes
+from graphsom.kernels import simd
 from graphsom.kernels.arrays import aligned
 from graphsom.kernels.compiler import kernel
-from graphsom.kernels.lanes import load, store
+from graphsom.kernels.simd import load, store
 
 
 @kernel
 def compute(a, b, out):
     x, y = load(a, 0, 8), load(b, 0, 8)
     store(out, 0, (x + y) * (1 - x) / y)
-    store(out, 1, lanes.fma(x, 2, lanes.sqrt(abs(y))))
-    store(out, 2, min(x, y) - max(x, 0.5))
-    store(out, 3, lanes.where(x <= y, x, 7))
-    store(out, 4, lanes.load_first(a, 5, 8, 3))
-    store(out, 5, lanes.interleave(load(a, 0, 4), load(b, 4, 4)))
-    mask = lanes.bits(x > y)
-    return lanes.sum_across(x), lanes.min_across(y), mask, lanes.lowest_bit(mask)
+    store(out, 1, simd.fma(x, 2, simd.sqrt(simd.fabs(y))))
+    store(out, 2, simd.minimum(x, y) - simd.maximum(x, 0.5))
+    store(out, 3, simd.where(x <= y, x, 7))
+    store(out, 4, simd.load_first(a, 5, 8, 3))
+    store(out, 5, simd.interleave(load(a, 0, 4), load(b, 4, 4)))
+    mask = simd.bits(x > y)
+    return simd.reduce_sum(x), simd.reduce_min(y), mask, simd.lowest_bit(mask)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_lanes_compute_as_numpy_does(dtype):
+def test_simd_values_compute_as_numpy_does(dtype):
     a, b = np.random.default_rng(1).normal(size=(2, 8)).astype(dtype)
     out = np.empty((6, 8), dtype)
     total, least, mask, first = compute(a, b, out)

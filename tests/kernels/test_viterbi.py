@@ -8,7 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 
-from graphsom.kernels import paths
+from graphsom.data.dataset import Block
+from graphsom.kernels import viterbi
 from graphsom.metrics import vectors as metrics
 from tests.kernels import reference
 from tests.kernels.test_nearest import peak_bytes
@@ -31,8 +32,9 @@ def as_edges(penalties):
 
 
 def encode(frames, lengths, prototypes, penalties, metric="euclidean"):
-    starts = np.cumsum([0, *lengths])
-    return metrics.cheapest_paths(frames, starts, prototypes, metric, True, *as_edges(penalties))
+    missing = isinstance(frames, np.ndarray)
+    block = Block(frames, has_missing=missing, starts=np.cumsum([0, *lengths]))
+    return metrics.cheapest_paths(block, prototypes, metric, viterbi.Trellis(*as_edges(penalties)))
 
 
 @given(
@@ -44,10 +46,10 @@ def encode(frames, lengths, prototypes, penalties, metric="euclidean"):
     stored=st.sampled_from([np.asarray, csr_array]),
     seed=st.integers(0, 1000),
 )
-def test_no_walk_is_cheaper(n_nodes, lengths, density, priced, metric, stored, seed):
+def test_no_path_is_cheaper(n_nodes, lengths, density, priced, metric, stored, seed):
     rng = np.random.default_rng(seed)
     frames, prototypes = rng.normal(size=(sum(lengths), 3)), rng.normal(size=(n_nodes, 3))
-    frames[rng.random(len(frames)) < 0.2, 0] = np.nan
+    frames[rng.random(len(frames)) < 0.2, 0] = np.nan if stored is np.asarray else 0
     penalties = random_penalties(rng, n_nodes, density, priced)
     nodes, costs = encode(stored(frames), lengths, prototypes, penalties, metric)
 
@@ -59,9 +61,9 @@ def test_no_walk_is_cheaper(n_nodes, lengths, density, priced, metric, stored, s
 
 
 @pytest.mark.parametrize("priced", [False, True])
-@pytest.mark.parametrize("most_totals", [paths._MOST_TOTALS, 20_000, 1])
+@pytest.mark.parametrize("most_totals", [viterbi._MOST_TOTALS, 20_000, 1])
 def test_every_way_through_gives_the_textbook_path(monkeypatch, priced, most_totals):
-    monkeypatch.setattr(paths, "_MOST_TOTALS", most_totals)
+    monkeypatch.setattr(viterbi, "_MOST_TOTALS", most_totals)
     check_textbook_paths(priced)
 
 
@@ -76,24 +78,26 @@ def check_textbook_paths(priced):
 
 
 @pytest.mark.parametrize("priced", [False, True])
-@pytest.mark.parametrize(("run_up", "length"), [(1, 700), (4, 1000), (30, 2047), (30, 2200)])
-def test_the_stretches_of_a_long_sequence_give_the_textbook_path(
-    monkeypatch, priced, run_up, length
+@pytest.mark.parametrize(("warm_up", "length"), [(1, 700), (4, 1000), (30, 2047), (30, 2200)])
+def test_the_segments_of_a_long_sequence_give_the_textbook_path(
+    monkeypatch, priced, warm_up, length
 ):
-    monkeypatch.setattr(paths, "_MOST_TOTALS", 20 * 8 * 256)
-    monkeypatch.setattr(paths, "_RUN_UP", run_up)
-    verdicts, agree = [], paths._agree
-    monkeypatch.setattr(paths, "_agree", lambda *two: verdicts.append(agree(*two)) or verdicts[-1])
-    rng = np.random.default_rng(run_up)
+    monkeypatch.setattr(viterbi, "_MOST_TOTALS", 20 * 8 * 256)
+    monkeypatch.setattr(viterbi, "_WARM_UP", warm_up)
+    verdicts, agree = [], viterbi._agree
+    monkeypatch.setattr(
+        viterbi, "_agree", lambda *two: verdicts.append(agree(*two)) or verdicts[-1]
+    )
+    rng = np.random.default_rng(warm_up)
     frames, prototypes = rng.normal(size=(length, 4)), rng.normal(size=(20, 4))
     penalties = random_penalties(rng, 20, 0.3, priced)
     expected = reference.viterbi(cdist(frames, prototypes, "sqeuclidean"), penalties)
     assert_array_equal(encode(frames, [length], prototypes, penalties)[0], expected)
     assert verdicts
-    assert (np.mean(verdicts) > 0.7) == (run_up == 30)
+    assert (np.mean(verdicts) > 0.7) == (warm_up == 30)
 
 
-def test_ties_fall_alike_alone_and_in_company():
+def test_ties_are_broken_alike_alone_and_in_a_batch():
     rng = np.random.default_rng(0)
     frames, prototypes = rng.integers(3, size=(2, 600, 2)) / 10
     prototypes, penalties = prototypes[:20], random_penalties(rng, 20, 0.2)
@@ -118,7 +122,7 @@ def test_the_unit_changes_no_path(size):
 
 
 @pytest.mark.parametrize("copies", [1, 16])
-def test_a_costly_past_does_not_blur_a_fine_choice(copies):
+def test_large_earlier_costs_do_not_round_a_small_difference_away(copies):
     # Nodes 0 and 1 are a hair apart. Summed up, the far frames would round that hair away.
     prototypes = np.array([[0.0], [1e-6], [5.0]])
     penalties = np.array([[0, 0, np.inf], [0, 0, 0], [0, 0, 0]])
@@ -142,7 +146,7 @@ def test_a_long_sequence_takes_little_memory():
 
 
 def test_the_last_frame_can_decide_the_whole_path(monkeypatch):
-    monkeypatch.setattr(paths, "_MOST_TOTALS", 1)
+    monkeypatch.setattr(viterbi, "_MOST_TOTALS", 1)
     prototypes, no_way_across = np.array([[0.0], [1.0]]), np.array([[0, np.inf], [np.inf, 0]])
     frames = np.array([0.49] * 999 + [20.0])[:, None]
     assert encode(frames, [1000], prototypes, no_way_across)[0].all()
@@ -151,7 +155,7 @@ def test_the_last_frame_can_decide_the_whole_path(monkeypatch):
 def test_a_sequence_can_come_in_portions():
     rng = np.random.default_rng(0)
     costs, penalties = rng.random((60, 21)), random_penalties(rng, 21, 0.2, priced=True)
-    trellis = paths.Trellis(*as_edges(penalties))
+    trellis = viterbi.Trellis(*as_edges(penalties))
     totals = trellis.forward(costs[:1])
     for first, stop in (1, 2), (2, 40), (40, 60):
         totals = np.vstack([totals, trellis.forward(costs[first:stop], totals[-1])])
