@@ -1,13 +1,14 @@
 """A report in headless Chromium, used as a reader would use it."""
 
+import io
 import shutil
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 from playwright.sync_api import Error as PlaywrightError
 from playwright.sync_api import sync_playwright
-from scipy.spatial.distance import cdist
 
 CHROMIUM = shutil.which("chromium")
 LAPTOP = {"viewport": {"width": 1280, "height": 800}}
@@ -23,14 +24,21 @@ _QUIET = [
     "--host-resolver-rules=MAP * ~NOTFOUND",
 ]
 _NO_GPU = "--disable-gpu"  # Or it spends CPU time on emulating one.
-_SOURCE = "name => Bokeh.documents[0].get_model_by_name(name).data"
-PIXEL = """node => {
-    const [view] = Bokeh.index.roots, box = view.canvas_view.el.getBoundingClientRect();
-    const {xs, ys} = view.model.document.get_model_by_name("cells").data;
-    const mean = values => values.reduce((a, b) => a + b) / values.length;
-    return [box.x + view.frame.x_scale.compute(mean(xs[node])),
-            box.y + view.frame.y_scale.compute(mean(ys[node]))];
+_RECORD_TEXT = """() => {
+    const {prototype} = CanvasRenderingContext2D, {fillText} = prototype;
+    window.written = [];
+    prototype.fillText = function (...given) {
+        written.push(given[0]);
+        fillText.apply(this, given);
+    };
 }"""
+DRAWING = "document.getElementById('map-canvas').drawing"
+MARKS = f"{DRAWING}.legibleTexts({DRAWING}.canvas.getContext('2d')).map(own => own.text)"
+PIXEL = f"""node => {{
+    const {{canvas, layout, pixelOf}} = {DRAWING};
+    const [box, [x, y]] = [canvas.getBoundingClientRect(), pixelOf(layout.centres[node])];
+    return [box.x + x, box.y + y];
+}}"""
 
 
 @contextmanager
@@ -122,17 +130,53 @@ class Reader:
     def texts(self, selector):
         return self.page.locator(selector).all_text_contents()
 
-    def drawn(self, name):
-        """The columns of one of the figure's sources."""
-        return self.page.evaluate(_SOURCE, name)
+    def drawn(self, part):
+        """One part of the scene on the map's canvas, as canvas.js lists them."""
+        return self.page.evaluate(f"part => {DRAWING}.scene[part]", part)
 
-    def drawn_edges(self, som, colour=None):
-        """The nodes at the ends of the lines on a plane lattice."""
+    def drawn_edges(self, colour=None):
+        """The nodes at the ends of the lines."""
         lines = self.drawn("lines")
-        each = zip(lines["xs"], lines["ys"], lines["line_color"], strict=True)
-        ends = [[y[0], x[0], y[-1], x[-1]] for x, y, own in each if colour in (None, own)]
-        nodes = cdist(np.reshape(ends, (-1, 2)), som.map_.positions).argmin(axis=1).tolist()
-        return set(zip(nodes[::2], nodes[1::2], strict=True))
+        return {(line["from"], line["to"]) for line in lines if colour in (None, line["colour"])}
+
+    def marks(self):
+        """The names that are large enough to be written on the map."""
+        return self.page.evaluate(MARKS)
+
+    @contextmanager
+    def recording_text(self):
+        """A list that, after the block, has the texts that were written on any canvas in it."""
+        written = []
+        self.page.evaluate(_RECORD_TEXT)
+        yield written
+        written += self.page.evaluate("written")
+
+    def colours_at(self, *pixels):
+        """The red, green and blue that the screen shows at each pixel."""
+        screen = Image.open(io.BytesIO(self.page.screenshot())).convert("RGB")
+        return np.array([screen.getpixel((round(x), round(y))) for x, y in pixels])
+
+    def cell_colours(self):
+        """The colour on the screen of each cell, above its centre, where no name is written."""
+        lift = [0, 0.35 * self.page.evaluate(f"{DRAWING}.camera.unit")]
+        nodes = range(len(self.drawn("fills")))
+        return self.colours_at(*(np.subtract(self.pixel(node), lift) for node in nodes))
+
+    def tip(self, node):
+        """The tooltip that shows while the mouse is on a node."""
+        self.page.mouse.move(*self.pixel(node))
+        return self.page.locator("#map-tip:visible").text_content()
+
+    def touch(self, *moments):
+        """Put fingers down, move them and lift them. Each moment has a pixel for each finger."""
+        session = self.page.context.new_cdp_session(self.page)
+        kinds = ["touchStart", *["touchMove"] * (len(moments) - 1), "touchEnd"]
+        for kind, pixels in zip(kinds, [*moments, []], strict=True):
+            fingers = [{"id": at, "x": x, "y": y} for at, (x, y) in enumerate(pixels)]
+            session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers})
+            self.page.evaluate("new Promise(requestAnimationFrame)")
+        session.detach()
+        self.settle()
 
     def all_ids(self):
         while self.page.locator("#records > .more").is_visible():

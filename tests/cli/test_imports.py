@@ -8,15 +8,15 @@ import pytest
 
 import graphsom as gs
 
-NEVER = "matplotlib.pyplot bokeh.models distributed dask.array dask.dataframe networkx ladybug rich"
+NEVER = "matplotlib.pyplot distributed dask.array dask.dataframe networkx ladybug rich"
 NEVER += " scipy.signal sklearn.linear_model"
 OF_ESTIMATORS = "sklearn scipy.stats"
-OF_MAPS = f"{OF_ESTIMATORS} numba dask igraph bokeh"
+OF_MAPS = f"{OF_ESTIMATORS} numba dask igraph"
 NOT_IMPORTED = {
     "--help": f"{OF_MAPS} numpy pandas pyarrow",
     "list": OF_MAPS,
-    "fit som rows.csv --name new --shape 2x2": "bokeh",
-    "assign map rows.csv --out nodes.csv": f"{OF_ESTIMATORS} igraph bokeh",
+    "fit som rows.csv --name new --shape 2x2": "",
+    "assign map rows.csv --out nodes.csv": f"{OF_ESTIMATORS} igraph",
     "report map --out map.html": f"{OF_ESTIMATORS} igraph",
 }
 LIST_AT_EXIT = """

@@ -13,7 +13,7 @@ import graphsom as gs
 from graphsom.views import colours
 from graphsom.views.plot.canvas import colour_map
 from graphsom.views.report import layers, page, records
-from tests.browser import LAPTOP, PHONE, numbers
+from tests.browser import LAPTOP, MARKS, PHONE, numbers
 from tests.store.every_kind import fitted
 
 MARKUP = "</script><img src=x onerror=alert(1)>"
@@ -67,11 +67,10 @@ def test_it_colours_by_any_column(read, plants):
     }
     for name, values in expected.items():
         reader.colour_by(name)
-        fills = [re.findall(r"\d+", fill) for fill in reader.drawn("cells")["fill_color"]]
         wanted = colormaps["viridis"]((values - values.min()) / np.ptp(values))[:, :3] * 255
-        assert np.array(fills, int) == pytest.approx(wanted, abs=8)
+        assert reader.cell_colours() == pytest.approx(wanted, abs=8)
     reader.colour_by("site")
-    sites = [tip.partition(": ")[2] for tip in reader.drawn("cells")["tip"]]
+    sites = [reader.tip(node).partition(": ")[2] for node in range(12)]
     assert sites == by_node.site.agg(lambda each: each.mode()[0]).tolist()
     reader.colour_by("seen")
     assert reader.texts(".ends span") == ["2024-05-01 12:00"] * 2
@@ -110,23 +109,22 @@ def test_zooming_in_brings_out_marks_that_were_too_small(read):
     table = pd.DataFrame(grid.reshape(-1, 2), columns=["a", "b"])
     table["kind"] = np.where((table.a + table.b) % 2, "odd", "even")
     reader = read(gs.Map.from_prototypes(grid), gs.read_vectors(table, ["a", "b"], label="kind"))
-    assert reader.drawn("marks")["text"] == []
+    assert reader.marks() == []
     for _ in range(3):
         reader.click("#zoom-in")
     reader.click_node(465)
-    assert set(reader.drawn("marks")["text"]) == {"odd", "even"}
+    assert set(reader.marks()) == {"odd", "even"}
 
 
 def test_marks_are_fitted_again_when_the_window_shrinks(read):
     chain = np.arange(20.0)[:, None]
     table = pd.DataFrame({"x": chain[:, 0], "kind": ["odd", "even"] * 10})
     reader = read(gs.Map.from_prototypes(chain), gs.read_vectors(table, "x", label="kind"))
-    assert len(reader.drawn("marks")["text"]) == 20
+    assert len(reader.marks()) == 20
     reader.page.set_viewport_size(PHONE["viewport"])
-    marks = "Bokeh.documents[0].get_model_by_name('marks')"
-    reader.page.wait_for_function(f"() => {marks}.data.text.length < 20")
+    reader.page.wait_for_function(f"() => {MARKS}.length < 20")
     reader.page.set_viewport_size(LAPTOP["viewport"])
-    reader.page.wait_for_function(f"() => {marks}.data.text.length == 20")
+    reader.page.wait_for_function(f"() => {MARKS}.length == 20")
 
 
 def test_the_filter_draws_the_edges_of_at_least_a_weight(read, walks):
@@ -138,7 +136,7 @@ def test_the_filter_draws_the_edges_of_at_least_a_weight(read, walks):
         reader.settle()
         limit = float(reader.texts("#edge-status")[0].partition("weight ≥ ")[2])
         strong = edges[edges.weight >= limit * 0.9995]
-        assert reader.drawn_edges(som) == set(zip(strong.source, strong.target, strict=True))
+        assert reader.drawn_edges() == set(zip(strong.source, strong.target, strict=True))
         sizes.append(len(strong))
     assert sizes[0] <= sizes[1] < sizes[2] == len(edges)
 
@@ -157,13 +155,13 @@ def test_a_node_lists_its_edges_and_the_sequences_through_it(read, walks):
         colours.EDGES_IN: {(node, 1) for node in numbers(reader.texts("#edges-in .id"))},
         colours.INK: {(1, 1)},
     }.items():
-        assert reader.drawn_edges(som, colour) == ends
+        assert reader.drawn_edges(colour) == ends
     assert reader.texts("#legend .name")[:3] == [
         "out of it",
         "into it",
         "staying on it (self-loop)",
     ]
-    assert reader.texts("#edge-status")[0].startswith(f"{len(reader.drawn_edges(som)) - 1} of ")
+    assert reader.texts("#edge-status")[0].startswith(f"{len(reader.drawn_edges()) - 1} of ")
     for name, own in (("out", edges[1]), ("in", edges[:, 1])):
         listed = [int(node) for node in reader.texts(f"#edges-{name} .id")]
         assert own[listed].tolist() == own.nlargest(6).tolist()
@@ -179,7 +177,7 @@ def test_a_picked_sequence_shows_its_path(read, walks):
     path = som.map_.encode(sequences).paths[7]
     stays = [(*text.split("×"), 1)[:2] for text in reader.texts("#path li button")]
     assert np.repeat(*np.array(stays, int).T).tolist() == path.tolist()
-    assert reader.drawn_edges(som) == {(a, b) for a, b in np.c_[path[:-1], path[1:]] if a != b}
+    assert reader.drawn_edges() == {(a, b) for a, b in np.c_[path[:-1], path[1:]] if a != b}
 
 
 def test_one_long_log_is_drawn_with_each_step_once(read):
@@ -187,7 +185,7 @@ def test_one_long_log_is_drawn_with_each_step_once(read):
     reader = read(gs.Map.from_prototypes(log[:3]).rewire("time", [log]), [log])
     reader.click("#records .row")
     assert reader.texts("#panel dd")[0] == "150,000"
-    assert len(reader.drawn("lines")["xs"]) == 3
+    assert len(reader.drawn("lines")) == 3
 
 
 def test_users_text_stays_text(read):
@@ -201,7 +199,7 @@ def test_users_text_stays_text(read):
     assert set(reader.texts("#records .id")) == {MARKUP, odd}
     reader.click_node(0)
     assert reader.texts("#prototype li > :first-child") == [MARKUP]
-    reader.page.wait_for_selector(f".bk-Tooltip >> text={MARKUP}")
+    assert reader.tip(0) == f"Node 0 · Label: {MARKUP}"
     reader.search(MARKUP)
     reader.click("#records .row")
     assert reader.texts("#panel h2, #panel dd")[:3] == [MARKUP] * 3
@@ -240,7 +238,7 @@ def test_a_map_saved_without_data_on_any_lattice(read, walks, settings):
 def test_a_classifiers_maps_stand_side_by_side(read, walks):
     classifier = gs.PathClassifier().fit(walks[1], ["yes", "no"] * 6)
     reader = read(classifier, walks[1])
-    assert {"no", "yes"} <= set(reader.drawn("marks")["text"])
+    assert {"no", "yes"} <= set(reader.marks())
     reader.click_node(len(classifier.maps_[0]))
     shown = numbers(reader.texts("#prototype li > :last-child"))
     assert shown[:2] == pytest.approx(classifier.maps_[1].prototypes[0, :2], rel=0.005)
@@ -284,28 +282,19 @@ def test_a_spanning_tree_is_drawn_whole(read, plants):
     som = gs.SOM((4, 3), topology="minimum-spanning-tree").fit(plants[1])
     reader = read(som)
     edges = gs.analysis.edges(som).query("source < target")
-    assert reader.drawn_edges(som) == set(zip(edges.source, edges.target, strict=True))
+    assert reader.drawn_edges() == set(zip(edges.source, edges.target, strict=True))
     assert reader.texts("#edge-status")[0].startswith("11 of 11,")
 
 
 def test_borders_stay_under_a_measurement_and_the_picture_stands_by_itself(read, plants):
     reader = read(*plants[:2])
-    borders = reader.drawn("borders")["xs"]
+    borders = reader.drawn("borders")
     reader.colour_by("width")
-    assert reader.drawn("borders")["xs"] == borders != []
-    assert set(reader.drawn("marks")["text"]) == {"short", "tall"}
-    reader.page.evaluate(
-        """() => {
-            const {prototype} = CanvasRenderingContext2D, {fillText} = prototype;
-            window.written = [];
-            prototype.fillText = function (...given) {
-                written.push(given[0]);
-                fillText.apply(this, given);
-            };
-        }"""
-    )
-    pixels = np.asarray(Image.open(reader.download("#save-map")).convert("RGB"), int)
-    assert {"map", "width", *reader.texts(".ends span")} < set(reader.page.evaluate("written"))
+    assert reader.drawn("borders") == borders != []
+    assert set(reader.marks()) == {"short", "tall"}
+    with reader.recording_text() as written:
+        pixels = np.asarray(Image.open(reader.download("#save-map")).convert("RGB"), int)
+    assert {"map", "width", "tall", *reader.texts(".ends span")} < set(written)
     for part in (pixels[:, :-600], pixels[:, -600:]):  # The map, and the scale.
         for end in (0.0, 1.0):
             assert (np.abs(part - colormaps["viridis"](end, bytes=True)[:3]).max(axis=2) < 4).any()
@@ -335,9 +324,8 @@ def test_it_opens_on_the_clusters_and_warns_of_a_column_that_decides_alone(read,
     reader, clusters = read(som, table, values=True), som.clusters_[som.labels_]
     assert reader.texts("#imbalance")[0].startswith(f"The column “{MARKUP}” has >99% of the")
     assert reader.texts("#layer :checked") == ["Cluster"]
-    fills = [re.findall(r"\d+", fill) for fill in reader.drawn("cells")["fill_color"]]
     drawn = gs.plot.clusters(som, ax=Figure().subplots()).collections[1].get_facecolors()
-    assert np.array(fills, int) == pytest.approx(255 * drawn[:, :3])
+    assert reader.cell_colours() == pytest.approx(255 * drawn[:, :3])
     between = table.groupby(clusters).transform("mean").var() / table.var()
     shown = numbers(text[:-1] for text in reader.texts("#separating .figure"))
     assert shown == pytest.approx(100 * between, rel=0.05, abs=0.05)
@@ -362,6 +350,10 @@ def test_a_field_is_shown_as_patterns_and_its_cells_by_their_coordinates(read, w
     north_up = patterns[2].sortby("lat", ascending=False) / abs(patterns).max()
     wanted = colour_map(colours.SIGNED, colours.OTHER)((north_up + 1) / 2)
     assert np.reshape(pixels, (3, 4, 4)) == pytest.approx(255 * wanted, abs=4)
+
+
+def test_a_small_report_is_a_small_file(plants):
+    assert len(gs.plot.report(*plants[:2]).html.encode()) < 200_000
 
 
 def test_zooming_out_again_leaves_no_trace(read, plants):

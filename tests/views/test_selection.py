@@ -10,12 +10,9 @@ import pytest
 import graphsom as gs
 from graphsom.io.writing import write_delimited
 from graphsom.views import colours
-from tests.browser import LAPTOP, numbers
+from tests.browser import DRAWING, LAPTOP, numbers
 
-_SCALES = """() => {
-    const {frame} = Bokeh.index.roots[0];
-    return [frame.x_scale, frame.y_scale].map(scale => scale.compute(1) - scale.compute(0));
-}"""
+_CELL_WIDTH = f"{DRAWING}.camera.unit"
 
 
 def test_search_goes_by_field_and_whole_value_and_words_narrow_it(read):
@@ -115,9 +112,7 @@ def test_back_retraces_each_step_and_a_reload_keeps_the_view(read, walks):
     reader, path = read(som, sequences), som.map_.encode(sequences).paths[7]
 
     def view():
-        is_drawn = steps_of(path) <= reader.drawn_edges(som) and "Path" in reader.texts(
-            "#legend h3"
-        )
+        is_drawn = steps_of(path) <= reader.drawn_edges() and "Path" in reader.texts("#legend h3")
         return reader.texts("#panel h2"), reader.page.input_value("#search"), is_drawn
 
     reader.page.locator("#search").press_sequentially("id:7", delay=170)
@@ -127,13 +122,13 @@ def test_back_retraces_each_step_and_a_reload_keeps_the_view(read, walks):
     reader.page.fill("#edge-share", "5")
     reader.colour_by("Hits")
     reader.click("#zoom-in")
-    scales = reader.page.evaluate(_SCALES)
+    width = reader.page.evaluate(_CELL_WIDTH)
     assert view() == ([f"Node {path[0]}"], "id:7", True)
 
     reader.page.reload()
     reader.settle()
     assert view() == ([f"Node {path[0]}"], "id:7", True)
-    assert reader.page.evaluate(_SCALES) == pytest.approx(scales)
+    assert reader.page.evaluate(_CELL_WIDTH) == pytest.approx(width)
     assert reader.texts("#layer :checked") == ["Hits"]
     reader.click(".back")
     assert view() == (["7"], "id:7", True)
@@ -152,10 +147,10 @@ def test_kept_paths_stay_in_their_own_colours(read, walks):
     reader.click(".actions .keep")
     reader.click(".back")
     reader.click_node(5)
-    drawn = [reader.drawn_edges(som, colour) for colour in colours.PATHS[:2]]
+    drawn = [reader.drawn_edges(colour) for colour in colours.PATHS[:2]]
     assert drawn == [steps_of(paths[1]), steps_of(paths[4])]
     reader.click("#legend .link")
-    assert [reader.drawn_edges(som, colour) for colour in colours.PATHS[:2]] == [set(), drawn[1]]
+    assert [reader.drawn_edges(colour) for colour in colours.PATHS[:2]] == [set(), drawn[1]]
 
 
 def test_the_keyboard_does_it_all_and_keeps_its_place(read, plants):
@@ -171,7 +166,7 @@ def test_the_keyboard_does_it_all_and_keeps_its_place(read, plants):
         pytest.fail(f"Tab does not reach {selector}")
 
     tab_to("#map")
-    assert reader.drawn("outline")["xs"]
+    assert reader.drawn("cursor") == 0
     reader.press("ArrowRight", "ArrowRight", "Enter")
     assert (reader.texts("#panel h2"), focused.get_attribute("id")) == (["Node 2"], "map")
     reader.press("ArrowLeft", "Shift+Enter")
@@ -214,9 +209,12 @@ def test_the_view_follows_a_pick_and_keeps_its_shape(read):
     assert not is_in_view(0)
     reader.click("#records .row")
     assert is_in_view(0)
-    assert len(reader.drawn("outline")["xs"]) == 2 * 4
-    before = reader.page.evaluate(_SCALES)
+    assert reader.drawn("outlined") == [0]
+    before = reader.page.evaluate(_CELL_WIDTH)
     reader.page.set_viewport_size({"width": 1150, "height": 1100})
-    is_square = f"([x, y]) => x < {before[0] - 1} && Math.abs(x - y) < 1e-6"
-    reader.page.wait_for_function(f"() => ({is_square})(({_SCALES})())")
+    reader.page.wait_for_function(f"() => {_CELL_WIDTH} < {before - 1}")
+    # A bitmap of another shape than its box would be stretched.
+    canvas = reader.page.locator("#map-canvas")
+    box, bitmap = canvas.bounding_box(), canvas.evaluate("own => [own.width, own.height]")
+    assert bitmap == pytest.approx([box["width"], box["height"]], abs=1)
     reader.page.set_viewport_size(LAPTOP["viewport"])

@@ -53,8 +53,7 @@ def test_a_stretch_has_its_signal_states_and_novelty_and_lights_its_path(read, m
     assert frames.novelty.tolist() == pytest.approx(
         detector.novelty(log).frames[0][steps], rel=1e-3
     )
-    dots, positions = reader.drawn("dots"), finder.maps_["level 1"].positions
-    assert set(zip(dots["y"], dots["x"], strict=True)) == set(map(tuple, positions[frames.node]))
+    assert {dot["node"] for dot in reader.drawn("dots")} == set(frames.node)
     width = reader.page.evaluate("document.documentElement.scrollWidth")
     assert width == reader.page.viewport_size["width"]
 
@@ -118,6 +117,28 @@ def test_a_store_alone_gives_the_states_in_time_and_the_alarms(read, machine):
     reader, alarm = read(detector, log), detector.alarms(log).iloc[0]
     reader.click("#alarms .row")
     assert reader.texts("#panel dd")[::3] == [str(alarm.start), "current"]
+
+
+@pytest.mark.parametrize(
+    ("step", "labels"),
+    [
+        (None, ["0", "100", "200", "300", "400", "500"]),
+        ("2ms", ["2024-02-28", *(f"00:00:00.{tenth}00" for tenth in (2, 4, 6, 8)), "00:00:01"]),
+        ("2s", ["2024-02-28", "00:05", "00:10", "00:15"]),
+        ("8min", ["2024-02-28", "12:00", "2024-02-29", "12:00", "2024-03-01", "12:00"]),
+        ("1D", ["2024-04-01", "2024-07-01", "2024-10-01", "2025-01-01", "2025-04-01"]),
+        ("30D", ["2025-01-01", "2030-01-01", "2035-01-01", "2040-01-01", "2045-01-01"]),
+    ],
+)
+def test_the_time_axis_has_round_times(read, step, labels):
+    table = pd.DataFrame({"x": np.zeros(600 if step != "30D" else 450)})
+    if step:
+        table["at"] = pd.date_range("2024-02-28", periods=len(table), freq=step)
+    log = gs.read_sequences(table, order="at" if step else None)
+    reader = read(gs.Map.from_prototypes([[0.0]]), log, values=False)
+    with reader.recording_text() as written:
+        reader.click("#span-all")
+    assert written[written.index("selected") + 1 :][: len(labels)] == labels
 
 
 def test_the_page_holds_the_signal_only_when_asked_to(machine):
@@ -234,8 +255,7 @@ def test_a_label_for_each_frame_colours_the_nodes(read, walks, form):
     assert reader.texts("#legend .name")[:2] == ["east", "west"]
     winners = cdist(np.vstack(sequences), som.map_.prototypes).argmin(axis=1)
     commonest = pd.crosstab(winners, flat).idxmax(axis=1)
-    tips = reader.drawn("cells")["tip"]
-    assert [tips[node].split()[-1] for node in commonest.index] == commonest.tolist()
+    assert [reader.tip(node).split()[-1] for node in commonest.index] == commonest.tolist()
 
 
 @pytest.mark.parametrize("are_own", [False, True])

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from bokeh.resources import Resources
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from graphsom.analysis import graphs
@@ -30,8 +29,6 @@ MOST_EDGES = 100_000
 
 _EDGES_KEPT_OF_A_NODE = 6
 _LONGEST_ITEM = 140
-# BokehJS from the installed package, and the part of it with which figure.js shows a plot.
-_BOKEH = Resources(mode="inline", components=["bokeh", "bokeh-api"], log_level="warn")
 
 
 @dataclass(frozen=True, repr=False)
@@ -84,7 +81,6 @@ def render(subject: Subject) -> Report:
         content=content,
         parts=parts,
         stamp=zlib.crc32(parts[-1].encode()),
-        library=_BOKEH.js_raw,
         asset=lambda name: loader.get_source(assets, name)[0],
     )
     return Report(html)

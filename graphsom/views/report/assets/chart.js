@@ -100,6 +100,48 @@ function drawAxis(context, box, records, clock) {
   }
 }
 
+const [SECOND, MINUTE, HOUR, DAY] = [1000, 60_000, 3_600_000, 86_400_000];
+const MONTH = 30.44 * DAY;
+const TIME_STEPS = [
+  ...[1, 2, 5, 10, 15, 30].flatMap((count) => [count * SECOND, count * MINUTE]),
+  ...[1, 2, 3, 6, 12].map((count) => count * HOUR),
+  ...[1, 2, 4, 7, 14].map((count) => count * DAY),
+];
+
+/** Of some steps, the one that is closest in ratio to the wanted one. */
+function closestStep(steps, wanted) {
+  const gaps = steps.map((step) => Math.abs(Math.log(step / wanted)));
+  return steps[gaps.indexOf(least(gaps))];
+}
+
+/** The multiples of a step from `low` to `high`. */
+function multiples(step, low, high) {
+  const [first, last] = [Math.ceil(low / step), Math.floor(high / step)];
+  return upTo(last - first + 1).map((at) => (first + at) * step);
+}
+
+/** About `count` numbers from `low` to `high`, in steps of 1, 2 or 5 times a power of ten. */
+function roundNumbers(low, high, count) {
+  const wanted = (high - low) / count;
+  const steps = [1, 2, 5, 10].map((digit) => digit * 10 ** Math.floor(Math.log10(wanted)));
+  return multiples(closestStep(steps, wanted), low, high);
+}
+
+/** The same for instants in milliseconds: whole seconds, minutes, hours, days, months or years. */
+function roundTimes(low, high, count) {
+  const wanted = (high - low) / count;
+  if (wanted < SECOND) return roundNumbers(low, high, count);
+  if (wanted < 21 * DAY) return multiples(closestStep(TIME_STEPS, wanted), low, high);
+  const [first, last] = [low, high].map((time) => {
+    return 12 * new Date(time).getUTCFullYear() + new Date(time).getUTCMonth();
+  });
+  const months =
+    wanted < 12 * MONTH
+      ? multiples(closestStep([1, 2, 3, 6, 12], wanted / MONTH), first, last)
+      : roundNumbers(first / 12, last / 12, count).map((year) => 12 * year);
+  return months.map((month) => new Date(0).setUTCFullYear(0, month)).filter((time) => time >= low);
+}
+
 function ticks({ from, to, width }, records, clock) {
   const [first, last] = [from, to - 1].map((frame) => records.sequenceAt(frame));
   if (first < last && !clock?.rises) {
@@ -113,10 +155,8 @@ function ticks({ from, to, width }, records, clock) {
   const origin = records.firstFrames[first];
   const ends = [from, to - 1].map((frame) => (clock ? clock.time(frame) : frame - origin));
   if (ends[0] >= ends[1]) return [[from, timeText(ends[0], clock?.dates)]];
-  const Ticker = clock?.dates ? Bokeh.Models.DatetimeTicker : Bokeh.Models.BasicTicker;
-  const ticker = new Ticker({ desired_num_ticks: Math.max(3, Math.round(width / 110)) });
-  const times = ticker.get_ticks_no_defaults(...ends, 0, ticker.desired_num_ticks).major;
-  const within = times.filter((time) => ends[0] <= time && time <= ends[1]);
+  const count = Math.max(3, Math.round(width / 110));
+  const within = clock?.dates ? roundTimes(...ends, count) : roundNumbers(...ends, count);
   if (!clock) return within.filter(Number.isInteger).map((at) => [origin + at + 0.5, whole(at)]);
   return within.map((time, at) => {
     let text = timeText(time, clock.dates);

@@ -24,8 +24,7 @@ class Edges {
     if (!this.learned && this.total <= 3 * nodes) return 100;
     let [ink, shown] = [Math.min(1.5 * nodes, 1500), 0];
     for (const edge of this.#rankedBy(this.measures[0])) {
-      const [from, to] = [this.centres[this.source[edge]], this.centres[this.target[edge]]];
-      ink -= Math.hypot(to[0] - from[0], to[1] - from[1]);
+      ink -= distance(this.centres[this.source[edge]], this.centres[this.target[edge]]);
       if (ink < 0) break;
       shown++;
     }
@@ -99,8 +98,8 @@ class Edges {
   /** A long straight line would hide the shorter ones in its row. */
   #line(edge) {
     const [from, to] = [this.source[edge], this.target[edge]];
-    const [[x0, y0], [x1, y1]] = [this.centres[from], this.centres[to]];
-    return { from, to, bent: Number(this.directed || Math.hypot(x1 - x0, y1 - y0) > 1.5) };
+    const isLong = distance(this.centres[from], this.centres[to]) > 1.5;
+    return { from, to, bent: Number(this.directed || isLong) };
   }
 
   #rankedBy(measure) {

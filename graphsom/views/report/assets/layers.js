@@ -82,11 +82,11 @@ function filledIn(codes, across) {
   return filled;
 }
 
-/** The `[node, side]` of each side that lies between two groups. */
-const bordersOf = (codes, across) =>
-  across.flatMap((others, node) =>
+/** The two ends of each side that lies between two groups. */
+const bordersOf = (codes, layout) =>
+  layout.across.flatMap((others, node) =>
     others.flatMap((other, side) =>
-      other > node && codes[other] !== codes[node] ? [[node, side]] : [],
+      other > node && codes[other] !== codes[node] ? [sideOf(layout, node, side)] : [],
     ),
   );
 
@@ -97,8 +97,8 @@ class Layers {
     );
     /** The groups whose borders and names stay under a number's colours. */
     this.bordered = this.all.find((layer) => layer.border);
-    const { across } = layout;
-    this.borders = this.bordered ? bordersOf(filledIn(this.bordered.codes, across), across) : [];
+    const codes = this.bordered && filledIn(this.bordered.codes, layout.across);
+    this.borders = codes ? bordersOf(codes, layout) : [];
   }
 
   in(section) {

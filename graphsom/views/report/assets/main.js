@@ -8,8 +8,8 @@ class Report {
   #isDue = false;
   #isTyping = false;
 
-  constructor(data, canvas) {
-    Object.assign(this, data, { canvas });
+  constructor(data) {
+    Object.assign(this, data);
     const go = {
       pick: (...how) => this.#pick(...how),
       adjust: (changes) => this.#adjust(changes),
@@ -24,7 +24,7 @@ class Report {
     };
     this.selector = new Selector(data);
     this.panel = new Panel(data, this.selector, go);
-    this.map = new MapView(data, canvas, go);
+    this.map = new MapView(data, go);
     this.time = data.timeline && new TimelineView(data, go);
     // Going back undoes a step, and leaves the colours, the edges and the kept paths as they are.
     this.trail = new Trail(({ query, pick, path, span, camera }) =>
@@ -40,7 +40,7 @@ class Report {
       measure: data.edges.measures[0],
       share: data.ofLog ? 0 : data.edges.legible,
       filtering: false,
-      camera: canvas.home,
+      camera: this.map.camera.home,
       ...this.time?.start,
     };
     (data.patterns ? showPatterns : showPlanes)(data, go);
@@ -62,7 +62,7 @@ class Report {
     // The views follow what was picked.
     const { nodes, weights, frames } = selection ?? {};
     const lit = nodes ?? upTo(weights?.length ?? 0).filter((node) => weights[node]);
-    next.camera = this.canvas.showing(lit);
+    next.camera = this.map.camera.showing(lit);
     if (frames?.size && this.time) next.span = this.time.showing(frames, before.span);
     Object.assign(next, changes);
     const isNew = ["pick", "query", "path"].some((part) => !same(before[part], next[part]));
@@ -166,7 +166,6 @@ class Report {
     for (const keeper of document.querySelectorAll(".keep")) {
       keeper.ariaPressed = this.#isKept(JSON.parse(keeper.dataset.pick));
     }
-    await nextFrame(); // Bokeh paints in that one.
     if (state === this.state && !this.#isTyping) document.body.ariaBusy = false;
   }
 
@@ -198,11 +197,10 @@ class Report {
 }
 
 const content = await unpack({ part: PARTS.length - 1 });
-const [canvas, records, timeline, clock, ...columns] = await Promise.all([
-  Canvas.open(byId("map"), content),
+const [records, timeline, clock, ...columns] = await Promise.all([
   Records.open(content.records),
   ...[content.timeline, content.timeline?.clock, ...content.columns].map(unpacked),
 ]);
 if (clock) timeline.clock = new Clock(clock);
 const [layers, edges] = [new Layers(content), new Edges(content)];
-new Report({ ...content, records, timeline, columns, layers, edges }, canvas);
+new Report({ ...content, records, timeline, columns, layers, edges });

@@ -7,12 +7,12 @@ const MOST_STEPS_DRAWN = 1500;
 class MapView {
   /** The node that the keyboard is on. */
   #cursor = 0;
-  #outlined = [];
   #tallies = new WeakMap();
-  #adds = false;
 
-  constructor(data, canvas, go) {
-    Object.assign(this, data, { canvas, go });
+  constructor(data, go) {
+    Object.assign(this, data, { go, size: data.layout.centres.length });
+    this.camera = new Camera(byId("map"), data.layout);
+    this.canvas = new MapCanvas(byId("map-canvas"), this.camera, data);
     this.#wireMenus();
     this.#wirePointer();
     this.#wireKeys();
@@ -20,10 +20,13 @@ class MapView {
 
   /** `paths` each have a `name`, a `span` of frames and, but for one that is open alone, a `colour`. */
   show(state, selection, paths) {
-    const { canvas, layers } = this;
+    const { camera, layers } = this;
+    if (state.layer !== this.state?.layer || !same(state.camera, camera.view)) {
+      this.gestures.hideTip();
+    }
     this.state = state;
-    canvas.look(state.camera);
-    const scale = clamp(canvas.unit / 36, 0.45, 1.2);
+    camera.look(state.camera);
+    const scale = clamp(camera.unit / 36, 0.45, 1.2);
     const edges = this.#edges(state, selection, paths, scale);
     const walks = this.#walks(paths, scale);
 
@@ -31,15 +34,18 @@ class MapView {
     const weights = selection && !selection.nodes && !selection.isPath && selection.weights;
     const paleness = paths.length && !weights ? 0.7 : paths.length || edges.lines.length ? 0.45 : 0;
     const bordered = layer.groups ? layer : layers.bordered;
-    this.#paint(layer, bordered, (node) => (weights && !weights[node] ? 0.87 : paleness));
+    const palenessOf = (node) => (weights && !weights[node] ? 0.87 : paleness);
     // A node's own edges lie on the paths, and the filter's under them.
     const faint = (line) => ({ ...line, alpha: 0.5 * (line.alpha ?? 1) });
     const [under, over] = edges.isOwn ? [walks.lines, edges.lines] : [edges.lines, walks.lines];
-    canvas.drawLines([...(over.length ? under.map(faint) : under), ...over]);
-    canvas.drawDots(walks.dots);
     const isItem = selection?.kind === "record" && !this.records.ofSequences;
-    this.#outlined = isItem ? [this.records.nodes[selection.which]] : (selection?.nodes ?? []);
-    this.#outline();
+    this.canvas.show({
+      ...this.#cells(layer, bordered, palenessOf),
+      outlined: isItem ? [this.records.nodes[selection.which]] : (selection?.nodes ?? []),
+      cursor: this.#announceCursor(),
+      lines: [...(over.length ? under.map(faint) : under), ...over],
+      dots: walks.dots,
+    });
 
     const own = layer.legend(paleness);
     if (bordered && bordered !== layer) {
@@ -95,7 +101,7 @@ class MapView {
 
   /** How often and when on average a span takes each step, and stays on each node. */
   #tally([from, to]) {
-    const [steps, stays, size] = [new Map(), new Map(), this.canvas.size];
+    const [steps, stays, size] = [new Map(), new Map(), this.size];
     const add = (all, key, count, time) => {
       let own = all.get(key);
       if (!own) all.set(key, (own = { key, count: 0, time: 0 }));
@@ -115,7 +121,7 @@ class MapView {
   /** A line for each different step and a dot for each node. */
   #walk({ pick, span }, colourAt, bent, scale) {
     if (!this.#tallies.has(pick)) this.#tallies.set(pick, this.#tally(span));
-    const [{ steps, stays }, size] = [this.#tallies.get(pick), this.canvas.size];
+    const [{ steps, stays }, size] = [this.#tallies.get(pick), this.size];
     const commonest = [...steps.values()].sort((a, b) => b.count - a.count);
     const width = clamp(20 / Math.sqrt(steps.size), 0.6, 2.4);
     // A path that wanders to and fro would be a tangle, so then only its commonest steps stand out.
@@ -139,8 +145,9 @@ class MapView {
     return { lines: lines.reverse(), dots };
   }
 
-  #paint(layer, bordered, palenessOf) {
-    const nodes = upTo(this.canvas.size);
+  /** The colours of the cells, and the borders and marks of their groups. */
+  #cells(layer, bordered, palenessOf) {
+    const nodes = upTo(this.size);
     const fills = nodes.map((node) => paled(layer.fill(node), palenessOf(node)));
     // Under a number's colours, regions bear their names: the legend that numbers them is gone.
     const marks = (bordered?.marks ?? []).map((mark) => {
@@ -153,9 +160,8 @@ class MapView {
     const rims = layer.codes
       ? nodes.map((node) => paled(layer.fill(node), 0.3 + 0.7 * palenessOf(node)))
       : fills;
-    const tips = nodes.map((node) => this.#tip(node));
-    const borders = layer.codes ? bordersOf(layer.codes, this.layout.across) : this.layers.borders;
-    this.canvas.paint({ fills, rims, tips, borders, marks });
+    const borders = layer.codes ? bordersOf(layer.codes, this.layout) : this.layers.borders;
+    return { fills, rims, borders, marks };
   }
 
   #tip(node) {
@@ -163,11 +169,12 @@ class MapView {
     return `Node ${node} · ${layer.name}: ${layer.text(node)}`;
   }
 
-  #outline() {
-    const byKeys = byId("map").matches(":focus-visible");
-    this.canvas.outline(this.#outlined, byKeys ? this.#cursor : undefined);
+  /** Names the node that the keyboard is on, and returns it, if the keyboard is on the map. */
+  #announceCursor() {
+    const byKeys = this.state && byId("map").matches(":focus-visible");
     const keys = "Arrows move, Enter picks, Shift adds, + and − zoom.";
     byId("map-hint").textContent = byKeys ? `${this.#tip(this.#cursor)}. ${keys}` : "";
+    return byKeys ? this.#cursor : undefined;
   }
 
   #wireMenus() {
@@ -194,19 +201,23 @@ class MapView {
   }
 
   #wirePointer() {
-    const note = (event) => (this.#adds = event.shiftKey || event.ctrlKey || event.metaKey);
-    byId("map").addEventListener("pointerdown", note, { capture: true });
-    this.canvas.listen({
-      tap: (node) => this.#pick([(this.#cursor = node)], this.#adds, true),
-      area: (nodes) => nodes.length && this.#pick(nodes, this.#adds),
-      moved: (camera) => this.go.adjust({ camera }),
+    this.gestures = new Gestures(byId("map"), this.camera, this.layout, {
+      tap: (node, adds) => this.#pick([(this.#cursor = node)], adds, true),
+      area: (nodes, adds) => nodes.length && this.#pick(nodes, adds),
+      tip: (node) => this.#tip(node),
+      moving: () => this.canvas.show(),
+      moved: () => this.go.adjust({ camera: this.camera.view }),
     });
+    const hasResized = ({ clientWidth, clientHeight }) =>
+      !same([clientWidth, clientHeight], this.camera.size);
+    const observer = new ResizeObserver(([{ target }]) => hasResized(target) && this.go.adjust({}));
+    observer.observe(byId("map"));
     const use = (tool) => {
-      this.canvas.dragTool = this.tool = tool;
+      this.gestures.tool = tool;
       for (const name of ["select", "move"]) byId(`drag-${name}`).ariaPressed = name === tool;
     };
     for (const name of ["select", "move"]) {
-      byId(`drag-${name}`).onclick = () => use(this.tool === name ? null : name);
+      byId(`drag-${name}`).onclick = () => use(this.gestures.tool === name ? null : name);
     }
     // A finger must be free to scroll the page.
     use(matchMedia("(pointer: coarse)").matches ? null : "select");
@@ -214,16 +225,16 @@ class MapView {
 
   #wireKeys() {
     const holder = byId("map");
-    holder.onfocus = holder.onblur = () => this.#outline();
+    holder.onfocus = holder.onblur = () => this.canvas.show({ cursor: this.#announceCursor() });
     holder.onkeydown = (event) => {
       const { key, shiftKey } = event;
       const zoom = { "+": ZOOM_STEP, "=": ZOOM_STEP, "-": 1 / ZOOM_STEP, 0: 0 }[key];
       if (event.ctrlKey || event.metaKey || event.altKey) return;
       if (key in ARROWS) {
         const from = this.#cursor;
-        this.#cursor = this.canvas.beside(from, ARROWS[key]);
+        this.#cursor = this.#beside(from, ARROWS[key]);
         if (shiftKey) this.#pick([from, this.#cursor], true);
-        else this.go.adjust({ camera: this.canvas.showing([this.#cursor]) });
+        else this.go.adjust({ camera: this.camera.showing([this.#cursor]) });
       } else if (isPicking(key)) {
         this.#pick([this.#cursor], shiftKey, true);
       } else if (zoom !== undefined) {
@@ -244,7 +255,18 @@ class MapView {
   }
 
   #zoom(factor, towards) {
-    const { camera } = this.canvas;
-    this.go.adjust({ camera: { ...camera, ...towards, zoom: camera.zoom * factor } });
+    const { view } = this.camera;
+    this.go.adjust({ camera: { ...view, ...towards, zoom: view.zoom * factor } });
+  }
+
+  /** The nearest node in a direction, or the same one at the map's rim. */
+  #beside(node, [dx, dy]) {
+    const [x0, y0] = this.layout.centres[node];
+    const costs = this.layout.centres.map(([x, y]) => {
+      const [along, aside] = [(x - x0) * dx + (y - y0) * dy, (x - x0) * dy - (y - y0) * dx];
+      return along > 0.2 ? along + 2 * Math.abs(aside) : Infinity;
+    });
+    const cost = least(costs);
+    return cost < Infinity ? costs.indexOf(cost) : node;
   }
 }

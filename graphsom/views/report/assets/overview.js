@@ -119,41 +119,25 @@ function patternScale({ title, ramp, low, high }) {
   return Object.assign(legendPart({ note: title, ramp, ends }), { className: "scale" });
 }
 
-function planePicture(layer, { centres, cell, bounds }, { bordered, borders }) {
-  const [[left, top], [right, bottom]] = bounds;
+function planePicture(layer, layout, { bordered, borders }) {
+  const [[left, top], [right, bottom]] = layout.bounds;
   const unit = Math.min(PLANE_SIZE[0] / (right - left), PLANE_SIZE[1] / (bottom - top));
   const [width, height] = [Math.ceil(unit * (right - left)), Math.ceil(unit * (bottom - top))];
   const canvas = element("canvas", {});
   const context = contextOf(canvas, width, height);
   canvas.style.width = `${width}px`;
-  const corner = (node, at) => {
-    const [[x, y], [dx, dy]] = [centres[node], cell[at % cell.length]];
-    return [unit * (x + dx - left), unit * (y + dy - top)];
-  };
-  centres.forEach(([x, y], node) => {
-    context.fillStyle = context.strokeStyle = layer.fill(node);
-    if (unit < 4)
-      return context.fillRect(
-        unit * (x - left - 0.7),
-        unit * (y - top - 0.7),
-        1.4 * unit,
-        1.4 * unit,
-      );
-    context.beginPath();
-    cell.forEach((_, at) => context.lineTo(...corner(node, at)));
-    context.closePath();
-    context.fill();
-    context.stroke();
-  });
-  // The borders of many groups would be all that one sees.
-  if (!(bordered?.groups.length <= 12) || unit < 4) return canvas;
-
-  context.beginPath();
-  for (const [node, side] of borders) {
-    context.moveTo(...corner(node, side));
-    context.lineTo(...corner(node, side + 1));
+  const pixelOf = ([x, y]) => [unit * (x - left), unit * (y - top)];
+  const fills = layout.centres.map((_, node) => layer.fill(node));
+  if (unit < 4) {
+    // The shape of so small a cell does not show, and squares are far quicker to draw.
+    layout.centres.forEach(([x, y], node) => {
+      context.fillStyle = fills[node];
+      context.fillRect(...pixelOf([x - 0.7, y - 0.7]), 1.4 * unit, 1.4 * unit);
+    });
+    return canvas;
   }
-  context.strokeStyle = "white";
-  context.stroke();
+  drawCells(context, layout, pixelOf, fills);
+  // The borders of many groups would be all that one sees.
+  if (bordered?.groups.length <= 12) drawLines(context, borders, pixelOf, "white", 1);
   return canvas;
 }

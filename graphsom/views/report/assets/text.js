@@ -20,7 +20,7 @@ const upTo = (count) => Array.from({ length: count }, (_, at) => at);
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 const least = (numbers) => numbers.reduce((a, b) => Math.min(a, b), Infinity);
 const greatest = (numbers) => numbers.reduce((a, b) => Math.max(a, b), -Infinity);
-const nextFrame = () => new Promise(requestAnimationFrame);
+const distance = ([x0, y0], [x1, y1]) => Math.hypot(x1 - x0, y1 - y0);
 const isPicking = (key) => key === "Enter" || key === " ";
 const same = (one, other) => JSON.stringify(one) === JSON.stringify(other);
 
