@@ -7,11 +7,11 @@ import atexit
 import gc
 import io
 import os
-import pkgutil
 import sys
 import warnings
-from importlib import import_module
 
+# Importing these modules adds their commands.
+from graphsom.cli import analyze, apply, demo, distances, fit, report, store  # noqa: F401
 from graphsom.cli.app import app
 from graphsom.cli.output import remark
 from graphsom.errors import GraphsomError
@@ -19,13 +19,10 @@ from graphsom_storage import StoreError
 
 _INTERRUPTED = 130
 
-for _module in pkgutil.iter_modules(__path__):
-    import_module(f"{__name__}.{_module.name}")
-
 
 def main() -> None:
-    """Run the command. What the user can mend ends as one line and exit status 1."""
-    # The imports make half a million objects and no garbage; to look for it takes a fifth longer.
+    """Run the command. An error that the user can fix prints one line, and gives exit status 1."""
+    # The imports make half a million objects and no garbage, so collecting then only costs time.
     gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
     warnings.showwarning = lambda message, *_: remark(f"warning: {message}")
@@ -39,7 +36,7 @@ def main() -> None:
         sys.exit(1)
     except SystemExit as stop:
         if stop.code == _INTERRUPTED:
-            # All is tidied up by now, and a plain exit would wait for the tasks still on threads.
+            # Cleanup has finished, and a normal exit would wait for the tasks still on threads.
             sys.stdout.flush()
             os._exit(_INTERRUPTED)
         raise

@@ -5,16 +5,15 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
-
+import graphsom as gs
 from graphsom.cli.app import app, example
-from graphsom.cli.options import Format
+from graphsom.cli.options import Format, option
 from graphsom.cli.output import print_table, remark
 
 if TYPE_CHECKING:
     import pandas as pd
 
-# Each phase of the machine: its load, how hard its pressure pulses, and its mean frames.
+# Each phase of the machine: its load, how hard its pressure pulses, and its mean length in frames.
 _PHASES = {
     "idle": (0.1, 0, 260),
     "wash": (0.55, 1, 420),
@@ -25,15 +24,11 @@ _PHASES = {
 
 @app.command(epilog=example("graphsom demo --out my-demo"))
 def demo(
-    out: Annotated[Path, Option(metavar="DIR", help="The folder for all that it writes.")] = Path(
-        "graphsom-demo"
-    ),
+    out: Annotated[Path, option("DIR", "The folder for its files.")] = Path("graphsom-demo"),
 ) -> None:
     """Find the states and a fault in a made-up machine's log, and write the report."""
-    import graphsom as gs
-
     normal, today = machine_log("2025-03-03", 16, seed=0), machine_log("2025-03-04", 6, seed=1)
-    # The motor draws too much in one wash, yet less than in any spin: no limit would catch that.
+    # In one wash the current is too high, yet lower than in any spin, so no limit would catch it.
     fault = today.index[(today.cycle == 3) & (today.phase == "wash")][90:250]
     today.loc[fault, "current"] += 2.5
     out.mkdir(parents=True, exist_ok=True)
@@ -58,7 +53,7 @@ def demo(
 
 
 def machine_log(day: str, n_cycles: int, seed: int) -> pd.DataFrame:
-    """Four sensors, every two seconds, with the ``cycle`` and ``phase`` that they do not tell."""
+    """A log of four sensors, read every two seconds, with the true ``cycle`` and ``phase``."""
     import numpy as np
     import pandas as pd
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import codecs
 import json
-import math
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -22,8 +21,13 @@ def remark(text: str) -> None:
     print("\n".join(map(_printable, text.splitlines())), file=sys.stderr)
 
 
+def counted(number: int, noun: str) -> str:
+    """Such as "1 alarm" or "2,000 alarms"."""
+    return f"{number:,} {noun}" + "s" * (number != 1)
+
+
 def as_arrow(table: pa.Table | pd.DataFrame) -> pa.Table:
-    """A data frame's index becomes a column if it has a name."""
+    """An Arrow table. A data frame's index becomes a column if it has a name."""
     import pyarrow as pa
 
     if isinstance(table, pa.Table):
@@ -51,13 +55,13 @@ def print_table(table: pa.Table | pd.DataFrame, style: Format) -> None:
 
 
 def print_or_write(table: pa.Table | pd.DataFrame, out: Path | None, style: Format) -> None:
-    """Write a table to a file if one is named, or else print it."""
+    """Write a table to a file if one is named, or else print it unless it has no rows to show."""
     from graphsom.io.writing import write_tables
 
     if out:
         write_tables([as_arrow(table)], out)
         remark(f"Wrote {len(table):,} rows to {out}")
-    else:
+    elif len(table) or style is not Format.table:
         print_table(table, style)
 
 
@@ -82,10 +86,10 @@ def print_json(value: object) -> None:
     """Print strict JSON, in which a number that is not finite is null."""
     from graphsom.io.writing import as_json
 
-    text = as_json(_finite(value))
+    strict = json.loads(as_json(value), parse_constant=lambda nan_or_infinity: None)
     # Programs read JSON as UTF-8, and its own escapes are right in any encoding.
     is_utf8 = codecs.lookup(sys.stdout.encoding or "utf-8").name == "utf-8"
-    print(text if is_utf8 else json.dumps(json.loads(text)))
+    print(json.dumps(strict, ensure_ascii=not is_utf8))
 
 
 def _aligned(name: str, values: list[object]) -> list[str]:
@@ -111,11 +115,3 @@ def _shown(value: object, digits: int = 6) -> str:
 def _printable(text: str) -> str:
     """Spell out control characters, which a terminal would otherwise obey."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
-
-
-def _finite(value: object) -> object:
-    if isinstance(value, dict):
-        return {key: _finite(each) for key, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [_finite(each) for each in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value

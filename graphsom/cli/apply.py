@@ -1,0 +1,128 @@
+"""``assign``, ``classify``, ``predict``, ``detect`` and ``segment``: apply a saved model to data.
+
+They differ only in their options, and in the table that `results` makes for each.
+"""
+
+from pathlib import Path
+from typing import Annotated
+
+import graphsom as gs
+from graphsom.cli import options as opt
+from graphsom.cli.app import app, example
+from graphsom.cli.options import OF_SEQUENCES, Job, option, takes
+from graphsom.cli.output import print_or_write
+from graphsom.cli.reading import read_as_trained
+from graphsom.errors import InputError
+
+_OutFile = Annotated[Path | None, option("FILE", "Write to this .parquet, .csv or .tsv file.")]
+_Save = Annotated[str | None, option("NAME", "Also save the model with these results, for Cypher.")]
+
+# Any other model is for "classify" if it has classes, and otherwise for "assign".
+_COMMAND_OF = {"AnomalyDetector": "detect", "StateFinder": "segment", "SOMRegressor": "predict"}
+
+
+@app.command(epilog=example("graphsom assign speech new.parquet --out paths.parquet"))
+@takes("store", "scheduler", *OF_SEQUENCES)
+def assign(
+    job: Job,
+    name: opt.StoredName,
+    data: opt.Data,
+    out: Annotated[
+        Path, option("FILE", "A .parquet, .csv or .tsv file, or a new folder to fill with Parquet.")
+    ],
+) -> None:
+    """Write the best matching unit of each row, or the path of each sequence, on a saved map.
+
+    The data is read as the training data was, unless an option says otherwise. A row with no
+    value at all gets the node -1.
+    """
+    _apply("assign", job, name, data, out)
+
+
+@app.command(
+    epilog=example(
+        "graphsom classify commands new-recordings/",
+        "graphsom classify words new.csv --out labels.csv",
+    )
+)
+@takes("store", "scheduler", "style", *OF_SEQUENCES)
+def classify(job: Job, name: opt.StoredName, data: opt.Data, out: _OutFile = None) -> None:
+    """Label sequences or rows with a saved classifier, or cut sequences into symbols.
+
+    The data is read as the training data was, unless an option says otherwise.
+    If it has labels of its own, they are shown too, with the accuracy.
+    """
+    _apply("classify", job, name, data, out)
+
+
+@app.command(epilog=example("graphsom predict ethanol new.parquet --out ethanol.csv"))
+@takes("store", "scheduler", "style")
+def predict(job: Job, name: opt.StoredName, data: opt.Data, out: _OutFile = None) -> None:
+    """Predict a number for each row with a saved regressor.
+
+    The data is read as the training data was, unless an option says otherwise.
+    If it has the true values, they are shown too, with R².
+    """
+    _apply("predict", job, name, data, out)
+
+
+@app.command(
+    epilog=example(
+        "graphsom detect pump this-week.csv",
+        "graphsom detect pump this-week.csv --out alarms.csv --save pump-week-12",
+    )
+)
+@takes("replace", "store", "scheduler", "style", *OF_SEQUENCES)
+def detect(
+    job: Job, name: opt.StoredName, data: opt.Data, out: _OutFile = None, save: _Save = None
+) -> None:
+    """List a log's alarms: when, how strong, of what kind, and which columns caused them.
+
+    The log is read as the training data was, unless an option says otherwise.
+    """
+    _apply("detect", job, name, data, out, save)
+
+
+@app.command(epilog=example("graphsom segment plant next-month.csv"))
+@takes("replace", "store", "scheduler", "style", *OF_SEQUENCES)
+def segment(
+    job: Job, name: opt.StoredName, data: opt.Data, out: _OutFile = None, save: _Save = None
+) -> None:
+    """Cut a log at its change points, and list the start, stop and state of each segment.
+
+    The log is read as the training data was, unless an option says otherwise.
+    """
+    _apply("segment", job, name, data, out, save)
+
+
+def _apply(
+    command: str, job: Job, name: str, source: str, out: Path | None, save: str | None = None
+) -> None:
+    """Load a model, read the data as it was trained, and print or write the results."""
+    from graphsom.cli import results
+
+    if out:
+        target, origin = out.resolve(), Path(source).resolve()
+        if target.is_relative_to(origin) or target.match(str(origin)):
+            raise InputError(f"--out {out} would change the data itself; choose another place")
+    with gs.open_store(job.store) as store:
+        info = store.info(name)
+        kind = info["kind"]
+        right = _COMMAND_OF.get(kind, "classify" if "classes" in info else "assign")
+        if command != right and not (command == "assign" and info["maps"] == 1):
+            raise InputError(
+                f"'graphsom {command}' does not take the {kind} {name!r}; use 'graphsom {right}'"
+            )
+        if save is not None:
+            store.check_name(save, job.replace)
+        if command == "assign" and out:
+            # The map alone loads without scikit-learn, and without the user's own functions.
+            predictor = store.load(name) if kind in ("SOMClassifier", "SOMRegressor") else None
+            som = store.load_map(name) if predictor is None else predictor.map_
+            results.write_assignments(som, predictor, read_as_trained(som, source, job), out)
+            return
+        model = store.load(name)
+        data = read_as_trained(model, source, job)
+        print_or_write(results.TABLES[command](model, data), out, job.style)
+        if save is not None:
+            store.save(save, model, data, job.replace)
