@@ -1,8 +1,11 @@
-"""Questions about a map, answered with pandas tables.
+"""Quality measures and graph analysis of a map. Most results are pandas tables.
 
-``model`` is a `Map` or a fitted estimator, with prototypes of any kind, and ``data`` is rows,
-sequences or items in any form that the map reads. Distances are in the map's metric and units:
-standard deviations, if it scales its columns. A row with no value at all counts in no measure.
+``model`` is a `Map` or a fitted estimator, with prototypes of any kind. An estimator that is not
+fitted raises scikit-learn's ``NotFittedError``. ``data`` is rows, sequences or items, in any form
+that the map reads. A row's best matching unit (BMU) is the node whose prototype is nearest to it.
+
+Distances are in the map's metric and units, which are standard deviations if the map scales its
+columns. A row in which every value is missing has no BMU, and counts in no measure.
 """
 
 from graphsom.analysis.clusters import cluster_labels, cluster_nodes, cluster_shares

@@ -1,5 +1,7 @@
 """Clusters of nodes, the cluster of each row, and each sample's share of each cluster."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
@@ -7,35 +9,36 @@ import pandas as pd
 import pyarrow as pa
 
 from graphsom.analysis.community import communities
-from graphsom.analysis.inputs import Model, as_map, by_node, checked_groups
-from graphsom.analysis.labels import count_by_node
+from graphsom.analysis.inputs import Groups, Model, as_map, by_node, checked_groups
+from graphsom.analysis.labels import counts_by_label
 from graphsom.data.dataset import NO_NODE, RowInfo
-from graphsom.data.labels import block_labels, numbered, votes_by_class
+from graphsom.data.labels import block_labels
 from graphsom.data.schema import require_columns
 from graphsom.map.clusters import LINKAGE, N_CLUSTERS, find_clusters
 from graphsom.map.map import Map
 from graphsom.settings import check
+from graphsom.typing import DataLike, LabelsLike
 
 
 def cluster_nodes(
-    model: Model, n_clusters: int | str, data: object = None, linkage: str = "ward"
+    model: Model, n_clusters: int | str, data: DataLike | None = None, linkage: str = "average"
 ) -> pd.Series:
-    """Cluster the nodes of a fitted map, which stays as it is.
+    """Agglomerative clustering of the nodes of a fitted map, which is not changed.
 
-    By default this is Ward's clustering, in which only clusters that an edge joins can merge.
-    Each step merges the A and B with the least ``|A| |B| / (|A| + |B|) · d(A, B)²``, where d is
-    between their centres. Vectors have Euclidean centres, at unit length under the cosine metric.
-    For items, d follows from the dissimilarities. Where the edges leave the map in pieces, the
-    lattice joins the pieces.
+    With the training data, this gives the clusters of a fit with the same ``n_clusters`` and
+    ``linkage``. So it can try other settings without a new fit.
 
     Parameters
     ----------
     n_clusters
-        From 1 to the number of nodes, or "auto".
+        From 1 to the number of nodes, or "auto" to choose it by the silhouette.
     data
-        With data, a node counts as often as it has hits, so empty nodes make no cluster.
+        With data, each node is weighted by its hits, so nodes without hits form no cluster.
     linkage
-        "ward", or "average" or "complete" as for the ``n_clusters`` of a `SOM`.
+        "average" merges the two clusters with the least mean distance between their nodes, and
+        "complete" those with the least greatest distance. "ward" merges the A and B with the least
+        ``|A| |B| / (|A| + |B|) · d(A, B)²``, where d is the distance between their centres, but
+        only if an edge joins them. If the edges leave the map in pieces, the lattice joins those.
 
     Returns
     -------
@@ -45,8 +48,8 @@ def cluster_nodes(
     Examples
     --------
     >>> from graphsom import Map
-    >>> cluster_nodes(Map.from_prototypes([[0.0], [1.0], [9.0], [0.5]]), 3).tolist()
-    [0, 0, 1, 2]
+    >>> cluster_nodes(Map.from_prototypes([[0.0], [1.0], [9.0], [0.5]]), 2).tolist()
+    [0, 0, 1, 0]
 
     References
     ----------
@@ -56,11 +59,11 @@ def cluster_nodes(
     check("n_clusters", n_clusters, N_CLUSTERS)
     check("linkage", linkage, LINKAGE)
     prepared = None if data is None else som.prepare(data)
-    return by_node(find_clusters(som, n_clusters, linkage, prepared, weighted=False), "cluster")
+    return by_node(find_clusters(som, n_clusters, linkage, prepared), "cluster")
 
 
-def cluster_labels(model: Model, data: object, groups: object = None) -> Any:
-    """The group of each row's nearest node; a Dask array for lazy data.
+def cluster_labels(model: Model, data: DataLike, groups: Groups | None = None) -> Any:
+    """The group of each row's best matching unit; a Dask array for lazy data.
 
     Parameters
     ----------
@@ -83,14 +86,14 @@ def cluster_labels(model: Model, data: object, groups: object = None) -> Any:
 
 
 def cluster_shares(
-    model: Model, data: object, samples: object, groups: object = None
+    model: Model, data: DataLike, samples: str | LabelsLike, groups: Groups | None = None
 ) -> pd.DataFrame:
     """For each sample, the share of its rows that lies in each cluster.
 
     Parameters
     ----------
     samples
-        The column of the data that says which sample a row is of, or a sample for each row.
+        The column of the data that says which sample a row belongs to, or a sample for each row.
     groups
         As for `cluster_labels`.
 
@@ -109,27 +112,27 @@ def cluster_shares(
     """
     som = as_map(model)
     members, names = groups_or_own(som, groups)
-    prepared, is_name = som.prepare(data), isinstance(samples, str)
-    if is_name:
-        of_rows = prepared.row_info().map(_column, samples, prepared.roles.get("label"))
+    prepared, name = som.prepare(data), "sample"
+    if isinstance(samples, str):
+        name, labels = (
+            samples,
+            prepared.row_info().map(_column, samples, prepared.roles.get("label")),
+        )
     else:
-        of_rows = block_labels(prepared, samples)
-    votes = count_by_node(som, prepared, of_rows)
-    found, _ = numbered(votes["label"])
-    counts = pd.DataFrame(votes_by_class(votes, len(som), found)).groupby(members).sum()
-    index = pd.Index(found, name=samples if is_name else "sample")
-    return pd.DataFrame((counts / counts.sum()).to_numpy().T, index, names)
+        labels = block_labels(prepared, samples)
+    counts = counts_by_label(som, prepared, labels).groupby(members).sum().set_axis(names)
+    return (counts / counts.sum()).T.rename_axis(name)
 
 
-def groups_or_own(som: Map, groups: object) -> tuple[np.ndarray, pd.Index]:
-    """`checked_groups`, which are by default the map's clusters, or else its communities."""
+def groups_or_own(som: Map, groups: Groups | None) -> tuple[np.ndarray, pd.Index]:
+    """As `checked_groups`. The default is the map's own clusters, or else its communities."""
     if groups is None:
         groups = communities(som) if som.clusters is None else by_node(som.clusters, "cluster")
     return checked_groups(groups, som)
 
 
 def _column(info: RowInfo, name: str, label_name: str | None) -> pa.Array:
-    """A column that describes the rows, whatever role it was read in."""
+    """The column of this name, whether it was read as the ids, as the labels or as metadata."""
     table = pa.table({}) if info.metadata is None else info.metadata
     roles = {info.id_name: info.ids, label_name or "label": info.labels}
     columns = {key: own for key, own in roles.items() if key and own is not None}

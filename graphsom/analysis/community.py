@@ -1,4 +1,4 @@
-"""Groups of nodes that the edges bind together."""
+"""Community detection and strongly connected components of a map's graph."""
 
 import numpy as np
 import pandas as pd
@@ -23,20 +23,21 @@ _RIDGE = 0.4
 def communities(
     model: Model, method: str = "leiden", random_state: RandomState = 0, *, resolution: float = 1.0
 ) -> pd.DataFrame:
-    """Divide the nodes into communities.
+    """Divide the nodes into communities: groups with strong edges inside and weak ones between.
 
-    Edges that were learned from data are as strong as their counts. A node without any count
-    joins the nearest node that has some. Other edges, such as a lattice's, are strong where
-    they are short, and two communities stay apart only if a ridge of the U-matrix runs between
-    them, so a map of one even cloud is one community. Between median items, noise hides the
-    ridges, so there an edge is as strong as its ends share nearest nodes, and two communities stay
-    apart only if few of their nodes are among each other's nearest.
+    An edge that was learned from data is as strong as its count. A node without any count joins
+    the community of the nearest node that has some.
+
+    Other edges, such as a lattice's, are strong if they are short. Two communities are then merged
+    unless a ridge of the U-matrix runs between them, so a map of one uniform cloud is one
+    community. On a median map, noise hides those ridges. There an edge is strong if its ends share
+    many nearest neighbours, and two communities are merged unless they share few.
 
     Parameters
     ----------
     method
         "leiden" maximizes modularity, with the two directions of an edge added up. "infomap"
-        shortens the description of a walk along the edges, and tends to find smaller groups.
+        minimizes the description length of a random walk, and tends to find smaller groups.
     resolution
         For "leiden", above 1 gives more communities, and below 1 fewer.
     random_state

@@ -1,8 +1,10 @@
 """The map as a Markov chain: where a sequence spends its time, and where it goes next.
 
 The chain steps from a to b with probability ``count[a, b] / Σ count[a, ·]``. The counts are those
-of the map's time edges, or of the steps between the nearest nodes of given data.
+of the map's time edges, or of the steps between the best matching units of given data.
 """
+
+from __future__ import annotations
 
 import numpy as np
 import pandas as pd
@@ -11,17 +13,21 @@ from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import gmres, spsolve
 
 from graphsom.analysis import graphs
-from graphsom.analysis.inputs import Model, as_map, checked_groups, checked_node
+from graphsom.analysis.inputs import Groups, Model, as_map, checked_groups
 from graphsom.engine import require_memory
 from graphsom.errors import InputError
 from graphsom.map.map import Map
+from graphsom.settings import check, whole_number
+from graphsom.typing import SequencesLike
 
 
-def stationary_distribution(model: Model, groups: object = None, data: object = None) -> pd.Series:
-    """The share of its time that an endless walk spends at each node: ``π = πP``.
+def stationary_distribution(
+    model: Model, groups: Groups | None = None, data: SequencesLike | None = None
+) -> pd.Series:
+    """The stationary distribution ``π = πP``: the share of time that the chain spends at each node.
 
-    A walk could be caught for good where the recorded sequences end, so each strongly connected
-    component keeps the share of the visits that it had in the data, and π is solved within it.
+    A node at which a recorded sequence ends could absorb the whole distribution. So each strongly
+    connected component keeps its share of the visits in the data, and π is solved within it.
 
     Parameters
     ----------
@@ -39,10 +45,12 @@ def stationary_distribution(model: Model, groups: object = None, data: object = 
     return pd.Series(_stationary(steps), index, name="stationary")
 
 
-def dwell_times(model: Model, groups: object = None, data: object = None) -> pd.Series:
-    """The mean length of a stay at each node a: ``1 / (1 − P[a, a])``, with P from `transitions`.
+def dwell_times(
+    model: Model, groups: Groups | None = None, data: SequencesLike | None = None
+) -> pd.Series:
+    """The mean dwell time, or length of a stay, at each node a: ``1 / (1 − P[a, a])``.
 
-    For a node that was never left, it is the mean of the stays that were seen there.
+    P is from `transitions`. For a node that was never left, this is the mean observed stay.
 
     Parameters
     ----------
@@ -63,9 +71,12 @@ def dwell_times(model: Model, groups: object = None, data: object = None) -> pd.
     return pd.Series(np.where(_visits(steps) > 0, frames, np.nan), index, name="dwell_time")
 
 
-def entropy_rate(model: Model, groups: object = None, data: object = None) -> float:
-    """How hard the next step is to foresee: ``−Σ π[a] · P[a, b] · log₂ P[a, b]``.
+def entropy_rate(
+    model: Model, groups: Groups | None = None, data: SequencesLike | None = None
+) -> float:
+    """The entropy rate, which says how hard the next step is to predict.
 
+    It is ``−Σ π[a] · P[a, b] · log₂ P[a, b]``.
     P is from `transitions`, and π is the `stationary_distribution`.
 
     Parameters
@@ -78,15 +89,17 @@ def entropy_rate(model: Model, groups: object = None, data: object = None) -> fl
     Returns
     -------
     float
-        Bits a step: 0 if each node or group tells the next.
+        In bits per step. It is 0 if each node or group determines the next.
     """
     steps, _ = _chain(model, groups, data)
     chances = _by_row(steps).tocoo()
     return float(_stationary(steps)[chances.row] @ (chances.data * np.log2(1 / chances.data)))
 
 
-def transitions(model: Model, groups: object = None, data: object = None) -> pd.DataFrame:
-    """The probability of a step from each node to each: ``P[a, b] = count[a, b] / Σ count[a, ·]``.
+def transitions(
+    model: Model, groups: Groups | None = None, data: SequencesLike | None = None
+) -> pd.DataFrame:
+    """The transition matrix ``P[a, b] = count[a, b] / Σ count[a, ·]``, of nodes or of groups.
 
     Parameters
     ----------
@@ -114,8 +127,10 @@ def transitions(model: Model, groups: object = None, data: object = None) -> pd.
     return pd.DataFrame(matrix, index.rename("source"), index.rename("target"), copy=False)
 
 
-def likeliest_path(model: Model, source: int, target: int, data: object = None) -> pd.DataFrame:
-    """The way from one node to another whose edges have the greatest product of weights.
+def likeliest_path(
+    model: Model, source: int, target: int, data: SequencesLike | None = None
+) -> pd.DataFrame:
+    """The most probable path between two nodes: the one with the greatest product of edge weights.
 
     Parameters
     ----------
@@ -131,7 +146,8 @@ def likeliest_path(model: Model, source: int, target: int, data: object = None) 
         led there, and the ``probability`` of the path so far.
     """
     som = _in_time(model, data)
-    source, target = checked_node("source", source, som), checked_node("target", target, som)
+    check("source", source, whole_number(0, len(som) - 1))
+    check("target", target, whole_number(0, len(som) - 1))
     edges, graph = som.edges, som.edges.to_igraph()
     if target not in graph.subcomponent(source, "out"):
         raise InputError(f"no path leads from node {source} to node {target}")
@@ -146,7 +162,7 @@ def likeliest_path(model: Model, source: int, target: int, data: object = None) 
     return pd.DataFrame(columns).rename_axis("step")
 
 
-def _in_time(model: Model, data: object) -> Map:
+def _in_time(model: Model, data: SequencesLike | None) -> Map:
     """The map with edges that count steps in time."""
     som = as_map(model)
     if data is not None:
@@ -161,7 +177,9 @@ def _in_time(model: Model, data: object) -> Map:
     return som
 
 
-def _chain(model: Model, groups: object, data: object) -> tuple[csr_array, pd.Index]:
+def _chain(
+    model: Model, groups: Groups | None, data: SequencesLike | None
+) -> tuple[csr_array, pd.Index]:
     """The number of steps from each state to each, and the names of the states."""
     som = _in_time(model, data)
     members, index = checked_groups(groups, som)
@@ -181,7 +199,7 @@ def _stationary(steps: csr_array) -> np.ndarray:
     entries = steps.tocoo()
     inner = (pieces[entries.row] == pieces[entries.col]) & (entries.row != entries.col)
     moves = csr_array((entries.data[inner], (entries.row[inner], entries.col[inner])), steps.shape)
-    # Without its stays the chain mixes sooner. They only stretch each arrival.
+    # Solve the jump chain, which has no self-loops and mixes faster. Then weight by dwell time.
     exits = np.maximum(moves.sum(axis=1), 1)
     time = _arrivals(moves, pieces) * (1 + steps.diagonal() / exits)
     shares = np.bincount(pieces, _visits(steps)) / np.bincount(pieces, time)
@@ -189,9 +207,9 @@ def _stationary(steps: csr_array) -> np.ndarray:
 
 
 def _arrivals(moves: csr_array, pieces: np.ndarray) -> np.ndarray:
-    """The stationary rates of a chain whose pieces are each strongly connected, to any scale."""
-    # In long sequences the counted rates are nearly the answer. The busiest of each piece keeps
-    # its rate, and the balance of what comes and goes fixes the others.
+    """The stationary rates, not normalized, of a chain whose pieces are each strongly connected."""
+    # In long sequences the counted rates are nearly the answer, so they are the first guess. The
+    # busiest node of each piece keeps its rate, and the balance equations give the others.
     rates = np.maximum(moves.sum(axis=1), 1)
     busiest_first = np.argsort(-rates, kind="stable")
     free = np.delete(busiest_first, np.unique(pieces[busiest_first], return_index=True)[1])
@@ -199,7 +217,7 @@ def _arrivals(moves: csr_array, pieces: np.ndarray) -> np.ndarray:
         return rates
     balance = (eye_array(len(rates)) - _by_row(moves).T).tocsr()[free]
     system, surplus = balance[:, free], balance @ rates
-    # Iteration is quick on a chain that mixes well, and elimination on one that is long and thin.
+    # GMRES is quick on a chain that mixes well, and a direct solver on one that mixes slowly.
     change, unfinished = gmres(system, surplus, rtol=1e-10, atol=1e-10, restart=60, maxiter=5)
     rates[free] -= spsolve(system, surplus) if unfinished else change
     return np.maximum(rates, 0)

@@ -1,4 +1,4 @@
-"""A map's edges in the forms that graph algorithms want: as strengths, or as lengths."""
+"""A map's edges in the forms that graph algorithms need: as strengths, or as lengths."""
 
 from __future__ import annotations
 
@@ -25,11 +25,16 @@ def counts_steps(som: Map) -> bool:
     return is_learned(som) and som.topology != "neural-gas"
 
 
-def strengths(som: Map) -> csr_array:
-    """How strongly each node is tied to each other: by counts, or else by closeness.
+def is_directed(som: Map) -> bool:
+    """Whether some edge has no edge back with the same count."""
+    counts = som.edges.matrix(som.edges.counts + 1)
+    return bool((counts != counts.T).nnz)
 
-    The self-loops that the map added have no strength, so a node that was never seen to stay
-    holds nothing back.
+
+def strengths(som: Map) -> csr_array:
+    """The strength of each edge: its count if the edges have counts, or else its shortness.
+
+    A self-loop that was never observed has no strength, so it keeps no random walk at its node.
     """
     edges = som.edges
     if is_learned(som):
@@ -48,7 +53,7 @@ def typical_length(som: Map) -> float:
 
 
 def undirected_lengths(som: Map) -> csr_array:
-    """The lengths of the edges both ways, and of those that bridge pieces. Zeros are stored."""
+    """Symmetric edge lengths, with lattice edges that join any pieces. Zeros are stored too."""
     joined = bridged_adjacency(som)
     pairs = joined.tocoo()
     lengths = som.codebook.between(pairs.row, pairs.col)
@@ -63,6 +68,6 @@ def as_graph(matrix: csr_array, directed: bool) -> tuple[igraph.Graph, list[floa
 
 
 def lumped(matrix: csr_array, groups: np.ndarray) -> csr_array:
-    """The sums of a ``(nodes, nodes)`` matrix from each group of nodes to each."""
+    """A ``(nodes, nodes)`` matrix summed over groups of nodes, as ``(groups, groups)``."""
     entries, size = matrix.tocoo(), groups.max() + 1
     return csr_array((entries.data, (groups[entries.row], groups[entries.col])), (size, size))

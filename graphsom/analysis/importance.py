@@ -1,4 +1,4 @@
-"""The nodes that matter most to the graph: hubs and bottlenecks."""
+"""Centrality of the nodes: PageRank, degree (hubs) and betweenness (bottlenecks)."""
 
 import numpy as np
 import pandas as pd
@@ -15,8 +15,8 @@ _FEWEST_SOURCES = 32
 def centrality(model: Model) -> pd.Series:
     """The PageRank of each node, with damping 0.85.
 
-    The walk follows learned edges by their counts, and other edges by their shortness, so on a
-    lattice it gathers where the prototypes are dense.
+    The random walk prefers learned edges with high counts. Where edges have no counts it prefers
+    short ones, so on a lattice the PageRank is highest where the prototypes are dense.
 
     Returns
     -------
@@ -28,7 +28,7 @@ def centrality(model: Model) -> pd.Series:
 
 
 def hubs(model: Model) -> pd.DataFrame:
-    """The nodes, those with the most edges first.
+    """The nodes in order of degree: those with the most edges come first.
 
     Returns
     -------
@@ -50,9 +50,9 @@ def hubs(model: Model) -> pd.DataFrame:
 
 
 def bottlenecks(model: Model, random_state: RandomState = 0) -> pd.DataFrame:
-    """The nodes, those that the most paths go through first.
+    """The nodes in order of betweenness centrality: those on the most paths come first.
 
-    The paths are the likeliest ones along learned edges, and the shortest along others.
+    The paths are the most probable ones if the edges have counts, and otherwise the shortest.
 
     Parameters
     ----------
@@ -63,7 +63,7 @@ def bottlenecks(model: Model, random_state: RandomState = 0) -> pd.DataFrame:
     -------
     DataFrame
         ``betweenness`` is the share of the ordered pairs of other nodes whose path goes through
-        the node. ``cuts`` says that the graph falls into more pieces without it.
+        the node. ``cuts`` marks articulation points, without which the graph falls apart.
 
     References
     ----------
@@ -77,7 +77,7 @@ def bottlenecks(model: Model, random_state: RandomState = 0) -> pd.DataFrame:
         lengths = edges.lengths / graphs.typical_length(som)
     n_sources = min(n_nodes, max(_FEWEST_SOURCES, _MOST_EDGE_VISITS // len(edges)))
     sources = np.random.default_rng(seed_from(random_state)).permutation(n_nodes)[:n_sources]
-    # igraph wants lengths above zero, and equal prototypes have none between them.
+    # igraph needs lengths above zero, and the edge between equal prototypes has the length 0.
     paths = graph.betweenness(
         weights=np.maximum(lengths, 1e-8).tolist(), sources=np.sort(sources).tolist()
     )

@@ -1,33 +1,42 @@
-"""What every analysis takes, a map or an estimator, and how its results name nodes."""
+"""The arguments that the analyses share: a map or an estimator, and groups of its nodes."""
 
-from numbers import Integral
-from typing import Any, Protocol, TypeAlias
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from graphsom.errors import InputError
 from graphsom.map.map import Map
 
+if TYPE_CHECKING:
+    from graphsom.training.base import Estimator
 
-class _HasMap(Protocol):
-    @property
-    def map_(self) -> Map: ...
+Model: TypeAlias = "Map | Estimator"
+"""A map, or a fitted estimator."""
+
+Groups: TypeAlias = ArrayLike | pd.Series | pd.DataFrame
+"""A group for each node, such as `communities` or `cluster_nodes` gives."""
 
 
-Model: TypeAlias = Map | _HasMap
-"""A map, or a fitted estimator that has one."""
-
-
-def as_map(model: object) -> Map:
+def as_map(model: Model) -> Map:
     """A map itself, or the map of a fitted estimator."""
     som = getattr(model, "map_", model)
     if not isinstance(som, Map):
-        raise InputError(
-            f"this needs one map, and the {type(model).__name__} has none or several; "
-            "is it a classifier, a detector or a state finder, or not yet fitted?"
-        )
+        require_fitted(model)
+        raise InputError(f"this needs one map, and the {type(model).__name__} has none or several")
     return som
+
+
+def require_fitted(model: Model) -> None:
+    """Raise scikit-learn's ``NotFittedError`` if the model is an estimator that is not fitted."""
+    if hasattr(type(model), "__sklearn_tags__"):
+        # Slow to import, but an estimator has imported it already.
+        from sklearn.utils.validation import check_is_fitted
+
+        check_is_fitted(model)
 
 
 def node_index(n_nodes: int) -> pd.Index:
@@ -40,24 +49,17 @@ def by_node(values: np.ndarray, name: str) -> pd.Series:
     return pd.Series(values, node_index(len(values)), name=name)
 
 
-def checked_node(name: str, node: int, som: Map) -> int:
-    """A node's number, if the map has that node."""
-    if not isinstance(node, Integral) or not 0 <= int(node) < len(som):
-        raise InputError(f"{name} must be a node from 0 to {len(som) - 1}, not {node!r}")
-    return int(node)
+def checked_groups(groups: Groups | None, som: Map) -> tuple[np.ndarray, pd.Index]:
+    """The number of each node's group, and the names of the groups in sorted order.
 
-
-def checked_groups(groups: Any, som: Map) -> tuple[np.ndarray, pd.Index]:
-    """Each node's place among the groups, and their names. Without groups, each node is one.
-
-    Of a table, the first column counts. If pandas knows the nodes' numbers, they give the order.
+    Without groups, each node is a group of its own. Of a table, the first column is used. If a
+    pandas index or a column "node" holds the nodes' numbers, the values are matched by these.
     """
     if groups is None:
         return np.arange(len(som)), node_index(len(som))
     if isinstance(groups, pd.DataFrame):
-        if "node" in groups and groups.shape[1] > 1:
-            groups = groups.set_index("node")
-        groups = groups.iloc[:, 0]
+        has_nodes = "node" in groups and groups.shape[1] > 1
+        groups = (groups.set_index("node") if has_nodes else groups).iloc[:, 0]
     if np.asarray(groups, object).shape != (len(som),):
         raise InputError(f"groups must have one value for each of the {len(som):,} nodes")
     column = pd.Series(groups)

@@ -1,4 +1,6 @@
-"""From the labels of the data to labels of the nodes, and back."""
+"""Labelling nodes by a majority vote of the rows for which they are the best matching unit."""
+
+from __future__ import annotations
 
 import pandas as pd
 import pyarrow as pa
@@ -16,10 +18,11 @@ from graphsom.data.labels import (
 from graphsom.engine import Partitions
 from graphsom.map.map import Map
 from graphsom.space.prototypes import Prototypes
+from graphsom.typing import DataLike, LabelsLike
 
 
-def node_labels(model: Model, data: object, y: object = None) -> pd.DataFrame:
-    """Label each node by the rows to which it is the nearest.
+def node_labels(model: Model, data: DataLike, y: LabelsLike | None = None) -> pd.DataFrame:
+    """Label each node by a majority vote of the rows that have it as their best matching unit.
 
     Parameters
     ----------
@@ -30,9 +33,9 @@ def node_labels(model: Model, data: object, y: object = None) -> pd.DataFrame:
     Returns
     -------
     DataFrame
-        A row for each node. ``label`` is its commonest, the first in sorted order if several
-        are; ``purity`` is that label's share of the votes; ``count`` is the number of votes.
-        Without a vote, label and purity are missing.
+        A row for each node. ``label`` has the most votes, and in a tie is the first in sorted
+        order. ``purity`` is that label's share of the votes, and ``count`` is the number of votes.
+        A node without votes has no label and no purity.
 
     Examples
     --------
@@ -41,13 +44,12 @@ def node_labels(model: Model, data: object, y: object = None) -> pd.DataFrame:
     ['a', 'b']
     """
     som = as_map(model)
-    return majority(votes_of(som, data, y), len(som))
+    prepared = som.prepare(data)
+    return majority(votes_of(som, prepared, block_labels(prepared, y)), len(som))
 
 
-def label_counts(model: Model, data: object, y: object = None) -> pd.DataFrame:
-    """How many rows of each label, in the columns, each node wins.
-
-    The arguments are those of `node_labels`.
+def label_counts(model: Model, data: DataLike, y: LabelsLike | None = None) -> pd.DataFrame:
+    """The hits of each node, broken down by label. The arguments are those of `node_labels`.
 
     Returns
     -------
@@ -55,20 +57,20 @@ def label_counts(model: Model, data: object, y: object = None) -> pd.DataFrame:
         A row for each node, and a column for each label.
     """
     som = as_map(model)
-    votes = votes_of(som, data, y)
+    prepared = som.prepare(data)
+    return counts_by_label(som, prepared, block_labels(prepared, y))
+
+
+def counts_by_label(som: Map, prepared: Dataset, labels: Partitions[pa.Array]) -> pd.DataFrame:
+    """`label_counts` of prepared data, with the labels of each of its blocks."""
+    votes = votes_of(som, prepared, labels)
     classes, _ = numbered(votes["label"])
     counts = votes_by_class(votes, len(som), classes)
     return pd.DataFrame(counts, node_index(len(som)), pd.Index(classes, name="label"), copy=False)
 
 
-def votes_of(som: Map, data: object, y: object) -> pa.Table:
-    """How many rows of each label each node wins, as a long table."""
-    prepared = som.prepare(data)
-    return count_by_node(som, prepared, block_labels(prepared, y))
-
-
-def count_by_node(som: Map, prepared: Dataset, labels: Partitions[pa.Array]) -> pa.Table:
-    """The same for prepared data, with the labels of each block."""
+def votes_of(som: Map, prepared: Dataset, labels: Partitions[pa.Array]) -> pa.Table:
+    """The same counts as a long table, which stays small however many labels there are."""
     return prepared.blocks.zip(labels).map(_votes, som.codebook).reduce(add_votes)
 
 

@@ -1,4 +1,4 @@
-"""Which nodes belong together by the ranks of their distances, which noise does not flatten."""
+"""Communities by shared nearest neighbours, for maps whose prototypes are noisy."""
 
 from __future__ import annotations
 

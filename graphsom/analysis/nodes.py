@@ -1,15 +1,18 @@
-"""What can be said of the nodes: their hits, how far apart they are, and in which column."""
+"""Statistics of the nodes: the hit histogram, the U-matrix, and a column that dominates."""
+
+from __future__ import annotations
 
 import numpy as np
 import pandas as pd
 
 from graphsom.analysis.inputs import Model, as_map, by_node
+from graphsom.typing import DataLike
 
 _NEARLY_ALL = 0.95
 
 
-def hits(model: Model, data: object) -> pd.Series:
-    """For each node, the number of rows, frames or items to which it is the nearest.
+def hits(model: Model, data: DataLike) -> pd.Series:
+    """The hit histogram: how many rows, frames or items have each node as their best matching unit.
 
     Returns
     -------
@@ -26,17 +29,18 @@ def hits(model: Model, data: object) -> pd.Series:
     return by_node(som.codebook.hits(som.prepare(data)), "hits")
 
 
-def dead_nodes(model: Model, data: object) -> pd.Index:
+def dead_nodes(model: Model, data: DataLike) -> pd.Index:
     """The numbers of the nodes without `hits`, as a pandas Index in rising order."""
     found = hits(model, data)
     return found.index[found == 0]
 
 
 def u_matrix(model: Model) -> pd.Series:
-    """For each node, the mean distance from its prototype to those of its lattice neighbours.
+    """The U-matrix: the mean distance from each node's prototype to those of its neighbours.
 
-    High ground parts the clusters. The neighbours are the nodes at lattice distance 1, whatever
-    the map's edges: four on a square plane and six on a hexagonal one, across a wrapped side too.
+    High values mark the borders between clusters. The neighbours are the nodes at lattice distance
+    1, whatever the map's edges are: four on a square plane and six on a hexagonal one. They
+    include those across a wrapped side.
 
     Returns
     -------
@@ -62,13 +66,13 @@ def u_matrix(model: Model) -> pd.Series:
 
 
 def dominant_column(model: Model) -> tuple[str, float] | None:
-    """The unscaled column, if there is one, that all but decides where a row lies on the map.
+    """The unscaled column, if any, whose variance is so large that the others hardly count.
 
     Returns
     -------
     name, share
-        The column that has 95% or more of the prototypes' variance; on a map with layers, of
-        that in its own layer. None if there is none, and for a map that is scaled or is of items.
+        The column that has 95% or more of the prototypes' variance, or on a map with layers, of
+        the variance in its layer. None if there is none, or if the map is scaled or of items.
 
     Examples
     --------

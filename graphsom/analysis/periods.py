@@ -1,4 +1,4 @@
-"""Drift: how the use of a map differs between two periods, and whether that is chance."""
+"""Drift between two periods, with a block permutation test of whether it could be chance."""
 
 from __future__ import annotations
 
@@ -18,11 +18,12 @@ from graphsom.errors import InputError
 from graphsom.map.map import Map
 from graphsom.space.lattice import node_blocks
 from graphsom.space.prototypes import Prototypes
+from graphsom.typing import DataLike
 
-# Each period is cut into so many stretches. More would be shorter, and lean on their neighbours.
+# Each period is cut into this many stretches. Shorter ones would depend more on their neighbours.
 _STRETCHES = 7
 _FEWEST_ROWS = 5 * _STRETCHES
-_LEVEL = 0.02
+_SIGNIFICANCE_LEVEL = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,13 +33,13 @@ class Drift:
     Attributes
     ----------
     node_distance, edge_distance
-        The share of the rows, or of the steps in time, that would have to move to other nodes or
-        edges for the periods to use the map alike: from 0 to 1. Without sequences there are no
-        steps, and the second is NaN.
+        The total variation distance between the two periods' hit histograms, and between their
+        counts of steps along edges. That is the share of the rows or steps, from 0 to 1, that
+        would have to move to make them equal. Without sequences, the second is NaN.
     usual_node_distance, usual_edge_distance
         The same between two halves of one period, on average.
     p_value
-        The chance of so large a difference if the two periods were alike.
+        The probability of a difference this large if there were no drift.
     significant
         Whether that is at most 0.02.
     nodes, edges
@@ -46,8 +47,8 @@ class Drift:
     columns
         Each column's mean ``before`` and ``after``; the ``shift`` between them, in standard
         deviations of the first period; and the ``spread_ratio`` of the second's deviation to
-        that. First comes the one that has changed most against its own wandering. It is empty
-        for a map of items. For a column under the logarithm, the mean is the geometric one.
+        that. The first column has changed most, relative to its variation between stretches. The
+        table is empty for a map of items. A column under the logarithm has its geometric mean.
     """
 
     node_distance: float
@@ -62,7 +63,7 @@ class Drift:
 
     def __repr__(self) -> str:
         verdict = "beyond chance" if self.significant else "within chance"
-        # Rows that leave the map keep their nearest node, and only the columns show that.
+        # Rows that drift off the map keep their best matching unit, so only the columns show it.
         named = self.significant and len(self.columns)
         chief = f"; {self.columns.index[0]} has changed most" if named else ""
         return (
@@ -83,13 +84,13 @@ class _Tally(NamedTuple):
     powers: np.ndarray
 
 
-def drift(model: Model, before: object, after: object) -> Drift:
-    """Compare two periods on one map.
+def drift(model: Model, before: DataLike, after: DataLike) -> Drift:
+    """Test whether the data has drifted between two periods, by a block permutation test.
 
-    Each period gives seven stretches of one length, and the fourteen are dealt to two sides in
-    every way. The periods differ beyond chance if few of those deals differ as much: in their
-    use of the nodes, in their steps between nodes, or in the mean or spread of any one column.
-    Whole stretches are dealt, so rows that resemble their neighbours in time raise no false flag.
+    Each period is cut into seven stretches of one length, and the fourteen stretches are split into
+    two halves in every possible way. The drift is significant if few of those splits differ as much
+    as the true one: in their hit histograms, in their steps between nodes, or in the mean or spread
+    of any one column. Whole stretches are permuted, so autocorrelation causes no false alarms.
 
     Parameters
     ----------
@@ -127,7 +128,7 @@ def drift(model: Model, before: object, after: object) -> Drift:
     statistics = [_share_statistics(counts[::2]) for counts in (nodes, steps) if counts.size]
     if powers.size:
         statistics.append(_column_statistics(_standardized_moments(powers[:, ::2])))
-    # Each permutation has its rank by each measure, and counts by its best.
+    # Each permutation is ranked by every statistic, and its best rank counts.
     ranks = np.min([_ranks(each) for each in statistics], axis=0)
     p_value = float(np.mean(ranks <= ranks[0]))
     edges = pd.MultiIndex.from_arrays(np.divmod(pairs, len(som)), names=["source", "target"])
@@ -135,7 +136,7 @@ def drift(model: Model, before: object, after: object) -> Drift:
         *_distances(nodes),
         *_distances(steps),
         p_value,
-        p_value <= _LEVEL,
+        p_value <= _SIGNIFICANCE_LEVEL,
         _changes(nodes, node_index(len(som))),
         _changes(steps, edges),
         _column_changes(som, powers),
@@ -156,7 +157,7 @@ def _tally(block: Block, codebook: Prototypes, n_rows: int, n_shorter: int) -> _
     steps = csr_array((np.ones(is_step.sum()), cells), (count, size**2))
     powers = np.zeros((3, count, len(codebook.column_names)))
     for stretch in np.unique(stretches) if powers.size else ():
-        # From the map's centre, or the squares of large values would swallow their spread.
+        # Relative to the map's centre, since rounding would hide the spread of large values.
         offsets = dense(block.values[stretches == stretch]) - _centre(codebook)
         powers[:, stretch] = [np.nansum(each, 0) for each in (0 * offsets + 1, offsets, offsets**2)]
     return _Tally(counts.reshape(count, size), steps, powers)

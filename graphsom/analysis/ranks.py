@@ -1,4 +1,6 @@
-"""Whether neighbours on the lattice are neighbours in the data, and the other way round."""
+"""Trustworthiness and continuity: how well the lattice preserves the data's neighbourhoods."""
+
+from __future__ import annotations
 
 from typing import NamedTuple
 
@@ -13,10 +15,11 @@ from graphsom.map.map import Map
 from graphsom.settings import RandomState, check, seed_from, whole_number
 from graphsom.space import ties
 from graphsom.space.prototypes import Prototypes
+from graphsom.typing import DataLike
 
 _NEIGHBOURS = 5
 _SAMPLE = 1000
-_RUN = 32  # Rows that are put in order at a time, and stay in the cache.
+_RUN = 32  # This many rows are sorted at a time, which fit in the cache.
 
 
 class RankScores(NamedTuple):
@@ -28,18 +31,18 @@ class RankScores(NamedTuple):
 
 def trustworthiness(
     model: Model,
-    data: object,
+    data: DataLike,
     n_neighbours: int = _NEIGHBOURS,
     *,
     sample: int = _SAMPLE,
     random_state: RandomState = 0,
 ) -> float:
-    """How far the rows that lie together on the lattice are near in the data: 1 at best.
+    """Trustworthiness: whether rows that are neighbours on the lattice are so in the data too.
 
-    ``1 − 2 / (n k (2n − 3k − 1)) · Σ max(0, r(i, j) − k)``, summed over each row i and its k
-    nearest rows j on the lattice, where r is j's rank by distance from i in the data. Rows at
-    one node tie, so this is the exact mean over all ways of breaking the ties. A row with
-    several nearest nodes lies at one of them, drawn at random.
+    It is ``1 − 2 / (n k (2n − 3k − 1)) · Σ max(0, r(i, j) − k)``, and 1 at best. The sum is over
+    each row i and its k nearest rows j on the lattice, and r is j's rank by distance from i in the
+    data. Rows at the same node tie, so the result is the exact mean over all ways of breaking the
+    ties. A row with several best matching units is placed at one of them, drawn at random.
 
     Parameters
     ----------
@@ -53,29 +56,29 @@ def trustworthiness(
     J. Venna and S. Kaski, "Neighborhood preservation in nonlinear projection methods", ICANN, 2001.
     """
     in_data, on_map = _distances(as_map(model), data, n_neighbours, sample, random_state)
-    return _nearness_kept(on_map, in_data, n_neighbours)
+    return neighbourhood_score(on_map, in_data, n_neighbours)
 
 
 def continuity(
     model: Model,
-    data: object,
+    data: DataLike,
     n_neighbours: int = _NEIGHBOURS,
     *,
     sample: int = _SAMPLE,
     random_state: RandomState = 0,
 ) -> float:
-    """How far the rows that are near in the data lie together on the lattice: 1 at best.
+    """Continuity: whether rows that are neighbours in the data are so on the lattice too.
 
-    This is `trustworthiness`, with the same parameters, and the data and lattice changing places.
+    This is `trustworthiness` with the data and the lattice swapped, and has the same parameters.
     """
     in_data, on_map = _distances(as_map(model), data, n_neighbours, sample, random_state)
-    return _nearness_kept(in_data, on_map, n_neighbours)
+    return neighbourhood_score(in_data, on_map, n_neighbours)
 
 
 def default_rank_scores(
-    som: Map, data: object, prepared: Dataset, random_state: RandomState
+    som: Map, data: DataLike, prepared: Dataset, random_state: RandomState
 ) -> RankScores:
-    """Both measures, with as many neighbours as few rows allow. NaN if the data allows none."""
+    """Both measures, with fewer neighbours if there are few rows. NaN if they are undefined."""
     rows, nodes = _sampled_rows(som, prepared, _SAMPLE, random_state)
     try:
         in_data = som.codebook.among(data, rows)
@@ -84,16 +87,14 @@ def default_rank_scores(
     if len(rows) < 3:
         return RankScores(np.nan, np.nan)
     k = min(_NEIGHBOURS, (len(rows) - 1) // 2)
-    return rank_scores(in_data, _on_lattice(som, nodes), k)
-
-
-def rank_scores(in_data: np.ndarray, on_map: np.ndarray, k: int) -> RankScores:
-    """Both measures, from two square matrices of distances among the same rows."""
-    return RankScores(_nearness_kept(on_map, in_data, k), _nearness_kept(in_data, on_map, k))
+    on_map = _on_lattice(som, nodes)
+    return RankScores(
+        neighbourhood_score(on_map, in_data, k), neighbourhood_score(in_data, on_map, k)
+    )
 
 
 def _distances(
-    som: Map, data: object, k: int, sample: int, random_state: RandomState
+    som: Map, data: DataLike, k: int, sample: int, random_state: RandomState
 ) -> tuple[np.ndarray, np.ndarray]:
     """The distances among a sample of the rows: in the data, and on the lattice."""
     data = read(data, som.schema)
@@ -110,13 +111,11 @@ def _distances(
 def _sampled_rows(
     som: Map, data: Dataset, sample: int, random_state: RandomState
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Some rows at random, less those that have no value, and their nodes."""
+    """A random sample of the rows that have a value, and their best matching units."""
     generator = np.random.default_rng(seed_from(random_state))
     rows = np.sort(generator.choice(data.n_rows, min(sample, data.n_rows), replace=False))
     owners = np.unique(np.searchsorted(data.block_starts, rows, side="right") - 1)
-    parts = data.blocks.select(owners).map(
-        _winners, som.codebook, rows, generator.random(len(rows))
-    )
+    parts = data.blocks.select(owners).map(_bmus, som.codebook, rows, generator.random(len(rows)))
     nodes = np.concatenate(parts.gather())
     return rows[nodes != NO_NODE], nodes[nodes != NO_NODE]
 
@@ -129,8 +128,8 @@ def _on_lattice(som: Map, nodes: np.ndarray) -> np.ndarray:
     return rounded.take(places, axis=1).take(places, axis=0)
 
 
-def _winners(block: Block, codebook: Prototypes, rows: np.ndarray, draws: np.ndarray) -> np.ndarray:
-    """The nodes of those ``rows`` that the block has. Each one's draw, under 1, decides a tie."""
+def _bmus(block: Block, codebook: Prototypes, rows: np.ndarray, draws: np.ndarray) -> np.ndarray:
+    """The BMUs of the ``rows`` in this block. Each row's random draw from 0 to 1 breaks a tie."""
     own = (rows >= block.first_row) & (rows < block.first_row + len(block))
     block, draws = block.take(rows[own] - block.first_row), draws[own]
     nodes = codebook.nearest(block)[0]
@@ -142,10 +141,11 @@ def _winners(block: Block, codebook: Prototypes, rows: np.ndarray, draws: np.nda
     return nodes
 
 
-def _nearness_kept(choosing: np.ndarray, ranking: np.ndarray, k: int) -> float:
-    """1 less the mean rank beyond k, in one matrix, of each row's k nearest in another.
+def neighbourhood_score(choosing: np.ndarray, ranking: np.ndarray, k: int) -> float:
+    """The formula of `trustworthiness`, for two square matrices of distances among the same rows.
 
-    Their diagonals become NaN, which sorts last and is near to nothing.
+    Each row's k nearest by ``choosing`` are ranked by ``ranking``. Both diagonals are overwritten
+    with NaN, which sorts last, so that no row is its own neighbour.
     """
     n = len(choosing)
     choosing.flat[:: n + 1] = ranking.flat[:: n + 1] = np.nan

@@ -1,4 +1,6 @@
-"""The chief results of every analysis, together."""
+"""The main results of every analysis, together."""
+
+from __future__ import annotations
 
 from typing import Any
 
@@ -15,22 +17,22 @@ from graphsom.analysis.labels import votes_of
 from graphsom.analysis.measures import quality
 from graphsom.analysis.nodes import hits
 from graphsom.analysis.wiring import wormholes
-from graphsom.data.labels import add_votes, majority
+from graphsom.data.labels import add_votes, block_labels, majority
 from graphsom.io.reading import read
-from graphsom.map.map import Map
 from graphsom.settings import RandomState, check, whole_number
+from graphsom.typing import DataLike
 
 
 def digest(
     model: Model,
-    data: object = None,
+    data: DataLike | None = None,
     *,
     nodes: pa.Table | None = None,
     top: int = 10,
     method: str = "leiden",
     random_state: RandomState = 0,
 ) -> dict[str, Any]:
-    """The chief results of every analysis, as ``graphsom analyze`` prints them.
+    """The main results of every analysis, as ``graphsom analyze`` prints them.
 
     Parameters
     ----------
@@ -53,63 +55,48 @@ def digest(
     """
     som = as_map(model)
     check("top", top, whole_number(1))
-    groups = communities(som, method, random_state)
-    by_community = groups.groupby("community").size().to_frame("nodes")
-    found: dict[str, Any] = {"map": _overview(som, groups)}
-    if data is not None:
-        data = read(data, som.schema)
-        found["quality"] = quality(som, data, random_state=random_state).to_dict()
-        for count in ("dead_nodes", "tied_rows"):
-            found["quality"][count] = int(found["quality"][count])
-        by_community = by_community.join(_contents(som, data, groups.community.to_numpy()))
-    elif nodes is not None and "hits" in nodes.column_names:
-        found["map"]["dead_nodes"] = int(np.count_nonzero(nodes["hits"].to_numpy() == 0))
-        by_community = by_community.join(_stored_contents(nodes, groups.community.to_numpy()))
-    if graphs.counts_steps(som):
-        by_community = by_community.join(
-            [stationary_distribution(som, groups), dwell_times(som, groups)]
-        )
-    return found | {
-        "communities": by_community.head(top),
-        "hubs": hubs(som).head(top),
-        "bottlenecks": bottlenecks(som, random_state).head(top),
-        "wormholes": wormholes(som).head(top).reset_index(drop=True),
-    }
-
-
-def _overview(som: Map, groups: pd.DataFrame) -> dict[str, Any]:
-    pieces = components(som)
-    overview = {
+    groups, pieces, far = communities(som, method, random_state), components(som), wormholes(som)
+    members, by_community = groups.community.to_numpy(), groups.groupby("community").size()
+    overview: dict[str, Any] = {
         "prototypes": som.codebook.kind,
         "lattice": repr(som.lattice),
         "topology": som.topology,
         "nodes": len(som),
         "edges": len(som.edges),
-        "communities": groups.community.nunique(),
+        "communities": len(by_community),
         "components": pieces.component.nunique(),
         "largest_component": int(pieces["size"].max()),
-        "wormholes": len(wormholes(som)),
+        "wormholes": len(far),
     }
+    found, columns, flow = {"map": overview}, [by_community.rename("nodes")], []
     if graphs.counts_steps(som):
         overview["entropy_rate"] = entropy_rate(som)
-    return overview
+        flow = [stationary_distribution(som, groups), dwell_times(som, groups)]
+    if data is not None:
+        data = read(data, som.schema)
+        measures, prepared = quality(som, data, random_state=random_state), som.prepare(data)
+        found["quality"] = measures.to_dict()
+        found["quality"] |= measures[["dead_nodes", "tied_rows"]].astype(int).to_dict()
+        columns.append(hits(som, data).groupby(members).sum())
+        if prepared.row_info().first().labels is not None:
+            votes = votes_of(som, prepared, block_labels(prepared, None))
+            columns.append(_majority(votes, members)[["label", "purity"]])
+    elif nodes is not None and "hits" in nodes.column_names:
+        counts = nodes["hits"].to_pandas().rename("hits")
+        overview["dead_nodes"] = int((counts == 0).sum())
+        columns.append(counts.groupby(members).sum())
+        if "label" in nodes.column_names:  # All the hits of a node then vote for its label.
+            votes = pa.table({"node": counts.index, "label": nodes["label"], "count": counts})
+            columns.append(_majority(votes.drop_null(), members).label)
+    return found | {
+        "communities": pd.concat([*columns, *flow], axis=1).rename_axis("community").head(top),
+        "hubs": hubs(som).head(top),
+        "bottlenecks": bottlenecks(som, random_state).head(top),
+        "wormholes": far.head(top).reset_index(drop=True),
+    }
 
 
-def _contents(som: Map, data: object, groups: np.ndarray) -> pd.DataFrame:
-    """The hits of each group of nodes and, if the data has labels, its commonest."""
-    contents = hits(som, data).groupby(groups).sum().to_frame()
-    if som.prepare(data).row_info().first().labels is None:
-        return contents
-    votes = votes_of(som, data, None)
-    votes = add_votes(votes.set_column(0, "node", [groups[votes["node"].to_numpy()]]))
-    return contents.join(majority(votes, len(contents))[["label", "purity"]])
-
-
-def _stored_contents(nodes: pa.Table, groups: np.ndarray) -> pd.DataFrame:
-    """The hits of each group, and the label whose nodes have the most of them."""
-    contents = nodes.select(["hits"]).to_pandas().groupby(groups).sum()
-    if "label" not in nodes.column_names:
-        return contents
-    votes = pa.table({"node": groups, "label": nodes["label"], "count": nodes["hits"]})
-    votes = add_votes(votes.drop_null())
-    return contents.join(majority(votes, len(contents)).label)
+def _majority(votes: pa.Table, members: np.ndarray) -> pd.DataFrame:
+    """The majority vote in each group, from the votes at each node."""
+    by_group = votes.set_column(0, "node", [members[votes["node"].to_numpy()]])
+    return majority(add_votes(by_group), members.max() + 1)

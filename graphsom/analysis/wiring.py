@@ -1,5 +1,7 @@
 """The edges themselves: listing them, pruning them, and comparing two sets of them."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from typing import Any
 
@@ -18,6 +20,7 @@ from graphsom.settings import POSITIVE, check, number
 from graphsom.space.lattice import RADIUS_SLACK
 from graphsom.topologies import Edges
 from graphsom.topologies.wiring import Links
+from graphsom.typing import DataLike
 
 
 def edges(model: Model) -> pd.DataFrame:
@@ -45,9 +48,10 @@ def edges(model: Model) -> pd.DataFrame:
 
 
 def wormholes(model: Model, min_distance: float | None = None) -> pd.DataFrame:
-    """The `edges` that join nodes far apart on the lattice, the most travelled first.
+    """The `edges` that join nodes far apart on the lattice, the highest counts first.
 
-    One that is also long is a leap in the data. One that is short shows where the lattice folds.
+    If the two prototypes are far apart too, the edge is a jump in the data. If they are close, it
+    shows where the lattice is folded.
 
     Parameters
     ----------
@@ -99,8 +103,8 @@ def prune(model: Model, min_count: int = 2, min_weight: float = 0.0) -> Map:
     return replace(som, edges=Links.complete(left, som.codebook))
 
 
-def compare(first: Model, second: Model, data: object = None) -> pd.DataFrame:
-    """Set two topologies over the same nodes side by side. Self-loops are not counted.
+def compare(first: Model, second: Model, data: DataLike | None = None) -> pd.DataFrame:
+    """Compare two topologies over the same nodes. Self-loops are not counted.
 
     Parameters
     ----------
@@ -110,11 +114,11 @@ def compare(first: Model, second: Model, data: object = None) -> pd.DataFrame:
     Returns
     -------
     DataFrame
-        A row for each map, with its ``topology`` and number of ``edges``; how many are
-        ``shared``; their ``jaccard`` index, shared over all; ``shared_traffic``, the share of its
-        counts (without counts, of its edges) on shared edges; its edges' ``mean_length``; and its
-        number of strongly connected ``components``. With data, also its ``topographic_error``,
-        and with sequences its ``path_error``.
+        A row for each map, with its ``topology`` and number of ``edges``. ``shared`` is how
+        many of these the other map has too, and ``jaccard`` is the Jaccard index of the two sets.
+        ``shared_traffic`` is the share of its counts, or without counts of its edges, that is on
+        shared edges. ``mean_length`` is that of its edges, and ``components`` counts its strongly
+        connected components. Data adds the ``topographic_error``, and sequences the ``path_error``.
     """
     maps = as_map(first), as_map(second)
     if maps[0].lattice.shape != maps[1].lattice.shape:
@@ -128,7 +132,7 @@ def compare(first: Model, second: Model, data: object = None) -> pd.DataFrame:
     return pd.DataFrame(rows, pd.Index(["first", "second"], name="map"))
 
 
-def _comparison(som: Map, other: Map, data: object) -> dict[str, Any]:
+def _comparison(som: Map, other: Map, data: DataLike | None) -> dict[str, Any]:
     links, others = som.edges, other.edges
     moves = links.is_move
     ends = [each.sources.astype(np.int64) * len(som) + each.targets for each in (links, others)]

@@ -18,7 +18,7 @@ ALARM = "#d11f36"
 EXPECTED = "#3f90da"
 EDGES_OUT, EDGES_IN = "#0b3d91", "#d95f02"
 
-# Evenly spaced stops of three ramps, which lightness alone orders. The first is viridis and the
+# Evenly spaced stops of three ramps, each ordered by lightness alone. The first is viridis and the
 # last is most of plasma, both by S. van der Walt and N. Smith.
 VALUES = (
     "#440154 #481769 #472a7a #433d84 #3d4e8a #355e8d #2e6d8e #297b8e #23898e "
@@ -39,7 +39,7 @@ PATHS = ["#c2185b", "#00796b", "#6a1b9a", "#6b8e00", "#0091ea", "#6d4c41", "#e53
 
 
 def ramp(stops: str, count: int = 256) -> list[str]:
-    """So many colours from the first stop to the last."""
+    """Evenly spaced colours from the first stop to the last."""
     known = _channels(stops.split())
     levels = np.linspace(0, len(known) - 1, count)
     return _texts(np.transpose([np.interp(levels, range(len(known)), own) for own in known.T]))
@@ -60,9 +60,9 @@ def of_groups(count: int) -> list[str]:
 
 @cache
 def _many_hues() -> np.ndarray:
-    """After the ten, each is the furthest from all before it and from the greys of no group.
+    """After the first ten, each colour is the furthest from all before it and from the greys.
 
-    No such palette is safe for every kind of vision, so regions also bear numbers.
+    No such palette is safe for every kind of colour vision, so regions also show numbers.
     """
     cube = np.indices((16, 16, 16)).reshape(3, -1).T / 15
     places = _oklab(cube)
@@ -84,5 +84,5 @@ def _oklab(rgb: np.ndarray) -> np.ndarray:
 
 
 def ink_on(background: str) -> str:
-    """The colour for text on this one."""
+    """Dark or white, whichever is easier to read on this background."""
     return INK if _channels([background])[0] @ (0.299, 0.587, 0.114) > 0.55 else "#ffffff"

@@ -5,7 +5,6 @@ The plots and the report share this.
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -16,14 +15,6 @@ from graphsom.space.prototypes import Coordinates
 from graphsom.views import colours
 
 _ACROSS = ("lon", "lons", "longitude", "x")
-
-
-class Scale(NamedTuple):
-    """A ramp of `colours`, and the values at its ends."""
-
-    stops: str
-    low: float
-    high: float
 
 
 def named_coordinates(som: Map) -> Coordinates:
@@ -40,7 +31,7 @@ def named_coordinates(som: Map) -> Coordinates:
 
 
 def most_varied(nodes: Coordinates, count: int) -> list[int]:
-    """The positions, in order, of so many columns that vary most on the map."""
+    """The positions, in order, of the ``count`` columns that vary most on the map."""
     return sorted(np.argsort(-nodes.scaled.std(axis=0), kind="stable")[:count].tolist())
 
 
@@ -55,7 +46,7 @@ def quantity(grid: FieldGrid) -> str:
     return (grid.name or "value") + (f" ({grid.attrs['units']})" if "units" in grid.attrs else "")
 
 
-def picture_of(grid: FieldGrid, at: Mapping[str, object]) -> tuple[np.ndarray, list[str]]:
+def picture_of(grid: FieldGrid, at: Mapping[str, float | str]) -> tuple[np.ndarray, list[str]]:
     """The column of each pixel, or -1 for a masked one, and the dimensions that are left.
 
     ``at`` has a coordinate for each dimension to cut through. If two are left, the first row is
@@ -71,20 +62,23 @@ def picture_of(grid: FieldGrid, at: Mapping[str, object]) -> tuple[np.ndarray, l
         return columns, left
     if left[0].lower() in _ACROSS:
         columns, left = columns.T, left[::-1]
-    # The first step tells, as longitudes may start again at 0.
+    # Only the first step gives the direction, since longitudes may start again at 0.
     up, across = (-1 if np.argmin(np.array(_along(grid, name)[:2])) else 1 for name in left)
     return columns[::-up, ::across], left
 
 
-def scale_of(values: np.ndarray) -> Scale:
-    """Values that lie well on either side of zero, as anomalies do, have white at zero."""
+def scale_of(values: np.ndarray) -> tuple[str, float, float]:
+    """A ramp of `colours`, and the values at its two ends.
+
+    Values that are well spread on both sides of zero, as anomalies are, get a diverging ramp.
+    """
     low, high = float(np.nanmin(values)), float(np.nanmax(values))
     if (reach := max(-low, high)) and min(-low, high) > reach / 5:
-        return Scale(colours.SIGNED, -reach, reach)
-    return Scale(colours.VALUES, low, high)
+        return colours.SIGNED, -reach, reach
+    return colours.VALUES, low, high
 
 
-def _place(grid: FieldGrid, dimension: str, value: object) -> int:
+def _place(grid: FieldGrid, dimension: str, value: float | str) -> int:
     if dimension not in grid.sizes:
         raise InputError(f"the field has no dimension {dimension!r}; it has {listed(grid.sizes)}")
     marks = [_text(each) for each in _along(grid, dimension)]

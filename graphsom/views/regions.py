@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import cKDTree
 
+from graphsom.map.map import Map
 from graphsom.views import colours
 from graphsom.views.layout import Layout
 
@@ -18,7 +19,7 @@ _MOST_MARKS = 1000
 
 
 class Group(NamedTuple):
-    """An entry of the legend. ``mark`` is what its regions bear: its name, or else a number."""
+    """An entry of the legend. ``mark`` is written on its regions: its name, or a number."""
 
     name: str
     mark: str
@@ -26,7 +27,7 @@ class Group(NamedTuple):
 
 
 class Spot(NamedTuple):
-    """The innermost node of a region, and the width of the circle there that is all its own."""
+    """The innermost node of a region, and the diameter of the circle that fits around it."""
 
     node: int
     room: float
@@ -60,6 +61,15 @@ class Regions:
         places[shown] = np.arange(len(shown))
         return cls(places[codes], groups)
 
+    @classmethod
+    def of_clusters(cls, som: Map) -> Regions | None:
+        """The map's own clusters, if it has any."""
+        return None if som.clusters is None else cls.of(som.clusters)
+
+    def legend(self, noun: str) -> list[tuple[str, str]]:
+        """The name and the colour of each group. The name starts with ``noun``."""
+        return [(noun + group.name, group.colour) for group in self.groups]
+
     def fills(self) -> np.ndarray:
         """The colour of each node."""
         return np.array([*(group.colour for group in self.groups), colours.EMPTY])[self.codes]
@@ -71,7 +81,7 @@ class Regions:
         return layout.centres[nodes, None] + layout.sides[sides]
 
     def spots(self, layout: Layout) -> list[Spot]:
-        """A place for a mark in each region, the roomiest first. No two circles overlap."""
+        """A place for a mark in each region, the largest first. No two circles overlap."""
         inner, size = self._inner(layout), len(self.codes)
         joined = csr_array(
             (inner[inner], (np.nonzero(inner)[0], layout.across[inner])), (size,) * 2

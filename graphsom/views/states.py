@@ -1,16 +1,14 @@
-"""Where the graph of a log's states is drawn, and in which words. Plots and report share this."""
+"""The layout of the graph of a log's states. The plots and the report share this."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+import graphsom as gs
 from graphsom.views import colours
-
-if TYPE_CHECKING:
-    from graphsom.monitoring.state_finder import StateFinder
 
 _POINTS = 24
 
@@ -25,7 +23,7 @@ class StateDrawing(NamedTuple):
     curves: np.ndarray
 
 
-def draw_up(finder: StateFinder) -> StateDrawing:
+def lay_out_states(finder: gs.StateFinder) -> StateDrawing:
     """Each state is followed clockwise by its likeliest successor, so a cycle reads as a ring."""
     counts, count = finder.transitions_, finder.n_states_
     order = [0]

@@ -21,13 +21,16 @@ from graphsom.store.placement import time_column
 from graphsom.views.models import Models
 
 _LEAST_MARGIN, _MOST_EXPECTED, _REACH = 30, 600, 20_000
-# No single frame need be odd in these.
-_KINDS_OF_COURSE = ("shape", "order", "more noise", "less noise", "frozen")
+# In these collective anomalies, each single frame may look normal.
+_COLLECTIVE_KINDS = ("shape", "order", "more noise", "less noise", "frozen")
 
 
 class Expected(NamedTuple):
-    """At some frames, as ``(frames, columns)``: the band of two deviations either way, and the
-    ``usual`` course, from the closest normal stretch nearby. That is NaN if there is none."""
+    """What a detector expected at some ``frames``. The other arrays are ``(frames, columns)``.
+
+    ``low`` and ``high`` are two standard deviations from the mean. ``usual`` is the most similar
+    normal stretch nearby, or NaN if there is none.
+    """
 
     frames: np.ndarray
     low: np.ndarray
@@ -45,7 +48,7 @@ def as_numbers(times: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, bool]:
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
-    """Sequences, and the models that look at them."""
+    """Sequences, and the models that are applied to them."""
 
     models: Models
     log: Sequences
@@ -103,7 +106,7 @@ class Timeline:
         return table.to_pandas().assign(columns=pd.Series(table["columns"].to_pylist(), dtype="O"))
 
     def expected(self, number: int) -> Expected:
-        """What the detector expected of the columns that an alarm blames, in it and around it."""
+        """What the detector expected of the columns that caused an alarm, in and around it."""
         detector = self.models.detector
         assert detector is not None
         assert self.alarms is not None
@@ -119,14 +122,14 @@ class Timeline:
         columns = [*map(own.index, blamed)]
         mean, deviation = FrameView(detector).expected(self.values[frames][:, places], columns)
         usual = np.full(mean.shape, np.nan)
-        if self.alarms.kind[number] in _KINDS_OF_COURSE:
+        if self.alarms.kind[number] in _COLLECTIVE_KINDS:
             signal = [places[column] for column in columns]
             if (shift := self._closest_normal(since, until, signal)) is not None:
                 usual = self.values[frames + shift][:, signal]
         return Expected(frames, mean - 2 * deviation, mean + 2 * deviation, usual)
 
     def _closest_normal(self, since: int, until: int, columns: list[int]) -> int | None:
-        """How far off the stretch without an alarm lies that best matches these normal frames."""
+        """The offset of the stretch without an alarm that best matches the normal frames here."""
         from scipy.signal import correlate  # Slow to import, and few reports need it.
 
         assert self.novelty is not None
@@ -134,13 +137,12 @@ class Timeline:
         values = self.values[near][:, columns].astype(np.float64)
         is_normal = (self.novelty[near] <= 1) & ~np.isnan(values).any(axis=1)
         own = slice(since - near.start, until - near.start)
-        odd_so_far = starts_of(~is_normal)
-        is_clear = odd_so_far[until - since :] == odd_so_far[: since - until]
+        n_abnormal = starts_of(~is_normal)  # Before each frame.
+        is_clear = n_abnormal[until - since :] == n_abnormal[: since - until]
         if not is_clear.any():
             return None
-        values = (values - values[is_normal].mean(axis=0)) / (
-            values[is_normal].std(axis=0) + 1e-300
-        )
+        values -= values[is_normal].mean(axis=0)
+        values /= values[is_normal].std(axis=0) + 1e-300
         values[~is_normal] = 0
         # The squared distance over the normal frames, less the part that is the same for all.
         costs = correlate(np.square(values).sum(axis=1), is_normal[own].astype(float), "valid")
@@ -148,7 +150,7 @@ class Timeline:
         return int(np.where(is_clear, costs, np.inf).argmin()) - own.start
 
     def by_interest(self) -> list[int]:
-        """The columns, with first those that strong alarms blame and those that mark states."""
+        """The columns, starting with those that caused strong alarms and those that mark states."""
         named: list[str] = []
         if self.alarms is not None:
             named += self.alarms.sort_values("score", ascending=False)["columns"].explode().tolist()

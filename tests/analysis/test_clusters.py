@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
+from sklearn.base import clone
 from sklearn.cluster import AgglomerativeClustering
 from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
@@ -21,10 +22,10 @@ def ward(som, points, n_clusters):
 
 
 @given(st.integers(0, 10_000), st.integers(1, 20), st.sampled_from(["lattice", "complete"]))
-def test_the_clusters_are_scikit_learn_s(seed, n_clusters, topology):
+def test_ward_s_clusters_are_scikit_learn_s(seed, n_clusters, topology):
     prototypes = np.random.default_rng(seed).normal(size=(5, 4, 3))
     som = gs.Map.from_prototypes(prototypes).rewire(topology)
-    found = analysis.cluster_nodes(som, n_clusters)
+    found = analysis.cluster_nodes(som, n_clusters, linkage="ward")
     assert adjusted_rand_score(found, ward(som, som.prototypes, n_clusters)) == 1
     assert set(found) == set(range(n_clusters))
 
@@ -34,13 +35,31 @@ def test_a_median_map_clusters_as_the_points_behind_its_matrix(n_clusters):
     points = np.random.default_rng(0).normal(size=(120, 4))
     fitted = gs.MedianSOM((6, 5), random_state=0).fit(cdist(points, points))
     expected = ward(fitted.map_, points[fitted.medians_], n_clusters)
-    assert adjusted_rand_score(analysis.cluster_nodes(fitted, n_clusters), expected) == 1
+    found = analysis.cluster_nodes(fitted, n_clusters, linkage="ward")
+    assert adjusted_rand_score(found, expected) == 1
 
 
-def test_with_data_an_empty_node_makes_no_cluster():
-    som = gs.Map.from_prototypes(np.c_[[0, 1, 2, 99]])
-    assert analysis.cluster_nodes(som, 2).tolist() == [0, 0, 0, 1]
-    assert analysis.cluster_nodes(som, 2, np.c_[[0, 0, 1, 2, 2, 2]]).tolist() == [0, 0, 1, 1]
+@pytest.mark.parametrize("n_clusters", [4, "auto"])
+@pytest.mark.parametrize("estimator", [gs.SOM(), gs.TimeSOM(), gs.MedianSOM(metric="euclidean")])
+def test_by_default_they_are_the_clusters_of_a_fit(estimator, n_clusters):
+    rows = np.random.default_rng(0).normal(size=(300, 3))
+    som = clone(estimator).set_params(shape=(6, 5), n_clusters=n_clusters).fit(rows)
+    np.testing.assert_array_equal(analysis.cluster_nodes(som, n_clusters, rows), som.clusters_)
+
+
+def test_the_weights_of_the_rows_count_as_they_do_in_a_fit():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(300, 2)), columns=["x", "y"])
+    rows = gs.read_vectors(table.assign(mass=rng.random(300) ** 8), weight="mass")
+    som = gs.SOM((6, 5), n_clusters=6).fit(rows)
+    np.testing.assert_array_equal(analysis.cluster_nodes(som, 6, rows), som.clusters_)
+
+
+@pytest.mark.parametrize("linkage", ["average", "ward"])
+def test_with_data_an_empty_node_makes_no_cluster(linkage):
+    som, rows = gs.Map.from_prototypes(np.c_[[0, 1, 3, 99]]), np.c_[[0, 0, 1, 3, 3, 3]]
+    assert analysis.cluster_nodes(som, 2, linkage=linkage).tolist() == [0, 0, 0, 1]
+    assert analysis.cluster_nodes(som, 2, rows, linkage).tolist() == [0, 0, 1, 1]
 
 
 def test_under_cosine_only_directions_count():
@@ -52,7 +71,7 @@ def test_nodes_without_edges_join_their_lattice_neighbours():
     counts = np.zeros((4, 4), int)
     counts[0, 3] = 5
     som = counted_map(counts, np.c_[[0, 1, 8, 9]])
-    assert analysis.cluster_nodes(som, 2).tolist() == [0, 0, 1, 1]
+    assert analysis.cluster_nodes(som, 2, linkage="ward").tolist() == [0, 0, 1, 1]
 
 
 def test_rows_get_the_cluster_of_their_node_and_lazy_rows_stay_lazy():
@@ -70,7 +89,7 @@ def test_impossible_numbers_of_clusters_are_explained():
     som = gs.SOM(lattice=two_pairs, init="sample", random_state=0).fit(np.c_[0:9.0])
     for n_clusters, cause in [(0, "from 1 up"), (5, "only 4 nodes"), (1, "in 2 pieces")]:
         with pytest.raises(gs.InputError, match=cause):
-            analysis.cluster_nodes(som, n_clusters)
+            analysis.cluster_nodes(som, n_clusters, linkage="ward")
 
 
 @pytest.mark.parametrize(

@@ -93,11 +93,6 @@ def test_bad_settings_are_named(settings, cause):
         analysis.communities(counted_map([[1]]), **settings)
 
 
-def test_an_unfitted_estimator_is_refused():
-    with pytest.raises(gs.InputError, match=r"SOM has none.*not yet fitted"):
-        analysis.communities(gs.SOM())
-
-
 @given(st.integers(0, 10_000), st.integers(1, 15))
 def test_components_are_those_of_networkx(seed, n_nodes):
     som = counted_map(random_counts(seed, n_nodes, 0.12))

@@ -169,7 +169,7 @@ def test_the_likeliest_path_beats_every_other(seed, source, target):
 
 @pytest.mark.parametrize("node", [-1, 3, 0.5, "a"])
 def test_a_path_needs_nodes_of_the_map(node):
-    with pytest.raises(gs.InputError, match="target must be a node from 0 to 2"):
+    with pytest.raises(gs.InputError, match="target must be a whole number from 0 to 2"):
         analysis.likeliest_path(counted_map(np.ones((3, 3), int)), 0, node)
 
 

@@ -7,7 +7,7 @@ from sklearn.manifold import trustworthiness
 
 import graphsom as gs
 from graphsom import analysis
-from graphsom.analysis.ranks import rank_scores
+from graphsom.analysis.ranks import neighbourhood_score
 from tests.partitioned import cut
 
 
@@ -15,9 +15,9 @@ from tests.partitioned import cut
 def test_without_ties_the_scores_are_scikit_learn_s(seed, k):
     rows = np.random.default_rng(seed).normal(size=(20, 4))
     shown = rows[:, :2]
-    found = rank_scores(cdist(rows, rows), cdist(shown, shown), k)
-    assert found.trustworthiness == pytest.approx(trustworthiness(rows, shown, n_neighbors=k))
-    assert found.continuity == pytest.approx(trustworthiness(shown, rows, n_neighbors=k))
+    for high, low in ((rows, shown), (shown, rows)):
+        found = neighbourhood_score(cdist(low, low), cdist(high, high), k)
+        assert found == pytest.approx(trustworthiness(high, low, n_neighbors=k))
 
 
 @pytest.mark.parametrize("lattice", ["square", "hexagonal"])

@@ -4,9 +4,6 @@ import pyarrow as pa
 import pytest
 
 import graphsom as gs
-from graphsom.views.report import page
-from graphsom.views.report.findings import findings
-from graphsom.views.report.subject import Subject
 from graphsom_storage import DamageError
 from tests.command import run
 from tests.store.every_kind import fitted
@@ -87,11 +84,9 @@ def test_a_damaged_graph_is_named_or_does_no_harm(store, tmp_path, kind):
                 forgery.tables[name] = spoiled
                 forgery.write()
                 try:
-                    subject = Subject.read(store, [kind], None, holds_values=False)
+                    gs.write_report(store, kind, tmp_path / "report.html")
                 except DamageError as error:
                     refused += "in its graph" in str(error)
-                else:
-                    findings(subject), page._content(subject)
     assert refused > 5
 
 

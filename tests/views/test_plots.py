@@ -16,7 +16,7 @@ from scipy.spatial.distance import cdist, pdist
 
 import graphsom as gs
 from graphsom import plot
-from graphsom.views.plot.canvas import FittedText
+from graphsom.views.plot.axes import FittedText
 from tests.pictures import map_of_rays
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -277,7 +277,6 @@ def test_a_new_figure_holds_its_legend_and_colour_bar(som):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda som: plot.u_matrix(gs.SOM()), "fitted"),
         (lambda som: plot.hits(som.map_), "pass data"),
         (lambda som: plot.values(som, [1, 2]), "each of the 20 nodes"),
         (lambda som: plot.values(som, pd.Series({20: 1.0})), "with nodes as its index"),

@@ -11,7 +11,7 @@ from PIL import Image
 
 import graphsom as gs
 from graphsom.views import colours
-from graphsom.views.plot.canvas import colour_map
+from graphsom.views.plot.axes import colour_map
 from graphsom.views.report import layers, page, records
 from tests.browser import LAPTOP, MARKS, PHONE, numbers
 from tests.store.every_kind import fitted
@@ -312,7 +312,12 @@ def test_what_stands_out_is_on_the_first_screen(read):
     assert reader.texts("#separating .link:not(.more)") == ["strong", "weak", "noise"]
     shown = numbers(text[:-1] for text in reader.texts("#separating .figure"))
     assert shown == pytest.approx(100 * between[::-1], rel=0.05, abs=0.05)
-    assert reader.texts("#strays .id, #strays .quiet") == ["3", "c, among a", "70", "a, among b"]
+    assert reader.texts("#misplaced .id, #misplaced .quiet") == [
+        "3",
+        "c, among a",
+        "70",
+        "a, among b",
+    ]
     assert reader.texts(".plane .name") == ["strong", "weak", "noise"]
     reader.click(".planes li:nth-child(2) .plane")
     assert reader.texts("#legend h3") == ["weak"]

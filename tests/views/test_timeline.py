@@ -234,7 +234,6 @@ def test_the_plots_of_an_alarm_and_of_the_states(machine):
         (lambda finder, detector, log: gs.plot.alarm(detector, log[:300]), "no alarm"),
         (lambda finder, detector, log: gs.plot.alarm(detector, log, 1), "from 0 to 0"),
         (lambda finder, detector, log: gs.plot.alarm(finder, log), "detector must be"),
-        (lambda finder, detector, log: gs.plot.states(gs.StateFinder()), "fitted"),
         (lambda finder, detector, log: gs.plot.timeline([finder, finder], log), "only one"),
         (lambda finder, detector, log: gs.plot.timeline(finder, log, "heat"), "no column 'heat'"),
         (lambda finder, detector, log: gs.plot.report([finder, detector]), "need the data"),

@@ -2,7 +2,10 @@
 
 Each function takes as ``model`` a `Map` or a fitted estimator, draws on the axes ``ax`` or else in
 a new figure, and returns the axes. To save a picture, call ``savefig`` on their ``figure``.
-`report` alone gives a page instead, for a notebook.
+Only `report` is different: it gives a page, for a notebook.
+
+An estimator that is not fitted raises scikit-learn's ``NotFittedError``. BMU stands for best
+matching unit: the node whose prototype is nearest to a row.
 """
 
 from graphsom.views.plot.glyphs import bars, stars

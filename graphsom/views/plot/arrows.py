@@ -7,21 +7,17 @@ _POINTS = 13
 _HEAD_AT = 8
 
 
-def bent(lines: np.ndarray) -> np.ndarray:
-    """Arcs ``(lines, points, 2)`` that keep to their right.
+def arcs(lines: np.ndarray, bend: np.ndarray | bool) -> np.ndarray:
+    """Points ``(lines, points, 2)`` along some lines. Those with ``bend`` curve to their right.
 
-    On a lattice, straight lines would hide the way back, and all shorter lines in their row.
+    On a lattice, a straight line would hide the edge back, and all shorter lines in its row.
     """
     starts, steps = lines[:, :1], lines[:, 1:] - lines[:, :1]
     shares = np.linspace(0, 1, _POINTS)[:, None]
     # However long the line, its arc stays within about half a cell of it.
-    bulges = 0.55 / (1 + np.linalg.norm(steps, axis=2, keepdims=True) / 4.5)
+    lengths = np.linalg.norm(steps, axis=2, keepdims=True)
+    bulges = 0.55 * np.reshape(bend, (-1, 1, 1)) / (1 + lengths / 4.5)
     return starts + shares * steps + bulges * shares * (1 - shares) * steps[..., ::-1] * (-1, 1)
-
-
-def straight(lines: np.ndarray) -> np.ndarray:
-    """The same lines with as many points as `bent` gives them."""
-    return np.linspace(lines[:, 0], lines[:, 1], _POINTS, axis=1)
 
 
 def draw_heads(ax: Axes, curves: np.ndarray, points: np.ndarray, colours: np.ndarray) -> None:

@@ -1,38 +1,25 @@
 """A small chart of each node's prototype, in its cell or on the spanning tree."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 
 import numpy as np
 from matplotlib import colormaps
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
 from matplotlib.path import Path
 
-from graphsom.analysis.inputs import Model, as_map, checked_groups
-from graphsom.map.map import Map
+from graphsom.analysis.inputs import Groups, Model, as_map, checked_groups
 from graphsom.settings import check, one_of
 from graphsom.space.graph_lattice import GraphLattice
+from graphsom.typing import DataLike
 from graphsom.views import colours
-from graphsom.views.fields import named_coordinates
-from graphsom.views.layout import Layout, lay_out
-from graphsom.views.plot.canvas import (
-    add_legend,
-    axes_for,
-    draw_blank_cells,
-    draw_borders,
-    draw_cells,
-    frame,
-)
-from graphsom.views.plot.projection import (
-    Columns,
-    known_hits,
-    levels_of,
-    say_if_some,
-    shown_columns,
-)
+from graphsom.views.layout import lay_out
+from graphsom.views.models import known_hits
+from graphsom.views.plot.cells import draw_cells, lattice_axes
+from graphsom.views.plot.columns import Columns, Shown
 from graphsom.views.regions import Regions
 
 _DEFAULT_COLUMNS, _MOST_COLUMNS = 16, 60
@@ -42,11 +29,11 @@ _CELL_INCHES = 0.4
 
 def stars(
     model: Model,
-    columns: Columns = None,
+    columns: Columns | None = None,
     space: str = "lattice",
     *,
-    data: object = None,
-    groups: object = None,
+    data: DataLike | None = None,
+    groups: Groups | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw each node as a star with a wedge for each column, clockwise from the top.
@@ -62,7 +49,7 @@ def stars(
         "lattice", or "tree" for the minimum spanning tree of the prototypes, as in FlowSOM.
         On the tree, a node with more hits is larger.
     data
-        The rows whose hits are meant. By default, what a fitted estimator was trained on.
+        The rows in which to count the hits. By default, a fitted estimator's training data.
     groups
         A group for each node, in place of the map's own clusters.
     """
@@ -71,11 +58,11 @@ def stars(
 
 def bars(
     model: Model,
-    columns: Columns = None,
+    columns: Columns | None = None,
     space: str = "lattice",
     *,
-    data: object = None,
-    groups: object = None,
+    data: DataLike | None = None,
+    groups: Groups | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw each node as a bar for each column, from left to right. All else is as for `stars`."""
@@ -83,7 +70,7 @@ def bars(
 
 
 def _wedges(levels: np.ndarray) -> np.ndarray:
-    """``(nodes, columns, corners, 2)``, within the unit circle and with y down."""
+    """The corners of the wedges, as ``(nodes, columns, corners, 2)`` in the unit circle."""
     count = levels.shape[1]
     turns = (np.arange(count)[:, None] + np.linspace(0, 1, 2 + 32 // count)) / count
     arcs = np.stack([np.sin(2 * np.pi * turns), -np.cos(2 * np.pi * turns)], axis=-1)
@@ -100,93 +87,56 @@ def _bars(levels: np.ndarray) -> np.ndarray:
 
 def _draw(
     model: Model,
-    columns: Columns,
+    columns: Columns | None,
     space: str,
-    data: object,
-    groups: object,
+    data: DataLike | None,
+    groups: Groups | None,
     ax: Axes | None,
     shapes_of: Callable[[np.ndarray], np.ndarray],
     title: str,
 ) -> Axes:
     som = as_map(model)
     check("space", space, one_of("lattice", "tree"))
-    nodes = named_coordinates(som)
-    chosen = shown_columns(nodes, columns, _DEFAULT_COLUMNS, _MOST_COLUMNS)
-    hues = colormaps["turbo"](np.linspace(0.04, 0.96, len(chosen)))
-    names = [nodes.names[column] for column in chosen]
-    handles = _key(shapes_of(np.ones((1, len(chosen))))[0], hues)
-    regions, noun = _regions(som, groups)
-    if regions:
-        named = regions.groups[:_MOST_GROUPS_NAMED]
-        names += [f"{noun}{group.name}" for group in named]
-        handles += [Patch(color=group.colour) for group in named]
+    shown = Shown.of(som, columns, _DEFAULT_COLUMNS, _MOST_COLUMNS)
+    hues = colormaps["turbo"](np.linspace(0.04, 0.96, len(shown.names)))
+    legend = [
+        *zip(shown.names, map(_handle, shapes_of(np.ones((1, len(hues))))[0], hues), strict=True)
+    ]
+    regions, noun = Regions.of_clusters(som), "cluster "
+    if groups is not None:
+        members, names = checked_groups(groups, som)
+        regions, noun = Regions.of(names[members]), ""
+    named = regions.legend(noun)[:_MOST_GROUPS_NAMED] if regions else []
 
     if space == "tree":
-        layout, radii = _tree(som), _radii(known_hits(model, data), len(som))
-        ax = axes_for(layout, ax, names, _CELL_INCHES)
-        _draw_tree(ax, layout, radii, regions)
+        edges, hits = som.rewire("minimum-spanning-tree").edges, known_hits(model, data)
+        layout = lay_out(GraphLattice(len(som), np.c_[edges.sources, edges.targets]))
+        radii = np.full(len(som), 0.5)
+        if hits is not None and hits.any():  # A node without hits stays large enough to read.
+            radii = 0.25 + 0.4 * np.sqrt(hits / hits.max())
+        ax = lattice_axes(layout, ax, [*legend, *named], _CELL_INCHES, pad=0.3)
+        branches = list(layout.centres[layout.threads])
+        ax.add_collection(LineCollection(branches, colors=colours.FAINT, lw=1, zorder=0.5))
+        _draw_discs(ax, layout.centres, radii, regions.fills() if regions else colours.OTHER)
     else:
-        layout = lay_out(som.lattice)
+        ax = lattice_axes(layout := lay_out(som.lattice), ax, [*legend, *named], _CELL_INCHES)
+        draw_cells(ax, layout, regions)
         # The largest circle within a cell.
         radii = np.full(len(som), np.hypot(*layout.sides.mean(axis=1).T).min())
-        ax = axes_for(layout, ax, names, _CELL_INCHES)
-        _draw_lattice(ax, layout, regions)
-    inner = 0.8 * radii
-    _draw_discs(ax, layout, inner, facecolors="white", zorder=2)
-    shapes = shapes_of(levels_of(nodes.scaled[:, chosen], nodes.scaled[:, chosen]))
-    shapes = layout.centres[:, None, None] + inner[:, None, None, None] * shapes
-    fills = np.tile(hues, (len(som), 1))
-    ax.add_collection(PolyCollection([*np.concatenate(shapes)], facecolors=fills, lw=0, zorder=3))
-    add_legend(ax, handles, names)
-    ax.set_title(say_if_some(title, nodes, columns, chosen))
+    _draw_discs(ax, layout.centres, 0.8 * radii, "white")
+    shapes = 0.8 * radii[:, None, None, None] * shapes_of(shown.levels(shown.scaled))
+    shapes = np.concatenate(layout.centres[:, None, None] + shapes)
+    ax.add_collection(PolyCollection([*shapes], fc=np.tile(hues, (len(som), 1)), lw=0, zorder=3))
+    ax.set_title(title + shown.note)
     return ax
 
 
-def _key(shapes: np.ndarray, hues: np.ndarray) -> list[Artist]:
-    """Each column's own shape, turned as it is in the chart."""
-    shapes = (shapes - (shapes.min(axis=1) + shapes.max(axis=1))[:, None] / 2) * (1, -1)
-    return [
-        Line2D([], [], ls="", marker=Path(np.vstack([shape, shape[:1]])), ms=8, mew=1.5, color=hue)
-        for shape, hue in zip(shapes, hues, strict=True)
-    ]
+def _handle(shape: np.ndarray, hue: np.ndarray) -> Line2D:
+    """A column's wedge or bar for the legend, turned as it is in the chart."""
+    shape = (shape - (shape.min(axis=0) + shape.max(axis=0)) / 2) * (1, -1)
+    return Line2D([], [], ls="", marker=Path([*shape, shape[0]]), ms=8, mew=1.5, color=tuple(hue))
 
 
-def _regions(som: Map, groups: object) -> tuple[Regions | None, str]:
-    if groups is not None:
-        members, names = checked_groups(groups, som)
-        return Regions.of(names[members]), ""
-    return None if som.clusters is None else Regions.of(som.clusters), "cluster "
-
-
-def _draw_lattice(ax: Axes, layout: Layout, regions: Regions | None) -> None:
-    if regions is None:
-        draw_blank_cells(ax, layout)
-    else:
-        draw_cells(ax, layout, facecolors=regions.fills())
-        draw_borders(ax, layout, regions)
-
-
-def _tree(som: Map) -> Layout:
-    edges = som.rewire("minimum-spanning-tree").edges
-    return lay_out(GraphLattice(len(som), np.c_[edges.sources, edges.targets]))
-
-
-def _radii(hits: np.ndarray | None, n_nodes: int) -> np.ndarray:
-    """A node without hits stays large enough to read."""
-    if hits is None or not hits.any():
-        return np.full(n_nodes, 0.5)
-    return 0.25 + 0.4 * np.sqrt(hits / hits.max())
-
-
-def _draw_tree(ax: Axes, layout: Layout, radii: np.ndarray, regions: Regions | None) -> None:
-    branches = list(layout.centres[layout.threads])
-    ax.add_collection(LineCollection(branches, colors=colours.FAINT, lw=1, zorder=0.5))
-    _draw_discs(ax, layout, radii, facecolors=regions.fills() if regions else colours.OTHER)
-    frame(ax, layout, margin=0.3)
-
-
-def _draw_discs(ax: Axes, layout: Layout, radii: np.ndarray, **style: object) -> None:
-    circle = _wedges(np.ones((1, 1)))[0, 0, 1:]
-    discs = PolyCollection(layout.centres[:, None] + radii[:, None, None] * circle, lw=0)
-    discs.set(**style)
-    ax.add_collection(discs)
+def _draw_discs(ax: Axes, centres: np.ndarray, radii: np.ndarray, fills: np.ndarray | str) -> None:
+    discs = centres[:, None] + radii[:, None, None] * _wedges(np.ones((1, 1)))[0, 0, 1:]
+    ax.add_collection(PolyCollection([*discs], facecolors=fills, lw=0, zorder=2))

@@ -4,48 +4,40 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-from matplotlib.patches import Circle, FancyArrowPatch, Patch
+from matplotlib.patches import Circle, FancyArrowPatch
 from matplotlib.path import Path
 from matplotlib.ticker import MaxNLocator
 
-from graphsom import analysis
-from graphsom.data.sequences import Sequences, stay_starts
+from graphsom.analysis.clusters import groups_or_own
+from graphsom.analysis.inputs import Model, require_fitted
+from graphsom.data.sequences import stay_starts
 from graphsom.errors import InputError
 from graphsom.io.reading import read
 from graphsom.monitoring.detector import AnomalyDetector
 from graphsom.monitoring.state_finder import StateFinder
 from graphsom.settings import check, instance_of, whole_number
+from graphsom.typing import SequencesLike
 from graphsom.views import colours
 from graphsom.views.models import Models
-from graphsom.views.plot.canvas import (
-    PLAIN,
-    add_legend,
-    add_plain_legend,
-    divided,
-    new_axes,
-    shortened,
-)
-from graphsom.views.plot.projection import Columns, chosen_columns
-from graphsom.views.states import draw_up, dwell_in_words
+from graphsom.views.plot.axes import PLAIN, add_legend, divided, new_axes, shortened
+from graphsom.views.plot.columns import Columns, positions_of
+from graphsom.views.states import dwell_in_words, lay_out_states
 from graphsom.views.timeline import Timeline
-
-if TYPE_CHECKING:
-    from graphsom.views.models import Fitted
 
 _DEFAULT_COLUMNS, _MOST_COLUMNS = 6, 30
 _BINS, _MOST_BORDERS = 2000, 100
+_ALARM_SHADE = colours.ALARM + "33"  # A fifth opaque.
 
 
 def timeline(
-    model: Fitted | Sequence[Fitted],
-    log: object,
-    columns: Columns = None,
+    model: Model | Sequence[Model],
+    log: SequencesLike,
+    columns: Columns | None = None,
     *,
     ax: Axes | None = None,
 ) -> list[Axes]:
@@ -57,9 +49,9 @@ def timeline(
     ----------
     model
         A `StateFinder`, an `AnomalyDetector`, a list of both, or a map. A map's states are its
-        clusters or else its communities, and its novelty has no alarm level.
+        clusters or else its communities, and its novelty has no threshold.
     columns
-        Names or positions. By default six, with those that alarms blame or that mark states.
+        Names or positions. By default six, starting with those that cause alarms or mark states.
     ax
         A subplot to divide among the rows.
 
@@ -72,16 +64,11 @@ def timeline(
     if columns is None:
         chosen = sorted(found.by_interest()[:_DEFAULT_COLUMNS])
     else:
-        chosen = chosen_columns(columns, found.names)
-    if len(chosen) > _MOST_COLUMNS:
-        raise InputError(f"columns must be at most {_MOST_COLUMNS} columns, not {len(chosen):,}")
+        chosen = positions_of(columns, found.names, _MOST_COLUMNS, fewest=0)
     groups, noun = found.states, "state"
     if groups is None and (som := found.models.one_map):
-        nodes = np.concatenate(som.encode(found.log).paths)
-        by_node, noun = som.clusters, "cluster"
-        if by_node is None:
-            by_node, noun = analysis.communities(som).community.to_numpy(), "community"
-        groups = by_node[nodes]
+        members, names = groups_or_own(som, None)
+        groups, noun = members[np.concatenate(som.encode(found.log).paths)], names.name
     heights = [1.0] * len(chosen) + [0.4] * (groups is not None) + [1] * (found.novelty is not None)
     rows = _rows(ax, heights)
     times = _time_axis(found, rows[-1])
@@ -95,8 +82,8 @@ def timeline(
         rows[-1].yaxis.set_major_formatter("{x:g}")
         rows[-1].set_ylim(0, 1.5 * max(np.nanmax(found.novelty), 1))
     if found.alarms is not None:
-        level = rows[-1].axhline(1, color=colours.ALARM, lw=0.8, ls="--")
-        add_legend(rows[-1], [level, Patch(color=colours.ALARM, alpha=0.25)], ["level", "alarm"])
+        threshold = rows[-1].axhline(1, color=colours.ALARM, lw=0.8, ls="--")
+        add_legend(rows[-1], [("threshold", threshold), ("alarm", _ALARM_SHADE)])
         for row in rows:
             _shade(row, times, found.alarms["first"].to_numpy(), found.alarms.frames.to_numpy())
     for row in rows if len(found.log) <= _MOST_BORDERS else ():
@@ -108,13 +95,17 @@ def timeline(
 
 
 def alarm(
-    detector: AnomalyDetector, log: object, number: int | None = None, *, ax: Axes | None = None
+    detector: AnomalyDetector,
+    log: SequencesLike,
+    number: int | None = None,
+    *,
+    ax: Axes | None = None,
 ) -> list[Axes]:
-    """Draw the columns that an alarm blames, against what the detector expected of them.
+    """Draw the columns that caused an alarm, against the values that the detector expected.
 
-    The band is two deviations either side of what normal frames have when their other columns
-    are as they are here. An odd shape, order or noise may stay within it, so for those kinds
-    a line also shows the closest normal stretch nearby.
+    The band is the mean ± two standard deviations of normal frames, given the values of the other
+    columns. An anomaly of shape, order or noise may stay within the band, so for those kinds a
+    line also shows the most similar normal stretch nearby.
 
     Parameters
     ----------
@@ -133,9 +124,7 @@ def alarm(
     if found.alarms is None or found.alarms.empty:
         raise InputError("the log raises no alarm")
     number = int(found.alarms.score.argmax()) if number is None else number
-    check("number", number, whole_number(0))
-    if number >= len(found.alarms):
-        raise InputError(f"number must be from 0 to {len(found.alarms) - 1}, not {number}")
+    check("number", number, whole_number(0, len(found.alarms) - 1))
     own, expected = found.alarms.loc[number], found.expected(number)
     rows = _rows(ax, [1.8] * len(own["columns"]))
     times, around = _time_axis(found, rows[-1]), slice(expected.frames[0], expected.frames[-1] + 1)
@@ -143,25 +132,24 @@ def alarm(
     for place, (row, name) in enumerate(zip(rows, own["columns"], strict=True)):
         low, high, usual = (each[:, place] for each in expected[1:])
         _draw_signal(row, times[around], found.values[around, found.names.index(name)], name)
-        drawn: dict[str, Artist] = {
+        drawn: dict[str, Artist | str] = {
             "measured": row.lines[0],
             "expected": row.fill_between(at, low, high, color=blue, alpha=0.3, lw=0.6),
         }
         if not np.isnan(usual).any():
             [drawn["closest normal stretch"]] = row.plot(at, usual, color=blue, lw=1, zorder=1.5)
         _shade(row, times, np.array([own["first"]]), np.array([own.frames]))
-    drawn["alarm"] = Patch(color=colours.ALARM, alpha=0.25)
-    add_legend(rows[0], [*drawn.values()], [*drawn])
-    rows[0].set_title(f"Alarm: {own.kind}, {own.score:.3g} times the alarm level")
+    add_legend(rows[0], [*drawn.items(), ("alarm", _ALARM_SHADE)])
+    rows[0].set_title(f"Alarm: {own.kind}, {own.score:.3g} times the threshold")
     return rows
 
 
 def states(finder: StateFinder, *, ax: Axes | None = None) -> Axes:
     """Draw the graph of states. Larger discs have more frames, and arrows count the changes."""
     check("finder", finder, instance_of(StateFinder))
-    Models.of(finder)
-    drawing, ax = draw_up(finder), ax or new_axes(6.8, 4.4)
-    counts, discs, names = drawing.changes["count"], [], []
+    require_fitted(finder)
+    drawing, ax = lay_out_states(finder), ax or new_axes(6.8, 4.4)
+    counts, legend = drawing.changes["count"], []
     for curve, count in zip(drawing.curves, counts, strict=True):
         width = 0.6 + 2.4 * count / counts.max()
         style = {"arrowstyle": "-|>", "mutation_scale": 9 + 3 * width, "lw": width}
@@ -171,32 +159,30 @@ def states(finder: StateFinder, *, ax: Axes | None = None) -> Axes:
         ax.text(x, y, f"{count:,}", ha="center", va="center", size="small", bbox=box)
     for number, state in finder.states_.iterrows():
         (x, y), colour = drawing.centres[number], drawing.colours[number]
-        discs.append(ax.add_patch(Circle((x, y), drawing.radii[number], color=colour)))
+        ax.add_patch(Circle((x, y), drawing.radii[number], color=colour))
         ax.text(x, y, str(number), ha="center", va="center", color=colours.ink_on(colour))
         traits = "".join(f"\n{shortened(trait)}" for trait in state.traits.split(", ")[:2] if trait)
-        names.append(f"{number}: {state.share:.0%}, stays of {dwell_in_words(state)}{traits}")
-    add_plain_legend(ax, discs, names, fontsize="small")
+        name = f"{number}: {state.share:.0%}, stays of {dwell_in_words(state)}{traits}"
+        legend.append((name, colour))
+    add_legend(ax, legend, shorten=False)
     ax.set(xlim=(-1.4, 1.4), ylim=(1.4, -1.4), aspect="equal", anchor="W", title="States")
     ax.set_axis_off()
     return ax
 
 
-def _read(model: Fitted | Sequence[Fitted], log: object) -> Timeline:
+def _read(model: Model | Sequence[Model], log: SequencesLike) -> Timeline:
     models = Models.of(model)
     if models.first.schema.kind not in ("vectors", "sequences"):
         raise InputError("a timeline needs a model of vectors or sequences")
-    sequences: Sequences = read(log, replace(models.first.schema, kind="sequences"))
-    return Timeline(models, sequences)
+    return Timeline(models, read(log, replace(models.first.schema, kind="sequences")))
 
 
 def _rows(ax: Axes | None, heights: list[float]) -> list[Axes]:
-    ax = ax or new_axes(10, 0.8 + 0.85 * sum(heights))
-    figure, grid = ax.figure, divided(ax, heights)
-    rows: list[Axes] = []
-    for place in range(len(heights)):
-        rows.append(row := figure.add_subplot(grid[place], sharex=rows[0] if rows else None))
+    rows = divided(ax or new_axes(10, 0.8 + 0.85 * sum(heights)), len(heights), heights)
+    for row in rows:
+        row.sharex(rows[0])
         row.spines[["top", "right"]].set_visible(False)
-        row.tick_params(labelbottom=place == len(heights) - 1, labelsize="small")
+        row.tick_params(labelbottom=row is rows[-1], labelsize="small")
         row.margins(x=0)
     return rows
 
@@ -227,7 +213,7 @@ def _draw_signal(ax: Axes, times: np.ndarray, values: np.ndarray, name: str) -> 
 def _draw_stays(ax: Axes, times: np.ndarray, groups: np.ndarray, noun: str) -> None:
     borders = stay_starts(groups, np.array([0, len(groups)]))
     hues = np.resize(colours.of_groups(groups.max() + 1), groups.max() + 1)
-    # Of more stays than can be seen, those at even steps stand for the rest.
+    # If there are more stays than can be seen, draw the group at evenly spaced frames.
     if len(borders) > _BINS:
         borders = np.linspace(0, len(groups), _BINS).astype(int)
     edges, own = times[np.minimum(borders, len(times) - 1)], groups[borders[:-1]]
@@ -244,11 +230,8 @@ def _name_row(ax: Axes, name: str) -> None:
 
 
 def _shade(ax: Axes, times: np.ndarray, firsts: np.ndarray, lengths: np.ndarray) -> None:
-    """An outline keeps an alarm of one frame in sight."""
+    """Shade the alarms. The outline keeps an alarm of one frame visible."""
     starts, stops = times[firsts], times[firsts + lengths - 1]
-    spans = [*zip(starts, stops - starts, strict=True)]
+    spans, across = [*zip(starts, stops - starts, strict=True)], ax.get_xaxis_transform()
     if spans:
-        across = ax.get_xaxis_transform()
-        ax.broken_barh(
-            spans, (0, 1), transform=across, color=colours.ALARM, alpha=0.2, lw=1, zorder=0
-        )
+        ax.broken_barh(spans, (0, 1), transform=across, color=_ALARM_SHADE, lw=1, zorder=0)

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
+from graphsom.analysis.inputs import Model
+from graphsom.typing import DataLike, LabelsLike
 from graphsom.views.report.page import Report, render
 from graphsom.views.report.subject import Subject
 
-if TYPE_CHECKING:
-    from graphsom.views.models import Fitted
-
 
 def report(
-    model: Fitted | Sequence[Fitted],
-    data: object = None,
-    y: object = None,
+    model: Model | Sequence[Model],
+    data: DataLike | None = None,
+    y: LabelsLike | None = None,
     *,
     values: bool = False,
     title: str | None = None,
@@ -25,8 +23,8 @@ def report(
     Parameters
     ----------
     model
-        A `Map` or a fitted estimator; or a list of one, and a `StateFinder` or an
-        `AnomalyDetector` or both, whose findings join its timeline.
+        A `Map` or a fitted estimator. In a list, a `StateFinder` and an `AnomalyDetector` may
+        follow it, whose states and alarms are then shown on its timeline.
     data, values
         As for `graphsom.write_report`. A notebook that is saved with its output holds the page.
     y

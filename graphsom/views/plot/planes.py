@@ -1,4 +1,9 @@
-"""Cells coloured by a number, with white borders between the map's clusters if it has any."""
+"""Cells coloured by a number: the U-matrix, the hit histogram and the component planes.
+
+If the map has clusters, white borders run between them.
+"""
+
+from __future__ import annotations
 
 import math
 from collections.abc import Sequence
@@ -6,7 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.colors import Normalize, PowerNorm, to_hex
+from matplotlib.colors import Normalize, PowerNorm
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
@@ -14,22 +19,21 @@ from graphsom import analysis
 from graphsom.analysis.inputs import Model, as_map
 from graphsom.errors import InputError
 from graphsom.map.map import Map
+from graphsom.typing import DataLike
 from graphsom.views import colours
-from graphsom.views.fields import named_coordinates
 from graphsom.views.layout import Layout, lay_out
-from graphsom.views.plot.canvas import (
+from graphsom.views.models import known_hits
+from graphsom.views.plot.axes import (
     PLAIN,
     FittedText,
     add_colour_bar,
-    axes_for,
     colour_map,
     divided,
-    draw_borders,
-    draw_cells,
     new_axes,
     shortened,
 )
-from graphsom.views.plot.projection import Columns, known_hits, say_if_some, shown_columns
+from graphsom.views.plot.cells import draw_cells, lattice_axes
+from graphsom.views.plot.columns import Columns, Shown
 from graphsom.views.regions import Regions
 
 _DEFAULT_PLANES, _MOST_PLANES = 16, 100
@@ -37,7 +41,7 @@ _MOST_COUNTS_WRITTEN = 400
 
 
 def u_matrix(model: Model, *, ax: Axes | None = None) -> Axes:
-    """Colour each node by its distance to its lattice neighbours. Light ridges part clusters.
+    """Draw the U-matrix: each node's distance to its neighbours. Light ridges separate clusters.
 
     See Also
     --------
@@ -56,8 +60,8 @@ def values(
     Parameters
     ----------
     by_node
-        A number for each node. Where it is missing or infinite, the cell is blank. A Series whose
-        index holds nodes may have them in any order, and lack some, as that of a ``groupby`` does.
+        A number for each node. Where it is missing or infinite, the cell is blank. A Series that is
+        indexed by node, such as the result of a ``groupby``, may lack nodes and have any order.
     label
         For the colour bar. By default the name of a pandas Series.
     """
@@ -70,23 +74,20 @@ def values(
             f"by_node must have one number for each of the {len(som):,} nodes, "
             "or be a Series of numbers with nodes as its index"
         )
-    layout = lay_out(som.lattice)
-    ax = axes_for(layout, ax)
     name = shortened(column.name or "") if label is None else label
-    _draw_plane(ax, som, layout, column.to_numpy(float, na_value=np.nan), name)
-    return ax
+    return _draw(ax, som, lay_out(som.lattice), column.to_numpy(float, na_value=np.nan), name)
 
 
 def _holds_nodes(index: pd.Index, n_nodes: int) -> bool:
-    """Not if it only counts the values, or names groups. Rows with no value have the node -1."""
+    """Whether an index has node numbers, or -1 for no node, and not positions or group numbers."""
     only_counts = isinstance(index, pd.RangeIndex) and index.start == 0 and index.name != "node"
     if only_counts or index.name in ("cluster", "community", "group"):
         return False
     return index.dtype.kind in "iu" and index.is_unique and index.isin(range(-1, n_nodes)).all()
 
 
-def hits(model: Model, data: object = None, *, ax: Axes | None = None) -> Axes:
-    """Colour each node by the number of rows that it wins. Nodes that win none are blank.
+def hits(model: Model, data: DataLike | None = None, *, ax: Axes | None = None) -> Axes:
+    """Draw the hit histogram: how many rows have each node as their BMU. Empty nodes are blank.
 
     Parameters
     ----------
@@ -96,28 +97,22 @@ def hits(model: Model, data: object = None, *, ax: Axes | None = None) -> Axes:
     som, counts = as_map(model), known_hits(model, data)
     if counts is None:
         raise InputError(f"this {type(model).__name__} does not know its hits: pass data")
-    layout = lay_out(som.lattice)
-    ax = axes_for(layout, ax)
     # On a linear scale, one crowded node would leave all others the same colour.
     crowded = counts.max() > 8 * np.median(counts[counts > 0])
     scale = PowerNorm(0.5 if crowded else 1, 0, counts.max())
-    ticks = MaxNLocator(5, integer=True)
-    _draw_plane(ax, som, layout, np.where(counts > 0, counts, np.nan), "rows", scale, ticks)
+    layout, ticks = lay_out(som.lattice), MaxNLocator(5, integer=True)
+    ax = _draw(ax, som, layout, np.where(counts > 0, counts, np.nan), "rows", ticks, scale)
     fills = colour_map(colours.VALUES)(scale(counts))
     for node in np.flatnonzero(counts) if len(som) <= _MOST_COUNTS_WRITTEN else ():
-        ink = colours.ink_on(to_hex(fills[node]))
-        ax.add_artist(FittedText(layout.centres[node], str(counts[node]), (0.8, 0.45), color=ink))
+        ax.add_artist(FittedText(layout.centres[node], str(counts[node]), (0.8, 0.45), fills[node]))
     ax.set_title("Hits")
     return ax
 
 
 def components(
-    model: Model,
-    columns: Columns = None,
-    *,
-    ax: Axes | Sequence[Axes] | None = None,
+    model: Model, columns: Columns | None = None, *, ax: Axes | Sequence[Axes] | None = None
 ) -> list[Axes]:
-    """Draw a plane for each column: the prototypes' values in it, in the data's own units.
+    """Draw the component planes: the prototypes' values in each column, in the data's units.
 
     A map of items has no columns, and shows the principal coordinates of its prototypes.
 
@@ -135,49 +130,47 @@ def components(
         Those of each plane.
     """
     som = as_map(model)
-    nodes = named_coordinates(som)
-    chosen = shown_columns(nodes, columns, _DEFAULT_PLANES, _MOST_PLANES)
-    layout = lay_out(som.lattice)
-    axes = _axes_of_planes(ax, len(chosen), layout)
-    for plane, column in zip(axes, chosen, strict=True):
-        _draw_plane(plane, som, layout, nodes.values[:, column], "", ticks=MaxNLocator(3))
-        plane.set_title(shortened(nodes.names[column]), fontsize="small", **PLAIN)
-    if columns is None and len(chosen) < len(nodes.names):
-        if ax is None:
-            axes[0].figure.suptitle(say_if_some("Components", nodes, columns, chosen))
-        else:  # The figure's own title is the user's.
-            note = f"{len(chosen)} of {len(nodes.names):,} columns"
-            axes[0].annotate(note, (0, 1), (0, 20), "axes fraction", "offset points")
+    shown, layout = Shown.of(som, columns, _DEFAULT_PLANES, _MOST_PLANES), lay_out(som.lattice)
+    axes, given = [], _axes_of_planes(ax, len(shown.names), layout)
+    for plane, column, name in zip(given, shown.positions, shown.names, strict=True):
+        axes.append(_draw(plane, som, layout, shown.values[:, column], "", MaxNLocator(3)))
+        axes[-1].set_title(shortened(name), fontsize="small", **PLAIN)
+    if shown.note and ax is None:
+        axes[0].figure.suptitle(f"Components{shown.note}")
+    elif shown.note:  # The figure's own title is the user's.
+        note = f"{len(axes)} of {shown.values.shape[1]:,} columns"
+        axes[0].annotate(note, (0, 1), (0, 20), "axes fraction", "offset points")
     return axes
 
 
-def _draw_plane(
-    ax: Axes,
+def _draw(
+    ax: Axes | None,
     som: Map,
     layout: Layout,
     numbers: np.ndarray,
     label: str,
-    scale: Normalize | None = None,
     ticks: MaxNLocator | None = None,
-) -> None:
-    ramp = colour_map(colours.VALUES)
-    cells = draw_cells(ax, layout, array=np.ma.masked_invalid(numbers), cmap=ramp, norm=scale)
-    if som.clusters is not None:
-        draw_borders(ax, layout, Regions.of(som.clusters))
+    scale: Normalize | None = None,
+) -> Axes:
+    ax, known = lattice_axes(layout, ax), np.ma.masked_invalid(numbers)
+    ramp, regions = colour_map(colours.VALUES), Regions.of_clusters(som)
+    cells = draw_cells(ax, layout, regions, array=known, cmap=ramp, norm=scale)
     add_colour_bar(ax, cells, label, ticks=ticks)
+    return ax
 
 
-def _axes_of_planes(ax: Axes | Sequence[Axes] | None, count: int, layout: Layout) -> list[Axes]:
+def _axes_of_planes(
+    ax: Axes | Sequence[Axes] | None, count: int, layout: Layout
+) -> Sequence[Axes | None]:
     if ax is not None and not isinstance(ax, Axes):
         given = list(np.array(ax, object).flat)
         if len(given) < count:
             raise InputError(f"there are {count} planes to draw, and ax has {len(given)} axes")
         return given[:count]
     if count == 1:
-        return [axes_for(layout, ax)]
+        return [ax]
     height = float(np.clip(layout.size[1] / layout.size[0], 0.2, 1.5))
     in_a_row = min(count, math.ceil(math.sqrt(count * height)))
     rows = math.ceil(count / in_a_row)
     ax = ax or new_axes(2.6 * in_a_row, (1.9 * height + 0.5) * rows)
-    figure, grid = ax.figure, divided(ax, [1] * rows, in_a_row)
-    return [figure.add_subplot(grid[place]) for place in range(count)]
+    return divided(ax, count, [1] * rows, in_a_row)

@@ -1,20 +1,21 @@
 """A heat map of clusters by columns."""
 
+from __future__ import annotations
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.colors import to_hex
 
 from graphsom.analysis.clusters import groups_or_own
-from graphsom.analysis.inputs import Model, as_map
+from graphsom.analysis.inputs import Groups, Model, as_map
 from graphsom.data.dataset import Block
 from graphsom.engine import add
-from graphsom.map.map import Map
 from graphsom.metrics.vectors import sums_by_node
-from graphsom.space.prototypes import Coordinates, Prototypes
+from graphsom.space.prototypes import Prototypes
+from graphsom.typing import DataLike
 from graphsom.views import colours
-from graphsom.views.fields import named_coordinates
-from graphsom.views.plot.canvas import (
+from graphsom.views.models import known_hits
+from graphsom.views.plot.axes import (
     PLAIN,
     FittedText,
     add_colour_bar,
@@ -22,13 +23,7 @@ from graphsom.views.plot.canvas import (
     new_axes,
     shortened,
 )
-from graphsom.views.plot.projection import (
-    Columns,
-    known_hits,
-    levels_of,
-    say_if_some,
-    shown_columns,
-)
+from graphsom.views.plot.columns import Columns, Shown
 from graphsom.views.regions import Regions
 
 _DEFAULT_COLUMNS, _MOST_COLUMNS = 40, 200
@@ -37,10 +32,10 @@ _MOST_NUMBERS_WRITTEN = 1000
 
 def heat_map(
     model: Model,
-    columns: Columns = None,
+    columns: Columns | None = None,
     *,
-    data: object = None,
-    groups: object = None,
+    data: DataLike | None = None,
+    groups: Groups | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw each cluster's mean in each column, and beside its name its share of the rows.
@@ -53,20 +48,25 @@ def heat_map(
     columns
         Names or positions. By default all, or of more than 40, those that vary most on the map.
     data
-        The rows to take the means of. Without it they are the prototypes' means, in which a node
-        counts by its hits if the model knows them.
+        The rows to take the means of. Without it they are the means of the prototypes, each
+        weighted by its hits if the model knows them.
     groups
         A group for each node. By default the map's own clusters, or else its communities.
     """
     som = as_map(model)
-    nodes = named_coordinates(som)
-    chosen = shown_columns(nodes, columns, _DEFAULT_COLUMNS, _MOST_COLUMNS)
+    shown = Shown.of(som, columns, _DEFAULT_COLUMNS, _MOST_COLUMNS)
     noun = "Groups" if groups is not None else "Communities" if som.clusters is None else "Clusters"
     members, names = groups_or_own(som, groups)
-    hits, *by_node = _sums(model, som, nodes, data)
-    sums, mass = (pd.DataFrame(each).groupby(members).sum().to_numpy() for each in by_node)
-    means = sums / np.where(mass > 0, mass, np.nan)
-    levels = levels_of(means[:, chosen], nodes.scaled[:, chosen])
+    hits: np.ndarray | None
+    if data is not None and som.codebook.column_names:
+        hits, *by_node = som.prepare(data).blocks.map(_block_sums, som.codebook).reduce(add)
+    else:
+        hits = known_hits(model, data)
+        weights = (np.ones(len(som)) if hits is None else hits)[:, None]
+        by_node = [weights * shown.scaled, weights]
+    sums, counts = (pd.DataFrame(each).groupby(members).sum().to_numpy() for each in by_node)
+    means = sums / np.where(counts > 0, counts, np.nan)
+    levels, chosen = shown.levels(means), shown.positions
     values = (som.transform.to_user_units(means) if som.codebook.column_names else means)[:, chosen]
 
     rows = [shortened(name) for name in names]
@@ -80,33 +80,23 @@ def heat_map(
     fills = Regions.of(names[members]).fills()[np.unique(members, return_index=True)[1]]
     ax.barh(range(len(rows)), 0.25, 0.9, left=-0.85, color=list(fills))
     ax.set(xlim=(-0.85, len(chosen) - 0.5), ylim=(len(rows) - 0.5, -0.5), frame_on=False)
-    headings = [shortened(nodes.names[column]) for column in chosen]
+    headings = map(shortened, shown.names)
     ax.set_xticks(
         range(len(chosen)), headings, rotation=45, ha="right", rotation_mode="anchor", **PLAIN
     )
     ax.set_yticks(range(len(rows)), rows, **PLAIN)
     ax.tick_params(length=0, labelsize="small")
     add_colour_bar(ax, image, "on the map").set_ticks([0, 1], labels=["lowest", "highest"])
-    ax.set_title(say_if_some(noun, nodes, columns, chosen))
+    ax.set_title(noun + shown.note)
     return ax
 
 
-def _sums(
-    model: Model, som: Map, nodes: Coordinates, data: object
-) -> tuple[np.ndarray | None, np.ndarray, np.ndarray]:
-    """Each node's hits, the sum of its rows in the map's units, and the count of each sum."""
-    if data is not None and som.codebook.column_names:
-        return som.prepare(data).blocks.map(_block_sums, som.codebook).reduce(add)
-    hits = known_hits(model, data)
-    weights = (np.ones(len(som)) if hits is None else hits)[:, None]
-    return hits, weights * nodes.scaled, weights
-
-
 def _block_sums(block: Block, codebook: Prototypes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each node's hits, the sum of its rows in the map's units, and the count of each sum."""
     block = block.without_blank_rows()
-    winners = codebook.nearest(block)[0]
-    sums = sums_by_node(block.values, winners, len(codebook), block.has_missing, None)
-    return np.bincount(winners, minlength=len(codebook)), *sums
+    bmus = codebook.nearest(block)[0]
+    sums = sums_by_node(block.values, bmus, len(codebook), block.has_missing, None)
+    return np.bincount(bmus, minlength=len(codebook)), *sums
 
 
 def _write_numbers(ax: Axes, values: np.ndarray, fills: np.ndarray) -> None:
@@ -115,5 +105,4 @@ def _write_numbers(ax: Axes, values: np.ndarray, fills: np.ndarray) -> None:
     decimals = np.maximum(0, 2 - np.floor(np.log10(np.where(largest > 0, largest, 1)))).astype(int)
     for row, column in np.argwhere(np.isfinite(values)):
         text = f"{values[row, column]:z,.{decimals[column]}f}"
-        ink = colours.ink_on(to_hex(fills[row, column]))
-        ax.add_artist(FittedText((column, row), text, (0.9, 0.5), color=ink))
+        ax.add_artist(FittedText((column, row), text, (0.9, 0.5), on=fills[row, column]))

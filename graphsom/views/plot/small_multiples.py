@@ -1,5 +1,7 @@
 """Each node's whole prototype at its place on the lattice: a picture of a field, or a curve."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -7,38 +9,40 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import Normalize
-from matplotlib.patches import Patch
 
 from graphsom.analysis.inputs import Model, as_map
 from graphsom.errors import InputError, listed
 from graphsom.map.map import Map
 from graphsom.settings import FLAG, NONE, check, instance_of
+from graphsom.typing import DataLike
 from graphsom.views import colours, fields
-from graphsom.views.layout import Layout, lay_out
-from graphsom.views.plot.canvas import (
+from graphsom.views.layout import lay_out
+from graphsom.views.models import known_hits
+from graphsom.views.plot.axes import (
     PLAIN,
     FittedText,
     add_colour_bar,
-    add_legend,
     colour_map,
-    frame,
     new_axes,
     shortened,
 )
-from graphsom.views.plot.projection import Columns, known_hits, shown_columns
+from graphsom.views.plot.cells import lattice_axes
+from graphsom.views.plot.columns import Columns, positions_of
 from graphsom.views.regions import Regions
 
 _MOST_PICTURES = 1000
 # The share of a panel's height that its heading takes.
 _HEADING = 0.17
+# For square and hexagonal cells, the width and height of a panel that touches no other.
+_PANELS = {4: (0.94, 0.96), 6: (0.94, 0.83)}
 
 
 def patterns(
     model: Model,
-    columns: Columns = None,
+    columns: Columns | None = None,
     *,
-    data: object = None,
-    at: Mapping[str, object] | None = None,
+    data: DataLike | None = None,
+    at: Mapping[str, float | str] | None = None,
     centred: bool = False,
     ax: Axes | None = None,
 ) -> Axes:
@@ -53,11 +57,11 @@ def patterns(
     columns
         The names or positions that a curve goes through. By default all.
     data
-        The rows whose shares are meant. By default, what a fitted estimator was trained on.
+        The rows in which to count the shares. By default, a fitted estimator's training data.
     at
         For a field of more than two dimensions, where to cut it, such as ``{"level": 500}``.
     centred
-        Whether to draw how each prototype differs from their mean, in which nodes count by hits.
+        Whether to draw how each prototype differs from their mean, weighted by hits.
     """
     som = as_map(model)
     check("at", at, NONE | instance_of(Mapping))
@@ -82,14 +86,17 @@ def patterns(
         chosen, left = fields.picture_of(grid, at or {})
         if len(left) > 2:
             raise InputError(f"the field has {listed(left)}: cut it to two dimensions with at=")
+        if (chosen < 0).all():
+            raise InputError("every cell of the field is masked there")
         if len(left) == 2:
             pictures = np.where(chosen >= 0, values[:, chosen], np.nan)
             return _draw_pictures(som, hits, pictures, fields.quantity(grid) + note, ax)
         chosen = chosen[chosen >= 0]
     else:
-        chosen = np.array(shown_columns(nodes, columns, len(nodes.names), len(nodes.names)))
-    if not len(chosen):
-        raise InputError("every cell of the field is masked there")
+        every = range(len(nodes.names))
+        chosen = np.array(
+            every if columns is None else positions_of(columns, nodes.names, len(every))
+        )
     ends = " to ".join(shortened(nodes.names[column]) for column in chosen[[0, -1]])
     usual = mean[chosen, None] * (not centred)
     return _draw_curves(som, hits, list(values[:, chosen, None]), usual, ends + note, ax)
@@ -100,17 +107,12 @@ def _draw_pictures(
 ) -> Axes:
     if len(som) > _MOST_PICTURES:
         raise InputError(f"{len(som):,} pictures are too many to see; {_MOST_PICTURES:,} fit")
-    if np.isnan(pictures).all():
-        raise InputError("every cell of the field is masked there")
     shape = float(np.clip(pictures.shape[1] / pictures.shape[2], 0.35, 2))
     ax, boxes = _draw_panels(som, hits, shape, ax)
     stops, low, high = fields.scale_of(pictures)
     scale, ramp = Normalize(low, high), colour_map(stops, colours.OTHER)
-    view = {"xlim": ax.get_xlim(), "ylim": ax.get_ylim()}
     for picture, ((left, top), (right, bottom)) in zip(pictures, boxes, strict=True):
-        extent = (left, right, bottom, top)
-        ax.imshow(picture, ramp, scale, extent=extent, aspect=ax.get_aspect())
-    ax.set(**view)
+        ax.imshow(picture, ramp, scale, extent=(left, right, bottom, top), aspect=ax.get_aspect())
     add_colour_bar(ax, ScalarMappable(scale, ramp), label, below=ax.get_legend() is not None)
     return ax
 
@@ -148,31 +150,22 @@ def _draw_curves(
 def _draw_panels(
     som: Map, hits: np.ndarray | None, shape: float, ax: Axes | None
 ) -> tuple[Axes, np.ndarray]:
-    """Rims and headings, and the corners of each panel. ``shape`` is its height over its width."""
+    """Draw the panels' rims and headings, and return their corners. ``shape`` is height / width."""
     layout = lay_out(som.lattice)
-    width, height = _room(layout)
+    width, height = _PANELS.get(len(layout.cell), (0.7, 0.7))
     stretch = shape * width / (height * (1 - _HEADING))
     size = layout.size * (1, stretch)
     inches = size * min(2.6, *((13, 10) / size))
     ax = ax or new_axes(max(inches[0], 3) + 1.2, max(inches[1], 1.5) + 0.9)
+    regions = Regions.of_clusters(som)
+    lattice_axes(layout, ax, regions.legend("cluster ") if regions else (), pad=0.02)
     corners = np.array([[-0.5, _HEADING - 0.5], [0.5, 0.5]]) * (width, height)
     boxes = layout.centres[:, None] + corners
-    regions = None if som.clusters is None else Regions.of(som.clusters)
     outlines = np.stack([boxes[:, [0, 1, 1, 0], 0], boxes[:, [0, 0, 1, 1], 1]], axis=-1)
     rims, thickness = (regions.fills(), 1.5) if regions else (colours.OTHER, 0.6)
     ax.add_collection(PolyCollection(list(outlines), fc="none", ec=rims, lw=thickness))
     for node, centre in enumerate(layout.centres - (0, height * (1 - _HEADING) / 2)):
         share = "" if hits is None else f" · {hits[node] / max(hits.sum(), 1):.1%}"
-        room = (width, 0.9 * _HEADING * height)
-        ax.add_artist(FittedText(centre, f"{node}{share}", room, color=colours.INK))
-    frame(ax, layout, margin=0.02)
+        ax.add_artist(FittedText(centre, f"{node}{share}", (width, 0.9 * _HEADING * height)))
     ax.set(aspect=stretch, title="Patterns")
-    if regions:
-        handles = [Patch(color=group.colour) for group in regions.groups]
-        add_legend(ax, handles, [f"cluster {group.name}" for group in regions.groups])
     return ax, boxes
-
-
-def _room(layout: Layout) -> tuple[float, float]:
-    """The width and height of a panel that keeps clear of those of the other cells."""
-    return {4: (0.94, 0.96), 6: (0.94, 0.83)}.get(len(layout.cell), (0.7, 0.7))

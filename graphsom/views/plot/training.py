@@ -1,9 +1,8 @@
-"""How a map came about: its start, and its error epoch by epoch."""
+"""How a map was trained: its initialization, and its error epoch by epoch."""
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from graphsom.analysis.inputs import Model
@@ -11,14 +10,8 @@ from graphsom.errors import InputError
 from graphsom.views import colours
 from graphsom.views.layout import lay_out
 from graphsom.views.models import trainer_of
-from graphsom.views.plot.canvas import (
-    FittedText,
-    add_legend,
-    axes_for,
-    colour_map,
-    draw_cells,
-    new_axes,
-)
+from graphsom.views.plot.axes import FittedText, colour_map, new_axes
+from graphsom.views.plot.cells import draw_cells, lattice_axes
 
 _MOST_NAMED = 30
 
@@ -33,7 +26,9 @@ def history(model: Model, *, ax: Axes | None = None) -> Axes:
     """
     estimator = trainer_of(model)
     if not hasattr(estimator, "history_"):
-        raise InputError(f"this needs a fitted estimator; a {type(model).__name__} has no history_")
+        raise InputError(
+            f"this needs the history_ of an estimator; a {type(model).__name__} has none"
+        )
     errors, ax = estimator.history_, ax or new_axes(6.4, 3.8)
     ax.plot(np.arange(1, len(errors) + 1), errors, marker="o" if len(errors) <= 50 else "", ms=4)
     if getattr(estimator, "time_epochs", 0) and len(errors) > estimator.epochs:
@@ -47,9 +42,10 @@ def history(model: Model, *, ax: Axes | None = None) -> Axes:
 
 
 def init_graph(model: Model, *, ax: Axes | None = None) -> Axes:
-    """Draw the start of a ``MedianSOM(init="graph")``: its most distant items over the lattice.
+    """Draw the initialization of a ``MedianSOM(init="graph")``.
 
-    Each item stands on the node that it was given, among the neighbours that it also seeded.
+    Each of the most distant items is on the node that it was given, among the neighbours that it
+    also initialized.
     The lines between the items are darker where these are more dissimilar.
 
     References
@@ -62,14 +58,16 @@ def init_graph(model: Model, *, ax: Axes | None = None) -> Axes:
         raise InputError("this needs a MedianSOM that was fitted with init='graph'")
     graph = estimator.init_graph_.subgraph(estimator.init_graph_.vs.select(node_ge=0))
     lattice, nodes = estimator.map_.lattice, np.array(graph.vs["node"])
-    layout = lay_out(lattice)
-    names = [f"{number} · {name}" for number, name in enumerate(graph.vs["name"], 1)][:_MOST_NAMED]
-    ax = axes_for(layout, ax, names)
     shades = np.resize(colours.of_groups(colours.DISTINCT), len(nodes))
+    names = [f"{number} · {name}" for number, name in enumerate(graph.vs["name"], 1)]
+    legend = [*zip(names, shades, strict=True)][:_MOST_NAMED]
+    ax = lattice_axes(layout := lay_out(lattice), ax, legend)
     distances = lattice.distances(nodes)
     seeded = distances.min(axis=0).round(6) <= 1
     fills = np.where(seeded, shades[distances.argmin(axis=0)], colours.EMPTY)
-    draw_cells(ax, layout, facecolors=fills, edgecolors="white", alpha=np.where(seeded, 0.4, 1))
+    draw_cells(
+        ax, layout, None, facecolors=fills, edgecolors="white", alpha=np.where(seeded, 0.4, 1)
+    )
 
     points = layout.centres[nodes]
     lines = points[np.array(graph.get_edgelist(), int).reshape(-1, 2)]
@@ -79,9 +77,6 @@ def init_graph(model: Model, *, ax: Axes | None = None) -> Axes:
     ax.add_collection(ties)
     for number, (point, shade) in enumerate(zip(points, shades, strict=True), 1):
         ax.fill(*(point + layout.cell).T, fc=shade, ec="white", zorder=3)
-        mark = FittedText(point, str(number), (0.9, 0.8), color=colours.ink_on(shade), zorder=4)
-        ax.add_artist(mark)
-    handles = [Line2D([], [], color=shade, marker="s", ls="") for shade in shades[: len(names)]]
-    add_legend(ax, handles, names)
+        ax.add_artist(FittedText(point, str(number), (0.9, 0.8), on=shade))
     ax.set_title("initGraph")
     return ax

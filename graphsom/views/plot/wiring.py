@@ -1,6 +1,7 @@
 """A map's edges and a sequence's path along them, on the lattice or in the data's space."""
 
-from collections.abc import Sequence
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,27 +19,22 @@ from graphsom.errors import InputError
 from graphsom.io.reading import read
 from graphsom.map.map import Map
 from graphsom.settings import check, one_of
+from graphsom.typing import DataLike, SequencesLike
 from graphsom.views import colours
 from graphsom.views.layout import BESIDE, Layout, lay_out
 from graphsom.views.plot import arrows
-from graphsom.views.plot.canvas import (
-    PLAIN,
-    add_colour_bar,
-    axes_for,
-    colour_map,
-    draw_blank_cells,
-    new_axes,
-    shortened,
-)
-from graphsom.views.plot.projection import Columns, data_plane
+from graphsom.views.plot.axes import PLAIN, add_colour_bar, colour_map, new_axes, shortened
+from graphsom.views.plot.cells import draw_cells, lattice_axes
+from graphsom.views.plot.columns import Columns
+from graphsom.views.plot.embedding import embedding
 from graphsom.views.regions import Regions
 
 _MOST_EDGES = 50_000
 _MOST_STEPS = 5000
 _FEW_EDGES_A_NODE = 5
 
-# In widths of the picture: the bold edges' length for each node along a side, and the faint
-# edges' length times their opacity.
+# Limits on ink, in widths of the picture. The first is the total length of the bold edges, for each
+# node along a side. The second is the total length of the faint edges, times their opacity.
 _BOLD_INK = 3
 _FAINT_INK = 60
 
@@ -49,15 +45,15 @@ def edges(
     *,
     by: str = "weight",
     at_least: float = 0,
-    columns: Sequence[str | int] | None = None,
-    data: object = None,
+    columns: Columns | None = None,
+    data: DataLike | None = None,
     colour_bar: bool = True,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw the edges, without the self-loops. Stronger ones are wider and darker.
 
-    The strongest few for each node have arrowheads, and the rest recede into a haze, so that
-    many thousands stay legible. Edges that run both ways alike have no heads.
+    The strongest few for each node have arrowheads, and the rest are faint, so that many
+    thousands stay legible. If every edge is the same in both directions, there are no arrowheads.
 
     Parameters
     ----------
@@ -67,7 +63,7 @@ def edges(
         the colours of the map's clusters, if it has any.
     by
         What makes an edge strong: its "weight" among the edges out of its node, or its "count".
-        Edges that no data made are drawn alike.
+        Edges without counts are all drawn alike.
     at_least
         Leave out the edges that are weaker than this. The strongest 50,000 are drawn at most.
     columns
@@ -75,15 +71,13 @@ def edges(
     data
         For "data", rows to scatter behind the edges.
     colour_bar
-        Whether to add a scale of strength. Edges that no data made get none.
+        Whether to add a scale of strength. Edges without counts get none.
     """
     som = as_map(model)
     check("by", by, one_of("weight", "count"))
-    links, learned = som.edges, graphs.is_learned(som)
+    links, learned, directed = som.edges, graphs.is_learned(som), graphs.is_directed(som)
     strengths = links.weights if by == "weight" else links.counts
     shown = np.flatnonzero(links.is_move & (strengths >= at_least))
-    counts = links.matrix(links.counts + 1)
-    directed = (counts != counts.T).nnz > 0
     # Weakest first, so that the strongest lie on top; of equals, the shortest.
     shown = shown[np.lexsort((-links.lengths[shown], strengths[shown] * learned))]
     if not directed:
@@ -105,10 +99,10 @@ def edges(
 
 def path(
     model: Model,
-    sequence: object,
+    sequence: SequencesLike,
     space: str = "lattice",
     *,
-    columns: Sequence[str | int] | None = None,
+    columns: Columns | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw the walk that `Map.encode` finds for one sequence, from dark to light.
@@ -126,8 +120,7 @@ def path(
     """
     som = as_map(model)
     sequence = read(sequence, replace(som.transform.schema, kind="sequences"))
-    paths = som.encode(sequence).paths
-    if len(paths) != 1:
+    if len(paths := som.encode(sequence).paths) != 1:
         raise InputError(f"a path is of one sequence, and these are {len(paths):,}: pick one")
     [nodes] = paths
     frames = sequence if space == "data" else None
@@ -163,28 +156,26 @@ class _Stage:
     layout: Layout | None
 
     @classmethod
-    def of(cls, som: Map, space: str, columns: Columns, data: object, ax: Axes | None) -> "_Stage":
+    def of(
+        cls, som: Map, space: str, columns: Columns | None, data: DataLike | None, ax: Axes | None
+    ) -> _Stage:
         check("space", space, one_of("lattice", "data"))
         if space == "lattice":
             if columns is not None or data is not None:
                 raise InputError("columns and data are for space='data'")
-            layout = lay_out(som.lattice)
-            ax = axes_for(layout, ax)
-            draw_blank_cells(ax, layout)
+            ax = lattice_axes(layout := lay_out(som.lattice), ax)
+            draw_cells(ax, layout, None)
             return cls(ax, layout.centres, layout)
-        plane, ax = data_plane(som, columns, data), ax or new_axes(7, 5.7)
-        size = np.clip(3000 / (len(plane.rows) + 1), 2, 14)
-        _dots(ax, plane.rows, s=size, c=colours.DATA, alpha=0.4, lw=0, zorder=0.5)
-        size = np.clip(900 / len(som), 1, 14)
-        if som.clusters is None:
-            _dots(ax, plane.nodes, s=size, c=colours.INK, lw=0, zorder=2.5)
-        else:
-            fills = Regions.of(som.clusters).fills()
-            _dots(ax, plane.nodes, s=3 * size, c=fills, lw=0, zorder=2.5)
-        ax.set_xlabel(shortened(plane.names[0]), **PLAIN)
-        ax.set_ylabel(shortened(plane.names[1]), **PLAIN)
+        nodes, rows, names = embedding(som, columns, data)
+        ax, size = ax or new_axes(7, 5.7), np.clip(3000 / (len(rows) + 1), 2, 14)
+        _dots(ax, rows, s=size, c=colours.DATA, alpha=0.4, lw=0, zorder=0.5)
+        size, regions = np.clip(900 / len(som), 1, 14), Regions.of_clusters(som)
+        size, fills = (3 * size, regions.fills()) if regions else (size, colours.INK)
+        _dots(ax, nodes, s=size, c=fills, lw=0, zorder=2.5)
+        ax.set_xlabel(shortened(names[0]), **PLAIN)
+        ax.set_ylabel(shortened(names[1]), **PLAIN)
         ax.spines[["top", "right"]].set_visible(False)
-        return cls(ax, plane.nodes, None)
+        return cls(ax, nodes, None)
 
     @property
     def size(self) -> np.ndarray:
@@ -205,12 +196,10 @@ class _Stage:
         """The curves between pairs of nodes, and the pair of each."""
         if self.layout is None:
             lines = self.points[np.stack([sources, targets], axis=1)]
-            return arrows.straight(lines), np.arange(len(lines))
+            return arrows.arcs(lines, False), np.arange(len(lines))
         lines, pairs = self.layout.ways(sources, targets)
-        long = np.hypot(*(lines[:, 1] - lines[:, 0]).T) > BESIDE
-        return np.where(
-            (long | bend)[:, None, None], arrows.bent(lines), arrows.straight(lines)
-        ), pairs
+        is_long = np.hypot(*(lines[:, 1] - lines[:, 0]).T) > BESIDE
+        return arrows.arcs(lines, is_long | bend), pairs
 
 
 def _dots(ax: Axes, points: np.ndarray, **style: Any) -> None:
@@ -218,12 +207,12 @@ def _dots(ax: Axes, points: np.ndarray, **style: Any) -> None:
 
 
 def _last_of_each(pairs: np.ndarray) -> np.ndarray:
-    """Whether each column of ``(2, n)`` does not come again."""
+    """For an array of shape ``(2, n)``, whether each column is the last with its two values."""
     return ~pd.DataFrame(pairs.T).duplicated(keep="last").to_numpy()
 
 
 def _draw_edges(stage: _Stage, curves: np.ndarray, levels: np.ndarray, directed: bool) -> None:
-    """``levels`` rise from 0 to 1. Ink is rationed by length, as long edges make the hairballs."""
+    """``levels`` rise from 0 to 1. Ink is limited by length, since long edges hide the most."""
     spans = np.hypot(*((curves[:, -1] - curves[:, 0]) / stage.size).T)
     bold = np.cumsum(spans[::-1])[::-1] <= _BOLD_INK * np.sqrt(min(len(stage.points), 900))
     if len(np.unique(levels)) == 1:

@@ -1,11 +1,16 @@
 """A saved model as one HTML file that needs no network."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Sequence
 
+from graphsom.errors import GraphsomError
 from graphsom.store import Store
+from graphsom.typing import DataLike
 from graphsom.views.report.page import check_path, render
-from graphsom.views.report.subject import Subject
+from graphsom.views.report.subject import Subject, load
+from graphsom_storage.errors import as_damage
 
 __all__ = ["write_report"]
 
@@ -14,7 +19,7 @@ def write_report(
     store: Store,
     name: str | Sequence[str],
     path: str | os.PathLike[str],
-    data: object = None,
+    data: DataLike | None = None,
     *,
     values: bool = False,
 ) -> None:
@@ -29,7 +34,7 @@ def write_report(
         What `open_store` returned.
     name
         The name in the store. A classifier's several maps are shown side by side. In a list, a
-        `StateFinder` and an `AnomalyDetector` may follow, whose findings join the timeline.
+        `StateFinder` and an `AnomalyDetector` may follow, whose results join the timeline.
     path
         The .html file to write, which is replaced whole or not at all.
     data
@@ -52,4 +57,11 @@ def write_report(
     """
     check_path(path)
     names = [name] if isinstance(name, str) else list(name)
-    render(Subject.read(store, names, data, values)).save(path)
+    if data is None and not values and len(names) == 1:
+        subject = Subject.stored(store, names[0])
+        with as_damage(names[0], "its graph", GraphsomError):
+            page = render(subject)
+    else:
+        models = [load(store, each) for each in names]
+        page = render(Subject.of(models, data, holds_values=values, name=" and ".join(names)))
+    page.save(path)

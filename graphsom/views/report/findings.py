@@ -33,7 +33,7 @@ def findings(subject: Subject) -> list[Finding]:
 
 
 def imbalance(subject: Subject) -> str | None:
-    """A warning, if one unscaled column all but decides the map."""
+    """A warning, if one unscaled column has nearly all the variance."""
     if subject.frame_view or len(subject.maps) > 1:
         return None
     if not (found := dominant_column(subject.maps[0])) or not subject.prototypes:
@@ -76,21 +76,21 @@ def _alarms(subject: Subject) -> Finding | None:
     if alarms is None or subject.records is None:
         return None
     if alarms.empty:
-        return Finding("Alarms", "0", "alarms: no frame's novelty is above the alarm level.")
+        return Finding("Alarms", "0", "alarms: no frame's novelty is above the threshold.")
     share = alarms.frames.sum() / subject.records["frames"].to_numpy().sum()
     strongest = alarms.loc[alarms.score.idxmax()]
     many = len(alarms) > 1
     sentence = (
         f"{'alarms cover' if many else 'alarm covers'} {_percent(share)} of the frames. "
-        f"{'The strongest' if many else 'It'} blames {', '.join(strongest['columns'])} "
+        f"{'The strongest' if many else 'It'} is due to {', '.join(strongest['columns'])} "
         f"({strongest.kind})."
     )
     return Finding("Alarms", f"{len(alarms):,}", sentence)
 
 
 def _fit(subject: Subject) -> Finding | None:
-    """The error, beside the distances on the map, without which it has no scale."""
-    spread, estimator = _spread(subject), trainer_of(subject.model)
+    """The quantization error. The mean distance between two nodes gives it a scale."""
+    estimator = trainer_of(subject.model)
     if subject.records is not None and subject.of_sequences:
         errors, frames = (subject.records[name].to_numpy() for name in ("error", "frames"))
         error = np.sqrt(np.average(errors, weights=frames))
@@ -103,13 +103,9 @@ def _fit(subject: Subject) -> Finding | None:
         sentence = f"is the mean distance from a training {subject.row_noun} to its node"
     else:
         return None
-    if spread:
+    if spread := np.mean([som.codebook.pairwise(_sample(som)).mean() for som in subject.maps]):
         sentence += f", {_percent(error / spread)} of that between two random nodes"
     return Finding("Fit", f"{error:,.0f}" if error >= 100 else f"{error:.3g}", sentence + ".")
-
-
-def _spread(subject: Subject) -> float:
-    return float(np.mean([som.codebook.pairwise(_sample(som)).mean() for som in subject.maps]))
 
 
 def _order(subject: Subject) -> Finding | None:

@@ -1,4 +1,4 @@
-"""The things by which a reader can colour the map, as values for the page's script."""
+"""The layers by which a reader can colour the map, as values for the page's script."""
 
 import math
 from collections.abc import Iterator
@@ -23,8 +23,8 @@ _MOST_CODES = 30
 def layers(subject: Subject) -> list[Json]:
     """Every layer, with the ``section`` of the menu that it stands in. The first is shown first.
 
-    Groups with a ``field`` are values of the records, and those that ``border`` keep their
-    borders under other colours.
+    A layer of groups has a ``field`` if the groups are values of the records. If it has ``border``,
+    its borders stay visible while the map is coloured by another layer.
     """
     sections = {"Map": _of_map, "Metadata": _of_metadata, "Columns": _of_prototypes}
     return [{"section": name, **each} for name, make in sections.items() for each in make(subject)]
@@ -60,17 +60,17 @@ def _of_map(subject: Subject) -> Iterator[Json]:
     nodes, noun = subject.nodes, subject.row_noun
     yield from ({"border": "groups" in each, **each} for each in _of_classes(subject))
     heights = np.concatenate([u_matrix(som) for som in subject.maps])
-    about = "How unlike its neighbours each node is. Light ridges part the clusters."
+    about = "The U-matrix: how unlike its neighbours each node is. Light ridges separate clusters."
     yield _numbers("Distance", about, heights)
     if subject.hits is not None:
-        about = f"How many {noun}s have each node as their nearest."
+        about = f"How many {noun}s have each node as their best matching unit."
         yield _numbers("Hits", about, np.where(subject.hits > 0, subject.hits, np.nan))
-    about = "Groups of nodes that the edges bind together."
+    about = "Groups of nodes with strong edges between them."
     yield _groups(subject, "Community", about, nodes["community"])
     about = "How much of its time a walk along the edges spends at each node (PageRank)."
     yield _numbers("Centrality", about, nodes["centrality"].to_numpy())
     if subject.records is not None and not subject.of_sequences:
-        about = "The mean distance from a node's items to the node."
+        about = "The quantization error: the mean distance from a node to its items."
         yield _numbers("Error", about, _means(subject, subject.records["error"]))
 
 
@@ -133,15 +133,14 @@ def _of_column(subject: Subject, name: str) -> Json:
         return _numbers(name, f"The mean {whose}, in UTC.", times) | {"dates": True}
     if is_quantity(column):
         return _numbers(name, f"The mean {whose}.", _means(subject, column))
-    if not is_numeric(column):
-        column = as_text(column)
+    column = column if is_numeric(column) else as_text(column)
     votes = count_votes(stays.nodes, column.take(stays.records), stays.frames)
     winners = pa.array(majority(votes, len(subject.nodes)).label)
     return _groups(subject, name, f"The commonest value {whose}.", winners) | {"field": name}
 
 
 def is_quantity(column: pa.ChunkedArray) -> bool:
-    """Whether a mean says more than the commonest value. A few whole numbers are codes."""
+    """Whether a column holds measurements. A few different whole numbers count as categories."""
     if not is_numeric(column):
         return False
     different = column.unique().cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)

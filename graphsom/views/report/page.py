@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from graphsom.analysis import graphs
+from graphsom.analysis import edges, graphs
 from graphsom.atomic import whole_file
 from graphsom.errors import InputError
 from graphsom.space.lattice import Lattice
@@ -21,7 +21,7 @@ from graphsom.views.report import records, time
 from graphsom.views.report.findings import findings, imbalance, ties
 from graphsom.views.report.layers import layers, patterns
 from graphsom.views.report.packing import Json, pack, significant
-from graphsom.views.report.standouts import separating_columns
+from graphsom.views.report.separation import separating_columns
 from graphsom.views.report.subject import Subject
 from graphsom_storage.schema import as_text
 
@@ -58,7 +58,7 @@ class Report:
 
 
 def check_path(path: str | os.PathLike[str]) -> None:
-    """Refuse a name that is not a page's, and may be the data's."""
+    """Refuse a file name that is not a page's, since it may be the data's."""
     if Path(path).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"cannot write {path}: the name must end in .html")
 
@@ -134,23 +134,20 @@ def _content(subject: Subject) -> Json:
 
 
 def _edges(subject: Subject) -> Json:
-    """The self-loops, and the other edges, strongest first. Of too many, each node keeps a few.
+    """The self-loops, and the other edges, strongest first. If too many, each node keeps a few.
 
-    Edges that no data made, and that all run both ways, are listed once.
+    If the edges have no counts and all run both ways, each pair of nodes is listed once.
     """
     parts, first = [], 0
     for som in subject.maps:
-        links = som.edges
-        ends = {"source": links.sources + first, "target": links.targets + first}
-        measures = {"weight": significant(links.weights), "length": significant(links.lengths)}
-        parts.append(pd.DataFrame({**ends, "count": links.counts, **measures}))
+        own = edges(som).drop(columns="lattice_distance")
+        parts.append(own.assign(source=own.source + first, target=own.target + first))
         first += len(som)
     table = pd.concat(parts)
+    table[["weight", "length"]] = significant(table[["weight", "length"]].to_numpy())
     loops, table = table.query("source == target"), table.query("source != target")
     learned = any(map(graphs.is_learned, subject.maps))
-    sources, targets = table.source.to_numpy(np.int64), table.target.to_numpy(np.int64)
-    forth, back = sources * first + targets, targets * first + sources
-    directed = learned or not np.array_equal(np.sort(forth), np.sort(back))
+    directed = learned or any(map(graphs.is_directed, subject.maps))
     table = table if directed else table.query("source < target")
     total, by = len(table), ["count", "weight", "length"] if learned else ["length"]
     table = table.sort_values(by, ascending=[name == "length" for name in by], kind="stable")

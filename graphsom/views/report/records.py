@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from graphsom.data.dataset import starts_of
 from graphsom.views.report.layers import is_numeric
 from graphsom.views.report.packing import Json, significant
-from graphsom.views.report.standouts import strays
+from graphsom.views.report.separation import misplaced_items
 from graphsom.views.report.subject import Subject
 from graphsom_storage.schema import as_text
 
@@ -39,22 +39,22 @@ def records(subject: Subject) -> Json | None:
         if subject.of_sequences:
             found["frames"] = stays.frames[kept].astype(np.int32)
             found["starts"] = starts_of(np.bincount(stays.records)[rows]).astype(np.int32)
-    if (among := strays(subject)) is not None:
+    if (among := misplaced_items(subject)) is not None:
         own = np.flatnonzero(among[rows] >= 0)
         others = as_text(table["label"].take(among[rows][own])).combine_chunks()
-        found["strays"] = {"rows": own.astype(np.int32), "among": others}
+        found["misplaced"] = {"rows": own.astype(np.int32), "among": others}
     return found
 
 
 def listed(subject: Subject) -> np.ndarray:
-    """The records on the page: of too many, items evenly, and the first sequences."""
+    """The records on the page. If too many, items are evenly spaced and sequences the first."""
     assert subject.records is not None
     total, count = len(subject.records), min(len(subject.records), MOST_RECORDS)
     return np.arange(count) if subject.of_sequences else np.arange(count) * total // count
 
 
 def values(subject: Subject) -> list[Json]:
-    """The data's own columns, if they were asked for. Of too many, those of most interest."""
+    """The data's own columns, if they were asked for. If too many, those of most interest."""
     if not subject.holds_values or subject.values is None:
         return []
     names, table = subject.values

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from graphsom.analysis.inputs import Model
 from graphsom.data.dataset import Data
 from graphsom.data.grids import FieldGrid
 from graphsom.data.labels import labelled
@@ -22,17 +23,13 @@ from graphsom.settings import FLAG, check
 from graphsom.space.prototypes import Coordinates
 from graphsom.store import Store
 from graphsom.store.unpacking import MissingFunction
+from graphsom.typing import DataLike, LabelsLike
 from graphsom.views.fields import named_coordinates
 from graphsom.views.layout import Layout, lay_out, side_by_side
 from graphsom.views.models import Models
-from graphsom.views.report.stored import Tables, check_stored
-from graphsom.views.report.unstored import made_of
+from graphsom.views.report.in_memory import graph_tables
 from graphsom.views.timeline import Timeline
-from graphsom_storage.errors import as_damage
 from graphsom_storage.schema import RESERVED
-
-if TYPE_CHECKING:
-    from graphsom.views.models import Fitted
 
 _MOST_CELLS_UNASKED = 50_000_000
 
@@ -54,32 +51,26 @@ class Subject:
 
     models: Models
     info: dict[str, object]
-    tables: Tables
+    tables: dict[str, pa.Table]
     data: Data | None = None
     timeline: Timeline | None = None
     holds_values: bool = False
 
     @classmethod
-    def read(cls, store: Store, names: list[str], data: object, holds_values: bool) -> Subject:
-        """From a store. Without new data, it needs none of the user's functions."""
-        if data is not None or holds_values or len(names) != 1:
-            models = [load(store, name) for name in names]
-            return cls.of(models, data, holds_values=holds_values, name=" and ".join(names))
-        [name] = names
+    def stored(cls, store: Store, name: str) -> Subject:
+        """A saved model and the data saved with it. The user's functions are not needed."""
         info, tables = store.info(name), store.tables(name)
-        # With its data's nodes and no classes, an estimator has nothing to add to its map.
+        # The map alone loads without scikit-learn. With placed data and no classes, it is enough.
         is_placed = info["maps"] == 1 and not tables.keys().isdisjoint({"items", "visits"})
         model = store.load_map(name) if is_placed and "classes" not in info else load(store, name)
-        with as_damage(name, "its graph"):
-            check_stored(tables, sum(map(len, model.named_maps().values())))
         return cls(Models.of(model), info, tables)
 
     @classmethod
     def of(
         cls,
-        model: Fitted | Sequence[Fitted],
-        data: object,
-        y: object = None,
+        model: Model | Sequence[Model],
+        data: DataLike | None,
+        y: LabelsLike | None = None,
         *,
         holds_values: bool,
         name: str | None,
@@ -100,19 +91,19 @@ class Subject:
             raise InputError("several models share a timeline, so the first must be of sequences")
         if holds_values and not (timeline or isinstance(given, Vectors)):
             raise InputError("a page can hold the values of rows or frames, and this data has none")
-        tables, info = made_of(models, given, timeline)
+        tables, info = graph_tables(models, given, timeline)
         kinds = " and ".join(type(each).__name__ for each in models.every)
         info["name"] = kinds if name is None else name
         return cls(models, info, tables, given, timeline, holds_values)
 
     @property
-    def model(self) -> Fitted:
+    def model(self) -> Model:
         """The model whose map is shown."""
         return self.models.first
 
     @cached_property
     def frame_view(self) -> FrameView | None:
-        """Of a log's many views, only that of single frames is shown."""
+        """A log's model has many maps, and only that of single frames is shown."""
         return FrameView(self.models.of_log) if self.models.of_log else None
 
     @property
@@ -129,7 +120,7 @@ class Subject:
 
     @property
     def nodes(self) -> pa.Table:
-        """A row for each node of those maps. The view of single frames is a log's first."""
+        """A row for each node of those maps. A log's map of single frames comes first."""
         return self.tables["nodes"].slice(0, len(self.layout.centres))
 
     @property
@@ -172,7 +163,7 @@ class Subject:
 
     @cached_property
     def hits(self) -> np.ndarray | None:
-        """How many rows each node wins, if that is known."""
+        """How many rows have each node as their best matching unit, if that is known."""
         if self.frame_view and self.stays:
             return np.bincount(self.stays.nodes, self.stays.frames, len(self.nodes)).astype(int)
         return self.nodes["hits"].to_numpy() if "hits" in self.nodes.column_names else None
@@ -184,7 +175,7 @@ class Subject:
 
     @property
     def row_noun(self) -> str:
-        """What a node wins."""
+        """What a row of the data is called."""
         in_time = self.maps[0].topology == "time" if self.records is None else self.of_sequences
         return "frame" if in_time else "item"
 
@@ -207,7 +198,7 @@ class Subject:
 
     @cached_property
     def stays(self) -> Stays | None:
-        """Where `records` lie, in their order. A store does not keep that of a log."""
+        """The nodes of the `records`, in order. A store does not keep them for a log's model."""
         if "visits" in self.tables:
             visits = self.tables["visits"]
             return Stays(*(visits[name].to_numpy() for name in ("sequence", "node", "frames")))
@@ -224,10 +215,9 @@ class Subject:
         return self.tables.get("segments")
 
 
-def load(store: Store, name: str) -> Fitted:
+def load(store: Store, name: str) -> Model:
     """A saved model that has a map. The user's functions fail only if they are called."""
     info = store.info(name)
     if not info["maps"]:
         raise InputError(f"{name!r} is a {info['kind']} without a map: there is none to show")
-    model: Fitted = store.load(name, {each: MissingFunction(each) for each in info["functions"]})
-    return model
+    return store.load(name, {each: MissingFunction(each) for each in info["functions"]})

@@ -8,14 +8,14 @@ from graphsom.data.dataset import starts_of
 from graphsom.views import colours
 from graphsom.views.report.packing import Json, significant
 from graphsom.views.report.subject import Subject
-from graphsom.views.states import draw_up, dwell_in_words
+from graphsom.views.states import dwell_in_words, lay_out_states
 from graphsom.views.timeline import as_numbers
 
 _MOST_EXPLAINED = 200
 
 
 def timeline(subject: Subject) -> Json | None:
-    """What is known of the frames beside their nodes, which the records have."""
+    """The times, states and novelty of the frames. Their nodes are with the records."""
     segments, given = subject.segments, subject.timeline
     if not subject.of_sequences or (subject.stays is None and segments is None):
         return None
@@ -25,7 +25,7 @@ def timeline(subject: Subject) -> Json | None:
         found["states"] = segments["state"].to_numpy().astype(np.int32)
     if given and given.novelty is not None:
         found["novelty"] = significant(given.novelty).astype(np.float32)
-        found["level"] = 1 if subject.models.detector else None
+        found["threshold"] = 1 if subject.models.detector else None
     return found
 
 
@@ -65,24 +65,17 @@ def states(subject: Subject) -> Json | None:
     """The states as they were found in training, and how they are drawn."""
     if (finder := subject.models.finder) is None:
         return None
-    drawing, table = draw_up(finder), finder.states_
-    return {
-        "all": [
-            {
-                "share": float(np.nan_to_num(state.share)),
-                "dwell": dwell_in_words(state),
-                "traits": state.traits,
-                "centre": drawing.centres[number].round(3).tolist(),
-                "radius": round(drawing.radii[number], 3),
-                "colour": drawing.colours[number],
-                "ink": colours.ink_on(drawing.colours[number]),
-            }
-            for number, state in table.iterrows()
-        ],
-        "changes": drawing.changes.assign(curve=drawing.curves.round(3).tolist()).to_dict(
-            "records"
-        ),
-    }
+    drawing, table = lay_out_states(finder), finder.states_
+    discs = table[["traits"]].assign(
+        share=table.share.fillna(0),
+        dwell=table.apply(dwell_in_words, axis=1),
+        centre=drawing.centres.round(3).tolist(),
+        radius=drawing.radii.round(3),
+        colour=drawing.colours,
+        ink=[*map(colours.ink_on, drawing.colours)],
+    )
+    changes = drawing.changes.assign(curve=drawing.curves.round(3).tolist())
+    return {"all": discs.to_dict("records"), "changes": changes.to_dict("records")}
 
 
 def _with_plain_times(table: pa.Table) -> pa.Table:
@@ -91,7 +84,7 @@ def _with_plain_times(table: pa.Table) -> pa.Table:
 
 
 def _clock(subject: Subject) -> Json | None:
-    """Times at some frames, between which they run evenly. A store knows those of arrivals."""
+    """The times of some frames, between which time is linear. A store has those of the stays."""
     if subject.timeline:
         if subject.timeline.clock is None:
             return None
@@ -114,7 +107,10 @@ def _clock(subject: Subject) -> Json | None:
 
 
 def _with_last_frames(stays: pa.Table, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The frames and times of arrivals, and of the end of each sequence at the usual pace."""
+    """The frame and time at the start of each stay, and at the end of each sequence.
+
+    If the store lacks the time of an end, it is estimated from the median time step.
+    """
     lengths, sequences = stays["frames"].to_numpy(), stays["sequence"].to_numpy()
     firsts, is_last = starts_of(lengths)[:-1], np.append(np.diff(sequences) > 0, True)
     paces = (np.diff(times) / lengths[:-1])[~is_last[:-1]]

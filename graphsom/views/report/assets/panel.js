@@ -22,7 +22,7 @@ class Panel {
       kind === "stretch" && this.#stretchFacts(selection),
       kind === "alarm" && (await this.#alarmFacts(this.alarms[which])),
       kind === "state" && this.#stateFacts(which, selection.frames),
-      kind === "strays" && quiet("Over two thirds of the items around each have one other label."),
+      kind === "misplaced" && quiet("Over two thirds of the items around each have one other label."),
       this.#contrast(selection),
       node >= 0 && this.edges.ofSteps && this.#edges(node),
       kind !== "record" && rows?.length > 0 && this.#labels(selection),
@@ -35,7 +35,7 @@ class Panel {
   #home() {
     const { records, timeline } = this;
     const hint = "Pick a node, drag over several, or pick an entry of the legend.";
-    const parts = [this.#alarms(), this.#states(), this.#separating(), this.#strays()];
+    const parts = [this.#alarms(), this.#states(), this.#separating(), this.#misplaced()];
     if (!records) {
       const note = quiet("The model came without data. Give some to see what lies on the map.");
       return [quiet(hint), parts, section("records", "No data", note)];
@@ -107,22 +107,22 @@ class Panel {
     );
   }
 
-  #strays() {
-    const rows = this.records?.strays?.rows;
+  #misplaced() {
+    const rows = this.records?.misplaced?.rows;
     if (!rows) return undefined;
-    const all = () => this.go.pick({ strays: true });
+    const all = () => this.go.pick({ misplaced: true });
     return section(
-      "strays",
+      "misplaced",
       "Items among another label",
-      rows.length ? this.#strayList([...rows.slice(0, 3)]) : quiet("None"),
+      rows.length ? this.#misplacedList([...rows.slice(0, 3)]) : quiet("None"),
       rows.length > 0 && button(`Select all ${whole(rows.length)}`, all, "link"),
     );
   }
 
-  #strayList(rows) {
-    const { ids, labels, strays } = this.records;
+  #misplacedList(rows) {
+    const { ids, labels, misplaced } = this.records;
     const row = (record) => {
-      const note = `${labels.text(record)}, among ${strays.among[placeAmong(strays.rows, record)]}`;
+      const note = `${labels.text(record)}, among ${misplaced.among[placeAmong(misplaced.rows, record)]}`;
       return buttonRow(ids.text(record), note, [this.#place(record)], () =>
         this.go.pick({ record }),
       );
@@ -226,8 +226,8 @@ class Panel {
         this.records.listed > 1 && ["sequence", sequence],
         ["from", timeText(start, dates)],
         ["to", `${timeText(stop, dates)} (${counted(frames, "frame")})`],
-        ["score", `${figure(score)} times the alarm level`],
-        ["blames", columns.join(", ")],
+        ["score", `${figure(score)} times the threshold`],
+        ["caused by", columns.join(", ")],
       ]),
       section(
         "expected",
@@ -289,7 +289,7 @@ class Panel {
 
   #records({ kind, rows, isChosen }) {
     const { records } = this;
-    if (kind === "strays") return section("records", "Items", this.#strayList(rows));
+    if (kind === "misplaced") return section("records", "Items", this.#misplacedList(rows));
     let value, order;
     if (isChosen && records.ofSequences) {
       [value, order] = [(row) => counted(records.framesOn(isChosen, row), "frame"), "longest stay"];

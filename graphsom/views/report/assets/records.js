@@ -25,10 +25,10 @@ class Field {
 class Records {
   static async open(about) {
     if (!about) return undefined;
-    const [own, strays, ...fields] = await Promise.all(
-      [about, about.strays, ...about.fields].map(unpacked),
+    const [own, misplaced, ...fields] = await Promise.all(
+      [about, about.misplaced, ...about.fields].map(unpacked),
     );
-    return new Records({ ...own, strays, fields: fields.map((field) => new Field(field)) });
+    return new Records({ ...own, misplaced, fields: fields.map((field) => new Field(field)) });
   }
 
   constructor(about) {

@@ -61,8 +61,8 @@ class Selector {
     return { title: this.records.ids.text(row), ...this.#ofRows([row]) };
   }
 
-  ofStrays() {
-    const rows = [...this.records.strays.rows];
+  ofMisplaced() {
+    const rows = [...this.records.misplaced.rows];
     return { title: `${counted(rows.length, "item")} among another label`, ...this.#ofRows(rows) };
   }
 

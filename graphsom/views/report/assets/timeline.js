@@ -110,15 +110,15 @@ class TimelineView {
 
   /** On a logarithmic scale, since one gross fault would flatten all the rest. */
   #drawNovelty(context, box) {
-    const { novelty, level } = this.timeline;
-    const style = { colour: this.colours.ink, including: [0, 1.5 * level], warp: Math.log1p };
+    const { novelty, threshold } = this.timeline;
+    const style = { colour: this.colours.ink, including: [0, 1.5 * threshold], warp: Math.log1p };
     const scale = drawLine(context, box, novelty, style);
     drawScale(context, box, scale);
-    if (!level) return;
-    const y = Math.round(scale.yOf(level));
+    if (!threshold) return;
+    const y = Math.round(scale.yOf(threshold));
     Object.assign(context, { fillStyle: this.colours.alarm, textAlign: "left" });
     for (let x = 0; x < box.width; x += 7) context.fillRect(box.left + x, y, 4, 1);
-    context.fillText("alarm level", box.left + 4, y - 7);
+    context.fillText("threshold", box.left + 4, y - 7);
   }
 
   #drawSelected(context, box) {

@@ -1,4 +1,4 @@
-"""What a reader should not have to hunt for: telling columns, and items among another class."""
+"""How well the classes separate: by which columns, and which items lie among another class."""
 
 import numpy as np
 import pandas as pd
@@ -49,7 +49,7 @@ def separating_columns(subject: Subject) -> Json | None:
     return {"noun": noun, "ofNodes": subject.values is None, "columns": ranked}
 
 
-def strays(subject: Subject) -> np.ndarray | None:
+def misplaced_items(subject: Subject) -> np.ndarray | None:
     """For each item among another class, the first item of that class; -1 for the others.
 
     More than two thirds of the other items of its node have that one label. A node with fewer
@@ -71,10 +71,10 @@ def strays(subject: Subject) -> np.ndarray | None:
     around = (eye_array(size) + is_thin @ (beside + beside.T)) @ counts
     top = np.ravel(around.argmax(axis=1))
     is_clear = around.max(axis=1).toarray().ravel() > _CLEAR_MAJORITY * (around.sum(axis=1) - 1)
-    is_stray = (is_clear[stays.nodes] & (top[stays.nodes] != codes)) & (codes >= 0)
-    is_stray &= around.sum(axis=1)[stays.nodes] > 2
+    is_misplaced = (is_clear[stays.nodes] & (top[stays.nodes] != codes)) & (codes >= 0)
+    is_misplaced &= around.sum(axis=1)[stays.nodes] > 2
     examples = known[np.unique(codes[known], return_index=True)[1]]
-    return np.where(is_stray, examples[top[stays.nodes]], -1)
+    return np.where(is_misplaced, examples[top[stays.nodes]], -1)
 
 
 def _classes(subject: Subject) -> np.ndarray:

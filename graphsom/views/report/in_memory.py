@@ -8,13 +8,12 @@ from graphsom.data.dataset import Data
 from graphsom.monitoring.frame_view import FrameView
 from graphsom.store.placement import Occupancy, write_sequences
 from graphsom.views.models import Models
-from graphsom.views.report.stored import Tables
 from graphsom.views.timeline import Timeline
 from graphsom_storage.snapshot import Draft
 
 
 class _InMemory(Draft):
-    """Takes the tables that a store would write."""
+    """Collects the tables that a store would write."""
 
     def __init__(self) -> None:
         self.parts: dict[str, list[pa.Table]] = defaultdict(list)
@@ -24,20 +23,20 @@ class _InMemory(Draft):
         parts.append(rows.cast(parts[0].schema) if parts else rows)
 
 
-def made_of(
+def graph_tables(
     models: Models, data: Data | None, timeline: Timeline | None
-) -> tuple[Tables, dict[str, object]]:
-    """The tables and the summary. Unlike in a store, a log has visits, and labels its nodes."""
+) -> tuple[dict[str, pa.Table], dict[str, object]]:
+    """The tables and the summary. Unlike in a store, a log gets visits and node labels."""
     from graphsom.store.graph import write_graph  # It loads scikit-learn.
 
     draft = _InMemory()
     summary = write_graph(draft, models.first, None if models.of_log else data)
     if models.of_log and timeline:
         log, [nodes] = timeline.log, draft.parts["nodes"]
-        winners = FrameView(models.of_log).nodes(timeline.values, log.starts)
+        bmus = FrameView(models.of_log).nodes(timeline.values, log.starts)
         write_sequences(draft, log)
-        draft.append("visits", timeline.runs(winners, "node"))
+        draft.append("visits", timeline.runs(bmus, "node"))
         if (labels := timeline.frames.labels) is not None:
-            by_node = Occupancy.of(winners, labels, len(nodes)).columns(len(nodes))
+            by_node = Occupancy.of(bmus, labels, len(nodes)).columns(len(nodes))
             draft.parts["nodes"] = [nodes.append_column("label", by_node["label"])]
     return {name: pa.concat_tables(parts) for name, parts in draft.parts.items()}, summary
