@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import StrEnum
@@ -241,7 +242,10 @@ def _training(
         data = reader(source, **job.reading)
         report_reading(data)
         yield data
+        # To seed igraph, saving looks through every object that is not frozen: 5% of a small fit.
+        gc.freeze()
         store.save(name, estimator, data if save_data else None, job.replace)
+        gc.unfreeze()
 
 
 def _fit_supervised(

@@ -125,7 +125,7 @@ _SETTINGS = {
     "metric": _Keyword(
         str,
         "NAME",
-        "euclidean (the default), cosine or manhattan. For 'fit median', none for a matrix, or "
+        "euclidean (the default), cosine or manhattan. For 'fit median' without a matrix: "
         "edit, p-distance, jukes-cantor, kmer, shortest-path, dtw, or any of SciPy's names.",
     ),
     "init": _Keyword(

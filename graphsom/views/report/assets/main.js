@@ -6,6 +6,7 @@ class Report {
   #selected = { pick: null, selection: undefined };
   #inPanel;
   #isDue = false;
+  #isMapDue = false;
   #isTyping = false;
 
   constructor(data) {
@@ -84,6 +85,8 @@ class Report {
     document.body.classList.toggle("picked", Boolean(this.state.pick));
     if (!this.#isDue) requestAnimationFrame(() => this.#show());
     this.#isDue = true;
+    // A zoom or a move along the timeline changes nothing on the map.
+    this.#isMapDue ||= !same(Object.keys(changes), ["span"]);
   }
 
   #back() {
@@ -159,7 +162,8 @@ class Report {
     const colour = state.kept.length ? this.#freeColour(state.kept) : undefined;
     const open = state.path && !this.#isKept(state.path) ? [{ pick: state.path, colour }] : [];
     const paths = [...state.kept, ...open].map((path) => ({ ...path, ...this.#pathOf(path.pick) }));
-    this.map.show(state, selection, paths);
+    if (this.#isMapDue) this.map.show(state, selection, paths);
+    this.#isMapDue = false;
     this.time?.show(state, selection, paths);
     if (byId("search") && !this.#isTyping) byId("search").value = state.query;
     await this.#showPanel(selection);
