@@ -9,13 +9,13 @@ from graphsom.kernels.compiler import kernel, lean_kernel
 
 
 @lean_kernel
-def fill_holes(
-    frames: np.ndarray, starts: np.ndarray, longest: int, ties: np.ndarray, filled: np.ndarray
+def fill_gaps(
+    frames: np.ndarray, starts: np.ndarray, max_gap: int, ties: np.ndarray, filled: np.ndarray
 ) -> None:
     """Put a number in each missing cell of `filled`, a copy of `frames`.
 
-    A hole of up to `longest` frames gets the line between its ends, bent as the other columns
-    bend there, by their `ties`. A longer hole keeps the value before it.
+    A gap of up to `max_gap` frames is interpolated. In a longer one, the last value is carried
+    forward. Where there is no such value, the column is at its centre, which is 0.
     """
     for s in range(len(starts) - 1):
         first, stop = starts[s], starts[s + 1]
@@ -24,80 +24,83 @@ def fill_holes(
             for after in range(first, stop + 1):
                 if after < stop and np.isnan(frames[after, column]):
                     continue
-                is_short = after < stop and after - before - 1 <= longest
+                is_short = after < stop and after - before - 1 <= max_gap
                 for t in range(before + 1, after):
                     if before < first:
                         filled[t, column] = frames[after, column] if is_short else 0.0
                     elif is_short:
-                        filled[t, column] = _bridged(frames, before, t, after, column, ties)
+                        filled[t, column] = _interpolated(frames, before, t, after, column, ties)
                     else:
                         filled[t, column] = frames[before, column]
                 before = after
 
 
 @lean_kernel
-def _bridged(
+def _interpolated(
     frames: np.ndarray, before: int, t: int, after: int, column: int, ties: np.ndarray
 ) -> float:
+    """The line between a gap's ends, corrected by how far the other columns are off their lines."""
     share, value = (t - before) / (after - before), 0.0
     for other in range(frames.shape[1]):
         line = frames[before, other] + share * (frames[after, other] - frames[before, other])
-        bend = frames[t, other] - line
+        residual = frames[t, other] - line
         if other == column:
             value += line
-        elif not np.isnan(bend):
-            value += ties[column, other] * bend
+        elif not np.isnan(residual):
+            value += ties[column, other] * residual
     return value
 
 
-@lean_kernel
-def pattern_rows(
+@kernel
+def pattern_features(
     firsts: np.ndarray,
     whole: np.ndarray,
     shape: tuple[np.ndarray, int, int],
     roughness: tuple[np.ndarray, int, int],
-    rows: np.ndarray,
-) -> None:
-    """Gather each window's cells of shape, less the `whole` window's mean, and of roughness.
+) -> np.ndarray:
+    """Gather each window's shape, less the `whole` window's mean, and then its roughness.
 
-    Either is a value for the cell that starts at each frame, a cell's length, and their number.
+    Each tuple has a value for the segment that starts at each frame, the length of a segment, and
+    the number of segments.
     """
-    (means, shape_cell, n_shape), (logs, rough_cell, n_rough) = shape, roughness
+    (means, shape_length, n_shape), (logs, rough_length, n_rough) = shape, roughness
+    rows = np.empty((len(firsts), (n_shape + n_rough) * whole.shape[1]), np.float32)
     width = np.uint64(whole.shape[1])
     for row in range(len(firsts)):
         for column in range(width):
             first, at = np.uint64(firsts[row]), np.uint64(column)
-            for cell in range(n_shape):
-                mean = means[first + np.uint64(cell * shape_cell), column]
+            for n in range(n_shape):
+                mean = means[first + np.uint64(n * shape_length), column]
                 rows[row, at], at = mean - whole[first, column], at + width
-            for cell in range(n_rough):
-                rows[row, at], at = logs[first + np.uint64(cell * rough_cell), column], at + width
+            for n in range(n_rough):
+                rows[row, at], at = logs[first + np.uint64(n * rough_length), column], at + width
+    return rows
 
 
 @kernel
 def scaled_errors(
-    rows: np.ndarray, nodes: np.ndarray, prototypes: np.ndarray, gains: np.ndarray
+    rows: np.ndarray, bmus: np.ndarray, codebook: np.ndarray, gains: np.ndarray
 ) -> np.ndarray:
-    """The 4-norm of each row less its node, with each axis times that node's gain."""
+    """The 4-norm of each row less its BMU, with each axis times that node's gain."""
     errors = np.empty(len(rows), np.float32)
     for row in range(len(rows)):
-        node, total = nodes[row], 0.0
+        node, total = bmus[row], 0.0
         for axis in range(rows.shape[1]):
-            total += ((rows[row, axis] - prototypes[node, axis]) * gains[node, axis]) ** 4
+            total += ((rows[row, axis] - codebook[node, axis]) * gains[node, axis]) ** 4
         errors[row] = np.sqrt(np.sqrt(total))
     return errors
 
 
 @kernel
-def centred_windows(starts: np.ndarray, length: int, step: int) -> np.ndarray:
+def centred_windows(starts: np.ndarray, length: int, stride: int) -> np.ndarray:
     """For each frame, the window that is most nearly centred on it, or -1 if none fits."""
     windows, done = np.full(starts[-1], -1, np.int32), 0
     for s in range(len(starts) - 1):
         first, stop = starts[s], starts[s + 1]
-        count = max(0, (stop - first - length) // step + 1)
+        count = max(0, (stop - first - length) // stride + 1)
         for window in range(count):
-            until = first + (length + step) // 2 + window * step if window < count - 1 else stop
-            since = first + (length - step) // 2 + window * step if window else first
+            until = first + (length + stride) // 2 + window * stride if window < count - 1 else stop
+            since = first + (length - stride) // 2 + window * stride if window else first
             windows[since:until] = done + window
         done += count
     return windows
@@ -118,9 +121,9 @@ def moving_means(values: np.ndarray, starts: np.ndarray, reach: int) -> np.ndarr
 
 
 @kernel
-def moving_peaks(values: np.ndarray, starts: np.ndarray, step: int, reach: int) -> np.ndarray:
+def moving_maxima(values: np.ndarray, starts: np.ndarray, step: int, reach: int) -> np.ndarray:
     """In blocks of `step` frames, the greatest value within `reach` blocks. None is below 0."""
-    peaks, tops = np.empty_like(values), np.empty_like(values)
+    maxima, tops = np.empty_like(values), np.empty_like(values)
     for s in range(len(starts) - 1):
         first, stop = starts[s], starts[s + 1]
         n_blocks = -((first - stop) // step)
@@ -135,5 +138,5 @@ def moving_peaks(values: np.ndarray, starts: np.ndarray, step: int, reach: int) 
             for near in range(np.uint64(since), np.uint64(until)):
                 top = max(top, tops[near])
             for t in range(first + block * step, min(stop, first + (block + 1) * step)):
-                peaks[t] = top
-    return peaks
+                maxima[t] = top
+    return maxima

@@ -1,1 +1,1 @@
-"""Anomalies, states and drift in logs."""
+"""Anomalies and states in logs."""

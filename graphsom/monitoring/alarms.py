@@ -1,16 +1,16 @@
-"""From scores to alarms: when each was, of what kind, and which columns are to blame."""
+"""From scores to alarms: when each was, of what kind, and which columns are to blame.
+
+Each frame above the threshold votes for a kind and a column, through each view in proportion to
+that view's part in its score. The votes are added up over each alarm.
+"""
 
 from __future__ import annotations
-
-from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from graphsom.data.dataset import Block, RowInfo
-from graphsom.data.sequences import times_at
-from graphsom.monitoring.logs import Piece, pieces
+from graphsom.monitoring.logs import Chunk, chunks, interval_table
 from graphsom.monitoring.scoring import ORDER, Scorer
 from graphsom.monitoring.views import View
 from graphsom.space.windows import Frames
@@ -18,30 +18,10 @@ from graphsom.space.windows import Frames
 KINDS = ("level", "correlation", "shape", "order", "more noise", "less noise", "frozen", "missing")
 _LEVEL, _CORRELATION, _SHAPE, _ORDER, _MORE_NOISE, _LESS_NOISE = range(6)
 
-_LONGEST_PAUSE = 32
-_CAUSES_A_WINDOW, _MOST_BLAMED = 3, 5
-_OWN_RANGE = 4  # Standard deviations.
-
-
-class Events(NamedTuple):
-    """Stretches of a block, each with its ``(kinds, columns)`` votes for what caused it.
-
-    ``offsets`` adds up how far each column lies from its centre, in squared spreads.
-    """
-
-    firsts: np.ndarray
-    lasts: np.ndarray
-    peaks: np.ndarray
-    votes: np.ndarray
-    offsets: np.ndarray
-
-
-class Causes(NamedTuple):
-    """For each of some frames, a few kinds and columns, and how much of its error each explains."""
-
-    kinds: np.ndarray
-    columns: np.ndarray
-    shares: np.ndarray
+_MAX_PAUSE = 32
+_CAUSES_PER_WINDOW, _MAX_BLAMED = 3, 5
+# In standard deviations. Beyond this, a feature is out of its own range.
+_OWN_RANGE = 4
 
 
 def alarms_of_block(
@@ -50,140 +30,131 @@ def alarms_of_block(
     """A row for each alarm in a block of sequences."""
     block, info = part
     assert block.starts is not None
-    found = [_events(piece, scorer) for piece in pieces(block, scorer.margin)]
+    found = [_alarms_of_chunk(chunk, scorer) for chunk in chunks(block, scorer.margin)]
     firsts, lasts, peaks, votes, offsets = map(np.concatenate, zip(*found, strict=True))
-    begins, ends = _runs(firsts, lasts, block.starts)
-    firsts, lasts = firsts[begins], lasts[ends]
+    begins, ends = _joined(firsts, lasts, block.starts)  # An alarm may span several chunks.
     verdicts = [*map(_verdict, np.add.reduceat(votes, begins), np.add.reduceat(offsets, begins))]
     blamed = [[names[column] for column in columns] for _, columns in verdicts]
-    return pa.table(
-        {
-            "sequence": info.ids.take(firsts),
-            "start": times_at(info, block.starts, firsts),
-            "stop": times_at(info, block.starts, lasts),
-            "score": np.maximum.reduceat(peaks, begins),
-            "kind": pa.array([KINDS[kind] for kind, _ in verdicts], pa.string()),
-            "columns": pa.array(blamed, pa.list_(pa.string())),
-            "first_row": block.first_row + firsts,
-            "frames": lasts - firsts + 1,
-        }
-    )
+    about = {
+        "score": np.maximum.reduceat(peaks, begins),
+        "kind": pa.array([KINDS[kind] for kind, _ in verdicts], pa.string()),
+        "columns": pa.array(blamed, pa.list_(pa.string())),
+    }
+    return interval_table(block, info, firsts[begins], lasts[ends], **about)
+
+
+def _alarms_of_chunk(chunk: Chunk, scorer: Scorer) -> tuple[np.ndarray, ...]:
+    """Five arrays, with an entry for each alarm.
+
+    They are its first and last frame in the block, its highest score, its ``(kinds, columns)``
+    votes, and the sum of each column's squared offsets from its centre.
+    """
+    frames = scorer.frames(chunk)
+    terms = scorer.terms(frames, scorer.errors(frames))
+    scores, own = scorer.total(terms), np.arange(len(frames))[chunk.own]
+    at = own[scores[own] > 1]
+    begins, ends = _joined(at, at, frames.starts)
+    alarm_of_frame = np.repeat(np.arange(len(begins)), ends - begins + 1)
+    votes = np.zeros((len(begins), len(KINDS), frames.values.shape[1]), np.float32)
+    dropouts = {
+        KINDS.index(name): each[at] for name, each in scorer.excess_dropouts(frames).items()
+    }
+    for kind, excess in dropouts.items():
+        votes[:, kind] = np.add.reduceat(excess > 0.4, begins, dtype=np.float32)
+    for name, view in scorer.views_by_error().items():
+        parts = terms.get(name, 0 * scores)[at] / np.square(scores[at] * scorer.threshold)
+        if len(voters := np.flatnonzero(parts > 0.01)):
+            kinds, columns, shares = _causes(view, name == ORDER, scorer, frames, at[voters])
+            # Whatever else a sensor upsets when it drops out, the dropout is the cause.
+            for kind, excess in dropouts.items():
+                kinds[excess[voters[:, None], columns] > 0.25] = kind
+            cells = alarm_of_frame[voters, None], kinds, columns
+            np.add.at(votes, cells, shares * parts[voters, None])
+    in_block, peaks = at - own[0] + chunk.first, np.maximum.reduceat(scores[at], begins)
+    offsets = np.add.reduceat(np.square(frames.values[at]), begins)
+    return in_block[begins], in_block[ends], peaks, votes, offsets
+
+
+def _joined(
+    firsts: np.ndarray, lasts: np.ndarray, starts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The first and the last of each run of intervals with only short pauses, in one sequence."""
+    sequences = np.searchsorted(starts, firsts, side="right")
+    is_apart = (firsts[1:] - lasts[:-1] > _MAX_PAUSE) | (np.diff(sequences) > 0)
+    some = np.ones(min(len(firsts), 1), bool)
+    return np.flatnonzero(np.append(some, is_apart)), np.flatnonzero(np.append(is_apart, some))
+
+
+def _causes(
+    view: View, of_order: bool, scorer: Scorer, frames: Frames, at: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each of some frames, a few kinds and columns, and the share of its error each explains.
+
+    The error is that of the window around the frame, or of the transition to the frame.
+    """
+    window, width = view.window, frames.values.shape[1]
+    centred = frames.at_centres(window, frames.firsts(window))[at]
+    firsts, of_frame = np.unique(centred, return_inverse=True)
+    rows = frames.features(window, firsts)
+    whitened = view.whitened(rows)
+    nodes = view.bmus(whitened)
+    if of_order:
+        before = view.bmus(view.whitened(frames.features(window, firsts - 1)))
+        nodes = scorer.transition_errors[1][before, nodes]
+    features, errors, shares = _contributions(view, whitened, nodes, scorer.spreads[view.name])
+    # Where some features are out of their own ranges, there is no need to ask what goes with what.
+    z_scores = (rows - view.centre) / view.deviations
+    furthest = np.argsort(-np.abs(z_scores))[:, np.arange(_CAUSES_PER_WINDOW) % rows.shape[1]]
+    z_scores = np.take_along_axis(z_scores, furthest, axis=1)
+    is_out = (np.abs(z_scores[:, :1]) > _OWN_RANGE) & (not of_order)
+    features, errors = np.where(is_out, furthest, features), np.where(is_out, z_scores, errors)
+    shares = np.where(is_out, np.maximum(z_scores**2 - (_OWN_RANGE - 1) ** 2, 0), shares) + 1e-30
+    groups, columns = np.divmod(features, width)
+
+    if of_order:
+        kinds = np.full(features.shape, _ORDER)
+    elif window.kind == "level":
+        is_alone = is_out | (scorer.scaling.spread[columns] == 0) | (width == 1)
+        kinds = np.where(is_alone, _LEVEL, _CORRELATION)
+    else:
+        is_shape = np.array(window.feature_kinds(width))[groups] == "shape"
+        kinds = np.where(is_shape, _SHAPE, np.where(errors > 0, _MORE_NOISE, _LESS_NOISE))
+        # A level that jumps makes one large step, which is not noise.
+        cells = firsts[:, None], columns
+        jumps, squares = (
+            frames.means(of, window.length)[cells] for of in ("jumps", "squared_steps")
+        )
+        kinds[(kinds != _LESS_NOISE) & (jumps > np.maximum(squares - 1, 0) / 2)] = _LEVEL
+    return kinds[of_frame], columns[of_frame], (shares / shares.sum(axis=1)[:, None])[of_frame]
+
+
+def _contributions(
+    view: View, whitened: np.ndarray, nodes: np.ndarray, spreads: np.ndarray
+) -> list[np.ndarray]:
+    """Reconstruction-based contributions: the features whose correction removes the most error.
+
+    This returns a few features for each row, how far each is off, and the squared error that its
+    correction removes. Each is corrected before the next is sought, which spares the columns that
+    merely move with it.
+    """
+    precisions, found = 1 / np.square(spreads), []
+    curvatures = (precisions @ np.square(view.axes.T))[nodes]
+    residuals, every = whitened - view.codebook[nodes], np.arange(len(nodes))
+    for _ in range(_CAUSES_PER_WINDOW):
+        gradients = (residuals * precisions[nodes]) @ view.axes.T
+        features = (np.square(gradients) / curvatures).argmax(axis=1)
+        errors = gradients[every, features] / curvatures[every, features]
+        found.append((features, errors, errors * gradients[every, features]))
+        residuals -= errors[:, None] * view.axes[features]
+    return [np.stack(each, axis=1) for each in zip(*found, strict=True)]
 
 
 def _verdict(votes: np.ndarray, offsets: np.ndarray) -> tuple[int, np.ndarray]:
     """An alarm's kind, and the columns with at least a third as many votes as the first."""
     by_column = votes.sum(axis=0)
-    columns = np.argsort(-by_column, kind="stable")[:_MOST_BLAMED]
+    columns = np.argsort(-by_column, kind="stable")[:_MAX_BLAMED]
     columns = columns[by_column[columns] >= by_column.max() / 3]
     kind = int(votes[:, columns].sum(axis=1).argmax())
     if kind in (_LEVEL, _SHAPE, _MORE_NOISE):  # Of columns that swing out, the furthest leads.
         columns = columns[np.argsort(-offsets[columns], kind="stable")]
     return kind, columns
-
-
-def _runs(
-    firsts: np.ndarray, lasts: np.ndarray, starts: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The first and the last of each run of stretches with only short pauses, in one sequence."""
-    sequences = np.searchsorted(starts, firsts, side="right")
-    is_apart = (firsts[1:] - lasts[:-1] > _LONGEST_PAUSE) | (np.diff(sequences) > 0)
-    some = np.ones(min(len(firsts), 1), bool)
-    return np.flatnonzero(np.append(some, is_apart)), np.flatnonzero(np.append(is_apart, some))
-
-
-def _events(piece: Piece, scorer: Scorer) -> Events:
-    """Each alarming frame votes, through each view by its part in the score."""
-    frames = scorer.frames(piece.values, piece.starts)
-    terms = scorer.terms(frames, scorer.errors(frames))
-    scores, own = scorer.total(terms), np.arange(len(frames))[piece.own]
-    at = own[scores[own] > 1]
-    begins, ends = _runs(at, at, frames.starts)
-    events = np.repeat(np.arange(len(begins)), ends - begins + 1)
-    votes = np.zeros((len(begins), len(KINDS), frames.values.shape[1]), np.float32)
-    # By the logarithm, the long middle of a fault outvotes the jumps at its ends.
-    weights = np.log1p(scores[at]) / np.square(scores[at] * scorer.level)
-    silent = {KINDS.index(name): cells[at] for name, cells in scorer.silent(frames).items()}
-    for kind, excess in silent.items():
-        votes[:, kind] = np.add.reduceat(np.log1p(scores[at, None]) * (excess > 0.4), begins)
-    is_shifted = _is_shifted(scorer, frames, at)
-    for view, name in scorer.named_views():
-        voters = np.flatnonzero(weights * terms.get(name, 0 * scores)[at] > 0.01)
-        if len(voters):
-            kinds, columns, shares = _causes(view, name == ORDER, scorer, frames, at[voters])
-            # Whatever else a shifted or a silent sensor upsets, that is the cause.
-            kinds[(kinds == _SHAPE) & is_shifted[voters[:, None], columns]] = _LEVEL
-            for kind, excess in silent.items():
-                kinds[excess[voters[:, None], columns] > 0.25] = kind
-            shares = shares * (weights * terms[name][at])[voters, None]
-            np.add.at(votes, (events[voters, None], kinds, columns), shares)
-    shift = piece.first - own[0]
-    peaks = np.maximum.reduceat(scores[at], begins)
-    offsets = np.square(frames.values[at])
-    return Events(
-        at[begins] + shift, at[ends] + shift, peaks, votes, np.add.reduceat(offsets, begins)
-    )
-
-
-def _is_shifted(scorer: Scorer, frames: Frames, at: np.ndarray) -> np.ndarray:
-    """Which columns lie out of their usual range around some frames."""
-    view = max((v for v in scorer.views if v.window.kind == "level"), key=lambda v: v.window.length)
-    rows = frames.rows(view.window, frames.firsts(view.window))
-    return frames.at_centres(view.window, np.abs(rows - view.centre) > 3 * view.deviations)[at]
-
-
-def _causes(view: View, of_order: bool, scorer: Scorer, frames: Frames, at: np.ndarray) -> Causes:
-    """What a view holds against some frames: against their windows, or against their order."""
-    window, width = view.window, frames.values.shape[1]
-    windows, of_frame = np.unique(frames.centred(window)[at], return_inverse=True)
-    firsts = frames.firsts(window)[windows]
-    rows = frames.rows(window, firsts)
-    whitened = view.whitened(rows)
-    nodes = view.nearest(whitened)
-    if of_order:
-        before = view.nearest(view.whitened(frames.rows(window, windows - 1)))
-        nodes = scorer.detours[1][before, nodes]
-    found = _explained(view, whitened, nodes, scorer.spreads[str(window)])
-    numbers, changes, shares = (np.stack(each, axis=1) for each in zip(*found, strict=True))
-    # Where some numbers are out of their own ranges, there is no need to ask what goes with what.
-    offsets = (rows - view.centre) / view.deviations
-    furthest = np.argsort(-np.abs(offsets), axis=1)[:, np.arange(_CAUSES_A_WINDOW) % rows.shape[1]]
-    offsets = np.take_along_axis(offsets, furthest, axis=1)
-    is_out = (np.abs(offsets[:, :1]) > _OWN_RANGE) & (not of_order)
-    numbers, changes = np.where(is_out, furthest, numbers), np.where(is_out, offsets, changes)
-    shares = np.where(is_out, np.maximum(offsets**2 - (_OWN_RANGE - 1) ** 2, 0), shares) + 1e-30
-    shares /= shares.sum(axis=1, keepdims=True)
-
-    if of_order:
-        kinds = np.full(numbers.shape, _ORDER)
-    elif window.kind == "level":
-        is_alone = is_out | (scorer.units.spread[numbers] == 0) | (width == 1)
-        kinds = np.where(is_alone, _LEVEL, _CORRELATION)
-    else:
-        is_shape = np.array(window.parts(width))[numbers // width] == "shape"
-        kinds = np.where(is_shape, _SHAPE, np.where(changes > 0, _MORE_NOISE, _LESS_NOISE))
-        # A level that jumps makes one large step, which is not noise.
-        cells = firsts[:, None], numbers % width
-        jumps, squares = (frames.means(of, window.length)[cells] for of in ("jumps", "squares"))
-        kinds[(kinds != _LESS_NOISE) & (jumps > np.maximum(squares - 1, 0) / 2)] = _LEVEL
-        # To a long window, a shifted level or a broken correlation is an odd shape too.
-        shares *= np.where(is_shape, min(1, 16 / window.length), 1)
-    return Causes(kinds[of_frame], (numbers % width)[of_frame], shares[of_frame])
-
-
-def _explained(
-    view: View, whitened: np.ndarray, nodes: np.ndarray, spreads: np.ndarray
-) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """Again and again, the one number of each row whose correction removes most of its error.
-
-    This yields those numbers, by how much each is off, and the squared error that this removes.
-    To take one cause out before looking for the next spares the columns that merely move with it.
-    """
-    weights = 1 / np.square(spreads)
-    reach = (weights @ np.square(view.axes.T))[nodes]
-    residuals, every = whitened - view.prototypes[nodes], np.arange(len(nodes))
-    for _ in range(_CAUSES_A_WINDOW):
-        pulls = (residuals * weights[nodes]) @ view.axes.T
-        numbers = (np.square(pulls) / reach).argmax(axis=1)
-        changes = pulls[every, numbers] / reach[every, numbers]
-        yield numbers, changes, changes * pulls[every, numbers]
-        residuals -= changes[:, None] * view.axes[numbers]

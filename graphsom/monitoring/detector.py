@@ -8,30 +8,19 @@ from typing import ClassVar, Self
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from sklearn.utils.validation import check_is_fitted
 
 from graphsom.engine import Partitions, one_blas_thread
 from graphsom.errors import InputError
 from graphsom.io.reading import read
 from graphsom.map.novelty import Novelty
 from graphsom.metrics.vectors import sums_by_node
+from graphsom.monitoring import scoring
 from graphsom.monitoring.alarms import alarms_of_block
 from graphsom.monitoring.live import ScoreStream
-from graphsom.monitoring.logs import FEWEST_FRAMES, LogEstimator, fits_often, frames_to_learn
-from graphsom.monitoring.scoring import (
-    FRAME,
-    LASTING_REACH,
-    ORDER,
-    SILENCES,
-    Errors,
-    Scorer,
-    delay_of,
-    lasting,
-    longest_hole,
-    score_block,
-    silence_window,
-)
-from graphsom.monitoring.views import Recipe, View
+from graphsom.monitoring.logs import MIN_FRAMES, LogEstimator, has_room_for, training_frames
+from graphsom.monitoring.scoring import DROPOUTS, Errors, Scorer
+from graphsom.monitoring.trends import Trend
+from graphsom.monitoring.views import Training, View
 from graphsom.settings import (
     NONE,
     Allowed,
@@ -43,29 +32,32 @@ from graphsom.settings import (
     several,
     whole_number,
 )
-from graphsom.space.windows import Frames, Units, Window
+from graphsom.space.windows import Frames, RobustScaling, Window
+from graphsom.typing import SequencesLike
 
 _WINDOWS = (
     *(Window("level", length) for length in (1, 4, 16)),
     *(Window("pattern", 2**power) for power in range(2, 10)),
 )
-_RECIPE = Recipe(most_rows=4000, epochs=4, ridge=0.003, wild=0.05, by_pace=True)
-_MOST_SIDE = {"level": 6, "pattern": 16}
+_TRAINING = Training(max_rows=4000, epochs=4, ridge=0.003, max_outliers=0.05, slow_features=True)
+_MAX_SIDE = {"level": 6, "pattern": 16}
 # In whitened units. Without it, a signal that repeats exactly would leave no room for rounding.
-_LEAST_SPREAD = 0.05
-_FEWEST_WINDOWS, _WINDOWS_A_NODE = 24, 20
-# In spreads. Neighbouring nodes are about 4 apart, and to skip one is no wrong order.
-_LEAST_SCALE, _LEAST_DETOUR, _LEAST_DRIFT = 0.5, 4.0, 2.5
+_MIN_SPREAD = 0.05
+_MIN_WINDOWS, _WINDOWS_PER_NODE = 24, 20
+# The least scales of errors, in spreads: of any error, of that of a transition, and of that of a
+# level which drifts. Neighbouring nodes are about 4 apart, and to skip one is no wrong order.
+_MIN_SCALE, _MIN_ORDER_SCALE, _MIN_DRIFT_SCALE = 0.5, 4.0, 2.5
 
 
 class AnomalyDetector(LogEstimator):
-    """Learns what a log is like when all is well, and finds where another departs from that.
+    """Semi-supervised anomaly detection in time series, by the quantization error of windows.
 
-    It trains a small time map on each of several views of the log: the levels of the columns over
-    1 to 16 frames, and their shape and roughness over 4 to 512. A frame's score adds up how far
-    the windows around it lie from their nodes, how far its step strays from the edges, and
-    whether a sensor has frozen or gone missing. The alarm level comes from normal frames that the
-    maps were not trained on. Columns may have any units, and nothing is random.
+    It learns what a log is like when all is well, with a small time map for each of several views:
+    the levels of the columns over 1 to 16 frames, and their shape and roughness over 4 to 512. A
+    frame's score adds up how far the windows around it lie from their best matching units (BMUs),
+    how far the transition to it is from any edge, and whether a sensor has frozen or gone missing.
+    The threshold comes from held-out normal frames. Columns may have any units, and nothing is
+    random.
 
     Parameters
     ----------
@@ -78,7 +70,7 @@ class AnomalyDetector(LogEstimator):
     maps_ : dict
         The `Map` of each view, under a name such as "pattern 64". Its prototypes are whitened.
     level_ : float
-        The alarm level. Scores are divided by it, so an alarm is a score above 1.
+        The threshold. Scores are divided by it, so an alarm is a score above 1.
 
     See Also
     --------
@@ -100,7 +92,7 @@ class AnomalyDetector(LogEstimator):
     def __init__(self, *, max_delay: int | None = None) -> None:
         self.max_delay = max_delay
 
-    def fit(self, X: object, y: object = None) -> Self:
+    def fit(self, X: SequencesLike, y: None = None) -> Self:
         """Learn from a normal log. A few anomalies in it do little harm.
 
         Parameters
@@ -118,46 +110,41 @@ class AnomalyDetector(LogEstimator):
         """
         check_settings(self)
         log = read(X, self._training_schema())
-        values, starts = frames_to_learn(log)
+        values, starts = training_frames(log)
+        max_delay = np.inf if self.max_delay is None else self.max_delay
+        windows = [
+            window
+            for window in _WINDOWS
+            if has_room_for(window, starts) and scoring.delay_of(window.length) <= max_delay
+        ]
         with one_blas_thread():
-            units = Units.of(values, starts)
-            # The last 30% of each half: late enough to show drift, yet no long phase goes unseen.
-            held_out = np.arange(len(values)) * 2 / len(values) % 1 >= 0.7
-            most_delay = np.inf if self.max_delay is None else self.max_delay
-            windows = [
-                window
-                for window in _WINDOWS
-                if fits_often(window, starts) and delay_of(window.length) <= most_delay
-            ]
-            longest = max(window.length for window in windows)
-            frames = Frames(values, starts, units, longest_hole(longest))
-            # The short windows come first, and point out anomalies that no map should learn.
+            max_gap = scoring.max_gap(max(window.length for window in windows))
+            frames = Frames(values, starts, RobustScaling.fit(values, starts), max_gap)
+            # The short windows come first, and find the training outliers, which no map may learn.
             short = [window for window in windows if window.length <= 16]
-            training = _Training(frames, held_out, is_odd=np.zeros(len(frames), bool))
-            training.learn(short)
-            if (is_odd := _oddities(training.scores())).any():
-                training = _Training(frames, held_out, is_odd)
-                training.learn(short)
-            training.learn(windows[len(short) :])
-            if training.scorer.longest >= LASTING_REACH:
-                training.add(lasting(frames, training.errors[0].by_window))
-            scorer, level = training.scorer, _alarm_level(training.scores(), held_out, ~is_odd)
-        self._keep(log, units, scorer.views)
+            fit = _Fit(frames, short, is_outlier=np.zeros(len(frames), bool))
+            if (is_outlier := _training_outliers(fit.scores())).any():
+                fit = _Fit(frames, short, is_outlier)
+            fit.add_views(windows[len(short) :])
+            if fit.scorer.longest >= scoring.LASTING_FRAMES:
+                fit.add_errors(scoring.lasting(frames, fit.errors[0].by_window))
+            scorer, threshold = fit.scorer, fit.threshold()
+        self._set_fitted(log, frames.scaling, scorer.views)
         self.spreads_, self.scales_ = scorer.spreads, scorer.scales
-        self.silences_ = _usual_silences(frames, scorer.longest)
-        # A sensor that is silent for half a window more than usual raises an alarm by itself.
-        self.level_, self.silence_gain_ = level, 2 * level
+        self.silences_ = {kind: _normal_dropouts(frames, kind, scorer.longest) for kind in DROPOUTS}
+        # A sensor that drops out for half a window more than is normal raises an alarm by itself.
+        self.level_, self.silence_gain_ = threshold, 2 * threshold
         return self
 
-    def calibrate(self, log: object, false_alarms: float = 0.01) -> Self:
-        """Set the alarm level anew, from more normal data.
+    def calibrate(self, log: SequencesLike, false_alarms: float = 0.01) -> Self:
+        """Set the threshold anew, from more normal data.
 
         Parameters
         ----------
         log
             A normal log that the detector was not trained on.
         false_alarms
-            The share of its frames that may score above 1. With 0, none does.
+            The false alarm rate: the share of its frames that may score above 1.
 
         Returns
         -------
@@ -165,7 +152,7 @@ class AnomalyDetector(LogEstimator):
         """
         check("false_alarms", false_alarms, number(0, 0.5))
         scores = np.concatenate(self.novelty(log).frames)
-        needed = max(FEWEST_FRAMES, round(1 / false_alarms) if false_alarms else 0)
+        needed = max(MIN_FRAMES, round(1 / false_alarms) if false_alarms else 0)
         if len(scores) < needed:
             raise InputError(
                 f"the log has {len(scores):,} frames, and false_alarms={false_alarms:g} "
@@ -176,7 +163,7 @@ class AnomalyDetector(LogEstimator):
         self.level_ *= quantile or 1.0
         return self
 
-    def novelty(self, log: object) -> Novelty:
+    def novelty(self, log: SequencesLike) -> Novelty:
         """The score of each frame: 0 for the most ordinary, and above 1 for an alarm.
 
         Parameters
@@ -189,12 +176,12 @@ class AnomalyDetector(LogEstimator):
         Novelty
             With the scores of the ``frames``, never NaN, and their means for the ``sequences``.
         """
-        frames = self._log(log)
-        scores = frames.blocks.map(score_block, self._scorer())
+        frames = self._read(log)
+        scores = frames.blocks.map(scoring.score_block, self._scorer())
         return Novelty(scores if frames.lazy else scores.computed())
 
-    def alarms(self, log: object) -> pd.DataFrame:
-        """The stretches whose frames score above 1. Those within 32 frames are one.
+    def alarms(self, log: SequencesLike) -> pd.DataFrame:
+        """The intervals whose frames score above 1. Those within 32 frames are one alarm.
 
         Returns
         -------
@@ -217,162 +204,154 @@ class AnomalyDetector(LogEstimator):
     def check_stored(self) -> None:
         super().check_stored()
         scorer = self._scorer()
-        require(scorer.views[0].window == FRAME, "the first view must be of single frames")
-        for view, name in scorer.named_views():
-            spreads = scorer.spreads[str(view.window)]
-            check_array("spreads_", spreads, view.prototypes.shape)
+        require(scorer.views[0].window == scoring.FRAME, "the first view must be of single frames")
+        for name, view in scorer.views_by_error().items():
+            spreads = scorer.spreads[view.name]
+            check_array("spreads_", spreads, view.codebook.shape)
             zero, scale = scorer.scales[name]
             check("the error that counts as 0", zero, number(0, 1e30))
             check("a scale or spread", [scale, spreads.min()], several(number(1e-3, 1e30)))
         check("level_", [self.level_, self.silence_gain_], several(number(1e-30, 1e30)))
-        require(self.silences_.keys() == SILENCES.keys(), "silences_ must have both kinds")
-        for usual in self.silences_.values():
-            check_array("silences_", usual, scorer.units.centre.shape)
+        require(self.silences_.keys() == {*DROPOUTS}, "silences_ must have both kinds")
+        for normal in self.silences_.values():
+            check_array("silences_", normal, scorer.scaling.centre.shape)
 
-    def _alarm_table(self, log: object) -> pa.Table:
-        frames = self._log(log)
-        described = frames.blocks.zip(frames.row_info())
-        return pa.concat_tables(
-            described.map(alarms_of_block, self._scorer(), self.column_names).gather()
-        )
+    def _alarm_table(self, log: SequencesLike) -> pa.Table:
+        return self._tabulate(log, alarms_of_block, self._scorer(), self.column_names)
 
     def _scorer(self) -> Scorer:
-        check_is_fitted(self)
-        fitted = self.spreads_, self.scales_, self.silences_, self.silence_gain_, self.level_
-        return Scorer(Units(**self.units_), self._views(), *fitted)
+        views = self._scaling, self._views, self.spreads_, self.scales_
+        return Scorer(*views, self.silences_, self.silence_gain_, self.level_)
 
 
-class _Training:
-    """The views so far. None has seen a held-out frame, and odd frames count for nothing."""
+class _Fit:
+    """A fit in progress: a `Scorer` with the views so far, and their errors on the training log.
 
-    def __init__(self, frames: Frames, held_out: np.ndarray, is_odd: np.ndarray) -> None:
-        self.frames, self.held_out, self.is_odd = frames, held_out, is_odd
-        self.scorer = Scorer(frames.units)
+    No view is trained on a held-out frame, and training outliers count for nothing.
+    """
+
+    def __init__(self, frames: Frames, windows: list[Window], is_outlier: np.ndarray) -> None:
+        self.frames, self.is_outlier = frames, is_outlier
+        # The last 30% of each half: late enough to show drift, yet no long phase goes unseen.
+        self.is_held_out = np.arange(len(frames)) * 2 / len(frames) % 1 >= 0.7
+        self.scorer = Scorer(frames.scaling)
         self.errors: list[Errors] = []
-        self._drift = _drift(frames.values)
-        self._least_scales: dict[Window, float] = {}
+        self._drift = _drift_covariance(frames.values)
+        self._min_scales: dict[Window, float] = {}
+        self.add_views(windows)
 
-    def learn(self, windows: list[Window]) -> None:
-        """Add a view for each of these windows that enough of the frames can fill."""
+    def add_views(self, windows: list[Window]) -> None:
+        """Train a view for each of these windows that enough of the frames can fill."""
         frames, scorer, jobs = self.frames, self.scorer, []
         for window in windows:
-            usable = ~frames.touches(window, self.is_odd | self.held_out)
-            if min(usable.sum(), 4 * self._masks(window)[1].sum()) >= _FEWEST_WINDOWS:
+            usable = ~frames.contain(window, self.is_outlier | self.is_held_out)
+            if min(usable.sum(), 4 * self._masks(window)[1].sum()) >= _MIN_WINDOWS:
                 jobs.append((window, usable))
-        learned = Partitions(jobs).map(_learn_view, frames, self._drift).gather() if jobs else []
-        for view, spreads, least_scale in learned:
+        fitted = Partitions(jobs).map(_fit_view, frames, self._drift).gather() if jobs else []
+        for view, spreads, min_scale in fitted:
             scorer.views.append(view)
-            scorer.spreads[str(view.window)], self._least_scales[view.window] = spreads, least_scale
-        for errors in replace(scorer, views=[view for view, *_ in learned]).errors(frames):
-            self.add(errors)
+            scorer.spreads[view.name], self._min_scales[view.window] = spreads, min_scale
+        for errors in replace(scorer, views=[view for view, *_ in fitted]).errors(frames):
+            self.add_errors(errors)
 
-    def add(self, errors: Errors) -> None:
-        """Make some errors of a view count in the score, on the scale of their normal values."""
+    def add_errors(self, errors: Errors) -> None:
+        """Make some errors count in the score, on the scale of their normal values."""
         self.errors.append(errors)
-        least, width = self._least_scales[errors.window], self.frames.values.shape[1]
-        self.scorer.scales[errors.name] = _scale(errors, *self._masks(errors.window), least, width)
+        self.scorer.scales[errors.name] = self._scale(errors)
 
     def scores(self) -> np.ndarray:
-        """The score of each frame, before there is an alarm level."""
+        """The score of each training frame, before there is a threshold."""
         return self.scorer.total(self.scorer.terms(self.frames, self.errors))
 
+    def threshold(self) -> float:
+        """Above the held-out scores, by a margin that is wider the fewer of them there are."""
+        scores = self.scores()
+        held_out = scores[self.is_held_out & ~self.is_outlier]
+        threshold = max(_robust_max(held_out, 2), 0.5) * (1.3 + 6 / len(held_out) ** 0.5)
+        # What is normal but rare may have come only in the frames that the maps were trained on.
+        return max(threshold, 1.3 * _robust_max(scores[~self.is_outlier], 2))
+
+    def _scale(self, errors: Errors) -> tuple[float, float]:
+        """A low error of the held-out windows, and how far above it normal errors reach."""
+        name, window, by_window = errors
+        is_clean, is_held_out = self._masks(window)
+        low, median, high = np.quantile(by_window[is_held_out], [0.1, 0.5, 0.9]).tolist()
+        reach = max(_robust_max(by_window[is_clean] - median, 6), high - median)
+        if name == scoring.ORDER:
+            return median, max(reach, _MIN_ORDER_SCALE)
+        # A few windows that do not overlap say little of how high the next error may be.
+        n_independent = is_held_out.sum() * window.stride / window.length
+        reach = max(reach, 2 * median / n_independent**0.5, _MIN_SCALE)
+        if window.kind == "level":
+            # A few columns leave their range more easily than many leave their correlations.
+            reach *= max(1, 4 / self.frames.values.shape[1]) ** 0.5
+        return low, float(max(reach, self._min_scales[window]) + median - low)
+
     def _masks(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
-        """Which windows hold no odd frame, and which of those are held out."""
-        clean = ~self.frames.touches(window, self.is_odd)
-        return clean, clean & self.held_out[self.frames.firsts(window) + window.length // 2]
+        """Which windows contain no training outlier, and which of those are held out."""
+        is_clean = ~self.frames.contain(window, self.is_outlier)
+        centres = self.frames.firsts(window) + window.length // 2
+        return is_clean, is_clean & self.is_held_out[centres]
 
 
-def _drift(values: np.ndarray) -> np.ndarray:
+def _drift_covariance(values: np.ndarray) -> np.ndarray:
     """The covariance of how far the columns' levels may go on to drift.
 
-    A column drifts if, from one sixteenth of the log to the next, it moves little beside the range
-    that it covers: the log has then not shown its whole range. Jumps and cycles are no drift.
+    If a column has a trend, the log has not yet shown its whole range. A cycle is no trend.
     """
-    moves = np.diff([part.mean(axis=0, dtype=float) for part in np.array_split(values, 16)], axis=0)
-    limit = 3 * np.median(np.abs(moves), axis=0)
-    moves = moves.clip(-limit, limit)
-    levels = np.vstack([0 * limit, moves.cumsum(axis=0)])
-    near, *far = (np.square(levels[lag:] - levels[:-lag]).mean(axis=0) for lag in range(1, 11))
-    # Von Neumann's ratio is 2 for levels that are independent, and about 0.4 for a random walk.
-    ratios, repeats = near / (levels.var(axis=0) + 1e-12), np.min(far, axis=0) < near / 2
-    moves *= 5 * np.maximum(1 - ratios / 1.2, 0) * ~repeats
-    products = moves.T @ moves / len(moves)
-    # Among so few moves, only a close correlation is more than chance.
-    return products**3 / (np.outer(products.diagonal(), products.diagonal()) + 1e-30)
+    trend = Trend.of(values, n_blocks=16)
+    # The ratio is 2 for levels that are independent, and about 0.4 for a random walk.
+    moves = trend.moves * (5 * np.maximum(1 - trend.ratio / 1.2, 0) * ~trend.is_periodic)
+    covariance = moves.T @ moves / len(moves)
+    # Cubing shrinks the correlations: among so few moves, only a close one is more than chance.
+    return covariance**3 / (np.outer(covariance.diagonal(), covariance.diagonal()) + 1e-30)
 
 
-def _learn_view(
+def _fit_view(
     job: tuple[Window, np.ndarray], frames: Frames, drift: np.ndarray
 ) -> tuple[View, np.ndarray, float]:
-    """The map of some windows, their spread around each node, and the least scale of its errors."""
+    """The view of some windows, their spread around each node, and the least scale of errors."""
     window, usable = job
     is_level = window.kind == "level"
-    side = int(np.clip((usable.sum() / _WINDOWS_A_NODE) ** 0.5, 2, _MOST_SIDE[window.kind]))
-    view, rows, nodes = View.learn(
-        frames, window, usable, side, _RECIPE, drift=drift if is_level else 0
+    side = int(np.clip((usable.sum() / _WINDOWS_PER_NODE) ** 0.5, 2, _MAX_SIDE[window.kind]))
+    view, rows, bmus = View.fit(
+        frames, window, usable, side, _TRAINING, drift=drift if is_level else 0
     )
-    squares = np.square(rows - view.prototypes.astype(np.float32)[nodes])
-    sums, counts = sums_by_node(squares, nodes, len(view.som), False, None)
-    # A node with few windows borrows: its size from the whole map as if from 3 more windows, and
-    # its proportions as if from 30.
+    squares = np.square(rows - view.codebook.astype(np.float32)[bmus])
+    sums, counts = sums_by_node(squares, bmus, len(view.som), False, None)
+    # Each node's variances are shrunk towards those of the whole map: in their overall size as if
+    # by 3 more windows, and in their proportions as if by 30.
     overall = sums.sum(axis=0) / counts.sum() + 1e-12
     sizes = ((sums / overall).mean(axis=1, keepdims=True) + 3) / (counts + 3)
-    drifts = (drift @ view.axes * view.axes).sum(axis=0).clip(0) if is_level else 0
-    least = _LEAST_SPREAD**2 + np.square(frames.flickers(window)) @ np.square(view.axes) + drifts
-    variances = (sums + 30 * sizes * overall) / (counts + 30) + least
+    of_drift = (drift @ view.axes * view.axes).sum(axis=0).clip(0) if is_level else 0
+    of_flicker = np.square(frames.flicker_noise(window)) @ np.square(view.axes)
+    floor = _MIN_SPREAD**2 + of_flicker + of_drift
+    variances = (sums + 30 * sizes * overall) / (counts + 30) + floor
     # The held-out frames have not drifted yet, so their errors understate what is normal.
-    drifting = np.median(drifts / variances, axis=0).max() ** 0.5
-    return view, np.sqrt(variances), _LEAST_DRIFT * drifting
+    drifting = np.median(of_drift / variances, axis=0).max() ** 0.5
+    return view, np.sqrt(variances), _MIN_DRIFT_SCALE * drifting
 
 
-def _scale(
-    errors: Errors, clean: np.ndarray, unseen: np.ndarray, least: float, width: int
-) -> tuple[float, float]:
-    """A low error of the held-out windows, and how far above it normal errors reach."""
-    name, window, by_window = errors
-    low, typical, high = np.quantile(by_window[unseen], [0.1, 0.5, 0.9]).tolist()
-    top = max(_normal_top(by_window[clean] - typical, 6), high - typical)
-    if name == ORDER:
-        return typical, max(top, _LEAST_DETOUR)
-    # A few windows that do not overlap say little of how high the next may be.
-    n_apart = unseen.sum() * window.step / window.length
-    top = max(top, 2 * typical / n_apart**0.5, _LEAST_SCALE)
-    if window.kind == "level":
-        # A few columns wander out of their range more easily than many out of their relations.
-        top *= max(1, 4 / width) ** 0.5
-    return low, float(max(top, least) + typical - low)
+def _training_outliers(scores: np.ndarray) -> np.ndarray:
+    """Which frames score far above what most blocks of the log ever reach."""
+    return scores > 4 * max(np.quantile(_block_maxima(scores), 0.7), 0.5)
 
 
-def _oddities(scores: np.ndarray) -> np.ndarray:
-    """Which frames score far above what most stretches of the log ever reach."""
-    return scores > 4 * max(np.quantile(_peaks_by_stretch(scores), 0.7), 0.5)
+def _normal_dropouts(frames: Frames, kind: str, longest: int) -> np.ndarray:
+    """For each column, the greatest share of a window that drops out in most blocks of the log."""
+    window, shares = scoring.dropout_shares(frames, kind, longest)
+    normal = np.quantile(_block_maxima(shares), 0.8, axis=0, method="lower")
+    # A value or two may repeat by chance, so short windows leave frozen sensors to the patterns.
+    return np.maximum(normal, np.float32(min(1, 2 / window.length) * (kind == "frozen")))
 
 
-def _alarm_level(scores: np.ndarray, held_out: np.ndarray, clean: np.ndarray) -> float:
-    """Above the held-out scores, by a margin that is wider the fewer of them there are."""
-    unseen = scores[held_out & clean]
-    level = max(_normal_top(unseen, 2), 0.5) * (1.3 + 6 / len(unseen) ** 0.5)
-    # What is normal but rare may have come only in the frames that the maps learned.
-    return max(level, 1.3 * _normal_top(scores[clean], 2))
+def _robust_max(values: np.ndarray, times: float) -> float:
+    """The greatest value, leaving out blocks that peak so many ``times`` as high as most do."""
+    maxima = _block_maxima(values)
+    typical = max(np.quantile(maxima, 0.8, method="higher"), _MIN_SCALE)
+    return float(maxima[maxima <= times * typical].max())
 
 
-def _usual_silences(frames: Frames, longest: int) -> dict[str, np.ndarray]:
-    """For each column, the greatest share of a window that is missing, or unchanged."""
-    window, usual = silence_window(longest), {}
-    for name, cells in SILENCES.items():
-        shares = frames.means(cells, window.length)[frames.firsts(window)]
-        usual[name] = np.quantile(_peaks_by_stretch(shares), 0.8, axis=0, method="lower")
-    # A value or two that repeat say nothing, so short windows leave freezing to the patterns.
-    usual["frozen"] = np.maximum(usual["frozen"], np.float32(min(1, 2 / window.length)))
-    return usual
-
-
-def _normal_top(values: np.ndarray, far_out: float) -> float:
-    """The greatest value, but for stretches that peak ``far_out`` times as high as most do."""
-    peaks = _peaks_by_stretch(values)
-    usual = max(np.quantile(peaks, 0.8, method="higher"), _LEAST_SCALE)
-    return float(peaks[peaks <= far_out * usual].max())
-
-
-def _peaks_by_stretch(values: np.ndarray) -> np.ndarray:
+def _block_maxima(values: np.ndarray) -> np.ndarray:
+    """The greatest value in each twentieth of the log."""
     return np.maximum.reduceat(values, np.unique(np.arange(20) * len(values) // 20))

@@ -1,14 +1,19 @@
 """The scores of an anomaly detector, while the frames arrive."""
 
+from __future__ import annotations
+
+from collections.abc import Mapping
+
 import numpy as np
 
 from graphsom.data.schema import Schema
 from graphsom.engine import one_blas_thread
 from graphsom.io.reading import read_frames
-from graphsom.monitoring.logs import Piece, continued
+from graphsom.monitoring.logs import Chunk, carried_forward
 from graphsom.monitoring.scoring import Scorer, delay_of
+from graphsom.typing import TableLike
 
-_MOST_AT_ONCE = 2**14
+_MAX_AT_ONCE = 2**14
 
 
 class ScoreStream:
@@ -30,7 +35,7 @@ class ScoreStream:
         self._begin()
 
     def _begin(self) -> None:
-        self._frames = np.empty((0, len(self._scorer.units.centre)))
+        self._frames = np.empty((0, len(self._scorer.scaling.centre)))
         self._n_scored = 0  # Of the frames that are still held.
 
     @property
@@ -38,7 +43,7 @@ class ScoreStream:
         """How many frames are waiting for their scores."""
         return len(self._frames) - self._n_scored
 
-    def push(self, frames: object) -> np.ndarray:
+    def push(self, frames: TableLike | Mapping[str, float]) -> np.ndarray:
         """Take the next frame or frames. If they are refused, the stream is as it was.
 
         Parameters
@@ -52,8 +57,8 @@ class ScoreStream:
             The scores that are now due, oldest first; empty until over ``delay`` frames have come.
         """
         given, scores = read_frames(frames, self._schema), [np.empty(0)]
-        for first in range(0, len(given), _MOST_AT_ONCE):
-            self._frames = np.concatenate([self._frames, given[first : first + _MOST_AT_ONCE]])
+        for first in range(0, len(given), _MAX_AT_ONCE):
+            self._frames = np.concatenate([self._frames, given[first : first + _MAX_AT_ONCE]])
             scores.append(self._score(self.pending - self.delay))
         return np.concatenate(scores)
 
@@ -75,9 +80,12 @@ class ScoreStream:
             return np.empty(0)
         frames, own = self._frames, slice(self._n_scored, self._n_scored + count)
         with one_blas_thread():
-            scores = self._scorer.scores(Piece(frames, np.array([0, len(frames)]), own, 0))
-        # Windows and their blocks keep their places only if a whole number of blocks goes.
+            scores = self._scorer.scores(Chunk(frames, np.array([0, len(frames)]), own, 0))
+        # Windows, and the blocks of `Frames.moving_max`, stay in place only if whole blocks go.
         block = max(1, self._scorer.longest // 8)
         gone = max(0, own.stop - self._scorer.margin) // block * block
-        self._frames, self._n_scored = continued(frames[:gone], frames[gone:]), own.stop - gone
+        self._frames, self._n_scored = (
+            carried_forward(frames[:gone], frames[gone:]),
+            own.stop - gone,
+        )
         return scores

@@ -1,34 +1,39 @@
-"""How a log of any size is taken in: a sample of it to learn from, and pieces of it to work on."""
+"""What the detector and the finder share: their stored form, and how they read a log of any size.
+
+They train on a sample of the log, and then work through all of it in chunks.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from graphsom.data.dataset import Block, dense, starts_of
+from graphsom.data.dataset import Block, RowInfo, dense, starts_of
 from graphsom.data.schema import Schema
-from graphsom.data.sequences import Sequences
+from graphsom.data.sequences import Sequences, times_at
 from graphsom.errors import InputError, quoted, warn
 from graphsom.io.reading import read
 from graphsom.map.map import Map
 from graphsom.monitoring.views import View
 from graphsom.settings import check, check_array, instance_of, require
 from graphsom.space.transform import InputTransform
-from graphsom.space.windows import Units, Window
+from graphsom.space.windows import RobustScaling, Window
 from graphsom.training.base import Estimator
+from graphsom.typing import SequencesLike
 
-FEWEST_FRAMES, MOST_COLUMNS, MOST_SIDE = 100, 1000, 20
+MIN_FRAMES, MAX_COLUMNS, MAX_SIDE = 100, 1000, 20
 _WHITENING = ("centre", "deviations", "axes")
 
 # A map of a few hundred nodes gains nothing from more frames than these, or cells if it is wide.
 _SAMPLE_FRAMES, _SAMPLE_CELLS, _SAMPLE_STRETCHES = 2**18, 2**23, 32
-# A piece's windows stay in the cache.
-_PIECE_FRAMES, _PIECE_CELLS = 2**15, 2**19
+# A chunk is small enough for its windows to stay in the processor's cache.
+_CHUNK_FRAMES, _CHUNK_CELLS = 2**15, 2**19
 
 
 class LogEstimator(Estimator):
@@ -36,7 +41,7 @@ class LogEstimator(Estimator):
 
     _windows: ClassVar[tuple[Window, ...]]
     maps_: dict[str, Map]
-    reading_: dict[str, object]
+    reading_: dict[str, Any]
     units_: dict[str, np.ndarray]
     whitening_: dict[str, dict[str, np.ndarray]]
 
@@ -47,64 +52,80 @@ class LogEstimator(Estimator):
     @property
     def schema(self) -> Schema:
         """What the fitted estimator reads its data as."""
-        return InputTransform.from_header(self.reading_).schema
+        return self._transform.schema
 
     @property
     def column_names(self) -> tuple[str, ...]:
         """The columns of the log. Unnamed ones are x0, x1 and so on."""
-        return InputTransform.from_header(self.reading_).names
+        return self._transform.names
 
     def check_stored(self) -> None:
-        transform = InputTransform.from_header(self.reading_)
-        width, units = transform.n_columns, Units(**self.units_)
+        transform, scaling = self._transform, self._scaling
+        width = transform.n_columns
         require(not transform.in_time and transform.spread is None, "the log is read as it is")
         for name in ("centre", "spread", "step", "flicker"):
-            check_array(f"the columns' {name}", getattr(units, name), (width,))
-        check_array("the columns' ties", units.ties, (width, width))
-        marks = np.asarray(units.is_counter)
+            check_array(f"the columns' {name}", getattr(scaling, name), (width,))
+        check_array("the columns' ties", scaling.ties, (width, width))
+        marks = np.asarray(scaling.is_counter)
         require((marks.dtype, marks.shape) == (bool, (width,)), "each column is a counter or not")
-        require(units.spread.min() >= 0 < units.step.min(), "a spread or a step is too small")
+        require(scaling.spread.min() >= 0 < scaling.step.min(), "a spread or a step is too small")
         require(self.maps_, "there must be a view")
-        for view in self._views():
+        for view in self._views:
             check("a map", view.som, instance_of(Map))
-            require(view.window in self._windows, f"there is no view {str(view.window)!r}")
-            size = width * len(view.window.parts(width))
-            check_array("a view's prototypes", view.prototypes, (None, size))
-            require(len(view.som) <= MOST_SIDE**2, "a view has too many nodes")
+            require(view.window in self._windows, f"there is no view {view.name!r}")
+            size = width * len(view.window.feature_kinds(width))
+            check_array("a view's prototypes", view.codebook, (None, size))
+            require(len(view.som) <= MAX_SIDE**2, "a view has too many nodes")
             check_array("a view's axes", view.axes, (size, size))
-            check_array(
-                "a view's means and deviations", np.array([view.centre, view.deviations]), (2, size)
-            )
+            moments = np.array([view.centre, view.deviations])
+            check_array("a view's means and deviations", moments, (2, size))
             require(view.deviations.min() > 0, "a view's deviations must be above 0")
 
     def _training_schema(self) -> Schema:
         return Schema("sequences")
 
-    def _keep(self, log: Sequences, units: Units, views: Sequence[View]) -> None:
+    def _set_fitted(self, log: Sequences, scaling: RobustScaling, views: Sequence[View]) -> None:
         """Set the fitted attributes that all such estimators have, as values that a store holds."""
         self.reading_ = InputTransform.fit(log).to_header()
-        self.units_, self.provenance_ = vars(units), log.provenance()
-        for name in np.array(self.column_names)[units.is_counter].tolist():
+        self.units_, self.provenance_ = vars(scaling), log.provenance()
+        self.maps_ = {view.name: view.som for view in views}
+        self.whitening_ = {
+            view.name: {name: getattr(view, name) for name in _WHITENING} for view in views
+        }
+        for name in np.array(self.column_names)[scaling.is_counter].tolist():
             warn(
                 f"column {quoted(name)} only ever moves one way, as a counter does, so its values "
                 "are not used; to use its rate, give its differences"
             )
-        self.maps_ = {str(view.window): view.som for view in views}
-        self.whitening_ = {
-            str(view.window): {name: getattr(view, name) for name in _WHITENING} for view in views
-        }
 
+    @property
+    def _transform(self) -> InputTransform:
+        check_is_fitted(self)
+        return InputTransform.from_header(self.reading_)
+
+    @property
+    def _scaling(self) -> RobustScaling:
+        check_is_fitted(self)
+        return RobustScaling(**self.units_)
+
+    @property
     def _views(self) -> list[View]:
-        """The inverse of `_keep`."""
         return [
             View(window=Window.named(name), som=som, **self.whitening_[name])
             for name, som in self.maps_.items()
         ]
 
-    def _log(self, log: object) -> Sequences:
+    def _read(self, log: SequencesLike) -> Sequences:
         """A log with the columns of the training data."""
-        check_is_fitted(self)
-        return InputTransform.from_header(self.reading_).apply(read(log, self.schema))
+        return self._transform.apply(read(log, self.schema))
+
+    def _tabulate(
+        self, log: SequencesLike, table_of_block: Callable[..., pa.Table], *shared: object
+    ) -> pa.Table:
+        """Join ``table_of_block((block, info), *shared)`` over the blocks of a log."""
+        data = self._read(log)
+        parts = data.blocks.zip(data.row_info())
+        return pa.concat_tables(parts.map(table_of_block, *shared).gather())
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "maps_")
@@ -115,37 +136,22 @@ class LogEstimator(Estimator):
         return tags
 
 
-class Piece(NamedTuple):
-    """Frames to work on at once, of which those in ``own`` are its own.
-
-    The others are there for the windows that reach beyond. ``first`` is the place of its first
-    own frame in the block.
-    """
-
-    values: np.ndarray
-    starts: np.ndarray
-    own: slice
-    first: int
-
-
-def frames_to_learn(log: Sequences) -> tuple[np.ndarray, np.ndarray]:
+def training_frames(log: Sequences) -> tuple[np.ndarray, np.ndarray]:
     """The frames of a log, or of stretches spread evenly over a long one, and their starts."""
-    if log.n_columns > MOST_COLUMNS:
+    if log.n_columns > MAX_COLUMNS:
         raise InputError(
-            f"the log has {log.n_columns:,} columns, and at most {MOST_COLUMNS:,} can be watched "
+            f"the log has {log.n_columns:,} columns, and at most {MAX_COLUMNS:,} can be watched "
             "together; choose some with columns= (--columns)"
         )
     most = min(_SAMPLE_FRAMES, _SAMPLE_CELLS // log.n_columns)
-    kept = np.array([[0, log.n_rows]])
-    if log.n_rows > most:
-        length = most // _SAMPLE_STRETCHES
-        firsts = np.linspace(0, log.n_rows - length, _SAMPLE_STRETCHES).astype(np.int64)
-        kept = firsts[:, None] + [0, length]
-    stretches = [each for block in log.blocks.map(_stretches, kept).gather() for each in block]
+    count = _SAMPLE_STRETCHES if log.n_rows > most else 1
+    length = min(most, log.n_rows) // count
+    spans = np.linspace(0, log.n_rows - length, count).astype(np.int64)[:, None] + [0, length]
+    stretches = [each for block in log.blocks.map(_stretches, spans).gather() for each in block]
     values = np.concatenate(stretches)
-    if (n_frames := np.count_nonzero(~np.isnan(values).all(axis=1))) < FEWEST_FRAMES:
+    if (n_frames := np.count_nonzero(~np.isnan(values).all(axis=1))) < MIN_FRAMES:
         raise InputError(
-            f"the log has {n_frames} frames with values, and it takes at least {FEWEST_FRAMES} "
+            f"the log has {n_frames} frames with values, and it takes at least {MIN_FRAMES} "
             "to learn from; a few thousand are better"
         )
     if (is_empty := np.isnan(values).all(axis=0)).any():
@@ -154,54 +160,78 @@ def frames_to_learn(log: Sequences) -> tuple[np.ndarray, np.ndarray]:
     return values, starts_of([*map(len, stretches)])
 
 
-def fits_often(window: Window, starts: np.ndarray) -> bool:
-    """Whether a window fits eight times, into sequences that hold a tenth of the frames."""
-    lengths = np.diff(starts)
-    room = lengths[lengths >= window.length * 3 // 2].sum()
-    return bool(room >= max(8 * window.length, starts[-1] / 10))
-
-
-def _stretches(block: Block, kept: np.ndarray) -> list[np.ndarray]:
+def _stretches(block: Block, spans: np.ndarray) -> list[np.ndarray]:
+    """The block's frames within some spans of the log, cut at the ends of its sequences."""
     assert block.starts is not None
     found = []
-    for first, stop in (kept - block.first_row).clip(0, len(block)):
+    for first, stop in (spans - block.first_row).clip(0, len(block)):
         cuts = np.unique(block.starts.clip(first, stop))
         found += [dense(block.values[since:until]).copy() for since, until in pairwise(cuts)]
     return found
 
 
-def pieces(block: Block, margin: int) -> Iterator[Piece]:
+def has_room_for(window: Window, starts: np.ndarray) -> bool:
+    """Whether a window fits eight times into the sequences that are well longer than it."""
+    lengths = np.diff(starts)
+    return bool(lengths[lengths >= window.length * 3 // 2].sum() >= 8 * window.length)
+
+
+class Chunk(NamedTuple):
+    """Frames to work on at once. Results are wanted for those in ``own``.
+
+    The others are a margin for the windows that reach beyond. ``first`` is the position in the
+    block of the first frame of ``own``.
+    """
+
+    values: np.ndarray
+    starts: np.ndarray
+    own: slice
+    first: int
+
+
+def chunks(block: Block, margin: int) -> Iterator[Chunk]:
     """Short sequences a few at a time, and long ones in parts with a margin on either side.
 
     ``margin`` is a power of two, and a part begins at a multiple of it.
     """
     assert block.starts is not None
     starts, at = block.starts, 0
-    size = max(4, min(_PIECE_FRAMES, _PIECE_CELLS // block.values.shape[1]) // margin) * margin
+    size = max(4, min(_CHUNK_FRAMES, _CHUNK_CELLS // block.values.shape[1]) // margin) * margin
     while at < len(starts) - 1:
         first = int(starts[at])
         until = max(at + 1, int(np.searchsorted(starts, first + size, side="right")) - 1)
         values = dense(block.values[first : starts[until]])
         if len(values) <= size:
-            yield Piece(values, starts[at : until + 1] - first, slice(None), first)
+            yield Chunk(values, starts[at : until + 1] - first, slice(None), first)
         else:
-            part, since = values[: size + margin], 0
+            part, since = values[:0], 0
             for own in range(0, len(values), size):
-                if own:
-                    before, since = part[: own - margin - since], own - margin
-                    part = continued(before, values[since : own + size + margin])
+                before, since = part[: own - margin - since], max(own - margin, 0)
+                part = carried_forward(before, values[since : own + size + margin])
                 kept = slice(own - since, own - since + size)
-                yield Piece(part, np.array([0, len(part)]), kept, first + own)
+                yield Chunk(part, np.array([0, len(part)]), kept, first + own)
         at = until
 
 
-def continued(before: np.ndarray, frames: np.ndarray) -> np.ndarray:
-    """Frames whose first has, in each missing cell, the last value before it.
+def carried_forward(before: np.ndarray, frames: np.ndarray) -> np.ndarray:
+    """The frames, with each missing cell of the first one set to the last value before it.
 
-    A long hole keeps that value, however far back it lies.
+    A long gap must keep that value, however many chunks back it lies.
     """
-    if not len(before) or not (holes := np.isnan(frames[0])).any():
+    if not len(before) or not (is_missing := np.isnan(frames[0])).any():
         return frames
-    frames, earlier = frames.copy(), before[::-1, holes]
-    frames[0, holes] = earlier[np.isnan(earlier).argmin(axis=0), np.arange(holes.sum())]
+    frames, earlier = frames.copy(), before[::-1, is_missing]
+    frames[0, is_missing] = earlier[np.isnan(earlier).argmin(axis=0), np.arange(is_missing.sum())]
     return frames
+
+
+def interval_table(
+    block: Block, info: RowInfo, firsts: np.ndarray, lasts: np.ndarray, **more: pa.Array
+) -> pa.Table:
+    """A row for each of some intervals of a block: where and when it is, and further columns."""
+    assert block.starts is not None
+    start, stop = (times_at(info, block.starts, frames) for frames in (firsts, lasts))
+    place = {"first_row": block.first_row + firsts, "frames": lasts - firsts + 1}
+    return pa.table(
+        {"sequence": info.ids.take(firsts), "start": start, "stop": stop} | more | place
+    )

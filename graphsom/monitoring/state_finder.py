@@ -11,20 +11,15 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from graphsom.data.dataset import Block, RowInfo, starts_of
-from graphsom.data.sequences import stay_starts, times_at
+from graphsom.data.sequences import stay_starts
 from graphsom.engine import Partitions, one_blas_thread
 from graphsom.io.reading import read
-from graphsom.monitoring.decoding import (
-    LONGEST_HOLE,
-    Decoder,
-    states_of_block,
-    walk,
-)
-from graphsom.monitoring.logs import MOST_SIDE, LogEstimator, fits_often, frames_to_learn
-from graphsom.monitoring.state_columns import Columns
-from graphsom.monitoring.state_graph import count_changes, describe, frame_chances, graph_of_states
+from graphsom.monitoring import logs, state_graph
+from graphsom.monitoring.decoding import Decoder, Trajectory, states_of_block
 from graphsom.monitoring.state_search import Search
-from graphsom.monitoring.views import Recipe, View
+from graphsom.monitoring.trends import is_mostly_trend, line_projection
+from graphsom.monitoring.views import Training, View
+from graphsom.monitoring.white_noise import is_autocorrelated
 from graphsom.settings import (
     NONE,
     POSITIVE,
@@ -35,25 +30,26 @@ from graphsom.settings import (
     require,
     whole_number,
 )
-from graphsom.space.windows import Frames, Units, Window
+from graphsom.space.windows import Frames, RobustScaling, Window
+from graphsom.typing import SequencesLike
 
 if TYPE_CHECKING:
     import igraph
-_RECIPE = Recipe(most_rows=6000, epochs=6, ridge=0.03, wild=0.002)
+_TRAINING = Training(max_rows=6000, epochs=6, ridge=0.03, max_outliers=0.002)
 _WINDOWS = (
     Window("level", 1),
     *(Window(kind, 2**power) for power in range(2, 8) for kind in ("trace", "pattern")),
 )
 
 
-class StateFinder(LogEstimator):
-    """Finds the states of a system in its log, and when it is in each.
+class StateFinder(logs.LogEstimator):
+    """Time series state detection: finds the states of a system, and when it is in each.
 
     It trains a time map on each of several views of the log, with windows of up to 128 frames.
-    Two stretches of time are one state if they walk the same part of those maps, so states may
-    differ in level, shape or noise, and may come back. Each state then has its own share of each
-    node, by which a hidden Markov model gives every frame its state. Columns may have any units,
-    and nothing is random.
+    Two segments of the log are in one state if they have the same histograms of best matching
+    units (BMUs), so states may differ in level, shape or noise, and may come back. Long stays are
+    found by change point detection, and short ones by spectral clustering. A hidden Markov model
+    then gives every frame its state. Columns may have any units, and nothing is random.
 
     Parameters
     ----------
@@ -92,7 +88,7 @@ class StateFinder(LogEstimator):
     def __init__(self, n_states: int | None = None) -> None:
         self.n_states = n_states
 
-    def fit(self, X: object, y: object = None) -> Self:
+    def fit(self, X: SequencesLike, y: None = None) -> Self:
         """Find the states.
 
         Parameters
@@ -110,41 +106,38 @@ class StateFinder(LogEstimator):
         """
         check_settings(self)
         log = read(X, self._training_schema())
-        values, starts = frames_to_learn(log)
+        values, starts = logs.training_frames(log)
         with one_blas_thread():
-            units = Units.of(values, starts)
-            frames = Frames(values, starts, units, LONGEST_HOLE)
-            windows = [window for window in _WINDOWS if fits_often(window, starts)]
-            columns = Columns.of(frames)
-            found = Partitions(windows).map(_learn_view, frames, columns).gather()
-            learned, kept = [*filter(None, found)], ~frames.gaps
-            walks = {view.window: nodes[kept] for view, nodes in learned}
-            n_nodes = {view.window: len(view.som) for view, _ in learned}
-            if not kept.all():  # Gaps say nothing, and would blur the stays that they lie in.
+            scaling = RobustScaling.fit(values, starts)
+            frames = Frames(values, starts, scaling)
+            kept = ~frames.in_outage
+            is_signal = is_autocorrelated(frames.values[kept])
+            windows = Partitions([each for each in _WINDOWS if logs.has_room_for(each, starts)])
+            fitted = windows.map(_fit_view, frames, is_signal, is_mostly_trend(frames)).gather()
+            views, trajectories = zip(*filter(None, fitted), strict=True)
+            if not kept.all():  # An outage says nothing, and would blur the stay that it lies in.
                 values, starts = values[kept], np.unique(starts_of(kept)[starts])
-                frames = Frames(values, starts, units, LONGEST_HOLE)
-            # However the halves of white noise differ, it is by chance.
-            n_states = self.n_states or (None if columns.memory.any() else 1)
-            decoder, states = Search(frames, np.flatnonzero(kept), walks, n_nodes).best(n_states)
-        self._keep(log, units, [view for view, _ in learned])
-        self.costs_, self.penalty_, self.n_states_ = (
-            decoder.costs,
-            decoder.penalty,
-            decoder.n_states,
-        )
+                frames = Frames(values, starts, scaling)
+            # However the parts of white noise differ, it is by chance.
+            n_states = self.n_states or (None if is_signal.any() else 1)
+            search = Search(frames, np.flatnonzero(kept), [each.at(kept) for each in trajectories])
+            decoder, states = search.best(n_states)
+        self._set_fitted(log, scaling, views)
+        self.costs_, self.penalty_ = decoder.costs, decoder.penalty
+        self.n_states_ = decoder.n_states
 
-        stays = self._stays(log)
-        self.states_, self.means_ = describe(stays, frames, states, values, self.column_names)
-        self.transitions_ = count_changes(stays, self.n_states_)
+        stays, names = self._stays(log), self.column_names
+        self.states_, self.means_ = state_graph.describe(stays, frames, states, values, names)
+        self.transitions_ = state_graph.count_transitions(stays, self.n_states_)
         by_frame = stays["state"].to_numpy(), stays["frames"].to_numpy()
         self.labels_ = self.predict(log) if log.lazy else np.repeat(*by_frame)
         return self
 
-    def fit_predict(self, X: object, y: object = None) -> ArrayLike:
+    def fit_predict(self, X: SequencesLike, y: None = None) -> ArrayLike:
         """Call `fit`, and return ``labels_``."""
         return self.fit(X).labels_
 
-    def predict(self, X: object) -> ArrayLike:
+    def predict(self, X: SequencesLike) -> ArrayLike:
         """The state of each frame, sequence after sequence.
 
         Parameters
@@ -158,9 +151,9 @@ class StateFinder(LogEstimator):
             ``(frames,)``; a Dask array for lazy data. A state goes on through a gap. Every frame
             gets the state that fits best, however badly: an `AnomalyDetector` tells what is new.
         """
-        return self._log(X).by_row(states_of_block, *self._decoding(), dtype=np.int32)
+        return self._read(X).by_row(states_of_block, *self._decoding(), dtype=np.int32)
 
-    def segments(self, log: object) -> pd.DataFrame:
+    def segments(self, log: SequencesLike) -> pd.DataFrame:
         """The stays in each state.
 
         Returns
@@ -172,11 +165,11 @@ class StateFinder(LogEstimator):
         """
         return self._stays(log).select(["sequence", "start", "stop", "state"]).to_pandas()
 
-    def forecast(self, log: object, steps: int = 1) -> pd.DataFrame:
-        """The chance of each state, so many frames after each sequence ends.
+    def forecast(self, log: SequencesLike, steps: int = 1) -> pd.DataFrame:
+        """The probability of each state, so many frames after each sequence ends.
 
-        The states are taken to be a Markov chain with the training data's changes from frame to
-        frame, so the time already spent in the last one does not count.
+        The states are taken to be a Markov chain with the training data's transitions from frame
+        to frame, so the time already spent in the last one does not count.
 
         Returns
         -------
@@ -186,18 +179,18 @@ class StateFinder(LogEstimator):
         check("steps", steps, whole_number(0))
         stays = self._stays(log).to_pandas()
         last = stays[stays.is_last]
-        chances = np.linalg.matrix_power(frame_chances(self.states_, self.transitions_), steps)
-        return pd.DataFrame(chances[last.state], pd.Index(last.sequence), self.states_.index)
+        ahead = np.linalg.matrix_power(self._transition_matrix(), steps)
+        return pd.DataFrame(ahead[last.state], pd.Index(last.sequence), self.states_.index)
 
     @property
     def graph_(self) -> igraph.Graph:
         """The directed graph of states.
 
-        Its vertices carry the columns of ``states_``. Its edges carry the ``count`` of changes,
-        and as ``weight`` their share of those that leave the source.
+        Its vertices carry the columns of ``states_``. Its edges carry the ``count`` of
+        transitions, and as ``weight`` their share of those that leave the source.
         """
         check_is_fitted(self)
-        return graph_of_states(self.states_, self.transitions_)
+        return state_graph.graph_of_states(self.states_, self.transitions_)
 
     def check_stored(self) -> None:
         super().check_stored()
@@ -207,44 +200,49 @@ class StateFinder(LogEstimator):
         for name, costs in self.costs_.items():
             check_array("costs_", costs, (len(self.maps_[name]), self.n_states_))
         check_array("transitions_", self.transitions_, (self.n_states_,) * 2, range(2**62))
-        check_array("the chances", frame_chances(self.states_, self.transitions_), (None, None))
+        check_array("the probabilities", self._transition_matrix(), (None, None))
 
-    def _stays(self, log: object) -> pa.Table:
-        frames = self._log(log)
-        described = frames.blocks.zip(frames.row_info())
-        return pa.concat_tables(described.map(_stays_of_block, *self._decoding()).gather())
+    def _transition_matrix(self) -> np.ndarray:
+        """The probability that a frame in each state is followed by one in each."""
+        # The last frame of a sequence is followed by none.
+        repeats = (self.states_.stays * (self.states_.dwell_frames - 1)).fillna(0).to_numpy()
+        counts = self.transitions_ + np.diag(np.maximum(repeats, 1e-9))
+        return counts / counts.sum(axis=1, keepdims=True)
 
-    def _decoding(self) -> tuple[Units, list[View], Decoder]:
-        return Units(**self.units_), self._views(), Decoder(self.costs_, self.penalty_)
+    def _stays(self, log: SequencesLike) -> pa.Table:
+        return self._tabulate(log, _stays_of_block, *self._decoding())
+
+    def _decoding(self) -> tuple[RobustScaling, list[View], Decoder]:
+        return self._scaling, self._views, Decoder(self.costs_, self.penalty_)
 
 
-def _learn_view(window: Window, frames: Frames, columns: Columns) -> tuple[View, np.ndarray] | None:
-    """A view and the walk of the frames on it, unless gaps leave too few windows."""
-    usable = ~frames.touches(window, frames.gaps)
-    if usable.sum() * window.step < 4 * window.length:
+def _fit_view(
+    window: Window, frames: Frames, is_signal: np.ndarray, is_trend: np.ndarray
+) -> tuple[View, Trajectory] | None:
+    """A view and the frames' trajectory on it, unless outages leave too few windows.
+
+    The map does not see the columns of white noise, nor the level and slope of a trend.
+    """
+    usable = ~frames.contain(window, frames.in_outage)
+    if usable.sum() * window.stride < 4 * window.length:
         return None
-    windows_a_node = 16 if window.length == 1 else 4  # Single frames have less to tell apart.
-    side = int(np.clip((usable.sum() / windows_a_node) ** 0.5, 3, MOST_SIDE))
-    view, _, _ = View.learn(frames, window, usable, side, _RECIPE, seen=columns.seen(window))
-    return view, walk(frames, view)
+    projection = None
+    if is_signal.any() and (is_trend | ~is_signal).any():
+        line = line_projection(window, len(is_signal))
+        of_signals = np.kron(np.eye(len(line)), np.diag(is_signal))
+        projection = (of_signals - np.kron(line, np.diag(is_signal & is_trend))).astype(np.float32)
+    windows_per_node = 16 if window.length == 1 else 4  # Single frames have less to tell apart.
+    side = int(np.clip((usable.sum() / windows_per_node) ** 0.5, 3, logs.MAX_SIDE))
+    view, _, _ = View.fit(frames, window, usable, side, _TRAINING, projection)
+    return view, Trajectory.of(frames, view)
 
 
 def _stays_of_block(
-    part: tuple[Block, RowInfo], units: Units, views: list[View], decoder: Decoder
+    part: tuple[Block, RowInfo], scaling: RobustScaling, views: list[View], decoder: Decoder
 ) -> pa.Table:
     block, info = part
     assert block.starts is not None
-    states = states_of_block(block, units, views, decoder)
+    states = states_of_block(block, scaling, views, decoder)
     borders = stay_starts(states, block.starts)
-    firsts, stops = borders[:-1], borders[1:]
-    return pa.table(
-        {
-            "sequence": info.ids.take(firsts),
-            "start": times_at(info, block.starts, firsts),
-            "stop": times_at(info, block.starts, stops - 1),
-            "state": states[firsts],
-            "first_row": block.first_row + firsts,
-            "frames": stops - firsts,
-            "is_last": np.isin(stops, block.starts),
-        }
-    )
+    about = {"state": states[borders[:-1]], "is_last": np.isin(borders[1:], block.starts)}
+    return logs.interval_table(block, info, borders[:-1], borders[1:] - 1, **about)

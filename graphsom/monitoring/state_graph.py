@@ -1,4 +1,4 @@
-"""What is known of the states of a log: how long they last, what follows, what sets them apart."""
+"""The description of states: their dwell times, their transitions, and what sets them apart."""
 
 from __future__ import annotations
 
@@ -8,36 +8,29 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from graphsom.space.scaling import fixed_sample
 from graphsom.space.windows import Frames
 from graphsom.topologies.wiring import count_pairs
 
 if TYPE_CHECKING:
     import igraph
 _WORDS = (("lower", "higher"), ("narrower", "wider"), ("smoother", "rougher"))
-_MOST_TRAITS = 4
+_MAX_TRAITS = 4
 
 
-def count_changes(stays: pa.Table, n_states: int) -> np.ndarray:
+def count_transitions(stays: pa.Table, n_states: int) -> np.ndarray:
     """How often a stay in each state was followed by one in each other."""
     states, goes_on = stays["state"].to_numpy(), ~stays["is_last"].to_numpy()[:-1]
     return count_pairs(states[:-1][goes_on], states[1:][goes_on], n_states).toarray()
 
 
-def frame_chances(states: pd.DataFrame, changes: np.ndarray) -> np.ndarray:
-    """The chance that a frame in each state is followed by one in each."""
-    # The last frame of a sequence is followed by none.
-    repeats = (states.stays * (states.dwell_frames - 1)).fillna(0).to_numpy()
-    counts = changes + np.diag(np.maximum(repeats, 1e-9))
-    return counts / counts.sum(axis=1, keepdims=True)
-
-
-def graph_of_states(states: pd.DataFrame, changes: np.ndarray) -> igraph.Graph:
-    """A vertex for each state, and an edge for each change that was seen."""
+def graph_of_states(states: pd.DataFrame, transitions: np.ndarray) -> igraph.Graph:
+    """A vertex for each state, and an edge for each transition that was seen."""
     import igraph
 
-    sources, targets = np.nonzero(changes)
-    counts = changes[sources, targets]
-    weights = counts / changes.sum(axis=1)[sources]
+    sources, targets = np.nonzero(transitions)
+    counts = transitions[sources, targets]
+    weights = counts / transitions.sum(axis=1)[sources]
     return igraph.Graph(
         len(states),
         np.c_[sources, targets].tolist(),
@@ -52,7 +45,7 @@ def describe(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The tables ``states_`` and ``means_``, from all the stays and a sample of the frames."""
     means = pd.DataFrame(values, columns=list(names)).groupby(states).mean().rename_axis("state")
-    table = _dwelling(stays.to_pandas()).reindex(means.index)
+    table = _dwell_times(stays.to_pandas()).reindex(means.index)
     traits = [_traits(frames, states == state) for state in means.index]
     columns = [list(dict.fromkeys(names[column] for column, _ in own)) for own in traits]
     table.insert(4, "columns", pd.Series(columns, dtype=object))
@@ -62,7 +55,7 @@ def describe(
     return table, means
 
 
-def _dwelling(stays: pd.DataFrame) -> pd.DataFrame:
+def _dwell_times(stays: pd.DataFrame) -> pd.DataFrame:
     start, stop = stays.start, stays.stop
     if start.dtype == object:  # Dates, or times of day.
         start, stop = (
@@ -83,8 +76,8 @@ def _dwelling(stays: pd.DataFrame) -> pd.DataFrame:
             "dwell_time": by_state.time.mean(),
         }
     )
-    unusual = (stays.frames - by_state.frames.transform("median")).abs()
-    typical = stays.loc[unusual.groupby(stays.state).idxmin()].set_index("state")
+    off_median = (stays.frames - by_state.frames.transform("median")).abs()
+    typical = stays.loc[off_median.groupby(stays.state).idxmin()].set_index("state")
     return table.join(typical[["sequence", "start", "stop"]])
 
 
@@ -93,16 +86,16 @@ def _traits(frames: Frames, is_own: np.ndarray) -> list[tuple[int, str]]:
     if is_own.all():
         return []
     sides = is_own, ~is_own
-    values = [_drawn_in(frames.values[side]) for side in sides]
+    values = [_winsorized(frames.values[side]) for side in sides]
     means = [each.mean(axis=0) for each in values]
     spreads = [each.std(axis=0) + 1e-3 for each in values]
-    steps = [_drawn_in(np.abs(frames.steps[side])).mean(axis=0) + 1e-3 for side in sides]
+    steps = [_winsorized(np.abs(frames.steps[side])).mean(axis=0) + 1e-3 for side in sides]
     shifts = (means[0] - means[1]) / np.hypot(*spreads) * 2**0.5
-    # The other states together are spread by their differences, so only a wider one is telling.
+    # The other states together are spread by their differences, so only a wider spread counts.
     widths = np.log(spreads[0] / spreads[1]).clip(0)
     effects = np.array([shifts, widths, np.log(steps[0] / steps[1])])
     sizes = np.abs(effects).ravel()
-    chief = np.argsort(-sizes, kind="stable")[:_MOST_TRAITS]
+    chief = np.argsort(-sizes, kind="stable")[:_MAX_TRAITS]
     chief = chief[sizes[chief] >= max(0.2, sizes.max() / 3)]
     ways, columns = np.unravel_index(chief, effects.shape)
     return [
@@ -110,6 +103,8 @@ def _traits(frames: Frames, is_own: np.ndarray) -> list[tuple[int, str]]:
     ]
 
 
-def _drawn_in(values: np.ndarray) -> np.ndarray:
-    """Without the outermost values of each column, so that a code such as -9999 is no trait."""
-    return values.clip(*np.quantile(values[:: 1 + len(values) // 4096], [0.005, 0.995], axis=0))
+def _winsorized(values: np.ndarray) -> np.ndarray:
+    """With the extreme values of each column clipped, so that a code such as -9999 is no trait."""
+    return values.clip(
+        *np.quantile(values[fixed_sample(len(values), 4096)], [0.005, 0.995], axis=0)
+    )

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin
@@ -31,6 +30,7 @@ from graphsom.space.transform import InputTransform
 from graphsom.training.base import Estimator
 from graphsom.training.som import SOM
 from graphsom.training.time_som import TimeSOM
+from graphsom.typing import LabelsLike, SequencesLike
 
 MAP = NONE | instance_of(SOM, Map)
 TIME_SOM_SETTINGS = {
@@ -43,8 +43,6 @@ TIME_SOM_SETTINGS = {
 class SequenceEstimator(Estimator):
     """A scikit-learn estimator whose samples are sequences."""
 
-    classes_: Any
-
     @property
     def _transform(self) -> InputTransform:
         """What the fitted estimator does to its input."""
@@ -52,20 +50,20 @@ class SequenceEstimator(Estimator):
 
     @property
     def schema(self) -> Schema:
+        check_is_fitted(self)
         return replace(self._transform.schema, kind="sequences")
 
-    def _read(self, X: object) -> Sequences:
-        check_is_fitted(self)
+    def _read(self, X: SequencesLike) -> Sequences:
         return read(X, self.schema)
 
-    def _prepared(self, X: object) -> Sequences:
+    def _prepared(self, X: SequencesLike) -> Sequences:
         data = self._read(X)
         if data.n_columns != self.n_features_in_:
             raise InputError(
                 f"the sequences have {data.n_columns} columns, and those in training had "
                 f"{self.n_features_in_}; each must be an array of (frames, columns)"
             )
-        return self._transform.apply(replace(data, blocks=data.blocks.map(_with_values)))
+        return self._transform.apply(replace(data, blocks=data.blocks.map(_require_values)))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -75,14 +73,16 @@ class SequenceEstimator(Estimator):
 
 
 class SequenceClassifier(ClassifierMixin, SequenceEstimator):
-    """Gives a sequence to the class to which it is nearest."""
+    """Gives a sequence the class with the highest score, which by default is the nearest."""
 
-    def distances(self, X: object) -> np.ndarray:
+    classes_: np.ndarray
+
+    def distances(self, X: SequencesLike) -> np.ndarray:
         """From each sequence to each of ``classes_``, as ``(sequences, classes)``."""
         raise NotImplementedError
 
-    def predict(self, X: object) -> np.ndarray:
-        """The class to which each sequence has the least of its `distances`.
+    def predict(self, X: SequencesLike) -> np.ndarray:
+        """The class that fits each sequence best, by `decision_function`.
 
         Parameters
         ----------
@@ -94,23 +94,28 @@ class SequenceClassifier(ClassifierMixin, SequenceEstimator):
         array
             One of ``classes_`` for each sequence.
         """
-        nearest = self.distances(X).argmin(axis=1)
-        return self.classes_[nearest]
+        best = self._class_scores(X).argmax(axis=1)
+        return self.classes_[best]
 
-    def decision_function(self, X: object) -> np.ndarray:
-        """Minus `distances`, so that the predicted class scores highest.
+    def decision_function(self, X: SequencesLike) -> np.ndarray:
+        """A score for each class, which is highest for the predicted class.
+
+        It is minus `distances`. In a `PathClassifier` that has ``usage_``, it is the logarithm of
+        the class's probability, but for a constant in each row.
 
         Returns
         -------
         array
-            ``(sequences, classes)``. With two classes, ``(sequences,)``: how much nearer the
-            second is than the first.
+            ``(sequences, classes)``. With two classes, ``(sequences,)``: the second's score
+            less the first's.
         """
-        scores = -np.nan_to_num(self.distances(X))  # Distances that overflow then tie.
+        scores = self._class_scores(X)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
-    def score(self, X: object, y: object = None, sample_weight: object = None) -> float:
-        """The share of the labelled sequences that get their label. An unseen label is wrong.
+    def score(
+        self, X: SequencesLike, y: LabelsLike | None = None, sample_weight: LabelsLike | None = None
+    ) -> float:
+        """The accuracy on the sequences that have a label. An unseen label counts as wrong.
 
         Parameters
         ----------
@@ -125,9 +130,12 @@ class SequenceClassifier(ClassifierMixin, SequenceEstimator):
         )
         return accuracy(self.predict(data), item_labels(data, y), weights)
 
+    def _class_scores(self, X: SequencesLike) -> np.ndarray:
+        return -np.nan_to_num(self.distances(X))  # Distances that overflow then tie.
+
 
 def labelled_sequences(
-    X: object, y: object, som: SOM | Map | None = None
+    X: SequencesLike, y: LabelsLike | None, som: SOM | Map | None = None
 ) -> tuple[Sequences, np.ndarray, np.ndarray]:
     """The training sequences that have a label, the classes, and the number of each one's class."""
     data = training_data(X, som)
@@ -138,7 +146,9 @@ def labelled_sequences(
     return data.kept(), *numbered(labels.filter(known))
 
 
-def labelled_frames(data: Sequences, y: object) -> tuple[Sequences, np.ndarray, np.ndarray]:
+def labelled_frames(
+    data: Sequences, y: LabelsLike | None
+) -> tuple[Sequences, np.ndarray, np.ndarray]:
     """The stretches of frames that have labels, the symbols, and the number of each frame's."""
     labels = row_labels(data, y)
     if not (known := is_labelled(labels)).all():
@@ -159,14 +169,14 @@ def reaches(value: int | Sequence[int]) -> list[int]:
     return list(dict.fromkeys(np.ravel(value).tolist()))
 
 
-def training_data(X: object, som: SOM | Map | None = None) -> Sequences:
+def training_data(X: SequencesLike, som: SOM | Map | None = None) -> Sequences:
     """The input as sequences; with a map that is already fitted, in that map's columns."""
     schema = som.vector_codebook.schema if isinstance(som, Map) else Schema("sequences")
     data = read(X, replace(schema, kind="sequences"))
-    return replace(data, blocks=data.blocks.map(_with_values))
+    return replace(data, blocks=data.blocks.map(_require_values))
 
 
-def _with_values(block: Block) -> Block:
+def _require_values(block: Block) -> Block:
     if not lengths_without_gaps(block).all():
         raise InputError("a sequence has no value at all, and so no class")
     return block

@@ -1,4 +1,4 @@
-"""Answers between the nodes of a map: a value at each prototype, and slopes that all share."""
+"""Interpolation between the nodes of a map: normalized radial basis functions and a linear term."""
 
 from __future__ import annotations
 
@@ -16,9 +16,9 @@ from graphsom.space.lattice import node_blocks
 from graphsom.space.prototypes import Prototypes
 
 _NEAREST = 8
-_MOST_SLOPES = 1000
+_MAX_SLOPES = 1000
 _PENALTIES = np.geomspace(1e-3, 1e3, 13)[:, None]
-# Plain generalized cross-validation tends to too small a penalty, and counting more mends that.
+# Plain generalized cross-validation tends to too small a penalty, and a higher cost mends that.
 _COST_OF_A_PARAMETER = 1.2
 
 
@@ -63,7 +63,7 @@ class Interpolation:
 
 def n_slopes(codebook: Prototypes) -> int:
     """One for each column, unless there are too many for any."""
-    return width if (width := len(codebook.column_names)) <= _MOST_SLOPES else 0
+    return width if (width := len(codebook.column_names)) <= _MAX_SLOPES else 0
 
 
 def _standardized(codebook: Prototypes) -> tuple[np.ndarray, float]:

@@ -1,4 +1,4 @@
-"""The items to which all others are near, found without holding a whole table of distances."""
+"""k-medoids by greedy selection and then swaps, without holding a whole matrix of distances."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from graphsom.data.sequences import Sequences
 from graphsom.engine.memory import can_keep
 from graphsom.metrics.warping import Packed, Warping
 
-# The table is measured in squares of this side.
+# The matrix is computed in square tiles of this side.
 _SIDE = 2048
 # Sums that are added in another order differ by less than this share.
 _ROUNDING = 1e-12
@@ -36,7 +36,7 @@ def warping_medoids(data: Sequences, warping: Warping, count: int) -> list[int]:
 
 
 def medoids(measure: Measure, size: int, count: int) -> list[int]:
-    """Items to which all are near: picked greedily, then swapped while any one swap helps."""
+    """The positions of the medoids: picked greedily, then swapped while any one swap helps."""
     chosen: list[int] = []
     while len(chosen) < count:
         chosen.append(int(_totals_beside(chosen, measure, size).argmin()))
@@ -51,7 +51,7 @@ def medoids(measure: Measure, size: int, count: int) -> list[int]:
 
 
 def _totals_beside(others: Sequence[int], measure: Measure, size: int) -> np.ndarray:
-    """For each item as one more medoid, the sum of everyone's distances to their nearest."""
+    """For each item as one more medoid, the sum of all items' distances to their nearest medoid."""
     everyone = range(size)
     nearest, totals = np.full(size, np.inf), np.zeros(size)
     for other in others:

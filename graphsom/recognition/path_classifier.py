@@ -1,21 +1,21 @@
-"""A classifier of sequences with a time-topology map for each class."""
+"""A classifier of sequences that weighs the evidence of two models against each other.
+
+`class_maps` has the first, and `bmu_histograms` the second.
+"""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Hashable, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import softmax
 
-from graphsom.data.dataset import Block
 from graphsom.data.sequences import Sequences
-from graphsom.engine import one_blas_thread, track
+from graphsom.engine import one_blas_thread
 from graphsom.errors import InputError
-from graphsom.map.encoding import sequence_means
 from graphsom.map.map import Map
+from graphsom.recognition import class_maps
 from graphsom.recognition.base import (
     TIME_SOM_SETTINGS,
     SequenceClassifier,
@@ -23,18 +23,9 @@ from graphsom.recognition.base import (
     labelled_sequences,
     reaches,
 )
-from graphsom.recognition.lvq import discriminate, path_errors
-from graphsom.recognition.maps import quick_map, time_map, with_codebook
-from graphsom.recognition.relevance import (
-    LEAST_ERROR,
-    USUAL_SHARPNESS,
-    Relevance,
-    Trainer,
-    learn_relevance,
-    weigh_evidence,
-)
-from graphsom.recognition.sampling import some_of_each_class, thinned
-from graphsom.recognition.usage import Usage, learn_usage
+from graphsom.recognition.bmu_histograms import HistogramModel
+from graphsom.recognition.relevance import MIN_ERROR, PRIOR_SHARPNESS, Relevance, weigh_evidence
+from graphsom.recognition.sampling import sample_by_class
 from graphsom.settings import (
     FLAG,
     NONE,
@@ -47,33 +38,25 @@ from graphsom.settings import (
     require,
     whole_number,
 )
-from graphsom.space.compression import Compression
 from graphsom.space.transform import REACHES, Dynamics, InputTransform
+from graphsom.training.time_som import TimeSOM
+from graphsom.typing import LabelsLike, SequencesLike
 
-_NODES_PER_ROOT_FRAME = 0.9
-_FEWEST_NODES, _MOST_NODES = 4, 150
-_SHORT_REACHES, _LONG_REACH_SHARE = (1, 3), 0.15
-# After training on long recordings, a wider slope would mean nothing in a short excerpt.
-_LONGEST_REACH = 24
-# Progress is one column against many, so it starts as strong as this share of all the others.
-_PROGRESS_STRENGTH = 0.3
-# A column is compressed if the loudest tenth of the sequences exceeds the quietest by this factor.
-_WIDE_RANGE = 30
-# Long sequences are thinned to this many frames at the least.
-_THINNED_LENGTH = 64
-# Thinning joins every node to every other for a while, which a large map has no room for.
-_MOST_NODES_THINNED = 400
-_QUICK_EPOCHS = 3
-_MOST_SAMPLED = 3000
-_USUAL_USAGE_WEIGHT = 8.0
+# The column weights, the histogram model and the weights of the evidence need only a sample.
+_MAX_SAMPLED = 3000
+_PRIOR_USAGE_WEIGHT = 8.0
 
 
 class PathClassifier(SequenceClassifier):
-    """Trains a `TimeSOM` for each class, and asks which of them encodes a sequence best.
+    """Classifies sequences by vector quantization, with a `TimeSOM` as the codebook of each class.
 
-    The error on a map is the mean squared distance from the frames to the nodes of the cheapest
-    walk along its edges. So a sequence must have a class's frames, and in that class's order.
-    Beside the error counts how often it uses the nodes and edges of maps that all classes share.
+    The *path error* on a map is the mean squared distance from the frames to the nodes of the
+    cheapest walk along its edges, which the Viterbi algorithm finds. So a sequence must have a
+    class's frames, and in that class's order. The maps are refined by generalized learning vector
+    quantization (GLVQ).
+
+    A second model is a ridge classifier on histograms of best matching units (BMUs): a bag of
+    words, from maps of windows that all classes share. It is called *usage* in the settings.
 
     ``epochs``, ``time_epochs``, ``init`` and ``random_state`` are those of each `TimeSOM`. Nothing
     is random unless ``init="sample"``.
@@ -86,8 +69,8 @@ class PathClassifier(SequenceClassifier):
     differences
         How many orders of steps from the frame before to append to the columns.
     slopes
-        Append each column's slope over this many frames on either side, for each number here.
-        By default 1, 3, and 15% of the median length if that is more, up to 24.
+        Append each column's slope (its delta feature) over this many frames on either side, for
+        each number here. By default 1, 3, and 15% of the median length if that is more, up to 24.
     curvatures
         Likewise, the slope of the slope.
     progress
@@ -99,10 +82,9 @@ class PathClassifier(SequenceClassifier):
         Whether to weigh them by how well they tell the classes apart. The weights are learned
         by two-fold cross-validation within the training data.
     discriminative_epochs
-        Epochs of generalized LVQ along the encoded paths, after the maps have been trained.
+        Epochs of GLVQ along the encoded paths, after the maps have been trained.
     usage
-        Whether to map windows at several time scales too, and learn from how often each class
-        uses each node and edge. Without it, the class with the least error wins.
+        Whether to use the BMU histograms too. Without them, the least path error wins.
 
     Attributes
     ----------
@@ -112,7 +94,8 @@ class PathClassifier(SequenceClassifier):
     relevances_ : dict
         The weight of each column by name, 1 on average.
     usage_ : dict or None
-        The maps of windows and their regression. None if no class had two sequences.
+        The maps of windows, and the regression on their BMU histograms. None if no class had
+        two sequences.
     sharpness_, usage_weight_ : float
         The probability of a class goes as ``error ** -sharpness_ * exp(usage_weight_ * score)``,
         with the score of that regression. Both are learned on held-out training sequences.
@@ -166,7 +149,7 @@ class PathClassifier(SequenceClassifier):
         self.init = init
         self.random_state = random_state
 
-    def fit(self, X: object, y: object = None) -> Self:
+    def fit(self, X: SequencesLike, y: LabelsLike | None = None) -> Self:
         """Train a map for each class, and return the classifier.
 
         Parameters
@@ -180,103 +163,47 @@ class PathClassifier(SequenceClassifier):
         data, names, classes = labelled_sequences(X, y)
         if len(names) < 2:
             raise InputError(f"every sequence has the label {names.tolist()[0]!r}; two are needed")
-        frames_by_class = np.bincount(classes, data.lengths)
-        shape = _default_shape(frames_by_class) if self.shape is None else self.shape
-        start: dict[str, Any] = {
-            "shape": shape,
-            "init": self.init,
-            "random_state": self.random_state,
-        }
-        train = partial(time_map, epochs=self.epochs, time_epochs=self.time_epochs, **start)
-        # What learns only weights needs only a sample, and of long sequences only some frames.
-        chosen = some_of_each_class(classes, _MOST_SAMPLED / len(names))
-        stride = _stride(data.lengths[chosen], classes[chosen], int(np.prod(shape)))
+        trainer = TimeSOM(**{name: getattr(self, name) for name in TIME_SOM_SETTINGS})
+        if self.shape is None:
+            trainer.shape = class_maps.default_shape(np.bincount(classes, data.lengths))
+        slopes = class_maps.default_slopes(data.lengths) if self.slopes is None else self.slopes
+        dynamics = Dynamics(reaches(slopes), reaches(self.curvatures), bool(self.progress))
+        sampled = sample_by_class(classes, _MAX_SAMPLED / len(names))
         with one_blas_thread():
-            transform = self._unweighted_transform(data)
-            sample, train_half, rounds = transform.apply(data[chosen]), train, 2
-            if stride > 1:  # Thinned frames do not follow each other, so any step is allowed.
-                sample, rounds = thinned(sample, stride), 1
-                train_half = partial(quick_map, epochs=_QUICK_EPOCHS, topology="complete", **start)
-            n_measurements = data.n_columns if self.relevance else None
-            relevance = learn_relevance(sample, classes[chosen], train_half, n_measurements, rounds)
-
-            transform = transform.weighted(relevance.weights)
-            prepared = transform.apply(data).kept()
-            members = [prepared[classes == number] for number in range(len(names))]
-            maps = [
-                _class_map(train, members[number], names.tolist()[number])
-                for number in track(range(len(names)), "Training")
-            ]
-
-            sample, epochs = prepared[chosen], self.discriminative_epochs
-            if stride > 1 and epochs:
-                maps = [som.rewire("complete") for som in maps]
-                maps = discriminate(maps, thinned(sample, stride), classes[chosen], epochs)
-                maps = [som.rewire("time", own) for som, own in zip(maps, members, strict=True)]
-            else:
-                maps = discriminate(maps, prepared, classes, epochs)
-            self._fit_evidence(sample, classes[chosen], relevance, data.n_columns)
-        self.classes_ = names
-        self.maps_ = [with_codebook(each, transform=transform) for each in maps]
+            transform = class_maps.input_transform(data, self.scale, self.differences, dynamics)
+            steps = trainer, self.relevance, self.discriminative_epochs
+            maps, relevance = class_maps.train(data, classes, names, sampled, transform, *steps)
+            self._fit_evidence(data[sampled], classes[sampled], maps[0].transform, relevance)
+        self.classes_, self.maps_ = names, maps
         self.relevances_ = dict(zip(transform.names, relevance.weights.tolist(), strict=True))
         self.provenance_ = data.provenance()
         return self
 
     def _fit_evidence(
-        self, sample: Sequences, classes: np.ndarray, relevance: Relevance, n_columns: int
+        self, data: Sequences, classes: np.ndarray, transform: InputTransform, relevance: Relevance
     ) -> None:
-        """Learn the usage, and let held-out sequences weigh it against the errors."""
-        tested, fits = relevance.tested, -np.log(relevance.errors + LEAST_ERROR)
-        self.usage_, scores = None, np.zeros_like(fits)
+        """Fit the histogram model, and let held-out sequences weigh it against the path errors."""
+        tested, by_paths = relevance.tested, -np.log(relevance.errors + MIN_ERROR)
+        self.usage_, by_histograms = None, np.zeros_like(by_paths)
         if self.usage and len(tested):
-            usage, held_out = learn_usage(sample, classes, relevance.weights[:n_columns])
-            self.usage_, scores = vars(usage), held_out[tested]
-        usual = np.array([USUAL_SHARPNESS, _USUAL_USAGE_WEIGHT if self.usage_ else 0])
-        weights = weigh_evidence(np.dstack([fits, scores]), classes[tested], usual)
+            relevances = relevance.weights[: data.n_columns]
+            model, held_out = HistogramModel.fit(transform.apply(data).kept(), classes, relevances)
+            self.usage_, by_histograms = vars(model), held_out[tested]
+        prior = np.array([PRIOR_SHARPNESS, _PRIOR_USAGE_WEIGHT if self.usage_ else 0])
+        weights = weigh_evidence(np.dstack([by_paths, by_histograms]), classes[tested], prior)
         self.sharpness_, self.usage_weight_ = weights.tolist()
 
-    def distances(self, X: object) -> np.ndarray:
-        """The error of each sequence on the map of each of ``classes_``.
+    def distances(self, X: SequencesLike) -> np.ndarray:
+        """The path error of each sequence on the map of each of ``classes_``.
 
         Returns
         -------
         array
             ``(sequences, classes)``: mean squared distances, in the scaled and weighted columns.
         """
-        return path_errors(self._prepared(X), self.maps_)
+        return class_maps.path_errors(self._prepared(X), self.maps_)
 
-    def predict(self, X: object) -> np.ndarray:
-        """The likeliest class of each sequence.
-
-        Parameters
-        ----------
-        X
-            A list of ``(frames, columns)`` arrays, `Sequences`, or a table or path.
-
-        Returns
-        -------
-        array
-            One of ``classes_`` for each sequence.
-        """
-        likeliest = self._evidence(X).argmax(axis=1)
-        return self.classes_[likeliest]
-
-    def decision_function(self, X: object) -> np.ndarray:
-        """The evidence for each class, so that the predicted class scores highest.
-
-        Returns
-        -------
-        array
-            ``(sequences, classes)``: the logarithms of the probabilities, but for a constant in
-            each row. With two classes, ``(sequences,)``: the log-odds of the second. Without
-            ``usage_``, minus `distances` takes the place of those logarithms.
-        """
-        if self.usage_ is None:
-            return super().decision_function(X)
-        scores = self._evidence(X)
-        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
-
-    def predict_proba(self, X: object) -> np.ndarray:
+    def predict_proba(self, X: SequencesLike) -> np.ndarray:
         """The probability of each class, calibrated on held-out training sequences.
 
         Returns
@@ -284,89 +211,39 @@ class PathClassifier(SequenceClassifier):
         array
             ``(sequences, classes)``: each row sums to 1.
         """
-        return softmax(self._evidence(X), axis=1)
+        return softmax(self._logits(X), axis=1)
 
-    def winning_paths(self, X: object) -> list[np.ndarray]:
+    def winning_paths(self, X: SequencesLike) -> list[np.ndarray]:
         """For each sequence, the node of each frame on the map of its predicted class."""
         data = self._read(X)
-        winners = self._evidence(data).argmax(axis=1)
+        winners = self._class_scores(data).argmax(axis=1)
         paths = {n: iter(self.maps_[n].encode(data[winners == n]).paths) for n in set(winners)}
         return [next(paths[number]) for number in winners]
 
-    def named_maps(self) -> dict[Any, Map]:
-        return dict(zip(self.classes_.tolist(), self.maps_, strict=True))
+    def named_maps(self) -> dict[Hashable, Map]:
+        maps = getattr(self, "maps_", None)
+        return dict(zip(self.classes_.tolist(), maps, strict=True)) if maps else {}
 
     def check_stored(self) -> None:
         check_names("classes_", self.classes_, len(self.maps_))
         check("sharpness_", self.sharpness_, POSITIVE)
-        widths = {som.vector_codebook.transform.width for som in self.maps_}
+        widths = {som.transform.width for som in self.maps_}
         require(len(widths) == 1, "the maps must have the same columns")
         check("usage_weight_", self.usage_weight_, number(0))
         if self.usage_ is not None:
-            Usage(**self.usage_).check_stored(self._transform.n_columns, len(self.maps_))
+            HistogramModel(**self.usage_).check_stored(self._transform.n_columns, len(self.maps_))
 
-    def _evidence(self, X: object) -> np.ndarray:
+    def _class_scores(self, X: SequencesLike) -> np.ndarray:
+        return super()._class_scores(X) if self.usage_ is None else self._logits(X)
+
+    def _logits(self, X: SequencesLike) -> np.ndarray:
+        """The logarithm of each class's probability, but for a constant in each row."""
         prepared = self._prepared(X)
-        evidence = -self.sharpness_ * np.log(path_errors(prepared, self.maps_) + LEAST_ERROR)
+        logits = -self.sharpness_ * np.log(class_maps.path_errors(prepared, self.maps_) + MIN_ERROR)
         if self.usage_ is not None:
-            evidence += self.usage_weight_ * Usage(**self.usage_).scores(prepared)
-        return evidence
+            logits += self.usage_weight_ * HistogramModel(**self.usage_).scores(prepared)
+        return logits
 
     @property
     def _transform(self) -> InputTransform:
         return self.maps_[0].transform
-
-    def _unweighted_transform(self, data: Sequences) -> InputTransform:
-        share = round(_LONG_REACH_SHARE * float(np.median(data.lengths)))
-        long_reach = min(max(*_SHORT_REACHES, share), _LONGEST_REACH)
-        dynamics = Dynamics(
-            reaches((*_SHORT_REACHES, long_reach) if self.slopes is None else self.slopes),
-            reaches(self.curvatures),
-            bool(self.progress),
-        )
-        compression = _compression(data) if self.scale else None
-        transform = InputTransform.fit(data, self.scale, self.differences, dynamics, compression)
-        if not (self.progress and self.scale):
-            return transform
-        others = np.ones(transform.width - 1)
-        return transform.weighted(np.append(others, _PROGRESS_STRENGTH * math.sqrt(len(others))))
-
-
-def _compression(data: Sequences) -> Compression | None:
-    """The arcsinh for each column in which the loud sequences would drown the quiet ones."""
-    cofactors = []
-    for sizes in np.concatenate(data.blocks.map(_mean_sizes).gather()).T:
-        quiet, loud = np.quantile(sizes[sizes > 0], [0.1, 0.9]) if sizes.any() else (0, 0)
-        cofactors.append(float(quiet) if loud > _WIDE_RANGE * quiet else 0.0)
-    return Compression(cofactors, [False] * len(cofactors)) if any(cofactors) else None
-
-
-def _mean_sizes(block: Block) -> np.ndarray:
-    """The mean absolute value of each sequence in each column, or 0 if it has none."""
-    assert block.starts is not None
-    sizes = [sequence_means(np.abs(column), block.starts) for column in block.values.T]
-    return np.nan_to_num(np.stack(sizes, axis=1))
-
-
-def _stride(lengths: np.ndarray, classes: np.ndarray, n_nodes: int) -> int:
-    """One in how many frames is enough to weigh the columns and to discriminate."""
-    if n_nodes > _MOST_NODES_THINNED:
-        return 1
-    frames_per_node = np.median(np.bincount(classes, lengths)) / n_nodes
-    # The second limit leaves enough for the nodes if the sequences are few.
-    return max(1, int(min(np.median(lengths) / _THINNED_LENGTH, math.sqrt(frames_per_node))))
-
-
-def _default_shape(frames_by_class: np.ndarray) -> tuple[int, int]:
-    """One shape for all classes, since a larger map would fit any sequence better."""
-    wanted = _NODES_PER_ROOT_FRAME * math.sqrt(np.median(frames_by_class))
-    n_nodes = min(max(wanted, _FEWEST_NODES), _MOST_NODES)
-    short_side = round(math.sqrt(n_nodes / 1.4))
-    return round(n_nodes / short_side), short_side
-
-
-def _class_map(train: Trainer, members: Sequences, label: Any) -> Map:
-    try:
-        return train(members)
-    except InputError as error:
-        raise InputError(f"class {label!r}: {error}") from error

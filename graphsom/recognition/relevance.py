@@ -1,4 +1,8 @@
-"""How much each column should count, learned on sequences that the maps have not seen."""
+"""Relevance learning: a weight for each column, fitted to the path errors of held-out sequences.
+
+The model is that the probability of a class goes as its path error to the power ``-sharpness``.
+Its parameters are maximum a posteriori (MAP) estimates, under log-normal priors.
+"""
 
 from __future__ import annotations
 
@@ -12,23 +16,21 @@ from scipy.special import log_softmax
 
 from graphsom.data.sequences import Sequences
 from graphsom.engine import require_memory, track
-from graphsom.map.map import Map
-from graphsom.recognition.sampling import some_of_each_class, two_folds
-
-Trainer = Callable[[Sequences], Map]
+from graphsom.recognition.sampling import sample_by_class, two_folds
+from graphsom.training.time_som import TimeSOM
 
 # So few weights need only a sample: this much of a class, and less if there are many classes.
-_MOST_SEQUENCES, _MOST_FRAMES, _MANY_CLASSES = 60, 20_000, 25
-# The prior: how far the logarithm of a weight strays with a column's kind, with the measurement
-# that it is made of, and by itself.
+_MAX_SEQUENCES, _MAX_FRAMES, _MANY_CLASSES = 60, 20_000, 25
+# The prior's standard deviations for the logarithm of a weight: the part that columns of one kind
+# share, the part that those derived from one measured column share, and a column's own part.
 _BY_KIND, _BY_MEASUREMENT, _BY_COLUMN = 0.5, 0.4, 0.2
-USUAL_SHARPNESS = 12.0
+PRIOR_SHARPNESS = 12.0
 #: Keeps the logarithm of a perfect match finite.
-LEAST_ERROR = 1e-300
+MIN_ERROR = 1e-300
 
 
 class Relevance(NamedTuple):
-    """A factor for each column, and under those the errors of some held-out sequences."""
+    """A weight for each column; the positions of the held-out sequences, and their path errors."""
 
     weights: np.ndarray
     tested: np.ndarray
@@ -36,16 +38,16 @@ class Relevance(NamedTuple):
 
 
 def learn_relevance(
-    data: Sequences, classes: np.ndarray, train: Trainer, n_measurements: int | None, rounds: int
+    data: Sequences, classes: np.ndarray, trainer: TimeSOM, n_measured: int | None, rounds: int
 ) -> Relevance:
     """Find the weights under which held-out sequences are likeliest to get their own class.
 
-    The columns come in kinds of ``n_measurements`` each. With None, every weight stays 1.
-    Each round trains the maps anew, under the weights so far.
+    The columns come in kinds, such as values and slopes, of ``n_measured`` each. With None, every
+    weight stays 1. Each round trains the maps anew, under the weights so far.
     """
     sizes = np.bincount(classes)
-    most = np.minimum(_MOST_SEQUENCES, _MOST_FRAMES * sizes / np.bincount(classes, data.lengths))
-    chosen = some_of_each_class(classes, most * min(1, _MANY_CLASSES / len(sizes)))
+    most = np.minimum(_MAX_SEQUENCES, _MAX_FRAMES * sizes / np.bincount(classes, data.lengths))
+    chosen = sample_by_class(classes, most * min(1, _MANY_CLASSES / len(sizes)))
     n_frames = int(data.lengths[chosen].sum())
     require_memory(
         32 * data.n_columns * (n_frames + len(chosen) * len(sizes)),
@@ -57,15 +59,16 @@ def learn_relevance(
     if not testable.any():
         return Relevance(weights, chosen[testable], np.empty((0, len(sizes))))
     sample = [np.nan_to_num(frames) for frames in data[chosen]]
-    basis = _prior_basis(data.n_columns, n_measurements)
-    for _ in range(rounds if n_measurements else 1):
-        errors = _held_out_errors([frames * weights for frames in sample], classes, train)[testable]
+    basis = _prior_basis(data.n_columns, n_measured)
+    for _ in range(rounds if n_measured else 1):
+        weighted = [frames * weights for frames in sample]
+        errors = _held_out_errors(weighted, classes, trainer)[testable]
         factors = _likeliest_factors(errors, classes[testable], basis)
         weights *= factors
     return Relevance(weights / weights.mean(), chosen[testable], errors @ factors**2)
 
 
-def _held_out_errors(sample: list[np.ndarray], classes: np.ndarray, train: Trainer) -> np.ndarray:
+def _held_out_errors(sample: list[np.ndarray], classes: np.ndarray, trainer: TimeSOM) -> np.ndarray:
     """The mean squared error by sequence, class and column, on maps of the other half."""
     errors = np.empty((len(sample), classes.max() + 1, sample[0].shape[1]))
     for trained, tested in two_folds(classes):
@@ -73,21 +76,21 @@ def _held_out_errors(sample: list[np.ndarray], classes: np.ndarray, train: Train
         frames = np.concatenate(list(held_out))
         for number in track(range(errors.shape[1]), "Weighing columns"):
             own = trained[classes[trained] == number]
-            som = train(Sequences.of_arrays([sample[position] for position in own]))
+            som = trainer.fit(Sequences.of_arrays([sample[position] for position in own])).map_
             nodes = np.concatenate([paths.nodes for paths in som.encode(held_out).blocks.gather()])
-            gaps = frames - som.prototypes.take(nodes, axis=0)
-            sums = np.add.reduceat(np.square(gaps, out=gaps), held_out.starts[:-1])
+            residuals = frames - som.prototypes.take(nodes, axis=0)
+            sums = np.add.reduceat(np.square(residuals, out=residuals), held_out.starts[:-1])
             errors[tested, number] = sums / held_out.lengths[:, None]
     return errors
 
 
-def _prior_basis(width: int, n_measurements: int | None) -> csr_array:
+def _prior_basis(width: int, n_measured: int | None) -> csr_array:
     """The matrix that turns standard normal numbers into the logarithms of squared weights."""
-    if n_measurements is None:
+    if n_measured is None:
         return csr_array((width, 0))
     columns = np.arange(width)
-    kinds, measurements = np.divmod(columns, n_measurements)
-    in_whole_kind = kinds < width // n_measurements
+    kinds, measurements = np.divmod(columns, n_measured)
+    in_whole_kind = kinds < width // n_measured
     return hstack(
         [
             csr_array((np.full(width, _BY_KIND), (columns, kinds))),
@@ -99,11 +102,11 @@ def _prior_basis(width: int, n_measurements: int | None) -> csr_array:
 
 
 def _likeliest_factors(errors: np.ndarray, classes: np.ndarray, basis: csr_array) -> np.ndarray:
-    """The factors, if a class's probability goes as a power of its error that is fitted too."""
+    """The MAP estimate of a factor for each column. The sharpness is fitted along with them."""
 
     def loss_and_gradient(unknowns: np.ndarray) -> tuple[float, np.ndarray]:
-        sharpness, squared = USUAL_SHARPNESS * np.exp(unknowns[0]), np.exp(basis @ unknowns[1:])
-        totals = errors @ squared + LEAST_ERROR
+        sharpness, squared = PRIOR_SHARPNESS * np.exp(unknowns[0]), np.exp(basis @ unknowns[1:])
+        totals = errors @ squared + MIN_ERROR
         scores = -sharpness * np.log(totals)
         loss, excess = _cross_entropy(scores, classes)
         by_column = -sharpness * np.einsum("sc,sck->k", excess / totals, errors) * squared
@@ -113,19 +116,19 @@ def _likeliest_factors(errors: np.ndarray, classes: np.ndarray, basis: csr_array
     return np.exp(basis @ best[1:] / 2)
 
 
-def weigh_evidence(evidence: np.ndarray, classes: np.ndarray, usual: np.ndarray) -> np.ndarray:
+def weigh_evidence(evidence: np.ndarray, classes: np.ndarray, prior: np.ndarray) -> np.ndarray:
     """How much each kind of evidence counts, from its ``(sequences, classes, kinds)`` scores.
 
     The weighted scores add up to the logarithm of a class's probability, but for a constant. The
-    prior on each weight is log-normal about its ``usual`` value.
+    prior on each weight is log-normal about its value in ``prior``.
     """
 
     def loss_and_gradient(unknowns: np.ndarray) -> tuple[float, np.ndarray]:
-        weights = usual * np.exp(unknowns)
+        weights = prior * np.exp(unknowns)
         loss, excess = _cross_entropy(evidence @ weights, classes)
         return loss, np.einsum("sc,sck->k", excess, evidence) * weights
 
-    return usual * np.exp(_most_probable(loss_and_gradient, len(usual)))
+    return prior * np.exp(_most_probable(loss_and_gradient, len(prior)))
 
 
 def _cross_entropy(scores: np.ndarray, classes: np.ndarray) -> tuple[float, np.ndarray]:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
@@ -26,21 +27,17 @@ from graphsom.map.clusters import nearest_among
 from graphsom.recognition.base import check_names
 from graphsom.recognition.interpolation import Interpolation
 from graphsom.recognition.supervised import SUPERVISED_SETTINGS, SupervisedMap, training_labels
-from graphsom.settings import (
-    FLAG,
-    NONE,
-    Allowed,
-    check_array,
-    check_settings,
-)
+from graphsom.settings import FLAG, NONE, Allowed, check_array, check_settings
 from graphsom.training.base import MapEstimator
+from graphsom.typing import DataLike, LabelsLike
 
 
 class SOMClassifier(ClassifierMixin, SupervisedMap):
-    """Trains a map, with or without the labels, then gives a row the labels that its node won.
+    """Classifies a row by the majority vote of the training rows at its best matching unit (BMU).
 
-    A node that won no training row answers as the nearest prototype that did. A row with no
-    value at all has no node, and gets the mean of the nodes' answers.
+    With a ``label_weight``, the labels also help to train the map, as in Kohonen's supervised SOM.
+    A node that was no training row's BMU answers as the nearest node that was. A row with no
+    value at all has no BMU, and gets the mean of the nodes' answers.
 
     Parameters
     ----------
@@ -85,7 +82,7 @@ class SOMClassifier(ClassifierMixin, SupervisedMap):
         self.label_weight = label_weight
         self.interpolate = interpolate
 
-    def fit(self, X: object, y: object = None) -> Self:
+    def fit(self, X: DataLike, y: LabelsLike | None = None) -> Self:
         """Train the map, count the labels at each node, and return the classifier.
 
         Parameters
@@ -108,11 +105,11 @@ class SOMClassifier(ClassifierMixin, SupervisedMap):
             interpolate = bool(self.label_weight or schema.layers or data.categories)
         targets = _indicators(known, numbers) if interpolate or self.label_weight else np.empty(0)
         som = self._fitted_som(data, targets)
-        nodes = np.asarray(som.labels_)
+        bmus = np.asarray(som.labels_)
         weights = None
         if isinstance(data, Vectors):
             weights = np.concatenate(data.blocks.map(_weights).gather())
-        votes = votes_by_class(count_votes(nodes, labels, weights), len(som.map_), classes)
+        votes = votes_by_class(count_votes(bmus, labels, weights), len(som.map_), classes)
         votes = votes[nearest_among(som.map_.codebook, votes.sum(axis=1) > 0)]
         self.som_, self.classes_ = som, classes
         self.probabilities_ = votes / votes.sum(axis=1, keepdims=True)
@@ -122,7 +119,7 @@ class SOMClassifier(ClassifierMixin, SupervisedMap):
         self.provenance_ = data.provenance()
         return self
 
-    def predict(self, X: object) -> Any:
+    def predict(self, X: DataLike) -> ArrayLike:
         """The likeliest class of each row.
 
         Returns
@@ -130,31 +127,31 @@ class SOMClassifier(ClassifierMixin, SupervisedMap):
         array
             One of ``classes_`` for each row; a Dask array for lazy data.
         """
-        check_is_fitted(self)
         prepared = self.map_.prepare(X, by_row=True)
         if self.values_ is not None:
             shared = self.interpolation(), self.classes_
             return prepared.by_row(_likeliest, *shared, dtype=self.classes_.dtype)
-        usual = self.classes_[self.probabilities_.mean(axis=0).argmax()]
-        return self.map_.codebook.look_up(prepared, self.node_classes, usual)
+        for_blank_rows = self.classes_[self.probabilities_.mean(axis=0).argmax()]
+        return self.map_.codebook.look_up(prepared, self.node_classes, for_blank_rows)
 
-    def predict_proba(self, X: object) -> Any:
-        """The share of each of ``classes_`` at each row's node, or between the nodes.
+    def predict_proba(self, X: DataLike) -> ArrayLike:
+        """The share of each of ``classes_`` at each row's BMU, or between the nodes.
 
         Returns
         -------
         array
             ``(rows, classes)``, each row summing to one; a Dask array for lazy data.
         """
-        check_is_fitted(self)
         prepared, shares = self.map_.prepare(X, by_row=True), self.probabilities_
         if self.values_ is not None:
             width = len(self.classes_)
             return prepared.by_row(_shares, self.interpolation(), dtype=np.float64, width=width)
         return self.map_.codebook.look_up(prepared, shares, shares.mean(axis=0))
 
-    def score(self, X: object, y: object = None, sample_weight: object = None) -> float:
-        """The share of the labelled rows that get their label.
+    def score(
+        self, X: DataLike, y: LabelsLike | None = None, sample_weight: LabelsLike | None = None
+    ) -> float:
+        """The accuracy on the rows that have a label.
 
         Parameters
         ----------
@@ -163,10 +160,9 @@ class SOMClassifier(ClassifierMixin, SupervisedMap):
         sample_weight
             How much each row counts. By default all alike, even if ``X`` was read with weights.
         """
-        check_is_fitted(self)
         data = read(X, self.schema, by_row=y is not None)
         weights = None if sample_weight is None else weights_for(sample_weight, data)
-        return accuracy(self.predict(data), row_labels(data, y), weights)
+        return accuracy(np.asarray(self.predict(data)), row_labels(data, y), weights)
 
     def check_stored(self) -> None:
         n_classes = check_names("classes_", self.classes_)
@@ -176,6 +172,7 @@ class SOMClassifier(ClassifierMixin, SupervisedMap):
     @property
     def node_classes(self) -> np.ndarray:
         """The commonest class at each node."""
+        check_is_fitted(self)
         return self.classes_[self.probabilities_.argmax(axis=1)]
 
 

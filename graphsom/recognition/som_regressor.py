@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
-from sklearn.utils.validation import check_is_fitted
 
 from graphsom.data.dataset import Block, Data
 from graphsom.data.labels import is_labelled, weights_for
@@ -21,13 +21,15 @@ from graphsom.recognition.interpolation import Interpolation
 from graphsom.recognition.supervised import SUPERVISED_SETTINGS, SupervisedMap, training_labels
 from graphsom.settings import Allowed, check_settings, require
 from graphsom.training.base import MapEstimator
+from graphsom.typing import DataLike, LabelsLike
 
 
 class SOMRegressor(RegressorMixin, SupervisedMap):
-    """Trains a map that the targets help to shape, and predicts a number from a row's place on it.
+    """Predicts a number with a normalized radial basis function network on a supervised SOM.
 
-    Each node has a value at its prototype, and all share one slope for each column. A row gets a
-    blend of what its eight nearest nodes predict. Ridge regression fits the values and the slopes.
+    The targets help to train the map. Each node then has a value at its prototype, and all share
+    one slope for each column. A row gets a weighted mean of what its eight nearest nodes predict.
+    Ridge regression fits the values and the slopes.
 
     Parameters
     ----------
@@ -60,7 +62,7 @@ class SOMRegressor(RegressorMixin, SupervisedMap):
         self.som = som
         self.label_weight = label_weight
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: DataLike, y: LabelsLike | None = None) -> Self:
         """Train the map, fit the nodes' values, and return the regressor.
 
         Parameters
@@ -79,16 +81,17 @@ class SOMRegressor(RegressorMixin, SupervisedMap):
         self.provenance_ = data.provenance()
         return self
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: DataLike) -> ArrayLike:
         """A number for each row; a Dask array for lazy data.
 
         A row with no value at all gets the mean of the nodes' values.
         """
-        check_is_fitted(self)
         prepared = self.map_.prepare(X, by_row=True)
         return prepared.by_row(_predicted, self.interpolation(), dtype=np.float64)
 
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+    def score(
+        self, X: DataLike, y: LabelsLike | None = None, sample_weight: LabelsLike | None = None
+    ) -> float:
         """R² on the rows that have a target.
 
         Parameters
@@ -98,7 +101,6 @@ class SOMRegressor(RegressorMixin, SupervisedMap):
         sample_weight
             How much each row counts. By default all alike, even if ``X`` was read with weights.
         """
-        check_is_fitted(self)
         data = read(X, self.schema, by_row=y is not None)
         targets = _numbers(data, y)
         known = ~np.isnan(targets)
@@ -118,7 +120,7 @@ class SOMRegressor(RegressorMixin, SupervisedMap):
         self._check_stored(1)
 
 
-def _numbers(data: Data, y: Any) -> np.ndarray:
+def _numbers(data: Data, y: LabelsLike | None) -> np.ndarray:
     labels = training_labels(data, y, "regressor")
     is_labelled(labels)
     what = "y" if y is not None else f"column {data.roles.get('label', 'label')!r}"

@@ -7,15 +7,15 @@ for a row without a label.
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array, hstack
 from sklearn.base import clone
 from sklearn.utils import Tags, column_or_1d
+from sklearn.utils.validation import check_is_fitted
 
-from graphsom.data.dataset import Block, Data
+from graphsom.data.dataset import Block, Data, Dataset
 from graphsom.data.labels import row_labels
 from graphsom.data.schema import Schema
 from graphsom.data.sequences import Sequences
@@ -30,6 +30,7 @@ from graphsom.topologies.wiring import Context
 from graphsom.training.base import Estimator, MapEstimator
 from graphsom.training.columns import UNTRANSFORMED, input_transform
 from graphsom.training.som import SOM
+from graphsom.typing import LabelsLike
 
 SUPERVISED_SETTINGS = {"som": NONE | instance_of(MapEstimator), "label_weight": number(0)}
 
@@ -40,12 +41,13 @@ class SupervisedMap(Estimator):
     som: MapEstimator | None
     label_weight: float
     som_: MapEstimator
-    values_: Any = None
-    slopes_: Any = None
+    values_: np.ndarray | None = None
+    slopes_: np.ndarray | None = None
 
     @property
     def map_(self) -> Map:
         """The fitted map."""
+        check_is_fitted(self, "som_")
         return self.som_.map_
 
     def _new_som(self) -> MapEstimator:
@@ -56,8 +58,8 @@ class SupervisedMap(Estimator):
     def _training_schema(self) -> Schema:
         return self._new_som()._training_schema()
 
-    def _fitted_som(self, data: Any, targets: np.ndarray) -> MapEstimator:
-        """A map that the targets helped to train, as one more layer that it does not keep."""
+    def _fitted_som(self, data: Data, targets: np.ndarray) -> MapEstimator:
+        """Train the map with the targets as one more layer, which it does not keep."""
         som = self._new_som()
         if not self.label_weight:
             return som.fit(data)
@@ -65,6 +67,7 @@ class SupervisedMap(Estimator):
             raise InputError(
                 "labels can shape only a map of vectors whose init is no array; set label_weight=0"
             )
+        assert isinstance(data, Dataset)
         transform = input_transform(som, data)
         rows = measurable(data, transform, som.metric).kept()
         power = 1 if som.metric == "manhattan" else 2
@@ -90,7 +93,7 @@ class SupervisedMap(Estimator):
 
     def interpolation(self) -> Interpolation:
         """What answers for prepared rows, if the estimator has ``values_``."""
-        return Interpolation(self.map_.codebook, self.values_, self.slopes_)
+        return Interpolation(self.map_.codebook, np.asarray(self.values_), np.asarray(self.slopes_))
 
     def _check_stored(self, n_targets: int) -> None:
         check("som", self.som, SUPERVISED_SETTINGS["som"])
@@ -105,7 +108,7 @@ class SupervisedMap(Estimator):
         return tags
 
 
-def training_labels(data: Data, y: object, kind: str) -> pa.Array:
+def training_labels(data: Data, y: LabelsLike | None, kind: str) -> pa.Array:
     """A label for each row, with the error and the warning that scikit-learn's checks expect."""
     if y is None and not isinstance(data, Sequences) and data.labels is None:
         raise InputError(f"a {kind} requires y to be passed, but the target y is None")

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from rapidfuzz.distance import Levenshtein
+from scipy.sparse import csc_array
 
 from graphsom.data.dataset import Block
 from graphsom.data.labels import label_text, numbered
@@ -22,7 +23,7 @@ from graphsom.recognition.base import (
     labelled_frames,
     training_data,
 )
-from graphsom.recognition.frame_map import CURVATURES, SLOPES, count_wins, train_frame_map
+from graphsom.recognition.frame_map import CURVATURES, SLOPES, count_bmus, train_frame_map
 from graphsom.settings import (
     POSITIVE,
     Allowed,
@@ -36,17 +37,22 @@ from graphsom.settings import (
 )
 from graphsom.space.prototypes import Prototypes
 from graphsom.space.transform import REACHES
+from graphsom.topologies.time import Transitions
+from graphsom.training.time_som import TimeSOM
+from graphsom.typing import LabelsLike, SequencesLike
 
-# What a step between two symbols counts if it was never seen, and a node that a state never used.
+# Additive smoothing: the count of a step between symbols that was never seen, and that of a node
+# that a state never used.
 _UNSEEN_STEP, _UNSEEN_NODE = 0.1, 0.01
 
 
 class SymbolDecoder(SequenceEstimator):
     """Cuts sequences into runs of symbols, such as phones or activities, and names them.
 
-    Each symbol has a few states, from its beginning to its end. One supervised time-topology map
-    quantizes all frames, and each state knows how often it uses each node. Decoding finds the
-    likeliest run of states, under the counts of the steps between states in training (Viterbi).
+    This is a semi-continuous hidden Markov model (HMM), whose codebook is one supervised
+    time-topology map. Each symbol has a few states, from its beginning to its end. A state's
+    emission probabilities count how often each node is the best matching unit (BMU) of its
+    frames. The Viterbi algorithm finds the likeliest run of states.
 
     ``epochs``, ``time_epochs``, ``init`` and ``random_state`` are those of the `TimeSOM`. Nothing
     is random unless ``init="sample"``.
@@ -76,7 +82,7 @@ class SymbolDecoder(SequenceEstimator):
     transitions_ : array
         The probability of a step from each state to each.
     variance_ : float
-        Of a column around the nearest node.
+        Of a column around the BMU.
 
     Examples
     --------
@@ -115,7 +121,7 @@ class SymbolDecoder(SequenceEstimator):
         self.init = init
         self.random_state = random_state
 
-    def fit(self, X: object, y: object = None) -> Self:
+    def fit(self, X: SequencesLike, y: LabelsLike | None = None) -> Self:
         """Train the map and the states of the symbols, and return the decoder.
 
         Parameters
@@ -127,32 +133,31 @@ class SymbolDecoder(SequenceEstimator):
             without one are left out.
         """
         check_settings(self)
-        settings = self.get_params()
-        parts, _ = settings.pop("states"), settings.pop("transition_weight")
+        trainer = TimeSOM(**{name: getattr(self, name) for name in TIME_SOM_SETTINGS})
         data, symbols, classes = labelled_frames(training_data(X), y)
         runs = stay_starts(classes, data.starts)
-        used, states = numbered(parts * classes + _part_of_run(runs, parts))
-        transitions = _transitions(states, used // parts, runs, data.starts)
-        som = train_frame_map(data, states, **settings)
-        counts, error = count_wins(som, data, states)
+        used, states = numbered(self.states * classes + _part_of_run(runs, self.states))
+        transitions = _transitions(states, used // self.states, runs, data.starts)
+        som = train_frame_map(data, states, trainer, self.slopes, self.curvatures)
+        counts, error = count_bmus(som, data, states)
         counts = counts + _UNSEEN_NODE
-        self.classes_, self.map_, self.state_classes_ = symbols, som, used // parts
+        self.classes_, self.map_, self.state_classes_ = symbols, som, used // self.states
         self.emissions_, self.transitions_ = counts / counts.sum(axis=0), transitions
         self.variance_ = max(error / som.transform.width, 1e-12)
         self.provenance_ = data.provenance()
         return self
 
-    def predict(self, X: object) -> list[list[Any]]:
+    def predict(self, X: SequencesLike) -> list[list[Hashable]]:
         """For each sequence, a list of its symbols: one for each run in `predict_frames`."""
         data = self._prepared(X)
         return _strings(self.classes_[self._decode(data)], data.starts)
 
-    def predict_frames(self, X: object) -> list[np.ndarray]:
+    def predict_frames(self, X: SequencesLike) -> list[np.ndarray]:
         """For each sequence, an array with the symbol of each frame."""
         data = self._prepared(X)
         return np.split(self.classes_[self._decode(data)], data.starts[1:-1])
 
-    def segments(self, X: object) -> pd.DataFrame:
+    def segments(self, X: SequencesLike) -> pd.DataFrame:
         """Where each symbol of `predict` begins and ends.
 
         Returns
@@ -171,7 +176,7 @@ class SymbolDecoder(SequenceEstimator):
         symbols = self.classes_[classes[runs[:-1]]]
         return pd.DataFrame({"id": data.ids[owners], "symbol": symbols, **spans})
 
-    def score(self, X: object, y: object = None) -> float:
+    def score(self, X: SequencesLike, y: LabelsLike | None = None) -> float:
         """One minus the symbol error rate, against the runs in the labels of the frames.
 
         Parameters
@@ -208,36 +213,26 @@ class SymbolDecoder(SequenceEstimator):
 
     def _decode(self, prepared: Sequences) -> np.ndarray:
         """The position in ``classes_`` of each frame's symbol."""
-        targets, sources = np.nonzero(self.transitions_.T)
-        penalties = -self.transition_weight * np.log(self.transitions_[sources, targets])
-        indptr = np.searchsorted(targets, np.arange(len(self.transitions_) + 1))
-        model = _Model(
-            self.map_.codebook, self.emissions_, self.variance_, Trellis(indptr, sources, penalties)
-        )
-        states = prepared.blocks.map(_likeliest_states, model).gather()
-        return self.state_classes_[np.concatenate(states)]
+        steps = csc_array(self.transitions_)
+        trellis = Trellis(steps.indptr, steps.indices, -self.transition_weight * np.log(steps.data))
+        model = self.map_.codebook, self.emissions_, self.variance_, trellis
+        return self.state_classes_[np.concatenate(prepared.blocks.map(_viterbi, *model).gather())]
 
 
-@dataclass(frozen=True)
-class _Model:
-    """What a worker needs in order to decode."""
+def _viterbi(
+    block: Block, codebook: Prototypes, emissions: np.ndarray, variance: float, trellis: Trellis
+) -> np.ndarray:
+    """The state of each frame on the likeliest path through its sequence."""
 
-    codebook: Prototypes
-    emissions: np.ndarray
-    variance: float
-    trellis: Trellis
-
-
-def _likeliest_states(block: Block, model: _Model) -> np.ndarray:
     def costs(frames: np.ndarray) -> np.ndarray:
-        distances = model.codebook.distances(replace(block, values=block.values[frames]))
-        # Counting from the nearest node keeps a frame that is far from all of them finite.
+        distances = codebook.distances(replace(block, values=block.values[frames]))
+        # Measuring from the BMU keeps the cost finite for a frame that is far from every node.
         squares = np.square(np.minimum(distances, 1e140))
-        exponents = (squares.min(axis=1, keepdims=True) - squares) / (2 * model.variance)
-        return -np.log(np.exp(np.maximum(exponents, -50)) @ model.emissions)
+        exponents = (squares.min(axis=1, keepdims=True) - squares) / (2 * variance)
+        return -np.log(np.exp(np.maximum(exponents, -50)) @ emissions)
 
     assert block.starts is not None
-    return model.trellis.cheapest_paths(costs, block.starts)
+    return trellis.cheapest_paths(costs, block.starts)
 
 
 def _part_of_run(runs: np.ndarray, parts: int) -> np.ndarray:
@@ -254,15 +249,13 @@ def _transitions(
     n_states = len(state_classes)
     job = f"the steps between {n_states:,} states"
     require_memory(40 * n_states**2, job, "check that the labels name classes")
-    counts = np.eye(n_states)
-    steps = np.setdiff1d(np.arange(len(states)), starts, assume_unique=True)
-    np.add.at(counts, (states[steps - 1], states[steps]), 1)
+    counts = np.eye(n_states) + Transitions.of(states, starts, n_states).counts
     ends, beginnings = np.ix_(np.unique(states[runs[1:] - 1]), np.unique(states[runs[:-1]]))
     counts[ends, beginnings] += _UNSEEN_STEP * (state_classes[ends] != state_classes[beginnings])
     return counts / counts.sum(axis=1, keepdims=True)
 
 
-def _strings(labels: np.ndarray, starts: np.ndarray) -> list[list[Any]]:
+def _strings(labels: np.ndarray, starts: np.ndarray) -> list[list[Hashable]]:
     """The labels of the frames of each sequence, with repeats merged."""
     firsts = stay_starts(labels, starts)[:-1]
     return [each.tolist() for each in np.split(labels[firsts], firsts.searchsorted(starts[1:-1]))]

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import ClassVar, Self
 
 import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
 from graphsom.data.dataset import Block
 from graphsom.data.labels import numbered
@@ -27,16 +28,17 @@ from graphsom.settings import (
 )
 from graphsom.space.transform import InputTransform
 from graphsom.training.som import SOM
+from graphsom.typing import LabelsLike, SequencesLike
 
-# Templates are met a few at a time, since only the nearest of each class counts.
+# Distances are computed to a few templates at a time, since only the nearest of each class counts.
 _MOST_DISTANCES, _FEWEST_TEMPLATES = 2**21, 32
 
 
 class TemplateClassifier(SequenceClassifier):
-    """Gives a sequence the class of the template that is nearest by dynamic time warping.
+    """A nearest-prototype classifier of sequences, under dynamic time warping (DTW).
 
-    A class's template is its set median: the training sequence with the least sum of distances
-    to the others.
+    A sequence gets the class of the nearest template. A class's template is its medoid, or set
+    median: the training sequence with the least sum of distances to the others.
 
     Parameters
     ----------
@@ -45,8 +47,8 @@ class TemplateClassifier(SequenceClassifier):
         which is the nearest-neighbour rule.
     som
         A `TimeSOM` or `SOM` to train on all the sequences, or a fitted `Map`. A sequence is then
-        replaced by the prototypes along its encoded path before it meets the templates, and
-        distances are in the map's units.
+        replaced by the prototypes along its encoded path before it is compared with the templates,
+        and distances are in the map's units.
     form
         That of `dtw_distances`.
     band
@@ -91,7 +93,7 @@ class TemplateClassifier(SequenceClassifier):
         self.form = form
         self.band = band
 
-    def fit(self, X: object, y: object = None) -> Self:
+    def fit(self, X: SequencesLike, y: LabelsLike | None = None) -> Self:
         """Choose the templates of each class, train ``som`` if need be, and return the classifier.
 
         Parameters
@@ -119,7 +121,7 @@ class TemplateClassifier(SequenceClassifier):
         self.provenance_ = data.provenance()
         return self
 
-    def distances(self, X: object) -> np.ndarray:
+    def distances(self, X: SequencesLike) -> np.ndarray:
         """From each sequence to the nearest template of each of ``classes_``.
 
         Returns
@@ -152,6 +154,7 @@ class TemplateClassifier(SequenceClassifier):
     @property
     def templates_(self) -> list[np.ndarray]:
         """The frames of each template, in the user's units."""
+        check_is_fitted(self)
         return np.split(self.template_frames_, np.cumsum(self.template_lengths_)[:-1])
 
     @property
@@ -179,7 +182,9 @@ class TemplateClassifier(SequenceClassifier):
 
 def along_paths(data: Sequences, som: Map, node_vectors: np.ndarray) -> Sequences:
     """Prepared sequences, with each frame replaced by the vector of its node on the path."""
-    blocks = data.blocks.map(_replaced, Encoder.of(som.vector_codebook, som.edges), node_vectors)
+    blocks = data.blocks.map(
+        _with_node_vectors, Encoder.of(som.vector_codebook, som.edges), node_vectors
+    )
     return replace(data, blocks=blocks, n_columns=node_vectors.shape[1], columns=None)
 
 
@@ -200,7 +205,7 @@ def nearest_by_label(
     return least
 
 
-def _replaced(block: Block, encoder: Encoder, node_vectors: np.ndarray) -> Block:
+def _with_node_vectors(block: Block, encoder: Encoder, node_vectors: np.ndarray) -> Block:
     return replace(
         block, values=node_vectors[encode_block(block, encoder).nodes], has_missing=False
     )

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Self
+from collections.abc import Hashable, Mapping, Sequence
+from typing import ClassVar, Self, TypeAlias
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
@@ -20,7 +20,7 @@ from graphsom.recognition.base import (
     labelled_frames,
     training_data,
 )
-from graphsom.recognition.frame_map import count_wins, train_frame_map
+from graphsom.recognition.frame_map import count_bmus, train_frame_map
 from graphsom.recognition.maps import map_for
 from graphsom.recognition.template_classifier import along_paths, nearest_by_label
 from graphsom.settings import (
@@ -32,14 +32,19 @@ from graphsom.settings import (
     require,
 )
 from graphsom.training.som import SOM
+from graphsom.training.time_som import TimeSOM
+from graphsom.typing import LabelsLike, SequencesLike
+
+Spelling: TypeAlias = str | Sequence[Hashable]
 
 
 class WordRecognizer(SequenceClassifier):
     """Recognizes words of which it has no recording, through the labels of a map's nodes.
 
-    A node's label vector counts the frames of each symbol that it wins, scaled to unit length.
-    A sequence becomes the label vectors along its encoded path, and is warped onto each word's
-    ideal template: one-hot vectors, each symbol as long as it is on average in training.
+    This is template matching by dynamic time warping (DTW), on label vectors. A node's label
+    vector counts the frames of each symbol whose best matching unit (BMU) it is, scaled to unit
+    length. A sequence becomes the label vectors along its encoded path, and is warped onto each
+    word's ideal template: one-hot vectors, each symbol as long as it is on average in training.
 
     Parameters
     ----------
@@ -53,7 +58,7 @@ class WordRecognizer(SequenceClassifier):
     map_ : Map
     symbols_ : array
     label_vectors_ : array
-        ``(nodes, symbols)``. A node that won no frame has zeros.
+        ``(nodes, symbols)``. A node that was no frame's BMU has zeros.
     durations_ : array
         The mean number of frames in a run of each symbol.
     spellings_ : list
@@ -76,12 +81,12 @@ class WordRecognizer(SequenceClassifier):
     _allowed: ClassVar[dict[str, Allowed]] = {"vocabulary": NONE | instance_of(Mapping), "som": MAP}
 
     def __init__(
-        self, vocabulary: Mapping[Any, Any] | None = None, *, som: SOM | Map | None = None
+        self, vocabulary: Mapping[Hashable, Spelling] | None = None, *, som: SOM | Map | None = None
     ) -> None:
         self.vocabulary = vocabulary
         self.som = som
 
-    def fit(self, X: object, y: object = None) -> Self:
+    def fit(self, X: SequencesLike, y: LabelsLike | None = None) -> Self:
         """Learn the nodes' label vectors and the symbols' durations, and return the recognizer.
 
         Parameters
@@ -92,8 +97,11 @@ class WordRecognizer(SequenceClassifier):
         check_settings(self)
         data, symbols, classes = labelled_frames(training_data(X, self.som), y)
         spellings = [_spelling(*entry, symbols) for entry in (self.vocabulary or {}).items()]
-        som = train_frame_map(data, classes) if self.som is None else map_for(data, self.som)
-        counts, _ = count_wins(som, data, classes)
+        if self.som is None:
+            som = train_frame_map(data, classes, TimeSOM(time_epochs=5))
+        else:
+            som = map_for(data, self.som)
+        counts, _ = count_bmus(som, data, classes)
         runs = np.bincount(classes[stay_starts(classes, data.starts)[:-1]])
         self.map_, self.symbols_, self.durations_ = som, symbols, np.bincount(classes) / runs
         self.label_vectors_ = counts / np.maximum(np.linalg.norm(counts, axis=1, keepdims=True), 1)
@@ -101,7 +109,7 @@ class WordRecognizer(SequenceClassifier):
         self.provenance_ = data.provenance()
         return self
 
-    def add_word(self, word: Any, symbols: str | Sequence[Any]) -> Self:
+    def add_word(self, word: Hashable, symbols: Spelling) -> Self:
         """Add a word, or another way to say one, and return the recognizer.
 
         Parameters
@@ -115,7 +123,7 @@ class WordRecognizer(SequenceClassifier):
         self.spellings_.append(_spelling(word, symbols, self.symbols_))
         return self
 
-    def distances(self, X: object) -> np.ndarray:
+    def distances(self, X: SequencesLike) -> np.ndarray:
         """From each sequence to the nearest template of each of ``classes_``.
 
         Returns
@@ -135,7 +143,10 @@ class WordRecognizer(SequenceClassifier):
         require(np.all(self.symbols_[:-1] < self.symbols_[1:]), "symbols_ must be sorted")
         check_array("label_vectors_", self.label_vectors_, (n_nodes, n_symbols))
         check_array("durations_", self.durations_, (n_symbols,))
-        require(1 <= self.durations_.min() <= self.durations_.max() < 2**31, "a duration is amiss")
+        require(
+            1 <= self.durations_.min() <= self.durations_.max() < 2**31,
+            "durations_ must be from 1 to 2**31",
+        )
         self.spellings_ = [_spelling(word, each, self.symbols_) for word, each in self.spellings_]
 
     @property
@@ -145,15 +156,18 @@ class WordRecognizer(SequenceClassifier):
 
     @property
     def _words(self) -> np.ndarray:
+        check_is_fitted(self)
         return np.array([word for word, _ in self.spellings_])
 
-    def _template(self, symbols: list[Any]) -> np.ndarray:
+    def _template(self, symbols: list[Hashable]) -> np.ndarray:
         numbers = np.searchsorted(self.symbols_, symbols)
         by_frame = np.repeat(numbers, self.durations_[numbers].round().astype(int))
         return np.eye(len(self.symbols_))[by_frame]
 
 
-def _spelling(word: Any, symbols: str | Sequence[Any], known: np.ndarray) -> tuple[Any, list[Any]]:
+def _spelling(
+    word: Hashable, symbols: Spelling, known: np.ndarray
+) -> tuple[Hashable, list[Hashable]]:
     by_name = {label_text(symbol): symbol for symbol in known.tolist()}
     names = symbols.split() if isinstance(symbols, str) else list(map(label_text, symbols))
     if not names:

@@ -1,8 +1,8 @@
-"""From the raw frames of a log to rows that describe its windows, free of the columns' units."""
+"""Sliding windows over sequences: scaled frames, filled gaps, and the features of each window."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,33 +12,40 @@ from graphsom.data.dataset import starts_of
 from graphsom.kernels import windows as loops
 from graphsom.kernels.arrays import readonly
 
-# In usual spreads or steps. What lies further out is just as odd, and its square must fit float32.
-_FURTHEST = 1e4
-# Steps under a thirtieth of the usual one are all alike, which keeps their logarithm finite.
-_LEAST_SQUARED_STEP = 1e-3
-_WINDOWS_OVERLAPPING = 32
-_CELLS = 8
+MAX_GAP = 8
+"""The most missing values in a row that are interpolated, unless a caller says otherwise."""
+
+# Standardized values and steps are clipped to this size, so that their squares fit float32.
+_MAX_SIZE = 1e4
+# Added to a mean squared step, so that its logarithm is finite.
+_MIN_SQUARED_STEP = 1e-3
+# How many windows of one length overlap each frame, at the most.
+_OVERLAP = 32
+# How many segments a window of one column has. The more columns, the fewer segments.
+_SEGMENTS = 8
 
 
 @dataclass(frozen=True, eq=False)
-class Units:
-    """What is usual for each column of a log. A few wild values change none of it.
+class RobustScaling:
+    """The location, scale and noise of each column of a log, estimated to withstand outliers.
+
+    The names of the attributes are part of the stored format.
 
     Attributes
     ----------
     centre, spread
-        The median, and the standard deviation with the outermost 1% on either side drawn in. A
-        constant column has the spread 0.
+        The median, and the standard deviation after winsorizing 1% on either side. A constant
+        column has the spread 0.
     step
-        The root mean square step from one frame to the next, in spreads.
+        The root mean square difference between consecutive frames, in spreads.
     flicker
-        The least step of a coarse sensor, in spreads, if it has been seen to flicker by that
-        step and back; otherwise 0.
+        The resolution of a coarse sensor, in spreads, if the sensor has been seen to move by
+        that much and straight back. It is 0 for other columns.
     ties
-        How the step of each column follows from those of the others, by least squares.
+        The coefficients of a regression of each column's step on the steps of the other columns.
     is_counter
-        Whether a column only ever rises, or only ever falls. None of its values will come again,
-        so it is taken as constant.
+        Whether a column is monotonic. None of its values will come again, so it is treated as
+        constant.
     """
 
     centre: np.ndarray
@@ -49,61 +56,70 @@ class Units:
     is_counter: np.ndarray
 
     @classmethod
-    def of(cls, values: np.ndarray, starts: np.ndarray) -> Units:
-        """The units of some sequences, in which each column has a value."""
+    def identity(cls, n_columns: int) -> RobustScaling:
+        """The scaling that changes no value, for columns that are scaled already."""
+        zeros, ones = np.zeros(n_columns), np.ones(n_columns)
+        return cls(zeros, ones, ones, zeros, np.diag(zeros), zeros > 0)
+
+    @classmethod
+    def fit(cls, values: np.ndarray, starts: np.ndarray) -> RobustScaling:
+        """Estimate the scaling of some sequences. Each column must have a value."""
         exact = values.astype(np.float64)
         low, centre, high = np.nanquantile(exact, [0.01, 0.5, 0.99], axis=0)
         rounding = 4 * np.finfo(values.dtype).eps * np.abs(centre)
         spread = np.nanstd(np.where(high - low > rounding, exact.clip(low, high), exact), axis=0)
-        width, is_counter = len(centre), _are_counters(values)
+        is_counter = _are_counters(values)
         spread *= (spread > rounding) & ~is_counter
-        plain = cls(centre, spread, np.ones(width), np.zeros(width), np.eye(width), is_counter)
-        steps = Frames(values, starts, plain, longest_hole=0).steps.astype(np.float64)
+        scaling = replace(
+            cls.identity(len(centre)), centre=centre, spread=spread, is_counter=is_counter
+        )
+        steps = Frames(values, starts, scaling, max_gap=0).steps.astype(np.float64)
         flicker = _flicker(steps)
         limit = 3 * np.quantile(np.abs(steps), 0.99, axis=0)
         steps = np.clip(steps, -(limit := np.where(limit > 0, limit, np.inf)), limit)
-        products = steps.T @ steps / len(steps)
-        step = np.sqrt(np.where(products.diagonal() > 0, products.diagonal(), 1))
-        inverse = np.linalg.inv(products + np.diag(1e-3 * step**2))
-        ties = -inverse / inverse.diagonal()[:, None]
+        covariance = steps.T @ steps / len(steps)
+        step = np.sqrt(np.where(covariance.diagonal() > 0, covariance.diagonal(), 1))
+        precision = np.linalg.inv(covariance + np.diag(1e-3 * step**2))
+        ties = -precision / precision.diagonal()[:, None]
         return cls(centre, spread, step, flicker, ties, is_counter)
 
     def standardized(self, values: np.ndarray) -> np.ndarray:
-        """In spreads from the centre. A constant column is 1 or -1 wherever it has changed."""
+        """Values in spreads from the centre. A constant column is 1 or -1 where it has changed."""
         offsets = values - self.centre
         if (constant := self.spread == 0).any():
             changes, rounding = offsets[:, constant], 1e-6 * np.abs(self.centre[constant])
-            counts = (np.abs(changes) > rounding) & ~self.is_counter[constant]
-            offsets[:, constant] = np.sign(changes) * counts
+            has_changed = (np.abs(changes) > rounding) & ~self.is_counter[constant]
+            offsets[:, constant] = np.sign(changes) * has_changed
         offsets /= np.where(constant, 1, self.spread)
-        return offsets.clip(-_FURTHEST, _FURTHEST).astype(np.float32, order="C")
+        return offsets.clip(-_MAX_SIZE, _MAX_SIZE).astype(np.float32, order="C")
 
 
 def _flicker(steps: np.ndarray) -> np.ndarray:
-    """Each column's least step, if it takes that and returns at once in two places or more."""
+    """Each column's smallest step, if it takes that step and goes straight back at least twice."""
     sizes = np.abs(steps)
-    least = np.where(sizes > 1e-4, sizes, _FURTHEST).min(axis=0)
-    returns = (np.abs(sizes[:-1] / least - 1) < 0.1) & (steps[:-1] == -steps[1:])
-    return least * (returns.sum(axis=0) >= 2)
+    smallest = np.where(sizes > 1e-4, sizes, _MAX_SIZE).min(axis=0)
+    goes_back = (np.abs(sizes[:-1] / smallest - 1) < 0.1) & (steps[:-1] == -steps[1:])
+    return smallest * (goes_back.sum(axis=0) >= 2)
 
 
 def _are_counters(values: np.ndarray) -> np.ndarray:
     """Which columns move one way 100 times or more, and never back, even between sequences."""
-    # Over the values that are there, in case a meter is read less often than the others.
-    last = np.where(np.isnan(values), 0, np.arange(len(values))[:, None])
-    steps = np.diff(np.take_along_axis(values, np.maximum.accumulate(last), axis=0), axis=0)
-    rises, falls = (steps > 0).sum(axis=0), (steps < 0).sum(axis=0)
-    return (np.minimum(rises, falls) == 0) & (rises + falls >= 100)
+    # Missing values are skipped, in case a meter is read less often than the others.
+    steps = [np.diff(column[~np.isnan(column)]) for column in values.T]
+    counts = np.array([(np.sum(each > 0), np.sum(each < 0)) for each in steps])
+    return (counts.min(axis=1) == 0) & (counts.max(axis=1) >= 100)
 
 
 @dataclass(frozen=True)
 class Window:
-    """A way to describe ``length`` consecutive frames, a power of two, by one row of numbers.
+    """A kind of features for ``length`` consecutive frames. The length is a power of two.
 
-    A "level" row is each column's mean. A "trace" row cuts the window into cells, and has their
-    means. A "pattern" row has each column's shape, which is the cells' means less the window's,
-    and then its roughness, which is the logarithm of the cells' mean squared steps. Number ``i``
-    of a row is about column ``i % n_columns``.
+    - "level": the mean of each column.
+    - "trace": the means of equal segments, which is the piecewise aggregate approximation (PAA).
+    - "pattern": the *shape*, which is the segments' means less the window's mean, and then the
+      *roughness*, which is the logarithm of each segment's mean squared step.
+
+    Feature ``i`` of a window describes column ``i % n_columns``.
     """
 
     kind: str
@@ -119,176 +135,180 @@ class Window:
         return cls(kind, int(length))
 
     @property
-    def step(self) -> int:
-        """The frames from the start of one window to that of the next."""
-        return max(1, self.length // _WINDOWS_OVERLAPPING)
+    def stride(self) -> int:
+        """The number of frames from the start of one window to the start of the next."""
+        return max(1, self.length // _OVERLAP)
 
-    def cells(self, n_columns: int) -> tuple[int, int]:
-        """Into how many cells the window is cut for the means, and for the roughness."""
-        if self.kind == "trace":
-            return min(self.length, max(2, 2 * _CELLS >> (n_columns - 1).bit_length())), 0
-        each = max(1, _CELLS >> (n_columns - 1).bit_length())
-        return min(self.length, max(each, 2)), min(self.length // 2, each)
-
-    def parts(self, n_columns: int) -> list[str]:
-        """What each group of ``n_columns`` numbers of a row is."""
+    def segments(self, n_columns: int) -> tuple[int, int]:
+        """Into how many segments the window is cut for the means, and for the roughness."""
+        fewer = (n_columns - 1).bit_length()
         if self.kind == "level":
-            return ["level"]
-        n_shape, n_rough = self.cells(n_columns)
+            return 1, 0
         if self.kind == "trace":
-            return ["level"] * n_shape
-        # The last cell's offset from the mean follows from the others'.
-        return ["shape"] * (n_shape - 1) + ["roughness"] * n_rough
+            return min(self.length, max(2, 2 * _SEGMENTS >> fewer)), 0
+        count = max(1, _SEGMENTS >> fewer)
+        return min(self.length, max(count, 2)), min(self.length // 2, count)
+
+    def feature_kinds(self, n_columns: int) -> list[str]:
+        """What each group of ``n_columns`` features is: "level", "shape" or "roughness"."""
+        n_means, n_roughness = self.segments(n_columns)
+        if self.kind != "pattern":
+            return ["level"] * n_means
+        # The last segment's offset from the window's mean follows from the other offsets.
+        return ["shape"] * (n_means - 1) + ["roughness"] * n_roughness
 
 
 class Frames:
-    """Some sequences in their `Units`, with their holes filled, ready to be cut into windows.
+    """Sequences, scaled and with their gaps filled, ready to be cut into windows.
 
-    A window's row depends on its frames, on the one before, and on the ends of the holes that it
-    meets, and never on where in an array they lie.
+    A window's features depend only on its frames, on the frame before it, and on the values at
+    the ends of the gaps that it meets. So they are the same however a log is cut into chunks.
 
     Parameters
     ----------
     starts
         Where each sequence starts, and then the number of frames.
-    longest_hole
-        Up to so many missing values in a row are bridged. Longer holes keep the last value.
+    max_gap
+        Up to this many missing values in a row are interpolated. In a longer gap, the last value
+        is carried forward.
     """
 
     def __init__(
-        self, values: np.ndarray, starts: np.ndarray, units: Units, longest_hole: int
+        self, values: np.ndarray, starts: np.ndarray, scaling: RobustScaling, max_gap: int = MAX_GAP
     ) -> None:
-        self.starts, self.units = readonly(starts, np.int64), units
-        self.values = units.standardized(values)
+        self.starts, self.scaling = readonly(starts, np.int64), scaling
+        self.values = scaling.standardized(values)
         self.missing = np.isnan(self.values)
         if self.missing.any():
-            given, ties = readonly(self.values.copy()), readonly(units.ties, np.float64)
-            loops.fill_holes(given, self.starts, longest_hole, ties, self.values)
-        self._sums: dict[tuple[str, int], np.ndarray] = {}
-        self._centred: dict[int, np.ndarray] = {}
+            given, ties = readonly(self.values.copy()), readonly(scaling.ties, np.float64)
+            loops.fill_gaps(given, self.starts, max_gap, ties, self.values)
+        self._means: dict[tuple[str, int], np.ndarray] = {}
 
     def __len__(self) -> int:
         return len(self.values)
 
     @cached_property
+    def sequence_ends(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each frame, the first and the last frame of its sequence."""
+        lengths = np.diff(self.starts)
+        return np.repeat(self.starts[:-1], lengths), np.repeat(self.starts[1:] - 1, lengths)
+
+    def shifted(self, frames: np.ndarray, by: np.ndarray | int) -> np.ndarray:
+        """The positions this far from some frames, stopping at the ends of their sequences."""
+        return np.clip(frames + by, *(end[frames] for end in self.sequence_ends))
+
+    @cached_property
     def steps(self) -> np.ndarray:
-        """Each frame less the one before, in usual steps. A first frame has the second's."""
+        """Each frame less the one before, in typical steps. A first frame has the second's."""
         steps = np.diff(self.values, axis=0, prepend=self.values[:1])
         firsts = self.starts[:-1]
         steps[firsts] = 0
-        steps[firsts] = steps[np.minimum(firsts + 1, self.starts[1:] - 1)]
-        return (steps / self.units.step.astype(np.float32)).clip(-_FURTHEST, _FURTHEST)
+        steps[firsts] = steps[self.shifted(firsts, 1)]
+        return (steps / self.scaling.step.astype(np.float32)).clip(-_MAX_SIZE, _MAX_SIZE)
 
     @cached_property
-    def squares(self) -> np.ndarray:
-        """The squared steps."""
+    def squared_steps(self) -> np.ndarray:
+        """The squares of `steps`."""
         return np.square(self.steps)
 
     @cached_property
     def jumps(self) -> np.ndarray:
         """The squared steps that are large, and far larger than those around them; otherwise 0."""
-        around = median_filter(self.squares, size=9, axes=0)
-        return self.squares * (self.squares > 16 * np.maximum(around, 1))
+        around = median_filter(self.squared_steps, size=9, axes=0)
+        return self.squared_steps * (self.squared_steps > 16 * np.maximum(around, 1))
 
     @cached_property
-    def unchanged(self) -> np.ndarray:
+    def frozen(self) -> np.ndarray:
         """Which cells repeat the value before them, and are not missing."""
         return (self.steps == 0) & ~self.missing
 
     @cached_property
-    def gaps(self) -> np.ndarray:
-        """Which frames have no value, and lie in a hole too long to be bridged."""
+    def in_outage(self) -> np.ndarray:
+        """Which frames have no value at all, and lie in a gap too long to be interpolated."""
         return self.missing.all(axis=1) & (self.steps == 0).all(axis=1)
 
-    def window_starts(self, window: Window) -> np.ndarray:
-        """The number of each sequence's first window, and then the number of windows."""
-        return starts_of(np.maximum((np.diff(self.starts) - window.length) // window.step + 1, 0))
-
-    def firsts(self, window: Window) -> np.ndarray:
-        """The first frame of each window."""
-        starts = self.window_starts(window)
-        if len(starts) == 2:
-            return np.arange(0, starts[1] * window.step, window.step)
-        shifts = np.repeat(self.starts[:-1] - starts[:-1] * window.step, np.diff(starts))
-        return np.arange(starts[-1]) * window.step + shifts
-
-    def touches(self, window: Window, marked: np.ndarray) -> np.ndarray:
-        """Which windows hold a marked frame."""
-        firsts, so_far = self.firsts(window), starts_of(marked)
-        return so_far[firsts + window.length] > so_far[firsts]
-
-    def centred(self, window: Window) -> np.ndarray:
-        """For each frame, the window most nearly centred on it; -1 in a sequence too short."""
-        if window.length not in self._centred:
-            found = loops.centred_windows(self.starts, window.length, window.step)
-            self._centred[window.length] = found
-        return self._centred[window.length]
-
-    def at_centres(self, window: Window, by_window: np.ndarray) -> np.ndarray:
-        """For each frame, the value of its `centred` window, or 0 if it has none."""
-        if window.length == 1:
-            return by_window
-        nothing = np.zeros((1, *by_window.shape[1:]), by_window.dtype)
-        return np.concatenate([by_window, nothing]).take(self.centred(window), axis=0)
-
-    def rows(self, window: Window, firsts: np.ndarray) -> np.ndarray:
-        """The float32 row of the windows that start at these frames."""
-        width, firsts = self.values.shape[1], readonly(firsts, np.int64)
-        if window.kind == "level":
-            return self.means("values", window.length).take(firsts, axis=0)
-        n_shape, n_rough = window.cells(width)
-        if window.kind == "trace":
-            cell = window.length // n_shape
-            cells = self.means("values", cell).take(firsts[:, None] + cell * np.arange(n_shape), 0)
-            return cells.reshape(len(firsts), n_shape * width)
-        rows = np.empty((len(firsts), (n_shape - 1 + n_rough) * width), np.float32)
-        shape_cell, rough_cell = window.length // n_shape, window.length // n_rough
-        shape = self.means("values", shape_cell), shape_cell, n_shape - 1
-        # As if each cell had two flickers more, so that the first one makes little difference.
-        least = (
-            _LEAST_SQUARED_STEP + 4 * np.square(self.units.flicker / self.units.step) / rough_cell
-        )
-        logs = np.log(self.means("squares", rough_cell) + least.astype(np.float32))
-        whole = self.means("values", window.length)
-        loops.pattern_rows(firsts, whole, shape, (logs, rough_cell, n_rough), rows)
-        return rows
-
-    def flickers(self, window: Window) -> np.ndarray:
-        """How much one flicker of its column can change each number of a window's row."""
-        flicker = self.units.flicker
-        n_cells = 1 if window.kind == "level" else window.cells(len(flicker))[0]
-        of_means, of_roughness = flicker * n_cells / window.length, np.log(1.5) * (flicker > 0)
-        parts = window.parts(len(flicker))
-        return np.concatenate([of_roughness if part == "roughness" else of_means for part in parts])
-
     def means(self, of: str, length: int) -> np.ndarray:
-        """The mean of an attribute over ``length`` frames from each frame on.
+        """The mean of the attribute ``of`` over ``length`` frames, from each frame on.
 
-        It is built up by doubling, since a running sum would carry its rounding along.
+        A sequence's last frame stands in for those beyond it. The means are built by doubling the
+        length, since the rounding of a running sum would depend on where a chunk begins.
         """
         if length == 1:
             return np.asarray(getattr(self, of), np.float32)
-        if (of, length) not in self._sums:
-            halves, half = self.means(of, length // 2), length // 2
-            self._sums[of, length] = (halves[:-half] + halves[half:]) / 2
-        return self._sums[of, length]
+        if (of, length) not in self._means:
+            halves = self.means(of, length // 2)
+            later = np.minimum(np.arange(len(self)) + length // 2, self.sequence_ends[1])
+            self._means[of, length] = (halves + halves.take(later, axis=0)) / 2
+        return self._means[of, length]
 
-    def smoothed(self, window: Window, by_window: np.ndarray, reach: int) -> np.ndarray:
-        """A number for each window, averaged over the windows within ``reach`` frames of it."""
-        return loops.moving_means(by_window, self.window_starts(window), reach // window.step)
+    def window_starts(self, window: Window) -> np.ndarray:
+        """The number of each sequence's first window, and then the number of windows."""
+        counts = (np.diff(self.starts) - window.length) // window.stride + 1
+        return starts_of(np.maximum(counts, 0))
 
-    def peaks(self, length: int, by_frame: np.ndarray) -> np.ndarray:
-        """For each frame, the greatest of some numbers within about 3/4 of ``length`` of it."""
-        return loops.moving_peaks(by_frame, self.starts, max(1, length // 8), min(length - 1, 5))
+    def firsts(self, window: Window) -> np.ndarray:
+        """The first frame of each window. No window crosses the end of a sequence."""
+        starts = self.window_starts(window)
+        shifts = np.repeat(self.starts[:-1] - starts[:-1] * window.stride, np.diff(starts))
+        return np.arange(starts[-1]) * window.stride + shifts
+
+    def contain(self, window: Window, is_marked: np.ndarray) -> np.ndarray:
+        """Which windows contain a marked frame."""
+        firsts, marks_before = self.firsts(window), starts_of(is_marked)
+        return marks_before[firsts + window.length] > marks_before[firsts]
+
+    def features(self, window: Window, firsts: np.ndarray) -> np.ndarray:
+        """The float32 features of the windows that start at these frames, a row for each."""
+        n_columns, length = self.values.shape[1], window.length
+        n_means, n_roughness = window.segments(n_columns)
+        means, offsets = self.means("values", length // n_means), np.arange(n_means)
+        if window.kind != "pattern":
+            segments = means.take(firsts[:, None] + length // n_means * offsets, axis=0)
+            return segments.reshape(len(firsts), n_means * n_columns)
+        # As if each segment had two flickers more, so that one flicker makes little difference.
+        flickers = 4 * np.square(self.scaling.flicker / self.scaling.step) / (length // n_roughness)
+        floor = (_MIN_SQUARED_STEP + flickers).astype(np.float32)
+        logs = np.log(self.means("squared_steps", length // n_roughness) + floor)
+        shape = means, length // n_means, n_means - 1
+        roughness = logs, length // n_roughness, n_roughness
+        whole = self.means("values", length)
+        return loops.pattern_features(readonly(firsts, np.int64), whole, shape, roughness)
+
+    def flicker_noise(self, window: Window) -> np.ndarray:
+        """How much each feature of a window changes if its column flickers once."""
+        flicker = self.scaling.flicker
+        of_means = flicker * window.segments(len(flicker))[0] / window.length
+        of_roughness = np.log(1.5) * (flicker > 0)
+        kinds = window.feature_kinds(len(flicker))
+        return np.concatenate([of_roughness if kind == "roughness" else of_means for kind in kinds])
+
+    def at_centres(self, window: Window, by_window: np.ndarray) -> np.ndarray:
+        """Give each frame the value of the window that is most nearly centred on it.
+
+        The frames of a sequence that is shorter than the window get 0.
+        """
+        if window.length == 1:
+            return by_window
+        nothing = np.zeros((1, *by_window.shape[1:]), by_window.dtype)
+        centred = loops.centred_windows(self.starts, window.length, window.stride)
+        return np.concatenate([by_window, nothing]).take(centred, axis=0)
+
+    def moving_mean(self, window: Window, by_window: np.ndarray, reach: int) -> np.ndarray:
+        """Average a value of each window over the windows within ``reach`` frames of it."""
+        return loops.moving_means(by_window, self.window_starts(window), reach // window.stride)
+
+    def moving_max(self, length: int, by_frame: np.ndarray) -> np.ndarray:
+        """For each frame, the greatest value within about three quarters of ``length`` of it."""
+        return loops.moving_maxima(by_frame, self.starts, max(1, length // 8), min(length - 1, 5))
 
 
 def scaled_errors(
-    rows: np.ndarray, nodes: np.ndarray, prototypes: np.ndarray, spreads: np.ndarray
+    rows: np.ndarray, bmus: np.ndarray, codebook: np.ndarray, spreads: np.ndarray
 ) -> np.ndarray:
-    """The distance from each row to its node, with each axis in that node's own spread.
+    """The distance from each row to its best matching unit (BMU), in that node's own spreads.
 
-    It is the 4-norm, in which one number that is far off does not drown among hundreds.
+    It is the 4-norm, so that one feature that is far off still stands out among hundreds.
     """
     return loops.scaled_errors(
-        readonly(rows), readonly(nodes, np.int32), readonly(prototypes), readonly(1 / spreads)
+        readonly(rows), readonly(bmus, np.int32), readonly(codebook), readonly(1 / spreads)
     )

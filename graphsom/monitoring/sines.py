@@ -8,42 +8,40 @@ import numpy as np
 from scipy import fft
 
 from graphsom.data.sequences import stay_starts
-from graphsom.monitoring.state_columns import memory_of_columns
+from graphsom.monitoring.white_noise import is_autocorrelated
 from graphsom.space.windows import Frames
 
 _STEPS = 8
-# In variances of the noise: what states gain on a sine by the free choice of a border. The first
-# is not allowed for, since a sine is as free to lie along a single step.
-_GAIN_OF_A_BORDER = 3
+# In variances of the noise: what states gain on a sine by the free choice of a change point. The
+# first is not allowed for, since a sine is as free to lie along a single step.
+_GAIN_PER_CHANGE_POINT = 3
 
 
-def is_steady(frames: Frames, places: np.ndarray, states: np.ndarray) -> bool:
-    """Whether a sine fits each column as well as the states' means do, and leaves no memory."""
+def is_steady_sine(frames: Frames, positions: np.ndarray, states: np.ndarray) -> bool:
+    """Whether a sine fits each column as well as the states' means, and leaves white noise."""
     lengths = np.diff(frames.starts)
     sequences = np.repeat(np.arange(len(lengths)), lengths)
-    times = places - places[frames.starts[sequences]]
-    n_borders = len(stay_starts(states, frames.starts)) - len(frames.starts)
-    allowance = _GAIN_OF_A_BORDER * max(n_borders - 1, 0)
+    times = positions - positions[frames.starts[sequences]]
+    n_changes = len(stay_starts(states, frames.starts)) - len(frames.starts)
+    allowance = _GAIN_PER_CHANGE_POINT * max(n_changes - 1, 0)
     noise = np.zeros_like(frames.values)
     for column, known in enumerate(~frames.missing.T):
         values, own = frames.values[known, column].astype(np.float64), states[known]
-        left = values - values.mean()
-        if memory_of_columns(left[:, None]).any():
-            left = _less_sine(left, times[known], sequences[known])
-            # In much noise, a few steps leave too little beside a sine to show a memory.
+        residuals = values - values.mean()
+        if is_autocorrelated(residuals[:, None]).any():
+            residuals = _sine_residuals(residuals, times[known], sequences[known])
+            # In much noise, the residuals of a few steps pass for white, so compare the fits too.
             means = np.bincount(own, values) / np.bincount(own).clip(1)
-            excess = left @ left - np.square(values - means[own]).sum()
-            if excess > allowance * left.var():
+            excess = residuals @ residuals - np.square(values - means[own]).sum()
+            if excess > allowance * residuals.var() or is_autocorrelated(residuals[:, None]).any():
                 return False
-            if memory_of_columns(left[:, None]).any():
-                return False
-        noise[known, column] = left
+        noise[known, column] = residuals
     # Columns that are noise one by one may still change in how they move together.
-    return not memory_of_columns(noise).any()
+    return not is_autocorrelated(noise).any()
 
 
-def _less_sine(values: np.ndarray, times: np.ndarray, sequences: np.ndarray) -> np.ndarray:
-    """What is left by the best sine, which all sequences share but for its phase."""
+def _sine_residuals(values: np.ndarray, times: np.ndarray, sequences: np.ndarray) -> np.ndarray:
+    """The residuals of the least-squares sine, which all sequences share but for its phase."""
 
     def by_sequence(terms: np.ndarray) -> np.ndarray:
         return np.bincount(sequences, terms)[sequences]
