@@ -112,8 +112,9 @@ class StateFinder(logs.LogEstimator):
             frames = Frames(values, starts, scaling)
             kept = ~frames.in_outage
             is_signal = is_autocorrelated(frames.values[kept])
-            windows = Partitions([each for each in _WINDOWS if logs.has_room_for(each, starts)])
-            fitted = windows.map(_fit_view, frames, is_signal, is_mostly_trend(frames)).gather()
+            windows = [each for each in _WINDOWS if logs.has_room_for(each, starts)]
+            has_trend = is_mostly_trend(frames)
+            fitted = Partitions(windows).map(_fit_view, frames, is_signal, has_trend).gather()
             views, trajectories = zip(*filter(None, fitted), strict=True)
             if not kept.all():  # An outage says nothing, and would blur the stay that it lies in.
                 values, starts = values[kept], np.unique(starts_of(kept)[starts])

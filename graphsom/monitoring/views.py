@@ -85,8 +85,13 @@ class View:
             axes = axes @ np.linalg.eigh(steps.T @ steps).eigenvectors.astype(np.float32)
         rows = (rows - centre) @ axes
 
-        settings = {"sigma": (max(side / 4, 0.5), 0.3), "schedule": "exponential"}
-        som = SOM((side, side), epochs=training.epochs, **settings).fit(rows[sample]).map_
+        trainer = SOM(
+            (side, side),
+            sigma=(max(side / 4, 0.5), 0.3),
+            epochs=training.epochs,
+            schedule="exponential",
+        )
+        som = trainer.fit(rows[sample]).map_
         bmus = som.codebook.nearest(Block(rows))[0]
         follows = (np.diff(firsts) == window.stride) & ~np.isin(firsts[1:], frames.starts)
         counts = count_pairs(bmus[:-1][follows], bmus[1:][follows], len(som))

@@ -17,7 +17,8 @@ def is_autocorrelated(values: np.ndarray) -> np.ndarray:
     size = min(max(values.size * n_columns // _MAX_PRODUCTS, 1), len(values))
     blocks = signs[: len(signs) // size * size].reshape(-1, size, n_columns)
     products = blocks.transpose(0, 2, 1) @ blocks * (1 - np.eye(n_columns, dtype=np.float32))
-    return own | _nested_anova(products.reshape(len(blocks), -1)).reshape(n_columns, -1).any(axis=0)
+    with_others = _nested_anova(products.reshape(len(blocks), -1)).reshape(n_columns, -1)
+    return np.asarray(own | with_others.any(axis=1))
 
 
 def _nested_anova(series: np.ndarray) -> np.ndarray:

@@ -80,6 +80,7 @@ def train(
     ``names`` has the label of each class, and ``sampled`` the positions of the sequences that
     the weights are learned from. Each map takes sequences in the user's own columns.
     """
+    assert trainer.shape is not None
     stride = _stride(data.lengths[sampled], classes[sampled], int(np.prod(trainer.shape)))
     sample, fold_trainer, rounds = transform.apply(data[sampled]), trainer, 2
     if stride > 1:  # Subsampled frames do not follow each other, so any step is allowed.

@@ -21,7 +21,7 @@ _QUICK_LAST_SIGMA = 0.3
 def quick_som(shape: Shape, epochs: int) -> TimeSOM:
     """A map that fits closely after few epochs, for uses in which its order matters little."""
     longest_side = np.max(shape) if np.ndim(shape) else np.sqrt(shape)
-    sigma = max(longest_side / 4, _QUICK_LAST_SIGMA), _QUICK_LAST_SIGMA
+    sigma = max(float(longest_side) / 4, _QUICK_LAST_SIGMA), _QUICK_LAST_SIGMA
     return TimeSOM(shape, sigma=sigma, epochs=epochs, time_epochs=0)
 
 
@@ -30,8 +30,9 @@ def map_for(data: Sequences, som: SOM | Map) -> Map:
     if not isinstance(som, Map):
         return clone(som).fit(data).map_
     # New files are to be read as this data was, whatever the map first learned from.
-    transform = replace(som.transform, roles=data.roles or som.transform.roles)
-    return with_codebook(som, som.vector_codebook.vectors, transform)
+    codebook = som.vector_codebook
+    transform = replace(codebook.transform, roles=data.roles or codebook.transform.roles)
+    return with_codebook(som, codebook.vectors, transform)
 
 
 def with_codebook(som: Map, vectors: np.ndarray, transform: InputTransform) -> Map:

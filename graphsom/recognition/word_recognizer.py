@@ -150,8 +150,8 @@ class WordRecognizer(SequenceClassifier):
         self.spellings_ = [_spelling(word, each, self.symbols_) for word, each in self.spellings_]
 
     @property
-    def classes_(self) -> np.ndarray:
-        """The words, sorted."""
+    def classes_(self) -> np.ndarray:  # type: ignore[override]
+        """The words, sorted. They follow from ``spellings_``, and cannot be set."""
         return np.unique(self._words)
 
     @property
@@ -160,7 +160,7 @@ class WordRecognizer(SequenceClassifier):
         return np.array([word for word, _ in self.spellings_])
 
     def _template(self, symbols: list[Hashable]) -> np.ndarray:
-        numbers = np.searchsorted(self.symbols_, symbols)
+        numbers = np.searchsorted(self.symbols_, np.array(symbols))
         by_frame = np.repeat(numbers, self.durations_[numbers].round().astype(int))
         return np.eye(len(self.symbols_))[by_frame]
 
