@@ -18,6 +18,7 @@ from graphsom.kernels.screen import ROWS, RUN, Screen
 from graphsom.kernels.simd import bits, load, lowest_bit, store
 from graphsom.kernels.sums import dense_sums
 
+# The most balls in an index, and about how many rows are sampled to place their centres.
 _BALLS = 32
 _SAMPLE = 512
 #: With fewer rows in a ball, ruling out nodes for it can cost more than it saves.
@@ -65,6 +66,7 @@ class _Scaled(NamedTuple):
     tiles: np.ndarray
 
 
+# For a search without an index. Its factor of 0 tells `_search` to skip the geometric bound.
 _UNSCALED = _Scaled(0.0, np.empty((0, 0)), np.empty((0, 0, 0)))
 
 
@@ -90,8 +92,8 @@ def rank_nodes(
     lengths, clearances = np.zeros((2, len(prototypes) + TILE_NODES))
     candidates = _Candidates(lengths, clearances, np.empty(len(prototypes), np.int64))
     ranking = Ranking.blank(len(rows), ranks)
-    tile = _blank_screen(len(prototypes), rows.shape[1])
-    _search(rows, prototypes, metric, bool(missing), balls, scaled, candidates, tile, ranking)
+    scratch = _blank_screen(len(prototypes), rows.shape[1])
+    _search(rows, prototypes, metric, bool(missing), balls, scaled, candidates, scratch, ranking)
     return ranking
 
 
@@ -102,8 +104,9 @@ def enclose(rows: np.ndarray) -> Balls | None:
     sample = rows[:: len(rows) // _SAMPLE]
     gaps = np.empty((_BALLS, len(sample)))
     _spread_pivots(readonly(sample, np.float64), gaps)
-    spread, left = np.median(gaps[[0, -1]], axis=1)
-    if not left < spread * 2 / 3:  # In noise of many dimensions every ball is as wide as the data.
+    to_first_pivot, to_nearest_pivot = np.median(gaps[[0, -1]], axis=1)
+    # In noise of many dimensions every ball is as wide as the data.
+    if not to_nearest_pivot < to_first_pivot * 2 / 3:
         return None
 
     # Each ball has a fixed cost in every search, which fewer rows repay less.
@@ -159,7 +162,11 @@ def _blank_screen(n_nodes: int, width: int) -> Screen:
 
 
 def _one_ball(n_rows: int, prototypes: np.ndarray, metric: int) -> Balls:
-    """Hold all the rows in one unbounded ball, centred on a median to resist outliers."""
+    """Hold all the rows in one unbounded ball, which rules out no node.
+
+    Its centre is only the origin for the screen. That is 0 for the cosine metric, and otherwise
+    the median of three prototypes, which one outlier cannot drag away from the data.
+    """
     a, b, c = (prototypes[len(prototypes) * sixths // 6] for sixths in (1, 3, 5))
     centre = 0 * a if metric == COSINE else c.clip(np.minimum(a, b), np.maximum(a, b))
     members = np.arange(n_rows, dtype=np.int32)
@@ -175,15 +182,17 @@ def _search(
     balls: Balls,
     scaled: _Scaled,
     candidates: _Candidates,
-    tile: Screen,
+    scratch: Screen,
     ranking: Ranking,
 ) -> None:
+    """Fill in the ranking by the three filters, ball by ball and `ROWS` rows at a time."""
     width = rows.shape[1]
     for ball in range(len(balls.centres)):
         start, stop = balls.starts[ball], balls.starts[ball + 1]
         if start == stop:
             continue
         centre = balls.centres[ball : ball + 1]
+        # Incomplete rows are only ever in an unbounded ball.
         missing = any_missing and balls.radii[start] == np.inf
         for node in range(len(prototypes)):
             candidates.remaining[node] = node
@@ -193,27 +202,31 @@ def _search(
             for node in range(len(prototypes)):
                 candidates.lengths[node] = euclidean(centre, 0, prototypes, node)
         nodes = candidates.remaining[: _narrow(candidates, len(prototypes), balls.radii[start])]
-        unit = screen.load_nodes(tile, prototypes, nodes, candidates.lengths, centre, metric)
+        unit = screen.load_nodes(scratch, prototypes, nodes, candidates.lengths, centre, metric)
 
         for first in range(start, stop, ROWS):
             members = balls.members[first : min(first + ROWS, stop)]
+            # The rows come from the outermost inwards, so ever fewer nodes are left.
             if balls.radii[first] < np.inf:
                 nodes = nodes[: _narrow(candidates, len(nodes), balls.radii[first])]
-            to_beat, squares = screen.score(tile, rows, members, centre, unit, nodes, missing)
+            to_beat, squares = screen.score(scratch, rows, members, centre, unit, nodes, missing)
             if ranking.nodes.shape[1] > 1:
-                to_beat = screen.score_at_rank(tile, len(nodes), ranking.nodes.shape[1])
+                to_beat = screen.score_at_rank(scratch, len(nodes), ranking.nodes.shape[1])
             limit = screen.cut_off(to_beat, squares, width, metric, missing)
 
+            # A bit for each row whose ranking is still open. A shift by 64 would be undefined.
             unsettled = (2 << (len(members) - 1)) - 1
             if ranking.nodes.shape[1] == 1:
-                unsettled &= screen.sole_candidates(tile, nodes, limit)
+                unsettled &= screen.sole_candidates(scratch, nodes, limit)
+                # A row with several candidates gets node 0 for now, which a nearer one replaces.
                 for lane in range(len(members)):
-                    row, bmu = np.uint32(members[lane]), np.uint32(tile.bmus[lane])
+                    row, bmu = np.uint32(members[lane]), np.uint32(scratch.bmus[lane])
                     ranking.nodes[row, 0] = bmu
                     ranking.distances[row, 0] = distance(rows, row, prototypes, bmu, metric)
+            # Measure in float64 every node that the screen has left to an unsettled row.
             if unsettled:
                 for i, node in enumerate(nodes):
-                    lanes = unsettled & ~bits(load(tile.scores, i, ROWS) > limit)
+                    lanes = unsettled & ~bits(load(scratch.scores, i, ROWS) > limit)
                     while lanes:
                         row, lanes = members[lowest_bit(lanes)], lanes & (lanes - 1)
                         enter(ranking, row, node, distance(rows, row, prototypes, node, metric))
@@ -226,7 +239,8 @@ def _measure_clearances(
     """Find how far from the centre a row must be to give each node a chance.
 
     To be nearer to a node, the row must cross the plane halfway between that node and the node
-    nearest to the centre.
+    nearest to the centre. That plane lies ``(far² - near²) / (2 · apart)`` from the centre, where
+    the two nodes are ``far`` and ``near`` from the centre and ``apart`` from each other.
     """
     tiles, lengths = scaled.tiles, candidates.lengths
     for at in range(len(tiles)):
@@ -262,6 +276,7 @@ def enter(ranking: Ranking, row: int, node: int, length: float) -> None:
         other, other_length = ranking.nodes[row, rank], ranking.distances[row, rank]
         wins_tie = (length == other_length) & (node < other)
         entered |= -int((length < other_length) | wins_tie)
+        # From there on, each rank swaps its node for the one in hand, which moves the rest down.
         change = (node ^ other) & entered
         ranking.nodes[row, rank], node = other ^ change, node ^ change
         ranking.distances[row, rank], length = min(other_length, length), max(length, other_length)

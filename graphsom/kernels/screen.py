@@ -46,6 +46,7 @@ _MARK = 2**23
 class Screen(NamedTuple):
     """The working memory of a screen.
 
+    A node's score is linear in the row, with the ``slopes`` ``-w`` and the offset ``|w|²/2``.
     ``slopes[run]`` and ``offsets`` have a row for each node, ``scores`` for each node scored.
     ``tiles[0]`` holds a run of the rows' columns, and ``tiles[1]`` is room to transpose it in.
     ``bmus`` has a node for each row.
@@ -67,7 +68,10 @@ def load_nodes(
     origin: np.ndarray,
     metric: int,
 ) -> float:
-    """Turn prototypes at `lengths` from the `origin` into slopes and offsets. Return the unit."""
+    """Turn the prototypes of `nodes`, at `lengths` from the `origin`, into slopes and offsets.
+
+    This returns the longest of those lengths. It is the unit that keeps the scores within float32.
+    """
     unit, width = 0.0, prototypes.shape[1]
     for node in nodes:
         unit = max(unit, lengths[node])
@@ -168,6 +172,7 @@ def _score_run(screen: Screen, nodes: np.ndarray, run: int, width: int, missing:
 
 @inline
 def _add_gap(x: Simd, slope: float, total: Simd) -> Simd:
+    """Add ``(x - w)²`` where the cell is not missing. The slope is ``-w``, so 0 adds ``x²``."""
     gap = where(not_nan(x), x + slope, 0.0)
     return fma(gap, gap, total)
 

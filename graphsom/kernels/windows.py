@@ -122,7 +122,7 @@ def moving_means(values: np.ndarray, starts: np.ndarray, reach: int) -> np.ndarr
 
 @kernel
 def moving_maxima(values: np.ndarray, starts: np.ndarray, step: int, reach: int) -> np.ndarray:
-    """In blocks of `step` frames, the greatest value within `reach` blocks. None is below 0."""
+    """The greatest value within `reach` blocks of `step` frames, or 0 if that is greater."""
     maxima, tops = np.empty_like(values), np.empty_like(values)
     for s in range(len(starts) - 1):
         first, stop = starts[s], starts[s + 1]

@@ -94,16 +94,17 @@ def ranked(
     ranks: int,
     index: SearchIndex | None = None,
 ) -> Ranking:
-    """The nearest one, two or three nodes of each row. Any that is lacking is infinitely far.
+    """The nearest ``ranks`` nodes of each row, up to three: its BMU, its second BMU and its third.
 
-    Without an ``index``, this makes one if that pays for a single search.
+    On a map with fewer nodes, the spare ranks are infinitely far. An ``index`` serves only the
+    search for the BMU alone. If it is None, this makes one where that pays for a single search.
     """
     code = _CODES[metric]
     if code == MANHATTAN and not missing:
         return _rank_by_table(rows, prototypes, metric, ranks)
     if not isinstance(rows, np.ndarray):
         return rank_sparse(rows, prototypes, code, ranks)
-    if missing and code != EUCLIDEAN:  # The screen cannot take these rows.
+    if missing and code != EUCLIDEAN:  # Only the Euclidean search can skip missing cells.
         whole = ~np.isnan(rows).any(axis=1)
         nodes, lengths = ranking = Ranking.blank(len(rows), ranks)
         nodes[~whole], lengths[~whole] = _rank_by_table(rows[~whole], prototypes, metric, ranks)

@@ -1,7 +1,8 @@
 """From scores to alarms: when each was, of what kind, and which columns are to blame.
 
 Each frame above the threshold votes for a kind and a column, through each view in proportion to
-that view's part in its score. The votes are added up over each alarm.
+that view's part in its score. A long run of missing or frozen values gets a whole vote besides.
+The votes are added up over each alarm.
 """
 
 from __future__ import annotations
@@ -18,10 +19,11 @@ from graphsom.space.windows import Frames
 KINDS = ("level", "correlation", "shape", "order", "more noise", "less noise", "frozen", "missing")
 _LEVEL, _CORRELATION, _SHAPE, _ORDER, _MORE_NOISE, _LESS_NOISE = range(6)
 
+# Frames above the threshold that are at most this many frames apart belong to one alarm.
 _MAX_PAUSE = 32
 _CAUSES_PER_WINDOW, _MAX_BLAMED = 3, 5
-# In standard deviations. Beyond this, a feature is out of its own range.
-_OWN_RANGE = 4
+# A feature with a z-score beyond this is an outlier by itself, whatever the others are.
+_OUTLIER_Z = 4
 
 
 def alarms_of_block(
@@ -47,7 +49,8 @@ def _alarms_of_chunk(chunk: Chunk, scorer: Scorer) -> tuple[np.ndarray, ...]:
     """Five arrays, with an entry for each alarm.
 
     They are its first and last frame in the block, its highest score, its ``(kinds, columns)``
-    votes, and the sum of each column's squared offsets from its centre.
+    votes, and the sum of each column's squared offsets from its centre, by which `_verdict` may
+    put the blamed columns in order.
     """
     frames = scorer.frames(chunk)
     terms = scorer.terms(frames, scorer.errors(frames))
@@ -59,9 +62,11 @@ def _alarms_of_chunk(chunk: Chunk, scorer: Scorer) -> tuple[np.ndarray, ...]:
     dropouts = {
         KINDS.index(name): each[at] for name, each in scorer.excess_dropouts(frames).items()
     }
+    # Before any calibration, an excess of 0.5 is an alarm by itself. A little less earns a vote.
     for kind, excess in dropouts.items():
         votes[:, kind] = np.add.reduceat(excess > 0.4, begins, dtype=np.float32)
     for name, view in scorer.views_by_error().items():
+        # This error's share of each frame's squared score, which is the sum of the terms.
         parts = terms.get(name, 0 * scores)[at] / np.square(scores[at] * scorer.threshold)
         if len(voters := np.flatnonzero(parts > 0.01)):
             kinds, columns, shares = _causes(view, name == ORDER, scorer, frames, at[voters])
@@ -78,19 +83,23 @@ def _alarms_of_chunk(chunk: Chunk, scorer: Scorer) -> tuple[np.ndarray, ...]:
 def _joined(
     firsts: np.ndarray, lasts: np.ndarray, starts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The first and the last of each run of intervals with only short pauses, in one sequence."""
+    """Merge intervals of frames that lie in one sequence, with only short pauses between them.
+
+    For each merged run, this returns the indices of its first and of its last interval.
+    """
     sequences = np.searchsorted(starts, firsts, side="right")
     is_apart = (firsts[1:] - lasts[:-1] > _MAX_PAUSE) | (np.diff(sequences) > 0)
-    some = np.ones(min(len(firsts), 1), bool)
+    some = np.ones(min(len(firsts), 1), bool)  # One True, or none if there is no interval.
     return np.flatnonzero(np.append(some, is_apart)), np.flatnonzero(np.append(is_apart, some))
 
 
 def _causes(
     view: View, of_order: bool, scorer: Scorer, frames: Frames, at: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each of some frames, a few kinds and columns, and the share of its error each explains.
+    """The chief causes of the errors at the frames ``at``, as three ``(frames, causes)`` arrays.
 
-    The error is that of the window around the frame, or of the transition to the frame.
+    They have each cause's kind, its column, and the share of the error that it explains. The error
+    is that of the window around the frame, or with ``of_order`` that of the transition to it.
     """
     window, width = view.window, frames.values.shape[1]
     centred = frames.at_centres(window, frames.firsts(window))[at]
@@ -99,27 +108,32 @@ def _causes(
     whitened = view.whitened(rows)
     nodes = view.bmus(whitened)
     if of_order:
+        # The frame is compared with the nearest node that may follow the previous frame's BMU.
         before = view.bmus(view.whitened(frames.features(window, firsts - 1)))
         nodes = scorer.transition_errors[1][before, nodes]
     features, errors, shares = _contributions(view, whitened, nodes, scorer.spreads[view.name])
-    # Where some features are out of their own ranges, there is no need to ask what goes with what.
+    # If some features are outliers by themselves, they are to blame, and the contributions are not
+    # needed.
     z_scores = (rows - view.centre) / view.deviations
     furthest = np.argsort(-np.abs(z_scores))[:, np.arange(_CAUSES_PER_WINDOW) % rows.shape[1]]
     z_scores = np.take_along_axis(z_scores, furthest, axis=1)
-    is_out = (np.abs(z_scores[:, :1]) > _OWN_RANGE) & (not of_order)
+    is_out = (np.abs(z_scores[:, :1]) > _OUTLIER_Z) & (not of_order)
     features, errors = np.where(is_out, furthest, features), np.where(is_out, z_scores, errors)
-    shares = np.where(is_out, np.maximum(z_scores**2 - (_OWN_RANGE - 1) ** 2, 0), shares) + 1e-30
+    shares = np.where(is_out, np.maximum(z_scores**2 - (_OUTLIER_Z - 1) ** 2, 0), shares) + 1e-30
+    # The features come in groups, each of which has one for every column.
     groups, columns = np.divmod(features, width)
 
     if of_order:
         kinds = np.full(features.shape, _ORDER)
     elif window.kind == "level":
+        # A column that was constant, or is the only one, has no correlation to break.
         is_alone = is_out | (scorer.scaling.spread[columns] == 0) | (width == 1)
         kinds = np.where(is_alone, _LEVEL, _CORRELATION)
     else:
         is_shape = np.array(window.feature_kinds(width))[groups] == "shape"
         kinds = np.where(is_shape, _SHAPE, np.where(errors > 0, _MORE_NOISE, _LESS_NOISE))
-        # A level that jumps makes one large step, which is not noise.
+        # A level that jumps makes one large step, which is not noise. The mean squared step is
+        # normally 1, so the kind is "level" if jumps make up over half of the excess.
         cells = firsts[:, None], columns
         jumps, squares = (
             frames.means(of, window.length)[cells] for of in ("jumps", "squared_steps")
@@ -138,6 +152,7 @@ def _contributions(
     merely move with it.
     """
     precisions, found = 1 / np.square(spreads), []
+    # The squared error is a parabola in each feature, so one Newton step finds its minimum.
     curvatures = (precisions @ np.square(view.axes.T))[nodes]
     residuals, every = whitened - view.codebook[nodes], np.arange(len(nodes))
     for _ in range(_CAUSES_PER_WINDOW):
@@ -150,7 +165,11 @@ def _contributions(
 
 
 def _verdict(votes: np.ndarray, offsets: np.ndarray) -> tuple[int, np.ndarray]:
-    """An alarm's kind, and the columns with at least a third as many votes as the first."""
+    """An alarm's kind and the columns to blame, from its ``(kinds, columns)`` votes.
+
+    A few columns are blamed, each with at least a third as many votes as the one with the most.
+    The kind is the one that has the most votes among those columns.
+    """
     by_column = votes.sum(axis=0)
     columns = np.argsort(-by_column, kind="stable")[:_MAX_BLAMED]
     columns = columns[by_column[columns] >= by_column.max() / 3]

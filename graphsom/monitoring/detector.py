@@ -44,8 +44,9 @@ _MAX_SIDE = {"level": 6, "pattern": 16}
 # In whitened units. Without it, a signal that repeats exactly would leave no room for rounding.
 _MIN_SPREAD = 0.05
 _MIN_WINDOWS, _WINDOWS_PER_NODE = 24, 20
-# The least scales of errors, in spreads: of any error, of that of a transition, and of that of a
-# level which drifts. Neighbouring nodes are about 4 apart, and to skip one is no wrong order.
+# Errors are divided by a scale, and these are its lower limits, in spreads: for any error, for that
+# of a transition, and for that of a drifting level. Neighbouring nodes are about 4 spreads apart,
+# and a transition that merely skips one is no anomaly.
 _MIN_SCALE, _MIN_ORDER_SCALE, _MIN_DRIFT_SCALE = 0.5, 4.0, 2.5
 
 
@@ -130,6 +131,8 @@ class AnomalyDetector(LogEstimator):
                 fit.add_errors(scoring.lasting(frames, fit.errors[0].by_window))
             scorer, threshold = fit.scorer, fit.threshold()
         self._set_fitted(log, frames.scaling, scorer.views)
+        # These are the fields of `Scorer` under their stored names. ``silences_`` is its
+        # ``normal_dropouts``, ``silence_gain_`` its ``dropout_gain``, and ``level_`` its threshold.
         self.spreads_, self.scales_ = scorer.spreads, scorer.scales
         self.silences_ = {kind: _normal_dropouts(frames, kind, scorer.longest) for kind in DROPOUTS}
         # A sensor that drops out for half a window more than is normal raises an alarm by itself.
@@ -232,7 +235,8 @@ class _Fit:
 
     def __init__(self, frames: Frames, windows: list[Window], is_outlier: np.ndarray) -> None:
         self.frames, self.is_outlier = frames, is_outlier
-        # The last 30% of each half: late enough to show drift, yet no long phase goes unseen.
+        # The last 30% of each half is held out. Late frames show how the log drifts, and with two
+        # short stretches no long phase of the log is kept from the maps.
         self.is_held_out = np.arange(len(frames)) * 2 / len(frames) % 1 >= 0.7
         self.scorer = Scorer(frames.scaling)
         self.errors: list[Errors] = []
@@ -245,6 +249,7 @@ class _Fit:
         frames, scorer, jobs = self.frames, self.scorer, []
         for window in windows:
             usable = ~frames.contain(window, self.is_outlier | self.is_held_out)
+            # A quarter as many held-out windows will do, as they only set the scale of errors.
             if min(usable.sum(), 4 * self._masks(window)[1].sum()) >= _MIN_WINDOWS:
                 jobs.append((window, usable))
         fitted = Partitions(jobs).map(_fit_view, frames, self._drift).gather() if jobs else []
@@ -272,7 +277,11 @@ class _Fit:
         return max(threshold, 1.3 * _robust_max(scores[~self.is_outlier], 2))
 
     def _scale(self, errors: Errors) -> tuple[float, float]:
-        """A low error of the held-out windows, and how far above it normal errors reach."""
+        """The entry of `Scorer.scales`: the error that counts as 0, and the excess that is 1.
+
+        The first is a low quantile of the held-out errors, or for transitions their median. The
+        second is how far above it normal errors reach.
+        """
         name, window, by_window = errors
         is_clean, is_held_out = self._masks(window)
         low, median, high = np.quantile(by_window[is_held_out], [0.1, 0.5, 0.9]).tolist()
@@ -283,7 +292,8 @@ class _Fit:
         n_independent = is_held_out.sum() * window.stride / window.length
         reach = max(reach, 2 * median / n_independent**0.5, _MIN_SCALE)
         if window.kind == "level":
-            # A few columns leave their range more easily than many leave their correlations.
+            # Under four columns get a wider scale: normal data leaves the range of a few columns
+            # more easily than it breaks the correlations of many.
             reach *= max(1, 4 / self.frames.values.shape[1]) ** 0.5
         return low, float(max(reach, self._min_scales[window]) + median - low)
 
@@ -300,17 +310,22 @@ def _drift_covariance(values: np.ndarray) -> np.ndarray:
     If a column has a trend, the log has not yet shown its whole range. A cycle is no trend.
     """
     trend = Trend.of(values, n_blocks=16)
-    # The ratio is 2 for levels that are independent, and about 0.4 for a random walk.
+    # The von Neumann ratio is 2 for independent levels, and about 0.4 for a random walk. So the
+    # smoother the trend, the more of its moves are allowed for: up to 5, and none from 1.2 on.
     moves = trend.moves * (5 * np.maximum(1 - trend.ratio / 1.2, 0) * ~trend.is_periodic)
     covariance = moves.T @ moves / len(moves)
-    # Cubing shrinks the correlations: among so few moves, only a close one is more than chance.
+    # This cubes the correlations and keeps the variances. Among so few moves, only a strong
+    # correlation is more than chance.
     return covariance**3 / (np.outer(covariance.diagonal(), covariance.diagonal()) + 1e-30)
 
 
 def _fit_view(
     job: tuple[Window, np.ndarray], frames: Frames, drift: np.ndarray
 ) -> tuple[View, np.ndarray, float]:
-    """The view of some windows, their spread around each node, and the least scale of errors."""
+    """Train a view, and return it with its spreads and the lower limit of its scale of errors.
+
+    The spreads are the standard deviations of the windows around their BMUs, by node and axis.
+    """
     window, usable = job
     is_level = window.kind == "level"
     side = int(np.clip((usable.sum() / _WINDOWS_PER_NODE) ** 0.5, 2, _MAX_SIDE[window.kind]))
@@ -323,6 +338,7 @@ def _fit_view(
     # by 3 more windows, and in their proportions as if by 30.
     overall = sums.sum(axis=0) / counts.sum() + 1e-12
     sizes = ((sums / overall).mean(axis=1, keepdims=True) + 3) / (counts + 3)
+    # Later frames may also drift and flicker. These are the variances that would add, by axis.
     of_drift = (drift @ view.axes * view.axes).sum(axis=0).clip(0) if is_level else 0
     of_flicker = np.square(frames.flicker_noise(window)) @ np.square(view.axes)
     floor = _MIN_SPREAD**2 + of_flicker + of_drift
@@ -341,12 +357,12 @@ def _normal_dropouts(frames: Frames, kind: str, longest: int) -> np.ndarray:
     """For each column, the greatest share of a window that drops out in most blocks of the log."""
     window, shares = scoring.dropout_shares(frames, kind, longest)
     normal = np.quantile(_block_maxima(shares), 0.8, axis=0, method="lower")
-    # A value or two may repeat by chance, so short windows leave frozen sensors to the patterns.
+    # Two repeats in a window may be chance, so that many never count as a frozen sensor.
     return np.maximum(normal, np.float32(min(1, 2 / window.length) * (kind == "frozen")))
 
 
 def _robust_max(values: np.ndarray, times: float) -> float:
-    """The greatest value, leaving out blocks that peak so many ``times`` as high as most do."""
+    """The greatest value, but for the outliers: block maxima over ``times`` the typical one."""
     maxima = _block_maxima(values)
     typical = max(np.quantile(maxima, 0.8, method="higher"), _MIN_SCALE)
     return float(maxima[maxima <= times * typical].max())

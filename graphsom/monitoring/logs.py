@@ -37,7 +37,12 @@ _CHUNK_FRAMES, _CHUNK_CELLS = 2**15, 2**19
 
 
 class LogEstimator(Estimator):
-    """An estimator with a map for each of several views of a log."""
+    """An estimator with a map for each of several views of a log.
+
+    So that a store can hold them, the fitted parts are kept as plain values and rebuilt on use:
+    ``reading_`` is the `InputTransform`, ``units_`` is the `RobustScaling`, and ``maps_`` and
+    ``whitening_`` together are the views.
+    """
 
     _windows: ClassVar[tuple[Window, ...]]
     maps_: dict[str, Map]
@@ -192,7 +197,8 @@ class Chunk(NamedTuple):
 def chunks(block: Block, margin: int) -> Iterator[Chunk]:
     """Short sequences a few at a time, and long ones in parts with a margin on either side.
 
-    ``margin`` is a power of two, and a part begins at a multiple of it.
+    ``margin`` is a power of two, and a part begins at a multiple of it. So windows, whose strides
+    are smaller powers of two, start at the same frames as in the whole sequence.
     """
     assert block.starts is not None
     starts, at = block.starts, 0
@@ -206,6 +212,7 @@ def chunks(block: Block, margin: int) -> Iterator[Chunk]:
         else:
             part, since = values[:0], 0
             for own in range(0, len(values), size):
+                # The previous part has the last value before a gap that runs into this one.
                 before, since = part[: own - margin - since], max(own - margin, 0)
                 part = carried_forward(before, values[since : own + size + margin])
                 kept = slice(own - since, own - since + size)

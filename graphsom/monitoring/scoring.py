@@ -18,14 +18,17 @@ from graphsom.space.windows import MAX_GAP, Frames, RobustScaling, Window, scale
 
 FRAME = Window("level", 1)
 ORDER, LASTING = "order 1", "lasting 1"
-"""The names of two more errors on the map of single frames: of a transition, and `lasting`."""
+"""The names of two more errors on the map of single frames.
+
+The first is that of a transition which training never saw. The second is that of `lasting`.
+"""
 LASTING_FRAMES = 32
 DROPOUTS = ("missing", "frozen")
 """The ways in which a sensor drops out. Each is an attribute of `Frames` that marks the cells."""
 
 _DROPOUT_WINDOW = 16
-# Longer windows are faded out at a frame if shorter ones have a squared score this high nearby,
-# and this many times lower at the frame itself.
+# A long window is faded out at a frame if the squared score of the shorter windows peaks nearby:
+# above `_STRONG`, and above `_FADED` times what it is at the frame itself.
 _STRONG, _FADED = 8, 8
 
 
@@ -144,8 +147,9 @@ class Scorer:
         terms: dict[str, np.ndarray] = {}
         of_shorter, after_fading = np.zeros((2, len(frames)), np.float32)
         for length, own in sorted(by_length.items()):
-            here = np.maximum(_FADED * after_fading, _STRONG)
-            weight = np.square(here / np.maximum(frames.moving_max(length, of_shorter), here))
+            # The weight is 1 until the nearby peak of the shorter windows passes this limit.
+            limit = np.maximum(_FADED * after_fading, _STRONG)
+            weight = np.square(limit / np.maximum(frames.moving_max(length, of_shorter), limit))
             terms |= {name: term * weight for name, term in own.items()}
             added = sum(own.values())
             of_shorter, after_fading = of_shorter + added, after_fading + added * weight
@@ -170,8 +174,12 @@ class Scorer:
     def transition_errors(self) -> tuple[np.ndarray, np.ndarray]:
         """For a transition from node a to b, how far b is from the nearest node that may follow a.
 
-        The second table has that node. Nodes between which noise takes the log to and fro share
-        their edges, since a rare switch cannot have been seen from each of them, and to each.
+        Both tables are indexed by ``[a, b]``. The first has the distance, in the spreads of b, and
+        the second has that nearest node.
+
+        Two nodes are alike if the log often moves between them both ways, as noise makes it do.
+        They share their edges, since a rare change of state cannot have been seen from every node
+        of one state to every node of the next.
         """
         view = self.views[0]
         edges, offsets = view.som.edges, view.codebook[:, None] - view.codebook

@@ -1,4 +1,7 @@
-"""A view of a log: the features of its windows of one kind and length, whitened, on a time map."""
+"""A view of a log: the features of its windows of one kind and length, whitened, on a time map.
+
+A time map is a self-organizing map whose edges are the transitions seen in training.
+"""
 
 from __future__ import annotations
 
@@ -74,10 +77,12 @@ class View:
         firsts, noise = frames.firsts(window)[usable], frames.flicker_noise(window)
         rows = frames.features(window, firsts)
         rows = rows if projection is None else rows @ projection
+        # A coarse sensor's flicker can be many spreads, and must not make a window an outlier.
         is_inlier = _are_inliers(rows / np.maximum(noise, 1, dtype="f4"), training.max_outliers)
         if not is_inlier.all():
             firsts, rows = firsts[is_inlier], rows[is_inlier]
         sample = fixed_sample(len(rows), training.max_rows)
+        # Whitening must not magnify flicker or drift, however little of them training has seen.
         allowance, zca = np.diag(noise**2) + drift, window.kind == "pattern"
         centre, deviations, axes = _whitening(rows[sample], allowance, training.ridge, zca)
         if training.slow_features and window.kind == "level":
@@ -93,6 +98,7 @@ class View:
         )
         som = trainer.fit(rows[sample]).map_
         bmus = som.codebook.nearest(Block(rows))[0]
+        # There is no transition across left-out windows, or from one sequence to the next.
         follows = (np.diff(firsts) == window.stride) & ~np.isin(firsts[1:], frames.starts)
         counts = count_pairs(bmus[:-1][follows], bmus[1:][follows], len(som))
         som = replace(

@@ -37,12 +37,14 @@ class RobustScaling:
         The median, and the standard deviation after winsorizing 1% on either side. A constant
         column has the spread 0.
     step
-        The root mean square difference between consecutive frames, in spreads.
+        The root mean square difference between consecutive frames, in spreads, with the rare
+        large ones clipped. `Frames.steps` calls this the typical step.
     flicker
         The resolution of a coarse sensor, in spreads, if the sensor has been seen to move by
         that much and straight back. It is 0 for other columns.
     ties
-        The coefficients of a regression of each column's step on the steps of the other columns.
+        The coefficients of a regression of each column's step on the steps of the other columns,
+        by which short gaps are filled. The diagonal is not used.
     is_counter
         Whether a column is monotonic. None of its values will come again, so it is treated as
         constant.
@@ -66,6 +68,7 @@ class RobustScaling:
         """Estimate the scaling of some sequences. Each column must have a value."""
         exact = values.astype(np.float64)
         low, centre, high = np.nanquantile(exact, [0.01, 0.5, 0.99], axis=0)
+        # A column that nearly always has one value is not winsorized, or it would seem constant.
         rounding = 4 * np.finfo(values.dtype).eps * np.abs(centre)
         spread = np.nanstd(np.where(high - low > rounding, exact.clip(low, high), exact), axis=0)
         is_counter = _are_counters(values)
@@ -75,6 +78,7 @@ class RobustScaling:
         )
         steps = Frames(values, starts, scaling, max_gap=0).steps.astype(np.float64)
         flicker = _flicker(steps)
+        # A few jumps must not pass for the noise of a column.
         limit = 3 * np.quantile(np.abs(steps), 0.99, axis=0)
         steps = np.clip(steps, -(limit := np.where(limit > 0, limit, np.inf)), limit)
         covariance = steps.T @ steps / len(steps)
@@ -141,12 +145,13 @@ class Window:
 
     def segments(self, n_columns: int) -> tuple[int, int]:
         """Into how many segments the window is cut for the means, and for the roughness."""
-        fewer = (n_columns - 1).bit_length()
+        # The segments halve as the columns double, which keeps the number of features down.
+        halvings = (n_columns - 1).bit_length()
         if self.kind == "level":
             return 1, 0
         if self.kind == "trace":
-            return min(self.length, max(2, 2 * _SEGMENTS >> fewer)), 0
-        count = max(1, _SEGMENTS >> fewer)
+            return min(self.length, max(2, 2 * _SEGMENTS >> halvings)), 0
+        count = max(1, _SEGMENTS >> halvings)
         return min(self.length, max(count, 2)), min(self.length // 2, count)
 
     def feature_kinds(self, n_columns: int) -> list[str]:
@@ -265,7 +270,8 @@ class Frames:
         if window.kind != "pattern":
             segments = means.take(firsts[:, None] + length // n_means * offsets, axis=0)
             return segments.reshape(len(firsts), n_means * n_columns)
-        # As if each segment had two flickers more, so that one flicker makes little difference.
+        # A coarse sensor's roughness is taken as if each segment had two flickers more, which is
+        # four steps. One real flicker in a flat segment then makes little difference.
         flickers = 4 * np.square(self.scaling.flicker / self.scaling.step) / (length // n_roughness)
         floor = (_MIN_SQUARED_STEP + flickers).astype(np.float32)
         logs = np.log(self.means("squared_steps", length // n_roughness) + floor)
@@ -278,7 +284,7 @@ class Frames:
         """How much each feature of a window changes if its column flickers once."""
         flicker = self.scaling.flicker
         of_means = flicker * window.segments(len(flicker))[0] / window.length
-        of_roughness = np.log(1.5) * (flicker > 0)
+        of_roughness = np.log(1.5) * (flicker > 0)  # A third flicker, on the two of `features`.
         kinds = window.feature_kinds(len(flicker))
         return np.concatenate([of_roughness if kind == "roughness" else of_means for kind in kinds])
 

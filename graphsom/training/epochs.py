@@ -84,7 +84,9 @@ def run_epochs(
 ) -> Trained[Measured]:
     """Train from ``state``, or from where the checkpoint left off."""
     state, history = (checkpoint and checkpoint.load()) or (state, [])
+    # One pass gives both the error of a state and what its update needs, so one comes first.
     error, measured = training.measure(state, len(history))
+    # A saved state that does not give its saved error again belongs to some other fit.
     if checkpoint and history and not math.isclose(error, history[-1], rel_tol=1e-9):
         raise checkpoint.mismatch()
     for epoch in track(range(len(history), len(training)), "Training"):

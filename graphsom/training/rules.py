@@ -26,7 +26,9 @@ _LEAST_SHARE = 1e-200
 # In fine-tuning, a non-adjacent node is pushed if it is less than this share further from a row
 # than the nearest adjacent node is. The push and the pull are up to this many times the BMU's pull.
 _MARGIN, _MOST_PULL = 0.15, 1.5
-_FAR = 2  # Quantization errors.
+# A node is smoothed less if the mean of its rows is over this many quantization errors from that
+# of its neighbours' rows.
+_FAR = 2
 
 Tally = Transitions | tuple[np.ndarray, ...]
 IndexedBlock = tuple[Block, metrics.SearchIndex | None]
@@ -35,8 +37,10 @@ IndexedBlock = tuple[Block, metrics.SearchIndex | None]
 class NodeSums(NamedTuple):
     """What a pass over some rows found. The engine adds these up field by field.
 
-    ``mass`` is the weight of each node's rows: one column, or with missing values one for each.
-    ``tally`` is what else the rule asked for.
+    ``error`` is the weighted sum of the distances to the BMUs, and ``weight`` the total weight.
+    ``sums`` has the weighted sum of the rows whose BMU each node is, and ``mass`` their weight: in
+    one column, or with missing values in one for each column of the data. ``tally`` is what else
+    the rule asked for. ``bmus`` has an array for each block, and is filled only in the last pass.
     """
 
     n_rows: int
@@ -117,18 +121,21 @@ class FineTuningRule(Rule):
     ) -> tuple[np.ndarray, ...]:
         """The sums and the mass of the rows that pull each node, and of those that push it."""
         # By rank and then by row, since NumPy is quickest along long inner axes.
-        nodes, (_, near, third) = ranking.nodes.T.copy(), ranking.distances.T
+        nodes, (_, second, third) = ranking.nodes.T.copy(), ranking.distances.T
         around = self.neighbours.T.take(nodes[0], axis=1)
-        second_is_apart = (around != nodes[1]).all(axis=0) & (near < np.inf)
+        # A node is apart if it is not adjacent to the BMU. In second place, that is a topographic
+        # error; in a close third place, it is nearly one.
+        second_is_apart = (around != nodes[1]).all(axis=0) & (second < np.inf)
         third_is_apart = (around != nodes[2]).all(axis=0) & (third < np.inf)
-        far = np.where(second_is_apart, near, third)
-        rows = np.flatnonzero((second_is_apart | third_is_apart) & (far < (1 + _MARGIN) * near))
+        rival = np.where(second_is_apart, second, third)  # The distance to the node to be pushed.
+        rows = np.flatnonzero((second_is_apart | third_is_apart) & (rival < (1 + _MARGIN) * second))
         values, nodes = block.values[rows], nodes.take(rows, axis=1)
         pushed, pulled = np.where(second_is_apart[rows], nodes[1:], nodes[:0:-1])
         # Where neither is adjacent to the BMU, the nearest adjacent node has yet to be found.
         lost = np.flatnonzero((second_is_apart & third_is_apart)[rows])
         pulled[lost] = _nearest_neighbour(values[lost], nodes[0, lost], self.neighbours, codebook)
-        closeness = 1 - (far[rows] / near[rows] - 1) / _MARGIN
+        # This is 1 for a topographic error, and falls to 0 at the edge of the margin.
+        closeness = 1 - (rival[rows] / second[rows] - 1) / _MARGIN
         weights = closeness * (1 if block.weights is None else block.weights[rows])
         pulls, pushes = (
             metrics.sums_by_node(values, moved, len(codebook), block.has_missing, weights)
@@ -140,8 +147,9 @@ class FineTuningRule(Rule):
         assert isinstance(found.tally, tuple)
         vectors, totals = codebook.vectors, found.totals
         means = node_means(totals, vectors, found)
+        # The column of ones gives the total weight of each node's neighbourhood.
         smoothed = self.lattice.smooth(np.hstack([totals, np.ones((len(totals), 1))]), self.sigma)
-        others = smoothed[:, :-1] - totals
+        others = smoothed[:, :-1] - totals  # What the neighbours' rows add to a node's own.
         # Rows far from those of the nodes around are a group of their own, and keep their node.
         gaps = metrics.paired_distances(means, node_means(others, vectors, found), codebook.metric)
         far = _FAR * found.error / found.weight + np.finfo(float).tiny
@@ -150,11 +158,12 @@ class FineTuningRule(Rule):
         force, mass = totals[:, : vectors.shape[1]], totals[:, vectors.shape[1] :]
         # A wider neighbourhood gives a row more pull in all, and so it must here.
         gain = _MOST_PULL * smoothed[:, -1].max()
-        pulls, pulling, pushes, pushing = found.tally
-        force += gain * (pulls - pushes)
-        force -= (mass + gain * (pulling - pushing)) * vectors
+        pull_sums, pull_mass, push_sums, push_mass = found.tally
+        # The force on a prototype w is Σ weight · (x - w), where a push has a negative weight.
+        force += gain * (pull_sums - push_sums)
+        force -= (mass + gain * (pull_mass - push_mass)) * vectors
         # With a little inertia, a node without hits is not drawn onto its neighbours.
-        inertia = mass + gain * (pulling + pushing) + found.weight / len(vectors) / 50
+        inertia = mass + gain * (pull_mass + push_mass) + found.weight / len(vectors) / 50
         moved = vectors + self.step / inertia * force
         # A push must not take a count below zero, or any column out of the data's range.
         low = np.minimum(means.min(axis=0), vectors.min(axis=0))
@@ -210,7 +219,8 @@ class OnlineRule(Rule):
 class VectorTraining:
     """A rule for each epoch, applied to a codebook. The state is the array "vectors".
 
-    If there are ``batches`` of a sample, the first epochs learn from those and not from all rows.
+    If there are ``batches`` of a sample, each epoch learns from its own. Only the pass after the
+    last epoch, which gives the final error and the BMUs, then takes all the rows.
     """
 
     data: Dataset

@@ -8,7 +8,7 @@ from graphsom.data.dataset import Block, Dataset, joined, starts_of
 from graphsom.engine import Partitions
 from graphsom.engine.sampling import fixed_sample
 
-# A batch has so many rows a node, and on a small map enough to hold a rare group.
+# The size of a mini-batch. The minimum lets that of a small map still hold a rare group.
 _ROWS_A_NODE, _FEWEST_ROWS = 20, 4096
 _FEWEST_BATCHES, _MOST_BATCHES = 3, 8
 _MOST_BYTES = 2**28
@@ -20,13 +20,13 @@ def sample_of(data: Dataset, n_nodes: int) -> Dataset | None:
     None if all the rows are needed: they are few, or have weights, or too many cells are missing.
     """
     batch = max(_ROWS_A_NODE * n_nodes, _FEWEST_ROWS)
-    room = _MOST_BYTES * data.n_rows // max(data.nbytes, 1)
-    size = min(data.n_rows, _MOST_BATCHES * batch, room)
+    rows_that_fit = _MOST_BYTES * data.n_rows // max(data.nbytes, 1)
+    size = min(data.n_rows, _MOST_BATCHES * batch, rows_that_fit)
     if size < _FEWEST_BATCHES * batch or data.blocks.map(_has_weights).first():
         return None
     found = data.blocks.map(_rows_at, fixed_sample(data.n_rows, size)).gather()
     values, has_missing = joined(found)[0], any(block.has_missing for block in found)
-    if values.shape[0] < _FEWEST_BATCHES * batch:
+    if values.shape[0] < _FEWEST_BATCHES * batch:  # Rows without any value have been dropped.
         return None
     if has_missing and (~np.isnan(values)).sum(axis=0).min() < batch:
         return None
@@ -45,7 +45,7 @@ def sample_of(data: Dataset, n_nodes: int) -> Dataset | None:
 
 
 def in_turn(sample: Dataset, counts: list[int]) -> list[Partitions[Block]]:
-    """So many batches for each epoch, in rotation, so that the map overfits none of them."""
+    """Give each epoch its count of batches, in rotation, so that the map overfits none of them."""
     stops = np.cumsum(counts)
     return [
         sample.blocks.select(np.arange(stop - count, stop) % len(sample.blocks))

@@ -66,9 +66,9 @@ class SOM(MapEstimator):
 
     By default such epochs only order the map. The later ones fine-tune it: they lower the
     quantization error while they keep each row's second BMU next to its first. Fine-tuning needs 20
-    rows a node; with fewer, all epochs are batch epochs and σ ends at 0.7. A large data set without
-    weights is learned from a fixed sample, of up to 160 rows a node or 32,768 rows, whichever is
-    more.
+    rows a node; with fewer, all epochs are batch epochs and σ ends at 0.7, or at 0.5 on a map under
+    5 nodes across. A large data set without weights is learned from a fixed sample, of up to 160
+    rows a node or 32,768 rows, whichever is more.
 
     Parameters
     ----------
@@ -311,6 +311,7 @@ class SOM(MapEstimator):
 
     @property
     def _is_textbook(self) -> bool:
+        """Whether the settings ask for Kohonen's plain algorithm: all rows, and no fine-tuning."""
         is_online = self.learning_rate is not None
         return self.sigma is not None or is_online or self.neighbourhood != "gaussian"
 
@@ -322,7 +323,7 @@ class SOM(MapEstimator):
         warm: bool,
         may_sample: bool,
     ) -> Start:
-        """Read the data, and take the present map or else make a new one."""
+        """Read and transform the data, and initialize a map, or if ``warm`` take the fitted one."""
         given = read(X, self.schema if warm else self._training_schema())
         if sample_weight is not None:
             given = given.with_weights(weights_for(sample_weight, given))
@@ -339,6 +340,7 @@ class SOM(MapEstimator):
         # Each side takes one principal axis, or two if it wraps.
         n_axes = 2 * max(2, np.array(self.shape).size)
         initializer = Initializer(sample or data, transform, n_axes)
+        # Rows without any value should not make a map of the default size larger.
         n_rows = initializer.moments.n_rows if shape is None and not sample else data.n_rows
         lattice = make_lattice(
             shape, self.lattice, self.wrap, n_rows, lambda: initializer.axes.variances
@@ -355,14 +357,14 @@ class SOM(MapEstimator):
             sigma = widths if self.sigma is None else self.sigma
             return Plan(self._textbook_rules(lattice, sigma, self.learning_rate, seed))
 
-        # The larger the map, the more it must be held together to the end.
-        last_sigma = float(np.clip(0.045 * (math.sqrt(len(lattice)) - 5), 0.1, 1))
+        # A larger map needs a wider neighbourhood to stay ordered while it is fine-tuned.
+        tuning_sigma = float(np.clip(0.045 * (math.sqrt(len(lattice)) - 5), 0.1, 1))
         if start.data.n_rows < _ROWS_A_NODE_TO_FINE_TUNE * len(lattice):
             n_ordering, narrowest = self.epochs, 0.7 if lattice.span >= 5 else 0.5
         else:
             wanted = max(round(_ORDERING_SHARE * self.epochs), _FEWEST_ORDERING_EPOCHS)
             n_ordering = 0 if warm else min(wanted, self.epochs)
-            narrowest = max(0.55, 1.2 * last_sigma)
+            narrowest = max(0.55, 1.2 * tuning_sigma)
         widths = narrowest if warm else max(lattice.span / 2, narrowest), narrowest
         rules: list[Rule] = [
             BatchRule(lattice, width)
@@ -372,9 +374,9 @@ class SOM(MapEstimator):
             # Long steps make progress, and short ones at the end damp the oscillation.
             steps = 1.3 - np.linspace(1, 0, n_tuning)[::-1] ** 3
             neighbours = neighbour_table(lattice)
-            rules += [FineTuningRule(lattice, neighbours, last_sigma, step) for step in steps]
-        counts = [1] * n_ordering + [2] * n_tuning
-        return Plan(rules, in_turn(start.sample, counts) if start.sample else ())
+            rules += [FineTuningRule(lattice, neighbours, tuning_sigma, step) for step in steps]
+        batches_by_epoch = [1] * n_ordering + [2] * n_tuning
+        return Plan(rules, in_turn(start.sample, batches_by_epoch) if start.sample else ())
 
     def _textbook_rules(
         self, lattice: Lattice, sigma: Ends, learning_rate: Ends | None, seed: int
@@ -401,12 +403,14 @@ class SOM(MapEstimator):
         trained = run_epochs(training, {"vectors": codebook.vectors}, callback, checkpoint)
         codebook = replace(codebook, vectors=trained.state["vectors"])
         self.map_ = Map.wired(Context(lattice, codebook, data), self.topology)
-        is_on_sample = len(trained.history) < len(plan.batches)  # A callback has ended the fit.
+        # If a callback ended the fit early, the last pass may have seen only part of the sample.
+        is_on_sample = len(trained.history) < len(plan.batches)
         if not is_on_sample and (n_blank := data.n_rows - trained.measured.n_rows):
             warn(
                 f"{n_blank:,} of {data.n_rows:,} rows have no value; "
                 "they are left out and get no node"
             )
+        # The last pass keeps the BMUs, unless the data is lazy or the fit ended early.
         bmus = trained.measured.bmus
         self.labels_ = np.concatenate(bmus) if bmus else codebook.winners(source)
         return trained.history
@@ -419,7 +423,12 @@ class SOM(MapEstimator):
 
 
 class Start(NamedTuple):
-    """What a fit begins with. ``data`` is held in memory if it fits, and ``source`` is not."""
+    """What a fit begins with.
+
+    ``source`` and ``data`` are the same transformed rows. ``data`` serves the repeated passes, and
+    is held in memory if it fits; lazy results are built on ``source``. ``sample`` has the
+    mini-batches, or is None if every epoch takes all the rows.
+    """
 
     lattice: Lattice
     codebook: VectorPrototypes
@@ -429,7 +438,7 @@ class Start(NamedTuple):
 
 
 class Plan(NamedTuple):
-    """The rule of each epoch, and the rows for those first epochs that do not take all."""
+    """The update rule of each epoch, and its mini-batches if the map learns from a sample."""
 
     rules: list[Rule]
     batches: Sequence[Partitions[Block]] = ()
