@@ -65,11 +65,14 @@ def _alarms_of_chunk(chunk: Chunk, scorer: Scorer) -> tuple[np.ndarray, ...]:
     # Before any calibration, an excess of 0.5 is an alarm by itself. A little less earns a vote.
     for kind, excess in dropouts.items():
         votes[:, kind] = np.add.reduceat(excess > 0.4, begins, dtype=np.float32)
+    is_shifted = _is_shifted(scorer, frames, at)
     for name, view in scorer.views_by_error().items():
         # This error's share of each frame's squared score, which is the sum of the terms.
         parts = terms.get(name, 0 * scores)[at] / np.square(scores[at] * scorer.threshold)
         if len(voters := np.flatnonzero(parts > 0.01)):
             kinds, columns, shares = _causes(view, name == ORDER, scorer, frames, at[voters])
+            # A shift of level also changes the shape of the windows around its ends.
+            kinds[(kinds == _SHAPE) & is_shifted[voters[:, None], columns]] = _LEVEL
             # Whatever else a sensor upsets when it drops out, the dropout is the cause.
             for kind, excess in dropouts.items():
                 kinds[excess[voters[:, None], columns] > 0.25] = kind
@@ -91,6 +94,14 @@ def _joined(
     is_apart = (firsts[1:] - lasts[:-1] > _MAX_PAUSE) | (np.diff(sequences) > 0)
     some = np.ones(min(len(firsts), 1), bool)  # One True, or none if there is no interval.
     return np.flatnonzero(np.append(some, is_apart)), np.flatnonzero(np.append(is_apart, some))
+
+
+def _is_shifted(scorer: Scorer, frames: Frames, at: np.ndarray) -> np.ndarray:
+    """At some frames, which columns have a mean that is 3 standard deviations from the usual."""
+    levels = (view for view in scorer.views if view.window.kind == "level")
+    view = max(levels, key=lambda view: view.window.length)
+    means = frames.features(view.window, frames.firsts(view.window))
+    return frames.at_centres(view.window, np.abs(means - view.centre) > 3 * view.deviations)[at]
 
 
 def _causes(

@@ -19,7 +19,7 @@ from graphsom.monitoring.alarms import alarms_of_block
 from graphsom.monitoring.live import ScoreStream
 from graphsom.monitoring.logs import MIN_FRAMES, LogEstimator, has_room_for, training_frames
 from graphsom.monitoring.scoring import DROPOUTS, Errors, Scorer
-from graphsom.monitoring.trends import Trend
+from graphsom.monitoring.trends import drift_covariance
 from graphsom.monitoring.views import Training, View
 from graphsom.settings import (
     NONE,
@@ -240,7 +240,7 @@ class _Fit:
         self.is_held_out = np.arange(len(frames)) * 2 / len(frames) % 1 >= 0.7
         self.scorer = Scorer(frames.scaling)
         self.errors: list[Errors] = []
-        self._drift = _drift_covariance(frames.values)
+        self._drift = drift_covariance(frames.values)
         self._min_scales: dict[Window, float] = {}
         self.add_views(windows)
 
@@ -302,21 +302,6 @@ class _Fit:
         is_clean = ~self.frames.contain(window, self.is_outlier)
         centres = self.frames.firsts(window) + window.length // 2
         return is_clean, is_clean & self.is_held_out[centres]
-
-
-def _drift_covariance(values: np.ndarray) -> np.ndarray:
-    """The covariance of how far the columns' levels may go on to drift.
-
-    If a column has a trend, the log has not yet shown its whole range. A cycle is no trend.
-    """
-    trend = Trend.of(values, n_blocks=16)
-    # The von Neumann ratio is 2 for independent levels, and about 0.4 for a random walk. So the
-    # smoother the trend, the more of its moves are allowed for: up to 5, and none from 1.2 on.
-    moves = trend.moves * (5 * np.maximum(1 - trend.ratio / 1.2, 0) * ~trend.is_periodic)
-    covariance = moves.T @ moves / len(moves)
-    # This cubes the correlations and keeps the variances. Among so few moves, only a strong
-    # correlation is more than chance.
-    return covariance**3 / (np.outer(covariance.diagonal(), covariance.diagonal()) + 1e-30)
 
 
 def _fit_view(

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from graphsom.space.scaling import fixed_sample
+from graphsom.engine.sampling import fixed_sample
 from graphsom.space.windows import Frames
 from graphsom.topologies.wiring import count_pairs
 

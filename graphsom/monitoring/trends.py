@@ -6,15 +6,10 @@ change of state.
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 
 from graphsom.data.sequences import stay_starts
 from graphsom.space.windows import Frames, Window
-
-# A move this many times the median move is a jump.
-_JUMP = 3
 
 
 def von_neumann_ratio(series: np.ndarray) -> np.ndarray:
@@ -25,48 +20,48 @@ def von_neumann_ratio(series: np.ndarray) -> np.ndarray:
     return np.square(np.diff(series, axis=0)).mean(axis=0) / (series.var(axis=0) + 1e-12)
 
 
-class Trend(NamedTuple):
-    """The course of each column over equal blocks of a log, with its jumps cut short.
+def drift_covariance(values: np.ndarray) -> np.ndarray:
+    """The covariance of how far the columns' levels may go on to drift.
 
-    Attributes
-    ----------
-    moves
-        The change of the mean from each block to the next, winsorized.
-    levels
-        What those moves add up to at each block.
-    ratio
-        The `von_neumann_ratio` of the levels.
+    A column with a trend moves little from one sixteenth of the log to the next, beside the range
+    that it covers. The log has then not yet shown its whole range. Jumps and cycles are no trend.
     """
-
-    moves: np.ndarray
-    levels: np.ndarray
-    ratio: np.ndarray
-
-    @classmethod
-    def of(cls, values: np.ndarray, n_blocks: int) -> Trend:
-        """The trend of some frames."""
-        means = [block.mean(axis=0, dtype=float) for block in np.array_split(values, n_blocks)]
-        moves = np.diff(means, axis=0)
-        limit = _JUMP * np.median(np.abs(moves), axis=0)
-        moves = moves.clip(-limit, limit)
-        levels = np.vstack([0 * limit, moves.cumsum(axis=0)])
-        return cls(moves, levels, von_neumann_ratio(levels))
-
-    @property
-    def is_periodic(self) -> np.ndarray:
-        """Which columns are nearer to their level of up to ten blocks ago than to the last one."""
-        levels = self.levels
-        near, *far = (np.square(levels[lag:] - levels[:-lag]).mean(axis=0) for lag in range(1, 11))
-        return np.min(far, axis=0) < near / 2
+    means = [block.mean(axis=0, dtype=float) for block in np.array_split(values, 16)]
+    moves = np.diff(means, axis=0)
+    limit = 3 * np.median(np.abs(moves), axis=0)
+    moves = moves.clip(-limit, limit)
+    levels = np.vstack([0 * limit, moves.cumsum(axis=0)])
+    near, *far = (np.square(levels[lag:] - levels[:-lag]).mean(axis=0) for lag in range(1, 11))
+    is_periodic = np.min(far, axis=0) < near / 2
+    # The ratio is about 0.4 for a random walk.
+    moves *= 5 * np.maximum(1 - von_neumann_ratio(levels) / 1.2, 0) * ~is_periodic
+    covariance = moves.T @ moves / len(moves)
+    # Cubing shrinks the correlations: among so few moves, only a close one is more than chance.
+    return covariance**3 / (np.outer(covariance.diagonal(), covariance.diagonal()) + 1e-30)
 
 
 def is_mostly_trend(frames: Frames) -> np.ndarray:
-    """Which columns have a trend that makes up more than half of their variance."""
-    trend = Trend.of(frames.values, n_blocks=80)
-    found = (trend.ratio < 1 / 3) & (trend.levels.var(axis=0) > frames.values.var(axis=0) / 2)
+    """Which columns go far by many small moves and never jump, or are noise that is seldom read.
+
+    Filling the gaps between seldom readings makes slow ramps of them.
+    """
+    values, variances = frames.values, frames.values.var(axis=0)
+    # A trend goes on between the stretches of a sample. Only among a few is a jump telling.
+    breaks = frames.starts if len(frames.starts) > 16 else frames.starts[:1]
+    creeps, jumps = np.zeros((2, len(variances)), bool)
+    for size in (max(len(values) // count, 2) for count in (80, 320)):
+        means = values[: len(values) // size * size].reshape(-1, size, len(variances)).mean(axis=1)
+        sequences = np.searchsorted(breaks, size * np.arange(len(means) + 1), side="right")
+        if not len(at := 3 + np.flatnonzero(sequences[:-7] == sequences[7:])):
+            continue
+        creeps |= (von_neumann_ratio(means) < 1 / 3) & (means.var(axis=0) > variances / 2)
+        # A jump is far beyond the usual move, sudden and lasting. Each is met from two blocks.
+        two, six = (np.abs(means[at + lag] - means[at - lag]) for lag in (1, 3))
+        is_jump = (two > 7 * np.median(two, axis=0)) & (two > 0.7 * six)
+        jumps |= np.square(six * is_jump).sum(axis=0) > variances
+    found = creeps & ~jumps
     for column in np.flatnonzero(frames.missing.mean(axis=0) > 0.9):
-        readings = frames.values[~frames.missing[:, column], column]
-        found[column] |= von_neumann_ratio(readings) > 1
+        found[column] |= von_neumann_ratio(values[~frames.missing[:, column], column]) > 1
     return found
 
 

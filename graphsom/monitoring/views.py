@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from graphsom.data.dataset import Block
+from graphsom.engine.sampling import fixed_sample
 from graphsom.map.map import Map
-from graphsom.space.scaling import fixed_sample
 from graphsom.space.windows import Frames, Window
 from graphsom.topologies.wiring import Edges, Links, count_pairs
 from graphsom.training.som import SOM

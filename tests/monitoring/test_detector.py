@@ -264,12 +264,12 @@ def test_training_on_many_short_sequences():
     assert sorted(np.argsort(means)[-10:]) == list(range(50, 60))
 
 
-def test_a_long_log_is_scored_in_pieces_as_it_would_be_whole(detector, monkeypatch):
+def test_a_long_log_is_scored_in_chunks_as_it_would_be_whole(detector, monkeypatch):
     log = plant(14_000, 2)
     log.loc[2000:9000, "heat"] = np.nan
     log.loc[4090:4097, "cycle"] = np.nan
     whole, alarms = scores(detector, log), detector.alarms(log)
-    monkeypatch.setattr(logs, "_PIECE_FRAMES", 1)
+    monkeypatch.setattr(logs, "_CHUNK_FRAMES", 1)
     np.testing.assert_allclose(scores(detector, log), whole, rtol=1e-3, atol=1e-5)
     pd.testing.assert_frame_equal(detector.alarms(log), alarms, rtol=1e-3)
 

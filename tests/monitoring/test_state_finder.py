@@ -10,11 +10,11 @@ from sklearn.metrics import adjusted_mutual_info_score as agreement
 
 import graphsom as gs
 from graphsom.monitoring import logs
-from graphsom.monitoring.decoding import Decoder
+from graphsom.monitoring.change_points import Blocks
+from graphsom.monitoring.decoding import Decoder, Trajectory
 from graphsom.monitoring.slow_modes import SlowModes
-from graphsom.monitoring.state_columns import Columns
-from graphsom.monitoring.stretches import Blocks
-from graphsom.space.windows import Frames, Units, Window
+from graphsom.monitoring.trends import line_projection
+from graphsom.space.windows import Frames, RobustScaling, Window
 from tests.logs import covering, labelled_states, plant
 
 NEXT = np.array([[0, 0.8, 0.2], [0.3, 0, 0.7], [0.9, 0.1, 0]])
@@ -222,10 +222,10 @@ def test_missing_cells_and_gaps_make_no_states():
     assert gs.StateFinder().fit(log).segments(log).state.tolist() == [0, 1, 2, 0, 1]
 
 
-def test_a_lazy_log_in_pieces_gives_the_same(finder, monkeypatch):
+def test_a_lazy_log_in_chunks_gives_the_same(finder, monkeypatch):
     log = machine(LONG).assign(run=np.arange(len(LONG)) // 2500)
     whole = gs.StateFinder().fit(gs.read_sequences(log, "run"))
-    monkeypatch.setattr(logs, "_PIECE_FRAMES", 1)
+    monkeypatch.setattr(logs, "_CHUNK_FRAMES", 1)
     lazy = gs.StateFinder().fit(gs.read_sequences(dd.from_pandas(log, npartitions=3), "run"))
     np.testing.assert_array_equal(lazy.labels_.compute(), whole.labels_)
     pd.testing.assert_frame_equal(lazy.states_, whole.states_)
@@ -278,7 +278,7 @@ def test_differences_are_those_of_the_formula():
 
     left, right = range(3, 12), range(12, 25)
     expected = 1 - mean(left, right) / np.sqrt(mean(left, left) * mean(right, right))
-    blocks = Blocks({Window("trace", 16): nodes}, {Window("trace", 16): 5})
+    blocks = Blocks([Trajectory(Window("trace", 16), 5, nodes)])
     assert blocks.differences(*np.array([3, 12, 25])) == pytest.approx([expected], rel=1e-3)
 
 
@@ -286,7 +286,7 @@ def test_the_decoder_finds_the_cheapest_of_all_ways():
     costs = np.random.default_rng(0).random((7, 3)).astype(np.float32)
     ways = np.indices([3] * 7).reshape(7, -1).T
     totals = costs[np.arange(7), ways].sum(axis=1) + 0.3 * (np.diff(ways) != 0).sum(axis=1)
-    found = Decoder({"": np.zeros((1, 3))}, 0.3).cheapest_states(costs, np.array([0, 7]))
+    found = Decoder({"": np.zeros((1, 3))}, 0.3).viterbi(costs, np.array([0, 7]))
     assert found.tolist() == ways[totals.argmin()].tolist()
 
 
@@ -340,7 +340,7 @@ def test_a_counter_makes_no_states_and_hides_no_fault(meter):
     assert alarms.start[alarms.score.idxmax()] == pytest.approx(1000, abs=20)
 
 
-def test_one_wild_value_is_no_trait():
+def test_one_outlier_is_no_trait():
     _, sensor, rng = switched(0)
     log = np.c_[sensor, rng.normal(size=len(sensor))]
     log[777, 0] = -9999
@@ -497,18 +497,18 @@ def test_a_drift_goes_on_between_the_stretches_of_a_sample(monkeypatch):
 def test_of_a_column_that_drifts_a_map_sees_all_but_a_straight_line(window):
     time = np.arange(64.0)
     values, starts = np.c_[3 + time, np.sin(time)], np.array([0, 64])
-    frames = Frames(values, starts, Units.of(values[:, [1, 1]], starts), 0)
-    rows = frames.rows(window, frames.firsts(window))
+    frames = Frames(values, starts, RobustScaling.fit(values[:, [1, 1]], starts), 0)
+    rows = frames.features(window, frames.firsts(window))
     expected = rows.copy()
-    expected[:, 0::2] *= np.equal(window.parts(2), "roughness")
-    seen = Columns(np.array([True, False]), np.array([64, 64])).seen(window)
-    np.testing.assert_allclose(rows @ seen, expected, atol=1e-4)
+    expected[:, 0::2] *= np.equal(window.feature_kinds(2), "roughness")
+    of_line = np.kron(line_projection(window, 2), np.diag([1, 0]))
+    np.testing.assert_allclose(rows - rows @ of_line, expected, atol=1e-4)
 
 
 def test_the_slow_mode_of_a_markov_chain_lasts_as_its_second_eigenvalue():
     rng, window = np.random.default_rng(0), Window("level", 1)
     states = (rng.random(20_000) < 0.05).cumsum() % 2
     nodes = 10 * states + rng.integers(10, size=len(states))
-    modes = SlowModes.of({window: nodes}, {window: 20}, 1)
-    assert modes.persistence == pytest.approx([(0.9**2 + 0.9**3) / 2], abs=0.02)
+    modes = SlowModes.of([Trajectory(window, 20, nodes)], 1)
+    assert modes.autocorrelations == pytest.approx([(0.9**2 + 0.9**3) / 2], abs=0.02)
     assert abs(np.corrcoef(modes.scores[:, 0], states)[0, 1]) > 0.99

@@ -7,12 +7,9 @@ from hypothesis import strategies as st
 
 import graphsom as gs
 from graphsom.data.sequences import Sequences
-from graphsom.recognition.sampling import spread_over, two_folds
-from graphsom.recognition.usage import Usage, learn_usage
-from graphsom.recognition.window_views import Windows
+from graphsom.recognition.bmu_histograms import HistogramModel, _frames, _views
+from graphsom.recognition.sampling import systematic_sample, two_folds
 from tests.recognition.signals import labelled, stroke, vibration
-
-BOTH = np.arange(2)
 
 
 def plain_views(frames, centre, spacing):
@@ -37,33 +34,33 @@ def test_views_stay_within_each_sequence(seed, spacing):
     sequences = [rng.integers(-9, 9, (n, 2)).astype(float) for n in rng.integers(1, 30, 3)]
     block = Sequences.of_arrays(sequences).blocks.first()
     expected = [plain_views(each, t, spacing) for each in sequences for t in range(len(each))]
-    found = Windows(block, BOTH).views(np.arange(len(block)), spacing)
+    found = _views(_frames(block), np.arange(len(block)), spacing)
     for rows, plain in zip(found, zip(*expected, strict=True), strict=True):
         np.testing.assert_allclose(rows, plain, atol=1e-4)
 
 
-def test_holes_are_bridged_by_straight_lines():
+def test_gaps_are_filled_by_straight_lines():
     whole = np.c_[np.arange(12.0), np.zeros(12)]
     holed = whole.copy()
     holed[3:6, 0] = holed[:, 1] = np.nan
     found, expected = (
-        np.hstack(Windows(Sequences.of_arrays([each]).blocks.first(), BOTH).views(np.arange(12), 2))
+        np.hstack(_views(_frames(Sequences.of_arrays([each]).blocks.first()), np.arange(12), 2))
         for each in (holed, whole)
     )
     np.testing.assert_array_equal(found, expected)
 
 
 def test_scores_are_a_regression_on_plain_counts_of_nodes_and_edges(monkeypatch):
-    monkeypatch.setattr("graphsom.recognition.usage._WINDOWS_AT_ONCE", 150)
+    monkeypatch.setattr("graphsom.recognition.bmu_histograms._WINDOWS_AT_ONCE", 150)
     sequences, labels = labelled(vibration, 2, 3, seed=0)
-    usage, _ = learn_usage(Sequences.of_arrays(sequences), labels, np.ones(2))
+    usage, _ = HistogramModel.fit(Sequences.of_arrays(sequences), labels, np.ones(2))
     frames, shares = np.concatenate(sequences[:2])[:300], []
     frames[100:110] = np.nan
     block = Sequences.of_arrays([frames]).blocks.first()
     for scale, maps in enumerate(usage.maps):
         spacing = 2**scale
         centres = [t for t in range(0, 300, 2 if spacing > 2 else 1) if not 100 <= t < 110]
-        views = Windows(block, BOTH).views(np.array(centres), spacing)
+        views = _views(_frames(block), np.array(centres), spacing)
         for rows, (prototypes, edges) in zip(views, maps, strict=True):
             nodes = ((rows[:, None] - prototypes) ** 2).sum(axis=2).argmin(axis=1)
             at = dict(zip(centres, nodes, strict=True))
@@ -77,21 +74,21 @@ def test_scores_are_a_regression_on_plain_counts_of_nodes_and_edges(monkeypatch)
 
 def test_of_many_columns_only_the_most_relevant_are_mapped():
     data = Sequences.of_arrays(list(np.random.default_rng(0).normal(size=(4, 10, 40))))
-    usage, _ = learn_usage(data, np.arange(4) % 2, np.arange(40.0))
+    usage, _ = HistogramModel.fit(data, np.arange(4) % 2, np.arange(40.0))
     assert usage.columns.tolist() == list(range(24, 40))
     assert usage.scores(data).argmax(axis=1).tolist() == [0, 1, 0, 1]
 
 
 def test_stored_edges_must_join_nodes_that_exist():
-    usage = Usage(**gs.PathClassifier().fit(*labelled(stroke, 2, 2, seed=0)).usage_)
+    usage = HistogramModel(**gs.PathClassifier().fit(*labelled(stroke, 2, 2, seed=0)).usage_)
     usage.check_stored(2, 2)
     maps = [[(nodes, edges + 1) for nodes, edges in views] for views in usage.maps]
     with pytest.raises(gs.InputError, match="edges must be whole numbers from 0 to 8"):
         replace(usage, maps=maps).check_stored(2, 2)
 
 
-def test_thinning_meets_every_phase_of_a_periodic_signal():
-    positions = spread_over(1600, 100)
+def test_subsampling_meets_every_phase_of_a_periodic_signal():
+    positions = systematic_sample(1600, 100)
     assert (positions // 16).tolist() == list(range(100))
     assert np.bincount(positions % 4).min() >= 20
 
