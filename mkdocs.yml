@@ -47,7 +47,7 @@ nav:
       - Novelty and streaming: novelty.md
       - The store: store.md
       - Cypher: cypher.md
-      - Large data and Dask clusters: clusters.md
+      - Large data and distributed training: distributed.md
       - Coming from another library: migrating.md
   - Methods:
       - Training and time topology: methods.md
@@ -60,6 +60,7 @@ nav:
   - Reference:
       - The command line: commands.md
       - Python API: api.md
+      - Glossary: glossary.md
       - The stored format: format.md
       - Data sets: datasets.md
       - Architecture: architecture.md

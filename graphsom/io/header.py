@@ -92,6 +92,8 @@ def find_header(head: list[Row], schema: Schema) -> Header:
         fits, is_as_wide = not any(titles[body.width :]), len(rows[at]) == body.width
         return fits, len(names & {*map(folded, titles)}), len({*titles}), is_as_wide, after_blank
 
+    # Above a single column, a title is as wide as the header, which is then the last row of words.
+    candidates = candidates[::-1] if body.width == 1 else candidates
     header = max(candidates, key=merit, default=first_full if given is True else 0)
     titles, start = titles_in(header), header + 1
     borrowed = {*titles} - {*body.titles(rows[header])}

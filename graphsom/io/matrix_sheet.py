@@ -115,15 +115,16 @@ def _is_header_of_numbers(
     if first[0].casefold() in _CORNERS:
         return all(cells[0] for cells in below)
     names = first[is_word(first[0]) :]
-    if len(names) == len(below) and {*names} == {cells[0] for cells in below}:
+    # The first row of a square without names repeats its first column too, but has fractions.
+    are_names = all(name.isdecimal() or is_word(name) for name in names)
+    if are_names and len(names) == len(below) and {*names} == {cells[0] for cells in below}:
         return True
     if not square:
         counts = len(first) > 5 and first == [*map(str, range(len(first)))]
         return counts or (len(known_ids) > 0 and {*known_ids} <= {*first})
     if any(_has_zero_diagonal([first, *below], shift) for shift in (0, 1)):
         return False
-    are_names = all(map(str.isdecimal, names))
-    return are_names and any(_has_zero_diagonal(below, shift) for shift in (0, 1))
+    return all(map(str.isdecimal, names)) and any(_has_zero_diagonal(below, shift) for shift in (0, 1))
 
 
 def _titles(header: list[str], body: list[list[str]], width: int, square: bool) -> list[str]:

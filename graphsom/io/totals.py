@@ -40,7 +40,7 @@ def summary_rows(columns: list[pa.ChunkedArray], place: Place) -> np.ndarray:
     is_summary, doubtful = np.zeros(n_rows, bool), []
     if numbers and n_rows > 2 and (is_named := called(_ANY)).any():
         values = np.column_stack(numbers).astype(float)
-        data = pd.DataFrame(np.where(is_named[:, None], np.nan, values))
+        data = pd.DataFrame(np.where(is_named[:, None] | np.isinf(values), np.nan, values))
         half = np.maximum(1, np.isfinite(values).sum(axis=1) / 2)
         rounding = data.std().fillna(0).to_numpy() / 20
         groups = np.cumsum(np.diff(is_named, prepend=False) & ~is_named)
