@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike
 
 from graphsom.data.dissimilarities import Dissimilarities
 from graphsom.data.schema import Schema
+from graphsom.data.sequences import Sequences
+from graphsom.errors import InputError
 from graphsom.io.reading import read
 from graphsom.metrics.base import MetricFunction
 from graphsom.metrics.registry import metric_class, metric_for
@@ -64,10 +66,19 @@ def dtw_distances(
     recognition", IEEE Transactions on Acoustics, Speech, and Signal Processing 26(1), 1978.
     """
     warping = Warping(form, band)
-    first = read(a, Schema("sequences"))
-    return warping.table(
-        first, first if b is None else read(b, Schema("sequences", columns=first.columns))
-    )
+    first = _sequences(a, "a", None)
+    columns = first.columns if first.n_columns > 1 else None  # Two series may differ in name.
+    return warping.table(first, first if b is None else _sequences(b, "b", columns))
+
+
+def _sequences(given: SequencesLike, name: str, columns: tuple[str, ...] | None) -> Sequences:
+    sequences = read(given, Schema("sequences", columns=columns))
+    if len(getattr(given, "shape", ())) == 2 and sequences.n_columns > 1 and len(sequences) == 1:
+        raise InputError(
+            f"{name} has rows and columns, which may be one sequence or a series in each row; "
+            f"pass [{name}] for the first, or list(numpy.asarray({name})) for the second"
+        )
+    return sequences
 
 
 def dtw_path(

@@ -8,9 +8,13 @@ a model has to store.
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from graphsom.data.schema import find_columns
+import numpy as np
+
+from graphsom.data.schema import find_columns, folded
+from graphsom.errors import listed, warn
 
 
 def indicators_of(sources: Sequence[str], names: Iterable[str]) -> dict[str, list[str]]:
@@ -21,6 +25,22 @@ def indicators_of(sources: Sequence[str], names: Iterable[str]) -> dict[str, lis
         if known := [stem for stem in stems if find_columns([stem], sources) != [None]]:
             found.setdefault(known[-1], []).append(name)
     return found
+
+
+def find_categories(column: str, values: Sequence[str], categories: Sequence[str]) -> np.ndarray:
+    """The position of each value among a model's categories, or -1, which it warns of.
+
+    Letter case and outer spaces count only where they tell two categories apart.
+    """
+    counts = Counter(map(folded, categories))
+    loose = {folded(each): at for at, each in enumerate(categories) if counts[folded(each)] == 1}
+    exact = {each: at for at, each in enumerate(categories)}
+    found = [exact.get(v, exact.get(v.strip(), loose.get(folded(v), -1))) for v in values]
+    if unseen := [v for v, at in zip(values, found, strict=True) if at < 0 and v.strip()]:
+        warn(
+            f"column {column!r} has {listed(unseen, 5)}, which is no category and counts as missing"
+        )
+    return np.array(found, np.int64)
 
 
 def spelled_out(wanted: Sequence[str], names: Sequence[str]) -> list[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,10 @@ if TYPE_CHECKING:
     import xarray
 
 _LATITUDES = ("lat", "lats", "latitude")
+_LEVELS = r"^(p?lev|z$|pressure|isobaric|height|depth|altitude)|level"
+_UNITS = {"kelvin": "k", "celsius": "c", "pascal": "pa", "pascals": "pa", "percent": "%"}
+_UNITS |= dict.fromkeys(("mb", "mbar", "millibar", "millibars"), "hpa")
+_UNITS |= dict.fromkeys(("meter", "meters", "metre", "metres"), "m")
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,7 @@ class FieldGrid:
         """The whole grid of a field."""
         coordinates = {}
         for name, along in field.coords.items():
-            if along.dims and time not in along.dims:
+            if time not in along.dims and (along.dims or _is_vertical(along)):
                 flat = along.values.ravel()
                 values = flat.tolist() if flat.dtype.kind in "biuf" else [*map(str, flat)]
                 own = {"dims": [*map(str, along.dims)], "values": values}
@@ -65,7 +70,12 @@ class FieldGrid:
         return np.delete(np.arange(math.prod(self.shape)), self.masked)
 
     def require_same(self, other: FieldGrid, whose: str) -> None:
-        """Refuse a grid with other dimensions or coordinates. Their order and the mask are free."""
+        """Refuse other units, dimensions or coordinates. Their order and the mask are free."""
+        units = [grid.attrs.get("units") for grid in (self, other)]
+        if len({_plain_unit(each) for each in units if each}) > 1:
+            raise InputError(
+                f"the field is in {units[0]!r}, and {whose} in {units[1]!r}; convert it"
+            )
         if self.sizes != other.sizes:
             raise InputError(
                 f"the field is on another grid: it has {self._size()}, "
@@ -103,7 +113,7 @@ class FieldGrid:
         degrees = self._broadcastable(known[0], self)
         middles = np.radians(degrees.ravel(), dtype=np.float64)
         # A band reaches halfway to the next. Unlike a cosine, that gives the poles some weight.
-        reach = abs(np.gradient(middles)) / 2 if len(middles) > 1 else 1e-3
+        reach = _band_widths(middles) / 2
         south, north = np.sin(np.clip([middles - reach, middles + reach], -np.pi / 2, np.pi / 2))
         bands = (north - south).reshape(degrees.shape)
         areas = np.broadcast_to(bands, self.shape).ravel()[self.cells]
@@ -157,6 +167,31 @@ class FieldGrid:
         is_named_so = name.lower() in _LATITUDES or units.lower().endswith(("_north", "_n"))
         is_in_degrees = values.dtype.kind in "iuf" and abs(values).max() <= 90
         return bool(is_named_so and is_in_degrees and len(np.unique(values)) == values.size)
+
+
+def _band_widths(latitudes: np.ndarray) -> np.ndarray:
+    """The mean step to the latitudes on either side. A gap in the grid counts as a usual step."""
+    if len(latitudes) == 1:
+        return np.array([1e-3])
+    order = np.argsort(latitudes)
+    steps = np.diff(latitudes[order])
+    around = np.pad(steps, 1, constant_values=np.inf)
+    usual = np.minimum(around[:-2], around[2:])
+    steps = np.pad(np.where(steps > 1.9 * usual, usual, steps), 1, mode="edge")
+    return ((steps[:-1] + steps[1:]) / 2)[np.argsort(order)]
+
+
+def _is_vertical(coordinate: xarray.DataArray) -> bool:
+    """Whether a coordinate is a level, by the CF conventions or by its name."""
+    is_marked = "positive" in coordinate.attrs or coordinate.attrs.get("axis") == "Z"
+    return is_marked or re.search(_LEVELS, str(coordinate.name).lower()) is not None
+
+
+def _plain_unit(unit: str) -> str:
+    """One spelling for "K" and "degrees Kelvin", or for "m/s", "m s-1" and "m s**-1"."""
+    unit = re.sub(r"deg(ree)?s?|[°_*^]", "", unit.lower())
+    unit = re.sub(r"/\s*([a-z]+)(\d?)", lambda each: f" {each[1]}-{each[2] or 1}", unit)
+    return "".join(_UNITS.get(word, word) for word in unit.replace(".", " ").split())
 
 
 def _naming_attrs(array: xarray.DataArray) -> dict[str, str]:

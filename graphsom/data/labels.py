@@ -91,6 +91,7 @@ def _paired(values: Values, data: Data, what: str) -> Any:
     if not isinstance(values, Mapping | pd.Series):
         return values
     info, series = data.item_info(), pd.Series(values)
+    series = series.to_timestamp() if isinstance(series.index, pd.PeriodIndex) else series
     is_dict = isinstance(values, Mapping)
     if (info.id_name is None and not is_dict) or series.index.equals(pd.Index(data.ids)):
         return series

@@ -11,7 +11,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from graphsom.data.categories import indicators_of, spelled_out
+from graphsom.data.categories import find_categories, indicators_of, spelled_out
 from graphsom.data.dataset import Block, Dataset, RowInfo, dense, joined, with_first_rows
 from graphsom.data.grids import FieldGrid
 from graphsom.data.schema import Schema, check_width, require_columns
@@ -52,10 +52,14 @@ class Rows(Dataset):
         grouped = {*chain(*groups)}
         plain = [name for name in names if name not in grouped]
         found = dict(zip(plain, require_columns(plain, self.columns), strict=True))
-        # Letter case may differ in the name of a column, but it tells categories apart.
         for source, own in indicators_of([*indicators], self.columns).items():
             spelled = [*indicators][require_columns([source], [*indicators])[0]]
-            found |= {spelled + name[len(source) :]: self.columns.index(name) for name in own}
+            values = [name[len(source) + 1 :] for name in own]
+            known = [name[len(source) + 1 :] for name in indicators[spelled]]
+            for name, at in zip(own, find_categories(source, values, known), strict=True):
+                if at >= 0 and (wanted := indicators[spelled][at]) in found:
+                    raise InputError(f"the data spells {wanted!r} in two ways; use one")
+                found |= {wanted: self.columns.index(name)} if at >= 0 else {}
         positions = np.array([found.get(name, -1) for name in names])
         chosen = self.take_columns(positions, [[*map(names.index, group)] for group in groups])
         return replace(chosen, columns=names, categories=tuple(indicators), lacking=tuple(lacking))

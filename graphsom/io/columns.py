@@ -19,7 +19,7 @@ from graphsom.data.schema import ROW_NAMES, Schema, find_columns, is_called, wor
 from graphsom.errors import InputError, listed
 from graphsom.io.features import Features, features_of, named_features
 from graphsom.io.metadata import Annotations, annotations_of
-from graphsom.io.numbers import NUMBER_LIKE, as_numbers, is_number, without_missing
+from graphsom.io.numbers import NUMBER_LIKE, as_numbers, is_number, without_missing, without_unit
 from graphsom.io.options import as_names, missing_words, stored_options
 from graphsom.io.table import Part, Table, can_name, is_frame, is_vector
 
@@ -64,11 +64,13 @@ _WAY_OUT = "name the columns to use (columns=, or --columns)"
 class Selection:
     """What each column of a table is for, by the table's own names.
 
-    ``key`` is the column of ids, of rows or of sequences. ``fields`` are those of the data set.
+    ``key`` is the column of ids, of rows or of sequences. A table of metadata is joined by those,
+    or by the column ``joined_by``. ``fields`` are those of the data set.
     """
 
     features: Features
     key: str | None
+    joined_by: str | None
     weight: str | None
     annotations: Annotations
     fields: dict[str, Any]
@@ -93,11 +95,11 @@ def metadata_columns(table: Table, schema: Schema) -> list[str] | None:
 def select(table: Table, schema: Schema, key_role: str, order: Sequence[str] = ()) -> Selection:
     """Find the columns that the schema names, and choose the features if it names none."""
     metadata = metadata_columns(table, schema)
-    joins = metadata is None and "metadata" in schema.roles
+    joins = metadata is None and "metadata" in schema.roles  # It is a table, and names no columns.
     key, weight = role_column(table, schema, key_role), role_column(table, schema, "weight")
     label = role_column(table, schema, "label", may_lack=joins)
-    only_ids = schema.y_given and schema.kind == "vectors"
-    if label is None and not only_ids and ("label" not in schema.roles or schema.may_lack("label")):
+    has_y = schema.y_given and schema.kind == "vectors"
+    if label is None and not has_y and ("label" not in schema.roles or schema.may_lack("label")):
         taken = {key, weight, *order, *(metadata or ()), *(schema.wanted or ())}
         free = [name for name in table.readable if name not in taken]
         label = next((name for name in free if name.strip().lower() == "label"), None)
@@ -119,14 +121,18 @@ def select(table: Table, schema: Schema, key_role: str, order: Sequence[str] = (
 
     if joins and key is None:
         raise InputError(f"metadata is joined by id, so name the {key_role} column of {table.name}")
+    ids = table.parts.map(Part.columns, [key]).first()[0].unique() if joins else pa.nulls(0)
+    of_files, joined_by = table.aside.get(str(key)) == "file name", key
+    if key_role == "id" and (of_files or 0 < len(ids) < table.part_rows[0]):
+        # The column names groups of rows, such as the sample of each cell, and not single rows.
+        key, roles["id"] = _id_column(table, schema, left_out | {str(key): "metadata"})
     kept = metadata
     if kept is None:
         kinds = {name: kind for name, kind in table.readable.items() if name in left_out}
         kept = [n for n, k in kinds.items() if k != pa.null() and not pa.types.is_nested(k)]
         kept = [name for name in kept if name != key or not can_name(kinds[name])]
-    ids = table.parts.map(Part.columns, [key]).first()[0].unique() if joins else None
-    of_files = table.aside.get(str(key)) == "file name"
-    annotations = annotations_of([*kept, *order], label, schema, ids, key, of_files)
+    own = [*kept, *order]
+    annotations = annotations_of(own, label, schema, ids if joins else None, joined_by, of_files)
 
     stored = {key_role: roles[key_role], "label": annotations.label, "metadata": metadata}
     stored = {role: name for role, name in stored.items() if name}
@@ -141,7 +147,7 @@ def select(table: Table, schema: Schema, key_role: str, order: Sequence[str] = (
         "left_out": {n: why for n, why in left_out.items() if table.aside.get(n) != "index"},
         "skipped": table.skipped,
     }
-    return Selection(features, key, weight, annotations, fields)
+    return Selection(features, key, joined_by if joins else None, weight, annotations, fields)
 
 
 # Choosing the features
@@ -171,6 +177,11 @@ def _reasons_to_leave_out(table: Table, schema: Schema, known: dict[str, str]) -
     return reasons
 
 
+def is_named_like_a_label(name: str) -> bool:
+    """Whether a column has a name such as "target" or "species"."""
+    return is_called("|".join(_NAMES["a label"]), name)
+
+
 def _named_like(
     name: str, kind: pa.DataType, rules: Sequence[tuple[str, tuple[str, str]]]
 ) -> str | None:
@@ -189,7 +200,9 @@ def _types_in_text(part: Part, names: list[str], missing: list[str]) -> dict[str
     """The text columns that are meant as numbers, even if a stray word is among them."""
     found = {}
     for name, column in zip(names, part.columns(names).columns, strict=True):
-        cells, counts = without_missing(column, missing).drop_null().value_counts().flatten()
+        cells, counts = (
+            without_unit(without_missing(column, missing).drop_null()).value_counts().flatten()
+        )
         is_numeric = pc.match_substring_regex(cells, NUMBER_LIKE)
         share = (pc.sum(counts.filter(is_numeric)).as_py() or 0) / (pc.sum(counts).as_py() or 1)
         # Names are often whole numbers, and seldom fractions. Digits alone are codes, like 007.
@@ -247,8 +260,8 @@ def _check_choice(
         steps = np.diff(values)
         if sequence:
             steps = steps[np.asarray(pc.equal(rows[sequence][1:], rows[sequence][:-1]), bool)]
-        if len(steps) + 1 >= _FEWEST_COUNTED_ROWS and (steps == 1).all():
-            why = "rises by 1 in every row, like a counter"
+        if len(steps) + 1 >= _FEWEST_COUNTED_ROWS and abs(steps[0]) == 1 and not np.ptp(steps):
+            why = f"{'rises' if steps[0] > 0 else 'falls'} by 1 in every row, like a counter"
         elif any(1e9 <= known.min() / n <= known.max() / n < 2.2e9 for n in (1, 1e3, 1e6, 1e9)):
             why = "may be a Unix time"
         else:
@@ -265,7 +278,7 @@ def _check_choice(
 def _id_column(
     table: Table, schema: Schema, left_out: dict[str, str]
 ) -> tuple[str | None, str | None]:
-    """The column that names the rows, if one does, and the one to look for in new data."""
+    """The column that names these rows, if one does, and the column to name new rows by."""
     kinds, lead = table.readable, next(iter(table.types))
     free = [n for n in kinds if left_out.get(n, "label") not in ("label", "weight", "metadata")]
     names = [name for name in free if can_name(kinds[name])]

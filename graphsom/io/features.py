@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphsom.data.categories import indicators_of
+from graphsom.data.categories import find_categories, indicators_of
 from graphsom.data.dataset import Matrix, Place
 from graphsom.data.schema import Schema, find_columns, repeated_names
 from graphsom.engine import require_memory
 from graphsom.errors import InputError, listed
-from graphsom.io.numbers import as_numbers, mostly_words, without_missing
+from graphsom.io.numbers import as_numbers, mostly_words, without_missing, without_unit
 from graphsom.io.options import missing_words
 from graphsom.io.table import Part, Table, is_vector, shifted
 
@@ -60,8 +60,9 @@ class Features:
     def _numbers(self, column: pa.ChunkedArray, name: str, place: Place) -> np.ndarray:
         width = self.sources[name]
         if name in self.categories:
-            found = pc.index_in(column.cast(pa.string()), pa.array(self.categories[name]))
-            found = found.fill_null(-1).to_numpy()[:, None]
+            text = column.cast(pa.string()).combine_chunks().dictionary_encode()
+            own = find_categories(name, text.dictionary.to_pylist(), self.categories[name])
+            found = np.append(own, -1)[text.indices.fill_null(-1).to_numpy(), None]
             return np.where(found < 0, np.nan, found == np.arange(width))
         if is_vector(column.type):
             lengths = pc.list_value_length(column).fill_null(0).to_numpy()
@@ -152,11 +153,11 @@ def _categories(table: Table, name: str) -> list[str]:
         )
     job = f"a column for each of the {len(values):,} categories of {name!r}"
     require_memory(24 * max(table.part_rows) * len(values), job, "leave it out")
-    return [value for value in values if value]
+    return list(dict.fromkeys(filter(None, map(str.strip, values))))
 
 
 def _has_words(part: Part, name: str) -> bool:
-    return mostly_words(without_missing(part.columns([name])[0]).drop_null().unique())
+    return mostly_words(without_unit(without_missing(part.columns([name])[0]).drop_null()).unique())
 
 
 def _counted(part: Part, name: str) -> pa.Array:

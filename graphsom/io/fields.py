@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 # A step in time this many times the usual one is a gap. Months differ by less.
 _GAP_STEPS = 1.5
+_NETCDF_FILL = 15 * 2.0**119  # What a float holds that was never written, about 9.97e36.
 
 
 def is_field(source: object) -> bool:
@@ -55,6 +56,7 @@ def vectors_of_field(field: xarray.DataArray, schema: Schema) -> Vectors:
     refuse_roles(schema, "a field", "sequence", "weight", "tag")
     if codes := missing_numbers(schema.roles):
         field = field.where(~field.isin(np.array(codes, np.result_type(field.dtype, np.float32))))
+    field = _without_invalid(field)
     has_values = field.notnull().any(time).values.ravel()
     if not has_values.any():
         raise InputError("the field has no value in any cell")
@@ -67,6 +69,23 @@ def vectors_of_field(field: xarray.DataArray, schema: Schema) -> Vectors:
         roles |= {"label": label, "optional": ["label"]}
     info = described(_row_info(field, time), schema)
     return replace(rows, info=info.split(rows.block_rows), grid=grid, roles=roles)
+
+
+def _without_invalid(field: xarray.DataArray) -> xarray.DataArray:
+    """A field that xarray has read from NetCDF, with NaN where that format means no value."""
+    # Arithmetic drops the encoding, and may keep attributes that no longer hold.
+    encoding, attrs = field.encoding, field.attrs
+    if (kind := np.dtype(encoding.get("dtype", bool))).kind not in "if" or kind.itemsize == 1:
+        return field
+    stored, fill = field, _NETCDF_FILL if kind.kind == "f" else np.iinfo(kind).min + 1
+    limits = attrs.get(
+        "valid_range", (attrs.get("valid_min", -np.inf), attrs.get("valid_max", np.inf))
+    )
+    if encoding.keys() & {"scale_factor", "add_offset"}:
+        stored = ((field - encoding.get("add_offset", 0)) / encoding.get("scale_factor", 1)).round()
+    # The limits of packed values are packed too, unless they are floats.
+    limited = field if all(isinstance(each, float | np.floating) for each in limits) else stored
+    return field.where((limited >= limits[0]) & (limited <= limits[1]) & (stored != fill))
 
 
 def with_gaps(rows: Vectors) -> Vectors:

@@ -89,7 +89,9 @@ def find_header(head: list[Row], schema: Schema) -> Header:
         # Group names and units repeat, and a blank line ends the details of an export.
         after_blank = at > 0 and head[at][0] > head[at - 1][0] + spacing
         titles = titles_in(at)
-        fits, is_as_wide = not any(titles[body.width :]), len(rows[at]) == body.width
+        # The rows may leave out their last columns, if those are empty.
+        fits = not any(titles[body.width :]) or at == max(candidates)
+        is_as_wide = len(rows[at]) == body.width
         return fits, len(names & {*map(folded, titles)}), len({*titles}), is_as_wide, after_blank
 
     # Above a single column, a title is as wide as the header, which is then the last row of words.

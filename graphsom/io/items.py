@@ -89,7 +89,8 @@ def _items(source: DataLike, schema: Schema) -> Items:
                 ".txt file, rows need a metric of vectors, and a matrix needs no metric"
             )
         items = _items(reader(files, schema.roles), schema)
-        require_unique(items.info.ids, "items")
+        if "ids" not in schema.roles:
+            require_unique(items.info.ids, "items")
         roles = {"encoding": schema.roles["encoding"]} if "encoding" in schema.roles else {}
         return with_sources(replace(items, roles=roles), source)
     if is_networkx(source) or (comes_from(source, "igraph") and hasattr(source, "get_edgelist")):
@@ -112,7 +113,7 @@ def _items(source: DataLike, schema: Schema) -> Items:
     elif isinstance(source, np.ndarray) and source.ndim == 1:
         source = source.tolist()
     values = objects(source)
-    if keys is None:
+    if keys is None or "ids" in schema.roles:
         return Items(values=values, info=RowInfo.numbered(0, len(values)))
     require_unique((info := with_ids(keys)).ids, "items")
     return Items(values=values, info=info)

@@ -5,16 +5,18 @@ from functools import partial
 from operator import attrgetter
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphsom.data.dataset import starts_of
+from graphsom.data.dataset import dense, starts_of
 from graphsom.data.schema import Schema, find_columns, is_called
 from graphsom.data.sequences import Sequences
-from graphsom.engine import require_memory, require_task_memory
+from graphsom.engine import Partitions, require_memory, require_task_memory
 from graphsom.engine.scheduler import active_client
-from graphsom.errors import InputError, quoted
+from graphsom.errors import InputError
 from graphsom.io.columns import ORDER_NAMES, SEQUENCE_NAMES, metadata_columns, role_column, select
+from graphsom.io.features import Features
 from graphsom.io.files import FILE_COLUMN
 from graphsom.io.numbers import as_numbers
 from graphsom.io.options import as_names, missing_words
@@ -42,6 +44,9 @@ def sequences_of_log(table: Table, schema: Schema) -> Sequences:
     _refuse_unnamed_keys(table, schema, keys, indexes)
 
     chosen = select(table, schema, "sequence", order)
+    if order and not table.lazy:
+        table = _without_copies(table, keys.names, chosen.features)
+        chosen.fields["skipped"] = table.skipped
     stored = {"order": order[0] if len(order) == 1 else list(order), "max_gap": gap}
     chosen.fields["roles"] |= {role: value for role, value in stored.items() if value}
     row_bytes = chosen.features.dtype.itemsize * len(chosen.features.names)
@@ -70,6 +75,26 @@ def require_room(n_frames: int, row_bytes: float, lazy: bool) -> None:
     )
 
 
+def _without_copies(table: Table, keys: list[str], features: Features) -> Table:
+    """A log without the frames that it has twice, as where two exports overlap.
+
+    If any frames of one time differ, the clock is coarse or was put back, and all of them stay.
+    """
+    part = table.parts.first()
+    times = part.columns(keys)
+    if len(keys) == 1 and pc.all(pc.greater(times[0][1:], times[0][:-1])).as_py():
+        return table
+    if len(times.group_by(times.column_names).aggregate([])) == len(times):
+        return table
+    is_repeat = (times := times.to_pandas()).duplicated()
+    if not times.join(pd.DataFrame(dense(features.read(part)))).duplicated().equals(is_repeat):
+        return table
+    kept, copies = np.flatnonzero(~is_repeat), np.flatnonzero(is_repeat).tolist()
+    skipped = table.skipped | dict.fromkeys(map(part.place, copies), "copy of an earlier row")
+    once = Part.holding(table.to_arrow().take(kept), lambda row: part.place(kept[row]))
+    return replace(table, parts=Partitions([once]), part_rows=(len(kept),), skipped=skipped)
+
+
 def _pivoted(table: Table, schema: Schema, keys: KeyColumns) -> Table:
     """A log with a row for each time and sensor (long format), as one with a row for each time."""
     tag, value = (str(role_column(table, schema, role)) for role in ("tag", "value"))
@@ -87,11 +112,11 @@ def _pivoted(table: Table, schema: Schema, keys: KeyColumns) -> Table:
         kept, sensors = np.unique(sensors[lines], return_inverse=True)
         rows, tags = rows.take(lines), [tags[at] for at in kept]
 
-    by_time = rows.select(keys.names).to_pandas().groupby(keys.names, sort=False, dropna=False)
-    times = by_time.ngroup()
-    for row in np.flatnonzero((times * len(tags) + sensors).duplicated())[:1]:
-        sensor = quoted(tags[sensors[row]])
-        raise InputError(f"{place(lines[row])}: {sensor} has a reading at this time already")
+    # A sensor's second reading at one time is in a second frame, as in a log with a column for it.
+    cells = rows.select(keys.names).to_pandas()
+    by_time = cells.groupby(keys.names, sort=False, dropna=False).ngroup()
+    turns = by_time.groupby([by_time, sensors]).cumcount()
+    times = by_time.groupby([by_time, turns], sort=False).ngroup()
     firsts = np.flatnonzero(~times.duplicated())
     require_memory(
         16 * len(firsts) * len(tags), f"a column for each of {len(tags):,} tags", "check tag="

@@ -259,6 +259,8 @@ def _matrix(source: DataLike, square: bool, schema: Schema) -> Dataset:
             return _from_files(files, square, schema)
     if isinstance(source, pd.Series) and not square:
         source = source.to_frame().T
+    elif isinstance(source, pd.Series) and source.index.nlevels == 2:  # A list of pairs.
+        source = source.reset_index(allow_duplicates=True)
     kinds = [each.kind for each in source.dtypes] if isinstance(source, pd.DataFrame) else []
     if len(kinds) > 3 and {*kinds} <= {"i", "f"}:
         return _from_numeric_frame(source)

@@ -1,6 +1,7 @@
 """Parse numbers in any country's notation, and name the cell that is not one."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -22,6 +23,8 @@ NUMBER_LIKE = (
 """Whatever is meant as a number, in any country, even if we would not read it as one."""
 
 _NUMBER_LIKE = re.compile(NUMBER_LIKE)
+# A number with a unit, such as 21.5°C or 12 kg. A code such as 12A has no space and no fraction.
+_QUANTITY = re.compile(r"[-+−]?(?:\d*[.,]\d+\s?|\d+\s)([^\s\d.,:+-][^\s\d]{0,8}[23]?)")
 # 1,234 and 1.234 may each be a fraction or a thousand.
 _AMBIGUOUS = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 
@@ -84,6 +87,20 @@ def without_missing(text: pa.ChunkedArray, words: Sequence[str] = ()) -> pa.Chun
     return pc.if_else(is_missing, None, text) if pc.any(is_missing).as_py() else text
 
 
+def without_unit(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Trimmed cells without the unit that nearly all of them end in, if there is one."""
+    some = cells[:1000].drop_null()[:100].to_pylist()
+    units = [each[1] for cell in some if is_word(cell) and (each := _QUANTITY.fullmatch(cell))]
+    if not units:
+        return cells
+    unit, count = Counter(units).most_common(1)[0]
+    # Whole numbers with several endings may be categories, such as "1 year" and "10+ years".
+    has_fractions = any(re.match(r"[-+−]?\d*[.,]\d", cell) for cell in some)
+    if count < (0.5 if has_fractions else 0.9) * len(some):
+        return cells
+    return pc.replace_substring_regex(cells, f"[{_SPACES}]?{re.escape(unit)}$", "")
+
+
 def typed(text: pa.ChunkedArray, notation: Notation, is_name: bool = False) -> pa.ChunkedArray:
     """A column of cells as integers, floats or booleans if every cell is one, or else as text.
 
@@ -121,7 +138,9 @@ def as_numbers(
     """A column as floating-point numbers, with NaN for empty cells and the ``missing`` words."""
     if column.type == pa.string():
         text = without_missing(column, missing)
-        if (column := _cast(text)) is None:
+        if (column := _cast(text)) is None and (bare := without_unit(text)) is not text:
+            column = _as_floats(text := bare, bare.drop_null(), Notation())
+        if column is None:
             row, fault = stray_cell(text)
             raise InputError(f"{place(row)}, column {name!r}: {fault}")
     elif not (is_number(column.type) or column.type == pa.null()):

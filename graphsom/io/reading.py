@@ -31,7 +31,7 @@ from graphsom.io.matrices import matrix_for_map
 from graphsom.io.numbers import Notation, is_number, typed
 from graphsom.io.options import choosing, missing_numbers
 from graphsom.io.sequences import sequences_of
-from graphsom.io.table import comes_from, is_frame
+from graphsom.io.table import as_frame, comes_from, is_frame
 from graphsom.io.vectors import vectors_of
 from graphsom.typing import DataLike, FrameLike, MatrixLike
 
@@ -126,18 +126,23 @@ def _rows(source: DataLike, schema: Schema, by_row: bool) -> Rows:
     roles, needs_sequences = schema.roles, schema.in_time or schema.kind == "sequences"
     if type(source) is np.ndarray and source.ndim == 2 and not (roles or needs_sequences):
         return vectors_of_array(source, schema.columns)  # A live loop may come here for every row.
-    is_tabular = _is_tabular(source)
+    is_tabular = _is_tabular(source := as_frame(source))
     if schema.layers and schema.columns is None and not (is_tabular or _has_names(source)):
         schema = replace(schema, layers=())  # The layers of an array go by position.
     if not is_tabular:  # Roles are those of columns, and a data set has had its codes replaced.
         roles = {} if isinstance(source, Data) else _only_missing(schema)
-    # These make frames that are not rows of the source.
-    is_made = "tag" in roles or "layout" in roles or ("audio" in roles and is_path(source))
-    is_cut = schema.kind == "sequences" or any(role in roles for role in _CUTTING)
-    if is_made or (is_cut and not by_row) or schema.in_time or _comes_as_sequences(source, schema):
+    # With these options, the frames are not the rows of the source.
+    is_reshaped = "tag" in roles or "layout" in roles or ("audio" in roles and is_path(source))
+    wants_sequences = schema.kind == "sequences" or any(role in roles for role in _CUTTING)
+    if (
+        is_reshaped
+        or (wants_sequences and not by_row)
+        or schema.in_time
+        or _comes_as_sequences(source, schema)
+    ):
         roles = {name: value for name, value in roles.items() if name != "id"}
         sequences = sequences_of(source, replace(schema, kind="sequences", roles=roles))
-        if by_row and is_tabular and not is_made:
+        if by_row and is_tabular and not is_reshaped:
             sequences.require_table_order("results by row", "use the map's assign")
         return sequences
     roles = {name: value for name, value in roles.items() if name not in (*_CUTTING, "audio")}

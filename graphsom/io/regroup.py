@@ -279,15 +279,15 @@ class BlockPlan:
                 row = rows[1 + np.argmax((times[1:] < times[:-1]) & goes_on)]
                 raise InputError(f"{place(row)}, column {name!r}: {fault}")
         for at in np.flatnonzero((in_order[1:] == in_order[:-1]) & goes_on)[:1]:
-            within = (
-                f" in sequence {self.ids[owners[sorting[at]]].as_py()!r}"
+            advice = (
+                f" in sequence {self.ids[owners[sorting[at]]].as_py()!r}; drop one of the rows"
                 if self.keys.sequence
-                else "; if there are several sequences, name the column that tells them apart "
-                "(--sequence), and if each sensor has its own rows, give tag= and value= "
-                "(--tag, --value)"
+                else "; drop a row that is a copy. If there are several sequences, name the column "
+                "that tells them apart (--sequence), and if each sensor has its own rows, give "
+                "tag= and value= (--tag, --value)"
             )
             again, first = place(sorting[at + 1]), place(sorting[at])
-            raise InputError(f"{again}: {name} {in_order[at]} repeats that of {first}{within}")
+            raise InputError(f"{again}: {name} {in_order[at]} repeats that of {first}{advice}")
         return sorting
 
 

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Literal, Unpack
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from graphsom.data.dataset import Block, Data, RowInfo, joined
@@ -205,6 +206,10 @@ def _is_several(data: MatrixLike) -> bool:
 
 def _of_list(items: list[MatrixLike | FrameLike], schema: Schema) -> Sequences:
     """A sequence for each array or data frame. The frames are read together, as one table."""
+    for at, item in enumerate(items):
+        times = getattr(item, "index", None)
+        if isinstance(times, pd.DatetimeIndex) and len(times) > 1 and times[0] > times[-1]:
+            raise InputError(f"sequence {at} is not in the order of its times; call sort_index()")
     tables = {
         at: table_of_frame(item, f"sequence {at}", partial("sequence {}, row {}".format, at))
         for at, item in enumerate(items)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial, reduce
 from itertools import compress, dropwhile, islice, takewhile
+from statistics import mode
 from typing import TypeVar
 from unicodedata import normalize
 
@@ -116,9 +117,12 @@ def table_of_sheet(sheet: Sheet, schema: Schema) -> Table:
         column = pc.if_else(pc.is_in(column, pa.array(codes)), "", column) if codes else column
         return typed(column, sheet.notation, at in as_text)
 
+    lines: list[int] = []  # The line of each row, found only if a message needs it.
+
     def place(row: int) -> str:
-        lines = (line for line, _ in rows() if skipped.get(line) != "summary")
-        return f"{sheet.name}, line {next(islice(lines, row, None))}"
+        if not lines:
+            lines.extend(line for line, _ in rows() if skipped.get(line) != "summary")
+        return f"{sheet.name}, line {lines[row]}"
 
     columns = [with_types(column, at) for at, column in enumerate(cells)]
     may_have_totals = "footer" not in options and not header.is_ragged
@@ -213,6 +217,8 @@ def _data_rows(
     first, titles, comment = sample[0][0], header.titles, options.get("comment")
     width = len(titles)
     needed = max((at + 1 for at, title in enumerate(titles) if title), default=width)
+    if sheet.separator != " ":  # With spaces, a name of two words would pass for two columns.
+        needed = min(needed, mode(len(cells) for _, cells in sample))
     filled = (line for line, cells in sheet.rows_from(first) if any(cells))
     footer = set(deque(filled, options["footer"])) if options.get("footer") else ()
     # Where most rows start with the mark, as with colours, it is part of their names.

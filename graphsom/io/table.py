@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from os import PathLike
-from typing import TYPE_CHECKING, Any, TypeGuard
+from typing import TYPE_CHECKING, Any, TypeGuard, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -30,6 +30,9 @@ from graphsom.typing import FrameLike
 
 if TYPE_CHECKING:
     import dask.dataframe as dd
+    import narwhals as nw
+
+T = TypeVar("T")
 
 Types = dict[str, pa.DataType]
 """The name and the type of each column, in order."""
@@ -271,6 +274,19 @@ def is_frame(data: object) -> TypeGuard[FrameLike]:
     return is_lazy or is_arrow or nw.dependencies.is_into_dataframe(data)
 
 
+def as_frame(source: T) -> T | FrameLike:
+    """A series of single values, of pandas or another library, as a frame. Anything else stays."""
+    if isinstance(source, np.ndarray) or is_frame(source):
+        return source
+    series: Any = source
+    if comes_from(series, "xarray") and getattr(series, "ndim", None) == 1:
+        series = series.to_series()
+    if not hasattr(series, "to_frame"):
+        return source
+    holds_arrays = not comes_from(series, "dask") and np.ndim(next(iter(series), 0)) > 0
+    return source if holds_arrays else series.to_frame()
+
+
 def table_of_frame(frame: FrameLike, name: str = "the table", place: Place = row_number) -> Table:
     """The table of a data frame. That of a Dask frame is lazy."""
     if comes_from(frame, "dask"):
@@ -282,8 +298,10 @@ def table_of_frame(frame: FrameLike, name: str = "the table", place: Place = row
     if not comes_from(frame, "pyarrow"):
         import narwhals as nw
 
-        wrapped = nw.from_native(frame, allow_series=True)
-        frame = (wrapped.collect() if isinstance(wrapped, nw.LazyFrame) else wrapped).to_arrow()
+        wrapped: Any = nw.from_native(frame, allow_series=True)
+        wrapped = wrapped.collect() if isinstance(wrapped, nw.LazyFrame) else wrapped
+        wide = [name for name, kind in wrapped.schema.items() if kind in (nw.Int128, nw.UInt128)]
+        frame = wrapped.with_columns(_narrowed(wrapped[name]) for name in wide).to_arrow()
     rows = pa.table(frame)
     index = stored_index(rows.schema)
     if isinstance(index, range):
@@ -292,6 +310,14 @@ def table_of_frame(frame: FrameLike, name: str = "the table", place: Place = row
         index = [ROW_NAMES] * is_intact
     aside = {each: "index" for each in index if each in rows.column_names}
     return Table.holding(rows, name, place, aside=aside)
+
+
+def _narrowed(column: nw.Series) -> nw.Series:
+    """Integers of 128 bits, which Arrow lacks, in 64 bits. Larger ones are codes, as text."""
+    import narwhals as nw
+
+    fits = max(abs(column.min() or 0), abs(column.max() or 0)) < 2**63
+    return column.cast(nw.Int64() if fits else nw.String())
 
 
 def has_column_names(frame: pd.DataFrame) -> bool:
@@ -327,6 +353,8 @@ def _to_array(column: pd.Series | pd.Index) -> pa.Array | pa.ChunkedArray:
     kind = column.dtype
     if isinstance(kind, pd.SparseDtype) or (isinstance(kind, np.dtype) and kind.kind in "biuf"):
         column = column.to_numpy()
+    elif isinstance(kind, pd.PeriodDtype):
+        column = column.array.to_timestamp()
     elif isinstance(kind, pd.CategoricalDtype) and kind.categories.dtype.kind == "O":
         # Such as the intervals of `pd.cut`, which Arrow cannot turn into text.
         column = column.array.rename_categories(str)

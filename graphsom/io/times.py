@@ -219,7 +219,7 @@ def is_log_order(times: np.ndarray, goes_on: np.ndarray) -> bool:
         return False
     steps, zero = np.diff(times)[goes_on], np.timedelta64(0)
     back, rises = steps < zero, steps[steps > zero]
-    if not len(rises) or 4 * np.count_nonzero(steps == zero) > len(times):
+    if len(rises) <= np.count_nonzero(back) or 4 * np.count_nonzero(steps == zero) > len(times):
         return False
     usual, landings = np.median(rises), times[1:][goes_on][back]
     of_day = landings - landings.astype(f"{times.dtype.kind}8[D]")

@@ -25,7 +25,15 @@ from graphsom.io.formats.registry import open_files
 from graphsom.io.metadata import described
 from graphsom.io.numbers import as_numbers
 from graphsom.io.options import checked, choosing, missing_numbers, refuse_roles
-from graphsom.io.table import Part, Table, comes_from, is_frame, refuse_empty_cells, table_of_frame
+from graphsom.io.table import (
+    Part,
+    Table,
+    as_frame,
+    comes_from,
+    is_frame,
+    refuse_empty_cells,
+    table_of_frame,
+)
 from graphsom.typing import FrameLike, MatrixLike, Paths, SequencesLike, TableLike
 
 R = TypeVar("R", bound=Rows)
@@ -99,7 +107,7 @@ def vectors_of(source: TableLike, schema: Schema) -> Vectors:
 
 def open_source(source: SequencesLike, schema: Schema) -> Table | Data | MatrixLike:
     """A source as a `Table` if it has named columns, or else as a data set or an array."""
-    found = open_files(source, schema) if is_path(source) else source
+    found = open_files(source, schema) if is_path(source) else as_frame(source)
     if isinstance(found, Table):
         return found
     if is_frame(found):
@@ -166,12 +174,13 @@ def _weights(part: Part, name: str) -> np.ndarray:
 
 
 def _info_of_part(job: tuple[Part, int], chosen: Selection) -> RowInfo:
-    (part, first_row), key = job, chosen.key
+    (part, first_row), key, joined_by = job, chosen.key, chosen.joined_by
     # Without an id column, a table has the numbers of its rows, by which labels may be paired.
     ids = RowInfo.numbered(first_row, first_row + part.n_rows).ids
-    names = [*chosen.annotations.own, *filter(None, [key])]
+    names = [*chosen.annotations.own, *filter(None, [key, joined_by])]
     rows = part.columns(names) if names else {}
     if key is not None:
         refuse_empty_cells(rows[key], key, part.place)
         ids = rows[key].combine_chunks()
-    return chosen.annotations.info(ids, key or ROW_NAMES, rows)
+    keys = rows[joined_by].combine_chunks() if joined_by else None
+    return chosen.annotations.info(ids, key or ROW_NAMES, rows, keys)

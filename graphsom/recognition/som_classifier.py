@@ -94,7 +94,7 @@ class SOMClassifier(ClassifierMixin, SupervisedMap):
             helps to train the map, and casts no vote.
         """
         check_settings(self)
-        data = read(X, schema := self._training_schema())
+        data, schema = self._training_data(X, y), self._training_schema()
         labels = training_labels(data, y, "classifier")
         known = is_labelled(labels)
         classes, numbers = numbered(labels.filter(known))

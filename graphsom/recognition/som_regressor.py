@@ -74,7 +74,7 @@ class SOMRegressor(RegressorMixin, SupervisedMap):
             one only helps to train the map.
         """
         check_settings(self)
-        data = read(X, self._training_schema())
+        data = self._training_data(X, y)
         targets = _numbers(data, y)[:, None]
         self.som_ = self._fitted_som(data, targets)
         self._fit_interpolation(data, targets)

@@ -15,12 +15,16 @@ from sklearn.base import clone
 from sklearn.utils import Tags, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
-from graphsom.data.dataset import Block, Data, Dataset
-from graphsom.data.labels import row_labels
+from graphsom.data.dataset import Block, Data, Dataset, dense
+from graphsom.data.labels import for_items, row_labels
 from graphsom.data.schema import Schema
 from graphsom.data.sequences import Sequences
+from graphsom.data.vectors import Vectors
 from graphsom.engine import Partitions
-from graphsom.errors import InputError
+from graphsom.errors import InputError, listed, warn
+from graphsom.io.columns import is_named_like_a_label
+from graphsom.io.numbers import is_number
+from graphsom.io.reading import read
 from graphsom.map.map import Map
 from graphsom.recognition.interpolation import Interpolation, n_slopes
 from graphsom.settings import NONE, check, check_array, check_settings, instance_of, number
@@ -30,7 +34,7 @@ from graphsom.topologies.wiring import Context
 from graphsom.training.base import Estimator, MapEstimator
 from graphsom.training.columns import UNTRANSFORMED, input_transform
 from graphsom.training.som import SOM
-from graphsom.typing import LabelsLike
+from graphsom.typing import DataLike, LabelsLike
 
 SUPERVISED_SETTINGS = {"som": NONE | instance_of(MapEstimator), "label_weight": number(0)}
 
@@ -57,6 +61,23 @@ class SupervisedMap(Estimator):
 
     def _training_schema(self) -> Schema:
         return self._new_som()._training_schema()
+
+    def _training_data(self, X: DataLike, y: LabelsLike | None) -> Data:
+        """The data to fit on. With ``y``, a table loses only its ids, and a label that is ``y``."""
+        schema = replace(self._training_schema(), y_given=y is not None)
+        data = read(X, schema)
+        if y is None or data is X or schema.layers or not isinstance(data, Vectors):
+            return data
+        names = data.columns or ()
+        leaks = [
+            at
+            for at, name in enumerate(names)
+            if is_named_like_a_label(name) and _is_target(data, at, for_items(y, data))
+        ]
+        if not 0 < len(leaks) < len(names):
+            return data
+        warn(f"leaving out the column {listed(names[at] for at in leaks)}, which holds y itself")
+        return data.take_columns(np.delete(np.arange(len(names)), leaks))
 
     def _fitted_som(self, data: Data, targets: np.ndarray) -> MapEstimator:
         """Train the map with the targets as one more layer, which it does not keep."""
@@ -114,6 +135,15 @@ def training_labels(data: Data, y: LabelsLike | None, kind: str) -> pa.Array:
         raise InputError(f"a {kind} requires y to be passed, but the target y is None")
     is_column = isinstance(y, np.ndarray) and y.shape[1:] == (1,)
     return row_labels(data, column_or_1d(y, warn=True) if is_column else y)
+
+
+def _is_target(data: Vectors, column: int, targets: pa.Array) -> bool:
+    """Whether a column equals the targets, in the rows of the first block that have one."""
+    values = dense(data.blocks.first().values[:, [column]])[:, 0]
+    if not is_number(targets.type):
+        return False
+    known = np.asarray(targets[: len(values)].cast(pa.float64(), safe=False), values.dtype)
+    return bool((values == known).all(where=~np.isnan(known)))
 
 
 def _with_layer(part: tuple[Block, np.ndarray]) -> Block:

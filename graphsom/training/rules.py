@@ -13,13 +13,14 @@ from typing import NamedTuple
 import numpy as np
 
 from graphsom.data.dataset import Block, Dataset
+from graphsom.data.labels import count_hits
 from graphsom.engine import Partitions, add, require_task_memory
 from graphsom.errors import InputError
 from graphsom.metrics import vectors as metrics
 from graphsom.space.lattice import DIAGONAL_RADIUS, Lattice, neighbourhood
 from graphsom.space.vectors import VectorPrototypes
 from graphsom.topologies.time import Transitions
-from graphsom.training.epochs import State
+from graphsom.training.epochs import State, Trained
 
 # A node with less than this share of the weight has only rounding noise to average.
 _LEAST_SHARE = 1e-200
@@ -29,6 +30,8 @@ _MARGIN, _MOST_PULL = 0.15, 1.5
 # A node is smoothed less if the mean of its rows is over this many quantization errors from that
 # of its neighbours' rows.
 _FAR = 2
+# A remote group needs this many rows, and this share of its squared error in one direction.
+_LEAST_GROUP, _COMPACT = 10, 0.8
 
 Tally = Transitions | tuple[np.ndarray, ...]
 IndexedBlock = tuple[Block, metrics.SearchIndex | None]
@@ -216,6 +219,47 @@ class OnlineRule(Rule):
 
 
 @dataclass(frozen=True)
+class RemoteGroupRule(Rule):
+    """Moves a node onto a compact group of rows that lie far from the whole map.
+
+    The node is the group's BMU. It moves only if the group gains more in squared error than the
+    node's other rows can lose by going to the next node. ``error`` is the usual distance of a row
+    from its BMU. Each row beyond twice that counts by its squared distance, so that a remote group
+    outweighs the fringe of the node's own rows.
+    """
+
+    error: float
+
+    def tally(
+        self, block: Block, ranking: metrics.Ranking, codebook: VectorPrototypes
+    ) -> tuple[np.ndarray, ...]:
+        """The hits; and the far rows' sums and mass, their weights, and their squared weights."""
+        n_nodes, bmus = len(codebook), ranking.nodes[:, 0]
+        far = np.flatnonzero(ranking.distances[:, 0] > _FAR * self.error)
+        weights = np.square(ranking.distances[far, 0] / self.error)
+        sums = metrics.sums_by_node(
+            block.values[far], bmus[far], n_nodes, block.has_missing, weights
+        )
+        moments = (np.bincount(bmus[far], weights**power, n_nodes) for power in (1, 2))
+        return count_hits(bmus, n_nodes), *sums, *moments
+
+    def apply(self, codebook: VectorPrototypes, found: NodeSums, data: Dataset) -> np.ndarray:
+        assert isinstance(found.tally, tuple)
+        (hits, sums, mass, weights, squares), vectors = found.tally, codebook.vectors
+        means = node_means(np.hstack([sums, mass]), vectors, found)
+        offsets = np.square(metrics.paired_distances(means, vectors, codebook.metric) / self.error)
+        # Kish's effective number of rows. In a compact group, the mean is as far off as the rows.
+        sizes = np.square(weights) / np.maximum(squares, 1)
+        nodes = np.flatnonzero((sizes >= _LEAST_GROUP) & (offsets * weights > _COMPACT * squares))
+        if len(vectors) == 1 or not len(nodes):
+            return vectors
+        gaps = np.partition(codebook.pairwise(nodes), 1, axis=1)[:, 1] / self.error
+        is_remote = offsets[nodes] > np.square(_FAR * (gaps + 1))
+        nodes = nodes[is_remote & (sizes[nodes] * offsets[nodes] > hits[nodes] * np.square(gaps))]
+        return np.where(np.isin(np.arange(len(vectors)), nodes)[:, None], means, vectors)
+
+
+@dataclass(frozen=True)
 class VectorTraining:
     """A rule for each epoch, applied to a codebook. The state is the array "vectors".
 
@@ -256,8 +300,8 @@ class VectorTraining:
         codebook = replace(self.codebook, vectors=state["vectors"])
         is_on_sample = done < len(self.batches)
         blocks = _without_index(self.batches[done]) if is_on_sample else self._indexed_blocks
-        rule = None if last else self.rules[done]
-        parts = blocks.map(_node_sums, codebook, rule, last and not self.data.lazy)
+        rule = self._last_rule(codebook) if last else self.rules[done]
+        parts = blocks.map(_node_sums, codebook, rule, last, last and not self.data.lazy)
         found = NodeSums(*parts.reduce(add))
         if not found.weight:
             raise InputError("no row has both a value and a weight")
@@ -266,6 +310,20 @@ class VectorTraining:
     def update(self, state: State, found: NodeSums, epoch: int) -> State:
         codebook = replace(self.codebook, vectors=state["vectors"])
         return {"vectors": self.rules[epoch].apply(codebook, found, self.data)}
+
+    def with_remote_groups(self, trained: Trained[NodeSums]) -> Trained[NodeSums]:
+        """A fit from a sample, with a node for each group that only the last pass has met."""
+        codebook = replace(self.codebook, vectors=trained.state["vectors"])
+        rule = self._last_rule(codebook)
+        state = {"vectors": rule.apply(codebook, trained.measured, self.data)} if rule else {}
+        if not state or np.array_equal(state["vectors"], codebook.vectors):
+            return trained
+        error, measured = self.measure(state, len(self))
+        return Trained(state, np.append(trained.history[:-1], error), measured)
+
+    def _last_rule(self, codebook: VectorPrototypes) -> Rule | None:
+        error = float(np.mean(codebook.nearest(self.batches[0].first())[1])) if self.batches else 0
+        return RemoteGroupRule(error) if error > 0 else None
 
 
 def _search_index(block: Block, codebook: VectorPrototypes) -> metrics.SearchIndex:
@@ -277,14 +335,18 @@ def _without_index(blocks: Partitions[Block]) -> Partitions[IndexedBlock]:
 
 
 def _node_sums(
-    indexed: IndexedBlock, codebook: VectorPrototypes, rule: Rule | None, with_bmus: bool
+    indexed: IndexedBlock,
+    codebook: VectorPrototypes,
+    rule: Rule | None,
+    is_last: bool,
+    with_bmus: bool,
 ) -> NodeSums:
     block, index = indexed
     rows, missing, ranks = block.values, block.has_missing, rule.ranks if rule else 1
     ranking = metrics.ranked(rows, codebook.vectors, codebook.metric, missing, ranks, index)
     nodes = ranking.nodes[:, 0]
     sums = np.empty(0), np.empty(0)  # After the last epoch, no rule needs any.
-    if rule:
+    if not is_last:
         sums = metrics.sums_by_node(rows, nodes, len(codebook), missing, block.weights)
     return NodeSums(
         len(block) - len(block.blank),

@@ -68,7 +68,8 @@ class SOM(MapEstimator):
     quantization error while they keep each row's second BMU next to its first. Fine-tuning needs 20
     rows a node; with fewer, all epochs are batch epochs and σ ends at 0.7, or at 0.5 on a map under
     5 nodes across. A large data set without weights is learned from a fixed sample, of up to 160
-    rows a node or 32,768 rows, whichever is more.
+    rows a node or 32,768 rows, whichever is more. A last pass over all the rows then gives a node
+    to any group that is too rare for the sample, and far from the map.
 
     Parameters
     ----------
@@ -324,6 +325,8 @@ class SOM(MapEstimator):
         may_sample: bool,
     ) -> Start:
         """Read and transform the data, and initialize a map, or if ``warm`` take the fitted one."""
+        if warm:
+            self._refuse_changed_settings()
         given = read(X, self.schema if warm else self._training_schema())
         if sample_weight is not None:
             given = given.with_weights(weights_for(sample_weight, given))
@@ -348,6 +351,27 @@ class SOM(MapEstimator):
         vectors = initializer.prototypes(self.init, lattice, seed)
         codebook = VectorPrototypes(vectors, transform, self.metric)
         return Start(lattice, codebook, data, source, sample)
+
+    def _refuse_changed_settings(self) -> None:
+        """Training that goes on keeps the lattice and the scaling, so their settings must stand."""
+        own, transform = self.map_.lattice, self.map_.transform
+        shape = self.shape
+        # A count of nodes is met only roughly.
+        is_met = isinstance(shape, int | np.integer) and abs(len(own) - shape) <= 1 + shape**0.5
+        if (shape is None or is_met) and isinstance(self.lattice, str):
+            shape = getattr(own, "shape", None)
+        wanted = make_lattice(shape, self.lattice, self.wrap, 1, lambda: np.ones(2))
+        # Layers and areas scale the columns too.
+        is_scaled = (
+            self.scale if transform.layers or transform.grid else transform.spread is not None
+        )
+        if repr(wanted) != repr(own):
+            change = f"a {wanted}, and the map is a {own}"
+        elif (self.scale, self.differences) != (is_scaled, transform.differences):
+            change = "another scale= or differences= than the map has"
+        else:
+            return
+        raise InputError(f"the settings ask for {change}; fit anew, with warm_start=False")
 
     def _plan(self, start: Start, seed: int, warm: bool) -> Plan:
         """The textbook's epochs, or by default some to order the map and some to fine-tune it."""
@@ -401,6 +425,8 @@ class SOM(MapEstimator):
         lattice, codebook, data, source, _ = start
         training = VectorTraining(data, codebook, *plan)
         trained = run_epochs(training, {"vectors": codebook.vectors}, callback, checkpoint)
+        if plan.batches and len(trained.history) == len(training):
+            trained = training.with_remote_groups(trained)
         codebook = replace(codebook, vectors=trained.state["vectors"])
         self.map_ = Map.wired(Context(lattice, codebook, data), self.topology)
         # If a callback ended the fit early, the last pass may have seen only part of the sample.

@@ -57,6 +57,7 @@ def test_new_data_gets_the_maps_categories_however_it_was_read(old, new):
     )
     som = gs.SOM((2,), epochs=1).fit(gs.read_vectors(old, ["a=b", "x"])).map_
     known = sorted(old["a=b"].dropna().unique())
+    new = new.replace({} if "A" in known else {"A": "a"})  # Or a data set spells it in two ways.
     expected = [
         [float(word == each) if word in known else NAN for each in known] + [1.5]
         for word in new["a=b"].fillna("")

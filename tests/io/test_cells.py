@@ -1,5 +1,6 @@
 """FCS files and AnnData."""
 
+import re
 import sys
 import zipfile
 
@@ -173,3 +174,76 @@ def test_a_real_anndata_file_through_the_command(shared_data, tmp_path):
     table = som.map_.assign(anndata.read_h5ad(path, backed="r"))
     assert table.label.tolist() == whole.obs.cell_type.tolist()
     assert table.subject.tolist() == whole.obs.subject.tolist()
+
+
+@pytest.mark.parametrize(
+    "keywords",
+    [
+        SPILLOVER | {"transformation": "applied"},
+        {"$SPILLOVER": "2,4,3,1,0.25,0.1,1"},
+        {"SPILL": "2,CD8,CD4,1,0.25,0.1,1"},
+    ],
+)
+def test_a_spillover_matrix_is_found_however_it_names_its_channels(tmp_path, keywords):
+    path = write_fcs(tmp_path / "a.fcs", **keywords)
+    with pytest.raises(InputError, match="has a spillover matrix"):
+        gs.read_vectors(path)
+    found = gs.read_vectors(path, ["CD8", "CD4"], compensate=True).to_numpy()
+    np.testing.assert_allclose(found @ [[1, 0.25], [0.1, 1]], EVENTS[:, [3, 2]], rtol=1e-5)
+
+
+def test_a_matrix_without_channels_asks_and_is_not_applied(tmp_path):
+    path = write_fcs(tmp_path / "a.fcs", **{"$COMP": "2,1,0.25,0.1,1"})
+    with pytest.raises(InputError, match="has a spillover matrix"):
+        gs.read_vectors(path)
+    with pytest.raises(InputError, match=r"its \$COMP does not say which channels"):
+        gs.read_vectors(path, compensate=True)
+    assert gs.read_vectors(path, compensate=False).to_numpy().tolist() == EVENTS[:, 2:].tolist()
+
+
+@pytest.mark.parametrize(("kind", "value", "expected"), [("<u2", 512, 100), ("<f4", 5000, 5000)])
+def test_a_logarithmic_channel_has_no_gain_and_floats_are_linear(tmp_path, kind, value, expected):
+    keywords = {"$P1E": "4,1", "$P1G": "2"}
+    path = write_fcs(tmp_path / "a.fcs", [[value]], {"PE-A": ""}, kind, **keywords)
+    assert gs.read_vectors(path)[0] == pytest.approx([expected])
+
+
+@pytest.mark.parametrize(
+    "keyword", [("$BYTEORD", "3,4,1,2"), ("$P2DATATYPE", "F"), ("$P3B", "24"), ("$DATATYPE", "A")]
+)
+def test_a_rare_layout_is_refused_by_name(tmp_path, keyword):
+    with pytest.raises(InputError, match=re.escape("has {}={}".format(*keyword))):
+        gs.read_vectors(write_fcs(tmp_path / "a.fcs", kind="<u2", **dict([keyword])))
+
+
+def test_a_macsquants_own_channels_and_its_empty_matrix(tmp_path):
+    panel = dict.fromkeys(["HDR-CE", "HDR-SE", "HDR-V", "V1-A", "B1-A"], "")
+    path = write_fcs(tmp_path / "a.fcs", panel=panel, **{"$SPILLOVER": "2,V1-A,B1-A"})
+    assert gs.read_vectors(path).to_numpy().tolist() == EVENTS[:, 3:].tolist()
+
+
+def test_cells_that_are_joined_to_their_sample_keep_ids_of_their_own(tmp_path):
+    write_fcs(tmp_path / "a.fcs", EVENTS[:20])
+    write_fcs(tmp_path / "b.fcs", EVENTS[20:])
+    donors = pd.DataFrame({"sample": ["b", "a"], "age": [50, 30]})
+    cells = gs.read_vectors(tmp_path, id="sample", metadata=donors)
+    assert cells.ids.tolist() == [*range(60)]
+    assert cells.metadata["sample"].to_pylist() == ["a"] * 20 + ["b"] * 40
+    assert cells.metadata["age"].to_pylist() == [30] * 20 + [50] * 40
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_anndata_that_is_read_lazily(tmp_path):
+    obs = pd.DataFrame({"kind": [*"ab"] * 30}, [f"c{n}" for n in range(60)])
+    with pd.option_context("future.infer_string", False):
+        cells = anndata.AnnData(
+            EVENTS.astype("f4"), obs.astype(object).set_axis(obs.index.astype(object))
+        )
+        cells.write_h5ad(tmp_path / "a.h5ad")
+    found = gs.read_vectors(anndata.experimental.read_lazy(tmp_path / "a.h5ad"), label="kind")
+    assert (found.to_numpy().tolist(), found.labels.tolist()) == (EVENTS.tolist(), [*obs.kind])
+    assert found.ids.tolist() == [*obs.index]
+    lazy = anndata.experimental.read_lazy(tmp_path / "a.h5ad")
+    (tmp_path / "a.h5ad").write_bytes(b"")
+    with pytest.raises(InputError, match="the AnnData cannot be loaded"):
+        gs.read_vectors(lazy)

@@ -3,6 +3,7 @@
 import gzip
 import sys
 
+import netCDF4
 import numpy as np
 import pandas as pd
 import pytest
@@ -192,7 +193,7 @@ def test_a_file_that_is_cut_short_is_refused(tmp_path, engine, unlimited):
     FIELD.to_netcdf(path := tmp_path / "a.nc", engine=engine, unlimited_dims=unlimited)
     assert np.array_equal(gs.read_vectors(path), VALUES[:, SEA])
     path.write_bytes(path.read_bytes()[:-500])
-    with pytest.raises(InputError, match=r"a.nc cannot be read"):
+    with pytest.raises(InputError, match=r"a.nc (cannot be read|is cut short)"):
         gs.read_vectors(path)
 
 
@@ -201,3 +202,99 @@ def test_without_its_extra_a_file_says_which_to_install(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "netCDF4", None)
     with pytest.raises(InputError, match=r"a.nc needs an extra: pip install 'graphsom\[netcdf\]'"):
         gs.read_vectors(tmp_path)
+
+
+def write_netcdf(
+    path,
+    values,
+    kind="f4",
+    units="days since 2000-01-01",
+    calendar="standard",
+    form="NETCDF4",
+    **attrs,
+):
+    with netCDF4.Dataset(path, "w", format=form) as file:
+        for name, size in zip(("time", "lat"), values.shape, strict=True):
+            file.createDimension(name, size)
+            file.createVariable(name, "f8", name)[:] = np.arange(size)
+        file["time"].setncatts({"units": units, "calendar": calendar})
+        (variable := file.createVariable("t", kind, ("time", "lat"))).setncatts(attrs)
+        variable[:] = values
+    return path
+
+
+@pytest.mark.parametrize("form", ["NETCDF4", "NETCDF3_CLASSIC", "NETCDF3_64BIT_DATA"])
+@pytest.mark.parametrize(
+    ("kind", "attrs"),
+    [
+        ("f4", {}),
+        ("f8", {}),
+        ("i2", {}),
+        ("i2", {"scale_factor": 0.5}),
+        ("f4", {"valid_range": [0, 50]}),
+        ("f4", {"valid_min": 0}),
+    ],
+)
+def test_cells_are_missing_where_netcdf4_masks_them(tmp_path, form, kind, attrs):
+    values = np.ma.masked_greater(np.arange(24.0).reshape(8, 3), 21)
+    given = values.filled(-999) if any("valid" in name for name in attrs) else values
+    path = write_netcdf(tmp_path / "t.nc", given, kind, form=form, **attrs)
+    np.testing.assert_array_equal(gs.read_vectors(path), values.filled(np.nan))
+    with xr.open_dataset(path) as dataset:
+        np.testing.assert_array_equal(gs.read_vectors(dataset), values.filled(np.nan))
+        with xr.set_options(keep_attrs=True):
+            assert gs.read_vectors(dataset.t - 100)[0].tolist() == [-100, -99, -98]
+
+
+@pytest.mark.parametrize("form", ["NETCDF3_CLASSIC", "NETCDF3_64BIT_DATA"])
+@pytest.mark.parametrize("lost", [4, 3000])
+def test_a_classic_file_that_is_cut_short(tmp_path, form, lost):
+    path = write_netcdf(tmp_path / "t.nc", np.ones((500, 3)), form=form)
+    path.write_bytes(path.read_bytes()[:-lost])
+    with pytest.raises(InputError, match=r"t.nc is cut short"):
+        gs.read_vectors(path)
+
+
+def test_calendars_that_cannot_be_joined_or_decoded(tmp_path):
+    write_netcdf(tmp_path / "a.nc", np.ones((5, 3)))
+    write_netcdf(
+        tmp_path / "b.nc", np.ones((5, 3)), units="days since 2001-01-01", calendar="noleap"
+    )
+    with pytest.raises(InputError, match="differ in their calendars: 'noleap', 'standard'"):
+        gs.read_vectors(tmp_path)
+    path = write_netcdf(tmp_path / "c.nc", np.ones((5, 3)), units="months since 1960-01-01")
+    with pytest.raises(InputError, match="'months since 1960-01-01', which have no fixed length"):
+        gs.read_vectors(path)
+    with xr.open_dataset(path, decode_times=False) as dataset:
+        assert gs.read_vectors(dataset).shape == (5, 3)
+
+
+@pytest.mark.parametrize(
+    ("other", "message"),
+    [
+        (FIELD.assign_attrs(units="degC").assign_coords(level=500), "is in 'degC'"),
+        (FIELD.assign_coords(level=850), "its 'level' has 850"),
+    ],
+)
+def test_fields_in_other_units_or_at_another_level_do_not_mix(tmp_path, other, message):
+    first = FIELD.assign_coords(level=500)
+    with gs.open_store(tmp_path / "maps") as store:
+        store.save("map", gs.SOM((2, 2)).fit(first))
+        som = store.load("map")
+    with pytest.raises(InputError, match=message):
+        som.predict(other)
+    som.predict(first.assign_attrs(units="degrees Kelvin").assign_coords(member=3))
+    assert som.map_.to_xarray().level == 500
+    first[:20].to_netcdf(tmp_path / "a.nc")
+    other[20:].to_netcdf(tmp_path / "b.nc")
+    with pytest.raises(InputError, match=f"b.nc: .*{message}"):
+        gs.read_vectors(tmp_path / "*.nc")
+
+
+@pytest.mark.parametrize(
+    "latitudes", [[-60, -50, -40, 40, 50, 60], [70, 60, 50, -20], [0, 10, 30, 40]]
+)
+def test_a_gap_between_latitudes_gives_no_cell_more_area(latitudes):
+    field = xr.DataArray(np.ones((3, len(latitudes))), {"time": DAYS[:3], "lat": latitudes})
+    cosines = np.cos(np.radians(latitudes))
+    np.testing.assert_allclose(gs.read_vectors(field).grid.areas(), cosines / cosines.mean())

@@ -132,7 +132,7 @@ def test_a_clock_that_is_put_back_leaves_the_frames_in_the_files_order(saved, st
 
 @pytest.mark.parametrize("by_time", [False, True])
 def test_a_table_that_repeats_most_of_its_times_asks_for_its_sequence_column(by_time):
-    log = pd.concat([pd.DataFrame({"time": TIMES, "level": LEVELS})] * 2, ignore_index=True)
+    log = pd.DataFrame({"time": TIMES.append(TIMES), "level": np.r_[LEVELS, -LEVELS]})
     with pytest.raises(InputError, match=r"repeats .*--sequence.*tag= and value="):
         read_sequences(log.sort_values("time") if by_time else log, order="time")
 
@@ -158,8 +158,13 @@ def test_a_row_for_each_time_and_sensor(saved, tmp_path):
         np.testing.assert_array_equal(found[0], expected)
         som = gs.TimeSOM((2,)).fit(found)
         np.testing.assert_array_equal(som.predict(source), som.labels_)
-    with pytest.raises(InputError, match="row 13: 'flow' has a reading at this time already"):
-        read_sequences(pd.concat([long, long[:1]]), order="time", tag="sensor", value="reading")
+    with pytest.raises(InputError, match="row 13: time .* repeats that of row 0"):
+        read_sequences(
+            pd.concat([long, long[:1].assign(reading=9.5)]),
+            order="time",
+            tag="sensor",
+            value="reading",
+        )
 
 
 def test_a_row_for_each_time_and_sensor_is_not_taken_for_frames():

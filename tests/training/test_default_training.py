@@ -144,3 +144,34 @@ def test_a_sampled_start_on_large_data_is_made_of_its_rows():
     start = som._start(rows, None, seed=0, warm=False, may_sample=True)
     assert len(start.sample.blocks) > 1
     assert cdist(start.codebook.vectors, rows).min(axis=1).max() == 0
+
+
+@pytest.mark.parametrize(("n_columns", "is_together"), [(2, False), (8, True), (30, False)])
+def test_a_remote_group_that_is_too_rare_for_the_sample_gets_a_node(n_columns, is_together):
+    rng = np.random.default_rng(0)
+    rows = rng.standard_normal((1_000_000, n_columns), np.float32)
+    rare = np.arange(200) if is_together else rng.choice(len(rows), 200, replace=False)
+    rows[rare, -1] += 30
+    som = gs.SOM((10, 10)).fit(rows)
+    assert np.isin(som.labels_, som.labels_[rare]).sum() == 200
+    assert som.history_[-1] == pytest.approx(-som.score(rows))
+
+
+@pytest.mark.parametrize("tails", ["normal", "standard_cauchy", "lognormal"])
+@pytest.mark.parametrize("n_columns", [1, 2, 8])
+def test_the_tails_of_a_cloud_draw_no_node_away_to_the_maps_cost(tails, n_columns, monkeypatch):
+    rows = getattr(np.random.default_rng(0), tails)(size=(200_000, n_columns))
+    found = gs.SOM((10, 10)).fit(rows).history_[-1]
+    monkeypatch.setattr("graphsom.training.rules._LEAST_GROUP", np.inf)
+    assert found <= 1.005 * gs.SOM((10, 10)).fit(rows).history_[-1]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"shape": (8, 6)}, {"shape": 50}, {"lattice": "hexagonal"}, {"wrap": True}, {"scale": True}],
+)
+def test_a_warm_start_refuses_settings_that_it_cannot_follow(change):
+    som = gs.SOM(12, warm_start=True).fit(blobs(100)).fit(blobs(100))
+    for go_on in (som.set_params(**change).fit, som.partial_fit):
+        with pytest.raises(gs.InputError, match=r"the settings ask for .*; fit anew"):
+            go_on(blobs(100))

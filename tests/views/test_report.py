@@ -321,6 +321,8 @@ def test_what_stands_out_is_on_the_first_screen(read):
     assert reader.texts(".plane .name") == ["strong", "weak", "noise"]
     reader.click(".planes li:nth-child(2) .plane")
     assert reader.texts("#legend h3") == ["weak"]
+    # The store has only the prototypes, which would overstate every share.
+    assert read(som, table).texts("#separating") == []
 
 
 def test_it_opens_on_the_clusters_and_warns_of_a_column_that_decides_alone(read, plants):

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import io
 import re
 import warnings
 from collections import ChainMap, Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,10 +18,10 @@ import pyarrow as pa
 from graphsom.data.dataset import Matrix, Place, dense, row_number, starts_of
 from graphsom.data.schema import Schema, find_columns, repeated_names
 from graphsom.engine import Partitions, require_memory
-from graphsom.errors import InputError, listed
+from graphsom.errors import InputError, first_line, listed
 from graphsom.io.arrays import as_matrix
 from graphsom.io.files import File, Options, name_of_files, read_by_extra
-from graphsom.io.table import Part, Table, common_types, place_among, table_of_frame
+from graphsom.io.table import Part, Table, comes_from, common_types, place_among, table_of_frame
 
 if TYPE_CHECKING:
     import anndata
@@ -33,6 +35,7 @@ _OTHER_CHANNELS = {
     "time": r"(hdr-t|time)( ?\(.*\)|[ _-].*)?",
     "scatter": r"(fsc?|[vb]?ssc|ss)\d*(\W.*|_.*)?",
     "pulse shape": r"(event|cell)[ _]?length|center|offset|width|residual",
+    "instrument": r"hdr-(?!t$).*|event ?(#|count|number)",
 }
 
 
@@ -104,12 +107,21 @@ def read_fcs(files: list[File], schema: Schema) -> Table:
 
 def _read_sample(file: File, schema: Schema) -> tuple[np.ndarray, dict[str, str]]:
     """The events of a file on a linear scale, and the name of each column with its channel."""
-    with read_by_extra(file, "fcs", "flowio") as stream, warnings.catch_warnings(action="ignore"):
+    with read_by_extra(file, "fcs", "flowio") as stream, warnings.catch_warnings():
         import flowio
 
-        require_memory(4 * file.system.size(file.path), f"reading {file}", _WAY_OUT)
-        # Many instruments put the end of the data one byte too far. The count below checks it.
-        flow = flowio.FlowData(stream, ignore_offset_error=True)
+        require_memory(5 * file.system.size(file.path), f"reading {file}", _WAY_OUT)
+        content = stream.read()
+        _refuse_rare_layouts(flowio.FlowData(io.BytesIO(content), only_text=True).text, file)
+        # FlowIO warns where it has to guess. But many instruments put the end of the data one byte
+        # too far, which the count below checks.
+        warnings.filterwarnings("error", module="flowio")
+        warnings.filterwarnings("ignore", ".*incorrect data offset")
+        flow = flowio.FlowData(io.BytesIO(content), ignore_offset_error=True)
+        for channel in flow.channels.values():
+            # By the standard, a gain is only for a linear channel, and floats are always linear.
+            channel["png"] = 1.0 if channel["pne"][0] else channel["png"]
+            channel["pne"] = channel["pne"] if flow.data_type.upper() == "I" else (0.0, 0.0)
         events = flow.as_array()
         if len(events) != flow.event_count:
             raise InputError(f"{file} has {len(events):,} of its {flow.event_count:,} events")
@@ -128,31 +140,64 @@ def _read_sample(file: File, schema: Schema) -> tuple[np.ndarray, dict[str, str]
     return events, dict(zip(names, channels, strict=True))
 
 
+def _refuse_rare_layouts(text: dict[str, str], file: File) -> None:
+    """Refuse by name the layouts of data that FlowIO would read wrongly."""
+    kind = text["datatype"].upper()
+    allowed = {
+        "byteord": ("1,2,3,4", "4,3,2,1", "1,2", "2,1"),
+        "mode": ("L",),
+        "datatype": ("I", "F", "D"),
+        r"p\d+datatype": (kind,),
+        r"p\d+b": {"F": ("32",), "D": ("64",)}.get(kind, ("8", "16", "32")),
+    }
+    for (pattern, values), (key, value) in product(allowed.items(), text.items()):
+        if re.fullmatch(pattern, key) and value.strip().upper() not in values:
+            raise InputError(
+                f"{file} has ${key.upper()}={value}, which cannot be read; "
+                "export it as FCS 3.1 with floating-point values"
+            )
+
+
 def _compensate(events: np.ndarray, flow: flowio.FlowData, wanted: bool | None, file: File) -> None:
     """Undo the spillover between channels in place, if that is wanted; in doubt, stop."""
-    text = flow.text.get("spillover") or flow.text.get("spill")
-    # R's flowCore marks what it has transformed, which is then past compensating.
-    if wanted is False or (wanted is None and (not text or "transformation" in flow.text)):
+    # R's flowCore writes "custom" after a transformation, which comes after compensating.
+    if wanted is False or (wanted is None and flow.text.get("transformation") == "custom"):
         return
-    if not text:
-        raise InputError(f"{file} has no spillover matrix to compensate by")
-    count, *cells = (cell.strip() for cell in text.split(","))
-    channels, labels = cells[: int(count)], [label.strip() for label in flow.pnn_labels]
-    spillover = np.array(cells[len(channels) :], np.float64).reshape(len(channels), len(channels))
-    lacking = [name for name in channels if name not in labels]
+    names, matrix = _spillover(flow)
+    positions = [_channel_of(name, flow) for name in names]
     if wanted is None:
-        # A program that compensates may rename the channels, and leave the matrix.
-        if lacking or np.array_equal(spillover, np.eye(len(channels))):
+        # A program that compensates may rename all the channels, and leave the matrix.
+        if {*positions} == {None} or np.array_equal(matrix, np.eye(len(matrix))):
             return
         raise InputError(
             f"{file} has a spillover matrix, and does not say if it was applied; give "
             "compensate=True (--compensate) if the file is as the instrument wrote it, or else "
             "compensate=False (--no-compensate)"
         )
-    if lacking:
+    if not names:
+        unclear = "; its $COMP does not say which channels it is for" * bool(matrix.size)
+        raise InputError(f"{file} has no spillover matrix to compensate by{unclear}")
+    if lacking := [name for name, at in zip(names, positions, strict=True) if at is None]:
         raise InputError(f"{file} lacks the channel {listed(lacking)} of its spillover matrix")
-    own = [*map(labels.index, channels)]
-    events[:, own] = events[:, own] @ np.linalg.inv(spillover)
+    own = np.array(positions)
+    events[:, own] = events[:, own] @ np.linalg.inv(matrix)
+
+
+def _spillover(flow: flowio.FlowData) -> tuple[list[str], np.ndarray]:
+    """The channels that a file's matrix names, and the matrix. Either may be empty."""
+    for text in filter(None, map(flow.text.get, ("spillover", "spill", "comp"))):
+        count, *cells = filter(None, (cell.strip() for cell in text.split(",")))
+        if len(cells) > (size := int(count)):  # Some instruments list only the channels.
+            matrix = np.array(cells[-size * size :], np.float64).reshape(size, size)
+            return cells[: -size * size], matrix
+    return [], np.empty((0, 0))
+
+
+def _channel_of(name: str, flow: flowio.FlowData) -> int | None:
+    """The position of a channel that is given by its name, its marker or its number."""
+    numbers = [str(at + 1) for at in range(flow.channel_count)]
+    found = (find_columns([name], each)[0] for each in (flow.pnn_labels, flow.pns_labels, numbers))
+    return next((at for at in found if at is not None), None)
 
 
 # AnnData
@@ -171,7 +216,13 @@ def read_h5ad(files: list[File], schema: Schema) -> Table:
 
 def table_of_anndata(cells: anndata.AnnData, options: Options, name: str = "the AnnData") -> Table:
     """``X``, or the layer or ``obsm`` that the option "variable" names, beside ``obs``."""
-    cells, key = cells.to_memory() if cells.isbacked else cells, options.get("variable") or "X"
+    if cells.isbacked or not comes_from(cells.obs, "pandas"):
+        try:
+            cells = cells.to_memory()
+        except Exception as error:  # It fails in whichever library holds the data.
+            way_out = "pass the path of its file"
+            raise InputError(f"{name} cannot be loaded ({first_line(error)}); {way_out}") from None
+    key = options.get("variable") or "X"
     matrices = {**cells.obsm, **cells.layers, "X": cells.X}
     if (matrix := matrices.get(key)) is None:
         known = listed(each for each in matrices if each and matrices[each] is not None)
@@ -180,6 +231,7 @@ def table_of_anndata(cells: anndata.AnnData, options: Options, name: str = "the 
     if key != "X" and key not in cells.layers:
         names = [*map(str, getattr(matrix, "columns", ()))]
         names = names or [f"{key}[{at}]" for at in range(matrix.shape[1])]
+    matrix = matrix.compute() if comes_from(matrix, "dask") else matrix
     matrix = matrix.tocsr() if hasattr(matrix, "tocsr") else np.asarray(matrix)
     matrix = matrix if matrix.dtype == np.float32 else matrix.astype(np.float64, copy=False)
     taken = {*names}

@@ -15,6 +15,7 @@ from graphsom.io.files import File, Options, naming, read_by_extra
 from graphsom.io.table import comes_from
 
 if TYPE_CHECKING:
+    import netCDF4
     import xarray
 
 TIME_NAMES = r"(.* )?(time|times|date|frame|step|t)"
@@ -37,6 +38,10 @@ def read_field(files: list[File], schema: Schema) -> xarray.DataArray:
                     f"it has {field.name!r} by {own_time!r}, "
                     f"and {first_name} has {first.name!r} by {time!r}"
                 )
+            if len(calendars := {_calendar(each, time) for each in (first, field)}) > 1:
+                raise InputError(
+                    f"it and {first_name} differ in their calendars: {listed(sorted(calendars))}"
+                )
             FieldGrid.of(field, time).require_same(grid, "the first file's")
         pieces.append(field.transpose(*first.dims))
     import xarray
@@ -49,6 +54,11 @@ def read_field(files: list[File], schema: Schema) -> xarray.DataArray:
         at = repeats.argmax()
         raise InputError(f"{owners[at]} repeats the time {whole.indexes[time][at]}")
     return whole.sortby(time)
+
+
+def _calendar(field: xarray.DataArray, time: str) -> str:
+    is_dated = field[time].dtype.kind in "MO"
+    return str(getattr(field.indexes.get(time), "calendar", "standard" if is_dated else "none"))
 
 
 def time_dimensions(field: xarray.DataArray) -> list[str]:
@@ -95,15 +105,38 @@ def variable_of(dataset: xarray.Dataset, options: Options, source: str) -> xarra
 
 def _field_in(file: File, options: Options) -> xarray.DataArray:
     with read_by_extra(file, "netcdf", "xarray", "netCDF4") as stream:
-        import xarray
+        import netCDF4
 
-        head = stream.read(4)
-        # From a path, only the variable that is wanted is read.
-        source = file.local_path or head + stream.read()
-        # netCDF4 makes up zeros for what is cut off a file of the classic format.
-        engine = "scipy" if head in (b"CDF\x01", b"CDF\x02") else "netcdf4"
-        with xarray.open_dataset(source, engine=engine) as dataset:
-            field = variable_of(dataset, options, str(file))
-            way_out = "pass xarray.open_dataset(..., chunks={}), which stays on disk"
-            require_memory(3 * field.nbytes, f"reading {file}", way_out)
-            return field.load()
+        # From a path, netCDF4 makes up zeros for what is cut off a file of the classic formats.
+        head = stream.read(3)
+        memory = head + stream.read() if head == b"CDF" or not file.local_path else None
+        try:
+            return _field_of(netCDF4.Dataset(file.local_path or "-", memory=memory), options, file)
+        except (RuntimeError, PermissionError) as error:
+            if "not permitted" not in str(error):
+                raise
+            raise InputError(f"{file} is cut short: it ends before its data does") from None
+
+
+def _field_of(stored: netCDF4.Dataset, options: Options, file: File) -> xarray.DataArray:
+    """A field with xarray's coordinates and netCDF4's values.
+
+    xarray masks neither the default fill value nor what lies outside ``valid_range``.
+    """
+    import xarray
+
+    with xarray.backends.NetCDF4DataStore(stored) as store:
+        for attrs in map(vars, stored.variables.values()):
+            is_uneven = re.match(r"\s*(month|year)s? since", str(attrs.get("units")))
+            if is_uneven and attrs.get("calendar") != "360_day":
+                raise InputError(
+                    f"{file} has its times in {attrs['units']!r}, which have no fixed length; "
+                    "convert them to days, or in Python pass "
+                    "xarray.open_dataset(path, decode_times=False)"
+                )
+        field = variable_of(xarray.open_dataset(store), options, str(file))
+        way_out = "pass xarray.open_dataset(..., chunks={}), which stays on disk"
+        require_memory(4 * field.nbytes, f"reading {file}", way_out)
+        (variable := stored[str(field.name)]).set_auto_maskandscale(True)
+        values = variable[...].astype(np.result_type(field.dtype, np.float32))
+        return field.copy(False, np.ma.filled(values, np.nan)).load().drop_encoding()

@@ -17,6 +17,7 @@ from graphsom.io.formats import (
     cells,
     excel,
     graphs,
+    json_lines,
     netcdf,
     npy,
     parquet,
@@ -74,6 +75,7 @@ FORMATS = (
     Format("NetCDF", (".nc", ".nc4", ".cdf"), rows=netcdf.read_field),
     Format("audio", (".wav",), rows=wav.read_cepstra),
     Format("sktime", (".ts",), ts.recognizes, rows=ts.read_sequences),
+    Format("JSON", (".jsonl", ".ndjson"), json_lines.recognizes, rows=json_lines.read_table),
     Format("ESOM", (".lrn",), sheet=som_tools.read_lrn),
     Format("SOM_PAK", (), som_tools.recognizes_som_pak, sheet=som_tools.read_som_pak),
     Format("FASTA", strings.FASTA_SUFFIXES, strings.recognizes_fasta, items=strings.read_fasta),
@@ -94,7 +96,8 @@ def format_of(files: list[File], of_matrix: bool = False) -> Format:
     if first.name == "text":
         with files[0].open() as stream:
             head = stream.read(2**16).removeprefix(b"\xef\xbb\xbf")
-        # A number on the first line counts a matrix's items, or a table's columns.
+        # A lone number on the first line may count a matrix's items or a table's columns, so the
+        # formats of the kind that is wanted are asked first.
         kinds = sorted(FORMATS, key=lambda kind: (kind.matrix is not None) != of_matrix)
         first = next((kind for kind in kinds if kind.recognizes and kind.recognizes(head)), first)
     for file in files:

@@ -17,6 +17,7 @@ FASTA_SUFFIXES = (".fasta", ".fa", ".fas", ".fna", ".faa", ".ffn", ".afa")
 _OTHER_ALIGNMENTS = ("CLUSTAL", "# STOCKHOLM", "#NEXUS", "LOCUS  ")
 _COMMENT = (";", "#")
 _RESIDUES = re.compile(r"[A-Za-z*?.~-]+")
+_STATES = re.compile(r"[0-9*?.~-]+")  # Such as those of morphological characters.
 
 
 def recognizes_fasta(head: bytes) -> bool:
@@ -46,7 +47,13 @@ def read_fasta(files: list[File], options: Options) -> Items:
             elif len(ids) > earlier and not line.startswith(_COMMENT):
                 if ">" in line:
                     raise InputError(f"{file}, line {number}: a '>' must start a line of its own")
-                pieces[-1] += line.split()
+                residues = "".join(line.split())
+                if residues and not (_RESIDUES.fullmatch(residues) or _STATES.fullmatch(residues)):
+                    raise InputError(
+                        f"{file}, line {number}: {quoted(line)} is not a run of residues; "
+                        "if it is a comment, start it with ';'"
+                    )
+                pieces[-1] += filter(None, [residues])
             elif _RESIDUES.fullmatch(line) and (line.isupper() or line.islower()):
                 raise InputError(
                     f"{file}, line {number}: a sequence comes before the first '>' line"

@@ -15,6 +15,8 @@ from graphsom.io.arrays import sequences_of_arrays, with_file_roles
 from graphsom.io.files import File, name_of_files
 from graphsom.io.numbers import Notation, typed
 
+_STAMP = re.compile(r"\(\s*([^()]*?)\s*,[^(),]*\)")
+
 
 def recognizes(head: bytes) -> bool:
     """Whether these first bytes are such a file's."""
@@ -38,6 +40,12 @@ def read_sequences(files: list[File], schema: Schema) -> Sequences:
             if not line or line.startswith("#"):
                 continue
             # With time stamps, each value stands as (time,value).
+            pairs = (f"{channel})" for channel in re.split(r"\)\s*:", line))
+            if len({tuple(_STAMP.findall(each)) for each in pairs} - {()}) > 1:
+                raise InputError(
+                    f"{file}, line {number}: the channels have different time stamps; put them on "
+                    "one clock, or save them as a table and read it with tag= and value="
+                )
             channels = re.sub(r"\([^()]*,([^(),]*)\)", r"\1", line).replace("?", "nan").split(":")
             labels += [channels.pop().strip()] if is_labelled else []
             names.append(f"{file}, line {number}")

@@ -16,10 +16,10 @@ _FEWEST_OTHERS, _CLEAR_MAJORITY = 5, 2 / 3
 def separating_columns(subject: Subject) -> Json | None:
     """For each column, the share of its variance that lies between the labels, states or clusters.
 
-    Without the data's values, a row counts with those of its node.
+    It takes the data's values. The prototypes hide how rows vary at a node, and would overstate it.
     """
     stays, timeline = subject.stays, subject.timeline
-    if stays is None:
+    if stays is None or subject.values is None:
         return None
     if subject.labels is not None:
         noun, codes = "labels", _classes(subject)[stays.records]
@@ -31,22 +31,13 @@ def separating_columns(subject: Subject) -> Json | None:
         return None
     if codes.max() < 1:
         return None
-    if subject.values is not None:
-        names, rows = subject.values
-        codes = np.repeat(codes, stays.frames) if noun != "states" else codes
-        places, weights = np.arange(len(rows)), np.ones(len(rows))
-    elif subject.prototypes is not None:
-        names, rows, _ = subject.prototypes
-        places, weights = stays.nodes, stays.frames.astype(float)
-    else:
-        return None
-    known = codes >= 0
-    members = csr_array(
-        (weights[known], (codes[known], places[known])), (codes.max() + 1, len(rows))
-    )
+    names, rows = subject.values
+    codes = np.repeat(codes, stays.frames) if noun != "states" else codes
+    known = np.flatnonzero(codes >= 0)
+    members = csr_array((np.ones(len(known)), (codes[known], known)), (codes.max() + 1, len(rows)))
     shares = np.array([_share_between(members, column) for column in rows.T])
     ranked = [(names[at], round(shares[at], 3)) for at in np.argsort(-shares, kind="stable")]
-    return {"noun": noun, "ofNodes": subject.values is None, "columns": ranked}
+    return {"noun": noun, "columns": ranked}
 
 
 def misplaced_items(subject: Subject) -> np.ndarray | None:

@@ -95,14 +95,13 @@ class Panel {
 
   #separating() {
     if (!this.separating) return undefined;
-    const { noun, columns, ofNodes } = this.separating;
+    const { noun, columns } = this.separating;
     const row = ([name, share]) =>
       barRow(name, bar(0, share), [percent(share)], this.#colourer(name));
-    const whose = ofNodes ? ", by the nodes' typical values" : "";
     return section(
       "separating",
       `Columns that separate the ${noun}`,
-      quiet(`The share of a column's variance that lies between the ${noun}${whose}.`),
+      quiet(`The share of a column's variance that lies between the ${noun}.`),
       growingList(columns, row, 5, "bars"),
     );
   }
