@@ -158,7 +158,7 @@ def test_a_row_for_each_time_and_sensor(saved, tmp_path):
         np.testing.assert_array_equal(found[0], expected)
         som = gs.TimeSOM((2,)).fit(found)
         np.testing.assert_array_equal(som.predict(source), som.labels_)
-    with pytest.raises(InputError, match="row 13: time .* repeats that of row 0"):
+    with pytest.raises(InputError, match=r"row 13: time .* repeats that of row 0"):
         read_sequences(
             pd.concat([long, long[:1].assign(reading=9.5)]),
             order="time",
