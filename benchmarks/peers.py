@@ -32,6 +32,8 @@ PYTHON_PEERS = (
     "tslearn",
     "stumpy",
     "claspy",
+    "genieclust",
+    "fast_hdbscan",
     "pyarrow",
 )
 R_PEERS = ("kohonen", "SOMbrero")

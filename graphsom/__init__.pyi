@@ -38,6 +38,7 @@ from .training.epochs import Epoch as Epoch
 from .training.median_som import MedianSOM as MedianSOM
 from .training.relational_som import RelationalSOM as RelationalSOM
 from .training.som import SOM as SOM
+from .training.som_clustering import SOMClustering as SOMClustering
 from .training.time_som import TimeSOM as TimeSOM
 from .views import plot as plot
 from .views.report import write_report as write_report

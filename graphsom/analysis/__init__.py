@@ -10,6 +10,7 @@ columns. A row in which every value is missing has no BMU, and counts in no meas
 
 from graphsom.analysis.clusters import cluster_labels, cluster_nodes, cluster_shares
 from graphsom.analysis.community import communities, components
+from graphsom.analysis.description import describe
 from graphsom.analysis.flow import (
     dwell_times,
     entropy_rate,
@@ -30,11 +31,13 @@ from graphsom.analysis.measures import (
 from graphsom.analysis.nodes import dead_nodes, dominant_column, hits, u_matrix
 from graphsom.analysis.periods import Drift, drift
 from graphsom.analysis.ranks import continuity, trustworthiness
+from graphsom.analysis.resampling import Stability, stability
 from graphsom.analysis.summary import digest
 from graphsom.analysis.wiring import compare, edges, prune, wormholes
 
 __all__ = [
     "Drift",
+    "Stability",
     "bottlenecks",
     "centrality",
     "cluster_labels",
@@ -45,6 +48,7 @@ __all__ = [
     "components",
     "continuity",
     "dead_nodes",
+    "describe",
     "digest",
     "distortion",
     "dominant_column",
@@ -61,6 +65,7 @@ __all__ = [
     "prune",
     "quality",
     "quantization_error",
+    "stability",
     "stationary_distribution",
     "tied_rows",
     "topographic_error",

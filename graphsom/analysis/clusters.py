@@ -14,27 +14,31 @@ from graphsom.analysis.labels import counts_by_label
 from graphsom.data.dataset import NO_NODE, RowInfo
 from graphsom.data.labels import block_labels
 from graphsom.data.schema import require_columns
-from graphsom.map.clusters import LINKAGE, N_CLUSTERS, find_clusters
+from graphsom.map.clusters import LINKAGE, N_CLUSTERS, clustered
 from graphsom.map.map import Map
 from graphsom.settings import check
 from graphsom.typing import DataLike, LabelsLike
 
 
 def cluster_nodes(
-    model: Model, n_clusters: int | str, data: DataLike | None = None, linkage: str = "average"
+    model: Model, n_clusters: int | str, data: DataLike | None = None, linkage: str = "graph"
 ) -> pd.Series:
     """Agglomerative clustering of the nodes of a fitted map, which is not changed.
 
     With the training data, this gives the clusters of a fit with the same ``n_clusters`` and
-    ``linkage``. So it can try other settings without a new fit.
+    ``linkage``. So it can try other settings without a new fit. `Map.with_clusters` keeps them.
 
     Parameters
     ----------
     n_clusters
-        From 1 to the number of nodes, or "auto" to choose it by the silhouette.
+        From 1 to the number of nodes, or "auto" to choose it: by the evidence of the graph
+        linkage, which may answer 1, and with the others by the silhouette.
     data
-        With data, each node is weighted by its hits, so nodes without hits form no cluster.
+        The rows that the nodes share, and by which each node is weighted. Without them, the graph
+        linkage cuts the hierarchy that the map has kept. If it has none, "average" is used.
     linkage
+        "graph" merges the two clusters that share the most rows for their sizes, where a row is
+        shared by its three nearest nodes. The others go by distance.
         "average" merges the two clusters with the least mean distance between their nodes, and
         "complete" those with the least greatest distance. "ward" merges the A and B with the least
         ``|A| |B| / (|A| + |B|) · d(A, B)²``, where d is the distance between their centres, but
@@ -59,7 +63,7 @@ def cluster_nodes(
     check("n_clusters", n_clusters, N_CLUSTERS)
     check("linkage", linkage, LINKAGE)
     prepared = None if data is None else som.prepare(data)
-    return by_node(find_clusters(som, n_clusters, linkage, prepared), "cluster")
+    return by_node(clustered(som, n_clusters, linkage, prepared).clusters, "cluster")
 
 
 def cluster_labels(model: Model, data: DataLike, groups: Groups | None = None) -> Any:

@@ -22,7 +22,7 @@ def is_learned(som: Map) -> bool:
 
 def counts_steps(som: Map) -> bool:
     """Whether the counts are of steps in time. Those of a user's topology are taken to be."""
-    return is_learned(som) and som.topology != "neural-gas"
+    return is_learned(som) and som.topology not in ("neural-gas", "shared-rows")
 
 
 def is_directed(som: Map) -> bool:

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
 from graphsom.errors import InputError
+from graphsom.map.groups import Groups as Groups
+from graphsom.map.groups import in_node_order
 from graphsom.map.map import Map
 
 if TYPE_CHECKING:
@@ -16,9 +17,6 @@ if TYPE_CHECKING:
 
 Model: TypeAlias = "Map | Estimator"
 """A map, or a fitted estimator."""
-
-Groups: TypeAlias = ArrayLike | pd.Series | pd.DataFrame
-"""A group for each node, such as `communities` or `cluster_nodes` gives."""
 
 
 def as_map(model: Model) -> Map:
@@ -44,7 +42,7 @@ def node_index(n_nodes: int) -> pd.Index:
     return pd.RangeIndex(n_nodes, name="node")
 
 
-def by_node(values: np.ndarray, name: str) -> pd.Series:
+def by_node(values: np.ndarray | pd.Categorical, name: str) -> pd.Series:
     """A value for each node."""
     return pd.Series(values, node_index(len(values)), name=name)
 
@@ -52,18 +50,10 @@ def by_node(values: np.ndarray, name: str) -> pd.Series:
 def checked_groups(groups: Groups | None, som: Map) -> tuple[np.ndarray, pd.Index]:
     """The number of each node's group, and the names of the groups in sorted order.
 
-    Without groups, each node is a group of its own. Of a table, the first column is used. If a
-    pandas index or a column "node" holds the nodes' numbers, the values are matched by these.
+    Without groups, each node is a group of its own.
     """
     if groups is None:
         return np.arange(len(som)), node_index(len(som))
-    if isinstance(groups, pd.DataFrame):
-        has_nodes = "node" in groups and groups.shape[1] > 1
-        groups = (groups.set_index("node") if has_nodes else groups).iloc[:, 0]
-    if np.asarray(groups, object).shape != (len(som),):
-        raise InputError(f"groups must have one value for each of the {len(som):,} nodes")
-    column = pd.Series(groups)
-    if column.index.name == "node" or set(column.index) == set(range(len(som))):
-        column = column.sort_index()
+    column = in_node_order(groups, len(som))
     members, names = pd.factorize(column, sort=True, use_na_sentinel=False)
     return members, names.rename(column.name or "group")

@@ -1,4 +1,4 @@
-"""``graphsom analyze``."""
+"""``graphsom analyze`` and ``graphsom describe``."""
 
 from typing import Annotated, Any
 
@@ -8,8 +8,15 @@ import graphsom as gs
 from graphsom.cli import options as opt
 from graphsom.cli.app import app, example
 from graphsom.cli.options import OF_SEQUENCES, Format, Job, option, takes
-from graphsom.cli.output import as_arrow, print_json, print_record, print_table, remark
-from graphsom.cli.reading import read_as_trained
+from graphsom.cli.output import (
+    as_arrow,
+    print_json,
+    print_or_write,
+    print_record,
+    print_table,
+    remark,
+)
+from graphsom.cli.reading import read_as_trained, refuse_overwriting
 from graphsom.errors import InputError
 
 _HEADINGS = {
@@ -57,6 +64,27 @@ def analyze(
         _print_long_table(plain)
     else:
         _print_sections(digest)
+
+
+@app.command(
+    epilog=example(
+        "graphsom describe wine wine.csv", "graphsom describe cells samples/ --out clusters.csv"
+    )
+)
+@takes("store", "scheduler", "style", *OF_SEQUENCES)
+def describe(job: Job, name: opt.StoredName, data: opt.Data, out: opt.OutFile = None) -> None:
+    """Describe each cluster of a saved map: its size, and its mean and spread in every column.
+
+    Columns that the map was not trained on are described too. Each cluster's columns are sorted
+    by their test value, so those in which it is highest come first, and lowest last. A map without
+    clusters is described by its communities.
+    """
+    refuse_overwriting(data, out)
+    with gs.open_store(job.store) as store:
+        som = store.load_map(name)
+    table = gs.analysis.describe(som, read_as_trained(som, data, job))
+    order = [table.index.names[0], "test_value"]
+    print_or_write(table.sort_values(order, ascending=[True, False]), out, job.style)
 
 
 def _print_sections(digest: dict[str, Any]) -> None:

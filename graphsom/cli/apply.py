@@ -11,10 +11,9 @@ from graphsom.cli import options as opt
 from graphsom.cli.app import app, example
 from graphsom.cli.options import OF_SEQUENCES, Job, option, takes
 from graphsom.cli.output import print_or_write
-from graphsom.cli.reading import read_as_trained
+from graphsom.cli.reading import read_as_trained, refuse_overwriting
 from graphsom.errors import InputError
 
-_OutFile = Annotated[Path | None, option("FILE", "Write to this .parquet, .csv or .tsv file.")]
 _Save = Annotated[str | None, option("NAME", "Also save the model with these results, for Cypher.")]
 
 # Any other model is for "classify" if it has classes, and otherwise for "assign".
@@ -46,7 +45,7 @@ def assign(
     )
 )
 @takes("store", "scheduler", "style", *OF_SEQUENCES)
-def classify(job: Job, name: opt.StoredName, data: opt.Data, out: _OutFile = None) -> None:
+def classify(job: Job, name: opt.StoredName, data: opt.Data, out: opt.OutFile = None) -> None:
     """Label sequences or rows with a saved classifier, or cut sequences into symbols.
 
     The data is read as the training data was, unless an option says otherwise.
@@ -57,7 +56,7 @@ def classify(job: Job, name: opt.StoredName, data: opt.Data, out: _OutFile = Non
 
 @app.command(epilog=example("graphsom predict ethanol new.parquet --out ethanol.csv"))
 @takes("store", "scheduler", "style")
-def predict(job: Job, name: opt.StoredName, data: opt.Data, out: _OutFile = None) -> None:
+def predict(job: Job, name: opt.StoredName, data: opt.Data, out: opt.OutFile = None) -> None:
     """Predict a number for each row with a saved regressor.
 
     The data is read as the training data was, unless an option says otherwise.
@@ -74,7 +73,7 @@ def predict(job: Job, name: opt.StoredName, data: opt.Data, out: _OutFile = None
 )
 @takes("replace", "store", "scheduler", "style", *OF_SEQUENCES)
 def detect(
-    job: Job, name: opt.StoredName, data: opt.Data, out: _OutFile = None, save: _Save = None
+    job: Job, name: opt.StoredName, data: opt.Data, out: opt.OutFile = None, save: _Save = None
 ) -> None:
     """List a log's alarms: when, how strong, of what kind, and which columns caused them.
 
@@ -86,7 +85,7 @@ def detect(
 @app.command(epilog=example("graphsom segment plant next-month.csv"))
 @takes("replace", "store", "scheduler", "style", *OF_SEQUENCES)
 def segment(
-    job: Job, name: opt.StoredName, data: opt.Data, out: _OutFile = None, save: _Save = None
+    job: Job, name: opt.StoredName, data: opt.Data, out: opt.OutFile = None, save: _Save = None
 ) -> None:
     """Cut a log at its change points, and list the start, stop and state of each segment.
 
@@ -101,10 +100,7 @@ def _apply(
     """Load a model, read the data as it was trained, and print or write the results."""
     from graphsom.cli import results
 
-    if out:
-        target, origin = out.resolve(), Path(source).resolve()
-        if target.is_relative_to(origin) or target.match(str(origin)):
-            raise InputError(f"--out {out} would change the data itself; choose another place")
+    refuse_overwriting(source, out)
     with gs.open_store(job.store) as store:
         info = store.info(name)
         kind = info["kind"]

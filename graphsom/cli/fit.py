@@ -275,5 +275,5 @@ def _print_map(job: Job, name: str, estimator: MapEstimator) -> None:
         "quantization_error": float(estimator.history_[-1]),
     }
     if som.clusters is not None:
-        summary["clusters"] = int(som.clusters.max()) + 1
+        summary["clusters"] = som.n_clusters
     print_record(summary, job.style)

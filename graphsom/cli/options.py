@@ -34,6 +34,7 @@ def option(metavar: str, description: str, *flags: str) -> OptionInfo:
 
 Data = Annotated[str, Argument(metavar="DATA", help="A file, a folder, a glob or an fsspec URL.")]
 StoredName = Annotated[str, Argument(metavar="NAME", help="The name in the store.")]
+OutFile = Annotated[Path | None, option("FILE", "Write to this .parquet, .csv or .tsv file.")]
 NewName = Annotated[str, option("NAME", "The name to save under.", "--name")]
 Store = Annotated[
     str,
@@ -159,7 +160,7 @@ _SETTINGS = {
     "n_clusters": _Keyword(
         str, "N|auto", "Group the nodes into this many clusters.", parsing.count, "--clusters"
     ),
-    "linkage": _Keyword(str, "RULE", "For --clusters: average (the default), complete or ward."),
+    "linkage": _Keyword(str, "RULE", "For --clusters: graph (default), average, complete, ward."),
     "topology": _Keyword(str, "NAME", "The fitted map's edges: lattice, time, neural-gas..."),
     "random_state": _Keyword(int, "N", "The seed of all random choices.", flag="--seed", default=0),
     "layers": _Keyword(

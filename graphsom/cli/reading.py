@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import graphsom as gs
 from graphsom.cli.options import Job
 from graphsom.cli.output import counted, remark
+from graphsom.errors import InputError
 
 if TYPE_CHECKING:
     from graphsom.data.dataset import Block, Data
@@ -21,6 +23,14 @@ def read_as_trained(model: gs.Map | Estimator, source: str, job: Job) -> Data:
     data = model.read(source, **job.reading)
     report_reading(data, chose_columns=False)
     return data
+
+
+def refuse_overwriting(source: str, out: Path | None) -> None:
+    """Refuse a place for the results that is the data, or lies in it."""
+    if out:
+        target, origin = out.resolve(), Path(source).resolve()
+        if target.is_relative_to(origin) or target.match(str(origin)):
+            raise InputError(f"--out {out} would change the data itself; choose another place")
 
 
 def report_reading(data: Data, *, chose_columns: bool = True) -> None:

@@ -15,7 +15,7 @@ from graphsom.kernels.codebook_tiles import TILE_NODES, distances_to_tile, safe_
 from graphsom.kernels.compiler import inline, lean_kernel
 from graphsom.kernels.pairs import COSINE, EUCLIDEAN, distance, euclidean
 from graphsom.kernels.screen import ROWS, RUN, Screen
-from graphsom.kernels.simd import bits, load, lowest_bit, store
+from graphsom.kernels.simd import bits, load, lowest_bit, store, where
 from graphsom.kernels.sums import dense_sums
 
 # The most balls in an index, and about how many rows are sampled to place their centres.
@@ -54,7 +54,7 @@ class _Candidates(NamedTuple):
     """The working memory of a search, with a place for each node in every array."""
 
     lengths: np.ndarray  # The distance from the ball's centre to the node.
-    clearances: np.ndarray  # The node is the BMU of no row that is nearer than this to the centre.
+    clearances: np.ndarray  # The node ranks for no row that is nearer than this to the centre.
     remaining: np.ndarray  # The nodes that the geometric bound has left, in order.
 
 
@@ -80,8 +80,7 @@ def rank_nodes(
 ) -> Ranking:
     """Find the nearest one, two or three nodes of each row, with ties to the first.
 
-    `balls` serve only the search for one node by the Euclidean metric. Only that metric takes
-    rows with `missing` cells.
+    Only the Euclidean metric takes `balls`, or rows with `missing` cells.
     """
     rows, prototypes = readonly(rows), readonly(prototypes, np.float64)
     scaled = _UNSCALED  # Tiles would add a third to the time of a search for one row.
@@ -197,7 +196,8 @@ def _search(
         for node in range(len(prototypes)):
             candidates.remaining[node] = node
         if scaled.by:
-            _measure_clearances(candidates, prototypes, scaled, ball, balls.radii[start])
+            ranks = min(ranking.nodes.shape[1], len(prototypes))
+            _measure_clearances(candidates, prototypes, scaled, ball, balls.radii[start], ranks)
         else:
             for node in range(len(prototypes)):
                 candidates.lengths[node] = euclidean(centre, 0, prototypes, node)
@@ -234,33 +234,45 @@ def _search(
 
 @inline
 def _measure_clearances(
-    candidates: _Candidates, prototypes: np.ndarray, scaled: _Scaled, ball: int, radius: float
+    candidates: _Candidates,
+    prototypes: np.ndarray,
+    scaled: _Scaled,
+    ball: int,
+    radius: float,
+    ranks: int,
 ) -> None:
     """Find how far from the centre a row must be to give each node a chance.
 
     To be nearer to a node, the row must cross the plane halfway between that node and the node
     nearest to the centre. That plane lies ``(far² - near²) / (2 · apart)`` from the centre, where
     the two nodes are ``far`` and ``near`` from the centre and ``apart`` from each other.
+    To be among the nearest r, a node must so beat one of the r that are nearest to the centre.
     """
     tiles, lengths = scaled.tiles, candidates.lengths
     for at in range(len(tiles)):
         far = distances_to_tile(scaled.centres[ball], tiles[at], EUCLIDEAN, scaled.by)
         store(lengths, at * TILE_NODES, far)
-    central, near = 0, np.inf
-    for node in range(len(prototypes)):
-        if lengths[node] < near:
-            central, near = node, lengths[node]
-    pivot = tiles[central // TILE_NODES, :, central % TILE_NODES]
-    for at in range(len(tiles)):
-        far = load(lengths, at * TILE_NODES, TILE_NODES)
-        lead = far - near - 1e-9 * (far + radius)  # Less by far more than rounding can add.
-        apart = distances_to_tile(pivot, tiles[at], EUCLIDEAN, scaled.by)
-        store(candidates.clearances, at * TILE_NODES, lead / apart * (0.5 * far + 0.5 * near))
+    central, near = -1, -np.inf
+    for rank in range(ranks):
+        taken, central, near = (near, central), 0, np.inf
+        for node in range(len(prototypes)):
+            if lengths[node] < near and (lengths[node], node) > taken:
+                central, near = node, lengths[node]
+        pivot = tiles[central // TILE_NODES, :, central % TILE_NODES]
+        for at in range(len(tiles)):
+            far = load(lengths, at * TILE_NODES, TILE_NODES)
+            lead = far - near - 1e-9 * (far + radius)  # Less by far more than rounding can add.
+            apart = distances_to_tile(pivot, tiles[at], EUCLIDEAN, scaled.by)
+            clearance = lead / apart * (0.5 * far + 0.5 * near)
+            if rank:
+                earlier = load(candidates.clearances, at * TILE_NODES, TILE_NODES)
+                clearance = where(clearance > earlier, earlier, clearance)
+            store(candidates.clearances, at * TILE_NODES, clearance)
 
 
 @inline
 def _narrow(candidates: _Candidates, n_remaining: int, radius: float) -> int:
-    """Keep the nodes that can be a BMU within `radius` of the centre, and count them."""
+    """Keep the nodes that can rank within `radius` of the centre, and count them."""
     kept = 0
     for node in candidates.remaining[:n_remaining]:
         candidates.remaining[kept] = node

@@ -12,11 +12,12 @@ from graphsom.data.dataset import NO_NODE, Block, Dataset, RowInfo
 from graphsom.data.sequences import Sequences
 from graphsom.engine import Partitions
 from graphsom.map.encoding import Encoder, encode_block
+from graphsom.map.groups import Clusters
 from graphsom.map.novelty import NoveltyScorer, score_block
 from graphsom.space.prototypes import Prototypes
 from graphsom.topologies.wiring import Links
 
-ByNode = dict[str, np.ndarray]
+ByNode = dict[str, np.ndarray | pa.Array]
 """Columns with a value for each node, and a last one for the rows that have no node."""
 
 
@@ -25,10 +26,14 @@ def assignment_tables(
     codebook: Prototypes,
     edges: Links,
     positions: np.ndarray,
-    clusters: np.ndarray | None,
+    clusters: Clusters | None,
 ) -> Partitions[pa.Table]:
     """A table for each block of prepared data, with a row for each of its rows."""
-    by_node = {} if clusters is None else {"cluster": np.append(clusters, NO_NODE)}
+    by_node: ByNode = {}
+    if isinstance(clusters, np.ndarray):
+        by_node["cluster"] = np.append(clusters, NO_NODE)
+    elif clusters is not None:
+        by_node["cluster"] = pa.array([*clusters, None], pa.string())
     by_node |= {f"position_{n}": np.append(along, np.nan) for n, along in enumerate(positions.T)}
     described = data.blocks.zip(data.row_info())
     if not isinstance(data, Sequences):
@@ -67,8 +72,8 @@ def _frames(
     return _table({"sequence": info.ids, "step": steps, **found}, info)
 
 
-def _place(nodes: np.ndarray, by_node: ByNode) -> dict[str, np.ndarray]:
-    return {"node": nodes} | {name: values[nodes] for name, values in by_node.items()}
+def _place(nodes: np.ndarray, by_node: ByNode) -> ByNode:
+    return {"node": nodes} | {name: each.take(nodes % len(each)) for name, each in by_node.items()}
 
 
 def _table(columns: dict[str, np.ndarray | pa.Array], info: RowInfo) -> pa.Table:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
@@ -10,14 +11,22 @@ from graphsom.data.dataset import Dataset
 from graphsom.engine import require_memory
 from graphsom.errors import InputError
 from graphsom.map.adjacency import bridged_adjacency
-from graphsom.map.linkage import Merge, clusters_after, merges_by_distance, ward_merges
+from graphsom.map.graph_linkage import graph_hierarchy
+from graphsom.map.linkage import (
+    Merge,
+    clusters_after,
+    merges_by_distance,
+    nearest_among,
+    ward_merges,
+)
 from graphsom.map.map import Map
 from graphsom.settings import one_of, whole_number
 from graphsom.space.lattice import node_blocks
 from graphsom.space.prototypes import Prototypes
+from graphsom.topologies.shared_rows import shared_rows
 
 N_CLUSTERS = one_of("auto") | whole_number(1)
-LINKAGE = one_of("average", "complete", "ward")
+LINKAGE = one_of("graph", "average", "complete", "ward")
 
 # The weight of a node without hits: enough to say which cluster it is nearest, and no more.
 _DEAD_WEIGHT = 1e-6
@@ -35,19 +44,37 @@ def check_count(n_clusters: int | str, n_nodes: int) -> None:
         raise InputError(f"n_clusters is {n_clusters}, and the map has only {n_nodes} nodes")
 
 
-def find_clusters(
-    som: Map, n_clusters: int | str, linkage: str, data: Dataset | None, weighted: bool = True
+def clustered(som: Map, n_clusters: int | str, linkage: str, data: Dataset | None) -> Map:
+    """The map with clusters, numbered from 0 for the one with the most nodes.
+
+    Without prepared data, the graph linkage cuts the hierarchy that the map has. If it has none, no
+    rows are known to be shared, and the distances decide as in average linkage.
+    """
+    check_count(n_clusters, len(som))
+    hierarchy = som.hierarchy if linkage == "graph" else None
+    if linkage == "graph" and data is not None:
+        hierarchy = graph_hierarchy(shared_rows(som.codebook, data, weighted=True))
+    if hierarchy is None:
+        clusters = _clusters_by_distance(som, n_clusters, linkage, data)
+    else:
+        clusters = hierarchy.cut(
+            hierarchy.best_count if isinstance(n_clusters, str) else n_clusters
+        )
+    return replace(som, clusters=numbered_by_size(clusters), hierarchy=hierarchy)
+
+
+def _clusters_by_distance(
+    som: Map, n_clusters: int | str, linkage: str, data: Dataset | None
 ) -> np.ndarray:
-    """The cluster of each node, from 0 for the one with the most nodes.
+    """The cluster of each node by average, complete or Ward's linkage.
 
     With prepared data, a node counts as its rows do. It also lies at their mean, except in Ward's
     merges, which keep to the prototypes.
     """
-    check_count(n_clusters, len(som))
     means, sizes = som.codebook, np.ones(len(som))
     if data is not None:
-        means, sizes = som.codebook.at_means(data, weighted)
-        sizes = sizes * (data.n_rows / (sizes.sum() or 1)) if weighted else sizes
+        means, sizes = som.codebook.at_means(data, weighted=True)
+        sizes = sizes * (data.n_rows / (sizes.sum() or 1))
     occupied = np.flatnonzero(sizes)
     if len(occupied) < (1 if isinstance(n_clusters, str) else n_clusters):
         occupied = np.arange(len(som))
@@ -69,7 +96,7 @@ def find_clusters(
         cuts = (_with_outliers_joined(cut(int(count)), means)[occupied] for count in counts)
         scores = np.array([_silhouette(apart, sizes[occupied], each) for each in cuts])
         n_clusters = counts[scores >= min(scores.max(), _NEARLY_BEST * scores.max())][-1]
-    return numbered_by_size(_with_outliers_joined(cut(int(n_clusters)), means))
+    return _with_outliers_joined(cut(int(n_clusters)), means)
 
 
 def numbered_by_size(groups: np.ndarray) -> np.ndarray:
@@ -80,19 +107,10 @@ def numbered_by_size(groups: np.ndarray) -> np.ndarray:
     return np.argsort(np.lexsort((firsts, -sizes)))[members]
 
 
-def nearest_among(codebook: Prototypes, chosen: np.ndarray) -> np.ndarray:
-    """For each node, itself if it is ``chosen``, or else the nearest node that is."""
-    nearest, rest = np.arange(len(chosen)), np.flatnonzero(~chosen)
-    for run in node_blocks(len(rest), len(chosen)):
-        distances = codebook.pairwise(rest[run])[:, chosen]
-        nearest[rest[run]] = np.flatnonzero(chosen)[distances.argmin(axis=1)]
-    return nearest
-
-
 def _distances_among(codebook: Prototypes, nodes: np.ndarray) -> np.ndarray:
     """A symmetric table of finite distances."""
     job = f"comparing {len(nodes):,} nodes"
-    require_memory(24 * len(nodes) ** 2, job, "give linkage='ward' and a number of clusters")
+    require_memory(24 * len(nodes) ** 2, job, "give the data and linkage='graph'")
     runs = node_blocks(len(nodes), len(codebook))
     distances = np.vstack([codebook.pairwise(nodes[run])[:, nodes] for run in runs])
     return np.nan_to_num(np.maximum(distances, distances.T, dtype=float), posinf=1e150)

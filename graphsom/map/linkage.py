@@ -1,12 +1,14 @@
 """Agglomerative clustering of nodes, each of which stands for some number of rows."""
 
 import heapq
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from graphsom.space.prototypes import Centres
+from graphsom.space.lattice import node_blocks
+from graphsom.space.prototypes import Centres, Prototypes
 
 
 class Merge(NamedTuple):
@@ -87,9 +89,18 @@ def ward_merges(centres: Centres, sizes: np.ndarray, joined: csr_array) -> list[
     return merges
 
 
-def clusters_after(merges: list[Merge], n_nodes: int) -> np.ndarray:
+def clusters_after(merges: Sequence[Sequence[float]], n_nodes: int) -> np.ndarray:
     """The cluster of each node after these merges."""
     clusters = np.arange(n_nodes)
     for kept, gone, *_ in reversed(merges):
-        clusters[gone] = clusters[kept]
+        clusters[int(gone)] = clusters[int(kept)]
     return clusters
+
+
+def nearest_among(codebook: Prototypes, chosen: np.ndarray) -> np.ndarray:
+    """For each node, itself if it is ``chosen``, or else the nearest node that is."""
+    nearest, rest = np.arange(len(chosen)), np.flatnonzero(~chosen)
+    for run in node_blocks(len(rest), len(chosen)):
+        distances = codebook.pairwise(rest[run])[:, chosen]
+        nearest[rest[run]] = np.flatnonzero(chosen)[distances.argmin(axis=1)]
+    return nearest

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from html import escape
@@ -18,6 +19,8 @@ from graphsom.errors import InputError
 from graphsom.io.reading import read
 from graphsom.map.assignment import as_dataframe, assignment_tables
 from graphsom.map.encoding import Encoder, Encoding, encode_block
+from graphsom.map.groups import Clusters, Groups, as_clusters, renamed
+from graphsom.map.hierarchy import Hierarchy
 from graphsom.map.novelty import Novelty, NoveltyScorer, score_block
 from graphsom.map.streaming import Stream
 from graphsom.metrics.vectors import VECTOR_METRICS
@@ -60,7 +63,11 @@ class Map:
     topology
         The name of the topology that built the edges.
     clusters
-        The cluster of each node, if the map was fitted with ``n_clusters``, or else None.
+        The cluster of each node, if the map was fitted with ``n_clusters``, or else None. Clusters
+        that `with_clusters` has named are a pandas Categorical.
+    hierarchy
+        The ``merges`` of the graph linkage and the ``evidence`` for each number of clusters, if the
+        map was clustered by that linkage.
 
     Examples
     --------
@@ -73,7 +80,8 @@ class Map:
     codebook: Prototypes
     edges: Links
     topology: str
-    clusters: np.ndarray | None = None
+    clusters: Clusters | None = None
+    hierarchy: Hierarchy | None = None
 
     @classmethod
     def wired(cls, context: Context, topology: str | Topology, **options: object) -> Map:
@@ -117,7 +125,7 @@ class Map:
             "Edges": edges,
         }
         if self.clusters is not None:
-            facts["Clusters"] = f"{self.clusters.max() + 1:,}"
+            facts["Clusters"] = f"{self.n_clusters:,}"
         cell = 'style="text-align: left"'
         rows = (
             f"<tr><th {cell}>{name}</th><td {cell}>{escape(text)}</td></tr>"
@@ -144,6 +152,11 @@ class Map:
     def positions(self) -> np.ndarray:
         """The coordinates of each node on the lattice."""
         return self.lattice.positions
+
+    @property
+    def n_clusters(self) -> int:
+        """The number of clusters; 0 if the map has none."""
+        return 0 if self.clusters is None else len(set(self.clusters.tolist()))
 
     @property
     def vector_codebook(self) -> VectorPrototypes:
@@ -199,7 +212,32 @@ class Map:
             return self._sequences(data) if as_sequences else self.prepare(data)
 
         context = Context(self.lattice, self.codebook, None if data is None else prepared)
-        return replace(self.wired(context, topology, **options), clusters=self.clusters)
+        rewired = self.wired(context, topology, **options)
+        return replace(self, edges=rewired.edges, topology=rewired.topology)
+
+    def with_clusters(self, clusters: Mapping[int | str, int | str] | Groups) -> Map:
+        """A map with the same nodes and edges, and clusters that are merged, named or new.
+
+        Parameters
+        ----------
+        clusters
+            A dict with a new name for some of the map's clusters. Those that get the same name
+            are merged. Or a name or a number for each node, such as `cluster_nodes` gives.
+
+        Returns
+        -------
+        Map
+            Its named clusters are in the order of the dict, or of a Categorical, or else by size.
+
+        Examples
+        --------
+        >>> chain = Map.from_prototypes([[0.0], [1.0], [5.0], [9.0]]).with_clusters([0, 0, 1, 2])
+        >>> chain.with_clusters({2: "high", 1: "high"}).clusters.tolist()
+        ['0', '0', 'high', 'high']
+        """
+        if isinstance(clusters, Mapping):
+            return replace(self, clusters=renamed(self.clusters, clusters))
+        return replace(self, clusters=as_clusters(clusters, len(self)))
 
     def place(self, data: DataLike) -> Placement:
         """The best matching unit (BMU) of each row, whatever the edges, and the distance to it.
@@ -388,7 +426,7 @@ class Map:
             raise InputError("the map was not fitted on a field, and has no coordinates")
         along = "map_node" if "node" in (*grid.sizes, *grid.coordinates) else "node"  # Of a mesh.
         fields = grid.to_xarray(self.prototypes[:, : self.schema.n_columns], along)
-        clusters = {} if self.clusters is None else {"cluster": (along, self.clusters)}
+        clusters = {} if self.clusters is None else {"cluster": (along, np.asarray(self.clusters))}
         return fields.assign_coords(clusters)
 
     def to_networkx(self) -> networkx.DiGraph:

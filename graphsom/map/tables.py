@@ -1,11 +1,16 @@
 """Convert a map to a header and Arrow tables, and back."""
 
+from typing import Any
+
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from graphsom.errors import CannotLoadError
+from graphsom.map.groups import Clusters
+from graphsom.map.hierarchy import Hierarchy
 from graphsom.map.map import Map
-from graphsom.settings import TEXT, check, check_array, one_of, require
+from graphsom.settings import TEXT, check, check_array, one_of, require, several
 from graphsom.space.graph_lattice import GraphLattice
 from graphsom.space.lattice import GRID_KINDS, Grid, Lattice
 from graphsom.space.medians import MedianPrototypes
@@ -32,22 +37,29 @@ def to_tables(som: Map) -> Tables:
     """Take a map apart.
 
     The table "nodes" has ``id``, ``position``, ``prototype`` and any ``cluster``, and "links" has
-    ``source``, ``target``, ``count``, ``weight`` and ``length``. Lattice and codebook may add more.
+    ``source``, ``target``, ``count``, ``weight`` and ``length``. Lattice, codebook and
+    hierarchy may add more. Named clusters are stored as places in the header's list of names.
     """
     lattice, codebook = som.lattice.to_tables(), som.codebook.to_tables()
     nodes = codebook.tables["nodes"]
     nodes = nodes.add_column(0, "position", list_column(som.positions))
     nodes = nodes.add_column(0, "id", pa.array(np.arange(len(som))))
-    if som.clusters is not None:
-        nodes = nodes.append_column("cluster", pa.array(som.clusters))
     links = pa.table({name: getattr(som.edges, field) for name, field in _LINK_COLUMNS.items()})
-    header = {
+    header: dict[str, Any] = {
         "topology": som.topology,
         "lattice": lattice.header,
         "prototypes": som.codebook.kind,
         "codebook": codebook.header,
     }
-    return Tables(header, {**lattice.tables, **codebook.tables, "nodes": nodes, "links": links})
+    tables = {**lattice.tables, **codebook.tables, "nodes": nodes, "links": links}
+    if (clusters := som.clusters) is not None:
+        if isinstance(clusters, pd.Categorical):
+            header["cluster_names"], clusters = clusters.categories.tolist(), clusters.codes
+        tables["nodes"] = nodes.append_column("cluster", pa.array(clusters, pa.int64()))
+    if som.hierarchy is not None:
+        tables["merges"] = pa.table([*som.hierarchy.merges.T], ["kept", "gone"])
+        tables["evidence"] = pa.table({"evidence": som.hierarchy.evidence})
+    return Tables(header, tables)
 
 
 def from_tables(stored: Tables) -> Map:
@@ -60,11 +72,32 @@ def from_tables(stored: Tables) -> Map:
     lattice = _lattice(stored)
     require(len(lattice) == len(codebook), "there must be a prototype for each node")
     check("topology", header["topology"], TEXT)
-    edges, clusters = _links(stored.tables["links"], len(lattice)), None
-    if "cluster" in stored.tables["nodes"].column_names:
-        clusters = stored.tables["nodes"]["cluster"].to_numpy()
-        check_array("the clusters", clusters, (len(lattice),), range(len(lattice)))
-    return Map(lattice, codebook, edges, header["topology"], clusters)
+    edges = _links(stored.tables["links"], len(lattice))
+    clusters, hierarchy = _clusters(stored, len(lattice)), _hierarchy(stored.tables, len(lattice))
+    return Map(lattice, codebook, edges, header["topology"], clusters, hierarchy)
+
+
+def _clusters(stored: Tables, n_nodes: int) -> Clusters | None:
+    if "cluster" not in stored.tables["nodes"].column_names:
+        return None
+    clusters, names = (
+        stored.tables["nodes"]["cluster"].to_numpy(),
+        stored.header.get("cluster_names"),
+    )
+    check_array("the clusters", clusters, (n_nodes,), range(n_nodes))
+    if names is None:
+        return clusters
+    check("the clusters' names", names, several(TEXT))
+    return pd.Categorical.from_codes(clusters, names)
+
+
+def _hierarchy(tables: dict[str, pa.Table], n_nodes: int) -> Hierarchy | None:
+    if "merges" not in tables:
+        return None
+    merges = np.stack([tables["merges"][end].to_numpy() for end in ("kept", "gone")], axis=1)
+    hierarchy = Hierarchy(merges, tables["evidence"]["evidence"].to_numpy())
+    hierarchy.check_stored(n_nodes)
+    return hierarchy
 
 
 def _links(table: pa.Table, n_nodes: int) -> Links:

@@ -96,8 +96,8 @@ def ranked(
 ) -> Ranking:
     """The nearest ``ranks`` nodes of each row, up to three: its BMU, its second BMU and its third.
 
-    On a map with fewer nodes, the spare ranks are infinitely far. An ``index`` serves only the
-    search for the BMU alone. If it is None, this makes one where that pays for a single search.
+    On a map with fewer nodes, the spare ranks are infinitely far. If ``index`` is None, this
+    makes one where that pays for a single search. Projection bounds find only the BMU.
     """
     code = _CODES[metric]
     if code == MANHATTAN and not missing:
@@ -110,12 +110,13 @@ def ranked(
         nodes[~whole], lengths[~whole] = _rank_by_table(rows[~whole], prototypes, metric, ranks)
         nodes[whole], lengths[whole] = ranked(rows[whole], prototypes, metric, False, ranks)
     else:
-        many = _MANY_NODES_IF_WIDE if rows.shape[1] >= _WIDE else _MANY_NODES
-        if index is None and ranks == 1 and len(prototypes) >= many:
+        is_wide = rows.shape[1] >= _WIDE
+        many = _MANY_NODES_IF_WIDE if is_wide else _MANY_NODES
+        if index is None and (ranks == 1 or not is_wide) and len(prototypes) >= many:
             index = search_index(rows, metric, missing, len(prototypes))
         if ranks == 1 and isinstance(index, ProjectionBounds):
             return index.nearest(rows, prototypes) or rank_nodes(rows, prototypes, code)
-        balls = index if ranks == 1 and isinstance(index, Balls) else None
+        balls = index if isinstance(index, Balls) else None
         nodes, lengths = ranking = rank_nodes(rows, prototypes, code, ranks, balls, missing)
     if missing:
         # A row without a value has come out at 0 from every node, or at 1 by the cosine metric.

@@ -23,7 +23,7 @@ from graphsom.data.labels import (
 from graphsom.data.vectors import Vectors
 from graphsom.engine import require_memory
 from graphsom.io.reading import read
-from graphsom.map.clusters import nearest_among
+from graphsom.map.linkage import nearest_among
 from graphsom.recognition.base import check_names
 from graphsom.recognition.interpolation import Interpolation
 from graphsom.recognition.supervised import SUPERVISED_SETTINGS, SupervisedMap, training_labels

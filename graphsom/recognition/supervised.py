@@ -12,12 +12,10 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array, hstack
 from sklearn.base import clone
-from sklearn.utils import Tags, column_or_1d
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils import column_or_1d
 
 from graphsom.data.dataset import Block, Data, Dataset, dense
 from graphsom.data.labels import for_items, row_labels
-from graphsom.data.schema import Schema
 from graphsom.data.sequences import Sequences
 from graphsom.data.vectors import Vectors
 from graphsom.engine import Partitions
@@ -27,40 +25,26 @@ from graphsom.io.numbers import is_number
 from graphsom.io.reading import read
 from graphsom.map.map import Map
 from graphsom.recognition.interpolation import Interpolation, n_slopes
-from graphsom.settings import NONE, check, check_array, check_settings, instance_of, number
+from graphsom.settings import check_array, number
 from graphsom.space.transform import column_moments
 from graphsom.space.vectors import VectorPrototypes, measurable
 from graphsom.topologies.wiring import Context
-from graphsom.training.base import Estimator, MapEstimator
+from graphsom.training.base import MapEstimator
 from graphsom.training.columns import UNTRANSFORMED, input_transform
 from graphsom.training.som import SOM
+from graphsom.training.wrapper import MapWrapper
 from graphsom.typing import DataLike, LabelsLike
 
-SUPERVISED_SETTINGS = {"som": NONE | instance_of(MapEstimator), "label_weight": number(0)}
+SUPERVISED_SETTINGS = MapWrapper._allowed | {"label_weight": number(0)}
 
 
-class SupervisedMap(Estimator):
-    """An estimator that trains a copy of ``som``, and answers by where a row lies on its map."""
+class SupervisedMap(MapWrapper):
+    """A wrapper whose map learns from labelled rows, and may be shaped by their labels."""
 
-    som: MapEstimator | None
+    _default_som = SOM(scale=True)
     label_weight: float
-    som_: MapEstimator
     values_: np.ndarray | None = None
     slopes_: np.ndarray | None = None
-
-    @property
-    def map_(self) -> Map:
-        """The fitted map."""
-        check_is_fitted(self, "som_")
-        return self.som_.map_
-
-    def _new_som(self) -> MapEstimator:
-        som = clone(SOM(scale=True) if self.som is None else self.som)
-        check_settings(som)
-        return som
-
-    def _training_schema(self) -> Schema:
-        return self._new_som()._training_schema()
 
     def _training_data(self, X: DataLike, y: LabelsLike | None) -> Data:
         """The data to fit on. With ``y``, a table loses only its ids, and a label that is ``y``."""
@@ -117,16 +101,10 @@ class SupervisedMap(Estimator):
         return Interpolation(self.map_.codebook, np.asarray(self.values_), np.asarray(self.slopes_))
 
     def _check_stored(self, n_targets: int) -> None:
-        check("som", self.som, SUPERVISED_SETTINGS["som"])
-        check("som_", self.som_, instance_of(MapEstimator))
+        super().check_stored()
         if self.values_ is not None:
             check_array("values_", self.values_, (len(self.map_), n_targets))
             check_array("slopes_", self.slopes_, (n_slopes(self.map_.codebook), n_targets))
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags = (SOM() if self.som is None else self.som).__sklearn_tags__().input_tags
-        return tags
 
 
 def training_labels(data: Data, y: LabelsLike | None, kind: str) -> pa.Array:

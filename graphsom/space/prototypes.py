@@ -129,8 +129,24 @@ class Prototypes(ABC, Generic[Input]):
         """A cluster for each node, to be merged."""
         return _CentresByDistance(self)
 
-    def at_means(self, data: Dataset, weighted: bool) -> tuple[Prototypes, np.ndarray]:
-        """The prototypes moved to the means of their rows, where they can be, and the `hits`."""
+    @property
+    def power_of_squares(self) -> int:
+        """The power of a distance that behaves as a squared Euclidean distance does."""
+        return 2
+
+    def three_nearest(self, block: Block, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's three nearest of these nodes, or all if they are fewer, and the distances."""
+        table = self.distances(block)[:, among]
+        nodes = np.argpartition(table, range(min(3, len(among))), axis=1)[:, :3]
+        return among[nodes], np.take_along_axis(table, nodes, axis=1)
+
+    def at_means(
+        self, data: Dataset, weighted: bool, moves: int = 1
+    ) -> tuple[Prototypes, np.ndarray]:
+        """The prototypes moved to the means of their rows, where they can be, and the `hits`.
+
+        Further ``moves`` are steps of k-means, among the nodes that had hits.
+        """
         return self, self.hits(data, weighted)
 
     def hits(self, data: Dataset, weighted: bool = False) -> np.ndarray:

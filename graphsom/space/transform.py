@@ -326,7 +326,7 @@ class Moments:
 
 def column_moments(data: Dataset) -> Moments:
     """The weighted moments of every column."""
-    moments = data.blocks.map(_block_moments).reduce(_pooled)
+    moments = data.blocks.map(block_moments).reduce(pooled)
     if not moments.mass.all():
         empty = int(np.argmin(moments.mass))
         name = repr(data.columns[empty]) if data.columns else empty
@@ -334,7 +334,10 @@ def column_moments(data: Dataset) -> Moments:
     return moments
 
 
-def _block_moments(block: Block) -> Moments:
+def block_moments(block: Block) -> Moments:
+    """The weighted moments of a block's columns."""
+    if not len(block):
+        return Moments(0, *np.zeros((3, block.values.shape[1])))
     weights = np.ones(len(block)) if block.weights is None else block.weights
     if not isinstance(block.values, np.ndarray):
         return _sparse_moments(block, weights)
@@ -361,7 +364,7 @@ def _sparse_moments(block: Block, weights: np.ndarray) -> Moments:
     return Moments(len(block), mass, mean, scatter)
 
 
-def _pooled(first: Moments, second: Moments) -> Moments:
+def pooled(first: Moments, second: Moments) -> Moments:
     """Chan, Golub and LeVeque's update, which does not cancel far from the origin."""
     mass = first.mass + second.mass
     share = _ratio(second.mass, mass)
@@ -371,4 +374,4 @@ def _pooled(first: Moments, second: Moments) -> Moments:
 
 
 def _ratio(amount: np.ndarray, mass: np.ndarray) -> np.ndarray:
-    return np.divide(amount, mass, out=np.zeros(len(mass)), where=mass > 0)
+    return np.divide(amount, mass, out=np.zeros(mass.shape), where=mass > 0)

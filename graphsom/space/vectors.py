@@ -116,9 +116,24 @@ class VectorPrototypes(Prototypes[Dataset]):
     def centres(self) -> Centres:
         return _Means(self)
 
-    def at_means(self, data: Dataset, weighted: bool) -> tuple[Prototypes, np.ndarray]:
+    @property
+    def power_of_squares(self) -> int:
+        return 1 if self.metric == "cosine" else 2
+
+    def three_nearest(self, block: Block, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        nodes, distances = metrics.ranked(
+            block.values, self.vectors[among], self.metric, block.has_missing, min(3, len(among))
+        )
+        return among[nodes], distances
+
+    def at_means(
+        self, data: Dataset, weighted: bool, moves: int = 1
+    ) -> tuple[VectorPrototypes, np.ndarray]:
         sizes, _, sums, mass = data.blocks.map(_sums_by_bmu, self, weighted).reduce(add)
         means = np.divide(sums, mass, out=self.vectors.copy(), where=mass > 0)
+        if moves > 1 and sizes.any():
+            occupied = replace(self, vectors=means[sizes > 0])
+            means[sizes > 0] = occupied.at_means(data, weighted, moves - 1)[0].vectors
         return replace(self, vectors=means), sizes
 
     def distortion(self, data: Dataset, lattice: Lattice, sigma: float) -> float:
@@ -189,7 +204,8 @@ class _Means:
     """The centres of clusters of vectors."""
 
     def __init__(self, codebook: VectorPrototypes) -> None:
-        self.vectors = codebook.vectors.copy()
+        # In a unit that keeps the squares in range. Only their ratios are used.
+        self.vectors = np.ldexp(codebook.vectors, -np.frexp(np.abs(codebook.vectors).max())[1])
         if codebook.metric == "cosine":
             self.vectors /= np.maximum(np.linalg.norm(self.vectors, axis=1, keepdims=True), 1e-300)
 

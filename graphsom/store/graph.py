@@ -70,7 +70,7 @@ def _quality(model: Map | Estimator, maps: list[Map], occupancy: Occupancy) -> d
 
 
 def _from_training(model: Map | Estimator) -> Occupancy:
-    winners = getattr(model, "labels_", None)
+    winners = getattr(getattr(model, "som_", model), "labels_", None)
     if isinstance(model, Map) or not isinstance(winners, np.ndarray):
         return Occupancy()
     return Occupancy(count_hits(winners, len(model.map_)))
@@ -83,7 +83,7 @@ def _nodes(som: Map, part: int, first: int) -> pa.Table:
             "part": np.full(len(som), part),
             "position": list_column(som.positions),
             som.codebook.stored_as: som.codebook.as_column(),
-            **({} if som.clusters is None else {"cluster": som.clusters}),
+            **({} if som.clusters is None else {"cluster": som.clusters.tolist()}),
             "community": communities(som).community.to_numpy(),
             "centrality": centrality(som).to_numpy(),
         }
@@ -111,7 +111,7 @@ def _summary(model: Map | Estimator, maps: list[Map]) -> dict[str, Any]:
     if maps:
         summary |= {"lattice": repr(maps[0].lattice), "topology": maps[0].topology}
         if maps[0].clusters is not None:
-            summary["clusters"] = int(maps[0].clusters.max()) + 1
+            summary["clusters"] = maps[0].n_clusters
         if names := getattr(model, "column_names", maps[0].codebook.column_names):
             summary["columns"] = list(names)
     if "columns" not in summary and hasattr(model, "feature_names_in_"):

@@ -124,10 +124,14 @@ class Context:
         in_time
             Whether to read files and tables as sequences, even for a map of single rows.
         """
+        return self.rows(in_time).blocks.map(Winners, self.codebook)
+
+    def rows(self, in_time: bool = False) -> Dataset:
+        """The prepared data itself."""
         data = self.data(in_time) if callable(self.data) else self.data
         if data is None:
             raise InputError("this topology is learned from data: call rewire(topology, data)")
-        return data.blocks.map(Winners, self.codebook)
+        return data
 
 
 def count_pairs(sources: np.ndarray, targets: np.ndarray, n_nodes: int) -> csr_array:

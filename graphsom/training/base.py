@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,7 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 from graphsom.data.dataset import NO_NODE, Dataset
 from graphsom.data.schema import Schema
 from graphsom.io.reading import read
-from graphsom.map.clusters import LINKAGE, N_CLUSTERS, find_clusters
+from graphsom.map.clusters import LINKAGE, N_CLUSTERS, clustered
+from graphsom.map.groups import Clusters
 from graphsom.map.map import Map
 from graphsom.settings import (
     FIRST_AND_LAST,
@@ -119,7 +119,7 @@ class MapEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator)
     linkage: str
 
     @property
-    def clusters_(self) -> np.ndarray:
+    def clusters_(self) -> Clusters:
         """The cluster of each node, from 0 for the one with the most nodes."""
         if (clusters := self._fitted_map.clusters) is None:
             raise AttributeError("the map has no clusters; fit it with n_clusters")
@@ -190,8 +190,7 @@ class MapEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator)
     def _cluster(self, data: Dataset | None) -> None:
         """Give the fitted map its clusters, if any are asked for, from the prepared data."""
         if self.n_clusters is not None:
-            clusters = find_clusters(self.map_, self.n_clusters, self.linkage, data)
-            self.map_ = replace(self.map_, clusters=clusters)
+            self.map_ = clustered(self.map_, self.n_clusters, self.linkage, data)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "map_")

@@ -184,7 +184,7 @@ class MedianSOM(PairwiseEstimator):
         schedule: str = "exponential",
         landmarks: int | str | None = "auto",
         n_clusters: int | str | None = None,
-        linkage: str = "average",
+        linkage: str = "graph",
         topology: str | Topology = "lattice",
         random_state: RandomState = None,
     ) -> None:

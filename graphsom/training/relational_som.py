@@ -97,7 +97,7 @@ class RelationalSOM(PairwiseEstimator):
         schedule: str = "exponential",
         landmarks: int | str | None = "auto",
         n_clusters: int | str | None = None,
-        linkage: str = "average",
+        linkage: str = "graph",
         topology: str | Topology = "lattice",
         random_state: RandomState = None,
     ) -> None:

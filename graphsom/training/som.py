@@ -110,7 +110,7 @@ class SOM(MapEstimator):
         Columns to take the logarithm of, or True for all. Both come before any scaling.
     n_clusters, linkage
         How many clusters of nodes the map keeps as ``clusters_``, or "auto"; and how they merge:
-        "average", "complete", or "ward", which makes connected regions of similar sizes.
+        "graph" by the rows that they share, or "average", "complete" or "ward" by their distances.
     topology
         The edges of the fitted map: a topology's name, or a function.
     warm_start
@@ -169,7 +169,7 @@ class SOM(MapEstimator):
         arcsinh: float | Mapping[str, float] | None = None,
         log: bool | Sequence[str | int] = False,
         n_clusters: int | str | None = None,
-        linkage: str = "average",
+        linkage: str = "graph",
         topology: str | Topology = "lattice",
         warm_start: bool = False,
         random_state: RandomState = None,

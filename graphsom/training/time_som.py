@@ -84,7 +84,7 @@ class TimeSOM(SOM):
         arcsinh: float | Mapping[str, float] | None = None,
         log: bool | Sequence[str | int] = False,
         n_clusters: int | str | None = None,
-        linkage: str = "average",
+        linkage: str = "graph",
         topology: str | Topology = "time",
         warm_start: bool = False,
         random_state: RandomState = None,

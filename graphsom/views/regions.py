@@ -19,7 +19,7 @@ _MOST_MARKS = 1000
 
 
 class Group(NamedTuple):
-    """An entry of the legend. ``mark`` is written on its regions: its name, or a number."""
+    """An entry of the legend. ``mark`` stands for it where room is short: its name, or a number."""
 
     name: str
     mark: str
@@ -41,13 +41,14 @@ class Regions:
     groups: list[Group]
 
     @classmethod
-    def of(cls, values: np.ndarray | pd.Series | pd.Index) -> Regions:
-        """Group nodes by value. If colours run out, the rarest values share a grey."""
+    def of(cls, values: np.ndarray | pd.Categorical | pd.Series | pd.Index) -> Regions:
+        """Group nodes by value, in sorted order. If colours run out, the rarest share a grey."""
         codes, names = pd.factorize(pd.Series(values), sort=True)
         sizes = np.bincount(codes[codes >= 0], minlength=len(names))
         few = len(names) <= colours.DISTINCT
-        shown = np.arange(len(names)) if few else np.argsort(-sizes, kind="stable")
-        shown = shown[: colours.MOST_GROUPS]
+        shown = np.argsort(-sizes, kind="stable")[: colours.MOST_GROUPS]
+        if few or isinstance(names, pd.CategoricalIndex):
+            shown = np.sort(shown)
         texts = [str(name) for name in names[shown]]
         short = all(len(text) <= (7 if few else 3) for text in texts)
         hues = colours.of_groups(len(texts))
@@ -67,8 +68,8 @@ class Regions:
         return None if som.clusters is None else cls.of(som.clusters)
 
     def legend(self, noun: str) -> list[tuple[str, str]]:
-        """The name and the colour of each group. The name starts with ``noun``."""
-        return [(noun + group.name, group.colour) for group in self.groups]
+        """The name and the colour of each group. A name that is a number follows ``noun``."""
+        return [(noun * name.isdigit() + name, colour) for name, _, colour in self.groups]
 
     def fills(self) -> np.ndarray:
         """The colour of each node."""

@@ -20,6 +20,7 @@ from graphsom_storage.schema import (
     as_type,
     metadata_names,
     metadata_types,
+    type_name,
 )
 
 # Past this width, columns that are only numbered (x0, x1, ...) are not worth a property each.
@@ -48,6 +49,8 @@ def graph_rows(
         given |= {name: pa.repeat(value, len(batch)) for name, value in shared.items()}
         if element is NODE and "prototype" in given:
             columns |= _by_column(as_type(given["prototype"], "vector"), facts.get("columns", []))
+        if element is NODE and "cluster" in given:  # A cluster has a number or a name.
+            types = types | {"cluster": type_name(given["cluster"].type)}
         columns |= {name: given[name] for name in shared}
         types = types | (metadata_types(batch.schema) if element.takes_metadata else {})
     known = {name: as_type(given[name], kind) for name, kind in types.items() if name in given}

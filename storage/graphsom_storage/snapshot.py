@@ -29,7 +29,7 @@ from graphsom_storage.schema import (
     metadata_types,
 )
 
-FORMAT = 2
+FORMAT = 3
 MANIFEST = "manifest.json"
 TABLE_NAME = re.compile(r"[a-z0-9][a-z0-9-]*")
 

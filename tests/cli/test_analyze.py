@@ -122,3 +122,15 @@ def test_bad_input_ends_in_one_line(arguments, cause):
     result = run("analyze", *arguments.split())
     assert (result.status, result.out) == (1, "")
     assert result.error_matches(cause)
+
+
+def test_describe_puts_first_the_columns_in_which_a_cluster_is_highest(tmp_path):
+    options = "--columns x,y,z --clusters auto --name modes --store".split()
+    assert run("fit", "som", "log.csv", *options, tmp_path).status == 0
+    printed = run("describe", "modes", "log.csv", "--store", tmp_path, "--format", "csv").out
+    table = pd.read_csv(io.StringIO(printed))
+    highest = table.groupby("cluster").head(2).groupby("cluster").column.agg(sorted)
+    assert sorted(highest) == [["mode==idle", "x"], ["mode=run", "y"], ["mode=wash", "z"]]
+    assert table.query("column == 'x'")["size"].sum() == 2000
+    refused = run("describe", "modes", "log.csv", "--store", tmp_path, "--out", "log.csv")
+    assert "would change the data itself" in refused.err

@@ -20,6 +20,8 @@ def test_labels_novelty_and_the_digest(client, walks):
             gs.analysis.label_counts(som, data, np.arange(len(data)) % 3).to_numpy(),
             np.asarray(gs.analysis.cluster_labels(som, data)),
             som.novelty(data).sequences,
+            gs.analysis.cluster_nodes(som, 3, data).to_numpy(),
+            gs.analysis.describe(som, data).to_numpy(float),
         )
 
     np.testing.assert_equal(job(), on_threads(job))

@@ -238,6 +238,9 @@ def test_balls_change_no_bmu(dtype, distort, shrink):
     assert_array_equal(indexed[0], plain[0])
     assert_array_equal(indexed[1], plain[1])
     assert_allclose(indexed[1], cdist(rows, prototypes).min(axis=1), rtol=1e-12)
+    for ranks in (2, 3):
+        indexed = metrics.ranked(rows, prototypes, "euclidean", False, ranks, index)
+        assert_array_equal(indexed, rank_nodes(rows, prototypes, EUCLIDEAN, ranks))
 
 
 @given(width=st.integers(1, 6), seed=st.integers(0, 1000), size=st.sampled_from([1e-300, 1, 1e300]))
@@ -247,6 +250,8 @@ def test_balls_are_right_at_any_magnitude(width, seed, size):
     index = metrics.search_index(rows * size, "euclidean", False, 160)
     nodes, _ = nearest_by_index(rows * size, prototypes * size, "euclidean", False, index)
     assert_array_equal(nodes, cdist(rows, prototypes).argmin(axis=1))
+    three = metrics.ranked(rows * size, prototypes * size, "euclidean", False, 3, index).nodes
+    assert_array_equal(three, cdist(rows, prototypes).argsort(axis=1)[:, :3])
 
 
 @given(share=st.sampled_from([0.001, 0.03]), seed=st.integers(0, 1000))

@@ -14,6 +14,7 @@ from sklearn.metrics import adjusted_rand_score
 import graphsom as gs
 from graphsom.map.linkage import merges_by_distance
 
+LINKAGES = ["graph", "average", "complete", "ward"]
 BLOBS, BLOB = make_blobs([150, 60, 60, 30], 6, shuffle=False, random_state=1)
 TABLE = pd.DataFrame(BLOBS, columns=list("abcdef")).assign(donor=list("pqr") * 100)
 
@@ -27,7 +28,7 @@ def test_a_node_merges_as_that_many_copies_do_in_scipy(seed, n_nodes, method):
     np.testing.assert_allclose(sorted(merge.height for merge in merges), expected)
 
 
-@given(st.integers(0, 999), st.integers(1, 12), st.sampled_from(["average", "complete", "ward"]))
+@given(st.integers(0, 999), st.integers(1, 12), st.sampled_from(LINKAGES))
 def test_there_are_as_many_clusters_as_asked_even_with_ties_and_empty_nodes(seed, count, method):
     rng = np.random.default_rng(seed)
     som = gs.Map.from_prototypes(rng.integers(0, 4, (4, 3, 2)))
@@ -36,7 +37,7 @@ def test_there_are_as_many_clusters_as_asked_even_with_ties_and_empty_nodes(seed
 
 
 @pytest.mark.parametrize("n_clusters", [4, "auto"])
-@pytest.mark.parametrize("method", ["average", "complete", "ward"])
+@pytest.mark.parametrize("method", LINKAGES)
 @pytest.mark.parametrize(
     "make",
     [
@@ -51,12 +52,13 @@ def test_every_kind_of_map_finds_blobs(make, method, n_clusters):
     assert adjusted_rand_score(BLOB, som.clusters_[som.labels_]) > 0.95
 
 
-def test_a_few_outliers_get_no_cluster_and_a_rare_distant_group_does():
+@pytest.mark.parametrize("method", ["graph", "average"])
+def test_a_few_outliers_get_no_cluster_and_a_rare_distant_group_does(method):
     rng = np.random.default_rng(0)
     two = rng.normal(size=(4000, 2)) + np.repeat([[0, 0], [7, 0]], 2000, axis=0)
     for rare, are_together in (([3, 14], False), ([3, 300], True)):
         rows = np.vstack([two, rng.normal(rare, size=(10, 2))])
-        som = gs.SOM((8, 8), sigma=(4, 0.3), n_clusters=2).fit(rows)
+        som = gs.SOM((8, 8), sigma=(4, 0.3), n_clusters=2, linkage=method).fit(rows)
         left, right = som.clusters_[som.predict([[0, 0], [7, 0]])]
         assert (left == right) == are_together
 

@@ -78,6 +78,10 @@ def matrix():
     return gs.read_dissimilarities(cdist(ROWS[:15], ROWS[:15]), ids=TABLE.id[:15])
 
 
+def with_named_clusters():
+    return gs.SOM((3, 2), n_clusters=3).fit(ROWS).map_.with_clusters({2: "z", 0: "a", 1: "a"})
+
+
 class Kind(NamedTuple):
     """Functions that make the data, and the model before it is fitted."""
 
@@ -105,6 +109,8 @@ KINDS = {
             **SMALL, layers={"size": ["x", "z"], "site": "site"}, arcsinh={"x": 2}, n_clusters=3
         ),
     ),
+    "clustering": Kind(vectors, lambda: gs.SOMClustering(som=gs.SOM(**SMALL))),
+    "named clusters": Kind(ROWS.copy, with_named_clusters),
     "som of a field": Kind(field, lambda: gs.SOM(**SMALL)),
     "som regressor": Kind(mixed, lambda: gs.SOMRegressor(gs.SOM(**SMALL))),
     "supervised som": Kind(vectors, lambda: gs.SOMClassifier(gs.SOM(**SMALL), label_weight=1)),
@@ -133,6 +139,8 @@ def answers(model, data):
     if isinstance(model, gs.AnomalyDetector):
         alarms = model.alarms(data)
         return [str(each) for each in (*alarms.start, *alarms.kind, *alarms.score.round(1))]
+    if isinstance(model, gs.Map) and model.clusters is not None:
+        return model.assign(data).cluster.tolist()
     found = model.place(data).nodes if isinstance(model, gs.Map) else model.predict(data)
     if isinstance(model, gs.SOMRegressor):
         return found.round(4).tolist()
@@ -165,6 +173,8 @@ def assert_same(found, expected):
         assert_same(found.tolist(), expected.tolist())
     elif isinstance(expected, pd.DataFrame):
         pd.testing.assert_frame_equal(found, expected)
+    elif isinstance(expected, pd.Categorical):
+        pd.testing.assert_extension_array_equal(found, expected)
     elif isinstance(expected, pa.Array | pa.Table):
         assert found.equals(expected)
     else:

@@ -28,6 +28,7 @@ def justified_exceptions(estimator):
         gs.SOMClassifier(),
         gs.SOMClassifier(gs.SOM(scale=True, epochs=3), label_weight=0.5),
         gs.SOMRegressor(gs.SOM(scale=True, epochs=3)),
+        gs.SOMClustering(),
         gs.MedianSOM(),
         gs.RelationalSOM(),
     ],

@@ -11,7 +11,7 @@ FUNCTIONS = {
     f"{module.__name__.rpartition('.')[2]}.{name}": getattr(module, name)
     for module in (gs.analysis, gs.plot)
     for name in module.__all__
-    if inspect.isfunction(getattr(module, name))
+    if inspect.isfunction(getattr(module, name)) and name != "stability"  # That one fits.
 }
 ROWS = np.zeros((40, 2))
 

@@ -316,3 +316,32 @@ def test_in_the_picture_of_the_edges_those_of_time_run_outwards_along_the_rays()
 
     assert share_outwards(som.edges) > 0.85
     assert share_outwards(som.rewire("lattice").edges) < 0.3
+
+
+def test_named_clusters_are_drawn_by_name_in_the_order_given():
+    names = {2: "regulatory T cells", 0: "B cells", 1: "natural killers"}
+    som = gs.Map.from_prototypes(np.moveaxis(np.indices((6, 6), float), 0, -1))
+    som = som.with_clusters(np.arange(36) // 12).with_clusters(names)
+    for inches, expected in ((9, names.values()), (3.5, "123")):
+        ax = plot.clusters(
+            som, ax=Figure(figsize=(inches, inches / 3 + 2 * (inches > 4))).subplots()
+        )
+        FigureCanvasAgg(ax.figure).draw()
+        marks = [each.get_text().replace("\n", " ") for each in ax.findobj(FittedText)]
+        assert sorted(marks) == sorted(expected)
+        legend = [text.get_text()[4:] for text in ax.get_legend().get_texts()]
+        assert legend == [*names.values()]
+
+
+@pytest.mark.parametrize("n_leaves", [1, 8, 1000])
+def test_the_dendrogram_has_k_branches_and_the_evidence_at_the_level_k(ax, n_leaves):
+    som = gs.SOM((5, 4), n_clusters=3).fit(ROWS + 20 * (SIDES == "left")[:, None])
+    plot.dendrogram(som, n_leaves, ax=ax)
+    levels = np.array(only(LineCollection, ax).get_segments())[:, :2, 1]
+    shown = np.arange(1, min(n_leaves, 20) + 1)
+    assert [np.sum((levels[:, 0] > k) & (levels[:, 1] < k)) for k in shown] == [*shown]
+    widths = [bar.get_width() * 3 / len(shown) for bar in ax.containers[0]]
+    assert widths == pytest.approx(som.map_.hierarchy.evidence[: len(shown)])
+    assert sum(int(each.get_text()) for each in ax.get_xticklabels()[:-3]) == 20
+    with pytest.raises(gs.InputError, match="has no hierarchy"):
+        plot.dendrogram(gs.SOM((2, 2), n_clusters=2, linkage="ward").fit(ROWS))

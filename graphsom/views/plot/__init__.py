@@ -10,6 +10,7 @@ matching unit: the node whose prototype is nearest to a row.
 
 from graphsom.views.plot.glyphs import bars, stars
 from graphsom.views.plot.groups import clusters, communities, labels
+from graphsom.views.plot.hierarchy import dendrogram
 from graphsom.views.plot.logs import alarm, states, timeline
 from graphsom.views.plot.notebook import report
 from graphsom.views.plot.planes import components, hits, u_matrix, values
@@ -24,6 +25,7 @@ __all__ = [
     "clusters",
     "communities",
     "components",
+    "dendrogram",
     "edges",
     "heat_map",
     "history",

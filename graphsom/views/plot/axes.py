@@ -92,24 +92,29 @@ def add_legend(ax: Axes, entries: Legend, shorten: bool = True) -> None:
 
 
 class FittedText(Text):
-    """Text that shrinks to fit a box in data units, and is left out if it gets too small to read.
+    """Text that shrinks to fit a box in data units.
 
-    It is dark or light to suit the colour that it lies ``on``. The size is chosen when the text is
-    drawn, so it fits at any figure size and zoom.
+    If it gets too small to read, it gives way to a ``brief`` form, or is left out. It is dark or
+    light to suit the colour that it lies ``on``. The size is chosen when the text is drawn, so it
+    fits at any figure size and zoom.
     """
 
-    def __init__(self, centre: ArrayLike, text: str, room: ArrayLike, on: ColorType = "w") -> None:
+    def __init__(
+        self, centre: ArrayLike, text: str, room: ArrayLike, on: ColorType = "w", brief: str = ""
+    ) -> None:
         (x, y), ink = np.asarray(centre), colours.ink_on(to_hex(on))
         super().__init__(x, y, text, color=ink, ha="center", va="center_baseline", **PLAIN)
         self.set(in_layout=False, clip_on=True, zorder=4)
-        self._corners = np.array([room, (0, 0)])
+        self._corners, self._forms = np.array([room, (0, 0)]), [text, brief] if brief else [text]
 
     def draw(self, renderer: RendererBase) -> None:
         room = np.abs(np.subtract(*self.get_transform().transform(self._corners)))
-        self.set_fontsize(_LARGEST_TYPE)
-        needed = np.maximum(self.get_window_extent(renderer).size, 1)
-        size = _LARGEST_TYPE * min(1, *(0.9 * room / needed))
-        self.set_fontsize(max(size, 1))
-        if size >= _SMALLEST_TYPE:
-            super().draw(renderer)
+        for form in self._forms:
+            self.set(text=form, fontsize=_LARGEST_TYPE)
+            needed = np.maximum(self.get_window_extent(renderer).size, 1)
+            size = _LARGEST_TYPE * min(1, *(0.9 * room / needed))
+            self.set_fontsize(max(size, 1))
+            if size >= _SMALLEST_TYPE:
+                super().draw(renderer)
+                break
         self.stale = False

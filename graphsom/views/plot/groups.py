@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from textwrap import fill
+
 from matplotlib.axes import Axes
 
 from graphsom import analysis
@@ -9,9 +11,11 @@ from graphsom.analysis.inputs import Groups, Model, as_map, checked_groups
 from graphsom.errors import InputError
 from graphsom.typing import DataLike, LabelsLike
 from graphsom.views.layout import lay_out
-from graphsom.views.plot.axes import FittedText
+from graphsom.views.plot.axes import FittedText, shortened
 from graphsom.views.plot.cells import draw_cells, lattice_axes
 from graphsom.views.regions import Regions
+
+_LINE = 14
 
 
 def labels(
@@ -19,7 +23,7 @@ def labels(
 ) -> Axes:
     """Colour each node by the most common label of the rows that have it as their BMU.
 
-    Each region shows its label or, if the labels are long, its number in the legend.
+    Each region shows its label or, if that does not fit, its number in the legend.
 
     Parameters
     ----------
@@ -58,7 +62,8 @@ def _draw(model: Model, regions: Regions, title: str, ax: Axes | None) -> Axes:
     ax = lattice_axes(layout := lay_out(as_map(model).lattice), ax, legend)
     draw_cells(ax, layout, regions)
     for node, room in regions.spots(layout):
-        _, mark, colour = regions.groups[regions.codes[node]]
-        ax.add_artist(FittedText(layout.centres[node], mark, (room, 0.7 * room), on=colour))
+        name, mark, colour = regions.groups[regions.codes[node]]
+        text, box = mark and fill(shortened(name), _LINE), (room, 0.7 * room)
+        ax.add_artist(FittedText(layout.centres[node], text, box, on=colour, brief=mark))
     ax.set_title(title)
     return ax

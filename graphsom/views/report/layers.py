@@ -94,7 +94,8 @@ def _of_classes(subject: Subject) -> Iterator[Json]:
         yield _groups(subject, "Label", "The classifier's answer at each node.", pa.array(answers))
     if subject.clusters is not None:
         about = "The clusters into which the model divides its nodes."
-        yield _groups(subject, "Cluster", about, pa.array(subject.clusters))
+        regions = Regions.of(subject.clusters)
+        yield _groups(subject, "Cluster", about, pa.array(subject.clusters.tolist()), regions)
 
 
 def _states_of_nodes(subject: Subject) -> pa.Array | None:

@@ -26,7 +26,7 @@ def separating_columns(subject: Subject) -> Json | None:
     elif timeline and timeline.states is not None:
         noun, codes = "states", timeline.states
     elif subject.clusters is not None:
-        noun, codes = "clusters", subject.clusters[stays.nodes]
+        noun, codes = "clusters", pd.factorize(subject.clusters)[0][stays.nodes]
     else:
         return None
     if codes.max() < 1:

@@ -17,6 +17,7 @@ from graphsom.data.labels import labelled
 from graphsom.data.sequences import Sequences
 from graphsom.data.vectors import Vectors
 from graphsom.errors import InputError
+from graphsom.map.groups import Clusters
 from graphsom.map.map import Map
 from graphsom.monitoring.frame_view import FrameView
 from graphsom.settings import FLAG, check
@@ -124,7 +125,7 @@ class Subject:
         return self.tables["nodes"].slice(0, len(self.layout.centres))
 
     @property
-    def clusters(self) -> np.ndarray | None:
+    def clusters(self) -> Clusters | None:
         """The cluster of each node, if the model has clusters."""
         return self.maps[0].clusters if len(self.maps) == 1 else None
 

@@ -50,13 +50,15 @@ class Contents:
     deleted_rows: int = 0
 
     def vocabulary(self) -> dict[str, dict[str, set[str]]]:
-        """The types of each label's properties: those of the schema, and the users' own."""
+        """The types of each label's properties, as saved, or if none is, as in the schema."""
         found: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
-        declared = {element.label: element.properties for element in ELEMENTS}
-        for properties in (declared, *(held["properties"] for held in self.snapshots.values())):
-            for label, types in properties.items():
+        for held in self.snapshots.values():
+            for label, types in held["properties"].items():
                 for name, kind in types.items():
                     found[label][name].add(kind)
+        for element in ELEMENTS:
+            for name, kind in element.properties.items():
+                found[element.label].setdefault(name, {kind})
         return found
 
 

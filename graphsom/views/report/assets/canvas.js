@@ -75,6 +75,7 @@ class MapCanvas {
    * - `lines`: each `{from, to, colour, width, alpha, head, bent}`, bending to its right by `bent`;
    * - `dots`: each `{node, size, colour, rim}`;
    * - `marks`: each `{node, text, ink, ground, room}`, where `room` is in widths of a cell.
+   *   If the text does not fit, a `brief` form may stand for it.
    */
   scene = { fills: [], borders: [], outlined: [], lines: [], dots: [], marks: [] };
 
@@ -113,11 +114,12 @@ class MapCanvas {
       }),
     ];
     context.font = `100px ${FONT}`;
-    return texts.flatMap((own) => {
-      const [[width, height], ems] = [own.room, context.measureText(own.text).width / 100];
+    const fitted = (own, text) => {
+      const [[width, height], ems] = [own.room, context.measureText(text).width / 100];
       const size = Math.min(LARGEST_TYPE, (0.9 * unit * width - 4) / ems, 0.62 * unit * height);
-      return own.text && size >= SMALLEST_TYPE ? { ...own, size, width: size * ems } : [];
-    });
+      return text && size >= SMALLEST_TYPE && { ...own, text, size, width: size * ems };
+    };
+    return texts.flatMap((own) => fitted(own, own.text) || fitted(own, own.brief) || []);
   }
 
   #draw(context) {

@@ -40,8 +40,8 @@ class GroupLayer {
   constructor(layer, colours) {
     Object.assign(this, layer, { colours });
     this.marks = layer.spots.map(([node, room]) => {
-      const { mark, ink } = layer.groups[layer.codes[node]];
-      return { node, room, text: mark, ink };
+      const { name, mark, ink } = layer.groups[layer.codes[node]];
+      return { node, room, text: mark && name, brief: mark, ink };
     });
   }
 
