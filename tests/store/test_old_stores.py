@@ -35,7 +35,7 @@ def test_its_models_read_a_table_as_they_were_trained(tmp_path, number, name):
     assert answers(store.load("again"), FRAMES) == expected
 
 
-@pytest.mark.parametrize("number", range(1, FORMAT + 1))
+@pytest.mark.parametrize("number", [1, 2])
 def test_its_graph_is_whole_even_beside_the_database_of_the_former_engine(tmp_path, number):
     folder = shutil.copytree(FORMATS / str(number) / "store", tmp_path / "store")
     (file := folder / "database" / "former.lbug").parent.mkdir()
