@@ -5,6 +5,13 @@ of the UCR anomaly archive, a series is found if its highest score lies at its o
 34 runs of SKAB and the 21 faults of the Tennessee Eastman plant, the measure is the mean area under
 the ROC curve; "caught" is the share of faulty frames above 99% of a normal run's.
 
+The 88 series of TSB-AD are a part of its evaluation split that leans to faults of shape, so a mean
+here is no leaderboard score. Each is trained on its first part and scored whole, by VUS-PR and by
+the plain area under the precision curve. "Best published" is the best mean of six leading methods
+on these same series. After the first part, an event is found if a frame within 20 of it alarms,
+and the false frames are the share that alarm of those over 100 from any event. A scan has no
+first part.
+
 These data have no split for tuning, and **the detector's defaults were chosen on them**. So the
 baselines get their best case too: each cell is the best of moving means over 1 to 64 frames of
 their scores, and stumpy's is the best of four windows. The matrix profile joins the rest of a
@@ -12,8 +19,10 @@ series to its normal part, which is the same job, and four times as quick as joi
 series to itself. Times are on one thread.
 """
 
+import runpy
+
 import numpy as np
-from scipy.ndimage import uniform_filter1d
+from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from benchmarks.measure import ours, peak_memory, peer, timed, timed_once
 from benchmarks.section import DATA, figure, megabytes, percent, seconds, times
@@ -135,6 +144,58 @@ def wrong_orders(fit):
     return roc_auc_score([0, 1] * 50, [score(noisy(run)).max() for run in runs])
 
 
+def events_and_false_frames(scores, labels):
+    events = np.flatnonzero(np.diff(np.r_[0, labels, 0])).reshape(-1, 2)
+    is_near, is_far = maximum_filter1d(scores > 1, 41), ~maximum_filter1d(labels, 201)
+    found = [is_near[first:stop].any() for first, stop in events]
+    return [np.mean(each) if len(each) else np.nan for each in (found, scores[is_far] > 1)]
+
+
+def tsb_figures(count):
+    """A row for each series of TSB-AD, with the published scores and ours."""
+    import pandas as pd
+    from sklearn.metrics import average_precision_score
+
+    import graphsom as gs
+
+    vus_pr = runpy.run_path(DATA / "anomalies/vus_pr.py")["vus_pr"]
+    about, rows = pd.read_csv(DATA / "anomalies/tsb_ad.csv", index_col="series"), {}
+    for part in "um":
+        table = pd.read_parquet(DATA / f"anomalies/tsb_ad_{part}.parquet")
+        for name, series in [*table.groupby("series", observed=True)][:count]:
+            end, window, width = about.loc[name, ["train_end", "window", "n_columns"]]
+            values = series.drop(columns=["series", "anomaly"]).to_numpy(float)[:, :width]
+            labels, scanner = series.anomaly.to_numpy(bool), gs.AnomalyDetector()
+            scores = detector(values[:end])(values)
+            scanner.scan([values])
+            rows[name] = [
+                vus_pr(scores, labels, window),
+                average_precision_score(labels, scores),
+                *events_and_false_frames(scores[end:], labels[end:]),
+                *events_and_false_frames(scanner.scores_, labels),
+            ]
+    columns = ["vus", "area", "found", "wrong", "scan_found", "scan_wrong"]
+    return about.join(pd.DataFrame.from_dict(rows, "index", columns=columns), how="inner")
+
+
+def measure_tsb(section):
+    table, rows = ours(tsb_figures, section.size(None, 2)), []
+    parts = table.groupby("part").mean(numeric_only=True)
+    for part, name, goal in (("U", "one column", 0.65), ("M", "many columns", 0.45)):
+        own = parts.loc[part]
+        best = own["TimeRCD_MAFT":"KMeansAD"]
+        published = f"{best.max():.3f}, {best.idxmax()}"
+        shares = map(percent, own[["found", "wrong", "scan_found", "scan_wrong"]])
+        rows.append((name, f"{own.vus:.3f}", published, f"{own.area:.3f}", *shares))
+        section.at_least(f"TSB-AD, {name}, VUS-PR", own.vus, goal, figure)
+    alarms = "events found", "false frames", "scan: events found", "scan: false frames"
+    section.table(("TSB-AD", "VUS-PR", "best published", "plain area", *alarms), rows)
+    section.at_least("TSB-AD, events found", table.found.mean(), 0.82, percent)
+    section.at_most("TSB-AD, false frames", table.wrong.mean(), 0.06, percent)
+    section.at_least("scan of one column, events found", parts.scan_found["U"], 0.75, percent)
+    section.at_most("scan of one column, false frames", parts.scan_wrong["U"], 0.01, percent)
+
+
 def write_long_log(path, n_frames):
     import pyarrow as pa
     import pyarrow.parquet as pq
@@ -164,6 +225,7 @@ def frames_a_second():
 
 
 def run(section):
+    measure_tsb(section)
     series = sorted(logs.archive_series(DATA), key=lambda each: len(each[1]))[: section.size(94, 3)]
     own, without = (ours(archive, fit, series) for fit in (detector, detector_without_edges))
     rivals = {

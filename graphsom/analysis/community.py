@@ -10,6 +10,8 @@ from graphsom.analysis.inputs import Model, as_map, node_index
 from graphsom.analysis.nearest_nodes import NEAREST, NearestNodes
 from graphsom.errors import InputError
 from graphsom.map.clusters import numbered_by_size
+from graphsom.map.graph_linkage import mutual_best
+from graphsom.map.linkage import clusters_after
 from graphsom.map.map import Map
 from graphsom.settings import POSITIVE, RandomState, check, one_of, seed_from
 from graphsom.space.graphs import seeded_igraph
@@ -122,21 +124,12 @@ def _merge_up_to_ridges(strengths: csr_array, groups: np.ndarray, ridge: float) 
         if not len(flat):
             break
         flat = flat[np.argsort(-across[flat], kind="stable")]
-        merged = _pair_off(len(inside), first[flat], second[flat])
+        strongest_first = np.arange(len(flat), 0, -1)  # Ranks, in which no two borders tie.
+        pairs = flat[mutual_best(first[flat], second[flat], strongest_first, len(inside))]
+        merged = np.unique(clusters_after(borders[pairs], len(inside)), return_inverse=True)[1]
         groups = merged[groups]
         counts, totals = graphs.lumped(counts, merged), graphs.lumped(totals, merged)
     return groups
-
-
-def _pair_off(n_groups: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """New numbers for the groups, shared by each pair that comes first for both its members."""
-    ranks = np.arange(len(first))
-    best = np.full(n_groups, len(first))
-    np.minimum.at(best, np.concatenate([first, second]), np.tile(ranks, 2))
-    mutual = (best[first] == ranks) & (best[second] == ranks)
-    merged = np.arange(n_groups)
-    merged[second[mutual]] = first[mutual]
-    return np.unique(merged, return_inverse=True)[1]
 
 
 def components(model: Model) -> pd.DataFrame:

@@ -85,7 +85,7 @@ def describe(model: Model, data: DataLike, groups: Groups | None = None) -> pd.D
     features, trained = _features(given, prepared)
     info = prepared.row_info()
     others = _other_columns(info.first(), given.roles.get("label"))
-    numbers = [*trained, *(name for name in others if _is_quantity(others[name]))]
+    numbers = [*trained, *(name for name in others if is_number(others[name].type))]
     share = _MOST_CELLS_FOR_MEDIANS / (prepared.n_rows * max(len(numbers), 1))
     shared = som.codebook, np.append(members, NO_NODE), given.roles.get("label"), share
     summary = prepared.blocks.zip(features, info).map(_summary, *shared).reduce(_joined)
@@ -134,10 +134,6 @@ def _other_columns(info: RowInfo, label_name: object) -> dict[str, pa.Array]:
     return {name: each for name, each in columns.items() if not any(f(each.type) for f in unfit)}
 
 
-def _is_quantity(column: pa.Array) -> bool:
-    return not pa.types.is_dictionary(column.type) and is_number(column.type)
-
-
 def _summary(
     part: tuple[Block, Block, RowInfo],
     codebook: Prototypes,
@@ -149,7 +145,7 @@ def _summary(
     groups, n_groups = members[codebook.nearest(prepared)[0]], members.max() + 1
     numbers, votes = [np.empty((len(groups), 0))], {}
     for name, column in _other_columns(info, label_name).items():
-        if _is_quantity(column):
+        if is_number(column.type):
             values = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
             numbers.append(np.where(np.isfinite(values), values, np.nan)[:, None])
         else:

@@ -68,12 +68,13 @@ def quality(
     prepared = som.prepare(data).kept()
     check("sigma", sigma, POSITIVE)
     error, bmus = som.codebook.mean_error(prepared), _count_bmus(som, prepared, sigma)
+    by_ranks = default_rank_scores(som, data, prepared, random_state)
     measures = {
         "quantization_error": error,
         "topographic_error": _topographic_error(som, bmus.pair_counts),
         "distortion": _distortion(som, prepared, sigma, bmus),
         "kaski_lagus": error + _mean_path_length(som, bmus.pair_counts),
-        **default_rank_scores(som, data, prepared, random_state)._asdict(),
+        **dict(zip(("trustworthiness", "continuity"), by_ranks, strict=True)),
         "dead_nodes": np.count_nonzero(bmus.hits == 0),
         "tied_rows": bmus.n_tied,
     }
@@ -175,8 +176,7 @@ def quality_of_sample(som: Map, blocks: Sequence[Block], squared_error: float) -
     The second is one less the mean ``squared_error`` over the rows' total variance. Only a map of
     vectors with the Euclidean metric has it.
     """
-    sizes, width = tuple(map(len, blocks)), blocks[0].values.shape[1]
-    rows = Dataset(blocks=Partitions(list(blocks)), block_rows=sizes, n_columns=width)
+    rows = Dataset.of_blocks(blocks)
     measures = {"topographic_error": _topographic_error(som, _count_bmus(som, rows).pair_counts)}
     if som.codebook.column_names and som.vector_codebook.metric == "euclidean":
         with suppress(InputError, ZeroDivisionError):  # A column is empty, or all are constant.

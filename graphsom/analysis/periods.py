@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array, vstack
+from scipy.special import stdtr
 
 from graphsom.analysis.inputs import Model, as_map, node_index
 from graphsom.data.dataset import NO_NODE, Block, dense
@@ -91,6 +92,7 @@ def drift(model: Model, before: DataLike, after: DataLike) -> Drift:
     two halves in every possible way. The drift is significant if few of those splits differ as much
     as the true one: in their hit histograms, in their steps between nodes, or in the mean or spread
     of any one column. Whole stretches are permuted, so autocorrelation causes no false alarms.
+    It is also significant if a column's mean in one seventh lies far outside the earlier rows.
 
     Parameters
     ----------
@@ -127,10 +129,14 @@ def drift(model: Model, before: DataLike, after: DataLike) -> Drift:
 
     statistics = [_share_statistics(counts[::2]) for counts in (nodes, steps) if counts.size]
     if powers.size:
-        statistics.append(_column_statistics(_standardized_moments(powers[:, ::2])))
+        statistics.append(_column_statistics(_standardized_moments(powers)))
     # Each permutation is ranked by every statistic, and its best rank counts.
     ranks = np.min([_ranks(each) for each in statistics], axis=0)
-    p_value = float(np.mean(ranks <= ranks[0]))
+    # No permutation can show a change in only a few stretches, however large it is.
+    excursion = 2 * stdtr(_STRETCHES - 1, -_excursions(powers).max(initial=0))
+    p_value = float(
+        min(np.mean(ranks <= ranks[0]), excursion * _STRETCHES * max(powers.shape[2], 1))
+    )
     edges = pd.MultiIndex.from_arrays(np.divmod(pairs, len(som)), names=["source", "target"])
     return Drift(
         *_distances(nodes),
@@ -198,12 +204,24 @@ def _share_statistics(counts: np.ndarray) -> np.ndarray:
 
 
 def _standardized_moments(powers: np.ndarray) -> np.ndarray:
-    """For each stretch, the mean of each column and then the logarithm of each variance."""
-    means, variances = _moments(powers)
+    """For each seventh, the mean of each column, and then the log variances in its stretch."""
+    means, variances = _moments(powers[:, ::2] + powers[:, 1::2])[0], _moments(powers[:, ::2])[1]
     moments = np.hstack([means, np.log(variances + 1e-6 * variances.mean(axis=0) + 1e-300)])
     spreads = moments.std(axis=0)
     varies = spreads > 1e-9 * np.abs(moments).max(axis=0)
     return (moments - moments.mean(axis=0)) / np.where(varies, spreads, np.inf)
+
+
+def _excursions(powers: np.ndarray) -> np.ndarray:
+    """How far each column's mean gets from the first period's in a seventh of the second.
+
+    The unit is the rows' standard deviation, which no stretch's mean exceeds by chance.
+    """
+    before, after = np.split(powers[:, ::2] + powers[:, 1::2], 2, axis=1)
+    (usual, variance), (means, variances) = _moments(before.sum(axis=1)), _moments(after)
+    is_known = (after[0] > 0) & (before[0].sum(axis=0) > 0) & ~np.isclose(means, usual, 1e-9, 0)
+    deviations = np.sqrt(np.maximum(variance, variances)) + 1e-300
+    return np.asarray((is_known * np.abs(means - usual) / deviations).max(axis=0))
 
 
 def _column_statistics(moments: np.ndarray) -> np.ndarray:
@@ -250,6 +268,6 @@ def _column_changes(som: Map, powers: np.ndarray) -> pd.DataFrame:
     with np.errstate(divide="ignore", invalid="ignore"):
         table["shift"] = np.where(moved, (means[1] - means[0]) / deviations[0], 0)
         table["spread_ratio"] = np.where(deviations.any(axis=0), deviations[1] / deviations[0], 1)
-    true_sides, moments = _permutations()[0], _standardized_moments(powers[:, ::2])
-    gaps = np.abs(true_sides @ moments).reshape(2, -1).max(axis=0)
+    true_sides, moments = _permutations()[0], _standardized_moments(powers)
+    gaps = np.vstack([np.abs(true_sides @ moments).reshape(2, -1), _excursions(powers)]).max(axis=0)
     return table.iloc[np.argsort(-gaps, kind="stable")]

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 
 from graphsom.analysis.inputs import Model, as_map
@@ -20,13 +18,6 @@ from graphsom.typing import DataLike
 _NEIGHBOURS = 5
 _SAMPLE = 1000
 _RUN = 32  # This many rows are sorted at a time, which fit in the cache.
-
-
-class RankScores(NamedTuple):
-    """The two measures."""
-
-    trustworthiness: float
-    continuity: float
 
 
 def trustworthiness(
@@ -77,20 +68,18 @@ def continuity(
 
 def default_rank_scores(
     som: Map, data: DataLike, prepared: Dataset, random_state: RandomState
-) -> RankScores:
-    """Both measures, with fewer neighbours if there are few rows. NaN if they are undefined."""
+) -> tuple[float, float]:
+    """Trustworthiness and continuity, with fewer neighbours for few rows. NaN if undefined."""
     rows, nodes = _sampled_rows(som, prepared, _SAMPLE, random_state)
     try:
         in_data = som.codebook.among(data, rows)
     except InputError:
-        return RankScores(np.nan, np.nan)
+        return np.nan, np.nan
     if len(rows) < 3:
-        return RankScores(np.nan, np.nan)
+        return np.nan, np.nan
     k = min(_NEIGHBOURS, (len(rows) - 1) // 2)
     on_map = _on_lattice(som, nodes)
-    return RankScores(
-        neighbourhood_score(on_map, in_data, k), neighbourhood_score(in_data, on_map, k)
-    )
+    return neighbourhood_score(on_map, in_data, k), neighbourhood_score(in_data, on_map, k)
 
 
 def _distances(

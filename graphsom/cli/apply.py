@@ -1,6 +1,7 @@
 """``assign``, ``classify``, ``predict``, ``detect`` and ``segment``: apply a saved model to data.
 
 They differ only in their options, and in the table that `results` makes for each.
+``scan`` is like ``detect``, with a detector that it fits on the data itself.
 """
 
 from pathlib import Path
@@ -9,9 +10,9 @@ from typing import Annotated
 import graphsom as gs
 from graphsom.cli import options as opt
 from graphsom.cli.app import app, example
-from graphsom.cli.options import OF_SEQUENCES, Job, option, takes
-from graphsom.cli.output import print_or_write
-from graphsom.cli.reading import read_as_trained, refuse_overwriting
+from graphsom.cli.options import METADATA, OF_SEQUENCES, Job, option, takes
+from graphsom.cli.output import counted, print_or_write, remark
+from graphsom.cli.reading import read_as_trained, refuse_overwriting, report_reading
 from graphsom.errors import InputError
 
 _Save = Annotated[str | None, option("NAME", "Also save the model with these results, for Cypher.")]
@@ -80,6 +81,40 @@ def detect(
     The log is read as the training data was, unless an option says otherwise.
     """
     _apply("detect", job, name, data, out, save)
+
+
+@app.command(
+    epilog=example(
+        "graphsom scan log.csv --order datetime", "graphsom scan fleet.parquet --sequence machine"
+    )
+)
+@takes(
+    "max_delay",
+    "replace",
+    "store",
+    "scheduler",
+    "style",
+    "columns",
+    "label",
+    *METADATA,
+    *OF_SEQUENCES,
+)
+def scan(job: Job, data: opt.Data, out: opt.OutFile = None, save: _Save = None) -> None:
+    """List the anomalies of one log, with no training set.
+
+    With several sequences, also say which is the oddest. The detector that --save keeps can then
+    be applied to other logs.
+    """
+    refuse_overwriting(data, out)
+    report_reading(log := gs.read_sequences(data, **job.reading))
+    alarms = (detector := gs.AnomalyDetector(**job.settings)).scan(log)
+    remark(f"Found {counted(len(alarms), 'alarm')}")
+    if len(log) > 1 and (shares := detector.sequences_.share).any():
+        remark(f"The oddest is {shares.index[0]}: {shares.iloc[0]:.1%} of its rows alarm")
+    print_or_write(alarms, out, job.style)
+    if save is not None:
+        with gs.open_store(job.store) as store:
+            store.save(save, detector, log, job.replace)
 
 
 @app.command(epilog=example("graphsom segment plant next-month.csv"))

@@ -27,6 +27,12 @@ def indicators_of(sources: Sequence[str], names: Iterable[str]) -> dict[str, lis
     return found
 
 
+def new_indicators(known: Sequence[str], found: Sequence[str]) -> list[str]:
+    """The indicators that are ``found`` and not ``known``, even in another letter case."""
+    old = set(map(folded, known))
+    return [name for name in found if folded(name) not in old]
+
+
 def find_categories(column: str, values: Sequence[str], categories: Sequence[str]) -> np.ndarray:
     """The position of each value among a model's categories, or -1, which it warns of.
 

@@ -264,13 +264,14 @@ class Dataset(Data):
             own = None if starts is None else starts[(starts >= first) & (starts <= stop)] - first
             own_weights = None if weights is None else weights[first:stop]
             blocks.append(Block(rows, first, has_missing, own, own_weights))
-        return cls(
-            blocks=Partitions(blocks),
-            block_rows=tuple(map(len, blocks)),
-            n_columns=n_columns,
-            cell_bytes=(values.dtype.itemsize + 4 * (not is_dense)) * cells_a_row / n_columns,
-            **known,
-        )
+        cell_bytes = (values.dtype.itemsize + 4 * (not is_dense)) * cells_a_row / n_columns
+        return cls.of_blocks(blocks, cell_bytes=cell_bytes, **known)
+
+    @classmethod
+    def of_blocks(cls, blocks: Sequence[Block], **known: Any) -> Self:
+        """These blocks in memory, as they are."""
+        sizes, width = tuple(map(len, blocks)), blocks[0].values.shape[1]
+        return cls(blocks=Partitions(list(blocks)), block_rows=sizes, n_columns=width, **known)
 
     @classmethod
     def like(cls, other: Dataset, **changes: Any) -> Self:

@@ -16,7 +16,7 @@ from graphsom.atomic import local_path
 from graphsom.data.dataset import Block, Dataset, RowInfo
 from graphsom.data.labels import id_texts
 from graphsom.data.vectors import Index, chosen_positions
-from graphsom.engine import Partitions, add, one_blas_thread, require_memory
+from graphsom.engine import add, one_blas_thread, require_memory
 from graphsom.engine.folders import parts_folder, require_disk
 from graphsom.engine.scheduler import active_client
 from graphsom.errors import InputError, quoted
@@ -159,15 +159,9 @@ def matrix_of(
 ) -> Dataset:
     """A matrix of any shape whose blocks are views of an array, with the ids that are known."""
     blocks = [as_block(values[start:stop], start) for start, stop in row_spans(*values.shape)]
-    block_rows = tuple(map(len, blocks))
-    return Dataset(
-        blocks=Partitions(blocks),
-        block_rows=block_rows,
-        n_columns=values.shape[1],
-        columns=None if columns is None else id_texts(columns),
-        info=None if rows is None else rows.split(block_rows),
-        cell_bytes=cell_bytes_of(values.dtype),
-    )
+    names = None if columns is None else id_texts(columns)
+    info = None if rows is None else rows.split([*map(len, blocks)])
+    return Dataset.of_blocks(blocks, columns=names, info=info, cell_bytes=blocks[0].values.itemsize)
 
 
 def impossible(value: float, first: object, second: object) -> InputError:

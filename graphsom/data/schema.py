@@ -49,6 +49,8 @@ class Schema:
         Whether the labels are numbers to predict, and not names of classes.
     y_given
         Whether the labels are passed apart from the table, as in ``fit(X, y)``.
+    takes_new_categories
+        Whether a category that is not among the columns gets one after them, or counts as missing.
     """
 
     kind: Literal["vectors", "sequences", "matrix", "items"]
@@ -64,6 +66,7 @@ class Schema:
     grid: FieldGrid | None = None
     has_targets: bool = False
     y_given: bool = False
+    takes_new_categories: bool = False
 
     @property
     def wanted(self) -> tuple[str, ...] | None:

@@ -11,7 +11,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from graphsom.data.categories import find_categories, indicators_of, spelled_out
+from graphsom.data.categories import find_categories, indicators_of, new_indicators, spelled_out
 from graphsom.data.dataset import Block, Dataset, RowInfo, dense, joined, with_first_rows
 from graphsom.data.grids import FieldGrid
 from graphsom.data.schema import Schema, check_width, require_columns
@@ -38,6 +38,9 @@ class Rows(Dataset):
         """
         if (names := schema.wanted) is None or names == self.columns:
             return self
+        if schema.takes_new_categories and self.columns:
+            present = indicators_of([*indicators_of(self.categories, names)], self.columns)
+            names = (*names, *new_indicators(names, [*chain(*present.values())]))
         if self.columns is None:
             check_width(self.n_columns, names)
             return replace(self, columns=names)

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphsom.data.categories import find_categories, indicators_of
+from graphsom.data.categories import find_categories, indicators_of, new_indicators
 from graphsom.data.dataset import Matrix, Place
 from graphsom.data.schema import Schema, find_columns, repeated_names
 from graphsom.engine import require_memory
@@ -125,6 +125,11 @@ def named_features(table: Table, schema: Schema) -> Features | None:
     for name, at in () if schema.is_fitted else found.items():
         if at is not None and (categories := _categories(table, names[at])):
             indicators[name] = [f"{name}={category}" for category in categories]
+    for name, known in indicators.items() if schema.takes_new_categories else ():
+        counted = pa.concat_arrays(table.parts.map(_counted, table.own_names([name])[0]).gather())
+        texts = counted.field("values").unique().cast(pa.string()).to_pylist()
+        found_here = dict.fromkeys(f"{name}={text.strip()}" for text in texts if text.strip())
+        known += new_indicators(known, [*found_here])
     source_of |= elements
     sources = list(dict.fromkeys(source_of.get(name, name) for name in wanted))
     features = features_of(table, schema, sources, indicators)

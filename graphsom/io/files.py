@@ -95,14 +95,12 @@ class File:
         from zlib import error as ZlibError
 
         packing = None if self.member else _PACKED.get(PurePosixPath(self.within).suffix.lower())
-        try:
-            with ExitStack() as stack:
-                stream = stack.enter_context(self.system.open(self.path, "rb", compression=packing))
-                if self.member:
-                    stream = stack.enter_context(ZipFile(stream).open(self.member))
-                yield stream
-        except (OSError, EOFError, BadZipFile, LZMAError, ZlibError) as error:
-            raise InputError(f"{self} cannot be read: {first_line(error)}") from None
+        errors = OSError, EOFError, BadZipFile, LZMAError, ZlibError
+        with reading_errors(f"{self} cannot be read", *errors), ExitStack() as stack:
+            stream = stack.enter_context(self.system.open(self.path, "rb", compression=packing))
+            if self.member:
+                stream = stack.enter_context(ZipFile(stream).open(self.member))
+            yield stream
 
     def utf8(self, encoding: str | None) -> bytes:
         """All its text, in UTF-8 without a byte-order mark."""
@@ -197,6 +195,18 @@ def naming(source: File | DataLike) -> Iterator[None]:
 
 
 @contextmanager
+def reading_errors(fault: str, *errors: type[Exception], advice: str = "") -> Iterator[None]:
+    """Turn these errors of a library into an InputError that tells the fault and their cause."""
+    try:
+        yield
+    except InputError:
+        raise
+    except errors as error:
+        cause = f" ({first_line(error)}); {advice}" if advice else f": {first_line(error)}"
+        raise InputError(fault + cause) from None
+
+
+@contextmanager
 def read_by_extra(file: File, extra: str, *libraries: str) -> Iterator[IO[bytes]]:
     """Open a file for the libraries of an extra, and turn their errors into ours."""
     if not all(map(find_spec, libraries)):
@@ -247,7 +257,8 @@ def _files_at(location: str) -> list[File]:
 
     if not location:
         raise InputError("the path is empty")
-    try:
+    # Each file system has errors of its own.
+    with reading_errors(f"{location} cannot be read", Exception):
         system, path = url_to_fs(location)
         if system.isfile(path):
             files = _unzipped(File(system, path, PurePosixPath(without_secrets(path)).name))
@@ -260,10 +271,6 @@ def _files_at(location: str) -> list[File]:
             files = [each for f in found if not _HIDDEN.search(f.within) for each in _unzipped(f)]
         else:
             raise InputError(f"there is no file or folder {path}")
-    except InputError:
-        raise
-    except Exception as error:  # Each file system has errors of its own.
-        raise InputError(f"{location} cannot be read: {first_line(error)}") from None
     files = [file for file in files if not _HIDDEN.search(file.within)]
     files = [file for file in files if not _DOCUMENT.search(file.within)] or files
     if not files:

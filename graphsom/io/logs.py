@@ -176,12 +176,13 @@ def _refuse_order_column(
             order = order_of(part.columns([name]), part.place)[by_sequence]
         except InputError:
             continue  # It could not serve as the order.
-        falls = np.any((order[1:] < order[:-1]) & goes_on)
-        if falls and not (is_log_order(order, goes_on) or passes_midnight(order, goes_on)):
+        falls = by_sequence[1:][(order[1:] < order[:-1]) & goes_on]
+        if len(falls) and not (is_log_order(order, goes_on) or passes_midnight(order, goes_on)):
             both = " with the sequence column (--sequence) if there is one," * (sequence is None)
             raise InputError(
-                f"the frames are not in the order of column {name!r}; name it as the order "
-                f"(order=, or --order),{both} or as metadata to keep them as they are"
+                f"{part.place(int(falls[0]))}: the frames are not in the order of column {name!r}; "
+                f"name it as the order (order=, or --order),{both} "
+                "or as metadata to keep them as they are"
             )
         n_repeats = np.count_nonzero((order[1:] == order[:-1]) & goes_on)
         for tag in texts if 3 * n_repeats > len(order) else ():

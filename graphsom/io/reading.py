@@ -18,7 +18,7 @@ from graphsom.data.dataset import Data, Dataset
 from graphsom.data.dissimilarities import Dissimilarities
 from graphsom.data.items import Items, objects
 from graphsom.data.labels import labelled, row_labels
-from graphsom.data.schema import Schema, is_called
+from graphsom.data.schema import Schema, find_columns, is_called
 from graphsom.data.sequences import Sequences
 from graphsom.data.vectors import Rows
 from graphsom.errors import InputError, listed, warn
@@ -116,9 +116,26 @@ def read_frames(
     if getattr(frames, "shape", (1,))[0] == 0:
         return np.empty((0, width))
     rows = vectors_of(frames, replace(schema, kind="vectors", roles=_only_missing(schema)))
-    if rows.n_columns != width:
+    if rows.n_columns != width and not (rows.categories and schema.takes_new_categories):
         raise InputError(f"a frame of this map has {width} values, not {rows.n_columns}")
     return rows.to_numpy()
+
+
+def read_timed_frames(
+    frames: MatrixLike | FrameLike | Mapping[str, object], schema: Schema, is_timed: bool
+) -> tuple[np.ndarray, pa.Array | None]:
+    """As `read_frames`, with the times of the frames if a model ``is_timed`` and they have any."""
+    table = pd.DataFrame([frames]) if isinstance(frames, Mapping) else frames
+    if is_timed and isinstance(table, pd.DataFrame) and len(table):
+        order = np.ravel(schema.roles.get("order", [])).tolist()
+        has_order = bool(order) and None not in find_columns(order, [*map(str, table)])
+        if has_order or isinstance(table.index, pd.DatetimeIndex):
+            kept = ("missing", *("order", "time_format") * has_order)
+            roles = {role: schema.roles[role] for role in kept if role in schema.roles}
+            log = sequences_of(table, replace(schema, roles=roles))
+            log.require_table_order("the scores", "push the rows one by one")
+            return log[0], log.row_info().first().times
+    return read_frames(frames, schema), None
 
 
 def _rows(source: DataLike, schema: Schema, by_row: bool) -> Rows:

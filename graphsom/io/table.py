@@ -24,7 +24,7 @@ from graphsom.data.schema import (
 )
 from graphsom.engine import Partitions
 from graphsom.errors import InputError
-from graphsom.io.files import FILE_COLUMN
+from graphsom.io.files import FILE_COLUMN, File
 from graphsom.io.numbers import is_number
 from graphsom.typing import FrameLike
 
@@ -131,8 +131,10 @@ class Table:
         return pa.concat_tables(self.parts.map(Part.columns, names or [*self.readable]).gather())
 
 
-def joined_tables(tables: Sequence[Table], name: str, files: Sequence[str] = ()) -> Table:
+def joined_tables(tables: Sequence[Table], name: str, files: Sequence[File] = ()) -> Table:
     """The rows of several tables in memory, with a column that names their ``files``, if given."""
+    if len(files) == 1:
+        return tables[0]
     # A column that is text in any table is text in all, so that a stray word is found by its line.
     text = {n: kind for table in tables for n, kind in table.types.items() if kind == pa.string()}
     schemas = [pa.schema((n, text.get(n, k)) for n, k in table.types.items()) for table in tables]
@@ -142,9 +144,8 @@ def joined_tables(tables: Sequence[Table], name: str, files: Sequence[str] = ())
     sizes = [sum(table.part_rows) for table in tables]
     aside = {name: why for table in tables for name, why in table.aside.items()}
     if files and FILE_COLUMN not in types:
-        rows = rows.append_column(
-            FILE_COLUMN, pa.array(files).take(np.repeat(range(len(files)), sizes))
-        )
+        stems = pa.array([file.stem for file in files])
+        rows = rows.append_column(FILE_COLUMN, stems.take(np.repeat(range(len(files)), sizes)))
         types[FILE_COLUMN], aside[FILE_COLUMN] = pa.string(), "file name"
     place = partial(place_among, [table.parts.first().place for table in tables], starts_of(sizes))
     skipped = {line: why for table in tables for line, why in table.skipped.items()}

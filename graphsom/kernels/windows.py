@@ -92,15 +92,16 @@ def scaled_errors(
 
 
 @kernel
-def centred_windows(starts: np.ndarray, length: int, stride: int) -> np.ndarray:
+def centred_windows(starts: np.ndarray, length: int, stride: int, to_the_ends: bool) -> np.ndarray:
     """For each frame, the window that is most nearly centred on it, or -1 if none fits."""
     windows, done = np.full(starts[-1], -1, np.int32), 0
     for s in range(len(starts) - 1):
         first, stop = starts[s], starts[s + 1]
         count = max(0, (stop - first - length) // stride + 1)
         for window in range(count):
-            until = first + (length + stride) // 2 + window * stride if window < count - 1 else stop
-            since = first + (length - stride) // 2 + window * stride if window else first
+            since = first + (length - stride) // 2 + window * stride
+            until = stop if to_the_ends and window == count - 1 else since + stride
+            since = first if to_the_ends and not window else since
             windows[since:until] = done + window
         done += count
     return windows
@@ -122,8 +123,11 @@ def moving_means(values: np.ndarray, starts: np.ndarray, reach: int) -> np.ndarr
 
 @kernel
 def moving_maxima(values: np.ndarray, starts: np.ndarray, step: int, reach: int) -> np.ndarray:
-    """The greatest value within `reach` blocks of `step` frames, or 0 if that is greater."""
-    maxima, tops = np.empty_like(values), np.empty_like(values)
+    """The greatest value in the `reach` blocks before a frame's own, in that, and in those after.
+
+    A block has `step` frames. Each is at least 0.
+    """
+    maxima, tops = np.empty((3, len(values)), values.dtype), np.empty_like(values)
     for s in range(len(starts) - 1):
         first, stop = starts[s], starts[s + 1]
         n_blocks = -((first - stop) // step)
@@ -133,10 +137,10 @@ def moving_maxima(values: np.ndarray, starts: np.ndarray, step: int, reach: int)
                 top = max(top, values[t])
             tops[block] = top
         for block in range(n_blocks):
-            top = np.float32(0)
-            since, until = max(0, block - reach), min(n_blocks, block + reach + 1)
-            for near in range(np.uint64(since), np.uint64(until)):
-                top = max(top, tops[near])
+            before = after = np.float32(0)
+            for away in range(1, reach + 1):
+                before = max(before, tops[block - away]) if away <= block else before
+                after = max(after, tops[block + away]) if block + away < n_blocks else after
             for t in range(first + block * step, min(stop, first + (block + 1) * step)):
-                maxima[t] = top
+                maxima[0, t], maxima[1, t], maxima[2, t] = before, tops[block], after
     return maxima

@@ -34,25 +34,17 @@ _HOLLOW, _SAMPLED_NODES = 0.025, 100
 
 
 class _Edges(NamedTuple):
-    """Each pair of nodes that share rows, once: those rows from either end, and its length."""
+    """Each pair of nodes that share rows, once: those from either end, and its squared length."""
 
     first: np.ndarray
     second: np.ndarray
     forward: np.ndarray
     backward: np.ndarray
-    squared_lengths: np.ndarray
+    squares: np.ndarray
 
     @property
     def rows(self) -> np.ndarray:
         return self.forward + self.backward
-
-    @property
-    def strengths(self) -> np.ndarray:
-        return self.rows / self.squared_lengths
-
-    def by_node(self, values: np.ndarray, n_nodes: int) -> np.ndarray:
-        """The sum of a value over the edges of each node."""
-        return np.bincount(self.first, values, n_nodes) + np.bincount(self.second, values, n_nodes)
 
 
 class _Merge(NamedTuple):
@@ -110,12 +102,12 @@ def _merge_along_edges(edges: _Edges, sizes: np.ndarray, centres: Centres) -> li
     """
     first, second = edges.first, edges.second
     # Sums over the edges between two clusters: of strength, rows by length, and rows either way.
-    sums = np.stack([edges.strengths, edges.rows * edges.squared_lengths**0.5, *edges[2:4]], axis=1)
+    sums = np.c_[edges.rows / edges.squares, edges.rows * edges.squares**0.5, *edges[2:4]]
     merges = []
     while len(first):
         closeness = sums[:, 0] / (sizes[first] * sizes[second])
         clusters = np.arange(len(sizes))
-        for edge in _mutual_best(first, second, closeness, len(sizes)):
+        for edge in mutual_best(first, second, closeness, len(sizes)):
             kept, gone = sorted((first[edge], second[edge]), key=lambda node: -sizes[node])
             strength, total_length, forward, backward = sums[edge].tolist()
             # A border is one edge wide. So many edges lie between the two centres.
@@ -132,7 +124,7 @@ def _merge_along_edges(edges: _Edges, sizes: np.ndarray, centres: Centres) -> li
     return merges
 
 
-def _mutual_best(
+def mutual_best(
     first: np.ndarray, second: np.ndarray, closeness: np.ndarray, n_nodes: int
 ) -> np.ndarray:
     """The edges that are the closest of both their ends. No two have an end in common."""
@@ -211,10 +203,9 @@ def _is_hollow(shared: SharedRows, edges: _Edges) -> bool:
     hits, centres = shared.hits, shared.means.centres()
     quantiles = (np.arange(_SAMPLED_NODES) + 0.5) / _SAMPLED_NODES
     sample = np.searchsorted(np.cumsum(hits), quantiles * hits.sum())
-    totals = edges.by_node(edges.rows * edges.squared_lengths, len(hits))
-    spacings = totals[sample] / np.maximum(
-        (shared.counts + shared.counts.T).sum(axis=1)[sample], 1e-300
-    )
+    totals = np.bincount(np.hstack(edges[:2]), np.tile(edges.rows * edges.squares, 2), len(hits))
+    n_rows = (shared.counts + shared.counts.T).sum(axis=1)
+    spacings = totals[sample] / np.maximum(n_rows[sample], 1e-300)
     occupied = np.flatnonzero(hits)
     squares = np.array([centres.squares(node, occupied) for node in sample])
     apart = squares[:, np.searchsorted(occupied, sample)]

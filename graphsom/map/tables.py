@@ -33,6 +33,11 @@ _LINK_COLUMNS = {
 }
 
 
+def link_columns(edges: Links) -> dict[str, np.ndarray]:
+    """The edges as the columns of a table."""
+    return {name: getattr(edges, field) for name, field in _LINK_COLUMNS.items()}
+
+
 def to_tables(som: Map) -> Tables:
     """Take a map apart.
 
@@ -44,7 +49,7 @@ def to_tables(som: Map) -> Tables:
     nodes = codebook.tables["nodes"]
     nodes = nodes.add_column(0, "position", list_column(som.positions))
     nodes = nodes.add_column(0, "id", pa.array(np.arange(len(som))))
-    links = pa.table({name: getattr(som.edges, field) for name, field in _LINK_COLUMNS.items()})
+    links = pa.table(link_columns(som.edges))
     header: dict[str, Any] = {
         "topology": som.topology,
         "lattice": lattice.header,

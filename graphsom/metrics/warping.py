@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from graphsom.data.dataset import Block, joined, starts_of
+from graphsom.data.dataset import Block, Place, joined, starts_of
 from graphsom.data.items import Items, objects
 from graphsom.data.sequences import Sequences
 from graphsom.engine import Partitions, require_memory
@@ -118,13 +118,8 @@ class Warping:
             return
         lengths = warped_lengths(first)
         others = lengths if first is second else warped_lengths(second)
-        if pair := self.out_of_band(lengths, others):
-            raise self.too_narrow(
-                first.name_of(pair[0]),
-                lengths[pair[0]],
-                second.name_of(pair[1]) + " of b" * (first is not second),
-                others[pair[1]],
-            )
+        of_b = " of b" * (first is not second)
+        self.require_lengths(lengths, others, first.name_of, lambda at: second.name_of(at) + of_b)
 
     def path(self, first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, float]:
         """The best pairing of the frames of two sequences, and the distance along it."""
@@ -132,7 +127,7 @@ class Warping:
         first, second = (readonly(Packed.of_arrays([each]).frames) for each in (first, second))
         n, m = len(first), len(second)
         if abs(n - m) > (reach := self.reach(n + m)):
-            raise self.too_narrow("sequence a", n, "sequence b", m)
+            self.require_lengths(np.r_[n], np.r_[m], lambda _: "sequence a", lambda _: "sequence b")
         require_memory(n * min(m, 2 * reach + 1), f"a path of {n:,} by {m:,} frames", "set band=")
         path, total = warp_pair(first, second, self.form == "symmetric", reach)
         frames = np.stack([rows[0][path[:, 0]], rows[1][path[:, 1]]], axis=1)
@@ -174,19 +169,15 @@ class Warping:
         """The band as a number, for sequences that have no more frames than this."""
         return n_frames if self.band is None else min(int(self.band), n_frames)
 
-    def out_of_band(self, first: np.ndarray, second: np.ndarray) -> tuple[int, int] | None:
-        """The positions of the two lengths that differ most, if by more than the band."""
-        pairs = (first.argmax(), second.argmin()), (first.argmin(), second.argmax())
-        i, j = max(pairs, key=lambda pair: abs(first[pair[0]] - second[pair[1]]))
-        fits = self.band is None or abs(first[i] - second[j]) <= self.band
-        return None if fits else (int(i), int(j))
-
-    def too_narrow(self, first: str, n: int, second: str, m: int) -> InputError:
-        """The error for two named sequences whose ends the band keeps apart."""
-        return InputError(
-            f"band={self.band} is too narrow for {first} ({n} frames) and {second} "
-            f"({m} frames), which need band={abs(n - m)} or more"
-        )
+    def require_lengths(self, a: np.ndarray, b: np.ndarray, name_a: Place, name_b: Place) -> None:
+        """Refuse the two sequences whose lengths differ most, if by more than the band."""
+        pairs = (np.argmax(a), np.argmin(b)), (np.argmin(a), np.argmax(b))
+        i, j = map(int, max(pairs, key=lambda pair: abs(a[pair[0]] - b[pair[1]])))
+        if self.band is not None and (needed := abs(a[i] - b[j])) > self.band:
+            raise InputError(
+                f"band={self.band} is too narrow for {name_a(i)} ({a[i]} frames) and "
+                f"{name_b(j)} ({b[j]} frames), which need band={needed} or more"
+            )
 
 
 def warped_lengths(sequences: Sequences) -> np.ndarray:

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from graphsom.data.dataset import Block
+from graphsom.monitoring.preparation import Preparation
 from graphsom.space.windows import Frames
 
 if TYPE_CHECKING:
@@ -21,6 +23,7 @@ class FrameView:
         self._model, self._scaling = model, model._scaling
         self._view = next(view for view in model._views if view.name == NAME)
         self.som = self._view.som
+        self._preparation = Preparation(0, getattr(model, "counters_", {}))
         self._hits = np.bincount(self.som.edges.sources, self.som.edges.counts)
 
     @property
@@ -33,8 +36,9 @@ class FrameView:
 
     def nodes(self, values: np.ndarray, starts: np.ndarray) -> np.ndarray:
         """The best matching unit (BMU) of each frame of some sequences. A gap keeps the last."""
-        rows = Frames(values, starts, self._scaling).values
-        return self._view.bmus(self._view.whitened(rows))
+        width, every = len(self._scaling.centre), np.arange(len(values))
+        rows = self._preparation.frames(Block(values[:, :width], starts=starts), every, None, width)
+        return self._view.placed(Frames(rows.values, starts, self._scaling), every)[1]
 
     def likeliest_states(self) -> np.ndarray | None:
         """The likeliest state at each node, if a state finder uses this view.
@@ -54,7 +58,8 @@ class FrameView:
 
         assert isinstance(self._model, AnomalyDetector)
         rows = Frames(values, np.array([0, len(values)]), self._scaling).values
-        rows[:, columns] = 0
+        counters = [*self._preparation.counters]  # The map has their rates, and not their readings.
+        rows[:, columns + counters] = 0
         whitened = self._view.whitened(rows.astype(np.float64))
         nodes = zip(self._view.codebook, self._model.spreads_[NAME], strict=True)
         means, variances, likelihoods = [], [], []
@@ -67,10 +72,11 @@ class FrameView:
             volume = np.log(spreads).sum() - np.linalg.slogdet(covariance)[1] / 2
             means.append(best)
             variances.append([covariance.diagonal()])
-            likelihoods.append(-squares / 2 - volume)
+            # Halved, since a node's windows end at its neighbours, and normal frames do not.
+            likelihoods.append((-squares / 2 - volume) / 2)
         posteriors = (1 + self._hits[:, None]) * np.exp(likelihoods - np.max(likelihoods, axis=0))
         posteriors = (posteriors / posteriors.sum(axis=0))[..., None]
         mean = (posteriors * means).sum(axis=0)
         variance = (posteriors * (np.square(means - mean) + variances)).sum(axis=0)
-        spread = self._scaling.spread[columns]
+        spread = np.where(np.isin(columns, counters), np.nan, self._scaling.spread[columns])
         return self._scaling.centre[columns] + spread * mean, spread * np.sqrt(variance)

@@ -10,6 +10,7 @@ from itertools import pairwise
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -17,7 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 from graphsom.data.dataset import Block, RowInfo, dense, starts_of
 from graphsom.data.schema import Schema
 from graphsom.data.sequences import Sequences, times_at
-from graphsom.errors import InputError, quoted, warn
+from graphsom.errors import InputError, quoted
 from graphsom.io.reading import read
 from graphsom.map.map import Map
 from graphsom.monitoring.views import View
@@ -28,10 +29,10 @@ from graphsom.training.base import Estimator
 from graphsom.typing import SequencesLike
 
 MIN_FRAMES, MAX_COLUMNS, MAX_SIDE = 100, 1000, 20
-_WHITENING = ("centre", "deviations", "axes")
+_WHITENING = ("centre", "deviations", "axes", "columns")
 
 # A map of a few hundred nodes gains nothing from more frames than these, or cells if it is wide.
-_SAMPLE_FRAMES, _SAMPLE_CELLS, _SAMPLE_STRETCHES = 2**18, 2**23, 32
+_SAMPLE_FRAMES, _SAMPLE_CELLS, _SAMPLE_RUN = 2**18, 2**23, 2**11
 # A chunk is small enough for its windows to stay in the processor's cache.
 _CHUNK_FRAMES, _CHUNK_CELLS = 2**15, 2**19
 
@@ -78,7 +79,9 @@ class LogEstimator(Estimator):
         for view in self._views:
             check("a map", view.som, instance_of(Map))
             require(view.window in self._windows, f"there is no view {view.name!r}")
-            size = width * len(view.window.feature_kinds(width))
+            seen = np.arange(width) if view.columns is None else view.columns
+            check_array("a view's columns", seen, (None,), range(width))
+            size = len(seen) * len(view.window.feature_kinds(len(seen)))
             check_array("a view's prototypes", view.codebook, (None, size))
             require(len(view.som) <= MAX_SIDE**2, "a view has too many nodes")
             check_array("a view's axes", view.axes, (size, size))
@@ -97,11 +100,6 @@ class LogEstimator(Estimator):
         self.whitening_ = {
             view.name: {name: getattr(view, name) for name in _WHITENING} for view in views
         }
-        for name in np.array(self.column_names)[scaling.is_counter].tolist():
-            warn(
-                f"column {quoted(name)} only ever moves one way, as a counter does, so its values "
-                "are not used; to use its rate, give its differences"
-            )
 
     @property
     def _transform(self) -> InputTransform:
@@ -121,8 +119,9 @@ class LogEstimator(Estimator):
         ]
 
     def _read(self, log: SequencesLike) -> Sequences:
-        """A log with the columns of the training data."""
-        return self._transform.apply(read(log, self.schema))
+        """A log with the columns of the training data, and then any new categories."""
+        data = read(log, self.schema)
+        return data if data.columns and self.schema.columns else self._transform.apply(data)
 
     def _tabulate(
         self, log: SequencesLike, table_of_block: Callable[..., pa.Table], *shared: object
@@ -141,18 +140,19 @@ class LogEstimator(Estimator):
         return tags
 
 
-def training_frames(log: Sequences) -> tuple[np.ndarray, np.ndarray]:
-    """The frames of a log, or of stretches spread evenly over a long one, and their starts."""
+def training_sample(log: Sequences) -> tuple[Block, pd.Index | None]:
+    """The rows of a log, or of stretches spread evenly over a long one, and their times."""
     if log.n_columns > MAX_COLUMNS:
         raise InputError(
             f"the log has {log.n_columns:,} columns, and at most {MAX_COLUMNS:,} can be watched "
             "together; choose some with columns= (--columns)"
         )
     most = min(_SAMPLE_FRAMES, _SAMPLE_CELLS // log.n_columns)
-    count = _SAMPLE_STRETCHES if log.n_rows > most else 1
+    count = max(most // _SAMPLE_RUN, 32) if log.n_rows > most else 1
     length = min(most, log.n_rows) // count
     spans = np.linspace(0, log.n_rows - length, count).astype(np.int64)[:, None] + [0, length]
-    stretches = [each for block in log.blocks.map(_stretches, spans).gather() for each in block]
+    found = log.blocks.zip(log.row_info()).map(_stretches, spans).gather()
+    stretches, times = zip(*(each for block in found for each in block), strict=True)
     values = np.concatenate(stretches)
     if (n_frames := np.count_nonzero(~np.isnan(values).all(axis=1))) < MIN_FRAMES:
         raise InputError(
@@ -162,17 +162,25 @@ def training_frames(log: Sequences) -> tuple[np.ndarray, np.ndarray]:
     if (is_empty := np.isnan(values).all(axis=0)).any():
         name = quoted(log.columns[is_empty.argmax()] if log.columns else is_empty.argmax())
         raise InputError(f"column {name} has no values to learn from; leave it out")
-    return values, starts_of([*map(len, stretches)])
+    sample = Block(values, starts=starts_of([*map(len, stretches)]))
+    return sample, None if times[0] is None else times_of(pa.concat_arrays(times))
 
 
-def _stretches(block: Block, spans: np.ndarray) -> list[np.ndarray]:
-    """The block's frames within some spans of the log, cut at the ends of its sequences."""
+def _stretches(
+    part: tuple[Block, RowInfo], spans: np.ndarray
+) -> list[tuple[np.ndarray, pa.Array | None]]:
+    """A block's rows and times within some spans of the log, cut at the ends of its sequences."""
+    block, info = part
     assert block.starts is not None
-    found = []
-    for first, stop in (spans - block.first_row).clip(0, len(block)):
-        cuts = np.unique(block.starts.clip(first, stop))
-        found += [dense(block.values[since:until]).copy() for since, until in pairwise(cuts)]
-    return found
+    cuts = (np.unique(block.starts.clip(*span)) for span in spans - block.first_row)
+    runs = [np.arange(*run) for own in cuts for run in pairwise(own.clip(0, len(block)))]
+    return [(dense(block.values[run]), info.times and info.times.take(run)) for run in runs]
+
+
+def times_of(order: pa.Array | None) -> pd.Index | None:
+    """The values of an order column, if they are numbers, dates or durations."""
+    times = None if order is None else pd.Index(order.to_pandas(date_as_object=False))
+    return times if times is not None and times.dtype.kind in "iufmM" else None
 
 
 def has_room_for(window: Window, starts: np.ndarray) -> bool:

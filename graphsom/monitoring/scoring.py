@@ -9,10 +9,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from graphsom.data.dataset import Block
+from graphsom.data.dataset import Block, RowInfo
 from graphsom.map.novelty import Scores
-from graphsom.monitoring.logs import Chunk, chunks
+from graphsom.monitoring.logs import Chunk, chunks, times_of
+from graphsom.monitoring.preparation import Preparation, by_row, hours_of
 from graphsom.monitoring.views import View
 from graphsom.space.windows import MAX_GAP, Frames, RobustScaling, Window, scaled_errors
 
@@ -20,16 +22,18 @@ FRAME = Window("level", 1)
 ORDER, LASTING = "order 1", "lasting 1"
 """The names of two more errors on the map of single frames.
 
-The first is that of a transition which training never saw. The second is that of `lasting`.
+The first is that of a transition which training never saw. The second is the mean error of the
+frames before each frame or of those after it, whichever is less. That shows a fault too faint for
+any one frame, and does not spread beyond the fault's ends.
 """
-LASTING_FRAMES = 32
 DROPOUTS = ("missing", "frozen")
 """The ways in which a sensor drops out. Each is an attribute of `Frames` that marks the cells."""
 
-_DROPOUT_WINDOW = 16
-# A long window is faded out at a frame if the squared score of the shorter windows peaks nearby:
-# above `_STRONG`, and above `_FADED` times what it is at the frame itself.
-_STRONG, _FADED = 8, 8
+# The frames over which a faint fault must last, and over which a sensor's dropouts are counted.
+_LASTING_FRAMES, _DROPOUT_FRAMES = 32, 16
+# A long window is faded out where the squares of shorter ones peak nearby, so many times as high.
+_FADED = 8
+_JUST_BELOW = 1e-6
 
 
 def max_gap(longest: int) -> int:
@@ -42,9 +46,14 @@ def delay_of(longest: int) -> int:
     return longest + longest // 4 - 1 + max_gap(longest)
 
 
+def level_weight(frames: Frames) -> float:
+    """Normal data leaves the range of a few columns more easily than the correlations of many."""
+    return min(1, frames.values.shape[1] / 4)
+
+
 def dropout_shares(frames: Frames, kind: str, longest: int) -> tuple[Window, np.ndarray]:
     """A short window, and for each such window and column the share of cells that dropped out."""
-    window = Window("level", min(_DROPOUT_WINDOW, longest))
+    window = Window("level", min(_DROPOUT_FRAMES, longest))
     return window, frames.means(kind, window.length)[frames.firsts(window)]
 
 
@@ -54,17 +63,6 @@ class Errors(NamedTuple):
     name: str
     window: Window
     by_window: np.ndarray
-
-
-def lasting(frames: Frames, by_frame: np.ndarray) -> Errors:
-    """The mean error of the frames before each frame or of those after it, whichever is less.
-
-    That shows a fault too faint for any one frame, and does not spread beyond the fault's ends.
-    """
-    half, every = LASTING_FRAMES // 2, np.arange(len(frames))
-    means = frames.moving_mean(FRAME, by_frame, half)
-    before, after = (means[frames.shifted(every, by)] for by in (-half, half))
-    return Errors(LASTING, FRAME, np.minimum(before, after))
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,9 +84,10 @@ class Scorer:
         What the score is divided by in the end.
     """
 
+    preparation: Preparation
     scaling: RobustScaling
-    views: list[View] = field(default_factory=list)
-    spreads: dict[str, np.ndarray] = field(default_factory=dict)
+    views: list[View]
+    spreads: dict[str, np.ndarray]
     scales: dict[str, tuple[float, float]] = field(default_factory=dict)
     normal_dropouts: dict[str, np.ndarray] = field(default_factory=dict)
     dropout_gain: float = 0.0
@@ -106,60 +105,105 @@ class Scorer:
 
     def views_by_error(self) -> dict[str, View]:
         """The view behind each kind of `Errors`, by name."""
-        of_frames = [ORDER, LASTING] if LASTING in self.scales else [ORDER]
+        of_frames = [ORDER, LASTING] if self.longest >= _LASTING_FRAMES else [ORDER]
         return {view.name: view for view in self.views} | dict.fromkeys(of_frames, self.views[0])
 
-    def scores(self, chunk: Chunk) -> np.ndarray:
-        """The scores of a chunk's own frames."""
-        frames = self.frames(chunk)
-        return self.total(self.terms(frames, self.errors(frames)))[chunk.own]
+    def prepared(self, rows: Block, positions: np.ndarray, times: pd.Index | None) -> Block:
+        """Step 1: put the rows on an even clock, with their hours if a view needs them."""
+        hours = hours_of(times) if any(view.window.kind == "clock" for view in self.views) else None
+        return self.preparation.frames(rows, positions, hours, len(self.scaling.centre))
 
     def frames(self, chunk: Chunk) -> Frames:
-        """Step 1: scale the frames, and fill their gaps."""
+        """Step 2: scale the frames, and fill their gaps."""
         return Frames(chunk.values, chunk.starts, self.scaling, max_gap(self.longest))
 
     def errors(self, frames: Frames) -> Iterator[Errors]:
-        """Step 2: how far each window lies from its best matching unit (BMU), in each view."""
+        """Step 3: how far each window lies from its best matching unit (BMU), in each view."""
         for view in self.views:
-            window = view.window
-            if len(firsts := frames.firsts(window)):
-                rows = view.whitened(frames.features(window, firsts))
-                bmus = view.bmus(rows)
-                errors = scaled_errors(rows, bmus, view.codebook, self.spreads[view.name])
-                smoothed = frames.moving_mean(window, errors, window.length // 4)
-                yield Errors(view.name, window, smoothed)
-                if window == FRAME:
-                    of_transitions = self.transition_errors[0][np.roll(bmus, 1), bmus]
-                    of_transitions[frames.starts[:-1]] = 0
-                    yield Errors(ORDER, window, of_transitions)
-                    if LASTING in self.scales:
-                        yield lasting(frames, errors)
+            if len(firsts := frames.firsts(view.window)):
+                rows, bmus = view.placed(frames, firsts)
+                errors = scaled_errors(rows, bmus.clip(0), view.codebook, self.spreads[view.name])
+                yield from self.errors_of(
+                    view, frames, errors * (bmus >= 0), bmus, self.transitions
+                )
 
-    def terms(self, frames: Frames, errors: Iterable[Errors]) -> dict[str, np.ndarray]:
-        """Step 3: what each kind of error, and of dropout, adds to each frame's squared score."""
+    def errors_of(
+        self, view: View, frames: Frames, errors: np.ndarray, bmus: np.ndarray, steps: Transitions
+    ) -> Iterator[Errors]:
+        """A view's errors, smoothed. The view of single frames gives two more kinds."""
+        window = view.window
+        yield Errors(view.name, window, frames.moving_mean(window, errors, window.length // 4))
+        if window == FRAME:
+            of_transitions = steps.distances[np.roll(bmus, 1), bmus]
+            of_transitions[frames.starts[:-1]] = 0
+            yield Errors(ORDER, window, of_transitions)
+        if window == FRAME and self.longest >= _LASTING_FRAMES:
+            half, every = _LASTING_FRAMES // 2, np.arange(len(frames))
+            means = frames.moving_mean(FRAME, errors, half)
+            before, after = (means[frames.shifted(every, by)] for by in (-half, half))
+            yield Errors(LASTING, FRAME, np.minimum(before, after))
+
+    def terms(
+        self, frames: Frames, errors: Iterable[Errors]
+    ) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        """Step 4: what each kind of error, and of dropout, adds to each frame's squared `total`.
+
+        Beside these comes the plain sum of the errors' excesses, with no window faded out.
+        """
+        terms: dict[str, np.ndarray] = {}
         by_length: dict[int, dict[str, np.ndarray]] = defaultdict(dict)
+        plain_sum, of_shorter, after_fading = np.zeros((3, len(frames)), np.float32)
         for name, window, by_window in errors:
-            zero, scale = self.scales[name]
-            excess = np.square(np.maximum(by_window - np.float32(zero), 0) / np.float32(scale))
-            by_length[window.length][name] = frames.at_centres(window, excess)
+            zero, scale = np.array(self.scales[name], np.float32)
+            # Near a sequence's ends no window is centred, and the nearest may show a distant fault.
+            excess = frames.at_centres(
+                window, (by_window - zero).clip(0) / scale, to_the_ends=False
+            )
+            (terms if name == LASTING else by_length[window.length])[name] = np.square(excess)
+            plain_sum += excess * (level_weight(frames) ** 0.5 if window.kind == "level" else 1)
         # A long window sees a spike long before and after it. Where shorter windows have found
         # the spike, the long one counts only near it, so that an alarm is no wider than its cause.
-        terms: dict[str, np.ndarray] = {}
-        of_shorter, after_fading = np.zeros((2, len(frames)), np.float32)
+        # Between two spikes it counts in full, since they may be the ends of one anomaly.
         for length, own in sorted(by_length.items()):
-            # The weight is 1 until the nearby peak of the shorter windows passes this limit.
-            limit = np.maximum(_FADED * after_fading, _STRONG)
-            weight = np.square(limit / np.maximum(frames.moving_max(length, of_shorter), limit))
+            before, _, after = frames.moving_max(length, after_fading)
+            limit = _FADED * np.maximum(after_fading, np.minimum(before, after)).clip(1)
+            nearby = frames.moving_max(length, of_shorter).max(axis=0)
+            weight = np.square(limit / np.maximum(nearby, limit))
             terms |= {name: term * weight for name, term in own.items()}
             added = sum(own.values())
             of_shorter, after_fading = of_shorter + added, after_fading + added * weight
-        for kind, excess in self.excess_dropouts(frames).items():
-            terms[kind] = np.square(np.float32(self.dropout_gain) * excess.max(axis=1))
-        return terms
+        dropouts = {kind: each.max(axis=1) for kind, each in self.excess_dropouts(frames).items()}
+        for kind, excess in {**dropouts, "new": 2 * (frames.new_categories > 0)}.items():
+            terms[kind] = np.square(self.dropout_gain * excess, dtype=np.float32)
+        return terms, plain_sum
 
     def total(self, terms: dict[str, np.ndarray]) -> np.ndarray:
-        """Step 4: the score of each frame, as a multiple of the threshold."""
+        """Step 5: the root of the summed terms, over the threshold. Above 1, it alarms."""
         return np.sqrt(sum(terms.values()), dtype=np.float64) / self.threshold
+
+    def scores(
+        self, frames: Frames, terms: dict[str, np.ndarray], plain_sum: np.ndarray
+    ) -> np.ndarray:
+        """Step 6: the score of each frame, which is above 1 exactly where its `total` is.
+
+        Frames are ranked by the plain sum, which peaks where many views agree, and by its mean
+        nearby. A frame that ranks high but is outside an alarm stays just below 1.
+        """
+        totals, size = self.total(terms), self.longest // 2 or 1
+        since = frames.shifted(np.arange(len(frames)), -(size // 2))
+        # The sum is about twice the root of the squares.
+        ranks = (plain_sum + frames.running_means(plain_sum, size)[since]) / (4 * self.threshold)
+        ranks = np.maximum(ranks, np.minimum(totals, totals**4))
+        return np.where(totals > 1, ranks, np.minimum(ranks, 1 - _JUST_BELOW / ranks.clip(1)))
+
+    def scores_of(self, block: Block, is_ranked: bool = True) -> np.ndarray:
+        """Steps 2 to 6 for a prepared block, or only to 5 unless it ``is_ranked``."""
+        found = []
+        for chunk in chunks(block, self.margin):
+            terms, plain_sum = self.terms(frames := self.frames(chunk), self.errors(frames))
+            scores = self.scores(frames, terms, plain_sum) if is_ranked else self.total(terms)
+            found.append(scores[chunk.own])
+        return np.concatenate(found)
 
     def excess_dropouts(self, frames: Frames) -> dict[str, np.ndarray]:
         """At each cell that dropped out, how much more of the window around it did than normal."""
@@ -171,30 +215,48 @@ class Scorer:
         return found
 
     @cached_property
-    def transition_errors(self) -> tuple[np.ndarray, np.ndarray]:
-        """For a transition from node a to b, how far b is from the nearest node that may follow a.
+    def transitions(self) -> Transitions:
+        """Those on the map of single frames."""
+        return Transitions.of(self.views[0], self.spreads[self.views[0].name], 1)
 
-        Both tables are indexed by ``[a, b]``. The first has the distance, in the spreads of b, and
-        the second has that nearest node.
+
+class Transitions(NamedTuple):
+    """For a step from node a to b, the ``nearest`` node to b that may follow a, at ``[a, b]``.
+
+    The ``distances`` to those nodes are in the spreads of b.
+    """
+
+    distances: np.ndarray
+    nearest: np.ndarray
+
+    @classmethod
+    def of(cls, view: View, spreads: np.ndarray, min_count: int) -> Transitions:
+        """A node may follow another if the view's edge has at least this count.
 
         Two nodes are alike if the log often moves between them both ways, as noise makes it do.
         They share their edges, since a rare change of state cannot have been seen from every node
         of one state to every node of the next.
         """
-        view = self.views[0]
         edges, offsets = view.som.edges, view.codebook[:, None] - view.codebook
-        distances = np.linalg.norm(offsets / self.spreads[view.name], axis=2).astype(np.float32)
+        distances = np.linalg.norm(offsets / spreads, axis=2).astype(np.float32)
         counts = edges.matrix(np.maximum(edges.counts, 1)).toarray()
         by_chance = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
         is_common = counts > by_chance / 2
         are_alike = is_common & is_common.T | np.eye(len(counts), dtype=bool)
-        may_follow = are_alike @ (counts > 0) @ are_alike
+        may_follow = are_alike @ (counts >= min_count) @ are_alike | are_alike
         to_allowed = np.where(may_follow[:, :, None], distances, np.inf)
-        return to_allowed.min(axis=1), to_allowed.argmin(axis=1)
+        return cls(to_allowed.min(axis=1), to_allowed.argmin(axis=1))
 
 
-def score_block(block: Block, scorer: Scorer) -> Scores:
-    """The score of each frame of a block of sequences."""
-    assert block.starts is not None
-    found = [scorer.scores(chunk) for chunk in chunks(block, scorer.margin)]
-    return Scores(np.concatenate(found), block.starts)
+def prepared(part: tuple[Block, RowInfo], scorer: Scorer) -> tuple[Block, np.ndarray]:
+    """A block's rows as frames, and the frame of each row."""
+    block, times = part[0], times_of(part[1].times)
+    positions = scorer.preparation.positions(np.asarray(block.starts), times)
+    return scorer.prepared(block, positions, times), positions
+
+
+def score_block(part: tuple[Block, RowInfo], scorer: Scorer, is_ranked: bool = True) -> Scores:
+    """The score of each row of a block of sequences."""
+    frames, positions = prepared(part, scorer)
+    scores = by_row(scorer.scores_of(frames, is_ranked), positions)
+    return Scores(scores, np.asarray(part[0].starts))

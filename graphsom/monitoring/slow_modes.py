@@ -20,7 +20,8 @@ from graphsom.data.dataset import starts_of
 from graphsom.data.sequences import stay_starts
 from graphsom.monitoring.decoding import Trajectory, inverse_frequencies
 
-_MAX_MODES, _ROUNDS = 20, 5
+# So many modes are sought at first, and twice as many if most of them stand out.
+_MODES, _ROUNDS = 20, 5
 # In blocks. The windows of neighbouring blocks overlap, and would agree in any log.
 _LAGS = (2, 3)
 
@@ -43,10 +44,12 @@ class SlowModes(NamedTuple):
     autocorrelations: np.ndarray
 
     @classmethod
-    def of(cls, trajectories: Sequence[Trajectory], length: int) -> SlowModes:
+    def of(
+        cls, trajectories: Sequence[Trajectory], length: int, n_modes: int = _MODES
+    ) -> SlowModes:
         """The modes of blocks of this length, which no window may exceed, by subspace iteration."""
         histograms = _histograms(trajectories, length)
-        shape = histograms.shape[1], _MAX_MODES
+        shape = histograms.shape[1], n_modes
         modes = np.random.default_rng(0).standard_normal(shape, np.float32)
         for _ in range(_ROUNDS):
             scores = histograms @ np.linalg.qr(modes)[0]
@@ -60,6 +63,8 @@ class SlowModes(NamedTuple):
         # Chance and cycles give eigenvalues as far below 0 as above it, and states none below.
         threshold = max(-1.5 * eigenvalues[0], eigenvalues[-1] / 5, 1e-4)
         kept = np.flatnonzero(eigenvalues > threshold)[::-1]
+        if len(kept) > 3 / 4 * n_modes and n_modes < 4 * _MODES:
+            return cls.of(trajectories, length, 2 * n_modes)
         scores = (scores @ axes[:, kept]).astype(np.float64)
         blocks = np.minimum(np.arange(len(trajectories[0].bmus)) // length, len(scores) - 1)
         return cls(blocks, scores / scores.std(axis=0), eigenvalues[kept] / scores.var(axis=0))

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from graphsom.data.dataset import Block, RowInfo, starts_of
 from graphsom.data.sequences import stay_starts
 from graphsom.engine import Partitions, one_blas_thread
+from graphsom.errors import quoted, warn
 from graphsom.io.reading import read
 from graphsom.monitoring import logs, state_graph
 from graphsom.monitoring.decoding import Decoder, Trajectory, states_of_block
@@ -95,7 +96,7 @@ class StateFinder(logs.LogEstimator):
         ----------
         X
             Anything that `TimeSOM` takes: a table, a path, arrays, or what `read_sequences` gives.
-            It needs 100 frames. In a log of over 262,144 frames, the states are those of 32
+            It needs 100 frames. In a log of over 262,144 frames, the states are those of 128
             stretches that are spread evenly; their stays are counted in all of it.
         y
             Ignored.
@@ -106,7 +107,8 @@ class StateFinder(logs.LogEstimator):
         """
         check_settings(self)
         log = read(X, self._training_schema())
-        values, starts = logs.training_frames(log)
+        sample, _ = logs.training_sample(log)
+        values, starts = sample.values, np.asarray(sample.starts)
         with one_blas_thread():
             scaling = RobustScaling.fit(values, starts)
             frames = Frames(values, starts, scaling)
@@ -124,6 +126,11 @@ class StateFinder(logs.LogEstimator):
             search = Search(frames, np.flatnonzero(kept), [each.at(kept) for each in trajectories])
             decoder, states = search.best(n_states)
         self._set_fitted(log, scaling, views)
+        for name in np.array(self.column_names)[scaling.is_counter].tolist():
+            warn(
+                f"column {quoted(name)} only ever moves one way, as a counter does, so its values "
+                "are not used; to use its rate, give its differences"
+            )
         self.costs_, self.penalty_ = decoder.costs, decoder.penalty
         self.n_states_ = decoder.n_states
 
@@ -234,8 +241,10 @@ def _fit_view(
         projection = (of_signals - np.kron(line, np.diag(is_signal & is_trend))).astype(np.float32)
     windows_per_node = 16 if window.length == 1 else 4  # Single frames have less to tell apart.
     side = int(np.clip((usable.sum() / windows_per_node) ** 0.5, 3, logs.MAX_SIDE))
-    view, _, _ = View.fit(frames, window, usable, side, _TRAINING, projection)
-    return view, Trajectory.of(frames, view)
+    view = View.fit(frames, window, usable, side, _TRAINING, projection)
+    trajectory = Trajectory.of(frames, view)
+    bmus = trajectory.bmus[frames.firsts(window) + (window.length - 1) // 2].astype(np.int32)
+    return view.with_edges(bmus, frames.window_starts(window)), trajectory
 
 
 def _stays_of_block(

@@ -14,8 +14,8 @@ from graphsom.topologies.wiring import count_pairs
 
 if TYPE_CHECKING:
     import igraph
-_WORDS = (("lower", "higher"), ("narrower", "wider"), ("smoother", "rougher"))
-_MAX_TRAITS = 4
+_WORDS = (("lower", "higher"), ("in between", "wider"), ("smoother", "rougher"))
+_MAX_TRAITS, _MIN_EFFECT = 4, 0.2
 
 
 def count_transitions(stays: pa.Table, n_states: int) -> np.ndarray:
@@ -49,21 +49,16 @@ def describe(
     traits = [_traits(frames, states == state) for state in means.index]
     columns = [list(dict.fromkeys(names[column] for column, _ in own)) for own in traits]
     table.insert(4, "columns", pd.Series(columns, dtype=object))
-    table.insert(
-        5, "traits", [", ".join(f"{names[n]} {word}" for n, word in own) for own in traits]
-    )
+    plain = "a shape of its own" if len(traits) > 1 else "the only state"
+    words = [", ".join(f"{names[n]} {word}" for n, word in own) or plain for own in traits]
+    table.insert(5, "traits", words)
     return table, means
 
 
 def _dwell_times(stays: pd.DataFrame) -> pd.DataFrame:
     start, stop = stays.start, stays.stop
     if start.dtype == object:  # Dates, or times of day.
-        start, stop = (
-            pd.to_datetime(
-                each.astype(str), format="ISO8601" if hasattr(each[0], "year") else "mixed"
-            )
-            for each in (start, stop)
-        )
+        start, stop = (pd.to_datetime(each.astype(str), format="mixed") for each in (start, stop))
     # A stay lasts until the frame after its last.
     spans = stop - start
     step = (spans / (stays.frames - 1).where(stays.frames > 1)).median()
@@ -91,12 +86,14 @@ def _traits(frames: Frames, is_own: np.ndarray) -> list[tuple[int, str]]:
     spreads = [each.std(axis=0) + 1e-3 for each in values]
     steps = [_winsorized(np.abs(frames.steps[side])).mean(axis=0) + 1e-3 for side in sides]
     shifts = (means[0] - means[1]) / np.hypot(*spreads) * 2**0.5
-    # The other states together are spread by their differences, so only a wider spread counts.
-    widths = np.log(spreads[0] / spreads[1]).clip(0)
-    effects = np.array([shifts, widths, np.log(steps[0] / steps[1])])
+    widths = np.log(spreads[0] / spreads[1])
+    effects = np.array([shifts, widths.clip(0), np.log(steps[0] / steps[1])])
+    # The other states together are spread by their differences, so a narrower spread only says that
+    # this one lies between them.
+    effects[1] = widths if np.abs(effects).max() < _MIN_EFFECT else effects[1]
     sizes = np.abs(effects).ravel()
     chief = np.argsort(-sizes, kind="stable")[:_MAX_TRAITS]
-    chief = chief[sizes[chief] >= max(0.2, sizes.max() / 3)]
+    chief = chief[sizes[chief] >= max(_MIN_EFFECT, sizes.max() / 3)]
     ways, columns = np.unravel_index(chief, effects.shape)
     return [
         (n, _WORDS[way][int(effects[way, n] > 0)]) for way, n in zip(ways, columns, strict=True)

@@ -2,29 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from graphsom.data.dataset import starts_of
+from graphsom.data.sequences import stay_starts
 from graphsom.errors import InputError
 from graphsom.monitoring.change_points import Blocks
-from graphsom.monitoring.decoding import Decoder, Trajectory
+from graphsom.monitoring.decoding import Decoder, Trajectory, inverse_frequencies
 from graphsom.monitoring.sines import is_steady_sine
 from graphsom.monitoring.slow_modes import SlowModes
-from graphsom.monitoring.state_checks import is_periodic, residual_dependence, stays_per_state
 from graphsom.monitoring.trends import differ_by_trend
 from graphsom.space.windows import Frames
 
 _MIN_BLOCKS = 50
+# The residual dependence is measured on so many pairs of frames.
+_PAIRS = 2**15
 # Clusters with a smaller separation are slices of one state. It takes a little more to show that a
-# log has states at all, and much more for states that do not come back.
-_GAP, _FIRST_GAP, _WIDE_GAP = 6, 7, 12
-# The most residual dependence of states that explain the log, and of states with a slow process
-# within them.
-_EXPLAINED, _SLOW_WITHIN = 0.25, 1.5
+# log has states at all.
+_GAP, _FIRST_GAP = 6, 7
+# Short stays with more residual dependence are the phases of a cycle, or slices of a slow process.
+_MAX_DEPENDENCE = 0.35
+# In a proposal's merit: the weights of the logarithms of its states, stays and separation.
+_WEIGHTS = np.array([1, 0.3, 0.4])
 
 
 class Proposal(NamedTuple):
@@ -77,19 +81,20 @@ class Search:
     trajectories: list[Trajectory]
 
     def best(self, n_states: int | None) -> Solution:
-        """The long stays, unless shorter ones are the better account of the log."""
+        """The proposal of long or short stays that has the most merit, or else one state."""
         one_state = np.zeros(len(self.frames), int)
         if n_states == 1:
             return self._decoded(one_state, self.trajectories)
-        chosen = long = self._long_stays()
-        best = self._solved(long, long.n_groups)
-        # The most states first, and of as many the clearest.
-        shorter = sorted(self._short_stays(), key=lambda each: (-each.n_groups, -each.separation))
-        for short in (each for each in shorter if each.n_groups > 1):
-            found = self._solved(short, short.n_groups)
-            if found.states.any() and self._beats(found.states, short, long):
-                best, chosen = found, short
-                break
+        long, shorter = self._long_stays(), [*self._short_stays()]
+        shorter.sort(key=lambda each: (-each.n_groups, -each.separation))
+        chosen, best = long, self._solved(long, long.n_groups)
+        highest = self._merit(long, best.states, True)
+        for each in shorter:
+            # Decoding and the residual dependence are slow, and the latter only lowers the merit.
+            if self._promise(each, each.choices[each.n_groups - 1][each.parts]) > highest:
+                found = self._solved(each, each.n_groups)
+                if (merit := self._merit(each, found.states, False)) > highest:
+                    chosen, best, highest = each, found, merit
         if best.states.any() and is_steady_sine(self.frames, self.positions, best.states):
             best = self._decoded(one_state, self.trajectories)
         if n_states is None or n_states == best.decoder.n_states:
@@ -145,22 +150,27 @@ class Search:
                 gaps = heights[heights > _GAP].tolist() if heights[0] > _FIRST_GAP else []
                 yield Proposal(parts, [*cut_tree(tree).T[::-1]], used, gaps)
 
-    def _beats(self, states: np.ndarray, short: Proposal, long: Proposal) -> bool:
-        """Whether short stays are states, and not the phases of a cycle within the long ones."""
-        starts, more = self.frames.starts, int(states.max()) + 1 - long.n_groups
-        stays, is_irregular = stays_per_state(states, starts), not is_periodic(states, starts)
-        allowed = _EXPLAINED
-        if stays >= 4 and is_irregular and short.separation > 2 * long.separation:
-            may_win, allowed = True, _SLOW_WITHIN
-        elif stays >= 2.5:
-            # Many short stays also pass for a few long ones, in which one state or other prevails.
-            may_win = more > 0 or (more == 0 and is_irregular)
-        else:
-            # In a strict cycle, even the windows at either end would be a state of their own.
-            longest = max(each.window.length for each in short.trajectories)
-            lasts = min(np.bincount(states)) >= 8 * longest
-            may_win = more > 0 and short.separation > _WIDE_GAP and lasts
-        return may_win and residual_dependence(states, starts, self.trajectories) < allowed
+    def _promise(self, proposal: Proposal, states: np.ndarray) -> float:
+        """More for many states that come back and lie far apart."""
+        measures = (
+            states.max() + 1,
+            stays_per_state(states, self.frames.starts),
+            proposal.separation,
+        )
+        return float(_WEIGHTS @ np.log(measures)) if states.any() else -np.inf
+
+    def _merit(self, proposal: Proposal, states: np.ndarray, is_long: bool) -> float:
+        """The promise, less what the states leave unexplained within their stays."""
+        if not states.any():
+            return -np.inf
+        left = residual_dependence(states, self.frames.starts, self.trajectories) / _MAX_DEPENDENCE
+        # In a strict cycle, even the windows at either end would be a state of their own.
+        lasts = min(np.bincount(states)) >= 8 * proposal.trajectories[-1].window.length
+        if is_long:  # Change points are the surer way to find states that seldom come back.
+            left -= max(stays_per_state(states, self.frames.starts) ** -2, 1 / 4)
+        elif left >= 1 or not lasts:
+            return -np.inf
+        return self._promise(proposal, states) - left
 
     def _solved(self, proposal: Proposal, n_groups: int) -> Solution:
         return self._decoded(proposal.choices[n_groups - 1][proposal.parts], proposal.trajectories)
@@ -178,3 +188,44 @@ class Search:
             if len(order) == decoder.n_states:
                 costs = {name: each[:, order] for name, each in decoder.costs.items()}
                 return Solution(Decoder(costs, decoder.penalty), states)
+
+
+def stays_per_state(states: np.ndarray, starts: np.ndarray) -> float:
+    """The effective number of stays of the median state. Short ones count little beside long."""
+    stays = stay_starts(states, starts)
+    squares = np.bincount(states[stays[:-1]], np.diff(stays) ** 2)
+    return float(np.median(np.bincount(states) ** 2 / squares))
+
+
+def residual_dependence(
+    states: np.ndarray, starts: np.ndarray, trajectories: Sequence[Trajectory]
+) -> float:
+    """How much a best matching unit (BMU) tells of later ones in its stay, given the state.
+
+    It is the logarithm of how much more or less often the BMU comes again soon than anywhere in
+    the state, on the median map. For a true hidden Markov model it is 0.
+    """
+    borders, rng = stay_starts(states, starts), np.random.default_rng(0)
+    stays = np.repeat(np.arange(len(borders) - 1), np.diff(borders))
+    reach = int(np.median(np.diff(borders))) // 4
+    firsts, lags = rng.integers(len(states), size=_PAIRS), rng.integers(reach + 1, size=_PAIRS)
+    by_state, counts = np.argsort(states, kind="stable"), np.bincount(states)
+    anywhere = by_state[starts_of(counts)[states[firsts]] + rng.integers(counts[states[firsts]])]
+    found: list[float] = []
+    for trajectory in (each for each in trajectories if each.window.length <= reach):
+        length, bmus, every = trajectory.window.length, trajectory.bmus, np.arange(len(states))
+        before, after = (
+            stays.take(every + by, mode="clip") for by in (-(length // 2), length // 2)
+        )
+        is_inside = (before == after) & (bmus >= 0)
+        soon = np.minimum(firsts + length + lags, len(bmus) - 1)
+        seconds = np.stack([soon, anywhere])
+        is_pair = is_inside[firsts] & is_inside[seconds] & (abs(seconds - firsts) >= length)
+        is_pair[0] &= stays[firsts] == stays[soon]
+        # A map with only so few independent windows is overfitted. The first map is used anyway.
+        if is_pair[0].mean() * len(bmus) >= (600 * length if found else 20):
+            histograms = trajectory.at(is_inside).histograms(states[is_inside])
+            weights = inverse_frequencies(histograms.mean(axis=0))
+            again = (bmus[firsts] == bmus[seconds]) * weights[bmus[firsts]]
+            found.append(abs(np.diff(np.log(again.mean(axis=1, where=is_pair) + 1e-3)).item()))
+    return float(np.median(found)) if found else np.inf

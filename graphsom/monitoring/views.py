@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphsom.data.dataset import Block
+from graphsom.data.dataset import NO_NODE, Block
 from graphsom.engine.sampling import fixed_sample
 from graphsom.map.map import Map
 from graphsom.space.windows import Frames, Window
@@ -48,6 +48,7 @@ class View:
     """A map of windows. A window's features, less ``centre`` and times ``axes``, are whitened.
 
     ``centre`` and ``deviations`` are the mean and standard deviation of each feature in training.
+    ``columns`` has the positions of the columns that the view sees, unless it sees all.
     """
 
     window: Window
@@ -55,6 +56,7 @@ class View:
     deviations: np.ndarray
     axes: np.ndarray
     som: Map
+    columns: np.ndarray | None = None
 
     @classmethod
     def fit(
@@ -66,46 +68,45 @@ class View:
         training: Training,
         projection: np.ndarray | None = None,
         drift: np.ndarray | float = 0.0,
-    ) -> tuple[View, np.ndarray, np.ndarray]:
-        """Train a square map on the windows that the mask ``usable`` allows.
+    ) -> View:
+        """Train a square map on the windows that the mask ``usable`` allows. It has no edges yet.
 
-        The map gets an edge wherever one window follows another. Beside the view, this returns the
-        windows' whitened features and their best matching units (BMUs). With the square matrix
-        ``projection``, the map sees the features only as their product with it. ``drift`` is the
-        covariance of what later windows may add to these.
+        With the square matrix ``projection``, the map sees the features only as their product with
+        it. ``drift`` is the covariance of what later windows may add to these.
         """
         firsts, noise = frames.firsts(window)[usable], frames.flicker_noise(window)
-        rows = frames.features(window, firsts)
+        sample = fixed_sample(len(firsts), training.max_rows)
+        rows = frames.features(window, firsts[sample])
         rows = rows if projection is None else rows @ projection
         # A coarse sensor's flicker can be many spreads, and must not make a window an outlier.
         is_inlier = _are_inliers(rows / np.maximum(noise, 1, dtype="f4"), training.max_outliers)
-        if not is_inlier.all():
-            firsts, rows = firsts[is_inlier], rows[is_inlier]
-        sample = fixed_sample(len(rows), training.max_rows)
         # Whitening must not magnify flicker or drift, however little of them training has seen.
         allowance, zca = np.diag(noise**2) + drift, window.kind == "pattern"
-        centre, deviations, axes = _whitening(rows[sample], allowance, training.ridge, zca)
+        centre, deviations, axes = _whitening(rows[is_inlier], allowance, training.ridge, zca)
         if training.slow_features and window.kind == "level":
-            steps = ((rows[sample] - rows[sample - 1]) @ axes).astype(np.float64)
+            steps = (rows - frames.features(window, firsts[sample - 1])) @ axes
+            steps = steps[is_inlier & _are_inliers(steps, training.max_outliers)].astype(np.float64)
             axes = axes @ np.linalg.eigh(steps.T @ steps).eigenvectors.astype(np.float32)
-        rows = (rows - centre) @ axes
+        if window.kind == "clock":  # The hour chooses the node, so there is nothing to train.
+            som = Map.from_prototypes(np.zeros((side, len(centre))))
+        else:
+            sigma = max(side / 4, 0.5), 0.3
+            trainer = SOM((side, side), sigma=sigma, epochs=training.epochs, schedule="exponential")
+            som = trainer.fit((rows[is_inlier] - centre) @ axes).map_
+        return cls(
+            window, centre, deviations, axes if projection is None else projection @ axes, som
+        )
 
-        trainer = SOM(
-            (side, side),
-            sigma=(max(side / 4, 0.5), 0.3),
-            epochs=training.epochs,
-            schedule="exponential",
-        )
-        som = trainer.fit(rows[sample]).map_
-        bmus = som.codebook.nearest(Block(rows))[0]
-        # There is no transition across left-out windows, or from one sequence to the next.
-        follows = (np.diff(firsts) == window.stride) & ~np.isin(firsts[1:], frames.starts)
-        counts = count_pairs(bmus[:-1][follows], bmus[1:][follows], len(som))
-        som = replace(
-            som, edges=Links.complete(Edges.counted(counts), som.codebook), topology="time"
-        )
-        axes = axes if projection is None else projection @ axes
-        return cls(window, centre, deviations, axes, som), rows, bmus
+    def with_edges(self, bmus: np.ndarray, starts: np.ndarray) -> View:
+        """The view with an edge wherever one window follows another in a sequence.
+
+        ``bmus`` has each window's best matching unit (BMU), or -1 for a window that is left out.
+        """
+        targets = bmus[1:].copy()
+        targets[starts[(starts > 0) & (starts < len(bmus))] - 1] = NO_NODE
+        counts = count_pairs(bmus[:-1], targets, len(self.som))
+        edges = Links.complete(Edges.counted(counts), self.som.codebook)
+        return replace(self, som=replace(self.som, edges=edges, topology="time"))
 
     @property
     def name(self) -> str:
@@ -121,9 +122,16 @@ class View:
         """Rows of `Frames.features`, in the map's units."""
         return (features - self.centre) @ self.axes
 
-    def bmus(self, whitened: np.ndarray) -> np.ndarray:
-        """The best matching unit of each row."""
-        return self.som.codebook.nearest(Block(whitened))[0]
+    def placed(self, frames: Frames, firsts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The whitened features of the windows that start at these frames, and their BMUs.
+
+        On a clock view, the node is the hour of the day or week, or -1 if that is not known.
+        """
+        rows = self.whitened(frames.only(self.columns).features(self.window, firsts))
+        if self.window.kind != "clock":
+            return rows, self.som.codebook.nearest(Block(rows))[0]
+        hours = frames.hours[firsts + self.window.length // 2] % len(self.som)
+        return rows, np.nan_to_num(hours, nan=NO_NODE).astype(np.int32)
 
 
 def _are_inliers(rows: np.ndarray, max_outliers: float) -> np.ndarray:

@@ -132,7 +132,9 @@ class TemplateClassifier(SequenceClassifier):
         data, warping = self._prepared(X), Warping(self.form, self.band)
         templates = self._transform.apply(Sequences.of_arrays(self.templates_))
         if self.band is not None:
-            self._require_in_band(data, templates, warping)
+            # A path on a map goes on through the frames that have no value.
+            lengths = warped_lengths(data) if self.map_ is None else data.lengths
+            warping.require_lengths(lengths, warped_lengths(templates), data.name_of, self._name_of)
         if self.map_ is not None:
             data = along_paths(data, self.map_, self.map_.vector_codebook.vectors)
         return nearest_by_label(data, templates, self.template_labels_, warping)
@@ -161,17 +163,8 @@ class TemplateClassifier(SequenceClassifier):
     def _transform(self) -> InputTransform:
         return InputTransform.from_header(self.transform_)
 
-    def _require_in_band(self, data: Sequences, templates: Sequences, warping: Warping) -> None:
-        # A path on a map goes on through the frames that have no value.
-        lengths = warped_lengths(data) if self.map_ is None else data.lengths
-        template_lengths = warped_lengths(templates)
-        if pair := warping.out_of_band(lengths, template_lengths):
-            raise warping.too_narrow(
-                data.name_of(pair[0]),
-                lengths[pair[0]],
-                f"the template {self.template_ids_.tolist()[pair[1]]!r}",
-                template_lengths[pair[1]],
-            )
+    def _name_of(self, template: int) -> str:
+        return f"the template {self.template_ids_.tolist()[template]!r}"
 
     def _templates_among(self, data: Sequences, members: np.ndarray) -> np.ndarray:
         if self.n_templates is None or len(members) <= self.n_templates:

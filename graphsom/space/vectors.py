@@ -129,7 +129,7 @@ class VectorPrototypes(Prototypes[Dataset]):
     def at_means(
         self, data: Dataset, weighted: bool, moves: int = 1
     ) -> tuple[VectorPrototypes, np.ndarray]:
-        sizes, _, sums, mass = data.blocks.map(_sums_by_bmu, self, weighted).reduce(add)
+        sizes, _, sums, mass = data.blocks.map(sums_by_bmu, self, weighted).reduce(add)
         means = np.divide(sums, mass, out=self.vectors.copy(), where=mass > 0)
         if moves > 1 and sizes.any():
             occupied = replace(self, vectors=means[sizes > 0])
@@ -140,7 +140,7 @@ class VectorPrototypes(Prototypes[Dataset]):
         if self.metric != "euclidean":
             return super().distortion(data, lattice, sigma)
         # From sums by node, as |x − w|² = |x − c|² + 2 (x − c)·(c − w) + |c − w|².
-        hits, squares, sums, mass = data.blocks.map(_sums_by_bmu, self, False).reduce(add)
+        hits, squares, sums, mass = data.blocks.map(sums_by_bmu, self, False).reduce(add)
         offsets = sums - mass * self.vectors
         vectors = self.vectors - self.vectors.mean(axis=0)
         reach, first, second = (
@@ -216,9 +216,7 @@ class _Means:
         self.vectors[kept] += share_gone * (self.vectors[gone] - self.vectors[kept])
 
 
-def _sums_by_bmu(
-    block: Block, codebook: VectorPrototypes, weighted: bool
-) -> tuple[np.ndarray, ...]:
+def sums_by_bmu(block: Block, codebook: VectorPrototypes, weighted: bool) -> tuple[np.ndarray, ...]:
     """For each node: its hits, its rows' squared errors, and their sum and mass by column."""
     block, n_nodes = block.without_blank_rows(), len(codebook)
     (bmus, errors), weights = codebook.nearest(block), block.weights if weighted else None

@@ -118,7 +118,7 @@ def _are_counters(values: np.ndarray) -> np.ndarray:
 class Window:
     """A kind of features for ``length`` consecutive frames. The length is a power of two.
 
-    - "level": the mean of each column.
+    - "level" and "clock": the mean of each column.
     - "trace": the means of equal segments, which is the piecewise aggregate approximation (PAA).
     - "pattern": the *shape*, which is the segments' means less the window's mean, and then the
       *roughness*, which is the logarithm of each segment's mean squared step.
@@ -147,7 +147,7 @@ class Window:
         """Into how many segments the window is cut for the means, and for the roughness."""
         # The segments halve as the columns double, which keeps the number of features down.
         halvings = (n_columns - 1).bit_length()
-        if self.kind == "level":
+        if self.kind in ("level", "clock"):
             return 1, 0
         if self.kind == "trace":
             return min(self.length, max(2, 2 * _SEGMENTS >> halvings)), 0
@@ -171,6 +171,8 @@ class Frames:
 
     Parameters
     ----------
+    values
+        The columns of ``scaling``. Two more may follow: the ``hours``, and ``new_categories``.
     starts
         Where each sequence starts, and then the number of frames.
     max_gap
@@ -182,15 +184,29 @@ class Frames:
         self, values: np.ndarray, starts: np.ndarray, scaling: RobustScaling, max_gap: int = MAX_GAP
     ) -> None:
         self.starts, self.scaling = readonly(starts, np.int64), scaling
+        values, notes = np.hsplit(values, [len(scaling.centre)])
+        blank = np.broadcast_to([np.nan, 0], (len(values), 2))
+        self.hours, self.new_categories = (notes if notes.size else blank).T
         self.values = scaling.standardized(values)
         self.missing = np.isnan(self.values)
         if self.missing.any():
             given, ties = readonly(self.values.copy()), readonly(scaling.ties, np.float64)
             loops.fill_gaps(given, self.starts, max_gap, ties, self.values)
         self._means: dict[tuple[str, int], np.ndarray] = {}
+        self._subsets: dict[bytes, Frames] = {}
 
     def __len__(self) -> int:
         return len(self.values)
+
+    def only(self, columns: np.ndarray | None) -> Frames:
+        """The same frames with only these columns, or with all for None."""
+        if columns is None:
+            return self
+        if (key := columns.tobytes()) not in self._subsets:
+            step, flicker = self.scaling.step[columns], self.scaling.flicker[columns]
+            scaling = replace(RobustScaling.identity(len(columns)), step=step, flicker=flicker)
+            self._subsets[key] = Frames(self.values[:, columns], self.starts, scaling)
+        return self._subsets[key]
 
     @cached_property
     def sequence_ends(self) -> tuple[np.ndarray, np.ndarray]:
@@ -241,10 +257,18 @@ class Frames:
         if length == 1:
             return np.asarray(getattr(self, of), np.float32)
         if (of, length) not in self._means:
-            halves = self.means(of, length // 2)
-            later = np.minimum(np.arange(len(self)) + length // 2, self.sequence_ends[1])
-            self._means[of, length] = (halves + halves.take(later, axis=0)) / 2
+            self._means[of, length] = self._doubled(self.means(of, length // 2), length // 2)
         return self._means[of, length]
+
+    def running_means(self, by_frame: np.ndarray, length: int) -> np.ndarray:
+        """As `means`, of any value for each frame."""
+        for power in range(length.bit_length() - 1):
+            by_frame = self._doubled(by_frame, 2**power)
+        return by_frame
+
+    def _doubled(self, halves: np.ndarray, half: int) -> np.ndarray:
+        later = np.minimum(np.arange(len(self)) + half, self.sequence_ends[1])
+        return (halves + halves.take(later, axis=0)) / 2
 
     def window_starts(self, window: Window) -> np.ndarray:
         """The number of each sequence's first window, and then the number of windows."""
@@ -288,15 +312,18 @@ class Frames:
         kinds = window.feature_kinds(len(flicker))
         return np.concatenate([of_roughness if kind == "roughness" else of_means for kind in kinds])
 
-    def at_centres(self, window: Window, by_window: np.ndarray) -> np.ndarray:
+    def at_centres(
+        self, window: Window, by_window: np.ndarray, to_the_ends: bool = True
+    ) -> np.ndarray:
         """Give each frame the value of the window that is most nearly centred on it.
 
-        The frames of a sequence that is shorter than the window get 0.
+        The frames of a sequence that is shorter than the window get 0. Unless ``to_the_ends``, so
+        do those before the first window's centre and after the last one's.
         """
         if window.length == 1:
             return by_window
         nothing = np.zeros((1, *by_window.shape[1:]), by_window.dtype)
-        centred = loops.centred_windows(self.starts, window.length, window.stride)
+        centred = loops.centred_windows(self.starts, window.length, window.stride, to_the_ends)
         return np.concatenate([by_window, nothing]).take(centred, axis=0)
 
     def moving_mean(self, window: Window, by_window: np.ndarray, reach: int) -> np.ndarray:
@@ -304,7 +331,7 @@ class Frames:
         return loops.moving_means(by_window, self.window_starts(window), reach // window.stride)
 
     def moving_max(self, length: int, by_frame: np.ndarray) -> np.ndarray:
-        """For each frame, the greatest value within about three quarters of ``length`` of it."""
+        """The greatest value before each frame, around it and after it, to 3/4 of ``length``."""
         return loops.moving_maxima(by_frame, self.starts, max(1, length // 8), min(length - 1, 5))
 
 

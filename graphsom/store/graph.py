@@ -14,6 +14,7 @@ from graphsom.analysis import centrality, communities
 from graphsom.analysis.measures import quality_of_sample
 from graphsom.data.labels import count_hits
 from graphsom.map.map import Map
+from graphsom.map.tables import link_columns
 from graphsom.monitoring.logs import LogEstimator
 from graphsom.space.tables import list_column
 from graphsom.store.findings import write_findings
@@ -91,15 +92,8 @@ def _nodes(som: Map, part: int, first: int) -> pa.Table:
 
 
 def _links(edges: Links, first: int) -> pa.Table:
-    return pa.table(
-        {
-            "source": first + edges.sources,
-            "target": first + edges.targets,
-            "weight": edges.weights,
-            "count": edges.counts,
-            "length": edges.lengths,
-        }
-    )
+    ends = {"source": first + edges.sources, "target": first + edges.targets}
+    return pa.table(link_columns(edges) | ends).select([*ends, "weight", "count", "length"])
 
 
 def _summary(model: Map | Estimator, maps: list[Map]) -> dict[str, Any]:

@@ -56,9 +56,7 @@ def unpack(packed: Tables, functions: Mapping[str, Callable[..., Any]], to_predi
         from graphsom.training.base import Estimator  # It loads scikit-learn, which no Map needs.
 
         check("the model", model, instance_of(Map, Estimator))
-    require(
-        isinstance(model, Map) or packed.header["model"]["fitted"], "the estimator is not fitted"
-    )
+        require(packed.header["model"]["fitted"], "the estimator is not fitted")
     return model
 
 

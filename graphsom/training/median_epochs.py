@@ -19,21 +19,27 @@ _CHANGE_COST = 1e-12
 
 
 @dataclass
-class ExactTraining:
+class MedianTraining:
     """The state is the item of each node, "medians". A pass finds each item's best node (BMU)."""
 
-    matrix: Dissimilarities
     weights: np.ndarray
     lattice: Lattice
     sigmas: np.ndarray
     neighbourhood: str
     distinct: bool
-    _medians: np.ndarray = field(init=False, default_factory=lambda: np.array(-1))
-    _rows: np.ndarray = field(init=False)
-    _settled_at: float | None = field(init=False, default=None)
 
     def __len__(self) -> int:
         return len(self.sigmas)
+
+
+@dataclass
+class ExactTraining(MedianTraining):
+    """Every item is a candidate for every node."""
+
+    matrix: Dissimilarities
+    _medians: np.ndarray = field(init=False, default_factory=lambda: np.array(-1))
+    _rows: np.ndarray = field(init=False)
+    _settled_at: float | None = field(init=False, default=None)
 
     def measure(self, state: State, done: int) -> tuple[float, np.ndarray]:
         nodes, errors = least_by_item(self._rows_of(state["medians"]), np.zeros(len(self.lattice)))

@@ -16,9 +16,10 @@ from graphsom.data.items import Items
 from graphsom.engine import Partitions
 from graphsom.metrics.base import ItemMetric
 from graphsom.metrics.matrix import find_duplicates, nearest_column
-from graphsom.space.lattice import Lattice, neighbourhood
+from graphsom.space.lattice import neighbourhood
 from graphsom.training.epochs import State
 from graphsom.training.median_choice import cheapest, cheapest_distinct
+from graphsom.training.median_epochs import MedianTraining
 
 _SAMPLE_SIZE = 256
 _CANDIDATES = 64
@@ -34,21 +35,13 @@ class _Trial(NamedTuple):
     weights: np.ndarray
 
 
-@dataclass(frozen=True)
-class SampledTraining:
-    """The state is the item of each node, "medians". A pass finds each item's best node (BMU)."""
+@dataclass
+class SampledTraining(MedianTraining):
+    """The candidates for a node are a sample of its neighbourhood."""
 
     items: Items
     metric: ItemMetric
-    weights: np.ndarray
-    lattice: Lattice
-    sigmas: np.ndarray
-    neighbourhood: str
-    distinct: bool
     seed: int
-
-    def __len__(self) -> int:
-        return len(self.sigmas)
 
     def measure(self, state: State, done: int) -> tuple[float, np.ndarray]:
         rows = self.metric.rows(self.items, self.items.take(state["medians"]))

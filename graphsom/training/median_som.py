@@ -325,8 +325,8 @@ class MedianSOM(PairwiseEstimator):
             sigmas, neighbourhood = self._median_sigmas(job.lattice), self.neighbourhood
         rule = job.weights, job.lattice, sigmas, neighbourhood, job.update != "plain"
         if isinstance(known := job.items.references, MeasuredItems) and not job.is_exact:
-            return SampledTraining(known.items, known.metric, *rule, job.seed)
-        return ExactTraining(job.matrix, *rule)
+            return SampledTraining(*rule, known.items, known.metric, job.seed)
+        return ExactTraining(*rule, job.matrix)
 
     def _median_sigmas(self, lattice: Lattice) -> np.ndarray:
         epochs = self.epochs or (_EPOCHS_AFTER_ORDERING if self._orders_first else _EPOCHS)

@@ -36,12 +36,7 @@ def sample_of(data: Dataset, n_nodes: int) -> Dataset | None:
     blocks = [
         Block(values[rows], first, has_missing) for rows, first in zip(batches, firsts, strict=True)
     ]
-    return Dataset(
-        blocks=Partitions(blocks),
-        block_rows=tuple(map(len, blocks)),
-        n_columns=data.n_columns,
-        columns=data.columns,
-    )
+    return Dataset.of_blocks(blocks, columns=data.columns)
 
 
 def in_turn(sample: Dataset, counts: list[int]) -> list[Partitions[Block]]:

@@ -89,29 +89,8 @@ class TimeSOM(SOM):
         warm_start: bool = False,
         random_state: RandomState = None,
     ) -> None:
-        super().__init__(
-            shape,
-            sigma=sigma,
-            epochs=epochs,
-            init=init,
-            lattice=lattice,
-            wrap=wrap,
-            metric=metric,
-            neighbourhood=neighbourhood,
-            schedule=schedule,
-            learning_rate=learning_rate,
-            scale=scale,
-            differences=differences,
-            layers=layers,
-            layer_weights=layer_weights,
-            arcsinh=arcsinh,
-            log=log,
-            n_clusters=n_clusters,
-            linkage=linkage,
-            topology=topology,
-            warm_start=warm_start,
-            random_state=random_state,
-        )
+        given = locals()  # scikit-learn reads the settings from the signature, so it lists them.
+        super().__init__(**{name: given[name] for name in SOM._allowed})
         self.time_epochs = time_epochs
 
     def _training_schema(self) -> Schema:

@@ -119,7 +119,7 @@ class Timeline:
         # A detector without names takes the columns as they stand.
         is_named = detector.schema.columns is not None
         places = [*map(self.names.index, own)] if is_named else [*range(len(own))]
-        columns = [*map(own.index, blamed)]
+        columns = [own.index(name) for name in blamed if name in own] or [0]
         mean, deviation = FrameView(detector).expected(self.values[frames][:, places], columns)
         usual = np.full(mean.shape, np.nan)
         if self.alarms.kind[number] in _COLLECTIVE_KINDS:

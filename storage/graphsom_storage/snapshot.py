@@ -191,7 +191,6 @@ class Draft:
         self._name = name
         self._folder = folder
         self._writers: dict[str, pq.ParquetWriter] = {}
-        self._rows: dict[str, int] = {}
 
     def append(self, table: str, rows: pa.Table) -> None:
         """Add rows to a table. Its first rows fix its columns."""
@@ -208,7 +207,6 @@ class Draft:
             )
         writer = self._writers[table]
         writer.write_table(rows.cast(writer.schema))
-        self._rows[table] = self._rows.get(table, 0) + len(rows)
 
     def seal(self) -> Snapshot:
         """Finish the files and write the manifest."""
@@ -216,8 +214,8 @@ class Draft:
         for table, writer in self._writers.items():
             writer.close()
             path = Path(writer.where)
-            size = path.stat().st_size
-            tables[table] = {"rows": self._rows[table], "bytes": size, "sha256": _sha256(path)}
+            n_rows, size = pq.read_metadata(path).num_rows, path.stat().st_size
+            tables[table] = {"rows": n_rows, "bytes": size, "sha256": _sha256(path)}
         metadata = _metadata({table: writer.schema for table, writer in self._writers.items()})
         saved = datetime.now(UTC).isoformat()
         manifest = Manifest(FORMAT, self._name, saved, self.header, tables, metadata)

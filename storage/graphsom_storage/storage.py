@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import unicodedata
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
-from typing import Any, Self, TypeGuard
+from typing import Any, TypeGuard
 
 import pyarrow as pa
 
@@ -21,7 +21,7 @@ Progress = Callable[[str, int], AbstractContextManager[Callable[[int], None]]]
 """Shows a bar with a description and a total, and gives the function that advances it."""
 
 
-class Storage(ABC):
+class Storage(AbstractContextManager["Storage"]):
     """Snapshots by name, and Cypher over the graph that their tables make."""
 
     location: str
@@ -92,11 +92,8 @@ class Storage(ABC):
         with self._explained("run the query"):
             return self._query(query)
 
-    def close(self) -> None:  # noqa: B027
+    def close(self) -> None:
         """Let go of the connection, if there is one."""
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()

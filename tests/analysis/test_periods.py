@@ -90,3 +90,17 @@ def test_the_fourth_fault_of_the_chemical_plant(shared_data):
     found = drift(som, runs["normal"], runs["fault04"][160:])
     assert (found.significant, found.columns.index[0]) == (True, "xmv10")
     assert not drift(som, runs["normal"][:480], runs["normal"][480:]).significant
+
+
+def test_a_large_change_in_the_last_part_of_a_period_is_drift():
+    before, after = np.random.default_rng(0).normal(size=(2, 3000, 4))
+    after[-900:, 2] += 10
+    found = gs.analysis.drift(gs.SOM((5, 5)).fit(before), before, after)
+    assert (found.significant, found.columns.index[0]) == (True, "x2")
+
+
+def test_a_week_that_is_off_for_most_of_each_day_differs_from_a_day():
+    day, week = np.split(np.random.default_rng(0).normal(size=(8 * 1440, 4)), [1440])
+    week[np.arange(len(week)) % 1440 >= 360, 1] += 10
+    found = gs.analysis.drift(gs.SOM((5, 5)).fit(day), day, week)
+    assert (found.significant, found.columns.index[0]) == (True, "x1")

@@ -95,3 +95,16 @@ def test_the_other_commands_take_these_models(kind):
     assert "pattern 8" in Path("a.graphml").read_text("utf-8")
     assert "pattern 8" in pd.read_csv("a.csv").part.tolist()
     assert run("analyze", "a").error_matches("needs one map")
+
+
+def test_a_scan_needs_no_training_and_names_the_odd_machine():
+    fleet = pd.concat([plant(600, seed).assign(machine=f"m{seed}") for seed in range(9)])
+    fleet.loc[fleet.machine == "m4", "flow"] += 8
+    fleet.to_csv("fleet.csv", index=False)
+    printed = run("scan", "fleet.csv", "--sequence", "machine", "--format", "json", "--save", "all")
+    found = {(alarm["sequence"], *alarm["columns"]) for alarm in json.loads(printed.out)}
+    assert found == {("m4", "flow")}
+    assert "The oddest is m4" in printed.err
+    assert run("detect", "all", "fleet.csv", "--format", "json").out == printed.out
+    plant(50, 0).to_csv("short.csv", index=False)
+    assert run("scan", "short.csv").error_matches("50 frames with values, .* at least 100")

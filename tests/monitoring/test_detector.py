@@ -2,8 +2,13 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.base import is_outlier_detector
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import roc_auc_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import graphsom as gs
 from graphsom.monitoring import logs
@@ -384,3 +389,204 @@ def test_the_shorter_series_of_the_archive(shared_data):
     ]
     assert len(found) > 40
     assert np.mean(found) > 0.85
+
+
+def test_two_blatant_faults_in_training_are_not_learned():
+    log = np.random.default_rng(0).normal(size=10_000)
+    log[1000:1100] += 20
+    log[3000:3100] += 20
+    for alarms in (gs.AnomalyDetector().fit(log).alarms(log), gs.AnomalyDetector().scan(log)):
+        np.testing.assert_allclose(alarms[["start", "stop"]], [[1000, 1099], [3000, 3099]], atol=20)
+
+
+def test_an_error_code_in_training_is_as_a_missing_value():
+    normal, log = np.random.default_rng(0).normal(size=(2, 7200, 3))
+    log[3000:3200, 1] += 20
+    is_code = (np.arange(7200) % 500 == 250)[:, None]
+    coded, blank = (gs.AnomalyDetector().fit(np.where(is_code, x, normal)) for x in (-9999, np.nan))
+    np.testing.assert_array_equal(found := scores(coded, log), scores(blank, log))
+    assert found[3000:3200].min() > 1 > np.delete(found, slice(2950, 3250)).max()
+
+
+def test_a_fault_raises_no_second_alarm_at_the_end_of_a_short_log():
+    noise = np.random.default_rng(0).normal(size=8500)
+    noise[8100:8220] += 10
+    alarms = gs.AnomalyDetector().fit(noise[:8000]).alarms(noise[8000:])
+    np.testing.assert_allclose(alarms[["start", "stop"]], [[100, 219]], atol=20)
+
+
+@pytest.mark.parametrize(("n_machines", "odd"), [(24, 0), (24, 10), (24, 23), (5, 2), (60, 7)])
+def test_the_odd_machine_of_a_fleet_comes_first_wherever_it_stands(n_machines, odd):
+    fleet = np.random.default_rng(odd).normal(size=(n_machines, 2000, 3))
+    fleet[odd, :, 1] += 5
+    detector = gs.AnomalyDetector()
+    alarms = detector.scan(list(fleet))
+    assert set(alarms.sequence) == {odd} == {detector.sequences_.index[0]}
+    assert detector.sequences_.share.iloc[0] > 0.95
+    np.testing.assert_array_equal(detector.scores_, scores(detector, list(fleet)))
+    if n_machines > 20:
+        assert set(detector.fit(list(fleet)).alarms(list(fleet)).sequence) == {odd}
+        assert not hasattr(detector, "scores_")
+
+
+def test_a_mode_at_the_end_of_training_is_learned_and_not_blamed():
+    def pump(n_frames, vibration, seed):
+        noise = np.random.default_rng(seed).normal(size=(4, n_frames))
+        load = np.sin(np.arange(n_frames) / 30) + noise[0] / 10
+        columns = {"flow": 80 + 20 * load + noise[1], "current": 5 + load + 0.03 * noise[2]}
+        return pd.DataFrame(columns).assign(vibration=vibration + noise[3] / 100)
+
+    detector = gs.AnomalyDetector().fit(pump(23_000, np.repeat([0.2, 0.14], [20_000, 3000]), 0))
+    log = pump(3000, 0.14, 1)
+    log.loc[FAULT, "current"] += 0.4
+    [blamed] = detector.alarms(log)["columns"]
+    assert "current" in blamed and "vibration" not in blamed  # noqa: PT018
+
+
+@pytest.mark.parametrize("n_frames", [1, 5, 300])
+def test_a_status_that_was_never_seen_is_named(n_frames):
+    def with_status(log):
+        return log.assign(status=np.where(log.index // 100 % 2, "RUN", "IDLE"))
+
+    columns = ["flow", "heat", "status"]
+    detector = gs.AnomalyDetector().fit(
+        gs.read_sequences(with_status(plant(5000, 0)), columns=columns)
+    )
+    log = with_status(plant(3000, 1))
+    log.loc[1000 : 999 + n_frames, "status"] = "TRIPPED"
+    log.loc[2150:2160, "status"] = " run"
+    for data in (log, gs.read_sequences(log[:2100], columns=columns)):
+        [alarm] = detector.alarms(data).itertuples()
+        assert (alarm.kind, alarm.columns) == ("new", ["status=TRIPPED"])
+        assert (alarm.start, alarm.stop) == pytest.approx((1000, 999 + n_frames), abs=20)
+    live = detector.stream()
+    found = [*(live.push(log[at : at + 700]) for at in range(0, 3000, 700)), live.finish()]
+    np.testing.assert_allclose(np.concatenate(found), scores(detector, log), 2e-3, 1e-4)
+
+
+@pytest.mark.parametrize(
+    "meter",
+    [
+        np.cumsum,
+        lambda use: 1e5 - use.cumsum(),
+        lambda use: use.cumsum() % 1024,
+        lambda use: pd.Series(use).groupby(np.arange(len(use)) // 1440).cumsum(),
+        lambda use: np.where(np.arange(len(use)) % 15, np.nan, use.cumsum()),
+    ],
+    ids=["rising", "falling", "wrapping", "reset daily", "seldom read"],
+)
+def test_a_counter_is_watched_through_its_increments(meter):
+    use = np.random.default_rng(0).gamma(20, 0.05, 12_000)
+    detector = gs.AnomalyDetector().fit(np.asarray(meter(use))[:8000])
+    assert scores(detector, np.asarray(meter(use))[8000:]).max() < 1.2
+    use[9000:9200] = 0
+    alarm = strongest(detector, np.asarray(meter(use))[8000:])
+    assert (alarm.start, alarm.stop) == pytest.approx((1000, 1199), abs=100)
+
+
+def test_a_falling_level_may_not_drop_to_nothing():
+    level = 5000 - np.random.default_rng(0).gamma(20, 0.02, 9000).cumsum()
+    level[8500:] = 0
+    assert strongest(gs.AnomalyDetector().fit(level[:6000]), level[6000:]).start == pytest.approx(
+        2500, abs=20
+    )
+
+
+def by_the_minute(log, first="2024-03-04"):
+    return log.set_index(pd.date_range(first, periods=len(log), freq="min"))
+
+
+def test_a_gap_in_the_rows_is_an_alarm_unless_training_had_such_gaps():
+    normal, log = by_the_minute(plant(5000, 0)), by_the_minute(plant(5000, 1))
+    holed = log.drop(log.index[2000:3440]).drop(log.index[500:502])
+    [alarm] = gs.AnomalyDetector().fit(normal).alarms(holed).itertuples()
+    assert alarm.kind == "missing"
+    assert abs(
+        pd.to_timedelta([alarm.start - log.index[1999], alarm.stop - log.index[3440]])
+    ).max() < pd.Timedelta("20min")
+    by_day = by_the_minute(plant(43_200, 0)).between_time("8:00", "17:00")
+    assert gs.AnomalyDetector().fit(by_day[:"2024-03-28"]).alarms(by_day["2024-03-29":]).empty
+
+
+def test_uneven_readings_are_put_on_an_even_clock():
+    def readings(pauses, seed):
+        seconds = pauses.cumsum()
+        values = np.sin(seconds / 20) + np.random.default_rng(seed).normal(0, 0.02, len(seconds))
+        return gs.read_sequences(pd.DataFrame({"second": seconds, "x": values}), order="second")
+
+    rng = np.random.default_rng(0)
+    detector = gs.AnomalyDetector().fit(readings(rng.uniform(0.7, 1.3, 6000), 0))
+    slower = rng.uniform(0.7, 1.3, 3000)
+    slower[1000:2000:4] += 2
+    assert "level" not in set(detector.alarms(readings(slower, 1)).kind)
+    assert (
+        scores(detector, readings(slower, 1)).max()
+        < 0.5 * scores(detector, readings(slower, 1)[0]).max()
+    )
+
+
+def test_a_clock_that_runs_backwards_is_an_error_that_names_the_row():
+    log = by_the_minute(plant(3000, 0))
+    detector = gs.AnomalyDetector().fit(log)
+    with pytest.raises(gs.InputError, match="row 1000"):
+        detector.alarms(pd.concat([log[2000:], log[:2000]]))
+    live = detector.stream()
+    live.push(log[100:200])
+    with pytest.raises(gs.InputError, match="row 0, 2024-03-04 00:00:00, is before"):
+        live.push(log[:100])
+
+
+@pytest.mark.parametrize("zone", [None, "Europe/Oslo"])
+def test_a_weekend_day_on_a_tuesday_is_an_alarm_of_the_kind_time(zone):
+    clock = pd.date_range("2024-02-05", "2024-04-30", freq="30min", tz=zone)
+    is_open = (clock.dayofweek < 5) & (clock.hour >= 8) & (clock.hour < 17)
+    log = pd.DataFrame(
+        {"load": is_open + np.random.default_rng(0).normal(0, 0.05, len(clock))}, clock
+    )
+    detector = gs.AnomalyDetector().fit(log[:"2024-03-24"])
+    assert detector.alarms(log["2024-03-25":]).empty
+    log.loc["2024-04-16"] = log.loc["2024-04-14"].to_numpy()
+    [alarm] = detector.alarms(log["2024-03-25":]).itertuples()
+    assert (alarm.kind, alarm.start.day, alarm.stop.day) == ("time", 16, 16)
+
+
+def test_the_taxis(shared_data):
+    table = pd.read_csv(shared_data / "anomalies/taxi.csv", index_col="timestamp", parse_dates=True)
+    log, rest = table[["value"]].copy(), slice("2014-10-20", None)
+    detector = gs.AnomalyDetector().fit(log[:"2014-10-19"])
+    windows = (table.anomaly.diff() > 0).cumsum() * table.anomaly
+    met = [
+        windows[each.start : each.stop].max() for each in detector.alarms(log[rest]).itertuples()
+    ]
+    assert set(met) >= {1, 2, 3, 4, 5}
+    assert met.count(0) <= 3
+    log.loc["2014-11-11"] = log.loc["2014-11-09"].to_numpy()
+    assert "time" in set(detector.alarms(log["2014-11-08":"2014-11-14"]).kind)
+
+
+def test_it_is_an_outlier_detector_in_a_pipeline():
+    pipeline = make_pipeline(StandardScaler(), gs.AnomalyDetector()).fit(plant(5000, 0))
+    log = broken("shifted")
+    found = scores(pipeline[-1], pipeline[0].transform(log))
+    assert is_outlier_detector(pipeline[-1])
+    np.testing.assert_array_equal(pipeline.predict(log), np.where(found > 1, -1, 1))
+    np.testing.assert_allclose(pipeline.score_samples(log), -found)
+    np.testing.assert_allclose(pipeline.decision_function(log), -found - pipeline[-1].offset_)
+    assert set(pipeline.predict(log)[1020:1180]) == {-1}
+
+
+@given(st.integers(0, 9999), st.lists(st.integers(1, 400), max_size=6), st.booleans())
+def test_a_score_is_never_nan_and_scans_agree_with_their_alarms(seed, lengths, is_timed):
+    rng, lengths = np.random.default_rng(seed), [*lengths, 150]
+    n_rows, noise = sum(lengths), rng.choice([0, 1e-9, 1, 1e9], 3)
+    values = noise * rng.standard_t(2, (n_rows, 3)) + (rng.random((n_rows, 3)) < [0, 0.01, 0.5])
+    values[:, 2] = values[:, 2].cumsum() if seed % 2 else values[:, 2]
+    log = pd.DataFrame(values, columns=list("abc")).mask(rng.random(values.shape) < seed % 3 / 10)
+    log = log.assign(run=np.repeat(range(len(lengths)), lengths))
+    log["at"] = pd.to_datetime(rng.exponential(9e3, n_rows).cumsum(), unit="s")
+    data = gs.read_sequences(log, "run", "at" if is_timed else None, list("abc"))
+    detector = gs.AnomalyDetector()
+    alarms = detector.scan(data)
+    assert np.isfinite(detector.scores_).all()
+    assert alarms.score.max() == detector.scores_.max() or alarms.empty
+    assert np.isfinite(scores(detector.fit(data), data)).all()

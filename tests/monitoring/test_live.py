@@ -1,7 +1,9 @@
 import tracemalloc
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -64,3 +66,25 @@ def test_refused_frames_change_nothing():
         with pytest.raises(gs.InputError):
             stream.push(wrong)
     assert stream.pending == 20
+
+
+def timed(log, pauses):
+    times = pd.Timestamp("2024-01-01") + pd.to_timedelta(pauses.cumsum(), "min")
+    daily = 3 * np.sin(2 * np.pi * pauses.cumsum() / 1440)
+    return log.assign(at=times, flow=log.flow + daily, meter=np.abs(log.heat).cumsum())
+
+
+@cache
+def timed_detector(max_delay):
+    log = gs.read_sequences(timed(plant(5000, 0), np.full(5000, 5.0)), order="at")
+    return gs.AnomalyDetector(max_delay=max_delay).fit(log)
+
+
+@given(st.sampled_from([7, 50, None]), st.integers(1, 4000), st.integers(0, 10_000))
+def test_a_stream_keeps_the_clock_the_gaps_and_the_counters(max_delay, n_frames, seed):
+    rng, fitted = np.random.default_rng(seed), timed_detector(max_delay)
+    assert "clock 4" in fitted.maps_
+    log = timed(plant(n_frames, seed), rng.choice([5, 10, 900], n_frames, p=[0.95, 0.048, 0.002]))
+    stream, cuts = fitted.stream(), [0, *np.sort(rng.integers(n_frames, size=8)), n_frames]
+    found = [*(stream.push(log[slice(*run)]) for run in pairwise(cuts)), stream.finish()]
+    np.testing.assert_allclose(np.concatenate(found), fitted.novelty(log).frames[0], 2e-3, 1e-4)

@@ -332,12 +332,17 @@ def test_a_counter_makes_no_states_and_hides_no_fault(meter):
     with pytest.warns(UserWarning, match="'meter' only ever moves one way"):
         found = gs.StateFinder().fit_predict(log)
     assert agreement(states, found) > 0.95
-    with pytest.warns(UserWarning, match="'meter' only ever moves one way"):
-        detector = gs.AnomalyDetector().fit(log[:4000])
+    detector = gs.AnomalyDetector().fit(log[:4000])
     log.loc[5000:5100, "amps"] += 30
     alarms = detector.alarms(log[4000:])
     assert {*alarms["columns"].explode()} == {"amps"}
     assert alarms.start[alarms.score.idxmax()] == pytest.approx(1000, abs=20)
+
+
+def test_every_state_has_a_description():
+    states = np.repeat([0, 1, 2, 1, 0, 2], 600)
+    traits = gs.StateFinder().fit(signal(states, "level")).states_.traits
+    assert traits.tolist() == ["x0 lower", "x0 in between", "x0 higher"]
 
 
 def test_one_outlier_is_no_trait():
@@ -512,3 +517,30 @@ def test_the_slow_mode_of_a_markov_chain_lasts_as_its_second_eigenvalue():
     modes = SlowModes.of([Trajectory(window, 20, nodes)], 1)
     assert modes.autocorrelations == pytest.approx([(0.9**2 + 0.9**3) / 2], abs=0.02)
     assert abs(np.corrcoef(modes.scores[:, 0], states)[0, 1]) > 0.99
+
+
+def test_thirty_states():
+    rng = np.random.default_rng(0)
+    states = np.repeat(rng.integers(30, size=400), 100)
+    log = 10 * rng.normal(size=(30, 4))[states] + rng.normal(size=(len(states), 4))
+    finder = gs.StateFinder().fit(log)
+    assert finder.n_states_ == 30
+    assert agreement(states, finder.labels_) > 0.99
+    assert finder.states_.traits.str.len().min() > 0
+
+
+@pytest.mark.parametrize(
+    ("n_stays", "length"), [(2, 2000), (6, 1000), (20, 500), (10, 200), (4, 500), (8, 5000)]
+)
+def test_two_sines_without_noise_take_turns(n_stays, length):
+    states = np.repeat(np.arange(n_stays) % 2, length)
+    log = np.sin(np.array([0.1, 0.3])[states] * np.arange(len(states)))
+    assert agreement(states, gs.StateFinder().fit_predict(log)) > 0.9
+
+
+@pytest.mark.parametrize("first", [10_000, 700_000])
+def test_a_rare_state_in_a_long_log(first):
+    states = np.zeros(1_500_000, int)
+    states[first : first + 30_000] = 1
+    log = 20 * states + np.random.default_rng(0).normal(size=len(states))
+    assert agreement(states, gs.StateFinder().fit_predict(log)) > 0.99

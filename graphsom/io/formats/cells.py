@@ -18,9 +18,9 @@ import pyarrow as pa
 from graphsom.data.dataset import Matrix, Place, dense, row_number, starts_of
 from graphsom.data.schema import Schema, find_columns, repeated_names
 from graphsom.engine import Partitions, require_memory
-from graphsom.errors import InputError, first_line, listed
+from graphsom.errors import InputError, listed
 from graphsom.io.arrays import as_matrix
-from graphsom.io.files import File, Options, name_of_files, read_by_extra
+from graphsom.io.files import File, Options, name_of_files, read_by_extra, reading_errors
 from graphsom.io.table import Part, Table, comes_from, common_types, place_among, table_of_frame
 
 if TYPE_CHECKING:
@@ -217,11 +217,10 @@ def read_h5ad(files: list[File], schema: Schema) -> Table:
 def table_of_anndata(cells: anndata.AnnData, options: Options, name: str = "the AnnData") -> Table:
     """``X``, or the layer or ``obsm`` that the option "variable" names, beside ``obs``."""
     if cells.isbacked or not comes_from(cells.obs, "pandas"):
-        try:
+        # It fails in whichever library holds the data.
+        advice = "pass the path of its file"
+        with reading_errors(f"{name} cannot be loaded", Exception, advice=advice):
             cells = cells.to_memory()
-        except Exception as error:  # It fails in whichever library holds the data.
-            way_out = "pass the path of its file"
-            raise InputError(f"{name} cannot be loaded ({first_line(error)}); {way_out}") from None
     key = options.get("variable") or "X"
     matrices = {**cells.obsm, **cells.layers, "X": cells.X}
     if (matrix := matrices.get(key)) is None:

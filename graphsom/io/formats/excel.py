@@ -6,8 +6,8 @@ import io
 import warnings
 from typing import TYPE_CHECKING
 
-from graphsom.errors import InputError, first_line, listed
-from graphsom.io.files import File, Options
+from graphsom.errors import InputError, listed
+from graphsom.io.files import File, Options, reading_errors
 from graphsom.io.sheet import Sheet
 from graphsom.settings import check, one_of
 
@@ -63,18 +63,12 @@ def _cells(file: File, content: bytes, formulas: bool) -> dict[str, list[list[ob
         is_empty_text = cell.value is None and cell.data_type == "str"
         return _FORMULA if cell.data_type == "f" else "" if is_empty_text else cell.value
 
-    try:
-        # Its warnings are about styles and extensions, which do not matter here.
-        with warnings.catch_warnings(action="ignore"):
-            book = openpyxl.load_workbook(
-                io.BytesIO(content), read_only=True, data_only=not formulas
-            )
-            visible = [sheet for sheet in book if sheet.sheet_state == "visible"]
-            for sheet in visible:
-                sheet.reset_dimensions()  # Some programs state a size that is too small.
-            return {sheet.title: [[*map(value, row)] for row in sheet.rows] for sheet in visible}
-    except Exception as error:  # A damaged workbook fails in the zip, the XML or the cells.
-        raise InputError(
-            f"{file} cannot be read as an .xlsx workbook ({first_line(error)}); "
-            "save it as .xlsx or as CSV"
-        ) from None
+    fault, advice = f"{file} cannot be read as an .xlsx workbook", "save it as .xlsx or as CSV"
+    # A damaged workbook fails in the zip, the XML or the cells. The warnings are about styles and
+    # extensions, which do not matter here.
+    with reading_errors(fault, Exception, advice=advice), warnings.catch_warnings(action="ignore"):
+        book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=not formulas)
+        visible = [sheet for sheet in book if sheet.sheet_state == "visible"]
+        for sheet in visible:
+            sheet.reset_dimensions()  # Some programs state a size that is too small.
+        return {sheet.title: [[*map(value, row)] for row in sheet.rows] for sheet in visible}

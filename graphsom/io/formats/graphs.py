@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 from xml.etree import ElementTree
 
-from graphsom.errors import InputError, first_line
-from graphsom.io.files import File, Options, name_of_files
+from graphsom.errors import InputError
+from graphsom.io.files import File, Options, name_of_files, reading_errors
 
 if TYPE_CHECKING:
     import networkx
@@ -16,16 +16,15 @@ def read_graph(files: list[File], options: Options) -> networkx.Graph:
     """The networkx graph in a file."""
     import networkx
 
-    if len(files) > 1:
+    file, *others = files
+    if others:
         raise InputError(f"{name_of_files(files)} holds {len(files)} graphs; name one")
-    with files[0].open() as stream:
-        try:
-            if files[0].suffix == ".graphml":
-                root = _with_defaults_filled_in(ElementTree.parse(stream).getroot())
-                return networkx.parse_graphml(ElementTree.tostring(root, "unicode"))
-            graph = networkx.read_gml(stream, label="id")
-        except (networkx.NetworkXError, ElementTree.ParseError, ValueError, KeyError) as error:
-            raise InputError(f"{files[0]} cannot be read as a graph: {first_line(error)}") from None
+    errors = networkx.NetworkXError, ElementTree.ParseError, ValueError, KeyError
+    with file.open() as stream, reading_errors(f"{file} cannot be read as a graph", *errors):
+        if file.suffix == ".graphml":
+            root = _with_defaults_filled_in(ElementTree.parse(stream).getroot())
+            return networkx.parse_graphml(ElementTree.tostring(root, "unicode"))
+        graph = networkx.read_gml(stream, label="id")
     # GML numbers its vertices, and usually names them in "label".
     labels = networkx.get_node_attributes(graph, "label")
     return networkx.relabel_nodes(graph, labels) if len({*labels.values()}) == len(graph) else graph

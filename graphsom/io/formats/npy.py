@@ -6,9 +6,9 @@ from graphsom.data.dataset import Block, Dataset
 from graphsom.data.dissimilarities import as_block, cell_bytes_of, row_spans
 from graphsom.data.schema import Schema
 from graphsom.engine import Partitions
-from graphsom.errors import InputError, first_line
+from graphsom.errors import InputError
 from graphsom.io.arrays import data_of_files
-from graphsom.io.files import File, Options
+from graphsom.io.files import File, Options, reading_errors
 
 
 def read_arrays(files: list[File], schema: Schema) -> Dataset | np.ndarray:
@@ -38,18 +38,13 @@ def read_matrix(file: File, square: bool, options: Options) -> Dataset | np.ndar
 
 
 def _read_array(file: File) -> np.ndarray:
-    with file.open() as stream:
-        try:
-            return np.lib.format.read_array(stream, allow_pickle=False)
-        except ValueError as error:
-            raise InputError(f"{file} is not an array of numbers: {first_line(error)}") from None
+    with file.open() as stream, reading_errors(f"{file} is not an array of numbers", ValueError):
+        return np.lib.format.read_array(stream, allow_pickle=False)
 
 
 def _memory_map(file: File) -> np.ndarray:
-    try:
+    with reading_errors(f"{file} cannot be read as an array", OSError, ValueError):
         return np.lib.format.open_memmap(file.path, mode="r")
-    except (OSError, ValueError) as error:
-        raise InputError(f"{file} cannot be read as an array: {first_line(error)}") from error
 
 
 def _read_rows(file: File, version: list[object], transpose: bool, start: int, stop: int) -> Block:

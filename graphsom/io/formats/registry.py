@@ -120,8 +120,7 @@ def open_files(source: Paths, schema: Schema) -> Opened:
     if kind.sheet is None:
         raise InputError(f"{files[0]} is {kind.name}, not a table")
     tables = [table_of_sheet(kind.sheet(file, schema.roles), schema) for file in files]
-    stems = [file.stem for file in files]
-    return joined_tables(tables, name_of_files(files), stems) if len(files) > 1 else tables[0]
+    return joined_tables(tables, name_of_files(files), files)
 
 
 def open_table(source: FrameLike | Paths, options: Options) -> Table:

@@ -8,10 +8,8 @@ from matplotlib.axes import Axes
 
 from graphsom.analysis.clusters import groups_or_own
 from graphsom.analysis.inputs import Groups, Model, as_map
-from graphsom.data.dataset import Block
 from graphsom.engine import add
-from graphsom.metrics.vectors import sums_by_node
-from graphsom.space.prototypes import Prototypes
+from graphsom.space.vectors import sums_by_bmu
 from graphsom.typing import DataLike
 from graphsom.views import colours
 from graphsom.views.models import known_hits
@@ -59,7 +57,9 @@ def heat_map(
     members, names = groups_or_own(som, groups)
     hits: np.ndarray | None
     if data is not None and som.codebook.column_names:
-        hits, *by_node = som.prepare(data).blocks.map(_block_sums, som.codebook).reduce(add)
+        hits, _, *by_node = (
+            som.prepare(data).blocks.map(sums_by_bmu, som.codebook, False).reduce(add)
+        )
     else:
         hits = known_hits(model, data)
         weights = (np.ones(len(som)) if hits is None else hits)[:, None]
@@ -89,14 +89,6 @@ def heat_map(
     add_colour_bar(ax, image, "on the map").set_ticks([0, 1], labels=["lowest", "highest"])
     ax.set_title(noun + shown.note)
     return ax
-
-
-def _block_sums(block: Block, codebook: Prototypes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each node's hits, the sum of its rows in the map's units, and the count of each sum."""
-    block = block.without_blank_rows()
-    bmus = codebook.nearest(block)[0]
-    sums = sums_by_node(block.values, bmus, len(codebook), block.has_missing, None)
-    return np.bincount(bmus, minlength=len(codebook)), *sums
 
 
 def _write_numbers(ax: Axes, values: np.ndarray, fills: np.ndarray) -> None:

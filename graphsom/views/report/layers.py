@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from graphsom.analysis import u_matrix
 from graphsom.data.labels import count_votes, majority
+from graphsom.io.numbers import is_number
 from graphsom.views import colours, fields
 from graphsom.views.regions import Group, Regions
 from graphsom.views.report.packing import Json
@@ -89,8 +90,7 @@ def _of_classes(subject: Subject) -> Iterator[Json]:
         about = f"The commonest label of each node's {noun}s."
         field = None if subject.labels is None else "label"
         yield _groups(subject, "Label", about, subject.nodes["label"]) | {"field": field}
-    elif hasattr(model, "probabilities_") and hasattr(model, "classes_"):
-        answers = model.classes_[model.probabilities_.argmax(axis=1)]
+    elif (answers := getattr(model, "node_classes", None)) is not None:
         yield _groups(subject, "Label", "The classifier's answer at each node.", pa.array(answers))
     if subject.clusters is not None:
         about = "The clusters into which the model divides its nodes."
@@ -151,8 +151,7 @@ def is_quantity(column: pa.ChunkedArray) -> bool:
 
 def is_numeric(column: pa.ChunkedArray) -> bool:
     """Whether it holds numbers."""
-    kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
-    return any(is_kind(column.type) for is_kind in kinds)
+    return is_number(column.type) and column.type != pa.bool_()
 
 
 def _means(subject: Subject, column: pa.ChunkedArray) -> np.ndarray:
