@@ -32,6 +32,7 @@ nav:
       - Clusters of nodes: metaclusters.md
       - Sequences and logs: sequences.md
       - Anomalies in a log: anomalies.md
+      - Watching a live machine: service.md
       - The states of a system: states.md
       - Dissimilarities: median.md
       - Recognition: recognition.md

@@ -23,6 +23,7 @@ from .map.novelty import Novelty as Novelty
 from .map.streaming import Stream as Stream
 from .monitoring.detector import AnomalyDetector as AnomalyDetector
 from .monitoring.live import ScoreStream as ScoreStream
+from .monitoring.monitor import Monitor as Monitor
 from .monitoring.state_finder import StateFinder as StateFinder
 from .recognition.path_classifier import PathClassifier as PathClassifier
 from .recognition.som_classifier import SOMClassifier as SOMClassifier

@@ -3,9 +3,13 @@
 The benchmarks' peers import this too, so it needs only NumPy, SciPy and pandas.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
+
+import graphsom as gs
 
 
 def plant(n_frames, seed, n_spare=0):
@@ -72,3 +76,28 @@ def covering(truth, found):
     both = np.minimum.outer(true[1:], own[1:]) - np.maximum.outer(true[:-1], own[:-1])
     either = np.maximum.outer(true[1:], own[1:]) - np.minimum.outer(true[:-1], own[:-1])
     return np.diff(true) @ (both / either).max(axis=1) / len(truth)
+
+
+class Service(NamedTuple):
+    found: int
+    n_events: int
+    false_a_week: float
+    in_alarm: float
+
+
+def water_works(folder, adapt):
+    """A monitor's record after training on 14 days. An alarm within 30 minutes finds an event."""
+    log, first = pd.read_parquet(folder / "water.parquet"), 14 * 1440
+    detector = gs.AnomalyDetector().fit(gs.read_sequences(log[:first], None, "time", [*log][1:-1]))
+    (live := gs.Monitor(detector, adapt=adapt)).push(log := log[first:])
+    live.finish()
+    starts, stops = (log.time.searchsorted(live.alarms[end]) for end in ("start", "stop"))
+    events = np.flatnonzero(np.diff(np.r_[0, log.event, 0])).reshape(-1, 2)
+    hits = (starts[:, None] < events[:, 1] + 30) & (stops[:, None] >= events[:, 0] - 30)
+    n_false = (~hits.any(axis=1) & (live.alarms.kind != "missing")).sum()
+    in_alarm = np.zeros(len(log), bool)
+    for start, stop in zip(starts, stops, strict=True):
+        in_alarm[start : stop + 1] = True
+    return Service(
+        hits.any(axis=0).sum(), len(events), n_false * 10_080 / len(log), in_alarm.mean()
+    )

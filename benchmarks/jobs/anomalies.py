@@ -151,6 +151,19 @@ def events_and_false_frames(scores, labels):
     return [np.mean(each) if len(each) else np.nan for each in (found, scores[is_far] > 1)]
 
 
+def tsb_series(count):
+    """The name, the end of training, the values and the labels of each series of TSB-AD."""
+    import pandas as pd
+
+    about = pd.read_csv(DATA / "anomalies/tsb_ad.csv", index_col="series")
+    for part in "um":
+        table = pd.read_parquet(DATA / f"anomalies/tsb_ad_{part}.parquet")
+        for name, series in [*table.groupby("series", observed=True)][:count]:
+            end, width = about.loc[name, ["train_end", "n_columns"]]
+            values = series.drop(columns=["series", "anomaly"]).to_numpy(float)[:, :width]
+            yield name, end, values, series.anomaly.to_numpy(bool)
+
+
 def tsb_figures(count):
     """A row for each series of TSB-AD, with the published scores and ours."""
     import pandas as pd
@@ -160,20 +173,15 @@ def tsb_figures(count):
 
     vus_pr = runpy.run_path(DATA / "anomalies/vus_pr.py")["vus_pr"]
     about, rows = pd.read_csv(DATA / "anomalies/tsb_ad.csv", index_col="series"), {}
-    for part in "um":
-        table = pd.read_parquet(DATA / f"anomalies/tsb_ad_{part}.parquet")
-        for name, series in [*table.groupby("series", observed=True)][:count]:
-            end, window, width = about.loc[name, ["train_end", "window", "n_columns"]]
-            values = series.drop(columns=["series", "anomaly"]).to_numpy(float)[:, :width]
-            labels, scanner = series.anomaly.to_numpy(bool), gs.AnomalyDetector()
-            scores = detector(values[:end])(values)
-            scanner.scan([values])
-            rows[name] = [
-                vus_pr(scores, labels, window),
-                average_precision_score(labels, scores),
-                *events_and_false_frames(scores[end:], labels[end:]),
-                *events_and_false_frames(scanner.scores_, labels),
-            ]
+    for name, end, values, labels in tsb_series(count):
+        scores, scanner = detector(values[:end])(values), gs.AnomalyDetector()
+        scanner.scan([values])
+        rows[name] = [
+            vus_pr(scores, labels, about.window[name]),
+            average_precision_score(labels, scores),
+            *events_and_false_frames(scores[end:], labels[end:]),
+            *events_and_false_frames(scanner.scores_, labels),
+        ]
     columns = ["vus", "area", "found", "wrong", "scan_found", "scan_wrong"]
     return about.join(pd.DataFrame.from_dict(rows, "index", columns=columns), how="inner")
 

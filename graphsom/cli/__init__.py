@@ -11,7 +11,7 @@ import sys
 import warnings
 
 # Importing these modules adds their commands.
-from graphsom.cli import analyze, apply, demo, distances, fit, report, store  # noqa: F401
+from graphsom.cli import analyze, apply, demo, distances, fit, report, store, watch  # noqa: F401
 from graphsom.cli.app import app
 from graphsom.cli.output import remark
 from graphsom.errors import GraphsomError

@@ -31,7 +31,7 @@ FILE_COLUMN = "file"
 """The column that says which of several files a row came from."""
 
 # Hidden files, those of Windows and macOS, Excel's locks, and what Spark leaves.
-_HIDDEN = re.compile(r"(?i)(^|/)(\.|~\$|_(?![^/]*=[^/]*/)|(desktop\.ini|thumbs\.db|icon\r)$)")
+HIDDEN = re.compile(r"(?i)(^|/)(\.|~\$|_(?![^/]*=[^/]*/)|(desktop\.ini|thumbs\.db|icon\r)$)")
 _DOCUMENT = re.compile(r"(?i)(^|/)(readme|licen[cs]e)[^/]*$|\.(md|json|ya?ml|crc|log)$")
 _PACKED = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz"}
 # For each versioned table format: the subfolder with its rows, and its transaction log.
@@ -105,20 +105,7 @@ class File:
     def utf8(self, encoding: str | None) -> bytes:
         """All its text, in UTF-8 without a byte-order mark."""
         with self.open() as stream:
-            content = stream.read()
-        try:
-            if encoding or not content.isascii():
-                content = content.decode(encoding or "utf-8").removeprefix("\ufeff").encode()
-            if b"\0" not in content:
-                return content
-        except LookupError:
-            raise InputError(f"there is no encoding {encoding!r}") from None
-        except UnicodeError:
-            pass
-        raise InputError(
-            f"{self} is not {encoding or 'UTF-8'} text, nor of a format that its name tells; "
-            "give its encoding= (--encoding), such as 'cp1252' or 'utf-16'"
-        )
+            return as_utf8(stream.read(), encoding, str(self))
 
     def lines(self, encoding: str | None) -> list[str]:
         """The lines of its text, without their ends."""
@@ -166,6 +153,23 @@ class FileOptions(TypedDict, total=False):
     area_weights: bool
     missing: float | str | Sequence[float | str]
     metadata_id: str
+
+
+def as_utf8(content: bytes, encoding: str | None, name: str) -> bytes:
+    """The text of a file of this name, in UTF-8 without a byte-order mark."""
+    try:
+        if encoding or not content.isascii():
+            content = content.decode(encoding or "utf-8").removeprefix("\ufeff").encode()
+        if b"\0" not in content:
+            return content
+    except LookupError:
+        raise InputError(f"there is no encoding {encoding!r}") from None
+    except UnicodeError:
+        pass
+    raise InputError(
+        f"{name} is not {encoding or 'UTF-8'} text, nor of a format that its name tells; "
+        "give its encoding= (--encoding), such as 'cp1252' or 'utf-16'"
+    )
 
 
 def name_of_files(files: list[File]) -> str:
@@ -268,14 +272,14 @@ def _files_at(location: str) -> list[File]:
             root = path if is_folder else re.split(r"[*?[]", path)[0].rpartition("/")[0]
             paths = system.find(path) if is_folder else _matches(system, path)
             found = [File(system, p, without_secrets(p)[len(root) :].lstrip("/")) for p in paths]
-            files = [each for f in found if not _HIDDEN.search(f.within) for each in _unzipped(f)]
+            files = [each for f in found if not HIDDEN.search(f.within) for each in _unzipped(f)]
         else:
             raise InputError(f"there is no file or folder {path}")
-    files = [file for file in files if not _HIDDEN.search(file.within)]
+    files = [file for file in files if not HIDDEN.search(file.within)]
     files = [file for file in files if not _DOCUMENT.search(file.within)] or files
     if not files:
         raise InputError(f"there are no data files in {path}")
-    return sorted(files, key=_natural_order)
+    return sorted(files, key=lambda file: natural_order(file.within))
 
 
 def _unzipped(file: File) -> list[File]:
@@ -308,6 +312,7 @@ def _matches(system: AbstractFileSystem, pattern: str) -> set[str]:
     return {*found, *(path for folder in folders for path in system.find(folder))} - {*folders}
 
 
-def _natural_order(file: File) -> tuple[list[int | str], str]:
-    pieces = re.split(r"([0-9]+)", file.within)
-    return [int(piece) if at % 2 else piece for at, piece in enumerate(pieces)], file.within
+def natural_order(name: str) -> tuple[list[int | str], str]:
+    """A key by which part-2 comes before part-10."""
+    pieces = re.split(r"([0-9]+)", name)
+    return [int(piece) if at % 2 else piece for at, piece in enumerate(pieces)], name

@@ -21,7 +21,7 @@ from graphsom.io.files import FILE_COLUMN
 from graphsom.io.numbers import as_numbers
 from graphsom.io.options import as_names, missing_words
 from graphsom.io.regroup import BlockPlan, KeyColumns, find_sequences, plan_blocks
-from graphsom.io.table import Part, Table, can_name, numbered_ids, place_among
+from graphsom.io.table import Part, Table, can_name, numbered_ids, place_among, refuse_empty_cells
 from graphsom.io.times import is_log_order, order_of, passes_midnight
 
 
@@ -82,6 +82,8 @@ def _without_copies(table: Table, keys: list[str], features: Features) -> Table:
     """
     part = table.parts.first()
     times = part.columns(keys)
+    for key in keys:
+        refuse_empty_cells(times[key], key, part.place)
     if len(keys) == 1 and pc.all(pc.greater(times[0][1:], times[0][:-1])).as_py():
         return table
     if len(times.group_by(times.column_names).aggregate([])) == len(times):

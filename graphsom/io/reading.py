@@ -52,11 +52,7 @@ def read(
     **keywords
         A reader's keywords, in place of those with which the training data was read.
     """
-    if "columns" in keywords:
-        schema = choosing(schema, keywords.pop("columns"))
-    if keywords:
-        optional = [role for role in schema.roles.get("optional", ()) if role not in keywords]
-        schema = replace(schema, roles={**schema.roles, "optional": optional, **keywords})
+    schema = with_keywords(schema, keywords)
     data: Data
     if schema.kind == "matrix":
         data = matrix_for_map(source, schema)
@@ -81,6 +77,16 @@ def read(
     if tell and data.lacking and data is not source and not schema.to_impute:
         warn(f"the data has no {listed(data.lacking)}, so the other layers place its rows")
     return _with_targets(data) if schema.has_targets else data
+
+
+def with_keywords(schema: Schema, keywords: dict[str, Any]) -> Schema:
+    """The schema with a reader's keywords in place of its own."""
+    if "columns" in keywords:
+        schema = choosing(schema, keywords.pop("columns"))
+    if not keywords:
+        return schema
+    optional = [role for role in schema.roles.get("optional", ()) if role not in keywords]
+    return replace(schema, roles={**schema.roles, "optional": optional, **keywords})
 
 
 def unused_order(data: Data) -> str | None:

@@ -1,18 +1,18 @@
-"""From scores to alarms: when each was, of what kind, and which columns are to blame.
+"""From scores to runs of alarming frames, with their kind and the columns that are to blame.
 
 Each frame above the threshold votes for a kind and a column, through each view in proportion to
 that view's part in its score, divided by the length of its windows. A long run of missing or frozen
-values gets a whole vote besides. The votes are added up over each alarm.
+values gets a whole vote besides. The votes are added up over each run.
 """
 
 from __future__ import annotations
 
-import numpy as np
-import pyarrow as pa
+from dataclasses import dataclass, replace
 
-from graphsom.data.dataset import Block, RowInfo
-from graphsom.monitoring.logs import Chunk, chunks, interval_table
-from graphsom.monitoring.scoring import LASTING, ORDER, Scorer, prepared
+import numpy as np
+
+from graphsom.monitoring.logs import Chunk
+from graphsom.monitoring.scoring import LASTING, ORDER, Scorer
 from graphsom.monitoring.views import View
 from graphsom.space.windows import Frames
 
@@ -20,53 +20,70 @@ _OF_VIEWS = ("level", "correlation", "shape", "order", "more noise", "less noise
 KINDS = (*_OF_VIEWS, "frozen", "missing", "new")
 _LEVEL, _CORRELATION, _SHAPE, _ORDER, _MORE_NOISE, _LESS_NOISE, _TIME = range(7)
 
-# Frames above the threshold that are at most this many frames apart belong to one alarm.
-_MAX_PAUSE = 32
+MAX_PAUSE = 32
+"""Frames above the threshold that are at most this many frames apart belong to one alarm."""
 _CAUSES_PER_WINDOW, _MAX_BLAMED = 3, 5
 # A level with a z-score beyond this is out of its range, whatever the others are.
 _OUTLIER_Z = 4
 
 
-def alarms_of_block(
-    part: tuple[Block, RowInfo], scorer: Scorer, names: tuple[str, ...]
-) -> pa.Table:
-    """A row for each alarm in a block of sequences."""
-    frames, positions = prepared(part, scorer)
-    assert frames.starts is not None
-    found = [_alarms_of_chunk(chunk, scorer, len(names)) for chunk in chunks(frames, scorer.margin)]
-    firsts, lasts, peaks, votes, offsets = map(np.concatenate, zip(*found, strict=True))
-    begins, ends = _joined(firsts, lasts, frames.starts)  # An alarm may span several chunks.
-    verdicts = [*map(_verdict, np.add.reduceat(votes, begins), np.add.reduceat(offsets, begins))]
-    blamed = [[names[column] for column in columns] for _, columns in verdicts]
-    about = {
-        "score": np.maximum.reduceat(peaks, begins),
-        "kind": pa.array([KINDS[kind] for kind, _ in verdicts], pa.string()),
-        "columns": pa.array(blamed, pa.list_(pa.string())),
-    }
-    # An alarm in a gap runs from the row before it to the row after.
-    before = positions[positions.searchsorted(firsts[begins], "right") - 1]
-    after = positions[positions.searchsorted(lasts[ends])]
-    rows = positions.searchsorted(before), positions.searchsorted(after, "right") - 1
-    return interval_table(*part, *rows, **about)
+@dataclass
+class Run:
+    """Frames above the threshold, from ``first`` to ``last``, with only short pauses between.
 
-
-def _alarms_of_chunk(chunk: Chunk, scorer: Scorer, n_names: int) -> tuple[np.ndarray, ...]:
-    """Five arrays, with an entry for each alarm.
-
-    They are its first and last frame in the block, its highest score, its ``(kinds, columns)``
-    votes, and the sum of each column's squared offsets from its centre, by which `_verdict` may
-    put the blamed columns in order.
+    ``peak`` is their highest score, and ``votes`` is a ``(kinds, columns)`` array. ``offsets`` has
+    the sum of each column's squared offsets from its centre.
     """
-    frames = scorer.frames(chunk)
+
+    first: int
+    last: int
+    peak: float
+    votes: np.ndarray
+    offsets: np.ndarray
+
+    def __add__(self, other: Run) -> Run:
+        ends = min(self.first, other.first), max(self.last, other.last)
+        sums = self.votes + other.votes, self.offsets + other.offsets
+        return Run(*ends, max(self.peak, other.peak), *sums)
+
+    def moved(self, by: int) -> Run:
+        """The run with its frames numbered from elsewhere."""
+        return replace(self, first=self.first + by, last=self.last + by)
+
+    def verdict(self) -> tuple[str, list[int]]:
+        """The kind, and the columns to blame.
+
+        A few columns are blamed, each with at least 0.4 times as many votes as the one with the
+        most. The kind is the one that has the most votes among those columns.
+        """
+        by_column = self.votes.sum(axis=0)
+        columns = np.argsort(-by_column, kind="stable")[:_MAX_BLAMED]
+        columns = columns[by_column[columns] >= 0.4 * by_column.max()]
+        kind = int(self.votes[:, columns].sum(axis=1).argmax())
+        if kind in (_LEVEL, _SHAPE, _MORE_NOISE):  # Of columns that swing out, the furthest leads.
+            columns = columns[np.argsort(-self.offsets.take(columns, mode="clip"), kind="stable")]
+        return KINDS[kind], columns.tolist()
+
+
+def runs_of_chunk(chunk: Chunk, scorer: Scorer, n_names: int, look: int = -1) -> list[Run]:
+    """The runs that one of `Scorer.looks` finds. ``n_names`` counts new categories too.
+
+    The votes of an early look weigh next to nothing, so that they count only until the last look.
+    """
+    frames, is_last = scorer.frames(chunk), scorer.looks[look] is scorer
+    scorer, weight = scorer.looks[look], 1 if is_last else 1e-9
     terms, plain_sum = scorer.terms(frames, scorer.errors(frames))
-    scores, own = scorer.scores(frames, terms, plain_sum), np.arange(len(frames))[chunk.own]
-    at = own[scores[own] > 1]
-    begins, ends = _joined(at, at, frames.starts)
-    alarm_of_frame = np.repeat(np.arange(len(begins)), ends - begins + 1)
-    votes = np.zeros((len(begins), len(KINDS), n_names), np.float32)
-    width, new = frames.values.shape[1], np.nan_to_num(frames.new_categories[at]).astype(int)
+    scores, own = scorer.total(terms), np.arange(len(frames))[chunk.own]
+    if not len(at := own[scores[own] > 1]):
+        return []
+    scores = scorer.scores(frames, terms, plain_sum) if is_last else scores
+    is_first = np.diff(frames.starts.searchsorted(at, "right"), prepend=0) > 0
+    is_first[1:] |= np.diff(at) > MAX_PAUSE
+    begins, run_of_frame = np.flatnonzero(is_first), np.cumsum(is_first) - 1
+    votes = np.zeros((len(begins), len(KINDS), n_names))
+    width, new = frames.values.shape[1], np.nan_to_num(scorer.new_columns(frames)[at]).astype(int)
     # A new category outvotes all else, which it has most likely caused.
-    np.add.at(votes, (alarm_of_frame[new > 0], -1, width - 1 + new[new > 0]), len(frames))
+    np.add.at(votes, (run_of_frame[new > 0], -1, new[new > 0]), 2**16)
     # Before any calibration, an excess of 0.5 is an alarm by itself. A little less earns a vote.
     for kind, excess in scorer.excess_dropouts(frames).items():
         votes[:, KINDS.index(kind), :width] = np.add.reduceat(1.0 * (excess[at] > 0.4), begins)
@@ -77,24 +94,12 @@ def _alarms_of_chunk(chunk: Chunk, scorer: Scorer, n_names: int) -> tuple[np.nda
         parts = terms.get(name, 0 * scores)[at] / totals
         if len(voters := np.flatnonzero(parts > 0.01)):
             kinds, columns, shares = _causes(view, name == ORDER, scorer, frames, at[voters])
-            cells = alarm_of_frame[voters, None], kinds, columns
+            cells = run_of_frame[voters, None], kinds, columns
             np.add.at(votes, cells, shares * parts[voters, None] / view.window.length)
-    in_block, peaks = at - own[0] + chunk.first, np.maximum.reduceat(scores[at], begins)
-    offsets = np.add.reduceat(np.square(frames.values[at]), begins)
-    return in_block[begins], in_block[ends], peaks, votes, offsets
-
-
-def _joined(
-    firsts: np.ndarray, lasts: np.ndarray, starts: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Merge intervals of frames that lie in one sequence, with only short pauses between them.
-
-    For each merged run, this returns the indices of its first and of its last interval.
-    """
-    sequences = np.searchsorted(starts, firsts, side="right")
-    is_apart = (firsts[1:] - lasts[:-1] > _MAX_PAUSE) | (np.diff(sequences) > 0)
-    some = np.ones(min(len(firsts), 1), bool)  # One True, or none if there is no interval.
-    return np.flatnonzero(np.append(some, is_apart)), np.flatnonzero(np.append(is_apart, some))
+    numbers, peaks = at - own[0] + chunk.first, np.maximum.reduceat(scores[at], begins)
+    ends = numbers[is_first].tolist(), numbers[np.roll(is_first, -1)].tolist()
+    offsets = np.add.reduceat(np.square(frames.values[at], dtype=float), begins)
+    return [*map(Run, *ends, peaks.tolist(), weight * votes, weight * offsets)]
 
 
 def _causes(
@@ -109,11 +114,14 @@ def _causes(
     width = seen.values.shape[1]
     centred = frames.at_centres(window, frames.firsts(window))[at]
     firsts, of_frame = np.unique(centred, return_inverse=True)
-    rows, (whitened, nodes) = seen.features(window, firsts), view.placed(frames, firsts)
+    rows, (whitened, bmus, nodes, _) = (
+        seen.features(window, firsts),
+        scorer.match(view, frames, firsts),
+    )
     if of_order:
         # The frame is compared with the nearest node that may follow the previous frame's BMU.
-        nodes = scorer.transitions.nearest[view.placed(frames, firsts - 1)[1], nodes]
-    features, errors, shares = _contributions(view, whitened, nodes, scorer.spreads[view.name])
+        nodes = scorer.transitions.nearest[view.placed(frames, firsts - 1)[1], bmus]
+    features, errors, shares = _contributions(view, whitened, nodes, *scorer.nodes[view.name])
     z_scores = np.take_along_axis((rows - view.centre) / view.deviations, features, axis=1)
     is_out, shares = np.abs(z_scores) > _OUTLIER_Z, shares + 1e-30
     # The features come in groups, each of which has one for every column.
@@ -140,7 +148,7 @@ def _causes(
 
 
 def _contributions(
-    view: View, whitened: np.ndarray, nodes: np.ndarray, spreads: np.ndarray
+    view: View, whitened: np.ndarray, nodes: np.ndarray, means: np.ndarray, spreads: np.ndarray
 ) -> list[np.ndarray]:
     """Reconstruction-based contributions: the features whose correction removes the most error.
 
@@ -150,8 +158,8 @@ def _contributions(
     """
     precisions, found = 1 / np.square(spreads), []
     # The squared error is a parabola in each feature, so one Newton step finds its minimum.
-    curvatures = (precisions @ np.square(view.axes.T))[nodes]
-    residuals, every = whitened - view.codebook[nodes], np.arange(len(nodes))
+    curvatures = (precisions @ np.square(view.axes.T))[nodes] + 1e-30  # Muted features have none.
+    residuals, every = whitened - means[nodes], np.arange(len(nodes))
     for _ in range(_CAUSES_PER_WINDOW):
         gradients = (residuals * precisions[nodes]) @ view.axes.T
         features = (np.square(gradients) / curvatures).argmax(axis=1)
@@ -159,18 +167,3 @@ def _contributions(
         found.append((features, errors, errors * gradients[every, features]))
         residuals -= errors[:, None] * view.axes[features]
     return [np.stack(each, axis=1) for each in zip(*found, strict=True)]
-
-
-def _verdict(votes: np.ndarray, offsets: np.ndarray) -> tuple[int, np.ndarray]:
-    """An alarm's kind and the columns to blame, from its ``(kinds, columns)`` votes.
-
-    A few columns are blamed, each with at least 0.4 times as many votes as the one with the most.
-    The kind is the one that has the most votes among those columns.
-    """
-    by_column = votes.sum(axis=0)
-    columns = np.argsort(-by_column, kind="stable")[:_MAX_BLAMED]
-    columns = columns[by_column[columns] >= 0.4 * by_column.max()]
-    kind = int(votes[:, columns].sum(axis=1).argmax())
-    if kind in (_LEVEL, _SHAPE, _MORE_NOISE):  # Of columns that swing out, the furthest leads.
-        columns = columns[np.argsort(-offsets.take(columns, mode="clip"), kind="stable")]
-    return kind, columns

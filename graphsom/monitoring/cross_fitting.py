@@ -22,7 +22,7 @@ _STRETCHES, _SUPPORT = 24, 4
 # windows, and in their proportions as if by 30.
 _PRIOR_FOR_SIZE, _PRIOR_FOR_SHAPE = 3, 30
 # In whitened units. Without it, a signal that repeats exactly would leave no room for rounding.
-_MIN_SPREAD = 0.05
+MIN_SPREAD = 0.05
 MIN_PEAK = 0.5
 """However regular a log is, its errors are taken to peak this far above their median."""
 
@@ -113,7 +113,7 @@ def cross_fit(
     variances = np.where(
         counts, (squares + _PRIOR_FOR_SHAPE * priors) / (seen + _PRIOR_FOR_SHAPE), 1
     )
-    spreads = np.sqrt(variances + allowance + _MIN_SPREAD**2, dtype=float)
+    spreads = np.sqrt(variances + allowance + MIN_SPREAD**2, dtype=float)
     errors = scaled_errors(rows, cells, flat.astype(float), spreads.reshape(flat.shape))
     kept = np.where((counts[-1, :, 0] > 0) | is_clock, range(n_nodes), counts[-1].argmax())
     return CrossFit(means[-1, kept].astype(float), spreads[-1, kept], errors * (bmus >= 0))

@@ -12,9 +12,9 @@ import numpy as np
 from graphsom.data.dataset import Block
 from graphsom.data.sequences import stay_starts
 from graphsom.metrics.vectors import Trellis
-from graphsom.monitoring.logs import chunks
+from graphsom.monitoring.logs import Chunk, chunks, margin_of
 from graphsom.monitoring.views import View
-from graphsom.space.windows import MAX_GAP, Frames, RobustScaling, Window
+from graphsom.space.windows import Frames, RobustScaling, Window
 
 
 class Trajectory(NamedTuple):
@@ -111,6 +111,25 @@ class Decoder:
             total += np.pad(self.costs[str(window)], ((0, 1), (0, 0))).take(bmus, axis=0)
         return total
 
+    def costs_of(self, chunk: Chunk, scaling: RobustScaling, views: list[View]) -> np.ndarray:
+        """The `frame_costs` of a chunk's own frames."""
+        frames = Frames(chunk.values, chunk.starts, scaling)
+        used = (view for view in views if view.name in self.costs)
+        return self.frame_costs([Trajectory.of(frames, view).at(chunk.own) for view in used])
+
+    def settled_states(self, costs: np.ndarray, previous: int | None, is_end: bool) -> np.ndarray:
+        """The states of as many of a sequence's next frames as no later frame can change.
+
+        Those are the frames on which the cheapest paths to all the possible last states agree.
+        """
+        n = self.n_states
+        if previous is not None:
+            costs[0] += self.penalty * (np.arange(n) != previous)
+        endings = np.repeat(costs[None], n, axis=0)
+        endings[:, -1] += 0 if is_end else 1e9 * (1 - np.eye(n))
+        paths = self.viterbi(endings.reshape(-1, n), np.arange(n + 1) * len(costs)).reshape(n, -1)
+        return paths[0, np.logical_and.accumulate((paths == paths[0]).all(axis=0))]
+
     def viterbi(self, frame_costs: np.ndarray, starts: np.ndarray) -> np.ndarray:
         """The state of each frame on the cheapest path through its sequence."""
         n = self.n_states
@@ -126,10 +145,8 @@ def states_of_block(
     assert block.starts is not None
     if decoder.n_states == 1:
         return np.zeros(len(block), np.int32)
-    views = [view for view in views if view.name in decoder.costs]
     costs = np.empty((len(block), decoder.n_states), np.float32)
-    for chunk in chunks(block, 2 * max(MAX_GAP, *(view.window.length for view in views))):
-        frames = Frames(chunk.values, chunk.starts, scaling)
-        own = decoder.frame_costs([Trajectory.of(frames, view).at(chunk.own) for view in views])
+    for chunk in chunks(block, margin_of(views)):
+        own = decoder.costs_of(chunk, scaling, views)
         costs[chunk.first : chunk.first + len(own)] = own
     return decoder.viterbi(costs, block.starts)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from types import MappingProxyType
 from typing import ClassVar, Self
@@ -18,13 +18,15 @@ from graphsom.errors import InputError
 from graphsom.io.reading import read
 from graphsom.map.novelty import Novelty
 from graphsom.monitoring import learning, scoring
-from graphsom.monitoring.alarms import alarms_of_block
+from graphsom.monitoring.lessons import check_lessons, joined, lesson
 from graphsom.monitoring.live import ScoreStream
 from graphsom.monitoring.logs import MIN_FRAMES, LogEstimator, training_sample
 from graphsom.monitoring.preparation import Preparation
 from graphsom.monitoring.scoring import DROPOUTS, Scorer
+from graphsom.monitoring.tracking import alarms_of_block
 from graphsom.settings import (
     NONE,
+    TEXT,
     Allowed,
     check,
     check_array,
@@ -86,6 +88,9 @@ class AnomalyDetector(OutlierMixin, LogEstimator):
     # A detector of format 2 has no clock and no counters.
     interval_: float = 0.0
     counters_: Mapping[int, int] = MappingProxyType({})
+    # What `partial_fit` has added, and the categories that it has met.
+    lessons_: Mapping[str, np.ndarray] = MappingProxyType({})
+    added_categories_: tuple[str, ...] = ()
 
     def __init__(self, *, max_delay: int | None = None) -> None:
         self.max_delay = max_delay
@@ -107,6 +112,33 @@ class AnomalyDetector(OutlierMixin, LogEstimator):
         self
         """
         self._learn(X, is_clean=True)
+        return self
+
+    def partial_fit(self, X: SequencesLike, y: None = None) -> Self:
+        """Learn that this log is normal too, such as one of another season or product.
+
+        Each view gets more nodes, for the windows that its map does not explain. The maps and the
+        threshold stay, so no frame scores higher than before. Without a fit, this is `fit`.
+
+        Parameters
+        ----------
+        X
+            As for `fit`, but all of it is learned, so it must hold no fault.
+        y
+            Ignored.
+
+        Returns
+        -------
+        self
+        """
+        if not self.__sklearn_is_fitted__():
+            return self.fit(X)
+        names, scorer = self._names(log := self._read(X)), self._scorer()
+        sample, times = training_sample(log)
+        frames, _ = scoring.prepared(sample, times, scorer)
+        self.lessons_ = joined(scorer.lessons, lesson(scorer, frames, np.ones(len(frames)), True))
+        new = (*self.added_categories_, *names[self.n_features_in_ :])
+        self.added_categories_ = tuple(dict.fromkeys(new))
         return self
 
     def scan(self, log: SequencesLike) -> pd.DataFrame:
@@ -137,7 +169,7 @@ class AnomalyDetector(OutlierMixin, LogEstimator):
         check_settings(self)
         log = read(source, self._training_schema())
         scorer = learning.learn(*training_sample(log), self.max_delay, is_clean)
-        self.__dict__ = {k: v for k, v in vars(self).items() if k not in ("scores_", "sequences_")}
+        self.__dict__ = {name: value for name, value in vars(self).items() if name[-1] != "_"}
         self._set_fitted(log, scorer.scaling, scorer.views)
         # These are the fields of `Scorer` under their stored names.
         self.interval_, self.counters_ = scorer.preparation.interval, scorer.preparation.counters
@@ -189,7 +221,8 @@ class AnomalyDetector(OutlierMixin, LogEstimator):
 
     def _novelty(self, log: SequencesLike, ranked: bool) -> Novelty:
         data = self._read(log)
-        scores = data.blocks.zip(data.row_info()).map(scoring.score_block, self._scorer(), ranked)
+        scorer = self._scorer(self._names(data))
+        scores = data.blocks.zip(data.row_info()).map(scoring.score_block, scorer, ranked)
         return Novelty(scores if data.lazy else scores.computed())
 
     def score_samples(self, X: SequencesLike) -> np.ndarray:
@@ -245,17 +278,24 @@ class AnomalyDetector(OutlierMixin, LogEstimator):
             check("the error that counts as 0", zero, number(0, 1e30))
             check("a scale or spread", [scale, spreads.min()], several(number(1e-3, 1e30)))
         check("level_", [self.level_, self.silence_gain_], several(number(1e-30, 1e30)))
+        check_lessons(scorer.lessons, scorer)
+        check("added_categories_", [*self.added_categories_], several(TEXT))
         require(self.silences_.keys() == {*DROPOUTS}, "silences_ must have both kinds")
         for normal in self.silences_.values():
             check_array("silences_", normal, scorer.scaling.centre.shape)
 
     def _alarm_table(self, log: SequencesLike) -> pa.Table:
-        data = self._read(log)
-        names = (*self.column_names, *(data.columns or ())[self.n_features_in_ :])
-        return self._tabulate(data, alarms_of_block, self._scorer(), names)
+        names = self._names(data := self._read(log))
+        return self._tabulate(data, alarms_of_block, self._scorer(names), names)
 
-    def _scorer(self) -> Scorer:
+    def _names(self, data: Sequences) -> tuple[str, ...]:
+        """The names of the columns that the detector knows, and of the data's new categories."""
+        return (*self.column_names, *(data.columns or ())[self.n_features_in_ :])
+
+    def _scorer(self, names: Sequence[str] = ()) -> Scorer:
+        """The scorer for a log with these `_names`."""
         views = self._scaling, self._views, self.spreads_, self.scales_
         preparation = Preparation(self.interval_, dict(self.counters_))
         dropouts = self.silences_, self.silence_gain_
-        return Scorer(preparation, *views, *dropouts, self.level_)
+        known = tuple(at for at, name in enumerate(names) if name in self.added_categories_)
+        return Scorer(preparation, *views, *dropouts, self.level_, dict(self.lessons_), known)

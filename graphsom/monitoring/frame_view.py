@@ -37,7 +37,7 @@ class FrameView:
     def nodes(self, values: np.ndarray, starts: np.ndarray) -> np.ndarray:
         """The best matching unit (BMU) of each frame of some sequences. A gap keeps the last."""
         width, every = len(self._scaling.centre), np.arange(len(values))
-        rows = self._preparation.frames(Block(values[:, :width], starts=starts), every, None, width)
+        rows = self._preparation.frames(Block(values[:, :width], starts=starts), every, width)
         return self._view.placed(Frames(rows.values, starts, self._scaling), every)[1]
 
     def likeliest_states(self) -> np.ndarray | None:

@@ -14,7 +14,7 @@ from graphsom.engine import Partitions, one_blas_thread
 from graphsom.monitoring import scoring
 from graphsom.monitoring.cross_fitting import MIN_PEAK, Stretches, cross_fit, overfitting
 from graphsom.monitoring.logs import has_room_for
-from graphsom.monitoring.preparation import Preparation, hours_in_cycle, hours_of
+from graphsom.monitoring.preparation import Preparation, hours_in_cycle, hours_of, with_notes
 from graphsom.monitoring.scoring import DROPOUTS, Errors, Scorer, Transitions
 from graphsom.monitoring.trends import drift_covariance
 from graphsom.monitoring.views import Training, View
@@ -49,7 +49,8 @@ def learn(sample: Block, times: pd.Index | None, max_delay: int | None, is_clean
     """The scorer for logs like this sample, which ``is_clean`` if it is meant to be normal."""
     preparation, width = Preparation.fit(sample, times), sample.values.shape[1]
     positions = preparation.positions(np.asarray(sample.starts), times)
-    rows = preparation.frames(sample, positions, hours_of(times), width)
+    noted = replace(sample, values=with_notes(sample.values, hours_of(times), width))
+    rows = preparation.frames(noted, positions, width)
     starts, limit = np.asarray(rows.starts), np.inf if max_delay is None else max_delay
     windows = [
         w for w in WINDOWS if has_room_for(w, starts) and scoring.delay_of(w.length) <= limit
@@ -159,8 +160,7 @@ def _fit_view(window: Window, log: _Log) -> _Fitted | None:
     # The rows have the variance 1, of which the clock must explain half on some axis.
     if is_clock and np.square(found.means[bmus[is_normal]]).mean(axis=0).max() < 1 / 2:
         return None
-    codebook = replace(view.som.vector_codebook, vectors=found.means)
-    learned = replace(view, som=replace(view.som, codebook=codebook))
+    learned = view.with_codebook(found.means)
     nodes = learned.placed(frames, firsts)[1] if window == scoring.FRAME else bmus
     learned = learned.with_edges(np.where(is_normal, nodes, NO_NODE), frames.window_starts(window))
     # A scan goes on to score the very frames that were whitened.

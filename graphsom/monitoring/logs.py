@@ -24,7 +24,7 @@ from graphsom.map.map import Map
 from graphsom.monitoring.views import View
 from graphsom.settings import check, check_array, instance_of, require
 from graphsom.space.transform import InputTransform
-from graphsom.space.windows import RobustScaling, Window
+from graphsom.space.windows import MAX_GAP, RobustScaling, Window
 from graphsom.training.base import Estimator
 from graphsom.typing import SequencesLike
 
@@ -189,11 +189,16 @@ def has_room_for(window: Window, starts: np.ndarray) -> bool:
     return bool(lengths[lengths >= window.length * 3 // 2].sum() >= 8 * window.length)
 
 
+def margin_of(views: Sequence[View]) -> int:
+    """A power of two. No result depends on a frame further off than this, except across gaps."""
+    return 2 * max(MAX_GAP, *(view.window.length for view in views))
+
+
 class Chunk(NamedTuple):
     """Frames to work on at once. Results are wanted for those in ``own``.
 
     The others are a margin for the windows that reach beyond. ``first`` is the position in the
-    block of the first frame of ``own``.
+    block or sequence of the first frame of ``own``.
     """
 
     values: np.ndarray
@@ -203,14 +208,9 @@ class Chunk(NamedTuple):
 
 
 def chunks(block: Block, margin: int) -> Iterator[Chunk]:
-    """Short sequences a few at a time, and long ones in parts with a margin on either side.
-
-    ``margin`` is a power of two, and a part begins at a multiple of it. So windows, whose strides
-    are smaller powers of two, start at the same frames as in the whole sequence.
-    """
+    """Short sequences a few at a time, and long ones in parts with a margin on either side."""
     assert block.starts is not None
-    starts, at = block.starts, 0
-    size = max(4, min(_CHUNK_FRAMES, _CHUNK_CELLS // block.values.shape[1]) // margin) * margin
+    starts, at, size = block.starts, 0, _chunk_size(block.values.shape[1], margin)
     while at < len(starts) - 1:
         first = int(starts[at])
         until = max(at + 1, int(np.searchsorted(starts, first + size, side="right")) - 1)
@@ -218,14 +218,45 @@ def chunks(block: Block, margin: int) -> Iterator[Chunk]:
         if len(values) <= size:
             yield Chunk(values, starts[at : until + 1] - first, slice(None), first)
         else:
-            part, since = values[:0], 0
-            for own in range(0, len(values), size):
-                # The previous part has the last value before a gap that runs into this one.
-                before, since = part[: own - margin - since], max(own - margin, 0)
-                part = carried_forward(before, values[since : own + size + margin])
-                kept = slice(own - since, own - since + size)
-                yield Chunk(part, np.array([0, len(part)]), kept, first + own)
+            for part in Tail(values).chunks(0, len(values), margin):
+                yield part._replace(first=first + part.first)
         at = until
+
+
+class Tail(NamedTuple):
+    """The frames of one sequence, from the frame number ``first`` on."""
+
+    values: np.ndarray
+    first: int = 0
+
+    @property
+    def stop(self) -> int:
+        """The number of the frame that comes next."""
+        return self.first + len(self.values)
+
+    def until(self, stop: int) -> Tail:
+        """The tail without the frames from this number on."""
+        return Tail(self.values[: stop - self.first], self.first)
+
+    def chunks(self, since: int, until: int, margin: int) -> Iterator[Chunk]:
+        """The frames with these numbers in parts, each with a margin on either side.
+
+        ``margin`` is a power of two, and a part begins at a multiple of an eighth of it. The
+        windows' strides are smaller powers of two, so they start where they do in the whole.
+        """
+        size, step = _chunk_size(self.values.shape[1], margin), margin // 8
+        part, begin = self.values, 0
+        for own in range(since, until, size):
+            stop, former = min(own + size, until) - self.first, begin
+            begin = max((own - margin) // step * step - self.first, 0)
+            # The previous part has the last value before a gap that runs into this one.
+            part = carried_forward(part[: begin - former], self.values[begin : stop + margin])
+            kept = slice(own - self.first - begin, stop - begin)
+            yield Chunk(part, np.array([0, len(part)]), kept, own)
+
+
+def _chunk_size(width: int, margin: int) -> int:
+    return max(4, min(_CHUNK_FRAMES, _CHUNK_CELLS // width) // margin) * margin
 
 
 def carried_forward(before: np.ndarray, frames: np.ndarray) -> np.ndarray:

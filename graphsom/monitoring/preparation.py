@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from graphsom.data.dataset import Block, dense, starts_of
+from graphsom.data.dataset import Block, starts_of
 
 # A longer gap in the rows is shortened to this many empty frames, which is enough for an alarm.
 _LONGEST_GAP = 32
@@ -38,7 +38,7 @@ class Preparation:
         """Find the interval and the counters of some sequences."""
         assert sample.starts is not None
         sequences = np.repeat(np.arange(len(sample.starts) - 1), np.diff(sample.starts))
-        pauses = np.diff(_as_numbers(times))[np.diff(sequences) == 0] if times is not None else []
+        pauses = np.diff(as_numbers(times))[np.diff(sequences) == 0] if times is not None else []
         interval = 0.0
         if len(pauses) and (median := np.quantile(pauses, 0.5, method="lower")) > 0:
             # The median of a jittery clock is a little off, and the error would add up.
@@ -54,39 +54,32 @@ class Preparation:
                 counters[column] = direction * bool(len(resets))
         return cls(interval, counters)
 
-    def positions(
-        self, starts: np.ndarray, times: pd.Index | None, origin: pd.Index | None = None
-    ) -> np.ndarray:
-        """The frame of each row: the nearest tick of a clock that starts with its sequence.
-
-        ``origin`` has the time at which each sequence started, if that is not its first row's.
-        """
+    def positions(self, starts: np.ndarray, times: pd.Index | None) -> np.ndarray:
+        """The frame of each row: the nearest tick of a clock that starts with its sequence."""
         if not self.interval or times is None:
             return np.arange(starts[-1])
-        firsts = _as_numbers(times[starts[:-1]] if origin is None else origin)
-        since_start = _as_numbers(times) - np.repeat(firsts, np.diff(starts))
-        steps = np.diff(np.rint(since_start / self.interval)).clip(0, _LONGEST_GAP + 1)
+        numbers = as_numbers(times)
+        steps = self.steps(numbers - np.repeat(numbers[starts[:-1]], np.diff(starts)))
         steps[starts[1:-1] - 1] = 1
-        return starts_of(steps.astype(np.int64))
+        return starts_of(steps)
 
-    def frames(
-        self, rows: Block, positions: np.ndarray, hours: np.ndarray | None, width: int
-    ) -> Block:
+    def steps(self, since_start: np.ndarray) -> np.ndarray:
+        """How many frames each row lies after the one before, from the rows' times."""
+        steps = np.diff(np.rint(since_start / self.interval))
+        return steps.clip(0, _LONGEST_GAP + 1).astype(np.int64)
+
+    def frames(self, rows: Block, positions: np.ndarray, width: int) -> Block:
         """The rows at their `positions`, with empty frames between. Rows at one tick are averaged.
 
-        If there are ``hours`` or new categories, two more columns follow the ``width`` that the
-        detector knows: the hour, and the number of the row's new category, from 1.
+        The rows have ``width`` columns, and may come `with_notes`.
         """
         assert rows.starts is not None
-        values = dense(rows.values)
-        if has_notes := hours is not None or values.shape[1] > width:
-            values = np.c_[values, np.full(len(values), np.nan) if hours is None else hours]
-        if not np.diff(positions).all():
-            values = pd.DataFrame(values).groupby(positions).transform("mean").to_numpy()
-        if has_notes:
-            is_new = np.c_[np.zeros(len(values)), values[:, width:-1] > 0]
-            values = np.c_[values[:, :width], np.floor(values[:, -1]), is_new.argmax(axis=1)]
-        if not np.array_equal(positions, np.arange(len(positions))) or self.counters:
+        values, steps = rows.values, positions[1:] - positions[:-1]
+        if not steps.all():
+            by_tick = pd.DataFrame(values).groupby(positions)
+            means, greatest = (by_tick.transform(how).to_numpy() for how in ("mean", "max"))
+            values = np.c_[means[:, :width], greatest[:, width:]]
+        if (steps != 1).any() or self.counters:
             values, given = np.full((positions[-1] + 1, values.shape[1]), np.nan), values
             values[positions] = given
         starts = np.append(0, np.append(positions[rows.starts[1:-1]], len(values)))
@@ -95,12 +88,35 @@ class Preparation:
         return replace(rows, values=values, starts=starts)
 
 
+def with_notes(rows: np.ndarray, hours: np.ndarray | None, width: int) -> np.ndarray:
+    """The ``width`` columns that a detector knows, and two more if there are hours or others.
+
+    The two are the hour, and which of the other columns marks the row's new category, from 1.
+    """
+    if hours is None and rows.shape[1] == width:
+        return rows
+    noted = np.zeros((len(rows), width + 2))
+    noted[:, :width], noted[:, width] = rows[:, :width], np.nan if hours is None else hours
+    if rows.shape[1] > width:
+        noted[:, -1] = (is_new := rows[:, width:] > 0).any(axis=1) + is_new.argmax(axis=1)
+    return noted
+
+
 def by_row(scores: np.ndarray, positions: np.ndarray) -> np.ndarray:
     """For each row, the highest score of its frame and of the empty frames before it."""
     if len(scores) == len(positions) and np.diff(positions).all():
         return scores
     ticks, of_row = np.unique(positions, return_inverse=True)
     return np.maximum.reduceat(scores, np.append(0, ticks[:-1] + 1))[of_row]
+
+
+def rows_around(
+    positions: np.ndarray, first: np.ndarray | int, last: np.ndarray | int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The first and last row of some frames. A gap runs from the row before it to the row after."""
+    before = positions[positions.searchsorted(first, "right") - 1]
+    after = positions[positions.searchsorted(last)]
+    return positions.searchsorted(before), positions.searchsorted(after, "right") - 1
 
 
 def hours_of(times: pd.Index | None) -> np.ndarray | None:
@@ -119,8 +135,9 @@ def hours_in_cycle(hours: np.ndarray) -> int:
     return 0
 
 
-def _as_numbers(times: pd.Index) -> np.ndarray:
-    return times.as_unit("ns").asi8 if times.dtype.kind in "mM" else times.to_numpy(np.float64)
+def as_numbers(times: pd.Index) -> np.ndarray:
+    """Instants and durations in nanoseconds, and other times as they are."""
+    return times.as_unit("ns").asi8 if times.dtype.kind in "mM" else times.to_numpy()
 
 
 def _increments(readings: np.ndarray, starts: np.ndarray, direction: int) -> np.ndarray:

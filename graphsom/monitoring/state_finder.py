@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
@@ -24,11 +25,13 @@ from graphsom.monitoring.white_noise import is_autocorrelated
 from graphsom.settings import (
     NONE,
     POSITIVE,
+    TEXT,
     Allowed,
     check,
     check_array,
     check_settings,
     require,
+    several,
     whole_number,
 )
 from graphsom.space.windows import Frames, RobustScaling, Window
@@ -171,7 +174,30 @@ class StateFinder(logs.LogEstimator):
             ``start`` and ``stop``, and its ``state``. A time is the value of the order column, or
             else the frame's number.
         """
-        return self._stays(log).select(["sequence", "start", "stop", "state"]).to_pandas()
+        stays = self._stays(log).select(["sequence", "start", "stop", "state"])
+        return self.with_state_names(stays.to_pandas())
+
+    def name_states(self, names: Mapping[int, str]) -> Self:
+        """Give names to some states, as in ``{0: "idle"}``. They are kept in ``states_``.
+
+        Tables with a ``state`` then also have its ``state_name``, and so have the graph and plots.
+        """
+        given = dict(enumerate(self.state_names))
+        check("a state", [*names], several(whole_number(0, len(given) - 1)))
+        check("a name", [*names.values()], several(TEXT))
+        self.states_ = self.states_.assign(name=[*(given | dict(names)).values()])
+        return self
+
+    @property
+    def state_names(self) -> list[str]:
+        """The name of each state, which is "state 0" and so on until it is given another."""
+        check_is_fitted(self)
+        return [*self.states_.get("name", [f"state {n}" for n in self.states_.index])]
+
+    def with_state_names(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A table of states, with the column ``state_name`` if any have been named."""
+        named = "name" in self.states_
+        return table.assign(state_name=table.state.map(self.states_["name"])) if named else table
 
     def forecast(self, log: SequencesLike, steps: int = 1) -> pd.DataFrame:
         """The probability of each state, so many frames after each sequence ends.

@@ -6,6 +6,7 @@ A time map is a self-organizing map whose edges are the transitions seen in trai
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -90,9 +91,7 @@ class View:
         if window.kind == "clock":  # The hour chooses the node, so there is nothing to train.
             som = Map.from_prototypes(np.zeros((side, len(centre))))
         else:
-            sigma = max(side / 4, 0.5), 0.3
-            trainer = SOM((side, side), sigma=sigma, epochs=training.epochs, schedule="exponential")
-            som = trainer.fit((rows[is_inlier] - centre) @ axes).map_
+            som = square_map((rows[is_inlier] - centre) @ axes, side, training.epochs)
         return cls(
             window, centre, deviations, axes if projection is None else projection @ axes, som
         )
@@ -108,7 +107,12 @@ class View:
         edges = Links.complete(Edges.counted(counts), self.som.codebook)
         return replace(self, som=replace(self.som, edges=edges, topology="time"))
 
-    @property
+    def with_codebook(self, vectors: np.ndarray) -> View:
+        """The view with other prototypes."""
+        codebook = replace(self.som.vector_codebook, vectors=vectors)
+        return replace(self, som=replace(self.som, codebook=codebook))
+
+    @cached_property
     def name(self) -> str:
         """Such as "pattern 64"."""
         return str(self.window)
@@ -132,6 +136,16 @@ class View:
             return rows, self.som.codebook.nearest(Block(rows))[0]
         hours = frames.hours[firsts + self.window.length // 2] % len(self.som)
         return rows, np.nan_to_num(hours, nan=NO_NODE).astype(np.int32)
+
+    def for_added_nodes(self, rows: np.ndarray, bmus: np.ndarray) -> np.ndarray:
+        """What nodes added after the fit stand for: the rows, or their offsets from their hour."""
+        return rows - self.codebook[bmus].astype("f4") if self.window.kind == "clock" else rows
+
+
+def square_map(rows: np.ndarray, side: int, epochs: int) -> Map:
+    """A map of whitened windows."""
+    sigma = max(side / 4, 0.5), 0.3
+    return SOM((side, side), sigma=sigma, epochs=epochs, schedule="exponential").fit(rows).map_
 
 
 def _are_inliers(rows: np.ndarray, max_outliers: float) -> np.ndarray:

@@ -5,30 +5,61 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from graphsom.errors import InputError
 from graphsom.monitoring.detector import AnomalyDetector
 from graphsom.monitoring.logs import LogEstimator
+from graphsom.monitoring.monitor import Monitor
 from graphsom.monitoring.state_finder import StateFinder
 from graphsom.store.placement import time_column, write_sequences
 from graphsom.typing import DataLike
 from graphsom_storage.snapshot import Draft
 
 
-def write_findings(draft: Draft, model: LogEstimator, data: DataLike | None) -> None:
-    """Add a finder's states to a draft, and what either kind of model finds in the data."""
-    if isinstance(model, StateFinder):
-        _write_states(draft, model)
-    if data is None:
+def write_findings(draft: Draft, model: LogEstimator | Monitor, data: DataLike | None) -> None:
+    """Add to a draft a finder's states, what a model finds in the data, or a monitor's history."""
+    if isinstance(finder := getattr(model, "finder", model), StateFinder):
+        _write_states(draft, finder)
+    if isinstance(model, Monitor):
+        if data is not None:
+            raise InputError("a monitor is saved with its own history, so push the data to it")
+        _write_history(draft, *model.history())
+    elif data is not None:
+        write_sequences(draft, log := model.read(data))
+        found = model._alarm_table(log) if isinstance(model, AnomalyDetector) else model._stays(log)
+        numbers = np.searchsorted(log.starts, found["first_row"], side="right") - 1
+        _write_intervals(draft, found.drop_columns("first_row"), numbers)
+
+
+def _write_history(
+    draft: Draft, alarms: pd.DataFrame, segments: pd.DataFrame, machines: pd.DataFrame
+) -> None:
+    if machines.empty:
         return
-    log = model.read(data)
-    write_sequences(draft, log)
-    if isinstance(model, AnomalyDetector):
-        draft.append("alarms", _for_store(model._alarm_table(log), log.starts))
-    elif isinstance(model, StateFinder):
-        stays = _for_store(model._stays(log).drop_columns("is_last"), log.starts)
-        sequences = stays["sequence"].to_numpy()
-        steps = np.arange(len(stays)) - np.searchsorted(sequences, sequences)
-        draft.append("segments", stays.add_column(1, "step", [steps]))
+    # One machine may be named by a number and another by text.
+    ids = machines.id.astype(str) if machines.id.dtype == object else machines.id
+    draft.append("sequences", pa.table({"id": pa.array(ids.tolist()), "frames": machines.frames}))
+    if len(began := alarms.state.dropna()):
+        draft.append("onsets", pa.table({"alarm": began.index, "state": began.to_numpy(int)}))
+    for found in (alarms.drop(columns="state"), segments):
+        if len(found):
+            table = pa.Table.from_pandas(found.assign(sequence=0)).replace_schema_metadata()
+            _write_intervals(draft, table, pd.Index(machines.id).get_indexer(found.sequence))
+
+
+def _write_intervals(draft: Draft, found: pa.Table, sequences: np.ndarray) -> None:
+    """Alarms or segments, with the number of each one's sequence, and times by their type."""
+    columns = {name: found[name] for name in found.column_names if name != "is_last"}
+    columns["sequence"], rows = sequences, np.arange(len(found))
+    if is_segments := "state" in columns:
+        columns["step"] = rows - np.searchsorted(sequences, sequences)
+        # A stay lasts until the next one starts.
+        goes_on = np.diff(sequences, append=-1) == 0
+        columns["until"] = pc.if_else(goes_on, found["start"].take(rows + goes_on), found["stop"])
+    for name in ("start", "stop", "until")[: 2 + is_segments]:
+        columns |= time_column(name, columns.pop(name))
+    draft.append("segments" if is_segments else "alarms", pa.table(columns))
 
 
 def _write_states(draft: Draft, finder: StateFinder) -> None:
@@ -36,6 +67,7 @@ def _write_states(draft: Draft, finder: StateFinder) -> None:
     dwell = states.dwell_time
     columns = {
         "id": states.index.to_numpy(),
+        "name": finder.state_names,
         **{name: states[name].to_numpy() for name in ("share", "stays", "dwell_frames")},
         "dwell_time": dwell / pd.Timedelta("1s") if dwell.dtype.kind == "m" else dwell,
         "columns": pa.array(states["columns"].tolist(), pa.list_(pa.string())),
@@ -45,12 +77,3 @@ def _write_states(draft: Draft, finder: StateFinder) -> None:
     if len(edges):
         changes = [{"source": e.source, "target": e.target, **e.attributes()} for e in edges]
         draft.append("changes", pa.Table.from_pylist(changes))
-
-
-def _for_store(stretches: pa.Table, starts: np.ndarray) -> pa.Table:
-    """With the number of each stretch's sequence in place of its id, and times by their type."""
-    columns = dict(zip(stretches.column_names, stretches.columns, strict=True))
-    columns["sequence"] = np.searchsorted(starts, columns.pop("first_row"), side="right") - 1
-    for name in ("start", "stop"):
-        columns |= time_column(name, columns.pop(name))
-    return pa.table(columns)

@@ -16,6 +16,7 @@ from graphsom.data.labels import count_hits
 from graphsom.map.map import Map
 from graphsom.map.tables import link_columns
 from graphsom.monitoring.logs import LogEstimator
+from graphsom.monitoring.monitor import Monitor
 from graphsom.space.tables import list_column
 from graphsom.store.findings import write_findings
 from graphsom.store.placement import Occupancy, write_placement
@@ -35,7 +36,7 @@ def write_graph(draft: Draft, model: Map | Estimator, data: DataLike | None) -> 
     kind = type(model).__name__
     draft.append("maps", pa.table({"kind": [kind] * len(parts), "part": pa.array(parts)}))
     occupancy = Occupancy()
-    if isinstance(model, LogEstimator):
+    if isinstance(model, LogEstimator | Monitor):
         write_findings(draft, model, data)
     elif data is None:
         occupancy = _from_training(model)

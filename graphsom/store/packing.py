@@ -9,6 +9,7 @@ from __future__ import annotations
 import datetime as dt
 import math
 import os
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, TypeGuard
@@ -16,7 +17,6 @@ from typing import TYPE_CHECKING, Any, TypeGuard
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from dask.base import is_dask_collection
 
 import graphsom
 from graphsom.errors import InputError
@@ -36,11 +36,12 @@ def pack(model: Map | Estimator) -> Tables:
     kind = type(model).__name__
     if not (isinstance(model, Map) or _is_estimator(model)):
         raise InputError(f"a store holds a Map or one of graphsom's estimators, not this {kind}")
-    if not (isinstance(model, Map) or _fitted(model)):
+    if not (isinstance(model, Map) or model.stored()):
         raise InputError(f"this {kind} is not fitted; call fit before saving it")
     packer = _Packer()
     packed = packer.value(model, kind)
-    return Tables({"model": packed, "functions": list(packer.functions)}, packer.tables)
+    pools = {name: pa.concat_tables(pieces) for name, pieces in packer.pooled.items()}
+    return Tables({"model": packed, "functions": list(packer.functions)}, packer.tables | pools)
 
 
 def function_name(function: Callable[..., Any]) -> str:
@@ -56,24 +57,10 @@ def estimator_class(name: str) -> type[Estimator] | None:
     return kind if isinstance(kind, type) and issubclass(kind, Estimator) else None
 
 
-def is_fitted_name(name: str) -> bool:
-    """Whether an attribute is a public result of ``fit``."""
-    return name.endswith("_") and not name.startswith("_")
-
-
 def _is_estimator(value: object) -> TypeGuard[Estimator]:
     from graphsom.training.base import Estimator
 
     return isinstance(value, Estimator) and type(value) is estimator_class(type(value).__name__)
-
-
-def _fitted(estimator: Estimator) -> dict[str, Any]:
-    """The public results of ``fit``. A lazy one is a recipe over the data, and is left out."""
-    return {
-        name: value
-        for name, value in vars(estimator).items()
-        if is_fitted_name(name) and not is_dask_collection(value)
-    }
 
 
 class _Packer:
@@ -81,6 +68,8 @@ class _Packer:
         self.tables: dict[str, pa.Table] = {}
         self.functions: dict[str, Callable[..., Any]] = {}
         self._pools: dict[pa.Schema, str] = {}
+        self.pooled: dict[str, list[pa.Table]] = defaultdict(list)
+        self._sizes: Counter[str] = Counter()
         self._maps: dict[Map, dict[str, Any]] = {}
 
     def value(self, value: Any, place: str) -> Any:
@@ -116,7 +105,7 @@ class _Packer:
                 "type": "estimator",
                 "class": type(value).__name__,
                 "settings": self._fields(value.get_params(deep=False), place),
-                "fitted": self._fields(_fitted(value), place),
+                "fitted": self._fields(value.stored(), place),
                 "output": getattr(value, "_sklearn_output_config", {}).get("transform"),
             }
         if isinstance(value, np.random.RandomState):
@@ -147,10 +136,9 @@ class _Packer:
         """Arrays of one type share a table, so that many small ones are one file."""
         if values.schema not in self._pools:
             self._pools[values.schema] = self._table(values[:0])
-        name = self._pools[values.schema]
-        start = len(self.tables[name])
-        self.tables[name] = pa.concat_tables([self.tables[name], values])
-        return {"table": name, "start": start}
+        self.pooled[name := self._pools[values.schema]].append(values)
+        self._sizes[name] += len(values)
+        return {"table": name, "start": self._sizes[name] - len(values)}
 
     def _array(self, array: np.ndarray, place: str) -> dict[str, Any]:
         flat = np.asarray(array).ravel()

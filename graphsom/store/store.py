@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Self
 
 import pyarrow as pa
@@ -107,15 +108,41 @@ class Store:
         replace
             Whether the model may take the place of another of this name.
         """
+        self._save(name, model, data, replace, {})
+
+    def _save(
+        self,
+        name: str,
+        model: Map | Estimator,
+        data: DataLike | None,
+        replace: bool,
+        kept: dict[str, pa.Table],
+    ) -> None:
         from graphsom.store.graph import write_graph
         from graphsom.store.packing import pack
 
         self.check_name(name, replace)
         packed = pack(model)
         with self._storage.write(name, replace) as draft:
-            for table, rows in packed.tables.items():
+            for table, rows in (packed.tables | kept).items():
                 draft.append(table, rows)
             draft.header = {**packed.header, "summary": write_graph(draft, model, data)}
+
+    def update(self, name: str, model: Estimator) -> None:
+        """Replace a saved detector or finder with its changed self, and keep what it had found."""
+        kept = self.tables(name, "sequences", "alarms", "segments")
+        self._save(name, model, None, True, {} if type(model).__name__ == "Monitor" else kept)
+
+    def lock(self, key: str, if_taken: str | None = None) -> AbstractContextManager[None]:
+        """For a ``with`` block that no two processes are in at once with the same key.
+
+        It waits for its turn, or raises ``StoreError`` with the message ``if_taken``.
+        """
+        return self._storage.lock(key, if_taken)
+
+    def version(self, name: str) -> str:
+        """Some text that changes with every save under this name."""
+        return self._storage.manifest(name).digest
 
     def load(self, name: str, functions: Functions = ()) -> Any:
         """The estimator or `Map` that was saved under a name.
@@ -204,7 +231,8 @@ class Store:
         ----------
         *tables
             Some of "maps", "nodes", "links", "items", "sequences", "visits", "alarms", "states",
-            "segments" and "changes"; by default all. Those that the model lacks are left out.
+            "segments", "changes" and "onsets"; by default all. Those that the model lacks are left
+            out.
 
         Returns
         -------

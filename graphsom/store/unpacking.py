@@ -17,7 +17,7 @@ from graphsom.map.map import Map
 from graphsom.map.tables import from_tables
 from graphsom.settings import check, check_array, instance_of, one_of, require
 from graphsom.space.tables import Tables
-from graphsom.store.packing import estimator_class, function_name, is_fitted_name
+from graphsom.store.packing import estimator_class, function_name
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,9 @@ class _Unpacker:
     def _estimator(self, kind: type, packed: dict[str, Any], needed: bool) -> Any:
         estimator = kind(**self._fields(packed["settings"], needed))
         fitted = self._fields(packed["fitted"], needed)
-        require(all(map(is_fitted_name, fitted)), "a fitted attribute must end in _")
+        require(
+            all(name[-1] == "_" != name[0] for name in fitted), "a fitted attribute must end in _"
+        )
         vars(estimator).update(fitted)
         if fitted:  # An estimator that is another's setting has not been fitted.
             estimator.check_stored()

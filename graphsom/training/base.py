@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, ClassVar
 
 import numpy as np
+from dask.base import is_dask_collection
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -69,6 +70,14 @@ class Estimator(BaseEstimator):
         som = getattr(self, "map_", None)
         return {} if som is None else {None: som}
 
+    def stored(self) -> dict[str, Any]:
+        """The public results of ``fit``. A lazy one is a recipe over the data, and is left out."""
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if name.endswith("_") and not name.startswith("_") and not is_dask_collection(value)
+        }
+
     def check_stored(self) -> None:
         """Raise an error unless the fitted attributes, as they came from a file, fit together."""
         for som in self.named_maps().values():
@@ -91,7 +100,6 @@ class Estimator(BaseEstimator):
 
         The keywords are a reader's, such as ``sequence``, ``order`` or ``encoding``.
         """
-        check_is_fitted(self)
         return read(X, self.schema, tell=False, **keywords)
 
     @property

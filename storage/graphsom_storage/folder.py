@@ -120,6 +120,9 @@ class FolderStorage(Storage):
         versions = _versions(self._find(name))
         return versions[-1].name if versions else None
 
+    def _lock_path(self, digest: str) -> Path:
+        return self._work / f"{digest}.lock"
+
     def _lock(self) -> FileLock:
         return FileLock(self._work / "store.lock")
 

@@ -98,13 +98,15 @@ SEQUENCE = Vertex(
 _START = {"start": "timestamp", "start_value": "float"}
 _STRETCH = {"frames": "integer", **_START, "stop": "timestamp", "stop_value": "float"}
 _CAUSE = {"score": "float", "kind": "text", "columns": "texts"}
-ALARM = Vertex("Alarm", "alarms", {"map": "text", **_CAUSE, **_STRETCH})
+_LIVE = {"id": "integer", "closed": "boolean", "accepted": "boolean"}
+ALARM = Vertex("Alarm", "alarms", {"map": "text", **_CAUSE, **_STRETCH, **_LIVE})
 STATE = Vertex(
     "State",
     "states",
     {
         "map": "text",
         "id": "integer",
+        "name": "text",
         "share": "float",
         "stays": "integer",
         "dwell_frames": "float",
@@ -132,10 +134,11 @@ EDGES = (
         End(NODE, "node"),
     ),
     Edge("RAISES", "alarms", {}, End(SEQUENCE, "sequence"), End(ALARM)),
+    Edge("BEGAN_IN", "onsets", {}, End(ALARM, "alarm"), End(STATE, "state")),
     Edge(
         "STAYS_IN",
         "segments",
-        {"step": "integer", **_STRETCH},
+        {"step": "integer", **_STRETCH, "until": "timestamp", "until_value": "float"},
         End(SEQUENCE, "sequence"),
         End(STATE, "state"),
     ),

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+import tempfile
 import unicodedata
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping
@@ -10,6 +12,7 @@ from pathlib import Path
 from typing import Any, TypeGuard
 
 import pyarrow as pa
+from filelock import FileLock, Timeout
 
 from graphsom_storage.cypher import Query
 from graphsom_storage.errors import StoreError
@@ -91,6 +94,22 @@ class Storage(AbstractContextManager["Storage"]):
         check_reads_only(query)
         with self._explained("run the query"):
             return self._query(query)
+
+    @contextmanager
+    def lock(self, key: str, if_taken: str | None) -> Iterator[None]:
+        """Wait until no other process holds this key, or refuse with the message ``if_taken``."""
+        path = self._lock_path(hashlib.sha256(key.encode()).hexdigest()[:24])
+        try:
+            held = FileLock(path, blocking=if_taken is None).acquire()
+        except Timeout:
+            raise StoreError(f"{if_taken} in {self.location}") from None
+        with held:
+            yield
+
+    def _lock_path(self, digest: str) -> Path:
+        """A server has no locks to lend, so this one holds among the processes of one machine."""
+        place = hashlib.sha256(self.location.encode()).hexdigest()[:24]
+        return Path(tempfile.gettempdir(), f"graphsom-{place}-{digest}.lock")
 
     def close(self) -> None:
         """Let go of the connection, if there is one."""

@@ -186,3 +186,23 @@ def _public(estimator):
     if "provenance_" in public:  # Loading adds the parent.
         public["provenance_"] = {key: public["provenance_"][key] for key in ("rows", "sources")}
     return public
+
+
+def live_log():
+    """Two states, with one fault that is over and one that stands from frame 900 on."""
+    frames, noise = np.arange(1500), np.random.default_rng(0).normal(size=(2, 1500))
+    faults = 30 * (abs(frames - 550) < 10) - 30 * (frames >= 900)
+    times = pd.date_range("2024-01-01", periods=1500, freq="min", tz="Europe/Oslo")
+    return pd.DataFrame(
+        {"at": times, "a": frames // 100 % 2 * 9 + noise[0], "b": faults + noise[1]}
+    )
+
+
+def monitor_in_alarm():
+    """A monitor that has accepted the first fault of `live_log`, and seen 1,200 of its frames."""
+    normal = gs.read_sequences(live_log()[:500], order="at")
+    finder = gs.StateFinder(2).fit(gs.read_sequences(live_log()[:500], None, "at", ["a"]))
+    live = gs.Monitor(gs.AnomalyDetector(max_delay=10).fit(normal), finder.name_states({0: "low"}))
+    live.push(live_log()[:1200])
+    live.accept(1)
+    return live

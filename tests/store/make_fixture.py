@@ -10,7 +10,7 @@ from pathlib import Path
 import graphsom as gs
 from graphsom_storage.folder import WORK
 from graphsom_storage.snapshot import FORMAT
-from tests.store.every_kind import KINDS, answers, fitted
+from tests.store.every_kind import KINDS, answers, fitted, monitor_in_alarm
 
 FORMATS = Path(__file__).parent / "formats"
 
@@ -24,7 +24,10 @@ def main():
             model, data = fitted(kind)
             store.save(kind, model, data=data)
             expected[kind] = answers(model, data)
-    shutil.rmtree(folder / "store" / WORK)
+    with gs.open_store(folder / "service") as store:
+        store.save("live", monitor_in_alarm())
+    for name in ("store", "service"):
+        shutil.rmtree(folder / name / WORK)
     lines = (f"  {json.dumps(kind)}: {json.dumps(each)}" for kind, each in expected.items())
     (folder / "answers.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
 

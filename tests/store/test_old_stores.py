@@ -3,12 +3,13 @@
 import json
 import shutil
 
+import pandas as pd
 import pytest
 
 import graphsom as gs
 from graphsom_storage.schema import EDGES, ELEMENTS
 from graphsom_storage.snapshot import FORMAT
-from tests.store.every_kind import FRAMES, KINDS, TABLE, answers, length_gap
+from tests.store.every_kind import FRAMES, KINDS, TABLE, answers, length_gap, live_log
 from tests.store.make_fixture import FORMATS
 
 
@@ -55,3 +56,17 @@ def test_its_graph_is_whole_even_beside_the_database_of_the_former_engine(tmp_pa
     expected = [(2, True, None, y) for y in store.load_map("som").prototypes[:, 1]]
     assert sorted(tuple(row.values()) for row in store.query(asked).to_pylist()) == sorted(expected)
     assert store.load("som").partial_fit(TABLE).provenance_["rows"] is None
+
+
+@pytest.mark.parametrize("number", range(3, FORMAT + 1))
+def test_its_monitor_goes_on_where_it_stopped(tmp_path, number):
+    store = gs.open_store(shutil.copytree(FORMATS / str(number) / "service", tmp_path / "store"))
+    live, log = store.load("live"), live_log()
+    live.push(log[1200:].assign(b=log.b + 30 * (log.index >= 1300) + 30 * (log.index >= 1400)))
+    alarms = live.alarms
+    assert alarms[["id", "closed", "accepted"]].values.tolist() == [
+        [1, True, True],
+        [2, True, False],
+    ]
+    assert abs(alarms.start[1] - log["at"][900]) <= pd.Timedelta("3min")
+    assert (len(live.segments), live.segments.state_name[0]) == (15, "low")

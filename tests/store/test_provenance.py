@@ -11,11 +11,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.spatial.distance import cdist
+from sklearn.base import BaseEstimator
 
 import graphsom as gs
 from tests.store.every_kind import FRAMES, KINDS, ROWS, TABLE, WORDS, fitted
 
-ESTIMATORS = [kind for kind in KINDS if kind != "map"]
+ESTIMATORS = [kind for kind in KINDS if isinstance(KINDS[kind].model(), BaseEstimator)]
 
 
 def rows(store, cypher, **parameters):

@@ -19,7 +19,11 @@ _SEPARATORS = "\t;,| "
 
 def read_sheet(file: File, options: Options) -> Sheet:
     """The cells of a text file, split as its first lines show or as the options say."""
-    content = file.utf8(options.get("encoding"))
+    return sheet_of(file.utf8(options.get("encoding")), str(file), options)
+
+
+def sheet_of(content: bytes, name: str, options: Options) -> Sheet:
+    """As `read_sheet`, of some UTF-8 text."""
     sample = head_of(islice(lines_of(content), first_line_of(options) - 1, None), len)
     separator = options.get("separator") or _separator_of(sample)
     cells = (cell.strip() for row in _sample_rows(sample, separator) for cell in row[:100])
@@ -28,8 +32,8 @@ def read_sheet(file: File, options: Options) -> Sheet:
         content = "".join(_single_spaced([*lines_of(content)], options.get("comment"))).encode()
     # Arrow takes a quotation mark after a space for text.
     is_plain = not any(f'{separator} "' in line for line in sample)
-    split = partial(_split, content, separator, file)
-    return Sheet(str(file), split, notation, content if is_plain else None, separator)
+    split = partial(_split, content, separator, name)
+    return Sheet(name, split, notation, content if is_plain else None, separator)
 
 
 def lines_of(content: bytes) -> Iterator[str]:
@@ -48,18 +52,18 @@ def _single_spaced(lines: list[str], comment: str | None) -> list[str]:
     return spaced
 
 
-def _split(content: bytes, separator: str, file: File) -> Iterator[Row]:
+def _split(content: bytes, separator: str, name: str) -> Iterator[Row]:
     reader = csv.reader(lines_of(content), delimiter=separator, skipinitialspace=True)
     ended = 0
     try:
         for cells in reader:
             if reader.line_num > ended + 1 and _swallows_rows(cells, separator):
-                raise InputError(f"{file}, line {ended + 1}: a quotation mark is never closed")
+                raise InputError(f"{name}, line {ended + 1}: a quotation mark is never closed")
             if len(cells) > 1 or (cells and cells[0].strip()):
                 yield ended + 1, [*map(str.strip, cells)]
             ended = reader.line_num
     except csv.Error as error:
-        raise InputError(f"{file}, line {ended + 1}: {error}; is a quotation mark open?") from None
+        raise InputError(f"{name}, line {ended + 1}: {error}; is a quotation mark open?") from None
 
 
 def _swallows_rows(cells: list[str], separator: str) -> bool:
