@@ -35,6 +35,7 @@ from .store import export as export
 from .store import open_store as open_store
 from .topologies.wiring import Links as Links
 from .training.epochs import Epoch as Epoch
+from .training.growing_gas import GrowingNeuralGas as GrowingNeuralGas
 from .training.median_som import MedianSOM as MedianSOM
 from .training.relational_som import RelationalSOM as RelationalSOM
 from .training.som import SOM as SOM

@@ -31,6 +31,7 @@ _OF_ROWS = ("id", "weight", "label_weight", *OF_COLUMNS)
 _OF_SUPERVISED = (*_OF_ALL, "shape", "random_state", *_OF_ROWS)
 _OF_TRAINING = ("metric", "init", "sigma", "epochs", "random_state", "checkpoint")
 _OF_GRAPH = ("shape", "lattice", "wrap", "topology", "n_clusters", "linkage")
+_OF_GAS = ("topology", "n_clusters", "linkage", *_OF_ALL, "label", "id", "weight", *OF_COLUMNS)
 _OF_MAPS = (*_OF_GRAPH, *_OF_TRAINING, *_OF_LOGS, "id", "weight")
 
 
@@ -73,6 +74,16 @@ def fit_vectors(job: Job, context: Context, data: opt.Data, name: opt.NewName) -
     with _training(job, som, data, name) as rows:
         som.fit(rows, checkpoint=job.checkpoint)
     _print_map(job, name, som)
+
+
+@fit.command("gas", epilog=example("graphsom fit gas cells.parquet --nodes 200 --name cells"))
+@takes("n_nodes", "metric", "scale", "checkpoint", *_OF_GAS)
+def fit_gas(job: Job, data: opt.Data, name: opt.NewName) -> None:
+    """Grow a neural gas on the rows of a table: a map that learns its own edges."""
+    gas = gs.GrowingNeuralGas(**job.settings)
+    with _training(job, gas, data, name) as rows:
+        gas.fit(rows, checkpoint=job.checkpoint)
+    _print_map(job, name, gas)
 
 
 @fit.command(

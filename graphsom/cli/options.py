@@ -119,6 +119,7 @@ _SETTINGS = {
     "shape": _Keyword(
         str, "12x10", "Side lengths, or a node count. By default it suits the data.", parsing.shape
     ),
+    "n_nodes": _Keyword(int, "N", "How many nodes. By default it suits the data.", flag="--nodes"),
     "lattice": _Keyword(str, "KIND", "square (the default) or hexagonal."),
     "wrap": _Keyword(bool, "", "Join the ends of each side, for a ring or a torus."),
     "scale": _Keyword(bool, "", "Standardize each column."),

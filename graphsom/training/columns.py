@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Protocol
 
 import numpy as np
 
@@ -30,8 +29,8 @@ UNTRANSFORMED = {**dict.fromkeys(COLUMN_SETTINGS), "scale": False, "differences"
 """The settings under which a map takes its data as it is."""
 
 
-class ColumnSettings(Protocol):
-    """The settings of a `SOM` that its input transform depends on."""
+class ColumnSettings:
+    """The settings of an estimator that its input transform depends on."""
 
     metric: str
     scale: bool

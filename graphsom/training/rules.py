@@ -19,7 +19,6 @@ from graphsom.errors import InputError
 from graphsom.metrics import vectors as metrics
 from graphsom.space.lattice import DIAGONAL_RADIUS, Lattice, neighbourhood
 from graphsom.space.vectors import VectorPrototypes
-from graphsom.topologies.time import Transitions
 from graphsom.training.epochs import State, Trained
 
 # A node with less than this share of the weight has only rounding noise to average.
@@ -33,7 +32,8 @@ _FAR = 2
 # A remote group needs this many rows, and this share of its squared error in one direction.
 _LEAST_GROUP, _COMPACT = 10, 0.8
 
-Tally = Transitions | tuple[np.ndarray, ...]
+Tally = object
+"""Whatever a rule counts in a block. The engine must be able to `add` two of them."""
 IndexedBlock = tuple[Block, metrics.SearchIndex | None]
 
 
@@ -265,23 +265,25 @@ class VectorTraining:
 
     If there are ``batches`` of a sample, each epoch learns from its own. Only the pass after the
     last epoch, which gives the final error and the BMUs, then takes all the rows.
+    ``n_nodes`` is the size that the codebook has, or that the rules make it grow to.
     """
 
     data: Dataset
     codebook: VectorPrototypes
+    n_nodes: int
     rules: Sequence[Rule]
     batches: Sequence[Partitions[Block]] = ()
 
     def __post_init__(self) -> None:
-        data, vectors = self.data, self.codebook.vectors
+        data, codebook_bytes = self.data, 8 * self.n_nodes * self.data.n_columns
         block_bytes = data.nbytes * max(data.block_rows) / data.n_rows
         # A task has a block, its copy while it is read, and sums; more sums wait to be added up.
         require_task_memory(
-            2 * block_bytes + 3 * vectors.nbytes,
-            f"training {len(vectors):,} nodes on {data.n_columns:,} columns",
+            2 * block_bytes + 3 * codebook_bytes,
+            f"training {self.n_nodes:,} nodes on {data.n_columns:,} columns",
             "use fewer nodes or columns",
             n_tasks=len(data.blocks),
-            besides=min(len(data.blocks), 12) * vectors.nbytes,
+            besides=min(len(data.blocks), 12) * codebook_bytes,
         )
 
     def __len__(self) -> int:
@@ -293,7 +295,7 @@ class VectorTraining:
         blocks = self.data.blocks
         if len(self) - len(self.batches) < 3 or not blocks.in_memory:
             return _without_index(blocks)
-        return blocks.zip(blocks.map(_search_index, self.codebook).computed())
+        return blocks.zip(blocks.map(_search_index, self.codebook.metric, self.n_nodes).computed())
 
     def measure(self, state: State, done: int) -> tuple[float, NodeSums]:
         last = done == len(self)
@@ -326,8 +328,8 @@ class VectorTraining:
         return RemoteGroupRule(error) if error > 0 else None
 
 
-def _search_index(block: Block, codebook: VectorPrototypes) -> metrics.SearchIndex:
-    return metrics.search_index(block.values, codebook.metric, block.has_missing, len(codebook))
+def _search_index(block: Block, metric: str, n_nodes: int) -> metrics.SearchIndex:
+    return metrics.search_index(block.values, metric, block.has_missing, n_nodes)
 
 
 def _without_index(blocks: Partitions[Block]) -> Partitions[IndexedBlock]:

@@ -6,20 +6,14 @@ import math
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import Tags
 
-from graphsom.data.dataset import Block, Dataset, dense
-from graphsom.data.labels import weights_for
-from graphsom.data.schema import Schema
-from graphsom.engine import Partitions, one_blas_thread
-from graphsom.errors import InputError, warn
-from graphsom.io.reading import read
+from graphsom.engine import one_blas_thread
+from graphsom.errors import InputError
 from graphsom.map.clusters import check_count
-from graphsom.map.map import Map
 from graphsom.metrics import vectors as metrics
 from graphsom.settings import (
     ARRAY,
@@ -34,29 +28,29 @@ from graphsom.settings import (
     whole_number,
 )
 from graphsom.space.lattice import Lattice
-from graphsom.space.vectors import VectorPrototypes, measurable
-from graphsom.topologies.wiring import Context, Topology
-from graphsom.training.base import MAP_SETTINGS, MapEstimator
-from graphsom.training.columns import COLUMN_SETTINGS, input_transform, layer_columns
-from graphsom.training.epochs import Callback, Checkpoint, Ends, run_epochs, schedule
+from graphsom.space.vectors import VectorPrototypes
+from graphsom.topologies.wiring import Topology
+from graphsom.training.base import MAP_SETTINGS
+from graphsom.training.columns import COLUMN_SETTINGS
+from graphsom.training.epochs import Callback, Ends, schedule
 from graphsom.training.initialization import Initializer, Shape, make_lattice, node_count
 from graphsom.training.rules import (
     BatchRule,
     FineTuningRule,
     OnlineRule,
     Rule,
-    VectorTraining,
     neighbour_table,
 )
 from graphsom.training.sample import in_turn, sample_of
-from graphsom.typing import GraphLike, LabelsLike, SequencesLike, TableLike
+from graphsom.training.vector_estimator import Plan, Start, VectorEstimator
+from graphsom.typing import GraphLike, LabelsLike, SequencesLike
 
 # With fewer rows a node, fine-tuning would overfit.
 _ROWS_A_NODE_TO_FINE_TUNE = 20
 _ORDERING_SHARE, _FEWEST_ORDERING_EPOCHS = 0.4, 3
 
 
-class SOM(MapEstimator):
+class SOM(VectorEstimator):
     """Kohonen's self-organizing map (SOM), trained by the batch algorithm or online.
 
     A batch epoch finds each row's best matching unit (BMU) c(x), the node with the nearest
@@ -231,10 +225,7 @@ class SOM(MapEstimator):
             if self.n_clusters is not None:
                 check_count(self.n_clusters, len(start.lattice))
             plan = self._plan(start, seed, warm)
-            saved = None
-            if checkpoint is not None:
-                saved = Checkpoint.at(checkpoint, self, start.lattice, start.data)
-            self.history_ = self._train(start, plan, callback, saved)
+            self.history_ = self._train(start, plan, callback, checkpoint)
             self._cluster(start.data)
         self.provenance_ = (self.provenance_ if warm else {}) | start.source.provenance()
         return self
@@ -269,47 +260,6 @@ class SOM(MapEstimator):
             del self.labels_
         return self
 
-    def impute(self, X: TableLike) -> Any:
-        """The data with each missing cell taken from the prototype of its row's BMU."""
-        return self._fitted_map.impute(X)
-
-    def inverse_transform(self, X: TableLike) -> Any:
-        """The prototype of the node nearest to each position on the lattice.
-
-        After `transform`, this gives each row's quantization: the prototype of its BMU.
-
-        Parameters
-        ----------
-        X
-            Positions as ``(rows, sides)``. They may lie between nodes, or beyond the lattice.
-
-        Returns
-        -------
-        array
-            ``(rows, columns)`` in the data's units, without any appended differences; a Dask array
-            for lazy data. A position with a NaN gives a row of NaN.
-
-        Examples
-        --------
-        >>> som = SOM(shape=(2,), init=[[0.0], [9.0]], sigma=0.01).fit([[1.0], [3.0], [8.0]])
-        >>> som.inverse_transform(som.transform([[2.5], [7.0]])).tolist()
-        [[2.0], [8.0]]
-        """
-        som, positions = self._fitted_map, read(X, Schema("vectors"), by_row=True)
-        if positions.n_columns != (n_sides := som.positions.shape[1]):
-            raise InputError(
-                f"a position on a {som.lattice} has {n_sides} columns, "
-                f"and X has {positions.n_columns}"
-            )
-        prototypes = som.prototypes[:, : self.n_features_in_]
-        return positions.by_row(
-            _prototypes_at, som.lattice, prototypes, dtype=np.float64, width=self.n_features_in_
-        )
-
-    def _training_schema(self) -> Schema:
-        layers = layer_columns(self)
-        return Schema("vectors", in_time=self.differences > 0, layers=layers, is_fitted=False)
-
     @property
     def _is_textbook(self) -> bool:
         """Whether the settings ask for Kohonen's plain algorithm: all rows, and no fine-tuning."""
@@ -327,11 +277,7 @@ class SOM(MapEstimator):
         """Read and transform the data, and initialize a map, or if ``warm`` take the fitted one."""
         if warm:
             self._refuse_changed_settings()
-        given = read(X, self.schema if warm else self._training_schema())
-        if sample_weight is not None:
-            given = given.with_weights(weights_for(sample_weight, given))
-        transform = self.map_.transform if warm else input_transform(self, given)
-        source = measurable(given, transform, self.metric)
+        source, transform = self._transformed(X, sample_weight, warm)
         data, shape = source.kept(), self.shape
         if shape is None and np.ndim(self.init) > 2:
             shape = np.shape(self.init)[:-1]
@@ -413,67 +359,6 @@ class SOM(MapEstimator):
             OnlineRule(lattice, widths[epoch], self.neighbourhood, rates[epoch], (seed, epoch))
             for epoch in range(self.epochs)
         ]
-
-    def _train(
-        self,
-        start: Start,
-        plan: Plan,
-        callback: Callback | None = None,
-        checkpoint: Checkpoint | None = None,
-    ) -> np.ndarray:
-        """Apply the rules, set ``map_`` and ``labels_``, and return the error by epoch."""
-        lattice, codebook, data, source, _ = start
-        training = VectorTraining(data, codebook, *plan)
-        trained = run_epochs(training, {"vectors": codebook.vectors}, callback, checkpoint)
-        if plan.batches and len(trained.history) == len(training):
-            trained = training.with_remote_groups(trained)
-        codebook = replace(codebook, vectors=trained.state["vectors"])
-        self.map_ = Map.wired(Context(lattice, codebook, data), self.topology)
-        # If a callback ended the fit early, the last pass may have seen only part of the sample.
-        is_on_sample = len(trained.history) < len(plan.batches)
-        if not is_on_sample and (n_blank := data.n_rows - trained.measured.n_rows):
-            warn(
-                f"{n_blank:,} of {data.n_rows:,} rows have no value; "
-                "they are left out and get no node"
-            )
-        # The last pass keeps the BMUs, unless the data is lazy or the fit ended early.
-        bmus = trained.measured.bmus
-        self.labels_ = np.concatenate(bmus) if bmus else codebook.winners(source)
-        return trained.history
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        tags.input_tags.sparse = True
-        return tags
-
-
-class Start(NamedTuple):
-    """What a fit begins with.
-
-    ``source`` and ``data`` are the same transformed rows. ``data`` serves the repeated passes, and
-    is held in memory if it fits; lazy results are built on ``source``. ``sample`` has the
-    mini-batches, or is None if every epoch takes all the rows.
-    """
-
-    lattice: Lattice
-    codebook: VectorPrototypes
-    data: Dataset
-    source: Dataset
-    sample: Dataset | None
-
-
-class Plan(NamedTuple):
-    """The update rule of each epoch, and its mini-batches if the map learns from a sample."""
-
-    rules: list[Rule]
-    batches: Sequence[Partitions[Block]] = ()
-
-
-def _prototypes_at(positions: Block, lattice: Lattice, prototypes: np.ndarray) -> np.ndarray:
-    points = dense(positions.values)
-    is_known = ~np.isnan(points).any(axis=1, keepdims=True)
-    return np.where(is_known, prototypes[lattice.nearest(np.nan_to_num(points))], np.nan)
 
 
 def _with_portion(provenance: dict[str, Any], portion: dict[str, Any]) -> dict[str, Any]:

@@ -22,7 +22,8 @@ from graphsom.topologies.time import Transitions
 from graphsom.training.epochs import Ends
 from graphsom.training.initialization import Shape
 from graphsom.training.rules import NodeSums, Rule, node_means
-from graphsom.training.som import SOM, Plan, Start
+from graphsom.training.som import SOM
+from graphsom.training.vector_estimator import Plan, Start
 from graphsom.typing import GraphLike
 
 

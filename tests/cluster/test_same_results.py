@@ -77,6 +77,10 @@ def fit_layers_and_clusters(folder):
     return fitted(som, folder), som.clusters_
 
 
+def grow_a_gas(folder):
+    return fitted(gs.GrowingNeuralGas(3), vectors(folder))
+
+
 def encode(folder):
     return a_map().encode(sequences(folder)).errors
 
@@ -100,6 +104,7 @@ def warp_onto_templates(folder):
         fit_from_a_sample,
         fit_a_dask_table,
         fit_in_time,
+        grow_a_gas,
         fit_layers_and_clusters,
         encode,
         measure_quality,

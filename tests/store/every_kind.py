@@ -94,6 +94,7 @@ KINDS = {
     "map": Kind(ROWS.copy, lambda: gs.Map.from_prototypes(ROWS[:6].reshape(3, 2, 3))),
     "som": Kind(vectors, lambda: gs.SOM(**SMALL, lattice="hexagonal", scale=True)),
     "som on a graph": Kind(vectors, lambda: gs.SOM(lattice=igraph.Graph.Ring(5), epochs=2)),
+    "gas": Kind(vectors, lambda: gs.GrowingNeuralGas(6, scale=True, n_clusters=2)),
     "time": Kind(sequences, lambda: gs.TimeSOM(**SMALL, time_epochs=1, differences=1)),
     "median": Kind(matrix, lambda: gs.MedianSOM(**SMALL, init="graph")),
     "median of words": Kind(WORDS.copy, lambda: gs.MedianSOM(**SMALL, metric="edit")),

@@ -13,9 +13,12 @@ WINE, CULTIVAR = load_wine(return_X_y=True, as_frame=True)
 
 
 def justified_exceptions(estimator):
-    if not isinstance(estimator, gs.SOM) or estimator.shape is not None:
+    if isinstance(estimator, gs.GrowingNeuralGas):
+        reason = "the positions follow the edges, which count rows whatever their weights"
+    elif isinstance(estimator, gs.SOM) and estimator.shape is None:
+        reason = "the default shape follows the number of rows, which repeating them changes"
+    else:
         return {}
-    reason = "the default shape follows the number of rows, which repeating them changes"
     return {
         f"check_sample_weight_equivalence_on_{form}_data": reason for form in ("dense", "sparse")
     }
@@ -25,6 +28,7 @@ def justified_exceptions(estimator):
     [
         gs.SOM(epochs=3),
         gs.SOM((4, 3), epochs=3),
+        gs.GrowingNeuralGas(4),
         gs.SOMClassifier(),
         gs.SOMClassifier(gs.SOM(scale=True, epochs=3), label_weight=0.5),
         gs.SOMRegressor(gs.SOM(scale=True, epochs=3)),

@@ -1,0 +1,154 @@
+"""What the estimators of maps of vectors share: reading rows, and applying a plan of rules."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.utils import Tags
+
+from graphsom.data.dataset import Block, Dataset, dense
+from graphsom.data.labels import weights_for
+from graphsom.data.schema import Schema
+from graphsom.engine import Partitions
+from graphsom.errors import InputError, warn
+from graphsom.io.reading import read
+from graphsom.map.map import Map
+from graphsom.space.lattice import Lattice
+from graphsom.space.transform import InputTransform
+from graphsom.space.vectors import VectorPrototypes, measurable
+from graphsom.topologies.wiring import Context, Topology
+from graphsom.training.base import MapEstimator
+from graphsom.training.columns import ColumnSettings, input_transform, layer_columns
+from graphsom.training.epochs import Callback, Checkpoint, run_epochs
+from graphsom.training.rules import (
+    Rule,
+    VectorTraining,
+)
+from graphsom.typing import LabelsLike, SequencesLike, TableLike
+
+
+class VectorEstimator(MapEstimator, ColumnSettings):
+    """A map estimator whose prototypes are vectors in the columns of its data."""
+
+    topology: str | Topology
+
+    def impute(self, X: TableLike) -> Any:
+        """The data with each missing cell taken from the prototype of its row's BMU."""
+        return self._fitted_map.impute(X)
+
+    def inverse_transform(self, X: TableLike) -> Any:
+        """The prototype of the node nearest to each position on the lattice.
+
+        After `transform`, this gives each row's quantization: the prototype of its BMU.
+
+        Parameters
+        ----------
+        X
+            Positions as ``(rows, sides)``. They may lie between nodes, or beyond the lattice.
+
+        Returns
+        -------
+        array
+            ``(rows, columns)`` in the data's units, without any appended differences; a Dask array
+            for lazy data. A position with a NaN gives a row of NaN.
+
+        Examples
+        --------
+        >>> from graphsom import SOM
+        >>> som = SOM(shape=(2,), init=[[0.0], [9.0]], sigma=0.01).fit([[1.0], [3.0], [8.0]])
+        >>> som.inverse_transform(som.transform([[2.5], [7.0]])).tolist()
+        [[2.0], [8.0]]
+        """
+        som, positions = self._fitted_map, read(X, Schema("vectors"), by_row=True)
+        if positions.n_columns != (n_sides := som.positions.shape[1]):
+            raise InputError(
+                f"a position on a {som.lattice} has {n_sides} columns, "
+                f"and X has {positions.n_columns}"
+            )
+        prototypes = som.prototypes[:, : self.n_features_in_]
+        return positions.by_row(
+            _prototypes_at, som.lattice, prototypes, dtype=np.float64, width=self.n_features_in_
+        )
+
+    def _training_schema(self) -> Schema:
+        layers = layer_columns(self)
+        return Schema("vectors", in_time=self.differences > 0, layers=layers, is_fitted=False)
+
+    def _transformed(
+        self, X: SequencesLike, sample_weight: LabelsLike | None, warm: bool = False
+    ) -> tuple[Dataset, InputTransform]:
+        """The rows in the map's units, and the transform: a new one, or if ``warm`` the map's."""
+        given = read(X, self.schema if warm else self._training_schema())
+        if sample_weight is not None:
+            given = given.with_weights(weights_for(sample_weight, given))
+        transform = self.map_.transform if warm else input_transform(self, given)
+        return measurable(given, transform, self.metric), transform
+
+    def _train(
+        self,
+        start: Start,
+        plan: Plan,
+        callback: Callback | None = None,
+        checkpoint: str | os.PathLike[str] | None = None,
+    ) -> np.ndarray:
+        """Apply the rules, set ``map_`` and ``labels_``, and return the error by epoch."""
+        lattice, codebook, data, source, _ = start
+        saved = None if checkpoint is None else Checkpoint.at(checkpoint, self, lattice, data)
+        training = VectorTraining(data, codebook, len(lattice), *plan)
+        trained = run_epochs(training, {"vectors": codebook.vectors}, callback, saved)
+        if plan.batches and len(trained.history) == len(training):
+            trained = training.with_remote_groups(trained)
+        codebook = replace(codebook, vectors=trained.state["vectors"])
+        self.map_ = self._wired(Context(lattice, codebook, data))
+        # If a callback ended the fit early, the last pass may have seen only part of the sample.
+        is_on_sample = len(trained.history) < len(plan.batches)
+        if not is_on_sample and (n_blank := data.n_rows - trained.measured.n_rows):
+            warn(
+                f"{n_blank:,} of {data.n_rows:,} rows have no value; "
+                "they are left out and get no node"
+            )
+        # The last pass keeps the BMUs, unless the data is lazy or the fit ended early.
+        bmus = trained.measured.bmus
+        self.labels_ = np.concatenate(bmus) if bmus else codebook.winners(source)
+        return trained.history
+
+    def _wired(self, context: Context) -> Map:
+        return Map.wired(context, self.topology)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
+        return tags
+
+
+class Start(NamedTuple):
+    """What a fit begins with.
+
+    ``source`` and ``data`` are the same transformed rows. ``data`` serves the repeated passes, and
+    is held in memory if it fits; lazy results are built on ``source``. ``sample`` has the
+    mini-batches, or is None if every epoch takes all the rows.
+    """
+
+    lattice: Lattice
+    codebook: VectorPrototypes
+    data: Dataset
+    source: Dataset
+    sample: Dataset | None
+
+
+class Plan(NamedTuple):
+    """The update rule of each epoch, and its mini-batches if the map learns from a sample."""
+
+    rules: list[Rule]
+    batches: Sequence[Partitions[Block]] = ()
+
+
+def _prototypes_at(positions: Block, lattice: Lattice, prototypes: np.ndarray) -> np.ndarray:
+    points = dense(positions.values)
+    is_known = ~np.isnan(points).any(axis=1, keepdims=True)
+    return np.where(is_known, prototypes[lattice.nearest(np.nan_to_num(points))], np.nan)
