@@ -109,7 +109,7 @@ def dtw_path(
     return Alignment(*Warping(form, band).path(*read([a, b], Schema("sequences"))))
 
 
-def item_distances(items: DataLike, metric: str | MetricFunction) -> Dissimilarities:
+def item_distances(items: DataLike, metric: str | MetricFunction = "auto") -> Dissimilarities:
     """The dissimilarity of every item to every other, computed in parallel as it is read.
 
     Take the result with ``to_numpy()``, write it with ``to_parquet(folder)``, which never holds
@@ -120,8 +120,9 @@ def item_distances(items: DataLike, metric: str | MetricFunction) -> Dissimilari
     items
         Whatever `read_items` takes or gives.
     metric
-        "edit", "p-distance", "jukes-cantor", "kmer", "dtw", "shortest-path", any of SciPy's
-        names, or a function of two items. A setting follows a colon: "kmer:6", "minkowski:3".
+        "edit", "p-distance", "jukes-cantor", "kmer", "blosum62", "dtw", "shortest-path", any of
+        SciPy's names, or a function of two items. A setting follows a colon: "kmer:6",
+        "minkowski:3". "auto" is "blosum62" for a FASTA file of proteins.
 
     Returns
     -------

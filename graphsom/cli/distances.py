@@ -22,15 +22,15 @@ from graphsom.cli.reading import report_reading
 def distances(
     job: Job,
     items: Annotated[str, Argument(metavar="ITEMS", help="FASTA, lines of text, a graph or rows.")],
+    out: Annotated[Path, option("DIR", "A new or empty folder.")],
     metric: Annotated[
         str,
         option(
             "NAME",
-            "edit, p-distance, jukes-cantor, kmer[:K], dtw[:squared], "
-            "shortest-path[:ATTRIBUTE], or one of SciPy's names.",
+            "edit, p-distance, jukes-cantor, kmer[:K], blosum62 (the default for proteins), "
+            "dtw[:squared], shortest-path[:ATTRIBUTE], or one of SciPy's names.",
         ),
-    ],
-    out: Annotated[Path, option("DIR", "A new or empty folder.")],
+    ] = "auto",
 ) -> None:
     """Compute the distance between every two items, as Parquet row blocks.
 
@@ -47,5 +47,6 @@ def distances(
     report_reading(found := read(items, schema, tell=False, **job.reading))
     matrix = gs.item_distances(found, metric)
     n_bytes = matrix.to_parquet(out)
+    metric = found.default_metric if metric == "auto" else metric
     written = {"items": len(matrix), "files": len(matrix.block_rows), "bytes": n_bytes}
     print_record({"folder": str(out), "metric": metric, **written}, job.style)

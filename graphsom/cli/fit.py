@@ -97,7 +97,8 @@ def fit_gas(job: Job, data: opt.Data, name: opt.NewName) -> None:
 def fit_median(job: Job, data: opt.Data, name: opt.NewName) -> None:
     """Train a map of items, from their dissimilarities or a metric between them.
 
-    DATA is a matrix. With --metric it is FASTA, a string on each line, a graph or a table.
+    DATA is a matrix, or FASTA with proteins. With --metric it is any FASTA, a string on each line,
+    a graph or a table.
     """
     from graphsom.data.schema import require_columns
     from graphsom.settings import check_settings

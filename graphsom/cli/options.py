@@ -128,7 +128,8 @@ _SETTINGS = {
         str,
         "NAME",
         "euclidean (the default), cosine or manhattan. For 'fit median' without a matrix: "
-        "edit, p-distance, jukes-cantor, kmer, shortest-path, dtw, or any of SciPy's names.",
+        "edit, p-distance, jukes-cantor, kmer, blosum62 (the default for proteins), "
+        "shortest-path, dtw, or any of SciPy's names.",
     ),
     "init": _Keyword(
         str,

@@ -47,11 +47,14 @@ class Items(Data):
         The items, as a 1-D array of objects. A vertex is its id.
     graph
         The graph whose vertices the items are, if they are.
+    default_metric
+        The name of the metric that suits the items, if their file tells.
     """
 
     values: np.ndarray
     info: RowInfo
     graph: Graph | None = None
+    default_metric: str | None = None
 
     def __len__(self) -> int:
         return len(self.values)

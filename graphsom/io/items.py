@@ -78,6 +78,13 @@ def items_of(source: DataLike, schema: Schema) -> Items:
     return replace(items, info=described(items.info, schema))
 
 
+def holds_items(source: DataLike) -> bool:
+    """Whether a source is sure to hold items, and not a matrix."""
+    if isinstance(source, str | PathLike):
+        return format_of(find_files(source), of_matrix=True).name == "FASTA"
+    return isinstance(source, Items)
+
+
 def _items(source: DataLike, schema: Schema) -> Items:
     if isinstance(source, Items):
         return source

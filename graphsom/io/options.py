@@ -9,7 +9,17 @@ import numpy as np
 from graphsom.data.schema import Schema
 from graphsom.errors import InputError
 from graphsom.io.files import Options
-from graphsom.settings import FLAG, TEXT, Allowed, check, number, one_of, several, whole_number
+from graphsom.settings import (
+    ARRAY,
+    FLAG,
+    TEXT,
+    Allowed,
+    check,
+    number,
+    one_of,
+    several,
+    whole_number,
+)
 
 FILE_OPTIONS = {
     **dict.fromkeys(("encoding", "comment", "sheet", "variable", "metadata_id"), TEXT),
@@ -23,7 +33,7 @@ FILE_OPTIONS = {
 _COLUMN = Allowed("the name of a column", lambda value: isinstance(value, str | int))
 _CHECKED_LATER = Allowed("anything", lambda value: True)
 _KEYWORDS = {
-    "vectors": dict.fromkeys(("id", "label", "weight"), _COLUMN),
+    "vectors": dict.fromkeys(("id", "weight"), _COLUMN) | {"ids": ARRAY, "label": _CHECKED_LATER},
     "sequences": dict.fromkeys(("sequence", "label", "tag", "value"), _COLUMN)
     | dict.fromkeys(("order", "max_gap", "audio"), _CHECKED_LATER)
     | {"time_format": TEXT, "layout": one_of("frames", "rows")},
@@ -73,9 +83,15 @@ def role_names(schema: Schema, *roles: str) -> list[str]:
 
 def refuse_roles(schema: Schema, source: str, *roles: str) -> None:
     """Refuse these roles, or any role, for a source that has no named columns."""
-    for role in roles or ("id", "sequence", "order", "label", "weight", "metadata", "tag"):
+    for role in roles or ("id", "ids", "sequence", "order", "label", "weight", "metadata", "tag"):
         if role in schema.roles and not schema.may_lack(role):
             raise InputError(f"{role} needs a table with named columns, and this is {source}")
+
+
+def describing(schema: Schema) -> dict[str, object]:
+    """The keywords that describe an array's rows. Those that a model has stored are left out."""
+    names = ("id", "ids", "label", "metadata", "metadata_id")
+    return {n: schema.roles[n] for n in names if n in schema.roles and not schema.may_lack(n)}
 
 
 def stored_options(schema: Schema) -> dict[str, object]:

@@ -26,10 +26,10 @@ from graphsom.io.arrays import as_array, vectors_of_array
 from graphsom.io.columns import ORDER_NAMES
 from graphsom.io.fields import holds_sequences, is_field
 from graphsom.io.files import is_path, naming
-from graphsom.io.items import items_of
+from graphsom.io.items import holds_items, items_of
 from graphsom.io.matrices import matrix_for_map
 from graphsom.io.numbers import Notation, is_number, typed
-from graphsom.io.options import choosing, missing_numbers
+from graphsom.io.options import choosing, describing, missing_numbers
 from graphsom.io.sequences import sequences_of
 from graphsom.io.table import as_frame, comes_from, is_frame
 from graphsom.io.vectors import vectors_of
@@ -58,6 +58,8 @@ def read(
         optional = [role for role in schema.roles.get("optional", ()) if role not in keywords]
         schema = replace(schema, roles={**schema.roles, "optional": optional, **keywords})
     data: Data
+    if schema.takes_items and holds_items(source):
+        schema = replace(schema, kind="items")
     if schema.kind == "matrix":
         data = matrix_for_map(source, schema)
     elif schema.kind == "items":
@@ -147,7 +149,7 @@ def _rows(source: DataLike, schema: Schema, by_row: bool) -> Rows:
     if schema.layers and schema.columns is None and not (is_tabular or _has_names(source)):
         schema = replace(schema, layers=())  # The layers of an array go by position.
     if not is_tabular:  # Roles are those of columns, and a data set has had its codes replaced.
-        roles = {} if isinstance(source, Data) else _only_missing(schema)
+        roles = {} if isinstance(source, Data) else _only_missing(schema) | describing(schema)
     # With these options, the frames are not the rows of the source.
     is_reshaped = "tag" in roles or "layout" in roles or ("audio" in roles and is_path(source))
     wants_sequences = schema.kind == "sequences" or any(role in roles for role in _CUTTING)

@@ -28,7 +28,7 @@ _FOREIGN = re.compile(r"[^A-Za-z*?.~-]")
 _AMINO_ACIDS_ONLY = re.compile("[EFILPQ]", re.IGNORECASE)
 _NO_RESIDUE = str.maketrans("", "", GAPS + "*?NXnx")
 _LETTERS_AT_ONCE = 2**22
-_NO_GAPS = str.maketrans("", "", GAPS)
+NO_GAPS = str.maketrans("", "", GAPS)
 # The longest words whose codes fit in 64 bits.
 _LONGEST = {DNA: 32, PROTEIN: 14}
 # An odd constant that scatters the repeats of a word over the 64-bit codes.
@@ -141,7 +141,7 @@ class KmerDistance(ItemMetric[_KmerIndex]):
         alphabet = alphabet_of(cls().require_strings(items))
         if option is None:
             # The shortest word that a typical sequence holds by chance at most once in 20 times.
-            lengths = [max(1, len(text.translate(_NO_GAPS))) for text in items]
+            lengths = [max(1, len(text.translate(NO_GAPS))) for text in items]
             k = math.ceil(math.log(20 * np.median(lengths), len(alphabet)))
             return cls(alphabet, min(k, math.ceil(np.median(lengths) / 2)))
         if not (option.isdecimal() and 1 <= int(option) <= _LONGEST[alphabet]):
@@ -189,7 +189,7 @@ class KmerDistance(ItemMetric[_KmerIndex]):
 
     def _words_of(self, text: str) -> np.ndarray:
         """Each repeat of a word gets a code of its own, so that sets can stand for counts."""
-        codes = residue_codes(text.translate(_NO_GAPS), self.alphabet)
+        codes = residue_codes(text.translate(NO_GAPS), self.alphabet)
         n_words = max(0, len(codes) - self.k + 1)
         words, known = np.zeros(n_words, np.uint64), np.ones(n_words, bool)
         for offset in range(self.k):

@@ -99,7 +99,8 @@ class MedianSOM(PairwiseEstimator):
         of the items or 900: classical scaling then chooses the sides.
     metric
         "precomputed" for a matrix. For items: "edit", "p-distance", "jukes-cantor", "kmer",
-        "dtw", "shortest-path", any of SciPy's names for rows, or a function of two items.
+        "blosum62", "dtw", "shortest-path", any of SciPy's names for rows, or a function of two
+        items. "auto" takes a matrix, or a FASTA file of proteins, for which it is "blosum62".
     init
         How median epochs start. "relational" orders a `RelationalSOM` and matches its nodes to
         different items. "graph" is the paper's initGraph. "sample" takes random items. "vectorial"
@@ -172,7 +173,7 @@ class MedianSOM(PairwiseEstimator):
         self,
         shape: Shape = None,
         *,
-        metric: str | MetricFunction = "precomputed",
+        metric: str | MetricFunction = "auto",
         init: str | ArrayLike = "relational",
         update: str = "auto",
         sigma: Ends | None = None,

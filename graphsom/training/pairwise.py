@@ -19,7 +19,7 @@ from graphsom.engine.sampling import fixed_sample
 from graphsom.errors import InputError
 from graphsom.metrics.base import MetricFunction
 from graphsom.metrics.matrix import sums_by_group
-from graphsom.metrics.registry import ITEM_METRIC, metric_class, metric_for
+from graphsom.metrics.registry import AUTO, ITEM_METRIC, metric_class, metric_for
 from graphsom.settings import NONE, Allowed, one_of, whole_number
 from graphsom.space.lattice import Lattice
 from graphsom.space.references import PRECOMPUTED, MatrixColumns, MeasuredItems, References
@@ -48,8 +48,8 @@ class PairwiseEstimator(MapEstimator):
     schedule: str
 
     def _training_schema(self) -> Schema:
-        if self.metric == PRECOMPUTED:
-            return Schema("matrix")
+        if self.metric in (AUTO, PRECOMPUTED):
+            return Schema("matrix", takes_items=self.metric == AUTO)
         return Schema("items", item_kind=metric_class(self.metric).item_kind)
 
     def _sigmas(self, lattice: Lattice, epochs: int, last: float) -> np.ndarray:
@@ -60,7 +60,8 @@ class PairwiseEstimator(MapEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         # Cross-validation then cuts a matrix by rows and by columns.
-        tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == PRECOMPUTED
+        takes_matrix = self.metric in (AUTO, PRECOMPUTED)
+        tags.input_tags.pairwise = tags.input_tags.positive_only = takes_matrix
         return tags
 
 

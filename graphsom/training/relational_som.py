@@ -88,7 +88,7 @@ class RelationalSOM(PairwiseEstimator):
         self,
         shape: Shape = None,
         *,
-        metric: str | MetricFunction = "precomputed",
+        metric: str | MetricFunction = "auto",
         sigma: Ends | None = None,
         epochs: int = 20,
         lattice: str | GraphLike = "square",

@@ -22,7 +22,12 @@ from tests.store.every_kind import KINDS, ROWS, SMALL, answers, fitted, length_g
 
 ATTEMPTS = 30
 GENES = ["ACGTACGTAC", "ACGTTCGTAC", "TCGTACGAAC", "ACGAACGTAT", "GCGTACGTAC", "ACCTACGTGC"]
-MORE_METRICS = {"p-distance": GENES, "kmer:3": GENES, "shortest-path": igraph.Graph.Ring(8)}
+MORE_METRICS = {
+    "p-distance": GENES,
+    "kmer:3": GENES,
+    "blosum62": [gene.replace("T", "L") for gene in GENES],
+    "shortest-path": igraph.Graph.Ring(8),
+}
 ODD = [None, -1, 0, 1, 2, 7, 2**31, 2**62, 0.5, -1e300, True, "", "x", "<U999999999", [], [-1], {}]
 
 

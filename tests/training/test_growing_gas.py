@@ -118,4 +118,4 @@ def test_the_command_stores_a_gas_that_is_queried_and_reported(tmp_path, monkeyp
         expected = gs.GrowingNeuralGas(15).fit(ROWS).map_
         assert np.array_equal(store.load("gas").map_.prototypes, expected.prototypes)
         counted = store.query("MATCH (:Node {map: 'gas'})-[e:LINK]->() RETURN sum(e.count) AS n")
-    assert counted.n.tolist() == [2 * len(ROWS)]
+    assert counted["n"].to_pylist() == [2 * len(ROWS)]

@@ -12,6 +12,7 @@ from graphsom.data.items import Items, objects
 from graphsom.data.labels import with_ids
 from graphsom.errors import InputError, quoted
 from graphsom.io.files import File, Options
+from graphsom.metrics.genes import PROTEIN, alphabet_of
 
 FASTA_SUFFIXES = (".fasta", ".fa", ".fas", ".fna", ".faa", ".ffn", ".afa")
 _OTHER_ALIGNMENTS = ("CLUSTAL", "# STOCKHOLM", "#NEXUS", "LOCUS  ")
@@ -62,7 +63,8 @@ def read_fasta(files: list[File], options: Options) -> Items:
             raise InputError(f"{file}: the record {quoted(ids[pieces.index([])])} has no sequence")
     metadata = pa.table({"description": descriptions}) if any(descriptions) else None
     sequences = objects("".join(parts).upper() for parts in pieces)
-    return Items(values=sequences, info=replace(with_ids(ids), metadata=metadata))
+    items = Items(values=sequences, info=replace(with_ids(ids), metadata=metadata))
+    return replace(items, default_metric="blosum62") if alphabet_of(items) == PROTEIN else items
 
 
 def read_lines(files: list[File], options: Options) -> Items:
