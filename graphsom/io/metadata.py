@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 from graphsom.data.dataset import RowInfo
 from graphsom.data.items import Items
 from graphsom.data.labels import for_items, positions_of, repeated_ids, require_unique, with_ids
-from graphsom.data.schema import ROW_NAMES, Schema, find_columns
+from graphsom.data.schema import ROW_NAMES, Schema, find_columns, require_columns
 from graphsom.errors import InputError, listed, quoted
-from graphsom.io.files import FILE_COLUMN
+from graphsom.io.files import FILE_COLUMN, Options
 from graphsom.io.formats.registry import SUFFIXES, open_table
 from graphsom.io.options import role_names
 
@@ -103,6 +103,29 @@ def described(info: RowInfo, schema: Schema) -> RowInfo:
     annotations = annotations_of(own.column_names, None, schema, keys, info.id_name, of_files)
     found = annotations.info(info.ids, info.id_name, own)
     return replace(info, metadata=found.metadata, labels=found.labels or info.labels)
+
+
+def described_rows(n_rows: int, given: Options) -> RowInfo:
+    """As `described`, for an array. A table that holds none of the ids is paired by position."""
+    info, roles = RowInfo.numbered(0, n_rows), dict(given)
+    columns: dict[str, pa.Array] = {}
+    if "metadata" in roles:
+        table = open_table(roles["metadata"], roles)
+        rows, ids = table.to_arrow(), with_ids(roles.get("ids", ())).ids
+        flat = (each.name for each in rows.schema if not pa.types.is_nested(each.type))
+        columns = {name: rows[name].combine_chunks() for name in flat}
+        if all(positions_of(ids, each).null_count == len(ids) for each in columns.values()):
+            if len(rows) != n_rows:
+                raise InputError(
+                    f"the array has {n_rows:,} rows and its metadata has {len(rows):,}; "
+                    "to join them by id, pass ids= and give the metadata a column of them"
+                )
+            kept = [n for n in columns if n != roles.get("id") and table.aside.get(n) != "index"]
+            info, roles["metadata"] = replace(info, metadata=rows.select(kept)), None
+    if "id" in roles:
+        [at] = require_columns([str(roles["id"])], [*columns], "the array's metadata")
+        roles["ids"] = [*columns.values()][at].to_pylist()
+    return described(info, Schema("items", roles=roles))
 
 
 def _table_by_id(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import TypeVar, Unpack
 
@@ -22,9 +22,9 @@ from graphsom.io.files import FileOptions, is_path, naming, with_sources
 from graphsom.io.formats.cells import table_of_anndata
 from graphsom.io.formats.netcdf import variable_of
 from graphsom.io.formats.registry import open_files
-from graphsom.io.metadata import described
+from graphsom.io.metadata import described, described_rows
 from graphsom.io.numbers import as_numbers
-from graphsom.io.options import checked, choosing, missing_numbers, refuse_roles
+from graphsom.io.options import checked, choosing, describing, missing_numbers, refuse_roles
 from graphsom.io.table import (
     Part,
     Table,
@@ -34,7 +34,7 @@ from graphsom.io.table import (
     refuse_empty_cells,
     table_of_frame,
 )
-from graphsom.typing import FrameLike, MatrixLike, Paths, SequencesLike, TableLike
+from graphsom.typing import FrameLike, LabelsLike, MatrixLike, Paths, SequencesLike, TableLike
 
 R = TypeVar("R", bound=Rows)
 
@@ -44,7 +44,8 @@ def read_vectors(
     columns: Sequence[str] | None = None,
     *,
     id: str | None = None,
-    label: str | None = None,
+    ids: Collection[object] | None = None,
+    label: str | LabelsLike | None = None,
     metadata: Sequence[str] | Paths | FrameLike | None = None,
     weight: str | None = None,
     optional: Sequence[str] = (),
@@ -63,10 +64,15 @@ def read_vectors(
         encoded, with an indicator for each category, such as ``island=Dream``.
     id
         The column that names each row. By default one that is named so, or else the index.
+    ids
+        For an array, which has no such column: an id for each row.
     label
-        The column, of the data or of ``metadata``, with each row's class.
+        The column, of the data or of ``metadata``, with each row's class. For an array, also the
+        classes themselves.
     metadata
-        Which other columns to keep, by default all; or a file or table to join by id.
+        Which other columns to keep, by default all; or a file or table to join by id. For an array
+        it is joined if it holds the ``ids``. If not, it must have the array's rows in their order,
+        and ``id`` may name one of its columns.
     weight
         The column with each row's weight in training.
     optional
@@ -87,8 +93,9 @@ def read_vectors(
     >>> vectors.columns, vectors.left_out
     (('x',), {'id': 'id', 'kind': 'label'})
     """
-    roles = {"id": id, "label": label, "weight": weight, "metadata": metadata, "optional": optional}
-    return vectors_of(source, choosing(Schema("vectors", roles={**roles, **options}), columns))
+    described_by = {"id": id, "ids": ids, "label": label, "metadata": metadata}
+    roles = {**described_by, "weight": weight, "optional": optional, **options}
+    return vectors_of(source, choosing(Schema("vectors", roles=roles), columns))
 
 
 def vectors_of(source: TableLike, schema: Schema) -> Vectors:
@@ -99,6 +106,8 @@ def vectors_of(source: TableLike, schema: Schema) -> Vectors:
         data = vectors_of_table(data, schema)
     elif not isinstance(data, Data):
         data = vectors_of_array(data, schema.wanted)
+    if isinstance(data, Vectors) and data.info is None and (given := describing(schema)):
+        data = replace(data, info=described_rows(len(data), given).split(data.block_rows))
     if not isinstance(data, Vectors):
         raise InputError(f"vectors are needed here, and the data is {type(data).__name__}")
     # A selection of a field's rows has new gaps.
@@ -124,7 +133,10 @@ def open_source(source: SequencesLike, schema: Schema) -> Table | Data | MatrixL
     if isinstance(found, Sequences) and is_path(source):
         refuse_roles(schema, "a file that holds whole sequences", "sequence", "order")
         return found.with_info(described(found.item_info(), schema))
-    refuse_roles(schema, "a data set" if isinstance(found, Data) else "an array")
+    if schema.kind == "vectors" and getattr(found, "info", None) is None:
+        refuse_roles(schema, "an array", "weight")
+    else:
+        refuse_roles(schema, "a data set" if isinstance(found, Data) else "an array")
     return found
 
 
@@ -151,6 +163,8 @@ def _with_nan_for(block: Block, codes: list[float], spared: list[int]) -> Block:
 
 def vectors_of_table(table: Table, schema: Schema) -> Vectors:
     """The rows of a table, which stay lazy if it is."""
+    if "ids" in schema.roles or not isinstance(schema.roles.get("label", ""), str | int):
+        raise InputError(f"{table.name} has named columns, so name those for id= and label=")
     chosen = select(table, schema, "id")
     if (name := chosen.weight) and not any(table.parts.map(_weights, name).map(np.any).gather()):
         raise InputError(f"every weight in column {name!r} is zero")
