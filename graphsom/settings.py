@@ -133,6 +133,7 @@ FLAG = Allowed("True or False", lambda value: isinstance(value, bool | np.bool_)
 TEXT = Allowed("text", lambda value: isinstance(value, str))
 FUNCTION = Allowed("a function", callable)
 ARRAY = Allowed("an array", lambda v: isinstance(v, list | tuple | range) or np.ndim(v) > 0)
+FINITE = Allowed("a finite number", lambda value: _is(value, Real) and math.isfinite(value))
 POSITIVE = Allowed("a number above 0", lambda value: _is(value, Real) and 0 < value < math.inf)
 FIRST_AND_LAST = Allowed(
     "a number above 0, or a first and a last",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from html import escape
@@ -17,6 +17,7 @@ from graphsom.data.schema import Schema
 from graphsom.engine import require_memory
 from graphsom.errors import InputError
 from graphsom.io.reading import read
+from graphsom.map import foreign
 from graphsom.map.assignment import as_dataframe, assignment_tables
 from graphsom.map.encoding import Encoder, Encoding, encode_block
 from graphsom.map.groups import Clusters, Groups, as_clusters, renamed
@@ -25,7 +26,7 @@ from graphsom.map.novelty import Novelty, NoveltyScorer, score_block
 from graphsom.map.streaming import Stream
 from graphsom.metrics.vectors import VECTOR_METRICS
 from graphsom.settings import check, one_of
-from graphsom.space.lattice import Grid, Lattice
+from graphsom.space.lattice import GRID_KINDS, Grid, Lattice
 from graphsom.space.prototypes import Prototypes
 from graphsom.space.transform import InputTransform
 from graphsom.space.vectors import VectorPrototypes
@@ -90,21 +91,41 @@ class Map:
         return cls(context.lattice, context.codebook, edges, topology_name(topology))
 
     @classmethod
-    def from_prototypes(cls, prototypes: ArrayLike, metric: str = "euclidean") -> Map:
-        """A map on a square lattice, from an array of shape ``(*sides, columns)``.
+    def from_prototypes(
+        cls,
+        prototypes: ArrayLike,
+        metric: str = "euclidean",
+        *,
+        lattice: str = "square",
+        wrap: bool | Sequence[bool] = False,
+        columns: Sequence[str] | None = None,
+        centre: ArrayLike | None = None,
+        spread: ArrayLike | None = None,
+    ) -> Map:
+        """A map from a codebook that was trained elsewhere, such as MiniSom's ``get_weights()``.
 
-        This takes a codebook trained elsewhere, such as MiniSom's ``get_weights()``.
+        Parameters
+        ----------
+        prototypes
+            An array of shape ``(*sides, columns)``, in the units in which it was trained.
+        metric, lattice, wrap
+            As for `SOM`. On a hexagonal lattice, the rows 1, 3, 5 and so on lie half a step further
+            right than the others. For that, MiniSom's weights need ``.swapaxes(0, 1)[::-1]``.
+        columns
+            The names by which the columns of a table are found.
+        centre, spread
+            The scaling of the training data, ``(x - centre) / spread``, such as a
+            ``StandardScaler``'s ``mean_`` and ``scale_``. The map then takes unscaled data.
         """
         check("metric", metric, one_of(*VECTOR_METRICS))
-        try:
-            array = np.array(prototypes, dtype=np.float64)
-        except (TypeError, ValueError):
-            array = np.empty(0)
-        if array.ndim < 2 or not array.size or not np.isfinite(array).all():
-            raise InputError("prototypes must be finite numbers of shape (*sides, columns)")
-        width = array.shape[-1]
-        codebook = VectorPrototypes(array.reshape(-1, width), InputTransform(width), metric)
-        return cls.wired(Context(Grid(array.shape[:-1]), codebook), "lattice")
+        check("lattice", lattice, one_of(*GRID_KINDS))
+        array = foreign.checked_prototypes(prototypes)
+        transform = foreign.input_transform(array.shape[-1], columns, centre, spread)
+        grid = Grid(array.shape[:-1], lattice, wrap)
+        if lattice == "hexagonal":
+            foreign.warn_of_other_shifts(array)
+        codebook = VectorPrototypes(array.reshape(len(grid), -1), transform, metric)
+        return cls.wired(Context(grid, codebook), "lattice")
 
     def __len__(self) -> int:
         return len(self.lattice)
@@ -380,7 +401,8 @@ class Map:
         tables = assignment_tables(
             prepared, self.codebook, self.edges, self.positions, self.clusters
         )
-        return as_dataframe(tables, prepared.lazy)
+        table = as_dataframe(tables, prepared.lazy)
+        return table if self.clusters is None else table.astype({"cluster": self.clusters.dtype})
 
     def distances(self, by: str = "hops", nodes: ArrayLike | None = None) -> np.ndarray:
         """The length of the shortest path along edges from some nodes to every node.
