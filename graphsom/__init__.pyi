@@ -14,6 +14,8 @@ from .errors import InputError as InputError
 from .io.files import FileOptions as FileOptions
 from .io.items import read_items as read_items
 from .io.matrices import read_dissimilarities as read_dissimilarities
+from .io.results import annotate_anndata as annotate_anndata
+from .io.results import write_fcs as write_fcs
 from .io.sequences import read_audio as read_audio
 from .io.sequences import read_sequences as read_sequences
 from .io.vectors import read_vectors as read_vectors

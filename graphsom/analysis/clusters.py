@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,13 @@ import pyarrow as pa
 
 from graphsom.analysis.community import communities
 from graphsom.analysis.inputs import Groups, Model, as_map, by_node, checked_groups
-from graphsom.analysis.labels import counts_by_label
-from graphsom.data.dataset import NO_NODE, RowInfo
+from graphsom.data.dataset import NO_NODE, Block, Dataset, RowInfo
 from graphsom.data.labels import block_labels
 from graphsom.data.schema import require_columns
 from graphsom.map.clusters import LINKAGE, N_CLUSTERS, clustered
 from graphsom.map.map import Map
 from graphsom.settings import check
+from graphsom.space.prototypes import Prototypes
 from graphsom.typing import DataLike, LabelsLike
 
 
@@ -90,7 +91,10 @@ def cluster_labels(model: Model, data: DataLike, groups: Groups | None = None) -
 
 
 def cluster_shares(
-    model: Model, data: DataLike, samples: str | LabelsLike, groups: Groups | None = None
+    model: Model,
+    data: DataLike,
+    samples: str | Sequence[str] | LabelsLike,
+    groups: Groups | None = None,
 ) -> pd.DataFrame:
     """For each sample, the share of its rows that lies in each cluster.
 
@@ -98,6 +102,7 @@ def cluster_shares(
     ----------
     samples
         The column of the data that says which sample a row belongs to, or a sample for each row.
+        Several columns, such as ``["donor", "day"]``, give a MultiIndex.
     groups
         As for `cluster_labels`.
 
@@ -116,16 +121,15 @@ def cluster_shares(
     """
     som = as_map(model)
     members, names = groups_or_own(som, groups)
-    prepared, name = som.prepare(data), "sample"
-    if isinstance(samples, str):
-        name, labels = (
-            samples,
-            prepared.row_info().map(_column, samples, prepared.roles.get("label")),
-        )
+    prepared = som.prepare(data)
+    if keys := _column_names(samples, prepared):
+        columns = prepared.row_info().map(_columns, keys, prepared.roles.get("label"))
     else:
-        labels = block_labels(prepared, samples)
-    counts = counts_by_label(som, prepared, labels).groupby(members).sum().set_axis(names)
-    return (counts / counts.sum()).T.rename_axis(name)
+        keys, columns = ["sample"], block_labels(prepared, samples).map(_as_list)
+    parts = prepared.blocks.zip(columns).map(_counts, som.codebook, members).gather()
+    counts = pd.concat(parts).groupby(level=[*range(1 + len(keys))]).sum().unstack(0, fill_value=0)
+    counts = counts.reindex(columns=range(len(names)), fill_value=0).set_axis(names, axis=1)
+    return counts.div(counts.sum(axis=1), axis=0).rename_axis(keys)
 
 
 def groups_or_own(som: Map, groups: Groups | None) -> tuple[np.ndarray, pd.Index]:
@@ -135,10 +139,36 @@ def groups_or_own(som: Map, groups: Groups | None) -> tuple[np.ndarray, pd.Index
     return checked_groups(groups, som)
 
 
-def _column(info: RowInfo, name: str, label_name: str | None) -> pa.Array:
-    """The column of this name, whether it was read as the ids, as the labels or as metadata."""
+def _column_names(samples: str | Sequence[str] | LabelsLike, data: Dataset) -> list[str]:
+    """The columns that ``samples`` names. A list as long as the data has the samples themselves."""
+    if isinstance(samples, str):
+        return [samples]
+    if not isinstance(samples, list | tuple) or len(samples) in (len(data), data.n_rows):
+        return []
+    is_names = all(isinstance(name, str) for name in samples) and len({*samples}) == len(samples)
+    return [*samples] if is_names else []
+
+
+def _columns(info: RowInfo, names: list[str], label_name: str | None) -> list[pa.Array]:
+    """The columns of these names, whether they were read as ids, as labels or as metadata."""
     table = pa.table({}) if info.metadata is None else info.metadata
     roles = {info.id_name: info.ids, label_name or "label": info.labels}
     columns = {key: own for key, own in roles.items() if key and own is not None}
     columns |= {key: table[key].combine_chunks() for key in table.column_names}
-    return [*columns.values()][require_columns([name], [*columns], "the metadata")[0]]
+    return [[*columns.values()][at] for at in require_columns(names, [*columns], "the metadata")]
+
+
+def _as_list(labels: pa.Array) -> list[pa.Array]:
+    return [labels]
+
+
+def _counts(
+    part: tuple[Block, list[pa.Array]], codebook: Prototypes, members: np.ndarray
+) -> pd.Series:
+    """How many of a block's rows have each group and each combination of the keys."""
+    block, keys = part
+    nodes = codebook.nearest(block)[0]
+    columns = [pa.array(members[nodes], mask=nodes == NO_NODE), *keys]
+    return (
+        pa.table(columns, [*map(str, range(len(columns)))]).drop_null().to_pandas().value_counts()
+    )

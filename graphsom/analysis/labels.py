@@ -58,12 +58,7 @@ def label_counts(model: Model, data: DataLike, y: LabelsLike | None = None) -> p
     """
     som = as_map(model)
     prepared = som.prepare(data)
-    return counts_by_label(som, prepared, block_labels(prepared, y))
-
-
-def counts_by_label(som: Map, prepared: Dataset, labels: Partitions[pa.Array]) -> pd.DataFrame:
-    """`label_counts` of prepared data, with the labels of each of its blocks."""
-    votes = votes_of(som, prepared, labels)
+    votes = votes_of(som, prepared, block_labels(prepared, y))
     classes, _ = numbered(votes["label"])
     counts = votes_by_class(votes, len(som), classes)
     return pd.DataFrame(counts, node_index(len(som)), pd.Index(classes, name="label"), copy=False)

@@ -30,13 +30,23 @@ def assign(
     out: Annotated[
         Path, option("FILE", "A .parquet, .csv or .tsv file, or a new folder to fill with Parquet.")
     ],
+    fcs: Annotated[
+        bool, option("", "Copy the FCS files to --out, with node and cluster as channels.", "--fcs")
+    ] = False,
 ) -> None:
     """Write the best matching unit of each row, or the path of each sequence, on a saved map.
 
     The data is read as the training data was, unless an option says otherwise. A row with no
     value at all gets the node -1.
     """
-    _apply("assign", job, name, data, out)
+    if not fcs:
+        _apply("assign", job, name, data, out)
+        return
+    refuse_overwriting(data, out)
+    with gs.open_store(job.store) as store:
+        som = store.load_map(name)
+    paths = gs.write_fcs(som.assign(read_as_trained(som, data, job)), data, out)
+    remark(f"Wrote {counted(len(paths), 'file')} to {out}")
 
 
 @app.command(

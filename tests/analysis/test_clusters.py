@@ -105,3 +105,16 @@ def test_groups_in_any_order_stay_with_their_nodes(groups):
     rows = [[0.0], [5.0], [9.0]]
     labels = analysis.cluster_labels(gs.Map.from_prototypes(rows), rows, groups)
     assert labels.tolist() == ["a", "b", "c"]
+
+
+def test_shares_by_several_keys_are_those_of_a_crosstab():
+    rng = np.random.default_rng(0)
+    keys = {"donor": rng.choice(["a", "b", None], 300), "day": rng.choice([7, 0], 300)}
+    table = pd.DataFrame({"x": rng.random(300), **keys})
+    cells, som = gs.read_vectors(table, ["x"]), gs.Map.from_prototypes([[0.0], [1.0], [9.0]])
+    found = gs.analysis.cluster_shares(som, cells, ["donor", "day"], [0, 1, 2])
+    expected = pd.crosstab([table.donor, table.day], table.x > 0.5, normalize="index")
+    assert (found.index.names, found.index.tolist()) == (["donor", "day"], expected.index.tolist())
+    np.testing.assert_allclose(found, np.c_[expected, np.zeros(4)])
+    with pytest.raises(gs.InputError, match="no column 'week'"):
+        gs.analysis.cluster_shares(som, cells, ["donor", "week"])

@@ -5,6 +5,7 @@ import sys
 import zipfile
 
 import anndata
+import flowio
 import numpy as np
 import pandas as pd
 import pytest
@@ -247,3 +248,109 @@ def test_anndata_that_is_read_lazily(tmp_path):
     (tmp_path / "a.h5ad").write_bytes(b"")
     with pytest.raises(InputError, match="the AnnData cannot be loaded"):
         gs.read_vectors(lazy)
+
+
+def two_samples(folder, **keywords):
+    """A map of two files, and what it assigns."""
+    folder.mkdir()
+    write_fcs(folder / "a.fcs", EVENTS[:30], **keywords)
+    write_fcs(folder / "b.fcs", EVENTS[30:], **keywords)
+    cells = gs.read_vectors(folder, compensate="$SPILLOVER" in keywords)
+    som = gs.SOM((3, 2), n_clusters=2).fit(cells)
+    return som, som.map_.assign(cells)
+
+
+@pytest.mark.parametrize(
+    "keywords", [SPILLOVER, {"kind": ">u2", "$P3E": "4,1", "$P4G": "2", "$TIMESTEP": "0.01"}]
+)
+def test_a_copy_of_an_fcs_file_has_the_same_cells_and_their_results(tmp_path, keywords):
+    som, assigned = two_samples(tmp_path / "raw", **keywords, **{"$FIL": "/lab/a/", "$CYT": "Aria"})
+    paths = gs.write_fcs(assigned, tmp_path / "raw", tmp_path / "out")
+    assert paths == [tmp_path / "out/a.fcs", tmp_path / "out/b.fcs"]
+    before, after = (flowio.FlowData(tmp_path / name / "b.fcs") for name in ("raw", "out"))
+    assert after.pnn_labels == [*PANEL, "som_node", "som_cluster"]
+    assert (after.text["cyt"], after.text["fil"].strip()) == ("Aria", "/lab/a/")
+    np.testing.assert_allclose(after.as_array()[:, :5], before.as_array(), rtol=1e-6)
+    # The events end the file, as little-endian floats.
+    written = np.frombuffer(paths[1].read_bytes()[-30 * 7 * 4 :], "<f4").reshape(30, 7)
+    assert written[:, 5:].tolist() == np.c_[som.labels_, som.clusters_[som.labels_]][30:].tolist()
+    assert np.array_equal(som.predict(tmp_path / "out"), som.labels_)
+    assert gs.read_vectors(paths[0], compensate=False).columns == ("CD4", "CD8", "APC-A")
+
+
+def test_named_clusters_are_numbered_in_an_fcs_file(tmp_path):
+    som, _ = two_samples(tmp_path / "raw")
+    named = som.map_.with_clusters({1: "T/NK", 0: "B"})
+    gs.write_fcs(named.assign(tmp_path / "raw"), tmp_path / "raw/b.fcs", tmp_path / "b.fcs", "pop")
+    copy = flowio.FlowData(tmp_path / "b.fcs")
+    names = [copy.text[f"pop_cluster_{code:.0f}"] for code in copy.as_array()[:, -1]]
+    assert names == [["B", "T/NK"][cluster] for cluster in som.clusters_[som.labels_[30:]]]
+
+
+@pytest.mark.parametrize(
+    ("name", "events", "message"),
+    [
+        ("c.fcs", EVENTS[30:], "c.fcs is not a file that was assigned: the samples are 'a', 'b'"),
+        ("b.fcs", EVENTS[31:], "b.fcs is not a file .* it has 29 events, and not 30"),
+        ("b.fcs", EVENTS[:30], "b.fcs is not a file .* its channel 'Time' has other values"),
+    ],
+)
+def test_an_fcs_file_that_is_not_the_one_assigned_is_named(tmp_path, name, events, message):
+    _, assigned = two_samples(tmp_path / "raw")
+    write_fcs(tmp_path / "raw" / name, events)
+    with pytest.raises(InputError, match=message):
+        gs.write_fcs(assigned, tmp_path / "raw", tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_fcs_results_replace_nothing_and_are_never_scrambled(tmp_path):
+    raw = tmp_path / "raw"
+    som, assigned = two_samples(raw)
+    copies = gs.write_fcs(assigned, raw, tmp_path / "out")
+    for arguments, message in [
+        ((assigned, raw, raw), "would replace the data itself"),
+        ((assigned, raw, tmp_path / "both.fcs"), "would both be written"),
+        ((assigned[::-1], raw, tmp_path / "new"), "not in the order"),
+        ((assigned, copies, tmp_path / "new"), "already has the channel 'som_node'"),
+        ((som, raw, tmp_path / "new"), "assigned must be a DataFrame"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            gs.write_fcs(*arguments)
+
+
+def test_the_command_copies_real_cells_with_their_clusters(shared_data, tmp_path):
+    path, store = shared_data / "cytometry/ff.fcs", ("--store", tmp_path / "maps")
+    som = gs.SOM((4, 4), n_clusters=3).fit(gs.read_vectors(path, ["CD3", "CD4", "CD8"]))
+    with gs.open_store(store[1]) as maps:
+        maps.save("cells", som)
+    assert run("assign", "cells", path, "--fcs", "--out", tmp_path / "out", *store).status == 0
+    before, after = (flowio.FlowData(each).as_array() for each in (path, tmp_path / "out/ff.fcs"))
+    assert np.array_equal(after, np.c_[before, som.labels_, som.clusters_[som.labels_]])
+
+
+@pytest.mark.filterwarnings("ignore:Observation names are not unique")
+@pytest.mark.parametrize("names", ["unique", "repeated", "not read"])
+def test_results_go_into_obs_and_obsm(tmp_path, names):
+    obs = pd.DataFrame({"cell_id": np.arange(60)[::-1]}, [f"c{n}" for n in range(60)])
+    obs = obs.rename(index={"c1": "c0"}) if names == "repeated" else obs
+    adata = anndata.AnnData(EVENTS.astype(float), obs)
+    data = adata.X if names == "not read" else gs.read_vectors(adata)
+    som = gs.SOM((3, 2), n_clusters=2).fit(data)
+    gs.annotate_anndata(som.map_.assign(data), adata)
+    assert adata.obs.som_node.astype(int).tolist() == som.labels_.tolist()
+    assert adata.obs.som_cluster.astype(int).tolist() == som.clusters_[som.labels_].tolist()
+    errors = np.linalg.norm(EVENTS - som.map_.prototypes[som.labels_], axis=1)
+    np.testing.assert_allclose(adata.obs.som_error, errors)
+    assert np.array_equal(adata.obsm["X_som"], np.c_[np.unravel_index(som.labels_, (3, 2))])
+    with pytest.raises(InputError, match="the AnnData is not the one that was assigned"):
+        gs.annotate_anndata(som.map_.assign(data), adata[5:].copy())
+
+
+def test_cells_are_found_by_name_and_those_not_assigned_get_nothing():
+    adata = anndata.AnnData(EVENTS.astype(float))
+    some = gs.read_vectors(adata[[50, 3, 20]].copy())
+    som = gs.SOM((3, 2)).fit(some)
+    gs.annotate_anndata(som.map_.assign(some), adata, "map")
+    found = adata.obs.map_node.dropna().astype(int).to_dict()
+    assert found == dict(zip(["50", "3", "20"], som.labels_, strict=True))
+    assert np.isnan(adata.obsm["X_map"]).all(axis=1).sum() == 57

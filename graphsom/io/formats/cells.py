@@ -36,6 +36,7 @@ _OTHER_CHANNELS = {
     "scatter": r"(fsc?|[vb]?ssc|ss)\d*(\W.*|_.*)?",
     "pulse shape": r"(event|cell)[ _]?length|center|offset|width|residual",
     "instrument": r"hdr-(?!t$).*|event ?(#|count|number)",
+    "result of a map": r"\w+_(node|cluster)",
 }
 
 
@@ -85,14 +86,8 @@ def read_fcs(files: list[File], schema: Schema) -> Table:
         matrix if list(own) == names else matrix[:, [*map(list(own).index, names)]]
         for matrix, own in zip(matrices, channels, strict=True)
     ]
-    aside = {
-        name: why
-        for name, channel in ChainMap(*channels).items()
-        for why, pattern in _OTHER_CHANNELS.items()
-        if re.fullmatch(pattern, channel.lower())
-    }
-    stems = [file.stem for file in files]
-    stems = stems if len(set(stems)) == len(stems) else [*map(str, files)]
+    kinds = {name: kind_of_channel(channel) for name, channel in ChainMap(*channels).items()}
+    aside, stems = {name: kind for name, kind in kinds.items() if kind}, sample_names(files)
     column = SAMPLE_COLUMN + "_file" * (SAMPLE_COLUMN in names)
     samples = pa.table({column: pa.array(stems).take(np.repeat(np.arange(len(files)), sizes))})
     place = partial(
@@ -105,8 +100,20 @@ def read_fcs(files: list[File], schema: Schema) -> Table:
     return replace(table, types=table.types | {name: types[name] for name in faults}, faults=faults)
 
 
-def _read_sample(file: File, schema: Schema) -> tuple[np.ndarray, dict[str, str]]:
-    """The events of a file on a linear scale, and the name of each column with its channel."""
+def kind_of_channel(channel: str) -> str | None:
+    """What a channel holds, if it is not a marker."""
+    kinds = (kind for kind, name in _OTHER_CHANNELS.items() if re.fullmatch(name, channel.lower()))
+    return next(kinds, None)
+
+
+def sample_names(files: list[File]) -> list[str]:
+    """What the column of samples calls each file."""
+    stems = [file.stem for file in files]
+    return stems if len(set(stems)) == len(stems) else [*map(str, files)]
+
+
+def open_fcs(file: File) -> flowio.FlowData:
+    """A whole file, whose ``as_array`` gives the events on a linear scale."""
     with read_by_extra(file, "fcs", "flowio") as stream, warnings.catch_warnings():
         import flowio
 
@@ -122,9 +129,16 @@ def _read_sample(file: File, schema: Schema) -> tuple[np.ndarray, dict[str, str]
             # By the standard, a gain is only for a linear channel, and floats are always linear.
             channel["png"] = 1.0 if channel["pne"][0] else channel["png"]
             channel["pne"] = channel["pne"] if flow.data_type.upper() == "I" else (0.0, 0.0)
+        if (count := len(flow.events) / flow.channel_count) != flow.event_count:
+            raise InputError(f"{file} has {int(count):,} of its {flow.event_count:,} events")
+    return flow
+
+
+def _read_sample(file: File, schema: Schema) -> tuple[np.ndarray, dict[str, str]]:
+    """The events of a file on a linear scale, and the name of each column with its channel."""
+    flow = open_fcs(file)
+    with reading_errors(f"{file} cannot be read", ValueError):
         events = flow.as_array()
-        if len(events) != flow.event_count:
-            raise InputError(f"{file} has {len(events):,} of its {flow.event_count:,} events")
         _compensate(events, flow, schema.roles.get("compensate"), file)
     channels = [channel.strip() for channel in flow.pnn_labels]
     markers = [marker.strip() for marker in flow.pns_labels]
