@@ -32,6 +32,7 @@ from graphsom.analysis.nodes import dead_nodes, dominant_column, hits, u_matrix
 from graphsom.analysis.periods import Drift, drift
 from graphsom.analysis.ranks import continuity, trustworthiness
 from graphsom.analysis.resampling import Stability, stability
+from graphsom.analysis.sizes import compare_sizes
 from graphsom.analysis.summary import digest
 from graphsom.analysis.wiring import compare, edges, prune, wormholes
 
@@ -45,6 +46,7 @@ __all__ = [
     "cluster_shares",
     "communities",
     "compare",
+    "compare_sizes",
     "components",
     "continuity",
     "dead_nodes",

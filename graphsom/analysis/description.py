@@ -15,12 +15,15 @@ from graphsom.data.categories import indicators_of
 from graphsom.data.dataset import NO_NODE, Block, Data, Dataset, RowInfo, dense
 from graphsom.data.items import Items
 from graphsom.data.labels import add_votes, count_hits, count_votes, label_text
+from graphsom.data.schema import Schema
 from graphsom.data.vectors import Rows
-from graphsom.engine import Partitions
+from graphsom.engine import Partitions, add
 from graphsom.engine.sampling import fixed_sample
 from graphsom.errors import InputError
 from graphsom.io.numbers import is_number
 from graphsom.io.reading import read
+from graphsom.map.map import Map
+from graphsom.metrics.vectors import sums_by_node
 from graphsom.space.prototypes import Prototypes
 from graphsom.space.transform import Moments, block_moments, pooled
 from graphsom.typing import DataLike
@@ -82,7 +85,7 @@ def describe(model: Model, data: DataLike, groups: Groups | None = None) -> pd.D
     members, names = groups_or_own(som, groups)
     given = read(data, som.schema)
     prepared = som.codebook.prepare(given)
-    features, trained = _features(given, prepared)
+    features, trained = _features(given, prepared, som.schema)
     info = prepared.row_info()
     others = _other_columns(info.first(), given.roles.get("label"))
     numbers = [*trained, *(name for name in others if is_number(others[name].type))]
@@ -95,12 +98,11 @@ def describe(model: Model, data: DataLike, groups: Groups | None = None) -> pd.D
     tables = [_statistics(moments.mass, moments.mean, moments.scatter, medians.to_numpy())]
     columns = numbers
     for name, votes in summary.votes.items():
-        counts = votes.to_pandas().pivot(index="node", columns="label", values="count")
-        counts = counts.reindex(range(len(names))).fillna(0)
-        totals = counts.sum(axis=1).to_numpy()[:, None] * np.ones(counts.shape)
+        counts, of_any = _indicators(name, votes, len(names))
+        totals = of_any.to_numpy()
         shares = counts.to_numpy() / np.maximum(totals, 1)
         tables.append(_statistics(totals, shares, totals * shares * (1 - shares), np.nan * shares))
-        columns = columns + [f"{name}={label_text(each)}" for each in counts.columns]
+        columns = [*columns, *counts]
     if not columns:
         raise InputError("the data has no columns to describe; read it with label= or metadata=")
 
@@ -113,14 +115,80 @@ def describe(model: Model, data: DataLike, groups: Groups | None = None) -> pd.D
     return table.set_axis(index)
 
 
-def _features(given: Data, prepared: Dataset) -> tuple[Partitions[Block], list[str]]:
+class NodeTotals(NamedTuple):
+    """For each node and each column that `describe` knows: the sum of its values, and their count.
+
+    The first ``n_read`` columns are those that the map reads.
+    """
+
+    sums: pd.DataFrame
+    counts: pd.DataFrame
+    n_read: int
+
+    @classmethod
+    def of(cls, som: Map, given: Data) -> NodeTotals:
+        """From one pass over a data set."""
+        prepared = som.codebook.prepare(given)
+        features, names = _features(given, prepared, som.schema)
+        parts = prepared.blocks.zip(features, prepared.row_info())
+        totals, votes = parts.map(_by_node, som.codebook, names, given.roles.get("label")).reduce(
+            _added
+        )
+        sums, counts = ([each] for each in totals)
+        for name, own in votes.items():
+            shares, count = _indicators(name, own, len(som))
+            sums.append(shares)
+            counts.append(count)
+        return cls(pd.concat(sums, axis=1), pd.concat(counts, axis=1), len(names))
+
+    def means(self, groups: np.ndarray) -> pd.DataFrame:
+        """The means of each group of nodes; NaN where it has no value."""
+        return self.sums.groupby(groups).sum() / self.counts.groupby(groups).sum()
+
+
+_ByNode = tuple[tuple[pd.DataFrame, ...], dict[str, pa.Table]]
+"""The sums and the counts of the numeric columns, and the votes of the others."""
+
+
+def _by_node(
+    part: tuple[Block, Block, RowInfo], codebook: Prototypes, names: list[str], label_name: object
+) -> _ByNode:
+    prepared, features, info = part
+    nodes = codebook.nearest(prepared)[0]
+    numbers, votes = _numbers_and_votes(info, label_name, nodes)
+    placed = np.flatnonzero(nodes != NO_NODE)
+    totals = (
+        np.broadcast_arrays(*sums_by_node(values[placed], nodes[placed], len(codebook), True, None))
+        for values in (features.values, numbers.to_numpy(float))
+    )
+    both = (np.hstack(each) for each in zip(*totals, strict=True))
+    return tuple(pd.DataFrame(each, columns=[*names, *numbers]) for each in both), votes
+
+
+def _added(first: _ByNode, second: _ByNode) -> _ByNode:
+    return add(first[0], second[0]), _added_votes(first[1], second[1])
+
+
+def _indicators(name: str, votes: pa.Table, n_groups: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """For each group and category: how many rows have it, and how many have any."""
+    counts = votes.to_pandas().pivot(index="node", columns="label", values="count")
+    counts = counts.reindex(range(n_groups)).fillna(0).astype(float)
+    counts.columns = [f"{name}={label_text(each)}" for each in counts.columns]
+    return counts, (0 * counts).add(counts.sum(axis=1), axis=0)
+
+
+def _features(
+    given: Data, prepared: Dataset, schema: Schema
+) -> tuple[Partitions[Block], list[str]]:
     """The columns that the map reads, before any transform, in the blocks of the prepared data."""
     if isinstance(given, Rows):
-        return given.blocks, [*(given.columns or (f"x{at}" for at in range(given.n_columns)))]
-    values, names = np.empty((len(given), 0)), []
-    if isinstance(given, Items) and given.columns and np.ndim(given[0]) == 1:
-        values, names = np.stack([*given]), [*given.columns]
-    return Partitions.split(values, prepared.block_rows).map(Block), names
+        blocks, width = given.blocks, given.n_columns
+    else:
+        values = np.empty((len(given), 0))
+        if isinstance(given, Items) and schema.item_kind == "vectors":
+            values = np.stack([*given], dtype=float)
+        blocks, width = Partitions.split(values, prepared.block_rows).map(Block), values.shape[1]
+    return blocks, [*(given.columns or (f"x{at}" for at in range(width)))][:width]
 
 
 def _other_columns(info: RowInfo, label_name: object) -> dict[str, pa.Array]:
@@ -143,15 +211,8 @@ def _summary(
 ) -> _Summary:
     prepared, features, info = part
     groups, n_groups = members[codebook.nearest(prepared)[0]], members.max() + 1
-    numbers, votes = [np.empty((len(groups), 0))], {}
-    for name, column in _other_columns(info, label_name).items():
-        if is_number(column.type):
-            values = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-            numbers.append(np.where(np.isfinite(values), values, np.nan)[:, None])
-        else:
-            plain = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
-            votes[name] = count_votes(groups, plain)
-    blocks = replace(features, weights=None), Block(np.hstack(numbers))
+    numbers, votes = _numbers_and_votes(info, label_name, groups)
+    blocks = replace(features, weights=None), Block(np.ascontiguousarray(numbers, float))
     members_of = [np.flatnonzero(groups == group) for group in range(n_groups)]
     moments = [[block_moments(block.take(rows)) for block in blocks] for rows in members_of]
     mass, mean, scatter = (
@@ -161,14 +222,31 @@ def _summary(
     chosen = fixed_sample(len(groups), int(np.ceil(share * len(groups))))
     sample = pd.DataFrame(np.hstack([dense(b.values[chosen]) for b in blocks]), groups[chosen])
     sizes = count_hits(groups, n_groups)
-    return _Summary(sizes, Moments(0, mass, mean, scatter), _of_few_categories(votes), [sample])
+    return _Summary(sizes, Moments(0, mass, mean, scatter), votes, [sample])
+
+
+def _numbers_and_votes(
+    info: RowInfo, label_name: object, groups: np.ndarray
+) -> tuple[pd.DataFrame, dict[str, pa.Table]]:
+    """Of the other columns: those of numbers, and for the rest their counts by group."""
+    numbers, votes = {}, {}
+    for name, column in _other_columns(info, label_name).items():
+        if is_number(column.type):
+            values = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+            numbers[name] = np.where(np.isfinite(values), values, np.nan)
+        else:
+            plain = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+            votes[name] = count_votes(groups, plain)
+    return pd.DataFrame(numbers, range(len(groups))), _of_few_categories(votes)
 
 
 def _joined(first: _Summary, second: _Summary) -> _Summary:
-    both = (name for name in first.votes if name in second.votes)
-    votes = _of_few_categories({n: add_votes(first.votes[n], second.votes[n]) for n in both})
-    moments = pooled(first.moments, second.moments)
+    moments, votes = pooled(first.moments, second.moments), _added_votes(first.votes, second.votes)
     return _Summary(first.sizes + second.sizes, moments, votes, first.sample + second.sample)
+
+
+def _added_votes(first: dict[str, pa.Table], second: dict[str, pa.Table]) -> dict[str, pa.Table]:
+    return _of_few_categories({n: add_votes(first[n], second[n]) for n in first if n in second})
 
 
 def _of_few_categories(votes: dict[str, pa.Table]) -> dict[str, pa.Table]:

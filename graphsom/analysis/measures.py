@@ -5,8 +5,8 @@ Where a row is equally near to several nodes, each measure is its mean over the 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +30,7 @@ from graphsom.space import ties
 from graphsom.space.lattice import Lattice
 from graphsom.space.prototypes import Prototypes
 from graphsom.space.transform import column_moments
+from graphsom.space.vectors import sums_by_bmu
 from graphsom.topologies import count_pairs
 from graphsom.typing import DataLike
 
@@ -170,19 +171,30 @@ def tied_rows(model: Model, data: DataLike) -> int:
     return _count_bmus(som, som.prepare(data)).n_tied
 
 
-def quality_of_sample(som: Map, blocks: Sequence[Block], squared_error: float) -> dict[str, float]:
-    """The topographic error on some prepared rows, and the share of their variance explained.
+def fit_measures(som: Map, rows: Dataset, squared_error: float | None = None) -> dict[str, float]:
+    """The quantization and topographic error of prepared rows, and the variance explained.
 
-    The second is one less the mean ``squared_error`` over the rows' total variance. Only a map of
-    vectors with the Euclidean metric has it.
+    The last is one less the mean ``squared_error``, by default that of these rows, over their total
+    variance. Only a map of vectors with the Euclidean metric has it, and the others get NaN.
     """
-    rows = Dataset.of_blocks(blocks)
-    measures = {"topographic_error": _topographic_error(som, _count_bmus(som, rows).pair_counts)}
+    explained = np.nan
     if som.codebook.column_names and som.vector_codebook.metric == "euclidean":
+        if squared_error is None:
+            squares = rows.blocks.map(sums_by_bmu, som.codebook, False).reduce(add)[1]
+            squared_error = squares.sum() / rows.n_rows
         with suppress(InputError, ZeroDivisionError):  # A column is empty, or all are constant.
-            variance = float(column_moments(rows).scatter.sum()) / rows.n_rows
-            measures["explained_variance"] = 1 - float(squared_error) / variance
-    return measures
+            unweighted = replace(rows, blocks=rows.blocks.map(_without_weights))
+            variance = float(column_moments(unweighted).scatter.sum()) / rows.n_rows
+            explained = 1 - float(squared_error) / variance
+    return {
+        "quantization_error": som.codebook.mean_error(rows),
+        "topographic_error": _topographic_error(som, _count_bmus(som, rows).pair_counts),
+        "explained_variance": explained,
+    }
+
+
+def _without_weights(block: Block) -> Block:
+    return replace(block, weights=None)
 
 
 class _BmuCounts(NamedTuple):

@@ -11,7 +11,8 @@ import numpy as np
 import pyarrow as pa
 
 from graphsom.analysis import centrality, communities
-from graphsom.analysis.measures import quality_of_sample
+from graphsom.analysis.measures import fit_measures
+from graphsom.data.dataset import Dataset
 from graphsom.data.labels import count_hits
 from graphsom.map.map import Map
 from graphsom.map.tables import link_columns
@@ -63,7 +64,8 @@ def _quality(model: Map | Estimator, maps: list[Map], occupancy: Occupancy) -> d
     measures = {}
     if len(maps) == 1 and occupancy.sample and occupancy.hits is not None:
         n_rows = occupancy.hits.sum()
-        measures = quality_of_sample(maps[0], occupancy.sample, occupancy.squared_error / n_rows)
+        sample = Dataset.of_blocks(occupancy.sample)
+        measures = fit_measures(maps[0], sample, occupancy.squared_error / n_rows)
         measures["quantization_error"] = occupancy.total_error / n_rows
     elif hasattr(trained := getattr(model, "som_", model), "history_"):
         measures = {"quantization_error": trained.history_[-1]}

@@ -32,7 +32,7 @@ def named_coordinates(som: Map) -> Coordinates:
 
 def most_varied(nodes: Coordinates, count: int) -> list[int]:
     """The positions, in order, of the ``count`` columns that vary most on the map."""
-    return sorted(np.argsort(-nodes.scaled.std(axis=0), kind="stable")[:count].tolist())
+    return sorted(np.argsort(-np.nanstd(nodes.scaled, axis=0), kind="stable")[:count].tolist())
 
 
 def _along(grid: FieldGrid, dimension: str) -> list[object]:

@@ -78,9 +78,8 @@ def test_the_tree_is_the_minimum_one_and_more_hits_make_a_larger_node(birds, ax)
 def test_the_heat_map_has_the_means_of_each_clusters_rows(birds, ax):
     som, table = birds
     plot.heat_map(som, data=table, ax=ax)
-    rows = pd.get_dummies(table.assign(mass=np.log(table.mass)))
-    by_cluster = rows.groupby(som.clusters_[som.labels_])
-    means = by_cluster.mean().assign(mass=lambda own: np.exp(own.mass))
+    by_cluster = pd.get_dummies(table).groupby(som.clusters_[som.labels_])
+    means = by_cluster.mean()
     written = np.reshape([float(text.replace(",", "")) for text in texts(ax)], (3, 4))
     assert written == pytest.approx(means.to_numpy(), rel=0.005, abs=0.005)
     shares = [f"{name} · {size / 200:.1%}" for name, size in by_cluster.size().items()]
@@ -88,6 +87,115 @@ def test_the_heat_map_has_the_means_of_each_clusters_rows(birds, ax):
     heights = som.map_.prototypes[:, 1]
     levels = (means.height - heights.min()) / np.ptp(heights)
     assert ax.images[0].get_array()[:, 1].tolist() == pytest.approx(levels.clip(0, 1).tolist())
+    logs = np.log(som.map_.prototypes[:, 0])
+    levels = (by_cluster.mass.agg(lambda own: np.log(own).mean()) - logs.min()) / np.ptp(logs)
+    assert ax.images[0].get_array()[:, 0].tolist() == pytest.approx(levels.clip(0, 1).tolist())
+    assert not ax.get_xlabel()
+
+
+def test_a_heat_map_without_data_marks_its_geometric_means(birds, ax):
+    som, _ = birds
+    plot.heat_map(som, ["mass", "height"], ax=ax)
+    logs = pd.Series(np.log(som.map_.prototypes[som.labels_, 0]))
+    written = [float(text.replace(",", "")) for text in texts(ax)[::2]]
+    expected = np.exp(logs.groupby(som.clusters_[som.labels_]).mean())
+    assert written == pytest.approx(expected.tolist(), rel=0.005)
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["mass*", "height"]
+    assert "not the arithmetic mean" in ax.get_xlabel()
+
+
+@pytest.mark.parametrize(
+    ("setting", "transform"),
+    [({"log": True}, np.log), ({"arcsinh": 5}, lambda x: np.arcsinh(x / 5))],
+)
+def test_a_plane_is_coloured_on_the_scale_of_training(setting, transform, ax):
+    som = gs.SOM((4, 3), **setting).fit(np.random.default_rng(0).lognormal(3, 2, (300, 2)))
+    [plane] = plot.components(som, 0, ax=ax)
+    cells, trained = plane.collections[1], transform(som.map_.prototypes[:, 0])
+    np.testing.assert_allclose(cells.get_array(), som.map_.prototypes[:, 0])
+    levels = (trained - trained.min()) / np.ptp(trained)
+    np.testing.assert_allclose(cells.norm(cells.get_array()), levels, atol=1e-9)
+    np.testing.assert_allclose(cells.norm(cells.colorbar.get_ticks()), [0.1, 0.5, 0.9], atol=0.08)
+
+
+@pytest.mark.parametrize(
+    ("limits", "levels", "arrows"),
+    [
+        ({"vmin": 0, "vmax": 8}, [-1 / 8, 0, 1 / 2], "min"),
+        ({"vmax": 1}, [0, 1 / 2, 5 / 2], "max"),
+        ({"centre": 0}, [3 / 8, 1 / 2, 1], "neither"),
+        ({"centre": 0, "vmax": 8}, [7 / 16, 1 / 2, 3 / 4], "neither"),
+        ({"vmin": -1, "centre": 0, "vmax": 8}, [0, 1 / 2, 3 / 4], "neither"),
+    ],
+)
+def test_values_take_a_colour_map_limits_and_a_centre(limits, levels, arrows, ax):
+    chain = gs.Map.from_prototypes([[0.0], [1.0], [2.0]])
+    cells = plot.values(chain, [-1, 0, 4], cmap="magma", ax=ax, **limits).collections[1]
+    assert cells.norm(cells.get_array()).tolist() == pytest.approx(levels)
+    assert (cells.cmap.name, cells.colorbar.extend) == ("magma", arrows)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"vmin": 1, "centre": 0}, "in the order vmin < centre"),
+        ({"vmax": np.nan}, "vmax must be a finite number"),
+        ({"cmap": "plaid"}, "cmap must be .* not 'plaid'"),
+        ({"space": "data"}, "space must be"),
+    ],
+)
+def test_values_refuse_a_scale_by_name(settings, message, ax):
+    with pytest.raises(gs.InputError, match=message):
+        plot.values(gs.Map.from_prototypes([[0.0], [1.0]]), [0, 1], ax=ax, **settings)
+
+
+def test_values_lie_on_the_tree_of_the_stars(birds, ax):
+    som, _ = birds
+    branches, discs = plot.values(som, np.arange(len(som.map_)), "tree", ax=ax).collections
+    stars = plot.stars(som, space="tree", ax=Figure().add_subplot()).collections
+    np.testing.assert_array_equal(branches.get_segments(), stars[0].get_segments())
+    np.testing.assert_array_equal(corners(discs), corners(stars[1]))
+    assert discs.get_array().tolist() == [*range(len(som.map_))]
+
+
+def sites():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.poisson(rng.lognormal(1, 1, (60, 3))) + 1.0, columns=[*"abc"])
+    return table.assign(depth=np.r_[np.nan, rng.random(59)], soil=rng.choice(["peat", "sand"], 60))
+
+
+@pytest.mark.parametrize("kind", ["vectors", "median", "matrix"])
+def test_planes_and_heat_maps_show_columns_that_were_not_trained_on(kind, ax):
+    table = sites()
+    data = gs.read_vectors(table, [*"abc"])
+    som = gs.SOM((3, 3)) if kind == "vectors" else gs.MedianSOM((3, 3), metric="braycurtis")
+    if kind == "matrix":
+        matrix = cdist(data.to_numpy(), data.to_numpy(), "braycurtis")
+        som, data = (
+            gs.MedianSOM((3, 3)),
+            gs.read_dissimilarities(
+                matrix, ids=table.index, metadata=table.reset_index(names="id")
+            ),
+        )
+    som.set_params(n_clusters=2).fit(data)
+    chosen = ["depth", "soil"] + ["b"] * (kind != "vectors")
+    rows = pd.get_dummies(table)[["depth", "soil_peat", "soil_sand", *chosen[2:]]]
+
+    planes = plot.components(som, chosen, data=data, ax=Figure().add_subplot())
+    drawn = [plane.collections[1].get_array().filled(np.nan) for plane in planes]
+    np.testing.assert_allclose(drawn, rows.groupby(som.labels_).mean().reindex(range(9)).T)
+    written = [*map(float, texts(plot.heat_map(som, chosen, data=data, ax=ax)))]
+    means = rows.groupby(som.clusters_[som.labels_]).mean().to_numpy()
+    assert written == pytest.approx(means.ravel().tolist(), rel=0.01)
+
+
+def test_a_median_map_of_rows_shows_its_species(ax):
+    table = sites()[[*"abc"]]
+    som = gs.MedianSOM((3, 3), metric="braycurtis").fit(table)
+    [plane] = plot.components(som, "b", ax=ax)
+    assert plane.collections[1].get_array().tolist() == table.b[som.medians_].tolist()
+    planes = plot.components(som, data=table, ax=Figure().add_subplot())
+    assert [each.get_title() for each in planes] == [*"abc"]
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 Each function takes as ``model`` a `Map` or a fitted estimator, draws on the axes ``ax`` or else in
 a new figure, and returns the axes. To save a picture, call ``savefig`` on their ``figure``.
-Only `report` is different: it gives a page, for a notebook.
+Only `sizes` takes a table instead, and `report` gives a page, for a notebook.
 
 An estimator that is not fitted raises scikit-learn's ``NotFittedError``. BMU stands for best
 matching unit: the node whose prototype is nearest to a row.
@@ -16,7 +16,7 @@ from graphsom.views.plot.notebook import report
 from graphsom.views.plot.planes import components, hits, u_matrix, values
 from graphsom.views.plot.profiles import heat_map
 from graphsom.views.plot.small_multiples import patterns
-from graphsom.views.plot.training import history, init_graph
+from graphsom.views.plot.training import history, init_graph, sizes
 from graphsom.views.plot.wiring import edges, path
 
 __all__ = [
@@ -35,6 +35,7 @@ __all__ = [
     "path",
     "patterns",
     "report",
+    "sizes",
     "stars",
     "states",
     "timeline",

@@ -6,7 +6,10 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
+from matplotlib.colors import AsinhNorm, LogNorm, Normalize
 
+from graphsom.analysis.description import NodeTotals
 from graphsom.errors import InputError, listed
 from graphsom.map.map import Map
 from graphsom.views.fields import most_varied, named_coordinates
@@ -34,14 +37,31 @@ class Shown(NamedTuple):
     note: str
 
     @classmethod
-    def of(cls, som: Map, columns: Columns | None, default: int, most: int) -> Shown:
-        """The user's choice of up to ``most``, or else the ``default`` that vary most."""
-        nodes, note = named_coordinates(som), ""
+    def of(
+        cls,
+        som: Map,
+        columns: Columns | None,
+        default: int,
+        most: int,
+        totals: NodeTotals | None = None,
+    ) -> Shown:
+        """The user's choice of up to ``most``, or else the ``default`` that vary most.
+
+        After the prototypes' columns come those that only some data's ``totals`` have.
+        """
+        own, others, note = named_coordinates(som), _other_columns(som, totals), ""
+        names = [*own.names, *others]
+        values, scaled = (np.hstack([each, others], dtype=float) for each in own[1:])
+        usual = np.arange(len(own.names))
+        if totals and totals.n_read and not som.codebook.column_names:
+            usual = len(own.names) + np.arange(totals.n_read)
         if columns is not None:
-            chosen = positions_of(columns, nodes.names, most)
-        elif len(chosen := most_varied(nodes, default)) < len(nodes.names):
-            note = f": the {len(chosen)} of {len(nodes.names):,} columns that vary most"
-        return cls(chosen, [nodes.names[at] for at in chosen], nodes.values, nodes.scaled, note)
+            chosen = positions_of(columns, names, most)
+        else:
+            chosen = usual[most_varied(own._replace(scaled=scaled[:, usual]), default)].tolist()
+            if len(chosen) < len(usual):
+                note = f": the {len(chosen)} of {len(usual):,} columns that vary most"
+        return cls(chosen, [names[at] for at in chosen], values, scaled, note)
 
     def levels(self, scaled: np.ndarray) -> np.ndarray:
         """The shown columns of some rows, from 0 at the lowest node's value to 1 at the highest.
@@ -49,9 +69,29 @@ class Shown(NamedTuple):
         A column that is the same at every node has 0.5.
         """
         among, own = self.scaled[:, self.positions], scaled[:, self.positions]
-        low, extent = among.min(axis=0), np.ptp(among, axis=0)
+        low, extent = np.fmin.reduce(among), np.fmax.reduce(among) - np.fmin.reduce(among)
         varies = extent > 1e-12 * np.abs(low)
         return np.clip((own - low) / np.where(varies, extent, np.inf) + 0.5 * ~varies, 0, 1)
+
+
+def _other_columns(som: Map, totals: NodeTotals | None) -> pd.DataFrame:
+    """Each node's mean in the columns that its prototype lacks. A median that is a row has some."""
+    if totals:
+        means = totals.means(np.arange(len(som)))
+        return means.iloc[:, totals.n_read :] if som.codebook.column_names else means
+    if som.codebook.kind == "items" and som.schema.item_kind == "vectors" and som.schema.columns:
+        return pd.DataFrame([*som.prototypes], columns=som.schema.columns)
+    return pd.DataFrame(index=range(len(som)))
+
+
+def scale_of(som: Map, position: int) -> Normalize | None:
+    """The scale on which a column was trained, if that is not linear."""
+    compression = som.transform.compression if som.codebook.column_names else None
+    if compression is None or position >= len(compression.logged):
+        return None
+    if cofactor := compression.cofactors[position]:
+        return AsinhNorm(cofactor)
+    return LogNorm() if compression.logged[position] else None
 
 
 def positions_of(columns: Columns, names: Sequence[str], most: int, fewest: int = 1) -> list[int]:

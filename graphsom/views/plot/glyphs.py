@@ -7,19 +7,18 @@ from collections.abc import Callable
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.collections import PolyCollection
 from matplotlib.lines import Line2D
 from matplotlib.path import Path
 
 from graphsom.analysis.inputs import Groups, Model, as_map, checked_groups
 from graphsom.settings import check, one_of
-from graphsom.space.graph_lattice import GraphLattice
 from graphsom.typing import DataLike
 from graphsom.views import colours
 from graphsom.views.layout import lay_out
-from graphsom.views.models import known_hits
 from graphsom.views.plot.cells import draw_cells, lattice_axes
 from graphsom.views.plot.columns import Columns, Shown
+from graphsom.views.plot.tree import Tree, draw_discs
 from graphsom.views.regions import Regions
 
 _DEFAULT_COLUMNS, _MOST_COLUMNS = 16, 60
@@ -109,21 +108,15 @@ def _draw(
     named = regions.legend(noun)[:_MOST_GROUPS_NAMED] if regions else []
 
     if space == "tree":
-        edges, hits = som.rewire("minimum-spanning-tree").edges, known_hits(model, data)
-        layout = lay_out(GraphLattice(len(som), np.c_[edges.sources, edges.targets]))
-        radii = np.full(len(som), 0.5)
-        if hits is not None and hits.any():  # A node without hits stays large enough to read.
-            radii = 0.25 + 0.4 * np.sqrt(hits / hits.max())
+        layout, radii = tree = Tree.of(model, data)
         ax = lattice_axes(layout, ax, [*legend, *named], _CELL_INCHES, pad=0.3)
-        branches = list(layout.centres[layout.threads])
-        ax.add_collection(LineCollection(branches, colors=colours.FAINT, lw=1, zorder=0.5))
-        _draw_discs(ax, layout.centres, radii, regions.fills() if regions else colours.OTHER)
+        tree.draw(ax, facecolors=regions.fills() if regions else colours.OTHER)
     else:
         ax = lattice_axes(layout := lay_out(som.lattice), ax, [*legend, *named], _CELL_INCHES)
         draw_cells(ax, layout, regions)
         # The largest circle within a cell.
         radii = np.full(len(som), np.hypot(*layout.sides.mean(axis=1).T).min())
-    _draw_discs(ax, layout.centres, 0.8 * radii, "white")
+    draw_discs(ax, layout.centres, 0.8 * radii, facecolors="white")
     shapes = 0.8 * radii[:, None, None, None] * shapes_of(shown.levels(shown.scaled))
     shapes = np.concatenate(layout.centres[:, None, None] + shapes)
     ax.add_collection(PolyCollection([*shapes], fc=np.tile(hues, (len(som), 1)), lw=0, zorder=3))
@@ -135,8 +128,3 @@ def _handle(shape: np.ndarray, hue: np.ndarray) -> Line2D:
     """A column's wedge or bar for the legend, turned as it is in the chart."""
     shape = (shape - (shape.min(axis=0) + shape.max(axis=0)) / 2) * (1, -1)
     return Line2D([], [], ls="", marker=Path([*shape, shape[0]]), ms=8, mew=1.5, color=tuple(hue))
-
-
-def _draw_discs(ax: Axes, centres: np.ndarray, radii: np.ndarray, fills: np.ndarray | str) -> None:
-    discs = centres[:, None] + radii[:, None, None] * _wedges(np.ones((1, 1)))[0, 0, 1:]
-    ax.add_collection(PolyCollection([*discs], facecolors=fills, lw=0, zorder=2))

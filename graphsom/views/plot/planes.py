@@ -10,15 +10,18 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.colors import Normalize, PowerNorm
-from matplotlib.ticker import MaxNLocator
+from matplotlib.colors import Colormap, Normalize, PowerNorm, TwoSlopeNorm
+from matplotlib.ticker import FixedLocator, Locator, MaxNLocator
 from numpy.typing import ArrayLike
 
 from graphsom import analysis
+from graphsom.analysis.description import NodeTotals
 from graphsom.analysis.inputs import Model, as_map
 from graphsom.errors import InputError
 from graphsom.map.map import Map
+from graphsom.settings import FINITE, NONE, Allowed, check, instance_of, one_of
 from graphsom.typing import DataLike
 from graphsom.views import colours
 from graphsom.views.layout import Layout, lay_out
@@ -33,11 +36,13 @@ from graphsom.views.plot.axes import (
     shortened,
 )
 from graphsom.views.plot.cells import draw_cells, lattice_axes
-from graphsom.views.plot.columns import Columns, Shown
+from graphsom.views.plot.columns import Columns, Shown, scale_of
+from graphsom.views.plot.tree import Tree
 from graphsom.views.regions import Regions
 
 _DEFAULT_PLANES, _MOST_PLANES = 16, 100
 _MOST_COUNTS_WRITTEN = 400
+_COLOUR_MAP = NONE | instance_of(Colormap) | Allowed("its name", lambda name: name in [*colormaps])
 
 
 def u_matrix(model: Model, *, ax: Axes | None = None) -> Axes:
@@ -53,7 +58,17 @@ def u_matrix(model: Model, *, ax: Axes | None = None) -> Axes:
 
 
 def values(
-    model: Model, by_node: ArrayLike, *, label: str | None = None, ax: Axes | None = None
+    model: Model,
+    by_node: ArrayLike,
+    space: str = "lattice",
+    *,
+    label: str | None = None,
+    cmap: str | Colormap | None = None,
+    vmin: float | None = None,
+    vmax: float | None = None,
+    centre: float | None = None,
+    data: DataLike | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """Colour each node by any number, such as its `graphsom.analysis.centrality`.
 
@@ -62,8 +77,17 @@ def values(
     by_node
         A number for each node. Where it is missing or infinite, the cell is blank. A Series that is
         indexed by node, such as the result of a ``groupby``, may lack nodes and have any order.
+    space, data
+        "lattice", or "tree" with nodes sized by their hits in this data, as for `stars`.
     label
         For the colour bar. By default the name of a pandas Series.
+    cmap
+        A matplotlib colour map, or its name. By default viridis; with a ``centre``, blue to red.
+    vmin, vmax
+        The values at its ends, so that several plots can share a scale. By default the least and
+        the greatest, or with a ``centre`` equally far from that.
+    centre
+        The value in its middle, such as 0 for a log fold change.
     """
     som = as_map(model)
     column = pd.Series(np.ravel(by_node)) if not isinstance(by_node, pd.Series) else by_node
@@ -75,7 +99,37 @@ def values(
             "or be a Series of numbers with nodes as its index"
         )
     name = shortened(column.name or "") if label is None else label
-    return _draw(ax, som, lay_out(som.lattice), column.to_numpy(float, na_value=np.nan), name)
+    check("cmap", cmap, _COLOUR_MAP)
+    ramp = colour_map(colours.VALUES if centre is None else colours.SIGNED)
+    ramp = ramp if cmap is None else colormaps.get_cmap(cmap).with_extremes(bad=colours.EMPTY)
+    numbers = column.to_numpy(float, na_value=np.nan)
+    scale = _scale(numbers[np.isfinite(numbers)], vmin, centre, vmax)
+    return _draw(ax, som, _stage(model, space, data), numbers, name, None, scale, ramp)
+
+
+def _scale(
+    known: np.ndarray, vmin: float | None, centre: float | None, vmax: float | None
+) -> Normalize:
+    marks = {"vmin": vmin, "centre": centre, "vmax": vmax}
+    given = {name: mark for name, mark in marks.items() if mark is not None}
+    for name, mark in given.items():
+        check(name, mark, FINITE)
+    if (np.diff([*given.values()]) <= 0).any():
+        raise InputError(f"the limits must be in the order {' < '.join(given)}")
+    if centre is None:
+        # A limit beyond all the values must not turn the scale round.
+        ends = [*known, *given.values()] or [0]
+        return Normalize(given.get("vmin", min(ends)), given.get("vmax", max(ends)))
+    limits = [given[name] for name in given if name != "centre"]
+    reach = np.abs(np.subtract(limits or known, centre)).max(initial=0) or 1
+    return TwoSlopeNorm(
+        centre, given.get("vmin", centre - reach), given.get("vmax", centre + reach)
+    )
+
+
+def _stage(model: Model, space: str, data: DataLike | None) -> Layout | Tree:
+    check("space", space, one_of("lattice", "tree"))
+    return Tree.of(model, data) if space == "tree" else lay_out(as_map(model).lattice)
 
 
 def _holds_nodes(index: pd.Index, n_nodes: int) -> bool:
@@ -110,17 +164,28 @@ def hits(model: Model, data: DataLike | None = None, *, ax: Axes | None = None) 
 
 
 def components(
-    model: Model, columns: Columns | None = None, *, ax: Axes | Sequence[Axes] | None = None
+    model: Model,
+    columns: Columns | None = None,
+    space: str = "lattice",
+    *,
+    data: DataLike | None = None,
+    ax: Axes | Sequence[Axes] | None = None,
 ) -> list[Axes]:
     """Draw the component planes: the prototypes' values in each column, in the data's units.
 
-    A map of items has no columns, and shows the principal coordinates of its prototypes.
+    Colours follow the scale of training, with any arcsinh or logarithm. A map of items shows the
+    principal coordinates of its prototypes, unless columns are named or ``data`` is its rows.
 
     Parameters
     ----------
     columns
         Names or positions. By default all, or of more than 16, those that vary most on the map,
         and a heading then says so.
+    space
+        "lattice" or "tree", as for `stars`.
+    data
+        Rows or items. A column of theirs that the prototypes lack shows its mean at each node, and
+        a category its share.
     ax
         Axes for each plane, or one to divide among them.
 
@@ -130,32 +195,55 @@ def components(
         Those of each plane.
     """
     som = as_map(model)
-    shown, layout = Shown.of(som, columns, _DEFAULT_PLANES, _MOST_PLANES), lay_out(som.lattice)
-    axes, given = [], _axes_of_planes(ax, len(shown.names), layout)
-    for plane, column, name in zip(given, shown.positions, shown.names, strict=True):
-        axes.append(_draw(plane, som, layout, shown.values[:, column], "", MaxNLocator(3)))
+    given = None if data is None else som.read(data)
+    totals = None if given is None else NodeTotals.of(som, given)
+    shown = Shown.of(som, columns, _DEFAULT_PLANES, _MOST_PLANES, totals)
+    stage = _stage(model, space, given)
+    layout = stage.layout if isinstance(stage, Tree) else stage
+    axes, planes = [], _axes_of_planes(ax, len(shown.names), layout)
+    for plane, column, name in zip(planes, shown.positions, shown.names, strict=True):
+        numbers = shown.values[:, column]
+        scale = scale_of(som, column) if np.ptp(numbers) else None
+        ticks = MaxNLocator(3) if scale is None else _even_ticks(scale, numbers)
+        axes.append(_draw(plane, som, stage, numbers, "", ticks, scale))
         axes[-1].set_title(shortened(name), fontsize="small", **PLAIN)
     if shown.note and ax is None:
         axes[0].figure.suptitle(f"Components{shown.note}")
     elif shown.note:  # The figure's own title is the user's.
-        note = f"{len(axes)} of {shown.values.shape[1]:,} columns"
+        note = shown.note.removeprefix(": the ").removesuffix(" that vary most")
         axes[0].annotate(note, (0, 1), (0, 20), "axes fraction", "offset points")
     return axes
+
+
+def _even_ticks(scale: Normalize, numbers: np.ndarray) -> Locator:
+    """Round values that are evenly spread along a colour bar, however few decades it spans."""
+    scale.autoscale(numbers)
+    exact, further = (np.asarray(scale.inverse(np.array([0.1, 0.5, 0.9]) + d)) for d in (0, 0.1))
+    units = 10 ** np.floor(np.log10(further - exact))
+    return FixedLocator((np.round(exact / units) * units).tolist())
 
 
 def _draw(
     ax: Axes | None,
     som: Map,
-    layout: Layout,
+    stage: Layout | Tree,
     numbers: np.ndarray,
     label: str,
-    ticks: MaxNLocator | None = None,
+    ticks: Locator | None = None,
     scale: Normalize | None = None,
+    ramp: Colormap | None = None,
 ) -> Axes:
-    ax, known = lattice_axes(layout, ax), np.ma.masked_invalid(numbers)
-    ramp, regions = colour_map(colours.VALUES), Regions.of_clusters(som)
-    cells = draw_cells(ax, layout, regions, array=known, cmap=ramp, norm=scale)
-    add_colour_bar(ax, cells, label, ticks=ticks)
+    known = np.ma.masked_invalid(numbers)
+    style = {"array": known, "cmap": ramp or colour_map(colours.VALUES), "norm": scale}
+    if isinstance(stage, Tree):
+        cells = stage.draw(ax := lattice_axes(stage.layout, ax, pad=0.3), **style)
+    else:
+        cells = draw_cells(ax := lattice_axes(stage, ax), stage, Regions.of_clusters(som), **style)
+    # Arrows at the ends of the bar tell that some values lie beyond its limits.
+    (low, high), finite = cells.get_clim(), known.compressed()
+    extend = ("neither", "min", "max", "both")[any(finite < low) + 2 * any(finite > high)]
+    spelling = "{x:,g}" if isinstance(ticks, FixedLocator) else None
+    add_colour_bar(ax, cells, label, ticks=ticks, extend=extend, format=spelling).minorticks_off()
     return ax
 
 

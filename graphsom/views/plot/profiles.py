@@ -7,8 +7,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from graphsom.analysis.clusters import groups_or_own
+from graphsom.analysis.description import NodeTotals
 from graphsom.analysis.inputs import Groups, Model, as_map
+from graphsom.data.dataset import Data
 from graphsom.engine import add
+from graphsom.map.map import Map
 from graphsom.space.vectors import sums_by_bmu
 from graphsom.typing import DataLike
 from graphsom.views import colours
@@ -21,7 +24,7 @@ from graphsom.views.plot.axes import (
     new_axes,
     shortened,
 )
-from graphsom.views.plot.columns import Columns, Shown
+from graphsom.views.plot.columns import Columns, Shown, scale_of
 from graphsom.views.regions import Regions
 
 _DEFAULT_COLUMNS, _MOST_COLUMNS = 40, 200
@@ -38,36 +41,30 @@ def heat_map(
 ) -> Axes:
     """Draw each cluster's mean in each column, and beside its name its share of the rows.
 
-    Means are taken after any arcsinh or logarithm, and written in the data's own units. Colour
-    goes from a column's lowest value on the map to its highest.
+    The numbers are in the data's own units. Colour shows the mean on the scale of training, after
+    any arcsinh or logarithm, from a column's lowest value on the map to its highest.
 
     Parameters
     ----------
     columns
         Names or positions. By default all, or of more than 40, those that vary most on the map.
+        With ``data``, they may be columns that the map was not trained on.
     data
         The rows to take the means of. Without it they are the means of the prototypes, each
-        weighted by its hits if the model knows them.
+        weighted by its hits if the model knows them. Under a logarithm that is a geometric mean,
+        which the plot then says.
     groups
         A group for each node. By default the map's own clusters, or else its communities.
     """
     som = as_map(model)
-    shown = Shown.of(som, columns, _DEFAULT_COLUMNS, _MOST_COLUMNS)
+    given = None if data is None else som.read(data)
+    totals = None if given is None else NodeTotals.of(som, given)
+    shown = Shown.of(som, columns, _DEFAULT_COLUMNS, _MOST_COLUMNS, totals)
     noun = "Groups" if groups is not None else "Communities" if som.clusters is None else "Clusters"
     members, names = groups_or_own(som, groups)
-    hits: np.ndarray | None
-    if data is not None and som.codebook.column_names:
-        hits, _, *by_node = (
-            som.prepare(data).blocks.map(sums_by_bmu, som.codebook, False).reduce(add)
-        )
-    else:
-        hits = known_hits(model, data)
-        weights = (np.ones(len(som)) if hits is None else hits)[:, None]
-        by_node = [weights * shown.scaled, weights]
-    sums, counts = (pd.DataFrame(each).groupby(members).sum().to_numpy() for each in by_node)
-    means = sums / np.where(counts > 0, counts, np.nan)
-    levels, chosen = shown.levels(means), shown.positions
-    values = (som.transform.to_user_units(means) if som.codebook.column_names else means)[:, chosen]
+    hits = known_hits(model, given)
+    scaled, values = _means(som, shown, members, hits, given, totals)
+    levels, chosen = shown.levels(scaled), shown.positions
 
     rows = [shortened(name) for name in names]
     if hits is not None:
@@ -76,11 +73,16 @@ def heat_map(
     ax = ax or new_axes(min(3 + 0.5 * len(chosen), 22), min(2 + 0.3 * len(rows), 16))
     image = ax.imshow(levels, colour_map(colours.VALUES), vmin=0, vmax=1, aspect="auto")
     if levels.size <= _MOST_NUMBERS_WRITTEN:
-        _write_numbers(ax, values, image.to_rgba(levels))
+        _write_numbers(ax, values[:, chosen], image.to_rgba(levels))
     fills = Regions.of(names[members]).fills()[np.unique(members, return_index=True)[1]]
     ax.barh(range(len(rows)), 0.25, 0.9, left=-0.85, color=list(fills))
     ax.set(xlim=(-0.85, len(chosen) - 0.5), ylim=(len(rows) - 0.5, -0.5), frame_on=False)
-    headings = map(shortened, shown.names)
+    is_marked = [data is None and scale_of(som, at) is not None for at in chosen]
+    headings = [shortened(n) + "*" * mark for n, mark in zip(shown.names, is_marked, strict=True)]
+    if any(is_marked):
+        ax.set_xlabel(
+            "* averaged after the logarithm or arcsinh; not the arithmetic mean", fontsize="small"
+        )
     ax.set_xticks(
         range(len(chosen)), headings, rotation=45, ha="right", rotation_mode="anchor", **PLAIN
     )
@@ -89,6 +91,34 @@ def heat_map(
     add_colour_bar(ax, image, "on the map").set_ticks([0, 1], labels=["lowest", "highest"])
     ax.set_title(noun + shown.note)
     return ax
+
+
+def _means(
+    som: Map,
+    shown: Shown,
+    members: np.ndarray,
+    hits: np.ndarray | None,
+    data: Data | None,
+    totals: NodeTotals | None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each group's means in all the columns: in the map's units, and in the data's."""
+    width, weights = len(som.codebook.column_names), np.ones(len(som)) if hits is None else hits
+    mass = weights[:, None] * np.ones(shown.scaled.shape)
+    by_node = mass * shown.scaled, mass
+    if data is not None and width:
+        of_rows = som.prepare(data).blocks.map(sums_by_bmu, som.codebook, False).reduce(add)
+        by_node[0][:, :width], by_node[1][:, :width] = of_rows[2:]
+    sums, counts = (pd.DataFrame(each).groupby(members).sum().to_numpy() for each in by_node)
+    scaled = sums / np.where(counts > 0, counts, np.nan)
+    values = scaled.copy()
+    if width:
+        values[:, :width] = som.transform.to_user_units(scaled[:, :width])
+    if totals:  # Its columns are those that the map reads, and then those that end the shown ones.
+        plain, n_trained = totals.means(members).to_numpy(), totals.n_read * bool(width)
+        first_other = values.shape[1] - (plain.shape[1] - n_trained)
+        values[:, :n_trained] = plain[:, :n_trained]
+        values[:, first_other:] = scaled[:, first_other:] = plain[:, n_trained:]
+    return scaled, values
 
 
 def _write_numbers(ax: Axes, values: np.ndarray, fills: np.ndarray) -> None:

@@ -1,19 +1,23 @@
-"""How a map was trained: its initialization, and its error epoch by epoch."""
+"""How a map was trained: its initialization, its error by epoch, and the choice of its size."""
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator
 
 from graphsom.analysis.inputs import Model
+from graphsom.data.schema import require_columns
 from graphsom.errors import InputError
+from graphsom.settings import check, instance_of
 from graphsom.views import colours
 from graphsom.views.layout import lay_out
 from graphsom.views.models import trainer_of
-from graphsom.views.plot.axes import FittedText, colour_map, new_axes
+from graphsom.views.plot.axes import FittedText, colour_map, divided, new_axes
 from graphsom.views.plot.cells import draw_cells, lattice_axes
 
 _MOST_NAMED = 30
+_MEASURES = ("quantization_error", "topographic_error", "explained_variance", "dead_nodes")
 
 
 def history(model: Model, *, ax: Axes | None = None) -> Axes:
@@ -39,6 +43,27 @@ def history(model: Model, *, ax: Axes | None = None) -> Axes:
     ax.set(xlabel="epoch", ylabel="quantization error", title="Training")
     ax.spines[["top", "right"]].set_visible(False)
     return ax
+
+
+def sizes(table: pd.DataFrame, *, ax: Axes | None = None) -> list[Axes]:
+    """Draw each measure of `graphsom.analysis.compare_sizes` against the number of nodes.
+
+    It returns the axes of each measure. ``ax`` is divided among them.
+    """
+    check("table", table, instance_of(pd.DataFrame))
+    require_columns(["nodes", "training_error", *_MEASURES], [*table], "the table of compare_sizes")
+    table = table.sort_values("nodes")
+    names = [name for name in _MEASURES if table[name].notna().any()]
+    axes = divided(ax or new_axes(3 * len(names), 3.2), len(names), [1], len(names))
+    for own, name in zip(axes, names, strict=True):
+        own.plot(table.nodes, table[name], "o-", ms=4, label="held out")
+        own.set(xscale="log", xlabel="shape", title=name.replace("_", " ").capitalize())
+        own.set_xticks(table.nodes, table.index, fontsize="small", rotation=45)
+        own.minorticks_off()
+        own.spines[["top", "right"]].set_visible(False)
+    axes[0].plot(table.nodes, table.training_error, "o--", ms=4, c=colours.FAINT, label="training")
+    axes[0].legend(frameon=False)
+    return axes
 
 
 def init_graph(model: Model, *, ax: Axes | None = None) -> Axes:
