@@ -34,6 +34,9 @@ PYTHON_PEERS = (
     "claspy",
     "genieclust",
     "fast_hdbscan",
+    "minigng",
+    "dbgsom",
+    "biopython",
     "pyarrow",
 )
 R_PEERS = ("kohonen", "SOMbrero")
@@ -50,8 +53,10 @@ def install_python_peers():
     venv.create(FOLDER / "python", with_pip=True)
     pip = [PYTHON, "-m", "pip", "install", "--quiet"]
     subprocess.run([*pip, "torch==2.13.0"], check=True)
-    wheels = [name for name in PYTHON_PEERS if name != "somoclu"]
+    wheels = [name for name in PYTHON_PEERS if name not in ("somoclu", "dbgsom")]
     subprocess.run([*pip, "--upgrade", "setuptools", "wheel", "psutil", *wheels], check=True)
+    # dbgsom asks for a later numba than flowsom allows, and runs on the earlier one too.
+    subprocess.run([*pip, "--no-deps", "dbgsom"], check=True)
     # Somoclu's build imports NumPy without declaring it, and tries CUDA wherever it finds nvcc.
     without_cuda = {**os.environ, "CUDAHOME": "/nonexistent"}
     subprocess.run([*pip, "--no-build-isolation", "somoclu"], check=True, env=without_cuda)
