@@ -13,7 +13,7 @@ from graphsom.data.sequences import Sequences
 from graphsom.errors import InputError
 from graphsom.io.reading import read
 from graphsom.metrics.base import MetricFunction
-from graphsom.metrics.registry import metric_class, metric_for
+from graphsom.metrics.registry import default_metric, items_schema, metric_for
 from graphsom.metrics.warping import Warping
 from graphsom.typing import DataLike, SequencesLike
 
@@ -109,7 +109,7 @@ def dtw_path(
     return Alignment(*Warping(form, band).path(*read([a, b], Schema("sequences"))))
 
 
-def item_distances(items: DataLike, metric: str | MetricFunction = "auto") -> Dissimilarities:
+def item_distances(items: DataLike, metric: str | MetricFunction | None = None) -> Dissimilarities:
     """The dissimilarity of every item to every other, computed in parallel as it is read.
 
     Take the result with ``to_numpy()``, write it with ``to_parquet(folder)``, which never holds
@@ -122,7 +122,7 @@ def item_distances(items: DataLike, metric: str | MetricFunction = "auto") -> Di
     metric
         "edit", "p-distance", "jukes-cantor", "kmer", "blosum62", "dtw", "shortest-path", any of
         SciPy's names, or a function of two items. A setting follows a colon: "kmer:6",
-        "minkowski:3". "auto" is "blosum62" for a FASTA file of proteins.
+        "minkowski:3". A FASTA file of proteins gets "blosum62" by default.
 
     Returns
     -------
@@ -134,6 +134,6 @@ def item_distances(items: DataLike, metric: str | MetricFunction = "auto") -> Di
     >>> item_distances(["kitten", "sitting"], "edit").to_numpy().tolist()
     [[0.0, 3.0], [3.0, 0.0]]
     """
-    given = read(items, Schema("items", item_kind=metric_class(metric).item_kind))
-    chosen = metric_for(given, metric)
+    given = read(items, items_schema(metric))
+    chosen = metric_for(given, default_metric(given) if metric is None else metric)
     return chosen.matrix(chosen.prepare(given))

@@ -24,29 +24,27 @@ def distances(
     items: Annotated[str, Argument(metavar="ITEMS", help="FASTA, lines of text, a graph or rows.")],
     out: Annotated[Path, option("DIR", "A new or empty folder.")],
     metric: Annotated[
-        str,
+        str | None,
         option(
             "NAME",
             "edit, p-distance, jukes-cantor, kmer[:K], blosum62 (the default for proteins), "
             "dtw[:squared], shortest-path[:ATTRIBUTE], or one of SciPy's names.",
         ),
-    ] = "auto",
+    ] = None,
 ) -> None:
     """Compute the distance between every two items, as Parquet row blocks.
 
     The matrix is never held in memory, and 'graphsom fit median DIR' trains on the files directly.
     For dtw, --sequence and --order say how the table's rows make sequences.
     """
-    from graphsom.data.schema import Schema
     from graphsom.engine.folders import require_free_folder
     from graphsom.io.reading import read
-    from graphsom.metrics.registry import metric_class
+    from graphsom.metrics.registry import items_schema
 
     require_free_folder(out)
-    schema = Schema("items", item_kind=metric_class(metric).item_kind)
-    report_reading(found := read(items, schema, tell=False, **job.reading))
+    report_reading(found := read(items, items_schema(metric), tell=False, **job.reading))
     matrix = gs.item_distances(found, metric)
     n_bytes = matrix.to_parquet(out)
-    metric = found.default_metric if metric == "auto" else metric
+    metric = metric or found.default_metric
     written = {"items": len(matrix), "files": len(matrix.block_rows), "bytes": n_bytes}
     print_record({"folder": str(out), "metric": metric, **written}, job.style)

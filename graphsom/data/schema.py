@@ -51,8 +51,6 @@ class Schema:
         Whether the labels are passed apart from the table, as in ``fit(X, y)``.
     takes_new_categories
         Whether a category that is not among the columns gets one after them, or counts as missing.
-    takes_items
-        Whether items, such as those of a FASTA file, may come in place of a matrix.
     """
 
     kind: Literal["vectors", "sequences", "matrix", "items"]
@@ -69,7 +67,6 @@ class Schema:
     has_targets: bool = False
     y_given: bool = False
     takes_new_categories: bool = False
-    takes_items: bool = False
 
     @property
     def wanted(self) -> tuple[str, ...] | None:

@@ -58,7 +58,7 @@ def read(
         optional = [role for role in schema.roles.get("optional", ()) if role not in keywords]
         schema = replace(schema, roles={**schema.roles, "optional": optional, **keywords})
     data: Data
-    if schema.takes_items and holds_items(source):
+    if schema.kind == "matrix" and schema.training_ids is None and holds_items(source):
         schema = replace(schema, kind="items")
     if schema.kind == "matrix":
         data = matrix_for_map(source, schema)

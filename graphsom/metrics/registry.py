@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from graphsom.data.items import Items
+from graphsom.data.schema import Schema
 from graphsom.errors import InputError
 from graphsom.metrics.base import ItemMetric, MetricFunction
 from graphsom.metrics.function import FunctionMetric
@@ -12,7 +13,7 @@ from graphsom.metrics.proteins import Blosum62
 from graphsom.metrics.rows import ROW_METRICS, RowDistance
 from graphsom.metrics.strings import EditDistance
 from graphsom.metrics.warping import WarpingDistance
-from graphsom.settings import FUNCTION, TEXT, Allowed, check, one_of
+from graphsom.settings import FUNCTION, TEXT, Allowed, check
 
 METRICS: dict[str, type[ItemMetric]] = {
     "edit": EditDistance,
@@ -25,24 +26,31 @@ METRICS: dict[str, type[ItemMetric]] = {
     **dict.fromkeys(ROW_METRICS, RowDistance),
 }
 
-AUTO = "auto"
-"""Stands for the metric that the items' reader found to suit them."""
-ITEM_METRIC = (
-    one_of(AUTO)
-    | FUNCTION
-    | Allowed(
-        f"one of {', '.join(METRICS)}",
-        lambda name: TEXT.test(name) and name.partition(":")[0] in METRICS,
-    )
+ITEM_METRIC = FUNCTION | Allowed(
+    f"one of {', '.join(METRICS)}",
+    lambda name: TEXT.test(name) and name.partition(":")[0] in METRICS,
 )
 
 
 def metric_class(metric: str | MetricFunction) -> type[ItemMetric]:
     """The class behind a function of two items, or behind a name such as "kmer:6"."""
     check("metric", metric, ITEM_METRIC)
-    if metric == AUTO:
-        return ItemMetric
     return FunctionMetric if callable(metric) else METRICS[metric.partition(":")[0]]
+
+
+def items_schema(metric: str | MetricFunction | None) -> Schema:
+    """What the items for a metric are read as."""
+    return Schema("items", item_kind=None if metric is None else metric_class(metric).item_kind)
+
+
+def default_metric(items: Items) -> str:
+    """The name of the metric for items that come without one."""
+    if items.default_metric is None:
+        raise InputError(
+            "these items need a metric, since only FASTA files of proteins have a default; name "
+            "it as metric= (--metric), such as 'kmer' for DNA or 'edit' for words"
+        )
+    return items.default_metric
 
 
 def metric_for(items: Items, metric: str | MetricFunction) -> ItemMetric:
@@ -51,13 +59,6 @@ def metric_for(items: Items, metric: str | MetricFunction) -> ItemMetric:
         function = FunctionMetric(metric)
         function.try_on(items)
         return function
-    if metric == AUTO:
-        if items.default_metric is None:
-            raise InputError(
-                "only FASTA files of proteins have a default metric; name one as metric= "
-                "(--metric), such as 'kmer' for DNA or 'edit' for words"
-            )
-        metric = items.default_metric
     name, colon, option = metric.partition(":")
     return metric_class(metric).for_items(items, name, option if colon else None)
 

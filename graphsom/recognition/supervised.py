@@ -70,7 +70,8 @@ class SupervisedMap(MapWrapper):
             return som.fit(data)
         if not isinstance(som, SOM) or not isinstance(som.init, str):
             raise InputError(
-                "labels can shape only a map of vectors whose init is no array; set label_weight=0"
+                "labels can shape only a map of vectors that is a SOM, and whose init is no array; "
+                "set label_weight=0"
             )
         assert isinstance(data, Dataset)
         transform = input_transform(som, data)

@@ -100,7 +100,7 @@ class MedianSOM(PairwiseEstimator):
     metric
         "precomputed" for a matrix. For items: "edit", "p-distance", "jukes-cantor", "kmer",
         "blosum62", "dtw", "shortest-path", any of SciPy's names for rows, or a function of two
-        items. "auto" takes a matrix, or a FASTA file of proteins, for which it is "blosum62".
+        items. A FASTA file of proteins, which cannot be a matrix, gets "blosum62" by default.
     init
         How median epochs start. "relational" orders a `RelationalSOM` and matches its nodes to
         different items. "graph" is the paper's initGraph. "sample" takes random items. "vectorial"
@@ -173,7 +173,7 @@ class MedianSOM(PairwiseEstimator):
         self,
         shape: Shape = None,
         *,
-        metric: str | MetricFunction = "auto",
+        metric: str | MetricFunction = "precomputed",
         init: str | ArrayLike = "relational",
         update: str = "auto",
         sigma: Ends | None = None,

@@ -19,7 +19,7 @@ from graphsom.engine.sampling import fixed_sample
 from graphsom.errors import InputError
 from graphsom.metrics.base import MetricFunction
 from graphsom.metrics.matrix import sums_by_group
-from graphsom.metrics.registry import AUTO, ITEM_METRIC, metric_class, metric_for
+from graphsom.metrics.registry import ITEM_METRIC, default_metric, items_schema, metric_for
 from graphsom.settings import NONE, Allowed, one_of, whole_number
 from graphsom.space.lattice import Lattice
 from graphsom.space.references import PRECOMPUTED, MatrixColumns, MeasuredItems, References
@@ -48,9 +48,7 @@ class PairwiseEstimator(MapEstimator):
     schedule: str
 
     def _training_schema(self) -> Schema:
-        if self.metric in (AUTO, PRECOMPUTED):
-            return Schema("matrix", takes_items=self.metric == AUTO)
-        return Schema("items", item_kind=metric_class(self.metric).item_kind)
+        return Schema("matrix") if self.metric == PRECOMPUTED else items_schema(self.metric)
 
     def _sigmas(self, lattice: Lattice, epochs: int, last: float) -> np.ndarray:
         """The width in each epoch: as the user set it, or else down to ``last``."""
@@ -60,8 +58,7 @@ class PairwiseEstimator(MapEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         # Cross-validation then cuts a matrix by rows and by columns.
-        takes_matrix = self.metric in (AUTO, PRECOMPUTED)
-        tags.input_tags.pairwise = tags.input_tags.positive_only = takes_matrix
+        tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == PRECOMPUTED
         return tags
 
 
@@ -87,7 +84,7 @@ class TrainingItems:
             return cls(
                 data.kept(), MatrixColumns(data.item_info().ids, np.arange(len(data)), data.roles)
             )
-        chosen = metric_for(data, metric)
+        chosen = metric_for(data, default_metric(data) if metric == PRECOMPUTED else metric)
         if len(data) == 1 and chosen.item_kind == "sequences":
             raise InputError(
                 "the data is one sequence, and so one item; name the column that tells sequences "

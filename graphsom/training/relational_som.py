@@ -88,7 +88,7 @@ class RelationalSOM(PairwiseEstimator):
         self,
         shape: Shape = None,
         *,
-        metric: str | MetricFunction = "auto",
+        metric: str | MetricFunction = "precomputed",
         sigma: Ends | None = None,
         epochs: int = 20,
         lattice: str | GraphLike = "square",

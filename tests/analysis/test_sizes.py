@@ -33,7 +33,9 @@ def test_the_measures_are_those_of_the_held_out_rows():
     assert table.dead_nodes["9x8"] > 0
 
 
-@pytest.mark.parametrize(("metric", "data"), [("auto", cdist(ROWS, ROWS)), ("euclidean", ROWS)])
+@pytest.mark.parametrize(
+    ("metric", "data"), [("precomputed", cdist(ROWS, ROWS)), ("euclidean", ROWS)]
+)
 def test_items_and_matrices_are_held_out_too(metric, data):
     table = compare_sizes(gs.MedianSOM(metric=metric), data, [(3, 2)], n_folds=3)
     expected = by_brute_force(lambda x: x[gs.MedianSOM((3, 2)).fit(cdist(x, x)).medians_], (3, 2))

@@ -77,10 +77,6 @@ def fit_layers_and_clusters(folder):
     return fitted(som, folder), som.clusters_
 
 
-def grow_a_gas(folder):
-    return fitted(gs.GrowingNeuralGas(3), vectors(folder))
-
-
 def encode(folder):
     return a_map().encode(sequences(folder)).errors
 
@@ -104,7 +100,6 @@ def warp_onto_templates(folder):
         fit_from_a_sample,
         fit_a_dask_table,
         fit_in_time,
-        grow_a_gas,
         fit_layers_and_clusters,
         encode,
         measure_quality,
@@ -115,6 +110,10 @@ def warp_onto_templates(folder):
 def test_parquet_is_read_by_the_workers_and_only_summaries_come_back(client, walks, job):
     received = same_on_cluster(client, lambda: job(walks))
     assert received < sum(file.stat().st_size for file in walks.iterdir()) / 10
+
+
+def test_a_gas_grows_the_same_from_its_sample(client, walks):
+    same_on_cluster(client, lambda: fitted(gs.GrowingNeuralGas(3), vectors(walks)))
 
 
 @pytest.mark.parametrize("init", ["pca", "sample"])

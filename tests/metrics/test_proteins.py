@@ -104,5 +104,5 @@ def test_what_is_no_protein_is_named(items, message):
 
 
 def test_words_are_not_taken_for_proteins():
-    with pytest.raises(gs.InputError, match="only FASTA files of proteins have a default metric"):
+    with pytest.raises(gs.InputError, match="only FASTA files of proteins have a default"):
         gs.MedianSOM().fit(gs.read_items(["pile", "file", "elf"]))

@@ -7,11 +7,12 @@ from sklearn.exceptions import NotFittedError
 
 import graphsom as gs
 
+TAKE_NO_FITTED_MODEL = ("stability", "compare_sizes", "sizes")
 FUNCTIONS = {
     f"{module.__name__.rpartition('.')[2]}.{name}": getattr(module, name)
     for module in (gs.analysis, gs.plot)
     for name in module.__all__
-    if inspect.isfunction(getattr(module, name)) and name != "stability"  # That one fits.
+    if inspect.isfunction(getattr(module, name)) and name not in TAKE_NO_FITTED_MODEL
 }
 ROWS = np.zeros((40, 2))
 
