@@ -35,7 +35,8 @@ class GraphLattice(Lattice):
         self.shape = checked_shape((size,))
         pairs = np.unique(np.sort(np.asarray(pairs, np.int32).reshape(-1, 2), axis=1), axis=0)
         self._pairs = pairs[pairs[:, 0] != pairs[:, 1]]
-        self._adjacency = csr_array((np.ones(len(self._pairs)), self._pairs.T), (size, size))
+        one_way = csr_array((np.ones(len(self._pairs)), self._pairs.T), (size, size))
+        self._adjacency = one_way + one_way.T  # Or else every search would transpose it.
         self._positions = self._layout() if positions is None else positions
 
     @classmethod
@@ -52,11 +53,11 @@ class GraphLattice(Lattice):
 
     @cached_property
     def span(self) -> float:
-        hops = self._hops_from_pivots()
+        hops = self._hops_from_pivots
         return float(hops[np.isfinite(hops)].max()) + 1
 
     def _hops(self, nodes: np.ndarray, limit: float = np.inf) -> np.ndarray:
-        return dijkstra(self._adjacency, directed=False, indices=nodes, limit=limit)
+        return dijkstra(self._adjacency, indices=nodes, limit=limit)
 
     @cached_property
     def _all_hops(self) -> np.ndarray:
@@ -84,6 +85,7 @@ class GraphLattice(Lattice):
         lower, higher = np.concatenate(found, axis=1)
         return lower, higher
 
+    @cached_property
     def _hops_from_pivots(self) -> np.ndarray:
         """Distances from a few nodes, each the farthest from those before it."""
         rows = [self._hops(np.array([0]))[0]]
@@ -97,7 +99,7 @@ class GraphLattice(Lattice):
         """Plane coordinates with the long way along the first axis and edges about 1 long."""
         # A force layout from a random start is often folded; one from the principal
         # components of the distances to the pivots is not.
-        start = _principal_plane(np.minimum(self._hops_from_pivots().T, self.span))
+        start = _principal_plane(np.minimum(self._hops_from_pivots.T, self.span))
         start = self._with_unit_edges(start)
         start += np.random.default_rng(0).normal(scale=0.05, size=start.shape)
         graph = graph_of(len(self), self._pairs[:, 0], self._pairs[:, 1], directed=False)
