@@ -31,6 +31,7 @@ _OF_ROWS = ("id", "weight", "label_weight", *OF_COLUMNS)
 _OF_SUPERVISED = (*_OF_ALL, "shape", "random_state", *_OF_ROWS)
 _OF_TRAINING = ("metric", "init", "sigma", "epochs", "random_state", "checkpoint")
 _OF_GRAPH = ("shape", "lattice", "wrap", "topology", "n_clusters", "linkage")
+_OF_GAS = ("topology", "n_clusters", "linkage", *_OF_ALL, "label", "id", "weight", *OF_COLUMNS)
 _OF_MAPS = (*_OF_GRAPH, *_OF_TRAINING, *_OF_LOGS, "id", "weight")
 
 
@@ -75,6 +76,16 @@ def fit_vectors(job: Job, context: Context, data: opt.Data, name: opt.NewName) -
     _print_map(job, name, som)
 
 
+@fit.command("gas", epilog=example("graphsom fit gas cells.parquet --nodes 200 --name cells"))
+@takes("n_nodes", "metric", "scale", "checkpoint", *_OF_GAS)
+def fit_gas(job: Job, data: opt.Data, name: opt.NewName) -> None:
+    """Grow a neural gas on the rows of a table: a map that learns its own edges."""
+    gas = gs.GrowingNeuralGas(**job.settings)
+    with _training(job, gas, data, name) as rows:
+        gas.fit(rows, checkpoint=job.checkpoint)
+    _print_map(job, name, gas)
+
+
 @fit.command(
     "median",
     epilog=example(
@@ -86,7 +97,8 @@ def fit_vectors(job: Job, context: Context, data: opt.Data, name: opt.NewName) -
 def fit_median(job: Job, data: opt.Data, name: opt.NewName) -> None:
     """Train a map of items, from their dissimilarities or a metric between them.
 
-    DATA is a matrix. With --metric it is FASTA, a string on each line, a graph or a table.
+    DATA is a matrix, or FASTA with proteins. With --metric it is any FASTA, a string on each line,
+    a graph or a table.
     """
     from graphsom.data.schema import require_columns
     from graphsom.settings import check_settings

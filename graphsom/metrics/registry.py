@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from graphsom.data.items import Items
+from graphsom.data.schema import Schema
+from graphsom.errors import InputError
 from graphsom.metrics.base import ItemMetric, MetricFunction
 from graphsom.metrics.function import FunctionMetric
 from graphsom.metrics.genes import JukesCantor, KmerDistance, PDistance
 from graphsom.metrics.graphs import ShortestPath
+from graphsom.metrics.proteins import Blosum62
 from graphsom.metrics.rows import ROW_METRICS, RowDistance
 from graphsom.metrics.strings import EditDistance
 from graphsom.metrics.warping import WarpingDistance
@@ -17,6 +20,7 @@ METRICS: dict[str, type[ItemMetric]] = {
     "p-distance": PDistance,
     "jukes-cantor": JukesCantor,
     "kmer": KmerDistance,
+    "blosum62": Blosum62,
     "dtw": WarpingDistance,
     "shortest-path": ShortestPath,
     **dict.fromkeys(ROW_METRICS, RowDistance),
@@ -32,6 +36,21 @@ def metric_class(metric: str | MetricFunction) -> type[ItemMetric]:
     """The class behind a function of two items, or behind a name such as "kmer:6"."""
     check("metric", metric, ITEM_METRIC)
     return FunctionMetric if callable(metric) else METRICS[metric.partition(":")[0]]
+
+
+def items_schema(metric: str | MetricFunction | None) -> Schema:
+    """What the items for a metric are read as."""
+    return Schema("items", item_kind=None if metric is None else metric_class(metric).item_kind)
+
+
+def default_metric(items: Items) -> str:
+    """The name of the metric for items that come without one."""
+    if items.default_metric is None:
+        raise InputError(
+            "these items need a metric, since only FASTA files of proteins have a default; name "
+            "it as metric= (--metric), such as 'kmer' for DNA or 'edit' for words"
+        )
+    return items.default_metric
 
 
 def metric_for(items: Items, metric: str | MetricFunction) -> ItemMetric:

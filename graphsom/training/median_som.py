@@ -99,7 +99,8 @@ class MedianSOM(PairwiseEstimator):
         of the items or 900: classical scaling then chooses the sides.
     metric
         "precomputed" for a matrix. For items: "edit", "p-distance", "jukes-cantor", "kmer",
-        "dtw", "shortest-path", any of SciPy's names for rows, or a function of two items.
+        "blosum62", "dtw", "shortest-path", any of SciPy's names for rows, or a function of two
+        items. A FASTA file of proteins, which cannot be a matrix, gets "blosum62" by default.
     init
         How median epochs start. "relational" orders a `RelationalSOM` and matches its nodes to
         different items. "graph" is the paper's initGraph. "sample" takes random items. "vectorial"

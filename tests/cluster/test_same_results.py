@@ -112,6 +112,10 @@ def test_parquet_is_read_by_the_workers_and_only_summaries_come_back(client, wal
     assert received < sum(file.stat().st_size for file in walks.iterdir()) / 10
 
 
+def test_a_gas_grows_the_same_from_its_sample(client, walks):
+    same_on_cluster(client, lambda: fitted(gs.GrowingNeuralGas(3), vectors(walks)))
+
+
 @pytest.mark.parametrize("init", ["pca", "sample"])
 def test_the_default_fit_brings_back_its_sample_and_no_more(client, walks, init):
     som = gs.SOM((5, 4), init=init, random_state=0)
