@@ -6,8 +6,8 @@ unless its kind is `missing`. The series of TSB-AD are measured as [above](#anom
 every frame from an alarm's start to its stop counts as alarming. **The constants of adapting were
 chosen on these data.** An adapting monitor is never more sensitive than its detector.
 
-The times are on one thread, for ten sensors with a clock. A machine's frame is pushed as a dict, and
-a fleet's frames of one second as a table. A watcher of a growing file is killed at random moments.
+The times are on one thread, for ten sensors with a clock. A machine's frame is pushed as a dict,
+and a fleet's frames of one second as a table. A watcher of a file is killed at random moments.
 """
 
 import json

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from functools import cache
+from itertools import pairwise
 from unittest.mock import patch
 
 import numpy as np
@@ -52,7 +53,7 @@ def watch(source, *options):
     return [*map(json.loads, result.out.splitlines())], result.err
 
 
-def assert_all_is_found(events, n_frames=len(LOG)):
+def assert_all_is_found(events):
     closed = {event["id"]: event for event in events if event["event"] == "close"}
     expected = detector().alarms(LOG).astype({"start": str, "stop": str})
     assert len(expected) == 5
@@ -61,14 +62,14 @@ def assert_all_is_found(events, n_frames=len(LOG)):
         names
     ].values.tolist()
     assert {event["id"] for event in events} == {*closed}
-    assert gs.open_store().table("pump-live", "sequences")["frames"].to_pylist() == [n_frames]
+    assert gs.open_store().table("pump-live", "sequences")["frames"].to_pylist() == [len(LOG)]
 
 
 @pytest.mark.parametrize("lines", [LINES, OBJECTS])
 def test_a_growing_file_is_taken_up_where_it_was_left_even_within_a_line(lines):
     text, events = "".join(lines), []
     cuts = [0, 9, len(lines[0]), *np.linspace(150, len(text), 5).astype(int)]
-    for first, stop in zip(cuts, cuts[1:], strict=False):
+    for first, stop in pairwise(cuts):
         append("log.csv", [text[first:stop]])
         found, remarks = watch("log.csv")
         events += found
