@@ -33,7 +33,8 @@ _RECORD_TEXT = """() => {
     };
 }"""
 DRAWING = "document.getElementById('map-canvas').drawing"
-MARKS = f"{DRAWING}.legibleTexts({DRAWING}.canvas.getContext('2d')).map(own => own.text)"
+MARKS = f"{DRAWING}.legibleTexts().map(own => own.text)"
+LANES = "document.getElementById('lanes').drawing"
 PIXEL = f"""node => {{
     const {{canvas, layout, pixelOf}} = {DRAWING};
     const [box, [x, y]] = [canvas.getBoundingClientRect(), pixelOf(layout.centres[node])];
@@ -93,30 +94,44 @@ class Reader:
         mouse.up()
         self.settle()
 
+    def time_pixel(self, share, lane=0):
+        """A share of the way along the timeline, in one of its lanes."""
+        self.page.locator("#lanes").scroll_into_view_if_needed()
+        corner = self.page.locator("#lanes").bounding_box()
+        box, own = self.page.evaluate(f"[{LANES}.box, {{...{LANES}.placed[{lane}], scale: 0}}]")
+        x, y = box["left"] + share * box["width"], own["top"] + own["height"] / 2
+        return corner["x"] + x, corner["y"] + y
+
     def drag_frames(self, first, last):
         """From one share of the timeline's width to another."""
-        self.page.locator("#lanes").scroll_into_view_if_needed()
-        box = self.page.locator("#lanes").bounding_box()
-        left = 136 if box["width"] >= 560 else 38
-        xs = [box["x"] + left + share * (box["width"] - left - 8) for share in (first, last)]
-        self.drag(*((x, box["y"] + 10) for x in xs))
+        self.drag(self.time_pixel(first), self.time_pixel(last))
+
+    def lanes(self):
+        """The name of each lane of the timeline, as it is written."""
+        return self.page.evaluate(f"{LANES}.placed.map(lane => lane.lines.join(' '))")
 
     def download(self, selector):
+        """The file, under the name that the page gave it."""
         with self.page.expect_download() as started:
             self.page.click(selector)
-        return Path(started.value.path())
+        path = Path(started.value.path())
+        return Path(shutil.copy(path, path.with_name(started.value.suggested_filename)))
+
+    def tap(self, pixel):
+        (self.page.touchscreen.tap if self._touch else self.page.mouse.click)(*pixel)
+        self.settle()
 
     def pixel(self, node):
         return self.page.evaluate(PIXEL, int(node))
 
     def click_node(self, node):
         self.page.locator("#map").evaluate("map => map.scrollIntoView({block: 'nearest'})")
-        (self.page.touchscreen.tap if self._touch else self.page.mouse.click)(*self.pixel(node))
+        self.tap(self.pixel(node))
         self.page.wait_for_selector(f"#panel h2:text-is('Node {node}')")
         self.settle()
 
-    def click(self, selector):
-        self.page.locator(selector).first.click()
+    def click(self, selector, *keys):
+        self.page.locator(selector).first.click(modifiers=keys)
         self.settle()
 
     def search(self, text):

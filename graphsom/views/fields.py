@@ -62,9 +62,18 @@ def picture_of(grid: FieldGrid, at: Mapping[str, float | str]) -> tuple[np.ndarr
         return columns, left
     if left[0].lower() in _ACROSS:
         columns, left = columns.T, left[::-1]
-    # Only the first step gives the direction, since longitudes may start again at 0.
-    up, across = (-1 if np.argmin(np.array(_along(grid, name)[:2])) else 1 for name in left)
+    up, across = (_direction(grid, name) for name in left)
     return columns[::-up, ::across], left
+
+
+def marks_along(grid: FieldGrid, dimension: str) -> list[str]:
+    """Its coordinates in `picture_of`, from the left or from the bottom."""
+    return [*map(_text, _along(grid, dimension))][:: _direction(grid, dimension)]
+
+
+def _direction(grid: FieldGrid, dimension: str) -> int:
+    """Only the first step gives it, since longitudes may start again at 0."""
+    return -1 if np.argmin(np.array(_along(grid, dimension)[:2])) else 1
 
 
 def scale_of(values: np.ndarray) -> tuple[str, float, float]:
@@ -81,7 +90,7 @@ def scale_of(values: np.ndarray) -> tuple[str, float, float]:
 def _place(grid: FieldGrid, dimension: str, value: float | str) -> int:
     if dimension not in grid.sizes:
         raise InputError(f"the field has no dimension {dimension!r}; it has {listed(grid.sizes)}")
-    marks = [_text(each) for each in _along(grid, dimension)]
+    marks = [*map(_text, _along(grid, dimension))]
     if _text(value) not in marks:
         raise InputError(f"the field has no {dimension} {value!r}; it has {listed(marks)}")
     return marks.index(_text(value))

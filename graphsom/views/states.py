@@ -23,18 +23,23 @@ class StateDrawing(NamedTuple):
     curves: np.ndarray
 
 
-def lay_out_states(finder: gs.StateFinder) -> StateDrawing:
-    """Each state is followed clockwise by its likeliest successor, so a cycle reads as a ring."""
-    counts, count = finder.transitions_, finder.n_states_
+def lay_out_states(
+    finder: gs.StateFinder, shares: pd.Series | None = None, counts: np.ndarray | None = None
+) -> StateDrawing:
+    """Each state is followed clockwise by its likeliest successor, so a cycle reads as a ring.
+
+    ``shares`` and ``counts`` are those of another log. The states keep their places in every log.
+    """
+    counts, count = finder.transitions_ if counts is None else counts, finder.n_states_
     order = [0]
     while len(order) < count:
         left = [state for state in range(count) if state not in order]
-        order.append(left[counts[order[-1], left].argmax()])
+        order.append(left[finder.transitions_[order[-1], left].argmax()])
     angles = 2 * np.pi * np.argsort(order) / count - np.pi / 2 * (count == 2)
     centres = np.c_[np.sin(angles), -np.cos(angles)] * (count > 1)
-    shares = finder.states_.share.fillna(0).to_numpy()
+    sizes = (finder.states_.share if shares is None else shares).fillna(0).to_numpy()
     largest = min(0.34, 0.6 * np.sin(np.pi / max(count, 2)))
-    radii = largest * (0.5 + 0.5 * np.sqrt(shares / shares.max()))
+    radii = largest * (0.5 + 0.5 * np.sqrt(sizes / sizes.max()))
 
     sources, targets = np.nonzero(counts)
     starts, ends = centres[sources], centres[targets]

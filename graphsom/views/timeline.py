@@ -83,13 +83,19 @@ class Timeline:
         finder = self.models.finder
         return None if finder is None else np.asarray(finder.predict(self.log))
 
-    def runs(self, by_frame: np.ndarray, name: str) -> pa.Table:
-        """The ``sequence`` and the number of ``frames`` of each stay with one node or state."""
+    def runs(self, by_frame: np.ndarray, name: str) -> pd.DataFrame:
+        """The ``sequence``, ``first`` frame and number of ``frames`` of each stay in one value."""
         borders = stay_starts(by_frame, self.log.starts)
-        sequences = self.log.starts.searchsorted(borders[:-1], "right") - 1
-        return pa.table(
-            {"sequence": sequences, name: by_frame[borders[:-1]], "frames": np.diff(borders)}
-        )
+        stays = {name: by_frame[borders[:-1]], "first": borders[:-1], "frames": np.diff(borders)}
+        return self.timed(pd.DataFrame(stays))
+
+    def timed(self, stretches: pd.DataFrame) -> pd.DataFrame:
+        """With the number of each one's ``sequence``, and its ``start`` and ``stop`` as numbers."""
+        first, starts = stretches["first"].to_numpy(), self.log.starts
+        ends = np.stack([first, first + stretches.frames - 1])
+        sequence = starts.searchsorted(first, "right") - 1
+        start, stop = self.clock[0][ends] if self.clock else ends - starts[sequence]
+        return stretches.assign(sequence=sequence, start=start, stop=stop)
 
     @cached_property
     def novelty(self) -> np.ndarray | None:
@@ -99,27 +105,26 @@ class Timeline:
 
     @cached_property
     def alarms(self) -> pd.DataFrame | None:
-        """`AnomalyDetector.alarms`, with the ``first`` frame and the number of ``frames``."""
+        """`AnomalyDetector.alarms`, `timed`, with the ``first`` frame and number of ``frames``."""
         if self.models.detector is None:
             return None
         table = self.models.detector._alarm_table(self.log).rename_columns({"first_row": "first"})
-        return table.to_pandas().assign(columns=pd.Series(table["columns"].to_pylist(), dtype="O"))
+        return self.timed(table.to_pandas())
 
     def expected(self, number: int) -> Expected:
         """What the detector expected of the columns that caused an alarm, in and around it."""
         detector = self.models.detector
         assert detector is not None
         assert self.alarms is not None
-        first, length, blamed = self.alarms.loc[number, ["first", "frames", "columns"]]
+        first, length, sequence = self.alarms.loc[number, ["first", "frames", "sequence"]]
         starts, margin = self.log.starts, max(_LEAST_MARGIN, length // 2)
-        sequence = starts.searchsorted(first, "right") - 1
         since, until = np.clip([first - margin, first + length + margin], *starts[sequence:][:2])
         frames = np.unique(np.linspace(since, until - 1, _MOST_EXPECTED).round().astype(np.int64))
         own = detector.column_names
         # A detector without names takes the columns as they stand.
         is_named = detector.schema.columns is not None
         places = [*map(self.names.index, own)] if is_named else [*range(len(own))]
-        columns = [own.index(name) for name in blamed if name in own] or [0]
+        columns = [own.index(name) for name in self.alarms["columns"][number] if name in own] or [0]
         mean, deviation = FrameView(detector).expected(self.values[frames][:, places], columns)
         usual = np.full(mean.shape, np.nan)
         if self.alarms.kind[number] in _COLLECTIVE_KINDS:

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import time
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pandas as pd
 import pytest
@@ -107,14 +108,22 @@ def test_it_opens_selects_and_downloads(firefox, plants, machine, tmp_path):
     (x0, y0), (x1, y1) = (firefox.run(f"({PIXEL})({node})") for node in (0, 4))
     firefox.drag((x0 - 5, y0 - 5), (x1 + 5, y1 + 5))
     firefox.find("//h2[.='4 nodes']")
-    rows = pd.read_csv(firefox.download("download-rows", "plants-items.csv"))
+    rows = pd.read_csv(firefox.download("download-rows", "plants-items-nodes-0-1-3-4.csv"))
     assert set(rows.id) == set(table.id[table.node.isin([0, 1, 3, 4])])
-    assert firefox.download("save-map", "plants-map.png").read_bytes().startswith(b"\x89PNG")
+    name = "plants-map-Label-nodes-0-1-3-4"
+    assert firefox.download("save-map", f"{name}.png").read_bytes().startswith(b"\x89PNG")
+    svg = ElementTree.parse(firefox.download("save-map-svg", f"{name}.svg"))
+    assert "Selected: 4 nodes." in [each.text for each in svg.iterfind(".//{*}text")]
 
     finder, detector, log = machine
+    log = log.assign(time=log.time.dt.tz_localize("Europe/Athens"))
     gs.plot.report([finder, detector], log, values=True, title="log").save(tmp_path / "log.html")
     firefox.open(tmp_path / "log.html")
-    firefox.click("//*[@id='alarms']//button")
-    frames = pd.read_csv(firefox.download("download-frames", "log-frames.csv"))
-    assert frames.current.tolist() == pytest.approx(log.current[frames.step].tolist())
+    alarms = pd.read_csv(firefox.download("download-alarms", "log-alarms.csv"))
+    assert alarms.start.tolist() == detector.alarms(log).start.map(str).tolist()
+    firefox.click("//*[@id='alarms']//button[@class='row']")
+    name = re.sub(r"\W", "-", f"log frames Alarm at {alarms.start[0]}")
+    frames = pd.read_csv(firefox.download("download-frames", f"{name}.csv"))
+    assert frames.current.tolist() == log.current[frames.step].tolist()
+    assert frames.time.tolist() == log.time[frames.step].map(str).tolist()
     assert set(range(400, 480)) <= set(frames.step)

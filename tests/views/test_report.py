@@ -1,5 +1,6 @@
 import re
 from pathlib import Path
+from xml.etree import ElementTree
 
 import networkx as nx
 import numpy as np
@@ -13,7 +14,7 @@ import graphsom as gs
 from graphsom.views import colours
 from graphsom.views.plot.axes import colour_map
 from graphsom.views.report import layers, page, records
-from tests.browser import LAPTOP, MARKS, PHONE, numbers
+from tests.browser import DRAWING, LAPTOP, MARKS, PHONE, numbers
 from tests.store.every_kind import fitted
 
 MARKUP = "</script><img src=x onerror=alert(1)>"
@@ -72,8 +73,26 @@ def test_it_colours_by_any_column(read, plants):
     reader.colour_by("site")
     sites = [reader.tip(node).partition(": ")[2] for node in range(12)]
     assert sites == by_node.site.agg(lambda each: each.mode()[0]).tolist()
-    reader.colour_by("seen")
-    assert reader.texts(".ends span") == ["2024-05-01 12:00"] * 2
+    reader.colour_by("seen (minute)")
+    assert reader.texts("#legend .name") == ["2024-05-01 12:00"]
+
+
+def test_dates_are_counted_by_period_and_never_averaged(read):
+    days = pd.date_range("2012-01-01", "2019-12-31", freq="5D", tz="Asia/Tokyo")
+    table = pd.DataFrame({"day": days[days.month.isin([1, 2, 11, 12])]})
+    table["x"] = np.where(table.day.dt.month.isin([1, 12]), 0.0, 9.0)
+    reader = read(gs.Map.from_prototypes([[0.0], [9.0]]), gs.read_vectors(table, "x"))
+    reader.click_node(0)
+    dates = table.day[table.x == 0].dt
+    for at, periods in enumerate((dates.year, dates.month)):
+        shown = np.reshape(numbers(reader.texts(f"#periods-{at} li > span")), (-1, 2))
+        assert shown.tolist() == periods.value_counts().sort_index().reset_index().values.tolist()
+    assert not [name for name in reader.texts("#panel dt") if "day" in name]
+    reader.colour_by("day (month)")
+    reader.click("#legend .entry")
+    [month, *_] = numbers(reader.texts("#legend .name"))
+    rows = pd.read_csv(reader.download("#download-rows"))
+    assert rows.day.tolist() == table.day[table.day.dt.month == month].map(str).tolist()
 
 
 def test_columns_of_any_type_can_be_coloured_by_and_searched(read):
@@ -139,12 +158,19 @@ def test_the_filter_draws_the_edges_of_at_least_a_weight(read, walks):
         assert reader.drawn_edges() == set(zip(strong.source, strong.target, strict=True))
         sizes.append(len(strong))
     assert sizes[0] <= sizes[1] < sizes[2] == len(edges)
+    reader.click_node(1)
+    assert (reader.page.input_value("#edge-share"), len(reader.drawn_edges())) == (
+        "100",
+        len(edges) + 1,  # With its self-loop.
+    )
 
 
 def test_a_node_lists_its_edges_and_the_sequences_through_it(read, walks):
     som, sequences = walks
     reader = read(som, sequences)
+    assert reader.page.input_value("#edge-share") != "0"
     reader.click_node(1)
+    assert reader.page.input_value("#edge-share") == "0"
     every = gs.analysis.edges(som).set_index(["source", "target"])
     edges = every.query("source != target")["count"]
     assert reader.texts("#edges-out .headings span") == ["to node", "steps", "weight"]
@@ -232,7 +258,25 @@ def test_a_map_saved_without_data_on_any_lattice(read, walks, settings):
     reader.click_node(len(som.map_) - 1)
     shown = numbers(reader.texts("#prototype li > :last-child"))
     assert shown == pytest.approx(som.map_.prototypes[-1], rel=0.005)
-    assert reader.page.locator("#search").count() == 0
+    reader.search("node:0")
+    assert reader.texts("#panel h2") == ["Node 0"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "words", "node", "apart"),
+    [
+        ({"shape": (4, 5), "wrap": True}, "top row joins .* left side joins", 0, [4, 15]),
+        ({"shape": (4, 5), "wrap": (False, True)}, "^The left side joins", 19, [15]),
+        ({"shape": (4, 4, 3)}, "slices before and after", 1, [0, 2]),
+    ],
+)
+def test_it_says_how_a_lattice_joins_and_marks_the_neighbours_there(
+    read, plants, settings, words, node, apart
+):
+    reader = read(gs.SOM(epochs=1, **settings).fit(plants[1]), values=False)
+    assert re.search(words, reader.texts("#joins")[0].strip())
+    reader.click_node(node)
+    assert sorted(reader.drawn("dashed")) == numbers(reader.texts("#panel dd .chip")) == apart
 
 
 def test_a_classifiers_maps_stand_side_by_side(read, walks):
@@ -312,17 +356,46 @@ def test_what_stands_out_is_on_the_first_screen(read):
     assert reader.texts("#separating .link:not(.more)") == ["strong", "weak", "noise"]
     shown = numbers(text[:-1] for text in reader.texts("#separating .figure"))
     assert shown == pytest.approx(100 * between[::-1], rel=0.05, abs=0.05)
-    assert reader.texts("#misplaced .id, #misplaced .quiet") == [
-        "3",
-        "c, among a",
-        "70",
-        "a, among b",
-    ]
+    assert sorted(reader.texts("#misplaced .id")) == ["3", "70"]
     assert reader.texts(".plane .name") == ["strong", "weak", "noise"]
     reader.click(".planes li:nth-child(2) .plane")
     assert reader.texts("#legend h3") == ["weak"]
     # The store has only the prototypes, which would overstate every share.
     assert read(som, table).texts("#separating") == []
+
+
+def test_items_that_disagree_with_their_node_are_apart_from_those_of_a_lone_node(read):
+    on_nodes = ["aaaaaaab", "c", "aaaaaa", "ab", "bbbbbbbbbba", "bbbbaa", "cccccc"]
+    table = pd.DataFrame([(at, k) for at, own in enumerate(on_nodes) for k in own], None, [*"xy"])
+    reader = read(gs.Map.from_prototypes(np.arange(7.0)[:, None]), table[["x"]], y=table.y)
+    assert reader.texts("#isolated .row .quiet") == [
+        "c, but 13 of the 15 on and around its node are a"
+    ]
+    reader.click("#misplaced > .link:not(.more)")
+    commonest = table.groupby("x").y.transform(lambda own: own.mode()[0])
+    assert sorted(numbers(reader.all_ids())) == np.flatnonzero(table.y != commonest).tolist()
+    assert reader.texts("#records .row .quiet") == [
+        "a, but 10 of the 11 on its node are b",
+        "b, but 7 of the 8 on its node are a",
+        *["a, but 4 of the 6 on its node are b"] * 2,
+        "b, but 1 of the 2 on its node are a",
+    ]
+
+
+def test_a_figure_is_saved_as_svg_with_its_search_and_with_text_as_text(read, plants):
+    som, data, table = plants
+    reader = read(som, data, y=table.kind + "\x01", title=MARKUP)
+    reader.search("site:south")
+    path, fills = reader.download("#save-map-svg"), reader.drawn("fills")
+    assert path.name == "script-img-src-x-onerror-alert-1-map-Label-search-site-south.svg"
+    svg = ElementTree.parse(path)
+    texts = [each.text for each in svg.iterfind(".//{*}text")]
+    assert texts[0] == MARKUP
+    assert f"Selected: {(table.site == 'South').sum()} items where site is “south”." in texts
+    assert {"tall\ufffd", str((table.kind == "tall").sum())} < set(texts)
+    painted = [each.get("fill") for each in svg.iterfind(".//{*}path")]
+    assert [fill for fill in painted if fill not in (None, "none")][: len(fills)] == fills
+    assert svg.find(".//{*}image") is svg.find(".//{*}img") is None
 
 
 def test_it_opens_on_the_clusters_and_warns_of_a_column_that_decides_alone(read, plants):
@@ -348,8 +421,14 @@ def test_a_field_is_shown_as_patterns_and_its_cells_by_their_coordinates(read, w
     assert "field of wind on 3 lat × 4 lon, with 1 masked" in reader.texts("#about")[0]
     assert "weighted by area" in reader.texts("footer dd")
     assert reader.texts("#layer optgroup[label=Columns] option")[0] == "lat 10, lon 5"
-    reader.click(".planes li:nth-child(3) .plane")
-    assert reader.texts("#panel h2") == ["Node 2"]
+    assert "lon 0 to 15 from left to right, and lat 10 to 70" in reader.texts("#legend p")[0]
+    width, height = reader.page.evaluate(f"{DRAWING}.camera.units")
+    north_east = [np.add(reader.pixel(node), (0.35 * width, -0.3 * height)) for node in range(6)]
+    on_the_map = reader.colours_at(*north_east)
+    reader.page.mouse.move(*north_east[2])
+    assert reader.texts("#map-tip")[0].endswith(" at lat 70, lon 15")
+    reader.click_node(2)
+    assert reader.texts(".field span") == ["10", "lat", "70", "0", "lon", "15"]
     pixels = reader.page.locator("#prototype canvas").evaluate(
         "canvas => [...canvas.getContext('2d').getImageData(0, 0, 4, 3).data]"
     )
@@ -357,6 +436,9 @@ def test_a_field_is_shown_as_patterns_and_its_cells_by_their_coordinates(read, w
     north_up = patterns[2].sortby("lat", ascending=False) / abs(patterns).max()
     wanted = colour_map(colours.SIGNED, colours.OTHER)((north_up + 1) / 2)
     assert np.reshape(pixels, (3, 4, 4)) == pytest.approx(255 * wanted, abs=4)
+    corners = patterns.sel(lat=70, lon=15) / abs(patterns).max()
+    wanted = colour_map(colours.SIGNED, colours.OTHER)((corners + 1) / 2)
+    assert on_the_map == pytest.approx(255 * wanted[:, :3], abs=4)
 
 
 def test_a_small_report_is_a_small_file(plants):

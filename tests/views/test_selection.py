@@ -61,10 +61,10 @@ def test_a_selection_is_downloaded_and_set_against_the_rest(read, plants, values
 
     def check(chosen):
         rows = pd.read_csv(reader.download("#download-rows")).set_index("id")
-        expected = table[chosen].set_index("id").rename(columns={"kind": "label"})
+        expected = table[chosen].set_index("id")
         assert sorted(rows.index) == sorted(expected.index)
-        exact = ["label", "site", "node", "mass", *columns * values]
-        pd.testing.assert_frame_equal(rows.loc[expected.index, exact], expected[exact], rtol=1e-6)
+        exact = ["kind", "site", "node", "mass", *columns * values]
+        pd.testing.assert_frame_equal(rows.loc[expected.index, exact], expected[exact], rtol=1e-15)
         assert ("width" in rows) == values
         means = pd.DataFrame([seen[chosen].mean(), seen[~chosen].mean()])
         order = (means.diff().iloc[1] / seen.std()).abs().sort_values(ascending=False).index
@@ -83,6 +83,57 @@ def test_a_selection_is_downloaded_and_set_against_the_rest(read, plants, values
     check(table.node.isin([1, 3, 4, 11]))
     reader.click("#legend .entry[title=tall]")
     check(table.kind == "tall")
+
+
+def test_shift_adds_to_what_the_legend_or_a_search_selected(read, plants):
+    som, data, table = plants
+    reader, names = read(som, data), set()
+
+    def shift_click(node):
+        reader.page.keyboard.down("Shift")
+        reader.tap(reader.pixel(node))
+        reader.page.keyboard.up("Shift")
+
+    def check(chosen):
+        names.add((path := reader.download("#download-rows")).name)
+        assert sorted(pd.read_csv(path).id) == sorted(table.id[chosen])
+
+    assert numbers(reader.texts("#legend .size")) == table.groupby("kind").size().tolist()
+    is_tall, is_south = table.kind == "tall", table.site == "South"
+    node = table.node[~is_tall & ~is_south].mode()[0]
+    reader.click("#legend .entry[title=tall]")
+    shift_click(node)
+    check(is_tall | (table.node == node))
+    reader.search("south")
+    shift_click(node)
+    reader.click("#legend .entry[title=tall]", "Shift")
+    check(is_south | is_tall | (table.node == node))
+    shift_click(node)
+    check(is_south | is_tall)
+    assert len(names) == 3
+
+
+def test_nodes_and_clusters_are_found_by_number_and_by_name(read, plants):
+    _, data, table = plants
+    odd = '=odd, "one"'
+    numbered = gs.SOM((4, 3), scale=True, n_clusters=3).fit(data).map_
+    nodes = numbered.assign(data).node.to_numpy()
+    clusters = numbered.clusters[nodes]
+    reader = read(numbered.with_clusters({1: odd}), data, values=False)
+    for query, found in {
+        "node:11": nodes == 11,
+        "cluster:2": clusters == 2,
+        "cluster 0 site:south": (clusters == 0) & (table.site == "South"),
+        odd: clusters == 1,
+    }.items():
+        reader.search(query)
+        rows = pd.read_csv(reader.download("#download-rows"))
+        assert sorted(rows.id) == sorted(table.id[found]), query
+    assert set(rows.cluster) == {f"'{odd}"}
+    assert reader.drawn("outlined") == np.flatnonzero(numbered.clusters == 1).tolist()
+    reader.colour_by("Cluster")
+    assert reader.texts("#legend .name") == [odd, "0", "2"]
+    assert numbers(reader.texts("#legend .size")) == np.bincount(clusters)[[1, 0, 2]].tolist()
 
 
 def test_text_stays_text_in_the_file_and_on_the_clipboard(read):
@@ -165,6 +216,8 @@ def test_the_keyboard_does_it_all_and_keeps_its_place(read, plants):
             reader.page.keyboard.press("Tab")
         pytest.fail(f"Tab does not reach {selector}")
 
+    reader.press("Tab")
+    assert focused.get_attribute("id") == "search"
     tab_to("#map")
     assert reader.drawn("cursor") == 0
     reader.press("ArrowRight", "ArrowRight", "Enter")
@@ -178,6 +231,12 @@ def test_the_keyboard_does_it_all_and_keeps_its_place(read, plants):
         ["Label: short"],
         "short",
     )
+    reader.press("ArrowDown")
+    assert focused.get_attribute("title") == "tall"
+    reader.press("ArrowUp", "Tab")
+    assert reader.page.locator("#legend :focus").count() == 0
+    reader.press("/", "Enter")
+    assert (focused.get_attribute("id"), reader.page.input_value("#search")) == ("panel", "")
     tab_to("#records .row")
     reader.press("Enter")
     assert focused.text_content() == table.id[table.kind == "short"].iloc[0]
@@ -210,6 +269,10 @@ def test_the_view_follows_a_pick_and_keeps_its_shape(read):
     reader.click("#records .row")
     assert is_in_view(0)
     assert reader.drawn("outlined") == [0]
+    reader.click("#zoom-all")
+    for _ in range(4):
+        reader.click("#zoom-in")
+    assert is_in_view(0)
     before = reader.page.evaluate(_CELL_WIDTH)
     reader.page.set_viewport_size({"width": 1150, "height": 1100})
     reader.page.wait_for_function(f"() => {_CELL_WIDTH} < {before - 1}")

@@ -1,9 +1,12 @@
 """Logs in the report and in the plots."""
 
 import re
+from dataclasses import replace
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -15,9 +18,10 @@ import graphsom as gs
 from graphsom.monitoring.frame_view import FrameView
 from graphsom.views.models import Models
 from graphsom.views.report import time
+from graphsom.views.report.page import render
 from graphsom.views.report.subject import Subject
 from graphsom.views.timeline import Timeline
-from tests.browser import numbers
+from tests.browser import LANES, numbers
 from tests.logs import plant
 
 SENSORS = ["speed", "current", "pressure", "flow"]
@@ -26,12 +30,35 @@ _MARKED = """() => {
     const row = lanes.getContext("2d").getImageData(0, lanes.height - 28 * ratio, lanes.width, 1);
     const isBlue = x => row.data[4 * x] < 150 && row.data[4 * x + 2] > 140;
     const blue = [...Array(lanes.width).keys()].filter(isBlue);
-    return blue.map(x => (x / ratio - 136) / (lanes.clientWidth - 144)).filter(share => share >= 0);
+    const {left, width} = lanes.drawing.box;
+    return blue.map(x => (x / ratio - left) / width).filter(share => share >= 0);
+}"""
+
+_WIDTH_OF_SCALE_TEXT = """text => {
+    const context = document.createElement("canvas").getContext("2d");
+    return Object.assign(context, {font: "10px system-ui, sans-serif"}).measureText(text).width;
 }"""
 
 
 def frames_of(reader):
     return pd.read_csv(reader.download("#download-frames"))
+
+
+def changes_in(reader):
+    """How often the graph of states says that each state was followed by each other."""
+    found = [numbers(re.findall(r"\d+", text)) for text in reader.texts(".change title")]
+    return {(source, target): count for source, target, count in found}
+
+
+def count_changes(stays):
+    nexts = stays.groupby("sequence").state.shift(-1)
+    return stays.groupby(["state", nexts]).size().to_dict()
+
+
+def saved_texts(reader):
+    """Each text of the timeline's SVG, with its x."""
+    svg = ElementTree.parse(reader.download("#save-timeline-svg"))
+    return {each.text: float(each.get("x")) for each in svg.iterfind(".//{*}text")}
 
 
 def new_axes():
@@ -62,8 +89,7 @@ def test_an_alarm_and_the_states_are_explained(read, machine):
     finder, detector, log = machine
     reader = read([finder, detector], log, values=True)
     assert reader.texts(".findings strong") == ["4", "1"]
-    changes = [numbers(re.findall(r"\d+", text)) for text in reader.texts(".change title")]
-    assert changes == [[*edge.tuple, edge["count"]] for edge in finder.graph_.es]
+    assert changes_in(reader) == count_changes(finder.segments(log))
     reader.drag_frames(440 / len(log), 440 / len(log))
     assert reader.texts("#panel dd")[0] == str(detector.alarms(log).start[0])
     [caption] = reader.texts("#expected figcaption")
@@ -76,6 +102,9 @@ def test_an_alarm_and_the_states_are_explained(read, machine):
     reader.page.focus(".state >> nth=2")
     reader.press("Enter")
     assert frames_of(reader).step.tolist() == np.flatnonzero(finder.predict(log) == 2).tolist()
+    follow = {to: n for (state, to), n in count_changes(finder.segments(log)).items() if state == 2}
+    shown = numbers(re.findall(r"\d+", " ".join(reader.texts("#follows li > :not(.bar)"))))
+    assert dict(zip(shown[::3], shown[1::3], strict=True)) == follow != {}
     reader.page.focus("#timeline")
     reader.press("+", "Shift+ArrowRight", "Shift+ArrowRight")
     assert reader.texts("#panel h2") == [f"{2 * -(-round(len(log) / 2) // 50) + 1} frames"]
@@ -113,7 +142,8 @@ def test_a_store_alone_gives_the_states_in_time_and_the_alarms(read, machine):
     finder, detector, log = machine
     reader, stay = read(finder, log), finder.segments(log).iloc[-1]
     reader.drag_frames(0.99, 0.99)
-    assert reader.texts("#panel dd") == [str(stay.start), str(stay.stop)]
+    frames = log.time.between(stay.start, stay.stop).sum()
+    assert reader.texts("#panel dd") == [str(stay.start), f"{stay.stop} ({frames} frames)"]
     reader, alarm = read(detector, log), detector.alarms(log).iloc[0]
     reader.click("#alarms .row")
     assert reader.texts("#panel dd")[::3] == [str(alarm.start), "current"]
@@ -124,7 +154,7 @@ def test_a_store_alone_gives_the_states_in_time_and_the_alarms(read, machine):
     [
         (None, ["0", "100", "200", "300", "400", "500"]),
         ("2ms", ["2024-02-28", *(f"00:00:00.{tenth}00" for tenth in (2, 4, 6, 8)), "00:00:01"]),
-        ("2s", ["2024-02-28", "00:05", "00:10", "00:15"]),
+        ("2s", ["2024-02-28", "00:04", "00:06", "00:08"]),
         ("8min", ["2024-02-28", "12:00", "2024-02-29", "12:00", "2024-03-01", "12:00"]),
         ("1D", ["2024-04-01", "2024-07-01", "2024-10-01", "2025-01-01", "2025-04-01"]),
         ("30D", ["2025-01-01", "2030-01-01", "2035-01-01", "2040-01-01", "2045-01-01"]),
@@ -138,7 +168,193 @@ def test_the_time_axis_has_round_times(read, step, labels):
     reader = read(gs.Map.from_prototypes([[0.0]]), log, values=False)
     with reader.recording_text() as written:
         reader.click("#span-all")
-    assert written[written.index("selected") + 1 :][: len(labels)] == labels
+    # The axis follows the one number on the scale of the novelty.
+    assert written[written.index("0") + 1 :][: len(labels)] == labels
+
+
+def test_the_headline_is_of_the_log_that_is_shown(read, machine):
+    finder, _, log = machine
+    stay = finder.segments(log).query("state == 3").iloc[0]
+    day = log[log.time.between(stay.start, stay.stop)][20:-20]
+    assert finder.states_.share.idxmax() != 3
+    for unsaved in ({}, {"values": False}):
+        reader = read(finder, day, **unsaved)
+        assert reader.texts(".findings p") == [
+            "1 of the 4 states occurs in this log. State 3 has the most frames, 100%, "
+            f"in stays of {2 * len(day) / 60:.3g} min."
+        ]
+        assert reader.texts("#states li .figure") == ["0%", "0%", "0%", "100%"]
+    assert "4</strong> states occur in the training log" in gs.plot.report(finder).html
+
+
+_WIDE = "Outlet pressure of the second stage (Pa)"
+
+
+@pytest.fixture(scope="module")
+def shifts():
+    """A map, and a log that stops for nine hours, in which summer time begins."""
+    times = pd.date_range("2025-03-29 20:00", periods=840, freq="1min", tz="Europe/Berlin")
+    noise = np.random.default_rng(0).normal(size=(2, 300))
+    log = pd.DataFrame({"unit": "pump", "stamp": times.delete(range(150, 690))})
+    log[_WIDE], log["ripple"] = (1_386_952 + 9 * noise[0]).round(3), 0.02842 + 1e-4 * noise[1]
+    data = gs.read_sequences(log, order="stamp", sequence="unit")
+    return gs.SOM((2, 2), scale=True).fit(data), data, log
+
+
+@pytest.mark.parametrize("device", ["laptop", "phone"])
+def test_a_stop_is_a_gap_and_no_name_or_number_is_cut(read, shifts, device):
+    som, data, log = shifts
+    reader = read(som, data, device=device, values=True)
+    assert reader.lanes()[:2] == [_WIDE, "ripple"]
+    texts, box = saved_texts(reader), reader.page.evaluate(f"{LANES}.box")
+    before, after = box["pieces"]
+    assert "gap of 9 h" in texts
+    assert (before["to"], after["left"] - before["left"] - before["width"]) == (150, 26)
+    ticks = {text[-5:]: x for text, x in texts.items() if re.fullmatch(r"(\S+ )?\d\d:\d\d", text)}
+    frames = [log.stamp.dt.strftime("%H:%M").tolist().index(hour) for hour in ticks]
+    xs = [box["left"] + (at + 0.5) * box["perFrame"] + 26 * (at > 150) + 3 for at in frames]
+    assert ([*ticks.values()], min(frames) < 150 < max(frames)) == (
+        pytest.approx(xs, abs=0.1),
+        True,
+    )
+    x, y = reader.time_pixel(0.5)
+    assert reader.colours_at(*((x + 11, y + dy) for dy in range(-15, 15))).min() == 255
+    for text in (
+        f"{log[_WIDE].max():,.1f}".removesuffix(".0"),
+        f"{log.ripple.min():.6f}".rstrip("0"),
+    ):
+        assert reader.page.evaluate(_WIDTH_OF_SCALE_TEXT, text) < texts[text]
+
+    reader.page.mouse.move(*reader.time_pixel(0.0001))
+    assert numbers(reader.texts("#time-tip dd")[:2]) == log.loc[0, [_WIDE, "ripple"]].tolist()
+    reader.drag_frames(0.0001, 0.9999)
+    frames = pd.read_csv(reader.download("#download-frames"))
+    pd.testing.assert_frame_equal(frames[[*log]], log.astype({"stamp": str}), check_exact=True)
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        pd.date_range("2025-06-01", periods=4, freq="500001us", tz="+02:00"),
+        pd.date_range("2025-06-01", periods=4),
+        pd.to_timedelta([86_398, 86_399, 86_400, 90_000], "s"),
+        pd.Index([1_700_000.123456, 1_700_001.5, 1_700_002, 1_700_003]),
+    ],
+    ids=["offset", "days", "hours", "numbers"],
+)
+def test_downloaded_times_read_back_as_they_were(read, times):
+    log = gs.read_sequences(pd.DataFrame({"at": times, "x": np.float32(0.1234567)}), order="at")
+    reader = read(gs.Map.from_prototypes([[0.0]]), log, values=True)
+    reader.click_node(0)
+    frames = frames_of(reader)
+    parse = {"M": pd.to_datetime, "m": pd.to_timedelta, "f": pd.to_numeric}[times.dtype.kind]
+    assert [*map(str, parse(frames["at"]))] == [*map(str, times)]
+    assert set(frames.x) == {0.1234567}
+
+
+@pytest.fixture(scope="module")
+def fleet():
+    """A detector from the scan of three machines, two of which have a fault, and their log."""
+    rng, logs = np.random.default_rng(0), []
+    for number, name in enumerate(["north", "=south", "east"]):
+        log = pd.DataFrame(rng.normal(size=(400, 7)), columns=[f"s{n}" for n in range(7)])
+        times = pd.date_range(f"2025-0{3 - number}-01", periods=400, freq="6h", tz="+02:00")
+        logs.append(log.assign(machine=name, time=times))
+    for number, first, column, size in ((0, 100, 2, 14), (0, 300, 3, 40), (1, 60, 4, 25)):
+        logs[number].loc[first : first + 20, f"s{column}"] += size
+    logs[1].loc[200:220, "s5"] += 20
+    logs[0].loc[200:220, "s6"] += 10
+    data = gs.read_sequences(pd.concat(logs), sequence="machine", order="time")
+    detector = gs.AnomalyDetector(max_delay=0)
+    return detector, data, detector.scan(data)
+
+
+@pytest.mark.parametrize("unsaved", [{}, {"values": True}], ids=["store", "data"])
+def test_a_fleets_alarms_name_their_machine_and_can_be_sorted(read, fleet, unsaved):
+    detector, data, alarms = fleet
+    reader = read(detector, data, **unsaved)
+    names = alarms.start.dt.strftime("%Y-%m-%d %H:%M:%S · ") + alarms.sequence
+    for order, rows in {
+        "earliest": alarms.start.sort_values(),
+        "latest": alarms.start.sort_values(ascending=False),
+        "by machine": alarms,
+        "strongest": alarms.score.sort_values(ascending=False),
+    }.items():
+        reader.click(f"#alarms .chip:text('{order}')")
+        assert reader.texts("#alarms .id") == names[rows.index].tolist()
+    assert reader.texts("#records .figure") == ["3 alarms", "2 alarms", "0 alarms"]
+    reader.search("machine:=south")
+    rows, own = (
+        pd.read_csv(reader.download("#download-alarms")),
+        alarms.query("sequence == '=south'"),
+    )
+    assert (set(rows.machine), rows.stop.tolist()) == ({"'=south"}, own.stop.map(str).tolist())
+
+
+def test_an_alarm_brings_its_column_and_the_menu_of_columns_stays_put(read, fleet):
+    detector, data, alarms = fleet
+    reader, [weakest] = read(detector, data, values=True), alarms["columns"][alarms.score.idxmin()]
+    assert weakest not in reader.lanes()
+    reader.click("#alarms li:last-child .row")
+    assert reader.lanes()[0] == weakest
+    menu = reader.page.locator("#lane-menu")
+    reader.click("#choose-lanes")
+    place = menu.bounding_box()
+    for name in ("s0", "s1", weakest):
+        reader.click(f"#lane-list [value={name}]")
+    assert (menu.bounding_box(), reader.lanes()[:2]) == (place, ["s0", "s1"])
+    assert weakest not in reader.lanes()
+    reader.page.fill("#lane-filter", "S5")
+    assert reader.texts("#lane-list label:visible") == ["s5"]
+    reader.click("#time-status")
+    assert not menu.is_visible()
+    reader.click("#choose-lanes")
+    reader.press("Escape")
+    assert (menu.is_visible(), reader.texts("#panel h2")) == (False, ["Alarm: level"])
+
+
+def test_on_a_phone_the_timeline_stays_in_sight_when_it_is_touched(read, machine):
+    finder, _, log = machine
+    reader = read(finder, log, device="phone", values=True)
+    reader.tap(reader.time_pixel(0.5))
+    lanes, details = (reader.page.locator(name).bounding_box() for name in ("#lanes", "#details"))
+    assert reader.texts("#panel h2")[0].endswith(" frames")
+    assert 0 <= lanes["y"] < lanes["y"] + lanes["height"] <= details["y"]
+
+
+@pytest.mark.parametrize("device", ["laptop", "phone"])
+def test_saved_alarms_and_segments_share_an_axis_of_real_time(readers, machine, tmp_path, device):
+    finder, detector, _ = machine
+    days = pd.Timestamp("2025-01-01") + pd.to_timedelta([0, 30, 20, 60, 90, 100], "D")
+    stays = pd.DataFrame({"sequence": [0, 0, 1], "state": [0, 2, 1], "start": days[[0, 1, 2]]})
+    stays = stays.assign(stop=days[[1, 3, 5]] - pd.Timedelta("1h"), frames=[720, 720, 1920])
+    alarms = pd.DataFrame({"sequence": [0, 1], "start": days[[1, 4]], "stop": days[[1, 4]]})
+    alarms = alarms.assign(score=2.0, kind="level", frames=1, accepted=[True, False])
+    saved = {
+        "sequences": pa.table({"id": ["old", "new"], "frames": [1440, 1920]}),
+        "segments": pa.table(stays),
+        "alarms": pa.table(alarms.assign(columns=[["flow"]] * 2)),
+    }
+    subject = Subject.of(finder, None, holds_values=False, name=None)
+    both = replace(subject, models=Models.of([finder, detector]), tables=subject.tables | saved)
+    render(both).save(tmp_path / f"{device}.html")
+    reader = readers[device].open(tmp_path / f"{device}.html")
+    assert (reader.lanes(), changes_in(reader)) == (["old", "new"], {(0, 2): 1})
+    assert reader.texts("#alarms .row .quiet") == ["level: flow (accepted)", "level: flow"]
+    for share, lane, title, facts in [
+        (0.9, 1, "Alarm: level", ["new", "2025-04-01 00:00:00"]),
+        (0.45, 0, "A stay in state 2", ["old", "2025-01-31 00:00:00"]),
+        (0.8, 0, "old", ["1,440"]),
+    ]:
+        reader.click("#span-all")
+        reader.tap(reader.time_pixel(share, lane))
+        assert (reader.texts("#panel h2"), reader.texts("#panel dd")[:2]) == ([title], facts)
+    reader.click("#span-all")
+    reader.drag_frames(0.7, 0.95)
+    assert reader.texts("#alarms .id") == ["2025-04-01 00:00:00 · new"]
+    rows = pd.read_csv(reader.download("#download-segments"))
+    assert rows.values.tolist() == [["new", "2025-01-21 00:00:00", "2025-04-10 23:00:00", 1920, 1]]
+    assert reader.complaints == []
 
 
 def test_the_page_holds_the_signal_only_when_asked_to(machine):

@@ -3,15 +3,14 @@
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow.compute as pc
 
 from graphsom.analysis import dominant_column
+from graphsom.data.labels import count_votes
 from graphsom.map.map import Map
 from graphsom.views.layout import BESIDE
 from graphsom.views.models import trainer_of
 from graphsom.views.report.layers import is_quantity
 from graphsom.views.report.subject import Subject
-from graphsom.views.report.time import alarms_of
 from graphsom.views.states import dwell_in_words
 
 _MOST_FINDINGS, _SAMPLED_NODES = 4, 1000
@@ -32,58 +31,44 @@ def findings(subject: Subject) -> list[Finding]:
     return [finding for finding in found if finding][:_MOST_FINDINGS]
 
 
-def imbalance(subject: Subject) -> str | None:
-    """A warning, if one unscaled column has nearly all the variance."""
-    if subject.frame_view or len(subject.maps) > 1:
+def dominant(subject: Subject) -> tuple[str, str] | None:
+    """The name and share of an unscaled column that has nearly all the variance, if one has."""
+    [som, *others] = subject.maps
+    found = None if subject.frame_view or others else dominant_column(som)
+    if not found or not subject.prototypes:
         return None
-    if not (found := dominant_column(subject.maps[0])) or not subject.prototypes:
-        return None
-    som, (name, share) = subject.maps[0], found
-    name = subject.prototypes.names[som.codebook.column_names.index(name)]
-    return (
-        f"The column “{name}” has {_percent(share)} of the variance"
-        f"{' in its layer' * bool(som.transform.layers)}, so the others hardly count. "
-        "If their units differ, fit again with scale=True or --scale."
-    )
-
-
-def ties(subject: Subject) -> str | None:
-    """A warning, if some items have no single nearest node."""
-    if not isinstance(count := subject.info.get("tied_items"), int):
-        return None
-    return (
-        f"No single node is nearest to {count:,} of the items. "
-        "Each is shown on the first of its nearest nodes."
-    )
+    return subject.prototypes.names[som.codebook.column_names.index(found[0])], _percent(found[1])
 
 
 def _states(subject: Subject) -> Finding | None:
     if subject.models.finder is None:
         return None
-    states = subject.models.finder.states_
+    states = subject.states[0]
     if len(states) == 1:
         return Finding("States", "1", "state: no part of the log stands out from the rest.")
-    commonest = states.loc[states.share.idxmax()]
+    top, count = states.loc[states.share.idxmax()], (states.share > 0).sum()
+    where = "the training log" if subject.segments is None else "this log"
     sentence = (
-        f"states were found. The commonest, state {commonest.name}, has "
-        f"{_percent(commonest.share)} of the frames, in stays of {dwell_in_words(commonest)}."
+        f"{'states' if count == len(states) else f'of the {len(states)} states'} "
+        f"occur{'s' * int(count == 1)} in {where}. State {top.name} has the most frames, "
+        f"{_percent(top.share)}, in stays of {dwell_in_words(top)}."
     )
-    return Finding("States", str(len(states)), sentence)
+    return Finding("States", str(count), sentence)
 
 
 def _alarms(subject: Subject) -> Finding | None:
-    alarms = alarms_of(subject)
-    if alarms is None or subject.records is None:
+    alarms, records = subject.alarms, subject.records
+    if alarms is None or records is None:
         return None
     if alarms.empty:
         return Finding("Alarms", "0", "alarms: no frame's novelty is above the threshold.")
-    share = alarms.frames.sum() / subject.records["frames"].to_numpy().sum()
-    strongest = alarms.loc[alarms.score.idxmax()]
-    many = len(alarms) > 1
+    share = alarms.frames.sum() / records["frames"].to_numpy().sum()
+    strongest, many = alarms.loc[alarms.score.idxmax()], len(alarms) > 1
+    whose = f", in {records['id'][strongest.sequence]}," * (len(records) > 1)
     sentence = (
         f"{'alarms cover' if many else 'alarm covers'} {_percent(share)} of the frames. "
-        f"{'The strongest' if many else 'It'} is due to {', '.join(strongest['columns'])} "
-        f"({strongest.kind})."
+        f"The {'strongest' if many else 'alarm'}{whose} is due to "
+        f"{', '.join(strongest['columns'])} ({strongest.kind})."
     )
     return Finding("Alarms", f"{len(alarms):,}", sentence)
 
@@ -112,11 +97,8 @@ def _order(subject: Subject) -> Finding | None:
     if min(map(len, subject.maps)) < 3:
         return None
     share = float(np.mean([_share_beside_their_nearest(som) for som in subject.maps]))
-    if share >= 0.9:
-        verdict = "what is alike lies together"
-    elif share >= 0.7:
-        verdict = "what is alike mostly lies together"
-    else:
+    verdict = f"what is alike {'mostly ' * (share < 0.9)}lies together"
+    if share < 0.7:
         verdict = "alike nodes often lie apart, so go by the edges and colours"
     sentence = f"of the nodes are next to the node most like them: {verdict}."
     return Finding("Order", _percent(share), sentence)
@@ -145,19 +127,15 @@ def _labels(subject: Subject) -> Finding | None:
     stays = subject.stays
     if stays is None or subject.labels is None or is_quantity(subject.labels):
         return None
-    labels = subject.labels.take(stays.records)
-    known = ~labels.is_null(nan_is_null=True).to_numpy()
-    if not known.any():
+    votes = count_votes(stays.nodes, subject.labels.take(stays.records), stays.frames).to_pandas()
+    if votes.empty:
         return None
-    agree = pc.equal(labels, subject.nodes["label"].take(stays.nodes)).fill_null(False).to_numpy()
-    kinds = labels.filter(known).combine_chunks().dictionary_encode().indices.to_numpy()
-    total = stays.frames[known].sum()
-    chance = np.bincount(kinds, stays.frames[known]).max() / total
+    shares = votes["count"] / votes["count"].sum()
     sentence = (
         f"of the {subject.row_noun}s have the commonest label of their node. "
-        f"One guess for all would get {_percent(chance)}."
+        f"One guess for all would get {_percent(shares.groupby(votes.label).sum().max())}."
     )
-    return Finding("Labels", _percent(stays.frames[agree].sum() / total), sentence)
+    return Finding("Labels", _percent(round(shares.groupby(votes.node).max().sum(), 12)), sentence)
 
 
 def _sample(som: Map) -> np.ndarray:

@@ -35,7 +35,7 @@ def graph_tables(
         log, [nodes] = timeline.log, draft.parts["nodes"]
         bmus = FrameView(models.of_log).nodes(timeline.values, log.starts)
         write_sequences(draft, log)
-        draft.append("visits", timeline.runs(bmus, "node"))
+        draft.append("visits", pa.table(timeline.runs(bmus, "node")))
         if (labels := timeline.frames.labels) is not None:
             by_node = Occupancy.of(bmus, labels, len(nodes)).columns(len(nodes))
             draft.parts["nodes"] = [nodes.append_column("label", by_node["label"])]

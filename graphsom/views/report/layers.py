@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from graphsom.analysis import u_matrix
 from graphsom.data.labels import count_votes, majority
@@ -19,13 +20,17 @@ from graphsom_storage.schema import as_text
 MOST_PROTOTYPE_CELLS = 2_000_000
 
 _MOST_CODES = 30
+# The letters of a date such as 2024-01-31 23:59 that name each kind of period, the shortest first.
+_PERIODS = {"minute": (0, 16), "hour": (0, 13), "day": (0, 10), "month": (0, 7), "year": (0, 4)}
+_MONTH_OF_YEAR = (5, 7)
 
 
 def layers(subject: Subject) -> list[Json]:
     """Every layer, with the ``section`` of the menu that it stands in. The first is shown first.
 
     A layer of groups has a ``field`` if the groups are values of the records. If it has ``border``,
-    its borders stay visible while the map is coloured by another layer.
+    its borders stay visible while the map is coloured by another layer. If it has ``letters``, its
+    groups are periods, which that slice of a date names.
     """
     sections = {"Map": _of_map, "Metadata": _of_metadata, "Columns": _of_prototypes}
     return [{"section": name, **each} for name, make in sections.items() for each in make(subject)]
@@ -38,7 +43,7 @@ def patterns(subject: Subject) -> Json | None:
     """
     if subject.grid is None or subject.prototypes is None:
         return None
-    columns, _ = fields.picture_of(subject.grid, {})
+    columns, dimensions = fields.picture_of(subject.grid, {})
     values = subject.prototypes.values
     if columns.ndim != 2 or values.size > MOST_PROTOTYPE_CELLS:
         return None
@@ -49,6 +54,7 @@ def patterns(subject: Subject) -> Json | None:
     return {
         "title": fields.quantity(subject.grid) + ", less the mean" * centred,
         "columns": columns.tolist(),
+        "axes": [(name, fields.marks_along(subject.grid, name)) for name in dimensions],
         "origins": (centred * mean).tolist(),
         "ramp": colours.ramp(stops),
         "masked": colours.OTHER,
@@ -85,7 +91,7 @@ def _of_classes(subject: Subject) -> Iterator[Json]:
         about = "The state that is commonest at each node."
         yield _groups(subject, "State", about, states, regions) | {"ofStates": True}
     if subject.stays and subject.labels is not None and is_quantity(subject.labels):
-        yield _of_column(subject, "label") | {"name": "Label"}
+        yield from ({**each, "name": "Label"} for each in _of_column(subject, "label"))
     elif "label" in subject.nodes.column_names:
         about = f"The commonest label of each node's {noun}s."
         field = None if subject.labels is None else "label"
@@ -108,7 +114,7 @@ def _states_of_nodes(subject: Subject) -> pa.Array | None:
 
 
 def _of_metadata(subject: Subject) -> Iterator[Json]:
-    return (_of_column(subject, name) for name in subject.metadata if subject.stays)
+    return (each for key in subject.metadata if subject.stays for each in _of_column(subject, key))
 
 
 def _of_prototypes(subject: Subject) -> Iterator[Json]:
@@ -123,21 +129,41 @@ def _of_prototypes(subject: Subject) -> Iterator[Json]:
         yield _numbers(names[column], about, values[:, column])
 
 
-def _of_column(subject: Subject, name: str) -> Json:
+def _of_column(subject: Subject, name: str) -> Iterator[Json]:
+    """The mean of measurements, or else the commonest value. A mean of dates would mislead."""
     stays = subject.stays
     assert subject.records is not None
     assert stays is not None
     column, whose = subject.records[name], f"of each node's {subject.row_noun}s"
-    if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
-        milliseconds = column.cast(pa.timestamp("ms"), safe=False).cast(pa.int64())
-        times = _means(subject, milliseconds)
-        return _numbers(name, f"The mean {whose}, in UTC.", times) | {"dates": True}
+
+    def commonest(title: str, values: pa.ChunkedArray, noun: str) -> Json:
+        votes = count_votes(stays.nodes, values.take(stays.records), stays.frames)
+        winners = pa.array(majority(votes, len(subject.nodes)).label)
+        return _groups(subject, title, f"The commonest {noun} {whose}.", winners) | {"field": name}
+
     if is_quantity(column):
-        return _numbers(name, f"The mean {whose}.", _means(subject, column))
-    column = column if is_numeric(column) else as_text(column)
-    votes = count_votes(stays.nodes, column.take(stays.records), stays.frames)
-    winners = pa.array(majority(votes, len(subject.nodes)).label)
-    return _groups(subject, name, f"The commonest value {whose}.", winners) | {"field": name}
+        yield _numbers(name, f"The mean {whose}.", _means(subject, column))
+    elif pc.all(pc.match_substring_regex(texts := texts_of(column), r"^\d{4}-\d\d-\d\d")).as_py():
+        for noun, letters in _PERIODS.items():
+            periods = pc.utf8_slice_codeunits(texts, *letters)
+            if len(periods.unique()) <= _MOST_CODES or noun == "year":
+                yield commonest(f"{name} ({noun})", periods, noun) | {"letters": letters}
+                break
+        if noun == "year":
+            months = pc.utf8_slice_codeunits(texts, *_MONTH_OF_YEAR)
+            yield commonest(f"{name} (month)", months, "month") | {"letters": _MONTH_OF_YEAR}
+    else:
+        yield commonest(name, column if is_numeric(column) else texts, "value")
+
+
+def texts_of(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Its values as text. Times are in their own zone, and have decimals only if any needs them."""
+    texts = pc.if_else(column.is_null(nan_is_null=True), None, as_text(column))
+    if not pa.types.is_timestamp(column.type):
+        return texts
+    if not pc.any(pc.match_substring_regex(texts, r"\.0*[1-9]")).as_py():
+        texts = pc.replace_substring_regex(texts, r"\.0+", "")
+    return pc.replace_substring_regex(texts, r"([+-]\d\d)(\d\d)$", r"\1:\2")
 
 
 def is_quantity(column: pa.ChunkedArray) -> bool:

@@ -34,7 +34,7 @@ def pack(content: Json) -> list[str]:
     return [base64.b64encode(part).decode() for part in packed]
 
 
-def significant(values: np.ndarray) -> np.ndarray:
-    """Numbers of 0 or more with four significant digits, which pack to half the size."""
-    powers = 10.0 ** (3 - np.floor(np.log10(np.maximum(values, 1e-18))))
+def significant(values: np.ndarray, digits: int = 4) -> np.ndarray:
+    """Numbers rounded to so many significant digits. With four, they pack to half the size."""
+    powers = 10.0 ** (digits - 1 - np.floor(np.log10(np.maximum(np.abs(values), 1e-18))))
     return np.round(values * powers) / powers

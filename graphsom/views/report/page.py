@@ -1,7 +1,6 @@
 """Puts the template, the style, the scripts and the data together."""
 
 import os
-import re
 import zlib
 from dataclasses import dataclass
 from html import escape
@@ -9,16 +8,15 @@ from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from scipy.sparse import block_diag, triu
 
-from graphsom.analysis import edges, graphs
+from graphsom.analysis import graphs
 from graphsom.atomic import whole_file
 from graphsom.errors import InputError
-from graphsom.space.lattice import Lattice
 from graphsom.views import colours
 from graphsom.views.report import records, time
-from graphsom.views.report.findings import findings, imbalance, ties
+from graphsom.views.report.findings import dominant, findings
 from graphsom.views.report.layers import layers, patterns
 from graphsom.views.report.packing import Json, pack, significant
 from graphsom.views.report.separation import separating_columns
@@ -71,13 +69,9 @@ def render(subject: Subject) -> Report:
     parts = pack(content)
     html = assets.get_template("page.html").render(
         subject=subject,
-        info=subject.info,
         version=version("graphsom"),
         findings=findings(subject),
-        imbalance=imbalance(subject),
-        ties=ties(subject),
-        described={} if subject.frame_view else subject.maps[0].codebook.describe(),
-        lattice=_in_words(subject.maps[0].lattice),
+        dominant=dominant(subject),
         content=content,
         parts=parts,
         stamp=zlib.crc32(parts[-1].encode()),
@@ -86,24 +80,12 @@ def render(subject: Subject) -> Report:
     return Report(html)
 
 
-def _in_words(lattice: Lattice) -> str:
-    if lattice.kind == "square" and len(lattice.shape) == 1:
-        return f"a {'ring' if lattice.wrap[0] else 'chain'} of {len(lattice):,}"
-    return re.sub(r"(?<=\d)x", "×", repr(lattice))
-
-
 def _content(subject: Subject) -> Json:
-    layout = subject.layout
+    layout, arrays = subject.layout, "centres cell across threads periods bounds".split()
     return {
-        "layout": {
-            "centres": layout.centres.round(3).tolist(),
-            "cell": layout.cell.round(3).tolist(),
-            "across": layout.across.tolist() if (layout.across >= 0).any() else [],
-            "threads": layout.threads.tolist(),
-            "periods": layout.periods.tolist(),
-            "bounds": layout.bounds.tolist(),
-            "captions": [(text, centre.tolist(), room) for text, centre, room in layout.captions],
-        },
+        "layout": {name: getattr(layout, name).round(3).tolist() for name in arrays},
+        "seams": _seams(subject),
+        "captions": [(text, centre.tolist(), room) for text, centre, room in layout.captions],
         "colours": {
             "values": colours.ramp(colours.VALUES),
             "edges": colours.ramp(colours.EDGES),
@@ -128,9 +110,20 @@ def _content(subject: Subject) -> Json:
         "columns": records.values(subject),
         "separating": separating_columns(subject),
         "timeline": time.timeline(subject),
+        "times": time.time_format(subject),
         "alarms": time.alarms(subject),
+        "segments": time.segments(subject),
         "states": time.states(subject),
     }
+
+
+def _seams(subject: Subject) -> list[list[int]]:
+    """The lattice neighbours that are drawn apart: round a wrapped side, or in two slices."""
+    if len(subject.layout.threads):
+        return []
+    ends = triu(block_diag([som.lattice.adjacency(1) for som in subject.maps])).nonzero()
+    lengths = np.hypot(*(subject.layout.centres[ends[0]] - subject.layout.centres[ends[1]]).T)
+    return np.transpose(ends)[lengths > 1.001].tolist()
 
 
 def _edges(subject: Subject) -> Json:
@@ -138,12 +131,7 @@ def _edges(subject: Subject) -> Json:
 
     If the edges have no counts and all run both ways, each pair of nodes is listed once.
     """
-    parts, first = [], 0
-    for som in subject.maps:
-        own = edges(som).drop(columns="lattice_distance")
-        parts.append(own.assign(source=own.source + first, target=own.target + first))
-        first += len(som)
-    table = pd.concat(parts)
+    table = subject.tables["links"].to_pandas().query(f"source < {len(subject.nodes)}")
     table[["weight", "length"]] = significant(table[["weight", "length"]].to_numpy())
     loops, table = table.query("source == target"), table.query("source != target")
     learned = any(map(graphs.is_learned, subject.maps))

@@ -2,14 +2,12 @@
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from graphsom.data.dataset import starts_of
-from graphsom.views.report.layers import is_numeric
+from graphsom.views.report.layers import is_numeric, texts_of
 from graphsom.views.report.packing import Json, significant
 from graphsom.views.report.separation import misplaced_items
 from graphsom.views.report.subject import Subject
-from graphsom_storage.schema import as_text
 
 MOST_RECORDS = 2_000_000
 MOST_VALUES = 12_000_000
@@ -22,12 +20,13 @@ def records(subject: Subject) -> Json | None:
         return None
     rows = listed(subject)
     names = ["id", *["label"] * (subject.labels is not None), *subject.metadata]
+    roles = (subject.data or subject.model.schema).roles
     found: Json = {
         "noun": "sequence" if subject.of_sequences else "item",
         "total": len(table),
         "listed": len(rows),
         "fields": [_field(name, table[name].take(rows)) for name in names],
-        "labelColumn": (subject.data or subject.model.schema).roles.get("label"),
+        "sourceNames": {role: roles.get(role) for role in ("id", "label", "sequence", "order")},
     }
     if "error" in table.column_names:
         found["errors"] = significant(table["error"].to_numpy()[rows]).astype(np.float32)
@@ -39,10 +38,10 @@ def records(subject: Subject) -> Json | None:
         if subject.of_sequences:
             found["frames"] = stays.frames[kept].astype(np.int32)
             found["starts"] = starts_of(np.bincount(stays.records)[rows]).astype(np.int32)
-    if (among := misplaced_items(subject)) is not None:
-        own = np.flatnonzero(among[rows] >= 0)
-        others = as_text(table["label"].take(among[rows][own])).combine_chunks()
-        found["misplaced"] = {"rows": own.astype(np.int32), "among": others}
+    if (misplaced := misplaced_items(subject)) is not None:
+        own = misplaced[misplaced.index.isin(rows)]
+        own = own.assign(rows=rows.searchsorted(own.index))
+        found["misplaced"] = {name: pa.array(column) for name, column in own.items()}
     return found
 
 
@@ -70,16 +69,15 @@ def values(subject: Subject) -> list[Json]:
 
 
 def _compact(column: np.ndarray) -> np.ndarray:
-    """In single precision, unless its seven digits would blur the column's changes."""
-    known = column[~np.isnan(column)]
-    is_fine = len(known) and np.abs(known).max() > min(1e4 * known.std(), 1e7)
-    return column.astype(column.dtype if is_fine else np.float32)
+    """In single precision if that gives back every digit, as it does for numbers of six digits."""
+    single = column.astype(np.float32)
+    is_kept = np.array_equal(significant(single.astype(float), 6), column, equal_nan=True)
+    return single if is_kept else column
 
 
 def _field(name: str, column: pa.ChunkedArray) -> Json:
     """Its different ``texts`` and, if any repeats, the place of each record's among them."""
-    known = pc.if_else(column.is_null(nan_is_null=True), None, as_text(column))
-    coded = known.combine_chunks().fill_null("").dictionary_encode()
+    coded = texts_of(column).combine_chunks().fill_null("").dictionary_encode()
     return {
         "name": name,
         "isNumber": is_numeric(column),

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array, diags_array, eye_array
+from scipy.sparse import csr_array, eye_array
 
 from graphsom.views.layout import BESIDE
 from graphsom.views.report.layers import is_quantity
@@ -10,7 +10,7 @@ from graphsom.views.report.packing import Json
 from graphsom.views.report.subject import Subject
 from graphsom_storage.schema import as_text
 
-_FEWEST_OTHERS, _CLEAR_MAJORITY = 5, 2 / 3
+_FEW_ITEMS, _CLEAR_MAJORITY = 5, 2 / 3
 
 
 def separating_columns(subject: Subject) -> Json | None:
@@ -33,39 +33,37 @@ def separating_columns(subject: Subject) -> Json | None:
         return None
     names, rows = subject.values
     codes = np.repeat(codes, stays.frames) if noun != "states" else codes
-    known = np.flatnonzero(codes >= 0)
-    members = csr_array((np.ones(len(known)), (codes[known], known)), (codes.max() + 1, len(rows)))
-    shares = np.array([_share_between(members, column) for column in rows.T])
+    shares = np.array([_share_between(codes, column) for column in rows.T])
     ranked = [(names[at], round(shares[at], 3)) for at in np.argsort(-shares, kind="stable")]
     return {"noun": noun, "columns": ranked}
 
 
-def misplaced_items(subject: Subject) -> np.ndarray | None:
-    """For each item among another class, the first item of that class; -1 for the others.
+def misplaced_items(subject: Subject) -> pd.DataFrame | None:
+    """The items that lie ``among`` another label, which ``votes`` of ``voters`` items there have.
 
-    More than two thirds of the other items of its node have that one label. A node with fewer
-    than five others counts together with its lattice neighbours.
+    First come those that disagree with the commonest label of their node, the most outnumbered
+    first. Then come those that ``agree`` with a node of at most five items, although over two
+    thirds of the other items on it and on its lattice neighbours have one other label.
     """
-    stays = subject.stays
-    if stays is None or subject.of_sequences or subject.labels is None:
+    stays, labels = subject.stays, subject.labels
+    if stays is None or subject.of_sequences or labels is None or is_quantity(labels):
         return None
-    codes = _classes(subject)
-    if is_quantity(subject.labels) or codes.max() < 1:
+    if (codes := _classes(subject)).max() < 1:
         return None
     known, size = np.flatnonzero(codes >= 0), len(subject.nodes)
-    counts = csr_array(
-        (np.ones(len(known)), (stays.nodes[known], codes[known])), (size, codes.max() + 1)
-    )
-    lower, higher = subject.maps[0].lattice.pairs_within(BESIDE)
-    beside = csr_array((np.ones(len(lower)), (lower, higher)), (size, size))
-    is_thin = diags_array((counts.sum(axis=1) <= _FEWEST_OTHERS).astype(float))
-    around = (eye_array(size) + is_thin @ (beside + beside.T)) @ counts
-    top = np.ravel(around.argmax(axis=1))
-    is_clear = around.max(axis=1).toarray().ravel() > _CLEAR_MAJORITY * (around.sum(axis=1) - 1)
-    is_misplaced = (is_clear[stays.nodes] & (top[stays.nodes] != codes)) & (codes >= 0)
-    is_misplaced &= around.sum(axis=1)[stays.nodes] > 2
-    examples = known[np.unique(codes[known], return_index=True)[1]]
-    return np.where(is_misplaced, examples[top[stays.nodes]], -1)
+    nodes, codes, own = stays.nodes[known], codes[known], as_text(labels).take(known).to_numpy()
+    counts = csr_array((np.ones(len(known), np.int32), (nodes, codes)), (size, codes.max() + 1))
+    around = (eye_array(size) + subject.maps[0].lattice.adjacency(BESIDE)) @ counts
+    of_node = as_text(subject.nodes["label"]).to_numpy()[nodes]
+    nearby = own[np.unique(codes, return_index=True)[1]][np.ravel(around.argmax(axis=1))[nodes]]
+    agree, hits = own == of_node, counts.sum(axis=1)[nodes]
+    tops = [each.max(axis=1).toarray().ravel()[nodes] for each in (around, counts)]
+    votes, voters = np.where(agree, *tops), np.where(agree, around.sum(axis=1)[nodes], hits)
+    is_outvoted = (own != nearby) & (votes > _CLEAR_MAJORITY * (voters - 1)) & (voters > 2)
+    found = {"among": np.where(agree, nearby, of_node), "votes": votes, "voters": voters}
+    table = pd.DataFrame({**found, "agree": agree, "dissent": 1 - votes / voters}, known)
+    table = table[~agree | (is_outvoted & (hits <= _FEW_ITEMS))]
+    return table.sort_values(["agree", "dissent"], kind="stable").drop(columns="dissent")
 
 
 def _classes(subject: Subject) -> np.ndarray:
@@ -78,14 +76,12 @@ def _classes(subject: Subject) -> np.ndarray:
     return pd.factorize(texts.mask(np.asarray(subject.labels.is_null(nan_is_null=True))))[0]
 
 
-def _share_between(members: csr_array, column: np.ndarray) -> float:
-    """The correlation ratio, squared. ``members`` has each class's weight on each value."""
-    is_known = ~np.isnan(column)
-    sizes = members @ is_known
-    if not sizes.any():
+def _share_between(codes: np.ndarray, column: np.ndarray) -> float:
+    """The correlation ratio, squared, over the rows that have a class and a value."""
+    is_known = (codes >= 0) & ~np.isnan(column)
+    codes, values = codes[is_known], column[is_known].astype(np.float64)
+    if not len(values) or not np.ptp(values):
         return 0.0
-    offsets = np.where(is_known, column, 0).astype(np.float64)
-    offsets = is_known * (offsets - (members @ offsets).sum() / sizes.sum())
-    total = (members @ np.square(offsets)).sum()
-    between = (np.square(members @ offsets)[sizes > 0] / sizes[sizes > 0]).sum()
-    return float(between / total) if np.ptp(column[is_known]) and total else 0.0
+    values -= values.mean()
+    between = np.square(np.bincount(codes, values)) / np.maximum(np.bincount(codes), 1)
+    return float(between.sum() / np.square(values).sum())

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from graphsom.analysis.inputs import Model
@@ -24,12 +25,13 @@ from graphsom.settings import FLAG, check
 from graphsom.space.prototypes import Coordinates
 from graphsom.store import Store
 from graphsom.store.unpacking import MissingFunction
+from graphsom.topologies.wiring import count_pairs
 from graphsom.typing import DataLike, LabelsLike
 from graphsom.views.fields import named_coordinates
 from graphsom.views.layout import Layout, lay_out, side_by_side
 from graphsom.views.models import Models
 from graphsom.views.report.in_memory import graph_tables
-from graphsom.views.timeline import Timeline
+from graphsom.views.timeline import Timeline, as_numbers
 from graphsom_storage.schema import RESERVED
 
 _MOST_CELLS_UNASKED = 50_000_000
@@ -209,11 +211,60 @@ class Subject:
         return Stays(np.arange(len(nodes)), nodes, np.ones(len(nodes), np.int64))
 
     @cached_property
-    def segments(self) -> pa.Table | None:
-        """The ``sequence``, ``state`` and number of ``frames`` of each stay in a state."""
+    def time_type(self) -> pa.DataType:
+        """The type of the log's times, which has their time zone."""
+        if self.timeline:
+            return getattr(self.timeline.frames.times, "type", pa.null())
+        timed = (table for table in self.tables.values() if table is not self.records)
+        return next((t["start"].type for t in timed if "start" in t.column_names), pa.null())
+
+    @property
+    def has_dates(self) -> bool:
+        """Whether those are instants, which the page has in milliseconds."""
+        return pa.types.is_timestamp(self.time_type) or pa.types.is_date(self.time_type)
+
+    def saved(self, name: str) -> pd.DataFrame:
+        """One of the `tables`, with any ``start`` and ``stop`` `as_numbers`."""
+        table = self.tables[name]
+        # A store adds this suffix to times that are not instants.
+        table = table.rename_columns([each.removesuffix("_value") for each in table.column_names])
+        times = {n: as_numbers(table[n])[0] for n in ("start", "stop") if n in table.column_names}
+        return table.to_pandas().assign(**times)
+
+    @cached_property
+    def alarms(self) -> pd.DataFrame | None:
+        """Those in the given log, or else the saved ones, in the form of `saved`."""
+        if self.timeline:
+            return self.timeline.alarms
+        if "alarms" in self.tables:
+            return self.saved("alarms")
+        return pd.DataFrame() if self.models.detector and self.records else None
+
+    @cached_property
+    def segments(self) -> pd.DataFrame | None:
+        """Likewise the stays in each state."""
         if self.timeline and self.timeline.states is not None:
             return self.timeline.runs(self.timeline.states, "state")
-        return self.tables.get("segments")
+        return self.saved("segments") if "segments" in self.tables else None
+
+    @cached_property
+    def states(self) -> tuple[pd.DataFrame, np.ndarray]:
+        """The finder's ``states_`` and ``transitions_``, counted anew in the `segments`, if any."""
+        finder, stays = self.models.finder, self.segments
+        assert finder is not None
+        if stays is None:
+            return finder.states_, finder.transitions_
+        frames, long = stays.groupby("state").frames, stays[stays.frames > 1]
+        # Counted in time steps, so that the hours for which a log stopped are in no stay.
+        dwell = frames.mean() * ((long.stop - long.start) / (long.frames - 1)).median()
+        table = finder.states_.assign(
+            share=frames.sum() / stays.frames.sum(),
+            dwell_frames=frames.mean(),
+            dwell_time=pd.to_timedelta(dwell, "ms") if self.has_dates else dwell,
+        )
+        nexts = stays.groupby("sequence").state.shift(-1, fill_value=-1)
+        counts = count_pairs(stays.state.to_numpy(), nexts.to_numpy(), finder.n_states_).toarray()
+        return table, counts - np.diag(counts.diagonal())
 
 
 def load(store: Store, name: str) -> Model:

@@ -9,65 +9,58 @@ from graphsom.views import colours
 from graphsom.views.report.packing import Json, significant
 from graphsom.views.report.subject import Subject
 from graphsom.views.states import dwell_in_words, lay_out_states
-from graphsom.views.timeline import as_numbers
 
 _MOST_EXPLAINED = 200
+# A pause of more than this many usual time steps is a gap. A weekend between working days is none.
+_STEPS_IN_A_GAP = 5
 
 
 def timeline(subject: Subject) -> Json | None:
-    """The times, states and novelty of the frames. Their nodes are with the records."""
-    segments, given = subject.segments, subject.timeline
-    if not subject.of_sequences or (subject.stays is None and segments is None):
+    """The times and novelty of the frames, if their nodes are known. Those are with the records."""
+    if not subject.of_sequences or subject.stays is None:
         return None
     found: Json = {"clock": _clock(subject)}
-    if segments is not None:
-        found["stateStarts"] = starts_of(segments["frames"].to_numpy()).astype(np.float64)
-        found["states"] = segments["state"].to_numpy().astype(np.int32)
-    if given and given.novelty is not None:
-        found["novelty"] = significant(given.novelty).astype(np.float32)
+    if subject.timeline and subject.timeline.novelty is not None:
+        found["novelty"] = significant(subject.timeline.novelty).astype(np.float32)
         found["threshold"] = 1 if subject.models.detector else None
     return found
 
 
-def alarms_of(subject: Subject) -> pd.DataFrame | None:
-    """With their ``start`` and ``stop``, and the id of their ``sequence``."""
-    if subject.timeline:
-        return subject.timeline.alarms
-    if subject.models.detector is None or subject.records is None:
-        return None
-    if "alarms" not in subject.tables:
-        return pd.DataFrame()
-    table = _with_plain_times(subject.tables["alarms"]).to_pandas()
-    return table.assign(sequence=subject.records["id"].take(table.sequence.to_numpy()).to_pylist())
+def time_format(subject: Subject) -> Json:
+    """Whether the log's times are dates, times of day or numbers, and their time zone."""
+    kind = subject.time_type
+    is_time_of_day = pa.types.is_time(kind) or pa.types.is_duration(kind)
+    return {"dates": subject.has_dates, "hours": is_time_of_day, "zone": getattr(kind, "tz", None)}
 
 
 def alarms(subject: Subject) -> list[Json] | None:
     """Each alarm. If the page holds the signal, the strongest have what was expected of it."""
-    table = alarms_of(subject)
-    if table is None or table.empty:
-        return None if table is None else []
-    (starts, are_dates), (stops, _) = (as_numbers(pa.array(table[n])) for n in ("start", "stop"))
-    table = table.assign(
-        start=starts,
-        stop=stops,
-        dates=are_dates,
-        sequence=table.sequence.astype(str),
-        columns=table["columns"].map(list),
-    )
-    found: list[Json] = table.to_dict("records")
+    table = subject.alarms
+    if table is None:
+        return None
+    found: list[Json] = [{**row, "columns": [*row["columns"]]} for row in table.to_dict("records")]
     if subject.timeline and subject.holds_values:
         for number in table.score.nlargest(_MOST_EXPLAINED).index:
             found[number]["expected"] = np.column_stack(subject.timeline.expected(number)).T.ravel()
     return found
 
 
+def segments(subject: Subject) -> Json | None:
+    """The stays in each state, column by column."""
+    if (table := subject.segments) is None:
+        return None
+    return {n: table[n].to_numpy(float) for n in ("sequence", "state", "frames", "start", "stop")}
+
+
 def states(subject: Subject) -> Json | None:
-    """The states as they were found in training, and how they are drawn."""
+    """The states in the log that is shown, or else in training, and how they are drawn."""
     if (finder := subject.models.finder) is None:
         return None
-    drawing, table = lay_out_states(finder), finder.states_
+    table, transitions = subject.states
+    drawing = lay_out_states(finder, table.share, transitions)
     discs = table[["traits"]].assign(
         share=table.share.fillna(0),
+        trainingShare=finder.states_.share.fillna(0),
         dwell=table.apply(dwell_in_words, axis=1),
         centre=drawing.centres.round(3).tolist(),
         radius=drawing.radii.round(3),
@@ -78,43 +71,36 @@ def states(subject: Subject) -> Json | None:
     return {"all": discs.to_dict("records"), "changes": changes.to_dict("records")}
 
 
-def _with_plain_times(table: pa.Table) -> pa.Table:
-    """With ``start`` and ``stop``, which a store names ``start_value`` if they are no instants."""
-    return table.rename_columns([name.removesuffix("_value") for name in table.column_names])
-
-
 def _clock(subject: Subject) -> Json | None:
-    """The times of some frames, between which time is linear. A store has those of the stays."""
-    if subject.timeline:
-        if subject.timeline.clock is None:
-            return None
-        times, are_dates = subject.timeline.clock
-        is_knot = np.ones(len(times), bool)
-        is_knot[1:-1] = np.abs(np.diff(times, 2)) > 1e-15 * np.abs(times).max()
-        frames, times = np.flatnonzero(is_knot), times[is_knot]
+    """The times of some frames, between which time is linear, and the frames that follow a gap."""
+    if subject.timeline and subject.timeline.clock:
+        times = subject.timeline.clock[0]
+        frames = np.arange(len(times))
+    elif not subject.timeline and "start" in (visits := subject.saved("visits")):
+        frames, times = _with_last_frames(visits)
     else:
-        stays = _with_plain_times(subject.tables["visits" if subject.stays else "segments"])
-        if "start" not in stays.column_names:
-            return None
-        times, are_dates = as_numbers(stays["start"])
-        frames, times = _with_last_frames(stays, times)
+        return None
+    paces, is_knot = np.diff(times) / np.diff(frames), np.ones(len(times), bool)
+    is_knot[1:-1] = np.abs(np.diff(paces)) > 4e-16 * np.abs(times).max()
+    usual = np.median(paces[paces > 0]) if (paces > 0).any() else 0
     return {
-        "frames": frames.astype(np.float64),
-        "times": times,
-        "dates": are_dates,
+        "frames": frames[is_knot].astype(np.float64),
+        "times": times[is_knot],
+        "gaps": frames[1:][paces > _STEPS_IN_A_GAP * usual].astype(np.float64),
+        "step": usual,
         "exact": subject.timeline is not None,
     }
 
 
-def _with_last_frames(stays: pa.Table, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The frame and time at the start of each stay, and at the end of each sequence.
+def _with_last_frames(visits: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """The frame and time at the start of each visit, and at the end of those before a gap.
 
-    If the store lacks the time of an end, it is estimated from the median time step.
+    A store lacks the time of an end, so it is estimated from the median time step.
     """
-    lengths, sequences = stays["frames"].to_numpy(), stays["sequence"].to_numpy()
-    firsts, is_last = starts_of(lengths)[:-1], np.append(np.diff(sequences) > 0, True)
-    paces = (np.diff(times) / lengths[:-1])[~is_last[:-1]]
-    ends = times + (lengths - 1) * (np.median(paces) if len(paces) else 0)
-    ends = as_numbers(stays["stop"])[0] if "stop" in stays.column_names else ends
+    times, lengths = visits.start.to_numpy(), visits.frames.to_numpy()
+    firsts, goes_on = starts_of(lengths)[:-1], np.diff(visits.sequence) == 0
+    pace = np.median((np.diff(times) / lengths[:-1])[goes_on]) if goes_on.any() else 0
+    ends = times + (lengths - 1) * pace
+    is_last = np.append(~goes_on | (times[1:] - ends[:-1] > _STEPS_IN_A_GAP * pace), True)
     frames, kept = np.unique(np.r_[firsts, (firsts + lengths - 1)[is_last]], return_index=True)
     return frames, np.r_[times, ends[is_last]][kept]

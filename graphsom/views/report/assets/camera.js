@@ -4,12 +4,16 @@
 const MOST_ZOOM = 40;
 
 class Camera {
-  constructor(holder, { centres, bounds }) {
-    Object.assign(this, { holder, centres, bounds });
+  /** Cells are drawn `stretch` times as wide, for their height, as the layout has them. */
+  constructor(holder, { centres, bounds }, stretch = 1) {
+    const aspect = [Math.max(stretch, 1), Math.max(1 / stretch, 1)];
+    Object.assign(this, { holder, centres, bounds, aspect });
     const [[left, top], [right, bottom]] = bounds;
     this.home = { x: (left + right) / 2, y: (top + bottom) / 2, zoom: 1 };
     /** The width and height of the map, with a margin. */
-    this.extent = [1.03 * (right - left), 1.03 * (bottom - top)];
+    this.extent = [right - left, bottom - top].map((side, axis) => 1.03 * side * aspect[axis]);
+    holder.style.setProperty("--shape", this.extent[0] / this.extent[1]);
+    holder.parentElement.classList.toggle("wide", this.extent[0] > 1.6 * this.extent[1]);
     this.look(this.home);
   }
 
@@ -17,30 +21,30 @@ class Camera {
   look({ x, y, zoom }) {
     const [[left, top], [right, bottom]] = this.bounds;
     zoom = clamp(zoom, 1, MOST_ZOOM);
-    this.view =
-      zoom > 1 ? { x: clamp(x, left, right), y: clamp(y, top, bottom), zoom } : this.home;
+    this.view = zoom > 1 ? { x: clamp(x, left, right), y: clamp(y, top, bottom), zoom } : this.home;
     /** The width and height of the picture in pixels. */
     this.size = [this.holder.clientWidth || 1, this.holder.clientHeight || 1];
-    /** The width of a cell in pixels. Both axes have this scale, so cells keep their shape. */
+    /** The shorter side of a cell in pixels. */
     this.unit = zoom * least(this.size.map((side, axis) => side / this.extent[axis]));
+    this.units = this.aspect.map((factor) => factor * this.unit);
   }
 
   pixelOf([x, y]) {
-    const { view, unit, size } = this;
-    return [size[0] / 2 + unit * (x - view.x), size[1] / 2 + unit * (y - view.y)];
+    const { view, units, size } = this;
+    return [size[0] / 2 + units[0] * (x - view.x), size[1] / 2 + units[1] * (y - view.y)];
   }
 
   pointAt([left, top]) {
-    const { view, unit, size } = this;
-    return [view.x + (left - size[0] / 2) / unit, view.y + (top - size[1] / 2) / unit];
+    const { view, units, size } = this;
+    return [view.x + (left - size[0] / 2) / units[0], view.y + (top - size[1] / 2) / units[1]];
   }
 
   /** Zooms by a factor, and brings the point that was at the pixel `from` to the pixel `to`. */
   move(from, to, factor = 1) {
     const [[x, y], [width, height]] = [this.pointAt(from), this.size];
     const zoom = clamp(this.view.zoom * factor, 1, MOST_ZOOM);
-    const unit = (this.unit * zoom) / this.view.zoom;
-    this.look({ x: x - (to[0] - width / 2) / unit, y: y - (to[1] - height / 2) / unit, zoom });
+    const [wide, high] = this.units.map((unit) => (unit * zoom) / this.view.zoom);
+    this.look({ x: x - (to[0] - width / 2) / wide, y: y - (to[1] - height / 2) / high, zoom });
   }
 
   /** A view of all these nodes: the present one, or else one that is zoomed in no further. */

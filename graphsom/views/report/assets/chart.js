@@ -1,10 +1,42 @@
-// Draws numbers against frames on a canvas. A box is `{left, top, width, height, from, to}`, the
-// last two being the frames at its sides. Frame f fills the width from f to f + 1.
+// Draws numbers against frames. A box is `{left, top, width, height, from, to}`, the last two being
+// the frames at its sides. Frame f fills the width from f to f + 1. Where the log stops for a
+// while, the box is cut into `pieces`, with a narrow gap between them.
 
 const GRID = "#e1e4ea";
-const FAINT_INK = "#5b6575";
+const WIDEST_GAP = 26;
+const SCALE_FONT = `10px ${FONT}`;
 
-const xOf = (box, frame) => box.left + ((frame - box.from) * box.width) / (box.to - box.from);
+/** A box for a span of frames. A stop that would be under a pixel wide does not cut it. */
+function boxOf(place, [from, to], clock) {
+  const pause = (frame) => clock.time(frame) - clock.time(frame - 1);
+  const gaps = (clock?.gaps ?? [])
+    .filter((frame) => from < frame && frame < to)
+    .map((frame) => [frame, pause(frame)])
+    .filter(([, length]) => length > (clock.step * (to - from)) / place.width)
+    .sort((a, b) => b[1] - a[1])
+    .slice(0, place.width / 12);
+  const cuts = [from, ...gaps.map(([frame]) => frame).sort((a, b) => a - b)];
+  const gap = Math.min(WIDEST_GAP, place.width / 4 / gaps.length);
+  const perFrame = (place.width - gap * gaps.length) / (to - from);
+  const pieces = cuts.map((first, at) => ({
+    from: first,
+    to: cuts[at + 1] ?? to,
+    left: place.left + (first - from) * perFrame + gap * at,
+    width: ((cuts[at + 1] ?? to) - first) * perFrame,
+    pause: at && clock.format.lasting(pause(first)),
+  }));
+  return { ...place, from, to, cuts, gap, perFrame, pieces };
+}
+
+/** With `isEnd`, a frame at a gap stands for the end of the piece before it. */
+function xOf({ left, from, cuts, gap, perFrame }, frame, isEnd = false) {
+  return left + (frame - from) * perFrame + gap * placeAmong(cuts, frame - isEnd / 2);
+}
+
+function frameAt({ pieces, perFrame }, x) {
+  const { from, to, left } = pieces.findLast((piece) => piece.left <= x) ?? pieces[0];
+  return clamp(Math.floor(from + (x - left) / perFrame), from, to - 1);
+}
 
 /** For each pixel or, if there are fewer, each frame: its middle, its least and greatest value. */
 function envelope(values, { from, to, width }) {
@@ -22,127 +54,116 @@ function envelope(values, { from, to, width }) {
 }
 
 /**
- * A line through the least and greatest value of each pixel, so that no spike is lost. The scale
- * also takes in the values `including`, and is bent by `warp`. It gives the ends of that scale,
- * and the function from a value to its height.
+ * The scale of some frames' values, which also takes in those `including` and is bent by `warp`.
  */
-function drawLine(
-  context,
-  box,
-  values,
-  { colour, including = [], warp = (value) => value, under },
-) {
-  const bins = envelope(values, box);
-  const low = Math.min(...bins.map((bin) => bin.low), ...including);
-  const high = Math.max(...bins.map((bin) => bin.high), ...including);
-  const share = (value) =>
-    high > low ? (warp(value) - warp(low)) / (warp(high) - warp(low)) : 0.5;
-  const yOf = (value) => box.top + 3 + (box.height - 6) * (1 - share(value));
-  under?.(yOf);
-  context.beginPath();
-  bins.forEach((bin, at) => {
-    if (bin.low > bin.high) return;
-    const [x, isJoined] = [xOf(box, bin.frame), bins[at - 1]?.low <= bins[at - 1]?.high];
-    context[isJoined ? "lineTo" : "moveTo"](x - 0.3, yOf(bin.low));
-    context.lineTo(x + 0.3, yOf(bin.high));
-  });
-  Object.assign(context, { strokeStyle: colour, lineWidth: 1, lineJoin: "round" });
-  context.stroke();
-  return { low, high, yOf };
-}
+class Scale {
+  constructor(values, [from, to], including = [], warp = (value) => value) {
+    const [own] = envelope(values, { from, to, width: 1 });
+    const [low, high] = [least([own.low, ...including]), greatest([own.high, ...including])];
+    const ends = low > high ? [] : low < high ? [high, low] : [high];
+    Object.assign(this, { low, high, warp, texts: ends.map((end) => figure(end, high - low)) });
+  }
 
-/** The ends of a line's scale, to the left of its box. */
-function drawScale(context, box, { low, high }) {
-  if (low > high) return;
-  Object.assign(context, { fillStyle: FAINT_INK, textAlign: "right", font: `10px ${FONT}` });
-  context.fillText(figure(high, high - low), box.left - 5, box.top + 7);
-  if (high > low) context.fillText(figure(low, high - low), box.left - 5, box.top + box.height - 6);
+  /** The room that its texts need to the left of a box. */
+  get width() {
+    return greatest([0, ...this.texts.map((text) => widthOf(text, SCALE_FONT))]) + 7;
+  }
+
+  yOf(box, value) {
+    const { low, high, warp } = this;
+    const share = high > low ? (warp(value) - warp(low)) / (warp(high) - warp(low)) : 0.5;
+    return box.top + 3 + (box.height - 6) * (1 - share);
+  }
+
+  /**
+   * Its ends, and a line through the least and greatest value of each pixel, so no spike is lost.
+   */
+  draw(context, box, values, colour) {
+    context.beginPath();
+    for (const bins of box.pieces.map((piece) => envelope(values, piece))) {
+      bins.forEach((bin, at) => {
+        if (bin.low > bin.high) return;
+        const [x, isJoined] = [xOf(box, bin.frame), bins[at - 1]?.low <= bins[at - 1]?.high];
+        context[isJoined ? "lineTo" : "moveTo"](x - 0.3, this.yOf(box, bin.low));
+        context.lineTo(x + 0.3, this.yOf(box, bin.high));
+      });
+    }
+    Object.assign(context, { strokeStyle: colour, lineWidth: 1, lineJoin: "round" });
+    context.stroke();
+    Object.assign(context, { fillStyle: FAINT_INK, textAlign: "right", font: SCALE_FONT });
+    const heights = [box.top + 7, box.top + box.height - 6];
+    this.texts.forEach((text, at) => context.fillText(text, box.left - 5, heights[at]));
+  }
 }
 
 /** Colours each pixel by the stay at its middle, and marks the stays that are wide enough. */
 function drawStays(context, box, starts, styleOf) {
   const runs = [];
-  for (let x = 0; x < box.width; x++) {
-    const frame = box.from + ((x + 0.5) * (box.to - box.from)) / box.width;
-    const style = styleOf(placeAmong(starts, frame));
+  for (let x = box.left; x < box.left + box.width; x++) {
+    const style = styleOf(placeAmong(starts, frameAt(box, x + 0.5)));
     if (runs.at(-1)?.colour === style.colour) runs.at(-1).width++;
-    else runs.push({ ...style, x: box.left + x, width: 1 });
+    else runs.push({ ...style, x, width: 1 });
   }
-  Object.assign(context, { textAlign: "center", font: `11px ${FONT}` });
-  for (const { x, width, colour, mark, ink } of runs) {
-    context.fillStyle = colour;
-    context.fillRect(x, box.top + 2, width, box.height - 4);
-    if (!mark || context.measureText(mark).width + 6 > width) continue;
-    context.fillStyle = ink;
-    context.fillText(mark, x + width / 2, box.top + box.height / 2 + 0.5);
-  }
+  for (const run of runs) drawStay(context, box, run);
+}
+
+function drawStay(context, { top, height }, { x, width, colour, mark, ink }) {
+  context.fillStyle = colour;
+  context.fillRect(x, top + 2, width, height - 4);
+  const font = `11px ${FONT}`;
+  if (!mark || width < 8 || widthOf(mark, font) + 6 > width) return;
+  Object.assign(context, { textAlign: "center", font, fillStyle: ink });
+  context.fillText(mark, x + width / 2, top + height / 2 + 0.5);
 }
 
 /** Fills the box's height between two frames, at least `least` pixels wide. */
 function fillFrames(context, box, first, stop, least = 1) {
   if (stop <= box.from || first >= box.to) return;
-  const [left, right] = [first, stop].map((frame) => xOf(box, clamp(frame, box.from, box.to)));
+  const left = xOf(box, Math.max(first, box.from));
+  const right = xOf(box, Math.min(stop, box.to), true);
   const width = Math.max(right - left, least);
   context.fillRect((left + right - width) / 2, box.top, width, box.height);
 }
 
-/** Round times, or frames within a sequence, or else the ids of the sequences, under a box. */
-function drawAxis(context, box, records, clock) {
-  Object.assign(context, { fillStyle: FAINT_INK, textAlign: "left", font: `11px ${FONT}` });
-  let free = -Infinity;
-  for (const [frame, text] of ticks(box, records, clock)) {
-    const [x, y] = [xOf(box, frame), box.top + box.height];
-    const end = x + 3 + context.measureText(text).width;
-    if (frame < box.from || x < free || end > box.left + box.width + 6) continue;
-    context.fillRect(x, y, 1, 14);
-    context.fillText(text, x + 3, y + 10);
-    free = end + 8;
+/** Covers each gap between the pieces, and says how long it lasted if there is room. */
+function drawGaps(context, { pieces, gap, top, height }) {
+  for (const { left, pause } of pieces.slice(1)) {
+    context.fillStyle = GRID;
+    context.fillRect(left - gap, top, gap, height);
+    context.fillStyle = "white";
+    context.fillRect(left - gap + 1, top, gap - 2, height);
+    if (gap < 12) continue;
+    context.save();
+    context.translate(left - gap / 2, top + height / 2);
+    context.rotate(-Math.PI / 2);
+    Object.assign(context, { fillStyle: FAINT_INK, textAlign: "center", font: `11px ${FONT}` });
+    context.fillText(`gap of ${pause}`, 0, 0);
+    context.restore();
   }
 }
 
-const [SECOND, MINUTE, HOUR, DAY] = [1000, 60_000, 3_600_000, 86_400_000];
-const MONTH = 30.44 * DAY;
-const TIME_STEPS = [
-  ...[1, 2, 5, 10, 15, 30].flatMap((count) => [count * SECOND, count * MINUTE]),
-  ...[1, 2, 3, 6, 12].map((count) => count * HOUR),
-  ...[1, 2, 4, 7, 14].map((count) => count * DAY),
-];
-
-/** Of some steps, the one that is closest in ratio to the wanted one. */
-function closestStep(steps, wanted) {
-  const gaps = steps.map((step) => Math.abs(Math.log(step / wanted)));
-  return steps[gaps.indexOf(least(gaps))];
+/**
+ * Those ticks that fit under a box. Each is `[frame, text, day]`; a day is written when it is new.
+ */
+function drawAxis(context, box, ticks) {
+  Object.assign(context, { fillStyle: FAINT_INK, textAlign: "left", font: `11px ${FONT}` });
+  const [y, right] = [box.top + box.height, box.left + box.width + 6];
+  let [free, lastDay] = [-Infinity];
+  for (const [frame, own, day] of ticks) {
+    const text = day && own === "00:00" ? day : day === lastDay ? own : `${day} ${own}`;
+    const [x, width] = [xOf(box, frame), widthOf(text, context.font) + 3];
+    // At the right-hand end, a text stands before its tick.
+    const start = x + width > right ? x - width - 3 : x;
+    if (frame < box.from || frame > box.to || start < free) continue;
+    context.fillRect(x, y, 1, 14);
+    context.fillText(text, start + 3, y + 10);
+    [free, lastDay] = [start + width + 8, day];
+  }
 }
 
-/** The multiples of a step from `low` to `high`. */
-function multiples(step, low, high) {
-  const [first, last] = [Math.ceil(low / step), Math.floor(high / step)];
-  return upTo(last - first + 1).map((at) => (first + at) * step);
-}
-
-/** About `count` numbers from `low` to `high`, in steps of 1, 2 or 5 times a power of ten. */
-function roundNumbers(low, high, count) {
-  const wanted = (high - low) / count;
-  const steps = [1, 2, 5, 10].map((digit) => digit * 10 ** Math.floor(Math.log10(wanted)));
-  return multiples(closestStep(steps, wanted), low, high);
-}
-
-/** The same for instants in milliseconds: whole seconds, minutes, hours, days, months or years. */
-function roundTimes(low, high, count) {
-  const wanted = (high - low) / count;
-  if (wanted < SECOND) return roundNumbers(low, high, count);
-  if (wanted < 21 * DAY) return multiples(closestStep(TIME_STEPS, wanted), low, high);
-  const [first, last] = [low, high].map((time) => {
-    return 12 * new Date(time).getUTCFullYear() + new Date(time).getUTCMonth();
-  });
-  const months =
-    wanted < 12 * MONTH
-      ? multiples(closestStep([1, 2, 3, 6, 12], wanted / MONTH), first, last)
-      : roundNumbers(first / 12, last / 12, count).map((year) => 12 * year);
-  return months.map((month) => new Date(0).setUTCFullYear(0, month)).filter((time) => time >= low);
-}
-
-function ticks({ from, to, width }, records, clock) {
+/** Round times, or frames within a sequence, or else the ids of the sequences. */
+function frameTicks(box, records, clock) {
+  const { from, to, width } = box;
   const [first, last] = [from, to - 1].map((frame) => records.sequenceAt(frame));
   if (first < last && !clock?.rises) {
     const every = Math.ceil((last - first) / 200);
@@ -152,22 +173,11 @@ function ticks({ from, to, width }, records, clock) {
       records.ids.text(first + at).slice(0, 24),
     ]);
   }
-  const origin = records.firstFrames[first];
-  const ends = [from, to - 1].map((frame) => (clock ? clock.time(frame) : frame - origin));
-  if (ends[0] >= ends[1]) return [[from, timeText(ends[0], clock?.dates)]];
-  const count = Math.max(3, Math.round(width / 110));
-  const within = clock?.dates ? roundTimes(...ends, count) : roundNumbers(...ends, count);
-  if (!clock) return within.filter(Number.isInteger).map((at) => [origin + at + 0.5, whole(at)]);
-  return within.map((time, at) => {
-    let text = timeText(time, clock.dates);
-    if (clock.dates) {
-      const day = text.slice(0, 10);
-      const isNewDay = at ? day !== timeText(within[at - 1], true).slice(0, 10) : width > 400;
-      const clockTime = text.slice(11).replace(/^(\d\d:\d\d):00$/, "$1");
-      text = clockTime === "00:00" ? day : isNewDay ? `${day} ${clockTime}` : clockTime;
-    }
-    return [clock.frame(time, from, to - 1) + 0.5, text];
-  });
+  if (clock) return clock.ticks(box);
+  const [origin, count] = [records.firstFrames[first], Math.max(3, Math.round(width / 110))];
+  const steps =
+    to - from > 1 ? roundNumbers(from - origin, to - 1 - origin, count) : [from - origin];
+  return steps.filter(Number.isInteger).map((at) => [origin + at + 0.5, whole(at)]);
 }
 
 /** A canvas with a column that an alarm blames, over the band of what was expected of it. */
@@ -183,27 +193,28 @@ function alarmChart(alarm, expected, place, { columns, records, timeline, colour
   );
   const canvas = element("canvas", { className: "chart", role: "img" });
   const context = contextOf(canvas, width, 112);
-  const box = { left: 40, top: 2, width: width - 48, height: 92 };
-  Object.assign(box, { from: frames[0], to: frames.at(-1) + 1 });
-  const under = (yOf) => {
-    context.fillStyle = paled(colours.alarm, 0.86);
-    fillFrames(context, box, alarm.first, alarm.first + alarm.frames, 3);
-    context.beginPath();
-    frames.forEach((frame, at) => context.lineTo(xOf(box, frame + 0.5), yOf(lows[at])));
-    for (let at = size; at--;) context.lineTo(xOf(box, frames[at] + 0.5), yOf(highs[at]));
-    context.fillStyle = context.strokeStyle = `${colours.expected}${hasUsual ? 30 : 70}`;
-    context.fill();
-    context.stroke();
-    if (!hasUsual) return;
-    context.beginPath();
-    frames.forEach((frame, at) => context.lineTo(xOf(box, frame + 0.5), yOf(usual[at])));
-    Object.assign(context, { strokeStyle: colours.expected, lineWidth: 1.5 });
-    context.stroke();
-  };
-  const including = [...lows, ...highs, ...(hasUsual ? usual : [])];
-  const scale = drawLine(context, box, column.values, { colour: colours.ink, including, under });
-  drawScale(context, box, scale);
-  drawAxis(context, box, records, timeline.clock);
+  const span = [frames[0], frames.at(-1) + 1];
+  const including = [...lows, ...highs, ...(hasUsual ? usual : [])].filter(Number.isFinite);
+  const scale = new Scale(column.values, span, including);
+  const room = { left: scale.width, top: 2, width: width - scale.width - 8, height: 92 };
+  const box = boxOf(room, span, timeline.clock);
+  const through = (values, places) =>
+    places.forEach((at) => context.lineTo(xOf(box, frames[at] + 0.5), scale.yOf(box, values[at])));
+  context.fillStyle = paled(colours.alarm, 0.86);
+  fillFrames(context, box, alarm.first, alarm.first + alarm.frames, 3);
+  context.beginPath();
+  through(lows, upTo(size));
+  through(highs, upTo(size).reverse());
+  context.fillStyle = context.strokeStyle = `${colours.expected}${hasUsual ? 30 : 70}`;
+  context.fill();
+  context.stroke();
+  context.beginPath();
+  through(usual, hasUsual ? upTo(size) : []);
+  Object.assign(context, { strokeStyle: colours.expected, lineWidth: 1.5 });
+  context.stroke();
+  scale.draw(context, box, column.values, colours.ink);
+  drawGaps(context, box);
+  drawAxis(context, box, frameTicks(box, records, timeline.clock));
 
   const inside = upTo(size).filter(
     (at) => frames[at] >= alarm.first && frames[at] < alarm.first + alarm.frames,
@@ -211,9 +222,17 @@ function alarmChart(alarm, expected, place, { columns, records, timeline, colour
   const mean = (values) => figure(sum(values) / values.length, scale.high - scale.low);
   const seen = inside.map((at) => column.values[frames[at]]).filter(Number.isFinite);
   const [low, high] = [lows, highs].map((ends) => mean(inside.map((at) => ends[at])));
-  const isWithin = (at) =>
-    lows[at] <= column.values[frames[at]] && column.values[frames[at]] <= highs[at];
-  const outside = percent(1 - inside.filter(isWithin).length / inside.length);
-  canvas.ariaLabel = `${column.name}: ${mean(seen)} on average, expected ${low} to ${high}; ${outside} of the frames are outside that.`;
+  const isOutside = (at) =>
+    column.values[frames[at]] < lows[at] || column.values[frames[at]] > highs[at];
+  const share = (count) => `${percent(count / inside.length)} of the frames`;
+  const said = [
+    seen.length < inside.length && `missing in ${share(inside.length - seen.length)}`,
+    seen.length && `${mean(seen)} on average`,
+    // A counter is judged by its rate, so it has no band.
+    seen.length &&
+      low !== "none" &&
+      `expected ${low} to ${high}; ${share(inside.filter(isOutside).length)} are outside that`,
+  ];
+  canvas.ariaLabel = `${column.name}: ${said.filter(Boolean).join(", ")}.`;
   return element("figure", {}, element("figcaption", {}, canvas.ariaLabel), canvas);
 }

@@ -47,7 +47,7 @@ class Edges {
         colour: shade(this.colours.edges, 0.45 + 0.55 * level),
         width: bold ? scale * (0.4 + 2.4 * level ** 2) : 0.5,
         alpha: bold ? 1 : clamp(500 / shown, 0.05, 0.5),
-        head: bold && this.directed,
+        head: bold && this.directed && MIDWAY,
       };
     });
     const status = `${whole(shown)} of ${whole(this.total)}${bound}`;
@@ -56,25 +56,32 @@ class Edges {
     return { lines: lines.reverse(), status, legend };
   }
 
-  /** The same for a node's strongest edges out and in, and its self-loop. */
-  around(node) {
+  /**
+   * The same for a node's strongest edges out and in, and its self-loop. So that they stay apart,
+   * they start at the rim of its cell, and have their heads at the far end.
+   */
+  around(node, scale) {
     const [out, into] = [this.from(node), this.directed ? this.into(node) : []];
     const [shownOut, shownIn] = [out, into].map((edges) => edges.slice(0, STRONGEST));
     const most = Math.max(1, ...[...shownOut, ...shownIn].map((edge) => this.count[edge]));
-    const line = (colour) => (edge) => ({
+    const line = (colour, head) => (edge) => ({
       ...this.#line(edge),
       colour,
-      width: this.learned ? 1 + (2.6 * this.count[edge]) / most : 2,
-      head: this.directed,
+      width: scale * (this.learned ? 1.2 + (2 * this.count[edge]) / most : 2),
+      head: this.directed && head,
+      inset: 0.25,
     });
-    const lines = [...shownIn.map(line(this.colours.in)), ...shownOut.map(line(this.colours.out))];
+    const lines = [
+      ...shownIn.map(line(this.colours.in, 0.25)),
+      ...shownOut.map(line(this.colours.out, 0.85)),
+    ];
     const entry = (name, colour) => ({ name, colour, isLine: true });
     const entries = this.directed
       ? [entry("out of it", this.colours.out), entry("into it", this.colours.in)]
       : [entry("to another node", this.colours.out)];
     const status = `${lines.length} of this node's ${whole(out.length + into.length)}`;
     if (this.loops.count[node]) {
-      lines.push({ from: node, to: node, colour: this.colours.ink, width: 2, head: true });
+      lines.push({ from: node, to: node, colour: this.colours.ink, width: 1.6 * scale });
       entries.push(entry("staying on it (self-loop)", this.colours.ink));
     }
     return { lines, status, legend: [{ title: `Edges of node ${node}`, entries }] };

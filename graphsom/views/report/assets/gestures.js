@@ -12,8 +12,8 @@ class Gestures {
   #wheelPause;
 
   /**
-   * `on` has `tap(node, adds)` and `area(nodes, adds)` for picks, and `tip(node)` for the words of
-   * the tooltip. `moving()` follows each small move of the camera, and `moved()` the last one.
+   * `on` has `tap(node, adds)` and `area(nodes, adds)` for picks, and `tip(node, point)` for the
+   * tooltip. `moving()` follows each small move of the camera, and `moved()` the last one.
    */
   constructor(holder, camera, layout, on) {
     Object.assign(this, { holder, camera, layout, on });
@@ -45,6 +45,7 @@ class Gestures {
     this.holder.setPointerCapture(event.pointerId);
     this.#gesture = { start, kind: this.#pointers.size > 1 ? "pinch" : "tap" };
     byId("map-area").hidden = true;
+    this.hideTip();
   }
 
   #move(event) {
@@ -55,7 +56,6 @@ class Gestures {
     if (gesture.kind === "tap") {
       if (distance(pixel, gesture.start) < LEAST_DRAG) return;
       [gesture.kind, last] = [this.#tool, gesture.start];
-      this.hideTip();
     }
     if (gesture.kind === "select") return this.#showArea(gesture.start, pixel);
     if (!gesture.kind) return;
@@ -72,7 +72,7 @@ class Gestures {
   #up(event) {
     if (!this.#pointers.delete(event.pointerId) || this.#pointers.size) return;
     const [{ start, kind }, pixel] = [this.#gesture, this.#pixelOf(event)];
-    const adds = event.shiftKey || event.ctrlKey || event.metaKey;
+    const adds = isAdding(event);
     byId("map-area").hidden = true;
     if (kind === "move" || kind === "pinch") this.on.moved();
     if (event.type === "pointercancel") return;
@@ -101,7 +101,7 @@ class Gestures {
     const [width] = this.camera.size;
     const [left, right] = x < width / 2 ? [`${x + 14}px`, ""] : ["", `${width - x + 14}px`];
     Object.assign(tip.style, { left, right, top: `${y}px` });
-    tip.textContent = this.on.tip(node);
+    tip.textContent = this.on.tip(node, this.camera.pointAt([x, y]));
   }
 
   #showArea([x0, y0], [x1, y1]) {

@@ -31,7 +31,6 @@ class NumberLayer {
   }
 
   #format(value) {
-    if (this.dates) return timeText(value, true).slice(0, 16);
     return figure(value, this.high - this.low);
   }
 }
@@ -53,9 +52,16 @@ class GroupLayer {
     return this.texts[node] ?? "none";
   }
 
-  legend(paleness) {
+  /** The group's text for a record's text, which for a date is the part that names its period. */
+  textOf(text) {
+    return this.letters ? text.slice(...this.letters) : text;
+  }
+
+  /** `sizes` has the `counts` of what each entry selects, by its code, and their `noun`. */
+  legend(paleness, sizes) {
     const entry = ({ name, mark, colour, ink }, code) => ({
       name,
+      size: sizes && whole(sizes.counts.get(code) ?? 0),
       mark: mark === name ? "" : mark,
       colour: paled(colour, paleness),
       ink: paleness ? this.colours.ink : ink,
@@ -65,7 +71,8 @@ class GroupLayer {
     if (this.codes.includes(-1)) {
       entries.push(entry({ name: "none", colour: this.colours.empty }, -1));
     }
-    return { title: this.name, note: this.about, entries };
+    const note = this.about + (sizes ? ` The figures count ${sizes.noun}s.` : "");
+    return { title: this.name, note, entries };
   }
 }
 
@@ -74,7 +81,7 @@ function filledIn(codes, across) {
   const filled = [...codes];
   const reached = upTo(codes.length).filter((node) => codes[node] >= 0);
   for (const node of reached) {
-    for (const other of (across[node] ?? []).filter((each) => filled[each] < 0)) {
+    for (const other of across[node].filter((each) => filled[each] < 0)) {
       filled[other] = filled[node];
       reached.push(other);
     }
@@ -91,14 +98,16 @@ const bordersOf = (codes, layout) =>
   );
 
 class Layers {
-  constructor({ layers, colours, layout }) {
-    this.all = layers.map(
-      (layer, place) => new (layer.groups ? GroupLayer : NumberLayer)({ ...layer, place }, colours),
-    );
+  constructor({ layers, colours, layout, patterns }) {
+    this.all = layers.map((layer) => new (layer.groups ? GroupLayer : NumberLayer)(layer, colours));
     /** The groups whose borders and names stay under a number's colours. */
     this.bordered = this.all.find((layer) => layer.border);
     const codes = this.bordered && filledIn(this.bordered.codes, layout.across);
     this.borders = codes ? bordersOf(codes, layout) : [];
+    this.pattern =
+      patterns && new PatternLayer(patterns, this.in("Columns"), this.bordered, layout);
+    if (patterns) this.all.unshift(this.pattern);
+    this.all.forEach((layer, place) => (layer.place = place));
   }
 
   in(section) {

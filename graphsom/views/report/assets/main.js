@@ -20,16 +20,16 @@ class Report {
       isKept: (pick) => this.#isKept(pick),
       back: () => this.#back(),
       clear: () => this.#pick(null, { query: "", path: null }),
-      momentName: (frame) => this.#momentName(frame),
-      stretchName: (span) => this.#stretchName(span),
+      momentName: (frame) => this.selector.momentName(frame),
+      stretchName: (span) => this.selector.stretchName(span),
     };
     this.selector = new Selector(data);
     this.panel = new Panel(data, this.selector, go);
-    this.map = new MapView(data, go);
-    this.time = data.timeline && new TimelineView(data, go);
+    this.map = new MapView(data, this.selector, go);
+    if (byId("timeline")) this.time = new (data.timeline ? TimelineView : HistoryView)(data, go);
     // Going back undoes a step, and leaves the colours, the edges and the kept paths as they are.
     this.trail = new Trail(({ query, pick, path, span, camera }) =>
-      this.#adjust({ query, pick, path, span, camera, filtering: false }),
+      this.#adjust({ query, pick, path, span, camera }),
     );
     /** All that the reader has chosen, in plain values. `pick` is as `Selector.select` takes it. */
     this.state = this.trail.saved ?? {
@@ -39,42 +39,53 @@ class Report {
       kept: [],
       layer: 0,
       measure: data.edges.measures[0],
-      share: data.ofLog ? 0 : data.edges.legible,
+      share: data.ofLog || data.patterns ? 0 : data.edges.legible,
       filtering: false,
       camera: this.map.camera.home,
       ...this.time?.start,
     };
-    (data.patterns ? showPatterns : showPlanes)(data, go);
+    if (!data.patterns) showPlanes(data, go);
     this.#wireSearch();
     // The click that follows a tap would land on the details, which have risen under the finger.
     for (const holder of [byId("map"), byId("timeline")]) {
       holder?.addEventListener("touchend", (event) => event.cancelable && event.preventDefault());
     }
-    addEventListener("keydown", ({ key }) => key === "Escape" && go.clear());
+    // Escape closes an open menu, and only otherwise clears the selection.
+    addEventListener("keydown", ({ key }) => {
+      if (key === "Escape" && !document.querySelector(":popover-open")) go.clear();
+    });
     this.#adjust({});
   }
 
-  /** A step that Back undoes. With `again`, it takes the place of a last one of its kind. */
-  #pick(pick, { again, ...changes } = {}) {
+  /**
+   * A step that Back undoes. With `again`, it takes the place of a last one of its kind. With
+   * `adds`, it joins the selection. `from` is the id of the view in which it was made.
+   */
+  #pick(pick, { again, adds, toggles, from, ...changes } = {}) {
     const before = this.state;
+    if (adds && before.pick) pick = this.selector.joined(before.pick, pick, toggles);
     const selection = this.#selectionOf(pick);
-    const next = { ...before, pick, filtering: false };
+    const next = { ...before, pick };
     if (selection?.isPath) next.path = pick;
     // The views follow what was picked.
-    const { nodes, weights, frames } = selection ?? {};
-    const lit = nodes ?? upTo(weights?.length ?? 0).filter((node) => weights[node]);
-    next.camera = this.map.camera.showing(lit);
-    if (frames?.size && this.time) next.span = this.time.showing(frames, before.span);
+    next.camera = this.map.camera.showing(selection?.lit ?? []);
+    if (this.time) next.span = this.time.showing(selection, before.span);
+    if (selection?.alarm) next.blamed = selection.alarm.columns;
     Object.assign(next, changes);
     const isNew = ["pick", "query", "path"].some((part) => !same(before[part], next[part]));
     const replaces = again && same(...[before.pick, pick].map((own) => Object.keys(own ?? {})));
     if (isNew && !replaces) this.trail.step(before, next);
     this.#adjust(next);
+    // After the drawing, since the lanes of an alarm make the timeline higher.
+    if (selection && !this.#isTyping) requestAnimationFrame(() => this.#reveal(selection, from));
+  }
+
+  /** Scrolls to where a selection shows. The view that the reader is using stays in sight. */
+  #reveal({ alarm, weights, isPath }, from) {
     const onPhone = getComputedStyle(byId("details")).position === "fixed";
-    if (selection?.weights && (onPhone || selection.isPath) && !this.#isTyping) {
-      const isFromTimeline = byId("timeline")?.matches(":hover, :focus");
-      byId(isFromTimeline ? "timeline" : "map").scrollIntoView({ block: "nearest" });
-    }
+    let id = alarm ? "timeline" : weights && (onPhone || isPath) && "map";
+    if (from) id = onPhone && from;
+    if (id) byId(id).scrollIntoView({ block: "nearest" });
   }
 
   /** A change that is no step. Those that come together are drawn once. */
@@ -134,25 +145,12 @@ class Report {
 
   /** The `name` and the `span` of frames of a pick that is one unbroken stretch. */
   #pathOf({ record, stretch, alarm }) {
-    const { records, alarms } = this;
+    const { records, alarms, selector } = this;
     if (record >= 0) return { name: records.ids.text(record), span: records.span(record) };
-    if (stretch) return { name: this.#stretchName(stretch), span: stretch };
+    if (stretch) return { name: selector.stretchName(stretch), span: stretch };
     if (alarm === undefined) return undefined;
     const { first, frames } = alarms[alarm];
-    return { name: `Alarm at ${this.#momentName(first)}`, span: [first, first + frames] };
-  }
-
-  #momentName(frame) {
-    const [{ records }, { clock }] = [this, this.timeline];
-    const row = records.sequenceAt(frame);
-    const time = clock ? clock.text(frame) : `frame ${whole(frame - records.firstFrames[row])}`;
-    return records.listed > 1 && !clock?.rises ? `${records.ids.text(row)}, ${time}` : time;
-  }
-
-  #stretchName([from, to]) {
-    const [first, last] = [this.#momentName(from), this.#momentName(to - 1)];
-    const day = first.match(/^\d{4}-\d\d-\d\d /)?.[0];
-    return `${first} to ${day && last.startsWith(day) ? last.slice(day.length) : last}`;
+    return { name: `Alarm at ${selector.startName(alarms[alarm])}`, span: [first, first + frames] };
   }
 
   async #show() {
@@ -165,7 +163,7 @@ class Report {
     if (this.#isMapDue) this.map.show(state, selection, paths);
     this.#isMapDue = false;
     this.time?.show(state, selection, paths);
-    if (byId("search") && !this.#isTyping) byId("search").value = state.query;
+    if (!this.#isTyping) byId("search").value = state.query;
     await this.#showPanel(selection);
     for (const keeper of document.querySelectorAll(".keep")) {
       keeper.ariaPressed = this.#isKept(JSON.parse(keeper.dataset.pick));
@@ -189,7 +187,13 @@ class Report {
 
   #wireSearch() {
     let pause;
-    byId("search")?.addEventListener("input", ({ target }) => {
+    addEventListener("keydown", (event) => {
+      if (event.key === "Enter" && event.target.id === "search") byId("panel").focus();
+      if (event.key !== "/" || event.target.type === "search") return;
+      byId("search").focus();
+      event.preventDefault();
+    });
+    byId("search").addEventListener("input", ({ target }) => {
       clearTimeout(pause);
       document.body.ariaBusy = this.#isTyping = true;
       pause = setTimeout(() => {
@@ -201,10 +205,26 @@ class Report {
 }
 
 const content = await unpack({ part: PARTS.length - 1 });
-const [records, timeline, clock, ...columns] = await Promise.all([
+const [records, timeline, clock, stays, ...columns] = await Promise.all([
   Records.open(content.records),
-  ...[content.timeline, content.timeline?.clock, ...content.columns].map(unpacked),
+  ...[content.timeline, content.timeline?.clock, content.segments, ...content.columns].map(
+    unpacked,
+  ),
 ]);
-if (clock) timeline.clock = new Clock(clock);
+const times = new Times(content.times);
+if (clock) timeline.clock = new Clock(clock, times, records.firstFrames);
+if (timeline && stays)
+  Object.assign(timeline, { states: stays.state, stateStarts: startsOf(stays.frames) });
+const segments =
+  stays &&
+  Array.from(stays.state, (state, at) => ({
+    state,
+    sequence: stays.sequence[at],
+    frames: stays.frames[at],
+    start: stays.start[at],
+    stop: stays.stop[at],
+  }));
+content.alarms?.forEach((alarm, number) => (alarm.number = number));
+if (content.alarms) records.countAlarms(content.alarms);
 const [layers, edges] = [new Layers(content), new Edges(content)];
-new Report({ ...content, records, timeline, columns, layers, edges });
+new Report({ ...content, records, timeline, times, segments, columns, layers, edges });

@@ -1,75 +1,88 @@
 // The map with its controls: what it shows of the reader's state, and what clicks and keys do.
 
-const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const ZOOM_STEP = 1.5;
 const MOST_STEPS_DRAWN = 1500;
+
+/**
+ * A node's neighbours on the lattice that are drawn elsewhere: round a side, or in another slice.
+ */
+const acrossSeams = (seams, node) =>
+  seams.flatMap(([one, other]) => (one === node ? other : other === node ? one : []));
 
 class MapView {
   /** The node that the keyboard is on. */
   #cursor = 0;
   #tallies = new WeakMap();
 
-  constructor(data, go) {
-    Object.assign(this, data, { go, size: data.layout.centres.length });
-    this.camera = new Camera(byId("map"), data.layout);
+  constructor(data, selector, go) {
+    Object.assign(this, data, { selector, go, size: data.layout.centres.length });
+    this.camera = new Camera(byId("map"), data.layout, data.layers.pattern?.stretch);
     this.canvas = new MapCanvas(byId("map-canvas"), this.camera, data);
     this.#wireMenus();
     this.#wirePointer();
     this.#wireKeys();
   }
 
-  /** `paths` each have a `name`, a `span` of frames and, but for one that is open alone, a `colour`. */
+  /**
+   * `paths` each have a `name`, a `span` of frames and, but for one that is open alone, a `colour`.
+   */
   show(state, selection, paths) {
     const { camera, layers } = this;
     if (state.layer !== this.state?.layer || !same(state.camera, camera.view)) {
       this.gestures.hideTip();
     }
-    this.state = state;
+    Object.assign(this, { state, selection });
     camera.look(state.camera);
     const scale = clamp(camera.unit / 36, 0.45, 1.2);
-    const edges = this.#edges(state, selection, paths, scale);
+    const node = selection?.nodes?.length === 1 ? selection.nodes[0] : undefined;
+    // Until the reader moves the slider, a selection or a path takes it to 0, to be seen clearly.
+    const share = state.filtering || !(selection || paths.length) ? state.share : 0;
+    const edges = this.edges.filtered(state.measure, share, scale);
+    const own = node >= 0 && !this.edges.ofLattice ? this.edges.around(node, scale) : undefined;
     const walks = this.#walks(paths, scale);
+    // A node's own edges lie on the paths, and the filter's under them.
+    const faint = (line) => ({ ...line, alpha: 0.4 * (line.alpha ?? 1) });
+    const lines = [edges.lines, walks.lines, own?.lines ?? []].reduce((under, over) =>
+      over.length ? [...under.map(faint), ...over] : under,
+    );
 
     const layer = layers.all[state.layer];
     const weights = selection && !selection.nodes && !selection.isPath && selection.weights;
-    const paleness = paths.length && !weights ? 0.7 : paths.length || edges.lines.length ? 0.45 : 0;
+    const paleness = paths.length && !weights ? 0.7 : paths.length || lines.length ? 0.45 : 0;
     const bordered = layer.groups ? layer : layers.bordered;
     const palenessOf = (node) => (weights && !weights[node] ? 0.87 : paleness);
-    // A node's own edges lie on the paths, and the filter's under them.
-    const faint = (line) => ({ ...line, alpha: 0.5 * (line.alpha ?? 1) });
-    const [under, over] = edges.isOwn ? [walks.lines, edges.lines] : [edges.lines, walks.lines];
     const isItem = selection?.kind === "record" && !this.records.ofSequences;
+    const dashed = acrossSeams(this.seams, node);
     this.canvas.show({
       ...this.#cells(layer, bordered, palenessOf),
-      outlined: isItem ? [this.records.nodes[selection.which]] : (selection?.nodes ?? []),
+      outlined: isItem ? [this.records.nodes[selection.which]] : (selection?.outlined ?? []),
+      dashed,
       cursor: this.#announceCursor(),
-      lines: [...(over.length ? under.map(faint) : under), ...over],
+      lines,
       dots: walks.dots,
     });
 
-    const own = layer.legend(paleness);
-    if (bordered && bordered !== layer) {
-      own.note += ` White lines are the borders by ${bordered.name.toLowerCase()}.`;
+    const shown = [layer, ...(layer.frames ? [layer.frames] : [])];
+    const parts = shown.map((each) => each.legend(paleness, this.selector.sizesOf(each)));
+    if (bordered && !shown.includes(bordered)) {
+      parts[0].note += ` White lines are the borders by ${bordered.name.toLowerCase()}.`;
     }
-    if (weights) own.note += " Pale nodes hold none of the selection.";
-    this.legend = [...walks.legend, ...(edges.isOwn ? [...edges.legend, own] : [own])];
+    if (weights) parts[0].note += " Pale nodes hold none of the selection.";
+    const name = `next to node ${node} on the lattice`;
+    const seams = { entries: [{ name, colour: this.colours.ink, isDashed: true }] };
+    this.legend = [
+      ...walks.legend,
+      ...(own?.legend ?? []),
+      ...(dashed.length ? [seams] : []),
+      ...parts,
+    ];
     showLegend(byId("legend"), this.legend, this.go);
-    if (!edges.isOwn) this.legend.push(...edges.legend);
-    this.shown = selection?.title;
+    this.legend.push(...edges.legend);
     byId("layer").selectedIndex = state.layer;
     byId("edge-measure").value = state.measure;
-    byId("edge-share").value = state.share;
-    byId("edge-status").value = edges.status;
-  }
-
-  /** A path, a search or a node's own edges take the place of the filter's, until it is touched. */
-  #edges({ measure, share, filtering }, selection, paths, scale) {
-    const { edges } = this;
-    if (filtering || !(selection || paths.length)) return edges.filtered(measure, share, scale);
-    if (selection?.nodes?.length === 1 && !edges.ofLattice) {
-      return { ...edges.around(selection.nodes[0]), isOwn: true };
-    }
-    return edges.filtered(measure, 0, scale);
+    byId("edge-share").value = share;
+    const counts = own && !share ? [own] : [edges, own].filter(Boolean);
+    byId("edge-status").value = counts.map(({ status }) => status).join("; ");
   }
 
   /** One path alone is coloured by time. Several have a colour each, and bend apart. */
@@ -131,7 +144,7 @@ class MapView {
       to: key % size,
       colour: colourAt(time / count),
       alpha: rank < bold ? 1 : 0.18,
-      head: rank < bold,
+      head: rank < bold && MIDWAY,
       width,
       bent,
     }));
@@ -149,6 +162,14 @@ class MapView {
   #cells(layer, bordered, palenessOf) {
     const nodes = upTo(this.size);
     const fills = nodes.map((node) => paled(layer.fill(node), palenessOf(node)));
+    if (layer.picture) {
+      const pictures = nodes.map((node) => {
+        const [canvas, frame] = [layer.picture(node), layer.frames && fills[node]];
+        return { node, canvas, frame, room: layer.room, alpha: 1 - palenessOf(node) };
+      });
+      const blank = nodes.map(() => "white");
+      return { fills: blank, rims: blank, pictures, borders: [], marks: [] };
+    }
     // Under a number's colours, regions bear their names: the legend that numbers them is gone.
     const marks = (bordered?.marks ?? []).map((mark) => {
       const [{ node }, { ink }] = [mark, this.colours];
@@ -161,12 +182,12 @@ class MapView {
       ? nodes.map((node) => paled(layer.fill(node), 0.3 + 0.7 * palenessOf(node)))
       : fills;
     const borders = layer.codes ? bordersOf(layer.codes, this.layout) : this.layers.borders;
-    return { fills, rims, borders, marks };
+    return { fills, rims, borders, marks, pictures: [] };
   }
 
-  #tip(node) {
+  #tip(node, point) {
     const layer = this.layers.all[this.state.layer];
-    return `Node ${node} · ${layer.name}: ${layer.text(node)}`;
+    return `Node ${node} · ${layer.name}: ${layer.text(node, point)}`;
   }
 
   /** Names the node that the keyboard is on, and returns it, if the keyboard is on the map. */
@@ -185,26 +206,27 @@ class MapView {
     }
     byId("layer").onchange = ({ target }) => go.adjust({ layer: target.selectedIndex });
     byId("edge-measure").append(...edges.measures.map((name) => element("option", {}, name)));
-    const filter = (change) => go.adjust({ ...change, filtering: true });
-    byId("edge-measure").onchange = ({ target }) => filter({ measure: target.value });
-    byId("edge-share").oninput = ({ target }) => filter({ share: Number(target.value) });
+    byId("edge-measure").onchange = ({ target }) => go.adjust({ measure: target.value });
+    byId("edge-share").oninput = ({ target }) =>
+      go.adjust({ share: Number(target.value), filtering: true });
     byId("edge-controls").hidden = !edges.total;
     byId("zoom-in").onclick = () => this.#zoom(ZOOM_STEP);
     byId("zoom-out").onclick = () => this.#zoom(1 / ZOOM_STEP);
     byId("zoom-all").onclick = () => this.#zoom(0);
-    byId("save-map").onclick = () => {
-      const about = byId("about").textContent.trim().replace(/\s+/g, " ");
-      const subtitle = this.shown ? `${about} Selected: ${this.shown}.` : about;
-      const image = this.canvas.picture(PICTURE.ratio);
-      savePicture("map", image, subtitle, this.legend, this.colours.ink);
-    };
+    wireSaving("save-map", this.colours.ink, () => ({
+      words: ["map", layers.all[this.state.layer].name, this.selection?.name],
+      subtitle: byId("about").textContent.trim().replace(/\s+/g, " "),
+      selection: this.selection,
+      legend: this.legend,
+      ...this.canvas.figure(),
+    }));
   }
 
   #wirePointer() {
     this.gestures = new Gestures(byId("map"), this.camera, this.layout, {
       tap: (node, adds) => this.#pick([(this.#cursor = node)], adds, true),
       area: (nodes, adds) => nodes.length && this.#pick(nodes, adds),
-      tip: (node) => this.#tip(node),
+      tip: (...where) => this.#tip(...where),
       moving: () => this.canvas.show(),
       moved: () => this.go.adjust({ camera: this.camera.view }),
     });
@@ -238,8 +260,7 @@ class MapView {
       } else if (isPicking(key)) {
         this.#pick([this.#cursor], shiftKey, true);
       } else if (zoom !== undefined) {
-        const [x, y] = this.layout.centres[this.#cursor];
-        this.#zoom(zoom, { x, y });
+        this.#zoom(zoom, [this.#cursor]);
       } else {
         return;
       }
@@ -249,13 +270,19 @@ class MapView {
 
   /** With `toggles`, a node that is added a second time is taken out. */
   #pick(nodes, adds, toggles = false) {
-    const chosen = new Set(adds ? this.state.pick?.nodes : []);
-    for (const node of nodes) if (!(toggles && chosen.delete(node))) chosen.add(node);
-    this.go.pick(chosen.size ? { nodes: [...chosen] } : null);
+    this.go.pick({ nodes }, { adds, toggles, from: "map" });
   }
 
-  #zoom(factor, towards) {
+  /** Towards the middle of some nodes: by default those of the selection. */
+  #zoom(factor, nodes = this.selection?.lit ?? []) {
     const { view } = this.camera;
+    const [x, y] = [0, 1].map((axis) => {
+      const along = nodes.map((node) => this.layout.centres[node][axis]);
+      return (least(along) + greatest(along)) / 2;
+    });
+    // Nodes that lie far apart, as round a seam, have no middle worth zooming in on.
+    const isNear = (node) => distance(this.layout.centres[node], [x, y]) <= 2;
+    const towards = nodes.some(isNear) && { x, y };
     this.go.adjust({ camera: { ...view, ...towards, zoom: view.zoom * factor } });
   }
 

@@ -1,15 +1,7 @@
-// Pictures that say much at a glance: the graph of states, a plane for each column, and for a map of
-// a field the pattern of each node.
+// Pictures that say much at a glance: the graph of states, and a plane for each column.
 
 const FIRST_PLANES = 24;
 const PLANE_SIZE = [132, 104];
-
-function shape(tag, attributes, ...children) {
-  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
-  made.append(...children);
-  return made;
-}
 
 /** As views/states.py lays it out. Each disc picks its state. */
 function stateGraph({ all, changes }, chosen, go) {
@@ -36,8 +28,13 @@ function stateGraph({ all, changes }, chosen, go) {
       "g",
       { class: "state", role: "button", tabindex: 0, "aria-pressed": state === chosen },
       shape("title", {}, `State ${state}, ${percent(share)} of the frames: ${traits}`),
-      shape("circle", { cx: x, cy: y, r: 100 * radius, fill: colour }),
-      shape("text", { x, y, fill: ink }, state),
+      shape("circle", {
+        cx: x,
+        cy: y,
+        r: 100 * radius,
+        fill: share ? colour : paled(colour, 0.75),
+      }),
+      shape("text", { x, y, fill: share ? ink : FAINT_INK }, state),
     );
     disc.onclick = () => go.pick({ state });
     disc.onkeydown = (event) => {
@@ -55,7 +52,9 @@ function stateGraph({ all, changes }, chosen, go) {
   return shape("svg", { id: "state-graph", viewBox, height }, ...arrows, ...discs);
 }
 
-/** A small map for each column, the most telling first. Each colours the large map by its column. */
+/**
+ * A small map for each column, the most telling first. Each colours the large map by its column.
+ */
 function showPlanes({ layers, layout, separating }, go) {
   const shares = new Map(separating?.columns);
   const columns = layers.in("Columns");
@@ -73,50 +72,6 @@ function showPlanes({ layers, layout, separating }, go) {
   };
   byId("planes").hidden = !columns.length;
   byId("planes").append(...growingList(columns, plane, FIRST_PLANES, "planes", FIRST_PLANES));
-}
-
-/** In place of the planes, since a field has a column for every cell. Each picks its node. */
-function showPatterns(data, go) {
-  const pattern = (node) => {
-    const onclick = () => {
-      go.pick({ nodes: [node] });
-      byId("map").scrollIntoView({ block: "nearest" });
-    };
-    return element(
-      "button",
-      { className: "plane", onclick },
-      patternPicture(data, node),
-      element("span", { className: "name" }, `Node ${node}`),
-      data.hits && quiet(counted(data.hits[node], data.rowNoun)),
-    );
-  };
-  const nodes = upTo(data.layout.centres.length);
-  const list = growingList(nodes, pattern, FIRST_PLANES, "planes", FIRST_PLANES);
-  byId("planes").hidden = false;
-  byId("planes").append(patternScale(data.patterns), ...list);
-}
-
-/** A pixel for each cell of the field, as `patterns` in layers.py arranges them. */
-function patternPicture({ patterns, layers }, node) {
-  const { columns, origins, ramp, masked, low, high } = patterns;
-  const canvas = element("canvas", { className: "pattern", role: "img" });
-  const [context, cells] = [
-    contextOf(canvas, columns[0].length, columns.length, 1),
-    layers.in("Columns"),
-  ];
-  const level = (column) => (cells[column].values[node] - origins[column] - low) / (high - low);
-  columns.forEach((row, y) =>
-    row.forEach((column, x) => {
-      context.fillStyle = column < 0 ? masked : shade(ramp, level(column) || 0);
-      context.fillRect(x, y, 1, 1);
-    }),
-  );
-  return Object.assign(canvas, { ariaLabel: `The pattern of node ${node}` });
-}
-
-function patternScale({ title, ramp, low, high }) {
-  const ends = [low, high].map((end) => figure(end, high - low));
-  return Object.assign(legendPart({ note: title, ramp, ends }), { className: "scale" });
 }
 
 function planePicture(layer, layout, { bordered, borders }) {

@@ -2,7 +2,16 @@
 
 const SAMPLE = 30;
 
+/** The orders of a list of alarms. */
+const ALARM_ORDERS = {
+  strongest: (a, b) => b.score - a.score,
+  earliest: (a, b) => a.start - b.start,
+  latest: (a, b) => b.start - a.start,
+};
+
 class Panel {
+  #alarmOrder = "strongest";
+
   constructor(data, selector, go) {
     Object.assign(this, data, { data, selector, go });
   }
@@ -10,41 +19,51 @@ class Panel {
   /** The panel's parts. */
   async partsFor(selection) {
     if (!selection) return this.#home();
-    const { kind, which, nodes, rows } = selection;
+    const { kind, which, nodes, rows, alarm, alarms, state, segments } = selection;
     const node = nodes?.length === 1 ? nodes[0] : undefined;
+    const { pattern } = this.layers;
+    const isMany = kind !== "record" && rows?.length > 0;
     return [
       this.#heading(selection.title),
-      kind === "search" && this.#reading(selection),
+      selection.read && this.#reading(selection),
       this.#actions(selection),
-      node >= 0 && this.#nodeFacts(node),
-      node >= 0 && this.patterns && this.#pattern(node),
+      node >= 0 && pattern && section("prototype", "Typical pattern", pattern.chart(node)),
+      node >= 0 && !pattern && this.#nodeFacts(node),
       kind === "record" && this.#recordFacts(which),
       kind === "stretch" && this.#stretchFacts(selection),
-      kind === "alarm" && (await this.#alarmFacts(this.alarms[which])),
-      kind === "state" && this.#stateFacts(which, selection.frames),
-      kind === "misplaced" && quiet("Over two thirds of the items around each have one other label."),
+      kind === "segment" && facts(this.#whereAndWhen(segments[0])),
+      alarm && (await this.#alarmFacts(alarm)),
+      state >= 0 && this.#stateFacts(state, segments),
+      alarms?.length > 0 && this.#alarms(alarms, selection.name),
+      isMany && this.#periods(selection),
+      node >= 0 && pattern && section("node", "The node", this.#nodeFacts(node)),
       this.#contrast(selection),
       node >= 0 && this.edges.ofSteps && this.#edges(node),
-      kind !== "record" && rows?.length > 0 && this.#labels(selection),
+      isMany && this.#labels(selection),
       kind !== "record" && rows && this.#records(selection),
-      node >= 0 && [!this.patterns && this.#prototype(node), !this.edges.ofSteps && this.#edges(node)],
-      (kind === "record" || selection.isPath) && this.#steps(selection),
+      node >= 0 && [!pattern && this.#prototype(node), !this.edges.ofSteps && this.#edges(node)],
+      (kind === "record" || selection.isPath) && this.records.nodes && this.#steps(selection),
     ];
   }
 
   #home() {
-    const { records, timeline } = this;
+    const { records, alarms, states } = this;
     const hint = "Pick a node, drag over several, or pick an entry of the legend.";
-    const parts = [this.#alarms(), this.#states(), this.#separating(), this.#misplaced()];
+    const parts = [
+      alarms && this.#alarms(alarms),
+      states && this.#states(),
+      this.#separating(),
+      this.#misplaced(),
+    ];
     if (!records) {
       const note = quiet("The model came without data. Give some to see what lies on the map.");
       return [quiet(hint), parts, section("records", "No data", note)];
     }
-    const { noun, listed, total, ofSequences } = records;
+    const { noun, listed, total, ofSequences, byAlarms } = records;
     const count = Math.min(SAMPLE, listed);
-    const some = upTo(count).map((at) => Math.floor((at * listed) / count));
+    const some = upTo(count).map((at) => byAlarms?.[at] ?? Math.floor((at * listed) / count));
     return [
-      !(this.alarms || this.states) && quiet(hint),
+      !(alarms || states) && quiet(hint),
       parts,
       section(
         "records",
@@ -52,42 +71,56 @@ class Panel {
         listed < total && quiet(`This page lists ${whole(listed)} of ${counted(total, noun)}.`),
         this.#list(some, SAMPLE),
         count < listed && quiet("Search to find the others."),
-        !records.nodes &&
-          quiet(
-            `Give the log itself (data, or --data) for its ${timeline ? "paths" : "timeline"}.`,
-          ),
+        !records.nodes && quiet("Give the log itself (data, or --data) for its paths and novelty."),
       ),
     ];
   }
 
-  #alarms() {
-    if (!this.alarms) return undefined;
-    const numbers = upTo(this.alarms.length).sort(
-      (a, b) => this.alarms[b].score - this.alarms[a].score,
-    );
-    const row = (alarm) => {
-      const { start, dates, kind, columns, score } = this.alarms[alarm];
-      const note = `${kind}: ${columns.join(", ")}`;
-      return buttonRow(timeText(start, dates), note, [figure(score)], () =>
-        this.go.pick({ alarm }),
-      );
+  /** A list of some alarms, which the reader can sort. `name` is that of the selection. */
+  #alarms(alarms, name) {
+    if (!alarms.length) return section("alarms", "Alarms", quiet("None"));
+    const { records, times } = this;
+    const isFleet = alarms.some(({ sequence }) => sequence !== alarms[0].sequence);
+    const byName = (a, b) => a.sequence - b.sequence || a.start - b.start;
+    const orders = { ...ALARM_ORDERS };
+    if (isFleet) orders[`by ${records.nameOf("sequence") ?? "sequence"}`] = byName;
+    const row = ({ number, sequence, start, kind, columns, score, accepted }) => {
+      const note = `${kind}: ${columns.join(", ")}${accepted ? " (accepted)" : ""}`;
+      const where = records.listed > 1 ? ` · ${records.ids.text(sequence)}` : "";
+      const pick = (event) => this.go.pick({ alarm: number }, { adds: isAdding(event) });
+      const made = buttonRow(times.local(start) + where, note, [figure(score)], pick);
+      made.classList.toggle("accepted", Boolean(accepted));
+      return made;
     };
-    const list = [
+    const list = element("div", {});
+    const sort = (order) => {
+      this.#alarmOrder = order in orders ? order : "strongest";
+      for (const chip of chips) chip.ariaPressed = chip.textContent === this.#alarmOrder;
+      const sorted = [...alarms].sort(orders[this.#alarmOrder]);
+      list.replaceChildren(...growingList(sorted, row, this.states ? 5 : 8, "tall"));
+    };
+    const chips = Object.keys(orders).map((order) => button(order, () => sort(order), "chip"));
+    sort(this.#alarmOrder);
+    const save = this.#action("download-alarms", "alarms.csv", () =>
+      downloadAlarms(this.data, alarms, name),
+    );
+    return section(
+      "alarms",
+      counted(alarms.length, "alarm"),
+      element("div", { className: "actions" }, alarms.length > 1 && chips, save),
       headings("start, kind and columns", "score"),
-      growingList(numbers, row, 5, "tall"),
-    ];
-    return section("alarms", "Alarms", numbers.length ? list : quiet("None"));
+      list,
+    );
   }
 
   #states(chosen) {
-    if (!this.states) return undefined;
     const row = (state) => {
       const { traits, share } = this.states.all[state];
       return buttonRow(`state ${state}`, traits, [percent(share)], () => this.go.pick({ state }));
     };
     return section(
       "states",
-      "States, and changes in training",
+      `States, and their changes in ${this.segments ? "this log" : "training"}`,
       stateGraph(this.states, chosen, this.go),
       chosen === undefined && growingList(upTo(this.states.all.length), row, 8, "tall"),
     );
@@ -107,21 +140,45 @@ class Panel {
   }
 
   #misplaced() {
-    const rows = this.records?.misplaced?.rows;
-    if (!rows) return undefined;
-    const all = () => this.go.pick({ misplaced: true });
-    return section(
-      "misplaced",
-      "Items among another label",
-      rows.length ? this.#misplacedList([...rows.slice(0, 3)]) : quiet("None"),
-      rows.length > 0 && button(`Select all ${whole(rows.length)}`, all, "link"),
-    );
+    const { misplaced } = this.records ?? {};
+    if (!misplaced) return undefined;
+    const part = (id, title, agree, note) => {
+      const rows = misplaced.rows.filter((_, at) => misplaced.agree[at] === agree);
+      if (!rows.length) return !agree && section(id, title, quiet("None"));
+      const all = () => this.go.pick({ misplaced: agree });
+      const list = this.#misplacedList(rows.slice(0, 3));
+      return section(
+        id,
+        title,
+        quiet(note),
+        list,
+        button(`Select all ${whole(rows.length)}`, all, "link"),
+      );
+    };
+    return [
+      part(
+        "misplaced",
+        "Items that disagree with their node",
+        false,
+        "Their label is not the commonest on their node. The most outnumbered come first.",
+      ),
+      part(
+        "isolated",
+        "Items on a node among another label",
+        true,
+        "They agree with their own small node, but most items around it have one other label.",
+      ),
+    ];
   }
 
   #misplacedList(rows) {
     const { ids, labels, misplaced } = this.records;
+    misplaced.places ??= new Map(misplaced.rows.map((record, at) => [record, at]));
     const row = (record) => {
-      const note = `${labels.text(record)}, among ${misplaced.among[placeAmong(misplaced.rows, record)]}`;
+      const at = misplaced.places.get(record);
+      const [votes, voters] = [misplaced.votes[at], misplaced.voters[at]].map(whole);
+      const others = `${votes} of the ${voters} on ${misplaced.agree[at] ? "and around " : ""}its node`;
+      const note = `${labels.text(record)}, but ${others} are ${misplaced.among[at]}`;
       return buttonRow(ids.text(record), note, [this.#place(record)], () =>
         this.go.pick({ record }),
       );
@@ -149,25 +206,28 @@ class Panel {
     );
   }
 
-  #actions({ kind, which, rows, frames, isPath }) {
-    const { data, records } = this;
+  #action(id, text, onclick) {
+    return element("button", { id, className: "tool", onclick }, text);
+  }
+
+  #actions(selection) {
+    const [{ data, records }, { kind, which, rows, frames, segments, isPath }] = [this, selection];
     const copy = async ({ target }) => {
       await copyIds(records, rows);
       target.textContent = `Copied ${whole(rows.length)}`;
     };
-    const action = (id, text, onclick) =>
-      element("button", { id, className: "tool", onclick }, text);
+    const save = (id, noun, write) =>
+      this.#action(`download-${id}`, `${noun}.csv`, () => write(data, selection));
     return element(
       "div",
       { className: "actions" },
       isPath && this.#keeper({ [kind]: which }, "Keep on map", "tool"),
       rows?.length > 0 && [
-        action("copy-ids", "Copy ids", copy),
-        action("download-rows", `${records.noun}s.csv`, () => downloadRows(data, rows)),
+        this.#action("copy-ids", "Copy ids", copy),
+        save("rows", `${records.noun}s`, downloadRows),
       ],
-      frames?.size > 0 &&
-        this.timeline &&
-        action("download-frames", "frames.csv", () => downloadFrames(data, frames)),
+      frames?.size > 0 && save("frames", "frames", downloadFrames),
+      segments?.length > 0 && save("segments", "segments", downloadSegments),
     );
   }
 
@@ -187,7 +247,13 @@ class Panel {
 
   #nodeFacts(node) {
     const layers = [...this.layers.in("Map"), ...this.layers.in("Metadata")];
-    return facts(layers.map((layer) => [layer.name, layer.text(node)]));
+    const open = (other) => button(String(other), () => this.go.pick({ nodes: [other] }), "chip");
+    const apart = acrossSeams(this.seams, node).sort((a, b) => a - b);
+    return facts([
+      // A pattern and the periods have sections of their own.
+      ...layers.map((own) => !own.picture && !own.letters && [own.name, own.text(node)]),
+      apart.length > 0 && ["also next to", apart.map(open)],
+    ]);
   }
 
   #recordFacts(row) {
@@ -209,8 +275,18 @@ class Panel {
     ]);
   }
 
+  /** Of an alarm or a segment. */
+  #whereAndWhen({ sequence, start, stop, frames }) {
+    const { records, times } = this;
+    return [
+      records.listed > 1 && [records.nameOf("sequence") ?? "sequence", records.ids.text(sequence)],
+      ["from", times.text(start)],
+      ["to", `${times.text(stop)} (${counted(frames, "frame")})`],
+    ];
+  }
+
   async #alarmFacts(alarm) {
-    const { sequence, start, stop, dates, frames, score, columns } = alarm;
+    const { score, columns, accepted } = alarm;
     const expected = await unpack(alarm.expected);
     const width = byId("panel").clientWidth - 32;
     const chart = (_, place) => alarmChart(alarm, expected, place, this.data, width);
@@ -222,11 +298,10 @@ class Panel {
       : "This needs the signal, which a page holds only with values=True or --values.";
     return [
       facts([
-        this.records.listed > 1 && ["sequence", sequence],
-        ["from", timeText(start, dates)],
-        ["to", `${timeText(stop, dates)} (${counted(frames, "frame")})`],
+        ...this.#whereAndWhen(alarm),
         ["score", `${figure(score)} times the threshold`],
         ["caused by", columns.join(", ")],
+        accepted && ["accepted", "yes"],
       ]),
       section(
         "expected",
@@ -237,14 +312,38 @@ class Panel {
     ];
   }
 
-  #stateFacts(state, frames) {
-    const { share, dwell, traits } = this.states.all[state];
+  #stateFacts(state, segments) {
+    const { share, trainingShare, dwell, traits } = this.states.all[state];
+    const stays = segments ? counted(segments.length, "stay") : "stays";
+    const changes = (id, title, near, far) => {
+      const own = this.states.changes.filter((change) => change[near] === state);
+      const total = sum(own.map(({ count }) => count));
+      const row = ({ count, [far]: other }) =>
+        barRow(
+          `state ${other}`,
+          bar(0, count / total),
+          [whole(count), percent(count / total)],
+          () => this.go.pick({ state: other }),
+        );
+      const list = growingList(
+        own.sort((a, b) => b.count - a.count),
+        row,
+        5,
+        "bars",
+      );
+      return section(id, title, total ? [headings("", "times", "share"), list] : quiet("None"));
+    };
     return [
       facts([
         traits && ["traits", traits],
-        ["in training", `${percent(share)} of the frames, in stays of ${dwell}`],
-        frames && ["on this page", counted(frames.size, "frame")],
+        [
+          segments ? "in this log" : "in training",
+          share ? `${percent(share)} of the frames, in ${stays} of ${dwell}` : "no frames",
+        ],
+        segments && ["in training", `${percent(trainingShare)} of the frames`],
       ]),
+      changes("follows", "What follows it", "source", "target"),
+      changes("precedes", "What comes before it", "target", "source"),
       this.#states(state),
     ];
   }
@@ -256,7 +355,7 @@ class Panel {
     const row = ({ name, inside, outside, spread, gap }) => {
       const means = [inside, outside].map((mean) => figure(mean, 10 * spread));
       const drawn = Object.assign(bar(0.5, 0.5 + gap / reach), {
-        title: `${figure(gap)} standard deviations`,
+        title: `${figure(gap)} standard deviations${this.columns.length ? "" : " of the prototypes"}`,
       });
       return barRow(name, drawn, means, this.#colourer(name));
     };
@@ -265,25 +364,40 @@ class Panel {
       "What sets it apart",
       headings(this.columns.length ? "mean of" : "typical value of", "here", "the rest"),
       growingList(columns, row, 5, "bars"),
+      !this.columns.length &&
+        quiet(
+          `Each ${this.rowNoun} counts with its node's prototype, and not with its own values.`,
+        ),
     );
   }
 
-  #labels({ rows, isChosen }) {
-    const { labels, ofSequences } = this.records;
-    if (!labels || !this.layers.all.some((layer) => layer.field === "label")) return undefined;
-    const [counts, byFrames] = [new Map(), ofSequences && isChosen];
+  #labels(selection) {
+    const layer = this.layers.all.find(({ field }) => field === "label");
+    return layer && this.#counts("labels", selection, layer, "label", (a, b) => b[1] - a[1]);
+  }
+
+  /** When the selection occurs, for each column of dates. */
+  #periods(selection) {
+    const inOrder = (a, b) => a[0].localeCompare(b[0]);
+    const dated = this.layers.in("Metadata").filter(({ letters }) => letters);
+    return dated.map((layer, at) =>
+      this.#counts(`periods-${at}`, selection, layer, layer.name, inOrder),
+    );
+  }
+
+  /** How much of a selection has each value of a layer's field. */
+  #counts(id, { rows, isChosen }, layer, name, order) {
+    const { records } = this;
+    const [counts, byFrames] = [new Map(), records.ofSequences && isChosen];
+    const field = records.field(layer.field);
     for (const row of rows) {
-      const label = labels.text(row) || "none";
-      counts.set(
-        label,
-        (counts.get(label) ?? 0) + (byFrames ? this.records.framesOn(isChosen, row) : 1),
-      );
+      const text = layer.textOf(field.text(row)) || "none";
+      counts.set(text, (counts.get(text) ?? 0) + (byFrames ? records.framesOn(isChosen, row) : 1));
     }
-    const ranked = [...counts].sort((a, b) => b[1] - a[1]);
     const total = sum([...counts.values()]);
-    const row = ([label, count]) => barRow(label, bar(0, count / total), [whole(count)]);
-    const title = `${byFrames ? "frame" : this.records.noun}s by label`;
-    return section("labels", title, growingList(ranked, row, 5, "bars"));
+    const row = ([text, count]) => barRow(text, bar(0, count / total), [whole(count)]);
+    const list = growingList([...counts].sort(order), row, layer.letters ? 12 : 5, "bars");
+    return section(id, `${byFrames ? "frame" : records.noun}s by ${name}`, list);
   }
 
   #records({ kind, rows, isChosen }) {
@@ -304,7 +418,7 @@ class Panel {
     const { ids, fields, arrivals } = this.records;
     const row = (record) => {
       const note = fields[1]?.text(record);
-      const open = () => this.go.pick({ record });
+      const open = (event) => this.go.pick({ record }, { adds: isAdding(event) });
       return [
         buttonRow(ids.text(record), note && `· ${note}`, [value(record)], open),
         arrivals && this.#keeper({ record }, "keep", "chip"),
@@ -314,7 +428,8 @@ class Panel {
   }
 
   #place(row) {
-    const { ofSequences, nodes } = this.records;
+    const { ofSequences, nodes, alarmCounts } = this.records;
+    if (alarmCounts) return counted(alarmCounts[row], "alarm");
     return ofSequences ? counted(this.records.length(row), "frame") : `node ${nodes[row]}`;
   }
 
@@ -327,11 +442,6 @@ class Panel {
       );
     const title = frames ? "Path: nodes × frames" : "Its node";
     return stays.length > 0 && section("path", title, growingList(stays, step, 60, "steps"));
-  }
-
-  #pattern(node) {
-    const parts = [patternPicture(this.data, node), patternScale(this.patterns)];
-    return section("prototype", "Typical pattern", parts);
   }
 
   #prototype(node) {

@@ -1,5 +1,12 @@
 // The items or sequences of records.py, each known by its row, and the frames of sequences.
 
+/** The sum of the lengths before each, and then that of all. */
+function startsOf(lengths) {
+  const starts = new Float64Array(lengths.length + 1);
+  for (let at = 0; at < lengths.length; at++) starts[at + 1] = starts[at] + lengths[at];
+  return starts;
+}
+
 /** A column of the records, as text. */
 class Field {
   constructor(field) {
@@ -35,12 +42,21 @@ class Records {
     Object.assign(this, about);
     this.ofSequences = this.noun === "sequence";
     [this.ids, this.labels] = [this.field("id"), this.field("label")];
-    if (!this.frames) return;
     /** The first frame of each stay, and then the number of frames. */
-    this.arrivals = new Float64Array(this.frames.length + 1);
-    for (let stay = 0; stay < this.frames.length; stay++) {
-      this.arrivals[stay + 1] = this.arrivals[stay] + this.frames[stay];
-    }
+    this.arrivals = this.frames && startsOf(this.frames);
+  }
+
+  /** Sets the `alarmCounts` of the sequences, and puts their rows `byAlarms`, the most first. */
+  countAlarms(alarms) {
+    const counts = (this.alarmCounts = new Uint32Array(this.listed));
+    for (const { sequence } of alarms) counts[sequence]++;
+    this.byAlarms = upTo(this.listed).sort((a, b) => counts[b] - counts[a]);
+  }
+
+  /** What the user's table calls the column of a role, such as "label". */
+  nameOf(role) {
+    const names = [this.sourceNames[role]].flat();
+    return names.every((name) => typeof name === "string") ? names.join(" ") : undefined;
   }
 
   field(name) {
@@ -53,7 +69,9 @@ class Records {
     return rows;
   }
 
-  /** The items on some nodes, nearest first, or the sequences that visit them, longest stay first. */
+  /**
+   * The items on some nodes, nearest first, or the sequences that visit them, longest stay first.
+   */
   on(isChosen) {
     if (!this.nodes) return [];
     if (!this.ofSequences) {
@@ -115,6 +133,17 @@ class Runs {
     return rows.reduce((runs, row) => runs.add(row, row + 1), new Runs());
   }
 
+  /** All that is in any of several. */
+  static union(several) {
+    const runs = several.flatMap((own) => own.firsts.map((first, at) => [first, own.stops[at]]));
+    const all = new Runs();
+    for (const [first, stop] of runs.sort((a, b) => a[0] - b[0])) {
+      const from = Math.max(first, all.stops.at(-1) ?? first);
+      if (from < stop) all.add(from, stop);
+    }
+    return all;
+  }
+
   add(first, stop) {
     if (this.stops.at(-1) === first) {
       this.stops[this.stops.length - 1] = stop;
@@ -128,33 +157,5 @@ class Runs {
 
   forEach(visit) {
     this.firsts.forEach((first, run) => visit(first, this.stops[run]));
-  }
-}
-
-/** The time of each frame, from time.py's times at some of them. */
-class Clock {
-  constructor(clock) {
-    Object.assign(this, clock);
-    this.rises = this.times.every((time, knot) => !knot || time >= this.times[knot - 1]);
-  }
-
-  time(frame) {
-    return Clock.#between(this.frames, this.times, placeAmong(this.frames, frame), frame);
-  }
-
-  text(frame) {
-    return timeText(this.time(frame), this.dates);
-  }
-
-  /** The inverse of `time` between two frames, within which times rise. */
-  frame(time, from, to) {
-    const [first, last] = [from, to].map((frame) => placeAmong(this.frames, frame));
-    const knot = first + placeAmong(this.times.subarray(first, last + 1), time);
-    return Clock.#between(this.times, this.frames, knot, time);
-  }
-
-  static #between(xs, ys, knot, x) {
-    const slope = (ys[knot + 1] - ys[knot]) / (xs[knot + 1] - xs[knot]);
-    return ys[knot] + (Number.isFinite(slope) ? slope * (x - xs[knot]) : 0);
   }
 }

@@ -1,4 +1,5 @@
-// Elements, numbers and files. page.html joins the scripts into one module, of which this is the first.
+// Elements, numbers and files. page.html joins the scripts into one module, of which this is the
+// first.
 
 /** A new element. Strings among its children become text, never markup. */
 function element(tag, properties, ...children) {
@@ -7,7 +8,16 @@ function element(tag, properties, ...children) {
   return made;
 }
 
+/** The same in SVG. */
+function shape(tag, attributes, ...children) {
+  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
+  made.append(...children);
+  return made;
+}
+
 const FONT = "system-ui, sans-serif";
+const FAINT_INK = "#5b6575";
 
 const byId = (id) => document.getElementById(id);
 const quiet = (text) => element("p", { className: "quiet" }, text);
@@ -22,6 +32,8 @@ const least = (numbers) => numbers.reduce((a, b) => Math.min(a, b), Infinity);
 const greatest = (numbers) => numbers.reduce((a, b) => Math.max(a, b), -Infinity);
 const distance = ([x0, y0], [x1, y1]) => Math.hypot(x1 - x0, y1 - y0);
 const isPicking = (key) => key === "Enter" || key === " ";
+const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+const isAdding = (event) => event.shiftKey || event.ctrlKey || event.metaKey;
 const same = (one, other) => JSON.stringify(one) === JSON.stringify(other);
 
 const FORMATS = upTo(9).map(
@@ -35,15 +47,6 @@ function figure(value, extent = Math.abs(value)) {
   const power = Math.floor(Math.log10(Math.min(extent || Infinity, Math.abs(value))));
   if (power < -6 || power >= 12) return value.toExponential(2);
   return FORMATS[Math.max(0, 2 - power)].format(value);
-}
-
-/** A number, or with `isDate` an instant in UTC. */
-function timeText(time, isDate) {
-  if (!isDate) return String(Number(time.toPrecision(13)));
-  return new Date(Math.round(time))
-    .toISOString()
-    .replace("T", " ")
-    .replace(/(\.000)?Z/, "");
 }
 
 /** The place of the last of some rising numbers that is at most `value`, or else 0. */
@@ -74,19 +77,39 @@ function contextOf(canvas, width, height, ratio = devicePixelRatio) {
   return Object.assign(context, { font: `11px ${FONT}`, textBaseline: "middle" });
 }
 
-/** Text that is cut to a width on a canvas. */
-function fitted(context, text, width) {
-  let kept = text.slice(0, 200);
-  while (kept && context.measureText(kept).width > width) kept = kept.slice(0, -1);
-  return kept === text ? text : `${kept.slice(0, -1)}…`;
+const RULER = document.createElement("canvas").getContext("2d");
+
+const widthOf = (text, font) => Object.assign(RULER, { font }).measureText(text).width;
+
+/** The lines of a text that is broken to a width: between words, or else within one. */
+function wrapped(text, font, width, most = 6) {
+  const lines = [""];
+  for (const word of text.slice(0, 1000).split(/(?<=[\s_/])/)) {
+    for (const part of widthOf(word.trimEnd(), font) > width ? [...word] : [word]) {
+      const fits = widthOf((lines.at(-1) + part).trimEnd(), font) <= width;
+      if (fits || !lines.at(-1)) lines[lines.length - 1] += part;
+      else lines.push(part);
+    }
+  }
+  if (lines.length > most) lines[most - 1] = `${lines[most - 1].trimEnd().slice(0, -1)}…`;
+  return lines.slice(0, most).map((line) => line.trimEnd());
 }
 
-function download(name, blob) {
+const LONGEST_FILE_NAME = 72;
+
+/** The file is named by the page's title and some words. A long name ends in a checksum. */
+function download(words, extension, blob) {
+  const text = [document.title, ...words].filter(Boolean).join(" ");
+  let letters = [...text.replace(/[^\p{L}\p{M}\d]+/gu, "-").replace(/^-|-$/g, "")];
+  if (letters.length > LONGEST_FILE_NAME) {
+    const checksum = letters.reduce(
+      (all, letter) => (31 * all + letter.codePointAt()) % 36 ** 5,
+      0,
+    );
+    letters = [...letters.slice(0, LONGEST_FILE_NAME - 6), "-", checksum.toString(36)];
+  }
   const href = URL.createObjectURL(blob);
-  element("a", {
-    href,
-    download: `${document.title} ${name}`.replace(/[^\p{L}\d.]+/gu, "-"),
-  }).click();
+  element("a", { href, download: `${letters.join("")}.${extension}` }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
