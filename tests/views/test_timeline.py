@@ -212,8 +212,8 @@ def test_a_stop_is_a_gap_and_no_name_or_number_is_cut(read, shifts, device):
     assert (before["to"], after["left"] - before["left"] - before["width"]) == (150, 26)
     ticks = {text[-5:]: x for text, x in texts.items() if re.fullmatch(r"(\S+ )?\d\d:\d\d", text)}
     frames = [log.stamp.dt.strftime("%H:%M").tolist().index(hour) for hour in ticks]
-    xs = [box["left"] + (at + 0.5) * box["perFrame"] + 26 * (at > 150) + 3 for at in frames]
-    assert ([*ticks.values()], min(frames) < 150 < max(frames)) == (
+    xs = [box["left"] + (at + 0.5) * box["perFrame"] + 26 * (at >= 150) + 3 for at in frames]
+    assert ([*ticks.values()], 150 in frames) == (
         pytest.approx(xs, abs=0.1),
         True,
     )

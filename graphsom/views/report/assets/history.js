@@ -10,14 +10,21 @@ class HistoryView extends Strip {
       least(all.map((own) => own.start)),
       greatest(all.map((own) => own.stop)),
     ];
-    const steps = all.map(({ start, stop, frames }) => (stop - start) / (frames - 1));
-    const known = Float64Array.from(steps.filter((step) => step > 0 && step < Infinity)).sort();
-    /** The time from one frame to the next, which is the unit of the axis. */
-    this.step = known[known.length >> 1] ?? ((last - first) / 1000 || 1);
+    // Two frames may be the two sides of a gap, so they do not tell the step.
+    const long = all.filter(({ start, stop, frames }) => frames > 2 && stop > start);
+    const steps = Float64Array.from(
+      long,
+      (own) => (own.stop - own.start) / (own.frames - 1),
+    ).sort();
+    const { dates } = this.times;
+    const step = steps[steps.length >> 1] ?? ((last - first) / 1000 || (dates ? MINUTE : 1));
+    /** The time from one frame to the next, rounded, which is the unit of the axis. */
+    this.step =
+      dates && step > SECOND ? SECOND * Math.round(step / SECOND) : Number(step.toPrecision(2));
     // A store does not say when a detector's log began, so the axis has a margin around the alarms.
     const margin = this.segments ? 0 : Math.ceil((last - first) / this.step / 30 + 2);
     this.origin = first - margin * this.step;
-    if (first >= 0 && !this.times.dates) this.origin = Math.max(this.origin, 0);
+    if (first >= 0 && !dates) this.origin = Math.max(this.origin, 0);
     this.length = Math.round((last - this.origin) / this.step) + 1 + margin;
     const frames = Float64Array.of(0, this.length);
     const times = frames.map((frame) => this.origin + frame * this.step);
@@ -136,7 +143,7 @@ class HistoryView extends Strip {
   factsAt(frame, lane) {
     const [alarm, segment] = this.#at(frame, lane);
     return [
-      this.times.text(this.clock.time(frame), this.step < SECOND ? undefined : 0),
+      this.clock.text(frame),
       this.records.listed > 1 && [this.records.nameOf("sequence") ?? "sequence", lane.name],
       segment && ["state", segment.state],
       alarm && ["alarm", `${alarm.kind}: ${alarm.columns.join(", ")}`],
