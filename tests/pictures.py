@@ -114,19 +114,26 @@ def draw_logs(demo, path):
     figure.savefig(path, dpi=100)
 
 
+def _photograph_views(reader, path):
+    """The page from its top to the end of the timeline."""
+    bottom = reader.page.evaluate("scrollTo(0, 0), views.getBoundingClientRect().bottom")
+    clip = {"x": 0, "y": 0, "width": 1280, "height": bottom + 8}
+    reader.page.screenshot(path=path, full_page=True, clip=clip)
+
+
 def photograph_reports(som, strokes, folder):
     gs.plot.report(som, strokes, title="gestures").save(folder / "gestures.html")
     with chromium() as browser:
         reader = Reader(browser, {"viewport": {"width": 1280, "height": 812}})
         reader.open(folder / "report.html").click("#alarms .row")
         reader.page.mouse.move(0, 0)
-        reader.page.screenshot(path=folder / "demo.png")
+        _photograph_views(reader, folder / "demo.png")
         reader.open(folder / "gestures.html")
         for place in (1, 12):
             reader.click(f"#records li:nth-child({place}) .keep")
         reader.click("#legend .entry[title=eight]")
         reader.page.mouse.move(0, 0)
-        reader.page.screenshot(path=folder / "report.png")
+        _photograph_views(reader, folder / "report.png")
 
 
 def main(folder):

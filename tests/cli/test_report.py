@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -7,6 +9,7 @@ import graphsom as gs
 from graphsom_storage import DamageError
 from tests.command import run
 from tests.store.every_kind import fitted
+from tests.store.make_fixture import FORMATS
 from tests.store.test_untrusted_store import Forgery
 
 
@@ -88,6 +91,15 @@ def test_a_damaged_graph_is_named_or_does_no_harm(store, tmp_path, kind):
                 except DamageError as error:
                     refused += "in its graph" in str(error)
     assert refused > 5
+
+
+@pytest.mark.parametrize(
+    ("name", "finding"), [("time", "Fit"), ("states", "States"), ("detector", "Alarms")]
+)
+def test_a_store_of_an_earlier_format_is_reported(tmp_path, name, finding):
+    with gs.open_store(shutil.copytree(FORMATS / "2" / "store", tmp_path / "old")) as old:
+        gs.write_report(old, name, "old.html")
+    assert f"<h2>{finding}</h2>" in (tmp_path / "old.html").read_text("utf-8")
 
 
 def test_it_says_how_many_items_have_no_single_nearest_node(tmp_path):

@@ -70,6 +70,9 @@ def test_a_stretch_has_its_signal_states_and_novelty_and_lights_its_path(read, m
     finder, detector, log = machine
     reader = read([finder, detector], log, device=device, values=True)
     assert "holds the data's own values" in reader.texts("#holds")[0]
+    assert reader.page.locator("#map").bounding_box()["height"] > (
+        400 if device == "laptop" else 300
+    )
     reader.drag_frames(0.1, 0.3)
     frames = frames_of(reader)
     steps = frames.step.to_numpy()

@@ -147,8 +147,8 @@ class Selector {
   ofMisplaced(agree) {
     const { misplaced } = this.records;
     const rows = misplaced.rows.filter((_, at) => misplaced.agree[at] === agree);
-    const how = agree ? "on a node among another label" : "against the label of their node";
-    return { title: `${counted(rows.length, "item")} ${how}`, ...this.#ofRows(rows) };
+    const how = agree ? "on a node among another label" : "that disagree with their node";
+    return { title: `Items ${how}: ${whole(rows.length)}`, ...this.#ofRows(rows) };
   }
 
   ofStretch([from, to]) {
