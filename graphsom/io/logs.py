@@ -22,7 +22,7 @@ from graphsom.io.numbers import as_numbers
 from graphsom.io.options import as_names, missing_words
 from graphsom.io.regroup import BlockPlan, KeyColumns, find_sequences, plan_blocks
 from graphsom.io.table import Part, Table, can_name, numbered_ids, place_among, refuse_empty_cells
-from graphsom.io.times import is_log_order, order_of, passes_midnight
+from graphsom.io.times import is_log_order, order_of, passes_midnight, zone_of
 
 
 def sequences_of_log(table: Table, schema: Schema) -> Sequences:
@@ -53,16 +53,22 @@ def sequences_of_log(table: Table, schema: Schema) -> Sequences:
     runs = find_sequences(table, keys)
     require_room(int(runs.lengths.max()), row_bytes, table.lazy)
     plans, block_rows = plan_blocks(table, runs, keys, row_bytes)
+    # One zone for all blocks, though the offset may change with the season.
+    zone = table.parts.map(_zone, order).first() if len(order) == 1 else None
     in_order = plans.map(BlockPlan.keeps_order)
     sequences = Sequences(
         blocks=plans.map(BlockPlan.block, chosen.features),
         block_rows=block_rows,
-        info=plans.map(BlockPlan.info, chosen.annotations, order or indexes[:1]),
+        info=plans.map(BlockPlan.info, chosen.annotations, order or indexes[:1], zone),
         lengths=runs.lengths,
         in_table_order=in_order if table.lazy else in_order.computed(),
         **chosen.fields,
     )
     return sequences if table.lazy else sequences.in_even_blocks()
+
+
+def _zone(part: Part, order: tuple[str, ...]) -> str | None:
+    return zone_of(part.columns(order)[0]) if part.n_rows else None
 
 
 def require_room(n_frames: int, row_bytes: float, lazy: bool) -> None:

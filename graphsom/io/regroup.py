@@ -21,7 +21,7 @@ from graphsom.errors import InputError
 from graphsom.io.features import Features
 from graphsom.io.metadata import Annotations
 from graphsom.io.table import Part, Table, numbered_ids, place_among, shifted
-from graphsom.io.times import exceeds, has_zone, is_log_order, order_of, restart_of_clock
+from graphsom.io.times import exceeds, is_log_order, order_of, restart_of_clock
 
 # When rows are in no order every block reads every part, so blocks are made few and large.
 _SCATTERED_BLOCK_BYTES = 96 * 2**20
@@ -203,7 +203,7 @@ class BlockPlan:
         values = values if sorting is None else values.take(sorting, axis=0)
         return Block(values, int(self.starts[0]), has_missing, self.starts - self.starts[0])
 
-    def info(self, annotations: Annotations, clock: Sequence[str]) -> RowInfo:
+    def info(self, annotations: Annotations, clock: Sequence[str], zone: str | None) -> RowInfo:
         """The id, label and metadata of each frame, and its time from the ``clock`` columns."""
         sequence = self.keys.sequence
         ids = self.names.take(np.repeat(np.arange(len(self.names)), np.diff(self.starts)))
@@ -217,8 +217,8 @@ class BlockPlan:
         if column is not None and pa.types.is_temporal(column.type):  # It keeps its time zone.
             return replace(info, times=column.combine_chunks())
         times = pa.array(order) if self.keys.order else None
-        if column is not None and order.dtype.kind == "M" and has_zone(column):
-            times = pa.array(order, pa.timestamp(np.datetime_data(order.dtype)[0], "UTC"))
+        if zone and order.dtype.kind == "M":
+            times = pa.array(order, pa.timestamp(np.datetime_data(order.dtype)[0], zone))
         return replace(info, times=times)
 
     def keeps_order(self) -> bool:

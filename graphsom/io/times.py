@@ -25,7 +25,7 @@ _CLOCK = (
     r"(?:[:.](?P<s>\d\d(?:[.,]\d+)?))?"
     r" ?(?P<half>[ap]m)? ?(?:[A-Z]{1,4})? ?(?:(?P<zone_h>[+-]\d\d):?(?P<zone_m>\d\d)?)?$"
 )
-_ZONE = r":\d\d(?:[.,]\d+)? ?(?:Z|UTC|GMT|(?:UTC|GMT)?[+-]\d\d:?(?:\d\d)?)$"
+_ZONE = r":\d\d(?:[.,]\d+)? ?(?:Z|UTC|GMT|(?:UTC|GMT)?([+-]\d\d):?(\d\d)?)$"
 _BY_DIGITS = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _SHORT_YEAR = r"^(\d\d?[/.]\d\d?[/.]|\d\d?[- ][A-Za-z]{3,}[- ])(\d\d)$"
 _NO_TIME = "is not a number or a time like 2024-01-31 23:59:00"
@@ -67,9 +67,11 @@ def order_of(
     return np.asarray(sum(pieces[1:], pieces[0]), "M8[us]")
 
 
-def has_zone(column: pa.ChunkedArray) -> bool:
-    """Whether a column of text gives its times in UTC, or with their offset from it."""
-    return bool(column.type == pa.string() and re.search(_ZONE, column[0].as_py()))
+def zone_of(column: pa.ChunkedArray) -> str | None:
+    """The offset from UTC with which a column of text gives its first time, if it has one."""
+    found = column.type == pa.string() and re.search(_ZONE, column[0].as_py() or "")
+    offset = found and f"{found[1] or '+00'}:{found[2] or '00'}"
+    return "UTC" if offset == "+00:00" else offset or None
 
 
 def _in_format(rows: pa.Table, time_format: str, names: str, place: Place) -> np.ndarray:

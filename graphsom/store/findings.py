@@ -24,7 +24,7 @@ def write_findings(draft: Draft, model: LogEstimator | Monitor, data: DataLike |
     if isinstance(model, Monitor):
         if data is not None:
             raise InputError("a monitor is saved with its own history, so push the data to it")
-        _write_history(draft, *model.history())
+        write_history(draft, model)
     elif data is not None:
         write_sequences(draft, log := model.read(data))
         found = model._alarm_table(log) if isinstance(model, AnomalyDetector) else model._stays(log)
@@ -32,9 +32,9 @@ def write_findings(draft: Draft, model: LogEstimator | Monitor, data: DataLike |
         _write_intervals(draft, found.drop_columns("first_row"), numbers)
 
 
-def _write_history(
-    draft: Draft, alarms: pd.DataFrame, segments: pd.DataFrame, machines: pd.DataFrame
-) -> None:
+def write_history(draft: Draft, monitor: Monitor) -> None:
+    """Add a monitor's machines, alarms and segments to a draft."""
+    alarms, segments, machines = monitor.history()
     if machines.empty:
         return
     # One machine may be named by a number and another by text.

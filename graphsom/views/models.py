@@ -22,11 +22,12 @@ from graphsom.typing import DataLike
 
 @dataclass(frozen=True, eq=False)
 class Models:
-    """Fitted models, and the state finder and the detector among them."""
+    """Fitted models, and the state finder and the detector among them, or the monitor of both."""
 
     every: list[Model]
     finder: gs.StateFinder | None = None
     detector: gs.AnomalyDetector | None = None
+    monitor: gs.Monitor | None = None
 
     @classmethod
     def of(cls, given: Model | Sequence[Model]) -> Models:
@@ -36,6 +37,10 @@ class Models:
             raise InputError("there is no model to show")
         if len(every) == 1 and isinstance(every[0], gs.Map):
             return cls(every)
+        if len(every) == 1 and isinstance(live := every[0], gs.Monitor):
+            return cls(
+                [*filter(None, [live.finder, live.detector])], live.finder, live.detector, live
+            )
         for model in every:
             require_fitted(model)
             if not (hasattr(type(model), "named_maps") and model.named_maps()):

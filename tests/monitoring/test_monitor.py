@@ -12,6 +12,7 @@ import graphsom as gs
 from graphsom.cli.demo import machine_log
 from graphsom.store.packing import pack
 from graphsom.store.unpacking import unpack
+from tests.command import run
 from tests.logs import plant, water_works
 
 COLUMNS = ["sequence", "start", "stop", "kind", "columns"]
@@ -67,7 +68,7 @@ def faulty_log(n_frames, rng):
 
 def in_portions(live, log, rng, count=12):
     cuts = [0, *np.sort(rng.integers(len(log), size=count)), len(log)]
-    return pd.concat([*(live.push(log[slice(*run)]) for run in pairwise(cuts)), live.finish()])
+    return pd.concat([*(live.push(log[slice(*ends)]) for ends in pairwise(cuts)), live.finish()])
 
 
 def assert_same_alarms(found, expected):
@@ -408,3 +409,13 @@ def test_the_history_is_in_the_graph(tmp_path):
 def documented(title):
     page = next(Path(__file__).parents[2].glob("docs/**/cypher.md")).read_text("utf-8")
     return page.partition(f"### {title}")[2].split("```cypher")[1].split("```")[0]
+
+
+def test_the_report_shows_the_history_with_no_data(tmp_path):
+    (live := gs.Monitor(*washer())).push(night(), "washer 7")
+    gs.open_store(tmp_path / "maps").save("live", live)
+    page = tmp_path / "history.html"
+    assert run("report", "live", "--out", page, "--store", tmp_path / "maps").status == 0
+    for text in ("washer 7", "wash: ", "alarms cover"):
+        assert text in page.read_text("utf-8")
+    assert "alarms cover" in gs.plot.report(live, night()).html

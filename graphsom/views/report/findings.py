@@ -62,7 +62,9 @@ def _alarms(subject: Subject) -> Finding | None:
         return None
     if alarms.empty:
         return Finding("Alarms", "0", "alarms: no frame's novelty is above the threshold.")
-    share = alarms.frames.sum() / records["frames"].to_numpy().sum()
+    # An alarm within a standing one adds no frames.
+    is_outer = alarms.stop == alarms.groupby("sequence").stop.cummax()
+    share = alarms.frames[is_outer].sum() / records["frames"].to_numpy().sum()
     strongest, many = alarms.loc[alarms.score.idxmax()], len(alarms) > 1
     whose = f", in {records['id'][strongest.sequence]}," * (len(records) > 1)
     sentence = (

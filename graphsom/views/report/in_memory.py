@@ -27,10 +27,13 @@ def graph_tables(
     models: Models, data: Data | None, timeline: Timeline | None
 ) -> tuple[dict[str, pa.Table], dict[str, object]]:
     """The tables and the summary. Unlike in a store, a log gets visits and node labels."""
-    from graphsom.store.graph import write_graph  # It loads scikit-learn.
+    from graphsom.store.findings import write_history  # These load scikit-learn.
+    from graphsom.store.graph import write_graph
 
     draft = _InMemory()
     summary = write_graph(draft, models.first, None if models.of_log else data)
+    if models.monitor and not timeline:
+        write_history(draft, models.monitor)
     if models.of_log and timeline:
         log, [nodes] = timeline.log, draft.parts["nodes"]
         bmus = FrameView(models.of_log).nodes(timeline.values, log.starts)

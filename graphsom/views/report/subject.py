@@ -63,6 +63,8 @@ class Subject:
     def stored(cls, store: Store, name: str) -> Subject:
         """A saved model and the data saved with it. The user's functions are not needed."""
         info, tables = store.info(name), store.tables(name)
+        if info["kind"] == "Monitor":
+            return cls.of(store.load(name), None, holds_values=False, name=name)
         # The map alone loads without scikit-learn. With placed data and no classes, it is enough.
         is_placed = info["maps"] == 1 and not tables.keys().isdisjoint({"items", "visits"})
         model = store.load_map(name) if is_placed and "classes" not in info else load(store, name)
@@ -81,7 +83,7 @@ class Subject:
         """From fitted models."""
         check("values", holds_values, FLAG)
         models = Models.of(model)
-        are_several = len(models.every) > 1
+        are_several = len(models.every) > 1 and not models.monitor
         if data is None and (holds_values or y is not None or are_several):
             raise InputError("values, labels and several models need the data: pass data (--data)")
         given = None if data is None else models.first.read(data)
@@ -270,6 +272,6 @@ class Subject:
 def load(store: Store, name: str) -> Model:
     """A saved model that has a map. The user's functions fail only if they are called."""
     info = store.info(name)
-    if not info["maps"]:
+    if not info["maps"] and info["kind"] != "Monitor":
         raise InputError(f"{name!r} is a {info['kind']} without a map: there is none to show")
     return store.load(name, {each: MissingFunction(each) for each in info["functions"]})
