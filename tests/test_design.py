@@ -23,6 +23,7 @@ ESTIMATORS = [
     each
     for name in gs.__all__
     if isinstance(each := getattr(gs, name), type) and issubclass(each, Estimator)
+    if each is not gs.Monitor  # It has no fit, and checks its settings when it is made.
 ]
 ROWS = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 2)), columns=["a", "b"])
 

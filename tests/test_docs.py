@@ -38,7 +38,10 @@ def test_the_python_of_a_page_runs(page, tmp_path, monkeypatch):
 def test_the_commands_of_a_page_parse(page):
     script = "".join(blocks(page, "sh")).replace("\\\n", " ")
     for line in re.findall(r"^graphsom (.*)", script, re.M):
-        words, command = shlex.split(re.split(r" [|>] ", line)[0], comments=True), get_command(app)
+        words, command = (
+            shlex.split(re.split(r" (?:[|>]|>>) ", line)[0], comments=True),
+            get_command(app),
+        )
         while hasattr(command, "commands") and not words[0].startswith("-"):
             command = command.commands[words.pop(0)]
         if "--help" not in words:

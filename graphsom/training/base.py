@@ -72,6 +72,7 @@ class Estimator(BaseEstimator):
 
     def stored(self) -> dict[str, Any]:
         """The public results of ``fit``. A lazy one is a recipe over the data, and is left out."""
+        check_is_fitted(self)
         return {
             name: value
             for name, value in vars(self).items()

@@ -63,9 +63,3 @@ def dwell_in_words(state: pd.Series) -> str:
     units = {"days": 86400, "h": 3600, "min": 60}
     name = next((name for name, length in units.items() if seconds >= 2 * length), "s")
     return f"{seconds / units.get(name, 1):.3g} {name}"
-
-
-def named_traits(finder: gs.StateFinder) -> pd.Series:
-    """What sets each state apart, after its name if it has been given one."""
-    states = finder.states_
-    return states["name"] + ": " + states.traits if "name" in states else states.traits

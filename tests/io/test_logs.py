@@ -245,6 +245,7 @@ def test_every_question_and_plot_takes_such_rows(estimator):
     given = {"data": HOLED, "sequence": HOLED, "y": classes, "n_clusters": 3}
     given |= {
         "samples": classes,
+        "by_node": np.arange(12),
         "source": som.map_.place(ROWS[1:2]).nodes[0],
         "target": som.map_.place(ROWS[2:3]).nodes[0],
     }
@@ -254,7 +255,9 @@ def test_every_question_and_plot_takes_such_rows(estimator):
             if "model" in wanted and {"data", "sequence"} & {*wanted}:
                 chosen = {name: given[name] for name in given if name in wanted}
                 if "space" in wanted:
-                    chosen["space"] = "tree" if "groups" in wanted else "data"
+                    chosen["space"] = (
+                        "data" if function in (gs.plot.edges, gs.plot.path) else "tree"
+                    )
                 if function is gs.plot.report and estimator is gs.TimeSOM:
                     del chosen["y"]  # Its labels are those of whole sequences.
                 found = function(som, **chosen)

@@ -409,13 +409,3 @@ def test_the_history_is_in_the_graph(tmp_path):
 def documented(title):
     page = next(Path(__file__).parents[2].glob("docs/**/cypher.md")).read_text("utf-8")
     return page.partition(f"### {title}")[2].split("```cypher")[1].split("```")[0]
-
-
-def test_the_report_shows_the_history_with_no_data(tmp_path):
-    (live := gs.Monitor(*washer())).push(night(), "washer 7")
-    gs.open_store(tmp_path / "maps").save("live", live)
-    page = tmp_path / "history.html"
-    assert run("report", "live", "--out", page, "--store", tmp_path / "maps").status == 0
-    for text in ("washer 7", "wash: ", "alarms cover"):
-        assert text in page.read_text("utf-8")
-    assert "alarms cover" in gs.plot.report(live, night()).html

@@ -1,6 +1,7 @@
 """Logs in the report and in the plots."""
 
 import re
+from copy import copy
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -141,6 +142,21 @@ def test_a_node_marks_its_stays(read, walks):
     assert (40 * frames.sequence + frames.step).tolist() == stays.tolist()
 
 
+def test_a_monitor_shows_its_history_with_the_names_of_its_machines_and_states(read, machine):
+    finder, detector, log = machine
+    names = ["idle", "<b>wash", "state 2", "state 3"]
+    live = gs.Monitor(detector, copy(finder).name_states(dict(enumerate(names[:2]))))
+    live.push(log, "washer 7")
+    live.finish()
+    reader = read(live)
+    assert reader.texts(".findings strong") == ["4", "1"]
+    assert "washer 7" in reader.texts("#panel .id")
+    assert reader.texts("#states .id") == names
+    assert "<b>wash" in reader.texts("#legend")[0]
+    assert changes_in(reader) == count_changes(live.segments)
+    assert read(live, log, values=True).texts("#states .id") == names
+
+
 def test_a_store_alone_gives_the_states_in_time_and_the_alarms(read, machine):
     finder, detector, log = machine
     reader, stay = read(finder, log), finder.segments(log).iloc[-1]
@@ -183,7 +199,7 @@ def test_the_headline_is_of_the_log_that_is_shown(read, machine):
     for unsaved in ({}, {"values": False}):
         reader = read(finder, day, **unsaved)
         assert reader.texts(".findings p") == [
-            "1 of the 4 states occurs in this log. State 3 has the most frames, 100%, "
+            "1 of the 4 states occurs in this log. The most frames, 100%, are in state 3, "
             f"in stays of {2 * len(day) / 60:.3g} min."
         ]
         assert reader.texts("#states li .figure") == ["0%", "0%", "0%", "100%"]

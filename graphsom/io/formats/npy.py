@@ -1,5 +1,8 @@
 """NumPy's .npy files. Pickled objects are refused."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from graphsom.data.dataset import Block, Dataset
@@ -21,14 +24,18 @@ def read_matrix(file: File, square: bool, options: Options) -> Dataset | np.ndar
     """A matrix that stays on disk, unless it is small, condensed, packed or not on this machine."""
     if not file.local_path:
         return _read_array(file)
-    mapped = _memory_map(file)
+    with reading_errors(f"{file} cannot be read as an array", OSError, ValueError):
+        mapped = np.lib.format.open_memmap(file.path, mode="r")
     is_matrix = mapped.ndim == 2 and mapped.dtype.kind in "biuf" and mapped.size
     if not is_matrix or len(spans := row_spans(*mapped.shape)) == 1:
         return np.array(mapped)
     # A symmetric matrix saved by columns is its own transpose, whose rows lie in one piece.
     transpose = square and mapped.flags.f_contiguous and mapped.shape[0] == mapped.shape[1]
+    order = "F" if mapped.flags.f_contiguous and not transpose else "C"
+    # The header is parsed once, here: Python 3.11's parser can fail when threads share it.
+    open_map = partial(np.memmap, file.path, mapped.dtype, "r", mapped.offset, mapped.shape, order)
     version = file.version()
-    calls = [(file, version, transpose, *span) for span in spans]
+    calls = [(file, version, open_map, *span) for span in spans]
     return Dataset(
         blocks=Partitions.from_calls(_read_rows, calls),
         block_rows=tuple(stop - start for start, stop in spans),
@@ -42,14 +49,11 @@ def _read_array(file: File) -> np.ndarray:
         return np.lib.format.read_array(stream, allow_pickle=False)
 
 
-def _memory_map(file: File) -> np.ndarray:
-    with reading_errors(f"{file} cannot be read as an array", OSError, ValueError):
-        return np.lib.format.open_memmap(file.path, mode="r")
-
-
-def _read_rows(file: File, version: list[object], transpose: bool, start: int, stop: int) -> Block:
-    # Mapped anew for each block: the pages of a lasting map would count as this process's memory.
-    mapped = _memory_map(file)
-    if file.version() != version:
-        raise InputError(f"{file} has changed since it was opened; read it again")
-    return as_block(np.array((mapped.T if transpose else mapped)[start:stop], order="C"), start)
+def _read_rows(
+    file: File, version: list[object], open_map: Callable[[], np.ndarray], start: int, stop: int
+) -> Block:
+    with reading_errors(f"{file} cannot be read as an array", OSError):
+        if file.version() != version:
+            raise InputError(f"{file} has changed since it was opened; read it again")
+        # Mapped anew for each block: a lasting map's pages would count as this process's memory.
+        return as_block(np.array(open_map()[start:stop], order="C"), start)

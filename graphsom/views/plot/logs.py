@@ -26,7 +26,7 @@ from graphsom.views import colours
 from graphsom.views.models import Models
 from graphsom.views.plot.axes import PLAIN, add_legend, divided, new_axes, shortened
 from graphsom.views.plot.columns import Columns, positions_of
-from graphsom.views.states import dwell_in_words, lay_out_states, named_traits
+from graphsom.views.states import dwell_in_words, lay_out_states
 from graphsom.views.timeline import Timeline
 
 _DEFAULT_COLUMNS, _MOST_COLUMNS = 6, 30
@@ -157,13 +157,15 @@ def states(finder: StateFinder, *, ax: Axes | None = None) -> Axes:
         box = {"fc": "white", "ec": "none", "pad": 1.5}
         x, y = curve[len(curve) // 2]
         ax.text(x, y, f"{count:,}", ha="center", va="center", size="small", bbox=box)
-    for number, state in finder.states_.assign(traits=named_traits(finder)).iterrows():
+    for number, state in finder.states_.iterrows():
         (x, y), colour = drawing.centres[number], drawing.colours[number]
         ax.add_patch(Circle((x, y), drawing.radii[number], color=colour))
         ax.text(x, y, str(number), ha="center", va="center", color=colours.ink_on(colour))
         traits = "".join(f"\n{shortened(trait)}" for trait in state.traits.split(", ")[:2] if trait)
-        name = f"{number}: {state.share:.0%}, stays of {dwell_in_words(state)}{traits}"
-        legend.append((name, colour))
+        name = shortened(finder.state_names[number])
+        legend.append(
+            (f"{name}: {state.share:.0%}, stays of {dwell_in_words(state)}{traits}", colour)
+        )
     add_legend(ax, legend, shorten=False)
     ax.set(xlim=(-1.4, 1.4), ylim=(1.4, -1.4), aspect="equal", anchor="W", title="States")
     ax.set_axis_off()

@@ -48,10 +48,11 @@ def _states(subject: Subject) -> Finding | None:
         return Finding("States", "1", "state: no part of the log stands out from the rest.")
     top, count = states.loc[states.share.idxmax()], (states.share > 0).sum()
     where = "the training log" if subject.segments is None else "this log"
+    name = subject.models.finder.state_names[top.name]
     sentence = (
         f"{'states' if count == len(states) else f'of the {len(states)} states'} "
-        f"occur{'s' * int(count == 1)} in {where}. State {top.name} has the most frames, "
-        f"{_percent(top.share)}, in stays of {dwell_in_words(top)}."
+        f"occur{'s' * int(count == 1)} in {where}. The most frames, {_percent(top.share)}, "
+        f"are in {name}, in stays of {dwell_in_words(top)}."
     )
     return Finding("States", str(count), sentence)
 

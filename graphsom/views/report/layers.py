@@ -85,8 +85,9 @@ def _of_classes(subject: Subject) -> Iterator[Json]:
     """The states, labels and clusters, as far as the model has them."""
     model, noun = subject.model, subject.row_noun
     if subject.models.finder and (states := _states_of_nodes(subject)) is not None:
-        hues = colours.of_groups(subject.models.finder.n_states_)
-        groups = [Group(f"state {state}", str(state), hue) for state, hue in enumerate(hues)]
+        names = subject.models.finder.state_names
+        hues = colours.of_groups(len(names))
+        groups = [Group(names[state], str(state), hue) for state, hue in enumerate(hues)]
         regions = Regions(states.fill_null(-1).to_numpy(), groups)
         about = "The state that is commonest at each node."
         yield _groups(subject, "State", about, states, regions) | {"ofStates": True}

@@ -8,7 +8,7 @@ from graphsom.data.dataset import starts_of
 from graphsom.views import colours
 from graphsom.views.report.packing import Json, significant
 from graphsom.views.report.subject import Subject
-from graphsom.views.states import dwell_in_words, lay_out_states, named_traits
+from graphsom.views.states import dwell_in_words, lay_out_states
 
 _MOST_EXPLAINED = 200
 # A pause of more than this many usual time steps is a gap. A weekend between working days is none.
@@ -58,7 +58,7 @@ def states(subject: Subject) -> Json | None:
         return None
     table, transitions = subject.states
     drawing = lay_out_states(finder, table.share, transitions)
-    discs = pd.DataFrame({"traits": named_traits(finder)}).assign(
+    discs = pd.DataFrame({"name": finder.state_names, "traits": table.traits}).assign(
         share=table.share.fillna(0),
         trainingShare=finder.states_.share.fillna(0),
         dwell=table.apply(dwell_in_words, axis=1),

@@ -22,12 +22,12 @@ function stateGraph({ all, changes }, chosen, go) {
       shape("text", { x, y }, whole(count)),
     );
   });
-  const discs = all.map(({ centre, radius, colour, ink, share, traits }, state) => {
+  const discs = all.map(({ centre, radius, colour, ink, share, name, traits }, state) => {
     const [x, y] = scaled(centre);
     const disc = shape(
       "g",
       { class: "state", role: "button", tabindex: 0, "aria-pressed": state === chosen },
-      shape("title", {}, `State ${state}, ${percent(share)} of the frames: ${traits}`),
+      shape("title", {}, `${name}, ${percent(share)} of the frames: ${traits}`),
       shape("circle", {
         cx: x,
         cy: y,

@@ -115,8 +115,8 @@ class Panel {
 
   #states(chosen) {
     const row = (state) => {
-      const { traits, share } = this.states.all[state];
-      return buttonRow(`state ${state}`, traits, [percent(share)], () => this.go.pick({ state }));
+      const { name, traits, share } = this.states.all[state];
+      return buttonRow(name, traits, [percent(share)], () => this.go.pick({ state }));
     };
     return section(
       "states",
@@ -320,7 +320,7 @@ class Panel {
       const total = sum(own.map(({ count }) => count));
       const row = ({ count, [far]: other }) =>
         barRow(
-          `state ${other}`,
+          this.states.all[other].name,
           bar(0, count / total),
           [whole(count), percent(count / total)],
           () => this.go.pick({ state: other }),

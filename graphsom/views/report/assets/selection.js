@@ -171,13 +171,14 @@ class Selector {
     const frames = new Runs();
     const { states = [], stateStarts } = this.timeline ?? {};
     states.forEach((own, at) => own === state && frames.add(stateStarts[at], stateStarts[at + 1]));
-    return { title: `State ${state}`, state, segments, ...(stateStarts && this.#ofFrames(frames)) };
+    const title = this.states.all[state].name.replace(/^state /, "State ");
+    return { title, state, segments, ...(stateStarts && this.#ofFrames(frames)) };
   }
 
   /** One stay in a state, as a store keeps it. */
   ofSegment(number) {
     const segment = this.segments[number];
-    const title = `A stay in state ${segment.state}`;
+    const title = `A stay in ${this.states.all[segment.state].name}`;
     const name = `${title} from ${this.startName(segment)}`;
     return { title, name, caption: name, segments: [segment] };
   }

@@ -172,8 +172,8 @@ class Strip {
       go.adjust({ span: this.#within((target.value / 100) * (this.length - size()), size()) });
     wireSaving("save-timeline", this.colours.ink, () => {
       const subtitle = this.spanName(this.state.span);
-      const states = (this.states?.all ?? []).map(({ colour, ink, traits }, state) => {
-        return { colour, ink, mark: String(state), name: traits || `state ${state}` };
+      const states = (this.states?.all ?? []).map(({ colour, ink, name, traits }, state) => {
+        return { colour, ink, mark: String(state), name: traits ? `${name}: ${traits}` : name };
       });
       const legend = [this.segments && { title: "States", entries: states }, ...this.legend()];
       return {
