@@ -27,41 +27,41 @@ plugins:
 nav:
   - index.md
   - Tutorials:
-      - A table of measurements: vectors.md
-      - Mixed tables and supervised maps: tables.md
-      - Clusters of nodes: metaclusters.md
-      - Sequences and logs: sequences.md
-      - Anomalies in a log: anomalies.md
-      - Watching a live machine: service.md
-      - The states of a system: states.md
-      - Dissimilarities: median.md
-      - Recognition: recognition.md
-      - Recipes: recipes.md
+      - A table of measurements: tutorials/vectors.md
+      - Mixed tables and supervised maps: tutorials/tables.md
+      - Clusters of nodes: tutorials/metaclusters.md
+      - Sequences and logs: tutorials/sequences.md
+      - Anomalies in a log: tutorials/anomalies.md
+      - Watching a live machine: tutorials/service.md
+      - The states of a system: tutorials/states.md
+      - Dissimilarities: tutorials/median.md
+      - Recognition: tutorials/recognition.md
+      - Recipes: tutorials/recipes.md
   - Guides:
-      - Reading data: data.md
-      - Files: files.md
-      - Matrices, items and metrics: dissimilarities.md
-      - Training: training.md
-      - Maps and topologies: topologies.md
-      - Plots and the report: views.md
-      - Analysis: analysis.md
-      - Novelty and streaming: novelty.md
-      - The store: store.md
-      - Cypher: cypher.md
-      - Large data and distributed training: distributed.md
-      - Coming from another library: migrating.md
+      - Reading data: guides/data.md
+      - Files: guides/files.md
+      - Matrices, items and metrics: guides/dissimilarities.md
+      - Training: guides/training.md
+      - Maps and topologies: guides/topologies.md
+      - Plots and the report: guides/views.md
+      - Analysis: guides/analysis.md
+      - Novelty and streaming: guides/novelty.md
+      - The store: guides/store.md
+      - Cypher: guides/cypher.md
+      - Large data and distributed training: guides/distributed.md
+      - Coming from another library: guides/migrating.md
   - Methods:
-      - Training and time topology: methods.md
-      - Supervised maps and clusters: methods-tables.md
-      - Recognition: methods-recognition.md
-      - Logs: methods-logs.md
-      - Median maps: methods-median.md
-      - Speed: speed.md
-      - Benchmarks: benchmarks.md
+      - Training and time topology: methods/training.md
+      - Supervised maps and clusters: methods/tables.md
+      - Recognition: methods/recognition.md
+      - Logs: methods/logs.md
+      - Median maps: methods/median.md
+      - Speed: methods/speed.md
+      - Benchmarks: methods/benchmarks.md
   - Reference:
-      - The command line: commands.md
-      - Python API: api.md
-      - Glossary: glossary.md
-      - The stored format: format.md
-      - Data sets: datasets.md
-      - Architecture: architecture.md
+      - The command line: reference/commands.md
+      - Python API: reference/api.md
+      - Glossary: reference/glossary.md
+      - The stored format: reference/format.md
+      - Data sets: reference/datasets.md
+      - Architecture: reference/architecture.md

@@ -1,4 +1,4 @@
-"""Run graphsom beside its peers, check that the answers agree, and write docs/benchmarks.md.
+"""Run graphsom beside its peers, check that the answers agree, and write the benchmark page.
 
 A job is a module in jobs/. Its docstring is its section's title and method, ``ORDER`` its place
 on the page, ``PEERS`` the packages whose versions are stated, and ``run(section)`` measures.

@@ -1,4 +1,4 @@
-"""The cost model of docs/distributed.md: measure its constants, check it, and carry it further."""
+"""The cost model of docs/guides/distributed.md: measure, check and extrapolate it."""
 
 from typing import NamedTuple
 
@@ -41,7 +41,8 @@ class Costs(NamedTuple):
         a_million = {name: seconds(1e6 * getattr(self, name)) for name in self._fields[:3]}
         section.text(
             "### The cost model\n\n"
-            "The constants of the [model](distributed.md#what-a-fit-costs) are measured apart from "
+            "The constants of the [model](../guides/distributed.md#what-a-fit-costs) "
+            "are measured apart from "
             "the fits above. On one file and one thread, a million rows cost "
             "`read` = {read}, `start` = {start} and `search` = {search}. ".format(**a_million)
             + f"Empty tasks on the two workers give `task` = {seconds(self.task)}."

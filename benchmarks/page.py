@@ -1,4 +1,4 @@
-"""Write docs/benchmarks.md, keeping the sections of the jobs that did not run."""
+"""Write docs/methods/benchmarks.md, keeping the sections of the jobs that did not run."""
 
 import datetime
 import importlib.metadata
@@ -11,7 +11,7 @@ from benchmarks import peers
 from benchmarks.measure import peer, r_peer
 from benchmarks.section import MET, MISSED, markdown_table
 
-PAGE = peers.REPOSITORY / "docs" / "benchmarks.md"
+PAGE = peers.REPOSITORY / "docs" / "methods" / "benchmarks.md"
 
 _INTRODUCTION = """\
 # Benchmarks

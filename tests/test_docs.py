@@ -12,7 +12,7 @@ import graphsom
 from graphsom.cli import app
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def blocks(page, language):
@@ -21,7 +21,9 @@ def blocks(page, language):
 
 def pages_with(language):
     return pytest.mark.parametrize(
-        "page", [page for page in PAGES if blocks(page, language)], ids=lambda page: page.name
+        "page",
+        [page for page in PAGES if blocks(page, language)],
+        ids=lambda page: f"{page.parent.name}/{page.name}",
     )
 
 

@@ -4,7 +4,7 @@ What separates clusters is that few rows lie between them, whatever their shape.
 is the weight of its shared rows divided by its squared length, and a node's size is the number of
 rows on its edges. Clusters A and B merge in order of ``strength(A, B) / (size(A) · size(B))``.
 That is average linkage on a graph, as in Bonald et al., "Hierarchical graph clustering using node
-pair sampling" (2018). docs/methods-tables.md has all the formulas.
+pair sampling" (2018). docs/methods/tables.md has all the formulas.
 """
 
 from __future__ import annotations

@@ -61,7 +61,7 @@ def test_what_is_left_out(name, values, reason):
 
 def documented_names(after):
     """The names in the manual's table that follows these words, and if only as whole numbers."""
-    page = (Path(__file__).parents[2] / "docs" / "data.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs" / "guides" / "data.md").read_text("utf-8")
     table = re.search(r"(^\|.*\n)+", page.split(after)[1], re.M)[0]
     rows = re.findall(r"^\| an? [\w ]+ \|(.*)\|(.*)\|$", table, re.M)
     return [

@@ -12,7 +12,6 @@ import graphsom as gs
 from graphsom.cli.demo import machine_log
 from graphsom.store.packing import pack
 from graphsom.store.unpacking import unpack
-from tests.command import run
 from tests.logs import plant, water_works
 
 COLUMNS = ["sequence", "start", "stop", "kind", "columns"]

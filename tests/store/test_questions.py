@@ -1,4 +1,4 @@
-"""The questions of docs/cypher.md, on both stores, against answers worked out with pandas."""
+"""The questions of docs/guides/cypher.md, on both stores, against answers from pandas."""
 
 import re
 from collections import Counter
@@ -17,7 +17,7 @@ from tests.neo4j_analyser import complaints
 from tests.snapshots import write
 from tests.test_docs import PAGES, ROOT, blocks
 
-PAGE = ROOT / "docs" / "cypher.md"
+PAGE = ROOT / "docs" / "guides" / "cypher.md"
 QUESTIONS = dict(
     re.findall(r"^### ([^\n]*\?)\n.*?```cypher\n(.*?)```", PAGE.read_text("utf-8"), re.M | re.S)
 )
