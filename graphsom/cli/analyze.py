@@ -32,7 +32,7 @@ _HEADINGS = {
 @app.command(
     epilog=example("graphsom analyze speech", "graphsom analyze speech test.parquet --format json")
 )
-@takes("store", "random_state", "scheduler", "style", *OF_SEQUENCES)
+@takes("location", "random_state", "scheduler", "style", *OF_SEQUENCES)
 def analyze(
     job: Job,
     name: opt.StoredName,
@@ -49,8 +49,7 @@ def analyze(
     """
     if job.reading and data is None:
         raise InputError(f"{opt.flag(next(iter(job.reading)))} says how to read DATA; give it")
-    with gs.open_store(job.store) as store:
-        som, nodes = store.load_map(name), store.table(name, "nodes")
+    som, nodes = job.store.load_map(name), job.store.table(name, "nodes")
     rows = None if data is None else read_as_trained(som, data, job)
     digest = gs.analysis.digest(som, rows, nodes=nodes, top=top, method=method, **job.settings)
     digest["map"] = {"name": name, **digest["map"]}
@@ -71,7 +70,7 @@ def analyze(
         "graphsom describe wine wine.csv", "graphsom describe cells samples/ --out clusters.csv"
     )
 )
-@takes("store", "scheduler", "style", *OF_SEQUENCES)
+@takes("location", "scheduler", "style", *OF_SEQUENCES)
 def describe(job: Job, name: opt.StoredName, data: opt.Data, out: opt.OutFile = None) -> None:
     """Describe each cluster of a saved map: its size, and its mean and spread in every column.
 
@@ -80,8 +79,7 @@ def describe(job: Job, name: opt.StoredName, data: opt.Data, out: opt.OutFile = 
     clusters is described by its communities.
     """
     refuse_overwriting(data, out)
-    with gs.open_store(job.store) as store:
-        som = store.load_map(name)
+    som = job.store.load_map(name)
     table = gs.analysis.describe(som, read_as_trained(som, data, job))
     order = [table.index.names[0], "test_value"]
     print_or_write(table.sort_values(order, ascending=[True, False]), out, job.style)

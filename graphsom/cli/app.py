@@ -5,6 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
+import graphsom as gs
+
 # Plain help keeps rich from loading, and starts faster.
 _SETTINGS: dict[str, Any] = {
     "no_args_is_help": True,
@@ -22,9 +24,7 @@ def example(*commands: str) -> str:
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        typer.echo(f"graphsom {version('graphsom')}")
+        typer.echo(f"graphsom {gs.__version__}")
         raise typer.Exit
 
 

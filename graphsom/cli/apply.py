@@ -5,12 +5,12 @@ They differ only in their options, and in the table that `results` makes for eac
 """
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import graphsom as gs
 from graphsom.cli import options as opt
 from graphsom.cli.app import app, example
-from graphsom.cli.options import METADATA, OF_SEQUENCES, Job, option, takes
+from graphsom.cli.options import OF_LOGS, OF_SEQUENCES, Job, option, takes
 from graphsom.cli.output import counted, print_or_write, remark
 from graphsom.cli.reading import read_as_trained, refuse_overwriting, report_reading
 from graphsom.errors import InputError
@@ -22,7 +22,7 @@ _COMMAND_OF = {"AnomalyDetector": "detect", "StateFinder": "segment", "SOMRegres
 
 
 @app.command(epilog=example("graphsom assign speech new.parquet --out paths.parquet"))
-@takes("store", "scheduler", *OF_SEQUENCES)
+@takes("location", "scheduler", *OF_SEQUENCES)
 def assign(
     job: Job,
     name: opt.StoredName,
@@ -39,14 +39,19 @@ def assign(
     The data is read as the training data was, unless an option says otherwise. A row with no
     value at all gets the node -1.
     """
-    if not fcs:
-        _apply("assign", job, name, data, out)
-        return
+    from graphsom.cli.results import write_assignments
+
     refuse_overwriting(data, out)
-    with gs.open_store(job.store) as store:
-        som = store.load_map(name)
-    paths = gs.write_fcs(som.assign(read_as_trained(som, data, job)), data, out)
-    remark(f"Wrote {counted(len(paths), 'file')} to {out}")
+    if (info := job.store.info(name))["maps"] != 1:
+        _require_command("assign", info)
+    # The map alone loads without scikit-learn, and without the user's own functions.
+    predictor = job.store.load(name) if info["kind"] in ("SOMClassifier", "SOMRegressor") else None
+    som = job.store.load_map(name) if predictor is None else predictor.map_
+    rows = read_as_trained(som, data, job)
+    if fcs:
+        remark(f"Wrote {counted(len(gs.write_fcs(som.assign(rows), data, out)), 'file')} to {out}")
+    else:
+        write_assignments(som, predictor, rows, out)
 
 
 @app.command(
@@ -55,7 +60,7 @@ def assign(
         "graphsom classify words new.csv --out labels.csv",
     )
 )
-@takes("store", "scheduler", "style", *OF_SEQUENCES)
+@takes("location", "scheduler", "style", *OF_SEQUENCES)
 def classify(job: Job, name: opt.StoredName, data: opt.Data, out: opt.OutFile = None) -> None:
     """Label sequences or rows with a saved classifier, or cut sequences into symbols.
 
@@ -66,7 +71,7 @@ def classify(job: Job, name: opt.StoredName, data: opt.Data, out: opt.OutFile = 
 
 
 @app.command(epilog=example("graphsom predict ethanol new.parquet --out ethanol.csv"))
-@takes("store", "scheduler", "style")
+@takes("location", "scheduler", "style")
 def predict(job: Job, name: opt.StoredName, data: opt.Data, out: opt.OutFile = None) -> None:
     """Predict a number for each row with a saved regressor.
 
@@ -82,7 +87,7 @@ def predict(job: Job, name: opt.StoredName, data: opt.Data, out: opt.OutFile = N
         "graphsom detect pump this-week.csv --out alarms.csv --save pump-week-12",
     )
 )
-@takes("replace", "store", "scheduler", "style", *OF_SEQUENCES)
+@takes("replace", "location", "scheduler", "style", *OF_SEQUENCES)
 def detect(
     job: Job, name: opt.StoredName, data: opt.Data, out: opt.OutFile = None, save: _Save = None
 ) -> None:
@@ -98,17 +103,7 @@ def detect(
         "graphsom scan log.csv --order datetime", "graphsom scan fleet.parquet --sequence machine"
     )
 )
-@takes(
-    "max_delay",
-    "replace",
-    "store",
-    "scheduler",
-    "style",
-    "columns",
-    "label",
-    *METADATA,
-    *OF_SEQUENCES,
-)
+@takes("max_delay", *OF_LOGS)
 def scan(job: Job, data: opt.Data, out: opt.OutFile = None, save: _Save = None) -> None:
     """List the anomalies of one log, with no training set.
 
@@ -123,12 +118,11 @@ def scan(job: Job, data: opt.Data, out: opt.OutFile = None, save: _Save = None) 
         remark(f"The oddest is {shares.index[0]}: {shares.iloc[0]:.1%} of its rows alarm")
     print_or_write(alarms, out, job.style)
     if save is not None:
-        with gs.open_store(job.store) as store:
-            store.save(save, detector, log, job.replace)
+        job.store.save(save, detector, log, job.replace)
 
 
 @app.command(epilog=example("graphsom segment plant next-month.csv"))
-@takes("replace", "store", "scheduler", "style", *OF_SEQUENCES)
+@takes("replace", "location", "scheduler", "style", *OF_SEQUENCES)
 def segment(
     job: Job, name: opt.StoredName, data: opt.Data, out: opt.OutFile = None, save: _Save = None
 ) -> None:
@@ -146,24 +140,18 @@ def _apply(
     from graphsom.cli import results
 
     refuse_overwriting(source, out)
-    with gs.open_store(job.store) as store:
-        info = store.info(name)
-        kind = info["kind"]
-        right = _COMMAND_OF.get(kind, "classify" if "classes" in info else "assign")
-        if command != right and not (command == "assign" and info["maps"] == 1):
-            raise InputError(
-                f"'graphsom {command}' does not take the {kind} {name!r}; use 'graphsom {right}'"
-            )
-        if save is not None:
-            store.check_name(save, job.replace)
-        if command == "assign" and out:
-            # The map alone loads without scikit-learn, and without the user's own functions.
-            predictor = store.load(name) if kind in ("SOMClassifier", "SOMRegressor") else None
-            som = store.load_map(name) if predictor is None else predictor.map_
-            results.write_assignments(som, predictor, read_as_trained(som, source, job), out)
-            return
-        model = store.load(name)
-        data = read_as_trained(model, source, job)
-        print_or_write(results.TABLES[command](model, data), out, job.style)
-        if save is not None:
-            store.save(save, model, data, job.replace)
+    _require_command(command, job.store.info(name))
+    if save is not None:
+        job.store.check_name(save, job.replace)
+    data = read_as_trained(model := job.store.load(name), source, job)
+    print_or_write(results.TABLES[command](model, data), out, job.style)
+    if save is not None:
+        job.store.save(save, model, data, job.replace)
+
+
+def _require_command(command: str, info: dict[str, Any]) -> None:
+    kind, name = info["kind"], info["name"]
+    if command != (right := _COMMAND_OF.get(kind, "classify" if "classes" in info else "assign")):
+        raise InputError(
+            f"'graphsom {command}' does not take the {kind} {name!r}; use 'graphsom {right}'"
+        )

@@ -14,7 +14,16 @@ from typer import Context, Option
 import graphsom as gs
 from graphsom.cli import options as opt
 from graphsom.cli.app import example, fit
-from graphsom.cli.options import METADATA, OF_COLUMNS, OF_SEQUENCES, Job, option, takes
+from graphsom.cli.options import (
+    METADATA,
+    OF_COLUMNS,
+    OF_FITS,
+    OF_LOGS,
+    OF_SEQUENCES,
+    Job,
+    option,
+    takes,
+)
 from graphsom.cli.output import print_record, print_table, remark
 from graphsom.cli.reading import read_as_trained, report_reading
 from graphsom.errors import InputError
@@ -25,14 +34,12 @@ if TYPE_CHECKING:
 
     _Supervised = gs.SOMClassifier | gs.SOMRegressor
 
-_OF_ALL = ("store", "replace", "scheduler", "style", "columns", *METADATA)
-_OF_LOGS = (*_OF_ALL, "label", *OF_SEQUENCES)
 _OF_ROWS = ("id", "weight", "label_weight", *OF_COLUMNS)
-_OF_SUPERVISED = (*_OF_ALL, "shape", "random_state", *_OF_ROWS)
+_OF_SUPERVISED = (*OF_FITS, "shape", "random_state", *_OF_ROWS)
 _OF_TRAINING = ("metric", "init", "sigma", "epochs", "random_state", "checkpoint")
 _OF_GRAPH = ("shape", "lattice", "wrap", "topology", "n_clusters", "linkage")
-_OF_GAS = ("topology", "n_clusters", "linkage", *_OF_ALL, "label", "id", "weight", *OF_COLUMNS)
-_OF_MAPS = (*_OF_GRAPH, *_OF_TRAINING, *_OF_LOGS, "id", "weight")
+_OF_GAS = ("topology", "n_clusters", "linkage", *OF_FITS, "label", "id", "weight", *OF_COLUMNS)
+_OF_MAPS = (*_OF_GRAPH, *_OF_TRAINING, *OF_LOGS, "id", "weight")
 
 
 class Method(StrEnum):
@@ -191,7 +198,7 @@ def fit_regressor(
 @fit.command(
     "detector", epilog=example("graphsom fit detector normal.csv --order datetime --name pump")
 )
-@takes("false_alarms", "max_delay", *_OF_LOGS)
+@takes("false_alarms", "max_delay", *OF_LOGS)
 def fit_detector(
     job: Job,
     data: opt.Data,
@@ -213,7 +220,7 @@ def fit_detector(
 
 
 @fit.command("states", epilog=example("graphsom fit states log.csv --order datetime --name plant"))
-@takes("n_states", *_OF_LOGS)
+@takes("n_states", *OF_LOGS)
 def fit_states(job: Job, data: opt.Data, name: opt.NewName) -> None:
     """Find the states of a system in its log, and say what sets each apart."""
     finder = gs.StateFinder(**job.settings)
@@ -249,15 +256,13 @@ def _training(
         raise InputError("--linkage needs --clusters")
     check_settings(estimator)
     reader = reader or partial(read, schema=estimator._training_schema(), tell=False)
-    with gs.open_store(job.store) as store:
-        store.check_name(name, job.replace)
-        data = reader(source, **job.reading)
-        report_reading(data)
-        yield data
-        # To seed igraph, saving looks through every object that is not frozen: 5% of a small fit.
-        gc.freeze()
-        store.save(name, estimator, data if save_data else None, job.replace)
-        gc.unfreeze()
+    job.store.check_name(name, job.replace)
+    report_reading(data := reader(source, **job.reading))
+    yield data
+    # To seed igraph, saving looks through every object that is not frozen: 5% of a small fit.
+    gc.freeze()
+    job.store.save(name, estimator, data if save_data else None, job.replace)
+    gc.unfreeze()
 
 
 def _fit_supervised(

@@ -5,18 +5,19 @@ A command lists the shared options that it has in `takes`, and gets their values
 
 import inspect
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import wraps
+from functools import cached_property, wraps
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 from typer import Argument, Option
 from typer.models import OptionInfo
 
+import graphsom as gs
 from graphsom.cli import parsing
-
-DEFAULT_STORE = "maps"
+from graphsom_storage import TIMEOUT
 
 
 class Format(StrEnum):
@@ -36,11 +37,6 @@ Data = Annotated[str, Argument(metavar="DATA", help="A file, a folder, a glob or
 StoredName = Annotated[str, Argument(metavar="NAME", help="The name in the store.")]
 OutFile = Annotated[Path | None, option("FILE", "Write to this .parquet, .csv or .tsv file.")]
 NewName = Annotated[str, option("NAME", "The name to save under.", "--name")]
-Store = Annotated[
-    str,
-    Option("--store", metavar="DIR", envvar="GRAPHSOM_STORE", help="A folder, or bolt://host."),
-]
-OutputFormat = Annotated[Format, Option("--format", help="How to print the result.")]
 
 
 @dataclass(frozen=True)
@@ -52,15 +48,27 @@ class Job:
     reading, settings
         The keywords for a reader, and the settings of an estimator. They hold only what the user
         gave, so that the library's defaults apply to the rest.
+    resources
+        What is closed when the command ends.
     """
 
     reading: dict[str, Any]
     settings: dict[str, Any]
-    store: Store = DEFAULT_STORE
+    resources: ExitStack
+    location: Annotated[
+        str,
+        Option("--store", metavar="DIR", envvar="GRAPHSOM_STORE", help="A folder, or bolt://host."),
+    ] = "maps"
+    timeout: Annotated[float, option("SECONDS", "Stop the query after so long.")] = TIMEOUT
     replace: Annotated[bool, option("", "Replace a saved model of this name.", "--replace")] = False
     checkpoint: Annotated[Path | None, option("FILE", "Save each epoch here, to resume.")] = None
     scheduler: Annotated[str | None, option("ADDRESS", "Run on this Dask cluster.")] = None
-    style: OutputFormat = Format.table
+    style: Annotated[Format, Option("--format", help="How to print the result.")] = Format.table
+
+    @cached_property
+    def store(self) -> "gs.Store":
+        """The store, which is opened on first use."""
+        return self.resources.enter_context(gs.open_store(self.location, self.timeout))
 
     def take(self, name: str) -> dict[str, Any]:
         """Take out a setting that is meant for another call, as the keywords of that call."""
@@ -192,11 +200,13 @@ _OF_TEXT = ("encoding", "separator", "decimal", "header", "footer", "comment")
 _OF_FILES = ("missing", *_OF_TEXT, "sheet", "variable", "compensate")
 METADATA = ("metadata", "metadata_id")
 OF_SEQUENCES = ("sequence", "order", "max_gap", "time_format", "tag", "value", "layout")
+OF_FITS = ("location", "replace", "scheduler", "style", "columns", *METADATA)
+OF_LOGS = (*OF_FITS, "label", *OF_SEQUENCES)
 OF_COLUMNS = ("layers", "layer_weights", "arcsinh", "log")
 
 
-def takes(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Give a command these shared options, and those that say how a file is written.
+def takes(*names: str, files: bool = True) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command these shared options, and those that say how its ``files`` are written.
 
     The names are fields of `Job`, or keywords of the two tables above. The command gets the
     `Job` as its first argument, and runs on the cluster that ``--scheduler`` names.
@@ -205,16 +215,18 @@ def takes(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         @wraps(command)
         def run(**given: Any) -> None:
-            from graphsom.engine.cluster import connect
-
             shared = {parameter.name: given.pop(parameter.name) for parameter in added}
             of_job = {name: value for name, value in shared.items() if name not in _KEYWORDS}
-            job = Job(_parsed(_READING, shared), _parsed(_SETTINGS, shared), **of_job)
-            with connect(job.scheduler):
+            job = Job(_parsed(_READING, shared), _parsed(_SETTINGS, shared), ExitStack(), **of_job)
+            with job.resources:
+                if job.scheduler is not None:
+                    from graphsom.engine.cluster import connect
+
+                    job.resources.enter_context(connect(job.scheduler))
                 command(job, **given)
 
         # Typer finds a command's options in its signature and its annotations.
-        added = [_parameter(name) for name in (*names, *_OF_FILES)]
+        added = [_parameter(name) for name in names + _OF_FILES * files]
         _, *own = inspect.signature(command, eval_str=True).parameters.values()
         vars(run)["__signature__"] = inspect.Signature([*own, *added])
         run.__annotations__ = {each.name: each.annotation for each in (*own, *added)}

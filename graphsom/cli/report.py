@@ -19,7 +19,7 @@ from graphsom.errors import InputError
         "graphsom report plant pump --data this-week.csv --values --out week.html",
     )
 )
-@takes("store", "id", "label", *METADATA, *OF_SEQUENCES)
+@takes("location", "id", "label", *METADATA, *OF_SEQUENCES)
 def report(
     job: Job,
     names: Annotated[
@@ -41,9 +41,8 @@ def report(
         raise InputError(f"{flag(next(iter(job.reading)))} says how to read --data")
     from graphsom.views.report.subject import load
 
-    with gs.open_store(job.store) as store:
-        given = None if data is None else read_as_trained(load(store, names[0]), data, job)
-        gs.write_report(store, names, out, given, values=values)
+    given = None if data is None else read_as_trained(load(job.store, names[0]), data, job)
+    gs.write_report(job.store, names, out, given, values=values)
     remark(f"Wrote the report of {' and '.join(map(repr, names))} to {out}")
     if values:
         remark("It holds the data's values, so send it only to those who may see them")

@@ -5,18 +5,17 @@ from __future__ import annotations
 import json
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
+import graphsom as gs
 from graphsom.cli import options as opt
 from graphsom.cli.app import app, example
+from graphsom.cli.options import Job, takes
 from graphsom.cli.output import print_record, print_table, remark
 from graphsom.errors import InputError
-from graphsom_storage import TIMEOUT, StoreError
-
-if TYPE_CHECKING:
-    from graphsom.store import Store
+from graphsom_storage import StoreError
 
 _DESCRIBED = ("Field", "Layers", "Transform")
 _LISTED = ("name", "kind", "nodes", "edges", "items", "sequences", "saved")
@@ -28,66 +27,50 @@ _LISTED = ("name", "kind", "nodes", "edges", "items", "sequences", "saved")
         "graphsom query 'MATCH (i:Item {map: $m}) RETURN count(i)' --param m=wine --format json",
     )
 )
+@takes("timeout", "location", "style", files=False)
 def query(
+    job: Job,
     cypher: Annotated[str, Argument(metavar="CYPHER", help="One statement that only reads.")],
     parameters: Annotated[
         list[str] | None,
         Option("--param", metavar="NAME=VALUE", help="The value of $NAME: JSON, or else text."),
     ] = None,
-    timeout: Annotated[
-        float, Option(metavar="SECONDS", help="Stop the query after so long.")
-    ] = TIMEOUT,
-    store: opt.Store = opt.DEFAULT_STORE,
-    style: opt.OutputFormat = opt.Format.table,
 ) -> None:
     """Ask the graph of the saved maps a question in Cypher."""
-    import graphsom as gs
-
     values = dict(map(_parameter, parameters or ()))
-    with gs.open_store(store, timeout) as opened:
-        print_table(opened.query(cypher, **values), style)
+    print_table(job.store.query(cypher, **values), job.style)
 
 
 @app.command("list", epilog=example("graphsom list --store maps"))
-def list_models(
-    store: opt.Store = opt.DEFAULT_STORE, style: opt.OutputFormat = opt.Format.table
-) -> None:
+@takes("location", "style", files=False)
+def list_models(job: Job) -> None:
     """List the saved models."""
     import pyarrow as pa
 
-    import graphsom as gs
-
     found = []
-    with gs.open_store(store) as opened:
-        for name in opened.names():
-            try:
-                found.append(opened.info(name))
-            except StoreError as error:
-                remark(f"warning: {error}")
-                found.append({"name": name})
-        if not found:
-            remark(f"There are no models in {store}")
-    print_table(pa.table({key: [each.get(key) for each in found] for key in _LISTED}), style)
+    for name in job.store.names():
+        try:
+            found.append(job.store.info(name))
+        except StoreError as error:
+            remark(f"warning: {error}")
+            found.append({"name": name})
+    if not found:
+        remark(f"There are no models in {job.location}")
+    print_table(pa.table({key: [each.get(key) for each in found] for key in _LISTED}), job.style)
 
 
 @app.command(epilog=example("graphsom info wine --format json"))
-def info(
-    name: opt.StoredName,
-    store: opt.Store = opt.DEFAULT_STORE,
-    style: opt.OutputFormat = opt.Format.table,
-) -> None:
+@takes("location", "style", files=False)
+def info(job: Job, name: opt.StoredName) -> None:
     """Describe a saved model: its size, columns and settings."""
-    import graphsom as gs
-
-    with gs.open_store(store) as opened:
-        record = opened.info(name)
-        facts = _of_prototypes(opened, name, record)
+    record = job.store.info(name)
+    facts = _of_prototypes(job.store, name, record)
     if "field" in facts:  # Its columns are cells, which have no names.
         del record["columns"]
-    print_record(record | facts, style)
+    print_record(record | facts, job.style)
 
 
-def _of_prototypes(store: Store, name: str, record: dict[str, Any]) -> dict[str, str]:
+def _of_prototypes(store: gs.Store, name: str, record: dict[str, Any]) -> dict[str, str]:
     """What only the map itself knows of a field or of layers. Other models are not loaded."""
     settings, is_unnamed = record.get("settings", {}), record.get("columns", [])[:1] == ["x0"]
     if record["maps"] == 1 and (is_unnamed or settings.get("layers") or settings.get("som")):
@@ -98,12 +81,10 @@ def _of_prototypes(store: Store, name: str, record: dict[str, Any]) -> dict[str,
 
 
 @app.command(epilog=example("graphsom delete wine"))
-def delete(name: opt.StoredName, store: opt.Store = opt.DEFAULT_STORE) -> None:
+@takes("location", files=False)
+def delete(job: Job, name: opt.StoredName) -> None:
     """Remove a saved model."""
-    import graphsom as gs
-
-    with gs.open_store(store) as opened:
-        opened.delete(name)
+    job.store.delete(name)
     remark(f"Deleted {name!r}")
 
 
@@ -114,7 +95,9 @@ def delete(name: opt.StoredName, store: opt.Store = opt.DEFAULT_STORE) -> None:
         "graphsom export wine wine-import --neo4j",
     )
 )
+@takes("location", files=False)
 def export(
+    job: Job,
     name: opt.StoredName,
     file: Annotated[
         Path, Argument(metavar="FILE", help="A .graphml, .gexf, .parquet, .csv or .tsv.")
@@ -134,13 +117,9 @@ def export(
     neo4j: Annotated[
         bool, Option("--neo4j", help="Make FILE a folder for `neo4j-admin database import`.")
     ] = False,
-    store: opt.Store = opt.DEFAULT_STORE,
 ) -> None:
     """Write a saved model's graph for Gephi, Cytoscape or Neo4j, or one of its tables."""
-    import graphsom as gs
-
-    with gs.open_store(store) as opened:
-        gs.export(opened, name, file, table, items=items, all_links=all_links, neo4j=neo4j)
+    gs.export(job.store, name, file, table, items=items, all_links=all_links, neo4j=neo4j)
     is_graph = neo4j or file.suffix.lower() in (".graphml", ".gexf")
     remark(f"Wrote the {'graph' if is_graph else table or 'nodes'} of {name!r} to {file}")
 

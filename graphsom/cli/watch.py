@@ -35,7 +35,7 @@ _Live = Annotated[str, Argument(metavar="NAME", help="A monitor, or the detector
         "graphsom watch pump pump.csv --states plant --once",
     )
 )
-@takes("store", "sequence", "order", "time_format")
+@takes("location", "sequence", "order", "time_format")
 def watch(
     job: Job,
     name: Annotated[str, Argument(metavar="NAME", help="A detector, or a monitor.")],
@@ -54,60 +54,59 @@ def watch(
     from graphsom.io.following import Cursor, follow_files, follow_input
     from graphsom.io.reading import with_keywords
 
-    with gs.open_store(job.store) as store:
-        kept_as = _monitor_of(store, name)
-        with store.lock(f"watch {kept_as}", f"another watcher is running as {kept_as!r}"):
+    kept_as = _monitor_of(store := job.store, name)
+    with store.lock(f"watch {kept_as}", f"another watcher is running as {kept_as!r}"):
+        with store.lock(kept_as):
+            live = _started(store, name, kept_as, states, adapt)
+            saved = _save_and_print(store, kept_as, live)
+        schema = with_keywords(live.schema, job.reading)
+        if "tag" in schema.roles:
+            raise InputError("watch needs a column for each sensor, and not a row with --tag")
+        key = f"read {Path(source).absolute()}"
+        cursors = {path: Cursor(*at) for path, at in live.notes.get(key, {}).items()}
+        pause = None if once or finish else every
+        portions = (
+            follow_input(schema)
+            if source == "-"
+            else follow_files(Path(source), schema, cursors, pause)
+        )
+        for portion in chain(portions, [None] * finish):
             with store.lock(kept_as):
-                live = _started(store, name, kept_as, states, adapt)
+                if store.version(kept_as) != saved:  # Another command has taught it.
+                    live = store.load(kept_as)
+                for events in [live.finish()] if portion is None else map(live.push, portion):
+                    _post(live, events)
+                live.notes[key] = cursors
                 saved = _save_and_print(store, kept_as, live)
-            schema = with_keywords(live.schema, job.reading)
-            if "tag" in schema.roles:
-                raise InputError("watch needs a column for each sensor, and not a row with --tag")
-            key = f"read {Path(source).absolute()}"
-            cursors = {path: Cursor(*at) for path, at in live.notes.get(key, {}).items()}
-            pause = None if once or finish else every
-            portions = (
-                follow_input(schema)
-                if source == "-"
-                else follow_files(Path(source), schema, cursors, pause)
-            )
-            for portion in chain(portions, [None] * finish):
-                with store.lock(kept_as):
-                    if store.version(kept_as) != saved:  # Another command has taught it.
-                        live = store.load(kept_as)
-                    for events in [live.finish()] if portion is None else map(live.push, portion):
-                        _post(live, events)
-                    live.notes[key] = cursors
-                    saved = _save_and_print(store, kept_as, live)
 
 
 @app.command(epilog=example("graphsom accept pump 17"))
+@takes("location", files=False)
 def accept(
-    name: _Live,
-    alarm: Annotated[int, Argument(metavar="ID", help="The alarm's id.")],
-    store: opt.Store = opt.DEFAULT_STORE,
+    job: Job, name: _Live, alarm: Annotated[int, Argument(metavar="ID", help="The alarm's id.")]
 ) -> None:
     """Make what an alarm saw normal for its machine. The watcher may keep running."""
-    with _changed(store, name, "Monitor") as [live]:
+    with _changed(job.store, name, "Monitor") as [live]:
         _post(live, live.accept(alarm))
     remark(f"Accepted alarm {alarm}")
 
 
 @app.command(epilog=example("graphsom mute pump vibration"))
+@takes("location", files=False)
 def mute(
+    job: Job,
     name: _Live,
     sensor: Annotated[str, Argument(metavar="SENSOR", help="A column of the log.")],
     undo: Annotated[bool, Option("--undo", help="Watch the sensor again.")] = False,
-    store: opt.Store = opt.DEFAULT_STORE,
 ) -> None:
     """Silence a sensor of a monitor. The watcher may keep running."""
-    with _changed(store, name, "Monitor") as [live]:
+    with _changed(job.store, name, "Monitor") as [live]:
         live.mute(sensor, undo)
     remark(f"Muted: {', '.join(live.muted) or 'nothing'}")
 
 
 @app.command(epilog=example("graphsom learn pump summer.csv"))
-@takes("store", *OF_SEQUENCES)
+@takes("location", *OF_SEQUENCES)
 def learn(job: Job, name: opt.StoredName, data: opt.Data) -> None:
     """Teach a detector, and its monitor if it has one, that this log is normal too."""
     with _changed(job.store, name, "AnomalyDetector", "Monitor") as models:
@@ -117,14 +116,15 @@ def learn(job: Job, name: opt.StoredName, data: opt.Data) -> None:
 
 
 @app.command("name", epilog=example("graphsom name plant 0=idle 1=wash"))
+@takes("location", files=False)
 def name_states(
+    job: Job,
     name: Annotated[str, Argument(metavar="NAME", help="A state finder, or a monitor with one.")],
     names: Annotated[list[str], Argument(metavar="STATE=NAME...", help="Numbers and their names.")],
-    store: opt.Store = opt.DEFAULT_STORE,
 ) -> None:
     """Give names to states, which then stand in events, queries and reports."""
     pairs = [each.partition("=")[::2] for each in names]
-    with _changed(store, name, "StateFinder", "Monitor") as [model]:
+    with _changed(job.store, name, "StateFinder", "Monitor") as [model]:
         if (finder := getattr(model, "finder", model)) is None:
             raise InputError(f"the monitor {name!r} has no state finder")
         finder.name_states({int(key) if key.isdecimal() else key: text for key, text in pairs})
@@ -166,16 +166,13 @@ def _save_and_print(store: gs.Store, name: str, live: gs.Monitor) -> str:
 
 
 @contextmanager
-def _changed(location: str, name: str, *kinds: str) -> Iterator[list[Any]]:
+def _changed(store: gs.Store, name: str, *kinds: str) -> Iterator[list[Any]]:
     """Load the model of a name and its monitor, if they are of these kinds, and save them again."""
-    with gs.open_store(location) as store, store.lock(kept_as := _monitor_of(store, name)):
-        names = [
-            n
-            for n in dict.fromkeys([name, kept_as])
-            if n in store and store.info(n)["kind"] in kinds
-        ]
-        if not names:
+    with store.lock(kept_as := _monitor_of(store, name)):
+        saved = filter(store.__contains__, dict.fromkeys([name, kept_as]))
+        models = {each: store.load(each) for each in saved if store.info(each)["kind"] in kinds}
+        if not models:
             raise InputError(f"{name!r} is no {' or '.join(kinds)}, and none is watching it")
-        yield (models := [store.load(each) for each in names])
-        for each, model in zip(names, models, strict=True):
+        yield [*models.values()]
+        for each, model in models.items():
             store.update(each, model)
