@@ -11,6 +11,7 @@ import math
 import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, TypeGuard
 
@@ -36,10 +37,9 @@ def pack(model: Map | Estimator) -> Tables:
     kind = type(model).__name__
     if not (isinstance(model, Map) or _is_estimator(model)):
         raise InputError(f"a store holds a Map or one of graphsom's estimators, not this {kind}")
-    if not (isinstance(model, Map) or model.stored()):
-        raise InputError(f"this {kind} is not fitted; call fit before saving it")
     packer = _Packer()
-    packed = packer.value(model, kind)
+    if (packed := packer.value(model, kind)).get("fitted") == {}:
+        raise InputError(f"this {kind} is not fitted; call fit before saving it")
     pools = {name: pa.concat_tables(pieces) for name, pieces in packer.pooled.items()}
     return Tables({"model": packed, "functions": list(packer.functions)}, packer.tables | pools)
 
@@ -61,6 +61,15 @@ def _is_estimator(value: object) -> TypeGuard[Estimator]:
     from graphsom.training.base import Estimator
 
     return isinstance(value, Estimator) and type(value) is estimator_class(type(value).__name__)
+
+
+def _fitted(estimator: Estimator) -> dict[str, Any]:
+    """The results of its fit. An estimator that is another's setting has none."""
+    from sklearn.exceptions import NotFittedError
+
+    with suppress(NotFittedError):
+        return estimator.stored()
+    return {}
 
 
 class _Packer:
@@ -105,7 +114,7 @@ class _Packer:
                 "type": "estimator",
                 "class": type(value).__name__,
                 "settings": self._fields(value.get_params(deep=False), place),
-                "fitted": self._fields(value.stored(), place),
+                "fitted": self._fields(_fitted(value), place),
                 "output": getattr(value, "_sklearn_output_config", {}).get("transform"),
             }
         if isinstance(value, np.random.RandomState):
