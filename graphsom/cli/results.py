@@ -12,7 +12,7 @@ import pyarrow as pa
 import graphsom as gs
 from graphsom.cli.output import counted, remark
 from graphsom.data.dataset import Block, Data, RowInfo
-from graphsom.data.labels import label_text
+from graphsom.data.labels import accuracy, is_labelled, label_text
 from graphsom.engine.folders import parts_folder
 from graphsom.errors import listed
 from graphsom.io.writing import write_tables
@@ -67,25 +67,26 @@ def _classes(
     else:
         scores = model.distances(data)
         best, score = scores.argmin(axis=1), {"distance": scores.min(axis=1)}
-    if info.labels is not None:
+    if _has_labels(info):
         _remark_accuracy(info.labels, model.classes_[best], model.classes_)
     return _predictions(info, predicted=model.classes_[best], **score)
 
 
 def _remark_accuracy(labels: pa.Array, predicted: np.ndarray, classes: np.ndarray) -> None:
-    known = ~labels.is_null(nan_is_null=True).to_numpy(zero_copy_only=False)
-    given, guessed = labels.filter(known).to_pylist(), predicted[known].tolist()
-    pairs = [*zip(map(label_text, given), map(label_text, guessed), strict=True)]
-    if pairs:
-        right = sum(label == guess for label, guess in pairs)
-        remark(f"Right: {right:,} of {len(pairs):,} ({right / len(pairs):.1%})")
-    if unseen := sorted({label for label, _ in pairs} - set(map(label_text, classes.tolist()))):
+    share, given = accuracy(predicted, labels), labels.filter(is_labelled(labels))
+    remark(f"Right: {round(share * len(given)):,} of {len(given):,} ({share:.1%})")
+    names = {*map(label_text, given.unique().to_pylist())}
+    if unseen := sorted(names - {*map(label_text, classes.tolist())}):
         remark(f"Labels that were not in training, and so count as wrong: {listed(unseen, 10)}")
+
+
+def _has_labels(info: RowInfo) -> bool:
+    return info.labels is not None and info.labels.is_null(nan_is_null=True).false_count > 0
 
 
 def _numbers(model: gs.SOMRegressor, data: Data) -> pa.Table:
     info = _row_info(model.map_, data)
-    if info.labels is not None and info.labels.is_null(nan_is_null=True).false_count:
+    if _has_labels(info):
         remark(f"R²: {model.score(data):.3f}")
     return _predictions(info, predicted=np.asarray(model.predict(data)))
 

@@ -203,7 +203,7 @@ def reading_errors(fault: str, *errors: type[Exception], advice: str = "") -> It
     """Turn these errors of a library into an InputError that tells the fault and their cause."""
     try:
         yield
-    except InputError:
+    except (InputError, MemoryError):
         raise
     except errors as error:
         cause = f" ({first_line(error)}); {advice}" if advice else f": {first_line(error)}"
@@ -215,13 +215,9 @@ def read_by_extra(file: File, extra: str, *libraries: str) -> Iterator[IO[bytes]
     """Open a file for the libraries of an extra, and turn their errors into ours."""
     if not all(map(find_spec, libraries)):
         raise InputError(f"reading {file} needs an extra: pip install 'graphsom[{extra}]'")
-    with file.open() as stream:
-        try:
-            yield stream
-        except (InputError, MemoryError):
-            raise
-        except Exception as error:  # A damaged file can fail anywhere in a parser.
-            raise InputError(f"{file} cannot be read: {first_line(error)}") from None
+    # A damaged file can fail anywhere in a parser.
+    with file.open() as stream, reading_errors(f"{file} cannot be read", Exception):
+        yield stream
 
 
 def is_path(source: object) -> TypeGuard[Paths]:

@@ -75,7 +75,10 @@ def items_of(source: DataLike, schema: Schema) -> Items:
         raise InputError("there are no items")
     if "ids" in schema.roles and items.graph is not None:
         raise InputError("the ids of vertices are their names in the graph, and cannot be replaced")
-    return replace(items, info=described(items.info, schema))
+    info = described(items.info, schema)
+    if not (isinstance(source, Data) or is_frame(source)):  # Those have their own readers' rules.
+        require_unique(info.ids, "items")
+    return replace(items, info=info)
 
 
 def holds_items(source: DataLike) -> bool:
@@ -96,14 +99,14 @@ def _items(source: DataLike, schema: Schema) -> Items:
                 ".txt file, rows need a metric of vectors, and a matrix needs no metric"
             )
         items = _items(reader(files, schema.roles), schema)
-        if "ids" not in schema.roles:
-            require_unique(items.info.ids, "items")
         roles = {"encoding": schema.roles["encoding"]} if "encoding" in schema.roles else {}
         return with_sources(replace(items, roles=roles), source)
     if is_networkx(source) or (comes_from(source, "igraph") and hasattr(source, "get_edgelist")):
         return _vertices(source)
     if isinstance(source, Dissimilarities):
-        raise InputError("these are dissimilarities already; use the metric 'precomputed'")
+        raise InputError(
+            "these are dissimilarities already; a matrix takes no metric but 'precomputed'"
+        )
     source = read_vectors(source) if is_frame(source) else source
     if isinstance(source, Vectors | Sequences):
         read_as = {each.name: getattr(source, each.name) for each in fields(Data)}
@@ -120,9 +123,7 @@ def _items(source: DataLike, schema: Schema) -> Items:
     elif isinstance(source, np.ndarray) and source.ndim == 1:
         source = source.tolist()
     values = objects(source)
-    if keys is None or "ids" in schema.roles:
-        return Items(values=values, info=RowInfo.numbered(0, len(values)))
-    require_unique((info := with_ids(keys)).ids, "items")
+    info = RowInfo.numbered(0, len(values)) if keys is None else with_ids(keys)
     return Items(values=values, info=info)
 
 
@@ -140,7 +141,6 @@ def _vertices(source: GraphLike) -> Items:
         of_edges = {name: source.es[name] for name in source.es.attributes()}
         names, ends = of_vertices.pop("name", [*range(source.vcount())]), source.get_edgelist()
     info = with_ids(names)
-    require_unique(info.ids, "vertices")
     numbers = {
         name: np.array(values, dtype=np.float64)
         for name, values in of_edges.items()

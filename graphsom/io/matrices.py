@@ -142,14 +142,11 @@ def matrix_for_map(source: DataLike, schema: Schema) -> Dataset:
     """
     if isinstance(source, Items):
         raise InputError("items need a metric, such as metric='edit', and it is not given")
-    if (ids := schema.training_ids) is None:
-        return (
-            source
-            if isinstance(source, Dissimilarities)
-            else _dissimilarities(source, checked(schema))
-        )
-    if isinstance(source, Dataset):
+    ids = schema.training_ids
+    if isinstance(source, Dissimilarities if ids is None else Dataset):
         return source
+    if ids is None:
+        return _dissimilarities(source, checked(schema))
     schema, names = checked(schema), ids.to_pylist()
     is_shuffled = names != [*range(len(ids))] and {*names} == {*range(len(ids))}
     if isinstance(source, pd.DataFrame) and is_shuffled and not has_column_names(source):

@@ -15,7 +15,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphsom.data.dataset import Data, Dataset
-from graphsom.data.dissimilarities import Dissimilarities
 from graphsom.data.items import Items, objects
 from graphsom.data.labels import labelled, row_labels
 from graphsom.data.schema import Schema, find_columns, is_called
@@ -218,8 +217,6 @@ def _comes_as_sequences(source: DataLike, schema: Schema) -> bool:
 
 def _items(source: DataLike, schema: Schema) -> Items:
     """Items that are rows or sequences are read as those, with the training data's columns."""
-    if isinstance(source, Dissimilarities):
-        raise InputError("a matrix of dissimilarities takes no metric but 'precomputed'")
     kind, is_file = schema.item_kind, isinstance(source, str | PathLike)
     if is_frame(source) and not (schema.roles or schema.columns):
         kind = "vectors"  # For warping, too: each row is then a series.

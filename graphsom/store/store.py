@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 import pyarrow as pa
 
-from graphsom.errors import CannotLoadError, InputError
+from graphsom.errors import CannotLoadError
 from graphsom.progress import progress_bar
-from graphsom.settings import NONE, POSITIVE, TEXT, check, instance_of, whole_number
+from graphsom.settings import NONE, POSITIVE, TEXT, check, instance_of, one_of, whole_number
 from graphsom.typing import DataLike
 from graphsom_storage import TIMEOUT, open_storage
 from graphsom_storage.errors import as_damage
@@ -240,8 +240,7 @@ class Store:
             An Arrow table under each of those names.
         """
         for table in tables:
-            if table not in GRAPH_TABLES:
-                raise InputError(f"table must be one of {', '.join(GRAPH_TABLES)}, not {table!r}")
+            check("table", table, one_of(*GRAPH_TABLES))
         return self._storage.read(name, (tables or GRAPH_TABLES).__contains__)[1]
 
     def _snapshot(self, name: str) -> tuple[Manifest, dict[str, pa.Table]]:

@@ -9,19 +9,12 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING
 
-from graphsom_storage.errors import DamageError, MissingEngineError, StoreError, StoreWarning
+from graphsom_storage.errors import DamageError, StoreError, StoreWarning
 
 if TYPE_CHECKING:
     from graphsom_storage.storage import Storage
 
-__all__ = [
-    "TIMEOUT",
-    "DamageError",
-    "MissingEngineError",
-    "StoreError",
-    "StoreWarning",
-    "open_storage",
-]
+__all__ = ["TIMEOUT", "DamageError", "StoreError", "StoreWarning", "open_storage"]
 
 TIMEOUT = 60.0
 
@@ -33,7 +26,7 @@ def open_storage(location: str | os.PathLike[str], timeout: float | None = TIMEO
     """
     if isinstance(location, str) and "://" in location:
         try:
-            from graphsom_storage.bolt import BoltStorage
+            from graphsom_storage.bolt.server import BoltStorage
         except ModuleNotFoundError as error:
             raise StoreError(
                 "a store on a server needs the neo4j driver: pip install neo4j"

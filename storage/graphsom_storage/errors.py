@@ -36,10 +36,6 @@ def as_damage(name: str, part: str, *but: type[Exception]) -> Iterator[None]:
         raise DamageError(name, f"in {part}, {shown or type(error).__name__}") from error
 
 
-class MissingEngineError(StoreError):
-    """The embedded database, which only queries of a folder need, is not installed."""
-
-
 class TimeLimitError(StoreError):
     """A query ran for longer than its store allows, in seconds."""
 

@@ -42,15 +42,9 @@ def _with_defaults_filled_in(root: ElementTree.Element) -> ElementTree.Element:
                         default.makeelement(key.tag[:-3] + "data", {"key": key.attrib["id"]})
                     )
                     owner[-1].text = default.text
-    typed_keys = {
-        key.get("id")
-        for key in root.findall("{*}key")
-        if key.get("attr.type", "string") != "string"
-    }
     for owner in root.iter():
         for data in owner.findall("{*}data"):
-            if data.get("key") in typed_keys:
-                data.text = (data.text or "").strip()
-                if not data.text:
-                    owner.remove(data)
+            data.text = (data.text or "").strip()
+            if not (data.text or len(data)):  # yEd's hold elements, and no text.
+                owner.remove(data)
     return root

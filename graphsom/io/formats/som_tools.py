@@ -37,14 +37,9 @@ def read_som_pak(file: File, options: Options) -> Sheet:
     n_labels = max((len(cells) for _, cells in rows), default=width) - width
     labels = [*stated.get("#l", ["label"]), *(f"label {n + 2}" for n in range(n_labels))][:n_labels]
     titles = names[:width] + labels
-    rows = [
-        (
-            line,
-            ["NA" if cell == "x" else cell for cell in cells[:width]]
-            + (cells[width:] + [""] * n_labels)[:n_labels],
-        )
-        for line, cells in rows
-    ]
+    for _, cells in rows:
+        cells[:width] = ["NA" if cell == "x" else cell for cell in cells[:width]]
+        cells += [""] * (len(titles) - len(cells))
     header = Header(titles, named="#n" in stated)
     return Sheet(
         str(file), rows.__iter__, header=header, aside=dict.fromkeys(labels, "marked as a label")

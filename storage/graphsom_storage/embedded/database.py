@@ -24,7 +24,7 @@ from graphsom_storage.cypher import Query
 from graphsom_storage.embedded.engine import Engine, EngineError, engine_for
 from graphsom_storage.embedded.values import answer
 from graphsom_storage.embedded.vocabulary import check_vocabulary, with_property_keys
-from graphsom_storage.errors import MemoryLimitError, MissingEngineError, StoreError
+from graphsom_storage.errors import MemoryLimitError, StoreError
 from graphsom_storage.files import entries, publish, scratch_folder
 from graphsom_storage.schema import ARROWS, ELEMENTS, KEYS, LINEAGE, TYPES, VERTICES, Edge
 from graphsom_storage.snapshot import Snapshot
@@ -176,7 +176,7 @@ def _builder() -> str:
     try:
         return f"{LAYOUT} arcadedb {metadata.version('arcadedb')}"
     except metadata.PackageNotFoundError:
-        raise MissingEngineError(
+        raise StoreError(
             "Cypher in a folder needs the embedded database: pip install --pre arcadedb, "
             "which is not built for Intel Macs, Windows on Arm or Alpine Linux"
         ) from None
