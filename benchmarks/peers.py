@@ -37,6 +37,7 @@ PYTHON_PEERS = (
     "minigng",
     "dbgsom",
     "biopython",
+    "sentence-transformers",
     "pyarrow",
 )
 R_PEERS = ("kohonen", "SOMbrero")

@@ -19,10 +19,13 @@ from numba.core.compiler import CompileResult
 
 F = TypeVar("F", bound=Callable[..., object])
 
+# No kernel is called from C, and wrappers for that would add a tenth to the time to compile.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
 
 def kernel(function: F, **options: bool) -> F:
     """Compile a serial loop that releases the GIL, so that Dask can supply the threads."""
-    settings: dict[str, Any] = {"nogil": True, "error_model": "numpy", **options}
+    settings: dict[str, Any] = {"nogil": True, **_OPTIONS, **options}
     dispatcher: Any = numba.njit(function, **settings)
     with suppress(RuntimeError):  # No folder is writable: every process compiles for itself.
         dispatcher._cache = _DiskCache(function)
@@ -40,7 +43,7 @@ def lean_kernel(function: F) -> F:
 
 def inline(function: F) -> F:
     """Mark a helper that is compiled into the kernels that call it."""
-    return numba.extending.register_jitable(forceinline=True, error_model="numpy")(function)
+    return numba.extending.register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
 class _DiskCache(FunctionCache):

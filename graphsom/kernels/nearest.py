@@ -1,4 +1,4 @@
-"""The exact best matching units (BMUs) of dense rows, by the Euclidean or the cosine metric.
+"""The exact best matching units (BMUs) of dense rows.
 
 Three filters, each finer and slower than the last, give the answer of a float64 search of every
 node. A geometric bound rules nodes out for a whole ball of rows. A float32 screen rules them out
@@ -13,9 +13,9 @@ from graphsom.kernels import screen
 from graphsom.kernels.arrays import aligned, padded, readonly
 from graphsom.kernels.codebook_tiles import TILE_NODES, distances_to_tile, safe_scale, to_tiles
 from graphsom.kernels.compiler import inline, lean_kernel
-from graphsom.kernels.pairs import COSINE, EUCLIDEAN, distance, euclidean
+from graphsom.kernels.pairs import COSINE, EUCLIDEAN, MANHATTAN, distance, euclidean
 from graphsom.kernels.screen import ROWS, RUN, Screen
-from graphsom.kernels.simd import bits, load, lowest_bit, store, where
+from graphsom.kernels.simd import Simd, bits, load, lowest_bit, store, where
 from graphsom.kernels.sums import dense_sums
 
 # The most balls in an index, and about how many rows are sampled to place their centres.
@@ -50,26 +50,6 @@ class Ranking(NamedTuple):
         return cls(np.zeros((n_rows, ranks), np.int32), np.full((n_rows, ranks), np.inf))
 
 
-class _Candidates(NamedTuple):
-    """The working memory of a search, with a place for each node in every array."""
-
-    lengths: np.ndarray  # The distance from the ball's centre to the node.
-    clearances: np.ndarray  # The node ranks for no row that is nearer than this to the centre.
-    remaining: np.ndarray  # The nodes that the geometric bound has left, in order.
-
-
-class _Scaled(NamedTuple):
-    """The centres, and the prototypes in tiles, multiplied ``by`` their `safe_scale`."""
-
-    by: float
-    centres: np.ndarray
-    tiles: np.ndarray
-
-
-# For a search without an index. Its factor of 0 tells `_search` to skip the geometric bound.
-_UNSCALED = _Scaled(0.0, np.empty((0, 0)), np.empty((0, 0, 0)))
-
-
 def rank_nodes(
     rows: np.ndarray,
     prototypes: np.ndarray,
@@ -80,19 +60,18 @@ def rank_nodes(
 ) -> Ranking:
     """Find the nearest one, two or three nodes of each row, with ties to the first.
 
-    Only the Euclidean metric takes `balls`, or rows with `missing` cells.
+    Only the Euclidean metric takes `balls`, and the cosine metric takes no `missing` cells.
     """
     rows, prototypes = readonly(rows), readonly(prototypes, np.float64)
-    scaled = _UNSCALED  # Tiles would add a third to the time of a search for one row.
+    # For each ball and node: their distance, and how far from the centre a row must be to rank it.
+    geometry = np.zeros((len(balls.centres) if balls else 1, 2, len(prototypes) + TILE_NODES))
     if balls:
-        by = safe_scale(balls.centres, prototypes)
-        scaled = _Scaled(by, balls.centres * by, to_tiles(prototypes, by))
-    balls = Balls(*map(readonly, balls or _one_ball(len(rows), prototypes, metric)))
-    lengths, clearances = np.zeros((2, len(prototypes) + TILE_NODES))
-    candidates = _Candidates(lengths, clearances, np.empty(len(prototypes), np.int64))
-    ranking = Ranking.blank(len(rows), ranks)
-    scratch = _blank_screen(len(prototypes), rows.shape[1])
-    _search(rows, prototypes, metric, bool(missing), balls, scaled, candidates, scratch, ranking)
+        by, radii = safe_scale(balls.centres, prototypes), balls.radii[balls.starts[:-1]]
+        scaled = balls.centres * by, to_tiles(prototypes, by), by
+        _measure_clearances(*scaled, radii, len(prototypes), ranks, geometry)
+    balls = balls or _one_ball(len(rows), prototypes, metric)
+    ranking, scratch = Ranking.blank(len(rows), ranks), _blank_screen(*prototypes.shape)
+    _search(rows, prototypes, metric, bool(missing), balls, geometry, scratch, ranking)
     return ranking
 
 
@@ -113,20 +92,21 @@ def enclose(rows: np.ndarray) -> Balls | None:
     sums, counts = dense_sums(sample, pivots, _BALLS, False, np.ones(len(sample)))
     centres = sums[counts[:, 0] > 0] / counts[counts[:, 0] > 0]
     owners, radii = (column[:, 0] for column in rank_nodes(rows, centres, EUCLIDEAN))
-    starts = np.append(0, np.bincount(owners, minlength=len(centres)).cumsum())
+    sizes = np.bincount(owners, minlength=len(centres))
     inwards = np.argsort(-radii)
     members = inwards[np.argsort(owners[inwards].astype(np.uint8), kind="stable")]
-    return Balls(centres, starts, members.astype(np.int32), radii[members])
+    starts = np.append(0, sizes[sizes > 0].cumsum())
+    return Balls(readonly(centres[sizes > 0]), starts, members.astype(np.int32), radii[members])
 
 
 def enclose_incomplete(rows: np.ndarray) -> Balls | None:
     """`enclose` the rows that are complete, and put the others in a last, unbounded ball."""
     is_incomplete = np.isnan(rows) @ np.ones(rows.shape[1], np.float32) > 0  # Quicker than `any`.
     complete, others = np.flatnonzero(~is_incomplete), np.flatnonzero(is_incomplete)
-    if not (balls := enclose(rows.take(complete, axis=0))):
-        return None
+    if not (balls := enclose(rows.take(complete, axis=0))) or not len(others):
+        return balls
     return Balls(
-        np.vstack([balls.centres, balls.centres[np.diff(balls.starts).argmax()]]),
+        readonly(np.vstack([balls.centres, balls.centres[np.diff(balls.starts).argmax()]])),
         np.append(balls.starts, len(rows)),
         np.concatenate([complete[balls.members], others], dtype=np.int32),
         np.append(balls.radii, np.full(len(others), np.inf)),
@@ -156,20 +136,25 @@ def _blank_screen(n_nodes: int, width: int) -> Screen:
         offsets=np.empty(n_nodes, np.float32),
         scores=aligned((n_nodes + 3, ROWS), np.float32),  # Nodes are scored in fours.
         tiles=aligned((2, (run + 1) * ROWS), np.float32),
-        bmus=np.empty(ROWS, np.float32),
+        chosen=np.empty(ROWS, np.float32),
+        nodes=np.empty(n_nodes, np.int64),
     )
+
+
+def middle(prototypes: np.ndarray) -> np.ndarray:
+    """The median of three prototypes, which one outlier cannot drag away from the data."""
+    a, b, c = (prototypes[len(prototypes) * sixths // 6] for sixths in (1, 3, 5))
+    return np.minimum(np.maximum(c, np.minimum(a, b)), np.maximum(a, b))
 
 
 def _one_ball(n_rows: int, prototypes: np.ndarray, metric: int) -> Balls:
     """Hold all the rows in one unbounded ball, which rules out no node.
 
-    Its centre is only the origin for the screen. That is 0 for the cosine metric, and otherwise
-    the median of three prototypes, which one outlier cannot drag away from the data.
+    Its centre is only the origin for the screen.
     """
-    a, b, c = (prototypes[len(prototypes) * sixths // 6] for sixths in (1, 3, 5))
-    centre = 0 * a if metric == COSINE else c.clip(np.minimum(a, b), np.maximum(a, b))
+    centre = np.zeros(prototypes.shape[1]) if metric == COSINE else middle(prototypes)
     members = np.arange(n_rows, dtype=np.int32)
-    return Balls(centre[None], np.array([0, n_rows]), members, np.full(n_rows, np.inf))
+    return Balls(readonly(centre[None]), np.array([0, n_rows]), members, np.full(n_rows, np.inf))
 
 
 @lean_kernel
@@ -179,104 +164,124 @@ def _search(
     metric: int,
     any_missing: bool,
     balls: Balls,
-    scaled: _Scaled,
-    candidates: _Candidates,
+    geometry: np.ndarray,
     scratch: Screen,
     ranking: Ranking,
 ) -> None:
     """Fill in the ranking by the three filters, ball by ball and `ROWS` rows at a time."""
-    width = rows.shape[1]
-    for ball in range(len(balls.centres)):
+    width, ranks = rows.shape[1], ranking.nodes.shape[1]
+    for ball in range(len(balls.centres) if len(rows) else 0):
         start, stop = balls.starts[ball], balls.starts[ball + 1]
-        if start == stop:
-            continue
-        centre = balls.centres[ball : ball + 1]
+        centre, lengths, clearances = (
+            balls.centres[ball : ball + 1],
+            geometry[ball, 0],
+            geometry[ball, 1],
+        )
+        is_unbounded = balls.radii[start] == np.inf
         # Incomplete rows are only ever in an unbounded ball.
-        missing = any_missing and balls.radii[start] == np.inf
+        by_gaps = (any_missing and is_unbounded) or metric == MANHATTAN
         for node in range(len(prototypes)):
-            candidates.remaining[node] = node
-        if scaled.by:
-            ranks = min(ranking.nodes.shape[1], len(prototypes))
-            _measure_clearances(candidates, prototypes, scaled, ball, balls.radii[start], ranks)
-        else:
-            for node in range(len(prototypes)):
-                candidates.lengths[node] = euclidean(centre, 0, prototypes, node)
-        nodes = candidates.remaining[: _narrow(candidates, len(prototypes), balls.radii[start])]
-        unit = screen.load_nodes(scratch, prototypes, nodes, candidates.lengths, centre, metric)
+            scratch.nodes[node] = node
+            if is_unbounded:
+                lengths[node] = euclidean(prototypes, node, balls.centres, ball)
+        nodes = scratch.nodes[: _narrow(scratch.nodes, clearances, balls.radii[start])]
+        unit = screen.load_nodes(scratch, prototypes, nodes, lengths, centre, metric)
 
         for first in range(start, stop, ROWS):
             members = balls.members[first : min(first + ROWS, stop)]
             # The rows come from the outermost inwards, so ever fewer nodes are left.
-            if balls.radii[first] < np.inf:
-                nodes = nodes[: _narrow(candidates, len(nodes), balls.radii[first])]
-            to_beat, squares = screen.score(scratch, rows, members, centre, unit, nodes, missing)
-            if ranking.nodes.shape[1] > 1:
-                to_beat = screen.score_at_rank(scratch, len(nodes), ranking.nodes.shape[1])
-            limit = screen.cut_off(to_beat, squares, width, metric, missing)
-
-            # A bit for each row whose ranking is still open. A shift by 64 would be undefined.
-            unsettled = (2 << (len(members) - 1)) - 1
-            if ranking.nodes.shape[1] == 1:
-                unsettled &= screen.sole_candidates(scratch, nodes, limit)
-                # A row with several candidates gets node 0 for now, which a nearer one replaces.
-                for lane in range(len(members)):
-                    row, bmu = np.uint32(members[lane]), np.uint32(scratch.bmus[lane])
-                    ranking.nodes[row, 0] = bmu
-                    ranking.distances[row, 0] = distance(rows, row, prototypes, bmu, metric)
-            # Measure in float64 every node that the screen has left to an unsettled row.
-            if unsettled:
-                for i, node in enumerate(nodes):
-                    lanes = unsettled & ~bits(load(scratch.scores, i, ROWS) > limit)
-                    while lanes:
-                        row, lanes = members[lowest_bit(lanes)], lanes & (lanes - 1)
-                        enter(ranking, row, node, distance(rows, row, prototypes, node, metric))
+            if not is_unbounded:
+                nodes = nodes[: _narrow(nodes, clearances, balls.radii[first])]
+            best, sizes = screen.score(scratch, rows, members, centre, unit, nodes, metric, by_gaps)
+            for rank in range(min(ranks, len(nodes))):
+                if rank:
+                    best = screen.drop_chosen(scratch, len(members), len(nodes))
+                limit = screen.cut_off(best, sizes, width, metric, by_gaps)
+                _choose(rows, members, prototypes, nodes, metric, scratch, limit, ranking, rank)
 
 
 @inline
-def _measure_clearances(
-    candidates: _Candidates,
+def _choose(
+    rows: np.ndarray,
+    members: np.ndarray,
     prototypes: np.ndarray,
-    scaled: _Scaled,
-    ball: int,
-    radius: float,
-    ranks: int,
+    nodes: np.ndarray,
+    metric: int,
+    scratch: Screen,
+    limit: Simd,
+    ranking: Ranking,
+    rank: int,
 ) -> None:
-    """Find how far from the centre a row must be to give each node a chance.
+    """Give each row of a scored tile its node of this rank, from those within its ``limit``."""
+    # A bit for each row that has several. A shift by 64 would be undefined.
+    unsettled = screen.sole_candidates(scratch, len(nodes), limit) & (2 << (len(members) - 1)) - 1
+    for lane in range(len(members)):
+        row, node = np.uint32(members[lane]), np.uint32(nodes[np.uint32(scratch.chosen[lane])])
+        length = distance(rows, np.int64(row), prototypes, np.int64(node), metric)
+        ranking.nodes[row, rank] = node
+        ranking.distances[row, rank] = np.inf if unsettled >> lane & 1 else length
+    for i in range(len(nodes) if unsettled else 0):
+        lanes = unsettled & ~bits(load(scratch.scores, i, ROWS) > limit)
+        while lanes:
+            lane, lanes = lowest_bit(lanes), lanes & (lanes - 1)
+            length = distance(rows, np.int64(members[lane]), prototypes, nodes[i], metric)
+            found, lengths = ranking.nodes[members[lane]], ranking.distances[members[lane]]
+            # A limit that has overflowed lets the nodes of the earlier ranks through again.
+            is_taken = rank > 0 and (nodes[i] == found[0] or nodes[i] == found[rank - 1])
+            if length < lengths[rank] and not is_taken:
+                found[rank], lengths[rank], scratch.chosen[lane] = nodes[i], length, i
+
+
+@lean_kernel
+def _measure_clearances(
+    centres: np.ndarray,
+    tiles: np.ndarray,
+    scale: float,
+    radii: np.ndarray,
+    n_nodes: int,
+    ranks: int,
+    geometry: np.ndarray,
+) -> None:
+    """Find how far from each centre a row must be to give each node a chance.
 
     To be nearer to a node, the row must cross the plane halfway between that node and the node
     nearest to the centre. That plane lies ``(far² - near²) / (2 · apart)`` from the centre, where
     the two nodes are ``far`` and ``near`` from the centre and ``apart`` from each other.
     To be among the nearest r, a node must so beat one of the r that are nearest to the centre.
+    The centres, and the prototypes in their ``tiles``, come multiplied by ``scale``.
     """
-    tiles, lengths = scaled.tiles, candidates.lengths
-    for at in range(len(tiles)):
-        far = distances_to_tile(scaled.centres[ball], tiles[at], EUCLIDEAN, scaled.by)
-        store(lengths, at * TILE_NODES, far)
-    central, near = -1, -np.inf
-    for rank in range(ranks):
-        taken, central, near = (near, central), 0, np.inf
-        for node in range(len(prototypes)):
-            if lengths[node] < near and (lengths[node], node) > taken:
-                central, near = node, lengths[node]
-        pivot = tiles[central // TILE_NODES, :, central % TILE_NODES]
+    for ball in range(len(centres)):
+        lengths, clearances = geometry[ball, 0], geometry[ball, 1]
         for at in range(len(tiles)):
-            far = load(lengths, at * TILE_NODES, TILE_NODES)
-            lead = far - near - 1e-9 * (far + radius)  # Less by far more than rounding can add.
-            apart = distances_to_tile(pivot, tiles[at], EUCLIDEAN, scaled.by)
-            clearance = lead / apart * (0.5 * far + 0.5 * near)
-            if rank:
-                earlier = load(candidates.clearances, at * TILE_NODES, TILE_NODES)
-                clearance = where(clearance > earlier, earlier, clearance)
-            store(candidates.clearances, at * TILE_NODES, clearance)
+            far = distances_to_tile(centres[ball], tiles[at], EUCLIDEAN, scale)
+            store(lengths, at * TILE_NODES, far)
+        central, near = -1, -np.inf
+        for rank in range(min(ranks, n_nodes)):
+            taken, central, near = (near, central), 0, np.inf
+            for node in range(n_nodes):
+                if lengths[node] < near and (lengths[node], node) > taken:
+                    central, near = node, lengths[node]
+            pivot = tiles[central // TILE_NODES, :, central % TILE_NODES]
+            for at in range(len(tiles)):
+                far = load(lengths, at * TILE_NODES, TILE_NODES)
+                lead = (
+                    far - near - 1e-9 * (far + radii[ball])
+                )  # Less by more than rounding can add.
+                apart = distances_to_tile(pivot, tiles[at], EUCLIDEAN, scale)
+                clearance = lead / apart * (0.5 * far + 0.5 * near)
+                if rank:
+                    earlier = load(clearances, at * TILE_NODES, TILE_NODES)
+                    clearance = where(clearance > earlier, earlier, clearance)
+                store(clearances, at * TILE_NODES, clearance)
 
 
 @inline
-def _narrow(candidates: _Candidates, n_remaining: int, radius: float) -> int:
-    """Keep the nodes that can rank within `radius` of the centre, and count them."""
+def _narrow(nodes: np.ndarray, clearances: np.ndarray, radius: float) -> int:
+    """Move to the front the nodes that can rank within `radius` of the centre, and count them."""
     kept = 0
-    for node in candidates.remaining[:n_remaining]:
-        candidates.remaining[kept] = node
-        kept += not candidates.clearances[node] > radius
+    for node in nodes:
+        nodes[kept] = node
+        kept += not clearances[node] > radius
     return kept
 
 

@@ -2,6 +2,8 @@
 
 This arithmetic decides which node is the best matching unit. It subtracts before it squares, so it
 is as accurate far from the origin as near it. It leaves out NaN cells.
+
+Callers pass positions as int64, since any other type of integer would compile all this again.
 """
 
 import math
@@ -120,4 +122,4 @@ def measure_pairs(
 ) -> None:
     """Put the distance from each row to its node in ``out``."""
     for row in range(len(rows)):
-        out[row] = distance(rows, row, prototypes, nodes[row], metric)
+        out[row] = distance(rows, row, prototypes, np.int64(nodes[row]), metric)

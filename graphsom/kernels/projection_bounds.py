@@ -49,7 +49,7 @@ class ProjectionBounds(NamedTuple):
     @classmethod
     def of(cls, rows: np.ndarray, n_nodes: int) -> Self | None:
         """Along the principal axes of a sample, or None if those hold too little of the data."""
-        wanted = min(max(len(rows) // 32, 48), 256)
+        wanted = min(max(len(rows) // 32, 48), 128)
         sample = rows[:: max(1, len(rows) // wanted)].astype(np.float64)
         centre = sample.mean(axis=0)
         sample -= centre
@@ -60,7 +60,7 @@ class ProjectionBounds(NamedTuple):
         # A direction costs as much as a node does. Faint ones would not come out orthogonal.
         n_clear = int(np.count_nonzero(variances > 1e-4 * variances[-1]))
         kept = slice(len(variances) - min(max(n_nodes // 2, 8), _MOST_DIRECTIONS, n_clear), None)
-        if variances[kept].sum() <= 0.6 * variances.sum():
+        if variances[kept].sum() <= 0.75 * variances.sum():
             return None
         directions = ((mixtures[:, kept] / np.sqrt(variances[kept])).T @ sample).T.copy()
         return cls(centre, directions, unit, _project(rows, centre, directions, unit))
@@ -92,8 +92,8 @@ class ProjectionBounds(NamedTuple):
                 count = _measure_candidates(
                     rows[first:stop], *nodes, bounds, row_terms[first:stop], self.unit, found
                 )
-                # To measure a node costs about as much as to screen four.
-                if not first and count > len(bounds) * (2 + n_nodes / 4):
+                # To measure a node costs about as much as to screen eight.
+                if not first and count > len(bounds) * (4 + n_nodes / 8):
                     return None
         return ranking
 

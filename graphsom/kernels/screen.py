@@ -5,7 +5,8 @@ least score ``|w|²/2 - x·w``. Rows are scored a tile at a time, one row in eac
 node that scores within a bound on the rounding error of the best stays a candidate. Overflow gives
 infinite or NaN bounds, which exclude nothing, so the screen is never wrong, at worst useless.
 
-Rows with `missing` cells share no ``|w|²``, so their score is ``|x - w|²`` over the other cells.
+Rows with missing cells share no ``|w|²``, and the Manhattan metric has no such form. These are
+scored ``by_gaps``: by the sum of ``(x - w)²``, or of ``|x - w|``, over the cells that they have.
 """
 
 from typing import NamedTuple
@@ -14,13 +15,14 @@ import numpy as np
 
 from graphsom.kernels.arrays import COLUMNS
 from graphsom.kernels.compiler import inline
-from graphsom.kernels.pairs import COSINE, cells, row_cells
+from graphsom.kernels.pairs import COSINE, MANHATTAN, cells, row_cells
 from graphsom.kernels.simd import (
     FLOAT32_LANES,
     Simd,
     bits,
     broadcast,
     convert,
+    fabs,
     fma,
     interleave,
     load,
@@ -49,14 +51,15 @@ class Screen(NamedTuple):
     A node's score is linear in the row, with the ``slopes`` ``-w`` and the offset ``|w|²/2``.
     ``slopes[run]`` and ``offsets`` have a row for each node, ``scores`` for each node scored.
     ``tiles[0]`` holds a run of the rows' columns, and ``tiles[1]`` is room to transpose it in.
-    ``bmus`` has a node for each row.
+    ``nodes`` has room to list the nodes to be scored, and ``chosen`` a position there for each row.
     """
 
     slopes: np.ndarray
     offsets: np.ndarray
     scores: np.ndarray
     tiles: np.ndarray
-    bmus: np.ndarray
+    chosen: np.ndarray
+    nodes: np.ndarray
 
 
 @inline
@@ -94,17 +97,22 @@ def score(
     origin: np.ndarray,
     unit: float,
     nodes: np.ndarray,
-    missing: bool,
+    metric: int,
+    by_gaps: bool,
 ) -> tuple[Simd, Simd]:
-    """Score up to `ROWS` rows against some loaded nodes. Return the best scores, and ``|x|²``."""
-    best = squares = broadcast(np.float32(1e-30), ROWS)  # The floor covers what underflows.
+    """Score up to `ROWS` rows against some loaded nodes.
+
+    This returns their best scores, and their sizes: ``|x|²``, or their Manhattan lengths.
+    """
+    best = sizes = broadcast(np.float32(1e-30), ROWS)  # The floor covers what underflows.
     for run in range(len(screen.slopes)):
         width = min(RUN, rows.shape[1] - run * RUN)
         _load_run(screen, rows, members, origin, unit, run * RUN, width)
         for column in range(width):
-            squares = _add_gap(load(screen.tiles, (0, column * ROWS), ROWS), 0.0, squares)
-        best = _score_run(screen, nodes, run, width, missing)
-    return best, squares
+            x = load(screen.tiles, (0, column * ROWS), ROWS)
+            sizes = _add_gap(x, np.float32(0), sizes, metric)
+        best = _score_run(screen, nodes, run, width, metric, by_gaps)
+    return best, sizes
 
 
 @inline
@@ -123,7 +131,7 @@ def _load_run(
     for column in range((width - 1) // COLUMNS * COLUMNS, -1, -COLUMNS):
         centre = cells(origin, 0, first + column)
         for lane in range(len(members)):
-            moved = (row_cells(rows, np.uint32(members[lane]), first + column) - centre) * scale
+            moved = (row_cells(rows, np.int64(members[lane]), first + column) - centre) * scale
             store(deck, lane * width + column, convert(moved, np.float32))
 
     # A perfect four-way shuffle, done n times, transposes 4ⁿ rows of any width.
@@ -137,7 +145,9 @@ def _load_run(
 
 
 @inline
-def _score_run(screen: Screen, nodes: np.ndarray, run: int, width: int, missing: bool) -> Simd:
+def _score_run(
+    screen: Screen, nodes: np.ndarray, run: int, width: int, metric: int, by_gaps: bool
+) -> Simd:
     """Add the tile's terms to the scores, and return the best score of each row so far."""
     slopes, offsets, scores, tiles = screen.slopes[run], screen.offsets, screen.scores, screen.tiles
     best = broadcast(np.float32(np.inf), ROWS)
@@ -146,11 +156,13 @@ def _score_run(screen: Screen, nodes: np.ndarray, run: int, width: int, missing:
         p, q = np.uint32(nodes[i]), np.uint32(nodes[min(i + 1, last)])
         r, s = np.uint32(nodes[min(i + 2, last)]), np.uint32(nodes[min(i + 3, last)])
         a = b = c = d = broadcast(np.float32(0.0), ROWS)
-        if missing:
+        if by_gaps:
             for column in range(width):
                 x = load(tiles, (0, column * ROWS), ROWS)
-                a, b = _add_gap(x, slopes[p, column], a), _add_gap(x, slopes[q, column], b)
-                c, d = _add_gap(x, slopes[r, column], c), _add_gap(x, slopes[s, column], d)
+                a = _add_gap(x, slopes[p, column], a, metric)
+                b = _add_gap(x, slopes[q, column], b, metric)
+                c = _add_gap(x, slopes[r, column], c, metric)
+                d = _add_gap(x, slopes[s, column], d, metric)
         else:
             if not run:
                 a, b = broadcast(offsets[p], ROWS), broadcast(offsets[q], ROWS)
@@ -171,54 +183,54 @@ def _score_run(screen: Screen, nodes: np.ndarray, run: int, width: int, missing:
 
 
 @inline
-def _add_gap(x: Simd, slope: float, total: Simd) -> Simd:
-    """Add ``(x - w)²`` where the cell is not missing. The slope is ``-w``, so 0 adds ``x²``."""
+def _add_gap(x: Simd, slope: np.float32, total: Simd, metric: int) -> Simd:
+    """Add ``(x - w)²`` or ``|x - w|`` where the cell is not missing. The slope is ``-w``."""
     gap = where(not_nan(x), x + slope, 0.0)
-    return fma(gap, gap, total)
+    return total + fabs(gap) if metric == MANHATTAN else fma(gap, gap, total)
 
 
 @inline
-def score_at_rank(screen: Screen, n_nodes: int, rank: int) -> Simd:
-    """Find the second-least or third-least score of each row of a scored tile."""
-    best = second = third = broadcast(np.float32(np.inf), ROWS)
-    for i in range(n_nodes):
-        scores = load(screen.scores, i, ROWS)
-        third = minimum(third, maximum(scores, second))
-        best, second = minimum(best, scores), minimum(second, maximum(scores, best))
-    return second if rank == 2 else third
-
-
-@inline
-def cut_off(best: Simd, squares: Simd, width: int, metric: int, missing: bool) -> Simd:
+def cut_off(best: Simd, sizes: Simd, width: int, metric: int, by_gaps: bool) -> Simd:
     """Find the score above which a node is surely farther than the node that scored `best`.
 
     A score is off by at most ``steps · 2⁻²⁴ · (|w|²/2 + |x||w|)``, for the roundings on the way
-    to it, or with missing cells by ``steps · 2⁻²³ · (|x|² + |x - w|²)``. Two scores are compared,
+    to it, or ``by_gaps`` by ``steps · 2⁻²³ · (size + score)``. Two scores are compared,
     and half as much again covers the rounding of this bound.
     """
-    length = sqrt(squares)
+    length = sqrt(sizes)
     if metric == COSINE:
         magnitude = length
-    elif missing:
-        magnitude = 2.0 * (squares + best)
+    elif by_gaps:
+        magnitude = 2.0 * (sizes + best)
     else:
         # No rival's |w| is above this, so a far outlier among the nodes does not widen the bound.
-        longest = length + sqrt(maximum(squares + 2.0 * best, 0.0))
+        longest = length + sqrt(maximum(sizes + 2.0 * best, 0.0))
         magnitude = longest * (0.5 * longest + length)
     steps = min(width, RUN) + width // RUN + 3
     return best + magnitude * (3 * steps * 2.0**-24)
 
 
 @inline
-def sole_candidates(screen: Screen, nodes: np.ndarray, limit: Simd) -> int:
-    """Put in ``bmus`` the one node that scores within each row's limit.
+def sole_candidates(screen: Screen, n_nodes: int, limit: Simd) -> int:
+    """Put in ``chosen`` the position of the one node that scores within each row's limit.
 
-    Where there are several, it is node 0. Those lanes are returned, as bits.
+    Where there are several, it is 0. Those lanes are returned, as bits.
     """
-    # Each node adds its number and a mark, so that a sum with one mark is a node's number.
+    # Each node adds its position and a mark, so that a sum with one mark is a position.
     total = broadcast(np.float32(0), ROWS)
-    for i in range(len(nodes)):
-        total = where(load(screen.scores, i, ROWS) > limit, total, total + (nodes[i] + _MARK))
+    for i in range(n_nodes):
+        total = where(load(screen.scores, i, ROWS) > limit, total, total + (i + _MARK))
     are_several = total >= 2 * _MARK
-    store(screen.bmus, 0, where(are_several, 0, total - _MARK))
+    store(screen.chosen, 0, where(are_several, 0, total - _MARK))
     return bits(are_several)
+
+
+@inline
+def drop_chosen(screen: Screen, n_rows: int, n_nodes: int) -> Simd:
+    """Take each row's ``chosen`` node out of its scores, and return the best of the others."""
+    for lane in range(n_rows):
+        screen.scores[np.uint32(screen.chosen[lane]), lane] = np.inf
+    best = broadcast(np.float32(np.inf), ROWS)
+    for i in range(n_nodes):
+        best = minimum(best, load(screen.scores, i, ROWS))
+    return best

@@ -114,10 +114,33 @@ def where(call: Call) -> ir.Value:
 @operation(lambda x, dtype: Simd(dtype.instance_type, x.count))
 def convert(call: Call) -> ir.Value:
     """Convert to ``np.float32`` or ``np.float64``."""
+    if isinstance(call.signature.args[0].dtype, types.Integer):
+        return call.builder.sitofp(call.values[0], call.result_type)
     widens = call.signature.return_type.dtype > call.signature.args[0].dtype
     return (call.builder.fpext if widens else call.builder.fptrunc)(
         call.values[0], call.result_type
     )
+
+
+@operation(lambda x: Simd(types.int16, x.count))
+def to_int16(call: Call) -> ir.Value:
+    """Round float64 lanes to the nearest integers, and keep the lowest 16 bits of each."""
+    # After this addition the last bit stands for 1. Unlike a conversion, it is defined for NaN.
+    x, count = call.values[0], call.values[0].type.count
+    shifted = call.builder.fadd(x, x.type([1.5 * 2**52] * count))
+    words = call.builder.bitcast(shifted, ir.VectorType(ir.IntType(64), count))
+    return call.builder.trunc(words, call.result_type)
+
+
+@operation(lambda total, a, b: total)
+def add_pair_products(call: Call) -> ir.Value:
+    """Add ``a₁·b₁ + a₂·b₂`` to `total`, where each 32-bit lane of a and b holds two integers."""
+    builder, (total, a, b) = call.builder, call.operands()
+    count = 2 * total.type.count
+    halves, wide = ir.VectorType(ir.IntType(16), count), ir.VectorType(INT32, count)
+    products = builder.mul(*(builder.sext(builder.bitcast(x, halves), wide) for x in (a, b)))
+    pairs = (call.shuffle(products, products, range(first, count, 2)) for first in (0, 1))
+    return builder.add(total, builder.add(*pairs))
 
 
 @operation(lambda mask: types.int64)

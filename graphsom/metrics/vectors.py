@@ -19,6 +19,7 @@ from graphsom.data.dataset import NO_NODE, Block, dense
 from graphsom.kernels.arrays import Matrix as Matrix
 from graphsom.kernels.arrays import readonly, scaled
 from graphsom.kernels.codebook_tiles import DistanceTable, from_tiles, safe_scale, to_tiles
+from graphsom.kernels.integer_screen import rank_wide
 from graphsom.kernels.nearest import Balls, enclose, enclose_incomplete, rank_nodes
 from graphsom.kernels.nearest import Ranking as Ranking
 from graphsom.kernels.online import pull_towards
@@ -34,8 +35,10 @@ VECTOR_METRICS = tuple(_CODES)
 
 # Rows of so many columns are wide, and are searched by projection bounds.
 _WIDE = 256
+# From so many columns on, rounding the rows to integers pays.
+_INTEGER_SCREEN = 96
 # From so many nodes on, an index of the rows pays even for a single search.
-_MANY_NODES, _MANY_NODES_IF_WIDE = 1000, 400
+_MANY_NODES = 1000
 
 SearchIndex = Balls | ProjectionBounds | Literal[False]
 """What speeds up the search for the BMUs of some rows. False says that nothing does."""
@@ -100,24 +103,30 @@ def ranked(
     makes one where that pays for a single search. Projection bounds find only the BMU.
     """
     code = _CODES[metric]
-    if code == MANHATTAN and not missing:
-        return _rank_by_table(rows, prototypes, metric, ranks)
     if not isinstance(rows, np.ndarray):
+        if code == MANHATTAN:
+            return _rank_by_table(rows, prototypes, metric, ranks)
         return rank_sparse(rows, prototypes, code, ranks)
-    if missing and code != EUCLIDEAN:  # Only the Euclidean search can skip missing cells.
+    if missing and code == COSINE:  # Each such row gives the prototypes other lengths.
         whole = ~np.isnan(rows).any(axis=1)
         nodes, lengths = ranking = Ranking.blank(len(rows), ranks)
         nodes[~whole], lengths[~whole] = _rank_by_table(rows[~whole], prototypes, metric, ranks)
         nodes[whole], lengths[whole] = ranked(rows[whole], prototypes, metric, False, ranks)
     else:
         is_wide = rows.shape[1] >= _WIDE
-        many = _MANY_NODES_IF_WIDE if is_wide else _MANY_NODES
-        if index is None and (ranks == 1 or not is_wide) and len(prototypes) >= many:
+        if index is None and (ranks == 1 or not is_wide) and len(prototypes) >= _MANY_NODES:
             index = search_index(rows, metric, missing, len(prototypes))
+        # The two searches of wide rows give None where they do not pay.
+        found, balls = None, index if isinstance(index, Balls) else None
         if ranks == 1 and isinstance(index, ProjectionBounds):
-            return index.nearest(rows, prototypes) or rank_nodes(rows, prototypes, code)
-        balls = index if isinstance(index, Balls) else None
-        nodes, lengths = ranking = rank_nodes(rows, prototypes, code, ranks, balls, missing)
+            found = index.nearest(rows, prototypes)
+        if (
+            not (found or balls or missing or code == MANHATTAN)
+            and rows.shape[1] >= _INTEGER_SCREEN
+        ):
+            found = rank_wide(rows, prototypes, code, ranks)
+        ranking = found or rank_nodes(rows, prototypes, code, ranks, balls, missing)
+        nodes, lengths = ranking
     if missing:
         # A row without a value has come out at 0 from every node, or at 1 by the cosine metric.
         suspects = np.flatnonzero(lengths[:, 0] == (code == COSINE))

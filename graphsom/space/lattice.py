@@ -42,7 +42,7 @@ def neighbourhood(distances: np.ndarray, sigma: float, kind: str = "gaussian") -
     if kind == "bubble":
         return (distances <= sigma + RADIUS_SLACK).astype(np.float64)
     exponents = -0.5 * np.square(distances / sigma)
-    return np.exp(exponents, out=np.zeros_like(exponents), where=exponents > _LEAST_EXPONENT)
+    return np.exp(exponents, out=np.zeros(exponents.shape), where=exponents > _LEAST_EXPONENT)
 
 
 class Lattice(ABC):
@@ -264,9 +264,11 @@ class Grid(Lattice):
         before, after = values.shape[:axis], values.shape[axis + 1 :]
         stacked = values.reshape(math.prod(before), len(sources), -1)
         smoothed = np.empty((len(stacked), len(targets), stacked.shape[2]), values.dtype)
-        for run in node_blocks(len(targets), len(sources)):
+        at_once = max(1, 2**21 // len(sources))
+        for first in range(0, len(targets), at_once):
+            run = slice(first, first + at_once)
             weights = neighbourhood(self.gaps(axis, targets[run, None], sources), sigma)
-            np.matmul(weights.astype(values.dtype), stacked, out=smoothed[:, run[0] : run[-1] + 1])
+            np.matmul(weights.astype(values.dtype, copy=False), stacked, out=smoothed[:, run])
         return smoothed.reshape(*before, len(targets), *after)
 
 

@@ -57,7 +57,7 @@ class NodeSums(NamedTuple):
     @property
     def totals(self) -> np.ndarray:
         """The sums, with the mass beside them."""
-        return np.hstack([self.sums, self.mass])
+        return np.concatenate([self.sums, self.mass], axis=1)
 
 
 class Rule:
@@ -86,7 +86,7 @@ class BatchRule(Rule):
         means = np.empty_like(codebook.vectors)
         for run in self.lattice.runs_to_smooth(means.shape[1]):
             mass = found.mass if found.mass.shape[1] == 1 else found.mass[:, run]
-            totals = np.hstack([found.sums[:, run], mass])
+            totals = np.concatenate([found.sums[:, run], mass], axis=1)
             smoothed = self.lattice.smooth(totals, self.sigma, self.neighbourhood)
             means[:, run] = node_means(smoothed, codebook.vectors[:, run], found)
         return means
@@ -151,7 +151,9 @@ class FineTuningRule(Rule):
         vectors, totals = codebook.vectors, found.totals
         means = node_means(totals, vectors, found)
         # The column of ones gives the total weight of each node's neighbourhood.
-        smoothed = self.lattice.smooth(np.hstack([totals, np.ones((len(totals), 1))]), self.sigma)
+        smoothed = self.lattice.smooth(
+            np.concatenate([totals, np.ones((len(totals), 1))], axis=1), self.sigma
+        )
         others = smoothed[:, :-1] - totals  # What the neighbours' rows add to a node's own.
         # Rows far from those of the nodes around are a group of their own, and keep their node.
         gaps = metrics.paired_distances(means, node_means(others, vectors, found), codebook.metric)
@@ -246,7 +248,7 @@ class RemoteGroupRule(Rule):
     def apply(self, codebook: VectorPrototypes, found: NodeSums, data: Dataset) -> np.ndarray:
         assert isinstance(found.tally, tuple)
         (hits, sums, mass, weights, squares), vectors = found.tally, codebook.vectors
-        means = node_means(np.hstack([sums, mass]), vectors, found)
+        means = node_means(np.concatenate([sums, mass], axis=1), vectors, found)
         offsets = np.square(metrics.paired_distances(means, vectors, codebook.metric) / self.error)
         # Kish's effective number of rows. In a compact group, the mean is as far off as the rows.
         sizes = np.square(weights) / np.maximum(squares, 1)

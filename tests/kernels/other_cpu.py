@@ -10,18 +10,28 @@ import numpy as np
 from numba.core.dispatcher import Dispatcher
 from scipy.sparse import csr_array
 
-from graphsom.kernels import codebook_tiles, nearest, online, pairs, simd, sums, viterbi
+from graphsom.kernels import (
+    codebook_tiles,
+    integer_screen,
+    nearest,
+    online,
+    pairs,
+    simd,
+    sums,
+    viterbi,
+)
 from tests.kernels import test_nearest, test_online, test_sums, test_viterbi
 
 
 def check_answers():
     rng = np.random.default_rng(0)
-    for width in 1, 5, 19, 70:
+    for width in 1, 5, 19, 70, 101:
         rows, prototypes = rng.normal(size=(37, width)), rng.normal(size=(21, width))
         incomplete = rows.copy()
         incomplete[:3, -1] = np.nan
         for metric in "euclidean", "cosine", "manhattan":
             test_nearest.assert_like_brute_force(incomplete, prototypes, metric)
+            test_nearest.assert_like_brute_force(rows, prototypes, metric)
             test_nearest.assert_like_brute_force(rows, prototypes, metric, csr_array)
     test_nearest.test_nodes_closer_together_than_float32_can_tell("euclidean", 16)
     test_nearest.test_balls_change_no_bmu(np.float64, test_nearest.far_from_the_origin, 1)
@@ -36,7 +46,7 @@ def assembly_for(triple):
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     machine = llvm.Target.from_triple(triple).create_target_machine()
-    modules = nearest, online, pairs, codebook_tiles, viterbi, sums
+    modules = nearest, integer_screen, online, pairs, codebook_tiles, viterbi, sums
     found = {
         each for module in modules for each in vars(module).values() if isinstance(each, Dispatcher)
     }

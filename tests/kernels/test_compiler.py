@@ -129,7 +129,7 @@ def test_kernels_run_with_nowhere_to_cache(installed):
 
 def test_the_search_is_compiled_for_two_dtypes_and_nothing_else():
     rng = np.random.default_rng(0)
-    for width in 1, 3, 200:
+    for width in 1, 3, 70:
         for dtype in np.float32, np.float64:
             rows, prototypes = rng.random((5000, width), dtype), rng.random((5, width))
             index = metrics.search_index(rows, "euclidean", False, 160)

@@ -8,8 +8,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array, random_array
 from scipy.spatial.distance import cdist
 
+from graphsom.kernels.integer_screen import rank_wide
 from graphsom.kernels.nearest import rank_nodes
-from graphsom.kernels.pairs import EUCLIDEAN
+from graphsom.kernels.pairs import COSINE, EUCLIDEAN
 from graphsom.kernels.projection_bounds import ProjectionBounds
 from graphsom.metrics import vectors as metrics
 from tests.kernels import reference
@@ -112,9 +113,10 @@ HARD_CASES = (
 @every_dtype
 @every_storage
 @pytest.mark.parametrize("distort", HARD_CASES)
-def test_data_that_defeats_float32_products(metric, dtype, stored, distort):
+@pytest.mark.parametrize("width", [5, 101])
+def test_data_that_defeats_float32_products(metric, dtype, stored, distort, width):
     rng = np.random.default_rng(0)
-    points = distort(rng.normal(size=(100, 5)), rng)
+    points = distort(rng.normal(size=(100, width)), rng)
     assert_like_brute_force(points[:70].astype(dtype), points[70:], metric, stored)
 
 
@@ -123,13 +125,14 @@ def test_data_that_defeats_float32_products(metric, dtype, stored, distort):
 @pytest.mark.parametrize(
     ("rows_size", "nodes_size"), [(1e-300, 1e-300), (1e300, 1e300), (1e200, 1), (1, 1e-200)]
 )
-def test_numbers_whose_squares_leave_float64(metric, stored, rows_size, nodes_size):
+@pytest.mark.parametrize(("n_nodes", "width"), [(9, 3), (3, 101)])
+def test_numbers_whose_squares_leave_float64(metric, stored, rows_size, nodes_size, n_nodes, width):
     rng = np.random.default_rng(0)
-    rows, prototypes = rng.normal(size=(20, 3)) * rows_size, rng.normal(size=(9, 3)) * nodes_size
-    assert_like_brute_force(rows, prototypes, metric, stored)
+    rows, prototypes = rng.normal(size=(20, width)), rng.normal(size=(n_nodes, width))
+    assert_like_brute_force(rows * rows_size, prototypes * nodes_size, metric, stored)
 
 
-@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@every_metric
 @pytest.mark.parametrize("width", [2, 16, 784])
 def test_nodes_closer_together_than_float32_can_tell(metric, width):
     rng = np.random.default_rng(0)
@@ -267,13 +270,14 @@ def test_the_complete_rows_among_others_get_balls(share, seed):
     assert_array_equal(nodes, np.where(np.isnan(rows).all(axis=1), -1, expected))
 
 
+@every_metric
 @pytest.mark.parametrize("distort", HARD_CASES)
-def test_missing_cells_in_data_that_defeats_float32(distort):
+def test_missing_cells_in_data_that_defeats_float32(metric, distort):
     rng = np.random.default_rng(0)
     points = distort(rng.normal(size=(200, 70)), rng)
     rows = np.where(rng.random((130, 70)) < 0.3, np.nan, points[:130])
     twins = points[130:] * (1 + 1e-8 * rng.normal(size=(70, 70)))
-    assert_like_brute_force(rows, np.vstack([points[130:], twins]), "euclidean")
+    assert_like_brute_force(rows, np.vstack([points[130:], twins]), metric)
 
 
 def test_data_without_structure_gets_no_balls():
@@ -303,6 +307,44 @@ def test_projection_bounds_change_no_bmu(rank, noise, size, offset, n_nodes, see
     expected = rank_nodes(rows, prototypes, EUCLIDEAN)
     assert_array_equal(metrics.ranked(rows, prototypes, "euclidean", False, 1, index), expected)
     assert size != 1 or n_nodes == 160 or index.nearest(rows, prototypes) is not None
+
+
+@pytest.mark.parametrize("metric", [EUCLIDEAN, COSINE])
+@given(
+    width=st.sampled_from([96, 97, 385]),
+    gap=st.sampled_from([0, 1e-9, 1e-5, 1e-3]),
+    size=st.sampled_from([1e-100, 1, 1e100]),
+    ranks=st.integers(1, 3),
+    seed=st.integers(0, 1000),
+)
+@settings(max_examples=25)
+def test_the_integer_screen_changes_no_rank(metric, width, gap, size, ranks, seed):
+    rng = np.random.default_rng(seed)
+    sites = rng.normal(size=(35, width))
+    prototypes = np.vstack([sites, sites + gap * rng.normal(size=sites.shape)]) * size
+    rows = np.vstack([rng.normal(size=(50, width)) * size, prototypes[::7]])
+    found = rank_wide(rows, prototypes, metric, ranks)
+    assert_array_equal(found, rank_nodes(rows, prototypes, metric, ranks))
+
+
+def test_the_integer_screen_allows_for_every_cell_rounding_the_same_way():
+    # At the screen's length of 32,000, the first node's 400 cells are all rounded down by almost
+    # a half, and so are the row's. The second node lies along an axis, and is not rounded at all.
+    width, cell = 401, 1500.49
+    row = np.append(np.full(400, cell), np.sqrt(32_000**2 - 400 * cell**2))
+    other = np.eye(width)[-1]
+    reach = np.linalg.norm(row - (row @ other) * other)
+    twin = row * (1 - reach / 32_000 * (1 - 1e-9))
+    prototypes = np.zeros((40, width))
+    prototypes[0], prototypes[1] = (row @ other) * other, twin
+    assert cdist([row], prototypes).argmin() == 1
+    assert rank_wide(row[None], prototypes, EUCLIDEAN, 1).nodes.tolist() == [[1]]
+
+
+def test_the_integer_screen_gives_way_where_it_cannot_tell_the_nodes_apart():
+    rng = np.random.default_rng(0)
+    points = tight_clusters_far_apart(rng.normal(size=(400, 100)), rng)
+    assert rank_wide(points[:200], points[200:], EUCLIDEAN, 1) is None
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])

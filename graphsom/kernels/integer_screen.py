@@ -1,0 +1,186 @@
+"""The exact best matching units (BMUs) of wide, complete rows, by a screen in 16-bit integers.
+
+The CPU multiplies such integers twice as fast as float32. Each row x and prototype w is moved by a
+common centre, scaled to the same length, and rounded. The integers' dot product gives the cosine of
+the angle between x and w to within a known error, and so a lower bound on their squared distance,
+``|x|² + |w|² - 2·|x|·|w|·cos``. Only the nodes that it cannot rule out are measured in float64.
+
+For the cosine metric, the vectors are first made unit vectors, whose squared distance is twice
+that metric. A vector that cannot be scaled gets NaN bounds, which rule out nothing.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from graphsom.kernels.arrays import COLUMNS, aligned, padded, readonly
+from graphsom.kernels.compiler import inline, lean_kernel
+from graphsom.kernels.nearest import Ranking, enter, middle
+from graphsom.kernels.pairs import (
+    COSINE,
+    SAFE_HIGH,
+    SAFE_LOW,
+    cells,
+    distance,
+    euclidean,
+    row_cells,
+)
+from graphsom.kernels.simd import (
+    FLOAT32_LANES,
+    add_pair_products,
+    bits,
+    broadcast,
+    convert,
+    fma,
+    load,
+    lowest_bit,
+    minimum,
+    reduce_min,
+    reduce_sum,
+    store,
+    to_int16,
+)
+
+#: The length of every scaled vector. Its cells then fit 16 bits, and its dot products 32.
+_LENGTH = 32_000.0
+#: The dot products of so many rows and nodes fill twelve registers.
+_ROWS, _NODES = 6, 2 * FLOAT32_LANES
+
+
+class _Rounded(NamedTuple):
+    """Vectors in integers, with their ``lengths`` before scaling. ``pairs`` views ``cells``."""
+
+    cells: np.ndarray
+    pairs: np.ndarray
+    lengths: np.ndarray
+
+    @classmethod
+    def blank(cls, count: int, width: int) -> "_Rounded":
+        integers = aligned((count, padded(width)), np.int16)
+        return cls(integers, integers.view(np.int32), aligned((count,)))
+
+
+def rank_wide(rows: np.ndarray, prototypes: np.ndarray, metric: int, ranks: int) -> Ranking | None:
+    """Find the nearest few nodes of each row, or None if 16 bits are too few to tell them apart."""
+    rows, prototypes = readonly(rows), readonly(prototypes, np.float64)
+    n_nodes, width = len(prototypes) + -len(prototypes) % _NODES, rows.shape[1]
+    origins = aligned((2, padded(width)))
+    origins[0, :width] = middle(prototypes)
+    if metric == COSINE:
+        origins[0] /= math.hypot(*origins[0]) or 1.0
+    nodes = _Rounded.blank(n_nodes, width)
+    _round_all(prototypes, origins, metric, nodes)
+    tiles = aligned((n_nodes // _NODES, nodes.pairs.shape[1], _NODES), np.int32)
+    tiles[:] = nodes.pairs.reshape(len(tiles), _NODES, -1).transpose(0, 2, 1)
+
+    # So many rows at a time that they, and their dot products, stay in the cache.
+    batch = _Rounded.blank(_ROWS * max(1, 2**12 // max(width, n_nodes // 4)), width)
+    products, bounds = aligned((len(batch.cells), n_nodes), np.int32), aligned((n_nodes,))
+    ranking = Ranking.blank(len(rows), ranks)
+    memory = tiles, nodes.lengths, batch, products, bounds
+    return ranking if _search(rows, prototypes, metric, origins, *memory, ranking) else None
+
+
+@lean_kernel
+def _round_all(vectors: np.ndarray, origins: np.ndarray, metric: int, rounded: _Rounded) -> None:
+    """Move the vectors by ``origins[0]``, scale and round them. ``origins[1]`` is all zeros."""
+    for row in range(len(vectors)):
+        gain = 1.0
+        if metric == COSINE:
+            length = euclidean(vectors, row, origins, 1)
+            gain = 1.0 / length if length < SAFE_HIGH else np.nan
+        sums = broadcast(0.0, COLUMNS)
+        for column in range(0, vectors.shape[1], COLUMNS):
+            moved = row_cells(vectors, row, column) * gain - load(origins, (0, column), COLUMNS)
+            sums = fma(moved, moved, sums)
+        squares = reduce_sum(sums) + SAFE_LOW  # The floor covers what underflows.
+        rounded.lengths[row] = math.sqrt(squares) if squares < SAFE_HIGH else np.nan
+        scale = _LENGTH / rounded.lengths[row]
+        for column in range(0, vectors.shape[1], COLUMNS):
+            moved = cells(vectors, row, column) * gain - load(origins, (0, column), COLUMNS)
+            store(rounded.cells, (row, column), to_int16(moved * scale))
+
+
+@lean_kernel
+def _search(
+    rows: np.ndarray,
+    prototypes: np.ndarray,
+    metric: int,
+    origins: np.ndarray,
+    tiles: np.ndarray,
+    lengths: np.ndarray,
+    batch: _Rounded,
+    products: np.ndarray,
+    bounds: np.ndarray,
+    ranking: Ranking,
+) -> bool:
+    """Fill in the ranking, a batch of rows at a time, unless too many nodes must be measured."""
+    count = 0
+    # Rounding moves each cell by at most a half, and so each vector by this share of its length.
+    shift = 0.5 * math.sqrt(rows.shape[1]) / _LENGTH
+    error = shift * (2 + shift) + 1e-6  # Of a cosine. The rest is far more than float64 can add.
+    for first in range(0, len(rows), len(products)):
+        some = rows[first : first + len(products)]
+        _round_all(some, origins, metric, batch)
+        for tile in range(len(tiles)):
+            for row in range(0, len(some), _ROWS):
+                _multiply(batch.pairs[row:], tiles[tile], products[row:], tile * _NODES)
+        for row in range(len(some)):
+            x = batch.lengths[row]
+            for node in range(0, len(bounds), COLUMNS):
+                product = convert(load(products, (row, node), COLUMNS), np.float64)
+                w, cosine = load(lengths, node, COLUMNS), fma(product, _LENGTH**-2, error)
+                store(bounds, node, fma(w, fma(cosine, -2 * x, w), x * x))
+            bounds[len(prototypes) :] = np.inf
+            count += _measure_candidates(rows, first + row, prototypes, metric, bounds, ranking)
+        # To measure a node costs about as much as to screen sixteen in float32.
+        if count > (first + len(some)) * (2 + ranking.nodes.shape[1] + len(prototypes) / 16):
+            return False
+    return True
+
+
+@inline
+def _multiply(pairs: np.ndarray, tile: np.ndarray, products: np.ndarray, first_node: int) -> None:
+    """Find the dot products of the first `_ROWS` rows with the nodes of one tile."""
+    a = b = c = d = e = f = broadcast(np.int32(0), _NODES)
+    for pair in range(len(tile)):
+        w = load(tile, pair, _NODES)
+        a, b = add_pair_products(a, w, pairs[0, pair]), add_pair_products(b, w, pairs[1, pair])
+        c, d = add_pair_products(c, w, pairs[2, pair]), add_pair_products(d, w, pairs[3, pair])
+        e, f = add_pair_products(e, w, pairs[4, pair]), add_pair_products(f, w, pairs[5, pair])
+    for row, sums in enumerate((a, b, c, d, e, f)):
+        store(products, (row, first_node), sums)
+
+
+@inline
+def _measure_candidates(
+    rows: np.ndarray,
+    row: int,
+    prototypes: np.ndarray,
+    metric: int,
+    bounds: np.ndarray,
+    ranking: Ranking,
+) -> int:
+    """Measure the nodes with the least bounds, then all that could beat those, and count them.
+
+    The bound of a node that has been measured becomes infinite.
+    """
+    ranks, count = ranking.nodes.shape[1], 0
+    for turn in range(ranks + 1):
+        if turn < ranks:
+            lows = broadcast(np.inf, _NODES)
+            for first in range(0, len(bounds), _NODES):
+                lows = minimum(lows, load(bounds, first, _NODES))
+            limit = reduce_min(lows)
+        else:
+            last = ranking.distances[row, ranks - 1]
+            limit = 2 * last + 1e-12 if metric == COSINE else last * last + 9 * SAFE_LOW
+        limit = min(limit + 1e-10 * abs(limit), 9 * SAFE_HIGH)  # No finite bound is higher.
+        for first in range(0, len(bounds), _NODES):
+            left = ~bits(load(bounds, first, _NODES) > limit) & (2**_NODES - 1)
+            while left:
+                node, left = first + lowest_bit(left), left & (left - 1)
+                enter(ranking, row, node, distance(rows, row, prototypes, node, metric))
+                bounds[node], count = np.inf, count + 1
+    return count
