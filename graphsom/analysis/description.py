@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +12,12 @@ import pyarrow as pa
 from graphsom.analysis.clusters import groups_or_own
 from graphsom.analysis.inputs import Groups, Model, as_map
 from graphsom.data.categories import indicators_of
-from graphsom.data.dataset import NO_NODE, Block, Data, Dataset, RowInfo, dense
+from graphsom.data.dataset import NO_NODE, Block, Data, Dataset, Matrix, RowInfo, dense
 from graphsom.data.items import Items
 from graphsom.data.labels import add_votes, count_hits, count_votes, label_text
 from graphsom.data.schema import Schema
 from graphsom.data.vectors import Rows
-from graphsom.engine import Partitions, add
+from graphsom.engine import Partitions
 from graphsom.engine.sampling import fixed_sample
 from graphsom.errors import InputError
 from graphsom.io.numbers import is_number
@@ -25,24 +25,12 @@ from graphsom.io.reading import read
 from graphsom.map.map import Map
 from graphsom.metrics.vectors import sums_by_node
 from graphsom.space.prototypes import Prototypes
-from graphsom.space.transform import Moments, block_moments, pooled
+from graphsom.space.transform import Moments, pooled
 from graphsom.typing import DataLike
 
 # A column with more different texts holds names or notes, and not categories.
 _MOST_CATEGORIES = 50
 _MOST_CELLS_FOR_MEDIANS = 2**25
-
-
-class _Summary(NamedTuple):
-    """Some rows by group: their number, the moments of numbers, and the counts of categories.
-
-    ``sample`` has the numbers of a share of the rows, indexed by group.
-    """
-
-    sizes: np.ndarray
-    moments: Moments
-    votes: dict[str, pa.Table]
-    sample: list[pd.DataFrame]
 
 
 def describe(model: Model, data: DataLike, groups: Groups | None = None) -> pd.DataFrame:
@@ -84,97 +72,74 @@ def describe(model: Model, data: DataLike, groups: Groups | None = None) -> pd.D
     som = as_map(model)
     members, names = groups_or_own(som, groups)
     given = read(data, som.schema)
-    prepared = som.codebook.prepare(given)
-    features, trained = _features(given, prepared, som.schema)
-    info = prepared.row_info()
-    others = _other_columns(info.first(), given.roles.get("label"))
-    numbers = [*trained, *(name for name in others if is_number(others[name].type))]
-    share = _MOST_CELLS_FOR_MEDIANS / (prepared.n_rows * max(len(numbers), 1))
-    shared = som.codebook, np.append(members, NO_NODE), given.roles.get("label"), share
-    summary = prepared.blocks.zip(features, info).map(_summary, *shared).reduce(_joined)
-
-    moments = summary.moments
-    medians = pd.concat(summary.sample).groupby(level=0).median().reindex(range(len(names)))
-    tables = [_statistics(moments.mass, moments.mean, moments.scatter, medians.to_numpy())]
-    columns = numbers
-    for name, votes in summary.votes.items():
-        counts, of_any = _indicators(name, votes, len(names))
-        totals = of_any.to_numpy()
-        shares = counts.to_numpy() / np.maximum(totals, 1)
-        tables.append(_statistics(totals, shares, totals * shares * (1 - shares), np.nan * shares))
-        columns = [*columns, *counts]
-    if not columns:
+    found = Statistics.of(som, given, members, _MOST_CELLS_FOR_MEDIANS)
+    if not (columns := found.columns):
         raise InputError("the data has no columns to describe; read it with label= or metadata=")
+    by_cell = {
+        "size": found.sizes[:, None],
+        **_against_the_rest(found),
+        "trained": np.arange(len(columns)) < found.n_read,
+    }
+    table = pd.DataFrame(
+        {key: np.broadcast_to(each, found.means.shape).ravel() for key, each in by_cell.items()},
+        pd.MultiIndex.from_product([names, columns], names=[names.name, "column"]),
+    )
+    indicators = chain(*indicators_of(given.categories, columns[: found.n_read]).values())
+    table.loc[table.index.isin({*indicators}, level="column"), "median"] = np.nan
+    return table
 
-    index = pd.MultiIndex.from_product([names, columns], names=[names.name, "column"])
-    table = pd.DataFrame({key: np.hstack([t[key] for t in tables]).ravel() for key in tables[0]})
-    table.insert(0, "size", np.repeat(summary.sizes, len(columns)))
-    table["trained"] = np.tile(np.arange(len(columns)) < len(trained), len(names))
-    indicators = {name for own in indicators_of(given.categories, trained).values() for name in own}
-    table.loc[index.isin(indicators, level="column"), "median"] = np.nan
-    return table.set_axis(index)
 
+class Statistics(NamedTuple):
+    """The rows of some groups of nodes, in every column that `describe` knows.
 
-class NodeTotals(NamedTuple):
-    """For each node and each column that `describe` knows: the sum of its values, and their count.
-
-    The first ``n_read`` columns are those that the map reads.
+    The first ``n_read`` columns are those that the map reads. ``sizes`` counts each group's rows,
+    and the other arrays are ``(groups, columns)``. A scatter is a sum of squared deviations.
     """
 
-    sums: pd.DataFrame
-    counts: pd.DataFrame
+    columns: list[str]
     n_read: int
+    sizes: np.ndarray
+    counts: np.ndarray
+    means: np.ndarray
+    scatters: np.ndarray
+    medians: np.ndarray
 
     @classmethod
-    def of(cls, som: Map, given: Data) -> NodeTotals:
-        """From one pass over a data set."""
+    def of(cls, som: Map, given: Data, members: np.ndarray, n_sampled: int = 0) -> Statistics:
+        """From one pass over a data set. The medians are those of ``n_sampled`` cells."""
         prepared = som.codebook.prepare(given)
         features, names = _features(given, prepared, som.schema)
-        parts = prepared.blocks.zip(features, prepared.row_info())
-        totals, votes = parts.map(_by_node, som.codebook, names, given.roles.get("label")).reduce(
-            _added
-        )
-        sums, counts = ([each] for each in totals)
+        info, label_name = prepared.row_info(), given.roles.get("label")
+        others = _other_columns(info.first(), label_name)
+        columns = [*names, *(name for name in others if is_number(others[name].type))]
+        share = n_sampled / (prepared.n_rows * max(len(columns), 1))
+        parts = prepared.blocks.zip(features, info)
+        summaries = parts.map(_summary, som.codebook, members, label_name, share)
+        sizes, moments, votes, sample = summaries.reduce(_joined)
+
+        medians = pd.concat(sample).groupby(level=0).median().reindex(range(len(sizes)))
+        tables = [(moments.mass, moments.mean, moments.scatter, medians.to_numpy())]
         for name, own in votes.items():
-            shares, count = _indicators(name, own, len(som))
-            sums.append(shares)
-            counts.append(count)
-        return cls(pd.concat(sums, axis=1), pd.concat(counts, axis=1), len(names))
-
-    def means(self, groups: np.ndarray) -> pd.DataFrame:
-        """The means of each group of nodes; NaN where it has no value."""
-        return self.sums.groupby(groups).sum() / self.counts.groupby(groups).sum()
-
-
-_ByNode = tuple[tuple[pd.DataFrame, ...], dict[str, pa.Table]]
-"""The sums and the counts of the numeric columns, and the votes of the others."""
+            counts = own.to_pandas().pivot(index="node", columns="label", values="count")
+            counts = counts.reindex(range(len(sizes))).fillna(0)
+            totals = counts.to_numpy() @ np.ones((counts.shape[1],) * 2)
+            shares = counts.to_numpy() / np.maximum(totals, 1)
+            tables.append((totals, shares, totals * shares * (1 - shares), np.nan * shares))
+            columns += [f"{name}={label_text(each)}" for each in counts]
+        counts, means, *rest = map(np.hstack, zip(*tables, strict=True))
+        return cls(columns, len(names), sizes, counts, np.where(counts > 0, means, np.nan), *rest)
 
 
-def _by_node(
-    part: tuple[Block, Block, RowInfo], codebook: Prototypes, names: list[str], label_name: object
-) -> _ByNode:
-    prepared, features, info = part
-    nodes = codebook.nearest(prepared)[0]
-    numbers, votes = _numbers_and_votes(info, label_name, nodes)
-    placed = np.flatnonzero(nodes != NO_NODE)
-    totals = (
-        np.broadcast_arrays(*sums_by_node(values[placed], nodes[placed], len(codebook), True, None))
-        for values in (features.values, numbers.to_numpy(float))
-    )
-    both = (np.hstack(each) for each in zip(*totals, strict=True))
-    return tuple(pd.DataFrame(each, columns=[*names, *numbers]) for each in both), votes
+class _Summary(NamedTuple):
+    """Some rows by group: their number, the moments of numbers, and the counts of categories.
 
+    ``sample`` has the numbers of a share of the rows, indexed by group.
+    """
 
-def _added(first: _ByNode, second: _ByNode) -> _ByNode:
-    return add(first[0], second[0]), _added_votes(first[1], second[1])
-
-
-def _indicators(name: str, votes: pa.Table, n_groups: int) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """For each group and category: how many rows have it, and how many have any."""
-    counts = votes.to_pandas().pivot(index="node", columns="label", values="count")
-    counts = counts.reindex(range(n_groups)).fillna(0).astype(float)
-    counts.columns = [f"{name}={label_text(each)}" for each in counts.columns]
-    return counts, (0 * counts).add(counts.sum(axis=1), axis=0)
+    sizes: np.ndarray
+    moments: Moments
+    votes: dict[str, pa.Table]
+    sample: list[pd.DataFrame]
 
 
 def _features(
@@ -210,19 +175,30 @@ def _summary(
     share: float,
 ) -> _Summary:
     prepared, features, info = part
-    groups, n_groups = members[codebook.nearest(prepared)[0]], members.max() + 1
+    groups, n_groups = np.append(members, NO_NODE)[codebook.nearest(prepared)[0]], members.max() + 1
     numbers, votes = _numbers_and_votes(info, label_name, groups)
-    blocks = replace(features, weights=None), Block(np.ascontiguousarray(numbers, float))
-    members_of = [np.flatnonzero(groups == group) for group in range(n_groups)]
-    moments = [[block_moments(block.take(rows)) for block in blocks] for rows in members_of]
-    mass, mean, scatter = (
-        np.array([np.hstack([getattr(each, field) for each in pair]) for pair in moments])
-        for field in ("mass", "mean", "scatter")
-    )
+    placed = np.flatnonzero(groups != NO_NODE)
+    groups, both = groups[placed], (features.values[placed], numbers.to_numpy(float)[placed])
+    moments = np.dstack([_moments(values, groups, n_groups) for values in both])
     chosen = fixed_sample(len(groups), int(np.ceil(share * len(groups))))
-    sample = pd.DataFrame(np.hstack([dense(b.values[chosen]) for b in blocks]), groups[chosen])
-    sizes = count_hits(groups, n_groups)
-    return _Summary(sizes, Moments(0, mass, mean, scatter), votes, [sample])
+    sample = pd.DataFrame(np.hstack([dense(values[chosen]) for values in both]), groups[chosen])
+    return _Summary(count_hits(groups, n_groups), Moments(0, *moments), votes, [sample])
+
+
+def _moments(values: Matrix, groups: np.ndarray, n_groups: int) -> np.ndarray:
+    """The count, mean and scatter of each group in each column, as ``(3, groups, columns)``."""
+
+    def means_of(terms: Matrix) -> tuple[np.ndarray, np.ndarray]:
+        sums, counts = sums_by_node(terms, groups, n_groups, True, None)
+        return sums / np.maximum(counts, 1), counts
+
+    origins, offsets = np.zeros(1), values.astype(np.float64)
+    if isinstance(values, np.ndarray):  # Far from zero, squares would round the spread away.
+        origins = means_of(values)[0]
+        offsets -= origins[groups]
+    (shifts, counts), (squares, _) = means_of(offsets), means_of(offsets**2)
+    scatters = counts * np.maximum(squares - shifts**2, 0)
+    return np.array(np.broadcast_arrays(counts, origins + shifts, scatters))
 
 
 def _numbers_and_votes(
@@ -241,34 +217,30 @@ def _numbers_and_votes(
 
 
 def _joined(first: _Summary, second: _Summary) -> _Summary:
-    moments, votes = pooled(first.moments, second.moments), _added_votes(first.votes, second.votes)
-    return _Summary(first.sizes + second.sizes, moments, votes, first.sample + second.sample)
-
-
-def _added_votes(first: dict[str, pa.Table], second: dict[str, pa.Table]) -> dict[str, pa.Table]:
-    return _of_few_categories({n: add_votes(first[n], second[n]) for n in first if n in second})
+    both = (name for name in first.votes if name in second.votes)
+    votes = {name: add_votes(first.votes[name], second.votes[name]) for name in both}
+    sizes, moments = first.sizes + second.sizes, pooled(first.moments, second.moments)
+    return _Summary(sizes, moments, _of_few_categories(votes), first.sample + second.sample)
 
 
 def _of_few_categories(votes: dict[str, pa.Table]) -> dict[str, pa.Table]:
     return {name: t for name, t in votes.items() if len(t["label"].unique()) <= _MOST_CATEGORIES}
 
 
-def _statistics(
-    counts: np.ndarray, means: np.ndarray, scatters: np.ndarray, medians: np.ndarray
-) -> dict[str, np.ndarray]:
-    """Each is ``(groups, columns)``. A scatter is a sum of squared deviations from the mean."""
+def _against_the_rest(found: Statistics) -> dict[str, np.ndarray]:
+    """The columns of `describe` from ``count`` to ``test_value``."""
+    counts, means, total = found.counts, found.means, found.counts.sum(axis=0)
     with np.errstate(divide="ignore", invalid="ignore"):
-        total, means = counts.sum(axis=0), np.where(counts > 0, means, np.nan)
         # Summed about one group's mean, so that a constant column differs from it nowhere.
         origin = np.fmax.reduce(means)
         overall = origin + np.nansum(counts * (means - origin), axis=0) / total
-        variance = np.nansum(scatters + counts * (means - overall) ** 2, axis=0) / total
+        variance = np.nansum(found.scatters + counts * (means - overall) ** 2, axis=0) / total
         error = np.sqrt(variance / counts * (total - counts) / (total - 1))
         return {
             "count": counts.astype(np.int64),
             "mean": means,
-            "median": medians,
-            "std": np.sqrt(scatters / np.where(counts > 1, counts - 1, np.nan)),
-            "overall_mean": np.broadcast_to(overall, means.shape),
+            "median": found.medians,
+            "std": np.sqrt(found.scatters / np.where(counts > 1, counts - 1, np.nan)),
+            "overall_mean": overall,
             "test_value": (means - overall) / np.where(error > 0, error, np.nan),
         }

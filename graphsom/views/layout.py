@@ -22,14 +22,15 @@ _ROW_PITCH = 1.35
 _PAGE_ASPECT = 1.4
 
 
-def _polygon(corners: int, radius: float, turn: float = 0) -> np.ndarray:
+def polygon(corners: int, radius: float, turn: float = 0) -> np.ndarray:
+    """The corners of a regular polygon around the origin."""
     angles = 2 * np.pi * (np.arange(corners) + turn) / corners
     return radius * np.stack([np.sin(angles), np.cos(angles)], axis=1)
 
 
-_SQUARE = _polygon(4, math.sqrt(0.5), turn=0.5)
-_HEXAGON = _polygon(6, 1 / math.sqrt(3))
-_DISC = _polygon(20, 0.42)
+_SQUARE = polygon(4, math.sqrt(0.5), turn=0.5)
+_HEXAGON = polygon(6, 1 / math.sqrt(3))
+_DISC = polygon(20, 0.42)
 
 
 class Caption(NamedTuple):
@@ -54,6 +55,8 @@ class Layout:
         Pairs of lattice neighbours to join by a line, since their cells may not touch.
     periods
         The width and height after which the page meets itself; 0 where it does not.
+    scales
+        The factor by which each node's cell is enlarged, or one for all.
     """
 
     centres: np.ndarray
@@ -61,13 +64,18 @@ class Layout:
     threads: np.ndarray = field(default_factory=lambda: np.empty((0, 2), int))
     periods: np.ndarray = field(default_factory=lambda: np.zeros(2))
     captions: tuple[Caption, ...] = ()
+    scales: np.ndarray | float = 1
+
+    def in_cells(self, shape: np.ndarray) -> np.ndarray:
+        """Points ``(points, 2)`` around a centre, or each node's own, placed in every cell."""
+        return self.centres[:, None] + np.reshape(self.scales, (-1, 1, 1)) * shape
 
     @cached_property
     def bounds(self) -> np.ndarray:
         """``[[left, top], [right, bottom]]``."""
         tops = [caption.centre - (0, caption.room[1] / 2) for caption in self.captions]
-        lowest = np.vstack([self.centres + self.cell.min(axis=0), *tops]).min(axis=0)
-        return np.stack([lowest, self.centres.max(axis=0) + self.cell.max(axis=0)])
+        points = np.vstack([self.in_cells(self.cell).reshape(-1, 2), *tops])
+        return np.stack([points.min(axis=0), points.max(axis=0)])
 
     @property
     def size(self) -> np.ndarray:
@@ -143,7 +151,7 @@ def _chain(lattice: Grid) -> Layout:
     """A ring, or rows that turn back at each end."""
     size, threads = len(lattice), np.stack(lattice.pairs_within(1), axis=1)
     if any(lattice.wrap) and 2 < size <= _LARGEST_RING:
-        ring = _polygon(size, 0.5 / math.sin(math.pi / size)) * (1, -1)
+        ring = polygon(size, 0.5 / math.sin(math.pi / size)) * (1, -1)
         return Layout(ring, _DISC, threads)
     width = max(_LONGEST_ROW, math.ceil(math.sqrt(2 * size)))
     rows, places = np.divmod(np.arange(size), width)

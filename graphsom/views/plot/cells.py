@@ -1,14 +1,22 @@
-"""Axes with a cell for each node of a map."""
+"""Axes with a cell for each node of a map: on its lattice, or on its spanning tree."""
+
+from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 
+from graphsom.analysis.inputs import Model, as_map
+from graphsom.settings import check, one_of
+from graphsom.space.graph_lattice import GraphLattice
+from graphsom.typing import DataLike
 from graphsom.views import colours
-from graphsom.views.layout import Layout
+from graphsom.views.layout import Layout, lay_out, polygon
+from graphsom.views.models import known_hits
 from graphsom.views.plot.axes import (
     LEGEND_ROWS,
     FittedText,
@@ -18,6 +26,21 @@ from graphsom.views.plot.axes import (
     shortened,
 )
 from graphsom.views.regions import Regions
+
+CIRCLE = polygon(32, 1)
+
+
+def layout_in(space: str, model: Model, data: DataLike | None) -> Layout:
+    """The lattice, or as in FlowSOM the minimum spanning tree, with discs that grow with hits."""
+    check("space", space, one_of("lattice", "tree"))
+    som = as_map(model)
+    if space == "lattice":
+        return lay_out(som.lattice)
+    edges, hits = som.rewire("minimum-spanning-tree").edges, known_hits(model, data)
+    tree = lay_out(GraphLattice(len(som), np.c_[edges.sources, edges.targets]))
+    # A node without hits stays large enough to read.
+    radii = 0.5 if hits is None or not hits.any() else 0.25 + 0.4 * np.sqrt(hits / hits.max())
+    return replace(tree, cell=CIRCLE, scales=radii)
 
 
 def lattice_axes(
@@ -58,8 +81,7 @@ def draw_cells(ax: Axes, layout: Layout, regions: Regions | None, **style: Any) 
     style = style or {"facecolors": colours.EMPTY, "edgecolors": "white", "linewidths": 0.8}
     # An outline in the cell's own colour hides the seams that antialiasing leaves.
     style = {"edgecolors": "face", "linewidths": 0.3, **style}
-    ax.add_collection(cells := PolyCollection(layout.centres[:, None] + layout.cell, **style))
-    if regions:
-        borders = list(regions.borders(layout))
+    ax.add_collection(cells := PolyCollection([*layout.in_cells(layout.cell)], **style))
+    if regions and (borders := list(regions.borders(layout))):
         ax.add_collection(LineCollection(borders, color="w", lw=min(1.5, width), capstyle="round"))
     return cells

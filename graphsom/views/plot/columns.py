@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.colors import AsinhNorm, LogNorm, Normalize
 
-from graphsom.analysis.description import NodeTotals
+from graphsom.analysis.description import Statistics
+from graphsom.data.dataset import Data
 from graphsom.errors import InputError, listed
 from graphsom.map.map import Map
 from graphsom.views.fields import most_varied, named_coordinates
@@ -28,6 +29,8 @@ class Shown(NamedTuple):
         All the columns of each node, in the data's units and in the map's.
     note
         The end of a title, which says so if the plot itself left some columns out.
+    by_node
+        Those of the data's rows, if the plot was given any.
     """
 
     positions: list[int]
@@ -35,33 +38,30 @@ class Shown(NamedTuple):
     values: np.ndarray
     scaled: np.ndarray
     note: str
+    by_node: Statistics | None
 
     @classmethod
     def of(
-        cls,
-        som: Map,
-        columns: Columns | None,
-        default: int,
-        most: int,
-        totals: NodeTotals | None = None,
+        cls, som: Map, columns: Columns | None, default: int, most: int, data: Data | None = None
     ) -> Shown:
         """The user's choice of up to ``most``, or else the ``default`` that vary most.
 
-        After the prototypes' columns come those that only some data's ``totals`` have.
+        After the prototypes' columns come those that only the ``data`` has.
         """
-        own, others, note = named_coordinates(som), _other_columns(som, totals), ""
+        by_node = None if data is None else Statistics.of(som, data, np.arange(len(som)))
+        own, others, note = named_coordinates(som), _other_columns(som, by_node), ""
         names = [*own.names, *others]
         values, scaled = (np.hstack([each, others], dtype=float) for each in own[1:])
         usual = np.arange(len(own.names))
-        if totals and totals.n_read and not som.codebook.column_names:
-            usual = len(own.names) + np.arange(totals.n_read)
+        if by_node and by_node.n_read and not som.codebook.column_names:
+            usual = len(own.names) + np.arange(by_node.n_read)
         if columns is not None:
             chosen = positions_of(columns, names, most)
         else:
             chosen = usual[most_varied(own._replace(scaled=scaled[:, usual]), default)].tolist()
             if len(chosen) < len(usual):
                 note = f": the {len(chosen)} of {len(usual):,} columns that vary most"
-        return cls(chosen, [names[at] for at in chosen], values, scaled, note)
+        return cls(chosen, [names[at] for at in chosen], values, scaled, note, by_node)
 
     def levels(self, scaled: np.ndarray) -> np.ndarray:
         """The shown columns of some rows, from 0 at the lowest node's value to 1 at the highest.
@@ -74,11 +74,11 @@ class Shown(NamedTuple):
         return np.clip((own - low) / np.where(varies, extent, np.inf) + 0.5 * ~varies, 0, 1)
 
 
-def _other_columns(som: Map, totals: NodeTotals | None) -> pd.DataFrame:
+def _other_columns(som: Map, by_node: Statistics | None) -> pd.DataFrame:
     """Each node's mean in the columns that its prototype lacks. A median that is a row has some."""
-    if totals:
-        means = totals.means(np.arange(len(som)))
-        return means.iloc[:, totals.n_read :] if som.codebook.column_names else means
+    if by_node:
+        means = pd.DataFrame(by_node.means, columns=by_node.columns)
+        return means.iloc[:, by_node.n_read :] if som.codebook.column_names else means
     if som.codebook.kind == "items" and som.schema.item_kind == "vectors" and som.schema.columns:
         return pd.DataFrame([*som.prototypes], columns=som.schema.columns)
     return pd.DataFrame(index=range(len(som)))

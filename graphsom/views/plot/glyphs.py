@@ -11,14 +11,11 @@ from matplotlib.collections import PolyCollection
 from matplotlib.lines import Line2D
 from matplotlib.path import Path
 
-from graphsom.analysis.inputs import Groups, Model, as_map, checked_groups
-from graphsom.settings import check, one_of
+from graphsom.analysis.inputs import Groups, Model, as_map
+from graphsom.map.groups import in_node_order
 from graphsom.typing import DataLike
-from graphsom.views import colours
-from graphsom.views.layout import lay_out
-from graphsom.views.plot.cells import draw_cells, lattice_axes
+from graphsom.views.plot.cells import CIRCLE, draw_cells, lattice_axes, layout_in
 from graphsom.views.plot.columns import Columns, Shown
-from graphsom.views.plot.tree import Tree, draw_discs
 from graphsom.views.regions import Regions
 
 _DEFAULT_COLUMNS, _MOST_COLUMNS = 16, 60
@@ -94,31 +91,21 @@ def _draw(
     shapes_of: Callable[[np.ndarray], np.ndarray],
     title: str,
 ) -> Axes:
-    som = as_map(model)
-    check("space", space, one_of("lattice", "tree"))
+    som, layout = as_map(model), layout_in(space, model, data)
     shown = Shown.of(som, columns, _DEFAULT_COLUMNS, _MOST_COLUMNS)
     hues = colormaps["turbo"](np.linspace(0.04, 0.96, len(shown.names)))
-    legend = [
-        *zip(shown.names, map(_handle, shapes_of(np.ones((1, len(hues))))[0], hues), strict=True)
-    ]
+    handles = map(_handle, shapes_of(np.ones((1, len(hues))))[0], hues)
     regions, noun = Regions.of_clusters(som), "cluster "
     if groups is not None:
-        members, names = checked_groups(groups, som)
-        regions, noun = Regions.of(names[members]), ""
+        regions, noun = Regions.of(in_node_order(groups, len(som))), ""
     named = regions.legend(noun)[:_MOST_GROUPS_NAMED] if regions else []
 
-    if space == "tree":
-        layout, radii = tree = Tree.of(model, data)
-        ax = lattice_axes(layout, ax, [*legend, *named], _CELL_INCHES, pad=0.3)
-        tree.draw(ax, facecolors=regions.fills() if regions else colours.OTHER)
-    else:
-        ax = lattice_axes(layout := lay_out(som.lattice), ax, [*legend, *named], _CELL_INCHES)
-        draw_cells(ax, layout, regions)
-        # The largest circle within a cell.
-        radii = np.full(len(som), np.hypot(*layout.sides.mean(axis=1).T).min())
-    draw_discs(ax, layout.centres, 0.8 * radii, facecolors="white")
-    shapes = 0.8 * radii[:, None, None, None] * shapes_of(shown.levels(shown.scaled))
-    shapes = np.concatenate(layout.centres[:, None, None] + shapes)
+    ax = lattice_axes(layout, ax, [*zip(shown.names, handles, strict=True), *named], _CELL_INCHES)
+    draw_cells(ax, layout, regions)
+    radius = 0.8 * np.hypot(*layout.sides.mean(axis=1).T).min()  # Within the cell's sides.
+    ax.add_collection(PolyCollection([*layout.in_cells(radius * CIRCLE)], fc="w", lw=0, zorder=2))
+    by_column = shapes_of(shown.levels(shown.scaled)).swapaxes(0, 1)
+    shapes = np.concatenate(np.stack([*map(layout.in_cells, radius * by_column)], axis=1))
     ax.add_collection(PolyCollection([*shapes], fc=np.tile(hues, (len(som), 1)), lw=0, zorder=3))
     ax.set_title(title + shown.note)
     return ax

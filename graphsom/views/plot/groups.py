@@ -7,8 +7,9 @@ from textwrap import fill
 from matplotlib.axes import Axes
 
 from graphsom import analysis
-from graphsom.analysis.inputs import Groups, Model, as_map, checked_groups
+from graphsom.analysis.inputs import Groups, Model, as_map
 from graphsom.errors import InputError
+from graphsom.map.groups import in_node_order
 from graphsom.typing import DataLike, LabelsLike
 from graphsom.views.layout import lay_out
 from graphsom.views.plot.axes import FittedText, shortened
@@ -50,8 +51,8 @@ def communities(model: Model, groups: Groups | None = None, *, ax: Axes | None =
         `graphsom.analysis.communities`.
     """
     som = as_map(model)
-    members, names = checked_groups(analysis.communities(som) if groups is None else groups, som)
-    return _draw(som, Regions.of(names[members]), "Communities" if groups is None else "Groups", ax)
+    by_node = in_node_order(analysis.communities(som) if groups is None else groups, len(som))
+    return _draw(som, Regions.of(by_node), "Communities" if groups is None else "Groups", ax)
 
 
 def _draw(model: Model, regions: Regions, title: str, ax: Axes | None) -> Axes:

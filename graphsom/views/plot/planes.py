@@ -17,11 +17,10 @@ from matplotlib.ticker import FixedLocator, Locator, MaxNLocator
 from numpy.typing import ArrayLike
 
 from graphsom import analysis
-from graphsom.analysis.description import NodeTotals
 from graphsom.analysis.inputs import Model, as_map
 from graphsom.errors import InputError
 from graphsom.map.map import Map
-from graphsom.settings import FINITE, NONE, Allowed, check, instance_of, one_of
+from graphsom.settings import FINITE, NONE, Allowed, check, instance_of
 from graphsom.typing import DataLike
 from graphsom.views import colours
 from graphsom.views.layout import Layout, lay_out
@@ -35,9 +34,8 @@ from graphsom.views.plot.axes import (
     new_axes,
     shortened,
 )
-from graphsom.views.plot.cells import draw_cells, lattice_axes
+from graphsom.views.plot.cells import draw_cells, lattice_axes, layout_in
 from graphsom.views.plot.columns import Columns, Shown, scale_of
-from graphsom.views.plot.tree import Tree
 from graphsom.views.regions import Regions
 
 _DEFAULT_PLANES, _MOST_PLANES = 16, 100
@@ -104,7 +102,7 @@ def values(
     ramp = ramp if cmap is None else colormaps.get_cmap(cmap).with_extremes(bad=colours.EMPTY)
     numbers = column.to_numpy(float, na_value=np.nan)
     scale = _scale(numbers[np.isfinite(numbers)], vmin, centre, vmax)
-    return _draw(ax, som, _stage(model, space, data), numbers, name, None, scale, ramp)
+    return _draw(ax, som, layout_in(space, model, data), numbers, name, None, scale, ramp)
 
 
 def _scale(
@@ -125,11 +123,6 @@ def _scale(
     return TwoSlopeNorm(
         centre, given.get("vmin", centre - reach), given.get("vmax", centre + reach)
     )
-
-
-def _stage(model: Model, space: str, data: DataLike | None) -> Layout | Tree:
-    check("space", space, one_of("lattice", "tree"))
-    return Tree.of(model, data) if space == "tree" else lay_out(as_map(model).lattice)
 
 
 def _holds_nodes(index: pd.Index, n_nodes: int) -> bool:
@@ -196,16 +189,14 @@ def components(
     """
     som = as_map(model)
     given = None if data is None else som.read(data)
-    totals = None if given is None else NodeTotals.of(som, given)
-    shown = Shown.of(som, columns, _DEFAULT_PLANES, _MOST_PLANES, totals)
-    stage = _stage(model, space, given)
-    layout = stage.layout if isinstance(stage, Tree) else stage
+    shown = Shown.of(som, columns, _DEFAULT_PLANES, _MOST_PLANES, given)
+    layout = layout_in(space, model, given)
     axes, planes = [], _axes_of_planes(ax, len(shown.names), layout)
     for plane, column, name in zip(planes, shown.positions, shown.names, strict=True):
         numbers = shown.values[:, column]
         scale = scale_of(som, column) if np.ptp(numbers) else None
         ticks = MaxNLocator(3) if scale is None else _even_ticks(scale, numbers)
-        axes.append(_draw(plane, som, stage, numbers, "", ticks, scale))
+        axes.append(_draw(plane, som, layout, numbers, "", ticks, scale))
         axes[-1].set_title(shortened(name), fontsize="small", **PLAIN)
     if shown.note and ax is None:
         axes[0].figure.suptitle(f"Components{shown.note}")
@@ -226,7 +217,7 @@ def _even_ticks(scale: Normalize, numbers: np.ndarray) -> Locator:
 def _draw(
     ax: Axes | None,
     som: Map,
-    stage: Layout | Tree,
+    layout: Layout,
     numbers: np.ndarray,
     label: str,
     ticks: Locator | None = None,
@@ -235,10 +226,7 @@ def _draw(
 ) -> Axes:
     known = np.ma.masked_invalid(numbers)
     style = {"array": known, "cmap": ramp or colour_map(colours.VALUES), "norm": scale}
-    if isinstance(stage, Tree):
-        cells = stage.draw(ax := lattice_axes(stage.layout, ax, pad=0.3), **style)
-    else:
-        cells = draw_cells(ax := lattice_axes(stage, ax), stage, Regions.of_clusters(som), **style)
+    cells = draw_cells(ax := lattice_axes(layout, ax), layout, Regions.of_clusters(som), **style)
     # Arrows at the ends of the bar tell that some values lie beyond its limits.
     (low, high), finite = cells.get_clim(), known.compressed()
     extend = ("neither", "min", "max", "both")[any(finite < low) + 2 * any(finite > high)]

@@ -7,7 +7,6 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from graphsom.analysis.clusters import groups_or_own
-from graphsom.analysis.description import NodeTotals
 from graphsom.analysis.inputs import Groups, Model, as_map
 from graphsom.data.dataset import Data
 from graphsom.engine import add
@@ -58,12 +57,11 @@ def heat_map(
     """
     som = as_map(model)
     given = None if data is None else som.read(data)
-    totals = None if given is None else NodeTotals.of(som, given)
-    shown = Shown.of(som, columns, _DEFAULT_COLUMNS, _MOST_COLUMNS, totals)
+    shown = Shown.of(som, columns, _DEFAULT_COLUMNS, _MOST_COLUMNS, given)
     noun = "Groups" if groups is not None else "Communities" if som.clusters is None else "Clusters"
     members, names = groups_or_own(som, groups)
     hits = known_hits(model, given)
-    scaled, values = _means(som, shown, members, hits, given, totals)
+    scaled, values = _means(som, shown, members, hits, given)
     levels, chosen = shown.levels(scaled), shown.positions
 
     rows = [shortened(name) for name in names]
@@ -94,27 +92,29 @@ def heat_map(
 
 
 def _means(
-    som: Map,
-    shown: Shown,
-    members: np.ndarray,
-    hits: np.ndarray | None,
-    data: Data | None,
-    totals: NodeTotals | None,
+    som: Map, shown: Shown, members: np.ndarray, hits: np.ndarray | None, data: Data | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each group's means in all the columns: in the map's units, and in the data's."""
-    width, weights = len(som.codebook.column_names), np.ones(len(som)) if hits is None else hits
-    mass = weights[:, None] * np.ones(shown.scaled.shape)
-    by_node = mass * shown.scaled, mass
+
+    def by_group(sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        sums, counts = (pd.DataFrame(a).groupby(members).sum().to_numpy() for a in (sums, counts))
+        return sums / np.where(counts > 0, counts, np.nan)
+
+    width = len(som.codebook.column_names)
+    weights = np.ones((len(som), 1)) if hits is None else hits[:, None]
+    scaled = by_group(weights * shown.scaled, weights)
     if data is not None and width:
         of_rows = som.prepare(data).blocks.map(sums_by_bmu, som.codebook, False).reduce(add)
-        by_node[0][:, :width], by_node[1][:, :width] = of_rows[2:]
-    sums, counts = (pd.DataFrame(each).groupby(members).sum().to_numpy() for each in by_node)
-    scaled = sums / np.where(counts > 0, counts, np.nan)
+        scaled[:, :width] = by_group(*of_rows[2:])
     values = scaled.copy()
     if width:
         values[:, :width] = som.transform.to_user_units(scaled[:, :width])
-    if totals:  # Its columns are those that the map reads, and then those that end the shown ones.
-        plain, n_trained = totals.means(members).to_numpy(), totals.n_read * bool(width)
+    # The data's columns are those that the map reads, and then those that end the shown ones.
+    if rows := shown.by_node:
+        plain, n_trained = (
+            by_group(rows.counts * rows.means, rows.counts),
+            rows.n_read * bool(width),
+        )
         first_other = values.shape[1] - (plain.shape[1] - n_trained)
         values[:, :n_trained] = plain[:, :n_trained]
         values[:, first_other:] = scaled[:, first_other:] = plain[:, n_trained:]
