@@ -6,7 +6,7 @@ import pandas as pd
 import pyarrow as pa
 
 from graphsom.analysis.inputs import Model, as_map, node_index
-from graphsom.data.dataset import Block, Dataset
+from graphsom.data.dataset import Block
 from graphsom.data.labels import (
     add_votes,
     block_labels,
@@ -15,7 +15,6 @@ from graphsom.data.labels import (
     numbered,
     votes_by_class,
 )
-from graphsom.engine import Partitions
 from graphsom.map.map import Map
 from graphsom.space.prototypes import Prototypes
 from graphsom.typing import DataLike, LabelsLike
@@ -44,8 +43,7 @@ def node_labels(model: Model, data: DataLike, y: LabelsLike | None = None) -> pd
     ['a', 'b']
     """
     som = as_map(model)
-    prepared = som.prepare(data)
-    return majority(votes_of(som, prepared, block_labels(prepared, y)), len(som))
+    return majority(votes_of(som, data, y), len(som))
 
 
 def label_counts(model: Model, data: DataLike, y: LabelsLike | None = None) -> pd.DataFrame:
@@ -57,16 +55,17 @@ def label_counts(model: Model, data: DataLike, y: LabelsLike | None = None) -> p
         A row for each node, and a column for each label.
     """
     som = as_map(model)
-    prepared = som.prepare(data)
-    votes = votes_of(som, prepared, block_labels(prepared, y))
+    votes = votes_of(som, data, y)
     classes, _ = numbered(votes["label"])
     counts = votes_by_class(votes, len(som), classes)
     return pd.DataFrame(counts, node_index(len(som)), pd.Index(classes, name="label"), copy=False)
 
 
-def votes_of(som: Map, prepared: Dataset, labels: Partitions[pa.Array]) -> pa.Table:
+def votes_of(som: Map, data: DataLike, y: LabelsLike | None = None) -> pa.Table:
     """The same counts as a long table, which stays small however many labels there are."""
-    return prepared.blocks.zip(labels).map(_votes, som.codebook).reduce(add_votes)
+    prepared = som.prepare(data)
+    parts = prepared.blocks.zip(block_labels(prepared, y))
+    return parts.map(_votes, som.codebook).reduce(add_votes)
 
 
 def _votes(part: tuple[Block, pa.Array], codebook: Prototypes) -> pa.Table:

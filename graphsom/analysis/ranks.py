@@ -46,7 +46,7 @@ def trustworthiness(
     ----------
     J. Venna and S. Kaski, "Neighborhood preservation in nonlinear projection methods", ICANN, 2001.
     """
-    in_data, on_map = _distances(as_map(model), data, n_neighbours, sample, random_state)
+    in_data, on_map = _distances(as_map(model), data, sample, random_state)
     return neighbourhood_score(on_map, in_data, n_neighbours)
 
 
@@ -62,7 +62,7 @@ def continuity(
 
     This is `trustworthiness` with the data and the lattice swapped, and has the same parameters.
     """
-    in_data, on_map = _distances(as_map(model), data, n_neighbours, sample, random_state)
+    in_data, on_map = _distances(as_map(model), data, sample, random_state)
     return neighbourhood_score(in_data, on_map, n_neighbours)
 
 
@@ -70,50 +70,36 @@ def default_rank_scores(
     som: Map, data: DataLike, prepared: Dataset, random_state: RandomState
 ) -> tuple[float, float]:
     """Trustworthiness and continuity, with fewer neighbours for few rows. NaN if undefined."""
-    rows, nodes = _sampled_rows(som, prepared, _SAMPLE, random_state)
+    seed = seed_from(random_state)
     try:
-        in_data = som.codebook.among(data, rows)
-    except InputError:
+        in_data, on_map = _distances(som, data, _SAMPLE, seed, prepared)
+        k = min(_NEIGHBOURS, (len(in_data) - 1) // 2)
+        return neighbourhood_score(on_map, in_data, k), neighbourhood_score(in_data, on_map, k)
+    except InputError:  # There are under three rows, or no distances among them.
         return np.nan, np.nan
-    if len(rows) < 3:
-        return np.nan, np.nan
-    k = min(_NEIGHBOURS, (len(rows) - 1) // 2)
-    on_map = _on_lattice(som, nodes)
-    return neighbourhood_score(on_map, in_data, k), neighbourhood_score(in_data, on_map, k)
 
 
 def _distances(
-    som: Map, data: DataLike, k: int, sample: int, random_state: RandomState
+    som: Map, data: DataLike, sample: int, seed: RandomState, prepared: Dataset | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The distances among a sample of the rows: in the data, and on the lattice."""
-    data = read(data, som.schema)
-    prepared = som.prepare(data)
+    """The distances among a sample of the rows with a value: in the data, and on the lattice."""
     check("sample", sample, whole_number(3))
-    check("n_neighbours", k, whole_number(1))
-    rows, nodes = _sampled_rows(som, prepared, sample, random_state)
-    if 2 * k >= len(rows):
-        raise InputError(f"n_neighbours must be under half of the {len(rows)} rows, and is {k}")
+    data, random = read(data, som.schema), np.random.default_rng(seed_from(seed))
+    prepared = prepared or som.prepare(data)
+    rows = np.sort(random.choice(prepared.n_rows, min(sample, prepared.n_rows), replace=False))
     require_memory(100 * len(rows) ** 2, f"ranking {len(rows):,} rows", "pass a smaller sample=")
-    return som.codebook.among(data, rows), _on_lattice(som, nodes)
-
-
-def _sampled_rows(
-    som: Map, data: Dataset, sample: int, random_state: RandomState
-) -> tuple[np.ndarray, np.ndarray]:
-    """A random sample of the rows that have a value, and their best matching units."""
-    generator = np.random.default_rng(seed_from(random_state))
-    rows = np.sort(generator.choice(data.n_rows, min(sample, data.n_rows), replace=False))
-    owners = np.unique(np.searchsorted(data.block_starts, rows, side="right") - 1)
-    parts = data.blocks.select(owners).map(_bmus, som.codebook, rows, generator.random(len(rows)))
+    owners = np.unique(np.searchsorted(prepared.block_starts, rows, side="right") - 1)
+    parts = prepared.blocks.select(owners).map(_bmus, som.codebook, rows, random.random(len(rows)))
     nodes = np.concatenate(parts.gather())
-    return rows[nodes != NO_NODE], nodes[nodes != NO_NODE]
+    is_placed = nodes != NO_NODE
+    return som.codebook.among(data, rows[is_placed]), _on_lattice(som, nodes[is_placed])
 
 
 def _on_lattice(som: Map, nodes: np.ndarray) -> np.ndarray:
     used, places = np.unique(nodes, return_inverse=True)
     distances = som.lattice.between(np.repeat(used, len(used)), np.tile(used, len(used)))
     # Equal distances on a hexagonal lattice differ by rounding, and must tie.
-    rounded = distances.reshape(len(used), -1).round(7).astype(np.float32)
+    rounded = distances.reshape(len(used), len(used)).round(7).astype(np.float32)
     return rounded.take(places, axis=1).take(places, axis=0)
 
 
@@ -136,7 +122,9 @@ def neighbourhood_score(choosing: np.ndarray, ranking: np.ndarray, k: int) -> fl
     Each row's k nearest by ``choosing`` are ranked by ``ranking``. Both diagonals are overwritten
     with NaN, which sorts last, so that no row is its own neighbour.
     """
-    n = len(choosing)
+    check("n_neighbours", k, whole_number(1))
+    if 2 * k >= (n := len(choosing)):
+        raise InputError(f"n_neighbours must be under half of the {n} rows, and is {k}")
     choosing.flat[:: n + 1] = ranking.flat[:: n + 1] = np.nan
     runs = [slice(at, at + _RUN) for at in range(0, n, _RUN)]
     kth = np.concatenate([np.partition(choosing[run], k - 1)[:, [k - 1]] for run in runs])

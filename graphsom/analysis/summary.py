@@ -17,7 +17,7 @@ from graphsom.analysis.labels import votes_of
 from graphsom.analysis.measures import quality
 from graphsom.analysis.nodes import hits
 from graphsom.analysis.wiring import wormholes
-from graphsom.data.labels import add_votes, block_labels, majority
+from graphsom.data.labels import add_votes, majority
 from graphsom.io.reading import read
 from graphsom.settings import RandomState, check, whole_number
 from graphsom.typing import DataLike
@@ -74,13 +74,12 @@ def digest(
         flow = [stationary_distribution(som, groups), dwell_times(som, groups)]
     if data is not None:
         data = read(data, som.schema)
-        measures, prepared = quality(som, data, random_state=random_state), som.prepare(data)
+        measures = quality(som, data, random_state=random_state)
         found["quality"] = measures.to_dict()
         found["quality"] |= measures[["dead_nodes", "tied_rows"]].astype(int).to_dict()
         columns.append(hits(som, data).groupby(members).sum())
-        if prepared.row_info().first().labels is not None:
-            votes = votes_of(som, prepared, block_labels(prepared, None))
-            columns.append(_majority(votes, members)[["label", "purity"]])
+        if som.prepare(data).row_info().first().labels is not None:
+            columns.append(_majority(votes_of(som, data), members)[["label", "purity"]])
     elif nodes is not None and "hits" in nodes.column_names:
         counts = nodes["hits"].to_pandas().rename("hits")
         overview["dead_nodes"] = int((counts == 0).sum())

@@ -15,7 +15,6 @@ from graphsom.map.map import Map
 from graphsom.metrics import vectors as metrics
 from graphsom.recognition.base import reaches
 from graphsom.recognition.maps import with_codebook
-from graphsom.space.prototypes import Prototypes
 from graphsom.space.transform import Dynamics, InputTransform
 from graphsom.training.time_som import TimeSOM
 
@@ -74,12 +73,8 @@ def _with_class_means(part: tuple[Block, np.ndarray], means: np.ndarray) -> Bloc
 
 def count_bmus(som: Map, data: Sequences, classes: np.ndarray) -> tuple[np.ndarray, float]:
     """How many frames of each class have each node as their BMU, and the mean squared error."""
-    found = som.transform.apply(data).blocks.map(_nearest, som.codebook).gather()
+    found = som.transform.apply(data).blocks.map(som.codebook.nearest).gather()
     bmus, distances = map(np.concatenate, zip(*found, strict=True))
     votes = count_votes(bmus, pa.array(classes))
     counts = votes_by_class(votes, len(som), np.arange(classes.max() + 1))
     return counts, float(np.nanmean(np.square(distances)))
-
-
-def _nearest(block: Block, codebook: Prototypes) -> tuple[np.ndarray, np.ndarray]:
-    return codebook.nearest(block)

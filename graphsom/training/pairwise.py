@@ -10,10 +10,11 @@ from typing import ClassVar
 import numpy as np
 from sklearn.utils import Tags
 
-from graphsom.data.dataset import Block, Dataset
+from graphsom.data.dataset import Dataset
 from graphsom.data.dissimilarities import Dissimilarities
 from graphsom.data.items import Items
 from graphsom.data.schema import Schema
+from graphsom.data.vectors import Vectors
 from graphsom.engine import require_memory
 from graphsom.engine.sampling import fixed_sample
 from graphsom.errors import InputError
@@ -148,20 +149,10 @@ class TrainingItems:
 
 
 def _cut_down(matrix: Dissimilarities, positions: np.ndarray) -> Dissimilarities:
-    sizes = np.diff(np.searchsorted(positions, matrix.block_starts))
-    blocks = matrix.blocks.select(np.flatnonzero(sizes)).map(_cut_block, positions)
-    rows = replace(
-        matrix, blocks=blocks, block_rows=tuple(sizes[sizes > 0].tolist()), n_columns=len(positions)
-    )
+    # Of lazy rows, a large selection is not gathered.
+    rows = Vectors.like(matrix.take_columns(positions), info=None, lazy=True)[positions]
     named = Dissimilarities.of(rows, matrix.item_info().take(positions))
-    return replace(named, on_disk=matrix.on_disk).kept()
-
-
-def _cut_block(block: Block, positions: np.ndarray) -> Block:
-    first, stop = np.searchsorted(positions, [block.first_row, block.first_row + len(block)])
-    return Block(
-        block.values[np.ix_(positions[first:stop] - block.first_row, positions)], int(first)
-    )
+    return replace(named, lazy=matrix.lazy, on_disk=matrix.on_disk).kept()
 
 
 def node_sums(

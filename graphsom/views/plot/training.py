@@ -10,6 +10,7 @@ from graphsom.analysis.inputs import Model
 from graphsom.data.schema import require_columns
 from graphsom.errors import InputError
 from graphsom.settings import check, instance_of
+from graphsom.training.median_starts import seed_map
 from graphsom.views import colours
 from graphsom.views.layout import lay_out
 from graphsom.views.models import trainer_of
@@ -87,12 +88,9 @@ def init_graph(model: Model, *, ax: Axes | None = None) -> Axes:
     names = [f"{number} · {name}" for number, name in enumerate(graph.vs["name"], 1)]
     legend = [*zip(names, shades, strict=True)][:_MOST_NAMED]
     ax = lattice_axes(layout := lay_out(lattice), ax, legend)
-    distances = lattice.distances(nodes)
-    seeded = distances.min(axis=0).round(6) <= 1
-    fills = np.where(seeded, shades[distances.argmin(axis=0)], colours.EMPTY)
-    draw_cells(
-        ax, layout, None, facecolors=fills, edgecolors="white", alpha=np.where(seeded, 0.4, 1)
-    )
+    fills = seed_map(np.full(len(lattice), colours.EMPTY), shades, nodes, lattice)
+    opacities = np.where(fills == colours.EMPTY, 1, 0.4)
+    draw_cells(ax, layout, None, facecolors=fills, edgecolors="white", alpha=opacities)
 
     points = layout.centres[nodes]
     lines = points[np.array(graph.get_edgelist(), int).reshape(-1, 2)]

@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.sparse import csr_array, eye_array
 
 from graphsom.views.layout import BESIDE
-from graphsom.views.report.layers import is_quantity
+from graphsom.views.report.layers import is_quantity, texts_of
 from graphsom.views.report.packing import Json
 from graphsom.views.report.subject import Subject
 from graphsom_storage.schema import as_text
@@ -72,8 +72,7 @@ def _classes(subject: Subject) -> np.ndarray:
     if is_quantity(subject.labels):
         numbers = subject.labels.to_pandas().astype(float)
         return pd.qcut(numbers, 10, labels=False, duplicates="drop").fillna(-1).to_numpy(int)
-    texts = as_text(subject.labels).to_pandas()
-    return pd.factorize(texts.mask(np.asarray(subject.labels.is_null(nan_is_null=True))))[0]
+    return pd.factorize(texts_of(subject.labels).to_pandas())[0]
 
 
 def _share_between(codes: np.ndarray, column: np.ndarray) -> float:
