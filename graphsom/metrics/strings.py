@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import count
 
 import numpy as np
 
@@ -13,12 +14,10 @@ from graphsom.errors import InputError, quoted
 from graphsom.metrics.base import ItemMetric
 
 States = Sequence[Hashable]
-Numbered = tuple[dict[Hashable, int], list[States]]
-"""The number of each state, and some items in those numbers. Strings alone need no numbers."""
 
 
 @dataclass(frozen=True)
-class EditDistance(ItemMetric[Numbered]):
+class EditDistance(ItemMetric[list[States]]):
     """Levenshtein's distance: the fewest insertions, deletions and substitutions between items."""
 
     name = "edit"
@@ -47,18 +46,16 @@ class EditDistance(ItemMetric[Numbered]):
     def seconds_per_pair(self, items: Items) -> float:
         return 1e-8 + 2e-11 * (sum(map(len, items)) / len(items)) ** 2
 
-    def index(self, targets: Items) -> Numbered:
-        items = targets.values.tolist()
-        return ({}, items) if _are_strings(items) else _numbered(items)
-
-    def measure(self, items: Items, index: Numbered) -> np.ndarray:
+    def measure(self, items: Items, index: list[States]) -> np.ndarray:
         from rapidfuzz.distance import Levenshtein
         from rapidfuzz.process import cdist
 
-        own, (numbers, targets) = items.values.tolist(), index
-        if numbers or not _are_strings(own):
-            numbers, targets = index if numbers else _numbered(targets)
-            own = _in_numbers(own, numbers)
+        own, targets = items.values.tolist(), index
+        if not all(isinstance(item, str) for item in (*own, *targets)):
+            # rapidfuzz compares states by their hashes, so it would take -1 for -2 and "a" for 97.
+            numbers: dict[Hashable, int] = defaultdict(count().__next__)
+            own = [[numbers[state] for state in _states(item)] for item in own]
+            targets = [[numbers[state] for state in _states(item)] for item in targets]
         # Given the same list twice, rapidfuzz computes only one triangle.
         targets = own if own == targets else targets
         return cdist(own, targets, scorer=Levenshtein.distance, dtype=np.float32)
@@ -70,21 +67,5 @@ def _without_pandas(item: object) -> object:
     return item.tolist() if is_pandas and hasattr(item, "tolist") else item
 
 
-def _are_strings(items: list[States]) -> bool:
-    return all(isinstance(item, str) for item in items)
-
-
 def _states(item: States | np.ndarray) -> States:
     return item.ravel().tolist() if isinstance(item, np.ndarray) else item
-
-
-def _numbered(items: list[States]) -> Numbered:
-    """rapidfuzz compares states by their hashes, and so would take -1 for -2 and "a" for 97."""
-    states = dict.fromkeys(chain.from_iterable(map(_states, items)))
-    numbers = {state: number for number, state in enumerate(states)}
-    return numbers, _in_numbers(items, numbers)
-
-
-def _in_numbers(items: list[States], numbers: dict[Hashable, int]) -> list[States]:
-    """The states that no target has can share a number, as they only meet those of targets."""
-    return [[numbers.get(state, len(numbers)) for state in _states(item)] for item in items]
