@@ -99,10 +99,8 @@ def compare_sizes(
             scores.append(_scores(som, given, folds == fold))
             if name == "shape":
                 trial.set_params(shape=som.lattice.shape)
-        rows["x".join(map(str, som.lattice.shape))] = {
-            "nodes": len(som),
-            **pd.DataFrame(scores).mean(),
-        }
+        sides = "x".join(map(str, som.lattice.shape))
+        rows[sides] = {"nodes": len(som), **pd.DataFrame(scores).mean()}
     return pd.DataFrame.from_dict(rows, "index").rename_axis("shape")
 
 

@@ -85,12 +85,9 @@ def from_tables(stored: Tables) -> Map:
 def _clusters(stored: Tables, n_nodes: int) -> Clusters | None:
     if "cluster" not in stored.tables["nodes"].column_names:
         return None
-    clusters, names = (
-        stored.tables["nodes"]["cluster"].to_numpy(),
-        stored.header.get("cluster_names"),
-    )
+    clusters = stored.tables["nodes"]["cluster"].to_numpy()
     check_array("the clusters", clusters, (n_nodes,), range(n_nodes))
-    if names is None:
+    if (names := stored.header.get("cluster_names")) is None:
         return clusters
     check("the clusters' names", names, several(TEXT))
     return pd.Categorical.from_codes(clusters, names)

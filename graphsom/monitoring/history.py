@@ -62,10 +62,8 @@ class History:
         """Some events as users see them, after all the kept ones of this kind."""
         table = {}
         for name in columns:
-            values: list[Any] = [
-                *(self.ended[kind][name] if kind else ()),
-                *(e.get(name) for e in events),
-            ]
+            kept = self.ended[kind][name] if kind else []
+            values = kept + [event.get(name) for event in events]
             if name in ("start", "stop"):
                 table[name] = pd.Series(as_times(np.array(values), self.clock))
             else:
@@ -84,9 +82,8 @@ class History:
             table["closed"] = table.index < len(table) - len(events)
             table["frames"] = table.pop("last_row") - table.first_row + 1
             # One number that puts the rows of all machines in order.
-            table["place"] = table.sequence.map(numbers).astype(int) * 2**40 + table.pop(
-                "first_row"
-            )
+            machine = table.sequence.map(numbers).astype(int)
+            table["place"] = machine * 2**40 + table.pop("first_row")
             found.append(table.sort_values("place", kind="stable", ignore_index=True))
         told, segments = found
         stay = pd.merge_asof(told[["place"]], segments.assign(first=segments.place), on="place")
@@ -109,10 +106,6 @@ class History:
 def _kind_of(clock: Time | None) -> str:
     if isinstance(clock, pd.Timestamp):
         return f"times {'with' if clock.tz else 'without'} a zone"
-    return (
-        "no times"
-        if clock is None
-        else "durations"
-        if isinstance(clock, pd.Timedelta)
-        else "numbers as times"
-    )
+    if isinstance(clock, pd.Timedelta):
+        return "durations"
+    return "no times" if clock is None else "numbers as times"

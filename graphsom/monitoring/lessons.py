@@ -74,9 +74,8 @@ def _nodes(rows: np.ndarray, n_apart: float, spreads: np.ndarray) -> np.ndarray:
     sums, counts = sums_by_node(rows, nodes, side**2, False, None)
     means = sums / counts.clip(1)
     squares = sums_by_node(np.square(rows - means[nodes]), nodes, side**2, False, None)[0]
-    return np.c_[means, np.sqrt(squares / counts.clip(1) * (1 + 2 / max(n_apart, 1)) + spreads**2)][
-        counts[:, 0] > 0
-    ]
+    variances = squares / counts.clip(1) * (1 + 2 / max(n_apart, 1)) + spreads**2
+    return np.c_[means, np.sqrt(variances)][counts[:, 0] > 0]
 
 
 def joined(old: Lessons, new: Lessons) -> Lessons:

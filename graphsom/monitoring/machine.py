@@ -225,9 +225,8 @@ class Machine:
         latest = [*tail.chunks(since := until - len(is_learned), until, scorer.margin)]
         score = float(np.median(scorer.scores_of(latest, is_ranked=False)[is_learned]))
         values = tail.values[numbers - tail.first]
-        if (lasted or score > _MOVED) and self.learn(
-            values, marks, False, 0 if lasted else n_latest
-        ):
+        has_moved = lasted or score > _MOVED
+        if has_moved and self.learn(values, marks, False, 0 if lasted else n_latest):
             lowered = replace(scorer, threshold=scorer.threshold * max(score, _MOVED) / 2)
             runs = (r for part in latest for r in runs_of_chunk(part, lowered, self.shared.n_names))
             change = self._described([lasted[0].run if lasted else reduce(add, runs)])

@@ -23,7 +23,7 @@ from graphsom.monitoring.live_states import Decoding
 from graphsom.monitoring.machine import MAX_NEW, Machine, Shared
 from graphsom.monitoring.portions import Name, Portion, read_portions
 from graphsom.monitoring.state_finder import StateFinder
-from graphsom.settings import NONE, TEXT, Allowed, check_settings, instance_of, whole_number
+from graphsom.settings import NONE, TEXT, Allowed, check, check_settings, instance_of, whole_number
 from graphsom.training.base import Estimator
 from graphsom.typing import SequencesLike
 
@@ -90,12 +90,11 @@ class Monitor(Estimator):
         decoding = finder and Decoding(
             *finder._decoding(), require_columns(finder.column_names, names, "the detector")
         )
-        self._shared, roles = Shared(scorer, scorer, names, decoding), dict(detector.schema.roles)
-        self._max_gap, self._schema = (
-            roles.pop("max_gap", None),
-            replace(detector.schema, roles=roles),
-        )
-        self._shared.adapt = self._frames_to_adapt()
+        self._shared = Shared(scorer, scorer, names, decoding, self._frames_to_adapt(adapt))
+        # The monitor itself cuts at a gap, which may lie between two pushes.
+        roles = dict(detector.schema.roles)
+        self._max_gap = roles.pop("max_gap", None)
+        self._schema = replace(detector.schema, roles=roles)
         self._no_events = self._named(self._history.table([], self._event_columns))
 
     def push(
@@ -216,12 +215,12 @@ class Monitor(Estimator):
         }
         self._renew_scorers()
 
-    def set_params(self, **settings: object) -> Self:
+    def set_params(self, **settings: Any) -> Self:
         """Change ``adapt``, from the next frame on. The models cannot be changed."""
         if settings.keys() != {"adapt"}:
             raise InputError("of a monitor's settings, only adapt can be changed")
-        trial = Monitor(self.detector, self.finder, **settings)  # type: ignore[arg-type]
-        self.adapt, self._shared.adapt = trial.adapt, trial._shared.adapt
+        check("adapt", adapt := settings["adapt"], self._allowed["adapt"])
+        self._shared.adapt, self.adapt = self._frames_to_adapt(adapt), adapt
         return self
 
     @property
@@ -233,28 +232,26 @@ class Monitor(Estimator):
     def _event_columns(self) -> list[str]:
         return ["event", "id", *ALARM_COLUMNS, *["state"] * bool(self.finder)]
 
-    def _frames_to_adapt(self) -> int:
-        if _is_count(self.adapt):
-            return int(str(self.adapt or 0))
+    def _frames_to_adapt(self, adapt: object) -> int:
+        if _is_count(adapt):
+            return int(str(adapt or 0))
         try:
-            return max(
-                1, round(pd.Timedelta(as_gap(str(self.adapt))).value / self.detector.interval_)
-            )
-        except ZeroDivisionError:
-            raise InputError("the training log had no times, so give adapt in frames") from None
+            duration = pd.Timedelta(as_gap(str(adapt)))
         except InputError:
             raise InputError(
-                f"adapt must be a duration such as '7D' or a number of frames, not {self.adapt!r}"
+                f"adapt must be a duration such as '7D' or a number of frames, not {adapt!r}"
             ) from None
+        if not self.detector.interval_:
+            raise InputError("the training log had no times, so give adapt in frames")
+        return max(1, round(duration.value / self.detector.interval_))
 
     def _take(self, key: str, portion: Portion, is_new: np.ndarray) -> list[Event]:
         """Give a machine the new rows of a portion. A gap beyond ``max_gap`` ends its sequence."""
         machine, rows, events = self._machines[key], np.flatnonzero(is_new), []
         values, cuts = self._renumbered(portion) if portion.new else portion.values, set()
         if self._max_gap and portion.times is not None:
-            times = as_times(
-                np.append(machine.feed.last, portion.times[rows]), portion.clock
-            ).values
+            since_last = np.append(machine.feed.last, portion.times[rows])
+            times = as_times(since_last, portion.clock).values
             cuts = {*np.flatnonzero(exceeds(times[:-1], times[1:], self._max_gap)).tolist()}
         borders = sorted({*cuts, *range(0, len(rows), _ROWS_AT_ONCE), len(rows)})
         for first, stop in pairwise(borders):
@@ -266,12 +263,8 @@ class Monitor(Estimator):
 
     def _renumbered(self, portion: Portion) -> np.ndarray:
         """The values with a column for each new category that the monitor has ever met."""
-        names, width, values, new = (
-            self._shared.names,
-            self.n_features_in_,
-            portion.values,
-            portion.new,
-        )
+        names, width = self._shared.names, self.n_features_in_
+        values, new = portion.values, portion.new
         if unmet := [name for name in new if name not in names][: width + MAX_NEW - len(names)]:
             names += unmet
             self._renew_scorers()

@@ -83,11 +83,8 @@ def _plain_frame(frame: Mapping[str, Any], schema: Schema, name: Name | None) ->
     Anything else raises an error, and is left to the readers.
     """
     roles, values = schema.roles, np.array([[frame[each] for each in schema.columns or ()]], float)
-    if (
-        not values.size
-        or np.isinf(values).any()
-        or roles.keys() & {"missing", "tag", "time_format"}
-    ):
+    needs_reader = roles.keys() & {"missing", "tag", "time_format"}
+    if needs_reader or not values.size or np.isinf(values).any():
         raise ValueError
     if name is None:
         name = frame[roles["sequence"]] if "sequence" in roles else 0

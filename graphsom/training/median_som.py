@@ -353,11 +353,8 @@ class MedianSOM(PairwiseEstimator):
         order = arranged(between, links, job.lattice, sigmas, self.neighbourhood)
         _, different = np.unique(medians, return_index=True)
         labels = to_medians.take(order, axis=1).argmin(axis=1).astype(np.int32)
-        return (
-            medians[order],
-            between[different].take(different, axis=1),
-            labels if job.is_exact else None,
-        )
+        mutual = between[different].take(different, axis=1)
+        return medians[order], mutual, labels if job.is_exact else None
 
     def _finish(
         self,
