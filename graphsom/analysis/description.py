@@ -192,10 +192,13 @@ def _moments(values: Matrix, groups: np.ndarray, n_groups: int) -> np.ndarray:
         sums, counts = sums_by_node(terms, groups, n_groups, True, None)
         return sums / np.maximum(counts, 1), counts
 
-    origins, offsets = np.zeros(1), values.astype(np.float64)
-    if isinstance(values, np.ndarray):  # Far from zero, squares would round the spread away.
-        origins = means_of(values)[0]
+    # Sums are taken about the means, since far from zero the squares would round the spread away.
+    origins, offsets = means_of(values)[0], values.astype(np.float64)
+    if isinstance(offsets, np.ndarray):
         offsets -= origins[groups]
+    else:  # A column with a zero is not far from it, and can stay sparse.
+        origins *= means_of(values != 0)[0] == 1
+        offsets.data -= origins[groups.repeat(np.diff(offsets.indptr)), offsets.indices]
     (shifts, counts), (squares, _) = means_of(offsets), means_of(offsets**2)
     scatters = counts * np.maximum(squares - shifts**2, 0)
     return np.array(np.broadcast_arrays(counts, origins + shifts, scatters))

@@ -86,6 +86,12 @@ def test_sparse_rows_constant_columns_blank_rows_and_groups_without_rows():
     )
 
 
+def test_a_sparse_column_far_from_zero_keeps_its_spread():
+    rows = np.c_[1e9 + ROWS[:, 0], np.maximum(ROWS[:, 1] - np.median(ROWS[:, 1]), 0)]
+    found = describe(gs.Map.from_prototypes(rows[:1]), csr_array(rows), [0])
+    np.testing.assert_allclose(found["std"], rows.std(axis=0, ddof=1), rtol=1e-6)
+
+
 def test_the_medians_of_large_data_are_those_of_a_sample(monkeypatch):
     som = gs.SOM(n_clusters=3).fit(ROWS)
     exact = describe(som, ROWS)
