@@ -58,7 +58,7 @@ def rank_nodes(
     balls: Balls | None = None,
     missing: bool = False,
 ) -> Ranking:
-    """Find the nearest one, two or three nodes of each row, with ties to the first.
+    """Find the nearest few nodes of each row, with ties to the first.
 
     Only the Euclidean metric takes `balls`, and the cosine metric takes no `missing` cells.
     """
@@ -227,7 +227,9 @@ def _choose(
             length = distance(rows, np.int64(members[lane]), prototypes, nodes[i], metric)
             found, lengths = ranking.nodes[members[lane]], ranking.distances[members[lane]]
             # A limit that has overflowed lets the nodes of the earlier ranks through again.
-            is_taken = rank > 0 and (nodes[i] == found[0] or nodes[i] == found[rank - 1])
+            is_taken = False
+            for earlier in range(rank):
+                is_taken |= found[earlier] == nodes[i]
             if length < lengths[rank] and not is_taken:
                 found[rank], lengths[rank], scratch.chosen[lane] = nodes[i], length, i
 

@@ -44,7 +44,7 @@ class _Screen(NamedTuple):
 
 
 def rank_sparse(rows: csr_array, prototypes: np.ndarray, metric: int, ranks: int) -> Ranking:
-    """Find the nearest one, two or three nodes of each row, with ties to the first."""
+    """Find the nearest few nodes of each row, with ties to the first."""
     (n_rows, width), cells, prototypes = rows.shape, Csr.of(rows), readonly(prototypes, float)
     with np.errstate(all="ignore"):
         squares = np.vecdot(prototypes, prototypes)

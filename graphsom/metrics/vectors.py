@@ -97,7 +97,7 @@ def ranked(
     ranks: int,
     index: SearchIndex | None = None,
 ) -> Ranking:
-    """The nearest ``ranks`` nodes of each row, up to three: its BMU, its second BMU and its third.
+    """The nearest ``ranks`` nodes of each row: its BMU, its second BMU and so on.
 
     On a map with fewer nodes, the spare ranks are infinitely far. If ``index`` is None, this
     makes one where that pays for a single search. Projection bounds find only the BMU.

@@ -97,7 +97,7 @@ def cross_fit(
         cells, n_cells = (folds * n_nodes + nodes).astype(np.int32), (folds.max() + 2) * n_nodes
         found = sums_by_node(values, cells, n_cells, False, is_normal * 1.0)
         by_fold = (each.reshape(-1, n_nodes, each.shape[1]) for each in found)
-        return [(each.sum(axis=0) - each).astype(np.float32) for each in by_fold]
+        return [np.subtract(e.sum(axis=0), e, out=np.empty(e.shape, np.float32)) for e in by_fold]
 
     sums, counts = sums_without_each_fold(rows, honest := bmus.clip(0))
     means = sums / np.maximum(counts, 1)

@@ -33,7 +33,7 @@ class Trajectory(NamedTuple):
         window, firsts = view.window, frames.firsts(view.window)
         bmus = np.empty(0, np.int16)
         if len(firsts):
-            bmus = view.placed(frames, firsts)[1].astype(np.int16)
+            bmus = view.in_codebook_span.placed(frames, firsts)[1].astype(np.int16)
             bmus[frames.contain(window, frames.in_outage)] = -1
         return cls(window, len(view.som), frames.at_centres(window, bmus + 1) - 1)
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from numpy.typing import ArrayLike
+from scipy.sparse import diags_array, kron
 from sklearn.utils.validation import check_is_fitted
 
 from graphsom.data.dataset import Block, RowInfo, starts_of
@@ -263,8 +264,8 @@ def _fit_view(
     projection = None
     if is_signal.any() and (is_trend | ~is_signal).any():
         line = line_projection(window, len(is_signal))
-        of_signals = np.kron(np.eye(len(line)), np.diag(is_signal))
-        projection = (of_signals - np.kron(line, np.diag(is_signal & is_trend))).astype(np.float32)
+        signals, trends = (diags_array(each * 1.0) for each in (is_signal, is_signal & is_trend))
+        projection = (kron(np.eye(len(line)), signals) - kron(line, trends)).astype(np.float32)
     windows_per_node = 16 if window.length == 1 else 4  # Single frames have less to tell apart.
     side = int(np.clip((usable.sum() / windows_per_node) ** 0.5, 3, logs.MAX_SIDE))
     view = View.fit(frames, window, usable, side, _TRAINING, projection)

@@ -10,6 +10,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import eigh
+from scipy.sparse import sparray
 
 from graphsom.data.dataset import NO_NODE, Block
 from graphsom.engine.sampling import fixed_sample
@@ -67,7 +69,7 @@ class View:
         usable: np.ndarray,
         side: int,
         training: Training,
-        projection: np.ndarray | None = None,
+        projection: sparray | None = None,
         drift: np.ndarray | float = 0.0,
     ) -> View:
         """Train a square map on the windows that the mask ``usable`` allows. It has no edges yet.
@@ -78,7 +80,7 @@ class View:
         firsts, noise = frames.firsts(window)[usable], frames.flicker_noise(window)
         sample = fixed_sample(len(firsts), training.max_rows)
         rows = frames.features(window, firsts[sample])
-        rows = rows if projection is None else rows @ projection
+        rows = rows if projection is None else np.ascontiguousarray(rows @ projection)
         # A coarse sensor's flicker can be many spreads, and must not make a window an outlier.
         is_inlier = _are_inliers(rows / np.maximum(noise, 1, dtype="f4"), training.max_outliers)
         # Whitening must not magnify flicker or drift, however little of them training has seen.
@@ -137,6 +139,15 @@ class View:
         hours = frames.hours[firsts + self.window.length // 2] % len(self.som)
         return rows, np.nan_to_num(hours, nan=NO_NODE).astype(np.int32)
 
+    @cached_property
+    def in_codebook_span(self) -> View:
+        """A view that gives the same BMUs, with no more axes than nodes. It is quicker if wide."""
+        if len(self.som) >= len(self.axes):
+            return self
+        basis = np.linalg.qr(self.codebook.T).Q
+        som = Map.from_prototypes(self.codebook @ basis)
+        return replace(self, axes=self.axes @ basis.astype(np.float32), som=som)
+
     def for_added_nodes(self, rows: np.ndarray, bmus: np.ndarray) -> np.ndarray:
         """What nodes added after the fit stand for: the rows, or their offsets from their hour."""
         return rows - self.codebook[bmus].astype("f4") if self.window.kind == "clock" else rows
@@ -164,13 +175,15 @@ def _whitening(
     They are the principal axes, or with ``zca`` those that are nearest to the rows' own. The
     covariance ``allowance`` is added to that of the rows.
     """
-    centre = rows.mean(axis=0, dtype=np.float64)
+    centre = rows.mean(axis=0, dtype=np.float64).astype(np.float32)
     offsets = rows - centre
     covariance = offsets.T @ offsets / len(rows) + allowance
     deviations = np.sqrt(covariance.diagonal())
     deviations[deviations < 1e-6] = 1
-    variances, directions = np.linalg.eigh(covariance / np.outer(deviations, deviations))
-    axes = directions / np.sqrt(np.maximum(variances, 0) + ridge) / deviations[:, None]
+    # Single precision halves the time, and its rounding is far below the ridge.
+    correlations = (covariance / np.outer(deviations, deviations)).astype(np.float32)
+    variances, directions = eigh(correlations, driver="evd")
+    axes = directions / np.sqrt(np.maximum(variances, 0) + ridge)
     if zca:
         axes = axes @ directions.T
-    return centre.astype(np.float32), deviations, axes.astype(np.float32)
+    return centre, deviations, (axes / deviations[:, None]).astype(np.float32, order="C")

@@ -42,7 +42,8 @@ class Interpolation:
         origin = np.nanmean(targets, axis=0)
         parts = data.blocks.zip(Partitions.split(targets - origin, data.block_rows))
         with one_blas_thread():
-            n_rows, products = parts.map(_products, codebook).reduce(add)
+            n_rows, pairs, mixed, rest = parts.map(_products, codebook).reduce(add)
+            products = np.block([[pairs.toarray(), mixed], [mixed.T, rest]])
             # The shares of a row sum to one, so their products with a column sum to its total.
             totals = products[:n_nodes].sum(axis=0)
             if not (weight := totals[:n_nodes].sum()):
@@ -79,39 +80,40 @@ def _shares_and_offsets(
     block: Block, codebook: Prototypes
 ) -> Iterator[tuple[np.ndarray, csr_array, np.ndarray]]:
     """Runs of the rows that have a value, their nodes' shares, and their offsets from those."""
-    present, count = np.delete(np.arange(len(block)), block.blank), min(_NEAREST + 1, len(codebook))
-    for run in node_blocks(len(present), len(codebook) + n_slopes(codebook)):
+    present, n_nodes = np.delete(np.arange(len(block)), block.blank), len(codebook)
+    for run in node_blocks(len(present), 4 * _NEAREST + block.values.shape[1]):
         some = block.take(present[run])
-        distances = codebook.distances(some)
-        nodes = np.argpartition(distances, count - 1, axis=1)[:, :count]
-        near = np.take_along_axis(distances, nodes, axis=1).astype(np.float64)
+        nodes, near = codebook.k_nearest(some, _NEAREST + 1, np.arange(n_nodes))
+        near = near.astype(np.float64)
         # A share falls to zero at the distance of the next node, so that answers have no jumps.
         reach = np.maximum(near.max(axis=1, keepdims=True), np.finfo(float).tiny)
         weights = np.square(1 - np.square(near / reach)) + 1e-30
         weights /= weights.sum(axis=1, keepdims=True)
-        starts = count * np.arange(len(run) + 1)
-        shares = csr_array((weights.ravel(), nodes.ravel(), starts), distances.shape)
+        starts = nodes.shape[1] * np.arange(len(run) + 1)
+        shares = csr_array((weights.ravel(), nodes.ravel(), starts), (len(run), n_nodes))
         offsets = np.empty((len(run), 0))
         if n_slopes(codebook):
             offsets = np.nan_to_num(dense(some.values) - shares @ codebook.as_vectors().vectors)
         yield present[run], shares, offsets
 
 
-def _products(part: tuple[Block, np.ndarray], codebook: Prototypes) -> tuple[int, np.ndarray]:
-    """How many rows count, and the weighted products of their shares, places and targets."""
+def _products(
+    part: tuple[Block, np.ndarray], codebook: Prototypes
+) -> tuple[int, csr_array, np.ndarray, np.ndarray]:
+    """How many rows count, and the weighted products of their shares, places and targets.
+
+    These are the shares times the shares, the shares times the rest, and the rest times the rest.
+    """
     (block, targets), (places, unit), n = part, _standardized(codebook), len(codebook)
     weights = ~np.isnan(targets[:, 0]) * (1.0 if block.weights is None else block.weights)
-    products = np.zeros((n + places.shape[1] + targets.shape[1],) * 2)
-    n_rows = 0
+    width = places.shape[1] + targets.shape[1]
+    found = 0, csr_array((n, n)), np.zeros((n, width)), np.zeros((width, width))
     for rows, shares, offsets in _shares_and_offsets(block, codebook):
         rest = np.hstack([shares @ places + offsets / unit, np.nan_to_num(targets[rows])])
-        pairs = (shares.T @ (shares * weights[rows, None])).tocoo()
-        products[pairs.row, pairs.col] += pairs.data
-        products[:n, n:] += shares.T @ (rest * weights[rows, None])
-        products[n:, n:] += rest.T @ (rest * weights[rows, None])
-        n_rows += int(np.count_nonzero(weights[rows]))
-    products[n:, :n] = products[:n, n:].T
-    return n_rows, products
+        own = weights[rows, None]
+        products = shares.T @ (shares * own), shares.T @ (rest * own), rest.T @ (rest * own)
+        found = add(found, (np.count_nonzero(own), *products))
+    return found
 
 
 def _ridge(scatter: np.ndarray, size: int, n_rows: int) -> np.ndarray:

@@ -134,10 +134,10 @@ class Prototypes(ABC, Generic[Input]):
         """The power of a distance that behaves as a squared Euclidean distance does."""
         return 2
 
-    def three_nearest(self, block: Block, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's three nearest of these nodes, or all if they are fewer, and the distances."""
+    def k_nearest(self, block: Block, k: int, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's k nearest of these nodes, or all if they are fewer, and the distances."""
         table = self.distances(block)[:, among]
-        nodes = np.argpartition(table, range(min(3, len(among))), axis=1)[:, :3]
+        nodes = np.argpartition(table, range(min(k, len(among))), axis=1)[:, :k]
         return among[nodes], np.take_along_axis(table, nodes, axis=1)
 
     def at_means(

@@ -120,9 +120,9 @@ class VectorPrototypes(Prototypes[Dataset]):
     def power_of_squares(self) -> int:
         return 1 if self.metric == "cosine" else 2
 
-    def three_nearest(self, block: Block, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def k_nearest(self, block: Block, k: int, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         nodes, distances = metrics.ranked(
-            block.values, self.vectors[among], self.metric, block.has_missing, min(3, len(among))
+            block.values, self.vectors[among], self.metric, block.has_missing, min(k, len(among))
         )
         return among[nodes], distances
 

@@ -60,7 +60,7 @@ def _counts(
 ) -> tuple[csr_array, csr_array]:
     """The shared rows of each pair of nodes: as they are, and weighted by their places."""
     block, n_nodes = block.without_blank_rows(), len(codebook)
-    nodes, distances = codebook.three_nearest(block, among)
+    nodes, distances = codebook.k_nearest(block, 3, among)
     keys = nodes[:, :1].astype(np.int64) * n_nodes + nodes[:, 1:]
     pairs, places = np.unique(keys, return_inverse=True)
     ends, places = np.divmod(pairs, n_nodes), places.reshape(keys.shape)

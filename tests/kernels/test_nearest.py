@@ -50,9 +50,10 @@ def assert_like_brute_force(rows, prototypes, metric, stored=np.asarray):
         assert (two[:, 0] != two[:, 1])[~blank].all()
         assert_allclose(np.take_along_axis(expected, two, 1), np.sort(expected)[:, :2], **close)
     if len(prototypes) > 2:
-        three = metrics.ranked(*arguments, 3).nodes
-        assert (np.diff(np.sort(three[~blank])) > 0).all()
-        assert_allclose(np.take_along_axis(expected, three, 1), np.sort(expected)[:, :3], **close)
+        for k in 3, min(9, len(prototypes)):
+            few = metrics.ranked(*arguments, k).nodes
+            assert (np.diff(np.sort(few[~blank])) > 0).all()
+            assert_allclose(np.take_along_axis(expected, few, 1), np.sort(expected)[:, :k], **close)
 
 
 @every_metric
@@ -241,7 +242,7 @@ def test_balls_change_no_bmu(dtype, distort, shrink):
     assert_array_equal(indexed[0], plain[0])
     assert_array_equal(indexed[1], plain[1])
     assert_allclose(indexed[1], cdist(rows, prototypes).min(axis=1), rtol=1e-12)
-    for ranks in (2, 3):
+    for ranks in (2, 3, 9):
         indexed = metrics.ranked(rows, prototypes, "euclidean", False, ranks, index)
         assert_array_equal(indexed, rank_nodes(rows, prototypes, EUCLIDEAN, ranks))
 
