@@ -7,16 +7,17 @@ from benchmarks.section import figure, percent, seconds
 
 
 class Costs(NamedTuple):
-    """Seconds on one thread: ``task`` for a partition, and the other three for a row."""
+    """Seconds on one thread: ``task`` for a task, ``wait`` for a pass, the others for a row."""
 
     read: float
     start: float
     search: float
     task: float
+    wait: float
     partition_rows: int
 
     @classmethod
-    def measure(cls, file, shape, task):
+    def measure(cls, file, shape, task, wait):
         """From one file in this process, with nothing taken from the fits to be predicted."""
         import graphsom as gs
 
@@ -28,13 +29,16 @@ class Costs(NamedTuple):
         given = from_pca.result.map_.prototypes
         two_searches = timed(lambda: gs.SOM(shape, sigma=1, epochs=1, init=given).fit(rows)).seconds
         totals = read, max(0, from_pca.seconds - two_searches), two_searches / 2
-        return cls(*(total / len(rows) for total in totals), task, len(rows))
+        return cls(*(total / len(rows) for total in totals), task, wait, len(rows))
 
     def fit(self, n_rows, n_threads, epochs, kept=False):
         """The time of a whole fit."""
-        passes = epochs + 3
+        from graphsom.engine.partitions import runs_of_parts
+
+        passes, n_parts = epochs + 3, round(n_rows / self.partition_rows)
         a_row = (1 if kept else passes) * self.read + self.start + (epochs + 1) * self.search
-        return n_rows * a_row / n_threads + passes * self.task * n_rows / self.partition_rows
+        a_pass = self.wait + self.task * len(runs_of_parts(n_parts, n_threads))
+        return -(-n_parts // n_threads) * self.partition_rows * a_row + passes * a_pass
 
     def report(self, section, fits, epochs):
         """Set the model beside fits as ``(rows, threads, kept, seconds)``; give its worst error."""
@@ -45,7 +49,8 @@ class Costs(NamedTuple):
             "are measured apart from "
             "the fits above. On one file and one thread, a million rows cost "
             "`read` = {read}, `start` = {start} and `search` = {search}. ".format(**a_million)
-            + f"Empty tasks on the two workers give `task` = {seconds(self.task)}."
+            + f"Empty tasks on the two workers give `task` = {seconds(self.task)} "
+            + f"and `wait` = {seconds(self.wait)}."
         )
         table, errors = [], []
         for n_rows, n_threads, kept, took in fits:

@@ -5,8 +5,8 @@ Parquet files of 500,000 rows. The scheduler and the workers are started by thei
 loopback. Each worker has one thread and is limited to 1 GB. The large set is read again in every
 pass, from the operating system's cache. Two such workers can keep a tenth of it in memory, so that
 tenth also runs on workers of 0.8 GB, which must read it again. Each fit runs once, on a new cluster
-that a small fit has warmed up. XPySom needs its rows in one array: it runs one epoch, on as many
-as 1 GB holds.
+whose workers a small fit has warmed up. XPySom needs its rows in one array: it runs one epoch,
+on as many as 1 GB holds.
 """
 
 import math
@@ -48,7 +48,6 @@ class Run(NamedTuple):
     epoch_seconds: float
     worker_bytes: int
     client_bytes: int
-    task_seconds: float
     prototypes: np.ndarray
     error: float
 
@@ -70,7 +69,6 @@ def fit_on_cluster(files, n_workers, memory):
     from distributed import Client
 
     import graphsom as gs
-    from graphsom.engine import Partitions, add
     from tests.cluster.processes import Cluster
 
     with Cluster(os.curdir) as cluster, Client(cluster.address) as client:
@@ -78,22 +76,45 @@ def fit_on_cluster(files, n_workers, memory):
             cluster.add_worker(memory, nanny=True)
         client.wait_for_workers(n_workers)
         pids = client.run(os.getpid)
-        gs.SOM(SHAPE, sigma=1, epochs=1).fit(files.with_name("000.parquet"))
+        gs.SOM(SHAPE, sigma=1, epochs=1).fit(files.with_name("00[0-3].parquet"))
 
         som, ends = gs.SOM(SHAPE, sigma=(10, 1), epochs=EPOCHS), []
         fit = timed_once(lambda: som.fit(files, callback=lambda _: ends.append(time.monotonic())))
         if client.run(os.getpid) != pids:
             raise RuntimeError("a worker was restarted for passing its memory limit")
         peaks = max(map(peak_memory, pids.values())), peak_memory()
-        empty_tasks = timed(lambda: Partitions(range(200)).map(abs).reduce(add), budget=0.5)
     return Run(
         fit.seconds,
         float(np.median(np.diff(ends))),
         *peaks,
-        empty_tasks.seconds / 200,
         som.map_.prototypes,
         som.history_[-1],
     )
+
+
+def empty_passes(n_workers, n_parts):
+    """With no work in a partition: `task`, `wait`, and the serial CPU time of a task."""
+    import psutil
+    from distributed import Client
+
+    from graphsom.engine.partitions import Partitions, add, runs_of_parts
+    from tests.cluster.processes import Cluster
+
+    def one_pass(count):
+        return lambda: Partitions(range(count)).map(abs).reduce(add)
+
+    with Cluster(os.curdir) as cluster, Client(cluster.address) as client:
+        for _ in range(n_workers):
+            cluster.add_worker("1GB")
+        client.wait_for_workers(n_workers)
+        serial = psutil.Process(), psutil.Process(cluster.scheduler.pid)
+        wait, whole = (timed(one_pass(count)).seconds for count in (2, n_parts))
+        before = sum(sum(each.cpu_times()[:2]) for each in serial)
+        for _ in range(5):
+            one_pass(n_parts)()
+        busy = (sum(sum(each.cpu_times()[:2]) for each in serial) - before) / 5
+    n_tasks = len(runs_of_parts(n_parts, n_workers))
+    return (whole - wait) / n_tasks, wait, busy / n_tasks
 
 
 def xpysom_epoch(n_files, file_rows):
@@ -138,9 +159,16 @@ def run(section):
     xpysom = "XPySom, one thread", *sizes(xpysom_files, xpysom_seconds)
     section.table(header, [*table, (*xpysom, "", "", megabytes(xpysom_bytes))])
 
-    costs = ours(Costs.measure, folder / "000.parquet", SHAPE, two.task_seconds)
+    task, wait, _ = ours(empty_passes, 2, n_parts := section.size(2000, 100))
+    costs = ours(Costs.measure, folder / "000.parquet", SHAPE, task, wait)
     fits = [(c.n_files * file_rows, c.n_workers, c.kept, runs[c].seconds) for c in CASES]
     worst_miss = costs.report(section, fits, EPOCHS)
+    crowded, _, serial = ours(empty_passes, section.size(64, 3), n_parts)
+    section.text(
+        f"With 64 workers on these same cores, an empty task takes {seconds(crowded)}, mostly "
+        "theirs. The scheduler and the client, whose work more machines would not share, use "
+        f"{seconds(serial)} of CPU time for it."
+    )
 
     section.at_most("memory of a worker", two.worker_bytes, 1e9, megabytes)
     section.at_most("memory of the client", two.client_bytes, 5e8, megabytes)
@@ -148,5 +176,8 @@ def run(section):
     section.at_most("the same, against rows kept in memory", two.seconds / small_kept.seconds, 11)
     growth = max(two.worker_bytes / small.worker_bytes, two.client_bytes / small.client_bytes)
     section.at_most("memory for ten times the rows: the same, to a tenth", growth, 1.1)
-    section.at_least("two workers against one", one.seconds / two.seconds, 1.7)
+    section.at_least("two workers against one", one.seconds / two.seconds, 1.8)
     section.at_most("the cost model's largest error", worst_miss, 0.25, percent)
+    section.at_most("their CPU time with 64 workers, against `task`", serial / task, 1.25)
+    gain = costs.fit(1e9, 2, 20) / costs.fit(1e9, 256, 20)
+    section.at_least("256 threads against 2, by the model", gain, 60)

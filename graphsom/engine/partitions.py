@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import partial, reduce
+from operator import getitem
 from typing import Any, Generic, TypeVar
 from uuid import uuid4
 
@@ -25,6 +26,8 @@ R = TypeVar("R")
 
 # Fixed, so that the order of additions depends on the partitions and never on the workers.
 _TREE_WIDTH = 8
+# Parts share a task only if that leaves a cluster so many tasks to balance its load with.
+_FEWEST_TASKS = 64
 
 
 @dataclass(frozen=True)
@@ -43,11 +46,14 @@ class Partitions(Generic[T]):
         Whether the parts are made from values in this process alone. A single such part is
         computed in the calling thread, and a few are shared with helper threads, since a
         scheduler would cost much of the time.
+    is_kept
+        Whether a cluster's workers hold these very parts.
     """
 
     parts: Sequence[Any]  # Each is a T, or a task that makes one.
     graph: Graph = field(default_factory=dict)
     local: bool = True
+    is_kept: bool = False
 
     @staticmethod
     def split(values: np.ndarray, sizes: Sequence[int]) -> Partitions[np.ndarray]:
@@ -87,13 +93,6 @@ class Partitions(Generic[T]):
     def _bypasses_dask(self) -> bool:
         is_few = self.local and len(self.parts) <= min(threads.MOST_CALLS, _TREE_WIDTH)
         return self._runs_inline or (is_few and scheduler.is_default())
-
-    @property
-    def _is_kept(self) -> bool:
-        return all(
-            isinstance(part, TaskRef) and isinstance(self.graph.get(part.key), Kept)
-            for part in self.parts
-        )
 
     def select(self, positions: Iterable[int]) -> Partitions[T]:
         """The parts at these positions."""
@@ -169,7 +168,7 @@ class Partitions(Generic[T]):
             return self.gather()[0]
         if self._bypasses_dask:
             return _call(_fold, combine, *self.gather())
-        graph, keys = self._keyed()
+        graph, keys = self._branches_folded(combine)
         # On threads, the caller makes the last combination itself and saves a task.
         at_the_top = 1 if scheduler.active_client() else _TREE_WIDTH
         while len(keys) > at_the_top:
@@ -184,15 +183,15 @@ class Partitions(Generic[T]):
         """The same parts, held in memory for repeated passes if their ``nbytes`` fit there."""
         if self._runs_inline:
             return self.computed()
-        if self._is_kept:
+        if self.is_kept:
             return self
         # Parts in this process are sent to a cluster once, fit or not: workers can spill to disk.
         if not self.in_memory and not memory.can_keep(nbytes):
             return self
         if not scheduler.active_client():
             return self.computed()
-        graph, keys = self._keyed("kept", Kept)
-        return Partitions([TaskRef(key) for key in keys], graph, local=False)
+        graph, parts = self._in_runs("kept", Kept, runs_of_parts(len(self)))
+        return Partitions(parts, graph, local=False, is_kept=True)
 
     def to_delayed(self) -> list[Delayed]:
         """The parts as ``dask.delayed`` values, from which lazy results are built.
@@ -203,13 +202,51 @@ class Partitions(Generic[T]):
         graph |= {key: node.plain(key) for key, node in graph.items() if isinstance(node, Kept)}
         return [Delayed(key, graph) for key in keys]
 
-    def _keyed(
-        self, role: str = "part", kind: type[Task] = Task
-    ) -> tuple[dict[Key, Any], list[Key]]:
-        name = _new_name(role)
+    def _keyed(self) -> tuple[dict[Key, Any], list[Key]]:
+        name = _new_name("part")
         keys: list[Key] = [(name, number) for number in range(len(self))]
-        tasks = {key: kind(key, _same, part) for key, part in zip(keys, self.parts, strict=True)}
+        tasks = {key: Task(key, _same, part) for key, part in zip(keys, self.parts, strict=True)}
         return {**self.graph, **tasks}, keys
+
+    def _in_runs(
+        self, role: str, kind: type[Task], runs: Iterable[range]
+    ) -> tuple[dict[Key, Any], list[Task]]:
+        """A graph with a task for each run of parts, and the way to each part from there."""
+        name, graph, parts = _new_name(role), dict(self.graph), []
+        for run in runs:
+            key = name, run.start
+            graph[key] = kind(key, _as_tuple, *(self.parts[at] for at in run))
+            parts += [Task(None, getitem, TaskRef(key), at) for at in range(len(run))]
+        return graph, parts
+
+    def _branches_folded(self, combine: Callable[[T, T], T]) -> tuple[dict[Key, Any], list[Key]]:
+        """The tree's lowest level. A run that is a whole branch is added up in its own task."""
+        runs = runs_of_parts(len(self))
+        n_whole = sum(len(run) == _TREE_WIDTH for run in runs)
+        graph, others = self._in_runs("part", Task, runs[n_whole:])
+        parts, name = [*self.parts[: n_whole * _TREE_WIDTH], *others], _new_name("branch")
+        keys: list[Key] = [(name, at) for at in range(0, len(parts), _TREE_WIDTH)]
+        for key, at in zip(keys, range(0, len(parts), _TREE_WIDTH), strict=True):
+            # Nested, so that a task holds the sum so far and one more, and not all eight.
+            branch = parts[at : at + _TREE_WIDTH]
+            graph[key] = Task(key, _same, reduce(partial(Task, None, _call, combine), branch))
+        return graph, keys
+
+
+def runs_of_parts(n_parts: int, n_threads: int | None = None) -> list[range]:
+    """The parts of each task. A cluster's scheduler is slow, so many parts share few tasks.
+
+    Each thread gets runs of eight while there are enough for all, then of four, two and one.
+    """
+    if n_threads is None:
+        n_threads = scheduler.thread_count() if scheduler.active_client() else n_parts
+    runs, first, left = [], 0, -(-n_parts // n_threads)
+    for size in (_TREE_WIDTH, 4, 2, 1):
+        if size == 1 or size * _FEWEST_TASKS <= n_parts:
+            stop, left = min(first + left // size * size * n_threads, n_parts), left % size
+            runs += [range(at, min(at + size, stop)) for at in range(first, stop, size)]
+            first = stop
+    return runs
 
 
 def add(first: Any, second: Any) -> Any:

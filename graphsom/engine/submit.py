@@ -4,10 +4,13 @@ import pickle
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import nullcontext
+from itertools import cycle
 from typing import Any
 from uuid import uuid4
 
+from dask import annotate
 from dask.task_spec import Alias, DataNode, GraphNode, Task, TaskRef
+from dask.tokenize import normalize_token
 from dask.typing import Key
 from distributed import Client, Future, KilledWorker, as_completed, worker_client
 from distributed.protocol.pickle import dumps
@@ -45,6 +48,13 @@ def run(client: Client, graph: Graph, keys: Sequence[Key]) -> list[Any]:
     raise _dying_workers(_ATTEMPTS)
 
 
+class _Unhashed(dict[Key, Any]):
+    """A graph that gets a random name. Hashing it would take Dask longer than sending it does."""
+
+
+normalize_token.register(_Unhashed, lambda _: uuid4().hex)
+
+
 class _NotSent(Exception):
     """A worker went away while it was being sent a value."""
 
@@ -63,7 +73,10 @@ def _attempt(client: Client, graph: Graph, keys: Sequence[Key]) -> list[Any]:
     try:
         if _size(tasks) > _LARGE_GRAPH:
             tasks = _send_values(client, tasks, sent)
-        futures = client.get(tasks, [*keys, *to_keep], sync=False)
+        # Values that were sent have their places already.
+        places = _places(client, [] if sent else sorted(to_keep))
+        with annotate(workers=lambda key: places.get(key, []), allow_other_workers=True):
+            futures = client.get(_Unhashed(tasks), [*keys, *to_keep], sync=False)
         results = _gather(client, futures[: len(keys)])
         for node in reversed(to_keep.values()):
             node.future = futures.pop()
@@ -72,6 +85,15 @@ def _attempt(client: Client, graph: Graph, keys: Sequence[Key]) -> list[Any]:
         # After Ctrl-C the traceback keeps these alive, and the workers would carry on.
         for future in (*futures, *sent):
             future.release()
+
+
+def _places(client: Client, kept: Sequence[Key]) -> dict[Key, list[str]]:
+    """Deal kept parts out evenly. Dask gives most to the worker that starts first, for good."""
+    if len(kept) < 2:
+        return {}
+    workers = cluster.workers(client).items()
+    threads = sorted((n, address) for address, each in workers for n in range(each["nthreads"]))
+    return {key: [address] for key, (_, address) in zip(kept, cycle(threads))}
 
 
 def _left_to_do(

@@ -1,5 +1,6 @@
 import gc
 import os
+import time
 import warnings
 
 import dask
@@ -48,6 +49,34 @@ def test_parts_are_read_once_if_they_fit_and_in_each_pass_if_not(
     parts = Partitions.from_calls(note_reading, [(log, n) for n in range(12)]).kept(nbytes)
     assert [parts.map(pow, power).reduce(add) for power in range(3)] == [12, 66, 506]
     assert sorted(map(int, log.read_text().split())) == sorted(list(range(12)) * readings)
+
+
+@pytest.mark.parametrize("count", [131, 527])
+def test_parts_that_share_tasks_are_added_in_the_same_order(client, count):
+    def tree(parts):
+        return parts.map(str).reduce(lambda first, second: f"({first} {second})")
+
+    parts = Partitions.from_calls(int, [(n,) for n in range(count)])
+    kept = parts.kept(100)
+    assert tree(parts) == tree(kept) == on_threads(lambda: tree(parts))
+    assert tree(parts).lstrip("(").startswith("0 1) 2) 3) 4) 5) 6) 7) (((((((8 9)")
+    assert kept.select([count - 1, 3]).gather() == [count - 1, 3]
+
+
+def test_kept_parts_are_shared_evenly_though_one_worker_starts_late(client):
+    async def stealing(action, dask_scheduler):
+        await getattr(dask_scheduler.extensions["stealing"], action)()
+
+    first, _ = client.scheduler_info()["workers"]
+    parts = Partitions.from_calls(bytes, [(10**6,)] * 10).kept(10**7)
+    client.run_on_scheduler(stealing, "stop")  # It may still move a task, now and then.
+    try:
+        busy = client.submit(time.sleep, 0.3, workers=[first])
+        assert parts.map(len).reduce(add) == 10**7
+    finally:
+        client.run_on_scheduler(stealing, "start")
+    held = [sum("kept" in key[0] for key in keys) for keys in client.has_what().values()]
+    assert (held, busy.result()) == ([5, 5], None)
 
 
 def test_the_workers_let_go_of_kept_parts_when_we_do(client):

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from graphsom.engine import Partitions, add, one_blas_thread, require_memory
+from graphsom.engine import Partitions, add, one_blas_thread, partitions, require_memory
 from graphsom.errors import InputError
 
 
@@ -91,6 +91,18 @@ def test_sums_round_the_same_on_any_number_of_threads():
         with dask.config.set(num_workers=threads):
             sums.append(parts.reduce(add).tobytes())
     assert len(set(sums)) == 1
+
+
+@given(st.integers(1, 3000), st.integers(1, 300))
+def test_runs_cover_the_parts_and_give_no_thread_more_than_its_share(n_parts, n_threads):
+    runs = partitions.runs_of_parts(n_parts, n_threads)
+    assert [at for run in runs for at in run] == list(range(n_parts))
+    assert all(run.start // 8 == run[-1] // 8 for run in runs)
+    loads = np.zeros(n_threads, int)
+    for run in runs:
+        loads[loads.argmin()] += len(run)
+    assert loads.max() == -(-n_parts // n_threads)
+    assert n_parts < 512 or len(runs) <= n_parts / 8 + 3 * n_threads
 
 
 def test_zip_group_and_stream_mix_lazy_and_present_parts():
