@@ -29,8 +29,24 @@ def photograph():
     return load_sample_image("china.jpg").astype(np.float32)
 
 
-def patches(n_rows, height, width):
-    """Grey patches from anywhere in the `photograph`, a row each."""
-    every = np.lib.stride_tricks.sliding_window_view(photograph().mean(axis=2), (height, width))
+def cat():
+    """The colours of scikit-image's photograph of a cat, whose fur few principal axes describe."""
+    from skimage.data import chelsea
+
+    return chelsea().astype(np.float32)
+
+
+def phones():
+    """The frames of the Russian sentences: 10 cepstra, and the slopes of the first three."""
+    import pandas as pd
+
+    cepstra = pd.read_parquet(DATA / "phones" / "cepstra.parquet").filter(regex=r"^c\d+$")
+    return np.ascontiguousarray(np.c_[cepstra, np.gradient(cepstra.iloc[:, :3], axis=0)])
+
+
+def patches(n_rows, height, width, colours=None):
+    """Grey patches from anywhere in a picture, by default the `photograph`, a row each."""
+    grey = (photograph() if colours is None else colours).mean(axis=2)
+    every = np.lib.stride_tricks.sliding_window_view(grey, (height, width))
     corners = np.random.default_rng(0).integers(every.shape[:2], size=(n_rows, 2))
     return every[*corners.T].reshape(n_rows, -1)

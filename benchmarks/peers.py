@@ -38,6 +38,7 @@ PYTHON_PEERS = (
     "dbgsom",
     "biopython",
     "sentence-transformers",
+    "scikit-image",
     "pyarrow",
 )
 R_PEERS = ("kohonen", "SOMbrero")

@@ -25,16 +25,20 @@ def flat(prototypes):
     return np.reshape(prototypes, (-1, prototypes.shape[-1]))
 
 
-def graphsom(rows, start, init=None):
+def graphsom(rows, start, **settings):
     import graphsom as gs
 
-    init = init or flat(start)
-    som = gs.SOM(shape=start.shape[:2], sigma=sigmas(start), epochs=EPOCHS, init=init)
+    settings = {"init": flat(start), "sigma": sigmas(start), "epochs": EPOCHS, **settings}
+    som = gs.SOM(start.shape[:2], **settings)
     return timed_once(lambda: som.fit(rows).map_.prototypes)
 
 
 def graphsom_from_pca(rows, start):
     return graphsom(rows, start, init="pca")
+
+
+def graphsom_manhattan(rows, start):
+    return graphsom(rows, start, metric="manhattan")
 
 
 def fastersom(rows, start):

@@ -63,6 +63,7 @@ def write_rows(path, rows):
 def write_files(folder, n_files, file_rows):
     for number in range(n_files):
         write_rows(folder / f"{number:03}.parquet", gaussian_mixture(file_rows, 16, seed=number))
+    os.sync()  # Writing them out would take a core from the first fit.
 
 
 def fit_on_cluster(files, n_workers, memory):

@@ -4,6 +4,7 @@ Whole processes, from launch to exit. The first fit on a machine compiles its ke
 ones load them from the cache. Each fit is a 10×10 map of 1,000 rows, imports included.
 """
 
+import shutil
 import subprocess
 import sys
 from functools import partial
@@ -54,6 +55,14 @@ def run(section):
         "`graphsom assign`": command("assign map rows.csv --out nodes.csv"),
         "`graphsom report`": command("report map --out map.html"),
     }
+    fitting = commands["`graphsom fit som`"]
+
+    def first_fit():
+        shutil.rmtree(cache)
+        return timed_once(fitting)
+
+    first = best_in_turns({"first": first_fit}, section.size(3, 1))["first"].seconds
+    times["the first `graphsom fit som` on a machine"] = first
     turns = {name: partial(timed_once, call) for name, call in commands.items()}
     times |= {name: best.seconds for name, best in best_in_turns(turns, section.size(4, 1)).items()}
     imports, fit, assign, report = (times[name] for name in commands)
@@ -66,5 +75,6 @@ def run(section):
         seconds,
     )
     section.at_most("kernels compiled by the later fits", compiled_later, 0, figure)
+    section.at_most("the first `graphsom fit som`, against a later one", first / fit, 2.5)
     section.at_most("`fit`, against only those imports", fit / imports, 1.25)
     section.at_most("the slower of `assign` and `report`", max(assign, report), 1.5, seconds)

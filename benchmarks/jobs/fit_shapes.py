@@ -1,10 +1,10 @@
 """Training on other data and other maps.
 
-All on one thread, in turns for two rounds. The first four cases are the fit above, with σ starting
-at a quarter of the side. Patches are grey ones of a photograph. *Defaults* is each library with
-nothing set but the shape, and there graphsom learns from a sample. Online, both libraries take a
-million steps. The last two cases have no peer, so they stand beside graphsom itself: on the speech
-with no cell missing, and on sparse rows without their float32 screen.
+All on one thread, in turns for two rounds. The first six cases are the fit above, with σ starting
+at a quarter of the side. Patches are grey ones of a photograph of a temple, or of a cat. *Defaults*
+is each library with nothing set but the shape, and there graphsom learns from a sample. Online,
+both libraries take a million steps. The last three cases have no peer, so they stand beside
+graphsom itself.
 """
 
 import math
@@ -13,7 +13,7 @@ from functools import partial
 import numpy as np
 
 from benchmarks import trainers
-from benchmarks.data import patches, spoken_digits
+from benchmarks.data import cat, patches, phones, spoken_digits
 from benchmarks.jobs import quality
 from benchmarks.measure import best_in_turns, ours, peer, timed
 from benchmarks.scores import quantization_error, topographic_error
@@ -52,6 +52,8 @@ def run(section):
     size, budget, side, table = section.size, section.size(1, 0), section.size(20, 4), []
     speech = np.concatenate(spoken_digits())[: size(100_000, 400)]
 
+    russian = phones()[: len(speech)]
+
     def compare(case, other, calls, rounds=2):
         turns = best_in_turns(dict(enumerate(calls)), size(rounds, 1))
         ratio = turns[1].seconds / turns[0].seconds
@@ -62,6 +64,7 @@ def run(section):
 
     for case, rows, shape, goal in (
         ("speech, 10×10", speech, (side // 2,) * 2, 5),
+        ("other speech, 13 columns, 20×20", russian, (side,) * 2, 10),
         (
             "30,000 patches of 784 columns, 20×20",
             patches(size(30_000, 300), 28, 28),
@@ -69,6 +72,12 @@ def run(section):
             4,
         ),
         ("3,000 patches of 20,000 columns, 4×5", patches(size(3000, 50), 100, 200), (4, 5), 4),
+        (
+            "the same of the cat, 19,600 columns",
+            patches(size(3000, 50), 140, 140, peer(cat)),
+            (4, 5),
+            4,
+        ),
         (
             "100,000 patches of 64 columns, 50×50",
             patches(size(100_000, 300), 8, 8),
@@ -101,6 +110,12 @@ def run(section):
     section.at_least(
         "online: against flowsom", compare("speech, online", "flowsom", calls, 1)[0], 2
     )
+
+    task = *trainers.prepare(section.scratch, russian, (side, side)), math.inf, budget
+    metrics = trainers.graphsom_manhattan, trainers.graphsom
+    calls = [partial(ours, trainers.measure, train, *task) for train in metrics]
+    ratio = compare("the other speech, Manhattan", "Euclidean", calls)[0]
+    section.at_most("Manhattan: time against Euclidean", 1 / ratio, 2.5)
 
     whole_file, start = trainers.prepare(section.scratch, speech, (side, side))
     is_missing = np.random.default_rng(0).random(speech.shape) < 0.1

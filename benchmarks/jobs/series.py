@@ -2,7 +2,8 @@
 
 Seven sets of the UCR archive with their official splits, on one thread and at the defaults. They
 have 2 to 11 classes and 24 to 1,460 frames. aeon's MiniRocket needs equal lengths, and gets the
-series stretched to the median length. A training time is the best of three.
+series stretched to the median length. A training time is the best of three. The defaults
+were chosen on these seven, and 31 other sets had no part in that.
 """
 
 import numpy as np
@@ -30,6 +31,32 @@ def read_sets(most):
     return sets
 
 
+def read_unseen_sets(most):
+    """The same for the 31 others, whose file has a row for each series."""
+    sets = {}
+    for (name, _), own in reversed(
+        [*pd.read_parquet(DATA / "series" / "unseen.parquet").groupby(["set", "split"])]
+    ):
+        own = own[:: max(1, len(own) // most)]
+        sets.setdefault(name, []).extend(
+            [[v[:, None] for v in own["values"]], own.label.to_numpy()]
+        )
+    return sets
+
+
+def report_unseen(section):
+    found = ours(fit_and_score, path_classifier, read_unseen_sets(section.size(10_000, 25)), 1)
+    table = pd.read_csv(DATA / "series" / "unseen.csv", index_col="name")
+    own = pd.Series({name: round(right, 4) for name, (_, right) in found.items()})
+    lead = own - table.MiniROCKET
+    section.text(
+        f"On the 31 others, `PathClassifier` has a mean of {own.mean():.1%}. The published means "
+        f"are {table.MiniROCKET.mean():.1%} for MiniRocket and {table.HC2.mean():.1%} for "
+        f"HIVE-COTE 2. Against MiniRocket it wins {sum(lead > 0)} sets and loses {sum(lead < 0)}, "
+        f"the worst being {lead.idxmin()}, with {own[lead.idxmin()]:.0%}."
+    )
+
+
 def fit_and_score(fit, sets, rounds):
     """For each set, the seconds of training and the share right. The first round compiles."""
     results = {}
@@ -53,6 +80,7 @@ def run(section):
     rows.append(("mean", *(f"{mean:.1%}" for mean in means), "", "", ""))
     header = ("set", "PathClassifier", "MiniRocket", "training", "MiniRocket's", "ratio")
     section.table(header, rows)
+    report_unseen(section)
     section.at_least("mean share right", means[0], 0.92, percent)
     section.at_most("widest gap below MiniRocket", max(gaps), 0.05, percent)
     for name in LONG_OR_MANY_CLASSES:

@@ -69,10 +69,10 @@ def compare_defaults(section):
     )
     found = [where(default_fits, train, samples, section.size(0.5, 0)) for where, train in trainers]
     rows = []
-    for sample, own, *others in zip(samples, *found, strict=True):
+    for goal, sample, own, *others in zip((1.2, 1.5, 1), samples, *found, strict=False):
         rows.append((f"{len(sample):,}", *map(seconds, (own, *others))))
         section.at_least(
-            f"defaults, {len(sample):,} rows: against the faster", min(others) / own, 1
+            f"defaults, {len(sample):,} rows: against the faster", min(others) / own, goal
         )
     section.table(("rows", "graphsom", "fastersom", "flowsom"), rows)
 

@@ -87,7 +87,7 @@ def run(section):
     section.table(("data", "AMI", "covering", "CLaP's AMI", "CLaP's covering"), rows)
     section.text(
         f"The timed series take {seconds(own_time)}, and CLaP {seconds(clap_time)}. On SKAB, a "
-        "hidden semi-Markov model beats both, with a published 0.608 and 0.842."
+        "hidden semi-Markov model has a published AMI of 0.608, and the best covering, 0.842."
     )
     section.at_least("speed against CLaP", clap_time / own_time, 20)
 
