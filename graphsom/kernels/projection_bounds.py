@@ -49,7 +49,7 @@ class ProjectionBounds(NamedTuple):
     @classmethod
     def of(cls, rows: np.ndarray, n_nodes: int) -> Self | None:
         """Along the principal axes of a sample, or None if those hold too little of the data."""
-        wanted = min(max(len(rows) // 32, 48), 128)
+        wanted = min(max(len(rows) // 32, 48), 192)
         sample = rows[:: max(1, len(rows) // wanted)].astype(np.float64)
         centre = sample.mean(axis=0)
         sample -= centre
