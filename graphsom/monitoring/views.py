@@ -20,6 +20,9 @@ from graphsom.space.windows import Frames, Window
 from graphsom.topologies.wiring import Edges, Links, count_pairs
 from graphsom.training.som import SOM
 
+# From so many on, whitening takes most of the time of a fit.
+_MANY_FEATURES = 512
+
 
 class Training(NamedTuple):
     """How the map of a view is trained.
@@ -175,15 +178,17 @@ def _whitening(
     They are the principal axes, or with ``zca`` those that are nearest to the rows' own. The
     covariance ``allowance`` is added to that of the rows.
     """
-    centre = rows.mean(axis=0, dtype=np.float64).astype(np.float32)
-    offsets = rows - centre
+    centre = rows.mean(axis=0, dtype=np.float64)
+    # Single precision halves the time, and its rounding is far below the ridge.
+    precision = np.float32 if len(centre) > _MANY_FEATURES else np.float64
+    offsets = rows - centre.astype(precision)
     covariance = offsets.T @ offsets / len(rows) + allowance
     deviations = np.sqrt(covariance.diagonal())
     deviations[deviations < 1e-6] = 1
-    # Single precision halves the time, and its rounding is far below the ridge.
-    correlations = (covariance / np.outer(deviations, deviations)).astype(np.float32)
+    correlations = (covariance / np.outer(deviations, deviations)).astype(precision)
     variances, directions = eigh(correlations, driver="evd")
     axes = directions / np.sqrt(np.maximum(variances, 0) + ridge)
+    axes /= deviations[:, None]
     if zca:
         axes = axes @ directions.T
-    return centre, deviations, (axes / deviations[:, None]).astype(np.float32, order="C")
+    return centre.astype(np.float32), deviations, axes.astype(np.float32, order="C")
