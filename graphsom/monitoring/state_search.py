@@ -81,20 +81,23 @@ class Search:
     trajectories: list[Trajectory]
 
     def best(self, n_states: int | None) -> Solution:
-        """The proposal of long or short stays that has the most merit, or else one state."""
+        """The long stays, or the short ones with the most states, whichever have more merit."""
         one_state = np.zeros(len(self.frames), int)
         if n_states == 1:
             return self._decoded(one_state, self.trajectories)
         long, shorter = self._long_stays(), [*self._short_stays()]
         shorter.sort(key=lambda each: (-each.n_groups, -each.separation))
         chosen, best = long, self._solved(long, long.n_groups)
-        highest = self._merit(long, best.states, True)
+        highest, most = self._merit(long, best.states, True), 2
         for each in shorter:
-            # Decoding and the residual dependence are slow, and the latter only lowers the merit.
-            if self._promise(each, each.choices[each.n_groups - 1][each.parts]) > highest:
-                found = self._solved(each, each.n_groups)
-                if (merit := self._merit(each, found.states, False)) > highest:
-                    chosen, best, highest = each, found, merit
+            # Windows too short to tell two states apart join them, and seem the better separated.
+            if each.n_groups < most:
+                break
+            found = self._solved(each, each.n_groups)
+            if (merit := self._merit(each, found.states, False)) > -np.inf:
+                most = each.n_groups
+            if merit > highest:
+                chosen, best, highest = each, found, merit
         if best.states.any() and is_steady_sine(self.frames, self.positions, best.states):
             best = self._decoded(one_state, self.trajectories)
         if n_states is None or n_states == best.decoder.n_states:
@@ -150,27 +153,19 @@ class Search:
                 gaps = heights[heights > _GAP].tolist() if heights[0] > _FIRST_GAP else []
                 yield Proposal(parts, [*cut_tree(tree).T[::-1]], used, gaps)
 
-    def _promise(self, proposal: Proposal, states: np.ndarray) -> float:
-        """More for many states that come back and lie far apart."""
-        measures = (
-            states.max() + 1,
-            stays_per_state(states, self.frames.starts),
-            proposal.separation,
-        )
-        return float(_WEIGHTS @ np.log(measures)) if states.any() else -np.inf
-
     def _merit(self, proposal: Proposal, states: np.ndarray, is_long: bool) -> float:
-        """The promise, less what the states leave unexplained within their stays."""
+        """More for many states that come back, lie far apart, and leave little unexplained."""
         if not states.any():
             return -np.inf
         left = residual_dependence(states, self.frames.starts, self.trajectories) / _MAX_DEPENDENCE
         # In a strict cycle, even the windows at either end would be a state of their own.
         lasts = min(np.bincount(states)) >= 8 * proposal.trajectories[-1].window.length
+        stays = stays_per_state(states, self.frames.starts)
         if is_long:  # Change points are the surer way to find states that seldom come back.
-            left -= max(stays_per_state(states, self.frames.starts) ** -2, 1 / 4)
+            left -= max(stays**-2, 1 / 4)
         elif left >= 1 or not lasts:
             return -np.inf
-        return self._promise(proposal, states) - left
+        return float(_WEIGHTS @ np.log([states.max() + 1, stays, proposal.separation])) - left
 
     def _solved(self, proposal: Proposal, n_groups: int) -> Solution:
         return self._decoded(proposal.choices[n_groups - 1][proposal.parts], proposal.trajectories)

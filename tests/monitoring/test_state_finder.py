@@ -63,6 +63,12 @@ def test_states_are_found_however_they_differ_and_however_long_they_last(states,
     assert agreement(states, finder.labels_) > 0.85
 
 
+@pytest.mark.parametrize("seed", range(1, 7))
+def test_states_that_only_longer_windows_tell_apart_are_not_joined(seed):
+    states = np.repeat(chain(150), 2)
+    assert gs.StateFinder().fit(signal(states, "shape", seed)).n_states_ == 3
+
+
 def test_a_markov_chain_with_two_thousand_switches():
     states = chain(2000)
     finder = gs.StateFinder().fit(machine(states))
