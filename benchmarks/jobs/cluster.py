@@ -77,6 +77,8 @@ def fit_on_cluster(files, n_workers, memory):
             cluster.add_worker(memory, nanny=True)
         client.wait_for_workers(n_workers)
         pids = client.run(os.getpid)
+        for file in files.parent.glob(files.name):
+            file.read_bytes()  # The operating system may have dropped it from its cache.
         gs.SOM(SHAPE, sigma=1, epochs=1).fit(files.with_name("00[0-3].parquet"))
 
         som, ends = gs.SOM(SHAPE, sigma=(10, 1), epochs=EPOCHS), []

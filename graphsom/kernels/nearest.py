@@ -216,10 +216,10 @@ def _choose(
     # A bit for each row that has several. A shift by 64 would be undefined.
     unsettled = screen.sole_candidates(scratch, len(nodes), limit) & (2 << (len(members) - 1)) - 1
     for lane in range(len(members)):
-        row, node = np.uint32(members[lane]), np.uint32(nodes[np.uint32(scratch.chosen[lane])])
-        length = distance(rows, np.int64(row), prototypes, np.int64(node), metric)
-        ranking.nodes[row, rank] = node
-        ranking.distances[row, rank] = np.inf if unsettled >> lane & 1 else length
+        row, node = np.uint32(members[lane]), nodes[np.uint32(scratch.chosen[lane])]
+        if not unsettled >> lane & 1:
+            length = distance(rows, np.int64(row), prototypes, node, metric)
+            ranking.nodes[row, rank], ranking.distances[row, rank] = node, length
     for i in range(len(nodes) if unsettled else 0):
         lanes = unsettled & ~bits(load(scratch.scores, i, ROWS) > limit)
         while lanes:
