@@ -21,7 +21,7 @@ from benchmarks.jobs import quality
 from benchmarks.jobs.fit_shapes import of_file
 from benchmarks.measure import best_in_turns, ours, peer
 from benchmarks.scores import quantization_error
-from benchmarks.section import figure, seconds, times
+from benchmarks.section import figure, seconds
 
 ORDER = 22
 PEERS = ("fastersom", "sentence-transformers")
@@ -78,8 +78,6 @@ def run(section):
                 quantization_error(rows[:5000], trainers.flat(fit[1])) for fit in (own, other)
             )
             case, ratio = f"{name}, {settings}", other.seconds / own.seconds
-            table.append(
-                (case, *map(seconds, (own[0], other[0])), times(ratio), *map(figure, errors))
-            )
+            table.append((case, *map(seconds, (own[0], other[0])), *map(figure, errors)))
             section.at_least(f"{case}: against fastersom", ratio, goal)
-    section.table(("case", "graphsom", "fastersom", "ratio", "error", "fastersom's error"), table)
+    section.table(("case", "graphsom", "fastersom", "error", "fastersom's error"), table)

@@ -17,7 +17,7 @@ from benchmarks.data import cat, patches, phones, spoken_digits
 from benchmarks.jobs import quality
 from benchmarks.measure import best_in_turns, ours, peer, timed
 from benchmarks.scores import quantization_error, topographic_error
-from benchmarks.section import seconds, times
+from benchmarks.section import seconds
 
 ORDER = 20
 PEERS = ("fastersom", "flowsom")
@@ -57,9 +57,7 @@ def run(section):
     def compare(case, other, calls, rounds=2):
         turns = best_in_turns(dict(enumerate(calls)), size(rounds, 1))
         ratio = turns[1].seconds / turns[0].seconds
-        table.append(
-            (case, seconds(turns[0].seconds), other, seconds(turns[1].seconds), times(ratio))
-        )
+        table.append((case, seconds(turns[0].seconds), other, seconds(turns[1].seconds)))
         return ratio, turns[0], turns[1]
 
     for case, rows, shape, goal in (
@@ -134,4 +132,4 @@ def run(section):
         "the sparse fits with the screen and without",
     )
     section.at_least("sparse: against no screen", ratio, 4)
-    section.table(("case", "graphsom", "beside it", "its time", "ratio"), table)
+    section.table(("case", "graphsom", "beside it", "its time"), table)

@@ -9,7 +9,7 @@ cepstrum of speech frames from the other nine.
 import numpy as np
 
 from benchmarks.measure import ours, timed
-from benchmarks.section import DATA, seconds, times
+from benchmarks.section import DATA, seconds
 
 ORDER = 77
 
@@ -73,6 +73,6 @@ def run(section):
         ("rows of `SOMRegressor`", regressor, section.size(30_000, 100), 12),
     ):
         small, large = ours(both_times, job, n_rows, size, section.size(1, 0))
-        table.append((name, f"{size:,}", seconds(small), seconds(large), times(large / small)))
+        table.append((name, f"{size:,}", seconds(small), seconds(large)))
         section.at_most(name, large / small, goal)
-    section.table(("what grows", "from", "time", "with ten times as many", "ratio"), table)
+    section.table(("what grows", "from", "time", "with ten times as many"), table)
