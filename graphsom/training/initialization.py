@@ -24,6 +24,8 @@ from graphsom.typing import GraphLike
 Shape: TypeAlias = Sequence[int] | int | None
 _MOST_DEFAULT_NODES = 2500
 _MOST_ELONGATED = 5.0
+# An axis with this share of the first one's variance has only rounding errors.
+_NO_VARIANCE = 1e-12
 # Wider data gets subspace iteration in place of a whole covariance matrix.
 _WIDEST_COVARIANCE = 1024
 _ROUGH_ROWS = 400
@@ -68,7 +70,7 @@ def node_count(shape: Shape, lattice: str | GraphLike, n_items: int) -> int:
 def side_lengths(n_nodes: int, variances: np.ndarray) -> tuple[int, int]:
     """Two sides with about ``n_nodes`` nodes, in the ratio of the data's two main deviations."""
     first, second = np.pad(variances, (0, 2))[:2]
-    if first > 0 and second <= 1e-12 * first:
+    if first > 0 and second <= _NO_VARIANCE * first:
         return n_nodes, 1
     ratio = min(math.sqrt(first / second), _MOST_ELONGATED) if first > 0 else 1.0
     short = np.arange(1, math.isqrt(n_nodes) + 1)
@@ -113,8 +115,12 @@ class Initializer:
             return self._given(init, lattice)
         if init == "sample":
             return self._sampled(len(lattice), seed)
-        spans = np.sqrt(self.axes.variances)[:, None] * self.axes.directions
-        coordinates = unit_coordinates(lattice)[:, : len(spans)]
+        variances, coordinates = self.axes.variances, unit_coordinates(lattice)
+        spans = np.sqrt(variances)[:, None] * self.axes.directions
+        # A side for which the data has no axis goes a short way along the first. Otherwise its
+        # nodes would start equal, and rounding would decide how they part.
+        spare = np.outer(len(lattice) ** -np.arange(1.0, coordinates.shape[1]), spans[0])
+        spans = np.vstack([spans[variances >= _NO_VARIANCE * variances[0]], spare])
         return self.moments.mean + coordinates @ spans[: coordinates.shape[1]]
 
     def _sampled(self, n_nodes: int, seed: int) -> np.ndarray:

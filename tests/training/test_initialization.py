@@ -93,3 +93,12 @@ def test_a_node_count_or_nothing_lets_the_data_choose_the_sides():
     assert gs.SOM(epochs=1).fit(rows).map_.lattice.shape == (20, 10)
     torus = gs.SOM(45, lattice="hexagonal", wrap=True, epochs=1).fit(rows)
     assert torus.map_.lattice.shape == (10, 5)
+
+
+@pytest.mark.parametrize("n_constants", [0, 2])
+@pytest.mark.parametrize("shape", [(6, 6), (4, 3, 3)])
+def test_rounding_does_not_decide_a_map_with_more_sides_than_the_data_has_axes(shape, n_constants):
+    rows = np.c_[np.random.default_rng(0).normal(size=2000), np.ones((2000, n_constants))]
+    som = gs.SOM(shape, sigma=(2, 0.3), epochs=6)
+    first, second = (som.fit(each).map_.prototypes for each in (rows, rows[::-1]))
+    np.testing.assert_allclose(first, second, atol=1e-9)
