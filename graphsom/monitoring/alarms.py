@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from graphsom.monitoring.logs import Chunk
-from graphsom.monitoring.scoring import LASTING, ORDER, Scorer
+from graphsom.monitoring.scoring import LASTING, ORDER, Scorer, level_weight
 from graphsom.monitoring.views import View
 from graphsom.space.windows import Frames
 
@@ -95,6 +95,8 @@ def runs_of_chunk(chunk: Chunk, scorer: Scorer, n_names: int, look: int = -1) ->
         if len(voters := np.flatnonzero(parts > 0.01)):
             kinds, columns, shares = _causes(view, name == ORDER, scorer, frames, at[voters])
             cells = run_of_frame[voters, None], kinds, columns
+            # The wider scale of a few columns' levels is against false alarms, not against blame.
+            shares /= level_weight(frames) ** 2 if view.window.kind == "level" else 1
             np.add.at(votes, cells, shares * parts[voters, None] / view.window.length)
     numbers, peaks = at - own[0] + chunk.first, np.maximum.reduceat(scores[at], begins)
     ends = numbers[is_first].tolist(), numbers[np.roll(is_first, -1)].tolist()

@@ -91,15 +91,16 @@ class View:
         centre, deviations, axes = _whitening(rows[is_inlier], allowance, training.ridge, zca)
         if training.slow_features and window.kind == "level":
             steps = (rows - frames.features(window, firsts[sample - 1])) @ axes
-            steps = steps[is_inlier & _are_inliers(steps, training.max_outliers)].astype(np.float64)
-            axes = axes @ np.linalg.eigh(steps.T @ steps).eigenvectors.astype(np.float32)
+            steps = steps[is_inlier & _are_inliers(steps, training.max_outliers)]
+            axes = axes @ np.linalg.eigh(steps.T @ steps).eigenvectors
         if window.kind == "clock":  # The hour chooses the node, so there is nothing to train.
             som = Map.from_prototypes(np.zeros((side, len(centre))))
         else:
+            # The axes are still float64. Whitened rows have nearly equal variances, so in float32
+            # a CPU's rounding would choose the principal axes on which the map starts.
             som = square_map((rows[is_inlier] - centre) @ axes, side, training.epochs)
-        return cls(
-            window, centre, deviations, axes if projection is None else projection @ axes, som
-        )
+        axes = axes if projection is None else projection @ axes
+        return cls(window, centre, deviations, axes.astype(np.float32, order="C"), som)
 
     def with_edges(self, bmus: np.ndarray, starts: np.ndarray) -> View:
         """The view with an edge wherever one window follows another in a sequence.
@@ -191,4 +192,4 @@ def _whitening(
     axes /= deviations[:, None]
     if zca:
         axes = axes @ directions.T
-    return centre.astype(np.float32), deviations, axes.astype(np.float32, order="C")
+    return centre.astype(np.float32), deviations, axes.astype(precision, order="C")

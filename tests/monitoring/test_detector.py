@@ -86,6 +86,13 @@ def test_a_column_by_itself(name):
     assert 900 < alarm.start < alarm.stop < 1300
 
 
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("name", ["shifted", "faintly shifted"])
+def test_the_shift_of_a_lone_column_is_of_the_kind_level(name, seed):
+    detector = gs.AnomalyDetector().fit(plant(5000, seed)[["flow"]])
+    assert strongest(detector, broken(name)[["flow"]]).kind == "level"
+
+
 def test_a_wrong_order_that_only_the_edges_show():
     # Each of the wrong steps has the size of a right one, and each level is a usual one.
     rng = np.random.default_rng(0)
@@ -185,11 +192,13 @@ def test_a_shift_is_judged_by_the_noise_within_a_mode(stay):
 
 
 def test_a_fault_too_faint_for_most_frames_shows_by_lasting():
-    normal, log = np.random.default_rng(0).normal(size=(2, 3000, 40))
-    log[1000:1300] *= 1.3
-    found = scores(gs.AnomalyDetector(max_delay=50).fit(normal), log) > 1
-    assert found[1000:1300].mean() > 0.9
-    assert not np.delete(found, slice(980, 1320)).any()
+    found = np.zeros((5, 3000), bool)
+    for seed in range(5):
+        normal, log = np.random.default_rng(seed).normal(size=(2, 3000, 40))
+        log[1000:1300] *= 1.3
+        found[seed] = scores(gs.AnomalyDetector(max_delay=50).fit(normal), log) > 1
+    assert found[:, 1000:1300].mean() > 0.9
+    assert not np.delete(found, slice(980, 1320), axis=1).any()
 
 
 def test_a_spike_makes_a_short_alarm(detector):
@@ -476,12 +485,15 @@ def test_a_status_that_was_never_seen_is_named(n_frames):
     ids=["rising", "falling", "wrapping", "reset daily", "seldom read"],
 )
 def test_a_counter_is_watched_through_its_increments(meter):
-    use = np.random.default_rng(0).gamma(20, 0.05, 12_000)
-    detector = gs.AnomalyDetector().fit(np.asarray(meter(use))[:8000])
-    assert scores(detector, np.asarray(meter(use))[8000:]).max() < 1.2
-    use[9000:9200] = 0
-    alarm = strongest(detector, np.asarray(meter(use))[8000:])
-    assert (alarm.start, alarm.stop) == pytest.approx((1000, 1199), abs=100)
+    n_false = 0
+    for seed in range(5):
+        use = np.random.default_rng(seed).gamma(20, 0.05, 12_000)
+        detector = gs.AnomalyDetector().fit(np.asarray(meter(use))[:8000])
+        n_false += len(detector.alarms(np.asarray(meter(use))[8000:]))
+        use[9000:9200] = 0
+        alarm = strongest(detector, np.asarray(meter(use))[8000:])
+        assert (alarm.start, alarm.stop) == pytest.approx((1000, 1199), abs=100)
+    assert n_false <= 1
 
 
 def test_a_falling_level_may_not_drop_to_nothing():

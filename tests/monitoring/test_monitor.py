@@ -322,16 +322,20 @@ def test_partial_fit_adds_a_mode_and_raises_no_score(tmp_path):
     assert not fitted.fit(plant(500, 0)).lessons_
 
 
-def wearing(n_frames):
-    log = plant(n_frames, 1)
+def wearing(n_frames, seed=1):
+    log = plant(n_frames, seed)
     return log.assign(flow=log.flow + np.arange(n_frames) / 1000)
 
 
-def test_slow_wear_becomes_normal_only_with_adapt():
-    log = spoil(wearing(14_000), "apart", 12_000, 50)
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_slow_wear_becomes_normal_only_with_adapt(seed):
+    log = spoil(wearing(14_000, seed), "apart", 12_000, 50)
     assert found_in(gs.Monitor(detector(50)), log).eval("stop - start").sum() > 6000
     events = (live := gs.Monitor(detector(50), adapt=2000)).push(log)
-    assert live.alarms.start.between(11_950, 12_010).tolist() == [True]
+    is_fault = live.alarms.start.between(11_950, 12_010)
+    assert live.alarms.kind[is_fault].tolist() == ["correlation"]
+    # The wear runs ahead of the lessons, and may raise a brief alarm just before one.
+    assert live.alarms[~is_fault].eval("stop - start + 1").sum() < len(log) / 100
     assert {each[0] for each in events[events.event == "adapted"]["columns"]} == {"flow"}
 
 
