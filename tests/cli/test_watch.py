@@ -237,9 +237,11 @@ def test_accept_learn_and_name():
     assert gs.open_store().table("pump-live", "alarms")["accepted"].to_pylist() == [True]
     assert gs.open_store().table("pump-live", "states")["name"].to_pylist() == ["calm", "state 1"]
 
+    segments = gs.open_store().table("modes", "segments")
+    assert len(segments) > 1
     assert run("name", "modes", "1=hot").status == 0
     assert run("name", "modes", "2=cold").error_matches("a state must be")
-    assert len(gs.open_store().table("modes", "segments")) == 11
+    assert gs.open_store().table("modes", "segments").equals(segments)
     assert run("mute", "modes", "heat").error_matches("no Monitor")
     LOG.to_csv("hot.csv", index=False)
     assert run("learn", "pump", "hot.csv").status == 0

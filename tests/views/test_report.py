@@ -257,7 +257,8 @@ def test_a_map_saved_without_data_on_any_lattice(read, walks, settings):
     assert reader.texts(".findings strong")[0] == f"{som.history_[-1]:.3g}"
     reader.click_node(len(som.map_) - 1)
     shown = numbers(reader.texts("#prototype li > :last-child"))
-    assert shown == pytest.approx(som.map_.prototypes[-1], rel=0.005)
+    # The page keeps five digits of a column's range, so a value near 0 has fewer than three.
+    assert shown == pytest.approx(som.map_.prototypes[-1], rel=0.005, abs=1e-4)
     reader.search("node:0")
     assert reader.texts("#panel h2") == ["Node 0"]
 
