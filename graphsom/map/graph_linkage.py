@@ -27,10 +27,10 @@ _CHANCE_ROWS = 3
 _NEXT_CUTS = 5
 # Past the last cut, the next would go through a node. Such a border is about this dense.
 _WITHIN_A_NODE = 2
-# In one Gaussian or uniform cloud, the first border is denser than this share of the next ones.
-_VALLEY = 0.45
-# There, too, a smaller share than this of the midpoints between so many nodes lies in empty space.
-_HOLLOW, _SAMPLED_NODES = 0.025, 100
+# A valley has less than this share of the next borders' density, by so many standard errors.
+_VALLEY, _STANDARD_ERRORS = 0.65, 3
+# In a convex cloud, less than this share of the midpoints between so many nodes is in empty space.
+_HOLLOW, _SAMPLED_NODES = 0.005, 100
 
 
 class _Edges(NamedTuple):
@@ -50,7 +50,7 @@ class _Edges(NamedTuple):
 class _Merge(NamedTuple):
     """Two clusters, of which ``kept`` is the larger, and what lies between them.
 
-    ``priority`` is lowest for the merge to undo first. ``density`` is that of the rows on the
+    ``priority`` is lowest for the merge to undo first. ``density`` is that of the ``rows`` on the
     border, relative to the smaller cluster's.
     """
 
@@ -58,6 +58,7 @@ class _Merge(NamedTuple):
     gone: int
     priority: float
     density: float
+    rows: float = _CHANCE_ROWS
 
 
 def graph_hierarchy(shared: SharedRows) -> Hierarchy:
@@ -74,7 +75,7 @@ def graph_hierarchy(shared: SharedRows) -> Hierarchy:
     evidence = np.zeros(n_nodes)
     evidence[0] = 1
     if merges:
-        by_cut, is_valley = _evidence(np.array([merge.density for merge in merges]))
+        by_cut, is_valley = _evidence(merges)
         evidence[: len(by_cut) + 1] = not (is_valley or _is_hollow(shared, edges)), *by_cut
 
     empty = np.flatnonzero(~is_occupied)
@@ -116,7 +117,8 @@ def _merge_along_edges(edges: _Edges, sizes: np.ndarray, centres: Centres) -> li
             # An outlier's rows have other nodes second and third, but theirs do not have it.
             on_border = 2 * (forward * backward) ** 0.5 + _CHANCE_ROWS
             priority = strength / (sizes[gone] * sizes[kept] ** 0.5)
-            merges.append(_Merge(kept, gone, priority, on_border * n_edges / sizes[gone]))
+            density = on_border * n_edges / sizes[gone]
+            merges.append(_Merge(kept, gone, priority, density, on_border))
             sizes[kept] += sizes[gone]
             centres.merge(kept, gone, sizes[gone] / sizes[kept])
             clusters[gone] = kept
@@ -182,17 +184,20 @@ def _in_order_of_cuts(merges: list[_Merge]) -> list[_Merge]:
     return ordered
 
 
-def _evidence(densities: np.ndarray) -> tuple[np.ndarray, bool]:
+def _evidence(merges: list[_Merge]) -> tuple[np.ndarray, bool]:
     """The evidence for 2, 3... clusters, and whether the first border is a valley at all.
 
     With b the densest border that is cut, and a the geometric mean of the next few, the evidence
     is ``(a − b) / (a + 0.5)``.
     """
+    densities = np.array([merge.density for merge in merges])
     cut = np.maximum.accumulate(densities)
     following = np.append(densities[1:], [_WITHIN_A_NODE] * _NEXT_CUTS)
     next_few = sliding_window_view(following, _NEXT_CUTS)
     typical = np.exp(np.log(next_few).mean(axis=1))
-    return np.maximum((typical - cut) / (typical + 0.5), 0), cut[0] < _VALLEY * next_few[0].mean()
+    # The logarithm of a count of n has the standard error 1 / √n.
+    depth = np.log(_VALLEY * next_few[0].mean() / cut[0]) * merges[0].rows ** 0.5
+    return np.maximum((typical - cut) / (typical + 0.5), 0), depth > _STANDARD_ERRORS
 
 
 def _is_hollow(shared: SharedRows, edges: _Edges) -> bool:
@@ -207,6 +212,7 @@ def _is_hollow(shared: SharedRows, edges: _Edges) -> bool:
     n_rows = (shared.counts + shared.counts.T).sum(axis=1)
     spacings = totals[sample] / np.maximum(n_rows[sample], 1e-300)
     occupied = np.flatnonzero(hits)
+    spacings *= 1 + len(occupied) / hits.sum()  # Few rows a node leave holes by chance.
     squares = np.array([centres.squares(node, occupied) for node in sample])
     apart = squares[:, np.searchsorted(occupied, sample)]
     # By Apollonius's theorem.

@@ -98,6 +98,12 @@ def test_one_cloud_is_one_cluster_in_19_of_20_draws(kind, width):
     assert sum(gs.SOMClustering().fit(draw((600, width))).n_clusters_ == 1 for _ in range(20)) >= 19
 
 
+@pytest.mark.parametrize("n_rows", [100, 300, 1000])
+def test_one_long_cloud_is_seldom_split_at_a_chance_gap(n_rows):
+    clouds = np.random.default_rng(0).normal(size=(40, n_rows, 3)) * [10, 1, 1]
+    assert sum(gs.SOMClustering().fit(cloud).n_clusters_ > 1 for cloud in clouds) <= 8
+
+
 def test_the_suite_is_clustered_better_than_by_genie_and_hdbscan(shared_data):
     from benchmarks.jobs.clustering import by_graphsom, scores, suite
 
