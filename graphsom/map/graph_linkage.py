@@ -27,8 +27,10 @@ _CHANCE_ROWS = 3
 _NEXT_CUTS = 5
 # Past the last cut, the next would go through a node. Such a border is about this dense.
 _WITHIN_A_NODE = 2
-# A valley has less than this share of the next borders' density, by so many standard errors.
-_VALLEY, _STANDARD_ERRORS = 0.65, 3
+# A valley is a border of less than this density, by so many standard errors.
+_VALLEY, _STANDARD_ERRORS = 0.9, 2
+# Outliers are fewer than this share of the cluster that they join.
+_FEW = 0.02
 # In a convex cloud, less than this share of the midpoints between so many nodes is in empty space.
 _HOLLOW, _SAMPLED_NODES = 0.005, 100
 
@@ -51,35 +53,42 @@ class _Merge(NamedTuple):
     """Two clusters, of which ``kept`` is the larger, and what lies between them.
 
     ``priority`` is lowest for the merge to undo first. ``density`` is that of the ``rows`` on the
-    border, relative to the smaller cluster's.
+    border, relative to the smaller cluster's. That cluster ``is_few`` if it may be outliers.
     """
 
     kept: int
     gone: int
     priority: float
     density: float
-    rows: float = _CHANCE_ROWS
+    rows: float
+    is_few: bool
+
+    @property
+    def is_valley(self) -> bool:
+        """Whether the border is sparse beyond chance. A count of n is off by about √n."""
+        return bool(np.log(_VALLEY / self.density) * self.rows**0.5 > _STANDARD_ERRORS)
 
 
 def graph_hierarchy(shared: SharedRows) -> Hierarchy:
-    """The hierarchy of the nodes. One without rows joins the nearest that has some, first."""
+    """The hierarchy of the nodes. One with no rows, or only outliers, first joins its nearest."""
     n_nodes, centres = len(shared.means), shared.means.centres()
     edges = _edges(shared.weights, centres)
     sizes = (shared.counts + shared.counts.T).sum(axis=1) / 4  # A row is at four ends of edges.
-    is_occupied = sizes > 0 if sizes.any() else np.arange(n_nodes) == shared.hits.argmax()
+    is_inlier = sizes > 0 if sizes.any() else np.arange(n_nodes) == shared.hits.argmax()
 
     merges = _merge_along_edges(edges, sizes, centres)
-    merges += _merge_pieces(merges, np.flatnonzero(is_occupied), sizes, centres)
-    merges = _in_order_of_cuts(merges)
+    merges += _merge_pieces(merges, np.flatnonzero(is_inlier), sizes, centres)
+    merges = _in_order_of_cuts(_without_outliers(merges, is_inlier))
 
     evidence = np.zeros(n_nodes)
     evidence[0] = 1
     if merges:
-        by_cut, is_valley = _evidence(merges)
-        evidence[: len(by_cut) + 1] = not (is_valley or _is_hollow(shared, edges)), *by_cut
+        first = next((merge for merge in merges if merge.is_valley or not merge.is_few), merges[0])
+        evidence[0] = not (first.is_valley or _is_hollow(shared, edges))
+        evidence[1 : len(merges) + 1] = _evidence(merges)
 
-    empty = np.flatnonzero(~is_occupied)
-    joined = np.stack([nearest_among(shared.means, is_occupied)[empty], empty], axis=1)
+    rest = np.flatnonzero(~is_inlier)
+    joined = np.stack([nearest_among(shared.means, is_inlier)[rest], rest], axis=1)
     pairs = np.array([merge[:2] for merge in reversed(merges)], np.int64).reshape(-1, 2)
     return Hierarchy(np.vstack([joined, pairs]), evidence)
 
@@ -117,8 +126,8 @@ def _merge_along_edges(edges: _Edges, sizes: np.ndarray, centres: Centres) -> li
             # An outlier's rows have other nodes second and third, but theirs do not have it.
             on_border = 2 * (forward * backward) ** 0.5 + _CHANCE_ROWS
             priority = strength / (sizes[gone] * sizes[kept] ** 0.5)
-            density = on_border * n_edges / sizes[gone]
-            merges.append(_Merge(kept, gone, priority, density, on_border))
+            density, is_few = on_border * n_edges / sizes[gone], sizes[gone] < _FEW * sizes[kept]
+            merges.append(_Merge(kept, gone, priority, density, on_border, is_few))
             sizes[kept] += sizes[gone]
             centres.merge(kept, gone, sizes[gone] / sizes[kept])
             clusters[gone] = kept
@@ -160,9 +169,21 @@ def _merge_pieces(
     squares = np.array([centres.squares(piece, pieces) for piece in pieces])
     distances = np.sqrt(np.maximum(squares, 0))
     return [
-        _Merge(pieces[kept], pieces[gone], -height, _CHANCE_ROWS / smaller_size)
-        for kept, gone, height, smaller_size in merges_by_distance(distances, sizes[pieces], False)
+        _Merge(*pieces[pair], -height, _CHANCE_ROWS / size, _CHANCE_ROWS, size < _FEW * larger)
+        for *pair, height, size, larger in merges_by_distance(distances, sizes[pieces], False)
     ]
+
+
+def _without_outliers(merges: list[_Merge], is_inlier: np.ndarray) -> list[_Merge]:
+    """Drop the groups so small that the rows of chance fill their border, and mark their nodes."""
+    kept, are_few = [], np.zeros_like(is_inlier)
+    for merge in reversed(merges):
+        is_few = are_few[merge.gone] = merge.is_few or are_few[merge.kept]
+        is_outlier = is_few and merge.density * _CHANCE_ROWS / merge.rows > _WITHIN_A_NODE
+        is_inlier[merge.gone] = is_inlier[merge.kept] and not is_outlier
+        if is_inlier[merge.gone]:
+            kept.append(merge._replace(is_few=is_few))
+    return kept[::-1]
 
 
 def _in_order_of_cuts(merges: list[_Merge]) -> list[_Merge]:
@@ -184,20 +205,18 @@ def _in_order_of_cuts(merges: list[_Merge]) -> list[_Merge]:
     return ordered
 
 
-def _evidence(merges: list[_Merge]) -> tuple[np.ndarray, bool]:
-    """The evidence for 2, 3... clusters, and whether the first border is a valley at all.
+def _evidence(merges: list[_Merge]) -> np.ndarray:
+    """The evidence for 2, 3... clusters, from the densities of the borders as they are cut.
 
     With b the densest border that is cut, and a the geometric mean of the next few, the evidence
     is ``(a − b) / (a + 0.5)``.
     """
-    densities = np.array([merge.density for merge in merges])
-    cut = np.maximum.accumulate(densities)
+    densities, is_few = np.array([(merge.density, merge.is_few) for merge in merges]).T
+    # To cut off a few outliers says nothing against the cuts that come after.
+    cut = np.maximum(densities, np.maximum.accumulate(densities * (1 - is_few)))
     following = np.append(densities[1:], [_WITHIN_A_NODE] * _NEXT_CUTS)
-    next_few = sliding_window_view(following, _NEXT_CUTS)
-    typical = np.exp(np.log(next_few).mean(axis=1))
-    # The logarithm of a count of n has the standard error 1 / √n.
-    depth = np.log(_VALLEY * next_few[0].mean() / cut[0]) * merges[0].rows ** 0.5
-    return np.maximum((typical - cut) / (typical + 0.5), 0), depth > _STANDARD_ERRORS
+    typical = np.exp(np.log(sliding_window_view(following, _NEXT_CUTS)).mean(axis=1))
+    return np.asarray(np.maximum((typical - cut) / (typical + 0.5), 0))
 
 
 def _is_hollow(shared: SharedRows, edges: _Edges) -> bool:

@@ -18,6 +18,7 @@ class Merge(NamedTuple):
     gone: int
     height: float = 0.0
     smaller_size: float = 0.0
+    larger_size: float = 0.0
 
 
 def merges_by_distance(distances: np.ndarray, sizes: np.ndarray, complete: bool) -> list[Merge]:
@@ -37,9 +38,10 @@ def merges_by_distance(distances: np.ndarray, sizes: np.ndarray, complete: bool)
         if len(chain) == 1 or row[nearest] < row[chain[-2]]:
             chain.append(nearest)
             continue
-        pair = gone, kept = [chain.pop(), chain.pop()]
-        heights[kept] = max(row[kept], *heights[pair])  # Never below its parts, despite rounding.
-        merges.append(Merge(kept, gone, heights[kept], sizes[pair].min()))
+        pair = gone, kept = sorted([chain.pop(), chain.pop()], key=lambda node: sizes[node])
+        # Never below its parts, despite rounding.
+        heights[kept] = max(table[kept, gone], *heights[pair])
+        merges.append(Merge(kept, gone, heights[kept], sizes[gone], sizes[kept]))
         merged = table[pair].max(axis=0) if complete else np.average(table[pair], 0, sizes[pair])
         table[kept] = table[:, kept] = merged
         table[gone] = table[:, gone] = np.inf

@@ -104,6 +104,25 @@ def test_one_long_cloud_is_seldom_split_at_a_chance_gap(n_rows):
     assert sum(gs.SOMClustering().fit(cloud).n_clusters_ > 1 for cloud in clouds) <= 8
 
 
+@pytest.mark.parametrize(
+    ("n_outliers", "distance", "n_clusters"),
+    [(1, 1000, 3), (3, 30, 3), (1, 1000, "auto"), (10, 30, "auto"), (10, 300, "auto")],
+)
+def test_a_few_outliers_hide_no_clusters(n_outliers, distance, n_clusters):
+    for seed in range(5):
+        rows, blobs = make_blobs(3000, centers=8 * np.eye(3), random_state=seed)
+        outliers = np.random.default_rng(seed).normal(0, distance, (n_outliers, 3))
+        found = gs.SOMClustering(n_clusters).fit_predict(np.vstack([rows, outliers]))
+        assert adjusted_rand_score(blobs, found[:3000]) > 0.99
+
+
+def test_clusters_with_heavy_tails():
+    rng, blobs = np.random.default_rng(0), np.arange(3000) % 3
+    for _ in range(5):
+        rows = 12 * np.eye(3)[blobs] + rng.standard_t(2, (3000, 3))
+        assert adjusted_rand_score(blobs, gs.SOMClustering().fit_predict(rows)) > 0.9
+
+
 def test_the_suite_is_clustered_better_than_by_genie_and_hdbscan(shared_data):
     from benchmarks.jobs.clustering import by_graphsom, scores, suite
 
