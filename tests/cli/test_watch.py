@@ -238,7 +238,7 @@ def test_accept_learn_and_name():
     assert gs.open_store().table("pump-live", "states")["name"].to_pylist() == ["calm", "state 1"]
 
     segments = gs.open_store().table("modes", "segments")
-    assert len(segments) > 1
+    assert len(segments) == 11
     assert run("name", "modes", "1=hot").status == 0
     assert run("name", "modes", "2=cold").error_matches("a state must be")
     assert gs.open_store().table("modes", "segments").equals(segments)

@@ -100,6 +100,24 @@ def test_sharp_states_that_wander_within():
     assert agreement(states, gs.StateFinder().fit_predict(log)) > 0.8
 
 
+@pytest.mark.parametrize("keep", [0.8, 0.95, 0.99])
+@pytest.mark.parametrize(("on", "off", "times"), [(21, 129, 6), (30, 30, 20), (200, 200, 12)])
+def test_levels_between_which_red_noise_jumps(on, off, times, keep):
+    rng = np.random.default_rng(times)
+    states = np.repeat([0, 1] * times, [off, on] * times)
+    noise = lfilter([(1 - keep**2) ** 0.5], [1, -keep], rng.normal(size=len(states)))
+    for n_states in (None, 2):
+        assert agreement(states, gs.StateFinder(n_states).fit_predict(10 * states + noise)) > 0.95
+
+
+def test_of_three_levels_the_nearest_two_are_joined_for_two_states():
+    states = np.repeat([0, 1, 2, 1, 0, 2] * 4, 60)
+    noise = lfilter([0.2], [1, -0.98], np.random.default_rng(0).normal(size=len(states)))
+    log = np.array([0, 30, 40])[states] + noise
+    assert agreement(states, gs.StateFinder().fit_predict(log)) > 0.95
+    assert agreement(states > 0, gs.StateFinder(2).fit_predict(log)) > 0.95
+
+
 @pytest.mark.parametrize("n_frames", [100, 1000, 5000, 60_000])
 @pytest.mark.parametrize(("period", "noise"), [(np.inf, 1), (21, 0.05), (53.7, 0.5), (410, 0.2)])
 def test_noise_and_a_steady_sine_are_one_state(n_frames, period, noise):
