@@ -106,8 +106,8 @@ def export(
         str | None,
         Option(
             metavar="NAME",
-            help="nodes (the default), links, items, sequences, visits, alarms, states, segments "
-            "or changes.",
+            help="nodes (the default), links, items, sequences, visits, alarms, states, segments, "
+            "gaps or changes.",
         ),
     ] = None,
     items: Annotated[bool, Option("--items", help="Add the items to the graph.")] = False,

@@ -15,7 +15,7 @@ from graphsom.store.neo4j_files import write_neo4j_files
 from graphsom.store.store import Store
 
 _TABLE_SUFFIXES = (".parquet", ".csv", ".tsv")
-_OF_SEQUENCES = ("visits", "alarms", "segments")
+_OF_SEQUENCES = ("visits", "alarms", "segments", "gaps")
 _COMPANIONS = {"nodes": ("maps", "links"), **dict.fromkeys(_OF_SEQUENCES, ("sequences",))}
 
 

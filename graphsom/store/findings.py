@@ -7,12 +7,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from graphsom.data.dataset import Block, RowInfo
+from graphsom.data.sequences import times_at
 from graphsom.errors import InputError
 from graphsom.monitoring.detector import AnomalyDetector
-from graphsom.monitoring.logs import LogEstimator
+from graphsom.monitoring.logs import LogEstimator, interval_table
 from graphsom.monitoring.monitor import Monitor
 from graphsom.monitoring.state_finder import StateFinder
-from graphsom.store.placement import time_column, write_sequences
+from graphsom.store.placement import STEPS_IN_A_GAP, as_numbers, time_column, write_sequences
 from graphsom.typing import DataLike
 from graphsom_storage.snapshot import Draft
 
@@ -27,9 +29,15 @@ def write_findings(draft: Draft, model: LogEstimator | Monitor, data: DataLike |
         write_history(draft, model)
     elif data is not None:
         write_sequences(draft, log := model.read(data))
-        found = model._alarm_table(log) if isinstance(model, AnomalyDetector) else model._stays(log)
-        numbers = np.searchsorted(log.starts, found["first_row"], side="right") - 1
-        _write_intervals(draft, found.drop_columns("first_row"), numbers)
+        if isinstance(model, AnomalyDetector):
+            found = {"alarms": model._alarm_table(log)}
+        else:
+            found = {"segments": model._stays(log)}
+            if gaps := pa.concat_tables(log.blocks.zip(log.row_info()).map(_gaps).gather()):
+                found["gaps"] = gaps
+        for name, table in found.items():
+            numbers = np.searchsorted(log.starts, table["first_row"], side="right") - 1
+            _write_intervals(draft, name, table.drop_columns("first_row"), numbers)
 
 
 def write_history(draft: Draft, monitor: Monitor) -> None:
@@ -42,24 +50,36 @@ def write_history(draft: Draft, monitor: Monitor) -> None:
     draft.append("sequences", pa.table({"id": pa.array(ids.tolist()), "frames": machines.frames}))
     if len(began := alarms.state.dropna()):
         draft.append("onsets", pa.table({"alarm": began.index, "state": began.to_numpy(int)}))
-    for found in (alarms.drop(columns="state"), segments):
+    for name, found in (("alarms", alarms.drop(columns="state")), ("segments", segments)):
         if len(found):
             table = pa.Table.from_pandas(found.assign(sequence=0)).replace_schema_metadata()
-            _write_intervals(draft, table, pd.Index(machines.id).get_indexer(found.sequence))
+            _write_intervals(draft, name, table, pd.Index(machines.id).get_indexer(found.sequence))
 
 
-def _write_intervals(draft: Draft, found: pa.Table, sequences: np.ndarray) -> None:
-    """Alarms or segments, with the number of each one's sequence, and times by their type."""
+def _gaps(part: tuple[Block, RowInfo]) -> pa.Table:
+    """From the frame before each long pause to the one after. Each sequence has its own pace."""
+    block, info = part
+    assert block.starts is not None
+    times = pd.Series(as_numbers(times_at(info, block.starts, np.arange(len(block))))[0])
+    sequences = np.repeat(block.starts[:-1], np.diff(block.starts))
+    steps = times.groupby(sequences).diff()
+    usual = steps.where(steps > 0).groupby(sequences).transform("median")
+    after = np.flatnonzero(steps > STEPS_IN_A_GAP * usual)
+    return interval_table(block, info, after - 1, after).drop_columns("frames")
+
+
+def _write_intervals(draft: Draft, table: str, found: pa.Table, sequences: np.ndarray) -> None:
+    """Alarms, segments or gaps, with the number of each one's sequence, and times by their type."""
     columns = {name: found[name] for name in found.column_names if name != "is_last"}
     columns["sequence"], rows = sequences, np.arange(len(found))
-    if is_segments := "state" in columns:
+    if is_segments := table == "segments":
         columns["step"] = rows - np.searchsorted(sequences, sequences)
         # A stay lasts until the next one starts.
         goes_on = np.diff(sequences, append=-1) == 0
         columns["until"] = pc.if_else(goes_on, found["start"].take(rows + goes_on), found["stop"])
     for name in ("start", "stop", "until")[: 2 + is_segments]:
         columns |= time_column(name, columns.pop(name))
-    draft.append("segments" if is_segments else "alarms", pa.table(columns))
+    draft.append(table, pa.table(columns))
 
 
 def _write_states(draft: Draft, finder: StateFinder) -> None:

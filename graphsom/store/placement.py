@@ -25,6 +25,9 @@ from graphsom_storage.snapshot import Draft
 if TYPE_CHECKING:
     from graphsom.training.base import Estimator
 
+# A pause of more than this many usual time steps is a gap. A weekend between working days is none.
+STEPS_IN_A_GAP = 5
+
 
 @dataclass(frozen=True)
 class Occupancy:
@@ -108,6 +111,14 @@ def time_column(name: str, times: pa.Array | pa.ChunkedArray) -> dict[str, pa.Ar
         kind = pa.time64("ns") if pa.types.is_time(times.type) else pa.duration("ns")
         times = pa.array(np.asarray(times.cast(kind).cast(pa.int64())) / 1e9)
     return {f"{name}_value": times}
+
+
+def as_numbers(times: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, bool]:
+    """Times as numbers, and whether these are instants, in milliseconds since 1970 in UTC."""
+    [(name, column)] = time_column("time", times).items()
+    if name != "time":
+        return np.asarray(column, np.float64), False
+    return np.asarray(column.cast(pa.timestamp("us"), safe=False).cast(pa.int64())) / 1000, True
 
 
 def _write_items(draft: Draft, som: Map, data: Dataset) -> Occupancy:

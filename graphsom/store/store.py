@@ -130,7 +130,7 @@ class Store:
 
     def update(self, name: str, model: Estimator) -> None:
         """Replace a saved detector or finder with its changed self, and keep what it had found."""
-        kept = self.tables(name, "sequences", "alarms", "segments")
+        kept = self.tables(name, "sequences", "alarms", "segments", "gaps")
         self._save(name, model, None, True, {} if type(model).__name__ == "Monitor" else kept)
 
     def lock(self, key: str, if_taken: str | None = None) -> AbstractContextManager[None]:
@@ -231,8 +231,8 @@ class Store:
         ----------
         *tables
             Some of "maps", "nodes", "links", "items", "sequences", "visits", "alarms", "states",
-            "segments", "changes" and "onsets"; by default all. Those that the model lacks are left
-            out.
+            "segments", "gaps", "changes" and "onsets"; by default all. Those that the model lacks
+            are left out.
 
         Returns
         -------

@@ -11,13 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from graphsom.data.dataset import RowInfo, dense, joined, starts_of
 from graphsom.data.sequences import Sequences, stay_starts
 from graphsom.engine import require_memory
 from graphsom.monitoring.frame_view import FrameView
-from graphsom.store.placement import time_column
+from graphsom.store.placement import as_numbers
 from graphsom.views.models import Models
 
 _LEAST_MARGIN, _MOST_EXPECTED, _REACH = 30, 600, 20_000
@@ -36,14 +35,6 @@ class Expected(NamedTuple):
     low: np.ndarray
     high: np.ndarray
     usual: np.ndarray
-
-
-def as_numbers(times: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, bool]:
-    """Times as numbers, and whether these are instants, in milliseconds since 1970 in UTC."""
-    [(name, column)] = time_column("time", times).items()
-    if name != "time":
-        return np.asarray(column, np.float64), False
-    return np.asarray(column.cast(pa.timestamp("us"), safe=False).cast(pa.int64())) / 1000, True
 
 
 @dataclass(frozen=True, eq=False)

@@ -164,7 +164,8 @@ ARROWS = [(edge.source.vertex.label, edge.label, edge.target.vertex.label) for e
 #: The kinds of edge that can lead back to where they started.
 LOOPING = frozenset(label for source, label, target in ARROWS if source == target)
 ARROWS.append(("Map", "DERIVED_FROM", "Map"))
-GRAPH_TABLES = tuple(dict.fromkeys(element.table for element in ELEMENTS))
+#: The gaps of a log are for the report, and are no vertices or edges.
+GRAPH_TABLES = (*dict.fromkeys(element.table for element in ELEMENTS), "gaps")
 KEYS = ("_key", "_from", "_to")
 RESERVED = frozenset({"map", "id", "label", "node", "error", "frames"})
 

@@ -168,6 +168,37 @@ def test_a_store_alone_gives_the_states_in_time_and_the_alarms(read, machine):
     assert reader.texts("#panel dd")[::3] == [str(alarm.start), "current"]
 
 
+def test_a_saved_stay_is_broken_where_its_own_log_stops(readers, machine, tmp_path):
+    finder, _, log = machine
+    # Both last as long, but one stops within a stay and the other is sampled more slowly.
+    pause = 9 * (log.time.iloc[-1] - log.time[0])
+    stopped = log.assign(unit="stopped", time=log.time.where(log.index < 450, log.time + pause))
+    slow = log.assign(unit="slow", time=log.time[0] + 10 * (log.time - log.time[0]))
+    fleet = gs.read_sequences(pd.concat([stopped, slow]), sequence="unit", order="time")
+    with gs.open_store(tmp_path / "maps") as store:
+        store.save("states", finder, fleet)
+        store.update("states", finder)
+        gs.write_report(store, "states", tmp_path / "report.html")
+        gaps, stays = (store.table("states", name).to_pandas() for name in ("gaps", "segments"))
+    before, after = stopped.time[[449, 450]]
+    assert gaps.values.tolist() == [[0, before, after]]
+    assert ((stays.sequence == 0) & (stays.start < before) & (after < stays.stop)).any()
+
+    reader = readers["laptop"].open(tmp_path / "report.html")
+    ends = (pd.Series([before, after]) - log.time[0]) / (slow.time.iloc[-1] - log.time[0])
+    shares = np.repeat(ends.to_numpy(), 2) + np.array([-0.003, 0.003, -0.003, 0.003])
+    first, second = (
+        reader.colours_at(*(np.add(reader.time_pixel(share, lane), (0, 8)) for share in shares))
+        for lane in (0, 1)
+    )
+    assert (first.min(axis=1) == 255).tolist() == [False, True, True, False]
+    assert (first[0] == first[3]).all()
+    assert second.min(axis=1).max() < 255
+    assert [text for text in saved_texts(reader) if "gap" in text] == ["gap of 15 h"]
+    reader.tap(reader.time_pixel(0.5))
+    assert (reader.texts("#panel h2"), reader.complaints) == (["stopped"], [])
+
+
 @pytest.mark.parametrize(
     ("step", "labels"),
     [

@@ -113,6 +113,7 @@ def _content(subject: Subject) -> Json:
         "times": time.time_format(subject),
         "alarms": time.alarms(subject),
         "segments": time.segments(subject),
+        "gaps": time.gaps(subject),
         "states": time.states(subject),
     }
 

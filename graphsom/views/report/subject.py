@@ -24,6 +24,7 @@ from graphsom.monitoring.frame_view import FrameView
 from graphsom.settings import FLAG, check
 from graphsom.space.prototypes import Coordinates
 from graphsom.store import Store
+from graphsom.store.placement import as_numbers
 from graphsom.store.unpacking import MissingFunction
 from graphsom.topologies.wiring import count_pairs
 from graphsom.typing import DataLike, LabelsLike
@@ -31,7 +32,7 @@ from graphsom.views.fields import named_coordinates
 from graphsom.views.layout import Layout, lay_out, side_by_side
 from graphsom.views.models import Models
 from graphsom.views.report.in_memory import graph_tables
-from graphsom.views.timeline import Timeline, as_numbers
+from graphsom.views.timeline import Timeline
 from graphsom_storage.schema import RESERVED
 
 _MOST_CELLS_UNASKED = 50_000_000

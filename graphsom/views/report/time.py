@@ -5,14 +5,13 @@ import pandas as pd
 import pyarrow as pa
 
 from graphsom.data.dataset import starts_of
+from graphsom.store.placement import STEPS_IN_A_GAP
 from graphsom.views import colours
 from graphsom.views.report.packing import Json, significant
 from graphsom.views.report.subject import Subject
 from graphsom.views.states import dwell_in_words, lay_out_states
 
 _MOST_EXPLAINED = 200
-# A pause of more than this many usual time steps is a gap. A weekend between working days is none.
-_STEPS_IN_A_GAP = 5
 
 
 def timeline(subject: Subject) -> Json | None:
@@ -52,6 +51,11 @@ def segments(subject: Subject) -> Json | None:
     return {n: table[n].to_numpy(float) for n in ("sequence", "state", "frames", "start", "stop")}
 
 
+def gaps(subject: Subject) -> list[Json]:
+    """The saved gaps of a log, at which the page breaks its saved segments."""
+    return subject.saved("gaps").to_dict("records") if "gaps" in subject.tables else []
+
+
 def states(subject: Subject) -> Json | None:
     """The states in the log that is shown, or else in training, and how they are drawn."""
     if (finder := subject.models.finder) is None:
@@ -86,7 +90,7 @@ def _clock(subject: Subject) -> Json | None:
     return {
         "frames": frames[is_knot].astype(np.float64),
         "times": times[is_knot],
-        "gaps": frames[1:][paces > _STEPS_IN_A_GAP * usual].astype(np.float64),
+        "gaps": frames[1:][paces > STEPS_IN_A_GAP * usual].astype(np.float64),
         "step": usual,
         "exact": subject.timeline is not None,
     }
@@ -101,6 +105,6 @@ def _with_last_frames(visits: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     firsts, goes_on = starts_of(lengths)[:-1], np.diff(visits.sequence) == 0
     pace = np.median((np.diff(times) / lengths[:-1])[goes_on]) if goes_on.any() else 0
     ends = times + (lengths - 1) * pace
-    is_last = np.append(~goes_on | (times[1:] - ends[:-1] > _STEPS_IN_A_GAP * pace), True)
+    is_last = np.append(~goes_on | (times[1:] - ends[:-1] > STEPS_IN_A_GAP * pace), True)
     frames, kept = np.unique(np.r_[firsts, (firsts + lengths - 1)[is_last]], return_index=True)
     return frames, np.r_[times, ends[is_last]][kept]

@@ -98,13 +98,15 @@ class Scale {
 
 /** Colours each pixel by the stay at its middle, and marks the stays that are wide enough. */
 function drawStays(context, box, starts, styleOf) {
-  const runs = [];
-  for (let x = box.left; x < box.left + box.width; x++) {
-    const style = styleOf(placeAmong(starts, frameAt(box, x + 0.5)));
-    if (runs.at(-1)?.colour === style.colour) runs.at(-1).width++;
-    else runs.push({ ...style, x, width: 1 });
+  for (const { left, width } of box.pieces) {
+    const runs = [];
+    for (let x = left; x < left + width; x++) {
+      const style = styleOf(placeAmong(starts, frameAt(box, x + 0.5)));
+      if (runs.at(-1)?.colour === style.colour) runs.at(-1).width++;
+      else runs.push({ ...style, x, width: 1 });
+    }
+    for (const run of runs) drawStay(context, box, run);
   }
-  for (const run of runs) drawStay(context, box, run);
 }
 
 function drawStay(context, { top, height }, { x, width, colour, mark, ink }) {

@@ -35,6 +35,25 @@ class HistoryView extends Strip {
       if (!this.bySequence.has(own.sequence)) this.bySequence.set(own.sequence, [[], []]);
       this.bySequence.get(own.sequence)[Number("state" in own)].push(own);
     }
+    this.gapsOf = new Map();
+    for (const own of this.gaps) {
+      if (!this.gapsOf.has(own.sequence)) this.gapsOf.set(own.sequence, []);
+      this.gapsOf.get(own.sequence).push(own);
+    }
+  }
+
+  /** Each segment with the span of each of its pieces between the gaps. Both are in order. */
+  *#pieces(segments, gaps) {
+    let next = 0;
+    for (const own of segments) {
+      let { start } = own;
+      for (; gaps[next]?.stop <= own.stop; next++) {
+        if (gaps[next].start < start) continue;
+        yield [own, ...this.#spanOf({ start, stop: gaps[next].start })];
+        start = gaps[next].stop;
+      }
+      yield [own, ...this.#spanOf({ start, stop: own.stop })];
+    }
   }
 
   /** Where an alarm, a segment or a period lies on the axis. */
@@ -79,7 +98,9 @@ class HistoryView extends Strip {
       draw: (context, box) => {
         const [alarms, segments] = this.bySequence.get(row) ?? [[], []];
         const top = box.top + box.height - (this.segments ? 22 : 2);
-        this.#drawSegments(context, { ...box, top, height: 22 }, segments, chosen);
+        const [band, gaps] = [{ ...box, top, height: 22 }, this.gapsOf.get(row) ?? []];
+        this.#drawSegments(context, band, this.#pieces(segments, gaps), chosen);
+        this.#nameGaps(context, band, gaps);
         this.#drawAlarms(context, { ...box, top: box.top + 3, height: top - box.top - 3 }, alarms);
       },
     }));
@@ -88,10 +109,9 @@ class HistoryView extends Strip {
   /**
    * Those that are not `chosen` are pale, if any are. Each pixel shows the first that reaches it.
    */
-  #drawSegments(context, box, segments, chosen) {
+  #drawSegments(context, box, pieces, chosen) {
     let painted = box.left;
-    for (const own of segments) {
-      const [first, stop] = this.#spanOf(own);
+    for (const [own, first, stop] of pieces) {
       const right = Math.round(xOf(box, Math.min(stop, box.to)));
       if (right <= painted || first >= box.to) continue;
       const x = Math.min(Math.max(painted, Math.round(xOf(box, first))), right - 1);
@@ -100,6 +120,17 @@ class HistoryView extends Strip {
       const style = isPale ? { colour: paled(colour, 0.75), ink: FAINT_INK } : { colour, ink };
       drawStay(context, box, { ...style, x, width: right - x, mark: String(own.state) });
       painted = right;
+    }
+  }
+
+  /** Says how long each gap lasted, if there is room. */
+  #nameGaps(context, box, gaps) {
+    for (const { start, stop } of gaps) {
+      const span = this.#spanOf({ start: start + this.step, stop: stop - this.step });
+      const [x, right] = span.map((frame) => xOf(box, clamp(frame, box.from, box.to)));
+      if (right - x < WIDEST_GAP) continue;
+      const mark = `gap of ${this.times.lasting(stop - start)}`;
+      drawStay(context, box, { x, width: right - x, colour: "white", ink: FAINT_INK, mark });
     }
   }
 
@@ -137,7 +168,9 @@ class HistoryView extends Strip {
       return Math.max(first - frame - 0.5, frame + 0.5 - stop, 0);
     };
     const near = alarms.filter((own) => gap(own) <= slack).sort((a, b) => gap(a) - gap(b));
-    return [near[0], segments.find((own) => !gap(own))];
+    const time = this.clock.time(frame);
+    const isStopped = this.gapsOf.get(row)?.some(({ start, stop }) => start < time && time < stop);
+    return [near[0], isStopped ? undefined : segments.find((own) => !gap(own))];
   }
 
   factsAt(frame, lane) {
