@@ -11,7 +11,6 @@ import pyarrow.csv
 
 from graphsom.atomic import local_path, whole_file
 from graphsom.errors import InputError
-from graphsom_storage.rows import graph_rows
 from graphsom_storage.schema import ELEMENTS, Edge, Element, type_name
 from graphsom_storage.snapshot import Manifest
 
@@ -27,7 +26,7 @@ def write_neo4j_files(
     if not folder.parent.is_dir() or folder.is_file():
         raise InputError(f"cannot make the folder {folder}")
     graph = {
-        element: graph_rows(element, tables[element.table], 0, manifest.facts)
+        element: element.rows(tables[element.table], 0, manifest.facts)
         for element in ELEMENTS
         if element.table in tables
     }

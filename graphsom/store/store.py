@@ -20,7 +20,7 @@ from graphsom_storage.schema import GRAPH_TABLES
 if TYPE_CHECKING:
     from graphsom.map.map import Map
     from graphsom.training.base import Estimator
-    from graphsom_storage.snapshot import Manifest
+    from graphsom_storage.snapshot import Loaded
 
 Functions = Mapping[str, Callable[..., Any]] | Iterable[Callable[..., Any]]
 
@@ -243,7 +243,7 @@ class Store:
             check("table", table, one_of(*GRAPH_TABLES))
         return self._storage.read(name, (tables or GRAPH_TABLES).__contains__)[1]
 
-    def _snapshot(self, name: str) -> tuple[Manifest, dict[str, pa.Table]]:
+    def _snapshot(self, name: str) -> Loaded:
         return self._storage.read(name, GRAPH_TABLES.__contains__)
 
     def _unpacked(self, name: str, functions: Functions, to_predict: bool) -> Any:

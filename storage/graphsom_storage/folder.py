@@ -31,7 +31,7 @@ from graphsom_storage.embedded.database import Database
 from graphsom_storage.embedded.engine import stop_waiting
 from graphsom_storage.errors import DamageError, StoreError, StoreWarning
 from graphsom_storage.files import entries, flush, is_litter, publish, rename, scratch_folder
-from graphsom_storage.snapshot import FORMAT, MANIFEST, Manifest, Snapshot, check_format
+from graphsom_storage.snapshot import FORMAT, MANIFEST, Loaded, Manifest, Snapshot, check_format
 from graphsom_storage.storage import Storage
 
 MARKER = "graphsom-store.json"
@@ -180,11 +180,8 @@ class FolderStorage(Storage):
         digest = version.name.partition("-")[2]
         return Snapshot(Manifest.parse(path.read_bytes(), digest, name), version)
 
-    @contextmanager
-    def _fetched(
-        self, name: str, version: str, wanted: Callable[[str], bool]
-    ) -> Iterator[Snapshot]:
-        yield self._open(self._find(name) / version)
+    def _read(self, name: str, version: str, wanted: Callable[[str], bool]) -> Loaded:
+        return self._open(self._find(name) / version).read(wanted)
 
     def _query(self, query: Query) -> pa.Table:
         if not self._is_store():

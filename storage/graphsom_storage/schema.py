@@ -5,10 +5,15 @@ A vertex is a row of a table. An edge is a row too, and names each of its ends b
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import json
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 TYPES = {
     "boolean": pa.bool_(),
@@ -20,6 +25,9 @@ TYPES = {
     "vector": pa.list_(pa.float64()),
     "texts": pa.list_(pa.string()),
 }
+_CAST_TO_TEXT = (pa.string(), pa.large_string(), pa.string_view(), pa.uint64(), pa.null())
+# Past this width, columns that are only numbered (x0, x1, ...) are not worth a property each.
+_MOST_NUMBERED_COLUMNS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +38,14 @@ class Element:
     table: str
     properties: dict[str, str]
 
+    def rows(self, batch: pa.Table, first_row: int, facts: Mapping[str, Any]) -> pa.Table:
+        """Rows of its table as vertices with ``_key``, or as edges with ``_from`` and ``_to``.
+
+        Keys are row numbers, which each database makes unique among snapshots in its own way.
+        ``facts`` has the snapshot's ``name``, when it was ``saved``, and its model's summary.
+        """
+        raise NotImplementedError
+
 
 @dataclass(frozen=True, eq=False)
 class Vertex(Element):
@@ -37,6 +53,18 @@ class Vertex(Element):
 
     owner: str = "map"
     takes_metadata: bool = False
+
+    def rows(self, batch: pa.Table, first_row: int, facts: Mapping[str, Any]) -> pa.Table:
+        columns = {"_key": np.arange(first_row, first_row + len(batch))}
+        types = self.properties | (metadata_types(batch.schema) if self.takes_metadata else {})
+        if self is NODE and "prototype" in batch.schema.names:
+            columns |= _by_column(as_type(batch["prototype"], "vector"), facts.get("columns", []))
+        if self is NODE and "cluster" in batch.schema.names:  # A cluster has a number or a name.
+            types["cluster"] = type_name(batch["cluster"].type)
+        shared = _provenance(facts) if self is MAP else {"map": facts["name"]}
+        repeated = {name: pa.repeat(value, len(batch)) for name, value in shared.items()}
+        given = dict(zip(batch.schema.names, batch.columns, strict=True)) | repeated
+        return pa.table(columns | repeated | _typed(given, types))
 
 
 @dataclass(frozen=True)
@@ -58,6 +86,12 @@ class Edge(Element):
     def ends(self) -> tuple[tuple[str, End], ...]:
         """Each end, with the name of its key among the graph's rows."""
         return ("_from", self.source), ("_to", self.target)
+
+    def rows(self, batch: pa.Table, first_row: int, facts: Mapping[str, Any]) -> pa.Table:
+        own = np.arange(first_row, first_row + len(batch))
+        keys = {k: as_type(batch[e.column], "integer") if e.column else own for k, e in self.ends}
+        given = dict(zip(batch.schema.names, batch.columns, strict=True))
+        return pa.table(keys | _typed(given, self.properties))
 
 
 MAP = Vertex(
@@ -204,14 +238,10 @@ def metadata_types(schema: pa.Schema) -> dict[str, str]:
 def as_text(values: pa.Array) -> pa.Array:
     """Values of any type as text, nulls kept."""
     kind = values.type.value_type if pa.types.is_dictionary(values.type) else values.type
-    if type_name(kind) == "text" and not _casts_to_text(kind):
+    if type_name(kind) == "text" and kind not in _CAST_TO_TEXT:
         texts = [None if value is None else str(value) for value in values.to_pylist()]
         return pa.array(texts, TYPES["text"])
     return values.cast(TYPES["text"])
-
-
-def _casts_to_text(kind: pa.DataType) -> bool:
-    return kind in (pa.string(), pa.large_string(), pa.string_view(), pa.uint64(), pa.null())
 
 
 def as_type(values: pa.Array, kind: str) -> pa.Array:
@@ -237,3 +267,34 @@ def type_name(kind: pa.DataType) -> str:
     if pa.types.is_timestamp(kind):
         return "timestamp"
     return "text"
+
+
+def _typed(given: Mapping[str, pa.Array], types: Mapping[str, str]) -> dict[str, pa.Array]:
+    return {name: as_type(given[name], kind) for name, kind in types.items() if name in given}
+
+
+def _provenance(facts: Mapping[str, Any]) -> dict[str, object]:
+    """The properties of a model's `Map` vertices. Each setting is one, and all together another."""
+    settings = facts.get("settings", {})
+    values = {name: facts[name] for name in MAP.properties if facts.get(name) is not None}
+    values |= {
+        k: datetime.fromisoformat(values[k]) for k in ("saved", "parent_saved") if k in values
+    }
+    values["settings"] = json.dumps(settings, ensure_ascii=False) if settings else None
+    for name, value in zip(
+        metadata_names(settings, MAP.properties), settings.values(), strict=True
+    ):
+        # A property is one value, or a list of values of one type.
+        kinds = set(map(type, value)) if isinstance(value, list) else {type(value)}
+        is_plain = kinds <= {int, float} or kinds in ({str}, {bool}) or value is None
+        is_plain &= not (type(value) is int and abs(value) >= 2**63)
+        values[name] = value if is_plain else json.dumps(value, ensure_ascii=False)
+    return values
+
+
+def _by_column(prototypes: pa.Array, names: list[str]) -> dict[str, pa.Array]:
+    """Each component of the prototypes, under the name of its column."""
+    if len(names) > _MOST_NUMBERED_COLUMNS and names[0] == "x0":
+        return {}
+    properties = metadata_names(names, NODE.properties, prefix="prototype_")
+    return {name: pc.list_element(prototypes, at) for at, name in enumerate(properties)}

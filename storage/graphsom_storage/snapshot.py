@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
@@ -17,7 +17,6 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from graphsom_storage.errors import DamageError, StoreError, as_damage
-from graphsom_storage.rows import graph_rows
 from graphsom_storage.schema import (
     EDGES,
     ELEMENTS,
@@ -103,6 +102,10 @@ class Manifest:
         )
 
 
+Loaded = tuple[Manifest, dict[str, pa.Table]]
+"""A manifest, and some of its tables by name."""
+
+
 @dataclass(frozen=True)
 class Snapshot:
     """A manifest, and the folder in which its tables lie."""
@@ -119,34 +122,25 @@ class Snapshot:
         """The file of a table."""
         return self.folder / f"{table}.parquet"
 
-    def verify(self, table: str) -> None:
-        """Raise `DamageError` unless the table's file is what was written."""
-        path = self.path(table)
-        if not path.is_file():
-            raise DamageError(self.manifest.name, f"{path.name} is missing")
-        if _sha256(path) != self.manifest.tables[table]["sha256"]:
-            raise DamageError(self.manifest.name, f"{path.name} fails its checksum")
-
-    def read(self, table: str) -> pa.Table:
-        """A whole table, verified."""
-        self.verify(table)
-        with self._opened(table) as file:
-            rows = file.read()
-            self._check_rows(table, rows)
-            return rows
+    def read(self, wanted: Callable[[str], bool]) -> Loaded:
+        """The manifest and some whole tables, verified."""
+        tables = {}
+        for table in filter(wanted, self.manifest.tables):
+            with self._opened(table) as file:
+                tables[table] = file.read()
+                self._check_rows(table, tables[table])
+        return self.manifest, tables
 
     def verify_graph(self) -> None:
         """Raise `DamageError` unless all of the graph can go into a database."""
-        tables = [table for table in GRAPH_TABLES if table in self.manifest.tables]
         metadata: dict[str, dict[str, str]] = {}
-        for table in tables:
-            self.verify(table)
+        for table in (table for table in GRAPH_TABLES if table in self.manifest.tables):
             elements = [element for element in ELEMENTS if element.table == table]
             with self._opened(table) as file:
                 for batch in file.iter_batches():
                     self._check_rows(table, batch)
                     for element in elements:
-                        graph_rows(element, batch, 0, self.manifest.facts).validate(full=True)
+                        element.rows(batch, 0, self.manifest.facts).validate(full=True)
                 metadata |= _metadata({table: file.schema_arrow})
         names = [list(types) for types in metadata.values()]
         if metadata != self.manifest.metadata or names != list(map(metadata_names, names)):
@@ -154,7 +148,12 @@ class Snapshot:
 
     @contextmanager
     def _opened(self, table: str) -> Iterator[pq.ParquetFile]:
+        """The file of a table, or `DamageError` unless it is what was written."""
         path = self.path(table)
+        if not path.is_file():
+            raise DamageError(self.manifest.name, f"{path.name} is missing")
+        if _sha256(path) != self.manifest.tables[table]["sha256"]:
+            raise DamageError(self.manifest.name, f"{path.name} fails its checksum")
         with as_damage(self.manifest.name, path.name), pq.ParquetFile(path) as file:
             if file.metadata.num_rows != self.manifest.tables[table]["rows"]:
                 raise ValueError("there are not as many rows as the manifest says")
@@ -179,7 +178,7 @@ class Snapshot:
         first_row = 0
         with pq.ParquetFile(self.path(element.table)) as file:
             for batch in file.iter_batches(batch_rows):
-                yield graph_rows(element, batch, first_row, self.manifest.facts)
+                yield element.rows(batch, first_row, self.manifest.facts)
                 first_row += len(batch)
 
 

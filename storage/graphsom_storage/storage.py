@@ -17,7 +17,7 @@ from filelock import FileLock, Timeout
 from graphsom_storage.cypher import Query
 from graphsom_storage.errors import StoreError
 from graphsom_storage.guard import check_reads_only
-from graphsom_storage.snapshot import Draft, Manifest, Snapshot
+from graphsom_storage.snapshot import Draft, Loaded, Manifest, Snapshot
 
 LONGEST_NAME = 1000
 Progress = Callable[[str, int], AbstractContextManager[Callable[[int], None]]]
@@ -56,22 +56,18 @@ class Storage(AbstractContextManager["Storage"]):
         with (
             self._explained(f"save {name!r}"),
             self._scratch() as folder,
-            closing(Draft(name, folder)) as draft,
+            closing(Draft(name, Path(folder))) as draft,
         ):
             yield draft
             self._commit(draft.seal(), replace)
 
-    def read(
-        self, name: str, wanted: Callable[[str], bool] = lambda table: True
-    ) -> tuple[Manifest, dict[str, pa.Table]]:
+    def read(self, name: str, wanted: Callable[[str], bool] = lambda table: True) -> Loaded:
         """The manifest and the wanted tables of a snapshot, all from one and the same save."""
         # Readers take no lock: one whose snapshot is replaced under it starts again.
         with self._explained(f"read {name!r}"):
             while _is_name(name) and (version := self._current(name)):
                 try:
-                    with self._fetched(name, version, wanted) as snapshot:
-                        tables = filter(wanted, snapshot.manifest.tables)
-                        return snapshot.manifest, {table: snapshot.read(table) for table in tables}
+                    return self._read(name, version, wanted)
                 except Exception:  # Each system has its own way to say that something just went.
                     if self._current(name) == version:
                         raise
@@ -84,9 +80,8 @@ class Storage(AbstractContextManager["Storage"]):
     def delete(self, name: str) -> None:
         """Remove a snapshot, sound or damaged."""
         with self._explained(f"delete {name!r}"):
-            deleted = name in self and self._delete(name)
-        if not deleted:
-            raise self._unknown(name)
+            if not (name in self and self._delete(name)):
+                raise self._unknown(name)
 
     def query(self, cypher: str, parameters: Mapping[str, Any] | None = None) -> pa.Table:
         """Run one Cypher statement that only reads the graph."""
@@ -122,7 +117,7 @@ class Storage(AbstractContextManager["Storage"]):
         """What tells the present snapshot of a name from every other, if there is one."""
 
     @abstractmethod
-    def _scratch(self) -> AbstractContextManager[Path]:
+    def _scratch(self) -> AbstractContextManager[Path | str]:
         """An empty folder for a draft, removed afterwards."""
 
     @abstractmethod
@@ -130,10 +125,8 @@ class Storage(AbstractContextManager["Storage"]):
         """Publish a snapshot in one step, checking the name again within that step."""
 
     @abstractmethod
-    def _fetched(
-        self, name: str, version: str, wanted: Callable[[str], bool]
-    ) -> AbstractContextManager[Snapshot]:
-        """A snapshot with at least the wanted tables in a local folder."""
+    def _read(self, name: str, version: str, wanted: Callable[[str], bool]) -> Loaded:
+        """`Snapshot.read` of this version, which may have gone meanwhile."""
 
     @abstractmethod
     def _delete(self, name: str) -> bool: ...

@@ -20,7 +20,7 @@ from graphsom_storage.corrections import corrected
 from graphsom_storage.cypher import Query
 from graphsom_storage.errors import DamageError, StoreError, TimeLimitError
 from graphsom_storage.results import as_table
-from graphsom_storage.snapshot import Manifest, Snapshot
+from graphsom_storage.snapshot import Loaded, Manifest, Snapshot
 from graphsom_storage.storage import Storage
 
 SCHEMES = ("bolt", "bolt+s", "bolt+ssc", "neo4j", "neo4j+s", "neo4j+ssc")
@@ -71,10 +71,8 @@ class BoltStorage(Storage):
         found = self._values("MATCH (s:GraphsomSnapshot {name: $name}) RETURN s.digest", name=name)
         return str(found[0]) if found else None
 
-    @contextmanager
-    def _scratch(self) -> Iterator[Path]:
-        with TemporaryDirectory(prefix="graphsom-") as folder:
-            yield Path(folder)
+    def _scratch(self) -> TemporaryDirectory[str]:
+        return TemporaryDirectory(prefix="graphsom-")
 
     def _commit(self, snapshot: Snapshot, replace: bool) -> None:
         with self._session(neo4j.WRITE_ACCESS) as session:
@@ -91,20 +89,15 @@ class BoltStorage(Storage):
                 # Another process created the name meanwhile; now there is one to replace.
                 session.execute_write(statements.add, snapshot, replace)
 
-    @contextmanager
-    def _fetched(
-        self, name: str, version: str, wanted: Callable[[str], bool]
-    ) -> Iterator[Snapshot]:
-        texts = self._values(
-            "MATCH (s:GraphsomSnapshot {name: $name}) RETURN s.manifest", name=name
-        )
-        if not any(texts):
+    def _read(self, name: str, version: str, wanted: Callable[[str], bool]) -> Loaded:
+        cypher = "MATCH (s:GraphsomSnapshot {name: $name}) RETURN s.manifest"
+        if not any(texts := self._values(cypher, name=name)):
             raise DamageError(name, "its manifest is missing")
         with self._scratch() as folder, self._session() as session:
-            snapshot = Snapshot(Manifest.parse(str(texts[0]).encode(), version, name), folder)
+            snapshot = Snapshot(Manifest.parse(str(texts[0]).encode(), version, name), Path(folder))
             for table in filter(wanted, snapshot.manifest.tables):
                 statements.download(session, snapshot, table)
-            yield snapshot
+            return snapshot.read(wanted)
 
     def _delete(self, name: str) -> bool:
         with self._session(neo4j.WRITE_ACCESS) as session:

@@ -37,6 +37,7 @@ LAYOUT = 4
 MOST_DELETED = 0.25
 BATCH_ROWS = 10_000
 _NAMES = {kind: name for name, kind in TYPES.items()} | {pa.string(): "text"}
+_KINDS = {label: "EDGE" for _, label, _ in ARROWS} | {each.label: "VERTEX" for each in VERTICES}
 
 
 @dataclass(frozen=True)
@@ -74,10 +75,8 @@ class Database:
         builder = _builder()
         with suppress(OSError, ValueError, TypeError):
             contents = Contents(**json.loads((self._folder / CONTENTS).read_bytes()))
-            if (contents.builder, contents.stamp) == (
-                builder,
-                _stamp(self._folder / contents.folder),
-            ):
+            is_untouched = contents.stamp == _stamp(self._folder / contents.folder)
+            if is_untouched and contents.builder == builder:
                 return contents
         return Contents(builder)
 
@@ -127,9 +126,7 @@ class Database:
             self._folder.mkdir(exist_ok=True)
             publish(path, self._folder / new.folder)
             publish(scratch / CONTENTS, self._folder / CONTENTS)
-        for stale in (
-            self._folder / name for name in {*entries(self._folder)} - {path.name, CONTENTS}
-        ):
+        for stale in map(self._folder.joinpath, {*entries(self._folder)} - {path.name, CONTENTS}):
             with suppress(OSError):
                 shutil.rmtree(stale) if stale.is_dir() else stale.unlink()
         return new, unreadable
@@ -143,10 +140,7 @@ class Database:
             if old.folder:
                 shutil.copytree(self._folder / old.folder, path)
             engine.call("open", str(path), "change" if old.folder else "create")
-            kinds = {label: "EDGE" for _, label, _ in ARROWS} | {
-                v.label: "VERTEX" for v in VERTICES
-            }
-            for label, kind in kinds.items():
+            for label, kind in _KINDS.items():
                 engine.call("change", f"CREATE {kind} TYPE {label} IF NOT EXISTS", {}, "sql")
             for key in set(old.snapshots) - set(kept):
                 for vertex in VERTICES:
