@@ -37,10 +37,9 @@ def write_graph_file(
 
     def add(vertex: str, place: np.ndarray, size: float, attributes: Attributes) -> None:
         position = {"x": float(place[0]), "y": float(place[1])}
-        looks = {"viz": {"position": position | {"z": 0.0}, "size": size}}
-        graph.add_nodes_from(
-            [(vertex, attributes | (looks if is_gexf else position | {"size": size}))]
-        )
+        viz = {"position": position | {"z": 0.0}, "size": size}
+        looks = {"viz": viz} if is_gexf else position | {"size": size}
+        graph.add_nodes_from([(vertex, attributes | looks)])
 
     if "item" in nodes.column_names:  # An attribute has one type, and the items' own ids are text.
         nodes = nodes.drop_columns("item").append_column("item", as_text(nodes["item"]))
@@ -82,10 +81,10 @@ def _links(links: pa.Table, all_links: bool) -> tuple[dict[tuple[int, int], Attr
     edges = {(a, b): row for (a, b), row in edges.items() if a != b}
     if any(edges.get((b, a), {}).get("count") != row["count"] for (a, b), row in edges.items()):
         return edges, True
-    weights = {(a, b): (row["weight"] + edges[b, a]["weight"]) / 2 for (a, b), row in edges.items()}
-    return {
-        (a, b): row | {"weight": weights[a, b]} for (a, b), row in edges.items() if a < b
-    }, False
+    once = {(a, b): row for (a, b), row in edges.items() if a < b}
+    for (a, b), row in once.items():
+        row["weight"] = (row["weight"] + edges[b, a]["weight"]) / 2
+    return once, False
 
 
 def _around(winners: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphsom.data.dataset import NO_NODE, Block, Dataset, RowInfo, rows_per_block
+from graphsom.data.dataset import NO_NODE, Block, RowInfo, rows_per_block
 from graphsom.data.labels import add_votes, count_hits, count_votes, majority
 from graphsom.data.sequences import Sequences, stay_starts
 from graphsom.engine import Partitions
@@ -87,20 +87,31 @@ def write_placement(
         write_sequences(draft, data)
         return Occupancy()
     # The maps of one model share their input transform.
-    som = maps[0]
-    prepared = som.codebook.prepare(data)
-    if isinstance(prepared, Sequences):
-        map_numbers = np.zeros(len(data), int)
+    rows, total = maps[0].codebook.prepare(data), Occupancy()
+    stride = math.ceil(rows.n_rows / rows_per_block(rows.n_columns))  # To sample about one block.
+    if isinstance(rows, Sequences):
+        chosen = np.zeros(len(data), int)
         if len(maps) > 1 and not isinstance(model, Map):
             # A classifier has a map for each class, in the order of its probabilities.
-            map_numbers = model.predict_proba(data).argmax(axis=1)
-        return _write_sequences(draft, maps, prepared, map_numbers)
-    return _write_items(draft, som, prepared)
+            chosen = model.predict_proba(data).argmax(axis=1)
+        return _write_paths(draft, maps, rows, chosen, stride)
+    described = rows.blocks.zip(rows.row_info())
+    for items, occupancy in described.map(_items, maps[0].codebook, stride).stream():
+        draft.append("items", items)
+        total += occupancy
+    return total
 
 
-def write_sequences(draft: Draft, data: Sequences) -> None:
-    """Add the table of sequences alone, for a model on whose maps they have no one path."""
-    draft.append("sequences", _with_info(data.item_info(), frames=data.lengths))
+def write_sequences(draft: Draft, data: Sequences, **found: np.ndarray) -> None:
+    """Add the table of sequences, with any columns of what was found for each."""
+    draft.append("sequences", _with_info(data.item_info(), frames=data.lengths, **found))
+
+
+def commonest(
+    groups: np.ndarray, labels: pa.Array, count: int, weights: np.ndarray | None = None
+) -> pa.Array:
+    """The commonest label in each of ``count`` groups, such as nodes, or null if it has none."""
+    return _majority_labels(count_votes(groups, labels, weights), count)
 
 
 def time_column(name: str, times: pa.Array | pa.ChunkedArray) -> dict[str, pa.Array]:
@@ -121,35 +132,20 @@ def as_numbers(times: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, bool]:
     return np.asarray(column.cast(pa.timestamp("us"), safe=False).cast(pa.int64())) / 1000, True
 
 
-def _write_items(draft: Draft, som: Map, data: Dataset) -> Occupancy:
-    total = Occupancy()
-    described = data.blocks.zip(data.row_info())
-    for items, occupancy in described.map(_items, som.codebook, _stride(data)).stream():
-        draft.append("items", items)
-        total += occupancy
-    return total
-
-
-def _write_sequences(
-    draft: Draft, maps: list[Map], data: Sequences, map_numbers: np.ndarray
+def _write_paths(
+    draft: Draft, maps: list[Map], data: Sequences, map_numbers: np.ndarray, stride: int
 ) -> Occupancy:
     encoders = [Encoder.of(som.vector_codebook, som.edges) for som in maps]
-    info, total, first = data.item_info(), Occupancy(), 0
     by_block = Partitions.split(map_numbers, data.block_sequences)
     described = data.blocks.zip(data.row_info(), by_block)
-    for paths, visits, occupancy in described.map(_paths, encoders, _stride(data)).stream():
-        frames = np.diff(paths.starts)
-        own_info = info.take(first + np.arange(len(frames)))
-        draft.append("sequences", _with_info(own_info, frames=frames, error=paths.errors()))
+    errors, total, first = np.empty(len(data)), Occupancy(), 0
+    for own, visits, occupancy in described.map(_paths, encoders, stride).stream():
         draft.append("visits", visits.set_column(0, "sequence", pc.add(visits["sequence"], first)))
+        errors[first : first + len(own)] = own
         total += occupancy
-        first += len(frames)
+        first += len(own)
+    write_sequences(draft, data, error=errors)
     return total
-
-
-def _stride(data: Dataset) -> int:
-    """The step between sampled rows that gives about one block of them."""
-    return math.ceil(data.n_rows / rows_per_block(data.n_columns))
 
 
 def _items(
@@ -168,8 +164,8 @@ def _items(
 
 def _paths(
     part: tuple[Block, RowInfo, np.ndarray], encoders: list[Encoder], stride: int
-) -> tuple[Paths, pa.Table, Occupancy]:
-    """Each sequence's path on the map whose number it comes with, its visits and its winners."""
+) -> tuple[np.ndarray, pa.Table, Occupancy]:
+    """Each sequence's error on the map whose number it comes with, its visits and its winners."""
     block, info, map_numbers = part
     assert block.starts is not None
     best = Paths(np.zeros(len(block), np.int32), np.full(len(block), np.inf), block.starts)
@@ -185,25 +181,24 @@ def _paths(
         first_node += len(encoder.codebook)
     winners[block.blank] = NO_NODE
     occupancy = Occupancy.of(winners, info.labels, first_node).measuring(block, errors, stride)
-    return best, _visits(best, info), occupancy
+    return best.errors(), _visits(best, info), occupancy
 
 
 def _visits(paths: Paths, info: RowInfo) -> pa.Table:
     """A row for each stay at a node: its number within its sequence, its length, time and label."""
     starts = stay_starts(paths.nodes, paths.starts)
     arrivals, frames = starts[:-1], np.diff(starts)
-    sequences = np.searchsorted(paths.starts, arrivals, side="right") - 1
+    stays, sequences = np.arange(len(frames)), np.searchsorted(paths.starts, arrivals, "right") - 1
     columns = {
         "sequence": sequences,
-        "step": np.arange(len(arrivals)) - np.searchsorted(arrivals, paths.starts)[sequences],
+        "step": stays - np.searchsorted(arrivals, paths.starts)[sequences],
         "node": paths.nodes[arrivals],
         "frames": frames,
     }
     if info.times is not None:
         columns |= time_column("start", info.times.take(arrivals))
     if info.labels is not None:
-        votes = count_votes(np.repeat(np.arange(len(arrivals)), frames), info.labels)
-        columns["label"] = _majority_labels(votes, len(arrivals))
+        columns["label"] = commonest(stays.repeat(frames), info.labels, len(stays))
     return pa.table(columns)
 
 

@@ -18,6 +18,7 @@ from graphsom_storage.errors import as_damage
 from graphsom_storage.schema import GRAPH_TABLES
 
 if TYPE_CHECKING:
+    from graphsom.analysis.inputs import Model
     from graphsom.map.map import Map
     from graphsom.training.base import Estimator
     from graphsom_storage.snapshot import Loaded
@@ -108,15 +109,10 @@ class Store:
         replace
             Whether the model may take the place of another of this name.
         """
-        self._save(name, model, data, replace, {})
+        self._save(name, model, data, replace)
 
     def _save(
-        self,
-        name: str,
-        model: Map | Estimator,
-        data: DataLike | None,
-        replace: bool,
-        kept: dict[str, pa.Table],
+        self, name: str, model: Model, data: DataLike | None, replace: bool, **kept: pa.Table
     ) -> None:
         from graphsom.store.graph import write_graph
         from graphsom.store.packing import pack
@@ -131,7 +127,7 @@ class Store:
     def update(self, name: str, model: Estimator) -> None:
         """Replace a saved detector or finder with its changed self, and keep what it had found."""
         kept = self.tables(name, "sequences", "alarms", "segments", "gaps")
-        self._save(name, model, None, True, {} if type(model).__name__ == "Monitor" else kept)
+        self._save(name, model, None, True, **({} if type(model).__name__ == "Monitor" else kept))
 
     def lock(self, key: str, if_taken: str | None = None) -> AbstractContextManager[None]:
         """For a ``with`` block that no two processes are in at once with the same key.

@@ -145,10 +145,9 @@ class _Unpacker:
 
     def _array(self, packed: dict[str, Any], needed: bool) -> np.ndarray:
         if "table" in packed:
-            _require_room(math.prod(packed["shape"]) * np.dtype(packed["dtype"]).itemsize)
-            flat = (
-                self._pooled(packed, math.prod(packed["shape"])).to_numpy().astype(packed["dtype"])
-            )
+            size, dtype = math.prod(packed["shape"]), np.dtype(packed["dtype"])
+            _require_room(size * dtype.itemsize)
+            flat = self._pooled(packed, size).to_numpy().astype(dtype)
         else:
             flat = np.fromiter(self.value(packed["values"], needed), object)
         return flat.reshape(packed["shape"])
