@@ -1,18 +1,17 @@
-"""A saved model as one HTML file that needs no network."""
+"""A model as one HTML file that needs no network."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Sequence
 
+from graphsom.analysis.inputs import Model
 from graphsom.errors import GraphsomError
 from graphsom.store import Store
-from graphsom.typing import DataLike
-from graphsom.views.report.page import check_path, render
+from graphsom.typing import DataLike, LabelsLike
+from graphsom.views.report.page import Report, check_path, render
 from graphsom.views.report.subject import Subject, load
 from graphsom_storage.errors import as_damage
-
-__all__ = ["write_report"]
 
 
 def write_report(
@@ -65,3 +64,38 @@ def write_report(
         models = [load(store, each) for each in names]
         page = render(Subject.of(models, data, holds_values=values, name=" and ".join(names)))
     page.save(path)
+
+
+def report(
+    model: Model | Sequence[Model],
+    data: DataLike | None = None,
+    y: LabelsLike | None = None,
+    *,
+    values: bool = False,
+    title: str | None = None,
+) -> Report:
+    """The page of `graphsom.write_report`, straight from a fitted model.
+
+    Parameters
+    ----------
+    model
+        A `Map` or a fitted estimator. In a list, a `StateFinder` and an `AnomalyDetector` may
+        follow it, whose states and alarms are then shown on its timeline.
+    data, values
+        As for `graphsom.write_report`. A notebook that is saved with its output holds the page.
+    y
+        A label for each item, sequence or frame, in place of the data's own.
+    title
+        By default the model's class.
+
+    Returns
+    -------
+    Report
+        A notebook shows it in the cell, and ``save(path)`` writes it to an .html file.
+
+    Examples
+    --------
+    >>> from graphsom import Map
+    >>> report(Map.from_prototypes([[0.0], [1.0]]), [[0.1], [0.8]]).save("ramp.html")
+    """
+    return render(Subject.of(model, data, y, holds_values=values, name=title))

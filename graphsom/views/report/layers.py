@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphsom.analysis import u_matrix
-from graphsom.data.labels import count_votes, majority
 from graphsom.io.numbers import is_number
+from graphsom.store.placement import commonest
 from graphsom.views import colours, fields
 from graphsom.views.regions import Group, Regions
 from graphsom.views.report.packing import Json
@@ -108,8 +108,8 @@ def _of_classes(subject: Subject) -> Iterator[Json]:
 def _states_of_nodes(subject: Subject) -> pa.Array | None:
     timeline, stays = subject.timeline, subject.stays
     if timeline and stays:
-        votes = count_votes(np.repeat(stays.nodes, stays.frames), pa.array(timeline.states))
-        return pa.array(majority(votes, len(subject.nodes)).label).cast(pa.int64())
+        bmus = np.repeat(stays.nodes, stays.frames)
+        return commonest(bmus, pa.array(timeline.states), len(subject.nodes))
     states = subject.frame_view.likeliest_states() if subject.frame_view else None
     return None if states is None else pa.array(states, mask=states < 0)
 
@@ -137,9 +137,9 @@ def _of_column(subject: Subject, name: str) -> Iterator[Json]:
     assert stays is not None
     column, whose = subject.records[name], f"of each node's {subject.row_noun}s"
 
-    def commonest(title: str, values: pa.ChunkedArray, noun: str) -> Json:
-        votes = count_votes(stays.nodes, values.take(stays.records), stays.frames)
-        winners = pa.array(majority(votes, len(subject.nodes)).label)
+    def by_vote(title: str, values: pa.ChunkedArray, noun: str) -> Json:
+        votes = values.take(stays.records)
+        winners = commonest(stays.nodes, votes, len(subject.nodes), stays.frames)
         return _groups(subject, title, f"The commonest {noun} {whose}.", winners) | {"field": name}
 
     if is_quantity(column):
@@ -148,13 +148,13 @@ def _of_column(subject: Subject, name: str) -> Iterator[Json]:
         for noun, letters in _PERIODS.items():
             periods = pc.utf8_slice_codeunits(texts, *letters)
             if len(periods.unique()) <= _MOST_CODES or noun == "year":
-                yield commonest(f"{name} ({noun})", periods, noun) | {"letters": letters}
+                yield by_vote(f"{name} ({noun})", periods, noun) | {"letters": letters}
                 break
         if noun == "year":
             months = pc.utf8_slice_codeunits(texts, *_MONTH_OF_YEAR)
-            yield commonest(f"{name} (month)", months, "month") | {"letters": _MONTH_OF_YEAR}
+            yield by_vote(f"{name} (month)", months, "month") | {"letters": _MONTH_OF_YEAR}
     else:
-        yield commonest(name, column if is_numeric(column) else texts, "value")
+        yield by_vote(name, column if is_numeric(column) else texts, "value")
 
 
 def texts_of(column: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,16 +25,16 @@ from graphsom.monitoring.frame_view import FrameView
 from graphsom.settings import FLAG, check
 from graphsom.space.prototypes import Coordinates
 from graphsom.store import Store
-from graphsom.store.placement import as_numbers
+from graphsom.store.placement import as_numbers, commonest, write_sequences
 from graphsom.store.unpacking import MissingFunction
 from graphsom.topologies.wiring import count_pairs
 from graphsom.typing import DataLike, LabelsLike
 from graphsom.views.fields import named_coordinates
 from graphsom.views.layout import Layout, lay_out, side_by_side
 from graphsom.views.models import Models
-from graphsom.views.report.in_memory import graph_tables
 from graphsom.views.timeline import Timeline
 from graphsom_storage.schema import RESERVED
+from graphsom_storage.snapshot import Draft
 
 _MOST_CELLS_UNASKED = 50_000_000
 
@@ -97,7 +98,7 @@ class Subject:
             raise InputError("several models share a timeline, so the first must be of sequences")
         if holds_values and not (timeline or isinstance(given, Vectors)):
             raise InputError("a page can hold the values of rows or frames, and this data has none")
-        tables, info = graph_tables(models, given, timeline)
+        tables, info = _graph_tables(models, given, timeline)
         kinds = " and ".join(type(each).__name__ for each in models.every)
         info["name"] = kinds if name is None else name
         return cls(models, info, tables, given, timeline, holds_values)
@@ -276,3 +277,36 @@ def load(store: Store, name: str) -> Model:
     if not info["maps"] and info["kind"] != "Monitor":
         raise InputError(f"{name!r} is a {info['kind']} without a map: there is none to show")
     return store.load(name, {each: MissingFunction(each) for each in info["functions"]})
+
+
+class _InMemory(Draft):
+    """Collects the tables that a store would write."""
+
+    def __init__(self) -> None:
+        self.parts: dict[str, list[pa.Table]] = defaultdict(list)
+
+    def append(self, table: str, rows: pa.Table) -> None:
+        parts = self.parts[table]
+        parts.append(rows.cast(parts[0].schema) if parts else rows)
+
+
+def _graph_tables(
+    models: Models, data: Data | None, timeline: Timeline | None
+) -> tuple[dict[str, pa.Table], dict[str, object]]:
+    """The tables and the summary. Unlike in a store, a log gets visits and node labels."""
+    from graphsom.store.findings import write_history  # These load scikit-learn.
+    from graphsom.store.graph import write_graph
+
+    draft = _InMemory()
+    summary = write_graph(draft, models.first, None if models.of_log else data)
+    if models.monitor and not timeline:
+        write_history(draft, models.monitor)
+    if models.of_log and timeline:
+        log, [nodes] = timeline.log, draft.parts["nodes"]
+        bmus = FrameView(models.of_log).nodes(timeline.values, log.starts)
+        write_sequences(draft, log)
+        draft.append("visits", pa.table(timeline.runs(bmus, "node")))
+        if (labels := timeline.frames.labels) is not None:
+            by_node = commonest(bmus, labels, len(nodes))
+            draft.parts["nodes"] = [nodes.append_column("label", by_node)]
+    return {name: pa.concat_tables(parts) for name, parts in draft.parts.items()}, summary
