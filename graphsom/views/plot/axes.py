@@ -70,7 +70,8 @@ def add_colour_bar(
     bar = ax.figure.colorbar(colouring, cax=ax.inset_axes(box), orientation=orientation, **options)
     bar.set_label(label, fontsize="small", **PLAIN)
     bar.ax.set_frame_on(False)
-    bar.ax.tick_params(labelsize="small", which="both", length=0)
+    bar.ax.tick_params(labelsize="small", length=0)
+    bar.minorticks_off()
     return bar
 
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
@@ -11,10 +9,10 @@ from matplotlib.collections import PolyCollection
 from matplotlib.lines import Line2D
 from matplotlib.path import Path
 
-from graphsom.analysis.inputs import Groups, Model, as_map
+from graphsom.analysis.inputs import Groups, Model
 from graphsom.map.groups import in_node_order
 from graphsom.typing import DataLike
-from graphsom.views.plot.cells import CIRCLE, draw_cells, lattice_axes, layout_in
+from graphsom.views.plot.cells import CIRCLE, Cells
 from graphsom.views.plot.columns import Columns, Shown
 from graphsom.views.regions import Regions
 
@@ -49,7 +47,7 @@ def stars(
     groups
         A group for each node, in place of the map's own clusters.
     """
-    return _draw(model, columns, space, data, groups, ax, _wedges, "Stars")
+    return _draw_glyphs("Stars", Cells(model, space, data), columns, groups, ax)
 
 
 def bars(
@@ -62,7 +60,7 @@ def bars(
     ax: Axes | None = None,
 ) -> Axes:
     """Draw each node as a bar for each column, from left to right. All else is as for `stars`."""
-    return _draw(model, columns, space, data, groups, ax, _bars, "Bars")
+    return _draw_glyphs("Bars", Cells(model, space, data), columns, groups, ax)
 
 
 def _wedges(levels: np.ndarray) -> np.ndarray:
@@ -81,33 +79,26 @@ def _bars(levels: np.ndarray) -> np.ndarray:
     return np.stack(np.broadcast_arrays(xs, ys), axis=-1)
 
 
-def _draw(
-    model: Model,
-    columns: Columns | None,
-    space: str,
-    data: DataLike | None,
-    groups: Groups | None,
-    ax: Axes | None,
-    shapes_of: Callable[[np.ndarray], np.ndarray],
-    title: str,
+def _draw_glyphs(
+    kind: str, cells: Cells, columns: Columns | None, groups: Groups | None, ax: Axes | None
 ) -> Axes:
-    som, layout = as_map(model), layout_in(space, model, data)
+    som, layout, shapes_of = cells.som, cells.layout, {"Stars": _wedges, "Bars": _bars}[kind]
     shown = Shown.of(som, columns, _DEFAULT_COLUMNS, _MOST_COLUMNS)
     hues = colormaps["turbo"](np.linspace(0.04, 0.96, len(shown.names)))
     handles = map(_handle, shapes_of(np.ones((1, len(hues))))[0], hues)
-    regions, noun = Regions.of_clusters(som), "cluster "
+    regions, noun = cells.clusters, "cluster "
     if groups is not None:
         regions, noun = Regions.of(in_node_order(groups, len(som))), ""
     named = regions.legend(noun)[:_MOST_GROUPS_NAMED] if regions else []
 
-    ax = lattice_axes(layout, ax, [*zip(shown.names, handles, strict=True), *named], _CELL_INCHES)
-    draw_cells(ax, layout, regions)
+    ax = cells.axes(ax, [*zip(shown.names, handles, strict=True), *named], _CELL_INCHES)
+    cells.draw(ax, regions)
     radius = 0.8 * np.hypot(*layout.sides.mean(axis=1).T).min()  # Within the cell's sides.
     ax.add_collection(PolyCollection([*layout.in_cells(radius * CIRCLE)], fc="w", lw=0, zorder=2))
     by_column = shapes_of(shown.levels(shown.scaled)).swapaxes(0, 1)
     shapes = np.concatenate(np.stack([*map(layout.in_cells, radius * by_column)], axis=1))
     ax.add_collection(PolyCollection([*shapes], fc=np.tile(hues, (len(som), 1)), lw=0, zorder=3))
-    ax.set_title(title + shown.note)
+    ax.set_title(kind + shown.note)
     return ax
 
 

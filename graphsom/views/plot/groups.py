@@ -11,9 +11,8 @@ from graphsom.analysis.inputs import Groups, Model, as_map
 from graphsom.errors import InputError
 from graphsom.map.groups import in_node_order
 from graphsom.typing import DataLike, LabelsLike
-from graphsom.views.layout import lay_out
 from graphsom.views.plot.axes import FittedText, shortened
-from graphsom.views.plot.cells import draw_cells, lattice_axes
+from graphsom.views.plot.cells import Cells
 from graphsom.views.regions import Regions
 
 _LINE = 14
@@ -31,14 +30,14 @@ def labels(
     data, y
         Rows, sequences or items, and their labels, as for `graphsom.analysis.node_labels`.
     """
-    return _draw(model, Regions.of(analysis.node_labels(model, data, y).label), "Labels", ax)
+    return _draw(Cells(model), Regions.of(analysis.node_labels(model, data, y).label), "Labels", ax)
 
 
 def clusters(model: Model, *, ax: Axes | None = None) -> Axes:
     """Colour each node by its cluster, on a map that was fitted with ``n_clusters``."""
-    if (regions := Regions.of_clusters(as_map(model))) is None:
+    if (cells := Cells(model)).clusters is None:
         raise InputError("the map has no clusters: fit it with n_clusters, or plot its communities")
-    return _draw(model, regions, "Clusters", ax)
+    return _draw(cells, cells.clusters, "Clusters", ax)
 
 
 def communities(model: Model, groups: Groups | None = None, *, ax: Axes | None = None) -> Axes:
@@ -52,19 +51,18 @@ def communities(model: Model, groups: Groups | None = None, *, ax: Axes | None =
     """
     som = as_map(model)
     by_node = in_node_order(analysis.communities(som) if groups is None else groups, len(som))
-    return _draw(som, Regions.of(by_node), "Communities" if groups is None else "Groups", ax)
+    return _draw(Cells(som), Regions.of(by_node), "Communities" if groups is None else "Groups", ax)
 
 
-def _draw(model: Model, regions: Regions, title: str, ax: Axes | None) -> Axes:
+def _draw(cells: Cells, regions: Regions, title: str, ax: Axes | None) -> Axes:
     legend = [
         (name if mark in (name, "") else f"{mark} · {name}", colour)
         for name, mark, colour in regions.groups
     ]
-    ax = lattice_axes(layout := lay_out(as_map(model).lattice), ax, legend)
-    draw_cells(ax, layout, regions)
-    for node, room in regions.spots(layout):
+    cells.draw(ax := cells.axes(ax, legend), regions)
+    for node, room in regions.spots(cells.layout):
         name, mark, colour = regions.groups[regions.codes[node]]
         text, box = mark and fill(shortened(name), _LINE), (room, 0.7 * room)
-        ax.add_artist(FittedText(layout.centres[node], text, box, on=colour, brief=mark))
+        ax.add_artist(FittedText(cells.layout.centres[node], text, box, on=colour, brief=mark))
     ax.set_title(title)
     return ax

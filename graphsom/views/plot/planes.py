@@ -7,11 +7,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Colormap, Normalize, PowerNorm, TwoSlopeNorm
 from matplotlib.ticker import FixedLocator, Locator, MaxNLocator
 from numpy.typing import ArrayLike
@@ -19,12 +21,10 @@ from numpy.typing import ArrayLike
 from graphsom import analysis
 from graphsom.analysis.inputs import Model, as_map
 from graphsom.errors import InputError
-from graphsom.map.map import Map
 from graphsom.settings import FINITE, NONE, Allowed, check, instance_of
 from graphsom.typing import DataLike
 from graphsom.views import colours
-from graphsom.views.layout import Layout, lay_out
-from graphsom.views.models import known_hits
+from graphsom.views.layout import Layout
 from graphsom.views.plot.axes import (
     PLAIN,
     FittedText,
@@ -34,9 +34,8 @@ from graphsom.views.plot.axes import (
     new_axes,
     shortened,
 )
-from graphsom.views.plot.cells import draw_cells, lattice_axes, layout_in
+from graphsom.views.plot.cells import Cells
 from graphsom.views.plot.columns import Columns, Shown, scale_of
-from graphsom.views.regions import Regions
 
 _DEFAULT_PLANES, _MOST_PLANES = 16, 100
 _MOST_COUNTS_WRITTEN = 400
@@ -87,13 +86,13 @@ def values(
     centre
         The value in its middle, such as 0 for a log fold change.
     """
-    som = as_map(model)
+    cells, n_nodes = Cells(model, space, data), len(as_map(model))
     column = pd.Series(np.ravel(by_node)) if not isinstance(by_node, pd.Series) else by_node
-    if isinstance(by_node, pd.Series) and _holds_nodes(column.index, len(som)):
-        column = column.convert_dtypes().reindex(range(len(som)))
-    if len(column) != len(som) or column.dtype.kind not in "biuf":
+    if isinstance(by_node, pd.Series) and _holds_nodes(column.index, n_nodes):
+        column = column.convert_dtypes().reindex(range(n_nodes))
+    if len(column) != n_nodes or column.dtype.kind not in "biuf":
         raise InputError(
-            f"by_node must have one number for each of the {len(som):,} nodes, "
+            f"by_node must have one number for each of the {n_nodes:,} nodes, "
             "or be a Series of numbers with nodes as its index"
         )
     name = shortened(column.name or "") if label is None else label
@@ -101,8 +100,12 @@ def values(
     ramp = colour_map(colours.VALUES if centre is None else colours.SIGNED)
     ramp = ramp if cmap is None else colormaps.get_cmap(cmap).with_extremes(bad=colours.EMPTY)
     numbers = column.to_numpy(float, na_value=np.nan)
-    scale = _scale(numbers[np.isfinite(numbers)], vmin, centre, vmax)
-    return _draw(ax, som, layout_in(space, model, data), numbers, name, None, scale, ramp)
+    scale = _scale(known := numbers[np.isfinite(numbers)], vmin, centre, vmax)
+    colouring = _colour(ax := cells.axes(ax), cells, numbers, norm=scale, cmap=ramp)
+    # Arrows at the ends of the bar tell that some values lie beyond its limits.
+    beyond = any(known < scale.vmin) + 2 * any(known > scale.vmax)
+    add_colour_bar(ax, colouring, name, extend=("neither", "min", "max", "both")[beyond])
+    return ax
 
 
 def _scale(
@@ -141,17 +144,17 @@ def hits(model: Model, data: DataLike | None = None, *, ax: Axes | None = None) 
     data
         By default, what a fitted estimator was trained on.
     """
-    som, counts = as_map(model), known_hits(model, data)
-    if counts is None:
+    cells = Cells(model, data=data)
+    if (counts := cells.hits) is None:
         raise InputError(f"this {type(model).__name__} does not know its hits: pass data")
     # On a linear scale, one crowded node would leave all others the same colour.
     crowded = counts.max() > 8 * np.median(counts[counts > 0])
     scale = PowerNorm(0.5 if crowded else 1, 0, counts.max())
-    layout, ticks = lay_out(som.lattice), MaxNLocator(5, integer=True)
-    ax = _draw(ax, som, layout, np.where(counts > 0, counts, np.nan), "rows", ticks, scale)
-    fills = colour_map(colours.VALUES)(scale(counts))
-    for node in np.flatnonzero(counts) if len(som) <= _MOST_COUNTS_WRITTEN else ():
-        ax.add_artist(FittedText(layout.centres[node], str(counts[node]), (0.8, 0.45), fills[node]))
+    colouring = _colour(ax := cells.axes(ax), cells, np.where(counts, counts, np.nan), norm=scale)
+    add_colour_bar(ax, colouring, "rows", ticks=MaxNLocator(5, integer=True))
+    centres, fills = cells.layout.centres, colouring.to_rgba(counts)
+    for node in np.flatnonzero(counts) if len(counts) <= _MOST_COUNTS_WRITTEN else ():
+        ax.add_artist(FittedText(centres[node], str(counts[node]), (0.8, 0.45), fills[node]))
     ax.set_title("Hits")
     return ax
 
@@ -190,14 +193,15 @@ def components(
     som = as_map(model)
     given = None if data is None else som.read(data)
     shown = Shown.of(som, columns, _DEFAULT_PLANES, _MOST_PLANES, given)
-    layout = layout_in(space, model, given)
-    axes, planes = [], _axes_of_planes(ax, len(shown.names), layout)
-    for plane, column, name in zip(planes, shown.positions, shown.names, strict=True):
+    cells = Cells(model, space, given)
+    axes = [*map(cells.axes, _axes_of_planes(ax, len(shown.names), cells.layout))]
+    for plane, column, name in zip(axes, shown.positions, shown.names, strict=True):
         numbers = shown.values[:, column]
         scale = scale_of(som, column) if np.ptp(numbers) else None
         ticks = MaxNLocator(3) if scale is None else _even_ticks(scale, numbers)
-        axes.append(_draw(plane, som, layout, numbers, "", ticks, scale))
-        axes[-1].set_title(shortened(name), fontsize="small", **PLAIN)
+        colouring = _colour(plane, cells, numbers, norm=scale)
+        add_colour_bar(plane, colouring, "", ticks=ticks, format="{x:,g}" if scale else None)
+        plane.set_title(shortened(name), fontsize="small", **PLAIN)
     if shown.note and ax is None:
         axes[0].figure.suptitle(f"Components{shown.note}")
     elif shown.note:  # The figure's own title is the user's.
@@ -214,25 +218,9 @@ def _even_ticks(scale: Normalize, numbers: np.ndarray) -> Locator:
     return FixedLocator((np.round(exact / units) * units).tolist())
 
 
-def _draw(
-    ax: Axes | None,
-    som: Map,
-    layout: Layout,
-    numbers: np.ndarray,
-    label: str,
-    ticks: Locator | None = None,
-    scale: Normalize | None = None,
-    ramp: Colormap | None = None,
-) -> Axes:
-    known = np.ma.masked_invalid(numbers)
-    style = {"array": known, "cmap": ramp or colour_map(colours.VALUES), "norm": scale}
-    cells = draw_cells(ax := lattice_axes(layout, ax), layout, Regions.of_clusters(som), **style)
-    # Arrows at the ends of the bar tell that some values lie beyond its limits.
-    (low, high), finite = cells.get_clim(), known.compressed()
-    extend = ("neither", "min", "max", "both")[any(finite < low) + 2 * any(finite > high)]
-    spelling = "{x:,g}" if isinstance(ticks, FixedLocator) else None
-    add_colour_bar(ax, cells, label, ticks=ticks, extend=extend, format=spelling).minorticks_off()
-    return ax
+def _colour(ax: Axes, cells: Cells, numbers: np.ndarray, **scale: Any) -> ScalarMappable:
+    style = {"array": np.ma.masked_invalid(numbers), "cmap": colour_map(colours.VALUES), **scale}
+    return cells.draw(ax, cells.clusters, **style)
 
 
 def _axes_of_planes(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,14 +10,11 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import Normalize
 
-from graphsom.analysis.inputs import Model, as_map
+from graphsom.analysis.inputs import Model
 from graphsom.errors import InputError, listed
-from graphsom.map.map import Map
 from graphsom.settings import FLAG, NONE, check, instance_of
 from graphsom.typing import DataLike
 from graphsom.views import colours, fields
-from graphsom.views.layout import lay_out
-from graphsom.views.models import known_hits
 from graphsom.views.plot.axes import (
     PLAIN,
     FittedText,
@@ -26,9 +23,8 @@ from graphsom.views.plot.axes import (
     new_axes,
     shortened,
 )
-from graphsom.views.plot.cells import lattice_axes
+from graphsom.views.plot.cells import Cells
 from graphsom.views.plot.columns import Columns, positions_of
-from graphsom.views.regions import Regions
 
 _MOST_PICTURES = 1000
 # The share of a panel's height that its heading takes.
@@ -63,10 +59,10 @@ def patterns(
     centred
         Whether to draw how each prototype differs from their mean, weighted by hits.
     """
-    som = as_map(model)
+    cells = Cells(model, data=data)
     check("at", at, NONE | instance_of(Mapping))
     check("centred", centred, FLAG)
-    hits = known_hits(model, data)
+    som, hits = cells.som, cells.hits
     grid = som.schema.grid if som.codebook.column_names else None
     if at and grid is None:
         raise InputError("at is for a map of a field")
@@ -76,7 +72,7 @@ def patterns(
         if columns is not None or centred:
             raise InputError("columns and centred are for a map of vectors")
         curves = [np.reshape(item, (len(item), -1)) for item in som.prototypes]
-        return _draw_curves(som, hits, curves, None, "Each node's median", ax)
+        return _draw_curves(cells, curves, None, "Each node's median", ax)
 
     nodes = fields.named_coordinates(som)
     mean = np.average(nodes.values, axis=0, weights=hits)
@@ -90,25 +86,22 @@ def patterns(
             raise InputError("every cell of the field is masked there")
         if len(left) == 2:
             pictures = np.where(chosen >= 0, values[:, chosen], np.nan)
-            return _draw_pictures(som, hits, pictures, fields.quantity(grid) + note, ax)
+            return _draw_pictures(cells, pictures, fields.quantity(grid) + note, ax)
         chosen = chosen[chosen >= 0]
+    elif columns is None:
+        chosen = np.arange(len(nodes.names))
     else:
-        every = range(len(nodes.names))
-        chosen = np.array(
-            every if columns is None else positions_of(columns, nodes.names, len(every))
-        )
+        chosen = np.array(positions_of(columns, nodes.names, len(nodes.names)))
     ends = " to ".join(shortened(nodes.names[column]) for column in chosen[[0, -1]])
     usual = mean[chosen, None] * (not centred)
-    return _draw_curves(som, hits, list(values[:, chosen, None]), usual, ends + note, ax)
+    return _draw_curves(cells, list(values[:, chosen, None]), usual, ends + note, ax)
 
 
-def _draw_pictures(
-    som: Map, hits: np.ndarray | None, pictures: np.ndarray, label: str, ax: Axes | None
-) -> Axes:
-    if len(som) > _MOST_PICTURES:
-        raise InputError(f"{len(som):,} pictures are too many to see; {_MOST_PICTURES:,} fit")
+def _draw_pictures(cells: Cells, pictures: np.ndarray, label: str, ax: Axes | None) -> Axes:
+    if len(pictures) > _MOST_PICTURES:
+        raise InputError(f"{len(pictures):,} pictures are too many to see; {_MOST_PICTURES:,} fit")
     shape = float(np.clip(pictures.shape[1] / pictures.shape[2], 0.35, 2))
-    ax, boxes = _draw_panels(som, hits, shape, ax)
+    ax, boxes = _draw_panels(cells, shape, ax)
     stops, low, high = fields.scale_of(pictures)
     scale, ramp = Normalize(low, high), colour_map(stops, colours.OTHER)
     for picture, ((left, top), (right, bottom)) in zip(pictures, boxes, strict=True):
@@ -118,15 +111,10 @@ def _draw_pictures(
 
 
 def _draw_curves(
-    som: Map,
-    hits: np.ndarray | None,
-    curves: Sequence[np.ndarray],
-    usual: np.ndarray | None,
-    label: str,
-    ax: Axes | None,
+    cells: Cells, curves: list[np.ndarray], usual: np.ndarray | None, label: str, ax: Axes | None
 ) -> Axes:
     """Each of ``curves`` is ``(points, lines)``, and they share both axes."""
-    ax, boxes = _draw_panels(som, hits, 0.7, ax)
+    ax, boxes = _draw_panels(cells, 0.7, ax)
     low, high = np.nanmin(np.vstack(curves)), np.nanmax(np.vstack(curves))
     longest = max(2, *map(len, curves))
 
@@ -147,18 +135,15 @@ def _draw_curves(
     return ax
 
 
-def _draw_panels(
-    som: Map, hits: np.ndarray | None, shape: float, ax: Axes | None
-) -> tuple[Axes, np.ndarray]:
+def _draw_panels(cells: Cells, shape: float, ax: Axes | None) -> tuple[Axes, np.ndarray]:
     """Draw the panels' rims and headings, and return their corners. ``shape`` is height / width."""
-    layout = lay_out(som.lattice)
+    layout, hits, regions = cells.layout, cells.hits, cells.clusters
     width, height = _PANELS.get(len(layout.cell), (0.7, 0.7))
     stretch = shape * width / (height * (1 - _HEADING))
     size = layout.size * (1, stretch)
     inches = size * min(2.6, *((13, 10) / size))
     ax = ax or new_axes(max(inches[0], 3) + 1.2, max(inches[1], 1.5) + 0.9)
-    regions = Regions.of_clusters(som)
-    lattice_axes(layout, ax, regions.legend("cluster ") if regions else (), pad=0.02)
+    cells.axes(ax, regions.legend("cluster ") if regions else (), pad=0.02)
     corners = np.array([[-0.5, _HEADING - 0.5], [0.5, 0.5]]) * (width, height)
     boxes = layout.centres[:, None] + corners
     outlines = np.stack([boxes[:, [0, 1, 1, 0], 0], boxes[:, [0, 0, 1, 1], 1]], axis=-1)

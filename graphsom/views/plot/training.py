@@ -12,10 +12,9 @@ from graphsom.errors import InputError
 from graphsom.settings import check, instance_of
 from graphsom.training.median_starts import seed_map
 from graphsom.views import colours
-from graphsom.views.layout import lay_out
 from graphsom.views.models import trainer_of
 from graphsom.views.plot.axes import FittedText, colour_map, divided, new_axes
-from graphsom.views.plot.cells import draw_cells, lattice_axes
+from graphsom.views.plot.cells import Cells
 
 _MOST_NAMED = 30
 _MEASURES = ("quantization_error", "topographic_error", "explained_variance", "dead_nodes")
@@ -83,14 +82,14 @@ def init_graph(model: Model, *, ax: Axes | None = None) -> Axes:
     if getattr(estimator, "init_graph_", None) is None:
         raise InputError("this needs a MedianSOM that was fitted with init='graph'")
     graph = estimator.init_graph_.subgraph(estimator.init_graph_.vs.select(node_ge=0))
-    lattice, nodes = estimator.map_.lattice, np.array(graph.vs["node"])
+    cells, nodes = Cells(estimator), np.array(graph.vs["node"])
     shades = np.resize(colours.of_groups(colours.DISTINCT), len(nodes))
     names = [f"{number} · {name}" for number, name in enumerate(graph.vs["name"], 1)]
     legend = [*zip(names, shades, strict=True)][:_MOST_NAMED]
-    ax = lattice_axes(layout := lay_out(lattice), ax, legend)
-    fills = seed_map(np.full(len(lattice), colours.EMPTY), shades, nodes, lattice)
+    ax, layout = cells.axes(ax, legend), cells.layout
+    fills = seed_map(np.full(len(cells.som), colours.EMPTY), shades, nodes, cells.som.lattice)
     opacities = np.where(fills == colours.EMPTY, 1, 0.4)
-    draw_cells(ax, layout, None, facecolors=fills, edgecolors="white", alpha=opacities)
+    cells.draw(ax, None, facecolors=fills, edgecolors="white", alpha=opacities)
 
     points = layout.centres[nodes]
     lines = points[np.array(graph.get_edgelist(), int).reshape(-1, 2)]

@@ -21,10 +21,10 @@ from graphsom.map.map import Map
 from graphsom.settings import check, one_of
 from graphsom.typing import DataLike, SequencesLike
 from graphsom.views import colours
-from graphsom.views.layout import BESIDE, Layout, lay_out
+from graphsom.views.layout import BESIDE, Layout
 from graphsom.views.plot import arrows
 from graphsom.views.plot.axes import PLAIN, add_colour_bar, colour_map, new_axes, shortened
-from graphsom.views.plot.cells import draw_cells, lattice_axes
+from graphsom.views.plot.cells import Cells
 from graphsom.views.plot.columns import Columns
 from graphsom.views.plot.embedding import embedding
 from graphsom.views.regions import Regions
@@ -163,9 +163,9 @@ class _Stage:
         if space == "lattice":
             if columns is not None or data is not None:
                 raise InputError("columns and data are for space='data'")
-            ax = lattice_axes(layout := lay_out(som.lattice), ax)
-            draw_cells(ax, layout, None)
-            return cls(ax, layout.centres, layout)
+            cells = Cells(som)
+            cells.draw(ax := cells.axes(ax), None)
+            return cls(ax, cells.layout.centres, cells.layout)
         nodes, rows, names = embedding(som, columns, data)
         ax, size = ax or new_axes(7, 5.7), np.clip(3000 / (len(rows) + 1), 2, 14)
         _dots(ax, rows, s=size, c=colours.DATA, alpha=0.4, lw=0, zorder=0.5)
