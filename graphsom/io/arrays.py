@@ -155,7 +155,7 @@ def sequences_of_arrays(
 
 
 def data_of_files(
-    arrays: list[np.ndarray], files: list[File], schema: Schema
+    arrays: Sequence[np.ndarray], files: list[File], schema: Schema
 ) -> Vectors | Sequences:
     """The array of each file as a sequence that is named after it; or all their rows as vectors."""
     if schema.kind == "vectors":

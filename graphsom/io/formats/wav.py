@@ -1,17 +1,12 @@
 """WAV files as mel-frequency cepstral coefficients (MFCC), computed by kaldi-native-fbank."""
 
-from __future__ import annotations
-
 import os
 import re
 import struct
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from importlib.util import find_spec
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
@@ -22,11 +17,8 @@ from graphsom.data.sequences import Sequences
 from graphsom.data.vectors import Vectors
 from graphsom.errors import InputError
 from graphsom.io.arrays import data_of_files
-from graphsom.io.files import File, for_each_file
+from graphsom.io.files import File, for_each_file, read_by_extra
 from graphsom.settings import NONE, POSITIVE, Allowed, check, whole_number
-
-if TYPE_CHECKING:
-    import soundfile
 
 _FILES_PER_TASK = 32
 _FILTERS = 20
@@ -51,23 +43,20 @@ _ALLOWED = {
 
 def read_cepstra(files: list[File], schema: Schema) -> Vectors | Sequences:
     """The cepstra of each file, at the sample rate of the option "audio" or the one they share."""
-    if not (find_spec("soundfile") and find_spec("kaldi_native_fbank")):
-        raise InputError("reading audio needs an extra: pip install 'graphsom[audio]'")
     settings = CEPSTRA | dict(schema.roles.get("audio") or {})
     for name, value in settings.items():
         check(name, value, _ALLOWED[name])
-    if settings["sample_rate"] is None:
-        rates = for_each_file(_rate_of, files, _FILES_PER_TASK)
-        usual, *others = (rate for rate, _ in Counter(rates).most_common())
-        if others:
-            raise InputError(
-                f"{files[rates.index(others[0])]} has a sample rate of {others[0]} Hz, and "
-                f"{files[rates.index(usual)]} of {usual} Hz; resample the files, or pass "
-                f"sample_rate={min(rates)} to read_audio"
-            )
-        settings["sample_rate"] = usual
+    found = for_each_file(partial(_cepstra, **settings), files, _FILES_PER_TASK)
+    cepstra, rates = zip(*found, strict=True)
+    usual, *others = (rate for rate, _ in Counter(rates).most_common())
+    if others:
+        raise InputError(
+            f"{files[rates.index(others[0])]} has a sample rate of {others[0]} Hz, and "
+            f"{files[rates.index(usual)]} of {usual} Hz; resample the files, or pass "
+            f"sample_rate={min(rates)} to read_audio"
+        )
+    settings["sample_rate"] = usual
     columns = tuple(f"c{number + 1}" for number in range(settings["coefficients"]))
-    cepstra = for_each_file(partial(_cepstra, **settings), files, _FILES_PER_TASK)
     data = data_of_files(cepstra, files, schema)
     return replace(data, columns=columns, roles=data.roles and data.roles | {"audio": settings})
 
@@ -87,8 +76,10 @@ def with_name_fields(info: RowInfo, pattern: str | None) -> RowInfo:
 
 
 def _cepstra(
-    file: File, window: float, step: float, coefficients: int, sample_rate: int
-) -> np.ndarray:
+    file: File, window: float, step: float, coefficients: int, sample_rate: int | None
+) -> tuple[np.ndarray, int]:
+    """The frames of a file, and the sample rate at which they were computed."""
+    samples, sample_rate = _samples_of(file, sample_rate)
     from kaldi_native_fbank import MfccOptions, OnlineMfcc
 
     filters = max(_FILTERS, coefficients + 1)
@@ -111,27 +102,13 @@ def _cepstra(
     options.use_energy = False
     options.cepstral_lifter = 0
     mfcc = OnlineMfcc(options)
-    mfcc.accept_waveform(sample_rate, _samples_of(file, sample_rate) * _FULL_SCALE)
+    mfcc.accept_waveform(sample_rate, samples * _FULL_SCALE)
     mfcc.input_finished()
     if not mfcc.num_frames_ready:
         raise InputError(f"{file} is shorter than one window of {1000 * window:g} ms")
     frames = [mfcc.get_frame(number) for number in range(mfcc.num_frames_ready)]
     # The first coefficient is loudness, which says more of the microphone than of the sound.
-    return np.array(frames, np.float32)[:, 1:]
-
-
-@contextmanager
-def _opened(file: File) -> Iterator[soundfile.SoundFile]:
-    import soundfile
-
-    try:
-        with file.open() as stream:
-            _refuse_if_cut_short(stream, file)
-            stream.seek(0)
-            with soundfile.SoundFile(stream) as sound:
-                yield sound
-    except soundfile.LibsndfileError as error:
-        raise InputError(f"{file} is damaged or is not sound: {error.error_string}") from None
+    return np.array(frames, np.float32)[:, 1:], sample_rate
 
 
 def _refuse_if_cut_short(stream: IO[bytes], file: File) -> None:
@@ -152,17 +129,18 @@ def _refuse_if_cut_short(stream: IO[bytes], file: File) -> None:
         stream.seek(start + size + size % 2)
 
 
-def _rate_of(file: File) -> int:
-    with _opened(file) as sound:
-        return int(sound.samplerate)
+def _samples_of(file: File, rate: int | None) -> tuple[np.ndarray, int]:
+    """The mean of a file's channels, and its sample rate: the one given, or else its own."""
+    with read_by_extra(file, "audio", "soundfile", "kaldi_native_fbank") as stream:
+        import soundfile
 
-
-def _samples_of(file: File, rate: int) -> np.ndarray:
-    """The mean of a file's channels, at this sample rate."""
-    with _opened(file) as sound:
-        # The number of frames is needed where the coding allows no seeking, as with GSM.
-        samples = sound.read(sound.frames, dtype="float32", always_2d=True).mean(axis=1)
-        own_rate = sound.samplerate
+        _refuse_if_cut_short(stream, file)
+        stream.seek(0)
+        try:
+            channels, own_rate = soundfile.read(stream, dtype="float32", always_2d=True)
+        except soundfile.LibsndfileError as error:
+            raise InputError(f"{file} is damaged or is not sound: {error.error_string}") from None
+    samples, rate = channels.mean(axis=1), rate or own_rate
     if not np.isfinite(samples).all():
         raise InputError(f"{file} is damaged: some of its samples are not numbers")
     if not len(samples) or samples.min() == samples.max():
@@ -176,4 +154,4 @@ def _samples_of(file: File, rate: int) -> np.ndarray:
         from scipy.signal import resample_poly
 
         samples = resample_poly(samples, rate, own_rate)
-    return np.asarray(samples)
+    return samples, rate
