@@ -6,7 +6,7 @@ Each block then reads the rows that its sequences span, and keeps its own.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import pairwise
@@ -20,7 +20,7 @@ from graphsom.engine import Partitions
 from graphsom.errors import InputError
 from graphsom.io.features import Features
 from graphsom.io.metadata import Annotations
-from graphsom.io.table import Part, Table, numbered_ids, place_among, shifted
+from graphsom.io.table import Part, Table, numbered_ids
 from graphsom.io.times import exceeds, is_log_order, order_of, restart_of_clock
 
 # When rows are in no order every block reads every part, so blocks are made few and large.
@@ -228,37 +228,27 @@ class BlockPlan:
     @cached_property
     def _found(self) -> tuple[Part, np.ndarray | None, np.ndarray]:
         """The frames in the table's order, how to sort them, and their order values."""
-        found = [*map(self._found_in, self.parts, self.part_starts)]
-        owners, order, source = map(np.concatenate, zip(*filter(None, found), strict=True))
-        places = [part.place for part in self.parts]
+        parts, owners, orders = zip(*map(self._found_in, self.parts, self.part_starts), strict=True)
+        frames, order = Part.joined(parts), np.concatenate(orders)
+        if frames.n_rows != self.starts[-1] - self.starts[0]:
+            where = self.parts[0].place(0)
+            raise InputError(f"{where}: the data has changed since it was opened; read it again")
+        return frames, self._sorting(np.concatenate(owners), order, frames.place), order
 
-        def place(row: int) -> str:
-            return place_among(places, self.part_starts, source[row])
-
-        def batches(names: Sequence[str]) -> Iterator[pa.Table]:
-            for part, first, own in zip(self.parts, self.part_starts, found, strict=True):
-                yield from _rows_at(part, names, own[2] - first) if own else ()
-
-        if len(source) != self.starts[-1] - self.starts[0]:
-            raise InputError(f"{place(0)}: the data has changed since it was opened; read it again")
-        return Part(len(source), batches, place), self._sorting(owners, order, place), order
-
-    def _found_in(self, part: Part, first: int) -> tuple[np.ndarray, ...]:
-        """The owner, order value and table row of each frame in a part; or nothing, if none is."""
+    def _found_in(self, part: Part, first: int) -> tuple[Part, np.ndarray, np.ndarray]:
+        """The frames in one part, and the owner and the order value of each."""
         keys = self.keys
         rows = np.arange(max(0, self.rows.start - first), min(part.n_rows, self.rows.stop - first))
-        owners = np.zeros(len(rows), np.int32)
-        order: np.ndarray = np.zeros(len(rows), np.int8)
-        cells = pa.concat_tables(_rows_at(part, keys.names, rows)) if keys.names else {}
+        near, owners = part.take(rows), np.zeros(len(rows), np.int32)
+        cells = near.columns(keys.names) if keys.names else {}
         if keys.sequence is not None:
             owners = pc.index_in(cells[keys.sequence], self.ids).fill_null(-1).to_numpy()
-        if keys.order:
-            order = keys.order_in(cells, shifted(part.place, rows[0]))
+        order = keys.order_in(cells, near.place) if keys.order else np.zeros(len(rows), np.int8)
         is_own = owners >= 0
         if keys.gap is not None:
             is_own &= (owners > 0) | (order >= self.span[0])
             is_own &= (owners < len(self.ids) - 1) | (order <= self.span[1])
-        return (owners[is_own], order[is_own], rows[is_own] + first) if is_own.any() else ()
+        return part.take(rows[is_own]), owners[is_own], order[is_own]
 
     def _sorting(self, owners: np.ndarray, order: np.ndarray, place: Place) -> np.ndarray | None:
         """The order in which to put the frames, or None if they are in it."""
@@ -289,17 +279,3 @@ class BlockPlan:
             again, first = place(sorting[at + 1]), place(sorting[at])
             raise InputError(f"{again}: {name} {in_order[at]} repeats that of {first}{advice}")
         return sorting
-
-
-def _rows_at(part: Part, names: Sequence[str], rows: np.ndarray) -> Iterator[pa.Table]:
-    """Some rows of a part, given in ascending order. It is read no further than the last."""
-    first = 0
-    for batch in part.batches(names):
-        low, high = np.searchsorted(rows, (first, first + batch.num_rows))
-        local = rows[low:high] - first
-        if len(local):
-            is_run = 2 * len(local) > batch.num_rows and local[-1] - local[0] == len(local) - 1
-            yield batch.slice(local[0], len(local)) if is_run else batch.take(local)
-        first += batch.num_rows
-        if high == len(rows):
-            return

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from os import PathLike
@@ -61,6 +61,32 @@ class Part:
     def holding(rows: pa.Table, place: Place) -> Part:
         """A part that is in memory."""
         return Part(len(rows), lambda names: [rows.select(names)], place)
+
+    @staticmethod
+    def joined(parts: Sequence[Part]) -> Part:
+        """The rows of several parts, one after another."""
+        starts = starts_of([part.n_rows for part in parts])
+        return Part(
+            int(starts[-1]),
+            lambda names: (rows for part in parts if part.n_rows for rows in part.batches(names)),
+            partial(place_among, [part.place for part in parts], starts),
+        )
+
+    def take(self, rows: np.ndarray) -> Part:
+        """Some of the rows, given in ascending order. It is read no further than the last."""
+
+        def batches(names: Sequence[str]) -> Iterator[pa.Table]:
+            first = 0
+            for batch in self.batches(names):
+                low, high = np.searchsorted(rows, (first, first + len(batch)))
+                if len(own := rows[low:high] - first):
+                    is_run = 2 * len(own) > len(batch) and own[-1] - own[0] == len(own) - 1
+                    yield batch.slice(own[0], len(own)) if is_run else batch.take(own)
+                first += len(batch)
+                if high == len(rows):
+                    return
+
+        return Part(len(rows), batches, lambda row: self.place(int(rows[row])))
 
     def columns(self, names: Iterable[str]) -> pa.Table:
         """All the rows of some columns."""
@@ -147,7 +173,7 @@ def joined_tables(tables: Sequence[Table], name: str, files: Sequence[File] = ()
         stems = pa.array([file.stem for file in files])
         rows = rows.append_column(FILE_COLUMN, stems.take(np.repeat(range(len(files)), sizes)))
         types[FILE_COLUMN], aside[FILE_COLUMN] = pa.string(), "file name"
-    place = partial(place_among, [table.parts.first().place for table in tables], starts_of(sizes))
+    place = Part.joined([table.parts.first() for table in tables]).place
     skipped = {line: why for table in tables for line, why in table.skipped.items()}
     joined = Table.holding(rows, name, place, named=tables[0].named, from_file=tables[0].from_file)
     return replace(joined, types=types, aside=aside, faults=faults, skipped=skipped)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import pairwise
 from math import ceil
 from urllib.parse import unquote
@@ -24,8 +23,6 @@ from graphsom.io.table import (
     categorical_columns,
     common_types,
     conformed,
-    place_among,
-    shifted,
     stored_index,
 )
 
@@ -63,7 +60,7 @@ def read_table(files: list[File], schema: Schema) -> Table:
     """A lazy table of these files. Only their footers are read, and every one is checked."""
     name = name_of_files(files)
     every = for_each_file(_read_footer, files, _FOOTERS_PER_TASK)
-    if not (sources := [source for source in every if source.group_rows]):
+    if not (sources := [source for source in every if any(source.group_rows)]):
         raise InputError(f"{name} is empty: it has no rows of data")
     files, first = [source.file for source in sources], sources[0]
     types, faults = common_types([source.schema for source in sources], files)
@@ -97,7 +94,7 @@ def _cut(sources: list[_Source], row_bytes: float) -> list[list[_Span]]:
     for source in sources:
         # Thousands of schemas would weigh on every task that carries their files.
         light, first = replace(source, schema=None), 0
-        for size in source.group_rows:
+        for size in filter(None, source.group_rows):
             n_pieces = 1 << (ceil(size / whole) - 1).bit_length()
             for start, stop in pairwise(first + size * n // n_pieces for n in range(n_pieces + 1)):
                 if stop - start > room:
@@ -112,27 +109,22 @@ def _cut(sources: list[_Source], row_bytes: float) -> list[list[_Span]]:
 
 
 def _part(spans: Sequence[_Span], types: Types, batch_rows: int) -> Part:
-    def batches(names: Sequence[str]) -> Iterator[pa.Table]:
-        for source, first, stop in spans:
-            stored = [name for name in names if name not in source.unstored]
-            for rows in _read_rows(source, first, stop, stored, batch_rows):
-                n_rows = len(rows)
-                for name in source.unstored.keys() & names:
-                    key = source.unstored[name]
-                    column = (
-                        pa.array(key[first:][:n_rows])
-                        if isinstance(key, range)
-                        else pa.repeat(pa.scalar(key, types[name]), n_rows)
-                    )
-                    rows = rows.append_column(name, column)
-                yield conformed(rows, {name: types[name] for name in names})
-                first += n_rows
+    return Part.joined([_part_of_file(*span, types, batch_rows) for span in spans])
 
-    starts = starts_of([stop - start for _, start, stop in spans])
-    places = [
-        shifted(partial("{}, row {}".format, source.file), start) for source, start, _ in spans
-    ]
-    return Part(int(starts[-1]), batches, partial(place_among, places, starts))
+
+def _part_of_file(source: _Source, start: int, stop: int, types: Types, batch_rows: int) -> Part:
+    def batches(names: Sequence[str]) -> Iterator[pa.Table]:
+        stored = [name for name in names if name not in source.unstored]
+        for first, rows in _read_rows(source, start, stop, stored, batch_rows):
+            for name in source.unstored.keys() & names:
+                if isinstance(key := source.unstored[name], range):
+                    column = pa.array(key[first:][: len(rows)])
+                else:
+                    column = pa.repeat(pa.scalar(key, types[name]), len(rows))
+                rows = rows.append_column(name, column)
+            yield conformed(rows, {name: types[name] for name in names})
+
+    return Part(stop - start, batches, lambda row: f"{source.file}, row {start + row}")
 
 
 def _hive_keys(files: list[File], stored: list[str]) -> pa.Table:
@@ -179,7 +171,7 @@ def _opened(file: File) -> Iterator[pq.ParquetFile]:
 def _read_footer(file: File) -> _Source:
     with _opened(file) as parquet:
         every = map(parquet.metadata.row_group, range(parquet.num_row_groups))
-        sizes, schema = tuple(g.num_rows for g in every if g.num_rows), parquet.schema_arrow
+        sizes, schema = tuple(group.num_rows for group in every), parquet.schema_arrow
         return _Source(file, file.version(), schema, sizes, stored_index(schema), {})
 
 
@@ -195,17 +187,17 @@ def _row_bytes(file: File) -> float:
 
 def _read_rows(
     source: _Source, start: int, stop: int, names: list[str], batch_rows: int
-) -> Iterator[pa.Table]:
+) -> Iterator[tuple[int, pa.Table]]:
+    """Some rows in batches, each with the position of its first row in the file."""
     with _opened(source.file) as parquet:
         if source.file.version() != source.version:
             raise InputError(f"{source.file} has changed since it was opened; read it again")
-        every = map(parquet.metadata.row_group, range(parquet.num_row_groups))
-        starts = starts_of([group.num_rows for group in every])
+        starts = starts_of(source.group_rows)
         first, last = (starts.searchsorted([start, stop - 1], "right") - 1).tolist()
         groups, at = range(first, last + 1), int(starts[first])
         for batch in parquet.iter_batches(batch_rows, groups, names, use_threads=False):
             if at + len(batch) > start:
-                yield pa.Table.from_batches([batch[max(0, start - at) : stop - at]])
+                yield max(at, start), pa.Table.from_batches([batch[max(0, start - at) : stop - at]])
             at += len(batch)
             if at >= stop:
                 return
