@@ -8,13 +8,10 @@ An estimator that is not fitted raises scikit-learn's ``NotFittedError``. BMU st
 matching unit: the node whose prototype is nearest to a row.
 """
 
-from graphsom.views.plot.glyphs import bars, stars
-from graphsom.views.plot.groups import clusters, communities, labels
-from graphsom.views.plot.hierarchy import dendrogram
+from graphsom.views.plot.groups import clusters, communities, dendrogram, heat_map, labels
 from graphsom.views.plot.logs import alarm, states, timeline
 from graphsom.views.plot.planes import components, hits, u_matrix, values
-from graphsom.views.plot.profiles import heat_map
-from graphsom.views.plot.small_multiples import patterns
+from graphsom.views.plot.prototypes import bars, patterns, stars
 from graphsom.views.plot.training import history, init_graph, sizes
 from graphsom.views.plot.wiring import edges, path
 from graphsom.views.report import report

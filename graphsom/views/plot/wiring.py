@@ -12,6 +12,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection
 from matplotlib.colors import Normalize, PowerNorm
 from matplotlib.ticker import MaxNLocator
+from sklearn.utils.extmath import randomized_svd
 
 from graphsom.analysis import graphs
 from graphsom.analysis.inputs import Model, as_map
@@ -21,17 +22,20 @@ from graphsom.map.map import Map
 from graphsom.settings import check, one_of
 from graphsom.typing import DataLike, SequencesLike
 from graphsom.views import colours
+from graphsom.views.fields import named_coordinates
 from graphsom.views.layout import BESIDE, Layout
-from graphsom.views.plot import arrows
 from graphsom.views.plot.axes import PLAIN, add_colour_bar, colour_map, new_axes, shortened
 from graphsom.views.plot.cells import Cells
-from graphsom.views.plot.columns import Columns
-from graphsom.views.plot.embedding import embedding
+from graphsom.views.plot.columns import Columns, positions_of
 from graphsom.views.regions import Regions
 
 _MOST_EDGES = 50_000
 _MOST_STEPS = 5000
+_MOST_ROWS_SHOWN = 5000
 _FEW_EDGES_A_NODE = 5
+# The points along an arc, and the one that has its arrowhead.
+_POINTS = 13
+_HEAD_AT = 8
 
 # Limits on ink, in widths of the picture. The first is the total length of the bold edges, for each
 # node along a side. The second is the total length of the faint edges, times their opacity.
@@ -134,7 +138,7 @@ def path(
     shades = clock.to_rgba(arrivals[drawn])
     width = float(np.clip(14 / np.sqrt(len(curves) + 1), 0.4, 1.5))
     stage.ax.add_collection(LineCollection(list(curves), colors=shades, lw=width, zorder=2))
-    arrows.draw_heads(stage.ax, curves, np.full(len(curves), 2 + 3 * width), shades)
+    _draw_heads(stage.ax, curves, np.full(len(curves), 2 + 3 * width), shades)
 
     visited, stays = np.unique(nodes, return_counts=True)
     times = np.bincount(nodes, np.arange(len(nodes)))[visited] / stays
@@ -166,7 +170,7 @@ class _Stage:
             cells = Cells(som)
             cells.draw(ax := cells.axes(ax), None)
             return cls(ax, cells.layout.centres, cells.layout)
-        nodes, rows, names = embedding(som, columns, data)
+        nodes, rows, names = _embedding(som, columns, data)
         ax, size = ax or new_axes(7, 5.7), np.clip(3000 / (len(rows) + 1), 2, 14)
         _dots(ax, rows, s=size, c=colours.DATA, alpha=0.4, lw=0, zorder=0.5)
         size, regions = np.clip(900 / len(som), 1, 14), Regions.of_clusters(som)
@@ -196,10 +200,10 @@ class _Stage:
         """The curves between pairs of nodes, and the pair of each."""
         if self.layout is None:
             lines = self.points[np.stack([sources, targets], axis=1)]
-            return arrows.arcs(lines, False), np.arange(len(lines))
+            return _arcs(lines, False), np.arange(len(lines))
         lines, pairs = self.layout.ways(sources, targets)
         is_long = np.hypot(*(lines[:, 1] - lines[:, 0]).T) > BESIDE
-        return arrows.arcs(lines, is_long | bend), pairs
+        return _arcs(lines, is_long | bend), pairs
 
 
 def _dots(ax: Axes, points: np.ndarray, **style: Any) -> None:
@@ -223,4 +227,72 @@ def _draw_edges(stage: _Stage, curves: np.ndarray, levels: np.ndarray, directed:
     lines = LineCollection(list(curves), colors=shades, lw=widths, capstyle="round", zorder=2)
     stage.ax.add_collection(lines)
     if directed:
-        arrows.draw_heads(stage.ax, curves[bold], 3 + 3 * widths[bold], shades[bold])
+        _draw_heads(stage.ax, curves[bold], 3 + 3 * widths[bold], shades[bold])
+
+
+def _embedding(
+    som: Map, columns: Columns | None, data: DataLike | None
+) -> tuple[np.ndarray, np.ndarray, list[str]]:
+    """The points of the nodes, those of some rows of the data, and the names of the two axes.
+
+    The axes are two columns. If there are more and none are chosen, they are the prototypes' first
+    two principal components. A single column is drawn against the node's number.
+    """
+    names, nodes, scaled = named_coordinates(som)
+    rows = np.empty((0, len(names)))
+    if data is not None:
+        prepared, random = som.prepare(data), np.random.default_rng(0)
+        sample = random.choice(prepared.n_rows, min(prepared.n_rows, _MOST_ROWS_SHOWN), False)
+        rows = som.transform.to_user_units(prepared.rows_at(sample))
+    if columns is None and len(names) == 1:
+        return np.c_[np.arange(len(som)), nodes], np.empty((0, 2)), ["node", *names]
+    if columns is None and len(som.codebook.column_names) > 2:
+        centre = scaled.mean(axis=0)
+        axes = randomized_svd(scaled - centre, 2, random_state=0)[2]
+        axes = np.pad(axes, ((0, 2 - len(axes)), (0, 0))).T
+        titles = ["principal component 1", "principal component 2"]
+        return (scaled - centre) @ axes, (som.transform.to_map_units(rows) - centre) @ axes, titles
+    pair = [0, 1] if columns is None else positions_of(columns, names, len(names) + 1)
+    if len(pair) != 2:
+        raise InputError(f"columns must be two columns, not {columns!r}")
+    return nodes[:, pair], rows[:, pair], [names[at] for at in pair]
+
+
+def _arcs(lines: np.ndarray, bend: np.ndarray | bool) -> np.ndarray:
+    """Points ``(lines, points, 2)`` along some lines. Those with ``bend`` curve to their right.
+
+    On a lattice, a straight line would hide the edge back, and all shorter lines in its row.
+    """
+    starts, steps = lines[:, :1], lines[:, 1:] - lines[:, :1]
+    shares = np.linspace(0, 1, _POINTS)[:, None]
+    # However long the line, its arc stays within about half a cell of it.
+    lengths = np.linalg.norm(steps, axis=2, keepdims=True)
+    bulges = 0.55 * np.reshape(bend, (-1, 1, 1)) / (1 + lengths / 4.5)
+    return starts + shares * steps + bulges * shares * (1 - shares) * steps[..., ::-1] * (-1, 1)
+
+
+def _draw_heads(ax: Axes, curves: np.ndarray, points: np.ndarray, colours: np.ndarray) -> None:
+    """An arrowhead of this many points on each curve, short of its end, where curves crowd."""
+    steps = curves[:, _HEAD_AT + 1] - curves[:, _HEAD_AT - 1]
+    lengths = np.hypot(*steps.T)
+    moves = lengths > 0
+    if not moves.any():
+        return
+    vectors = steps[moves] * (points[moves] / lengths[moves])[:, None]
+    # A quiver's arrow that is shorter than its head is drawn as a smaller head alone.
+    ax.quiver(
+        *curves[moves, _HEAD_AT].T,
+        *vectors.T,
+        color=colours[moves],
+        angles="xy",
+        pivot="middle",
+        units="inches",
+        scale_units="inches",
+        scale=72,
+        width=1 / 12,
+        minlength=0,
+        headwidth=3.6,
+        headlength=5,
+        headaxislength=4,
+        zorder=3,
+    )
