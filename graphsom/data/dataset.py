@@ -135,6 +135,11 @@ class RowInfo:
     def __len__(self) -> int:
         return len(self.ids)
 
+    def with_columns(self, columns: dict[str, pa.ChunkedArray], label: str | None) -> RowInfo:
+        """The same ids with these columns as metadata, except the one that has the labels."""
+        labels = self.labels if label is None else columns.pop(label).combine_chunks()
+        return replace(self, labels=labels, metadata=pa.table(columns) if columns else None)
+
     def take(self, positions: np.ndarray) -> RowInfo:
         """Those at these positions."""
         every = (self.ids, self.labels, self.metadata, self.times)

@@ -15,10 +15,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from graphsom.data.dataset import RowInfo
 from graphsom.data.schema import ROW_NAMES, Schema, find_columns, is_called, words_of
 from graphsom.errors import InputError, listed
 from graphsom.io.features import Features, features_of, named_features
-from graphsom.io.metadata import Annotations, annotations_of
+from graphsom.io.metadata import Metadata, label_column
 from graphsom.io.numbers import NUMBER_LIKE, as_numbers, is_number, without_missing, without_unit
 from graphsom.io.options import as_names, missing_words, stored_options
 from graphsom.io.table import Part, Table, can_name, is_frame, is_vector
@@ -64,16 +65,29 @@ _WAY_OUT = "name the columns to use (columns=, or --columns)"
 class Selection:
     """What each column of a table is for, by the table's own names.
 
-    ``key`` is the column of ids, of rows or of sequences. A table of metadata is joined by those,
-    or by the column ``joined_by``. ``fields`` are those of the data set.
+    ``key`` is the column of ids, of rows or of sequences. The ``own`` columns and the ``joined``
+    ones describe the rows, and one of them may be the ``label``. ``fields`` are the data set's.
     """
 
     features: Features
     key: str | None
-    joined_by: str | None
     weight: str | None
-    annotations: Annotations
+    own: list[str]
+    joined: Metadata | None
+    label: str | None
     fields: dict[str, Any]
+
+    @property
+    def describing(self) -> list[str]:
+        """The table's columns that `described` needs."""
+        return [*self.own, *filter(None, [self.key, self.joined and self.joined.id_name])]
+
+    def described(self, info: RowInfo, rows: pa.Table) -> RowInfo:
+        """The ids of some rows, with their labels and metadata."""
+        columns = {name: rows[name] for name in self.own}
+        if self.joined:
+            columns = self.joined.columns_for(rows[self.joined.id_name].combine_chunks()) | columns
+        return info.with_columns(columns, self.label)
 
 
 def role_column(table: Table, schema: Schema, role: str, may_lack: bool = False) -> str | None:
@@ -131,10 +145,11 @@ def select(table: Table, schema: Schema, key_role: str, order: Sequence[str] = (
         kinds = {name: kind for name, kind in table.readable.items() if name in left_out}
         kept = [n for n, k in kinds.items() if k != pa.null() and not pa.types.is_nested(k)]
         kept = [name for name in kept if name != key or not can_name(kinds[name])]
-    own = [*kept, *order]
-    annotations = annotations_of(own, label, schema, ids if joins else None, joined_by, of_files)
+    own = list(dict.fromkeys([*kept, *order, *filter(None, [label])]))
+    joined = Metadata(schema, ids, joined_by, of_files, own) if joins else None
+    label = label or label_column(own, joined, schema)
 
-    stored = {key_role: roles[key_role], "label": annotations.label, "metadata": metadata}
+    stored = {key_role: roles[key_role], "label": label, "metadata": metadata}
     stored = {role: name for role, name in stored.items() if name}
     stored |= {"optional": list(stored)} if stored else {}
     fields = {
@@ -147,7 +162,7 @@ def select(table: Table, schema: Schema, key_role: str, order: Sequence[str] = (
         "left_out": {n: why for n, why in left_out.items() if table.aside.get(n) != "index"},
         "skipped": table.skipped,
     }
-    return Selection(features, key, joined_by if joins else None, weight, annotations, fields)
+    return Selection(features, key, weight, own, joined, label, fields)
 
 
 # Choosing the features

@@ -59,7 +59,7 @@ def sequences_of_log(table: Table, schema: Schema) -> Sequences:
     sequences = Sequences(
         blocks=plans.map(BlockPlan.block, chosen.features),
         block_rows=block_rows,
-        info=plans.map(BlockPlan.info, chosen.annotations, order or indexes[:1], zone),
+        info=plans.map(BlockPlan.info, chosen, order or indexes[:1], zone),
         lengths=runs.lengths,
         in_table_order=in_order if table.lazy else in_order.computed(),
         **chosen.fields,

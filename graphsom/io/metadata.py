@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -18,71 +18,55 @@ from graphsom.io.formats.registry import SUFFIXES, open_table
 from graphsom.io.options import role_names
 
 
-@dataclass(frozen=True)
-class Annotations:
-    """The columns that describe a table's rows: its ``own``, and those ``joined`` to it.
+class Metadata:
+    """The table that ``metadata=`` gives, whose rows are found by the data's column ``id_name``.
 
-    One of them may be the ``label``, and the others are metadata.
+    ``ids`` are some of that column's values, and ``own`` the data's other columns, whose names win.
     """
 
-    own: tuple[str, ...]
-    label: str | None
-    joined: pa.Table | None
-    joined_ids: pa.Array | None
-    joined_name: str
-
-    def info(
-        self, ids: pa.Array, id_name: str | None, rows: pa.Table, keys: pa.Array | None = None
-    ) -> RowInfo:
-        """Describe some rows. They are joined by ``keys``, or else by their ids."""
-        columns = {name: rows[name] for name in self.own}
-        if self.joined is not None:
-            keys = ids if keys is None else keys
-            positions = positions_of(keys, self.joined_ids)
-            if positions.null_count:
-                raise InputError(
-                    f"{self.joined_name} has no row for id "
-                    f"{listed(keys.filter(positions.is_null()).unique().to_pylist(), 3)}; "
-                    "add one for each id, even if its other cells are empty"
-                )
-            columns = {
-                n: self.joined[n].take(positions) for n in self.joined.column_names
-            } | columns
-        labels = None if self.label is None else columns.pop(self.label).combine_chunks()
-        return RowInfo(ids, labels, pa.table(columns) if columns else None, id_name)
-
-
-def annotations_of(
-    own: Sequence[str],
-    label: str | None,
-    schema: Schema,
-    ids: pa.Array | None,
-    id_name: str | None,
-    of_files: bool,
-) -> Annotations:
-    """The annotations in a table's own columns and, given its ``ids``, in ``metadata=``.
-
-    Unless the table's ``label`` column is known already, it is looked for among them all.
-    """
-    own = tuple(dict.fromkeys([*own, *filter(None, [label])]))
-    source, keys, joined = "the metadata", None, None
-    names: list[str] = []
-    if ids is not None:
-        source, keys, joined = _table_by_id(schema, ids, id_name, of_files)
-        for name in joined.column_names:
-            free, taken = name, {*own, *names, *({*joined.column_names} - {name})}
-            while free in taken:
+    def __init__(
+        self, schema: Schema, ids: pa.Array, id_name: str | None, of_files: bool, own: Sequence[str]
+    ) -> None:
+        wanted, encoding = map(schema.roles.get, ("metadata_id", "encoding"))
+        options = {"encoding": encoding, "id": wanted or id_name, "as_text": [0]}
+        table = open_table(schema.roles["metadata"], options)
+        table.own_names(role_names(schema, "label"), may_lack=True)  # The label must be readable.
+        self.name, self.id_name, rows = table.name, id_name, table.to_arrow()
+        flat = _flat_columns(rows)
+        if of_files:
+            flat = {name: _like_file_ids(column, ids) for name, column in flat.items()}
+        key = table.own_names([wanted])[0] if wanted else _key_column(flat, ids, id_name, self.name)
+        if repeated := repeated_ids(flat[key]):
+            twice = quoted(repeated[0])
+            raise InputError(f"{self.name} has more than one row for id {twice} in column {key!r}")
+        self.ids, self.rows = flat[key], rows.drop_columns(key)
+        for name in filter(own.__contains__, self.rows.column_names):
+            free = name
+            while free in (*own, *self.rows.column_names):
                 free += "_metadata"
-            names.append(free)
-        joined = joined.rename_columns(names)
-    every, asked = [*own, *names], schema.roles.get("label")
-    if label is None and isinstance(asked, str | int):
-        if (at := find_columns([str(asked)], every)[0]) is not None:
-            label = every[at]
-        elif not schema.may_lack("label"):
-            known = listed(every, 20) or "none; pass a table as metadata= (--metadata)"
-            raise InputError(f"{source} has no column {asked!r}; it has {known}")
-    return Annotations(own, label, joined, keys, source)
+            self.rows = self.rows.rename_columns({name: free})
+
+    def columns_for(self, ids: pa.Array) -> dict[str, pa.ChunkedArray]:
+        """Its columns, with a row for each of these ids."""
+        if (positions := positions_of(ids, self.ids)).null_count:
+            raise InputError(
+                f"{self.name} has no row for id "
+                f"{listed(ids.filter(positions.is_null()).unique().to_pylist(), 3)}; "
+                "add one for each id, even if its other cells are empty"
+            )
+        return {name: self.rows[name].take(positions) for name in self.rows.column_names}
+
+
+def label_column(own: Sequence[str], joined: Metadata | None, schema: Schema) -> str | None:
+    """The column that ``label=`` names, among the data's own and the joined ones."""
+    every = [*own, *(joined.rows.column_names if joined else ())]
+    if not isinstance(asked := schema.roles.get("label"), str | int):
+        return None
+    if (at := find_columns([str(asked)], every)[0]) is None and not schema.may_lack("label"):
+        known = listed(every, 20) or "none; pass a table as metadata= (--metadata)"
+        source = joined.name if joined else "the metadata"
+        raise InputError(f"{source} has no column {asked!r}; it has {known}")
+    return None if at is None else every[at]
 
 
 def described(info: RowInfo, schema: Schema) -> RowInfo:
@@ -95,14 +79,14 @@ def described(info: RowInfo, schema: Schema) -> RowInfo:
         require_unique(info.ids, "items")
     if not isinstance(label, str | int | None):
         info = replace(info, labels=for_items(label, Items(values=np.empty(len(info)), info=info)))
-    own = pa.table({}) if info.metadata is None else info.metadata
+    own = [] if info.metadata is None else info.metadata.column_names
+    columns, joined = {name: info.metadata[name] for name in own}, None
     # A model of a table stores a list of its columns, which says nothing about these items.
     is_stored = isinstance(metadata, list | tuple) and schema.kind in ("vectors", "sequences")
-    keys = None if metadata is None or is_stored else info.ids
-    of_files = info.id_name == FILE_COLUMN
-    annotations = annotations_of(own.column_names, None, schema, keys, info.id_name, of_files)
-    found = annotations.info(info.ids, info.id_name, own)
-    return replace(info, metadata=found.metadata, labels=found.labels or info.labels)
+    if metadata is not None and not is_stored:
+        joined = Metadata(schema, info.ids, info.id_name, info.id_name == FILE_COLUMN, own)
+        columns = joined.columns_for(info.ids) | columns
+    return info.with_columns(columns, label_column(own, joined, schema))
 
 
 def described_rows(n_rows: int, given: Options) -> RowInfo:
@@ -112,8 +96,7 @@ def described_rows(n_rows: int, given: Options) -> RowInfo:
     if "metadata" in roles:
         table = open_table(roles["metadata"], roles)
         rows, ids = table.to_arrow(), with_ids(roles.get("ids", ())).ids
-        flat = (each.name for each in rows.schema if not pa.types.is_nested(each.type))
-        columns = {name: rows[name].combine_chunks() for name in flat}
+        columns = _flat_columns(rows)
         if all(positions_of(ids, each).null_count == len(ids) for each in columns.values()):
             if len(rows) != n_rows:
                 raise InputError(
@@ -128,24 +111,9 @@ def described_rows(n_rows: int, given: Options) -> RowInfo:
     return described(info, Schema("items", roles=roles))
 
 
-def _table_by_id(
-    schema: Schema, ids: pa.Array, id_name: str | None, of_files: bool
-) -> tuple[str, pa.Array, pa.Table]:
-    """The name of the table of metadata, its ids, and its other columns."""
-    wanted = schema.roles.get("metadata_id")
-    options = {"encoding": schema.roles.get("encoding"), "id": wanted or id_name, "as_text": [0]}
-    table = open_table(schema.roles["metadata"], options)
-    table.own_names(role_names(schema, "label"), may_lack=True)  # The label must be readable.
-    rows = table.to_arrow()
-    names = [column.name for column in rows.schema if not pa.types.is_nested(column.type)]
-    columns = {name: rows[name].combine_chunks() for name in names}
-    if of_files:
-        columns = {name: _like_file_ids(column, ids) for name, column in columns.items()}
-    key = table.own_names([wanted])[0] if wanted else _key_column(columns, ids, id_name, table.name)
-    if repeated := repeated_ids(columns[key]):
-        twice = quoted(repeated[0])
-        raise InputError(f"{table.name} has more than one row for id {twice} in column {key!r}")
-    return table.name, columns[key], rows.drop_columns(key)
+def _flat_columns(rows: pa.Table) -> dict[str, pa.Array]:
+    names = (column.name for column in rows.schema if not pa.types.is_nested(column.type))
+    return {name: rows[name].combine_chunks() for name in names}
 
 
 def _key_column(

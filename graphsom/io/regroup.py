@@ -18,8 +18,8 @@ import pyarrow.compute as pc
 from graphsom.data.dataset import Block, Place, RowInfo, check_values, starts_of, with_first_rows
 from graphsom.engine import Partitions
 from graphsom.errors import InputError
+from graphsom.io.columns import Selection
 from graphsom.io.features import Features
-from graphsom.io.metadata import Annotations
 from graphsom.io.table import Part, Table, numbered_ids
 from graphsom.io.times import exceeds, is_log_order, order_of, restart_of_clock
 
@@ -203,16 +203,16 @@ class BlockPlan:
         values = values if sorting is None else values.take(sorting, axis=0)
         return Block(values, int(self.starts[0]), has_missing, self.starts - self.starts[0])
 
-    def info(self, annotations: Annotations, clock: Sequence[str], zone: str | None) -> RowInfo:
+    def info(self, chosen: Selection, clock: Sequence[str], zone: str | None) -> RowInfo:
         """The id, label and metadata of each frame, and its time from the ``clock`` columns."""
-        sequence = self.keys.sequence
         ids = self.names.take(np.repeat(np.arange(len(self.names)), np.diff(self.starts)))
-        if not annotations.own and annotations.joined is None:
-            return RowInfo(ids, id_name=sequence)
+        info = RowInfo(ids, id_name=self.keys.sequence)
+        if not (chosen.own or chosen.joined):
+            return info
         frames, sorting, order = self._found
-        rows = frames.columns([*annotations.own, *self.keys.names[:1]])
+        rows = frames.columns(chosen.describing)
         rows, order = (rows, order) if sorting is None else (rows.take(sorting), order[sorting])
-        info = annotations.info(ids, sequence, rows, sequence and rows[sequence].combine_chunks())
+        info = chosen.described(info, rows)
         column = rows[clock[0]] if len(clock) == 1 and clock[0] in rows.column_names else None
         if column is not None and pa.types.is_temporal(column.type):  # It keeps its time zone.
             return replace(info, times=column.combine_chunks())

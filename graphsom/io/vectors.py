@@ -188,13 +188,11 @@ def _weights(part: Part, name: str) -> np.ndarray:
 
 
 def _info_of_part(job: tuple[Part, int], chosen: Selection) -> RowInfo:
-    (part, first_row), key, joined_by = job, chosen.key, chosen.joined_by
+    (part, first_row), key = job, chosen.key
     # Without an id column, a table has the numbers of its rows, by which labels may be paired.
     ids = RowInfo.numbered(first_row, first_row + part.n_rows).ids
-    names = [*chosen.annotations.own, *filter(None, [key, joined_by])]
-    rows = part.columns(names) if names else {}
+    rows = part.columns(chosen.describing) if chosen.describing else {}
     if key is not None:
         refuse_empty_cells(rows[key], key, part.place)
         ids = rows[key].combine_chunks()
-    keys = rows[joined_by].combine_chunks() if joined_by else None
-    return chosen.annotations.info(ids, key or ROW_NAMES, rows, keys)
+    return chosen.described(RowInfo(ids, id_name=key or ROW_NAMES), rows)
