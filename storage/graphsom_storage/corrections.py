@@ -68,15 +68,10 @@ def _guard_edges(query: Query) -> Changes:
     And after an arrow, it would let a variable that is null match any vertex.
     """
     spans = [range(n, query.clauses[n]) for n in query.keywords("ORDER", "MATCH", "CALL")]
-    for dash in query.find("-"):
-        vertex = dash + 2 + (query.at(dash + 1) == ">")
-        bracket = query[dash - 2].parent if query.at(dash - 1) == "]" else -1
-        bracket = dash - 2 if query.at(dash - 2) + query.at(dash - 1) == "[]" else bracket
-        if query.at(vertex - 1) != "(" or not (query.is_edge(bracket) or query.at(dash - 1) == "-"):
-            continue
+    for _, bracket, right, arrow in query.hops():
+        dash, vertex = right - 1 - (">" in arrow), right + 1
         inside = range(bracket, dash - 1) if bracket >= 0 else range(0)
-        where = [n for n in inside if query.at(n) == "WHERE" and query[n].parent == bracket]
-        name, tested = query[bracket + 1].name, []
+        where, name, tested = query.within(bracket, "WHERE"), query[bracket + 1].name, []
         if inside and name and not where and "*" not in map(query.at, inside):
             uses = (n for span in spans for n in span if n not in inside)
             tested += [query[bracket + 1].text] * any(query[n].name == name for n in uses)

@@ -96,6 +96,21 @@ class Query:
         """Whether a token opens the brackets of an edge, as in ``(a)-[e]->(b)``."""
         return "".join(map(self.at, range(index - 2, index + 1))) in (")-[", "<-[")
 
+    def hops(self) -> Iterator[tuple[int, int, int, str]]:
+        """The brackets of each ``(a)-[e]->(b)``, with -1 for no ``[e]``, and its arrowheads."""
+        for left in self.find("("):
+            after = self.closing[left] + 1
+            dash = after + (self.at(after) == "<")
+            edge = dash + 1 if self.at(dash + 1) == "[" else -1
+            end = self.closing.get(edge, dash) + 1
+            right = end + 1 + (self.at(end + 1) == ">")
+            if self.at(dash) + self.at(end) + self.at(right) == "--(":
+                yield left, edge, right, "<" * (dash > after) + ">" * (right > end + 1)
+
+    def within(self, bracket: int, text: str) -> list[int]:
+        """Where a sign or word stands directly in a bracket. Nothing is in the bracket -1."""
+        return [index for index in self.find(text) if self[index].parent == bracket >= 0]
+
     def keywords(self, *words: str, outermost: bool = False) -> list[int]:
         """Where the clauses with these keywords start, at any depth or outside all brackets."""
         found = [index for index in self.clauses if self.at(index) in words]

@@ -20,9 +20,11 @@ def refuse_known_wrong(query: Query) -> None:
         owner = max((start for start in clauses if start < where), default=-1)
         if query.at(owner) == "WITH":
             _check_variables(query, owner, where)
-    for star in query.find("*"):
-        if query.at(star + 1) == "0" and query.is_edge(query[star].parent):
-            _check_empty_path(query, query.closing[query[star].parent])
+    for _, edge, right, _ in query.hops():
+        # At the end of a path with no edge, it would let a variable that is null match any vertex.
+        may_be_empty = any(query.at(star + 1) == "0" for star in query.within(edge, "*"))
+        if may_be_empty and query.scope(right + 1).get(name := query[right + 1].name):
+            raise refusal(f"{name} may be null after a *0; write {name} first in the pattern")
     if any(query.at(n + 2) == "DISTINCT" for n in query.find("PERCENTILECONT", "PERCENTILEDISC")):
         raise refusal("a percentile would ignore DISTINCT; write WITH DISTINCT before it")
 
@@ -51,13 +53,6 @@ def _check_search(query: Query, match: int, search: int) -> None:
                 f"{query[use].name} is null outside its shortestPath; put a condition into "
                 "the pattern, or take relationships(p)"
             )
-
-
-def _check_empty_path(query: Query, bracket: int) -> None:
-    """At the end of a path with no edge, it would let a variable that is null match any vertex."""
-    vertex = bracket + 3 + (query.at(bracket + 2) == ">")
-    if query.scope(vertex).get(name := query[vertex].name):
-        raise refusal(f"{name} may be null after a *0; write {name} first in the pattern")
 
 
 def _check_variables(query: Query, projection: int, where: int) -> None:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import datetime as dt
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from difflib import get_close_matches
 
 from graphsom_storage.cypher import COMPARISONS, OPERATORS, Query
@@ -115,7 +115,9 @@ def _labels_of_patterns(query: Query) -> dict[int, set[str]]:
             labels[bracket] = {query[index].name for index in range(colon + 1, last + 1, 2)}
         for index in range(colon + 1, last + 1, 2):
             _require(query[index].name, known, "the graph has no label")
-    for left, edge, right, arrow in _hops(query):
+    for left, edge, right, arrow in query.hops():
+        if query.within(edge, "*"):
+            continue
         ways = [way for way in ARROWS if arrow != "<"] + [w[::-1] for w in ARROWS if arrow != ">"]
         brackets = (left, edge, right)
         for place, bracket in enumerate(brackets):
@@ -130,19 +132,6 @@ def _labels_of_patterns(query: Query) -> dict[int, set[str]]:
             )
         labels |= {at: {way[n] for way in ways} for n, at in enumerate(brackets) if at >= 0}
     return labels
-
-
-def _hops(query: Query) -> Iterator[tuple[int, int, int, str]]:
-    """The brackets of each ``(a)-[e]->(b)``, with -1 for no ``[e]``, and its arrowhead or ""."""
-    for left in query.find("("):
-        after = query.closing[left] + 1
-        dash = after + (query.at(after) == "<")
-        edge = dash + 1 if query.at(dash + 1) == "[" else -1
-        end = query.closing.get(edge, dash) + 1
-        right = end + 1 + (query.at(end + 1) == ">")
-        is_single = not any(query[star].parent == edge >= 0 for star in query.find("*"))
-        if query.at(dash) + query.at(end) + query.at(right) == "--(" and is_single:
-            yield left, edge, right, "<" * (dash > after) + ">" * (right > end + 1)
 
 
 def _labels_of_variables(query: Query, labels: dict[int, set[str]]) -> dict[str, set[str]]:
