@@ -15,6 +15,8 @@ from graphsom_storage.schema import ELEMENTS, Edge, Element, type_name
 from graphsom_storage.snapshot import Manifest
 
 ARGUMENTS = "import.args"
+# ASCII's unit separator. Neo4j's default, the semicolon, may stand in the name of a column.
+_DELIMITER = "\x1f"
 _TYPES = {"integer": "long", "float": "double", "text": "string", "timestamp": "localdatetime"}
 
 
@@ -25,40 +27,32 @@ def write_neo4j_files(
     folder = local_path(path)
     if not folder.parent.is_dir() or folder.is_file():
         raise InputError(f"cannot make the folder {folder}")
-    graph = {
-        element: element.rows(tables[element.table], 0, manifest.facts)
-        for element in ELEMENTS
-        if element.table in tables
-    }
-    lists = [column for rows in graph.values() for column in rows.columns if _is_list(column)]
-    texts = (pc.list_flatten(each) for each in lists if type_name(each.type.value_type) == "text")
-    is_taken = any(pc.any(pc.match_substring(each, ";")).as_py() for each in texts)
-    delimiter = "\x1f" if is_taken else ";"
-    arguments = ["--multiline-fields=true", f"--array-delimiter=U+{ord(delimiter):04X}"]
+    arguments = ["--multiline-fields=true", f"--array-delimiter=U+{ord(_DELIMITER):04X}"]
     folder.mkdir(exist_ok=True)
-    for element, rows in graph.items():
+    for element in (element for element in ELEMENTS if element.table in tables):
         option = "relationships" if isinstance(element, Edge) else "nodes"
         arguments.append(f"--{option}={element.label}={element.label}.csv")
+        rows = element.rows(tables[element.table], 0, manifest.facts)
         with whole_file(folder / f"{element.label}.csv") as partial:
-            pyarrow.csv.write_csv(_with_typed_header(element, rows, delimiter), partial)
+            pyarrow.csv.write_csv(_with_typed_header(element, rows), partial)
     with whole_file(folder / ARGUMENTS) as partial:
         partial.write_text("\n".join(arguments) + "\n")
 
 
-def _with_typed_header(element: Element, rows: pa.Table, delimiter: str) -> pa.Table:
+def _with_typed_header(element: Element, rows: pa.Table) -> pa.Table:
     keys = {"_key": f":ID({element.label})"}
     if isinstance(element, Edge):
         source, target = element.source.vertex.label, element.target.vertex.label
         keys = {"_from": f":START_ID({source})", "_to": f":END_ID({target})"}
     columns = {heading: rows[key] for key, heading in keys.items()}
     for name in (name for name in rows.column_names if name not in keys):
-        values = rows[name].combine_chunks()
-        kind = type_name(values.type.value_type if _is_list(values) else values.type)
+        values, is_list = rows[name].combine_chunks(), pa.types.is_list(rows[name].type)
+        kind = type_name(values.type.value_type if is_list else values.type)
         # In a heading, braces would hold options.
         heading = f"{name.replace('{', '(').replace('}', ')')}:{_TYPES.get(kind, kind)}"
-        if _is_list(values):
+        if is_list:
             cells = pa.ListArray.from_arrays(values.offsets, _as_cells(values.values))
-            joined = pc.binary_join(cells, delimiter)
+            joined = pc.binary_join(cells, _DELIMITER)
             columns[f"{heading}[]"] = pc.if_else(values.is_valid(), joined, None)
         else:
             columns[heading] = _as_cells(values)
@@ -73,7 +67,3 @@ def _as_cells(values: pa.Array) -> pa.Array:
     if pa.types.is_floating(values.type):
         return pc.replace_substring(pc.replace_substring(texts, "inf", "Infinity"), "nan", "NaN")
     return texts
-
-
-def _is_list(values: pa.Array | pa.ChunkedArray) -> bool:
-    return bool(pa.types.is_list(values.type))
