@@ -14,16 +14,7 @@ from typer import Context, Option
 import graphsom as gs
 from graphsom.cli import options as opt
 from graphsom.cli.app import example, fit
-from graphsom.cli.options import (
-    METADATA,
-    OF_COLUMNS,
-    OF_FITS,
-    OF_LOGS,
-    OF_SEQUENCES,
-    Job,
-    option,
-    takes,
-)
+from graphsom.cli.options import OF_LOGS, OF_SEQUENCES, Job, option, takes
 from graphsom.cli.output import print_record, print_table, remark
 from graphsom.cli.reading import read_as_trained, report_reading
 from graphsom.errors import InputError
@@ -34,11 +25,11 @@ if TYPE_CHECKING:
 
     _Supervised = gs.SOMClassifier | gs.SOMRegressor
 
-_OF_ROWS = ("id", "weight", "label_weight", *OF_COLUMNS)
-_OF_SUPERVISED = (*OF_FITS, "shape", "random_state", *_OF_ROWS)
+_OF_ROWS = ("id", "weight", "label_weight", *opt.OF_COLUMNS)
+_OF_SUPERVISED = (*opt.OF_FITS, "shape", "random_state", *_OF_ROWS)
 _OF_TRAINING = ("metric", "init", "sigma", "epochs", "random_state", "checkpoint")
 _OF_GRAPH = ("shape", "lattice", "wrap", "topology", "n_clusters", "linkage")
-_OF_GAS = ("topology", "n_clusters", "linkage", *OF_FITS, "label", "id", "weight", *OF_COLUMNS)
+_OF_GAS = ("topology", "n_clusters", "linkage", *opt.OF_FITS, "label", "id", "weight")
 _OF_MAPS = (*_OF_GRAPH, *_OF_TRAINING, *OF_LOGS, "id", "weight")
 
 
@@ -69,7 +60,7 @@ class Method(StrEnum):
         "graphsom fit som birds.csv --scale --layer size=mass,height --layer island --name birds",
     ),
 )
-@takes("scale", "differences", "time_epochs", *_OF_MAPS, "area_weights", *OF_COLUMNS)
+@takes("scale", "differences", "time_epochs", *_OF_MAPS, "area_weights", *opt.OF_COLUMNS)
 def fit_vectors(job: Job, context: Context, data: opt.Data, name: opt.NewName) -> None:
     in_time = context.info_name == "time"
     in_sequences = in_time or job.settings.get("differences") or job.reading.keys() & OF_SEQUENCES
@@ -77,20 +68,14 @@ def fit_vectors(job: Job, context: Context, data: opt.Data, name: opt.NewName) -
         raise InputError("--time-epochs belongs to 'graphsom fit time'")
     if in_sequences and job.reading.keys() & {"id", "weight"}:
         raise InputError("--id and --weight are for single rows; --sequence names sequences")
-    som = (gs.TimeSOM if in_time else gs.SOM)(**job.settings)
-    with _training(job, som, data, name) as rows:
-        som.fit(rows, checkpoint=job.checkpoint)
-    _print_map(job, name, som)
+    _fit_map(job, (gs.TimeSOM if in_time else gs.SOM)(**job.settings), data, name)
 
 
 @fit.command("gas", epilog=example("graphsom fit gas cells.parquet --nodes 200 --name cells"))
-@takes("n_nodes", "metric", "scale", "checkpoint", *_OF_GAS)
+@takes("n_nodes", "metric", "scale", "checkpoint", *_OF_GAS, *opt.OF_COLUMNS)
 def fit_gas(job: Job, data: opt.Data, name: opt.NewName) -> None:
     """Grow a neural gas on the rows of a table: a map that learns its own edges."""
-    gas = gs.GrowingNeuralGas(**job.settings)
-    with _training(job, gas, data, name) as rows:
-        gas.fit(rows, checkpoint=job.checkpoint)
-    _print_map(job, name, gas)
+    _fit_map(job, gs.GrowingNeuralGas(**job.settings), data, name)
 
 
 @fit.command(
@@ -155,7 +140,7 @@ def fit_classifier(
     given, of_audio = {*job.reading, *job.settings}, {"pattern", "sample_rate"}
     if "n_templates" in given and method is not Method.templates:
         raise InputError("--templates belongs to --method templates")
-    if given & of_audio and job.reading.keys() - of_audio - {*METADATA}:
+    if given & of_audio and job.reading.keys() - of_audio - {*opt.METADATA}:
         raise InputError("--pattern and --sample-rate are for WAV files, which have no columns")
     if method is Method.rows:
         if given & {*of_audio, *OF_SEQUENCES}:
@@ -263,6 +248,12 @@ def _training(
     gc.freeze()
     job.store.save(name, estimator, data if save_data else None, job.replace)
     gc.unfreeze()
+
+
+def _fit_map(job: Job, som: gs.SOM | gs.GrowingNeuralGas, source: str, name: str) -> None:
+    with _training(job, som, source, name) as rows:
+        som.fit(rows, checkpoint=job.checkpoint)
+    _print_map(job, name, som)
 
 
 def _fit_supervised(

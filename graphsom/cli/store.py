@@ -103,12 +103,7 @@ def export(
         Path, Argument(metavar="FILE", help="A .graphml, .gexf, .parquet, .csv or .tsv.")
     ],
     table: Annotated[
-        str | None,
-        Option(
-            metavar="NAME",
-            help="nodes (the default), links, items, sequences, visits, alarms, states, segments, "
-            "gaps or changes.",
-        ),
+        str | None, opt.option("NAME", "Such as links, items or alarms. By default nodes.")
     ] = None,
     items: Annotated[bool, Option("--items", help="Add the items to the graph.")] = False,
     all_links: Annotated[
