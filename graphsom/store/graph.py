@@ -53,9 +53,7 @@ def write_graph(draft: Draft, model: Map | Estimator, data: DataLike | None) -> 
         if isinstance(model, LogEstimator):
             # The prototypes of a log's views are whitened windows, which mean nothing to a query.
             table = table.drop_columns("prototype")
-        for name, column in occupancy.columns(first).items():
-            table = table.append_column(name, column)
-        draft.append("nodes", table)
+        draft.append("nodes", occupancy.on(table))
     tied = {"tied_items": occupancy.n_tied} if occupancy.n_tied else {}
     return {"kind": kind, **_summary(model, maps), **_quality(model, maps, occupancy), **tied}
 

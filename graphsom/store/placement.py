@@ -70,12 +70,13 @@ class Occupancy:
         sums = {"total_error": np.nansum(errors), "squared_error": np.nansum(np.square(errors))}
         return replace(self, **sums, sample=(sample,) if len(sample) else ())
 
-    def columns(self, n_nodes: int) -> dict[str, pa.Array]:
-        """The ``hits`` and commonest ``label`` of each node."""
-        columns = {} if self.hits is None else {"hits": pa.array(self.hits)}
+    def on(self, nodes: pa.Table) -> pa.Table:
+        """A table of nodes, with the ``hits`` and commonest ``label`` of each if they are known."""
+        if self.hits is not None:
+            nodes = nodes.append_column("hits", pa.array(self.hits))
         if self.votes is not None:
-            columns["label"] = _majority_labels(self.votes, n_nodes)
-        return columns
+            nodes = nodes.append_column("label", _majority_labels(self.votes, len(nodes)))
+        return nodes
 
 
 def write_placement(

@@ -25,7 +25,7 @@ from graphsom.monitoring.frame_view import FrameView
 from graphsom.settings import FLAG, check
 from graphsom.space.prototypes import Coordinates
 from graphsom.store import Store
-from graphsom.store.placement import as_numbers, commonest, write_sequences
+from graphsom.store.placement import Occupancy, as_numbers, write_sequences
 from graphsom.store.unpacking import MissingFunction
 from graphsom.topologies.wiring import count_pairs
 from graphsom.typing import DataLike, LabelsLike
@@ -171,8 +171,6 @@ class Subject:
     @cached_property
     def hits(self) -> np.ndarray | None:
         """How many rows have each node as their best matching unit, if that is known."""
-        if self.frame_view and self.stays:
-            return np.bincount(self.stays.nodes, self.stays.frames, len(self.nodes)).astype(int)
         return self.nodes["hits"].to_numpy() if "hits" in self.nodes.column_names else None
 
     @property
@@ -293,7 +291,7 @@ class _InMemory(Draft):
 def _graph_tables(
     models: Models, data: Data | None, timeline: Timeline | None
 ) -> tuple[dict[str, pa.Table], dict[str, object]]:
-    """The tables and the summary. Unlike in a store, a log gets visits and node labels."""
+    """The tables and the summary. Unlike in a store, a log gets visits, hits and labels."""
     from graphsom.store.findings import write_history  # These load scikit-learn.
     from graphsom.store.graph import write_graph
 
@@ -306,7 +304,5 @@ def _graph_tables(
         bmus = FrameView(models.of_log).nodes(timeline.values, log.starts)
         write_sequences(draft, log)
         draft.append("visits", pa.table(timeline.runs(bmus, "node")))
-        if (labels := timeline.frames.labels) is not None:
-            by_node = commonest(bmus, labels, len(nodes))
-            draft.parts["nodes"] = [nodes.append_column("label", by_node)]
+        draft.parts["nodes"] = [Occupancy.of(bmus, timeline.frames.labels, len(nodes)).on(nodes)]
     return {name: pa.concat_tables(parts) for name, parts in draft.parts.items()}, summary
