@@ -10,8 +10,7 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from glob import escape
 from itertools import islice
 from pathlib import Path
@@ -29,7 +28,7 @@ from graphsom.io.files import HIDDEN, as_utf8, natural_order
 from graphsom.io.formats.text import sheet_of
 from graphsom.io.header import Header, find_header
 from graphsom.io.sequences import sequences_of
-from graphsom.io.sheet import Sheet, table_of_sheet
+from graphsom.io.sheet import table_of_sheet
 from graphsom.io.table import Table, table_of_frame
 
 _HEAD_LINES, _BYTES_AT_ONCE = 100, 2**22
@@ -46,13 +45,26 @@ class Cursor(NamedTuple):
     digest: str = ""
 
 
-@dataclass(frozen=True)
 class Dialect:
     """How the lines of one file are read, as its first lines show: as CSV, or as JSON objects."""
 
-    name: str
-    head: list[bytes]
-    schema: Schema
+    def __init__(self, name: str, head: list[bytes], schema: Schema) -> None:
+        self.name, self.schema, roles = name, schema, schema.roles
+        objects = []
+        for line in head:
+            with suppress(ValueError, TypeError):
+                objects.append({**json.loads(line)})
+        # A later object may lack some of the keys of the first ones.
+        self._keys, self._first_of_data = [*pd.json_normalize(objects)], 1
+        if self._keys:
+            return
+        text = b"".join(head).decode(roles.get("encoding", "utf-8-sig"), "replace")
+        self._head = sheet_of(text.encode(), name, roles)
+        header = find_header(rows := self._head.head(roles), schema)
+        widths = [len(cells) for _, cells in rows[max(header.start - 1, 0) :]]
+        self._header = Header(header.titles, 0, header.named)
+        self._width = min(len(header.titles), mode(widths or [0]))
+        self._first_of_data = min((line for line, _ in rows[header.start :]), default=2**62)
 
     def read(self, lines: list[bytes], first: int) -> Iterator[Sequences]:
         """The frames of some lines, numbered from ``first``. A malformed one gives a warning."""
@@ -75,54 +87,21 @@ class Dialect:
     def _table(self, content: bytes) -> Table:
         try:
             content = as_utf8(content, self.schema.roles.get("encoding"), self.name)
-            if self._keys:
-                rows = pd.json_normalize([{**json.loads(line)} for line in content.splitlines()])
+            objects = [{**json.loads(line)} for line in content.splitlines()] if self._keys else []
         except (ValueError, TypeError):
-            raise InputError(
-                f"{self.name}, line 1 is not {'a JSON object' if self._keys else 'text'}"
-            ) from None
+            kind = "a JSON object" if self._keys else "text"
+            raise InputError(f"{self.name}, line 1 is not {kind}") from None
         if self._keys:
+            rows = pd.json_normalize(objects)
             rows = rows.reindex(columns=list(dict.fromkeys([*self._keys, *rows])))
             return table_of_frame(rows, self.name, lambda row: f"{self.name}, line {row + 1}")
-        first, header, width = self._layout
-        sheet = sheet_of(content, self.name, {"separator": first.separator})
+        sheet = sheet_of(content, self.name, {"separator": self._head.separator})
         for line, cells in sheet.rows():
-            if len(cells) < width:
-                raise InputError(f"{self.name}, line {line} has {len(cells)} cells, not {width}")
-        sheet = replace(
-            sheet, notation=first.notation, header=Header(header.titles, 0, header.named)
-        )
-        return table_of_sheet(
-            sheet, replace(self.schema, roles=self.schema.roles | {"header": 1, "footer": 0})
-        )
-
-    @cached_property
-    def _keys(self) -> list[str]:
-        """The keys of the first lines, if those are JSON objects. A later line may lack some."""
-        objects = []
-        for line in self.head:
-            with suppress(ValueError, TypeError):
-                objects.append({**json.loads(line)})
-        return [*pd.json_normalize(objects)]
-
-    @cached_property
-    def _layout(self) -> tuple[Sheet, Header, int]:
-        """The first lines as a sheet, their header, and how many cells a row has."""
-        roles, content = self.schema.roles, b"".join(self.head)
-        text = content.decode(roles.get("encoding", "utf-8-sig"), "replace")
-        rows = (sheet := sheet_of(text.encode(), self.name, roles)).head(roles)
-        header = find_header(rows, self.schema)
-        widths = [len(cells) for _, cells in rows[max(header.start - 1, 0) :]]
-        return sheet, header, min(len(header.titles), mode(widths or [0]))
-
-    @property
-    def _first_of_data(self) -> float:
-        if self._keys:
-            return 1
-        sheet, header, _ = self._layout
-        return min(
-            (line for line, _ in sheet.head(self.schema.roles)[header.start :]), default=2**62
-        )
+            if (width := len(cells)) < self._width:
+                raise InputError(f"{self.name}, line {line} has {width} cells, not {self._width}")
+        sheet = replace(sheet, notation=self._head.notation, header=self._header)
+        roles = self.schema.roles | {"header": 1, "footer": 0}
+        return table_of_sheet(sheet, replace(self.schema, roles=roles))
 
 
 def follow_input(schema: Schema) -> Iterator[list[Sequences]]:
