@@ -330,13 +330,9 @@ def table_of_frame(frame: FrameLike, name: str = "the table", place: Place = row
         wide = [name for name, kind in wrapped.schema.items() if kind in (nw.Int128, nw.UInt128)]
         frame = wrapped.with_columns(_narrowed(wrapped[name]) for name in wide).to_arrow()
     rows = pa.table(frame)
-    index = stored_index(rows.schema)
-    if isinstance(index, range):
-        is_intact = len(index) == len(rows) and ROW_NAMES not in rows.column_names
-        rows = rows.append_column(ROW_NAMES, pa.array(index)) if is_intact else rows
-        index = [ROW_NAMES] * is_intact
-    aside = {each: "index" for each in index if each in rows.column_names}
-    return Table.holding(rows, name, place, aside=aside)
+    if isinstance(index := stored_index(rows.schema, len(rows)), range):
+        rows, index = rows.append_column(ROW_NAMES, pa.array(index)), [ROW_NAMES]
+    return Table.holding(rows, name, place, aside=dict.fromkeys(index, "index"))
 
 
 def _narrowed(column: nw.Series) -> nw.Series:
@@ -352,13 +348,13 @@ def has_column_names(frame: pd.DataFrame) -> bool:
     return not _only_counts(frame.columns)
 
 
-def stored_index(schema: pa.Schema) -> list[str] | range:
-    """The index that pandas left in a table: its columns, or its numbers unless they start at 0."""
+def stored_index(schema: pa.Schema, n_rows: int) -> list[str] | range:
+    """The index that pandas left in a table: its columns, or its numbers unless they count rows."""
     index = (schema.pandas_metadata or {}).get("index_columns", [])
-    if index and isinstance(numbers := index[0], dict):
-        is_default = (numbers["start"], numbers["step"]) == (0, 1)
-        return [] if is_default else range(numbers["start"], numbers["stop"], numbers["step"])
-    return list(index)
+    if index and isinstance(index[0], dict) and ROW_NAMES not in schema.names:
+        numbers = range(index[0]["start"], index[0]["stop"], index[0]["step"])
+        return numbers if len(numbers) == n_rows and numbers != range(n_rows) else []
+    return [name for name in index if name in schema.names]
 
 
 def _only_counts(index: pd.Index) -> bool:

@@ -72,8 +72,7 @@ def read_table(files: list[File], schema: Schema) -> Table:
         types[ROW_NAMES], index = pa.int64(), [ROW_NAMES]
         for source in sources:
             numbers = range(sum(source.group_rows))
-            is_intact = isinstance(source.index, range) and len(source.index) == len(numbers)
-            source.unstored[ROW_NAMES] = source.index if is_intact else numbers
+            source.unstored[ROW_NAMES] = source.index if type(source.index) is range else numbers
     aside = categorical_columns(first.schema) | {n: "index" for n in types if n in index}
     aside |= dict.fromkeys(keys.column_names, "partition key")
     row_bytes = _row_bytes(first.file)
@@ -172,7 +171,7 @@ def _read_footer(file: File) -> _Source:
     with _opened(file) as parquet:
         every = map(parquet.metadata.row_group, range(parquet.num_row_groups))
         sizes, schema = tuple(group.num_rows for group in every), parquet.schema_arrow
-        return _Source(file, file.version(), schema, sizes, stored_index(schema), {})
+        return _Source(file, file.version(), schema, sizes, stored_index(schema, sum(sizes)), {})
 
 
 def _row_bytes(file: File) -> float:
