@@ -122,15 +122,17 @@ class RowInfo:
 
     @staticmethod
     def concatenate(parts: Sequence[RowInfo]) -> RowInfo:
-        """One from several that have the same fields."""
-        first = parts[0]
-        return RowInfo(
-            pa.concat_arrays([part.ids for part in parts]),
-            None if first.labels is None else pa.concat_arrays([part.labels for part in parts]),
-            None if first.metadata is None else pa.concat_tables([p.metadata for p in parts]),
-            first.id_name,
-            None if first.times is None else pa.concat_arrays([part.times for part in parts]),
-        )
+        """One from several. It has the labels, times and columns that all of them have."""
+
+        def whole(name: str) -> pa.Array | None:
+            arrays = [getattr(part, name) for part in parts]
+            return None if any(each is None for each in arrays) else pa.concat_arrays(arrays)
+
+        names = [part.metadata.column_names if part.metadata else [] for part in parts]
+        in_all = set(names[0]).intersection(*names)
+        shared = [name for name in names[0] if name in in_all]
+        metadata = pa.concat_tables(p.metadata.select(shared) for p in parts) if shared else None
+        return RowInfo(whole("ids"), whole("labels"), metadata, parts[0].id_name, whole("times"))
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -134,17 +134,8 @@ class Sequences(Rows):
         if self.info is None:
             return RowInfo.numbered(0, len(self))
         lengths = np.split(self.lengths, self._block_firsts[1:-1])
-        parts = self.info.zip(Partitions(lengths)).map(_shared_by_frames).gather()
-        tables = [part.metadata for part in parts if part.metadata is not None]
-        names = tables[0].column_names if tables else []
-        constant = [name for name in names if all(name in each.column_names for each in tables)]
-        labelled = all(part.labels is not None for part in parts)
-        return RowInfo(
-            pa.concat_arrays([part.ids for part in parts]),
-            pa.concat_arrays([part.labels for part in parts]) if labelled else None,
-            pa.concat_tables([table.select(constant) for table in tables]) if constant else None,
-            parts[0].id_name,
-        )
+        parts = self.info.zip(Partitions(lengths)).map(_shared_by_frames)
+        return RowInfo.concatenate(parts.gather())
 
 
 def stay_starts(states: np.ndarray, starts: np.ndarray) -> np.ndarray:
@@ -185,4 +176,4 @@ def _shared_by_frames(part: tuple[RowInfo, np.ndarray]) -> RowInfo:
         labels = None
     if metadata is not None:
         metadata = metadata.select([n for n in metadata.column_names if is_constant(metadata[n])])
-    return replace(info, labels=labels, metadata=metadata).take(firsts)
+    return RowInfo(info.ids, labels, metadata, info.id_name).take(firsts)

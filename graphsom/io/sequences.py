@@ -185,11 +185,11 @@ def sequences_of(source: SequencesLike, schema: Schema) -> Sequences:
     elif isinstance(data, Data):
         if not isinstance(data, Vectors | Sequences):
             raise InputError(f"sequences are needed here, and the data is {type(data).__name__}")
-        sequences = _as_one_sequence(data) if isinstance(data, Vectors) else data
+        sequences = _as_sequences(data) if isinstance(data, Vectors) else data
     elif comes_from(data, "dask.array") and data.ndim == 3:
         sequences = sequences_of_dask_array(data)
     elif comes_from(data, "dask.array"):
-        sequences = _as_one_sequence(vectors_of_array(data[:, None] if data.ndim == 1 else data))
+        sequences = _as_sequences(vectors_of_array(data[:, None] if data.ndim == 1 else data))
     elif isinstance(data, Iterable) and (in_rows or _is_several(data)):
         sequences = _of_list(list(data), schema)
     else:
@@ -258,35 +258,29 @@ def _starts_with_a_class(table: Table) -> bool:
 
 def _between_gaps(rows: Vectors, gap: float | str | None) -> Sequences:
     """The rows of a field in the order of their times, as a sequence from each gap to the next."""
-    info = rows.item_info()
-    times = np.asarray(info.times)
+    times = np.asarray((info := rows.item_info()).times)
     order = np.argsort(times, kind="stable")
-    is_sorted, info = bool((np.diff(order) > 0).all()), info.take(order)
-    if len(repeats := np.flatnonzero(np.diff(times[order]) == 0)):
+    if len(repeats := order[1:][np.diff(times[order]) == 0]):
         raise InputError(f"the field has the time {info.ids[repeats[0]]} more than once")
-    starts = np.array([0, *gaps_in(info.times, gap), len(rows)])
-    whole = _as_one_sequence(rows if is_sorted else rows[order], starts)
-    owners = pa.array(np.repeat(np.arange(len(whole)), whole.lengths))
+    is_sorted = bool((np.diff(order) > 0).all())
     sequences = replace(
-        whole,
-        info=Partitions([replace(info, ids=owners, id_name=None)]),
+        _as_sequences(rows if is_sorted else rows[order], gaps_in(info.times.take(order), gap)),
         roles=rows.roles | ({} if gap is None else {"max_gap": gap}),
         in_table_order=Partitions([is_sorted]),
     )
     return sequences if rows.lazy else sequences.in_even_blocks()
 
 
-def _as_one_sequence(rows: Vectors, starts: np.ndarray | None = None) -> Sequences:
-    """The rows in one block, and as one sequence unless ``starts`` cuts them."""
+def _as_sequences(rows: Vectors, gaps: Iterable[int] = ()) -> Sequences:
+    """The rows in one block, and as one sequence unless ``gaps`` has rows that start others."""
     require_room(rows.n_rows, rows.cell_bytes * rows.n_columns, rows.lazy)
-    starts = np.array([0, rows.n_rows]) if starts is None else starts
-    every = [range(len(rows.blocks))]
+    starts, every = np.array([0, *gaps, rows.n_rows]), [range(len(rows.blocks))]
     blocks = rows.blocks.group(every).map(_one_block, starts)
     return Sequences.like(
         rows,
         blocks=blocks if rows.lazy else blocks.computed(),
         block_rows=(rows.n_rows,),
-        info=rows.info and rows.info.group(every).map(_one_id),
+        info=rows.info and rows.info.group(every).map(_numbered, starts),
         roles={},
         lengths=np.diff(starts),
     )
@@ -298,6 +292,6 @@ def _one_block(blocks: Sequence[Block], starts: np.ndarray) -> Block:
     return Block(values, 0, has_missing, starts, weights)
 
 
-def _one_id(parts: Sequence[RowInfo]) -> RowInfo:
-    info = RowInfo.concatenate(parts)
-    return replace(info, ids=pa.array(np.zeros(len(info), np.int64)), id_name=None)
+def _numbered(parts: Sequence[RowInfo], starts: np.ndarray) -> RowInfo:
+    owners = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+    return replace(RowInfo.concatenate(parts), ids=pa.array(owners), id_name=None)
