@@ -30,9 +30,9 @@ def named_coordinates(som: Map) -> Coordinates:
     return found._replace(names=replace(som.transform, columns=tuple(cells)).names)
 
 
-def most_varied(nodes: Coordinates, count: int) -> list[int]:
+def most_varied(scaled: np.ndarray, count: int) -> list[int]:
     """The positions, in order, of the ``count`` columns that vary most on the map."""
-    return sorted(np.argsort(-np.nanstd(nodes.scaled, axis=0), kind="stable")[:count].tolist())
+    return sorted(np.argsort(-np.nanstd(scaled, axis=0), kind="stable")[:count].tolist())
 
 
 def _along(grid: FieldGrid, dimension: str) -> list[object]:

@@ -7,7 +7,6 @@ scikit-learn, which takes as long to load as a small report takes to write.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -20,53 +19,45 @@ from graphsom.errors import InputError
 from graphsom.typing import DataLike
 
 
-@dataclass(frozen=True, eq=False)
 class Models:
-    """Fitted models, and the state finder and the detector among them, or the monitor of both."""
+    """One fitted model or several, checked. A monitor stands for its finder and its detector.
 
-    every: list[Model]
+    Attributes
+    ----------
+    every, first
+        All of them, and the one whose map is shown.
+    finder, detector, monitor
+        Those that are among them, or None.
+    of_log
+        The first model, if it is the finder or the detector.
+    one_map
+        The first model's map, unless it has one for each class or view.
+    """
+
     finder: gs.StateFinder | None = None
     detector: gs.AnomalyDetector | None = None
     monitor: gs.Monitor | None = None
 
-    @classmethod
-    def of(cls, given: Model | Sequence[Model]) -> Models:
-        """One model or several, checked."""
-        every = list(given) if isinstance(given, Sequence) else [given]
+    def __init__(self, given: Model | Sequence[Model]) -> None:
+        every: list[Model] = list(given) if isinstance(given, Sequence) else [given]
         if not every:
             raise InputError("there is no model to show")
-        if len(every) == 1 and isinstance(every[0], gs.Map):
-            return cls(every)
-        if len(every) == 1 and isinstance(live := every[0], gs.Monitor):
-            return cls(
-                [*filter(None, [live.finder, live.detector])], live.finder, live.detector, live
-            )
-        for model in every:
-            require_fitted(model)
-            if not (hasattr(type(model), "named_maps") and model.named_maps()):
-                raise InputError(f"the {type(model).__name__} has no map to show")
-        finder = next((each for each in every if isinstance(each, gs.StateFinder)), None)
-        detector = next((each for each in every if isinstance(each, gs.AnomalyDetector)), None)
-        if len(set(every)) < len(every) or not set(every[1:]) <= {finder, detector}:
+        if len(every) > 1 or not isinstance(every[0], gs.Map):
+            if len(every) == 1 and isinstance(live := every[0], gs.Monitor):
+                self.monitor, every = live, [*filter(None, [live.finder, live.detector])]
+            for model in every:
+                require_fitted(model)
+                if not (hasattr(type(model), "named_maps") and model.named_maps()):
+                    raise InputError(f"the {type(model).__name__} has no map to show")
+            self.finder = next((m for m in every if isinstance(m, gs.StateFinder)), None)
+            self.detector = next((m for m in every if isinstance(m, gs.AnomalyDetector)), None)
+        if len(set(every)) < len(every) or not set(every[1:]) <= {self.finder, self.detector}:
             raise InputError(
                 "only one StateFinder and one AnomalyDetector can follow the first model"
             )
-        return cls(every, finder, detector)
-
-    @property
-    def first(self) -> Model:
-        """The model whose map is shown."""
-        return self.every[0]
-
-    @property
-    def of_log(self) -> gs.StateFinder | gs.AnomalyDetector | None:
-        """The first model, if it is the finder or the detector."""
-        return next((each for each in (self.finder, self.detector) if each is self.first), None)
-
-    @property
-    def one_map(self) -> gs.Map | None:
-        """The first model's map, unless it has one for each class or view."""
-        return self.first.named_maps().get(None)
+        self.every, self.first = every, every[0]
+        self.of_log = next((m for m in (self.finder, self.detector) if m is self.first), None)
+        self.one_map = self.first.named_maps().get(None)
 
 
 def trainer_of(model: Model) -> Any:

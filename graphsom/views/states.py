@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 import pandas as pd
 
@@ -13,46 +11,37 @@ from graphsom.views import colours
 _POINTS = 24
 
 
-class StateDrawing(NamedTuple):
-    """Discs on the unit circle, with y down, and a curve from rim to rim for each change."""
+class StateDrawing:
+    """Discs on the unit circle, with y down, and one of ``curves`` for each of the ``changes``.
 
-    centres: np.ndarray
-    radii: np.ndarray
-    colours: list[str]
-    changes: pd.DataFrame
-    curves: np.ndarray
-
-
-def lay_out_states(
-    finder: gs.StateFinder, shares: pd.Series | None = None, counts: np.ndarray | None = None
-) -> StateDrawing:
-    """Each state is followed clockwise by its likeliest successor, so a cycle reads as a ring.
-
-    ``shares`` and ``counts`` are those of another log. The states keep their places in every log.
+    Each state is followed clockwise by its likeliest successor, so a cycle reads as a ring.
+    ``shares`` and ``counts`` are those of a log. The states keep their places in every log.
     """
-    counts, count = finder.transitions_ if counts is None else counts, finder.n_states_
-    order = [0]
-    while len(order) < count:
-        left = [state for state in range(count) if state not in order]
-        order.append(left[finder.transitions_[order[-1], left].argmax()])
-    angles = 2 * np.pi * np.argsort(order) / count - np.pi / 2 * (count == 2)
-    centres = np.c_[np.sin(angles), -np.cos(angles)] * (count > 1)
-    sizes = (finder.states_.share if shares is None else shares).fillna(0).to_numpy()
-    largest = min(0.34, 0.6 * np.sin(np.pi / max(count, 2)))
-    radii = largest * (0.5 + 0.5 * np.sqrt(sizes / sizes.max()))
 
-    sources, targets = np.nonzero(counts)
-    starts, ends = centres[sources], centres[targets]
-    # A curve keeps to its left, outside the ring, so that the way back shows too.
-    bends = (starts + ends) / 2 + 0.16 * (ends - starts)[:, ::-1] * (1, -1)
-    lengths = np.hypot(*(ends - starts).T)
-    along = np.linspace(radii[sources] / lengths, 1 - (radii[targets] + 0.03) / lengths, _POINTS)
-    along = along[..., None]
-    curves = (1 - along) ** 2 * starts + 2 * along * (1 - along) * bends + along**2 * ends
-    changes = pd.DataFrame(
-        {"source": sources, "target": targets, "count": counts[sources, targets]}
-    )
-    return StateDrawing(centres, radii, colours.of_groups(count), changes, curves.swapaxes(0, 1))
+    def __init__(self, finder: gs.StateFinder, shares: pd.Series, counts: np.ndarray) -> None:
+        order, count = [0], finder.n_states_
+        while len(order) < count:
+            left = [state for state in range(count) if state not in order]
+            order.append(left[finder.transitions_[order[-1], left].argmax()])
+        angles = 2 * np.pi * np.argsort(order) / count - np.pi / 2 * (count == 2)
+        self.centres = np.c_[np.sin(angles), -np.cos(angles)] * (count > 1)
+        sizes, largest = shares.fillna(0).to_numpy(), min(0.34, 0.6 * np.sin(np.pi / max(count, 2)))
+        self.radii = largest * (0.5 + 0.5 * np.sqrt(sizes / sizes.max()))
+        self.colours = colours.of_groups(count)
+
+        sources, targets = np.nonzero(counts)
+        changes = {"source": sources, "target": targets, "count": counts[sources, targets]}
+        self.changes, self.curves = pd.DataFrame(changes), self._curves(sources, targets)
+
+    def _curves(self, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """From rim to rim. A curve keeps to its left, so that the way back shows too."""
+        starts, ends, radii = self.centres[sources], self.centres[targets], self.radii
+        bends = (starts + ends) / 2 + 0.16 * (ends - starts)[:, ::-1] * (1, -1)
+        lengths = np.hypot(*(ends - starts).T)
+        first, last = radii[sources] / lengths, 1 - (radii[targets] + 0.03) / lengths
+        along = np.linspace(first, last, _POINTS)[..., None]
+        curves = (1 - along) ** 2 * starts + 2 * along * (1 - along) * bends + along**2 * ends
+        return curves.swapaxes(0, 1)
 
 
 def dwell_in_words(state: pd.Series) -> str:

@@ -5,7 +5,6 @@ Frames are numbered on from one sequence to the next.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -37,36 +36,26 @@ class Expected(NamedTuple):
     usual: np.ndarray
 
 
-@dataclass(frozen=True, eq=False)
 class Timeline:
-    """Sequences, and the models that are applied to them."""
+    """Sequences, and the models that are applied to them.
 
-    models: Models
-    log: Sequences
+    Attributes
+    ----------
+    values, names
+        The signal, as ``(frames, columns)``, and the names of its columns.
+    frames, clock
+        The label and order value of each frame, if the log has them, and the latter `as_numbers`.
+    """
 
-    @cached_property
-    def values(self) -> np.ndarray:
-        """The signal, as ``(frames, columns)``."""
-        size = 24 * self.log.n_rows * self.log.n_columns
-        require_memory(size, f"a timeline of {self.log.n_rows:,} frames", "show a part of them")
-        return dense(joined(self.log.blocks.gather())[0])
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        """The names of its columns."""
-        unnamed = tuple(f"x{number}" for number in range(self.log.n_columns))
-        detector = self.models.detector
-        return self.log.columns or (detector.column_names if detector else unnamed)
-
-    @cached_property
-    def frames(self) -> RowInfo:
-        """The label and the order value of each frame, as far as the log has them."""
-        return RowInfo.concatenate(self.log.row_info().gather())
-
-    @cached_property
-    def clock(self) -> tuple[np.ndarray, bool] | None:
-        """Those order values `as_numbers`."""
-        return None if self.frames.times is None else as_numbers(self.frames.times)
+    def __init__(self, models: Models, log: Sequences) -> None:
+        size = 24 * log.n_rows * log.n_columns
+        require_memory(size, f"a timeline of {log.n_rows:,} frames", "show a part of them")
+        self.models, self.log = models, log
+        self.values = dense(joined(log.blocks.gather())[0])
+        unnamed = tuple(f"x{number}" for number in range(log.n_columns))
+        self.names = log.columns or (models.detector.column_names if models.detector else unnamed)
+        self.frames = RowInfo.concatenate(log.row_info().gather())
+        self.clock = None if self.frames.times is None else as_numbers(self.frames.times)
 
     @cached_property
     def states(self) -> np.ndarray | None:

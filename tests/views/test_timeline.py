@@ -386,7 +386,7 @@ def test_saved_alarms_and_segments_share_an_axis_of_real_time(readers, machine, 
         "alarms": pa.table(alarms.assign(columns=[["flow"]] * 2)),
     }
     subject = Subject.of(finder, None, holds_values=False, name=None)
-    both = replace(subject, models=Models.of([finder, detector]), tables=subject.tables | saved)
+    both = replace(subject, models=Models([finder, detector]), tables=subject.tables | saved)
     render(both).save(tmp_path / f"{device}.html")
     reader = readers[device].open(tmp_path / f"{device}.html")
     assert (reader.lanes(), changes_in(reader)) == (["old", "new"], {(0, 2): 1})
@@ -431,7 +431,7 @@ def test_alarms_are_found_again_in_each_of_several_sequences(machine):
         detector.read(runs, sequence="run"),
         detector.read(log[:900].drop(range(9, 99)), max_gap="1min"),
     ):
-        alarms = Timeline(Models.of(detector), cut).alarms
+        alarms = Timeline(Models(detector), cut).alarms
         above = np.flatnonzero(np.concatenate(detector.novelty(cut).frames) > 1)
         assert [alarms["first"].min(), (alarms["first"] + alarms.frames).max() - 1] == [
             *above[[0, -1]]
@@ -552,7 +552,7 @@ def test_an_alarm_keeps_its_frames_on_a_clock_of_nanoseconds():
     values[1019:1050] += 20
     log = gs.read_sequences(pd.DataFrame({"x0": values, "at": clock}), order="at")
     expected = detector.alarms(values)
-    found = Timeline(Models.of(detector), log).alarms
+    found = Timeline(Models(detector), log).alarms
     assert len(expected)
     assert found["first"].tolist() == expected.start.tolist()
     assert found.frames.tolist() == (expected.stop - expected.start + 1).tolist()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,8 +17,10 @@ from graphsom.views.fields import most_varied, named_coordinates
 Columns = str | int | Sequence[str | int]
 
 
-class Shown(NamedTuple):
-    """The columns of the prototypes that a plot shows.
+class Shown:
+    """The columns that a plot shows: up to ``most`` chosen ones, or the ``default`` that vary most.
+
+    After the prototypes' columns come those that only the ``data`` has.
 
     Attributes
     ----------
@@ -33,35 +34,23 @@ class Shown(NamedTuple):
         Those of the data's rows, if the plot was given any.
     """
 
-    positions: list[int]
-    names: list[str]
-    values: np.ndarray
-    scaled: np.ndarray
-    note: str
-    by_node: Statistics | None
-
-    @classmethod
-    def of(
-        cls, som: Map, columns: Columns | None, default: int, most: int, data: Data | None = None
-    ) -> Shown:
-        """The user's choice of up to ``most``, or else the ``default`` that vary most.
-
-        After the prototypes' columns come those that only the ``data`` has.
-        """
-        by_node = None if data is None else Statistics.of(som, data, np.arange(len(som)))
-        own, others, note = named_coordinates(som), _other_columns(som, by_node), ""
+    def __init__(
+        self, som: Map, columns: Columns | None, default: int, most: int, data: Data | None = None
+    ) -> None:
+        self.by_node = None if data is None else Statistics.of(som, data, np.arange(len(som)))
+        own, others, self.note = named_coordinates(som), _other_columns(som, self.by_node), ""
         names = [*own.names, *others]
-        values, scaled = (np.hstack([each, others], dtype=float) for each in own[1:])
+        self.values, self.scaled = (np.hstack([each, others], dtype=float) for each in own[1:])
         usual = np.arange(len(own.names))
-        if by_node and by_node.n_read and not som.codebook.column_names:
-            usual = len(own.names) + np.arange(by_node.n_read)
+        if self.by_node and self.by_node.n_read and not som.codebook.column_names:
+            usual = len(own.names) + np.arange(self.by_node.n_read)
         if columns is not None:
-            chosen = positions_of(columns, names, most)
+            self.positions = positions_of(columns, names, most)
         else:
-            chosen = usual[most_varied(own._replace(scaled=scaled[:, usual]), default)].tolist()
-            if len(chosen) < len(usual):
-                note = f": the {len(chosen)} of {len(usual):,} columns that vary most"
-        return cls(chosen, [names[at] for at in chosen], values, scaled, note, by_node)
+            self.positions = usual[most_varied(self.scaled[:, usual], default)].tolist()
+            if default < len(usual):
+                self.note = f": the {default} of {len(usual):,} columns that vary most"
+        self.names = [names[at] for at in self.positions]
 
     def levels(self, scaled: np.ndarray) -> np.ndarray:
         """The shown columns of some rows, from 0 at the lowest node's value to 1 at the highest.

@@ -182,7 +182,7 @@ def heat_map(
     """
     som = as_map(model)
     given = None if data is None else som.read(data)
-    shown = Shown.of(som, columns, _DEFAULT_COLUMNS, _MOST_COLUMNS, given)
+    shown = Shown(som, columns, _DEFAULT_COLUMNS, _MOST_COLUMNS, given)
     noun = "Groups" if groups is not None else "Communities" if som.clusters is None else "Clusters"
     members, names = groups_or_own(som, groups)
     hits = known_hits(model, given)

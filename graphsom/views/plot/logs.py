@@ -26,7 +26,7 @@ from graphsom.views import colours
 from graphsom.views.models import Models
 from graphsom.views.plot.axes import PLAIN, add_legend, divided, new_axes, shortened
 from graphsom.views.plot.columns import Columns, positions_of
-from graphsom.views.states import dwell_in_words, lay_out_states
+from graphsom.views.states import StateDrawing, dwell_in_words
 from graphsom.views.timeline import Timeline
 
 _DEFAULT_COLUMNS, _MOST_COLUMNS = 6, 30
@@ -148,7 +148,8 @@ def states(finder: StateFinder, *, ax: Axes | None = None) -> Axes:
     """Draw the graph of states. Larger discs have more frames, and arrows count the changes."""
     check("finder", finder, instance_of(StateFinder))
     require_fitted(finder)
-    drawing, ax = lay_out_states(finder), ax or new_axes(6.8, 4.4)
+    drawing = StateDrawing(finder, finder.states_.share, finder.transitions_)
+    ax = ax or new_axes(6.8, 4.4)
     counts, legend = drawing.changes["count"], []
     for curve, count in zip(drawing.curves, counts, strict=True):
         width = 0.6 + 2.4 * count / counts.max()
@@ -173,7 +174,7 @@ def states(finder: StateFinder, *, ax: Axes | None = None) -> Axes:
 
 
 def _read(model: Model | Sequence[Model], log: SequencesLike) -> Timeline:
-    models = Models.of(model)
+    models = Models(model)
     if models.first.schema.kind not in ("vectors", "sequences"):
         raise InputError("a timeline needs a model of vectors or sequences")
     return Timeline(models, read(log, replace(models.first.schema, kind="sequences")))

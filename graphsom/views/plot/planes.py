@@ -192,7 +192,7 @@ def components(
     """
     som = as_map(model)
     given = None if data is None else som.read(data)
-    shown = Shown.of(som, columns, _DEFAULT_PLANES, _MOST_PLANES, given)
+    shown = Shown(som, columns, _DEFAULT_PLANES, _MOST_PLANES, given)
     cells = Cells(model, space, given)
     axes = [*map(cells.axes, _axes_of_planes(ax, len(shown.names), cells.layout))]
     for plane, column, name in zip(axes, shown.positions, shown.names, strict=True):

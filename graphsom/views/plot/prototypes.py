@@ -103,7 +103,7 @@ def _draw_glyphs(
     kind: str, cells: Cells, columns: Columns | None, groups: Groups | None, ax: Axes | None
 ) -> Axes:
     som, layout, shapes_of = cells.som, cells.layout, {"Stars": _wedges, "Bars": _bars}[kind]
-    shown = Shown.of(som, columns, _DEFAULT_COLUMNS, _MOST_COLUMNS)
+    shown = Shown(som, columns, _DEFAULT_COLUMNS, _MOST_COLUMNS)
     hues = colormaps["turbo"](np.linspace(0.04, 0.96, len(shown.names)))
     handles = map(_handle, shapes_of(np.ones((1, len(hues))))[0], hues)
     regions, noun = cells.clusters, "cluster "

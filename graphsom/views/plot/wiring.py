@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -88,7 +88,7 @@ def edges(
         shown = shown[_last_of_each(np.sort([links.sources[shown], links.targets[shown]], axis=0))]
     shown = shown[-_MOST_EDGES:]
 
-    stage = _Stage.of(som, space, columns, data, ax)
+    stage = _Stage(som, space, columns, data, ax)
     curves, drawn = stage.curves(links.sources[shown], links.targets[shown], bend=directed)
     in_order = np.argsort(drawn, kind="stable")
     scale = PowerNorm(0.5, 0, strengths[shown].max(initial=0) or 1)
@@ -128,7 +128,7 @@ def path(
         raise InputError(f"a path is of one sequence, and these are {len(paths):,}: pick one")
     [nodes] = paths
     frames = sequence if space == "data" else None
-    stage = _Stage.of(som, space, columns, frames, ax)
+    stage = _Stage(som, space, columns, frames, ax)
     clock = ScalarMappable(Normalize(0, max(len(nodes) - 1, 1)), colour_map(colours.TIME))
 
     # A step that is taken again would only cover itself.
@@ -151,48 +151,39 @@ def path(
     return stage.ax
 
 
-@dataclass(frozen=True)
 class _Stage:
-    """Axes with the nodes on them. ``layout`` is None in the data's space."""
+    """Axes with the nodes on them, at ``points``. ``layout`` is None in the data's space.
 
-    ax: Axes
-    points: np.ndarray
-    layout: Layout | None
+    ``size`` is the width and height of the picture, in the units of the points. ``scale`` thins
+    the marks of a map whose nodes lie close.
+    """
 
-    @classmethod
-    def of(
-        cls, som: Map, space: str, columns: Columns | None, data: DataLike | None, ax: Axes | None
-    ) -> _Stage:
+    layout: Layout | None = None
+
+    def __init__(
+        self, som: Map, space: str, columns: Columns | None, data: DataLike | None, ax: Axes | None
+    ) -> None:
         check("space", space, one_of("lattice", "data"))
+        self.scale = float(np.clip(12 / np.sqrt(len(som)), 0.45, 1))
         if space == "lattice":
             if columns is not None or data is not None:
                 raise InputError("columns and data are for space='data'")
             cells = Cells(som)
-            cells.draw(ax := cells.axes(ax), None)
-            return cls(ax, cells.layout.centres, cells.layout)
-        nodes, rows, names = _embedding(som, columns, data)
-        ax, size = ax or new_axes(7, 5.7), np.clip(3000 / (len(rows) + 1), 2, 14)
-        _dots(ax, rows, s=size, c=colours.DATA, alpha=0.4, lw=0, zorder=0.5)
-        size, regions = np.clip(900 / len(som), 1, 14), Regions.of_clusters(som)
-        size, fills = (3 * size, regions.fills()) if regions else (size, colours.INK)
-        _dots(ax, nodes, s=size, c=fills, lw=0, zorder=2.5)
-        ax.set_xlabel(shortened(names[0]), **PLAIN)
-        ax.set_ylabel(shortened(names[1]), **PLAIN)
-        ax.spines[["top", "right"]].set_visible(False)
-        return cls(ax, nodes, None)
-
-    @property
-    def size(self) -> np.ndarray:
-        """The width and height of the picture, in the units of ``points``."""
-        if self.layout is not None:
-            return np.full(2, self.layout.size.max())
-        extents = np.ptp(self.points, axis=0)
-        return np.where(extents > 0, extents, 1)
-
-    @property
-    def scale(self) -> float:
-        """By how much to thin the marks of a map whose nodes lie close."""
-        return float(np.clip(12 / np.sqrt(len(self.points)), 0.45, 1))
+            self.ax, self.layout, self.points = cells.axes(ax), cells.layout, cells.layout.centres
+            self.size = np.full(2, cells.layout.size.max())
+            cells.draw(self.ax, None)
+            return
+        self.points, rows, names = _embedding(som, columns, data)
+        self.ax, extents = ax or new_axes(7, 5.7), np.ptp(self.points, axis=0)
+        self.size = np.where(extents > 0, extents, 1)
+        area = np.clip(3000 / (len(rows) + 1), 2, 14)
+        _dots(self.ax, rows, s=area, c=colours.DATA, alpha=0.4, lw=0, zorder=0.5)
+        area, regions = np.clip(900 / len(som), 1, 14), Regions.of_clusters(som)
+        area, fills = (3 * area, regions.fills()) if regions else (area, colours.INK)
+        _dots(self.ax, self.points, s=area, c=fills, lw=0, zorder=2.5)
+        self.ax.set_xlabel(shortened(names[0]), **PLAIN)
+        self.ax.set_ylabel(shortened(names[1]), **PLAIN)
+        self.ax.spines[["top", "right"]].set_visible(False)
 
     def curves(
         self, sources: np.ndarray, targets: np.ndarray, bend: bool

@@ -57,9 +57,8 @@ def write_report(
     check_path(path)
     names = [name] if isinstance(name, str) else list(name)
     if data is None and not values and len(names) == 1:
-        subject = Subject.stored(store, names[0])
         with as_damage(names[0], "its graph", GraphsomError):
-            page = render(subject)
+            page = render(Subject.stored(store, names[0]))
     else:
         models = [load(store, each) for each in names]
         page = render(Subject.of(models, data, holds_values=values, name=" and ".join(names)))

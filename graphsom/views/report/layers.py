@@ -122,11 +122,9 @@ def _of_prototypes(subject: Subject) -> Iterator[Json]:
     """The map's columns or, if these are too many for a page, those that vary most."""
     if subject.prototypes is None:
         return
-    names, values, _ = subject.prototypes
+    names, values, scaled = subject.prototypes
     about = f"Its typical value among the {subject.row_noun}s that each node stands for."
-    for column in fields.most_varied(
-        subject.prototypes, max(1, MOST_PROTOTYPE_CELLS // len(values))
-    ):
+    for column in fields.most_varied(scaled, max(1, MOST_PROTOTYPE_CELLS // len(values))):
         yield _numbers(names[column], about, values[:, column])
 
 

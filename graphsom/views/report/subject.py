@@ -14,13 +14,10 @@ import pyarrow as pa
 
 from graphsom.analysis.inputs import Model
 from graphsom.data.dataset import Data
-from graphsom.data.grids import FieldGrid
 from graphsom.data.labels import labelled
 from graphsom.data.sequences import Sequences
 from graphsom.data.vectors import Vectors
 from graphsom.errors import InputError
-from graphsom.map.groups import Clusters
-from graphsom.map.map import Map
 from graphsom.monitoring.frame_view import FrameView
 from graphsom.settings import FLAG, check
 from graphsom.space.prototypes import Coordinates
@@ -30,7 +27,7 @@ from graphsom.store.unpacking import MissingFunction
 from graphsom.topologies.wiring import count_pairs
 from graphsom.typing import DataLike, LabelsLike
 from graphsom.views.fields import named_coordinates
-from graphsom.views.layout import Layout, lay_out, side_by_side
+from graphsom.views.layout import lay_out, side_by_side
 from graphsom.views.models import Models
 from graphsom.views.timeline import Timeline
 from graphsom_storage.schema import RESERVED
@@ -47,11 +44,26 @@ class Stays(NamedTuple):
     frames: np.ndarray
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Subject:
     """Models, and a store's `Store.info` and `Store.tables` of the first, whose map is shown.
 
     ``data`` is there if it was given for the report, and for sequences then ``timeline`` too.
+
+    Attributes
+    ----------
+    maps, layout, nodes
+        The maps that are shown, their cells, and a row for each of their nodes.
+    frame_view
+        Of a log's model, which has many maps. Only the first, that of single frames, is shown.
+    clusters, grid, hits
+        Each node's cluster; where the columns of a field lie; the rows at each node. Or None.
+    records
+        The items or, if ``of_sequences``, the sequences. None without data.
+    labels, metadata
+        The label of each record, unless frames have their own, and the names of the user's columns.
+    row_noun
+        What a row of the data is called.
     """
 
     models: Models
@@ -60,6 +72,25 @@ class Subject:
     data: Data | None = None
     timeline: Timeline | None = None
     holds_values: bool = False
+
+    def __post_init__(self) -> None:
+        self.model, named = self.models.first, self.models.first.named_maps()
+        self.frame_view = FrameView(self.models.of_log) if self.models.of_log else None
+        self.maps = [self.frame_view.som] if self.frame_view else [*named.values()]
+        self.clusters = self.maps[0].clusters if len(self.maps) == 1 else None
+        self.grid = None if self.frame_view else self.maps[0].schema.grid
+        panels = [lay_out(som.lattice) for som in self.maps]
+        self.layout = panels[0] if len(panels) == 1 else side_by_side(panels, [*map(str, named)])
+        self.nodes = self.tables["nodes"].slice(0, len(self.layout.centres))
+        self.hits = self.nodes["hits"].to_numpy() if "hits" in self.nodes.column_names else None
+
+        self.of_sequences = "sequences" in self.tables
+        self.records = self.tables.get("sequences" if self.of_sequences else "items")
+        names = [] if self.records is None else self.records.column_names
+        self.labels = self.records["label"] if self.records and "label" in names else None
+        self.metadata = [name for name in names if name not in RESERVED]
+        in_time = self.maps[0].topology == "time" if self.records is None else self.of_sequences
+        self.row_noun = "frame" if in_time else "item"
 
     @classmethod
     def stored(cls, store: Store, name: str) -> Subject:
@@ -70,7 +101,7 @@ class Subject:
         # The map alone loads without scikit-learn. With placed data and no classes, it is enough.
         is_placed = info["maps"] == 1 and not tables.keys().isdisjoint({"items", "visits"})
         model = store.load_map(name) if is_placed and "classes" not in info else load(store, name)
-        return cls(Models.of(model), info, tables)
+        return cls(Models(model), info, tables)
 
     @classmethod
     def of(
@@ -84,7 +115,7 @@ class Subject:
     ) -> Subject:
         """From fitted models."""
         check("values", holds_values, FLAG)
-        models = Models.of(model)
+        models = Models(model)
         are_several = len(models.every) > 1 and not models.monitor
         if data is None and (holds_values or y is not None or are_several):
             raise InputError("values, labels and several models need the data: pass data (--data)")
@@ -102,43 +133,6 @@ class Subject:
         kinds = " and ".join(type(each).__name__ for each in models.every)
         info["name"] = kinds if name is None else name
         return cls(models, info, tables, given, timeline, holds_values)
-
-    @property
-    def model(self) -> Model:
-        """The model whose map is shown."""
-        return self.models.first
-
-    @cached_property
-    def frame_view(self) -> FrameView | None:
-        """A log's model has many maps, and only that of single frames is shown."""
-        return FrameView(self.models.of_log) if self.models.of_log else None
-
-    @property
-    def maps(self) -> list[Map]:
-        """The maps that are shown."""
-        return [self.frame_view.som] if self.frame_view else [*self.model.named_maps().values()]
-
-    @cached_property
-    def layout(self) -> Layout:
-        """The cells of all the maps."""
-        panels = [lay_out(som.lattice) for som in self.maps]
-        names = [*map(str, self.model.named_maps())]
-        return panels[0] if len(panels) == 1 else side_by_side(panels, names)
-
-    @property
-    def nodes(self) -> pa.Table:
-        """A row for each node of those maps. A log's map of single frames comes first."""
-        return self.tables["nodes"].slice(0, len(self.layout.centres))
-
-    @property
-    def clusters(self) -> Clusters | None:
-        """The cluster of each node, if the model has clusters."""
-        return self.maps[0].clusters if len(self.maps) == 1 else None
-
-    @property
-    def grid(self) -> FieldGrid | None:
-        """Where the columns lie, if the prototypes are fields."""
-        return None if self.frame_view else self.maps[0].schema.grid
 
     @cached_property
     def prototypes(self) -> Coordinates | None:
@@ -167,39 +161,6 @@ class Subject:
         rows = self.data.to_numpy()
         # A row with no value at all has no node, and so is no item.
         return names, rows[~np.isnan(rows).all(axis=1)]
-
-    @cached_property
-    def hits(self) -> np.ndarray | None:
-        """How many rows have each node as their best matching unit, if that is known."""
-        return self.nodes["hits"].to_numpy() if "hits" in self.nodes.column_names else None
-
-    @property
-    def of_sequences(self) -> bool:
-        """Whether the records are sequences."""
-        return "sequences" in self.tables
-
-    @property
-    def row_noun(self) -> str:
-        """What a row of the data is called."""
-        in_time = self.maps[0].topology == "time" if self.records is None else self.of_sequences
-        return "frame" if in_time else "item"
-
-    @property
-    def records(self) -> pa.Table | None:
-        """The items or the sequences, if there is data."""
-        return self.tables.get("sequences" if self.of_sequences else "items")
-
-    @property
-    def labels(self) -> pa.ChunkedArray | None:
-        """The label of each record. Sequences whose frames have their own labels have none."""
-        records = self.records
-        return None if records is None or "label" not in records.column_names else records["label"]
-
-    @property
-    def metadata(self) -> list[str]:
-        """The names of the user's own columns of `records`."""
-        names = [] if self.records is None else self.records.column_names
-        return [name for name in names if name not in RESERVED]
 
     @cached_property
     def stays(self) -> Stays | None:

@@ -9,7 +9,7 @@ from graphsom.store.placement import STEPS_IN_A_GAP
 from graphsom.views import colours
 from graphsom.views.report.packing import Json, significant
 from graphsom.views.report.subject import Subject
-from graphsom.views.states import dwell_in_words, lay_out_states
+from graphsom.views.states import StateDrawing, dwell_in_words
 
 _MOST_EXPLAINED = 200
 
@@ -61,7 +61,7 @@ def states(subject: Subject) -> Json | None:
     if (finder := subject.models.finder) is None:
         return None
     table, transitions = subject.states
-    drawing = lay_out_states(finder, table.share, transitions)
+    drawing = StateDrawing(finder, table.share, transitions)
     discs = pd.DataFrame({"name": finder.state_names, "traits": table.traits}).assign(
         share=table.share.fillna(0),
         trainingShare=finder.states_.share.fillna(0),
