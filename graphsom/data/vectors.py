@@ -44,10 +44,8 @@ class Rows(Dataset):
         if self.columns is None:
             check_width(self.n_columns, names)
             return replace(self, columns=names)
-        if (
-            not schema.is_fitted
-            and (names := tuple(spelled_out(names, self.columns))) == self.columns
-        ):
+        names = names if schema.is_fitted else tuple(spelled_out(names, self.columns))
+        if names == self.columns:
             return self
         lacking = schema.lacking([*self.columns, *self.categories])
         indicators = indicators_of(self.categories, names)
@@ -73,9 +71,8 @@ class Rows(Dataset):
         columns = self.grid.columns_for(grid)
         if np.array_equal(columns, np.arange(self.n_columns)):
             return replace(self, grid=grid)
-        return replace(
-            self.take_columns(columns, [np.flatnonzero(columns < 0).tolist()]), grid=grid
-        )
+        masked = np.flatnonzero(columns < 0).tolist()
+        return replace(self.take_columns(columns, [masked]), grid=grid)
 
     def with_weights(self, weights: np.ndarray) -> Self:
         """The same rows with these weights, one a row."""
