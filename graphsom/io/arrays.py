@@ -149,7 +149,7 @@ def sequences_of_arrays(
 
     def place(row: int) -> str:
         places = [partial("{}, frame {}".format, name(n)) for n in range(len(each))]
-        return place_among(places, starts_of([*map(len, each)]), row)
+        return place_among(places, [*map(len, each)], row)
 
     return Sequences.of_arrays(each, place=place)
 

@@ -14,7 +14,7 @@ from graphsom.engine import require_memory
 from graphsom.errors import InputError, listed
 from graphsom.io.numbers import as_numbers, mostly_words, without_missing, without_unit
 from graphsom.io.options import missing_words
-from graphsom.io.table import Part, Table, is_vector, shifted
+from graphsom.io.table import Part, Table, is_vector
 
 # Columns are turned into rows this many at a time, which keeps the writes in the cache.
 _TILE_ROWS = 2048
@@ -48,8 +48,13 @@ class Features:
         if part.matrix and not self.categories and (held := part.matrix(sources)) is not None:
             return held
         matrix, first = np.empty((part.n_rows, len(self.names)), self.dtype), 0
+
+        def place(row: int) -> str:
+            """Of a row of the batch that is being read."""
+            return part.place(first + row)
+
         for rows in part.batches(sources):
-            place, own = shifted(part.place, first), matrix[first : first + len(rows)]
+            own = matrix[first : first + len(rows)]
             pieces = [self._numbers(rows[name], name, place) for name in sources]
             for at in range(0, len(rows), _TILE_ROWS):
                 tile = slice(at, at + _TILE_ROWS)

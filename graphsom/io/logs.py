@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphsom.data.dataset import dense, starts_of
+from graphsom.data.dataset import dense
 from graphsom.data.schema import Schema, find_columns, is_called
 from graphsom.data.sequences import Sequences
 from graphsom.engine import Partitions, require_memory, require_task_memory
@@ -110,8 +110,7 @@ def _pivoted(table: Table, schema: Schema, keys: KeyColumns) -> Table:
     names = list(dict.fromkeys([*keys.names, *filter(None, [label])]))
     require_memory(200 * sum(table.part_rows), "giving each tag a column", "pivot the table first")
     rows = table.to_arrow([*names, tag, value])
-    places = table.parts.map(attrgetter("place")).gather()
-    place = partial(place_among, places, starts_of(table.part_rows))
+    place = partial(place_among, table.parts.map(attrgetter("place")).gather(), table.part_rows)
     sensors, tags = numbered_ids(rows[tag], tag, place)
     tags, lines = [*map(str, tags.to_pylist())], np.arange(len(rows))
     # The readings of sensors that are not asked for need not even be numbers.

@@ -14,7 +14,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphsom.data.dataset import Data, Matrix, Place, row_number, starts_of
+from graphsom.data.dataset import Data, Matrix, Place, row_number
 from graphsom.data.schema import (
     ROW_NAMES,
     find_columns,
@@ -65,12 +65,12 @@ class Part:
     @staticmethod
     def joined(parts: Sequence[Part]) -> Part:
         """The rows of several parts, one after another."""
-        starts = starts_of([part.n_rows for part in parts])
-        return Part(
-            int(starts[-1]),
-            lambda names: (rows for part in parts if part.n_rows for rows in part.batches(names)),
-            partial(place_among, [part.place for part in parts], starts),
-        )
+
+        def batches(names: Sequence[str]) -> Iterator[pa.Table]:
+            return (rows for part in parts if part.n_rows for rows in part.batches(names))
+
+        sizes = [part.n_rows for part in parts]
+        return Part(sum(sizes), batches, partial(place_among, [p.place for p in parts], sizes))
 
     def take(self, rows: np.ndarray) -> Part:
         """Some of the rows, given in ascending order. It is read no further than the last."""
@@ -195,15 +195,10 @@ def refuse_empty_cells(column: pa.ChunkedArray, name: str, place: Place) -> None
         raise InputError(f"{place(row)}, column {name!r}: the cell is empty")
 
 
-def place_among(places: Sequence[Place], starts: np.ndarray, row: int) -> str:
-    """The `Place` of rows that come from several sources, one after another."""
-    source = int(np.searchsorted(starts, row, side="right")) - 1
-    return places[source](int(row - starts[source]))
-
-
-def shifted(place: Place, first: int) -> Place:
-    """The `Place` of rows that start at ``first``."""
-    return lambda row: place(first + row)
+def place_among(places: Sequence[Place], sizes: Sequence[int], row: int) -> str:
+    """The `Place` of rows that come from several sources of these sizes, one after another."""
+    source = int(np.searchsorted(np.cumsum(sizes), row, side="right"))
+    return places[source](row - sum(sizes[:source]))
 
 
 # Types of columns

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from graphsom.data.dataset import Matrix, Place, dense, row_number, starts_of
+from graphsom.data.dataset import Matrix, Place, dense, row_number
 from graphsom.data.schema import Schema, find_columns, repeated_names
 from graphsom.engine import Partitions, require_memory
 from graphsom.errors import InputError, listed
@@ -90,9 +90,7 @@ def read_fcs(files: list[File], schema: Schema) -> Table:
     aside, stems = {name: kind for name, kind in kinds.items() if kind}, sample_names(files)
     column = SAMPLE_COLUMN + "_file" * (SAMPLE_COLUMN in names)
     samples = pa.table({column: pa.array(stems).take(np.repeat(np.arange(len(files)), sizes))})
-    place = partial(
-        place_among, [partial("{}, event {}".format, f) for f in files], starts_of(sizes)
-    )
+    place = partial(place_among, [partial("{}, event {}".format, f) for f in files], sizes)
     matrix = in_order[0] if len(files) == 1 else np.concatenate(in_order)
     table = _table(
         name_of_files(files), matrix, names, samples, aside | {column: "file name"}, place
