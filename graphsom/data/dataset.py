@@ -128,10 +128,10 @@ class RowInfo:
             arrays = [getattr(part, name) for part in parts]
             return None if any(each is None for each in arrays) else pa.concat_arrays(arrays)
 
-        names = [part.metadata.column_names if part.metadata else [] for part in parts]
-        in_all = set(names[0]).intersection(*names)
-        shared = [name for name in names[0] if name in in_all]
-        metadata = pa.concat_tables(p.metadata.select(shared) for p in parts) if shared else None
+        tables = [pa.table({}) if part.metadata is None else part.metadata for part in parts]
+        in_all = set.intersection(*(set(table.column_names) for table in tables))
+        shared = [name for name in tables[0].column_names if name in in_all]
+        metadata = pa.concat_tables(table.select(shared) for table in tables) if shared else None
         return RowInfo(whole("ids"), whole("labels"), metadata, parts[0].id_name, whole("times"))
 
     def __len__(self) -> int:

@@ -128,34 +128,31 @@ def sequences_of_arrays(
     arrays: Sequence[MatrixLike], names: Sequence[object] = (), is_padded: bool = True
 ) -> Sequences:
     """A sequence for each array. Frames of NaN at the end of an array are padding, and dropped."""
-
-    def name(number: int) -> object:
-        return names[number] if names else f"sequence {number}"
-
+    names = names or [f"sequence {number}" for number in range(len(arrays))]
     each: list[np.ndarray] = []
-    for number, array in enumerate(arrays):
+    for name, array in zip(names, arrays, strict=True):
         try:
             frames = array.toarray() if comes_from(array, "scipy.sparse") else as_array(array)
             frames = as_matrix(frames[:, None] if frames.ndim == 1 else frames)
         except InputError as error:
-            raise InputError(f"{name(number)}: {error}") from None
+            raise InputError(f"{name}: {error}") from None
         if is_padded and math.isnan(frames[-1, -1]):
             frames = frames[: _unpadded_lengths(frames[None])[0]]
         each.append(frames)
         if (width := frames.shape[1]) != (usual := each[0].shape[1]):
-            raise InputError(f"{name(number)} has {width} columns, and {name(0)} has {usual}")
+            raise InputError(f"{name} has {width} columns, and {names[0]} has {usual}")
     if not each:
         raise InputError("the data is empty: it has no sequences")
 
     def place(row: int) -> str:
-        places = [partial("{}, frame {}".format, name(n)) for n in range(len(each))]
+        places = [partial("{}, frame {}".format, name) for name in names]
         return place_among(places, [*map(len, each)], row)
 
     return Sequences.of_arrays(each, place=place)
 
 
 def data_of_files(
-    arrays: Sequence[np.ndarray], files: list[File], schema: Schema
+    arrays: list[np.ndarray], files: list[File], schema: Schema
 ) -> Vectors | Sequences:
     """The array of each file as a sequence that is named after it; or all their rows as vectors."""
     if schema.kind == "vectors":

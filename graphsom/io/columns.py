@@ -80,7 +80,7 @@ class Selection:
     @property
     def describing(self) -> list[str]:
         """The table's columns that `described` needs."""
-        return [*self.own, *filter(None, [self.key, self.joined and self.joined.id_name])]
+        return [*self.own, *filter(None, [self.key, self.joined.id_name if self.joined else None])]
 
     def described(self, info: RowInfo, rows: pa.Table) -> RowInfo:
         """The ids of some rows, with their labels and metadata."""

@@ -90,7 +90,7 @@ def _without_invalid(field: xarray.DataArray) -> xarray.DataArray:
 
 def with_gaps(rows: Vectors) -> Vectors:
     """The rows of a field, marked so that no transition is counted across a gap in their times."""
-    blocks = rows.blocks.map(_block_with_gaps, gaps_in(rows.item_info().times))
+    blocks = rows.blocks.map(_block_with_gaps, gaps_in(np.asarray(rows.item_info().times)))
     return replace(rows, blocks=blocks if rows.lazy else blocks.computed())
 
 
@@ -99,9 +99,8 @@ def _block_with_gaps(block: Block, gaps: np.ndarray) -> Block:
     return replace(block, gaps=own[(own >= 0) & (own < len(block))])
 
 
-def gaps_in(times: pa.Array, max_gap: float | str | None = None) -> np.ndarray:
+def gaps_in(order: np.ndarray, max_gap: float | str | None = None) -> np.ndarray:
     """The rows that do not follow the one before: by default, at the usual step in time."""
-    order = times.to_numpy(zero_copy_only=False)
     steps = np.diff(order).astype(np.float64)
     if max_gap is not None:
         return 1 + np.flatnonzero((steps <= 0) | exceeds(order[:-1], order[1:], max_gap))

@@ -99,8 +99,8 @@ def _without_copies(table: Table, keys: list[str], features: Features) -> Table:
         return table
     kept, copies = np.flatnonzero(~is_repeat), np.flatnonzero(is_repeat).tolist()
     skipped = table.skipped | dict.fromkeys(map(part.place, copies), "copy of an earlier row")
-    once = Partitions([part.take(kept)])
-    return replace(table, parts=once, part_rows=(len(kept),), skipped=skipped)
+    once = part.take(kept)
+    return replace(table, parts=Partitions([once]), part_rows=(len(kept),), skipped=skipped)
 
 
 def _pivoted(table: Table, schema: Schema, keys: KeyColumns) -> Table:

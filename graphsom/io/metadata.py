@@ -79,14 +79,14 @@ def described(info: RowInfo, schema: Schema) -> RowInfo:
         require_unique(info.ids, "items")
     if not isinstance(label, str | int | None):
         info = replace(info, labels=for_items(label, Items(values=np.empty(len(info)), info=info)))
-    own = [] if info.metadata is None else info.metadata.column_names
-    columns, joined = {name: info.metadata[name] for name in own}, None
+    own = pa.table({}) if info.metadata is None else info.metadata
+    columns, joined = {name: own[name] for name in own.column_names}, None
     # A model of a table stores a list of its columns, which says nothing about these items.
     is_stored = isinstance(metadata, list | tuple) and schema.kind in ("vectors", "sequences")
     if metadata is not None and not is_stored:
-        joined = Metadata(schema, info.ids, info.id_name, info.id_name == FILE_COLUMN, own)
+        joined = Metadata(schema, info.ids, info.id_name, info.id_name == FILE_COLUMN, [*columns])
         columns = joined.columns_for(info.ids) | columns
-    return info.with_columns(columns, label_column(own, joined, schema))
+    return info.with_columns(columns, label_column(own.column_names, joined, schema))
 
 
 def described_rows(n_rows: int, given: Options) -> RowInfo:

@@ -264,7 +264,7 @@ def _between_gaps(rows: Vectors, gap: float | str | None) -> Sequences:
         raise InputError(f"the field has the time {info.ids[repeats[0]]} more than once")
     is_sorted = bool((np.diff(order) > 0).all())
     sequences = replace(
-        _as_sequences(rows if is_sorted else rows[order], gaps_in(info.times.take(order), gap)),
+        _as_sequences(rows if is_sorted else rows[order], gaps_in(times[order], gap)),
         roles=rows.roles | ({} if gap is None else {"max_gap": gap}),
         in_table_order=Partitions([is_sorted]),
     )

@@ -71,8 +71,8 @@ def read_table(files: list[File], schema: Schema) -> Table:
     if any(isinstance(source.index, range) for source in sources) and ROW_NAMES not in types:
         types[ROW_NAMES], index = pa.int64(), [ROW_NAMES]
         for source in sources:
-            numbers = range(sum(source.group_rows))
-            source.unstored[ROW_NAMES] = source.index if type(source.index) is range else numbers
+            has_own = isinstance(source.index, range)
+            source.unstored[ROW_NAMES] = source.index if has_own else range(sum(source.group_rows))
     aside = categorical_columns(first.schema) | {n: "index" for n in types if n in index}
     aside |= dict.fromkeys(keys.column_names, "partition key")
     row_bytes = _row_bytes(first.file)

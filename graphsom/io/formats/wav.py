@@ -47,7 +47,7 @@ def read_cepstra(files: list[File], schema: Schema) -> Vectors | Sequences:
     for name, value in settings.items():
         check(name, value, _ALLOWED[name])
     found = for_each_file(partial(_cepstra, **settings), files, _FILES_PER_TASK)
-    cepstra, rates = zip(*found, strict=True)
+    cepstra, rates = [frames for frames, _ in found], [rate for _, rate in found]
     usual, *others = (rate for rate, _ in Counter(rates).most_common())
     if others:
         raise InputError(
@@ -80,7 +80,7 @@ def _cepstra(
 ) -> tuple[np.ndarray, int]:
     """The frames of a file, and the sample rate at which they were computed."""
     samples, sample_rate = _samples_of(file, sample_rate)
-    from kaldi_native_fbank import MfccOptions, OnlineMfcc
+    from kaldi_native_fbank import MfccOptions, OnlineMfcc  # The line above asks for the extra.
 
     filters = max(_FILTERS, coefficients + 1)
     # The library ends the process if a filter falls between two frequencies of the spectrum.
