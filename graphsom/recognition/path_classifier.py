@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -47,6 +48,7 @@ _MAX_SAMPLED = 3000
 _PRIOR_USAGE_WEIGHT = 8.0
 
 
+@dataclass(eq=False, repr=False)
 class PathClassifier(SequenceClassifier):
     """Classifies sequences by vector quantization, with a `TimeSOM` as the codebook of each class.
 
@@ -115,39 +117,23 @@ class PathClassifier(SequenceClassifier):
         **dict.fromkeys(("progress", "scale", "relevance", "usage"), FLAG),
         "discriminative_epochs": whole_number(0),
     }
-    usage_: dict[str, Any] | None = None
+    usage_: dict[str, Any] | None = field(default=None, init=False)
     usage_weight_ = 0.0
 
-    def __init__(
-        self,
-        shape: Sequence[int] | int | None = None,
-        *,
-        differences: int = 0,
-        slopes: Sequence[int] | None = None,
-        curvatures: Sequence[int] = (2,),
-        progress: bool = True,
-        scale: bool = True,
-        relevance: bool = True,
-        discriminative_epochs: int = 6,
-        usage: bool = True,
-        epochs: int = 6,
-        time_epochs: int = 4,
-        init: str = "pca",
-        random_state: RandomState = None,
-    ) -> None:
-        self.shape = shape
-        self.differences = differences
-        self.slopes = slopes
-        self.curvatures = curvatures
-        self.progress = progress
-        self.scale = scale
-        self.relevance = relevance
-        self.discriminative_epochs = discriminative_epochs
-        self.usage = usage
-        self.epochs = epochs
-        self.time_epochs = time_epochs
-        self.init = init
-        self.random_state = random_state
+    shape: Sequence[int] | int | None = None
+    _: KW_ONLY
+    differences: int = 0
+    slopes: Sequence[int] | None = None
+    curvatures: Sequence[int] = (2,)
+    progress: bool = True
+    scale: bool = True
+    relevance: bool = True
+    discriminative_epochs: int = 6
+    usage: bool = True
+    epochs: int = 6
+    time_epochs: int = 4
+    init: str = "pca"
+    random_state: RandomState = None
 
     def fit(self, X: SequencesLike, y: LabelsLike | None = None) -> Self:
         """Train a map for each class, and return the classifier.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import KW_ONLY, dataclass
 from typing import ClassVar, Self
 
 import numpy as np
@@ -32,6 +33,7 @@ from graphsom.training.base import MapEstimator
 from graphsom.typing import DataLike, LabelsLike
 
 
+@dataclass(eq=False, repr=False)
 class SOMClassifier(ClassifierMixin, SupervisedMap):
     """Classifies a row by the majority vote of the training rows at its best matching unit (BMU).
 
@@ -71,16 +73,10 @@ class SOMClassifier(ClassifierMixin, SupervisedMap):
 
     _allowed: ClassVar[dict[str, Allowed]] = SUPERVISED_SETTINGS | {"interpolate": NONE | FLAG}
 
-    def __init__(
-        self,
-        som: MapEstimator | None = None,
-        *,
-        label_weight: float = 0.0,
-        interpolate: bool | None = None,
-    ) -> None:
-        self.som = som
-        self.label_weight = label_weight
-        self.interpolate = interpolate
+    som: MapEstimator | None = None
+    _: KW_ONLY
+    label_weight: float = 0.0
+    interpolate: bool | None = None
 
     def fit(self, X: DataLike, y: LabelsLike | None = None) -> Self:
         """Train the map, count the labels at each node, and return the classifier.

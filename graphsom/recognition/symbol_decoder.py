@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
@@ -46,6 +46,7 @@ from graphsom.typing import LabelsLike, SequencesLike
 _UNSEEN_STEP, _UNSEEN_NODE = 0.1, 0.01
 
 
+@dataclass(eq=False, repr=False)
 class SymbolDecoder(SequenceEstimator):
     """Cuts sequences into runs of symbols, such as phones or activities, and names them.
 
@@ -98,28 +99,16 @@ class SymbolDecoder(SequenceEstimator):
         "transition_weight": number(0),
     }
 
-    def __init__(
-        self,
-        shape: Sequence[int] | int | None = None,
-        *,
-        slopes: Sequence[int] = SLOPES,
-        curvatures: Sequence[int] = CURVATURES,
-        states: int = 3,
-        transition_weight: float = 2.0,
-        epochs: int = 20,
-        time_epochs: int = 5,
-        init: str = "pca",
-        random_state: RandomState = None,
-    ) -> None:
-        self.shape = shape
-        self.slopes = slopes
-        self.curvatures = curvatures
-        self.states = states
-        self.transition_weight = transition_weight
-        self.epochs = epochs
-        self.time_epochs = time_epochs
-        self.init = init
-        self.random_state = random_state
+    shape: Sequence[int] | int | None = None
+    _: KW_ONLY
+    slopes: Sequence[int] = SLOPES
+    curvatures: Sequence[int] = CURVATURES
+    states: int = 3
+    transition_weight: float = 2.0
+    epochs: int = 20
+    time_epochs: int = 5
+    init: str = "pca"
+    random_state: RandomState = None
 
     def fit(self, X: SequencesLike, y: LabelsLike | None = None) -> Self:
         """Train the map and the states of the symbols, and return the decoder.

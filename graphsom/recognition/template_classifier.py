@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
@@ -34,6 +34,7 @@ from graphsom.typing import LabelsLike, SequencesLike
 _MOST_DISTANCES, _FEWEST_TEMPLATES = 2**21, 32
 
 
+@dataclass(eq=False, repr=False)
 class TemplateClassifier(SequenceClassifier):
     """A nearest-prototype classifier of sequences, under dynamic time warping (DTW).
 
@@ -80,18 +81,11 @@ class TemplateClassifier(SequenceClassifier):
         "band": BAND,
     }
 
-    def __init__(
-        self,
-        n_templates: int | None = 1,
-        *,
-        som: SOM | Map | None = None,
-        form: str = "symmetric",
-        band: int | None = None,
-    ) -> None:
-        self.n_templates = n_templates
-        self.som = som
-        self.form = form
-        self.band = band
+    n_templates: int | None = 1
+    _: KW_ONLY
+    som: SOM | Map | None = None
+    form: str = "symmetric"
+    band: int | None = None
 
     def fit(self, X: SequencesLike, y: LabelsLike | None = None) -> Self:
         """Choose the templates of each class, train ``som`` if need be, and return the classifier.

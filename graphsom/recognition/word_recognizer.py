@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import ClassVar, Self, TypeAlias
 
 import numpy as np
@@ -38,6 +39,7 @@ from graphsom.typing import LabelsLike, SequencesLike
 Spelling: TypeAlias = str | Sequence[Hashable]
 
 
+@dataclass(eq=False, repr=False)
 class WordRecognizer(SequenceClassifier):
     """Recognizes words of which it has no recording, through the labels of a map's nodes.
 
@@ -80,11 +82,9 @@ class WordRecognizer(SequenceClassifier):
 
     _allowed: ClassVar[dict[str, Allowed]] = {"vocabulary": NONE | instance_of(Mapping), "som": MAP}
 
-    def __init__(
-        self, vocabulary: Mapping[Hashable, Spelling] | None = None, *, som: SOM | Map | None = None
-    ) -> None:
-        self.vocabulary = vocabulary
-        self.som = som
+    vocabulary: Mapping[Hashable, Spelling] | None = None
+    _: KW_ONLY
+    som: SOM | Map | None = None
 
     def fit(self, X: SequencesLike, y: LabelsLike | None = None) -> Self:
         """Learn the nodes' label vectors and the symbols' durations, and return the recognizer.

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 from dask.base import is_dask_collection
+from dask.tokenize import normalize_token
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -21,6 +24,7 @@ from graphsom.settings import (
     NONE,
     RANDOM_STATE,
     Allowed,
+    RandomState,
     check,
     check_array,
     instance_of,
@@ -30,9 +34,10 @@ from graphsom.settings import (
 )
 from graphsom.space.graphs import GRAPH
 from graphsom.space.lattice import GRID_KINDS, NEIGHBOURHOODS
-from graphsom.topologies.wiring import TOPOLOGY
-from graphsom.training.epochs import SCHEDULES
-from graphsom.typing import DataLike, LabelsLike
+from graphsom.topologies.wiring import TOPOLOGY, Topology
+from graphsom.training.epochs import SCHEDULES, Ends
+from graphsom.training.initialization import Shape
+from graphsom.typing import DataLike, GraphLike, LabelsLike
 
 SHAPE = NONE | several(whole_number(1))
 MAP_SETTINGS = {
@@ -52,7 +57,8 @@ MAP_SETTINGS = {
 class Estimator(BaseEstimator):
     """A scikit-learn estimator of this package. Any that the package exports can be stored.
 
-    A subclass lists what each setting may be in ``_allowed``, which its ``fit`` checks first.
+    A subclass may be a dataclass, whose fields are its settings. It lists what each setting may be
+    in ``_allowed``, which its ``fit`` checks first.
 
     Attributes
     ----------
@@ -117,15 +123,39 @@ class Estimator(BaseEstimator):
             raise AttributeError("the training data had no column names")
         return np.array(self.schema.columns, dtype=object)
 
+    def __dask_tokenize__(self) -> object:
+        # Dask would name a dataclass by its settings alone, and take two fits for the same.
+        return normalize_token((type(self), vars(self)))
 
-class MapEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class GraphSettings:
+    """The settings for the clusters and the edges of a fitted map."""
+
+    n_clusters: int | str | None = None
+    linkage: str = "graph"
+    topology: str | Topology = "lattice"
+
+
+@dataclass(eq=False, repr=False)
+class LatticeSettings:
+    """The settings of a map that is trained on a lattice."""
+
+    shape: Shape = None
+    _: KW_ONLY
+    sigma: Ends | None = None
+    lattice: str | GraphLike = "square"
+    wrap: bool | Sequence[bool] = False
+    neighbourhood: str = "gaussian"
+    random_state: RandomState = None
+
+
+class MapEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator, GraphSettings):
     """An estimator whose ``fit`` sets ``map_``, ``history_`` and ``labels_``."""
 
     map_: Map
     history_: np.ndarray
     labels_: Any
-    n_clusters: int | str | None
-    linkage: str
 
     @property
     def clusters_(self) -> Clusters:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -29,16 +29,17 @@ UNTRANSFORMED = {**dict.fromkeys(COLUMN_SETTINGS), "scale": False, "differences"
 """The settings under which a map takes its data as it is."""
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class ColumnSettings:
     """The settings of an estimator that its input transform depends on."""
 
-    metric: str
-    scale: bool
-    differences: int
-    layers: Mapping[str, Sequence[str | int]] | None
-    layer_weights: Mapping[str, float] | None
-    arcsinh: float | Mapping[str, float] | None
-    log: bool | Sequence[str | int]
+    metric: str = "euclidean"
+    scale: bool = False
+    differences: int = 0
+    layers: Mapping[str, Sequence[str | int]] | None = None
+    layer_weights: Mapping[str, float] | None = None
+    arcsinh: float | Mapping[str, float] | None = None
+    log: bool | Sequence[str | int] = False
 
 
 def layer_columns(som: ColumnSettings) -> tuple[tuple[str, ...], ...]:

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
@@ -36,6 +35,7 @@ _GROWTH = 0.25
 _EXCHANGES = 4
 
 
+@dataclass(eq=False, repr=False)
 class GrowingNeuralGas(VectorEstimator):
     """A growing neural gas (GNG), trained in batch: a map that learns its own edges.
 
@@ -76,32 +76,9 @@ class GrowingNeuralGas(VectorEstimator):
         **{name: MAP_SETTINGS[name] for name in ("n_clusters", "linkage", "topology")},
     }
 
-    def __init__(
-        self,
-        n_nodes: int | None = None,
-        *,
-        metric: str = "euclidean",
-        scale: bool = False,
-        differences: int = 0,
-        layers: Mapping[str, Sequence[str | int]] | None = None,
-        layer_weights: Mapping[str, float] | None = None,
-        arcsinh: float | Mapping[str, float] | None = None,
-        log: bool | Sequence[str | int] = False,
-        n_clusters: int | str | None = None,
-        linkage: str = "graph",
-        topology: str | Topology = "neural-gas",
-    ) -> None:
-        self.n_nodes = n_nodes
-        self.metric = metric
-        self.scale = scale
-        self.differences = differences
-        self.layers = layers
-        self.layer_weights = layer_weights
-        self.arcsinh = arcsinh
-        self.log = log
-        self.n_clusters = n_clusters
-        self.linkage = linkage
-        self.topology = topology
+    n_nodes: int | None = None
+    _: KW_ONLY
+    topology: str | Topology = "neural-gas"
 
     def fit(
         self,

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -18,13 +17,11 @@ from graphsom.data.vectors import Rows, Vectors
 from graphsom.engine import one_blas_thread
 from graphsom.io.reading import read
 from graphsom.map.map import Map
-from graphsom.metrics.base import MetricFunction
 from graphsom.metrics.matrix import nearest_others
 from graphsom.settings import (
     ARRAY,
     NONE,
     Allowed,
-    RandomState,
     check_settings,
     one_of,
     seed_from,
@@ -33,11 +30,10 @@ from graphsom.settings import (
 from graphsom.space.lattice import Lattice
 from graphsom.space.medians import MedianPrototypes
 from graphsom.space.references import MeasuredItems
-from graphsom.topologies import Context, Topology
+from graphsom.topologies import Context
 from graphsom.training import median_starts as starts
 from graphsom.training import relational_som
-from graphsom.training.epochs import Callback, Checkpoint, Ends, Training, run_epochs
-from graphsom.training.initialization import Shape
+from graphsom.training.epochs import Callback, Checkpoint, Training, run_epochs
 from graphsom.training.median_arrangement import NEIGHBOURS, arranged, item_links
 from graphsom.training.median_epochs import ExactTraining
 from graphsom.training.median_samples import SampledTraining
@@ -45,7 +41,7 @@ from graphsom.training.median_swaps import SwapTraining
 from graphsom.training.pairwise import PairwiseEstimator, TrainingItems
 from graphsom.training.relational_som import RelationalTraining
 from graphsom.training.som import SOM
-from graphsom.typing import DataLike, GraphLike, LabelsLike
+from graphsom.typing import DataLike, LabelsLike
 
 if TYPE_CHECKING:
     import igraph
@@ -78,6 +74,7 @@ class _Job(NamedTuple):
         return len(self.matrix) == len(self.items)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class MedianSOM(PairwiseEstimator):
     """The median SOM: a map on dissimilarities, whose prototypes are training items.
 
@@ -169,42 +166,10 @@ class MedianSOM(PairwiseEstimator):
         "k": whole_number(1, _MOST_DISTANT_PAIRS),
     }
 
-    def __init__(
-        self,
-        shape: Shape = None,
-        *,
-        metric: str | MetricFunction = "precomputed",
-        init: str | ArrayLike = "relational",
-        update: str = "auto",
-        sigma: Ends | None = None,
-        epochs: int | None = None,
-        k: int = 6,
-        lattice: str | GraphLike = "square",
-        wrap: bool | Sequence[bool] = False,
-        neighbourhood: str = "gaussian",
-        schedule: str = "exponential",
-        landmarks: int | str | None = "auto",
-        n_clusters: int | str | None = None,
-        linkage: str = "graph",
-        topology: str | Topology = "lattice",
-        random_state: RandomState = None,
-    ) -> None:
-        self.shape = shape
-        self.metric = metric
-        self.init = init
-        self.update = update
-        self.sigma = sigma
-        self.epochs = epochs
-        self.k = k
-        self.lattice = lattice
-        self.wrap = wrap
-        self.neighbourhood = neighbourhood
-        self.schedule = schedule
-        self.landmarks = landmarks
-        self.n_clusters = n_clusters
-        self.linkage = linkage
-        self.topology = topology
-        self.random_state = random_state
+    init: str | ArrayLike = "relational"
+    update: str = "auto"
+    epochs: int | None = None
+    k: int = 6
 
     def fit(
         self,

@@ -25,8 +25,8 @@ from graphsom.settings import NONE, Allowed, one_of, whole_number
 from graphsom.space.lattice import Lattice
 from graphsom.space.references import PRECOMPUTED, MatrixColumns, MeasuredItems, References
 from graphsom.space.scaling import ClassicalScaling, pivots
-from graphsom.training.base import MAP_SETTINGS, MapEstimator
-from graphsom.training.epochs import Ends, schedule
+from graphsom.training.base import MAP_SETTINGS, LatticeSettings, MapEstimator
+from graphsom.training.epochs import schedule
 from graphsom.training.initialization import Shape, make_lattice
 from graphsom.typing import GraphLike
 
@@ -36,7 +36,8 @@ _FEWEST_LANDMARKS = 3000
 _LANDMARKS_PER_NODE = 5
 
 
-class PairwiseEstimator(MapEstimator):
+@dataclass(eq=False, repr=False, kw_only=True)
+class PairwiseEstimator(MapEstimator, LatticeSettings):
     """A map estimator that takes a matrix of dissimilarities, or items and a metric."""
 
     _allowed: ClassVar[dict[str, Allowed]] = MAP_SETTINGS | {
@@ -44,9 +45,10 @@ class PairwiseEstimator(MapEstimator):
         "epochs": whole_number(1),
         "landmarks": one_of("auto") | NONE | whole_number(2),
     }
-    metric: str | MetricFunction
-    sigma: Ends | None
-    schedule: str
+
+    metric: str | MetricFunction = "precomputed"
+    schedule: str = "exponential"
+    landmarks: int | str | None = "auto"
 
     def _training_schema(self) -> Schema:
         return Schema("matrix") if self.metric == PRECOMPUTED else items_schema(self.metric)

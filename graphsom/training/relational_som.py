@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -14,16 +13,14 @@ from graphsom.data.dissimilarities import Dissimilarities
 from graphsom.engine import one_blas_thread
 from graphsom.io.reading import read
 from graphsom.map.map import Map
-from graphsom.metrics.base import MetricFunction
 from graphsom.metrics.matrix import least_by_item, sums_by_group
-from graphsom.settings import RandomState, check_settings
+from graphsom.settings import check_settings
 from graphsom.space.lattice import Lattice, neighbourhood
 from graphsom.space.mixtures import MixturePrototypes
 from graphsom.space.references import References
 from graphsom.space.scaling import ClassicalScaling, nodes_on_axes, pivots
-from graphsom.topologies import Context, Topology
-from graphsom.training.epochs import Callback, Checkpoint, Ends, State, run_epochs
-from graphsom.training.initialization import Shape
+from graphsom.topologies import Context
+from graphsom.training.epochs import Callback, Checkpoint, State, run_epochs
 from graphsom.training.pairwise import (
     PairwiseEstimator,
     TrainingItems,
@@ -31,13 +28,14 @@ from graphsom.training.pairwise import (
     neighbourhood_sums,
     node_sums,
 )
-from graphsom.typing import DataLike, GraphLike, LabelsLike
+from graphsom.typing import DataLike, LabelsLike
 
 # A step that is no longer than this, of positions about 1 long, is rounding.
 _LEAST_STEP = 1e-9
 LAST_SIGMA = 0.5
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class RelationalSOM(PairwiseEstimator):
     """Hammer and Hasenfuss's relational SOM: a batch map on dissimilarities.
 
@@ -84,36 +82,7 @@ class RelationalSOM(PairwiseEstimator):
     Computation, 2010.
     """
 
-    def __init__(
-        self,
-        shape: Shape = None,
-        *,
-        metric: str | MetricFunction = "precomputed",
-        sigma: Ends | None = None,
-        epochs: int = 20,
-        lattice: str | GraphLike = "square",
-        wrap: bool | Sequence[bool] = False,
-        neighbourhood: str = "gaussian",
-        schedule: str = "exponential",
-        landmarks: int | str | None = "auto",
-        n_clusters: int | str | None = None,
-        linkage: str = "graph",
-        topology: str | Topology = "lattice",
-        random_state: RandomState = None,
-    ) -> None:
-        self.shape = shape
-        self.metric = metric
-        self.sigma = sigma
-        self.epochs = epochs
-        self.lattice = lattice
-        self.wrap = wrap
-        self.neighbourhood = neighbourhood
-        self.schedule = schedule
-        self.landmarks = landmarks
-        self.n_clusters = n_clusters
-        self.linkage = linkage
-        self.topology = topology
-        self.random_state = random_state
+    epochs: int = 20
 
     def fit(
         self,

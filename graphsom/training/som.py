@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -21,7 +20,6 @@ from graphsom.settings import (
     FLAG,
     NONE,
     Allowed,
-    RandomState,
     check_settings,
     one_of,
     seed_from,
@@ -29,11 +27,10 @@ from graphsom.settings import (
 )
 from graphsom.space.lattice import Lattice
 from graphsom.space.vectors import VectorPrototypes
-from graphsom.topologies.wiring import Topology
-from graphsom.training.base import MAP_SETTINGS
+from graphsom.training.base import MAP_SETTINGS, LatticeSettings
 from graphsom.training.columns import COLUMN_SETTINGS
 from graphsom.training.epochs import Callback, Ends, schedule
-from graphsom.training.initialization import Initializer, Shape, make_lattice, node_count
+from graphsom.training.initialization import Initializer, make_lattice, node_count
 from graphsom.training.rules import (
     BatchRule,
     FineTuningRule,
@@ -43,14 +40,15 @@ from graphsom.training.rules import (
 )
 from graphsom.training.sample import in_turn, sample_of
 from graphsom.training.vector_estimator import Plan, Start, VectorEstimator
-from graphsom.typing import GraphLike, LabelsLike, SequencesLike
+from graphsom.typing import LabelsLike, SequencesLike
 
 # With fewer rows a node, fine-tuning would overfit.
 _ROWS_A_NODE_TO_FINE_TUNE = 20
 _ORDERING_SHARE, _FEWEST_ORDERING_EPOCHS = 0.4, 3
 
 
-class SOM(VectorEstimator):
+@dataclass(eq=False, repr=False, kw_only=True)
+class SOM(VectorEstimator, LatticeSettings):
     """Kohonen's self-organizing map (SOM), trained by the batch algorithm or online.
 
     A batch epoch finds each row's best matching unit (BMU) c(x), the node with the nearest
@@ -143,52 +141,11 @@ class SOM(VectorEstimator):
         "warm_start": FLAG,
     }
 
-    def __init__(
-        self,
-        shape: Shape = None,
-        *,
-        sigma: Ends | None = None,
-        epochs: int = 20,
-        init: str | ArrayLike = "pca",
-        lattice: str | GraphLike = "square",
-        wrap: bool | Sequence[bool] = False,
-        metric: str = "euclidean",
-        neighbourhood: str = "gaussian",
-        schedule: str | None = None,
-        learning_rate: Ends | None = None,
-        scale: bool = False,
-        differences: int = 0,
-        layers: Mapping[str, Sequence[str | int]] | None = None,
-        layer_weights: Mapping[str, float] | None = None,
-        arcsinh: float | Mapping[str, float] | None = None,
-        log: bool | Sequence[str | int] = False,
-        n_clusters: int | str | None = None,
-        linkage: str = "graph",
-        topology: str | Topology = "lattice",
-        warm_start: bool = False,
-        random_state: RandomState = None,
-    ) -> None:
-        self.shape = shape
-        self.sigma = sigma
-        self.epochs = epochs
-        self.init = init
-        self.lattice = lattice
-        self.wrap = wrap
-        self.metric = metric
-        self.neighbourhood = neighbourhood
-        self.schedule = schedule
-        self.learning_rate = learning_rate
-        self.scale = scale
-        self.differences = differences
-        self.layers = layers
-        self.layer_weights = layer_weights
-        self.arcsinh = arcsinh
-        self.log = log
-        self.n_clusters = n_clusters
-        self.linkage = linkage
-        self.topology = topology
-        self.warm_start = warm_start
-        self.random_state = random_state
+    epochs: int = 20
+    init: str | ArrayLike = "pca"
+    schedule: str | None = None
+    learning_rate: Ends | None = None
+    warm_start: bool = False
 
     def fit(
         self,

@@ -3,30 +3,26 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.sparse import csr_array, diags_array
 from sklearn.utils import Tags
 
 from graphsom.data.dataset import Block, Dataset
 from graphsom.data.schema import Schema
 from graphsom.metrics.vectors import Ranking, paired_distances
-from graphsom.settings import NONE, Allowed, RandomState, whole_number
+from graphsom.settings import NONE, Allowed, whole_number
 from graphsom.space.vectors import VectorPrototypes
 from graphsom.topologies import Topology
 from graphsom.topologies.time import Transitions
-from graphsom.training.epochs import Ends
-from graphsom.training.initialization import Shape
 from graphsom.training.rules import NodeSums, Rule, node_means
 from graphsom.training.som import SOM
 from graphsom.training.vector_estimator import Plan, Start
-from graphsom.typing import GraphLike
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class TimeSOM(SOM):
     """Somervuo's self-organizing map with a time topology, for sequences.
 
@@ -64,35 +60,8 @@ class TimeSOM(SOM):
 
     _allowed: ClassVar[dict[str, Allowed]] = SOM._allowed | {"time_epochs": NONE | whole_number(0)}
 
-    def __init__(
-        self,
-        shape: Shape = None,
-        *,
-        sigma: Ends | None = None,
-        epochs: int = 20,
-        time_epochs: int | None = None,
-        init: str | ArrayLike = "pca",
-        lattice: str | GraphLike = "square",
-        wrap: bool | Sequence[bool] = False,
-        metric: str = "euclidean",
-        neighbourhood: str = "gaussian",
-        schedule: str | None = None,
-        learning_rate: Ends | None = None,
-        scale: bool = False,
-        differences: int = 0,
-        layers: Mapping[str, Sequence[str | int]] | None = None,
-        layer_weights: Mapping[str, float] | None = None,
-        arcsinh: float | Mapping[str, float] | None = None,
-        log: bool | Sequence[str | int] = False,
-        n_clusters: int | str | None = None,
-        linkage: str = "graph",
-        topology: str | Topology = "time",
-        warm_start: bool = False,
-        random_state: RandomState = None,
-    ) -> None:
-        given = locals()  # scikit-learn reads the settings from the signature, so it lists them.
-        super().__init__(**{name: given[name] for name in SOM._allowed})
-        self.time_epochs = time_epochs
+    time_epochs: int | None = None
+    topology: str | Topology = "time"
 
     def _training_schema(self) -> Schema:
         return replace(super()._training_schema(), kind="sequences")

@@ -20,7 +20,7 @@ from graphsom.map.map import Map
 from graphsom.space.lattice import Lattice
 from graphsom.space.transform import InputTransform
 from graphsom.space.vectors import VectorPrototypes, measurable
-from graphsom.topologies.wiring import Context, Topology
+from graphsom.topologies.wiring import Context
 from graphsom.training.base import MapEstimator
 from graphsom.training.columns import ColumnSettings, input_transform, layer_columns
 from graphsom.training.epochs import Callback, Checkpoint, run_epochs
@@ -33,8 +33,6 @@ from graphsom.typing import LabelsLike, SequencesLike, TableLike
 
 class VectorEstimator(MapEstimator, ColumnSettings):
     """A map estimator whose prototypes are vectors in the columns of its data."""
-
-    topology: str | Topology
 
     def impute(self, X: TableLike) -> Any:
         """The data with each missing cell taken from the prototype of its row's BMU."""

@@ -1,3 +1,4 @@
+import dask
 import numpy as np
 import pytest
 from sklearn.base import clone
@@ -76,3 +77,12 @@ def test_the_classifier_takes_the_labels_that_the_data_was_read_with():
     assert gs.SOMClassifier().fit(vectors).classes_.tolist() == ["a", "b", "c"]
     with pytest.raises(gs.InputError, match="178 rows and 3 labels"):
         gs.SOMClassifier().fit(vectors, [0, 1, 2])
+
+
+@pytest.mark.parametrize("estimator", [gs.SOM((4, 3), log=["ash"]), gs.SOMClassifier()])
+def test_dask_tells_two_fits_of_one_estimator_apart(estimator):
+    fits = [clone(estimator).fit(WINE[first::2], CULTIVAR[first::2]) for first in (0, 1)]
+    predict = dask.delayed(lambda fit: fit.predict(WINE), pure=True)
+    found = dask.compute(*map(predict, fits))
+    assert not np.array_equal(*found)
+    np.testing.assert_array_equal(found, [fit.predict(WINE) for fit in fits])
