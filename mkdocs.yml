@@ -24,6 +24,7 @@ plugins:
             show_root_full_path: false
             show_bases: false
             show_source: false
+            unwrap_annotated: true
 nav:
   - index.md
   - Tutorials:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, fields, replace
+from typing import Annotated
 
 import numpy as np
 from sklearn.base import ClassifierMixin
@@ -11,21 +12,14 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from graphsom.data.dataset import Block
-from graphsom.data.labels import (
-    accuracy,
-    for_items,
-    is_labelled,
-    item_labels,
-    numbered,
-    row_labels,
-)
+from graphsom.data.labels import accuracy, for_items, is_labelled, item_labels, numbered, row_labels
 from graphsom.data.schema import Schema
 from graphsom.data.sequences import Sequences
 from graphsom.errors import InputError, warn
 from graphsom.io.reading import read
 from graphsom.map.map import Map
 from graphsom.metrics.warping import lengths_without_gaps
-from graphsom.settings import NONE, instance_of, require, whole_number
+from graphsom.settings import NONE, RANDOM_STATE, RandomState, instance_of, require, whole_number
 from graphsom.space.transform import InputTransform
 from graphsom.training.base import Estimator
 from graphsom.training.som import SOM
@@ -33,11 +27,21 @@ from graphsom.training.time_som import TimeSOM
 from graphsom.typing import LabelsLike, SequencesLike
 
 MAP = NONE | instance_of(SOM, Map)
-TIME_SOM_SETTINGS = {
-    **{name: TimeSOM._allowed[name] for name in ("shape", "init", "random_state")},
-    "epochs": whole_number(1),
-    "time_epochs": whole_number(0),
-}
+
+
+@dataclass(eq=False, repr=False)
+class TimeSOMSettings:
+    """The settings that an estimator passes on to the `TimeSOM` that it trains."""
+
+    shape: Annotated[Sequence[int] | int | None, TimeSOM._allowed["shape"]] = None
+    _: KW_ONLY
+    epochs: Annotated[int, whole_number(1)] = 20
+    time_epochs: Annotated[int, whole_number(0)] = 5
+    init: Annotated[str, TimeSOM._allowed["init"]] = "pca"
+    random_state: Annotated[RandomState, RANDOM_STATE] = None
+
+    def _trainer(self) -> TimeSOM:
+        return TimeSOM(**{each.name: getattr(self, each.name) for each in fields(TimeSOMSettings)})
 
 
 class SequenceEstimator(Estimator):

@@ -6,8 +6,8 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, ClassVar, Self
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Self
 
 import numpy as np
 from scipy.special import softmax
@@ -18,8 +18,8 @@ from graphsom.errors import InputError
 from graphsom.map.map import Map
 from graphsom.recognition import class_maps
 from graphsom.recognition.base import (
-    TIME_SOM_SETTINGS,
     SequenceClassifier,
+    TimeSOMSettings,
     check_names,
     labelled_sequences,
     reaches,
@@ -31,8 +31,6 @@ from graphsom.settings import (
     FLAG,
     NONE,
     POSITIVE,
-    Allowed,
-    RandomState,
     check,
     check_settings,
     number,
@@ -40,7 +38,6 @@ from graphsom.settings import (
     whole_number,
 )
 from graphsom.space.transform import REACHES, Dynamics, InputTransform
-from graphsom.training.time_som import TimeSOM
 from graphsom.typing import LabelsLike, SequencesLike
 
 # The column weights, the histogram model and the weights of the evidence need only a sample.
@@ -48,8 +45,8 @@ _MAX_SAMPLED = 3000
 _PRIOR_USAGE_WEIGHT = 8.0
 
 
-@dataclass(eq=False, repr=False)
-class PathClassifier(SequenceClassifier):
+@dataclass(eq=False, repr=False, kw_only=True)
+class PathClassifier(SequenceClassifier, TimeSOMSettings):
     """Classifies sequences by vector quantization, with a `TimeSOM` as the codebook of each class.
 
     The *path error* on a map is the mean squared distance from the frames to the nodes of the
@@ -110,30 +107,19 @@ class PathClassifier(SequenceClassifier):
     ['fall']
     """
 
-    _allowed: ClassVar[dict[str, Allowed]] = TIME_SOM_SETTINGS | {
-        "differences": whole_number(0),
-        "slopes": NONE | REACHES,
-        "curvatures": REACHES,
-        **dict.fromkeys(("progress", "scale", "relevance", "usage"), FLAG),
-        "discriminative_epochs": whole_number(0),
-    }
-    usage_: dict[str, Any] | None = field(default=None, init=False)
-    usage_weight_ = 0.0
-
-    shape: Sequence[int] | int | None = None
-    _: KW_ONLY
-    differences: int = 0
-    slopes: Sequence[int] | None = None
-    curvatures: Sequence[int] = (2,)
-    progress: bool = True
-    scale: bool = True
-    relevance: bool = True
-    discriminative_epochs: int = 6
-    usage: bool = True
+    differences: Annotated[int, whole_number(0)] = 0
+    slopes: Annotated[Sequence[int] | None, NONE | REACHES] = None
+    curvatures: Annotated[Sequence[int], REACHES] = (2,)
+    progress: Annotated[bool, FLAG] = True
+    scale: Annotated[bool, FLAG] = True
+    relevance: Annotated[bool, FLAG] = True
+    discriminative_epochs: Annotated[int, whole_number(0)] = 6
+    usage: Annotated[bool, FLAG] = True
     epochs: int = 6
     time_epochs: int = 4
-    init: str = "pca"
-    random_state: RandomState = None
+
+    usage_: dict[str, Any] | None = field(default=None, init=False)
+    usage_weight_ = 0.0
 
     def fit(self, X: SequencesLike, y: LabelsLike | None = None) -> Self:
         """Train a map for each class, and return the classifier.
@@ -149,7 +135,7 @@ class PathClassifier(SequenceClassifier):
         data, names, classes = labelled_sequences(X, y)
         if len(names) < 2:
             raise InputError(f"every sequence has the label {names.tolist()[0]!r}; two are needed")
-        trainer = TimeSOM(**{name: getattr(self, name) for name in TIME_SOM_SETTINGS})
+        trainer = self._trainer()
         if self.shape is None:
             trainer.shape = class_maps.default_shape(np.bincount(classes, data.lengths))
         slopes = class_maps.default_slopes(data.lengths) if self.slopes is None else self.slopes

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import KW_ONLY, dataclass
-from typing import ClassVar, Self
+from typing import Annotated, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,8 +27,8 @@ from graphsom.io.reading import read
 from graphsom.map.linkage import nearest_among
 from graphsom.recognition.base import check_names
 from graphsom.recognition.interpolation import Interpolation
-from graphsom.recognition.supervised import SUPERVISED_SETTINGS, SupervisedMap, training_labels
-from graphsom.settings import FLAG, NONE, Allowed, check_array, check_settings
+from graphsom.recognition.supervised import SupervisedMap, training_labels
+from graphsom.settings import FLAG, NONE, check_array, check_settings
 from graphsom.training.base import MapEstimator
 from graphsom.typing import DataLike, LabelsLike
 
@@ -71,12 +71,10 @@ class SOMClassifier(ClassifierMixin, SupervisedMap):
     array([0, 0])
     """
 
-    _allowed: ClassVar[dict[str, Allowed]] = SUPERVISED_SETTINGS | {"interpolate": NONE | FLAG}
-
     som: MapEstimator | None = None
     _: KW_ONLY
     label_weight: float = 0.0
-    interpolate: bool | None = None
+    interpolate: Annotated[bool | None, NONE | FLAG] = None
 
     def fit(self, X: DataLike, y: LabelsLike | None = None) -> Self:
         """Train the map, count the labels at each node, and return the classifier.

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-from typing import ClassVar, Self
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -18,12 +18,13 @@ from graphsom.errors import InputError, first_line
 from graphsom.io.numbers import stray_cell
 from graphsom.io.reading import read
 from graphsom.recognition.interpolation import Interpolation
-from graphsom.recognition.supervised import SUPERVISED_SETTINGS, SupervisedMap, training_labels
-from graphsom.settings import Allowed, check_settings, require
+from graphsom.recognition.supervised import SupervisedMap, training_labels
+from graphsom.settings import check_settings, require
 from graphsom.training.base import MapEstimator
 from graphsom.typing import DataLike, LabelsLike
 
 
+@dataclass(eq=False, repr=False)
 class SOMRegressor(RegressorMixin, SupervisedMap):
     """Predicts a number with a normalized radial basis function network on a supervised SOM.
 
@@ -56,11 +57,9 @@ class SOMRegressor(RegressorMixin, SupervisedMap):
     array([ 0.5, -0.5])
     """
 
-    _allowed: ClassVar[dict[str, Allowed]] = SUPERVISED_SETTINGS
-
-    def __init__(self, som: MapEstimator | None = None, *, label_weight: float = 0.25) -> None:
-        self.som = som
-        self.label_weight = label_weight
+    som: MapEstimator | None = None
+    _: KW_ONLY
+    label_weight: float = 0.25
 
     def fit(self, X: DataLike, y: LabelsLike | None = None) -> Self:
         """Train the map, fit the nodes' values, and return the regressor.

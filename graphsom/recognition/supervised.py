@@ -7,6 +7,7 @@ for a row without a label.
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Annotated
 
 import numpy as np
 import pyarrow as pa
@@ -30,19 +31,17 @@ from graphsom.space.transform import column_moments
 from graphsom.space.vectors import VectorPrototypes, measurable
 from graphsom.topologies.wiring import Context
 from graphsom.training.base import MapEstimator
-from graphsom.training.columns import UNTRANSFORMED, input_transform
+from graphsom.training.columns import ColumnSettings, input_transform
 from graphsom.training.som import SOM
 from graphsom.training.wrapper import MapWrapper
 from graphsom.typing import DataLike, LabelsLike
-
-SUPERVISED_SETTINGS = MapWrapper._allowed | {"label_weight": number(0)}
 
 
 class SupervisedMap(MapWrapper):
     """A wrapper whose map learns from labelled rows, and may be shaped by their labels."""
 
     _default_som = SOM(scale=True)
-    label_weight: float
+    label_weight: Annotated[float, number(0)]
     values_: np.ndarray | None = None
     slopes_: np.ndarray | None = None
 
@@ -83,7 +82,8 @@ class SupervisedMap(MapWrapper):
         layer = Partitions.split(factor * (targets - np.nanmean(targets, axis=0)), rows.block_rows)
         blocks, width = rows.blocks.zip(layer).map(_with_layer), rows.n_columns + targets.shape[1]
         both = replace(rows, blocks=blocks, n_columns=width, columns=None, categories=())
-        shaped = clone(som).set_params(**UNTRANSFORMED, n_clusters=None, topology="lattice")
+        untransformed = vars(ColumnSettings(metric=som.metric))
+        shaped = clone(som).set_params(**untransformed, n_clusters=None, topology="lattice")
         trained = shaped.fit(both).map_
         vectors = trained.prototypes[:, : rows.n_columns].copy()
         codebook = VectorPrototypes(vectors, transform, som.metric)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from dataclasses import KW_ONLY, dataclass, replace
-from typing import ClassVar, Self
+from dataclasses import dataclass, replace
+from typing import Annotated, Self
 
 import numpy as np
 import pandas as pd
@@ -17,8 +17,8 @@ from graphsom.data.sequences import Sequences, stay_starts
 from graphsom.engine import require_memory
 from graphsom.metrics.vectors import Trellis
 from graphsom.recognition.base import (
-    TIME_SOM_SETTINGS,
     SequenceEstimator,
+    TimeSOMSettings,
     check_names,
     labelled_frames,
     training_data,
@@ -26,8 +26,6 @@ from graphsom.recognition.base import (
 from graphsom.recognition.frame_map import CURVATURES, SLOPES, count_bmus, train_frame_map
 from graphsom.settings import (
     POSITIVE,
-    Allowed,
-    RandomState,
     check,
     check_array,
     check_settings,
@@ -38,7 +36,6 @@ from graphsom.settings import (
 from graphsom.space.prototypes import Prototypes
 from graphsom.space.transform import REACHES
 from graphsom.topologies.time import Transitions
-from graphsom.training.time_som import TimeSOM
 from graphsom.typing import LabelsLike, SequencesLike
 
 # Additive smoothing: the count of a step between symbols that was never seen, and that of a node
@@ -46,8 +43,8 @@ from graphsom.typing import LabelsLike, SequencesLike
 _UNSEEN_STEP, _UNSEEN_NODE = 0.1, 0.01
 
 
-@dataclass(eq=False, repr=False)
-class SymbolDecoder(SequenceEstimator):
+@dataclass(eq=False, repr=False, kw_only=True)
+class SymbolDecoder(SequenceEstimator, TimeSOMSettings):
     """Cuts sequences into runs of symbols, such as phones or activities, and names them.
 
     This is a semi-continuous hidden Markov model (HMM), whose codebook is one supervised
@@ -92,23 +89,10 @@ class SymbolDecoder(SequenceEstimator):
     [['b', 'c']]
     """
 
-    _allowed: ClassVar[dict[str, Allowed]] = TIME_SOM_SETTINGS | {
-        "slopes": REACHES,
-        "curvatures": REACHES,
-        "states": whole_number(1),
-        "transition_weight": number(0),
-    }
-
-    shape: Sequence[int] | int | None = None
-    _: KW_ONLY
-    slopes: Sequence[int] = SLOPES
-    curvatures: Sequence[int] = CURVATURES
-    states: int = 3
-    transition_weight: float = 2.0
-    epochs: int = 20
-    time_epochs: int = 5
-    init: str = "pca"
-    random_state: RandomState = None
+    slopes: Annotated[Sequence[int], REACHES] = SLOPES
+    curvatures: Annotated[Sequence[int], REACHES] = CURVATURES
+    states: Annotated[int, whole_number(1)] = 3
+    transition_weight: Annotated[float, number(0)] = 2.0
 
     def fit(self, X: SequencesLike, y: LabelsLike | None = None) -> Self:
         """Train the map and the states of the symbols, and return the decoder.
@@ -122,12 +106,11 @@ class SymbolDecoder(SequenceEstimator):
             without one are left out.
         """
         check_settings(self)
-        trainer = TimeSOM(**{name: getattr(self, name) for name in TIME_SOM_SETTINGS})
         data, symbols, classes = labelled_frames(training_data(X), y)
         runs = stay_starts(classes, data.starts)
         used, states = numbered(self.states * classes + _part_of_run(runs, self.states))
         transitions = _transitions(states, used // self.states, runs, data.starts)
-        som = train_frame_map(data, states, trainer, self.slopes, self.curvatures)
+        som = train_frame_map(data, states, self._trainer(), self.slopes, self.curvatures)
         counts, error = count_bmus(som, data, states)
         counts = counts + _UNSEEN_NODE
         self.classes_, self.map_, self.state_classes_ = symbols, som, used // self.states

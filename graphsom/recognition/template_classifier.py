@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import ClassVar, Self
+from typing import Annotated, Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
@@ -18,14 +18,7 @@ from graphsom.metrics.warping import BAND, FORM, Warping, warped_lengths
 from graphsom.recognition.base import MAP, SequenceClassifier, check_names, labelled_sequences
 from graphsom.recognition.maps import map_for
 from graphsom.recognition.medoids import warping_medoids
-from graphsom.settings import (
-    NONE,
-    Allowed,
-    check_array,
-    check_settings,
-    require,
-    whole_number,
-)
+from graphsom.settings import NONE, check_array, check_settings, require, whole_number
 from graphsom.space.transform import InputTransform
 from graphsom.training.som import SOM
 from graphsom.typing import LabelsLike, SequencesLike
@@ -74,18 +67,11 @@ class TemplateClassifier(SequenceClassifier):
     P. Somervuo, "Time topology for the self-organizing map", IJCNN, 1999, section 4.2.
     """
 
-    _allowed: ClassVar[dict[str, Allowed]] = {
-        "n_templates": NONE | whole_number(1),
-        "som": MAP,
-        "form": FORM,
-        "band": BAND,
-    }
-
-    n_templates: int | None = 1
+    n_templates: Annotated[int | None, NONE | whole_number(1)] = 1
     _: KW_ONLY
-    som: SOM | Map | None = None
-    form: str = "symmetric"
-    band: int | None = None
+    som: Annotated[SOM | Map | None, MAP] = None
+    form: Annotated[str, FORM] = "symmetric"
+    band: Annotated[int | None, BAND] = None
 
     def fit(self, X: SequencesLike, y: LabelsLike | None = None) -> Self:
         """Choose the templates of each class, train ``som`` if need be, and return the classifier.

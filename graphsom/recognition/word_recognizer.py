@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import ClassVar, Self, TypeAlias
+from typing import Annotated, Self, TypeAlias
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
@@ -24,14 +24,7 @@ from graphsom.recognition.base import (
 from graphsom.recognition.frame_map import count_bmus, train_frame_map
 from graphsom.recognition.maps import map_for
 from graphsom.recognition.template_classifier import along_paths, nearest_by_label
-from graphsom.settings import (
-    NONE,
-    Allowed,
-    check_array,
-    check_settings,
-    instance_of,
-    require,
-)
+from graphsom.settings import NONE, check_array, check_settings, instance_of, require
 from graphsom.training.som import SOM
 from graphsom.training.time_som import TimeSOM
 from graphsom.typing import LabelsLike, SequencesLike
@@ -80,11 +73,9 @@ class WordRecognizer(SequenceClassifier):
     P. Somervuo, "Time topology for the self-organizing map", IJCNN, 1999, section 4.2.
     """
 
-    _allowed: ClassVar[dict[str, Allowed]] = {"vocabulary": NONE | instance_of(Mapping), "som": MAP}
-
-    vocabulary: Mapping[Hashable, Spelling] | None = None
+    vocabulary: Annotated[Mapping[Hashable, Spelling] | None, NONE | instance_of(Mapping)] = None
     _: KW_ONLY
-    som: SOM | Map | None = None
+    som: Annotated[SOM | Map | None, MAP] = None
 
     def fit(self, X: SequencesLike, y: LabelsLike | None = None) -> Self:
         """Learn the nodes' label vectors and the symbols' durations, and return the recognizer.

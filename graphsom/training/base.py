@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar
+from functools import cache
+from inspect import get_annotations
+from typing import Annotated, Any, ClassVar, get_origin
 
 import numpy as np
 from dask.base import is_dask_collection
@@ -35,30 +37,22 @@ from graphsom.settings import (
 from graphsom.space.graphs import GRAPH
 from graphsom.space.lattice import GRID_KINDS, NEIGHBOURHOODS
 from graphsom.topologies.wiring import TOPOLOGY, Topology
-from graphsom.training.epochs import SCHEDULES, Ends
-from graphsom.training.initialization import Shape
-from graphsom.typing import DataLike, GraphLike, LabelsLike
+from graphsom.training.epochs import Ends
+from graphsom.training.initialization import LatticeLike, Shape
+from graphsom.typing import DataLike, LabelsLike
 
-SHAPE = NONE | several(whole_number(1))
-MAP_SETTINGS = {
-    "shape": SHAPE,
-    "sigma": NONE | FIRST_AND_LAST,
-    "lattice": one_of(*GRID_KINDS) | GRAPH,
-    "wrap": several(FLAG),
-    "neighbourhood": one_of(*NEIGHBOURHOODS),
-    "schedule": one_of(*SCHEDULES),
-    "topology": TOPOLOGY,
-    "n_clusters": NONE | N_CLUSTERS,
-    "linkage": LINKAGE,
-    "random_state": RANDOM_STATE,
-}
+
+@cache
+def _annotated_settings(owner: type) -> dict[str, Allowed]:
+    hints = get_annotations(owner, eval_str=True).items()
+    return {name: hint.__metadata__[0] for name, hint in hints if get_origin(hint) is Annotated}
 
 
 class Estimator(BaseEstimator):
     """A scikit-learn estimator of this package. Any that the package exports can be stored.
 
-    A subclass may be a dataclass, whose fields are its settings. It lists what each setting may be
-    in ``_allowed``, which its ``fit`` checks first.
+    A subclass declares its settings as the fields of a dataclass, each `Annotated` with the values
+    that it allows. Those are collected in ``_allowed``, which its ``fit`` checks first.
 
     Attributes
     ----------
@@ -67,9 +61,15 @@ class Estimator(BaseEstimator):
         store, and has not been fitted anew since, also has its ``parent`` and ``parent_saved``.
     """
 
-    _allowed: ClassVar[dict[str, Allowed]]
+    _allowed: ClassVar[dict[str, Allowed]] = {}
     map_: Any
     provenance_: dict[str, Any]
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        for base in reversed(cls.__mro__):
+            if base.__module__.startswith("graphsom."):
+                cls._allowed = cls._allowed | _annotated_settings(base)
 
     def named_maps(self) -> dict[Any, Map]:
         """The fitted maps: under None if there is one, or else each under the name of its part."""
@@ -132,22 +132,22 @@ class Estimator(BaseEstimator):
 class GraphSettings:
     """The settings for the clusters and the edges of a fitted map."""
 
-    n_clusters: int | str | None = None
-    linkage: str = "graph"
-    topology: str | Topology = "lattice"
+    n_clusters: Annotated[int | str | None, NONE | N_CLUSTERS] = None
+    linkage: Annotated[str, LINKAGE] = "graph"
+    topology: Annotated[str | Topology, TOPOLOGY] = "lattice"
 
 
 @dataclass(eq=False, repr=False)
 class LatticeSettings:
     """The settings of a map that is trained on a lattice."""
 
-    shape: Shape = None
+    shape: Annotated[Shape, NONE | several(whole_number(1))] = None
     _: KW_ONLY
-    sigma: Ends | None = None
-    lattice: str | GraphLike = "square"
-    wrap: bool | Sequence[bool] = False
-    neighbourhood: str = "gaussian"
-    random_state: RandomState = None
+    sigma: Annotated[Ends | None, NONE | FIRST_AND_LAST] = None
+    lattice: Annotated[LatticeLike, one_of(*GRID_KINDS) | GRAPH] = "square"
+    wrap: Annotated[bool | Sequence[bool], several(FLAG)] = False
+    neighbourhood: Annotated[str, one_of(*NEIGHBOURHOODS)] = "gaussian"
+    random_state: Annotated[RandomState, RANDOM_STATE] = None
 
 
 class MapEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator, GraphSettings):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Annotated
 
 import numpy as np
 
@@ -12,34 +13,26 @@ from graphsom.data.dataset import Dataset
 from graphsom.data.schema import require_columns
 from graphsom.errors import InputError, listed
 from graphsom.io.columns import as_names
-from graphsom.settings import FLAG, NONE, POSITIVE, TEXT, dict_of, several, whole_number
+from graphsom.metrics.vectors import VECTOR_METRICS
+from graphsom.settings import FLAG, NONE, POSITIVE, TEXT, dict_of, one_of, several, whole_number
 from graphsom.space.compression import Compression
 from graphsom.space.transform import InputTransform, column_moments
 
 _COLUMNS = several(TEXT | whole_number(0))
-COLUMN_SETTINGS = {
-    "scale": FLAG,
-    "differences": whole_number(0),
-    "layers": NONE | dict_of(_COLUMNS),
-    "layer_weights": NONE | dict_of(POSITIVE),
-    "arcsinh": NONE | POSITIVE | dict_of(POSITIVE),
-    "log": FLAG | _COLUMNS,
-}
-UNTRANSFORMED = {**dict.fromkeys(COLUMN_SETTINGS), "scale": False, "differences": 0, "log": False}
-"""The settings under which a map takes its data as it is."""
+_COFACTORS = POSITIVE | dict_of(POSITIVE)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class ColumnSettings:
-    """The settings of an estimator that its input transform depends on."""
+    """The settings that the input transform depends on. The defaults change nothing."""
 
-    metric: str = "euclidean"
-    scale: bool = False
-    differences: int = 0
-    layers: Mapping[str, Sequence[str | int]] | None = None
-    layer_weights: Mapping[str, float] | None = None
-    arcsinh: float | Mapping[str, float] | None = None
-    log: bool | Sequence[str | int] = False
+    metric: Annotated[str, one_of(*VECTOR_METRICS)] = "euclidean"
+    scale: Annotated[bool, FLAG] = False
+    differences: Annotated[int, whole_number(0)] = 0
+    layers: Annotated[Mapping[str, Sequence[str | int]] | None, NONE | dict_of(_COLUMNS)] = None
+    layer_weights: Annotated[Mapping[str, float] | None, NONE | dict_of(POSITIVE)] = None
+    arcsinh: Annotated[float | Mapping[str, float] | None, NONE | _COFACTORS] = None
+    log: Annotated[bool | Sequence[str | int], FLAG | _COLUMNS] = False
 
 
 def layer_columns(som: ColumnSettings) -> tuple[tuple[str, ...], ...]:

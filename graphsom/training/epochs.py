@@ -19,6 +19,7 @@ from graphsom.atomic import local_path, whole_file
 from graphsom.data.dataset import Block, Dataset
 from graphsom.engine import track
 from graphsom.errors import InputError
+from graphsom.settings import one_of
 from graphsom.space.lattice import Lattice
 
 State = dict[str, np.ndarray]
@@ -28,6 +29,7 @@ SCHEDULES: dict[str, Callable[..., np.ndarray]] = {
     "linear": np.linspace,
     "exponential": np.geomspace,
 }
+SCHEDULE = one_of(*SCHEDULES)
 Measured = TypeVar("Measured")
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import ClassVar, Self
+from typing import Annotated, Self
 
 import numpy as np
 
@@ -13,15 +13,12 @@ from graphsom.data.dataset import Dataset
 from graphsom.engine import one_blas_thread
 from graphsom.map.clusters import check_count
 from graphsom.map.map import Map
-from graphsom.metrics.vectors import VECTOR_METRICS
-from graphsom.settings import NONE, Allowed, check_settings, one_of, whole_number
+from graphsom.settings import NONE, check_settings, whole_number
 from graphsom.space.graph_lattice import GraphLattice
 from graphsom.space.lattice import MAX_NODES, Grid
 from graphsom.space.transform import column_moments
 from graphsom.space.vectors import VectorPrototypes
 from graphsom.topologies import Context, Topology, spanning_tree
-from graphsom.training.base import MAP_SETTINGS
-from graphsom.training.columns import COLUMN_SETTINGS
 from graphsom.training.epochs import Callback
 from graphsom.training.growth import GrowthRule, SettlingRule
 from graphsom.training.initialization import node_count
@@ -70,13 +67,7 @@ class GrowingNeuralGas(VectorEstimator):
     B. Fritzke, "A growing neural gas network learns topologies", NIPS 7, 1995.
     """
 
-    _allowed: ClassVar[dict[str, Allowed]] = COLUMN_SETTINGS | {
-        "n_nodes": NONE | whole_number(1, MAX_NODES),
-        "metric": one_of(*VECTOR_METRICS),
-        **{name: MAP_SETTINGS[name] for name in ("n_clusters", "linkage", "topology")},
-    }
-
-    n_nodes: int | None = None
+    n_nodes: Annotated[int | None, NONE | whole_number(1, MAX_NODES)] = None
     _: KW_ONLY
     topology: str | Topology = "neural-gas"
 

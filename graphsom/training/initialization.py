@@ -22,6 +22,7 @@ from graphsom.space.transform import InputTransform, Moments, column_moments
 from graphsom.typing import GraphLike
 
 Shape: TypeAlias = Sequence[int] | int | None
+LatticeLike: TypeAlias = "str | GraphLike"
 _MOST_DEFAULT_NODES = 2500
 _MOST_ELONGATED = 5.0
 # An axis with this share of the first one's variance has only rounding errors.
@@ -34,7 +35,7 @@ _SPARE_DIRECTIONS = 8
 
 def make_lattice(
     shape: Shape,
-    lattice: str | GraphLike,
+    lattice: LatticeLike,
     wrap: bool | Sequence[bool],
     n_items: int,
     variances: Callable[[], np.ndarray],
@@ -58,7 +59,7 @@ def make_lattice(
     return Grid(shape, lattice, wrap)
 
 
-def node_count(shape: Shape, lattice: str | GraphLike, n_items: int) -> int:
+def node_count(shape: Shape, lattice: LatticeLike, n_items: int) -> int:
     """About how many nodes `make_lattice` gives, without a look at the data."""
     if not isinstance(lattice, str):
         return len(getattr(lattice, "vs", lattice))  # igraph's vertices, or networkx's.

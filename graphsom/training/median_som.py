@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,15 +18,7 @@ from graphsom.engine import one_blas_thread
 from graphsom.io.reading import read
 from graphsom.map.map import Map
 from graphsom.metrics.matrix import nearest_others
-from graphsom.settings import (
-    ARRAY,
-    NONE,
-    Allowed,
-    check_settings,
-    one_of,
-    seed_from,
-    whole_number,
-)
+from graphsom.settings import ARRAY, NONE, check_settings, one_of, seed_from, whole_number
 from graphsom.space.lattice import Lattice
 from graphsom.space.medians import MedianPrototypes
 from graphsom.space.references import MeasuredItems
@@ -46,6 +38,7 @@ from graphsom.typing import DataLike, LabelsLike
 if TYPE_CHECKING:
     import igraph
 
+_STARTS = "relational", "graph", "sample", "vectorial"
 _EPOCHS = 20
 _ORDERING_EPOCHS = 15
 _EPOCHS_AFTER_ORDERING = 5
@@ -159,17 +152,10 @@ class MedianSOM(PairwiseEstimator):
     E. Schubert and P. J. Rousseeuw, Fast and eager k-medoids clustering, Information Systems, 2021.
     """
 
-    _allowed: ClassVar[dict[str, Allowed]] = PairwiseEstimator._allowed | {
-        "init": one_of("relational", "graph", "sample", "vectorial") | ARRAY,
-        "update": one_of("auto", "swap", "distinct", "plain"),
-        "epochs": NONE | whole_number(1),
-        "k": whole_number(1, _MOST_DISTANT_PAIRS),
-    }
-
-    init: str | ArrayLike = "relational"
-    update: str = "auto"
-    epochs: int | None = None
-    k: int = 6
+    init: Annotated[str | ArrayLike, one_of(*_STARTS) | ARRAY] = "relational"
+    update: Annotated[str, one_of("auto", "swap", "distinct", "plain")] = "auto"
+    epochs: Annotated[int | None, NONE | whole_number(1)] = None
+    k: Annotated[int, whole_number(1, _MOST_DISTANT_PAIRS)] = 6
 
     def fit(
         self,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import Annotated
 
 import numpy as np
 from sklearn.utils import Tags
@@ -21,14 +21,13 @@ from graphsom.errors import InputError
 from graphsom.metrics.base import MetricFunction
 from graphsom.metrics.matrix import sums_by_group
 from graphsom.metrics.registry import ITEM_METRIC, default_metric, items_schema, metric_for
-from graphsom.settings import NONE, Allowed, one_of, whole_number
+from graphsom.settings import NONE, one_of, whole_number
 from graphsom.space.lattice import Lattice
 from graphsom.space.references import PRECOMPUTED, MatrixColumns, MeasuredItems, References
 from graphsom.space.scaling import ClassicalScaling, pivots
-from graphsom.training.base import MAP_SETTINGS, LatticeSettings, MapEstimator
-from graphsom.training.epochs import schedule
-from graphsom.training.initialization import Shape, make_lattice
-from graphsom.typing import GraphLike
+from graphsom.training.base import LatticeSettings, MapEstimator
+from graphsom.training.epochs import SCHEDULE, schedule
+from graphsom.training.initialization import LatticeLike, Shape, make_lattice
 
 _MOST_DEFAULT_NODES = 900
 _MOST_EXACT_ITEMS = 10_000
@@ -40,15 +39,9 @@ _LANDMARKS_PER_NODE = 5
 class PairwiseEstimator(MapEstimator, LatticeSettings):
     """A map estimator that takes a matrix of dissimilarities, or items and a metric."""
 
-    _allowed: ClassVar[dict[str, Allowed]] = MAP_SETTINGS | {
-        "metric": one_of(PRECOMPUTED) | ITEM_METRIC,
-        "epochs": whole_number(1),
-        "landmarks": one_of("auto") | NONE | whole_number(2),
-    }
-
-    metric: str | MetricFunction = "precomputed"
-    schedule: str = "exponential"
-    landmarks: int | str | None = "auto"
+    metric: Annotated[str | MetricFunction, one_of(PRECOMPUTED) | ITEM_METRIC] = "precomputed"
+    schedule: Annotated[str, SCHEDULE] = "exponential"
+    landmarks: Annotated[int | str | None, one_of("auto") | NONE | whole_number(2)] = "auto"
 
     def _training_schema(self) -> Schema:
         return Schema("matrix") if self.metric == PRECOMPUTED else items_schema(self.metric)
@@ -118,7 +111,7 @@ class TrainingItems:
             return self.references.metric.matrix(self.references.items.take(positions)).kept()
         return self.data[positions]
 
-    def lattice(self, shape: Shape, kind: str | GraphLike, wrap: bool | Sequence[bool]) -> Lattice:
+    def lattice(self, shape: Shape, kind: LatticeLike, wrap: bool | Sequence[bool]) -> Lattice:
         """The lattice that these settings ask for. By default it has fewer nodes than items."""
         if shape is None and isinstance(kind, str):
             about = min(5 * math.sqrt(len(self)), max(len(self) / 3, 1), _MOST_DEFAULT_NODES)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from graphsom.engine import one_blas_thread
 from graphsom.io.reading import read
 from graphsom.map.map import Map
 from graphsom.metrics.matrix import least_by_item, sums_by_group
-from graphsom.settings import check_settings
+from graphsom.settings import check_settings, whole_number
 from graphsom.space.lattice import Lattice, neighbourhood
 from graphsom.space.mixtures import MixturePrototypes
 from graphsom.space.references import References
@@ -82,7 +82,7 @@ class RelationalSOM(PairwiseEstimator):
     Computation, 2010.
     """
 
-    epochs: int = 20
+    epochs: Annotated[int, whole_number(1)] = 20
 
     def fit(
         self,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,13 +13,11 @@ from numpy.typing import ArrayLike
 from graphsom.engine import one_blas_thread
 from graphsom.errors import InputError
 from graphsom.map.clusters import check_count
-from graphsom.metrics import vectors as metrics
 from graphsom.settings import (
     ARRAY,
     FIRST_AND_LAST,
     FLAG,
     NONE,
-    Allowed,
     check_settings,
     one_of,
     seed_from,
@@ -27,17 +25,10 @@ from graphsom.settings import (
 )
 from graphsom.space.lattice import Lattice
 from graphsom.space.vectors import VectorPrototypes
-from graphsom.training.base import MAP_SETTINGS, LatticeSettings
-from graphsom.training.columns import COLUMN_SETTINGS
-from graphsom.training.epochs import Callback, Ends, schedule
+from graphsom.training.base import LatticeSettings
+from graphsom.training.epochs import SCHEDULE, Callback, Ends, schedule
 from graphsom.training.initialization import Initializer, make_lattice, node_count
-from graphsom.training.rules import (
-    BatchRule,
-    FineTuningRule,
-    OnlineRule,
-    Rule,
-    neighbour_table,
-)
+from graphsom.training.rules import BatchRule, FineTuningRule, OnlineRule, Rule, neighbour_table
 from graphsom.training.sample import in_turn, sample_of
 from graphsom.training.vector_estimator import Plan, Start, VectorEstimator
 from graphsom.typing import LabelsLike, SequencesLike
@@ -131,21 +122,11 @@ class SOM(VectorEstimator, LatticeSettings):
     T. Kohonen, Self-Organizing Maps, Springer, 1995.
     """
 
-    _allowed: ClassVar[dict[str, Allowed]] = MAP_SETTINGS | {
-        **COLUMN_SETTINGS,
-        "epochs": whole_number(1),
-        "schedule": NONE | MAP_SETTINGS["schedule"],
-        "init": one_of("pca", "sample") | ARRAY,
-        "metric": one_of(*metrics.VECTOR_METRICS),
-        "learning_rate": NONE | FIRST_AND_LAST,
-        "warm_start": FLAG,
-    }
-
-    epochs: int = 20
-    init: str | ArrayLike = "pca"
-    schedule: str | None = None
-    learning_rate: Ends | None = None
-    warm_start: bool = False
+    epochs: Annotated[int, whole_number(1)] = 20
+    init: Annotated[str | ArrayLike, one_of("pca", "sample") | ARRAY] = "pca"
+    schedule: Annotated[str | None, NONE | SCHEDULE] = None
+    learning_rate: Annotated[Ends | None, NONE | FIRST_AND_LAST] = None
+    warm_start: Annotated[bool, FLAG] = False
 
     def fit(
         self,

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import ClassVar, Self
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,12 +11,13 @@ from sklearn.base import ClusterMixin
 
 from graphsom.data.dataset import NO_NODE
 from graphsom.map.clusters import N_CLUSTERS
-from graphsom.settings import Allowed, check_settings, require
+from graphsom.settings import check_settings, require
 from graphsom.training.base import MapEstimator
 from graphsom.training.wrapper import MapWrapper
 from graphsom.typing import DataLike, LabelsLike
 
 
+@dataclass(eq=False, repr=False)
 class SOMClustering(ClusterMixin, MapWrapper):
     """Clusters rows: trains a map, merges its nodes, and gives each row the cluster of its node.
 
@@ -44,11 +46,9 @@ class SOMClustering(ClusterMixin, MapWrapper):
     array([500, 500])
     """
 
-    _allowed: ClassVar[dict[str, Allowed]] = MapWrapper._allowed | {"n_clusters": N_CLUSTERS}
-
-    def __init__(self, n_clusters: int | str = "auto", *, som: MapEstimator | None = None) -> None:
-        self.n_clusters = n_clusters
-        self.som = som
+    n_clusters: Annotated[int | str, N_CLUSTERS] = "auto"
+    _: KW_ONLY
+    som: MapEstimator | None = None
 
     def fit(self, X: DataLike, y: LabelsLike | None = None) -> Self:
         """Train the map and cluster its nodes.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import Annotated
 
 import numpy as np
 from scipy.sparse import csr_array, diags_array
@@ -13,7 +13,7 @@ from sklearn.utils import Tags
 from graphsom.data.dataset import Block, Dataset
 from graphsom.data.schema import Schema
 from graphsom.metrics.vectors import Ranking, paired_distances
-from graphsom.settings import NONE, Allowed, whole_number
+from graphsom.settings import NONE, whole_number
 from graphsom.space.vectors import VectorPrototypes
 from graphsom.topologies import Topology
 from graphsom.topologies.time import Transitions
@@ -58,9 +58,7 @@ class TimeSOM(SOM):
     P. Somervuo, "Time topology for the self-organizing map", IJCNN, 1999.
     """
 
-    _allowed: ClassVar[dict[str, Allowed]] = SOM._allowed | {"time_epochs": NONE | whole_number(0)}
-
-    time_epochs: int | None = None
+    time_epochs: Annotated[int | None, NONE | whole_number(0)] = None
     topology: str | Topology = "time"
 
     def _training_schema(self) -> Schema:

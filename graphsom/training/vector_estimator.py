@@ -24,10 +24,7 @@ from graphsom.topologies.wiring import Context
 from graphsom.training.base import MapEstimator
 from graphsom.training.columns import ColumnSettings, input_transform, layer_columns
 from graphsom.training.epochs import Callback, Checkpoint, run_epochs
-from graphsom.training.rules import (
-    Rule,
-    VectorTraining,
-)
+from graphsom.training.rules import Rule, VectorTraining
 from graphsom.typing import LabelsLike, SequencesLike, TableLike
 
 

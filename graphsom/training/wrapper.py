@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 from sklearn.base import clone
 from sklearn.utils import Tags
@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from graphsom.data.schema import Schema
 from graphsom.map.map import Map
-from graphsom.settings import NONE, Allowed, check, check_settings, instance_of
+from graphsom.settings import NONE, check, check_settings, instance_of
 from graphsom.training.base import Estimator, MapEstimator
 from graphsom.training.som import SOM
 
@@ -18,9 +18,8 @@ from graphsom.training.som import SOM
 class MapWrapper(Estimator):
     """An estimator that trains a copy of ``som``, and answers by where a row lies on its map."""
 
-    _allowed: ClassVar[dict[str, Allowed]] = {"som": NONE | instance_of(MapEstimator)}
     _default_som: ClassVar[MapEstimator] = SOM()
-    som: MapEstimator | None
+    som: Annotated[MapEstimator | None, NONE | instance_of(MapEstimator)]
     som_: MapEstimator
 
     @property
