@@ -1,28 +1,24 @@
-"""The growing neural gas."""
+"""The growing neural gas, and its update rules, which add nodes where the error is."""
 
 from __future__ import annotations
 
 import math
-import os
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Annotated, Self
+from typing import Annotated
 
 import numpy as np
 
-from graphsom.data.dataset import Dataset
-from graphsom.engine import one_blas_thread
-from graphsom.map.clusters import check_count
+from graphsom.data.dataset import Block, Dataset, dense
 from graphsom.map.map import Map
-from graphsom.settings import NONE, check_settings, whole_number
+from graphsom.metrics.vectors import Ranking
+from graphsom.settings import NONE, whole_number
 from graphsom.space.graph_lattice import GraphLattice
 from graphsom.space.lattice import MAX_NODES, Grid
 from graphsom.space.transform import column_moments
 from graphsom.space.vectors import VectorPrototypes
 from graphsom.topologies import Context, Topology, spanning_tree
-from graphsom.training.epochs import Callback
-from graphsom.training.growth import GrowthRule, SettlingRule
 from graphsom.training.initialization import node_count
-from graphsom.training.rules import Rule
+from graphsom.training.rules import NodeSums, Rule, node_means
 from graphsom.training.sample import in_turn, sample_of
 from graphsom.training.vector_estimator import Plan, Start, VectorEstimator
 from graphsom.typing import LabelsLike, SequencesLike
@@ -30,6 +26,9 @@ from graphsom.typing import LabelsLike, SequencesLike
 # An epoch of growth, and a round of exchanges, adds at most this share of the nodes.
 _GROWTH = 0.25
 _EXCHANGES = 4
+# A new node starts this share of the way from its parent to the parent's worst row. So short a step
+# divides the parent's rows at their mean, and does not spend the node on an outlier.
+_STEP = 0.01
 
 
 @dataclass(eq=False, repr=False)
@@ -71,32 +70,28 @@ class GrowingNeuralGas(VectorEstimator):
     _: KW_ONLY
     topology: str | Topology = "neural-gas"
 
-    def fit(
-        self,
-        X: SequencesLike,
-        y: LabelsLike | None = None,
-        sample_weight: LabelsLike | None = None,
-        *,
-        callback: Callback | None = None,
-        checkpoint: str | os.PathLike[str] | None = None,
-    ) -> Self:
-        """Grow the map. The arguments are those of `SOM.fit`."""
-        check_settings(self)
-        with one_blas_thread():
-            source, transform = self._transformed(X, sample_weight)
-            data = source.kept()
-            n_nodes = min(node_count(self.n_nodes, "square", data.n_rows), data.n_rows)
-            if self.n_clusters is not None:
-                check_count(self.n_clusters, n_nodes)
-            sample = sample_of(data, n_nodes)
-            mean = column_moments(sample or data).mean
-            codebook = VectorPrototypes(mean[None], transform, self.metric)
-            # Until the edges are learned, a line stands in for the lattice.
-            start = Start(Grid((n_nodes,)), codebook, data, source, sample)
-            self.history_ = self._train(start, _plan(n_nodes, sample), callback, checkpoint)
-            self._cluster(data)
-        self.provenance_ = source.provenance()
-        return self
+    def _start(self, X: SequencesLike, sample_weight: LabelsLike | None) -> Start:
+        source, transform = self._transformed(X, sample_weight)
+        data = source.kept()
+        n_nodes = min(node_count(self.n_nodes, "square", data.n_rows), data.n_rows)
+        sample = sample_of(data, n_nodes)
+        mean = column_moments(sample or data).mean
+        codebook = VectorPrototypes(mean[None], transform, self.metric)
+        # Until the edges are learned, a line stands in for the lattice.
+        return Start(Grid((n_nodes,)), codebook, data, source, sample)
+
+    def _plan(self, start: Start) -> Plan:
+        """Growth and exchanges on mini-batches, then k-means on the sample and on all rows."""
+        n_nodes, sample, sizes = len(start.lattice), start.sample, [1]
+        while sizes[-1] < n_nodes:
+            sizes.append(min(math.ceil((1 + _GROWTH) * sizes[-1]), n_nodes))
+        for share in np.linspace(_GROWTH, 0, _EXCHANGES, endpoint=False):
+            # The nodes get some epochs to settle before they are judged.
+            sizes += [math.ceil((1 + share) * n_nodes)] * 3 + [n_nodes] * 2
+        rules: list[Rule] = [*map(GrowthRule, sizes[1:] + [n_nodes] * 3), SettlingRule()]
+        if sample is None:
+            return Plan(rules)
+        return Plan(rules, in_turn(sample, [1] * len(sizes[1:]) + [len(sample.blocks)] * 3))
 
     def _wired(self, context: Context) -> Map:
         context = replace(context, lattice=Grid((len(context.codebook),)))
@@ -108,15 +103,83 @@ class GrowingNeuralGas(VectorEstimator):
         return super()._wired(replace(context, lattice=lattice))
 
 
-def _plan(n_nodes: int, sample: Dataset | None) -> Plan:
-    """Growth and exchanges on mini-batches, steps of k-means on the sample, and one on all rows."""
-    sizes = [1]
-    while sizes[-1] < n_nodes:
-        sizes.append(min(math.ceil((1 + _GROWTH) * sizes[-1]), n_nodes))
-    for share in np.linspace(_GROWTH, 0, _EXCHANGES, endpoint=False):
-        # The nodes get some epochs to settle before they are judged.
-        sizes += [math.ceil((1 + share) * n_nodes)] * 3 + [n_nodes] * 2
-    rules: list[Rule] = [*map(GrowthRule, sizes[1:]), *[GrowthRule(n_nodes)] * 3, SettlingRule()]
-    if sample is None:
-        return Plan(rules)
-    return Plan(rules, in_turn(sample, [1] * len(sizes[1:]) + [len(sample.blocks)] * 3))
+@dataclass(frozen=True)
+class NodeErrors:
+    """For each node, what its rows say of it.
+
+    Attributes
+    ----------
+    errors
+        The weighted sum of their squared distances.
+    utilities
+        How much that sum would grow if they went to their second BMUs.
+    worst_rows, worst_errors
+        The farthest row that has a weight, and its squared distance.
+    """
+
+    errors: np.ndarray
+    utilities: np.ndarray
+    worst_rows: np.ndarray
+    worst_errors: np.ndarray
+
+    def __add__(self, other: NodeErrors) -> NodeErrors:
+        is_worse = other.worst_errors > self.worst_errors
+        return NodeErrors(
+            self.errors + other.errors,
+            self.utilities + other.utilities,
+            np.where(is_worse[:, None], other.worst_rows, self.worst_rows),
+            np.maximum(self.worst_errors, other.worst_errors),
+        )
+
+
+@dataclass(frozen=True)
+class GrowthRule(Rule):
+    """Moves each node to the mean of its rows, and brings the number of nodes towards ``size``.
+
+    It splits the nodes with the largest errors, or removes those with the least utility.
+    """
+
+    ranks = 2
+
+    size: int
+
+    def tally(self, block: Block, ranking: Ranking, codebook: VectorPrototypes) -> NodeErrors:
+        n_nodes, bmus = len(codebook), np.maximum(ranking.nodes[:, 0], 0)
+        squares = np.nan_to_num(ranking.distances**codebook.power_of_squares, posinf=0)
+        first, second = squares.T * (1 if block.weights is None else block.weights)
+        worst_errors, worst_rows = np.zeros(n_nodes), codebook.vectors.copy()
+        rows = np.flatnonzero(first)
+        np.maximum.at(worst_errors, bmus[rows], squares[rows, 0])
+        rows = rows[squares[rows, 0] == worst_errors[bmus[rows]]]
+        nodes, firsts = np.unique(bmus[rows], return_index=True)
+        worst_rows[nodes] = dense(block.values[rows[firsts]])
+        errors, utilities = (np.bincount(bmus, each, n_nodes) for each in (first, second - first))
+        return NodeErrors(errors, utilities, worst_rows, worst_errors)
+
+    def apply(self, codebook: VectorPrototypes, found: NodeSums, data: Dataset) -> np.ndarray:
+        tally, means = found.tally, node_means(found.totals, codebook.vectors, found)
+        assert isinstance(tally, NodeErrors)
+        if (surplus := len(means) - self.size) > 0:
+            return np.delete(means, _least_useful(codebook, tally.utilities, surplus), axis=0)
+        parents = np.argsort(-tally.errors, kind="stable")[:-surplus]
+        parents = parents[tally.errors[parents] > 0]
+        steps = np.nan_to_num(tally.worst_rows[parents] - means[parents])
+        return np.vstack([means, means[parents] + _STEP * steps])
+
+
+def _least_useful(codebook: VectorPrototypes, utilities: np.ndarray, count: int) -> list[int]:
+    """Two close nodes each have little utility, though one is needed, so only one of them goes."""
+    chosen: list[int] = []
+    is_spared = np.zeros(len(codebook), bool)
+    for node in np.argsort(utilities, kind="stable").tolist():
+        if len(chosen) < count and not is_spared[node]:
+            chosen.append(node)
+            is_spared[np.argpartition(codebook.pairwise(np.array([node]))[0], 1)[:2]] = True
+    return chosen
+
+
+class SettlingRule(Rule):
+    """A step of k-means: each node moves to the mean of its rows. A node without rows goes."""
+
+    def apply(self, codebook: VectorPrototypes, found: NodeSums, data: Dataset) -> np.ndarray:
+        return node_means(found.totals, codebook.vectors, found)[found.mass.any(axis=1)]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import os
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Self
 
@@ -12,7 +11,6 @@ from numpy.typing import ArrayLike
 
 from graphsom.engine import one_blas_thread
 from graphsom.errors import InputError
-from graphsom.map.clusters import check_count
 from graphsom.settings import (
     ARRAY,
     FIRST_AND_LAST,
@@ -26,7 +24,7 @@ from graphsom.settings import (
 from graphsom.space.lattice import Lattice
 from graphsom.space.vectors import VectorPrototypes
 from graphsom.training.base import LatticeSettings
-from graphsom.training.epochs import SCHEDULE, Callback, Ends, schedule
+from graphsom.training.epochs import SCHEDULE, Ends, schedule
 from graphsom.training.initialization import Initializer, make_lattice, node_count
 from graphsom.training.rules import BatchRule, FineTuningRule, OnlineRule, Rule, neighbour_table
 from graphsom.training.sample import in_turn, sample_of
@@ -128,46 +126,6 @@ class SOM(VectorEstimator, LatticeSettings):
     learning_rate: Annotated[Ends | None, NONE | FIRST_AND_LAST] = None
     warm_start: Annotated[bool, FLAG] = False
 
-    def fit(
-        self,
-        X: SequencesLike,
-        y: LabelsLike | None = None,
-        sample_weight: LabelsLike | None = None,
-        *,
-        callback: Callback | None = None,
-        checkpoint: str | os.PathLike[str] | None = None,
-    ) -> Self:
-        """Train the map.
-
-        Parameters
-        ----------
-        X
-            An array, a sparse matrix, a table, a path, or what a reader returned.
-        y
-            Ignored.
-        sample_weight
-            How much each row counts: by position, or by id in a dict or a Series indexed by ids.
-        callback
-            Called with an `Epoch` after each epoch. If it returns true, the fit ends there.
-        checkpoint
-            A file that keeps the state after each epoch. If it exists, the fit resumes from it.
-
-        Returns
-        -------
-        self
-        """
-        check_settings(self)
-        seed, warm = seed_from(self.random_state), self.warm_start and hasattr(self, "map_")
-        with one_blas_thread():
-            start = self._start(X, sample_weight, seed, warm, may_sample=not self._is_textbook)
-            if self.n_clusters is not None:
-                check_count(self.n_clusters, len(start.lattice))
-            plan = self._plan(start, seed, warm)
-            self.history_ = self._train(start, plan, callback, checkpoint)
-            self._cluster(start.data)
-        self.provenance_ = (self.provenance_ if warm else {}) | start.source.provenance()
-        return self
-
     def partial_fit(
         self, X: SequencesLike, y: LabelsLike | None = None, sample_weight: LabelsLike | None = None
     ) -> Self:
@@ -180,13 +138,13 @@ class SOM(VectorEstimator, LatticeSettings):
         after a second call.
         """
         check_settings(self)
-        seed, warm = seed_from(self.random_state), hasattr(self, "map_")
+        warm = hasattr(self, "map_")
         history, earlier = (self.history_, self.map_.edges) if warm else (np.empty(0), None)
         with one_blas_thread():
-            start = self._start(X, sample_weight, seed, warm, may_sample=False)
+            start = self._start(X, sample_weight, is_portion=True)
             sigma = default_sigma(start.lattice) if self.sigma is None else self.sigma
             rates = (0.5, 0.02) if self.learning_rate is None else self.learning_rate
-            rules = self._textbook_rules(start.lattice, sigma, rates, seed + len(history))
+            rules = self._textbook_rules(start.lattice, sigma, rates, start.seed + len(history))
             rule = rules[min(len(history), len(rules) - 1)]
             self.history_ = np.append(history, self._train(start, Plan([rule])))
             self._cluster(None)  # One portion does not tell how many rows each node stands for.
@@ -205,14 +163,11 @@ class SOM(VectorEstimator, LatticeSettings):
         return self.sigma is not None or is_online or self.neighbourhood != "gaussian"
 
     def _start(
-        self,
-        X: SequencesLike,
-        sample_weight: LabelsLike | None,
-        seed: int,
-        warm: bool,
-        may_sample: bool,
+        self, X: SequencesLike, sample_weight: LabelsLike | None, is_portion: bool = False
     ) -> Start:
-        """Read and transform the data, and initialize a map, or if ``warm`` take the fitted one."""
+        """Initialize a map, or take the fitted one for a warm start or for a further portion."""
+        seed = seed_from(self.random_state)
+        warm = (self.warm_start or is_portion) and hasattr(self, "map_")
         if warm:
             self._refuse_changed_settings()
         source, transform = self._transformed(X, sample_weight, warm)
@@ -220,10 +175,10 @@ class SOM(VectorEstimator, LatticeSettings):
         if shape is None and np.ndim(self.init) > 2:
             shape = np.shape(self.init)[:-1]
         n_nodes = len(self.map_) if warm else node_count(shape, self.lattice, data.n_rows)
-        sample = sample_of(data, n_nodes) if may_sample else None
+        sample = None if is_portion or self._is_textbook else sample_of(data, n_nodes)
         if warm:
             codebook = replace(self.map_.vector_codebook, metric=self.metric)
-            return Start(self.map_.lattice, codebook, data, source, sample)
+            return Start(self.map_.lattice, codebook, data, source, sample, seed, warm)
         # Each side takes one principal axis, or two if it wraps.
         n_axes = 2 * max(2, np.array(self.shape).size)
         initializer = Initializer(sample or data, transform, n_axes)
@@ -234,7 +189,7 @@ class SOM(VectorEstimator, LatticeSettings):
         )
         vectors = initializer.prototypes(self.init, lattice, seed)
         codebook = VectorPrototypes(vectors, transform, self.metric)
-        return Start(lattice, codebook, data, source, sample)
+        return Start(lattice, codebook, data, source, sample, seed)
 
     def _refuse_changed_settings(self) -> None:
         """Training that goes on keeps the lattice and the scaling, so their settings must stand."""
@@ -257,13 +212,13 @@ class SOM(VectorEstimator, LatticeSettings):
             return
         raise InputError(f"the settings ask for {change}; fit anew, with warm_start=False")
 
-    def _plan(self, start: Start, seed: int, warm: bool) -> Plan:
+    def _plan(self, start: Start) -> Plan:
         """The textbook's epochs, or by default some to order the map and some to fine-tune it."""
-        lattice = start.lattice
+        lattice, warm = start.lattice, start.warm
         if self._is_textbook:
             widths = default_sigma(lattice)[-1] if warm else default_sigma(lattice)
             sigma = widths if self.sigma is None else self.sigma
-            return Plan(self._textbook_rules(lattice, sigma, self.learning_rate, seed))
+            return Plan(self._textbook_rules(lattice, sigma, self.learning_rate, start.seed))
 
         # A larger map needs a wider neighbourhood to stay ordered while it is fine-tuned.
         tuning_sigma = float(np.clip(0.045 * (math.sqrt(len(lattice)) - 5), 0.1, 1))

@@ -68,8 +68,8 @@ class TimeSOM(SOM):
     def _is_textbook(self) -> bool:
         return super()._is_textbook or self.time_epochs is not None
 
-    def _plan(self, start: Start, seed: int, warm: bool) -> Plan:
-        rules, batches = super()._plan(start, seed, warm)
+    def _plan(self, start: Start) -> Plan:
+        rules, batches = super()._plan(start)
         if self.time_epochs is None:
             return Plan(rules + [CautiousTimeRule()] * 5, batches)
         return Plan(rules + [TimeRule()] * self.time_epochs)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.utils import Tags
@@ -13,10 +13,12 @@ from sklearn.utils import Tags
 from graphsom.data.dataset import Block, Dataset, dense
 from graphsom.data.labels import weights_for
 from graphsom.data.schema import Schema
-from graphsom.engine import Partitions
+from graphsom.engine import Partitions, one_blas_thread
 from graphsom.errors import InputError, warn
 from graphsom.io.reading import read
+from graphsom.map.clusters import check_count
 from graphsom.map.map import Map
+from graphsom.settings import check_settings
 from graphsom.space.lattice import Lattice
 from graphsom.space.transform import InputTransform
 from graphsom.space.vectors import VectorPrototypes, measurable
@@ -30,6 +32,44 @@ from graphsom.typing import LabelsLike, SequencesLike, TableLike
 
 class VectorEstimator(MapEstimator, ColumnSettings):
     """A map estimator whose prototypes are vectors in the columns of its data."""
+
+    def fit(
+        self,
+        X: SequencesLike,
+        y: LabelsLike | None = None,
+        sample_weight: LabelsLike | None = None,
+        *,
+        callback: Callback | None = None,
+        checkpoint: str | os.PathLike[str] | None = None,
+    ) -> Self:
+        """Train the map.
+
+        Parameters
+        ----------
+        X
+            An array, a sparse matrix, a table, a path, or what a reader returned.
+        y
+            Ignored.
+        sample_weight
+            How much each row counts: by position, or by id in a dict or a Series indexed by ids.
+        callback
+            Called with an `Epoch` after each epoch. If it returns true, the fit ends there.
+        checkpoint
+            A file that keeps the state after each epoch. If it exists, the fit resumes from it.
+
+        Returns
+        -------
+        self
+        """
+        check_settings(self)
+        with one_blas_thread():
+            start = self._start(X, sample_weight)
+            if self.n_clusters is not None:
+                check_count(self.n_clusters, len(start.lattice))
+            self.history_ = self._train(start, self._plan(start), callback, checkpoint)
+            self._cluster(start.data)
+        self.provenance_ = (self.provenance_ if start.warm else {}) | start.source.provenance()
+        return self
 
     def impute(self, X: TableLike) -> Any:
         """The data with each missing cell taken from the prototype of its row's BMU."""
@@ -69,6 +109,14 @@ class VectorEstimator(MapEstimator, ColumnSettings):
             _prototypes_at, som.lattice, prototypes, dtype=np.float64, width=self.n_features_in_
         )
 
+    def _start(self, X: SequencesLike, sample_weight: LabelsLike | None) -> Start:
+        """Read and transform the data, and make the first codebook."""
+        raise NotImplementedError
+
+    def _plan(self, start: Start) -> Plan:
+        """What each epoch does."""
+        raise NotImplementedError
+
     def _training_schema(self) -> Schema:
         layers = layer_columns(self)
         return Schema("vectors", in_time=self.differences > 0, layers=layers, is_fitted=False)
@@ -91,7 +139,7 @@ class VectorEstimator(MapEstimator, ColumnSettings):
         checkpoint: str | os.PathLike[str] | None = None,
     ) -> np.ndarray:
         """Apply the rules, set ``map_`` and ``labels_``, and return the error by epoch."""
-        lattice, codebook, data, source, _ = start
+        lattice, codebook, data, source, *_ = start
         saved = None if checkpoint is None else Checkpoint.at(checkpoint, self, lattice, data)
         training = VectorTraining(data, codebook, len(lattice), *plan)
         trained = run_epochs(training, {"vectors": codebook.vectors}, callback, saved)
@@ -126,7 +174,8 @@ class Start(NamedTuple):
 
     ``source`` and ``data`` are the same transformed rows. ``data`` serves the repeated passes, and
     is held in memory if it fits; lazy results are built on ``source``. ``sample`` has the
-    mini-batches, or is None if every epoch takes all the rows.
+    mini-batches, or is None if every epoch takes all the rows. A ``warm`` fit goes on from the
+    fitted map.
     """
 
     lattice: Lattice
@@ -134,6 +183,8 @@ class Start(NamedTuple):
     data: Dataset
     source: Dataset
     sample: Dataset | None
+    seed: int = 0
+    warm: bool = False
 
 
 class Plan(NamedTuple):
