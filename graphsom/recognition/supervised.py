@@ -24,12 +24,10 @@ from graphsom.errors import InputError, listed, warn
 from graphsom.io.columns import is_named_like_a_label
 from graphsom.io.numbers import is_number
 from graphsom.io.reading import read
-from graphsom.map.map import Map
 from graphsom.recognition.interpolation import Interpolation, n_slopes
 from graphsom.settings import check_array, number
 from graphsom.space.transform import column_moments
 from graphsom.space.vectors import VectorPrototypes, measurable
-from graphsom.topologies.wiring import Context
 from graphsom.training.base import MapEstimator
 from graphsom.training.columns import ColumnSettings, input_transform
 from graphsom.training.som import SOM
@@ -87,7 +85,7 @@ class SupervisedMap(MapWrapper):
         trained = shaped.fit(both).map_
         vectors = trained.prototypes[:, : rows.n_columns].copy()
         codebook = VectorPrototypes(vectors, transform, som.metric)
-        som.map_ = Map.wired(Context(trained.lattice, codebook, rows), som.topology)
+        som.map_ = som._wired(trained.lattice, codebook, rows)
         som.history_, som.labels_ = shaped.history_, codebook.winners(rows)
         som._cluster(rows)
         return som

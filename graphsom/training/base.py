@@ -35,8 +35,9 @@ from graphsom.settings import (
     whole_number,
 )
 from graphsom.space.graphs import GRAPH
-from graphsom.space.lattice import GRID_KINDS, NEIGHBOURHOODS
-from graphsom.topologies.wiring import TOPOLOGY, Topology
+from graphsom.space.lattice import GRID_KINDS, NEIGHBOURHOODS, Lattice
+from graphsom.space.prototypes import Prototypes
+from graphsom.topologies.wiring import TOPOLOGY, Context, Topology
 from graphsom.training.epochs import Ends
 from graphsom.training.initialization import LatticeLike, Shape
 from graphsom.typing import DataLike, LabelsLike
@@ -225,6 +226,10 @@ class MapEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator,
     def _training_schema(self) -> Schema:
         """What the data to fit on is read as."""
         raise NotImplementedError
+
+    def _wired(self, lattice: Lattice, codebook: Prototypes, data: Dataset) -> Map:
+        """The map with the edges of ``topology``, which may learn them from the prepared data."""
+        return Map.wired(Context(lattice, codebook, data), self.topology)
 
     def _cluster(self, data: Dataset | None) -> None:
         """Give the fitted map its clusters, if any are asked for, from the prepared data."""

@@ -13,7 +13,8 @@ from graphsom.map.map import Map
 from graphsom.metrics.vectors import Ranking
 from graphsom.settings import NONE, whole_number
 from graphsom.space.graph_lattice import GraphLattice
-from graphsom.space.lattice import MAX_NODES, Grid
+from graphsom.space.lattice import MAX_NODES, Grid, Lattice
+from graphsom.space.prototypes import Prototypes
 from graphsom.space.transform import column_moments
 from graphsom.space.vectors import VectorPrototypes
 from graphsom.topologies import Context, Topology, spanning_tree
@@ -93,14 +94,14 @@ class GrowingNeuralGas(VectorEstimator):
             return Plan(rules)
         return Plan(rules, in_turn(sample, [1] * len(sizes[1:]) + [len(sample.blocks)] * 3))
 
-    def _wired(self, context: Context) -> Map:
-        context = replace(context, lattice=Grid((len(context.codebook),)))
+    def _wired(self, lattice: Lattice, codebook: Prototypes, data: Dataset) -> Map:
+        context = Context(Grid((len(codebook),)), codebook, data)
         gas, tree = Map.wired(context, "neural-gas"), spanning_tree.build(context)
         pairs = np.vstack([np.c_[each.sources, each.targets] for each in (gas.edges, tree)])
         lattice = GraphLattice(len(gas), pairs)
         if self.topology == gas.topology:
             return replace(gas, lattice=lattice)
-        return super()._wired(replace(context, lattice=lattice))
+        return super()._wired(lattice, codebook, data)
 
 
 @dataclass(frozen=True)

@@ -91,10 +91,8 @@ class ExactTraining(MedianTraining):
         totals = np.bincount(kinds, self.weights)
         distances = self._rows[:, originals]
         tied = distances == distances.min(axis=0)
-        rows = self.matrix.cells(originals)
-        return (
-            self.lattice.smooth(tied * totals / tied.sum(axis=0), sigma, self.neighbourhood) @ rows
-        )
+        mass = self.lattice.smooth(tied * totals / tied.sum(axis=0), sigma, self.neighbourhood)
+        return mass @ self.matrix.cells(originals)
 
     @cached_property
     def _duplicates(self) -> Duplicates:

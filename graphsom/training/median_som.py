@@ -16,13 +16,11 @@ from graphsom.data.labels import weights_for
 from graphsom.data.vectors import Rows, Vectors
 from graphsom.engine import one_blas_thread
 from graphsom.io.reading import read
-from graphsom.map.map import Map
 from graphsom.metrics.matrix import nearest_others
 from graphsom.settings import ARRAY, NONE, check_settings, one_of, seed_from, whole_number
 from graphsom.space.lattice import Lattice
 from graphsom.space.medians import MedianPrototypes
 from graphsom.space.references import MeasuredItems
-from graphsom.topologies import Context
 from graphsom.training import median_starts as starts
 from graphsom.training import relational_som
 from graphsom.training.epochs import Callback, Checkpoint, Training, run_epochs
@@ -226,12 +224,12 @@ class MedianSOM(PairwiseEstimator):
         return isinstance(self.init, str) and self.init == "relational"
 
     def _job(self, items: TrainingItems, weights: np.ndarray, seed: int) -> _Job:
-        lattice, update = items.lattice(self.shape, self.lattice, self.wrap), self.update
+        lattice, landmarks, matrix = self._prepare(items)
+        update = self.update
         if update == "auto":
             update = "swap" if self._orders_first and self.sigma is None else "distinct"
         if update == "swap" and len(lattice) == 1:
             update = "distinct"  # For a lone node, that finds the best item of all.
-        landmarks, matrix = items.landmarks(self.landmarks, len(lattice))
         return _Job(items, weights / weights.max(), landmarks, matrix, lattice, update, seed)
 
     def _checkpoint(self, path: str | os.PathLike[str], job: _Job) -> Checkpoint:
@@ -319,7 +317,7 @@ class MedianSOM(PairwiseEstimator):
         _, places = np.unique(medians, return_inverse=True)
         codebook = MedianPrototypes(items.references.take(medians), mutual.astype(float), places)
         data = codebook.prepare(items.data)
-        self.map_ = Map.wired(Context(lattice, codebook, data), self.topology)
+        self.map_ = self._wired(lattice, codebook, data)
         self.labels_ = np.asarray(codebook.winners(data)) if labels is None else labels
         self.medians_ = medians
         self.median_ids_ = codebook.references.ids.to_numpy(zero_copy_only=False)

@@ -83,13 +83,9 @@ def graph_medians(
     layout = lay_out(wanted)
     nodes = nodes_under(layout, lattice)
     others = sample_medians(len(matrix), len(lattice), seed)
-    graph = _layout_graph(
-        wanted,
-        layout,
-        name=[str(name) for name in matrix.ids[items]],
-        item=positions[items].tolist(),
-        node=nodes.tolist(),
-    )
+    graph = _layout_graph(wanted, layout)
+    graph.vs["name"] = [str(name) for name in matrix.ids[items]]
+    graph.vs["item"], graph.vs["node"] = positions[items].tolist(), nodes.tolist()
     return seed_map(others, items, nodes, lattice), graph
 
 
@@ -124,21 +120,16 @@ def seed_map(
     )
 
 
-def _layout_graph(wanted: np.ndarray, layout: np.ndarray, **vertices: list) -> igraph.Graph:
+def _layout_graph(wanted: np.ndarray, layout: np.ndarray) -> igraph.Graph:
     """The layout as a complete graph. Edges carry their ``dissimilarity`` and ``length``."""
     import igraph
 
+    graph = igraph.Graph.Full(len(layout))
     first, second = np.triu_indices(len(layout), 1)
-    x, y = layout.T.tolist()
-    return igraph.Graph(
-        len(layout),
-        list(zip(first.tolist(), second.tolist(), strict=True)),
-        vertex_attrs={**vertices, "x": x, "y": y},
-        edge_attrs={
-            "dissimilarity": wanted[first, second].tolist(),
-            "length": np.hypot(*(layout[first] - layout[second]).T).tolist(),
-        },
-    )
+    graph.vs["x"], graph.vs["y"] = layout.T.tolist()
+    graph.es["dissimilarity"] = wanted[first, second].tolist()
+    graph.es["length"] = np.hypot(*(layout[first] - layout[second]).T).tolist()
+    return graph
 
 
 def vectorial_medians(matrix: Dissimilarities, span: float, som: SOM) -> np.ndarray:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated
 
@@ -27,7 +26,7 @@ from graphsom.space.references import PRECOMPUTED, MatrixColumns, MeasuredItems,
 from graphsom.space.scaling import ClassicalScaling, pivots
 from graphsom.training.base import LatticeSettings, MapEstimator
 from graphsom.training.epochs import SCHEDULE, schedule
-from graphsom.training.initialization import LatticeLike, Shape, make_lattice
+from graphsom.training.initialization import make_lattice
 
 _MOST_DEFAULT_NODES = 900
 _MOST_EXACT_ITEMS = 10_000
@@ -46,6 +45,33 @@ class PairwiseEstimator(MapEstimator, LatticeSettings):
     def _training_schema(self) -> Schema:
         return Schema("matrix") if self.metric == PRECOMPUTED else items_schema(self.metric)
 
+    def _prepare(self, items: TrainingItems) -> tuple[Lattice, np.ndarray, Dissimilarities]:
+        """The lattice, the positions of the items that order the map, and their matrix.
+
+        Those items are the landmarks, or all. By default the lattice has fewer nodes than items.
+        """
+        shape, count, n_items = self.shape, self.landmarks, len(items)
+        if shape is None and isinstance(self.lattice, str):
+            about = min(5 * math.sqrt(n_items), max(n_items / 3, 1), _MOST_DEFAULT_NODES)
+            # A product of two like sides, since a small prime would make a line.
+            side = math.ceil(math.sqrt(about))
+            shape = side * round(about / side)
+        lattice = make_lattice(shape, self.lattice, self.wrap, n_items, items.variances)
+        if isinstance(count, str):  # "auto"
+            exact = isinstance(items.data, Dissimilarities) or n_items <= _MOST_EXACT_ITEMS
+            count = None if exact else max(_FEWEST_LANDMARKS, _LANDMARKS_PER_NODE * len(lattice))
+        positions = fixed_sample(n_items, count or n_items)
+        require_memory(
+            32 * len(lattice) * max(len(positions), len(lattice)),  # Arrays of nodes by items.
+            f"a map of {len(lattice):,} nodes on {len(positions):,} items",
+            "choose a smaller shape",
+        )
+        if not isinstance(items.data, Dissimilarities):
+            return lattice, positions, items.among(positions)
+        if len(positions) < n_items:
+            raise InputError("landmarks stand in for a matrix; with one at hand, leave them out")
+        return lattice, positions, items.data
+
     def _sigmas(self, lattice: Lattice, epochs: int, last: float) -> np.ndarray:
         """The width in each epoch: as the user set it, or else down to ``last``."""
         ends = (max(lattice.span / 4, 1), last) if self.sigma is None else self.sigma
@@ -60,7 +86,7 @@ class PairwiseEstimator(MapEstimator, LatticeSettings):
 
 @dataclass(frozen=True, eq=False)
 class TrainingItems:
-    """The items of one fit, and the matrix that it works on: of all of them, or of landmarks.
+    """The items of one fit.
 
     Attributes
     ----------
@@ -111,36 +137,9 @@ class TrainingItems:
             return self.references.metric.matrix(self.references.items.take(positions)).kept()
         return self.data[positions]
 
-    def lattice(self, shape: Shape, kind: LatticeLike, wrap: bool | Sequence[bool]) -> Lattice:
-        """The lattice that these settings ask for. By default it has fewer nodes than items."""
-        if shape is None and isinstance(kind, str):
-            about = min(5 * math.sqrt(len(self)), max(len(self) / 3, 1), _MOST_DEFAULT_NODES)
-            # A product of two like sides, since a small prime would make a line.
-            side = math.ceil(math.sqrt(about))
-            shape = side * round(about / side)
-        return make_lattice(shape, kind, wrap, len(self), self._variances)
-
-    def _variances(self) -> np.ndarray:
+    def variances(self) -> np.ndarray:
+        """Along the two leading axes of classical scaling."""
         return ClassicalScaling.of(self.among(pivots(len(self))).to_numpy(), 2).variances
-
-    def landmarks(
-        self, count: int | str | None, n_nodes: int
-    ) -> tuple[np.ndarray, Dissimilarities]:
-        """The positions of the items that order the map, and their matrix. These may be all."""
-        if isinstance(count, str):  # "auto"
-            exact = isinstance(self.data, Dissimilarities) or len(self) <= _MOST_EXACT_ITEMS
-            count = None if exact else max(_FEWEST_LANDMARKS, _LANDMARKS_PER_NODE * n_nodes)
-        positions = fixed_sample(len(self), count or len(self))
-        require_memory(
-            32 * n_nodes * max(len(positions), n_nodes),  # A few arrays of nodes by items.
-            f"a map of {n_nodes:,} nodes on {len(positions):,} items",
-            "choose a smaller shape",
-        )
-        if not isinstance(self.data, Dissimilarities):
-            return positions, self.among(positions)
-        if len(positions) < len(self):
-            raise InputError("landmarks stand in for a matrix; with one at hand, leave them out")
-        return positions, self.data
 
 
 def _cut_down(matrix: Dissimilarities, positions: np.ndarray) -> Dissimilarities:

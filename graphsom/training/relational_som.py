@@ -12,14 +12,12 @@ from graphsom.data.dataset import Block, joined
 from graphsom.data.dissimilarities import Dissimilarities
 from graphsom.engine import one_blas_thread
 from graphsom.io.reading import read
-from graphsom.map.map import Map
 from graphsom.metrics.matrix import least_by_item, sums_by_group
 from graphsom.settings import check_settings, whole_number
 from graphsom.space.lattice import Lattice, neighbourhood
 from graphsom.space.mixtures import MixturePrototypes
 from graphsom.space.references import References
 from graphsom.space.scaling import ClassicalScaling, nodes_on_axes, pivots
-from graphsom.topologies import Context
 from graphsom.training.epochs import Callback, Checkpoint, State, run_epochs
 from graphsom.training.pairwise import (
     PairwiseEstimator,
@@ -110,8 +108,7 @@ class RelationalSOM(PairwiseEstimator):
         check_settings(self)
         with one_blas_thread():
             items = TrainingItems.of(read(X, self._training_schema()), self.metric)
-            lattice = items.lattice(self.shape, self.lattice, self.wrap)
-            landmarks, matrix = items.landmarks(self.landmarks, len(lattice))
+            lattice, landmarks, matrix = self._prepare(items)
             saved = None if checkpoint is None else Checkpoint.at(checkpoint, self, lattice, matrix)
             sigmas = self._sigmas(lattice, self.epochs, LAST_SIGMA)
             training = RelationalTraining(matrix, lattice, sigmas, self.neighbourhood)
@@ -121,7 +118,7 @@ class RelationalSOM(PairwiseEstimator):
                 trained.measured.mixtures, items.references.take(landmarks)
             )
             data = matrix if len(matrix) == len(items) else codebook.prepare(items.data)
-            self.map_ = Map.wired(Context(lattice, codebook, data), self.topology)
+            self.map_ = self._wired(lattice, codebook, data)
             self.labels_ = np.asarray(codebook.winners(data))
             self.history_ = trained.history
             self._cluster(data)

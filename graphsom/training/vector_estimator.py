@@ -17,12 +17,10 @@ from graphsom.engine import Partitions, one_blas_thread
 from graphsom.errors import InputError, warn
 from graphsom.io.reading import read
 from graphsom.map.clusters import check_count
-from graphsom.map.map import Map
 from graphsom.settings import check_settings
 from graphsom.space.lattice import Lattice
 from graphsom.space.transform import InputTransform
 from graphsom.space.vectors import VectorPrototypes, measurable
-from graphsom.topologies.wiring import Context
 from graphsom.training.base import MapEstimator
 from graphsom.training.columns import ColumnSettings, input_transform, layer_columns
 from graphsom.training.epochs import Callback, Checkpoint, run_epochs
@@ -146,7 +144,7 @@ class VectorEstimator(MapEstimator, ColumnSettings):
         if plan.batches and len(trained.history) == len(training):
             trained = training.with_remote_groups(trained)
         codebook = replace(codebook, vectors=trained.state["vectors"])
-        self.map_ = self._wired(Context(lattice, codebook, data))
+        self.map_ = self._wired(lattice, codebook, data)
         # If a callback ended the fit early, the last pass may have seen only part of the sample.
         is_on_sample = len(trained.history) < len(plan.batches)
         if not is_on_sample and (n_blank := data.n_rows - trained.measured.n_rows):
@@ -158,9 +156,6 @@ class VectorEstimator(MapEstimator, ColumnSettings):
         bmus = trained.measured.bmus
         self.labels_ = np.concatenate(bmus) if bmus else codebook.winners(source)
         return trained.history
-
-    def _wired(self, context: Context) -> Map:
-        return Map.wired(context, self.topology)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
