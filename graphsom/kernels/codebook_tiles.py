@@ -72,10 +72,8 @@ class DistanceTable:
         if isinstance(self.rows, np.ndarray):
             return self.padded(which)[:, : self.n_nodes]
         rows = Csr.of(self.rows[which].astype(np.float64) * self.scale)
-        table, dense = (
-            np.empty((len(rows.indptr) - 1, self.norms.size)),
-            np.zeros(self.rows.shape[1]),
-        )
+        table = np.empty((len(rows.indptr) - 1, self.norms.size))
+        dense = np.zeros(self.rows.shape[1])
         _sparse_table(rows, self.norms, self.tiles, self.metric, self.scale, dense, table)
         return table[:, : self.n_nodes]
 
@@ -125,9 +123,8 @@ def _dense_table(
     for tile in range(len(tiles)):
         for row in range(len(rows)):
             found = distances_to_tile(rows[row], tiles[tile], metric, scale)
-            store(
-                table, (row, tile * TILE_NODES), (found * gain) * (found * gain) if gain else found
-            )
+            entry = (found * gain) * (found * gain) if gain else found
+            store(table, (row, tile * TILE_NODES), entry)
 
 
 @lean_kernel

@@ -135,10 +135,8 @@ def largest_pairs(rows: np.ndarray, first_row: int, count: int) -> tuple[np.ndar
 @inline
 def least_above(cells: np.ndarray, floor: float) -> float:
     """The least of the cells that are above a floor."""
-    lows, whole = (
-        broadcast(cells.dtype.type(np.inf), FLOAT32_LANES),
-        len(cells) - len(cells) % FLOAT32_LANES,
-    )
+    lows = broadcast(cells.dtype.type(np.inf), FLOAT32_LANES)
+    whole = len(cells) - len(cells) % FLOAT32_LANES
     for start in range(0, whole, FLOAT32_LANES):
         some = load(cells, start, FLOAT32_LANES)
         lows = minimum(lows, where(some > floor, some, np.inf))

@@ -172,11 +172,8 @@ def _search(
     width, ranks = rows.shape[1], ranking.nodes.shape[1]
     for ball in range(len(balls.centres) if len(rows) else 0):
         start, stop = balls.starts[ball], balls.starts[ball + 1]
-        centre, lengths, clearances = (
-            balls.centres[ball : ball + 1],
-            geometry[ball, 0],
-            geometry[ball, 1],
-        )
+        centre = balls.centres[ball : ball + 1]
+        lengths, clearances = geometry[ball, 0], geometry[ball, 1]
         is_unbounded = balls.radii[start] == np.inf
         # Incomplete rows are only ever in an unbounded ball.
         by_gaps = (any_missing and is_unbounded) or metric == MANHATTAN
@@ -266,9 +263,8 @@ def _measure_clearances(
             pivot = tiles[central // TILE_NODES, :, central % TILE_NODES]
             for at in range(len(tiles)):
                 far = load(lengths, at * TILE_NODES, TILE_NODES)
-                lead = (
-                    far - near - 1e-9 * (far + radii[ball])
-                )  # Less by more than rounding can add.
+                # Less by more than rounding can add.
+                lead = far - near - 1e-9 * (far + radii[ball])
                 apart = distances_to_tile(pivot, tiles[at], EUCLIDEAN, scale)
                 clearance = lead / apart * (0.5 * far + 0.5 * near)
                 if rank:

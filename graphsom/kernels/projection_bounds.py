@@ -77,11 +77,8 @@ class ProjectionBounds(NamedTuple):
             row_terms = np.square(self.of_rows[:, :-1], dtype=float).sum(axis=1) * (1 - 2e-5)
             row_terms -= 1e-30 + np.square(1e-140 / self.unit)  # For what underflowed.
             slacks = 2e-7 * np.sqrt(np.vecdot(prototypes, prototypes)) + 1e-18
-            nodes = (
-                aligned_rows(prototypes, np.float64),
-                aligned_rows(prototypes, np.float32),
-                slacks,
-            )
+            singles = aligned_rows(prototypes, np.float32)
+            nodes = aligned_rows(prototypes, np.float64), singles, slacks
             # A row's projection ends with a 1, and the nodes are padded to whole SIMD values.
             slopes = np.zeros((of_nodes.shape[1], n_nodes + -n_nodes % _NODES), np.float32)
             slopes[:-1, :n_nodes] = -2 * of_nodes.T[:-1]

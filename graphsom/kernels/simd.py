@@ -117,9 +117,8 @@ def convert(call: Call) -> ir.Value:
     if isinstance(call.signature.args[0].dtype, types.Integer):
         return call.builder.sitofp(call.values[0], call.result_type)
     widens = call.signature.return_type.dtype > call.signature.args[0].dtype
-    return (call.builder.fpext if widens else call.builder.fptrunc)(
-        call.values[0], call.result_type
-    )
+    resize = call.builder.fpext if widens else call.builder.fptrunc
+    return resize(call.values[0], call.result_type)
 
 
 @operation(lambda x: Simd(types.int16, x.count))
@@ -199,16 +198,13 @@ def load_first(call: Call) -> ir.Value:
     builder, kind, wanted = call.builder, call.result_type, call.values[3]
     pointer, result = call.address(kind), cgutils.alloca_once(builder, kind)
     # Only AVX has masked loads. Elsewhere they are slow, so whole loads avoid them.
-    with builder.if_else(builder.icmp_signed("<", wanted, wanted.type(kind.count))) as (
-        short,
-        whole,
-    ):
+    is_short = builder.icmp_signed("<", wanted, wanted.type(kind.count))
+    with builder.if_else(is_short) as (short, whole):
         with short:
             limits = call.vector(3, Simd(types.int32, kind.count))
             mask = builder.icmp_signed("<", limits.type([*range(kind.count)]), limits)
-            builder.store(
-                call.llvm("masked.load.{}.p0", pointer, INT32(1), mask, kind(None)), result
-            )
+            some = call.llvm("masked.load.{}.p0", pointer, INT32(1), mask, kind(None))
+            builder.store(some, result)
         with whole:
             builder.store(builder.load(pointer, align=1), result)
     return builder.load(result)

@@ -92,9 +92,8 @@ class Call:
 
     def shuffle(self, first: ir.Value, second: ir.Value, lanes: Sequence[int]) -> ir.Value:
         """A vector of the given `lanes` of two vectors laid end to end."""
-        return self.builder.shuffle_vector(
-            first, second, ir.VectorType(INT32, len(lanes))([*lanes])
-        )
+        mask = ir.VectorType(INT32, len(lanes))([*lanes])
+        return self.builder.shuffle_vector(first, second, mask)
 
     def reduce(self, combine: Callable[..., ir.Value]) -> ir.Value:
         """Combine the two halves of the argument, again and again, until one number is left."""

@@ -62,14 +62,8 @@ def rank_sparse(rows: csr_array, prototypes: np.ndarray, metric: int, ranks: int
             np.full(n_rows, np.inf),
         )
     ranking = Ranking.blank(n_rows, ranks)
-    _search(
-        _Rows(cells, np.zeros(n_rows), np.zeros((1, width))),
-        prototypes,
-        squares,
-        metric,
-        screen,
-        ranking,
-    )
+    measured = _Rows(cells, np.zeros(n_rows), np.zeros((1, width)))
+    _search(measured, prototypes, squares, metric, screen, ranking)
     return ranking
 
 

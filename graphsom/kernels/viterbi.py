@@ -138,9 +138,7 @@ class Trellis:
             if 2 * n_joined < number - 1 - LANES // 2:  # On this graph the warm-up is too short.
                 batch = None
             if number and batch is not None and lane == 0:
-                lengths = np.array(
-                    [_WARM_UP + len(each) for each in parts[number : number + LANES]]
-                )
+                lengths = _WARM_UP + np.array([len(each) for each in parts[number:][:LANES]])
                 firsts = first - _WARM_UP + segment * (number + np.arange(len(lengths)))
                 self._fill_batch(costs, firsts, lengths, batch[: lengths[0]])
             if number and batch is not None and _agree(batch[_WARM_UP - 1, :, lane], tails[-1][-1]):
@@ -165,17 +163,15 @@ class Trellis:
         A source has a penalty for each node of the band, infinite where it has no edge.
         """
         indptr, sources, penalties = self._edges
-        bands, lanes = np.divmod(
-            np.repeat(np.arange(self.n_nodes), np.diff(indptr).astype(int)), LANES
-        )
+        targets = np.repeat(np.arange(self.n_nodes), np.diff(indptr).astype(int))
+        bands, lanes = np.divmod(targets, LANES)
         pairs, places = np.unique(bands * self.n_nodes + sources, return_inverse=True)
         band_penalties = aligned((len(pairs), LANES))
         band_penalties.fill(np.inf)
         np.minimum.at(band_penalties.reshape(-1), places * LANES + lanes, penalties)
         band_starts = np.arange(-(-self.n_nodes // LANES) + 1) * self.n_nodes
-        return Csr.of(
-            Csr(np.searchsorted(pairs, band_starts), pairs % self.n_nodes, band_penalties)
-        )
+        band_indptr = np.searchsorted(pairs, band_starts)
+        return Csr.of(Csr(band_indptr, pairs % self.n_nodes, band_penalties))
 
 
 def _agree(totals: np.ndarray, others: np.ndarray) -> bool:
@@ -220,9 +216,8 @@ def _forward_batch(
             best = broadcast(np.inf, LANES)
             if penalized:
                 for edge in entries(edges, node):
-                    best = minimum(
-                        best, load(before, edges.indices[edge], LANES) + edges.data[edge]
-                    )
+                    arriving = load(before, edges.indices[edge], LANES) + edges.data[edge]
+                    best = minimum(best, arriving)
             else:  # Reading penalties of zero would make the search a sixth slower.
                 for edge in entries(edges, node):
                     best = minimum(best, load(before, edges.indices[edge], LANES))

@@ -120,10 +120,8 @@ def ranked(
         found, balls = None, index if isinstance(index, Balls) else None
         if ranks == 1 and isinstance(index, ProjectionBounds):
             found = index.nearest(rows, prototypes)
-        if (
-            not (found or balls or missing or code == MANHATTAN)
-            and rows.shape[1] >= _INTEGER_SCREEN
-        ):
+        suits_integers = rows.shape[1] >= _INTEGER_SCREEN and not missing and code != MANHATTAN
+        if suits_integers and not (found or balls):
             found = rank_wide(rows, prototypes, code, ranks)
         ranking = found or rank_nodes(rows, prototypes, code, ranks, balls, missing)
         nodes, lengths = ranking

@@ -79,16 +79,13 @@ def _exchange_generator(new: random.Random) -> object:
     """
     import igraph
 
-    known = list(_given_back.values())
-    methods = (
-        []
-        if known
-        else [(weakref.ref(m), m.__self__) for m in gc.get_objects() if type(m) is MethodType]
-    )
+    if known := list(_given_back.values()):
+        igraph.set_random_number_generator(new)
+        return known[0]
+    methods = [(weakref.ref(m), m.__self__) for m in gc.get_objects() if type(m) is MethodType]
     igraph.set_random_number_generator(new)
     released = (owner for method, owner in methods if method() is None and hasattr(owner, "gauss"))
-    # The default is the module, whose functions live on.
-    return known[0] if known else next(released, random)
+    return next(released, random)  # The default is the module, whose functions live on.
 
 
 def _give_back(generator: object) -> None:

@@ -253,12 +253,7 @@ class Grid(Lattice):
         return smoothed
 
     def _along_axis(
-        self,
-        axis: int,
-        targets: np.ndarray,
-        sources: np.ndarray,
-        values: np.ndarray,
-        sigma: float,
+        self, axis: int, targets: np.ndarray, sources: np.ndarray, values: np.ndarray, sigma: float
     ) -> np.ndarray:
         """Gaussian sums along one axis, from the coordinates ``sources`` to ``targets``."""
         before, after = values.shape[:axis], values.shape[axis + 1 :]

@@ -143,15 +143,12 @@ class VectorPrototypes(Prototypes[Dataset]):
         hits, squares, sums, mass = data.blocks.map(sums_by_bmu, self, False).reduce(add)
         offsets = sums - mass * self.vectors
         vectors = self.vectors - self.vectors.mean(axis=0)
-        reach, first, second = (
-            lattice.smooth(power, sigma)
-            for power in (np.ones((len(lattice), 1)), vectors, vectors**2)
-        )
+        powers = np.ones((len(lattice), 1)), vectors, vectors**2
+        reach, first, second = (lattice.smooth(power, sigma) for power in powers)
         crossed = 2 * offsets * (reach * vectors - first)
         between = mass * (reach * vectors**2 - 2 * vectors * first + second)
-        return max(0.0, float(squares @ reach[:, 0] + crossed.sum() + between.sum())) / int(
-            hits.sum()
-        )
+        total = squares @ reach[:, 0] + crossed.sum() + between.sum()
+        return max(0.0, float(total)) / int(hits.sum())
 
     def to_tables(self) -> Tables:
         nodes = {"prototype": list_column(self.values)}

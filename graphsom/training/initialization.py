@@ -185,12 +185,8 @@ class PrincipalAxes:
         unit = float(moments.deviation.max()) or 1.0
 
         def covariance_times(basis: np.ndarray | None, every: int = 1) -> np.ndarray:
-            scatter = (
-                data.blocks.map(_thinned, every)
-                .map(_scatter, moments.mean, unit, basis)
-                .reduce(add)
-            )
-            return scatter / moments.mass.max()
+            parts = data.blocks.map(_thinned, every).map(_scatter, moments.mean, unit, basis)
+            return parts.reduce(add) / moments.mass.max()
 
         if data.n_columns <= _WIDEST_COVARIANCE:
             variances, directions = _leading(covariance_times(None), count)
