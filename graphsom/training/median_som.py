@@ -207,13 +207,14 @@ class MedianSOM(PairwiseEstimator):
                 _of_ordering(saved).path.unlink(missing_ok=True)
             medians = trained.state["medians"]
             if job.update == "swap":
-                medians, mutual, labels = self._arrange(job, medians)
+                medians, between, labels = self._arrange(job, medians)
             else:
-                mutual = _mutual(job, medians)
+                matrix = job.matrix[medians] if job.is_exact else job.items.among(medians)
+                between = matrix.to_numpy()
                 # Exact epochs read rows, and `predict` columns, which may round otherwise.
                 labels = None if job.is_exact else trained.measured
             labels = labels if len(present) == len(everything) else None
-            self._finish(everything, weights, job.lattice, present[medians], mutual, labels)
+            self._finish(everything, weights, job.lattice, present[medians], between, labels)
             self.history_ = trained.history
             self.init_graph_: igraph.Graph | None = graph
         self.provenance_ = everything.data.provenance()
@@ -286,7 +287,7 @@ class MedianSOM(PairwiseEstimator):
     def _arrange(
         self, job: _Job, medians: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-        """The medians in the nodes' order, their `_mutual` matrix, and the labels if known."""
+        """The medians in the nodes' order, the matrix between them, and the labels if known."""
         known = job.items.references
         if isinstance(known, MeasuredItems) and not job.is_exact:
             neighbours = np.concatenate(job.matrix.blocks.map(nearest_others, NEIGHBOURS).gather())
@@ -300,10 +301,8 @@ class MedianSOM(PairwiseEstimator):
         links = item_links(to_medians, neighbours, job.weights[job.landmarks])
         sigmas = self._sigmas(job.lattice, _ARRANGING_EPOCHS, _LAST_ARRANGING_SIGMA)
         order = arranged(between, links, job.lattice, sigmas, self.neighbourhood)
-        _, different = np.unique(medians, return_index=True)
         labels = to_medians.take(order, axis=1).argmin(axis=1).astype(np.int32)
-        mutual = between[different].take(different, axis=1)
-        return medians[order], mutual, labels if job.is_exact else None
+        return medians[order], between[order].take(order, axis=1), labels if job.is_exact else None
 
     def _finish(
         self,
@@ -311,10 +310,11 @@ class MedianSOM(PairwiseEstimator):
         weights: np.ndarray,
         lattice: Lattice,
         medians: np.ndarray,
-        mutual: np.ndarray,
+        between: np.ndarray,
         labels: np.ndarray | None,
     ) -> None:
-        _, places = np.unique(medians, return_inverse=True)
+        _, different, places = np.unique(medians, return_index=True, return_inverse=True)
+        mutual = between[different].take(different, axis=1)
         codebook = MedianPrototypes(items.references.take(medians), mutual.astype(float), places)
         data = codebook.prepare(items.data)
         self.map_ = self._wired(lattice, codebook, data)
@@ -322,14 +322,6 @@ class MedianSOM(PairwiseEstimator):
         self.medians_ = medians
         self.median_ids_ = codebook.references.ids.to_numpy(zero_copy_only=False)
         self._cluster(Rows.like(data).with_weights(weights))
-
-
-def _mutual(job: _Job, medians: np.ndarray) -> np.ndarray:
-    """The dissimilarities among the different medians, in the order of the items."""
-    different = np.unique(medians)
-    if job.is_exact:
-        return job.matrix.cells(different, different)
-    return job.items.among(different).to_numpy()
 
 
 def _neighbours_and_columns(block: Block, medians: np.ndarray) -> tuple[Block, Block]:
