@@ -140,8 +140,8 @@ def test_a_warm_start_only_fine_tunes():
 
 def test_a_sampled_start_on_large_data_is_made_of_its_rows():
     rows = np.random.default_rng(0).normal(size=(40_000, 3))
-    som = gs.SOM((5, 4), init="sample")
-    start = som._start(rows, None, seed=0, warm=False, may_sample=True)
+    som = gs.SOM((5, 4), init="sample", random_state=0)
+    start = som._start(rows, None)
     assert len(start.sample.blocks) > 1
     assert cdist(start.codebook.vectors, rows).min(axis=1).max() == 0
 
