@@ -11,7 +11,7 @@ USES = [
     (kind, name)
     for kind in (gs.SOM, gs.TimeSOM, gs.MedianSOM, gs.RelationalSOM)
     for name in dir(kind)
-    if not name.startswith(("_", *BEFORE_A_FIT))
+    if not name.startswith(("_", *BEFORE_A_FIT)) and name not in kind().get_params()
 ]
 
 
