@@ -17,6 +17,9 @@ from graphsom.data.vectors import Index, Rows, chosen_positions
 from graphsom.engine import Partitions
 from graphsom.errors import InputError, quoted
 
+# A pause of more than this many usual time steps is a gap. A weekend between working days is none.
+STEPS_IN_A_GAP = 5
+
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Sequences(Rows):

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from graphsom.data.dataset import Block
+from graphsom.data.sequences import STEPS_IN_A_GAP
 from graphsom.monitoring.logs import Tail, carried_forward
 from graphsom.monitoring.preparation import hours_of, rows_around, with_notes
 from graphsom.monitoring.scoring import Scorer
@@ -18,6 +19,7 @@ Time: TypeAlias = pd.Timestamp | pd.Timedelta | float
 Event = dict[str, Any]
 """What is known of an alarm or a stay, under the names of a table's columns. Times are numbers."""
 _NONE = partial(np.empty, 0, np.int64)
+_MAX_GAPS = 1024
 
 
 @dataclass
@@ -33,6 +35,8 @@ class Feed:
         Any time of the log, which gives the type and the zone of them all; None if it has none.
     n_rows
         How many rows have come in all.
+    gaps
+        The times on either side of the latest gaps, in turn. No row has come in between.
     """
 
     rows: np.ndarray = field(default_factory=_NONE)
@@ -42,6 +46,7 @@ class Feed:
     last: float = -1
     clock: Time | None = None
     n_rows: int = 0
+    gaps: np.ndarray = field(default_factory=_NONE)
 
     @property
     def first_row(self) -> int:
@@ -70,7 +75,23 @@ class Feed:
         self.rows = np.concatenate([self.rows, noted])
         self.positions = np.concatenate([self.positions, steps.cumsum()])
         self.times = np.concatenate([self.times, times])
+        if self.clock is not None and (self.n_rows or len(times) > 1):
+            self._note_gaps(np.append(self.last, times) if self.n_rows else times, interval)
         self.last, self.n_rows = times[-1].item(), self.n_rows + len(values)
+
+    def _note_gaps(self, times: np.ndarray, interval: float) -> None:
+        pauses = times[1:] - times[:-1]
+        usual = interval or np.median(np.append(pauses, np.diff(self.times)))
+        if len(at := np.flatnonzero(pauses > STEPS_IN_A_GAP * usual)):
+            self.gaps = np.append(self.gaps, times[at[:, None] + (0, 1)])[-2 * _MAX_GAPS :]
+
+    def gap_with(self, times: np.ndarray | None) -> int | None:
+        """The place in ``gaps`` of the first gap in which any of these rising times lies."""
+        if times is None or times[0] >= self.last:
+            return None
+        places = self.gaps.searchsorted(times)
+        is_inside = (places % 2 == 1) & ~np.isin(times, self.gaps)
+        return int(places[is_inside][0]) - 1 if is_inside.any() else None
 
     def tail(self, scorer: Scorer) -> Tail:
         """The rows as frames on the even clock."""

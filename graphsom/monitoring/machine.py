@@ -134,7 +134,7 @@ class Machine:
         limits = [stop] * len(scorer.looks) if is_end else self._limits(tail, is_urgent=False)
         yield from self._advance(tail, limits, is_end)
         if is_end:
-            self.feed = Feed(last=feed.last, clock=feed.clock, n_rows=feed.n_rows)
+            self.feed = Feed(last=feed.last, clock=feed.clock, n_rows=feed.n_rows, gaps=feed.gaps)
             self.tracker, self.stepped, self.spans = Tracker([0] * len(limits)), 0, []
         else:
             self._forget()

@@ -103,6 +103,7 @@ class Monitor(Estimator):
         """Take the next frame or frames. If they are refused, the monitor is as it was.
 
         Frames whose times show that they have been seen already are passed over, with a warning.
+        Frames from within an earlier gap, as after a wrong time stamp, start a new sequence.
 
         Parameters
         ----------
@@ -128,6 +129,8 @@ class Monitor(Estimator):
                 if (key := str(portion.name)) not in self._machines:
                     self._machines[key] = Machine(self._shared, Feed(clock=portion.clock))
                     self._history.add_machine(portion)
+                if (gap := self._machines[key].feed.gap_with(portion.times)) is not None:
+                    events += self._go_back(key, gap)
                 is_new = self._machines[key].feed.are_new(portion.values, portion.times)
                 n_seen += len(is_new) - int(np.count_nonzero(is_new))
                 events += self._take(key, portion, is_new)
@@ -193,13 +196,19 @@ class Monitor(Estimator):
         self._renew_scorers()
         return self
 
-    def history(self) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
-        """The tables of all alarms, segments and machines, from which the graph is built."""
+    def history(self) -> tuple[pd.DataFrame, ...]:
+        """The tables of all alarms, segments and machines, and of the latest gaps."""
         machines = [*self._machines.items()]
         told = [a.told | {"sequence": key} for key, m in machines for a in m.open_alarms()]
         stays = [m.states.stay | {"sequence": key} for key, m in machines if m.states.stay]
         n_rows = [machine.feed.n_rows for _, machine in machines]
-        return self._history.tables([each for each in told if "id" in each], stays, n_rows)
+        tables = self._history.tables([each for each in told if "id" in each], stays, n_rows)
+        gaps = [
+            {"sequence": key, "start": start, "stop": stop}
+            for key, machine in machines
+            for start, stop in machine.feed.gaps.reshape(-1, 2).tolist()
+        ]
+        return *tables, self._history.table(gaps, ("sequence", "start", "stop"))
 
     def stored(self) -> dict[str, Any]:
         machines = {key: machine.stored() for key, machine in self._machines.items()}
@@ -259,6 +268,15 @@ class Monitor(Estimator):
             times = None if portion.times is None else portion.times[rows[first:stop]]
             machine.feed.extend(values[rows[first:stop]], times, self._shared.scorer)
             events += self._step(key, is_end=False)
+        return events
+
+    def _go_back(self, key: str, gap: int) -> list[Event]:
+        """End a machine's sequence, and set its clock back to the start of a gap."""
+        events = self._step(key, is_end=True)
+        feed = self._machines[key].feed
+        before, latest = as_times(np.array([feed.gaps[gap], feed.last]), feed.clock)
+        feed.last, feed.gaps = feed.gaps[gap].item(), feed.gaps[:gap]
+        warn(f"the clock has gone back from {latest}, so the log goes on after {before}")
         return events
 
     def _renumbered(self, portion: Portion) -> np.ndarray:

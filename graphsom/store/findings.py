@@ -8,13 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphsom.data.dataset import Block, RowInfo
-from graphsom.data.sequences import times_at
+from graphsom.data.sequences import STEPS_IN_A_GAP, times_at
 from graphsom.errors import InputError
 from graphsom.monitoring.detector import AnomalyDetector
 from graphsom.monitoring.logs import LogEstimator, interval_table
 from graphsom.monitoring.monitor import Monitor
 from graphsom.monitoring.state_finder import StateFinder
-from graphsom.store.placement import STEPS_IN_A_GAP, as_numbers, time_column, write_sequences
+from graphsom.store.placement import as_numbers, time_column, write_sequences
 from graphsom.typing import DataLike
 from graphsom_storage.snapshot import Draft
 
@@ -41,8 +41,8 @@ def write_findings(draft: Draft, model: LogEstimator | Monitor, data: DataLike |
 
 
 def write_history(draft: Draft, monitor: Monitor) -> None:
-    """Add a monitor's machines, alarms and segments to a draft."""
-    alarms, segments, machines = monitor.history()
+    """Add a monitor's machines, alarms, segments and gaps to a draft."""
+    alarms, segments, machines, gaps = monitor.history()
     if machines.empty:
         return
     # One machine may be named by a number and another by text.
@@ -50,7 +50,8 @@ def write_history(draft: Draft, monitor: Monitor) -> None:
     draft.append("sequences", pa.table({"id": pa.array(ids.tolist()), "frames": machines.frames}))
     if len(began := alarms.state.dropna()):
         draft.append("onsets", pa.table({"alarm": began.index, "state": began.to_numpy(int)}))
-    for name, found in (("alarms", alarms.drop(columns="state")), ("segments", segments)):
+    tables = {"alarms": alarms.drop(columns="state"), "segments": segments, "gaps": gaps}
+    for name, found in tables.items():
         if len(found):
             table = pa.Table.from_pandas(found.assign(sequence=0)).replace_schema_metadata()
             _write_intervals(draft, name, table, pd.Index(machines.id).get_indexer(found.sequence))

@@ -25,9 +25,6 @@ from graphsom_storage.snapshot import Draft
 if TYPE_CHECKING:
     from graphsom.training.base import Estimator
 
-# A pause of more than this many usual time steps is a gap. A weekend between working days is none.
-STEPS_IN_A_GAP = 5
-
 
 @dataclass(frozen=True)
 class Occupancy:

@@ -165,6 +165,17 @@ def test_a_malformed_line_is_named_and_passed_over(lines, wrong):
     assert_all_is_found(events + watch("log")[0])
 
 
+def test_a_time_stamp_far_ahead_stops_nothing():
+    append("log.csv", [*LINES[:50], LINES[50].replace("2025-", "2099-"), *LINES[51:60]])
+    events = watch("log.csv")[0]
+    append("log.csv", LINES[60:])
+    found, remarks = watch("log.csv")
+    assert "the clock has gone back from 2099" in remarks
+    kinds = [event["kind"] for event in events + found if event["event"] == "close"]
+    assert [kind for kind in kinds if kind != "missing"] == detector().alarms(LOG).kind.tolist()
+    assert gs.open_store().table("pump-live", "sequences")["frames"].to_pylist() == [len(LOG)]
+
+
 def test_a_missing_column_or_a_doubtful_date_stops_it_and_loses_nothing():
     LOG.drop(columns="flow").to_csv("log.csv", index=False)
     assert run("watch", "pump", "log.csv", "--once").error_matches("no column 'flow'")

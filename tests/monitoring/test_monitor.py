@@ -187,6 +187,32 @@ def test_frames_that_were_seen_are_passed_over_with_a_warning():
     assert_same_alarms(live.alarms, timed_detector(50).alarms(log))
 
 
+@pytest.mark.parametrize("size", [1, 7, 400])
+@pytest.mark.parametrize("wrong", [[300], [300, 301], [*range(300, 360)]])
+def test_time_stamps_that_run_ahead_lose_no_later_frame(wrong, size):
+    log, live = timed(spoil(plant(800, 1), "shift", 700, 20)), gs.Monitor(timed_detector(50))
+    log.loc[wrong, "at"] += pd.Timedelta("9000D")
+    live.push(log[:290])
+    with pytest.warns(UserWarning, match="the clock has gone back from 2048"):  # noqa: PT031
+        for first in range(290, 400, size):
+            live.push(log[first : min(first + size, 400)])
+        live = unpack(pack(live), {}, True)
+        live.push(log[400:])
+    assert live.history()[2].frames.tolist() == [800]
+    assert live.alarms.iloc[-1][["start", "kind"]].tolist() == [log["at"][700], "level"]
+
+
+def test_a_gap_is_saved_and_a_log_that_comes_again_does_not_fill_it(tmp_path):
+    log, live = timed(plant(500, 1)).drop(range(200, 300)), gs.Monitor(timed_detector(50))
+    live.push(log[:200]), live.push(log[200:])
+    with pytest.warns(UserWarning, match="passing over 400 frames"):
+        live.push(log)
+    with gs.open_store(tmp_path) as store:
+        store.save("live", live)
+        gaps = store.table("live", "gaps").to_pandas()
+    assert gaps.values.tolist() == [[0, log["at"][199], log["at"][300]]]
+
+
 @pytest.mark.parametrize("adapt", [None, 300])
 def test_restarts_at_random_frames_change_nothing(adapt):
     log, whole = (

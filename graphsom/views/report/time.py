@@ -5,7 +5,7 @@ import pandas as pd
 import pyarrow as pa
 
 from graphsom.data.dataset import starts_of
-from graphsom.store.placement import STEPS_IN_A_GAP
+from graphsom.data.sequences import STEPS_IN_A_GAP
 from graphsom.views import colours
 from graphsom.views.report.packing import Json, significant
 from graphsom.views.report.subject import Subject
