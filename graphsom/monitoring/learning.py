@@ -32,8 +32,9 @@ _CODE = 100
 # Tolerances, in peaks of the median stretch. Beyond the first, a level is a fault in a clean log,
 # and beyond the second an honest error. Less would unlearn what is rare but normal in real logs.
 _FAULTY_LEVEL, _FAULTY_ERROR = 5, 8
-# The tolerance of a scan, for its faults and as its threshold.
-_SCANNED = 2
+# The tolerance of a scan for its faults. A short log's stretches have low peaks beside its highest,
+# so its threshold is raised by the second over the root of the number of frames.
+_SCANNED, _FOR_SHORT_SCANS = 2, 80
 # Peaks beyond this tolerance do not raise the threshold. Nor do they count on the clock, where
 # they are the holidays.
 _EXCEPTIONAL = 1.5
@@ -199,9 +200,9 @@ def _threshold(totals: np.ndarray, log: _Log) -> float:
     """Above the honest scores, by a margin that grows as they are fewer and their peaks differ."""
     peaks = log.peaks(totals)
     typical = max(float(np.median(peaks)), _MIN_TOTAL)
-    for_few = 2 * _DEVIATIONS / len(totals) ** 0.5
     if not log.is_clean:
-        return _SCANNED * (1 + for_few) * typical
+        return float(_EXCEPTIONAL + _FOR_SHORT_SCANS / len(totals) ** 0.5) * typical
+    for_few = 2 * _DEVIATIONS / len(totals) ** 0.5
     highest = max(peaks[peaks <= _EXCEPTIONAL * typical].max(), typical)
     return float((_MARGIN + for_few) * highest + _EXCEPTIONAL * (highest - np.median(peaks)))
 

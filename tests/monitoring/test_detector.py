@@ -408,6 +408,15 @@ def test_two_blatant_faults_in_training_are_not_learned():
         np.testing.assert_allclose(alarms[["start", "stop"]], [[1000, 1099], [3000, 3099]], atol=20)
 
 
+@pytest.mark.parametrize("n_frames", [300, 1000, 4000])
+def test_a_scan_seldom_alarms_on_noise_and_finds_a_brief_fault_in_it(n_frames):
+    logs = np.random.default_rng(n_frames).normal(size=(20, n_frames, 2))
+    assert sum(not gs.AnomalyDetector().scan(log).empty for log in logs) <= 2
+    logs[:, 100:110, 0] += 10
+    for log in logs[:5]:
+        assert gs.AnomalyDetector().scan(log).start.between(80, 101).any()
+
+
 def test_an_error_code_in_training_is_as_a_missing_value():
     normal, log = np.random.default_rng(0).normal(size=(2, 7200, 3))
     log[3000:3200, 1] += 20
