@@ -29,6 +29,8 @@ _NEXT_CUTS = 5
 _WITHIN_A_NODE = 2
 # A valley is a border of less than this density, by so many standard errors.
 _VALLEY, _STANDARD_ERRORS = 0.9, 2
+# A large map folds to fill a cloud, and the gaps between its folds give up to this much evidence.
+_OF_FOLDS = 0.03
 # Outliers are fewer than this share of the cluster that they join.
 _FEW = 0.02
 # In a convex cloud, less than this share of the midpoints between so many nodes is in empty space.
@@ -84,7 +86,7 @@ def graph_hierarchy(shared: SharedRows) -> Hierarchy:
     evidence[0] = 1
     if merges:
         first = next((merge for merge in merges if merge.is_valley or not merge.is_few), merges[0])
-        evidence[0] = not (first.is_valley or _is_hollow(shared, edges))
+        evidence[0] = _OF_FOLDS if first.is_valley or _is_hollow(shared, edges) else 1
         evidence[1 : len(merges) + 1] = _evidence(merges)
 
     rest = np.flatnonzero(~is_inlier)

@@ -16,6 +16,9 @@ _ROWS_A_NODE_TO_MOVE_ONCE = 40
 _SHARED_FROM = 0.2
 # A node lies on its rows if they are few. With this many, half of their weight ignores their place.
 _FEW_ROWS = 6
+# Rows that repeat a few points are so many clusters. Among more points, they are rounded values,
+# whose place between the nodes is not known.
+_FEW_POINTS = 10
 
 
 class SharedRows(NamedTuple):
@@ -71,6 +74,8 @@ def _counts(
             1 + (distances[:, :1] / lengths) ** power - (distances[:, 1:] / lengths) ** power
         ) / 2
     shares = np.nan_to_num(np.clip(along / _SHARED_FROM, 0, 1), nan=1) ** 2
+    if len(among) > _FEW_POINTS:
+        shares[distances[:, :1] <= 1e-3 * lengths] = 1
     own = block.weights[:, None] if weighted and block.weights is not None else 1
     counts, by_place = (
         csr_array((np.bincount(places.ravel(), (own * each).ravel()), ends), (n_nodes,) * 2)

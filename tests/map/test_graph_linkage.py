@@ -41,6 +41,8 @@ def shared_by_brute_force(prototypes, rows):
         for other in others:
             edge = means[other] - means[first]
             along = (row - means[first]) @ edge / (edge @ edge)
+            if len(means) > 10 and np.allclose(row, means[first], 0, 1e-3 * (edge @ edge) ** 0.5):
+                along = 1
             counts[first, other] += 1
             weights[first, other] += doubt + (1 - doubt) * np.clip(5 * along, 0, 1) ** 2
     return means, counts + counts.T, weights + weights.T
@@ -96,6 +98,12 @@ def test_every_kind_of_map_tells_a_ring_from_the_ring_around_it(som, n_clusters)
 def test_one_cloud_is_one_cluster_in_19_of_20_draws(kind, width):
     draw = getattr(np.random.default_rng(width), kind)
     assert sum(gs.SOMClustering().fit(draw((600, width))).n_clusters_ == 1 for _ in range(20)) >= 19
+
+
+@pytest.mark.parametrize("width", [3, 4])
+def test_the_folds_of_a_large_map_are_no_clusters(width):
+    clouds = np.random.default_rng(0).random((3, 100_000, width))
+    assert [gs.SOMClustering().fit(cloud).n_clusters_ for cloud in clouds] == [1] * 3
 
 
 @pytest.mark.parametrize("n_rows", [100, 300, 1000])
@@ -175,6 +183,15 @@ def test_sparse_lazy_and_partly_missing_rows_get_the_same_clusters():
 )
 def test_rows_that_repeat(rows, count):
     assert gs.SOMClustering().fit(rows).n_clusters_ == count
+
+
+@pytest.mark.parametrize("width", [1, 2])
+@pytest.mark.parametrize("unit", [1, 0.1])
+def test_rounded_values_are_not_a_cluster_each(width, unit):
+    centres = np.outer([0, 9, 18], [1] * width)
+    draws = [make_blobs(1500, centers=centres, random_state=seed)[0] for seed in range(8)]
+    counts = [gs.SOMClustering().fit(unit * rows.round()).n_clusters_ for rows in draws]
+    assert (np.median(counts), max(counts) < 10) == (3, True)
 
 
 def test_a_clusterer_labels_rows_with_clusters_and_a_blank_row_with_none():
