@@ -11,6 +11,7 @@ import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.dates import date2num
 from matplotlib.figure import Figure
 from scipy.spatial.distance import cdist
@@ -166,6 +167,19 @@ def test_a_store_alone_gives_the_states_in_time_and_the_alarms(read, machine):
     reader, alarm = read(detector, log), detector.alarms(log).iloc[0]
     reader.click("#alarms .row")
     assert reader.texts("#panel dd")[::3] == [str(alarm.start), "current"]
+
+
+def test_the_plot_leaves_a_stop_of_the_log_blank(machine):
+    finder, _, log = machine
+    pause = log.time.iloc[-1] - log.time[0]
+    stopped = log.assign(time=log.time.where(log.index < len(log) // 2, log.time + pause))
+    rows = gs.plot.timeline(finder, stopped, "flow", ax=new_axes())
+    (canvas := FigureCanvasAgg(rows[0].figure)).draw()
+    pixels = np.asarray(canvas.buffer_rgba())[::-1]
+    for left, bottom, width, height in (np.int64(row.bbox.bounds) for row in rows):
+        inside = pixels[bottom + 3 : bottom + height - 2, left : left + width]
+        is_blank = (inside == 255).all(axis=(0, 2))
+        assert is_blank[[width // 8, width // 3, 7 * width // 8]].tolist() == [False, True, False]
 
 
 def test_a_saved_stay_is_broken_where_its_own_log_stops(readers, machine, tmp_path):

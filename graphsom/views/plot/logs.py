@@ -15,7 +15,7 @@ from matplotlib.ticker import MaxNLocator
 
 from graphsom.analysis.clusters import groups_or_own
 from graphsom.analysis.inputs import Model, require_fitted
-from graphsom.data.sequences import stay_starts
+from graphsom.data.sequences import STEPS_IN_A_GAP, stay_starts
 from graphsom.errors import InputError
 from graphsom.io.reading import read
 from graphsom.monitoring.detector import AnomalyDetector
@@ -89,8 +89,9 @@ def timeline(
     for row in rows if len(found.log) <= _MOST_BORDERS else ():
         borders, across = times[found.log.starts[1:-1]], row.get_xaxis_transform()
         row.vlines(borders, 0, 1, transform=across, colors=colours.FAINT, lw=0.8)
-    if len(times) > 1:
+    if times[-1] > times[0]:
         rows[-1].set_xlim(times[0], times[-1])
+        _blank_gaps(rows, times)
     return rows
 
 
@@ -223,9 +224,18 @@ def _draw_stays(ax: Axes, times: np.ndarray, groups: np.ndarray, noun: str) -> N
     ax.broken_barh([*zip(edges[:-1], np.diff(edges), strict=True)], (0, 1), fc=hues[own])
     for stay in np.flatnonzero(np.diff(borders) > len(groups) / 70):
         middle, ink = edges[stay] + np.diff(edges)[stay] / 2, colours.ink_on(hues[own[stay]])
-        ax.text(middle, 0.45, own[stay], ha="center", va="center", size="small", color=ink)
+        ax.text(middle, 0.45, own[stay], ha="center", va="center", size="small", c=ink, zorder=2)
     ax.set(ylim=(0, 1), yticks=[])
     _name_row(ax, noun)
+
+
+def _blank_gaps(rows: list[Axes], times: np.ndarray) -> None:
+    """Cover the lines and stays where the log stops. An alarm there still shows."""
+    pauses = np.diff(times)
+    at = np.flatnonzero(pauses > STEPS_IN_A_GAP * np.median(pauses[pauses > 0]))
+    for row in rows if len(at) else ():
+        spans, across = [*zip(times[at], pauses[at], strict=True)], row.get_xaxis_transform()
+        row.broken_barh(spans, (0, 1), transform=across, fc=row.get_facecolor(), lw=0, zorder=2.1)
 
 
 def _name_row(ax: Axes, name: str) -> None:
@@ -237,4 +247,4 @@ def _shade(ax: Axes, times: np.ndarray, firsts: np.ndarray, lengths: np.ndarray)
     starts, stops = times[firsts], times[firsts + lengths - 1]
     spans, across = [*zip(starts, stops - starts, strict=True)], ax.get_xaxis_transform()
     if spans:
-        ax.broken_barh(spans, (0, 1), transform=across, color=_ALARM_SHADE, lw=1, zorder=0)
+        ax.broken_barh(spans, (0, 1), transform=across, color=_ALARM_SHADE, lw=1, zorder=2.2)
