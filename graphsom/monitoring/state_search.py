@@ -8,18 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.sparse.csgraph import connected_components
 
 from graphsom.data.dataset import starts_of
 from graphsom.data.sequences import stay_starts
 from graphsom.errors import InputError
 from graphsom.monitoring.change_points import Blocks
 from graphsom.monitoring.decoding import Decoder, Trajectory, inverse_frequencies
+from graphsom.monitoring.levels import levels
 from graphsom.monitoring.sines import is_steady_sine
 from graphsom.monitoring.slow_modes import SlowModes
 from graphsom.monitoring.trends import differ_by_trend
 from graphsom.space.windows import Frames
-from graphsom.topologies.wiring import count_pairs
 
 _MIN_BLOCKS = 50
 # The residual dependence is measured on so many pairs of frames.
@@ -29,10 +28,8 @@ _PAIRS = 2**15
 _GAP, _FIRST_GAP = 6, 7
 # Short stays with more residual dependence are the phases of a cycle, or slices of a slow process.
 _MAX_DEPENDENCE = 0.35
-# A state has at least so many windows, and the mean stay at a level so many frames.
+# A state of short stays has at least so many windows.
 _MIN_LENGTH = 8
-# A jump is so many times as long as this quantile of the steps.
-_JUMP, _USUAL = 3, 0.95
 # In a proposal's merit: the weights of the logarithms of its states, stays and separation.
 _WEIGHTS = np.array([1, 0.3, 0.4])
 
@@ -91,15 +88,15 @@ class Search:
         one_state = np.zeros(len(self.frames), int)
         if n_states == 1:
             return self._decoded(one_state, self.trajectories)
-        long, shorter, levels = self._long_stays(), [*self._short_stays()], self._levels()
+        long, shorter, level = self._long_stays(), [*self._short_stays()], self._levels()
         shorter.sort(key=lambda each: (-each.n_groups, -each.separation))
-        _, chosen, best = max(self._rated(long, shorter, levels), key=lambda each: each[0])
+        _, chosen, best = max(self._rated(long, shorter, level), key=lambda each: each[0])
         if best.states.any() and is_steady_sine(self.frames, self.positions, best.states):
             best = self._decoded(one_state, self.trajectories)
         if n_states is None or n_states == best.decoder.n_states:
             return best
         # Where short stays are the states, long ones differ only in their mixtures of those.
-        for each in (each for each in (chosen, *shorter, levels) if n_states <= len(each.choices)):
+        for each in (each for each in (chosen, *shorter, level) if n_states <= len(each.choices)):
             if (found := self._solved(each, n_states)).decoder.n_states == n_states:
                 return found
         raise InputError(
@@ -150,31 +147,20 @@ class Search:
                 yield Proposal(parts, [*cut_tree(tree).T[::-1]], used, gaps)
 
     def _levels(self) -> Proposal:
-        """The connected components of the time map of single frames, less the edges of jumps."""
+        """The `levels`, of which the nearest are joined first."""
         from scipy.cluster.hierarchy import cut_tree, linkage
 
-        (_, n_nodes, bmus), frames = self.trajectories[0], self.frames
-        steps, flicker = np.abs(frames.steps), frames.scaling.flicker / frames.scaling.step
-        limits = _JUMP * np.quantile(steps, _USUAL, axis=0) + 2 * flicker
-        is_edge = (steps <= limits).all(axis=1) & (bmus >= 0)
-        is_edge[frames.starts[:-1]] = False
-        edges = count_pairs(np.roll(bmus, 1)[is_edge], bmus[is_edge], n_nodes)
-        parts = connected_components(edges, directed=False)[1][bmus]
-        n_stays = np.bincount(parts[stay_starts(parts, frames.starts)[:-1]])
-        # A spike, or a frame on the way from one level to the next, goes with the frames before it.
-        lasts = (np.bincount(parts) >= _MIN_LENGTH * n_stays)[parts]
-        parts = pd.Series(parts).where(lasts).ffill().bfill().fillna(0).factorize()[0]
-        means = pd.DataFrame(frames.values).groupby(parts).mean()
+        means = pd.DataFrame(self.frames.values).groupby(parts := levels(self.frames)).mean()
         choices = cut_tree(linkage(means)).T[::-1] if parts.any() else np.zeros((1, 1), int)
         return Proposal(parts, [*choices], self.trajectories[:1], [_FIRST_GAP] * parts.max())
 
     def _rated(
-        self, long: Proposal, shorter: list[Proposal], levels: Proposal
+        self, long: Proposal, shorter: list[Proposal], level: Proposal
     ) -> Iterator[tuple[float, Proposal, Solution]]:
         """Merit is high for many states that come back, lie far apart and explain the log."""
         most = 2
-        for each in (long, *shorter, levels):
-            is_short = each is not long and each is not levels
+        for each in (long, *shorter, level):
+            is_short = each is not long and each is not level
             # Windows too short to tell two states apart join them, and seem the better separated.
             if is_short and each.n_groups < most:
                 continue
@@ -183,12 +169,10 @@ class Search:
                 yield -np.inf, each, found
                 continue
             stays, left = stays_per_state(states, self.frames.starts), 0.0
-            if each is not levels:  # Between its jumps, a level may wander as it likes.
+            if each is not level:  # Between its jumps, a level may wander as it likes.
                 left = residual_dependence(states, self.frames.starts, self.trajectories)
                 left /= _MAX_DEPENDENCE
-            if (
-                each is long
-            ):  # Change points are the surer way to find states that seldom come back.
+            if each is long:  # Change points are the surer way to states that seldom come back.
                 left -= max(stays**-2, 1 / 4)
             if is_short:
                 # In a strict cycle, even the windows at either end would be a state of their own.

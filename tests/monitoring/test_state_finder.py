@@ -110,6 +110,18 @@ def test_levels_between_which_red_noise_jumps(on, off, times, keep):
         assert agreement(states, gs.StateFinder(n_states).fit_predict(10 * states + noise)) > 0.95
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_switch_is_found_among_columns_that_wander(seed):
+    states, sensor, rng = switched(seed)
+    log = np.c_[sensor, lfilter([1], [1, -0.97], rng.normal(size=(len(states), 8)), axis=0)]
+    assert agreement(states, gs.StateFinder().fit_predict(log)) > 0.9
+
+
+def test_a_set_point_with_a_thousand_values_has_no_state_for_each():
+    log = np.repeat(np.random.default_rng(0).random(1000), 20)
+    assert gs.StateFinder().fit(log).n_states_ < 100
+
+
 def test_of_three_levels_the_nearest_two_are_joined_for_two_states():
     states = np.repeat([0, 1, 2, 1, 0, 2] * 4, 60)
     noise = lfilter([0.2], [1, -0.98], np.random.default_rng(0).normal(size=len(states)))
