@@ -171,8 +171,8 @@ def _merge_pieces(
     squares = np.array([centres.squares(piece, pieces) for piece in pieces])
     distances = np.sqrt(np.maximum(squares, 0))
     return [
-        _Merge(*pieces[pair], -height, _CHANCE_ROWS / size, _CHANCE_ROWS, size < _FEW * larger)
-        for *pair, height, size, larger in merges_by_distance(distances, sizes[pieces], False)
+        _Merge(pieces[a], pieces[b], -height, _CHANCE_ROWS / size, _CHANCE_ROWS, size < _FEW * most)
+        for a, b, height, size, most in merges_by_distance(distances, sizes[pieces], False)
     ]
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from types import MappingProxyType
-from typing import ClassVar, Self
+from typing import Annotated, Self
 
 import numpy as np
 import pandas as pd
@@ -27,7 +27,6 @@ from graphsom.monitoring.tracking import alarms_of_block
 from graphsom.settings import (
     NONE,
     TEXT,
-    Allowed,
     check,
     check_array,
     check_settings,
@@ -82,7 +81,7 @@ class AnomalyDetector(OutlierMixin, LogEstimator):
     ['frozen']
     """
 
-    _allowed: ClassVar[dict[str, Allowed]] = {"max_delay": NONE | whole_number(0)}
+    max_delay: Annotated[int | None, NONE | whole_number(0)]
     _windows = learning.WINDOWS
     offset_ = -1.0
     # A detector of format 2 has no clock and no counters.

@@ -7,7 +7,7 @@ from copy import copy
 from dataclasses import replace
 from datetime import timedelta
 from itertools import pairwise
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -23,13 +23,14 @@ from graphsom.monitoring.live_states import Decoding
 from graphsom.monitoring.machine import MAX_NEW, Machine, Shared
 from graphsom.monitoring.portions import Name, Portion, read_portions
 from graphsom.monitoring.state_finder import StateFinder
-from graphsom.settings import NONE, TEXT, Allowed, check, check_settings, instance_of, whole_number
+from graphsom.settings import NONE, TEXT, check, check_settings, instance_of, whole_number
 from graphsom.training.base import Estimator
 from graphsom.typing import SequencesLike
 
 # The frames of so many of the latest alarms are kept, so that those can be accepted.
 _EXCERPTS = 64
 _ROWS_AT_ONCE = 2**15
+_DURATION = TEXT | instance_of(timedelta)
 
 
 class Monitor(Estimator):
@@ -68,11 +69,9 @@ class Monitor(Estimator):
     [['open', 1, 'level']]
     """
 
-    _allowed: ClassVar[dict[str, Allowed]] = {
-        "detector": instance_of(AnomalyDetector),
-        "finder": NONE | instance_of(StateFinder),
-        "adapt": NONE | whole_number(1) | TEXT | instance_of(timedelta),
-    }
+    detector: Annotated[AnomalyDetector, instance_of(AnomalyDetector)]
+    finder: Annotated[StateFinder | None, NONE | instance_of(StateFinder)]
+    adapt: Annotated[str | timedelta | int | None, NONE | whole_number(1) | _DURATION]
 
     def __init__(
         self,

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, ClassVar, Self
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Self
 
 import numpy as np
 import pandas as pd
@@ -27,7 +28,6 @@ from graphsom.settings import (
     NONE,
     POSITIVE,
     TEXT,
-    Allowed,
     check,
     check_array,
     check_settings,
@@ -47,14 +47,16 @@ _WINDOWS = (
 )
 
 
+@dataclass(eq=False, repr=False)
 class StateFinder(logs.LogEstimator):
     """Time series state detection: finds the states of a system, and when it is in each.
 
     It trains a time map on each of several views of the log, with windows of up to 128 frames.
     Two segments of the log are in one state if they have the same histograms of best matching
     units (BMUs), so states may differ in level, shape or noise, and may come back. Long stays are
-    found by change point detection, and short ones by spectral clustering. A hidden Markov model
-    then gives every frame its state. Columns may have any units, and nothing is random.
+    found by change point detection, short ones by spectral clustering, and levels by their jumps. A
+    hidden Markov model then gives every frame its state. Columns may have any units, and nothing is
+    random.
 
     Parameters
     ----------
@@ -87,11 +89,9 @@ class StateFinder(logs.LogEstimator):
     [0, 1, 0, 2]
     """
 
-    _allowed: ClassVar[dict[str, Allowed]] = {"n_states": NONE | whole_number(1)}
-    _windows = _WINDOWS
+    n_states: Annotated[int | None, NONE | whole_number(1)] = None
 
-    def __init__(self, n_states: int | None = None) -> None:
-        self.n_states = n_states
+    _windows = _WINDOWS
 
     def fit(self, X: SequencesLike, y: None = None) -> Self:
         """Find the states.
