@@ -4,7 +4,7 @@ The suite is 31 sets of Gagolewski's clustering benchmark, taken as they are. Th
 mean adjusted Rand index on the rows that are not noise. With k given, it is that of the first
 accepted labelling, and with k chosen, that of the best. graphsom is `SOMClustering` at its
 defaults, which were chosen on these sets and the tables below, with none held out. Averaged over
-both lattices and two further samples of 90% of the rows, it gets 0.796 and 0.760. Genie has its
+both lattices and two further samples of 90% of the rows, it gets 0.796 and 0.762. Genie has its
 default threshold of 0.3, and HDBSCAN has `min_cluster_size=15`.
 
 A cloud is 1,000 Gaussian or uniform rows, drawn 20 times with 2, 3, 5, 10, 20 and 50 columns.
