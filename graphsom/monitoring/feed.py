@@ -86,12 +86,19 @@ class Feed:
             self.gaps = np.append(self.gaps, times[at[:, None] + (0, 1)])[-2 * _MAX_GAPS :]
 
     def gap_with(self, times: np.ndarray | None) -> int | None:
-        """The place in ``gaps`` of the first gap in which any of these rising times lies."""
+        """The place in ``gaps`` of the gap into which these rising times show the clock to return.
+
+        A clock that ran ahead can do so only until it has run for as long as the gap lasts.
+        """
         if times is None or times[0] >= self.last:
             return None
         places = self.gaps.searchsorted(times)
         is_inside = (places % 2 == 1) & ~np.isin(times, self.gaps)
-        return int(places[is_inside][0]) - 1 if is_inside.any() else None
+        if not is_inside.any():
+            return None
+        at = int(places[is_inside][0]) - 1
+        lengths = np.diff(self.gaps[at:], append=self.last)  # Of gaps and runs, in turn.
+        return at if lengths[1::2].sum() < lengths[0] else None
 
     def tail(self, scorer: Scorer) -> Tail:
         """The rows as frames on the even clock."""

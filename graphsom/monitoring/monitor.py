@@ -102,7 +102,7 @@ class Monitor(Estimator):
         """Take the next frame or frames. If they are refused, the monitor is as it was.
 
         Frames whose times show that they have been seen already are passed over, with a warning.
-        Frames from within an earlier gap, as after a wrong time stamp, start a new sequence.
+        After time stamps that ran ahead, the frames with the right times start a new sequence.
 
         Parameters
         ----------

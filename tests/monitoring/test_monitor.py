@@ -202,6 +202,15 @@ def test_time_stamps_that_run_ahead_lose_no_later_frame(wrong, size):
     assert live.alarms.iloc[-1][["start", "kind"]].tolist() == [log["at"][700], "level"]
 
 
+def test_frames_that_come_long_after_their_gap_do_not_set_the_clock_back():
+    log, live = timed(plant(600, 1)), gs.Monitor(timed_detector(50))
+    live.push(log[:500].drop(range(100, 150)))
+    with pytest.warns(UserWarning, match="passing over 50 frames"):
+        live.push(log[100:150])
+    live.push(log[500:])
+    assert live.alarms.stop.tolist() == [log["at"][150]]
+
+
 def test_a_gap_is_saved_and_a_log_that_comes_again_does_not_fill_it(tmp_path):
     log, live = timed(plant(500, 1)).drop(range(200, 300)), gs.Monitor(timed_detector(50))
     live.push(log[:200]), live.push(log[200:])
