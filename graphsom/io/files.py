@@ -9,9 +9,10 @@ from dataclasses import dataclass, replace
 from glob import escape, has_magic
 from importlib.util import find_spec
 from itertools import chain, product
+from numbers import Real
 from os import PathLike, fspath
 from pathlib import Path, PurePosixPath
-from typing import IO, Any, TypedDict, TypeGuard, TypeVar
+from typing import IO, Annotated, Any, TypedDict, TypeGuard, TypeVar
 from zipfile import BadZipFile, ZipFile
 
 from fsspec import AbstractFileSystem
@@ -19,6 +20,7 @@ from fsspec import AbstractFileSystem
 from graphsom.data.dataset import Data
 from graphsom.engine import Partitions
 from graphsom.errors import InputError, first_line, without_secrets
+from graphsom.settings import FLAG, TEXT, Allowed, one_of, several, whole_number
 from graphsom.typing import DataLike, Paths
 
 T = TypeVar("T")
@@ -42,6 +44,8 @@ _VERSIONED = {
 }
 _MOST_PARTITION_LEVELS = 4
 _VERSION_KEYS = ("size", "mtime", "created", "ETag", "etag", "LastModified", "Last-Modified")
+_CHARACTER = Allowed("one character", lambda value: TEXT.test(value) and len(value.encode()) == 1)
+_NUMBER = Allowed("a number", lambda value: isinstance(value, Real))
 
 
 @dataclass(frozen=True, repr=False)
@@ -141,18 +145,18 @@ class FileOptions(TypedDict, total=False):
         The column of a table of metadata that holds the ids.
     """
 
-    encoding: str
-    separator: str
-    decimal: str
-    header: bool | int
-    footer: int
-    comment: str
-    sheet: str
-    variable: str
-    compensate: bool
-    area_weights: bool
-    missing: float | str | Sequence[float | str]
-    metadata_id: str
+    encoding: Annotated[str, TEXT]
+    separator: Annotated[str, _CHARACTER]
+    decimal: Annotated[str, one_of(".", ",")]
+    header: Annotated[bool | int, FLAG | whole_number(1)]
+    footer: Annotated[int, whole_number(0)]
+    comment: Annotated[str, TEXT]
+    sheet: Annotated[str, TEXT]
+    variable: Annotated[str, TEXT]
+    compensate: Annotated[bool, FLAG]
+    area_weights: Annotated[bool, FLAG]
+    missing: Annotated[float | str | Sequence[float | str], several(TEXT | _NUMBER)]
+    metadata_id: Annotated[str, TEXT]
 
 
 def as_utf8(content: bytes, encoding: str | None, name: str) -> bytes:

@@ -2,34 +2,17 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from numbers import Real
+from typing import get_type_hints
 
 import numpy as np
 
 from graphsom.data.schema import Schema
 from graphsom.errors import InputError
-from graphsom.io.files import Options
-from graphsom.settings import (
-    ARRAY,
-    FLAG,
-    TEXT,
-    Allowed,
-    check,
-    number,
-    one_of,
-    several,
-    whole_number,
-)
+from graphsom.io.files import FileOptions, Options
+from graphsom.settings import ARRAY, TEXT, Allowed, check, number, one_of
 
-FILE_OPTIONS = {
-    **dict.fromkeys(("encoding", "comment", "sheet", "variable", "metadata_id"), TEXT),
-    **dict.fromkeys(("compensate", "area_weights"), FLAG),
-    "separator": Allowed("one character", lambda v: TEXT.test(v) and len(v.encode()) == 1),
-    "decimal": one_of(".", ","),
-    "header": FLAG | whole_number(1),
-    "footer": whole_number(0),
-    "missing": several(TEXT | Allowed("a number", lambda value: isinstance(value, Real))),
-}
+_HINTS = get_type_hints(FileOptions, include_extras=True)
+FILE_OPTIONS = {name: hint.__metadata__[0] for name, hint in _HINTS.items()}
 _COLUMN = Allowed("the name of a column", lambda value: isinstance(value, str | int))
 _CHECKED_LATER = Allowed("anything", lambda value: True)
 _KEYWORDS = {
