@@ -40,6 +40,26 @@ class Notation:
     thousands: str = ""
     ambiguous: str = ""
 
+    def respelled(self, cells: pa.ChunkedArray) -> pa.ChunkedArray:
+        """Trimmed cells in which 1.234,50 has become 1234.50."""
+        marks = f"[{self.thousands}{_SPACES}]"
+        cells = pc.replace_substring(cells, "−", "-")
+        pattern = rf"^[-+]?[1-9][0-9]{{0,2}}({marks}[0-9]{{3}})+([{self.decimal}][0-9]+)?$"
+        grouped = pc.match_substring_regex(cells, pattern)
+        if pc.any(grouped).as_py():
+            cells = pc.if_else(grouped, pc.replace_substring_regex(cells, marks, ""), cells)
+        if self.decimal == ",":
+            # A point that is left over must spoil the cast.
+            cells = pc.replace_substring(pc.replace_substring(cells, ".", "!"), ",", ".")
+        return cells
+
+    def plain(self, text: pa.ChunkedArray) -> pa.ChunkedArray:
+        """A column of text, `respelled` if every cell is a number or missing."""
+        if self == Notation():
+            return text
+        cells = self.respelled(without_missing(text))
+        return text if _cast(cells) is None else pc.coalesce(cells, text)
+
 
 def is_number(kind: pa.DataType) -> bool:
     """Whether a column of this type holds a number in each row. Booleans count as 1 and 0."""
@@ -116,20 +136,12 @@ def typed(text: pa.ChunkedArray, notation: Notation, is_name: bool = False) -> p
     if not is_name and not _all_match(present, r"^[0-9]+$"):
         if _all_match(present, r"^(?i:true|false)$"):
             return cells.cast(pa.bool_())
-        if (numbers := _as_floats(cells, present, notation)) is not None:
+        if (numbers := _as_floats(cells, notation)) is not None:
             return numbers
     text = pc.utf8_trim_whitespace(text)
     if not pc.all(pc.string_is_ascii(text)).as_py():
         text = pc.utf8_normalize(text, "NFC")
     return pc.if_else(pc.equal(text, ""), None, text)
-
-
-def in_plain_notation(text: pa.ChunkedArray, notation: Notation) -> pa.ChunkedArray:
-    """Text in which 1.234,50 has become 1234.50, if every cell is a number or missing."""
-    if notation == Notation():
-        return text
-    cells = _respelled(without_missing(text), notation)
-    return text if _cast(cells) is None else pc.coalesce(cells, text)
 
 
 def as_numbers(
@@ -139,7 +151,7 @@ def as_numbers(
     if column.type == pa.string():
         text = without_missing(column, missing)
         if (column := _cast(text)) is None and (bare := without_unit(text)) is not text:
-            column = _as_floats(text := bare, bare.drop_null(), Notation())
+            column = _as_floats(text := bare, Notation())
         if column is None:
             row, fault = stray_cell(text)
             raise InputError(f"{place(row)}, column {name!r}: {fault}")
@@ -164,31 +176,16 @@ def stray_cell(text: pa.ChunkedArray) -> tuple[int, str]:
     return row, f"{cells[row].as_py()[:40]!r} {fault}"
 
 
-def _as_floats(
-    cells: pa.ChunkedArray, present: pa.ChunkedArray, notation: Notation
-) -> pa.ChunkedArray | None:
-    if not is_number_like(present[0].as_py()):
+def _as_floats(cells: pa.ChunkedArray, notation: Notation) -> pa.ChunkedArray | None:
+    if not is_number_like((present := cells.drop_null())[0].as_py()):
         return None
     if notation.decimal == "." and (numbers := _cast(cells)) is not None:
         return numbers
-    numbers = _cast(_respelled(cells, notation))
+    numbers = _cast(notation.respelled(cells))
     if numbers is None and not _all_match(present, _AMBIGUOUS + "|^[-+]?[0-9]+$"):
         # This column may clearly have the other decimal mark than the first lines of the file.
-        numbers = _cast(_respelled(cells, Notation("," if notation.decimal == "." else ".")))
+        numbers = _cast(Notation("," if notation.decimal == "." else ".").respelled(cells))
     return numbers
-
-
-def _respelled(cells: pa.ChunkedArray, notation: Notation) -> pa.ChunkedArray:
-    marks = f"[{notation.thousands}{_SPACES}]"
-    cells = pc.replace_substring(cells, "−", "-")
-    pattern = rf"^[-+]?[1-9][0-9]{{0,2}}({marks}[0-9]{{3}})+([{notation.decimal}][0-9]+)?$"
-    grouped = pc.match_substring_regex(cells, pattern)
-    if pc.any(grouped).as_py():
-        cells = pc.if_else(grouped, pc.replace_substring_regex(cells, marks, ""), cells)
-    if notation.decimal == ",":
-        # A point that is left over must spoil the cast.
-        cells = pc.replace_substring(pc.replace_substring(cells, ".", "!"), ",", ".")
-    return cells
 
 
 def _cast(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:

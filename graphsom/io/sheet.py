@@ -18,15 +18,7 @@ from graphsom.data.schema import ROW_NAMES, Schema, find_columns
 from graphsom.errors import InputError
 from graphsom.io.files import Options, naming
 from graphsom.io.header import Header, Row, find_header
-from graphsom.io.numbers import (
-    MISSING,
-    Notation,
-    in_plain_notation,
-    is_number,
-    is_number_like,
-    is_word,
-    typed,
-)
+from graphsom.io.numbers import MISSING, Notation, is_number, is_number_like, is_word, typed
 from graphsom.io.options import missing_words, role_names
 from graphsom.io.table import Table
 from graphsom.io.totals import summary_rows
@@ -132,7 +124,7 @@ def table_of_sheet(sheet: Sheet, schema: Schema) -> Table:
     # A label may be a number to predict, and only here is the notation known.
     for at in find_columns([str(options.get("label", "label"))], names):
         if at is not None and columns[at].type == pa.string():
-            columns[at] = in_plain_notation(columns[at], sheet.notation)
+            columns[at] = sheet.notation.plain(columns[at])
     kept = [at for at, c in enumerate(columns) if header.titles[at] or c.null_count < len(c)]
     if header.is_ragged and kept:  # Within a triangle, an empty column is part of the matrix.
         kept = [*range(kept[0], kept[-1] + 1)]
