@@ -121,13 +121,12 @@ def select(table: Table, schema: Schema, key_role: str, order: Sequence[str] = (
     reasons = table.aside | dict.fromkeys(metadata or (), "metadata")
     reasons |= dict.fromkeys(order, "order") | {name: role for role, name in roles.items() if name}
 
-    names = schema.wanted
     if features := named_features(table, schema):
-        names = features.names
+        names: tuple[str, ...] | None = features.names
     else:
         reasons |= _reasons_to_leave_out(table, schema, reasons)
         features = _chosen_features(table, schema, reasons, key if key_role == "sequence" else None)
-        names = features.names if table.named else names
+        names = features.names if table.named else schema.wanted
     left_out = {n: reasons.get(n, "not chosen") for n in table.types if n not in features.sources}
     if key is None and key_role == "id":
         key, roles["id"] = _id_column(table, schema, left_out)
@@ -215,9 +214,8 @@ def _types_in_text(part: Part, names: list[str], missing: list[str]) -> dict[str
     """The text columns that are meant as numbers, even if a stray word is among them."""
     found = {}
     for name, column in zip(names, part.columns(names).columns, strict=True):
-        cells, counts = (
-            without_unit(without_missing(column, missing).drop_null()).value_counts().flatten()
-        )
+        present = without_missing(column, missing).drop_null()
+        cells, counts = without_unit(present).value_counts().flatten()
         is_numeric = pc.match_substring_regex(cells, NUMBER_LIKE)
         share = (pc.sum(counts.filter(is_numeric)).as_py() or 0) / (pc.sum(counts).as_py() or 1)
         # Names are often whole numbers, and seldom fractions. Digits alone are codes, like 007.
@@ -238,9 +236,9 @@ def _chosen_features(
         raise InputError(f"{table.name} has no column of measurements: {told}")
     features, wanted = features_of(table, schema, used), schema.wanted
     # A model's columns are matched by position in a file without a header, so none is in doubt.
-    may_count = table.from_file and wanted is None
-    if suspects := [name for name in used if may_count or table.types[name] == pa.string()]:
-        table.parts.map(_check_choice, suspects, features, sequence, table.name, may_count).first()
+    file = table.name if table.from_file and wanted is None else None
+    if suspects := [name for name in used if file is not None or table.types[name] == pa.string()]:
+        table.parts.map(_check_choice, suspects, features.missing, sequence, file).first()
     if wanted is not None and len(wanted) != len(features.names):
         raise InputError(
             f"{table.name} has no header and {len(features.names)} columns of numbers; "
@@ -250,14 +248,9 @@ def _chosen_features(
 
 
 def _check_choice(
-    part: Part,
-    names: list[str],
-    features: Features,
-    sequence: str | None,
-    source: str,
-    may_count: bool,
+    part: Part, names: list[str], missing: Sequence[str], sequence: str | None, file: str | None
 ) -> None:
-    """Refuse text among numbers, and a file's whole numbers that count rows or are Unix times."""
+    """Refuse text among numbers; and in a ``file``, whole numbers that count or are Unix times."""
     rows = part.columns([*names, *filter(None, [sequence])])
     for name in names:
         column = rows[name]
@@ -266,11 +259,11 @@ def _check_choice(
         if is_vector(column.type) or (abs(np.modf(first)[0]) > 0).any():
             continue
         try:
-            values = as_numbers(column, name, part.place, features.missing)
+            values = as_numbers(column, name, part.place, missing)
         except InputError as error:
             raise InputError(f"{error}; or {_WAY_OUT}") from None
         known = values[np.isfinite(values)]
-        if not (may_count and len(known)) or (known % 1).any():
+        if file is None or not len(known) or (known % 1).any():
             continue
         steps = np.diff(values)
         if sequence:
@@ -282,7 +275,7 @@ def _check_choice(
         else:
             continue
         raise InputError(
-            f"{source}: column {name!r} {why}; {_WAY_OUT}, or give it a role, such as "
+            f"{file}: column {name!r} {why}; {_WAY_OUT}, or give it a role, such as "
             f"id={name!r} (--id) or, in sequences, order={name!r} (--order)"
         )
 
