@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -45,15 +46,13 @@ def as_array(data: MatrixLike) -> np.ndarray:
         return np.asarray(data)
     if not isinstance(data, Sequence):
         raise InputError(f"the data must be an array, a table or a path, not {type(data).__name__}")
-    try:
+    with suppress(ValueError):
         return np.asarray(data)
-    except ValueError:
-        sizes = [np.size(np.asarray(row, dtype=object)) for row in data]
-        for odd in (row for row, size in enumerate(sizes) if size != sizes[0]):
-            raise InputError(
-                f"row {odd} has {sizes[odd]} values, and row 0 has {sizes[0]}"
-            ) from None
-        raise InputError("the rows hold lists where numbers should be") from None
+    sizes = [np.size(np.asarray(row, dtype=object)) for row in data]
+    for row, size in enumerate(sizes):
+        if size != sizes[0]:
+            raise InputError(f"row {row} has {size} values, and row 0 has {sizes[0]}")
+    raise InputError("the rows hold lists where numbers should be")
 
 
 def as_matrix(data: MatrixLike, place: Place = row_number) -> Matrix:

@@ -14,7 +14,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphsom.data.dataset import Data, Dataset
+from graphsom.data.dataset import Data, Dataset, row_number
 from graphsom.data.items import Items, objects
 from graphsom.data.labels import labelled, row_labels
 from graphsom.data.schema import Schema, find_columns, is_called
@@ -27,7 +27,7 @@ from graphsom.io.fields import holds_sequences, is_field
 from graphsom.io.files import is_path, naming
 from graphsom.io.items import holds_items, items_of
 from graphsom.io.matrices import matrix_for_map
-from graphsom.io.numbers import Notation, is_number, typed
+from graphsom.io.numbers import Notation, as_numbers, is_number, typed
 from graphsom.io.options import choosing, describing, missing_numbers
 from graphsom.io.sequences import sequences_of
 from graphsom.io.table import as_frame, comes_from, is_frame
@@ -95,12 +95,10 @@ def unused_order(data: Data) -> str | None:
     is_one_table = isinstance(data, Sequences) and data.in_table_order is not None
     if not is_one_table or "order" in data.roles:
         return None
-    times = (
-        name
-        for name, why in data.left_out.items()
-        if why == "date" or (why in ("text", "named like a date") and is_called(ORDER_NAMES, name))
-    )
-    return next(times, None)
+    for name, why in data.left_out.items():
+        if why == "date" or (why in ("text", "named like a date") and is_called(ORDER_NAMES, name)):
+            return name
+    return None
 
 
 def skipped_lines(data: Data) -> str:
@@ -158,12 +156,8 @@ def _rows(source: DataLike, schema: Schema, by_row: bool) -> Rows:
     # With these options, the frames are not the rows of the source.
     is_reshaped = "tag" in roles or "layout" in roles or ("audio" in roles and is_path(source))
     wants_sequences = schema.kind == "sequences" or any(role in roles for role in _CUTTING)
-    if (
-        is_reshaped
-        or (wants_sequences and not by_row)
-        or schema.in_time
-        or _comes_as_sequences(source, schema)
-    ):
+    must_cut = is_reshaped or schema.in_time or (wants_sequences and not by_row)
+    if must_cut or _comes_as_sequences(source, schema):
         roles = {name: value for name, value in roles.items() if name != "id"}
         sequences = sequences_of(source, replace(schema, kind="sequences", roles=roles))
         if by_row and is_tabular and not is_reshaped:
@@ -247,10 +241,7 @@ def _with_targets(data: Data) -> Data:
     if labels.type == pa.string():
         labels = typed(pa.chunked_array([labels]), Notation()).combine_chunks()
     if codes and is_number(labels.type):
+        values = as_numbers(labels, "label", row_number)
         # A code such as -99.9 is another number in single precision.
-        kind = labels.type if pa.types.is_floating(labels.type) else pa.float64()
-        is_code = pc.is_in(
-            labels.cast(kind, safe=False), pa.array(codes, pa.float64()).cast(kind, safe=False)
-        )
-        labels = pc.if_else(is_code, None, labels)
+        labels = pc.if_else(np.isin(values, np.array(codes, values.dtype)), None, labels)
     return labelled(data, labels)
