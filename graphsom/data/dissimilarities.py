@@ -50,8 +50,6 @@ class Dissimilarities(Dataset):
     [[0.0, 4.0], [4.0, 0.0]]
     """
 
-    on_disk: bool = False
-
     @classmethod
     def of(cls, matrix: Dataset, info: RowInfo | None) -> Dissimilarities:
         """Take a matrix that is known to be valid, with the ids and labels of all its items."""
@@ -71,7 +69,7 @@ class Dissimilarities(Dataset):
     def kept(self) -> Self:
         """The same matrix, held between passes if it fits. A large file is read anew in each."""
         # The system caches the file as far as it has room, so a copy here would gain little.
-        if self.on_disk and self.nbytes > _SMALL_BYTES and not active_client():
+        if self.sources and self.nbytes > _SMALL_BYTES and not active_client():
             return self
         return super().kept()
 
@@ -221,14 +219,14 @@ def checked_square(matrix: Dissimilarities) -> Dissimilarities:
 
 
 def _refuse_first_row(matrix: Dataset, is_invalid: np.ndarray) -> None:
-    for row in np.flatnonzero(is_invalid)[:1]:
-        values = matrix.rows_at(np.array([row]))[0]
-        column = _worst(values)
-        raise impossible(values[column], *matrix.ids[[row, column]])
+    if len(rows := np.flatnonzero(is_invalid)[:1]):
+        raise _worst_cell(matrix.rows_at(rows), matrix.ids[rows], matrix.ids)
 
 
-def _worst(values: np.ndarray) -> int:
-    return int(np.argmin(np.where(np.isfinite(values), values, -np.inf)))
+def _worst_cell(values: np.ndarray, row_ids: np.ndarray, column_ids: np.ndarray) -> InputError:
+    """The error for the first cell that is not finite, or else for the least."""
+    row, column = divmod(np.where(np.isfinite(values), values, -np.inf).argmin(), len(column_ids))
+    return impossible(values[row, column], row_ids[row], column_ids[column])
 
 
 def _require_symmetry(matrix: Dataset, suspicion: np.ndarray, tolerance: float) -> None:
@@ -270,6 +268,5 @@ def _checked_block(part: tuple[Block, RowInfo], column_ids: np.ndarray) -> Block
     values = block.values
     least, largest = values.min(), values.max()
     if not (np.isfinite(largest) and least >= -_NEGATIVE_ROUNDING * largest):
-        row, column = divmod(_worst(values.ravel()), values.shape[1])
-        raise impossible(values[row, column], info.ids[row].as_py(), column_ids[column])
+        raise _worst_cell(values, info.ids.to_numpy(zero_copy_only=False), column_ids)
     return replace(block, values=np.maximum(values, 0)) if least < 0 else block

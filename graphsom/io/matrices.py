@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from graphsom.data.dataset import Block, Dataset, RowInfo, with_first_rows
+from graphsom.data.dataset import Block, Dataset, with_first_rows
 from graphsom.data.dissimilarities import (
     ROUNDING,
     Dissimilarities,
@@ -30,23 +30,9 @@ from graphsom.data.schema import ROW_NAMES, Schema
 from graphsom.engine import require_memory
 from graphsom.engine.folders import PART_NAME, part_name
 from graphsom.errors import InputError, listed
-from graphsom.io.arrays import (
-    as_array,
-    as_matrix,
-    check_shape_and_kind,
-    vectors_of_array,
-    with_known_shape,
-)
+from graphsom.io.arrays import as_array, as_matrix, vectors_of_array, with_known_shape
 from graphsom.io.features import Features, features_of
-from graphsom.io.files import (
-    File,
-    FileOptions,
-    find_files,
-    is_path,
-    name_of_files,
-    naming,
-    with_sources,
-)
+from graphsom.io.files import File, FileOptions, find_files, name_of_files, naming, with_sources
 from graphsom.io.formats import phylip
 from graphsom.io.formats.registry import format_of
 from graphsom.io.matrix_sheet import matrix_table, plain_square
@@ -54,15 +40,7 @@ from graphsom.io.metadata import described
 from graphsom.io.numbers import mostly_words
 from graphsom.io.options import FILE_OPTIONS, checked, stored_options
 from graphsom.io.pairs import matrix_of_pairs
-from graphsom.io.table import (
-    Part,
-    Table,
-    comes_from,
-    has_column_names,
-    is_frame,
-    is_vector,
-    table_of_frame,
-)
+from graphsom.io.table import Part, Table, comes_from, is_frame, is_vector, table_of_frame
 from graphsom.typing import DataLike, FrameLike, LabelsLike, MatrixLike, Paths, TableLike
 
 
@@ -125,14 +103,13 @@ def read_dissimilarities(
 
 
 def _dissimilarities(source: DataLike, schema: Schema) -> Dissimilarities:
-    matrix, info = _square(_matrix(source, True, schema), schema)
+    matrix = with_sources(_square(source, schema), source)
     if schema.roles.keys() & {"ids", "label", "metadata"}:
-        info = described(info or RowInfo.numbered(0, len(matrix)), schema)
-    square = with_sources(Dissimilarities.of(matrix, info), source)
+        matrix = Dissimilarities.of(matrix, described(matrix.item_info(), schema))
     if isinstance(source, Dissimilarities):
-        return replace(square, on_disk=source.on_disk)
+        return matrix
     roles = {name: each for name, each in stored_options(schema).items() if name != "layout"}
-    return checked_square(replace(square, on_disk=is_path(source), roles=roles))
+    return checked_square(replace(matrix, roles=roles))
 
 
 def matrix_for_map(source: DataLike, schema: Schema) -> Dataset:
@@ -147,9 +124,9 @@ def matrix_for_map(source: DataLike, schema: Schema) -> Dataset:
         return source
     if ids is None:
         return _dissimilarities(source, checked(schema))
-    schema, names = checked(schema), ids.to_pylist()
-    is_shuffled = names != [*range(len(ids))] and {*names} == {*range(len(ids))}
-    if isinstance(source, pd.DataFrame) and is_shuffled and not has_column_names(source):
+    schema, names, positions = checked(schema), ids.to_pylist(), [*range(len(ids))]
+    is_shuffled = names != positions and {*names} == {*positions}
+    if is_shuffled and isinstance(source, pd.DataFrame) and _is_numbered(source.columns):
         raise InputError(
             "the columns 0, 1, 2 may be positions or the map's ids, which are in another order; "
             "pass .to_numpy() to match them by position, or .rename(columns=str) by id"
@@ -176,23 +153,23 @@ def matrix_for_map(source: DataLike, schema: Schema) -> Dataset:
 def _training_matrix(source: DataLike, ids: pa.Array, schema: Schema) -> Dataset | None:
     """The data read as for training, if it is a square matrix of the items with these ids."""
     try:
-        matrix, info = _square(_matrix(source, True, schema), schema)
+        matrix = _square(source, schema)
     except InputError:
         return None
-    if len(matrix) != len(ids) or (info is not None and positions_of(info.ids, ids).null_count):
+    has_others = matrix.info and positions_of(matrix.item_info().ids, ids).null_count
+    if len(matrix) != len(ids) or has_others:
         return None
     # New items can be as many as the old ones, but they are not at zero from them.
-    return (
-        Dissimilarities.of(matrix, info) if matrix.blocks.map(_has_zero_diagonal).first() else None
-    )
+    return matrix if matrix.blocks.map(_has_zero_diagonal).first() else None
 
 
 def _has_zero_diagonal(block: Block) -> bool:
     return not (np.abs(block.values.diagonal()) > ROUNDING * block.values.max()).any()
 
 
-def _square(matrix: Dataset, schema: Schema) -> tuple[Dataset, RowInfo | None]:
-    """The matrix with its columns in the order of its rows, and the ids of its items."""
+def _square(source: DataLike, schema: Schema) -> Dissimilarities:
+    """A square matrix with its columns in the order of its rows. Its cells are not yet checked."""
+    matrix = _matrix(source, True, schema)
     info = None if matrix.info is None else matrix.item_info()
     rows, columns = () if info is None else id_texts(info.ids.to_pylist()), matrix.columns or ()
     require_unique(pa.array(rows, pa.string()), "rows")
@@ -219,7 +196,7 @@ def _square(matrix: Dataset, schema: Schema) -> tuple[Dataset, RowInfo | None]:
         extreme = np.minimum if rule == "min" else np.maximum
         both = (cells + cells.T) / 2 if rule == "mean" else extreme(cells, cells.T)
         matrix = replace(matrix_of(both), skipped=matrix.skipped)
-    return matrix, with_ids(columns) if info is None and columns else info
+    return Dissimilarities.of(matrix, with_ids(columns) if info is None and columns else info)
 
 
 def _only_counts(names: tuple[str, ...]) -> bool:
@@ -282,7 +259,7 @@ def _from_files(files: list[File], square: bool, schema: Schema) -> Dataset:
         return matrix
     known_ids = id_texts(schema.training_ids or ())
     table = matrix_table(kind.sheet(files[0], schema.roles), schema, square, known_ids)
-    return _from_table(table, square, schema)
+    return replace(_from_table(table, square, schema), skipped=table.skipped)
 
 
 def _is_whole_run(files: list[File], required: bool) -> bool:
@@ -309,11 +286,10 @@ def _from_array(data: MatrixLike, square: bool) -> Dataset:
             "a sparse matrix leaves most dissimilarities out; give all of them, "
             "or the items and a metric"
         )
-    if comes_from(data, "dask.array") and data.ndim == 2:
-        array = with_known_shape(data)
-        check_shape_and_kind(array)
-        heights = tuple(stop - first for first, stop in row_spans(*array.shape))
-        return Dataset.like(vectors_of_array(array.rechunk((heights, -1))))
+    data = with_known_shape(data) if comes_from(data, "dask.array") else data
+    if comes_from(data, "dask.array") and data.ndim == 2 and data.size:
+        heights = tuple(stop - first for first, stop in row_spans(*data.shape))
+        return Dataset.like(vectors_of_array(data.rechunk((heights, -1))))
     values = as_array(data)
     is_list = values.ndim == 1 and len(values) > 0
     if is_list and values.dtype.kind in "OSU" and not isinstance(values[0], Real):
@@ -342,7 +318,7 @@ def _expanded(values: np.ndarray) -> np.ndarray:
 
 def _from_numeric_frame(frame: pd.DataFrame) -> Dataset:
     """As `_from_table` would, without taking thousands of columns apart."""
-    rows, columns = (None if axis.equals(pd.RangeIndex(len(axis))) else axis for axis in frame.axes)
+    rows, columns = (None if _is_numbered(axis) else axis for axis in frame.axes)
     # Numbers that merely count the rows are ids all the same when the columns repeat them.
     if (rows is None) != (columns is None) and set(frame.index) == set(frame.columns):
         rows, columns = frame.axes
@@ -350,15 +326,19 @@ def _from_numeric_frame(frame: pd.DataFrame) -> Dataset:
     return matrix_of(as_matrix(values), None if rows is None else with_ids(rows), columns)
 
 
+def _is_numbered(axis: pd.Index) -> bool:
+    return axis.equals(pd.RangeIndex(len(axis)))
+
+
 def _from_table(table: Table, square: bool, schema: Schema, is_whole_run: bool = False) -> Dataset:
     """A list of pairs, or a row an item with its dissimilarities as one list or as many columns."""
     own = [name for name in table.types if table.aside.get(name) != "partition key"]
     index = [name for name in own if table.aside.get(name) == "index" or name == ROW_NAMES]
     lists = [name for name in own if is_vector(table.types[name])]
-    layout, skipped = schema.roles.get("layout"), table.skipped
+    layout = schema.roles.get("layout")
     may_be_pairs = not lists and layout in (None, "pairs")
     if may_be_pairs and (matrix := matrix_of_pairs(table, own, index, square, schema.roles)):
-        return replace(matrix, skipped=skipped)
+        return matrix
     if layout == "pairs" or len(lists) > 1:
         raise InputError(
             "a list of pairs has two names and a number in each row, "
@@ -391,9 +371,8 @@ def _from_table(table: Table, square: bool, schema: Schema, is_whole_run: bool =
     values = features.read(table.parts.first())
     is_one_line = layout is None and info is None and 1 in values.shape and values.any()
     if square and (layout == "condensed" or is_one_line):
-        return replace(matrix_of(_expanded(values.ravel())), skipped=skipped)
-    values = _with_both_halves(values) if square else values
-    return replace(matrix_of(values, info, names), skipped=skipped)
+        return matrix_of(_expanded(values.ravel()))
+    return matrix_of(_with_both_halves(values) if square else values, info, names)
 
 
 def _id_columns(table: Table, names: list[str], index: list[str]) -> list[str]:

@@ -146,7 +146,7 @@ def _cut_down(matrix: Dissimilarities, positions: np.ndarray) -> Dissimilarities
     # Of lazy rows, a large selection is not gathered.
     rows = Vectors.like(matrix.take_columns(positions), info=None, lazy=True)[positions]
     named = Dissimilarities.of(rows, matrix.item_info().take(positions))
-    return replace(named, lazy=matrix.lazy, on_disk=matrix.on_disk).kept()
+    return replace(named, lazy=matrix.lazy).kept()
 
 
 def node_sums(
