@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import math
 import os
 import re
 import time
@@ -167,35 +168,27 @@ def _changed_files(
         with suppress(FileNotFoundError):
             if path.is_file() and not HIDDEN.search(str(path.relative_to(folder))):
                 now[path] = (status := path.stat()).st_mtime_ns, status.st_size
-    changed = [path for path in now if stamps.get(path) != now[path]]
-    moved = [
-        name
-        for name in cursors
-        if Path(name) not in now or (Path(name) in changed and not _fits(Path(name), cursors[name]))
-    ]
-    rotated_at = []
+    same = {str(path) for path in now if stamps.get(path) == now[path]}
+    moved = [name for name in cursors if name not in same and not _fits(Path(name), cursors[name])]
+    rotated_at = math.inf
     for cursor in [cursors.pop(name) for name in moved]:
         for path in (path for path in now if str(path) not in cursors and _fits(path, cursor)):
-            cursors[str(path)] = cursor
-            rotated_at.append(now[path][0])
+            cursors[str(path)], rotated_at = cursor, min(rotated_at, now[path][0])
             break
     for path in (path for path in now if str(path) not in cursors):
         # A file may have been rotated more than once since it was read.
-        is_later = path.name.startswith(source.name) and now[path][0] > min(
-            rotated_at, default=2**63
-        )
+        is_later = path.name.startswith(source.name) and now[path][0] > rotated_at
         if path == source or ((source == folder or is_later) and _TEXT.search(path.name)):
             cursors[str(path)] = Cursor()
         elif source == folder and path not in stamps:
             warn(f"passing over {path}, which is not named like CSV or JSON lines")
-    if not changed:
+    if len(same) == len(now):
         return []
     stamps.clear()
     stamps.update(now)
-    unread = [Path(name) for name, cursor in cursors.items() if cursor.offset < now[Path(name)][1]]
-    return sorted(
-        unread, key=lambda path: natural_order(str(path)) if source == folder else now[path]
-    )
+    followed = (path for path in now if str(path) in cursors)
+    unread = [path for path in followed if cursors[str(path)].offset < now[path][1]]
+    return sorted(unread, key=lambda p: natural_order(str(p)) if source == folder else now[p])
 
 
 def _fits(path: Path, cursor: Cursor) -> bool:
@@ -212,19 +205,17 @@ def _digest(file: BinaryIO, offset: int) -> str:
 
 def _first_time(path: Path, schema: Schema) -> float:
     """When a file's frames begin, since the order of the names need not be that of the times."""
-    with warnings.catch_warnings(action="ignore"), suppress(InputError):
-        for frames in next(_new_frames(path, schema, {str(path): Cursor()}, False, 2**16), [])[:1]:
+    with warnings.catch_warnings(action="ignore"), suppress(InputError, FileNotFoundError):
+        with path.open("rb") as file:
+            lines = [line for line in file.readlines(2**16) if line.endswith(b"\n")]
+        for frames in Dialect(str(path), lines[:_HEAD_LINES], schema).read(lines, 1):
             if (times := frames.row_info().first().times) is not None:
                 return float(getattr(first := times.to_pandas().min(), "value", first))
     return 0
 
 
 def _new_frames(
-    path: Path,
-    schema: Schema,
-    cursors: dict[str, Cursor],
-    is_finished: bool,
-    size: int = _BYTES_AT_ONCE,
+    path: Path, schema: Schema, cursors: dict[str, Cursor], is_finished: bool
 ) -> Iterator[list[Sequences]]:
     """The frames beyond a file's cursor. Until the file is finished, an unended line waits."""
     with suppress(FileNotFoundError), path.open("rb") as file:
@@ -234,7 +225,8 @@ def _new_frames(
             return  # It has been rotated this very moment, which the next look will find.
         while True:
             file.seek(offset)
-            if not (lines := [e for e in file.readlines(size) if is_finished or e.endswith(b"\n")]):
+            lines = file.readlines(_BYTES_AT_ONCE)
+            if not (lines := [line for line in lines if is_finished or line.endswith(b"\n")]):
                 return
             frames = [*dialect.read(lines, n_lines + 1)]
             offset, n_lines = offset + sum(map(len, lines)), n_lines + len(lines)
