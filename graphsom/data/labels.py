@@ -6,7 +6,7 @@ learns from it, and no score counts it.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sized
 from dataclasses import replace
 from itertools import pairwise
 from numbers import Real
@@ -163,13 +163,9 @@ def _own_column(info: RowInfo, name: object) -> pa.ChunkedArray | None:
 def for_items(values: Values, data: Data, what: str = "label") -> pa.Array:
     """A caller's values, paired with the rows, sequences or items of the data."""
     column = _as_column(_paired(_in_memory(values, what), data, what), what)
-    if len(column) != len(data):
-        things = {Sequences: "sequences", Vectors: "rows"}.get(type(data), "items")
-        is_table = things == "sequences" and len(data) == 1
-        hint = "; a table is one sequence: for a series in each row, pass a list of the rows"
-        raise InputError(
-            f"there are {len(data):,} {things} and {len(column):,} {what}s" + hint * is_table
-        )
+    is_table = isinstance(data, Sequences) and len(data) == 1
+    hint = "; a table is one sequence: for a series in each row, pass a list of the rows"
+    _require_one_each(column, data, f"{what}s" + hint * is_table)
     return column
 
 
@@ -184,10 +180,7 @@ def for_rows(values: Values, data: Data, what: str = "label") -> pa.Array:
     is_dict = isinstance(given, Mapping)
     if np.ndim(next(iter(given.values() if is_dict else given), 0)):
         lists = [np.ravel(np.asarray(each, object)) for each in _paired(given, data, what)]
-        if len(lists) != len(data):
-            raise InputError(
-                f"there are {len(data):,} sequences and {len(lists):,} lists of {what}s"
-            )
+        _require_one_each(lists, data, f"lists of {what}s")
         for at in np.flatnonzero(data.lengths != [len(each) for each in lists])[:1]:
             raise InputError(
                 f"{data.name_of(at)} has {data.lengths[at]:,} frames and {len(lists[at]):,} {what}s"
@@ -197,12 +190,14 @@ def for_rows(values: Values, data: Data, what: str = "label") -> pa.Array:
         data.require_table_order(f"a flat list of {what}s", "give a list for each sequence")
         return _as_column(given, what)
     column = _as_column(_paired(given, data, what), what)
-    if len(column) != len(data):
-        raise InputError(
-            f"there are {data.n_rows:,} frames in {len(data):,} sequences, "
-            f"and {len(column):,} {what}s"
-        )
+    _require_one_each(column, data, f"{what}s, for {data.n_rows:,} frames")
     return column.take(np.repeat(np.arange(len(data)), data.lengths))
+
+
+def _require_one_each(given: Sized, data: Data, what: str) -> None:
+    if len(given) != len(data):
+        things = {Sequences: "sequences", Vectors: "rows"}.get(type(data), "items")
+        raise InputError(f"there are {len(data):,} {things} and {len(given):,} {what}")
 
 
 def _in_memory(values: Values, what: str) -> Any:

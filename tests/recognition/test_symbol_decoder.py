@@ -84,7 +84,7 @@ def test_tiny_data_and_wild_frames_give_known_symbols(labels):
         ({}, None, "no labels"),
         ({}, [list("aab"), list("a")], "sequence 1 has 2 frames and 1 labels"),
         ({}, [list("aab")], "2 sequences and 1 lists"),
-        ({}, ["a", "b", "a"], "5 frames in 2 sequences, and 3 labels"),
+        ({}, ["a", "b", "a"], "2 sequences and 3 labels, for 5 frames"),
         ({"states": 0}, list("aabab"), "states must be"),
         ({"transition_weight": -1}, list("aabab"), "transition_weight must be"),
         ({"transition_weight": (1, 2)}, list("aabab"), "transition_weight must be"),
