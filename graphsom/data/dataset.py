@@ -76,7 +76,7 @@ class Block:
         return rows[np.isnan(self.values[rows]).all(axis=1)]
 
     def take(self, rows: np.ndarray) -> Block:
-        """Some of the rows, in ascending order."""
+        """Some of the rows. Those of sequences must be in ascending order."""
         starts = None if self.starts is None else np.unique(np.searchsorted(rows, self.starts))
         weights = None if self.weights is None else self.weights[rows]
         return Block(self.values[rows], 0, self.has_missing, starts, weights)
@@ -293,7 +293,7 @@ class Dataset(Data):
         """The number of rows; for sequences, of frames."""
         return sum(self.block_rows)
 
-    @property
+    @cached_property
     def block_starts(self) -> np.ndarray:
         """The first row of each block, and then the number of rows."""
         return starts_of(self.block_rows)

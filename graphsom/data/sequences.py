@@ -114,7 +114,7 @@ class Sequences(Rows):
     def __getitem__(self, key: Index) -> Any:
         chosen = chosen_positions(key, len(self))
         if isinstance(chosen, int):
-            block = self._block(int(self._block_firsts.searchsorted(chosen, side="right")) - 1)
+            block = self._block_at(self.starts[chosen])
             first = self.starts[chosen] - block.first_row
             return block.values[first : first + self.lengths[chosen]]
         lengths = self.lengths[chosen]

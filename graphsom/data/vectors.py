@@ -79,12 +79,11 @@ class Rows(Dataset):
         shares = Partitions.split(weights, self.block_rows)
         return replace(self, blocks=self.blocks.zip(shares).map(_with_weights))
 
-    def _block(self, number: int) -> Block:
-        """One block, in this process. Asking for it again costs nothing."""
-        if self._cached_blocks.in_memory:
-            return self._cached_blocks.parts[number]
+    def _block_at(self, row: int) -> Block:
+        """The block that has a row, in this process. Asking for it again costs nothing."""
+        number = int(self.block_starts.searchsorted(row, side="right")) - 1
         if (block := self._last_block.get(number)) is None:
-            (block,) = self.blocks.select([number]).gather()
+            block = self._cached_blocks.select([number]).first()
             self._last_block.clear()
             self._last_block[number] = block
         return block
@@ -112,9 +111,7 @@ class Rows(Dataset):
         )
         back = np.argsort(order)
         values, weights = joined(blocks.gather())
-        block = Block(
-            values[back], starts=starts, weights=None if weights is None else weights[back]
-        )
+        block = replace(Block(values, weights=weights).take(back), starts=starts)
         every = RowInfo.concatenate(info.gather()).take(back)
         return replace(self, blocks=Partitions([block]), info=Partitions([every])).in_even_blocks()
 
@@ -151,7 +148,7 @@ class Vectors(Rows):
         rows = chosen_positions(key, len(self))
         if not isinstance(rows, int):
             return self._with_rows(rows)
-        block = self._block(int(np.searchsorted(self.block_starts, rows, side="right")) - 1)
+        block = self._block_at(rows)
         return dense(block.values[[rows - block.first_row]])[0]
 
     def __iter__(self) -> Iterator[np.ndarray]:
