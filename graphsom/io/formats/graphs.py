@@ -35,13 +35,11 @@ def _with_defaults_filled_in(root: ElementTree.Element) -> ElementTree.Element:
     for key in root.findall("{*}key"):
         for default in key.findall("{*}default"):
             key.remove(default)
+            default.tag, default.attrib = key.tag[:-3] + "data", {"key": key.attrib["id"]}
             kinds = ("node", "edge") if key.get("for", "all") == "all" else (key.get("for"),)
             for owner in (each for kind in kinds for each in root.findall(f".//{{*}}{kind}")):
                 if all(data.get("key") != key.get("id") for data in owner.findall("{*}data")):
-                    owner.append(
-                        default.makeelement(key.tag[:-3] + "data", {"key": key.attrib["id"]})
-                    )
-                    owner[-1].text = default.text
+                    owner.append(default)
     for owner in root.iter():
         for data in owner.findall("{*}data"):
             data.text = (data.text or "").strip()

@@ -4,7 +4,7 @@ import re
 
 from graphsom.errors import InputError
 from graphsom.io.files import File, Options
-from graphsom.io.header import Header, Row
+from graphsom.io.header import Header
 from graphsom.io.numbers import is_number_like
 from graphsom.io.sheet import Sheet
 
@@ -24,7 +24,8 @@ def recognizes_som_pak(head: bytes) -> bool:
 
 def read_som_pak(file: File, options: Options) -> Sheet:
     """A row a vector, with ``x`` for a missing value, and then its labels."""
-    lines = _split_lines(file, options)
+    every = enumerate(map(str.split, file.lines(options.get("encoding"))), 1)
+    lines = [(line, cells) for line, cells in every if cells]
     (_, first), *rows = [(line, cells) for line, cells in lines if not cells[0].startswith("#")]
     stated = {cells[0]: cells[1:] for _, cells in lines if cells[0] in ("#n", "#l")}
     width = int(first[0])
@@ -40,35 +41,24 @@ def read_som_pak(file: File, options: Options) -> Sheet:
     for _, cells in rows:
         cells[:width] = ["NA" if cell == "x" else cell for cell in cells[:width]]
         cells += [""] * (len(titles) - len(cells))
-    header = Header(titles, named="#n" in stated)
-    return Sheet(
-        str(file), rows.__iter__, header=header, aside=dict.fromkeys(labels, "marked as a label")
-    )
+    header, aside = Header(titles, named="#n" in stated), dict.fromkeys(labels, "marked as a label")
+    return Sheet(str(file), rows.__iter__, header=header, aside=aside)
 
 
 def read_lrn(file: File, options: Options) -> Sheet:
     """Four lines that start with ``%`` give the rows, the columns, their types and their names."""
-    lines = [(line, cells) for line, cells in _split_lines(file, options) if cells[0][0] != "#"]
-    stated = [" ".join(cells)[1:].split() for _, cells in lines if cells[0][0] == "%"]
-    rows = [row for row in lines if row[1][0][0] != "%"]
-    if len(stated) != 4 or stated[0] != [str(len(rows))]:
+    lines = [line.strip() for line in file.lines(options.get("encoding"))]
+    stated = [text[1:].strip() for text in lines if text.startswith("%")]
+    rows = [(n, text.split()) for n, text in enumerate(lines, 1) if text and text[0] not in "#%"]
+    if len(stated) != 4 or stated[0] != str(len(rows)):
         raise InputError(
             f"{file} has {len(rows):,} rows, and not the four % lines that announce them"
         )
-    types, names = stated[2:]
+    types, names = stated[2].split(), stated[3].split()
     if len(names) != len(types):  # Names with spaces in them are parted by tabs.
-        text = file.utf8(options.get("encoding")).decode()
-        names = [name.strip() for name in re.findall(r"(?m)^\s*%(.*)", text)[3].strip().split("\t")]
+        names = [name.strip() for name in stated[3].split("\t")]
     if len(names) != len(types):
         raise InputError(f"{file} has {len(types)} types of columns and {len(names)} names")
-    aside = {
-        name: _NOT_MEASURED[kind]
-        for name, kind in zip(names, types, strict=True)
-        if kind in _NOT_MEASURED
-    }
+    kinds = dict(zip(names, types, strict=True))
+    aside = {name: _NOT_MEASURED[kind] for name, kind in kinds.items() if kind in _NOT_MEASURED}
     return Sheet(str(file), rows.__iter__, header=Header(names), aside=aside)
-
-
-def _split_lines(file: File, options: Options) -> list[Row]:
-    lines = file.lines(options.get("encoding"))
-    return [(number, line.split()) for number, line in enumerate(lines, 1) if line.strip()]

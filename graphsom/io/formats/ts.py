@@ -15,6 +15,7 @@ from graphsom.io.arrays import sequences_of_arrays, with_file_roles
 from graphsom.io.files import File, name_of_files
 from graphsom.io.numbers import Notation, typed
 
+_LABELLED = re.compile(r"(?i)@(class|target)label\s+true")
 _STAMP = re.compile(r"\(\s*([^()]*?)\s*,[^(),]*\)")
 
 
@@ -30,12 +31,8 @@ def read_sequences(files: list[File], schema: Schema) -> Sequences:
     arrays, names, labels = [], [], []
     for file in files:
         lines = enumerate(map(str.strip, file.lines(schema.roles.get("encoding"))), 1)
-        header = " ".join(
-            " ".join(line.lower().split())
-            for _, line in takewhile(lambda row: row[1].lower() != "@data", lines)
-            if line.startswith("@")
-        )
-        is_labelled = re.search(r"@(class|target)label true", header)
+        header = [line for _, line in takewhile(lambda row: row[1].lower() != "@data", lines)]
+        is_labelled = any(map(_LABELLED.match, header))
         for number, line in lines:
             if not line or line.startswith("#"):
                 continue
