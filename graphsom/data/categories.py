@@ -8,12 +8,11 @@ a model has to store.
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from graphsom.data.schema import find_columns, folded
+from graphsom.data.schema import find_columns, folded, folded_positions
 from graphsom.errors import listed, warn
 
 
@@ -38,9 +37,7 @@ def find_categories(column: str, values: Sequence[str], categories: Sequence[str
 
     Letter case and outer spaces count only where they tell two categories apart.
     """
-    counts = Counter(map(folded, categories))
-    loose = {folded(each): at for at, each in enumerate(categories) if counts[folded(each)] == 1}
-    exact = {each: at for at, each in enumerate(categories)}
+    exact, loose = {each: at for at, each in enumerate(categories)}, folded_positions(categories)
     found = [exact.get(v, exact.get(v.strip(), loose.get(folded(v), -1))) for v in values]
     if unseen := [v for v, at in zip(values, found, strict=True) if at < 0 and v.strip()]:
         warn(

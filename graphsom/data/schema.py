@@ -1,7 +1,7 @@
 """What a model expects of its data, and how columns are found by name."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
@@ -100,25 +100,21 @@ class Schema:
                 self.grid.check_stored(self.n_columns)
 
 
-def find_columns(wanted: Iterable[str], names: Sequence[str]) -> list[int | None]:
+def find_columns(wanted: Sequence[str], names: Sequence[str]) -> list[int | None]:
     """The position of each wanted name, or None.
 
     Letter case and outer spaces count only where they tell two columns apart.
     """
     exact = {name: position for position, name in enumerate(names)}
-    loose = defaultdict(list)
-    for position, name in enumerate(names):
-        loose[folded(name)].append(position)
-    wanted = list(wanted)
-    taken = {exact[name] for name in wanted if name in exact}
+    asked = set(wanted)
+    loose = {fold: at for fold, at in folded_positions(names).items() if names[at] not in asked}
+    return [exact.get(name, loose.get(folded(name))) for name in wanted]
 
-    def position_of(name: str) -> int | None:
-        if name in exact:
-            return exact[name]
-        alike = loose[folded(name)]
-        return alike[0] if len(alike) == 1 and alike[0] not in taken else None
 
-    return [position_of(name) for name in wanted]
+def folded_positions(names: Sequence[str]) -> dict[str, int]:
+    """The position of each name by its `folded` form, unless another name has that form too."""
+    counts = Counter(folds := [*map(folded, names)])
+    return {fold: at for at, fold in enumerate(folds) if counts[fold] == 1}
 
 
 def require_columns(
