@@ -141,16 +141,8 @@ def _vertices(source: GraphLike) -> Items:
         of_edges = {name: source.es[name] for name in source.es.attributes()}
         names, ends = of_vertices.pop("name", [*range(source.vcount())]), source.get_edgelist()
     info = with_ids(names)
-    numbers = {
-        name: np.array(values, dtype=np.float64)
-        for name, values in of_edges.items()
-        if _all_are(values, Real)
-    }
-    metadata = {
-        name: values
-        for name, values in of_vertices.items()
-        if any(_all_are(values, kind) for kind in (str, bool, float, int | np.integer))
-    }
+    numbers = {name: np.array(cells, float) for name, cells in _holding(of_edges, Real).items()}
+    metadata = _holding(of_vertices, str, bool, float, int | np.integer)
     graph = Graph(info.ids, np.array(ends, dtype=np.int64).reshape(-1, 2), numbers)
     info = replace(info, metadata=pa.table(metadata) if metadata else None)
     return Items(values=objects(info.ids.to_pylist()), info=info, graph=graph)
@@ -161,5 +153,10 @@ def _columns(records: list[dict[Hashable, object]]) -> dict[str, list[object]]:
     return {str(name): [record.get(name) for record in records] for name in names}
 
 
-def _all_are(values: list[object], kind: type | UnionType) -> bool:
-    return all(value is None or isinstance(value, kind) for value in values)
+def _holding(columns: dict[str, list[object]], *kinds: type | UnionType) -> dict[str, list[object]]:
+    """The columns whose values, where they have any, are all of one of these kinds."""
+
+    def is_uniform(cells: list[object]) -> bool:
+        return any(all(cell is None or isinstance(cell, kind) for cell in cells) for kind in kinds)
+
+    return {name: cells for name, cells in columns.items() if is_uniform(cells)}
