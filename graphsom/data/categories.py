@@ -5,8 +5,6 @@ or with one that has no indicator, all are NaN. The names of the indicators are 
 a model has to store.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Sequence
 

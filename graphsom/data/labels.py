@@ -4,8 +4,6 @@ A missing label (None or NaN) always means that the row has none. It casts no vo
 learns from it, and no score counts it.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sized
 from dataclasses import replace
 from itertools import pairwise
@@ -335,9 +333,8 @@ def accuracy(predicted: np.ndarray, labels: pa.Array, weights: np.ndarray | None
     known = is_labelled(labels)
     guesses, truths = numbered(np.asarray(predicted)[known]), numbered(labels.filter(known))
     texts = [np.array([*map(label_text, names.tolist())])[at] for names, at in (guesses, truths)]
-    return float(
-        np.average(texts[0] == texts[1], weights=None if weights is None else weights[known])
-    )
+    weights = None if weights is None else weights[known]
+    return float(np.average(texts[0] == texts[1], weights=weights))
 
 
 # Counting by node

@@ -1,7 +1,5 @@
 """Rows of measurements: what `Vectors` are, and what `Sequences` share with them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Follow a log as it is written: a growing file, a folder of new files, or standard input."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import math

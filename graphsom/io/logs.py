@@ -29,14 +29,12 @@ def sequences_of_log(table: Table, schema: Schema) -> Sequences:
     """The frames of each sequence, in order. They stay lazy if the table is."""
     gap, wanted = schema.roles.get("max_gap"), as_names(schema.roles.get("order", ()))
     # The command splits its option at commas, which one name may hold.
-    order = tuple(
-        table.own_names([", ".join(wanted)] if wanted else [], True) or table.own_names(wanted)
-    )
+    as_one = table.own_names([", ".join(wanted)] if wanted else [], may_lack=True)
+    order = tuple(as_one or table.own_names(wanted))
     if FILE_COLUMN in table.aside and not (role_column(table, schema, "sequence") or gap):
         schema = replace(schema, roles={**schema.roles, "sequence": FILE_COLUMN})
-    keys = KeyColumns(
-        role_column(table, schema, "sequence"), order, gap, schema.roles.get("time_format")
-    )
+    sequence = role_column(table, schema, "sequence")
+    keys = KeyColumns(sequence, order, gap, schema.roles.get("time_format"))
     if "tag" in schema.roles:
         table = _pivoted(table, schema, keys)
     times = [n for n, kind in table.readable.items() if pa.types.is_temporal(kind)]
@@ -75,10 +73,8 @@ def require_room(n_frames: int, row_bytes: float, lazy: bool) -> None:
     """Refuse a sequence that does not fit in memory, or in one worker's."""
     require = require_task_memory if lazy and active_client() else require_memory
     # Besides the frames, there are the keys that order them, and a scaled copy in training.
-    job = f"a sequence of {n_frames:,} frames"
-    require(
-        n_frames * (2 * row_bytes + 32), job, "cut it up with a sequence column or with max_gap"
-    )
+    nbytes, job = n_frames * (2 * row_bytes + 32), f"a sequence of {n_frames:,} frames"
+    require(nbytes, job, "cut it up with a sequence column or with max_gap")
 
 
 def _without_copies(table: Table, keys: list[str], features: Features) -> Table:
@@ -125,9 +121,8 @@ def _pivoted(table: Table, schema: Schema, keys: KeyColumns) -> Table:
     turns = by_time.groupby([by_time, sensors]).cumcount()
     times = by_time.groupby([by_time, turns], sort=False).ngroup()
     firsts = np.flatnonzero(~times.duplicated())
-    require_memory(
-        16 * len(firsts) * len(tags), f"a column for each of {len(tags):,} tags", "check tag="
-    )
+    job = f"a column for each of {len(tags):,} tags"
+    require_memory(16 * len(firsts) * len(tags), job, "check tag=")
     readings, words = np.full((len(tags), len(firsts)), np.nan), missing_words(schema.roles)
     readings[sensors, times] = as_numbers(rows[value], value, lambda row: place(lines[row]), words)
     wide = pa.table([*rows.select(names).take(firsts).columns, *readings], [*names, *tags])

@@ -214,13 +214,10 @@ def _plain(name: str) -> str:
 
 def _unmatched(row_names: Sequence[str], column_names: Sequence[str]) -> str:
     rows, columns = set(row_names), set(column_names)
-    lacking = {
-        "column": [name for name in row_names if name not in columns],
-        "row": [name for name in column_names if name not in rows],
-    }
-    return "".join(
-        f"; no {what} for {listed(names, 3)}" for what, names in lacking.items() if names
-    )
+    no_column = listed([name for name in row_names if name not in columns], 3)
+    no_row = listed([name for name in column_names if name not in rows], 3)
+    lacking = {"column": no_column, "row": no_row}
+    return "".join(f"; no {what} for {names}" for what, names in lacking.items() if names)
 
 
 def _matrix(source: DataLike, square: bool, schema: Schema) -> Dataset:
@@ -378,9 +375,8 @@ def _from_table(table: Table, square: bool, schema: Schema, is_whole_run: bool =
 def _id_columns(table: Table, names: list[str], index: list[str]) -> list[str]:
     """The columns that could name the rows, the likeliest first."""
     # Text among numbers is a stray word. The first column may be names that look like numbers.
-    texts = [
-        name for name in names if table.types[name] == pa.string() and name not in table.faults
-    ]
+    readable = table.readable
+    texts = [name for name in names if readable.get(name) == pa.string()]
     if texts:
         seen = table.parts.map(Part.columns, texts).first()
         texts = [name for name in texts if mostly_words(seen[name], name == names[0])]

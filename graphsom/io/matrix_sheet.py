@@ -124,9 +124,8 @@ def _is_header_of_numbers(
         return counts or (len(known_ids) > 0 and {*known_ids} <= {*first})
     if any(_has_zero_diagonal([first, *below], shift) for shift in (0, 1)):
         return False
-    return all(map(str.isdecimal, names)) and any(
-        _has_zero_diagonal(below, shift) for shift in (0, 1)
-    )
+    is_square_below = any(_has_zero_diagonal(below, shift) for shift in (0, 1))
+    return is_square_below and all(map(str.isdecimal, names))
 
 
 def _titles(header: list[str], body: list[list[str]], width: int, square: bool) -> list[str]:

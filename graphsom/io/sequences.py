@@ -155,10 +155,9 @@ def read_audio(
     recognition in continuously spoken sentences", IEEE Trans. ASSP 28(4), 1980.
     """
     audio = {"window": window, "step": step, "coefficients": coefficients}
-    roles = {"label": label, "metadata": metadata, "metadata_id": metadata_id}
-    schema = checked(
-        Schema("sequences", roles=roles | {"audio": audio | {"sample_rate": sample_rate}})
-    )
+    roles: dict[str, object] = {"label": label, "metadata": metadata, "metadata_id": metadata_id}
+    roles["audio"] = audio | {"sample_rate": sample_rate}
+    schema = checked(Schema("sequences", roles=roles))
     if not (files := [file for file in find_files(source) if file.suffix == ".wav"]):
         raise InputError(f"there are no WAV files in {source}")
     sequences = wav.read_cepstra(files, schema)
@@ -220,9 +219,8 @@ def _of_list(items: list[MatrixLike | FrameLike], schema: Schema) -> Sequences:
     rows = vectors_of_table(joined_tables([*tables.values()], "the tables"), schema)
     ends = np.cumsum([sum(table.part_rows) for table in tables.values()])
     frames = dict(zip(tables, np.split(rows.to_numpy(), ends[:-1]), strict=True))
-    sequences = sequences_of_arrays(
-        [frames.get(*each) for each in enumerate(items)], is_padded=False
-    )
+    arrays = [frames.get(at, item) for at, item in enumerate(items)]
+    sequences = sequences_of_arrays(arrays, is_padded=False)
     return replace(
         sequences, columns=rows.columns, left_out=rows.left_out, categories=rows.categories
     )

@@ -60,9 +60,8 @@ def _table(
         return as_matrix(take(wanted)) if positions.keys() >= {*wanted} else None
 
     kind = pa.float32() if matrix.dtype == np.float32 else pa.float64()
-    types, faults = common_types(
-        [pa.schema([*((each, kind) for each in names), *rest.schema])], [name]
-    )
+    schema = pa.schema([*((each, kind) for each in names), *rest.schema])
+    types, faults = common_types([schema], [name])
     part = Part(matrix.shape[0], batches, place, matrix_of)
     return Table(name, types, Partitions([part]), (part.n_rows,), aside=aside, faults=faults)
 
@@ -92,9 +91,8 @@ def read_fcs(files: list[File], schema: Schema) -> Table:
     samples = pa.table({column: pa.array(stems).take(np.repeat(np.arange(len(files)), sizes))})
     place = partial(place_among, [partial("{}, event {}".format, f) for f in files], sizes)
     matrix = in_order[0] if len(files) == 1 else np.concatenate(in_order)
-    table = _table(
-        name_of_files(files), matrix, names, samples, aside | {column: "file name"}, place
-    )
+    aside[column] = "file name"
+    table = _table(name_of_files(files), matrix, names, samples, aside, place)
     return replace(table, types=table.types | {name: types[name] for name in faults}, faults=faults)
 
 

@@ -4,8 +4,6 @@ Nothing in such a file says whether it is square or triangular, or where a name 
 layout is tried, and the one that fits the number of distances in every row is taken.
 """
 
-from __future__ import annotations
-
 import re
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
