@@ -43,11 +43,12 @@ def test_som_pak_and_the_som_toolbox(saved):
         read_vectors(saved("2\n1.5 2.5\n3.5\n", "w.dat"))
 
 
-def test_esom(saved):
+@pytest.mark.parametrize("line_end", ["\n", "\r"])
+def test_esom(saved, line_end):
     text = (
         "# two\n% 2\n% 4\n% 9\t1\t0\t1\n% Key\tleaf size\tspare\tage\n4\t0.5\t9\t3\n7\t1.5\t9\t1\n"
     )
-    found = read_vectors(saved(text, "leaves.lrn"))
+    found = read_vectors(saved(text.replace("\n", line_end), "leaves.lrn"))
     assert (found.columns, found.ids.tolist()) == (("leaf size", "age"), [4, 7])
     assert found.to_numpy().tolist() == [[0.5, 3], [1.5, 1]]
     with pytest.raises(InputError, match="has 1 rows"):
