@@ -113,30 +113,21 @@ class Partitions(Generic[T]):
     def zip(self, *others: Partitions[Any]) -> Partitions[tuple[Any, ...]]:
         """Tuples of the parts at the same position in this and the other partitions."""
         every = (self, *others)
-        rows = list(zip(*(each.parts for each in every), strict=True))
-        if all(each.in_memory for each in every):
-            return Partitions(rows)
-        graph = {key: task for each in every for key, task in each.graph.items()}
-        parts = [Task(None, _as_tuple, *row) for row in rows]
-        return Partitions(parts, graph, all(each.local for each in every))
+        return _tuples(zip(*(each.parts for each in every), strict=True), every)
 
     def group(self, groups: Iterable[Iterable[int]]) -> Partitions[tuple[T, ...]]:
         """One part for each group of positions: the tuple of the parts there.
 
         A lazy part that is in several groups is computed once for each.
         """
-        members = [tuple(self.parts[position] for position in group) for group in groups]
-        if self.in_memory:
-            return Partitions(members)
-        parts = [Task(None, _as_tuple, *each) for each in members]
-        return Partitions(parts, self.graph, self.local)
+        return _tuples((tuple(self.parts[at] for at in group) for group in groups), [self])
 
     def gather(self) -> list[T]:
         """Compute every part and bring it to this process."""
         if self.in_memory:
             return list(self.parts)
         if not self._bypasses_dask:
-            return scheduler.compute(*self._keyed())
+            return scheduler.compute(*self._keyed("part"))
         shared = {key: kept.args[0] for key, kept in self.graph.items()}
         if self._runs_inline:
             return [self.parts[0](shared)]
@@ -167,17 +158,20 @@ class Partitions(Generic[T]):
         if self._runs_inline:
             return self.gather()[0]
         if self._bypasses_dask:
-            return _call(_fold, combine, *self.gather())
-        graph, keys = self._branches_folded(combine)
+            return _call(reduce, combine, self.gather())
+        # A run that is a whole branch needs no task besides the one that adds it up.
+        short_runs = [run for run in runs_of_parts(len(self)) if len(run) < _TREE_WIDTH]
+        graph, terms = self._in_runs("part", Task, short_runs)
         # On threads, the caller makes the last combination itself and saves a task.
         at_the_top = 1 if scheduler.active_client() else _TREE_WIDTH
-        while len(keys) > at_the_top:
-            name = _new_name("combine")
-            branches = [keys[at : at + _TREE_WIDTH] for at in range(0, len(keys), _TREE_WIDTH)]
-            keys = [(name, number) for number in range(len(branches))]
-            for key, branch in zip(keys, branches, strict=True):
-                graph[key] = Task(key, _call, _fold, combine, *map(TaskRef, branch))
-        return _call(_fold, combine, *scheduler.compute(graph, keys))
+        while True:
+            branches = [terms[at : at + _TREE_WIDTH] for at in range(0, len(terms), _TREE_WIDTH)]
+            # Nested, so that a task holds the sum so far and one more, and not all eight.
+            sums = [reduce(partial(Task, None, _call, combine), branch) for branch in branches]
+            graph, keys = Partitions(sums, graph)._keyed("combine")
+            if len(keys) <= at_the_top:
+                return _call(reduce, combine, scheduler.compute(graph, keys))
+            terms = [TaskRef(key) for key in keys]
 
     def kept(self, nbytes: int) -> Partitions[T]:
         """The same parts, held in memory for repeated passes if their ``nbytes`` fit there."""
@@ -198,39 +192,27 @@ class Partitions(Generic[T]):
 
         They hold nothing on a cluster, and can be computed after its client has closed.
         """
-        graph, keys = self._keyed()
+        graph, keys = self._keyed("part")
         graph |= {key: node.plain(key) for key, node in graph.items() if isinstance(node, Kept)}
         return [Delayed(key, graph) for key in keys]
 
-    def _keyed(self) -> tuple[dict[Key, Any], list[Key]]:
-        name = _new_name("part")
+    def _keyed(self, role: str) -> tuple[dict[Key, Any], list[Key]]:
+        """A graph with a task for each part, and their keys."""
+        name = _new_name(role)
         keys: list[Key] = [(name, number) for number in range(len(self))]
         tasks = {key: Task(key, _same, part) for key, part in zip(keys, self.parts, strict=True)}
         return {**self.graph, **tasks}, keys
 
     def _in_runs(
         self, role: str, kind: type[Task], runs: Iterable[range]
-    ) -> tuple[dict[Key, Any], list[Task]]:
-        """A graph with a task for each run of parts, and the way to each part from there."""
-        name, graph, parts = _new_name(role), dict(self.graph), []
+    ) -> tuple[dict[Key, Any], list[Any]]:
+        """A graph with a task for each of these runs, and the parts, taken from there if in one."""
+        name, graph, parts = _new_name(role), dict(self.graph), list(self.parts)
         for run in runs:
-            key = name, run.start
-            graph[key] = kind(key, _as_tuple, *(self.parts[at] for at in run))
-            parts += [Task(None, getitem, TaskRef(key), at) for at in range(len(run))]
+            key, span = (name, run.start), slice(run.start, run.stop)
+            graph[key] = kind(key, _as_tuple, *parts[span])
+            parts[span] = [Task(None, getitem, TaskRef(key), at) for at in range(len(run))]
         return graph, parts
-
-    def _branches_folded(self, combine: Callable[[T, T], T]) -> tuple[dict[Key, Any], list[Key]]:
-        """The tree's lowest level. A run that is a whole branch is added up in its own task."""
-        runs = runs_of_parts(len(self))
-        n_whole = sum(len(run) == _TREE_WIDTH for run in runs)
-        graph, others = self._in_runs("part", Task, runs[n_whole:])
-        parts, name = [*self.parts[: n_whole * _TREE_WIDTH], *others], _new_name("branch")
-        keys: list[Key] = [(name, at) for at in range(0, len(parts), _TREE_WIDTH)]
-        for key, at in zip(keys, range(0, len(parts), _TREE_WIDTH), strict=True):
-            # Nested, so that a task holds the sum so far and one more, and not all eight.
-            branch = parts[at : at + _TREE_WIDTH]
-            graph[key] = Task(key, _same, reduce(partial(Task, None, _call, combine), branch))
-        return graph, keys
 
 
 def runs_of_parts(n_parts: int, n_threads: int | None = None) -> list[range]:
@@ -265,8 +247,13 @@ def _apply(function: Callable[..., R], part: object, shared: tuple[object, ...])
     return _call(function, part, *shared)
 
 
-def _fold(combine: Callable[[T, T], T], *values: T) -> T:
-    return reduce(combine, values)
+def _tuples(rows: Iterable[tuple[Any, ...]], sources: Sequence[Partitions[Any]]) -> Partitions[Any]:
+    """One part for each tuple of parts of these sources."""
+    if all(each.in_memory for each in sources):
+        return Partitions(list(rows))
+    graph = {key: task for each in sources for key, task in each.graph.items()}
+    parts = [Task(None, _as_tuple, *row) for row in rows]
+    return Partitions(parts, graph, all(each.local for each in sources))
 
 
 def _as_tuple(*values: T) -> tuple[T, ...]:
