@@ -1,7 +1,7 @@
 """Run a task graph on a cluster, sending each thing once, and again only if it is lost."""
 
 import pickle
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from concurrent.futures import CancelledError
 from contextlib import nullcontext
 from itertools import cycle
@@ -38,7 +38,7 @@ def run(client: Client, graph: Graph, keys: Sequence[Key]) -> list[Any]:
         except KilledWorker as error:
             cluster.require_package(client)
             raise _dying_workers(error.allowed_failures + 1) from error
-        except (CancelledError, _NotSent):
+        except CancelledError:
             # Dask reruns the tasks of a dead worker, but cannot remake the values sent to it.
             continue
         except Exception:
@@ -53,10 +53,6 @@ class _Unhashed(dict[Key, Any]):
 
 
 normalize_token.register(_Unhashed, lambda _: uuid4().hex)
-
-
-class _NotSent(Exception):
-    """A worker went away while it was being sent a value."""
 
 
 def _dying_workers(count: int) -> ClusterError:
@@ -146,39 +142,29 @@ def _size(value: object) -> int:
 
 def _send_values(client: Client, tasks: dict[Key, object], sent: list[Future]) -> dict[Key, Any]:
     """Scatter the large values within the tasks, and give tasks that refer to them."""
+    name, values = f"graphsom_input-{uuid4().hex}", dict[Key, object]()
+    sizes: dict[Key, int] = {}
+
+    def referring(node: object) -> object:
+        if type(node) is Task:
+            return Task(node.key, node.func, *map(referring, node.args), **node.kwargs)
+        value = node.value if isinstance(node, DataNode) else node
+        key = name, id(value)
+        if key not in sizes:
+            sizes[key] = 0 if isinstance(value, GraphNode | TaskRef) else _size(value)
+        if sizes[key] <= _LARGE_VALUE:
+            return node
+        values[key] = value
+        return TaskRef(key)
+
     # Anything else may be a task in Dask's older form, a tuple, which only looks like a value.
-    nodes = {key: node for key, node in tasks.items() if isinstance(node, GraphNode)}
-    values = {id(value): value for node in nodes.values() for value in _values_in(node)}
-    large = [value for value in values.values() if _size(value) > _LARGE_VALUE]
-    name = f"graphsom_input-{uuid4().hex}"
-    keys = {id(value): (name, number) for number, value in enumerate(large)}
+    nodes = {key: referring(node) for key, node in tasks.items() if isinstance(node, GraphNode)}
     # A few at a time, because they pass through the scheduler's memory.
-    at_once = len(cluster.workers(client))
+    large, at_once = list(values.items()), len(cluster.workers(client))
     for first in range(0, len(large), at_once):
-        batch = {keys[id(value)]: value for value in large[first : first + at_once]}
         try:
-            sent.extend(client.scatter(batch).values())
+            sent.extend(client.scatter(dict(large[first : first + at_once])).values())
         except OSError as error:
-            raise _NotSent from error
-    referring = {key: _referring(node, keys) for key, node in nodes.items()}
-    return tasks | {
-        key: Alias(key, node.key) if isinstance(node, TaskRef) else node
-        for key, node in referring.items()
-    }
-
-
-def _values_in(node: object) -> Iterator[object]:
-    if type(node) is Task:
-        for argument in node.args:
-            yield from _values_in(argument)
-    elif isinstance(node, DataNode):
-        yield node.value
-    elif not isinstance(node, GraphNode | TaskRef):
-        yield node
-
-
-def _referring(node: object, keys: Mapping[int, Key]) -> object:
-    if type(node) is Task:
-        return Task(node.key, node.func, *(_referring(a, keys) for a in node.args), **node.kwargs)
-    value = node.value if isinstance(node, DataNode) else node
-    return TaskRef(keys[id(value)]) if id(value) in keys else node
+            raise CancelledError("a worker went away while it was sent a value") from error
+    aliases = {key: Alias(key, ref.key) for key, ref in nodes.items() if isinstance(ref, TaskRef)}
+    return tasks | nodes | aliases
