@@ -16,11 +16,12 @@ from psutil import disk_usage
 from graphsom.atomic import whole_file
 from graphsom.engine.partitions import Partitions
 from graphsom.errors import ClusterError, InputError
-from graphsom_storage.files import is_litter, rename
+from graphsom_storage.files import entries, is_litter, rename
 
 PART_NAME = re.compile(r"part-(\d+)-of-(\d+)\.parquet")
 # Locked while a run writes. If it is there and not locked, the run was killed.
 _UNFINISHED = "_graphsom_unfinished"
+_WRITTEN = re.compile(rf"{PART_NAME.pattern}|\..*\.partial")
 
 
 def part_name(number: int, n_parts: int) -> str:
@@ -39,23 +40,15 @@ def require_disk(folder: str | os.PathLike[str], nbytes: int, job: str, way_out:
 
 def require_free_folder(folder: Path) -> None:
     """Refuse a path that holds anything but what a killed run left behind."""
-    if not folder.exists():
-        return
-    if folder.is_dir():
-        present = {path for path in folder.iterdir() if not is_litter(path.name)}
-        if not present or (folder / _UNFINISHED in present and present == _own_files(folder)):
-            return
-    raise InputError(f"{folder} exists and is not an empty folder; nothing was overwritten")
+    present = {name for name in entries(folder) if not is_litter(name)}
+    is_taken = present and present - _written(folder) != {_UNFINISHED}
+    if is_taken or (folder.exists() and not folder.is_dir()):
+        raise InputError(f"{folder} exists and is not an empty folder; nothing was overwritten")
 
 
-def _own_files(folder: Path) -> set[Path]:
-    return set(filter(_is_own, folder.iterdir()))
-
-
-def _is_own(path: Path) -> bool:
-    return bool(
-        PART_NAME.fullmatch(path.name) or path.name == _UNFINISHED or path.match(".*.partial")
-    )
+def _written(folder: Path) -> set[str]:
+    """The names of a run's files, whole or not."""
+    return set(filter(_WRITTEN.fullmatch, entries(folder)))
 
 
 @contextmanager
@@ -80,7 +73,7 @@ def parts_folder(folder: Path) -> Iterator[Callable[..., int]]:
         raise InputError(f"cannot write to {folder}: {error.strerror}") from None
     is_whole = False
     try:
-        _remove(_own_files(folder) - {marker})
+        _remove_written(folder)
         yield partial(_write_parts, folder)
         is_whole = True
     finally:
@@ -92,16 +85,16 @@ def parts_folder(folder: Path) -> Iterator[Callable[..., int]]:
 
 
 def _clear_away(folder: Path, is_new: bool) -> None:
-    _remove(_own_files(folder))
-    if is_new and all(map(_is_own, folder.iterdir())):
+    _remove_written(folder)
+    if is_new and all(map(_WRITTEN.fullmatch, entries(folder))):
         # A task in mid-write could add a file between a last removal and that of the folder.
         rename(folder, discarded := folder.with_name(f".{uuid4().hex}.partial"))
         rmtree(discarded, ignore_errors=True)
 
 
-def _remove(paths: set[Path]) -> None:
-    for path in paths:
-        path.unlink(missing_ok=True)
+def _remove_written(folder: Path) -> None:
+    for name in _written(folder):
+        (folder / name).unlink(missing_ok=True)
 
 
 def _write_parts(folder: Path, tables: Partitions[pa.Table], **options: object) -> int:

@@ -5,7 +5,6 @@ With it, the benchmark `fit` takes 1.2 times as long, and the default fit of 30,
 benchmark `small` 1.5 times.
 """
 
-from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -33,20 +32,17 @@ after_fork(_helpers.cache_clear)
 
 def share(function: Callable[[T], R], arguments: Sequence[T], n_threads: int) -> list[R]:
     """The result for each argument. No caller waits for a helper to start, so calls may nest."""
-    waiting, results = deque(enumerate(arguments)), dict[int, R]()
+    calls, results = list(enumerate(arguments)), dict[int, R]()
+    waiting = iter(calls)  # One iterator for all threads, so that each call goes to one of them.
 
     def work() -> None:
-        while True:
-            try:
-                at, argument = waiting.popleft()
-            except IndexError:
-                return
-            try:
+        try:
+            for at, argument in waiting:
                 results[at] = function(argument)
-            except BaseException:
-                waiting.clear()
-                raise
-            advance()
+                advance()
+        except BaseException:
+            calls.clear()  # The other threads start no more.
+            raise
 
     helpers = []
     with one_blas_thread(), progress_bar("Computing", len(arguments)) as advance:
