@@ -42,7 +42,7 @@ def write_neo4j_files(
 def _with_typed_header(element: Element, rows: pa.Table) -> pa.Table:
     keys = {"_key": f":ID({element.label})"}
     if isinstance(element, Edge):
-        source, target = element.source.vertex.label, element.target.vertex.label
+        source, target = element.source.label, element.target.label
         keys = {"_from": f":START_ID({source})", "_to": f":END_ID({target})"}
     columns = {heading: rows[key] for key, heading in keys.items()}
     for name in (name for name in rows.column_names if name not in keys):

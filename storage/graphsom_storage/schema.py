@@ -31,30 +31,24 @@ _MOST_NUMBERED_COLUMNS = 100
 
 
 @dataclass(frozen=True, eq=False)
-class Element:
-    """A kind of vertex or edge: its label in Cypher, its table, and its properties' types."""
+class Vertex:
+    """A kind of vertex: its label in Cypher, its table, and its properties' types.
+
+    The property ``owner`` holds the name of its snapshot.
+    """
 
     label: str
     table: str
     properties: dict[str, str]
-
-    def rows(self, batch: pa.Table, first_row: int, facts: Mapping[str, Any]) -> pa.Table:
-        """Rows of its table as vertices with ``_key``, or as edges with ``_from`` and ``_to``.
-
-        Keys are row numbers, which each database makes unique among snapshots in its own way.
-        ``facts`` has the snapshot's ``name``, when it was ``saved``, and its model's summary.
-        """
-        raise NotImplementedError
-
-
-@dataclass(frozen=True, eq=False)
-class Vertex(Element):
-    """A kind of vertex. The property ``owner`` holds the name of its snapshot."""
-
     owner: str = "map"
     takes_metadata: bool = False
 
     def rows(self, batch: pa.Table, first_row: int, facts: Mapping[str, Any]) -> pa.Table:
+        """Rows of its table as vertices with a ``_key``.
+
+        Keys are row numbers, which each database makes unique among snapshots in its own way.
+        ``facts`` has the snapshot's ``name``, when it was ``saved``, and its model's summary.
+        """
         columns = {"_key": np.arange(first_row, first_row + len(batch))}
         types = self.properties | (metadata_types(batch.schema) if self.takes_metadata else {})
         if self is NODE and "prototype" in batch.schema.names:
@@ -67,32 +61,38 @@ class Vertex(Element):
         return pa.table(columns | repeated | _typed(given, types))
 
 
-@dataclass(frozen=True)
-class End:
-    """One end of an edge: the row that ``column`` gives or, without one, the edge's own row."""
-
-    vertex: Vertex
-    column: str | None = None
-
-
 @dataclass(frozen=True, eq=False)
-class Edge(Element):
-    """A kind of edge."""
+class Edge:
+    """A kind of edge, ``(source)-[label]->(target)``, with its table and its properties' types."""
 
-    source: End
-    target: End
+    source: Vertex
+    label: str
+    target: Vertex
+    table: str
+    properties: dict[str, str]
 
     @property
-    def ends(self) -> tuple[tuple[str, End], ...]:
-        """Each end, with the name of its key among the graph's rows."""
-        return ("_from", self.source), ("_to", self.target)
+    def ends(self) -> dict[str, Vertex]:
+        """Each end, by the name of its key among the graph's rows."""
+        return {"_from": self.source, "_to": self.target}
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """For each key, the column that holds it. An end that is the edge's own row has none."""
+        if self.source is self.target:
+            return {"_from": "source", "_to": "target"}
+        others = {key: end for key, end in self.ends.items() if end.table != self.table}
+        return {key: "part" if end is MAP else end.label.lower() for key, end in others.items()}
 
     def rows(self, batch: pa.Table, first_row: int, facts: Mapping[str, Any]) -> pa.Table:
-        own = np.arange(first_row, first_row + len(batch))
-        keys = {k: as_type(batch[e.column], "integer") if e.column else own for k, e in self.ends}
+        """Rows of its table as edges, with the keys of their ends in ``_from`` and ``_to``."""
+        keys = dict.fromkeys(self.ends, np.arange(first_row, first_row + len(batch)))
+        keys |= {key: as_type(batch[column], "integer") for key, column in self.columns.items()}
         given = dict(zip(batch.schema.names, batch.columns, strict=True))
         return pa.table(keys | _typed(given, self.properties))
 
+
+Element = Vertex | Edge
 
 MAP = Vertex(
     "Map",
@@ -150,41 +150,19 @@ STATE = Vertex(
     },
 )
 VERTICES = (MAP, NODE, ITEM, SEQUENCE, ALARM, STATE)
+_VISIT = {"step": "integer", "frames": "integer", "label": "text", **_START}
+_SEGMENT = {"step": "integer", **_STRETCH, "until": "timestamp", "until_value": "float"}
 EDGES = (
-    Edge("HAS", "nodes", {}, End(MAP, "part"), End(NODE)),
-    Edge(
-        "LINK",
-        "links",
-        {"weight": "float", "count": "integer", "length": "float"},
-        End(NODE, "source"),
-        End(NODE, "target"),
-    ),
-    Edge("MAPS_TO", "items", {"error": "float"}, End(ITEM), End(NODE, "node")),
-    Edge(
-        "VISITS",
-        "visits",
-        {"step": "integer", "frames": "integer", "label": "text", **_START},
-        End(SEQUENCE, "sequence"),
-        End(NODE, "node"),
-    ),
-    Edge("RAISES", "alarms", {}, End(SEQUENCE, "sequence"), End(ALARM)),
-    Edge("BEGAN_IN", "onsets", {}, End(ALARM, "alarm"), End(STATE, "state")),
-    Edge(
-        "STAYS_IN",
-        "segments",
-        {"step": "integer", **_STRETCH, "until": "timestamp", "until_value": "float"},
-        End(SEQUENCE, "sequence"),
-        End(STATE, "state"),
-    ),
-    Edge(
-        "LEADS_TO",
-        "changes",
-        {"count": "integer", "weight": "float"},
-        End(STATE, "source"),
-        End(STATE, "target"),
-    ),
+    Edge(MAP, "HAS", NODE, "nodes", {}),
+    Edge(NODE, "LINK", NODE, "links", {"weight": "float", "count": "integer", "length": "float"}),
+    Edge(ITEM, "MAPS_TO", NODE, "items", {"error": "float"}),
+    Edge(SEQUENCE, "VISITS", NODE, "visits", _VISIT),
+    Edge(SEQUENCE, "RAISES", ALARM, "alarms", {}),
+    Edge(ALARM, "BEGAN_IN", STATE, "onsets", {}),
+    Edge(SEQUENCE, "STAYS_IN", STATE, "segments", _SEGMENT),
+    Edge(STATE, "LEADS_TO", STATE, "changes", {"count": "integer", "weight": "float"}),
 )
-ELEMENTS = (*VERTICES, *EDGES)
+ELEMENTS: tuple[Element, ...] = (*VERTICES, *EDGES)
 #: Joins these models with the saved ones that they came from. No table holds such an edge, since
 #: it leaves its snapshot.
 LINEAGE = (
@@ -194,7 +172,7 @@ LINEAGE = (
     "MERGE (child)-[:DERIVED_FROM]->(parent)"
 )
 #: Every kind of edge, as the labels of its source, itself and its target.
-ARROWS = [(edge.source.vertex.label, edge.label, edge.target.vertex.label) for edge in EDGES]
+ARROWS = [(edge.source.label, edge.label, edge.target.label) for edge in EDGES]
 #: The kinds of edge that can lead back to where they started.
 LOOPING = frozenset(label for source, label, target in ARROWS if source == target)
 ARROWS.append(("Map", "DERIVED_FROM", "Map"))

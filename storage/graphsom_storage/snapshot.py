@@ -162,14 +162,13 @@ class Snapshot:
     def _check_rows(self, table: str, rows: pa.Table | pa.RecordBatch) -> None:
         """An edge must end at rows of its own snapshot."""
         rows.validate(full=True)
-        for end in (end for e in EDGES if e.table == table for end in (e.source, e.target)):
-            if end.column is None or not len(rows):
-                continue
-            numbers = rows[end.column]
-            size = self.manifest.tables.get(end.vertex.table, {"rows": 0})["rows"]
-            is_whole = pa.types.is_integer(numbers.type) and not numbers.null_count
-            if not (is_whole and 0 <= pc.min(numbers).as_py() <= pc.max(numbers).as_py() < size):
-                raise ValueError(f"{end.column!r} is not always a row of {end.vertex.table}")
+        for edge in (edge for edge in EDGES if edge.table == table and len(rows)):
+            for key, column in edge.columns.items():
+                numbers, end = rows[column], edge.ends[key]
+                is_whole = pa.types.is_integer(numbers.type) and not numbers.null_count
+                size = self.manifest.tables.get(end.table, {"rows": 0})["rows"]
+                if not is_whole or pc.min(numbers).as_py() < 0 or pc.max(numbers).as_py() >= size:
+                    raise ValueError(f"{column!r} is not always a row of {end.table}")
 
     def graph_rows(self, element: Element, batch_rows: int) -> Iterator[pa.Table]:
         """The vertices or edges of one kind, some at a time."""

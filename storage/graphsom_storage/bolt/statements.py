@@ -70,8 +70,8 @@ def add(transaction: ManagedTransaction, snapshot: Snapshot, replace: bool) -> N
         values = ", ".join(f"{name}: row.{name}" for name in edge.properties)
         cypher = (
             "UNWIND $rows AS row "
-            f"MATCH (a:{edge.source.vertex.label} {{_key: row._from}}) "
-            f"MATCH (b:{edge.target.vertex.label} {{_key: row._to}}) "
+            f"MATCH (a:{edge.source.label} {{_key: row._from}}) "
+            f"MATCH (b:{edge.target.label} {{_key: row._to}}) "
             f"CREATE (a)-[:{edge.label} {{{values}}}]->(b)"
         )
         for rows in _keyed_rows(snapshot, edge):

@@ -188,7 +188,7 @@ def _load(engine: Engine, snapshot: Snapshot, advance: Callable[[int], None]) ->
             if any(column.null_count for column in values.columns):  # The engine would keep them.
                 rows = [{key: v for key, v in row.items() if v is not None} for row in rows]
             if isinstance(element, Edge):
-                ends = [(end.vertex.label, batch[key].to_pylist()) for key, end in element.ends]
+                ends = [(end.label, batch[key].to_pylist()) for key, end in element.ends.items()]
                 engine.send("add_edges", element.label, ends, rows)
             else:
                 engine.send("add_vertices", element.label, rows)
