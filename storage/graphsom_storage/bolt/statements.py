@@ -9,13 +9,11 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
-from functools import partial
 
-import pyarrow as pa
 from neo4j import ManagedTransaction, Session
 from neo4j.exceptions import Neo4jError
 
-from graphsom_storage.schema import EDGES, KEYS, LINEAGE, VERTICES, Element
+from graphsom_storage.schema import ELEMENTS, KEYS, LINEAGE, VERTICES, Element, Vertex
 from graphsom_storage.snapshot import Snapshot
 
 BATCH_ROWS = 5000
@@ -25,11 +23,8 @@ _PAUSES = (0.05, 0.2, 1.0)
 
 def create_indexes(session: Session) -> None:
     """Make names unique, and keys and owners quick to find. A second call changes nothing."""
-    _declare(
-        session,
-        "CREATE CONSTRAINT graphsom_name IF NOT EXISTS "
-        "FOR (s:GraphsomSnapshot) REQUIRE s.name IS UNIQUE",
-    )
+    unique = "FOR (s:GraphsomSnapshot) REQUIRE s.name IS UNIQUE"
+    _declare(session, f"CREATE CONSTRAINT graphsom_name IF NOT EXISTS {unique}")
     indexed = [("GraphsomChunk", "name")]
     indexed += [(vertex.label, key) for vertex in VERTICES for key in ("_key", vertex.owner)]
     for label, key in indexed:
@@ -48,35 +43,19 @@ def remove(transaction: ManagedTransaction, name: str) -> bool:
 
 def add(transaction: ManagedTransaction, snapshot: Snapshot, replace: bool) -> None:
     """Store a snapshot's manifest, files and graph."""
-    manifest = snapshot.manifest
+    name, manifest = snapshot.manifest.name, snapshot.manifest
     # Writing the snapshot's vertex first makes other writers of this name wait, or try again.
-    _run(
-        transaction,
-        f"{'MERGE' if replace else 'CREATE'} (s:GraphsomSnapshot {{name: $name}}) "
-        "SET s.digest = $digest, s.manifest = $manifest",
-        name=manifest.name,
-        digest=manifest.digest,
-        manifest=manifest.to_text(),
-    )
+    claim = f"{'MERGE' if replace else 'CREATE'} (s:GraphsomSnapshot {{name: $name}})"
+    cypher = f"{claim} SET s.digest = $digest, s.manifest = $manifest"
+    _run(transaction, cypher, name=name, digest=manifest.digest, manifest=manifest.to_text())
     if replace:
-        _clear(transaction, manifest.name)
+        _clear(transaction, name)
     for table in manifest.tables:
         _upload(transaction, snapshot, table)
-    for vertex in VERTICES:
-        cypher = f"UNWIND $rows AS row CREATE (v:{vertex.label}) SET v = row"
-        for rows in _keyed_rows(snapshot, vertex):
-            _run(transaction, cypher, rows=rows.to_pylist())
-    for edge in EDGES:
-        values = ", ".join(f"{name}: row.{name}" for name in edge.properties)
-        cypher = (
-            "UNWIND $rows AS row "
-            f"MATCH (a:{edge.source.label} {{_key: row._from}}) "
-            f"MATCH (b:{edge.target.label} {{_key: row._to}}) "
-            f"CREATE (a)-[:{edge.label} {{{values}}}]->(b)"
-        )
-        for rows in _keyed_rows(snapshot, edge):
-            _run(transaction, cypher, rows=rows.to_pylist())
-    _run(transaction, LINEAGE, names=[manifest.name])
+    for element in ELEMENTS:
+        for rows in _keyed_rows(snapshot, element):
+            _run(transaction, f"UNWIND $rows AS row {_creation(element)}", rows=rows)
+    _run(transaction, LINEAGE, names=[name])
 
 
 def download(session: Session, snapshot: Snapshot, table: str) -> None:
@@ -112,26 +91,29 @@ def _clear(transaction: ManagedTransaction, name: str) -> None:
 
 
 def _upload(transaction: ManagedTransaction, snapshot: Snapshot, table: str) -> None:
+    cypher = "CREATE (:GraphsomChunk {name: $name, table: $table, start: $start, bytes: $data})"
     with snapshot.path(table).open("rb") as file:
-        for number, chunk in enumerate(iter(partial(file.read, CHUNK_BYTES), b"")):
-            _run(
-                transaction,
-                "CREATE (:GraphsomChunk {name: $name, table: $table, start: $start, bytes: $data})",
-                name=snapshot.manifest.name,
-                table=table,
-                start=number * CHUNK_BYTES,
-                data=chunk,
-            )
+        while data := file.read(CHUNK_BYTES):
+            chunk = {"start": file.tell() - len(data), "data": data}
+            _run(transaction, cypher, name=snapshot.manifest.name, table=table, **chunk)
 
 
-def _keyed_rows(snapshot: Snapshot, element: Element) -> Iterator[pa.Table]:
+def _creation(element: Element) -> str:
+    """The clauses that make a vertex or an edge of a ``row``."""
+    if isinstance(element, Vertex):
+        return f"CREATE (v:{element.label}) SET v = row"
+    values = ", ".join(f"{name}: row.{name}" for name in element.properties)
+    source = f"MATCH (a:{element.source.label} {{_key: row._from}})"
+    target = f"MATCH (b:{element.target.label} {{_key: row._to}})"
+    return f"{source} {target} CREATE (a)-[:{element.label} {{{values}}}]->(b)"
+
+
+def _keyed_rows(snapshot: Snapshot, element: Element) -> Iterator[list[dict[str, object]]]:
+    """Batches of rows, with keys that no other snapshot has."""
     digest = snapshot.manifest.digest
-    for rows in snapshot.graph_rows(element, BATCH_ROWS):
-        for index, name in enumerate(rows.column_names):
-            if name in KEYS:
-                keys = pa.array([f"{digest}:{row}" for row in rows[name].to_pylist()])
-                rows = rows.set_column(index, name, keys)
-        yield rows
+    for batch in snapshot.graph_rows(element, BATCH_ROWS):
+        keys = [key for key in KEYS if key in batch.column_names]
+        yield [row | {key: f"{digest}:{row[key]}" for key in keys} for row in batch.to_pylist()]
 
 
 def _run(transaction: ManagedTransaction, cypher: str, **parameters: object) -> None:
