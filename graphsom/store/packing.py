@@ -9,7 +9,7 @@ from __future__ import annotations
 import datetime as dt
 import math
 import os
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from decimal import Decimal
@@ -40,8 +40,8 @@ def pack(model: Map | Estimator) -> Tables:
     packer = _Packer()
     if (packed := packer.value(model, kind)).get("fitted") == {}:
         raise InputError(f"this {kind} is not fitted; call fit before saving it")
-    pools = {name: pa.concat_tables(pieces) for name, pieces in packer.pooled.items()}
-    return Tables({"model": packed, "functions": list(packer.functions)}, packer.tables | pools)
+    tables = {name: pa.concat_tables(pieces) for name, pieces in packer.pieces.items()}
+    return Tables({"model": packed, "functions": list(packer.functions)}, tables)
 
 
 def function_name(function: Callable[..., Any]) -> str:
@@ -58,9 +58,7 @@ def estimator_class(name: str) -> type[Estimator] | None:
 
 
 def _is_estimator(value: object) -> TypeGuard[Estimator]:
-    from graphsom.training.base import Estimator
-
-    return isinstance(value, Estimator) and type(value) is estimator_class(type(value).__name__)
+    return type(value) is estimator_class(type(value).__name__)
 
 
 def _fitted(estimator: Estimator) -> dict[str, Any]:
@@ -74,10 +72,9 @@ def _fitted(estimator: Estimator) -> dict[str, Any]:
 
 class _Packer:
     def __init__(self) -> None:
-        self.tables: dict[str, pa.Table] = {}
+        self.pieces: dict[str, list[pa.Table]] = {}
         self.functions: dict[str, Callable[..., Any]] = {}
         self._pools: dict[pa.Schema, str] = {}
-        self.pooled: dict[str, list[pa.Table]] = defaultdict(list)
         self._sizes: Counter[str] = Counter()
         self._maps: dict[Map, dict[str, Any]] = {}
 
@@ -101,22 +98,12 @@ class _Packer:
         return self._object(value, place)
 
     def _object(self, value: Any, place: str) -> dict[str, Any]:
-        if isinstance(value, np.ndarray):
-            return self._array(value, place)
         if isinstance(value, pa.Table):
             return {"type": "table", "table": self._table(value)}
         if isinstance(value, pd.DataFrame):
             return {"type": "dataframe", "table": self._table(pa.Table.from_pandas(value))}
         if isinstance(value, Map):
             return self._map(value, place)
-        if _is_estimator(value):
-            return {
-                "type": "estimator",
-                "class": type(value).__name__,
-                "settings": self._fields(value.get_params(deep=False), place),
-                "fitted": self._fields(_fitted(value), place),
-                "output": getattr(value, "_sklearn_output_config", {}).get("transform"),
-            }
         if isinstance(value, np.random.RandomState):
             return {"type": "random-state", "state": self.value(value.get_state(False), place)}
         if isinstance(value, pd.Timedelta | np.timedelta64):
@@ -125,10 +112,18 @@ class _Packer:
             return {"type": "timestamp"} | self._pooled(pa.table({"values": pd.Series([value])}))
         if isinstance(value, dt.date | dt.time | dt.timedelta | Decimal | bytes):
             return {"type": "scalar"} | self._pooled(pa.table({"values": [value]}))
+        if hasattr(value, "__array__"):  # Also a setting such as ``frame.columns[:3]``.
+            return self._array(np.asarray(value), place)
         if (graph := as_igraph(value)) is not None:
             return self._graph(graph, place)
-        if hasattr(value, "__array__"):  # A setting such as ``frame.columns[:3]``.
-            return self._array(np.asarray(value), place)
+        if _is_estimator(value):
+            return {
+                "type": "estimator",
+                "class": type(value).__name__,
+                "settings": self._fields(value.get_params(deep=False), place),
+                "fitted": self._fields(_fitted(value), place),
+                "output": getattr(value, "_sklearn_output_config", {}).get("transform"),
+            }
         if callable(value):
             return {"type": "function", "name": self._function(value)}
         raise InputError(f"cannot store {place}, which holds a {type(value).__name__}")
@@ -137,20 +132,20 @@ class _Packer:
         return {name: self.value(value, f"{place}.{name}") for name, value in fields.items()}
 
     def _table(self, table: pa.Table) -> str:
-        name = f"model-{len(self.tables)}"
-        self.tables[name] = table
+        name = f"model-{len(self.pieces)}"
+        self.pieces[name] = [table]
         return name
 
     def _pooled(self, values: pa.Table) -> dict[str, Any]:
         """Arrays of one type share a table, so that many small ones are one file."""
         if values.schema not in self._pools:
             self._pools[values.schema] = self._table(values[:0])
-        self.pooled[name := self._pools[values.schema]].append(values)
+        self.pieces[name := self._pools[values.schema]].append(values)
         self._sizes[name] += len(values)
         return {"table": name, "start": self._sizes[name] - len(values)}
 
     def _array(self, array: np.ndarray, place: str) -> dict[str, Any]:
-        flat = np.asarray(array).ravel()
+        flat = array.ravel()
         packed = {"type": "array", "dtype": array.dtype.str, "shape": list(array.shape)}
         if array.dtype.kind in "mM":
             flat = flat.view(np.int64)
