@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
@@ -56,7 +56,7 @@ def open_store(location: str | os.PathLike[str] = "maps", timeout: float | None 
     return Store(location, timeout)
 
 
-class Store:
+class Store(AbstractContextManager["Store"]):
     """Fitted models by name, and one graph of them all. `open_store` makes it.
 
     What a store cannot do raises ``graphsom_storage.StoreError``, and leaves it as it was.
@@ -72,9 +72,6 @@ class Store:
 
     def __contains__(self, name: object) -> bool:
         return name in self._storage
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()

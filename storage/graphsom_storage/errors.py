@@ -9,10 +9,7 @@ class StoreError(Exception):
 
 
 class DamageError(StoreError):
-    """A snapshot is no longer what was written."""
-
-    def __init__(self, name: str, cause: str) -> None:
-        super().__init__(name, cause)
+    """A snapshot is no longer what was written. The arguments are its name and the cause."""
 
     def __str__(self) -> str:
         name, cause = self.args

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import hashlib
+import re
 import tempfile
-import unicodedata
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
@@ -20,6 +20,8 @@ from graphsom_storage.guard import check_reads_only
 from graphsom_storage.snapshot import Draft, Loaded, Manifest, Snapshot
 
 LONGEST_NAME = 1000
+# Control characters would reach terminals, and lone surrogates have no UTF-8.
+_NAME = re.compile(rf"[^\x00-\x1f\x7f-\x9f\ud800-\udfff]{{1,{LONGEST_NAME}}}")
 Progress = Callable[[str, int], AbstractContextManager[Callable[[int], None]]]
 """Shows a bar with a description and a total, and gives the function that advances it."""
 
@@ -153,10 +155,4 @@ class Storage(AbstractContextManager["Storage"]):
 
 
 def _is_name(name: object) -> TypeGuard[str]:
-    # Control characters would reach terminals, and lone surrogates have no UTF-8.
-    return (
-        isinstance(name, str)
-        and len(name) <= LONGEST_NAME
-        and bool(name.strip())
-        and not any(unicodedata.category(character) in ("Cc", "Cs") for character in name)
-    )
+    return isinstance(name, str) and bool(_NAME.fullmatch(name)) and not name.isspace()
