@@ -6,7 +6,7 @@ from typer import Argument
 
 import graphsom as gs
 from graphsom.cli import options as opt
-from graphsom.cli.app import app, example
+from graphsom.cli.app import command
 from graphsom.cli.options import OF_SEQUENCES, Format, Job, option, takes
 from graphsom.cli.output import (
     as_arrow,
@@ -29,9 +29,7 @@ _HEADINGS = {
 }
 
 
-@app.command(
-    epilog=example("graphsom analyze speech", "graphsom analyze speech test.parquet --format json")
-)
+@command("graphsom analyze speech", "graphsom analyze speech test.parquet --format json")
 @takes("location", "random_state", "scheduler", "style", *OF_SEQUENCES)
 def analyze(
     job: Job,
@@ -65,11 +63,7 @@ def analyze(
         _print_sections(digest)
 
 
-@app.command(
-    epilog=example(
-        "graphsom describe wine wine.csv", "graphsom describe cells samples/ --out clusters.csv"
-    )
-)
+@command("graphsom describe wine wine.csv", "graphsom describe cells samples/ --out clusters.csv")
 @takes("location", "scheduler", "style", *OF_SEQUENCES)
 def describe(job: Job, name: opt.StoredName, data: opt.Data, out: opt.OutFile = None) -> None:
     """Describe each cluster of a saved map: its size, and its mean and spread in every column.

@@ -1,6 +1,7 @@
-"""The command groups that the other modules add their commands to."""
+"""The command groups, and the decorator with which the other modules add their commands."""
 
 import sys
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
@@ -17,24 +18,25 @@ _SETTINGS: dict[str, Any] = {
 }
 
 
-def example(*commands: str) -> str:
+def _example(*commands: str) -> str:
     """The end of a command's help: lines that are shown as they are written."""
     return "\b\nExample:\n" + "\n".join(f"  {command}" for command in commands)
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        typer.echo(f"graphsom {gs.__version__}")
-        raise typer.Exit
-
-
-app = typer.Typer(epilog=example("graphsom demo"), **_SETTINGS)
+app = typer.Typer(epilog=_example("graphsom demo"), **_SETTINGS)
 fit = typer.Typer(
     help="Train a model and save it in the store.",
-    epilog=example("graphsom fit som wine.csv --scale --label class --name wine"),
+    epilog=_example("graphsom fit som wine.csv --scale --label class --name wine"),
     **_SETTINGS,
 )
 app.add_typer(fit, name="fit")
+
+
+def command(*examples: str, help: str | None = None) -> Callable[..., Any]:
+    """Add a function as the command that these examples call. They end its help."""
+    words = examples[0].split()
+    group, name = (fit, words[2]) if words[1] == "fit" else (app, words[1])
+    return group.command(name, help=help, epilog=_example(*examples))
 
 
 @fit.callback()
@@ -49,10 +51,11 @@ def _import_igraph_without_matplotlib() -> None:
             del sys.modules["matplotlib"]
 
 
-@app.callback()
+@app.callback(invoke_without_command=True)
 def _graphsom(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
-    ] = False,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
     """Self-organizing maps in which the map is a graph."""
+    if version:
+        print(f"graphsom {gs.__version__}")
+        raise typer.Exit

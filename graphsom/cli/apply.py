@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import graphsom as gs
 from graphsom.cli import options as opt
-from graphsom.cli.app import app, example
+from graphsom.cli.app import command
 from graphsom.cli.options import OF_LOGS, OF_SEQUENCES, Job, option, takes
 from graphsom.cli.output import counted, print_or_write, remark
 from graphsom.cli.reading import read_as_trained, refuse_overwriting, report_reading
@@ -21,7 +21,7 @@ _Save = Annotated[str | None, option("NAME", "Also save the model with these res
 _COMMAND_OF = {"AnomalyDetector": "detect", "StateFinder": "segment", "SOMRegressor": "predict"}
 
 
-@app.command(epilog=example("graphsom assign speech new.parquet --out paths.parquet"))
+@command("graphsom assign speech new.parquet --out paths.parquet")
 @takes("location", "scheduler", *OF_SEQUENCES)
 def assign(
     job: Job,
@@ -54,11 +54,8 @@ def assign(
         write_assignments(som, predictor, rows, out)
 
 
-@app.command(
-    epilog=example(
-        "graphsom classify commands new-recordings/",
-        "graphsom classify words new.csv --out labels.csv",
-    )
+@command(
+    "graphsom classify commands new-recordings/", "graphsom classify words new.csv --out labels.csv"
 )
 @takes("location", "scheduler", "style", *OF_SEQUENCES)
 def classify(job: Job, name: opt.StoredName, data: opt.Data, out: opt.OutFile = None) -> None:
@@ -70,7 +67,7 @@ def classify(job: Job, name: opt.StoredName, data: opt.Data, out: opt.OutFile = 
     _apply("classify", job, name, data, out)
 
 
-@app.command(epilog=example("graphsom predict ethanol new.parquet --out ethanol.csv"))
+@command("graphsom predict ethanol new.parquet --out ethanol.csv")
 @takes("location", "scheduler", "style")
 def predict(job: Job, name: opt.StoredName, data: opt.Data, out: opt.OutFile = None) -> None:
     """Predict a number for each row with a saved regressor.
@@ -81,11 +78,9 @@ def predict(job: Job, name: opt.StoredName, data: opt.Data, out: opt.OutFile = N
     _apply("predict", job, name, data, out)
 
 
-@app.command(
-    epilog=example(
-        "graphsom detect pump this-week.csv",
-        "graphsom detect pump this-week.csv --out alarms.csv --save pump-week-12",
-    )
+@command(
+    "graphsom detect pump this-week.csv",
+    "graphsom detect pump this-week.csv --out alarms.csv --save pump-week-12",
 )
 @takes("replace", "location", "scheduler", "style", *OF_SEQUENCES)
 def detect(
@@ -98,11 +93,7 @@ def detect(
     _apply("detect", job, name, data, out, save)
 
 
-@app.command(
-    epilog=example(
-        "graphsom scan log.csv --order datetime", "graphsom scan fleet.parquet --sequence machine"
-    )
-)
+@command("graphsom scan log.csv --order datetime", "graphsom scan fleet.parquet --sequence machine")
 @takes("max_delay", *OF_LOGS)
 def scan(job: Job, data: opt.Data, out: opt.OutFile = None, save: _Save = None) -> None:
     """List the anomalies of one log, with no training set.
@@ -121,7 +112,7 @@ def scan(job: Job, data: opt.Data, out: opt.OutFile = None, save: _Save = None) 
         job.store.save(save, detector, log, job.replace)
 
 
-@app.command(epilog=example("graphsom segment plant next-month.csv"))
+@command("graphsom segment plant next-month.csv")
 @takes("replace", "location", "scheduler", "style", *OF_SEQUENCES)
 def segment(
     job: Job, name: opt.StoredName, data: opt.Data, out: opt.OutFile = None, save: _Save = None

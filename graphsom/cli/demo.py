@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import graphsom as gs
-from graphsom.cli.app import app, example
+from graphsom.cli.app import command
 from graphsom.cli.options import Format, option
 from graphsom.cli.output import print_table, remark
 
@@ -22,7 +22,7 @@ _PHASES = {
 }
 
 
-@app.command(epilog=example("graphsom demo --out my-demo"))
+@command("graphsom demo --out my-demo")
 def demo(
     out: Annotated[Path, option("DIR", "The folder for its files.")] = Path("graphsom-demo"),
 ) -> None:

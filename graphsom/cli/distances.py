@@ -6,17 +6,15 @@ from typing import Annotated
 from typer import Argument
 
 import graphsom as gs
-from graphsom.cli.app import app, example
+from graphsom.cli.app import command
 from graphsom.cli.options import OF_SEQUENCES, Job, option, takes
 from graphsom.cli.output import print_record
 from graphsom.cli.reading import report_reading
 
 
-@app.command(
-    epilog=example(
-        "graphsom distances genes.fasta --metric kmer --out genes-matrix",
-        "graphsom fit median genes-matrix --name genes",
-    )
+@command(
+    "graphsom distances genes.fasta --metric kmer --out genes-matrix",
+    "graphsom fit median genes-matrix --name genes",
 )
 @takes("scheduler", "style", "columns", "id", *OF_SEQUENCES)
 def distances(

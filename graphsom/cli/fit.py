@@ -13,7 +13,7 @@ from typer import Context, Option
 
 import graphsom as gs
 from graphsom.cli import options as opt
-from graphsom.cli.app import example, fit
+from graphsom.cli.app import command
 from graphsom.cli.options import OF_LOGS, OF_SEQUENCES, Job, option, takes
 from graphsom.cli.output import print_record, print_table, remark
 from graphsom.cli.reading import read_as_trained, report_reading
@@ -42,23 +42,17 @@ class Method(StrEnum):
     rows = "rows"
 
 
-@fit.command(
-    "time",
+@command(
+    "graphsom fit time speech.parquet --sequence utterance --order frame --name speech",
+    "graphsom fit time log.csv --order time --max-gap 5min --scale --name plant",
     help="Train a map of sequences, with edges that follow their order in time.",
-    epilog=example(
-        "graphsom fit time speech.parquet --sequence utterance --order frame --name speech",
-        "graphsom fit time log.csv --order time --max-gap 5min --scale --name plant",
-    ),
 )
-@fit.command(
-    "som",
+@command(
+    "graphsom fit som wine.csv --scale --label class --shape 10x8 --name wine",
+    "graphsom fit som samples/ --arcsinh 5 --clusters 10 --name cells",
+    "graphsom fit som pressure.nc --area-weights --shape 3x4 --name weather",
+    "graphsom fit som birds.csv --scale --layer size=mass,height --layer island --name birds",
     help="Train a map of the rows of a table.",
-    epilog=example(
-        "graphsom fit som wine.csv --scale --label class --shape 10x8 --name wine",
-        "graphsom fit som samples/ --arcsinh 5 --clusters 10 --name cells",
-        "graphsom fit som pressure.nc --area-weights --shape 3x4 --name weather",
-        "graphsom fit som birds.csv --scale --layer size=mass,height --layer island --name birds",
-    ),
 )
 @takes("scale", "differences", "time_epochs", *_OF_MAPS, "area_weights", *opt.OF_COLUMNS)
 def fit_vectors(job: Job, context: Context, data: opt.Data, name: opt.NewName) -> None:
@@ -71,19 +65,16 @@ def fit_vectors(job: Job, context: Context, data: opt.Data, name: opt.NewName) -
     _fit_map(job, (gs.TimeSOM if in_time else gs.SOM)(**job.settings), data, name)
 
 
-@fit.command("gas", epilog=example("graphsom fit gas cells.parquet --nodes 200 --name cells"))
+@command("graphsom fit gas cells.parquet --nodes 200 --name cells")
 @takes("n_nodes", "metric", "scale", "checkpoint", *_OF_GAS, *opt.OF_COLUMNS)
 def fit_gas(job: Job, data: opt.Data, name: opt.NewName) -> None:
     """Grow a neural gas on the rows of a table: a map that learns its own edges."""
     _fit_map(job, gs.GrowingNeuralGas(**job.settings), data, name)
 
 
-@fit.command(
-    "median",
-    epilog=example(
-        "graphsom fit median distances.csv --metadata samples.tsv --label site --name samples",
-        "graphsom fit median aligned.fasta --metric p-distance --shape 20x20 --name genes",
-    ),
+@command(
+    "graphsom fit median distances.csv --metadata samples.tsv --label site --name samples",
+    "graphsom fit median aligned.fasta --metric p-distance --shape 20x20 --name genes",
 )
 @takes("k", "update", "landmarks", *_OF_MAPS, "absent", "symmetrize")
 def fit_median(job: Job, data: opt.Data, name: opt.NewName) -> None:
@@ -111,14 +102,11 @@ def fit_median(job: Job, data: opt.Data, name: opt.NewName) -> None:
     _print_map(job, name, som)
 
 
-@fit.command(
-    "classifier",
-    epilog=example(
-        "graphsom fit classifier words.csv --sequence take --order frame --label word --name words",
-        "graphsom fit classifier recordings/ --label folder --name commands",
-        "graphsom fit classifier days/ --label activity --method symbols --name activities",
-        "graphsom fit classifier loans.csv --label repaid --method rows --name loans",
-    ),
+@command(
+    "graphsom fit classifier words.csv --sequence take --order frame --label word --name words",
+    "graphsom fit classifier recordings/ --label folder --name commands",
+    "graphsom fit classifier days/ --label activity --method symbols --name activities",
+    "graphsom fit classifier loans.csv --label repaid --method rows --name loans",
 )
 @takes("n_templates", "pattern", "sample_rate", *_OF_SUPERVISED, *OF_SEQUENCES)
 def fit_classifier(
@@ -165,10 +153,7 @@ def fit_classifier(
     print_record({**summary, "classes": model.classes_.tolist()}, job.style)
 
 
-@fit.command(
-    "regressor",
-    epilog=example("graphsom fit regressor spectra.parquet --label ethanol --name ethanol"),
-)
+@command("graphsom fit regressor spectra.parquet --label ethanol --name ethanol")
 @takes(*_OF_SUPERVISED)
 def fit_regressor(
     job: Job,
@@ -180,9 +165,7 @@ def fit_regressor(
     _fit_supervised(job, gs.SOMRegressor, data, name, label)
 
 
-@fit.command(
-    "detector", epilog=example("graphsom fit detector normal.csv --order datetime --name pump")
-)
+@command("graphsom fit detector normal.csv --order datetime --name pump")
 @takes("false_alarms", "max_delay", *OF_LOGS)
 def fit_detector(
     job: Job,
@@ -204,7 +187,7 @@ def fit_detector(
     print_record({**summary, "delay": detector.stream().delay}, job.style)
 
 
-@fit.command("states", epilog=example("graphsom fit states log.csv --order datetime --name plant"))
+@command("graphsom fit states log.csv --order datetime --name plant")
 @takes("n_states", *OF_LOGS)
 def fit_states(job: Job, data: opt.Data, name: opt.NewName) -> None:
     """Find the states of a system in its log, and say what sets each apart."""

@@ -6,18 +6,16 @@ from typing import Annotated
 from typer import Argument, Option
 
 import graphsom as gs
-from graphsom.cli.app import app, example
+from graphsom.cli.app import command
 from graphsom.cli.options import METADATA, OF_SEQUENCES, Job, flag, option, takes
 from graphsom.cli.output import remark
 from graphsom.cli.reading import read_as_trained
 from graphsom.errors import InputError
 
 
-@app.command(
-    epilog=example(
-        "graphsom report wine --out wine.html",
-        "graphsom report plant pump --data this-week.csv --values --out week.html",
-    )
+@command(
+    "graphsom report wine --out wine.html",
+    "graphsom report plant pump --data this-week.csv --values --out week.html",
 )
 @takes("location", "id", "label", *METADATA, *OF_SEQUENCES)
 def report(

@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 import graphsom as gs
 from graphsom.cli import options as opt
-from graphsom.cli.app import app, example
+from graphsom.cli.app import command
 from graphsom.cli.options import Job, takes
 from graphsom.cli.output import print_record, print_table, remark
 from graphsom.errors import InputError
@@ -21,11 +21,9 @@ _DESCRIBED = ("Field", "Layers", "Transform")
 _LISTED = ("name", "kind", "nodes", "edges", "items", "sequences", "saved")
 
 
-@app.command(
-    epilog=example(
-        "graphsom query \"MATCH (n:Node {map: 'wine'}) RETURN n.id, n.hits, n.label LIMIT 5\"",
-        "graphsom query 'MATCH (i:Item {map: $m}) RETURN count(i)' --param m=wine --format json",
-    )
+@command(
+    "graphsom query \"MATCH (n:Node {map: 'wine'}) RETURN n.id, n.hits, n.label LIMIT 5\"",
+    "graphsom query 'MATCH (i:Item {map: $m}) RETURN count(i)' --param m=wine --format json",
 )
 @takes("timeout", "location", "style", files=False)
 def query(
@@ -41,7 +39,7 @@ def query(
     print_table(job.store.query(cypher, **values), job.style)
 
 
-@app.command("list", epilog=example("graphsom list --store maps"))
+@command("graphsom list --store maps")
 @takes("location", "style", files=False)
 def list_models(job: Job) -> None:
     """List the saved models."""
@@ -59,7 +57,7 @@ def list_models(job: Job) -> None:
     print_table(pa.table({key: [each.get(key) for each in found] for key in _LISTED}), job.style)
 
 
-@app.command(epilog=example("graphsom info wine --format json"))
+@command("graphsom info wine --format json")
 @takes("location", "style", files=False)
 def info(job: Job, name: opt.StoredName) -> None:
     """Describe a saved model: its size, columns and settings."""
@@ -80,7 +78,7 @@ def _of_prototypes(store: gs.Store, name: str, record: dict[str, Any]) -> dict[s
     return {}
 
 
-@app.command(epilog=example("graphsom delete wine"))
+@command("graphsom delete wine")
 @takes("location", files=False)
 def delete(job: Job, name: opt.StoredName) -> None:
     """Remove a saved model."""
@@ -88,12 +86,10 @@ def delete(job: Job, name: opt.StoredName) -> None:
     remark(f"Deleted {name!r}")
 
 
-@app.command(
-    epilog=example(
-        "graphsom export wine wine.gexf --items",
-        "graphsom export wine items.csv --table items",
-        "graphsom export wine wine-import --neo4j",
-    )
+@command(
+    "graphsom export wine wine.gexf --items",
+    "graphsom export wine items.csv --table items",
+    "graphsom export wine wine-import --neo4j",
 )
 @takes("location", files=False)
 def export(

@@ -17,7 +17,7 @@ from typer import Argument, Option
 
 import graphsom as gs
 from graphsom.cli import options as opt
-from graphsom.cli.app import app, example
+from graphsom.cli.app import command
 from graphsom.cli.options import OF_SEQUENCES, Job, option, takes
 from graphsom.cli.output import as_arrow, print_json, remark
 from graphsom.cli.reading import read_as_trained
@@ -29,11 +29,8 @@ if TYPE_CHECKING:
 _Live = Annotated[str, Argument(metavar="NAME", help="A monitor, or the detector that it watches.")]
 
 
-@app.command(
-    epilog=example(
-        "graphsom watch pump incoming/ --adapt 7D",
-        "graphsom watch pump pump.csv --states plant --once",
-    )
+@command(
+    "graphsom watch pump incoming/ --adapt 7D", "graphsom watch pump pump.csv --states plant --once"
 )
 @takes("location", "sequence", "order", "time_format")
 def watch(
@@ -80,7 +77,7 @@ def watch(
                 saved = _save_and_print(store, kept_as, live)
 
 
-@app.command(epilog=example("graphsom accept pump 17"))
+@command("graphsom accept pump 17")
 @takes("location", files=False)
 def accept(
     job: Job, name: _Live, alarm: Annotated[int, Argument(metavar="ID", help="The alarm's id.")]
@@ -91,7 +88,7 @@ def accept(
     remark(f"Accepted alarm {alarm}")
 
 
-@app.command(epilog=example("graphsom mute pump vibration"))
+@command("graphsom mute pump vibration")
 @takes("location", files=False)
 def mute(
     job: Job,
@@ -105,7 +102,7 @@ def mute(
     remark(f"Muted: {', '.join(live.muted) or 'nothing'}")
 
 
-@app.command(epilog=example("graphsom learn pump summer.csv"))
+@command("graphsom learn pump summer.csv")
 @takes("location", *OF_SEQUENCES)
 def learn(job: Job, name: opt.StoredName, data: opt.Data) -> None:
     """Teach a detector, and its monitor if it has one, that this log is normal too."""
@@ -115,7 +112,7 @@ def learn(job: Job, name: opt.StoredName, data: opt.Data) -> None:
             model.partial_fit(log)
 
 
-@app.command("name", epilog=example("graphsom name plant 0=idle 1=wash"))
+@command("graphsom name plant 0=idle 1=wash")
 @takes("location", files=False)
 def name_states(
     job: Job,
