@@ -7,7 +7,7 @@ from typer import Argument
 import graphsom as gs
 from graphsom.cli import options as opt
 from graphsom.cli.app import command
-from graphsom.cli.options import OF_SEQUENCES, Format, Job, option, takes
+from graphsom.cli.options import OF_SEQUENCES, Job, option, takes
 from graphsom.cli.output import (
     as_arrow,
     print_json,
@@ -55,9 +55,9 @@ def analyze(
         section: content if isinstance(content, dict) else as_arrow(content).to_pylist()
         for section, content in digest.items()
     }
-    if job.style is Format.json:
+    if job.style == "json":
         print_json(plain)
-    elif job.style is Format.csv:
+    elif job.style == "csv":
         _print_long_table(plain)
     else:
         _print_sections(digest)
@@ -83,7 +83,7 @@ def _print_sections(digest: dict[str, Any]) -> None:
     for number, section in enumerate(each for each in digest if len(digest[each])):
         print("\n" * bool(number) + _HEADINGS[section])
         show = print_record if isinstance(digest[section], dict) else print_table
-        show(digest[section], Format.table)
+        show(digest[section], "table")
     if "quality" not in digest:
         remark("Give DATA after the name to see the map's quality too.")
     elif n_tied := digest["quality"]["tied_rows"]:
@@ -103,4 +103,4 @@ def _print_long_table(sections: dict[str, Any]) -> None:
         for row, record in enumerate([content] if isinstance(content, dict) else content)
         for name, cell in record.items()
     ]
-    print_table(pa.Table.from_pylist(cells), Format.csv)
+    print_table(pa.Table.from_pylist(cells), "csv")

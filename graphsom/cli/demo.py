@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import graphsom as gs
 from graphsom.cli.app import command
-from graphsom.cli.options import Format, option
+from graphsom.cli.options import option
 from graphsom.cli.output import print_table, remark
 
 if TYPE_CHECKING:
@@ -39,10 +39,10 @@ def demo(
     training = gs.read_sequences(out / "normal.csv", order="time")
     finder, detector = gs.StateFinder().fit(training), gs.AnomalyDetector().fit(training)
     remark("Its states:")
-    print_table(finder.states_[["share", "stays", "traits"]].round(2), Format.table)
+    print_table(finder.states_[["share", "stays", "traits"]].round(2), "table")
     remark(f"The alarms in {out / 'today.csv'}:")
     alarms = detector.alarms(out / "today.csv").drop(columns="sequence")
-    print_table(alarms.round({"score": 1}), Format.table)
+    print_table(alarms.round({"score": 1}), "table")
 
     with gs.open_store(out / "maps") as store:
         store.save("states", finder, data=training, replace=True)

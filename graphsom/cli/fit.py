@@ -5,9 +5,8 @@ from __future__ import annotations
 import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from enum import StrEnum
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Context, Option
 
@@ -31,15 +30,6 @@ _OF_TRAINING = ("metric", "init", "sigma", "epochs", "random_state", "checkpoint
 _OF_GRAPH = ("shape", "lattice", "wrap", "topology", "n_clusters", "linkage")
 _OF_GAS = ("topology", "n_clusters", "linkage", *opt.OF_FITS, "label", "id", "weight")
 _OF_MAPS = (*_OF_GRAPH, *_OF_TRAINING, *OF_LOGS, "id", "weight")
-
-
-class Method(StrEnum):
-    """How a classifier recognizes sequences, or that it classifies independent rows."""
-
-    paths = "paths"
-    templates = "templates"
-    symbols = "symbols"
-    rows = "rows"
 
 
 @command(
@@ -117,20 +107,20 @@ def fit_classifier(
         str, option("COLUMN", "The column of classes. For files: 'folder', or a --pattern field.")
     ],
     method: Annotated[
-        Method,
+        Literal["paths", "templates", "symbols", "rows"],
         Option(
             help="A map for each class; time warping onto templates; a label for each frame; "
             "or a map of a table's independent rows."
         ),
-    ] = Method.paths,
+    ] = "paths",
 ) -> None:
     """Train a classifier of sequences, from a table or from WAV files, or one of rows."""
     given, of_audio = {*job.reading, *job.settings}, {"pattern", "sample_rate"}
-    if "n_templates" in given and method is not Method.templates:
+    if "n_templates" in given and method != "templates":
         raise InputError("--templates belongs to --method templates")
     if given & of_audio and job.reading.keys() - of_audio - {*opt.METADATA}:
         raise InputError("--pattern and --sample-rate are for WAV files, which have no columns")
-    if method is Method.rows:
+    if method == "rows":
         if given & {*of_audio, *OF_SEQUENCES}:
             raise InputError("--method rows takes independent rows, and no option of sequences")
         _fit_supervised(job, partial(gs.SOMClassifier, interpolate=True), data, name, label)
@@ -139,12 +129,12 @@ def fit_classifier(
         raise InputError(f"{opt.flag(min(misplaced))} belongs to --method rows")
 
     model: gs.TemplateClassifier | gs.PathClassifier | gs.SymbolDecoder
-    if method is Method.templates:
+    if method == "templates":
         count = job.take("n_templates")
         time_som = gs.TimeSOM(**job.settings) if "shape" in given else None
         model = gs.TemplateClassifier(**count, som=time_som)
     else:
-        model = (gs.PathClassifier if method is Method.paths else gs.SymbolDecoder)(**job.settings)
+        model = (gs.PathClassifier if method == "paths" else gs.SymbolDecoder)(**job.settings)
     job.reading["label"] = label
     reader = gs.read_audio if given & of_audio else gs.read_sequences
     with _training(job, model, data, name, reader) as sequences:

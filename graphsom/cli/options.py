@@ -7,10 +7,9 @@ import inspect
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
-from enum import StrEnum
 from functools import cached_property, wraps
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 from typer import Argument, Option
 from typer.models import OptionInfo
@@ -19,13 +18,7 @@ import graphsom as gs
 from graphsom.cli import parsing
 from graphsom_storage import TIMEOUT
 
-
-class Format(StrEnum):
-    """How results are printed."""
-
-    table = "table"
-    csv = "csv"
-    json = "json"
+Format = Literal["table", "csv", "json"]
 
 
 def option(metavar: str, description: str, *flags: str) -> OptionInfo:
@@ -63,7 +56,7 @@ class Job:
     replace: Annotated[bool, option("", "Replace a saved model of this name.", "--replace")] = False
     checkpoint: Annotated[Path | None, option("FILE", "Save each epoch here, to resume.")] = None
     scheduler: Annotated[str | None, option("ADDRESS", "Run on this Dask cluster.")] = None
-    style: Annotated[Format, Option("--format", help="How to print the result.")] = Format.table
+    style: Annotated[Format, Option("--format", help="How to print the result.")] = "table"
 
     @cached_property
     def store(self) -> "gs.Store":

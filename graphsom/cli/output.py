@@ -41,9 +41,9 @@ def print_table(table: pa.Table | pd.DataFrame, style: Format) -> None:
     from graphsom.io.writing import write_delimited
 
     table = as_arrow(table)
-    if style is Format.json:
+    if style == "json":
         print_json(table.to_pylist())
-    elif style is Format.csv:
+    elif style == "csv":
         sys.stdout.flush()
         write_delimited([table], sys.stdout.buffer)
     else:
@@ -61,15 +61,15 @@ def print_or_write(table: pa.Table | pd.DataFrame, out: Path | None, style: Form
     if out:
         write_tables([as_arrow(table)], out)
         remark(f"Wrote {len(table):,} rows to {out}")
-    elif len(table) or style is not Format.table:
+    elif len(table) or style != "table":
         print_table(table, style)
 
 
 def print_record(record: Mapping[str, object], style: Format) -> None:
     """Print named values: as lines, as one CSV row, or as a JSON object."""
-    if style is Format.json:
+    if style == "json":
         print_json(dict(record))
-    elif style is Format.csv:
+    elif style == "csv":
         import pyarrow as pa
 
         from graphsom.io.writing import as_json
