@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -154,6 +155,22 @@ def times_at(info: RowInfo, starts: np.ndarray, rows: np.ndarray) -> pa.Array:
     if info.times is not None:
         return info.times.take(rows)
     return pa.array(rows - starts[np.searchsorted(starts, rows, side="right") - 1])
+
+
+def paces_and_gaps(
+    times: np.ndarray, starts: np.ndarray, frames: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The usual time step at each frame, and the frames that follow a gap.
+
+    ``times`` are numbers, of all the frames or of only these ``frames``. Each sequence has its own
+    pace, which is its median step. One with a single time has that of the others, or else NaN.
+    """
+    frames = np.arange(len(times)) if frames is None else frames
+    steps, sequences = np.diff(times) / np.diff(frames), starts.searchsorted(frames, "right")
+    is_own = (steps > 0) & (np.diff(sequences) == 0)
+    own = pd.Series(steps[is_own], sequences[1:][is_own])
+    paces = own.groupby(level=0).median().reindex(sequences).fillna(own.median()).to_numpy()
+    return paces, frames[1:][steps > STEPS_IN_A_GAP * paces[:-1]]
 
 
 def _numbered(run: tuple[int, np.ndarray]) -> RowInfo:

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphsom.data.dataset import Block, RowInfo
-from graphsom.data.sequences import STEPS_IN_A_GAP, times_at
+from graphsom.data.sequences import paces_and_gaps, times_at
 from graphsom.errors import InputError
 from graphsom.monitoring.detector import AnomalyDetector
 from graphsom.monitoring.logs import LogEstimator, interval_table
@@ -58,14 +58,11 @@ def write_history(draft: Draft, monitor: Monitor) -> None:
 
 
 def _gaps(part: tuple[Block, RowInfo]) -> pa.Table:
-    """From the frame before each long pause to the one after. Each sequence has its own pace."""
+    """From the frame before each long pause within a sequence to the one after."""
     block, info = part
     assert block.starts is not None
-    times = pd.Series(as_numbers(times_at(info, block.starts, np.arange(len(block))))[0])
-    sequences = np.repeat(block.starts[:-1], np.diff(block.starts))
-    steps = times.groupby(sequences).diff()
-    usual = steps.where(steps > 0).groupby(sequences).transform("median")
-    after = np.flatnonzero(steps > STEPS_IN_A_GAP * usual)
+    times = as_numbers(times_at(info, block.starts, np.arange(len(block))))[0]
+    after = np.setdiff1d(paces_and_gaps(times, block.starts)[1], block.starts)
     return interval_table(block, info, after - 1, after).drop_columns("frames")
 
 

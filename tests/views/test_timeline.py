@@ -182,6 +182,21 @@ def test_the_plot_leaves_a_stop_of_the_log_blank(machine):
         assert is_blank[[width // 8, width // 3, 7 * width // 8]].tolist() == [False, True, False]
 
 
+def test_a_sequence_with_a_slower_pace_is_no_run_of_gaps(tmp_path):
+    times = np.r_[np.arange(600), 700 + 10 * np.arange(100), 2700 + 10 * np.arange(100)]
+    table = pd.DataFrame({"unit": times >= 600, "t": times, "x": np.arange(800) // 10 % 2})
+    log = gs.read_sequences(table, "unit", "t", columns=["x"])
+    som = gs.Map.from_prototypes([[0.0], [1.0]])
+    [blanks] = gs.plot.timeline(som, log, ax=new_axes())[0].collections[1:]
+    spans = [path.get_extents().intervalx.tolist() for path in blanks.get_paths()]
+    assert spans == [[599, 700], [1690, 2700]]
+    with gs.open_store(tmp_path) as store:
+        store.save("map", som, log)
+        saved = Subject.stored(store, "map")
+    for subject in (saved, Subject.of(som, log, holds_values=False, name=None)):
+        assert time.timeline(subject)["clock"]["gaps"].tolist() == [600, 700]
+
+
 def test_a_saved_stay_is_broken_where_its_own_log_stops(readers, machine, tmp_path):
     finder, _, log = machine
     # Both last as long, but one stops within a stay and the other is sampled more slowly.

@@ -15,7 +15,7 @@ from matplotlib.ticker import MaxNLocator
 
 from graphsom.analysis.clusters import groups_or_own
 from graphsom.analysis.inputs import Model, require_fitted
-from graphsom.data.sequences import STEPS_IN_A_GAP, stay_starts
+from graphsom.data.sequences import paces_and_gaps, stay_starts
 from graphsom.errors import InputError
 from graphsom.io.reading import read
 from graphsom.monitoring.detector import AnomalyDetector
@@ -91,7 +91,7 @@ def timeline(
         row.vlines(borders, 0, 1, transform=across, colors=colours.FAINT, lw=0.8)
     if times[-1] > times[0]:
         rows[-1].set_xlim(times[0], times[-1])
-        _blank_gaps(rows, times)
+        _blank_gaps(rows, times, found.log.starts)
     return rows
 
 
@@ -229,10 +229,9 @@ def _draw_stays(ax: Axes, times: np.ndarray, groups: np.ndarray, noun: str) -> N
     _name_row(ax, noun)
 
 
-def _blank_gaps(rows: list[Axes], times: np.ndarray) -> None:
+def _blank_gaps(rows: list[Axes], times: np.ndarray, starts: np.ndarray) -> None:
     """Cover the lines and stays where the log stops. An alarm there still shows."""
-    pauses = np.diff(times)
-    at = np.flatnonzero(pauses > STEPS_IN_A_GAP * np.median(pauses[pauses > 0]))
+    pauses, at = np.diff(times), paces_and_gaps(times.astype(float), starts)[1] - 1
     for row in rows if len(at) else ():
         spans, across = [*zip(times[at], pauses[at], strict=True)], row.get_xaxis_transform()
         row.broken_barh(spans, (0, 1), transform=across, fc=row.get_facecolor(), lw=0, zorder=2.1)

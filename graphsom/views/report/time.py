@@ -5,7 +5,7 @@ import pandas as pd
 import pyarrow as pa
 
 from graphsom.data.dataset import starts_of
-from graphsom.data.sequences import STEPS_IN_A_GAP
+from graphsom.data.sequences import STEPS_IN_A_GAP, paces_and_gaps
 from graphsom.views import colours
 from graphsom.views.report.packing import Json, significant
 from graphsom.views.report.subject import Subject
@@ -77,34 +77,35 @@ def states(subject: Subject) -> Json | None:
 
 def _clock(subject: Subject) -> Json | None:
     """The times of some frames, between which time is linear, and the frames that follow a gap."""
+    starts = starts_of(subject.tables["sequences"]["frames"].to_numpy())
     if subject.timeline and subject.timeline.clock:
         times = subject.timeline.clock[0]
         frames = np.arange(len(times))
     elif not subject.timeline and "start" in (visits := subject.saved("visits")):
-        frames, times = _with_last_frames(visits)
+        frames, times = _with_last_frames(visits, starts)
     else:
         return None
-    paces, is_knot = np.diff(times) / np.diff(frames), np.ones(len(times), bool)
-    is_knot[1:-1] = np.abs(np.diff(paces)) > 4e-16 * np.abs(times).max()
-    usual = np.median(paces[paces > 0]) if (paces > 0).any() else 0
+    steps, is_knot = np.diff(times) / np.diff(frames), np.ones(len(times), bool)
+    is_knot[1:-1] = np.abs(np.diff(steps)) > 4e-16 * np.abs(times).max()
+    paces, after_gaps = paces_and_gaps(times, starts, frames)
     return {
         "frames": frames[is_knot].astype(np.float64),
         "times": times[is_knot],
-        "gaps": frames[1:][paces > STEPS_IN_A_GAP * usual].astype(np.float64),
-        "step": usual,
+        "gaps": after_gaps.astype(np.float64),
+        "step": np.nan_to_num(np.median(paces)),
         "exact": subject.timeline is not None,
     }
 
 
-def _with_last_frames(visits: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+def _with_last_frames(visits: pd.DataFrame, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The frame and time at the start of each visit, and at the end of those before a gap.
 
-    A store lacks the time of an end, so it is estimated from the median time step.
+    A store lacks the time of an end, so it is estimated from the usual time step.
     """
     times, lengths = visits.start.to_numpy(), visits.frames.to_numpy()
     firsts, goes_on = starts_of(lengths)[:-1], np.diff(visits.sequence) == 0
-    pace = np.median((np.diff(times) / lengths[:-1])[goes_on]) if goes_on.any() else 0
-    ends = times + (lengths - 1) * pace
-    is_last = np.append(~goes_on | (times[1:] - ends[:-1] > STEPS_IN_A_GAP * pace), True)
+    paces = np.nan_to_num(paces_and_gaps(times, starts, firsts)[0])
+    ends = times + (lengths - 1) * paces
+    is_last = np.append(~goes_on | (times[1:] - ends[:-1] > STEPS_IN_A_GAP * paces[:-1]), True)
     frames, kept = np.unique(np.r_[firsts, (firsts + lengths - 1)[is_last]], return_index=True)
     return frames, np.r_[times, ends[is_last]][kept]
