@@ -16,7 +16,7 @@ from scipy.spatial.distance import cdist, pdist
 
 import graphsom as gs
 from graphsom import plot
-from graphsom.views.plot.axes import FittedText
+from graphsom.views.plot.text import FittedText
 from tests.pictures import map_of_rays
 
 pytestmark = pytest.mark.filterwarnings("error")

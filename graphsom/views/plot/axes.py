@@ -1,34 +1,25 @@
-"""What all the plots share: new axes, colour bars, legends, and text that is shown as it is."""
+"""What all the plots share: new axes, colour bars and legends."""
 
 import math
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.backend_bases import RendererBase
 from matplotlib.cm import ScalarMappable
 from matplotlib.colorbar import Colorbar
-from matplotlib.colors import Colormap, ListedColormap, to_hex
+from matplotlib.colors import Colormap, ListedColormap
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.patches import Patch
-from matplotlib.text import Text
-from matplotlib.typing import ColorType
-from numpy.typing import ArrayLike
 
 from graphsom.errors import InputError
 from graphsom.views import colours
+from graphsom.views.plot.text import PLAIN, shortened
 
 Legend = Sequence[tuple[str, Artist | str]]
 """The name of each entry, with its handle or with just a colour."""
 
-# Without these, matplotlib reads a name such as $a_b$ as a formula.
-PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 LEGEND_ROWS = 31
-
-_LONGEST_NAME = 32
-_LARGEST_TYPE, _SMALLEST_TYPE = 10, 4.5
 
 
 def colour_map(stops: str, missing: str = colours.EMPTY) -> Colormap:
@@ -51,12 +42,6 @@ def divided(ax: Axes, count: int, heights: Sequence[float], in_a_row: int = 1) -
     figure, grid = ax.figure, whole.subgridspec(len(heights), in_a_row, height_ratios=heights)
     ax.remove()
     return [figure.add_subplot(grid[place]) for place in range(count)]
-
-
-def shortened(name: object) -> str:
-    """A name on one line, cut to a length that leaves room for the map."""
-    text = " ".join(str(name).split())
-    return text if len(text) <= _LONGEST_NAME else text[: _LONGEST_NAME - 1] + "…"
 
 
 def add_colour_bar(
@@ -90,32 +75,3 @@ def add_legend(ax: Axes, entries: Legend, shorten: bool = True) -> None:
     )
     for text in legend.get_texts():
         text.set(**PLAIN)
-
-
-class FittedText(Text):
-    """Text that shrinks to fit a box in data units.
-
-    If it gets too small to read, it gives way to a ``brief`` form, or is left out. It is dark or
-    light to suit the colour that it lies ``on``. The size is chosen when the text is drawn, so it
-    fits at any figure size and zoom.
-    """
-
-    def __init__(
-        self, centre: ArrayLike, text: str, room: ArrayLike, on: ColorType = "w", brief: str = ""
-    ) -> None:
-        (x, y), ink = np.asarray(centre), colours.ink_on(to_hex(on))
-        super().__init__(x, y, text, color=ink, ha="center", va="center_baseline", **PLAIN)
-        self.set(in_layout=False, clip_on=True, zorder=4)
-        self._corners, self._forms = np.array([room, (0, 0)]), [text, brief] if brief else [text]
-
-    def draw(self, renderer: RendererBase) -> None:
-        room = np.abs(np.subtract(*self.get_transform().transform(self._corners)))
-        for form in self._forms:
-            self.set(text=form, fontsize=_LARGEST_TYPE)
-            needed = np.maximum(self.get_window_extent(renderer).size, 1)
-            size = _LARGEST_TYPE * min(1, *(0.9 * room / needed))
-            self.set_fontsize(max(size, 1))
-            if size >= _SMALLEST_TYPE:
-                super().draw(renderer)
-                break
-        self.stale = False

@@ -18,14 +18,8 @@ from graphsom.typing import DataLike
 from graphsom.views import colours
 from graphsom.views.layout import Layout, lay_out, polygon
 from graphsom.views.models import known_hits
-from graphsom.views.plot.axes import (
-    LEGEND_ROWS,
-    FittedText,
-    Legend,
-    add_legend,
-    new_axes,
-    shortened,
-)
+from graphsom.views.plot.axes import LEGEND_ROWS, Legend, add_legend, new_axes
+from graphsom.views.plot.text import FittedText, shortened
 from graphsom.views.regions import Regions
 
 CIRCLE = polygon(32, 1)

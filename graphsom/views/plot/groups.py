@@ -23,17 +23,10 @@ from graphsom.space.vectors import sums_by_bmu
 from graphsom.typing import DataLike, LabelsLike
 from graphsom.views import colours
 from graphsom.views.models import known_hits
-from graphsom.views.plot.axes import (
-    PLAIN,
-    FittedText,
-    add_colour_bar,
-    add_legend,
-    colour_map,
-    new_axes,
-    shortened,
-)
+from graphsom.views.plot.axes import add_colour_bar, add_legend, colour_map, new_axes
 from graphsom.views.plot.cells import Cells
 from graphsom.views.plot.columns import Columns, Shown, scale_of
+from graphsom.views.plot.text import PLAIN, FittedText, shortened
 from graphsom.views.regions import Regions
 
 _LINE = 14

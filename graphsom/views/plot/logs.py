@@ -24,8 +24,9 @@ from graphsom.settings import check, instance_of, whole_number
 from graphsom.typing import SequencesLike
 from graphsom.views import colours
 from graphsom.views.models import Models
-from graphsom.views.plot.axes import PLAIN, add_legend, divided, new_axes, shortened
+from graphsom.views.plot.axes import add_legend, divided, new_axes
 from graphsom.views.plot.columns import Columns, positions_of
+from graphsom.views.plot.text import PLAIN, shortened
 from graphsom.views.states import StateDrawing, dwell_in_words
 from graphsom.views.timeline import Timeline
 

@@ -25,17 +25,10 @@ from graphsom.settings import FINITE, NONE, Allowed, check, instance_of
 from graphsom.typing import DataLike
 from graphsom.views import colours
 from graphsom.views.layout import Layout
-from graphsom.views.plot.axes import (
-    PLAIN,
-    FittedText,
-    add_colour_bar,
-    colour_map,
-    divided,
-    new_axes,
-    shortened,
-)
+from graphsom.views.plot.axes import add_colour_bar, colour_map, divided, new_axes
 from graphsom.views.plot.cells import Cells
 from graphsom.views.plot.columns import Columns, Shown, scale_of
+from graphsom.views.plot.text import PLAIN, FittedText, shortened
 
 _DEFAULT_PLANES, _MOST_PLANES = 16, 100
 _MOST_COUNTS_WRITTEN = 400

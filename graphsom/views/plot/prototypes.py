@@ -19,16 +19,10 @@ from graphsom.map.groups import in_node_order
 from graphsom.settings import FLAG, NONE, check, instance_of
 from graphsom.typing import DataLike
 from graphsom.views import colours, fields
-from graphsom.views.plot.axes import (
-    PLAIN,
-    FittedText,
-    add_colour_bar,
-    colour_map,
-    new_axes,
-    shortened,
-)
+from graphsom.views.plot.axes import add_colour_bar, colour_map, new_axes
 from graphsom.views.plot.cells import CIRCLE, Cells
 from graphsom.views.plot.columns import Columns, Shown, positions_of
+from graphsom.views.plot.text import PLAIN, FittedText, shortened
 from graphsom.views.regions import Regions
 
 _DEFAULT_COLUMNS, _MOST_COLUMNS = 16, 60

@@ -13,8 +13,9 @@ from graphsom.settings import check, instance_of
 from graphsom.training.median_starts import seed_map
 from graphsom.views import colours
 from graphsom.views.models import trainer_of
-from graphsom.views.plot.axes import FittedText, colour_map, divided, new_axes
+from graphsom.views.plot.axes import colour_map, divided, new_axes
 from graphsom.views.plot.cells import Cells
+from graphsom.views.plot.text import FittedText
 
 _MOST_NAMED = 30
 _MEASURES = ("quantization_error", "topographic_error", "explained_variance", "dead_nodes")

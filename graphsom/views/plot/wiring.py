@@ -24,9 +24,10 @@ from graphsom.typing import DataLike, SequencesLike
 from graphsom.views import colours
 from graphsom.views.fields import named_coordinates
 from graphsom.views.layout import BESIDE, Layout
-from graphsom.views.plot.axes import PLAIN, add_colour_bar, colour_map, new_axes, shortened
+from graphsom.views.plot.axes import add_colour_bar, colour_map, new_axes
 from graphsom.views.plot.cells import Cells
 from graphsom.views.plot.columns import Columns, positions_of
+from graphsom.views.plot.text import PLAIN, shortened
 from graphsom.views.regions import Regions
 
 _MOST_EDGES = 50_000
