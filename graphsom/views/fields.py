@@ -5,6 +5,7 @@ The plots and the report share this.
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -23,10 +24,7 @@ def named_coordinates(som: Map) -> Coordinates:
     if grid is None or not som.codebook.column_names:
         return found
     marks = [[f"{name} {_text(at)}" for at in _along(grid, name)] for name in grid.sizes]
-    cells = [
-        ", ".join(own[at] for own, at in zip(marks, place, strict=True))
-        for place in np.transpose(np.unravel_index(grid.cells, grid.shape)).tolist()
-    ]
+    cells = np.array([*map(", ".join, product(*marks))], object)[grid.cells]
     return found._replace(names=replace(som.transform, columns=tuple(cells)).names)
 
 

@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -116,22 +117,17 @@ def lay_out(lattice: Lattice) -> Layout:
         return _chain(lattice)
     if len(lattice.shape) > 2:
         return _slices(lattice.shape)
-    return Layout(
-        lattice.positions[:, ::-1],
-        _HEXAGON if lattice.kind == "hexagonal" else _SQUARE,
-        periods=np.where(lattice.wrap, lattice.periods, 0)[::-1],
-    )
+    cell = _HEXAGON if lattice.kind == "hexagonal" else _SQUARE
+    periods = np.where(lattice.wrap, lattice.periods, 0)
+    return Layout(lattice.positions[:, ::-1], cell, periods=periods[::-1])
 
 
 def side_by_side(panels: Sequence[Layout], names: Sequence[str], in_a_row: int = 0) -> Layout:
     """Several layouts with a caption over each. Their nodes are numbered on."""
     width, height = np.max([panel.size for panel in panels], axis=0)
-    in_a_row = in_a_row or min(
-        range(1, len(panels) + 1),
-        key=lambda count: max(
-            count * width / _PAGE_ASPECT, math.ceil(len(panels) / count) * height
-        ),
-    )
+    counts = np.arange(1, len(panels) + 1)
+    page_heights = np.maximum(counts * width / _PAGE_ASPECT, np.ceil(len(panels) / counts) * height)
+    in_a_row = in_a_row or int(counts[page_heights.argmin()])
     gap = max(width * min(in_a_row, len(panels)), height * len(panels) / in_a_row) / 24
     centres, threads, first = [], [], 0
     captions: list[Caption] = []
@@ -163,10 +159,8 @@ def _slices(shape: tuple[int, ...]) -> Layout:
     """Planes of the two longest sides, each named as NumPy would index it."""
     plane = sorted(np.argsort(np.negative(shape), kind="stable")[:2])
     others = [axis for axis in range(len(shape)) if axis not in plane]
-    names = []
-    for fixed in np.ndindex(*(shape[axis] for axis in others)):
-        index = dict(zip(others, fixed, strict=True))
-        names.append(f"[{', '.join(str(index.get(axis, ':')) for axis in range(len(shape)))}]")
+    indices = [[":"] if axis in plane else [*map(str, range(n))] for axis, n in enumerate(shape)]
+    names = [f"[{', '.join(index)}]" for index in product(*indices)]
     cells = np.indices([shape[axis] for axis in plane], float).reshape(2, -1).T[:, ::-1]
     in_a_row = shape[others[-1]] if len(others) == 2 else 0
     panels = side_by_side([Layout(cells, _SQUARE)] * len(names), names, in_a_row)

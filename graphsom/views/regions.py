@@ -26,13 +26,6 @@ class Group(NamedTuple):
     colour: str
 
 
-class Spot(NamedTuple):
-    """The innermost node of a region, and the diameter of the circle that fits around it."""
-
-    node: int
-    room: float
-
-
 @dataclass(frozen=True)
 class Regions:
     """``codes`` is each node's place in ``groups``, or -1 if it has no value."""
@@ -81,12 +74,14 @@ class Regions:
         nodes, sides = np.nonzero(once & ~self._inner(layout))
         return layout.centres[nodes, None] + layout.sides[sides]
 
-    def spots(self, layout: Layout) -> list[Spot]:
-        """A place for a mark in each region, the largest first. No two circles overlap."""
+    def spots(self, layout: Layout) -> list[tuple[int, float]]:
+        """The innermost node of each region, and the diameter of the circle that fits around it.
+
+        The largest comes first, and no two circles overlap.
+        """
         inner, size = self._inner(layout), len(self.codes)
-        joined = csr_array(
-            (inner[inner], (np.nonzero(inner)[0], layout.across[inner])), (size,) * 2
-        )
+        pairs = np.nonzero(inner)[0], layout.across[inner]
+        joined = csr_array((inner[inner], pairs), (size, size))
         regions = connected_components(joined, directed=False)[1]
         starts, ends = (layout.centres[:, None, None] + layout.sides)[~inner].swapaxes(0, 1)
         rim = np.vstack([starts, (starts + ends) / 2])
@@ -95,7 +90,7 @@ class Regions:
         best_first = np.lexsort((np.hypot(*(layout.centres - middles).T), -rooms))
         nodes = pd.Series(regions[best_first], best_first).drop_duplicates().index
         marked = [node for node in nodes if self.codes[node] >= 0]
-        return [Spot(int(node), float(rooms[node])) for node in marked[:_MOST_MARKS]]
+        return [(int(node), float(rooms[node])) for node in marked[:_MOST_MARKS]]
 
     def _inner(self, layout: Layout) -> np.ndarray:
         """``(nodes, sides)``: whether a cell of the same group lies across that side."""

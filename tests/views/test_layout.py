@@ -78,10 +78,10 @@ def test_each_region_has_one_spot_and_no_two_overlap(shape, kind, seed):
     regions = Regions.of(groups)
     spots = regions.spots(layout)
     for region in nx.connected_components(alike):
-        assert sum(spot.node in region for spot in spots) == 1
-    for first, second in combinations(spots, 2):
-        apart = np.hypot(*(layout.centres[first.node] - layout.centres[second.node]))
-        assert apart >= (first.room + second.room) / 2 - 1e-5
+        assert sum(node in region for node, _ in spots) == 1
+    for (first, room), (second, other_room) in combinations(spots, 2):
+        apart = np.hypot(*(layout.centres[first] - layout.centres[second]))
+        assert apart >= (room + other_room) / 2 - 1e-5
     assert len(regions.borders(layout)) == len(neighbours(lattice)) - len(alike.edges)
 
 
