@@ -26,6 +26,8 @@ class Models:
     ----------
     every, first
         All of them, and the one whose map is shown.
+    are_several
+        Whether more than one was given. A monitor counts as one.
     finder, detector, monitor
         Those that are among them, or None.
     of_log
@@ -42,7 +44,8 @@ class Models:
         every: list[Model] = list(given) if isinstance(given, Sequence) else [given]
         if not every:
             raise InputError("there is no model to show")
-        if len(every) > 1 or not isinstance(every[0], gs.Map):
+        self.are_several = len(every) > 1
+        if self.are_several or not isinstance(every[0], gs.Map):
             if len(every) == 1 and isinstance(live := every[0], gs.Monitor):
                 self.monitor, every = live, [*filter(None, [live.finder, live.detector])]
             for model in every:

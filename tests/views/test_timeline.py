@@ -3,6 +3,7 @@
 import re
 from copy import copy
 from dataclasses import replace
+from unittest.mock import patch
 from xml.etree import ElementTree
 
 import numpy as np
@@ -61,6 +62,12 @@ def saved_texts(reader):
     """Each text of the timeline's SVG, with its x."""
     svg = ElementTree.parse(reader.download("#save-timeline-svg"))
     return {each.text: float(each.get("x")) for each in svg.iterfind(".//{*}text")}
+
+
+def subject_of(*arguments):
+    """What `gs.plot.report` would render."""
+    with patch("graphsom.views.report.render", lambda subject: subject):
+        return gs.plot.report(*arguments)
 
 
 def new_axes():
@@ -193,7 +200,7 @@ def test_a_sequence_with_a_slower_pace_is_no_run_of_gaps(tmp_path):
     with gs.open_store(tmp_path) as store:
         store.save("map", som, log)
         saved = Subject.stored(store, "map")
-    for subject in (saved, Subject.of(som, log, holds_values=False, name=None)):
+    for subject in (saved, subject_of(som, log)):
         assert time.timeline(subject)["clock"]["gaps"].tolist() == [600, 700]
 
 
@@ -414,7 +421,7 @@ def test_saved_alarms_and_segments_share_an_axis_of_real_time(readers, machine, 
         "segments": pa.table(stays),
         "alarms": pa.table(alarms.assign(columns=[["flow"]] * 2)),
     }
-    subject = Subject.of(finder, None, holds_values=False, name=None)
+    subject = subject_of(finder)
     both = replace(subject, models=Models([finder, detector]), tables=subject.tables | saved)
     render(both).save(tmp_path / f"{device}.html")
     reader = readers[device].open(tmp_path / f"{device}.html")
@@ -448,7 +455,7 @@ def test_the_page_holds_the_signal_only_when_asked_to(machine):
 def test_the_clock_gives_back_the_time_of_each_frame(steps):
     times = np.cumsum(steps) / 10
     log = gs.read_sequences(pd.DataFrame({"t": times, "x": 0.0}), order="t")
-    subject = Subject.of(gs.Map.from_prototypes([[0.0]]), log, holds_values=False, name=None)
+    subject = subject_of(gs.Map.from_prototypes([[0.0]]), log)
     clock = time.timeline(subject)["clock"]
     assert np.interp(range(len(times)), clock["frames"], clock["times"]) == pytest.approx(times)
 
@@ -557,7 +564,7 @@ def test_the_labels_of_a_log_colour_its_map(machine, are_own):
     finder, _, log = machine
     paces = np.where(log.speed > 900, "fast", "slow")
     data = gs.read_sequences(log.assign(pace=paces), order="time", label="pace") if are_own else log
-    subject = Subject.of(finder, data, None if are_own else paces, holds_values=False, name=None)
+    subject = subject_of(finder, data, None if are_own else paces)
     speeds = FrameView(finder).prototypes[:, 0]
     labels = subject.nodes["label"].to_pandas().dropna()
     assert labels.tolist() == np.where(speeds[labels.index] > 900, "fast", "slow").tolist()
@@ -569,7 +576,7 @@ def test_given_labels_reach_the_items_of_a_median_map(metric):
     words, kinds = ["aaa", "aab", "xyzw", "xyzz"], ["short", "short", "long", "long"]
     data = words if metric == "edit" else gs.item_distances(words, "edit").to_numpy()
     median = gs.MedianSOM((2,), metric=metric).fit(data)
-    subject = Subject.of(median, data, kinds, holds_values=False, name=None)
+    subject = subject_of(median, data, kinds)
     assert subject.labels.to_pylist() == kinds
     assert subject.nodes["label"].take(median.labels_).to_pylist() == kinds
 

@@ -6,9 +6,12 @@ import os
 from collections.abc import Sequence
 
 from graphsom.analysis.inputs import Model
-from graphsom.errors import GraphsomError
+from graphsom.data.labels import labelled
+from graphsom.errors import GraphsomError, InputError
+from graphsom.settings import FLAG, check
 from graphsom.store import Store
 from graphsom.typing import DataLike, LabelsLike
+from graphsom.views.models import Models
 from graphsom.views.report.page import Report, check_path, render
 from graphsom.views.report.subject import Subject, load
 from graphsom_storage.errors import as_damage
@@ -61,7 +64,7 @@ def write_report(
             page = render(Subject.stored(store, names[0]))
     else:
         models = [load(store, each) for each in names]
-        page = render(Subject.of(models, data, holds_values=values, name=" and ".join(names)))
+        page = report(models, data, values=values, title=" and ".join(names))
     page.save(path)
 
 
@@ -97,4 +100,11 @@ def report(
     >>> from graphsom import Map
     >>> report(Map.from_prototypes([[0.0], [1.0]]), [[0.1], [0.8]]).save("ramp.html")
     """
-    return render(Subject.of(model, data, y, holds_values=values, name=title))
+    check("values", values, FLAG)
+    models = Models(model)
+    if data is None and (values or y is not None or models.are_several):
+        raise InputError("values, labels and several models need the data: pass data (--data)")
+    given = None if data is None else models.first.read(data)
+    if given is not None and y is not None:
+        given = labelled(given, y)
+    return render(Subject.of(models, given, title, values))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -14,18 +13,15 @@ import pyarrow as pa
 
 from graphsom.analysis.inputs import Model
 from graphsom.data.dataset import Data
-from graphsom.data.labels import labelled
 from graphsom.data.sequences import Sequences
 from graphsom.data.vectors import Vectors
 from graphsom.errors import InputError
 from graphsom.monitoring.frame_view import FrameView
-from graphsom.settings import FLAG, check
 from graphsom.space.prototypes import Coordinates
 from graphsom.store import Store
 from graphsom.store.placement import Occupancy, as_numbers, write_sequences
 from graphsom.store.unpacking import MissingFunction
 from graphsom.topologies.wiring import count_pairs
-from graphsom.typing import DataLike, LabelsLike
 from graphsom.views.fields import named_coordinates
 from graphsom.views.layout import lay_out, side_by_side
 from graphsom.views.models import Models
@@ -97,42 +93,26 @@ class Subject:
         """A saved model and the data saved with it. The user's functions are not needed."""
         info, tables = store.info(name), store.tables(name)
         if info["kind"] == "Monitor":
-            return cls.of(store.load(name), None, holds_values=False, name=name)
+            return cls.of(Models(store.load(name)), None, name, holds_values=False)
         # The map alone loads without scikit-learn. With placed data and no classes, it is enough.
         is_placed = info["maps"] == 1 and not tables.keys().isdisjoint({"items", "visits"})
         model = store.load_map(name) if is_placed and "classes" not in info else load(store, name)
         return cls(Models(model), info, tables)
 
     @classmethod
-    def of(
-        cls,
-        model: Model | Sequence[Model],
-        data: DataLike | None,
-        y: LabelsLike | None = None,
-        *,
-        holds_values: bool,
-        name: str | None,
-    ) -> Subject:
-        """From fitted models."""
-        check("values", holds_values, FLAG)
-        models = Models(model)
-        are_several = len(models.every) > 1 and not models.monitor
-        if data is None and (holds_values or y is not None or are_several):
-            raise InputError("values, labels and several models need the data: pass data (--data)")
-        given = None if data is None else models.first.read(data)
-        if given is not None and y is not None:
-            given = labelled(given, y)
+    def of(cls, models: Models, data: Data | None, name: str | None, holds_values: bool) -> Subject:
+        """Fitted models, and the data as the first of them reads it."""
         timeline = None
-        if isinstance(given, Sequences) and models.first.schema.kind != "items":
-            timeline = Timeline(models, given)
-        if are_several and not timeline:
+        if isinstance(data, Sequences) and models.first.schema.kind != "items":
+            timeline = Timeline(models, data)
+        if models.are_several and not timeline:
             raise InputError("several models share a timeline, so the first must be of sequences")
-        if holds_values and not (timeline or isinstance(given, Vectors)):
+        if holds_values and not (timeline or isinstance(data, Vectors)):
             raise InputError("a page can hold the values of rows or frames, and this data has none")
-        tables, info = _graph_tables(models, given, timeline)
+        tables, info = _graph_tables(models, data, timeline)
         kinds = " and ".join(type(each).__name__ for each in models.every)
         info["name"] = kinds if name is None else name
-        return cls(models, info, tables, given, timeline, holds_values)
+        return cls(models, info, tables, data, timeline, holds_values)
 
     @cached_property
     def prototypes(self) -> Coordinates | None:
