@@ -6,16 +6,9 @@ from typer import Argument
 
 import graphsom as gs
 from graphsom.cli import options as opt
+from graphsom.cli import output
 from graphsom.cli.app import command
 from graphsom.cli.options import OF_SEQUENCES, Job, option, takes
-from graphsom.cli.output import (
-    as_arrow,
-    print_json,
-    print_or_write,
-    print_record,
-    print_table,
-    remark,
-)
 from graphsom.cli.reading import read_as_trained, refuse_overwriting
 from graphsom.errors import InputError
 
@@ -52,11 +45,11 @@ def analyze(
     digest = gs.analysis.digest(som, rows, nodes=nodes, top=top, method=method, **job.settings)
     digest["map"] = {"name": name, **digest["map"]}
     plain = {
-        section: content if isinstance(content, dict) else as_arrow(content).to_pylist()
+        section: content if isinstance(content, dict) else output.as_arrow(content).to_pylist()
         for section, content in digest.items()
     }
     if job.style == "json":
-        print_json(plain)
+        output.print_json(plain)
     elif job.style == "csv":
         _print_long_table(plain)
     else:
@@ -64,30 +57,30 @@ def analyze(
 
 
 @command("graphsom describe wine wine.csv", "graphsom describe cells samples/ --out clusters.csv")
-@takes("location", "scheduler", "style", *OF_SEQUENCES)
-def describe(job: Job, name: opt.StoredName, data: opt.Data, out: opt.OutFile = None) -> None:
+@takes("out", "location", "scheduler", "style", *OF_SEQUENCES)
+def describe(job: Job, name: opt.StoredName, data: opt.Data) -> None:
     """Describe each cluster of a saved map: its size, and its mean and spread in every column.
 
     Columns that the map was not trained on are described too. Each cluster's columns are sorted
     by their test value, so those in which it is highest come first, and lowest last. A map without
     clusters is described by its communities.
     """
-    refuse_overwriting(data, out)
+    refuse_overwriting(data, job.out)
     som = job.store.load_map(name)
     table = gs.analysis.describe(som, read_as_trained(som, data, job))
     order = [table.index.names[0], "test_value"]
-    print_or_write(table.sort_values(order, ascending=[True, False]), out, job.style)
+    output.print_or_write(table.sort_values(order, ascending=[True, False]), job)
 
 
 def _print_sections(digest: dict[str, Any]) -> None:
     for number, section in enumerate(each for each in digest if len(digest[each])):
         print("\n" * bool(number) + _HEADINGS[section])
-        show = print_record if isinstance(digest[section], dict) else print_table
+        show = output.print_record if isinstance(digest[section], dict) else output.print_table
         show(digest[section], "table")
     if "quality" not in digest:
-        remark("Give DATA after the name to see the map's quality too.")
+        output.remark("Give DATA after the name to see the map's quality too.")
     elif n_tied := digest["quality"]["tied_rows"]:
-        remark(
+        output.remark(
             f"No single node is nearest to {n_tied:,} of the rows or items. The measures take "
             "the mean over the tied nodes; hits and labels go to the first of them."
         )
@@ -103,4 +96,4 @@ def _print_long_table(sections: dict[str, Any]) -> None:
         for row, record in enumerate([content] if isinstance(content, dict) else content)
         for name, cell in record.items()
     ]
-    print_table(pa.Table.from_pylist(cells), "csv")
+    output.print_table(pa.Table.from_pylist(cells), "csv")

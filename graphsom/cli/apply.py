@@ -57,92 +57,86 @@ def assign(
 @command(
     "graphsom classify commands new-recordings/", "graphsom classify words new.csv --out labels.csv"
 )
-@takes("location", "scheduler", "style", *OF_SEQUENCES)
-def classify(job: Job, name: opt.StoredName, data: opt.Data, out: opt.OutFile = None) -> None:
+@takes("out", "location", "scheduler", "style", *OF_SEQUENCES)
+def classify(job: Job, name: opt.StoredName, data: opt.Data) -> None:
     """Label sequences or rows with a saved classifier, or cut sequences into symbols.
 
     The data is read as the training data was, unless an option says otherwise.
     If it has labels of its own, they are shown too, with the accuracy.
     """
-    _apply("classify", job, name, data, out)
+    _apply("classify", job, name, data)
 
 
 @command("graphsom predict ethanol new.parquet --out ethanol.csv")
-@takes("location", "scheduler", "style")
-def predict(job: Job, name: opt.StoredName, data: opt.Data, out: opt.OutFile = None) -> None:
+@takes("out", "location", "scheduler", "style")
+def predict(job: Job, name: opt.StoredName, data: opt.Data) -> None:
     """Predict a number for each row with a saved regressor.
 
     The data is read as the training data was, unless an option says otherwise.
     If it has the true values, they are shown too, with R².
     """
-    _apply("predict", job, name, data, out)
+    _apply("predict", job, name, data)
 
 
 @command(
     "graphsom detect pump this-week.csv",
     "graphsom detect pump this-week.csv --out alarms.csv --save pump-week-12",
 )
-@takes("replace", "location", "scheduler", "style", *OF_SEQUENCES)
-def detect(
-    job: Job, name: opt.StoredName, data: opt.Data, out: opt.OutFile = None, save: _Save = None
-) -> None:
+@takes("out", "replace", "location", "scheduler", "style", *OF_SEQUENCES)
+def detect(job: Job, name: opt.StoredName, data: opt.Data, save: _Save = None) -> None:
     """List a log's alarms: when, how strong, of what kind, and which columns caused them.
 
     The log is read as the training data was, unless an option says otherwise.
     """
-    _apply("detect", job, name, data, out, save)
+    _apply("detect", job, name, data, save)
 
 
 @command("graphsom scan log.csv --order datetime", "graphsom scan fleet.parquet --sequence machine")
-@takes("max_delay", *OF_LOGS)
-def scan(job: Job, data: opt.Data, out: opt.OutFile = None, save: _Save = None) -> None:
+@takes("out", "max_delay", *OF_LOGS)
+def scan(job: Job, data: opt.Data, save: _Save = None) -> None:
     """List the anomalies of one log, with no training set.
 
     With several sequences, also say which is the oddest. The detector that --save keeps can then
     be applied to other logs.
     """
-    refuse_overwriting(data, out)
+    refuse_overwriting(data, job.out)
     report_reading(log := gs.read_sequences(data, **job.reading))
     alarms = (detector := gs.AnomalyDetector(**job.settings)).scan(log)
     remark(f"Found {counted(len(alarms), 'alarm')}")
     if len(log) > 1 and (shares := detector.sequences_.share).any():
         remark(f"The oddest is {shares.index[0]}: {shares.iloc[0]:.1%} of its rows alarm")
-    print_or_write(alarms, out, job.style)
+    print_or_write(alarms, job)
     if save is not None:
         job.store.save(save, detector, log, job.replace)
 
 
 @command("graphsom segment plant next-month.csv")
-@takes("replace", "location", "scheduler", "style", *OF_SEQUENCES)
-def segment(
-    job: Job, name: opt.StoredName, data: opt.Data, out: opt.OutFile = None, save: _Save = None
-) -> None:
+@takes("out", "replace", "location", "scheduler", "style", *OF_SEQUENCES)
+def segment(job: Job, name: opt.StoredName, data: opt.Data, save: _Save = None) -> None:
     """Cut a log at its change points, and list the start, stop and state of each segment.
 
     The log is read as the training data was, unless an option says otherwise.
     """
-    _apply("segment", job, name, data, out, save)
+    _apply("segment", job, name, data, save)
 
 
-def _apply(
-    command: str, job: Job, name: str, source: str, out: Path | None, save: str | None = None
-) -> None:
+def _apply(verb: str, job: Job, name: str, source: str, save: str | None = None) -> None:
     """Load a model, read the data as it was trained, and print or write the results."""
     from graphsom.cli import results
 
-    refuse_overwriting(source, out)
-    _require_command(command, job.store.info(name))
+    refuse_overwriting(source, job.out)
+    _require_command(verb, job.store.info(name))
     if save is not None:
         job.store.check_name(save, job.replace)
     data = read_as_trained(model := job.store.load(name), source, job)
-    print_or_write(results.TABLES[command](model, data), out, job.style)
+    print_or_write(results.TABLES[verb](model, data), job)
     if save is not None:
         job.store.save(save, model, data, job.replace)
 
 
-def _require_command(command: str, info: dict[str, Any]) -> None:
+def _require_command(verb: str, info: dict[str, Any]) -> None:
     kind, name = info["kind"], info["name"]
-    if command != (right := _COMMAND_OF.get(kind, "classify" if "classes" in info else "assign")):
+    if verb != (right := _COMMAND_OF.get(kind, "classify" if "classes" in info else "assign")):
         raise InputError(
-            f"'graphsom {command}' does not take the {kind} {name!r}; use 'graphsom {right}'"
+            f"'graphsom {verb}' does not take the {kind} {name!r}; use 'graphsom {right}'"
         )

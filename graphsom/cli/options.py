@@ -28,7 +28,6 @@ def option(metavar: str, description: str, *flags: str) -> OptionInfo:
 
 Data = Annotated[str, Argument(metavar="DATA", help="A file, a folder, a glob or an fsspec URL.")]
 StoredName = Annotated[str, Argument(metavar="NAME", help="The name in the store.")]
-OutFile = Annotated[Path | None, option("FILE", "Write to this .parquet, .csv or .tsv file.")]
 NewName = Annotated[str, option("NAME", "The name to save under.", "--name")]
 
 
@@ -56,6 +55,7 @@ class Job:
     replace: Annotated[bool, option("", "Replace a saved model of this name.", "--replace")] = False
     checkpoint: Annotated[Path | None, option("FILE", "Save each epoch here, to resume.")] = None
     scheduler: Annotated[str | None, option("ADDRESS", "Run on this Dask cluster.")] = None
+    out: Annotated[Path | None, option("FILE", "Write to this .parquet, .csv or .tsv file.")] = None
     style: Annotated[Format, Option("--format", help="How to print the result.")] = "table"
 
     @cached_property

@@ -6,10 +6,9 @@ import codecs
 import json
 import sys
 from collections.abc import Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from graphsom.cli.options import Format
+from graphsom.cli.options import Format, Job
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -54,15 +53,15 @@ def print_table(table: pa.Table | pd.DataFrame, style: Format) -> None:
         print("\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True)))
 
 
-def print_or_write(table: pa.Table | pd.DataFrame, out: Path | None, style: Format) -> None:
+def print_or_write(table: pa.Table | pd.DataFrame, job: Job) -> None:
     """Write a table to a file if one is named, or else print it unless it has no rows to show."""
     from graphsom.io.writing import write_tables
 
-    if out:
-        write_tables([as_arrow(table)], out)
-        remark(f"Wrote {len(table):,} rows to {out}")
-    elif len(table) or style != "table":
-        print_table(table, style)
+    if job.out:
+        write_tables([as_arrow(table)], job.out)
+        remark(f"Wrote {len(table):,} rows to {job.out}")
+    elif len(table) or job.style != "table":
+        print_table(table, job.style)
 
 
 def print_record(record: Mapping[str, object], style: Format) -> None:
