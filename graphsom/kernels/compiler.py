@@ -14,7 +14,6 @@ from typing import Any, TypeVar
 import numba
 from numba.core import event
 from numba.core.caching import FunctionCache
-from numba.core.codegen import Codegen
 from numba.core.compiler import CompileResult
 
 F = TypeVar("F", bound=Callable[..., object])
@@ -49,10 +48,12 @@ def inline(function: F) -> F:
 class _DiskCache(FunctionCache):
     """Numba's private cache class, without two faults of ``cache=True``."""
 
-    def _index_key(self, signature: tuple[numba.types.Type, ...], codegen: Codegen) -> tuple:
+    def __init__(self, function: Callable[..., object]) -> None:
+        super().__init__(function)
         # Numba looks only at the kernel's own file, and would run stale code after a change to a
-        # helper: see test_kernels_compile_once_and_again_when_a_helper_changes.
-        return (*super()._index_key(signature, codegen), _source_digest())
+        # helper: see test_kernels_compile_once_and_again_when_a_helper_changes. It leaves an index
+        # of another version unread, which matters when that names a class that is gone.
+        self._cache_file._version += _source_digest()
 
     def save_overload(self, signature: tuple[numba.types.Type, ...], code: CompileResult) -> None:
         from filelock import FileLock

@@ -67,6 +67,26 @@ def test_kernels_compile_once_and_again_when_a_helper_changes(installed):
     assert run(installed) == ("5 10\n", NOTICE)
 
 
+TAKES_A_TUPLE = """
+from collections import namedtuple
+from graphsom.kernels.compiler import kernel
+
+{name} = namedtuple("{name}", "number")
+
+@kernel
+def unpack(given):
+    return given.number
+
+once, twice = lambda: unpack({name}(1)), lambda: unpack({name}(2))
+"""
+
+
+def test_an_older_versions_cache_may_name_a_class_that_is_gone(installed):
+    for name in "Old", "New":
+        (installed / "tiny.py").write_text(TAKES_A_TUPLE.format(name=name))
+        assert run(installed) == ("1 2\n", NOTICE)
+
+
 # Forces the worst order on two processes, if nothing stops it: both read the cache's index before
 # either writes it, and then the one that writes the index first writes its code last.
 RACE = """
