@@ -1,4 +1,4 @@
-"""Arrays in the layouts that kernels take."""
+"""Arrays in the layouts that kernels take, and the loops over them that kernels share."""
 
 import math
 from ctypes import addressof, c_char
@@ -9,7 +9,15 @@ from numpy.typing import ArrayLike, DTypeLike
 from scipy.sparse import csr_array
 
 from graphsom.kernels.compiler import inline
-from graphsom.kernels.simd import FLOAT64_LANES
+from graphsom.kernels.simd import (
+    FLOAT32_LANES,
+    FLOAT64_LANES,
+    broadcast,
+    load,
+    minimum,
+    reduce_min,
+    where,
+)
 
 Index: TypeAlias = int | np.integer
 """A position in an array. Kernels make some unsigned, to skip numba's check for negative ones."""
@@ -71,3 +79,17 @@ class Csr(NamedTuple):
 def entries(matrix: Csr, row: Index) -> range:
     """The positions of a row's entries in ``indices`` and ``data``."""
     return range(matrix.indptr[row], matrix.indptr[row + 1])
+
+
+@inline
+def least_above(cells: np.ndarray, floor: float) -> float:
+    """The least of the cells that are above a floor."""
+    lows = broadcast(cells.dtype.type(np.inf), FLOAT32_LANES)
+    whole = len(cells) - len(cells) % FLOAT32_LANES
+    for start in range(0, whole, FLOAT32_LANES):
+        some = load(cells, start, FLOAT32_LANES)
+        lows = minimum(lows, where(some > floor, some, np.inf))
+    least: float = np.float64(reduce_min(lows))
+    for at in range(whole, len(cells)):
+        least = min(least, cells[at] if cells[at] > floor else np.inf)
+    return least

@@ -14,9 +14,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphsom.kernels.arrays import COLUMNS, aligned, padded, readonly
+from graphsom.kernels.arrays import COLUMNS, aligned, padded
 from graphsom.kernels.compiler import inline, lean_kernel
-from graphsom.kernels.nearest import Ranking, enter, middle
+from graphsom.kernels.nearest import middle
 from graphsom.kernels.pairs import (
     COSINE,
     SAFE_HIGH,
@@ -26,6 +26,7 @@ from graphsom.kernels.pairs import (
     euclidean,
     row_cells,
 )
+from graphsom.kernels.search import Ranking, Search, enter
 from graphsom.kernels.simd import (
     FLOAT32_LANES,
     add_pair_products,
@@ -49,42 +50,46 @@ _ROWS, _NODES = 6, 2 * FLOAT32_LANES
 
 
 class _Rounded(NamedTuple):
-    """Vectors in integers, with their ``lengths`` before scaling. ``pairs`` views ``cells``."""
+    """Vectors less ``origins[0]``, in integers, with their ``lengths`` before scaling.
 
+    ``origins[1]`` is all zeros. ``pairs`` has the same integers as ``cells``, two in each number.
+    """
+
+    origins: np.ndarray
     cells: np.ndarray
     pairs: np.ndarray
     lengths: np.ndarray
 
     @classmethod
-    def blank(cls, count: int, width: int) -> "_Rounded":
-        integers = aligned((count, padded(width)), np.int16)
-        return cls(integers, integers.view(np.int32), aligned((count,)))
+    def blank(cls, count: int, origins: np.ndarray) -> "_Rounded":
+        integers = aligned((count, origins.shape[1]), np.int16)
+        return cls(origins, integers, integers.view(np.int32), aligned((count,)))
 
 
 def rank_wide(rows: np.ndarray, prototypes: np.ndarray, metric: int, ranks: int) -> Ranking | None:
     """Find the nearest few nodes of each row, or None if 16 bits are too few to tell them apart."""
-    rows, prototypes = readonly(rows), readonly(prototypes, np.float64)
+    search = Search.of(rows, prototypes, metric, ranks)
     n_nodes, width = len(prototypes) + -len(prototypes) % _NODES, rows.shape[1]
     origins = aligned((2, padded(width)))
     origins[0, :width] = middle(prototypes)
     if metric == COSINE:
         origins[0] /= math.hypot(*origins[0]) or 1.0
-    nodes = _Rounded.blank(n_nodes, width)
-    _round_all(prototypes, origins, metric, nodes)
+    nodes = _Rounded.blank(n_nodes, origins)
+    _round_all(search.prototypes, metric, nodes)
     tiles = aligned((n_nodes // _NODES, nodes.pairs.shape[1], _NODES), np.int32)
     tiles[:] = nodes.pairs.reshape(len(tiles), _NODES, -1).transpose(0, 2, 1)
 
     # So many rows at a time that they, and their dot products, stay in the cache.
-    batch = _Rounded.blank(_ROWS * max(1, 2**12 // max(width, n_nodes // 4)), width)
+    batch = _Rounded.blank(_ROWS * max(1, 2**12 // max(width, n_nodes // 4)), origins)
     products, bounds = aligned((len(batch.cells), n_nodes), np.int32), aligned((n_nodes,))
-    ranking = Ranking.blank(len(rows), ranks)
-    memory = tiles, nodes.lengths, batch, products, bounds
-    return ranking if _search(rows, prototypes, metric, origins, *memory, ranking) else None
+    pays = _search(search, nodes._replace(pairs=tiles), batch, products, bounds)
+    return search.ranking if pays else None
 
 
 @lean_kernel
-def _round_all(vectors: np.ndarray, origins: np.ndarray, metric: int, rounded: _Rounded) -> None:
-    """Move the vectors by ``origins[0]``, scale and round them. ``origins[1]`` is all zeros."""
+def _round_all(vectors: np.ndarray, metric: int, rounded: _Rounded) -> None:
+    """Move the vectors to the origin, scale and round them."""
+    origins = rounded.origins
     for row in range(len(vectors)):
         gain = 1.0
         if metric == COSINE:
@@ -104,36 +109,31 @@ def _round_all(vectors: np.ndarray, origins: np.ndarray, metric: int, rounded: _
 
 @lean_kernel
 def _search(
-    rows: np.ndarray,
-    prototypes: np.ndarray,
-    metric: int,
-    origins: np.ndarray,
-    tiles: np.ndarray,
-    lengths: np.ndarray,
-    batch: _Rounded,
-    products: np.ndarray,
-    bounds: np.ndarray,
-    ranking: Ranking,
+    search: Search, nodes: _Rounded, batch: _Rounded, products: np.ndarray, bounds: np.ndarray
 ) -> bool:
-    """Fill in the ranking, a batch of rows at a time, unless too many nodes must be measured."""
+    """Fill in the ranking, a batch of rows at a time, unless too many nodes must be measured.
+
+    The ``pairs`` of the nodes come in tiles, as ``(tiles, pairs, _NODES)``.
+    """
+    rows, prototypes, metric, ranking = search
     count = 0
     # Rounding moves each cell by at most a half, and so each vector by this share of its length.
     shift = 0.5 * math.sqrt(rows.shape[1]) / _LENGTH
     error = shift * (2 + shift) + 1e-6  # Of a cosine. The rest is far more than float64 can add.
     for first in range(0, len(rows), len(products)):
         some = rows[first : first + len(products)]
-        _round_all(some, origins, metric, batch)
-        for tile in range(len(tiles)):
+        _round_all(some, metric, batch)
+        for tile in range(len(nodes.pairs)):
             for row in range(0, len(some), _ROWS):
-                _multiply(batch.pairs[row:], tiles[tile], products[row:], tile * _NODES)
+                _multiply(batch.pairs[row:], nodes.pairs[tile], products[row:], tile * _NODES)
         for row in range(len(some)):
             x = batch.lengths[row]
             for node in range(0, len(bounds), COLUMNS):
                 product = convert(load(products, (row, node), COLUMNS), np.float64)
-                w, cosine = load(lengths, node, COLUMNS), fma(product, _LENGTH**-2, error)
+                w, cosine = load(nodes.lengths, node, COLUMNS), fma(product, _LENGTH**-2, error)
                 store(bounds, node, fma(w, fma(cosine, -2 * x, w), x * x))
             bounds[len(prototypes) :] = np.inf
-            count += _measure_candidates(rows, first + row, prototypes, metric, bounds, ranking)
+            count += _measure_candidates(search, first + row, bounds)
         # To measure a node costs about as much as to screen sixteen in float32.
         if count > (first + len(some)) * (2 + ranking.nodes.shape[1] + len(prototypes) / 16):
             return False
@@ -154,18 +154,12 @@ def _multiply(pairs: np.ndarray, tile: np.ndarray, products: np.ndarray, first_n
 
 
 @inline
-def _measure_candidates(
-    rows: np.ndarray,
-    row: int,
-    prototypes: np.ndarray,
-    metric: int,
-    bounds: np.ndarray,
-    ranking: Ranking,
-) -> int:
+def _measure_candidates(search: Search, row: int, bounds: np.ndarray) -> int:
     """Measure the nodes with the least bounds, then all that could beat those, and count them.
 
     The bound of a node that has been measured becomes infinite.
     """
+    rows, prototypes, metric, ranking = search
     ranks, count = ranking.nodes.shape[1], 0
     for turn in range(ranks + 1):
         if turn < ranks:

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from graphsom.kernels.arrays import least_above
 from graphsom.kernels.compiler import inline, kernel
-from graphsom.kernels.medians import TIE, least_above
+from graphsom.kernels.medians import TIE
 from graphsom.kernels.simd import FLOAT32_LANES, bits, load_first, lowest_bit
 
 

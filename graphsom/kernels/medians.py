@@ -4,15 +4,9 @@ import numpy as np
 
 from graphsom.kernels.compiler import inline, kernel
 from graphsom.kernels.simd import (
-    FLOAT32_LANES,
     bits,
-    broadcast,
-    load,
     load_first,
     lowest_bit,
-    minimum,
-    reduce_min,
-    where,
 )
 
 #: Values that differ by less than this share are tied, so that rounding decides no tie.
@@ -130,20 +124,6 @@ def largest_pairs(rows: np.ndarray, first_row: int, count: int) -> tuple[np.ndar
                 pairs[place, 0], pairs[place, 1] = start - 1, start + at
     found = _count_above(values, -1.0)
     return values[:found], pairs[:found]
-
-
-@inline
-def least_above(cells: np.ndarray, floor: float) -> float:
-    """The least of the cells that are above a floor."""
-    lows = broadcast(cells.dtype.type(np.inf), FLOAT32_LANES)
-    whole = len(cells) - len(cells) % FLOAT32_LANES
-    for start in range(0, whole, FLOAT32_LANES):
-        some = load(cells, start, FLOAT32_LANES)
-        lows = minimum(lows, where(some > floor, some, np.inf))
-    least: float = np.float64(reduce_min(lows))
-    for at in range(whole, len(cells)):
-        least = min(least, cells[at] if cells[at] > floor else np.inf)
-    return least
 
 
 @inline

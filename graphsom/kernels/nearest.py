@@ -5,7 +5,7 @@ node. A geometric bound rules nodes out for a whole ball of rows. A float32 scre
 for one row. What is left, nearly always one node, is measured in float64.
 """
 
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,8 @@ from graphsom.kernels.arrays import aligned, padded, readonly
 from graphsom.kernels.codebook_tiles import TILE_NODES, distances_to_tile, safe_scale, to_tiles
 from graphsom.kernels.compiler import inline, lean_kernel
 from graphsom.kernels.pairs import COSINE, EUCLIDEAN, MANHATTAN, distance, euclidean
-from graphsom.kernels.screen import ROWS, RUN, Screen
+from graphsom.kernels.screen import ROWS, RUN, Scoring, Screen
+from graphsom.kernels.search import Ranking, Search
 from graphsom.kernels.simd import Simd, bits, load, lowest_bit, store, where
 from graphsom.kernels.sums import dense_sums
 
@@ -38,18 +39,6 @@ class Balls(NamedTuple):
     radii: np.ndarray
 
 
-class Ranking(NamedTuple):
-    """The BMU of each row, or its nearest few nodes, and the distances to them."""
-
-    nodes: np.ndarray
-    distances: np.ndarray
-
-    @classmethod
-    def blank(cls, n_rows: int, ranks: int) -> Self:
-        """Make a ranking that any node would enter."""
-        return cls(np.zeros((n_rows, ranks), np.int32), np.full((n_rows, ranks), np.inf))
-
-
 def rank_nodes(
     rows: np.ndarray,
     prototypes: np.ndarray,
@@ -62,17 +51,16 @@ def rank_nodes(
 
     Only the Euclidean metric takes `balls`, and the cosine metric takes no `missing` cells.
     """
-    rows, prototypes = readonly(rows), readonly(prototypes, np.float64)
+    search = Search.of(rows, prototypes, metric, ranks)
     # For each ball and node: their distance, and how far from the centre a row must be to rank it.
     geometry = np.zeros((len(balls.centres) if balls else 1, 2, len(prototypes) + TILE_NODES))
     if balls:
-        by, radii = safe_scale(balls.centres, prototypes), balls.radii[balls.starts[:-1]]
-        scaled = balls.centres * by, to_tiles(prototypes, by), by
-        _measure_clearances(*scaled, radii, len(prototypes), ranks, geometry)
-    balls = balls or _one_ball(len(rows), prototypes, metric)
-    ranking, scratch = Ranking.blank(len(rows), ranks), _blank_screen(*prototypes.shape)
-    _search(rows, prototypes, metric, bool(missing), balls, geometry, scratch, ranking)
-    return ranking
+        scale = safe_scale(balls.centres, prototypes)
+        scaled = balls._replace(centres=balls.centres * scale), to_tiles(prototypes, scale)
+        _measure_clearances(*scaled, scale, len(prototypes), ranks, geometry)
+    balls = balls or _one_ball(len(rows), search.prototypes, metric)
+    _search(search, bool(missing), balls, geometry, _blank_screen(*prototypes.shape))
+    return search.ranking
 
 
 def enclose(rows: np.ndarray) -> Balls | None:
@@ -159,20 +147,12 @@ def _one_ball(n_rows: int, prototypes: np.ndarray, metric: int) -> Balls:
 
 @lean_kernel
 def _search(
-    rows: np.ndarray,
-    prototypes: np.ndarray,
-    metric: int,
-    any_missing: bool,
-    balls: Balls,
-    geometry: np.ndarray,
-    scratch: Screen,
-    ranking: Ranking,
+    search: Search, any_missing: bool, balls: Balls, geometry: np.ndarray, scratch: Screen
 ) -> None:
     """Fill in the ranking by the three filters, ball by ball and `ROWS` rows at a time."""
-    width, ranks = rows.shape[1], ranking.nodes.shape[1]
+    rows, prototypes, metric, ranking = search
     for ball in range(len(balls.centres) if len(rows) else 0):
         start, stop = balls.starts[ball], balls.starts[ball + 1]
-        centre = balls.centres[ball : ball + 1]
         lengths, clearances = geometry[ball, 0], geometry[ball, 1]
         is_unbounded = balls.radii[start] == np.inf
         # Incomplete rows are only ever in an unbounded ball.
@@ -182,34 +162,31 @@ def _search(
             if is_unbounded:
                 lengths[node] = euclidean(prototypes, node, balls.centres, ball)
         nodes = scratch.nodes[: _narrow(scratch.nodes, clearances, balls.radii[start])]
-        unit = screen.load_nodes(scratch, prototypes, nodes, lengths, centre, metric)
+        unit = 0.0
+        for node in nodes:
+            unit = max(unit, lengths[node])
+        scoring = Scoring(balls.centres[ball : ball + 1], unit, metric, by_gaps)
+        screen.load_nodes(scratch, prototypes, nodes, lengths, scoring)
 
         for first in range(start, stop, ROWS):
             members = balls.members[first : min(first + ROWS, stop)]
             # The rows come from the outermost inwards, so ever fewer nodes are left.
             if not is_unbounded:
                 nodes = nodes[: _narrow(nodes, clearances, balls.radii[first])]
-            best, sizes = screen.score(scratch, rows, members, centre, unit, nodes, metric, by_gaps)
-            for rank in range(min(ranks, len(nodes))):
+            best, sizes = screen.score(scratch, rows, members, nodes, scoring)
+            for rank in range(min(ranking.nodes.shape[1], len(nodes))):
                 if rank:
                     best = screen.drop_chosen(scratch, len(members), len(nodes))
-                limit = screen.cut_off(best, sizes, width, metric, by_gaps)
-                _choose(rows, members, prototypes, nodes, metric, scratch, limit, ranking, rank)
+                limit = screen.cut_off(best, sizes, rows.shape[1], metric, by_gaps)
+                _choose(search, scratch, members, nodes, limit, rank)
 
 
 @inline
 def _choose(
-    rows: np.ndarray,
-    members: np.ndarray,
-    prototypes: np.ndarray,
-    nodes: np.ndarray,
-    metric: int,
-    scratch: Screen,
-    limit: Simd,
-    ranking: Ranking,
-    rank: int,
+    search: Search, scratch: Screen, members: np.ndarray, nodes: np.ndarray, limit: Simd, rank: int
 ) -> None:
     """Give each row of a scored tile its node of this rank, from those within its ``limit``."""
+    rows, prototypes, metric, ranking = search
     # A bit for each row that has several. A shift by 64 would be undefined.
     unsettled = screen.sole_candidates(scratch, len(nodes), limit) & (2 << (len(members) - 1)) - 1
     for lane in range(len(members)):
@@ -233,13 +210,7 @@ def _choose(
 
 @lean_kernel
 def _measure_clearances(
-    centres: np.ndarray,
-    tiles: np.ndarray,
-    scale: float,
-    radii: np.ndarray,
-    n_nodes: int,
-    ranks: int,
-    geometry: np.ndarray,
+    balls: Balls, tiles: np.ndarray, scale: float, n_nodes: int, ranks: int, geometry: np.ndarray
 ) -> None:
     """Find how far from each centre a row must be to give each node a chance.
 
@@ -249,10 +220,10 @@ def _measure_clearances(
     To be among the nearest r, a node must so beat one of the r that are nearest to the centre.
     The centres, and the prototypes in their ``tiles``, come multiplied by ``scale``.
     """
-    for ball in range(len(centres)):
+    for ball in range(len(balls.centres)):
         lengths, clearances = geometry[ball, 0], geometry[ball, 1]
         for at in range(len(tiles)):
-            far = distances_to_tile(centres[ball], tiles[at], EUCLIDEAN, scale)
+            far = distances_to_tile(balls.centres[ball], tiles[at], EUCLIDEAN, scale)
             store(lengths, at * TILE_NODES, far)
         central, near = -1, -np.inf
         for rank in range(min(ranks, n_nodes)):
@@ -264,7 +235,7 @@ def _measure_clearances(
             for at in range(len(tiles)):
                 far = load(lengths, at * TILE_NODES, TILE_NODES)
                 # Less by more than rounding can add.
-                lead = far - near - 1e-9 * (far + radii[ball])
+                lead = far - near - 1e-9 * (far + balls.radii[balls.starts[ball]])
                 apart = distances_to_tile(pivot, tiles[at], EUCLIDEAN, scale)
                 clearance = lead / apart * (0.5 * far + 0.5 * near)
                 if rank:
@@ -281,17 +252,3 @@ def _narrow(nodes: np.ndarray, clearances: np.ndarray, radius: float) -> int:
         nodes[kept] = node
         kept += not clearances[node] > radius
     return kept
-
-
-@inline
-def enter(ranking: Ranking, row: int, node: int, length: float) -> None:
-    """Insert a node into a row's ranking, if it is near enough, without a branch."""
-    entered = 0  # All bits set from the node's rank on.
-    for rank in range(ranking.nodes.shape[1]):
-        other, other_length = ranking.nodes[row, rank], ranking.distances[row, rank]
-        wins_tie = (length == other_length) & (node < other)
-        entered |= -int((length < other_length) | wins_tie)
-        # From there on, each rank swaps its node for the one in hand, which moves the rest down.
-        change = (node ^ other) & entered
-        ranking.nodes[row, rank], node = other ^ change, node ^ change
-        ranking.distances[row, rank], length = min(other_length, length), max(length, other_length)

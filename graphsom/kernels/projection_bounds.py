@@ -12,10 +12,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from graphsom.kernels.arrays import aligned_rows, readonly
+from graphsom.kernels.arrays import aligned_rows, least_above
 from graphsom.kernels.compiler import inline, lean_kernel
-from graphsom.kernels.nearest import Ranking
-from graphsom.kernels.pairs import euclidean
+from graphsom.kernels.pairs import EUCLIDEAN, euclidean
+from graphsom.kernels.search import Ranking, Search, enter
 from graphsom.kernels.simd import (
     FLOAT32_LANES,
     bits,
@@ -25,14 +25,25 @@ from graphsom.kernels.simd import (
     load,
     load_first,
     lowest_bit,
-    minimum,
-    reduce_min,
     reduce_sum,
 )
 
 _MOST_DIRECTIONS, _CELLS_AT_ONCE = 22, 2**16
 _PROBED_ROWS = 32
 _LANES, _NODES = 4 * FLOAT32_LANES, 32
+
+
+class _Filters(NamedTuple):
+    """What rules a node out before it is measured in float64.
+
+    A row's term and its bound for a node add up to at most their squared distance in units.
+    ``singles`` are the prototypes in float32, which shifts a distance by at most their ``slacks``.
+    """
+
+    row_terms: np.ndarray
+    unit: float
+    singles: np.ndarray
+    slacks: np.ndarray
 
 
 class ProjectionBounds(NamedTuple):
@@ -67,9 +78,10 @@ class ProjectionBounds(NamedTuple):
 
     def nearest(self, rows: np.ndarray, prototypes: np.ndarray) -> Ranking | None:
         """The BMU of each of the same rows, or None if too many nodes would be left."""
-        rows, n_nodes = readonly(rows), len(prototypes)
+        search = Search.of(rows, aligned_rows(prototypes, np.float64), EUCLIDEAN, 1)
+        n_nodes = len(prototypes)
         of_nodes = _project(prototypes, self.centre, self.directions, self.unit)
-        ranking, at_once = Ranking.blank(len(rows), 1), max(8, _CELLS_AT_ONCE // n_nodes)
+        at_once = max(8, _CELLS_AT_ONCE // n_nodes)
         firsts = [0, *range(_PROBED_ROWS, len(rows), at_once), len(rows)]
         with np.errstate(all="ignore"):
             # Rounding, which the residual's square root magnifies, stays below two parts in 10⁵.
@@ -77,22 +89,18 @@ class ProjectionBounds(NamedTuple):
             row_terms = np.square(self.of_rows[:, :-1], dtype=float).sum(axis=1) * (1 - 2e-5)
             row_terms -= 1e-30 + np.square(1e-140 / self.unit)  # For what underflowed.
             slacks = 2e-7 * np.sqrt(np.vecdot(prototypes, prototypes)) + 1e-18
-            singles = aligned_rows(prototypes, np.float32)
-            nodes = aligned_rows(prototypes, np.float64), singles, slacks
+            filters = _Filters(row_terms, self.unit, aligned_rows(prototypes, np.float32), slacks)
             # A row's projection ends with a 1, and the nodes are padded to whole SIMD values.
             slopes = np.zeros((of_nodes.shape[1], n_nodes + -n_nodes % _NODES), np.float32)
             slopes[:-1, :n_nodes] = -2 * of_nodes.T[:-1]
             slopes[-1], slopes[-1, :n_nodes] = np.finfo(np.float32).max, node_terms
             for first, stop in pairwise(firsts):
                 bounds = self.of_rows[first:stop] @ slopes
-                found = Ranking(ranking.nodes[first:stop], ranking.distances[first:stop])
-                count = _measure_candidates(
-                    rows[first:stop], *nodes, bounds, row_terms[first:stop], self.unit, found
-                )
+                count = _measure_candidates(search, first, bounds, filters)
                 # To measure a node costs about as much as to screen eight.
                 if not first and count > len(bounds) * (4 + n_nodes / 8):
                     return None
-        return ranking
+        return search.ranking
 
 
 def _project(
@@ -128,42 +136,32 @@ def _float32_lower_bound(rows: np.ndarray, row: int, singles: np.ndarray, node: 
 
 
 @inline
-def _lowest(bounds: np.ndarray, row: int) -> int:
-    """Find where a row has its least bound, unless that is NaN."""
-    lows = broadcast(np.float32(np.inf), _NODES)
-    for first in range(0, bounds.shape[1], _NODES):
-        lows = minimum(lows, load(bounds, (row, first), _NODES))
-    least = reduce_min(lows)
-    for first in range(0, bounds.shape[1], _NODES):
-        found = bits(load(bounds, (row, first), _NODES) <= least)
+def _lowest(bounds: np.ndarray) -> int:
+    """Find where the least bound is, unless that is NaN."""
+    least = least_above(bounds, -np.inf)
+    for first in range(0, len(bounds), _NODES):
+        found = bits(load(bounds, first, _NODES) <= least)
         if found:
             return first + lowest_bit(found)
     return 0
 
 
 @lean_kernel
-def _measure_candidates(
-    rows: np.ndarray,
-    prototypes: np.ndarray,
-    singles: np.ndarray,
-    slacks: np.ndarray,
-    bounds: np.ndarray,
-    row_terms: np.ndarray,
-    unit: float,
-    ranking: Ranking,
-) -> int:
-    """Measure each possible BMU, and count them. A bound that overflowed rules out nothing.
+def _measure_candidates(search: Search, start: int, bounds: np.ndarray, filters: _Filters) -> int:
+    """Measure each possible BMU of the rows that have these bounds, and count the candidates.
 
-    A row's term and a node's entry in ``bounds`` add up to at most their squared distance in units.
-    ``singles`` are the prototypes in float32, which shifts a distance by at most their ``slacks``.
+    A bound that overflowed rules out nothing.
     """
-    count = len(rows)
-    for row in range(len(rows)):
-        bmu = likeliest = min(_lowest(bounds, row), len(prototypes) - 1)
-        least = euclidean(rows, row, prototypes, bmu)
+    rows, prototypes, _, ranking = search
+    row_terms, unit, singles, slacks = filters
+    count = len(bounds)
+    for row in range(start, start + len(bounds)):
+        likeliest = min(_lowest(bounds[row - start]), len(prototypes) - 1)
+        least = euclidean(rows, row, prototypes, likeliest)
+        enter(ranking, row, likeliest, least)
         limit = (least / unit) ** 2 - row_terms[row] if row_terms[row] < np.inf else np.inf
         for first in range(0, len(prototypes), _NODES):
-            some = load(bounds, (row, first), _NODES)
+            some = load(bounds, (row - start, first), _NODES)
             left = ~(bits(some > limit) & bits(some < np.inf))
             left &= (1 << min(_NODES, len(prototypes) - first)) - 1
             while left:
@@ -171,10 +169,7 @@ def _measure_candidates(
                 if node == likeliest:
                     continue
                 count += 1
-                if least < _float32_lower_bound(rows, row, singles, node) - slacks[node] < np.inf:
-                    continue
-                length = euclidean(rows, row, prototypes, node)
-                if length < least or (length == least and node < bmu):
-                    bmu, least = node, length
-        ranking.nodes[row, 0], ranking.distances[row, 0] = bmu, least
+                at_least = _float32_lower_bound(rows, row, singles, node) - slacks[node]
+                if not ranking.distances[row, 0] < at_least < np.inf:
+                    enter(ranking, row, node, euclidean(rows, row, prototypes, node))
     return count

@@ -62,43 +62,37 @@ class Screen(NamedTuple):
     nodes: np.ndarray
 
 
+class Scoring(NamedTuple):
+    """How some rows are scored. ``origin`` is an array of one row.
+
+    ``unit`` is the distance from it to the farthest node, which keeps the scores within float32.
+    """
+
+    origin: np.ndarray
+    unit: float
+    metric: int
+    by_gaps: bool
+
+
 @inline
 def load_nodes(
-    screen: Screen,
-    prototypes: np.ndarray,
-    nodes: np.ndarray,
-    lengths: np.ndarray,
-    origin: np.ndarray,
-    metric: int,
-) -> float:
-    """Turn the prototypes of `nodes`, at `lengths` from the `origin`, into slopes and offsets.
-
-    This returns the longest of those lengths. It is the unit that keeps the scores within float32.
-    """
-    unit, width = 0.0, prototypes.shape[1]
-    for node in nodes:
-        unit = max(unit, lengths[node])
+    screen: Screen, prototypes: np.ndarray, nodes: np.ndarray, lengths: np.ndarray, scoring: Scoring
+) -> None:
+    """Turn the prototypes of `nodes`, at `lengths` from the origin, into slopes and offsets."""
+    origin, unit, metric, _ = scoring
     for node in nodes:
         if metric == COSINE:
             scale, screen.offsets[node] = 1.0 / lengths[node] if lengths[node] else 0.0, 0.0
         else:
             scale, screen.offsets[node] = 1.0 / unit, 0.5 * (lengths[node] / unit) ** 2
-        for column in range(0, width, COLUMNS):
+        for column in range(0, prototypes.shape[1], COLUMNS):
             slopes = (cells(origin, 0, column) - cells(prototypes, node, column)) * scale
             store(screen.slopes, (column // RUN, node, column % RUN), convert(slopes, np.float32))
-    return unit
 
 
 @inline
 def score(
-    screen: Screen,
-    rows: np.ndarray,
-    members: np.ndarray,
-    origin: np.ndarray,
-    unit: float,
-    nodes: np.ndarray,
-    metric: int,
-    by_gaps: bool,
+    screen: Screen, rows: np.ndarray, members: np.ndarray, nodes: np.ndarray, scoring: Scoring
 ) -> tuple[Simd, Simd]:
     """Score up to `ROWS` rows against some loaded nodes.
 
@@ -107,29 +101,23 @@ def score(
     best = sizes = broadcast(np.float32(1e-30), ROWS)  # The floor covers what underflows.
     for run in range(len(screen.slopes)):
         width = min(RUN, rows.shape[1] - run * RUN)
-        _load_run(screen, rows, members, origin, unit, run * RUN, width)
+        _load_run(screen, rows, members, scoring, run * RUN, width)
         for column in range(width):
             x = load(screen.tiles, (0, column * ROWS), ROWS)
-            sizes = _add_gap(x, np.float32(0), sizes, metric)
-        best = _score_run(screen, nodes, run, width, metric, by_gaps)
+            sizes = _add_gap(x, np.float32(0), sizes, scoring.metric)
+        best = _score_run(screen, nodes, run, width, scoring)
     return best, sizes
 
 
 @inline
 def _load_run(
-    screen: Screen,
-    rows: np.ndarray,
-    members: np.ndarray,
-    origin: np.ndarray,
-    unit: float,
-    first: int,
-    width: int,
+    screen: Screen, rows: np.ndarray, members: np.ndarray, scoring: Scoring, first: int, width: int
 ) -> None:
     """Put some columns of the rows in the tile, transposed so that a column lies together."""
-    scale, deck = 1.0 / unit, screen.tiles[_SHUFFLES % 2]
+    scale, deck = 1.0 / scoring.unit, screen.tiles[_SHUFFLES % 2]
     # Backwards, since a row's last cells spill over into the place of the next row's first.
     for column in range((width - 1) // COLUMNS * COLUMNS, -1, -COLUMNS):
-        centre = cells(origin, 0, first + column)
+        centre = cells(scoring.origin, 0, first + column)
         for lane in range(len(members)):
             moved = (row_cells(rows, np.int64(members[lane]), first + column) - centre) * scale
             store(deck, lane * width + column, convert(moved, np.float32))
@@ -145,9 +133,7 @@ def _load_run(
 
 
 @inline
-def _score_run(
-    screen: Screen, nodes: np.ndarray, run: int, width: int, metric: int, by_gaps: bool
-) -> Simd:
+def _score_run(screen: Screen, nodes: np.ndarray, run: int, width: int, scoring: Scoring) -> Simd:
     """Add the tile's terms to the scores, and return the best score of each row so far."""
     slopes, offsets, scores, tiles = screen.slopes[run], screen.offsets, screen.scores, screen.tiles
     best = broadcast(np.float32(np.inf), ROWS)
@@ -156,13 +142,13 @@ def _score_run(
         p, q = np.uint32(nodes[i]), np.uint32(nodes[min(i + 1, last)])
         r, s = np.uint32(nodes[min(i + 2, last)]), np.uint32(nodes[min(i + 3, last)])
         a = b = c = d = broadcast(np.float32(0.0), ROWS)
-        if by_gaps:
+        if scoring.by_gaps:
             for column in range(width):
                 x = load(tiles, (0, column * ROWS), ROWS)
-                a = _add_gap(x, slopes[p, column], a, metric)
-                b = _add_gap(x, slopes[q, column], b, metric)
-                c = _add_gap(x, slopes[r, column], c, metric)
-                d = _add_gap(x, slopes[s, column], d, metric)
+                a = _add_gap(x, slopes[p, column], a, scoring.metric)
+                b = _add_gap(x, slopes[q, column], b, scoring.metric)
+                c = _add_gap(x, slopes[r, column], c, scoring.metric)
+                d = _add_gap(x, slopes[s, column], d, scoring.metric)
         else:
             if not run:
                 a, b = broadcast(offsets[p], ROWS), broadcast(offsets[q], ROWS)

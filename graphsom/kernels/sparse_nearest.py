@@ -12,18 +12,24 @@ from scipy.sparse import csr_array
 
 from graphsom.kernels.arrays import Csr, aligned, entries, readonly
 from graphsom.kernels.compiler import inline, lean_kernel
-from graphsom.kernels.nearest import Ranking, enter
 from graphsom.kernels.pairs import COSINE, SAFE_HIGH, SAFE_LOW, distance
+from graphsom.kernels.search import Ranking, enter
 from graphsom.kernels.simd import bits, broadcast, fma, load, lowest_bit, reduce_min, store
 
 _NODES = 64
 
 
-class _Rows(NamedTuple):
-    """Sparse rows, the sum of squares of each, and a dense row of zeros to work in."""
+class _Pairs(NamedTuple):
+    """Sparse rows and a codebook, with the sum of squares of each row and of each prototype.
 
-    cells: Csr
-    squares: np.ndarray
+    ``spare`` is a dense row of zeros to work in.
+    """
+
+    rows: Csr
+    row_squares: np.ndarray
+    prototypes: np.ndarray
+    node_squares: np.ndarray
+    metric: int
     spare: np.ndarray
 
 
@@ -62,24 +68,18 @@ def rank_sparse(rows: csr_array, prototypes: np.ndarray, metric: int, ranks: int
             np.full(n_rows, np.inf),
         )
     ranking = Ranking.blank(n_rows, ranks)
-    measured = _Rows(cells, np.zeros(n_rows), np.zeros((1, width)))
-    _search(measured, prototypes, squares, metric, screen, ranking)
+    pairs = _Pairs(cells, np.zeros(n_rows), prototypes, squares, metric, np.zeros((1, width)))
+    _search(pairs, screen, ranking)
     return ranking
 
 
 @lean_kernel
-def _search(
-    rows: _Rows,
-    prototypes: np.ndarray,
-    squares: np.ndarray,
-    metric: int,
-    screen: _Screen,
-    ranking: Ranking,
-) -> None:
+def _search(pairs: _Pairs, screen: _Screen, ranking: Ranking) -> None:
     """One tile of nodes at a time, so that it stays in the cache for all the rows."""
-    for row in range(len(rows.squares)):
-        for i in entries(rows.cells, row):
-            rows.squares[row] += rows.cells.data[i] ** 2
+    rows, prototypes = pairs.rows, pairs.prototypes
+    for row in range(len(pairs.row_squares)):
+        for i in entries(rows, row):
+            pairs.row_squares[row] += rows.data[i] ** 2
     for first in range(0, len(prototypes), _NODES):
         n_nodes = min(_NODES, len(prototypes) - first)
         for start in range(0, prototypes.shape[1], 64):
@@ -90,44 +90,41 @@ def _search(
 
         for row in range(len(screen.limits)):
             products = broadcast(np.float32(0), _NODES)
-            for i in entries(rows.cells, row):
-                weights = load(screen.tile, rows.cells.indices[i], _NODES)
+            for i in entries(rows, row):
+                weights = load(screen.tile, rows.indices[i], _NODES)
                 products = fma(weights, screen.cells[i], products)
             scores, left = load(screen.offsets, first, _NODES) - products, (2 << n_nodes - 1) - 1
             store(screen.scores, 0, scores)
             # The best goes first, since it usually lowers the limit below all the others.
             while left := left & ~bits(scores > screen.limits[row]):
                 lane = lowest_bit(left & bits(scores <= reduce_min(scores)) or left)
-                node = first + lane
-                length = _measure(rows, row, prototypes, squares, node, metric)
-                enter(ranking, row, node, length)
-                screen.limits[row] = _limit(rows, row, ranking.distances[row, -1], screen, metric)
+                enter(ranking, row, first + lane, _measure(pairs, row, first + lane))
+                screen.limits[row] = _limit(pairs, row, ranking.distances[row, -1], screen.unit)
                 screen.scores[lane], left = np.inf, left & ~(1 << lane)
                 scores = load(screen.scores, 0, _NODES)
 
 
 @inline
-def _limit(rows: _Rows, row: int, to_beat: float, screen: _Screen, metric: int) -> float:
+def _limit(pairs: _Pairs, row: int, to_beat: float, unit: float) -> float:
     """Find the score above which a node is surely farther from the row than ``to_beat``."""
-    n_cells = len(entries(rows.cells, row))
-    if rows.squares[row] < SAFE_LOW and n_cells:
+    n_cells = len(entries(pairs.rows, row))
+    if pairs.row_squares[row] < SAFE_LOW and n_cells:
         return np.inf
-    length = math.sqrt(rows.squares[row]) / screen.unit
+    length = math.sqrt(pairs.row_squares[row]) / unit
     # Twice the roundings of a score; those of the search in float64; and what underflowed.
     error = (n_cells + 5.0) * 2.0**-23 * length + 1e-30
-    if metric == COSINE:
+    if pairs.metric == COSINE:
         return (to_beat - 1) * length + error
     error += 2.0**-22 + 1e-9 * (length + 1) ** 2
-    return ((to_beat / screen.unit) ** 2 - length**2) / 2 + error
+    return ((to_beat / unit) ** 2 - length**2) / 2 + error
 
 
 @inline
-def _measure(
-    rows: _Rows, row: int, prototypes: np.ndarray, squares: np.ndarray, node: int, metric: int
-) -> float:
+def _measure(pairs: _Pairs, row: int, node: int) -> float:
     """Measure from the stored cells alone, unless too many digits would be lost that way."""
-    stored, xx, ww = entries(rows.cells, row), rows.squares[row], squares[node]
-    (_, columns, cells), product = rows.cells, 0.0
+    rows, row_squares, prototypes, node_squares, metric, spare = pairs
+    stored, xx, ww = entries(rows, row), row_squares[row], node_squares[node]
+    (_, columns, cells), product = rows, 0.0
     for i in stored:
         product += cells[i] * prototypes[node, columns[i]]
     if metric == COSINE:
@@ -136,8 +133,8 @@ def _measure(
     elif SAFE_LOW < xx + ww < SAFE_HIGH and xx + ww - 2 * product > 1e-3 * (xx + ww):
         return math.sqrt(xx + ww - 2 * product)
     for i in stored:
-        rows.spare[0, columns[i]] = cells[i]
-    length = distance(rows.spare, 0, prototypes, node, metric)
+        spare[0, columns[i]] = cells[i]
+    length = distance(spare, 0, prototypes, node, metric)
     for i in stored:
-        rows.spare[0, columns[i]] = 0.0
+        spare[0, columns[i]] = 0.0
     return length

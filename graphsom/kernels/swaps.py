@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from graphsom.kernels.arrays import least_above
 from graphsom.kernels.compiler import inline, kernel
-from graphsom.kernels.medians import TIE, least_above
+from graphsom.kernels.medians import TIE
 from graphsom.kernels.simd import bits, load_first, lowest_bit
 
 _RUN = 64
@@ -64,7 +65,7 @@ def swap_medians(
             gain += weights[item] * max(now - cell, 0.0)
             # If its median is removed, the item can fall back on the candidate.
             changes[first[item]] -= weights[item] * (to_second[item] - max(cell, now))
-        if not _any_below(changes, gain - noise):
+        if not least_above(changes, -np.inf) < gain - noise:
             continue
         best, least = -1, gain
         for place in range(len(medians)):
@@ -73,14 +74,6 @@ def swap_medians(
         medians[best] = first_row + row
         _replace(best, cells, near[:n_near], median_rows, nearest)
         noise = _removal_losses(weights, nearest, losses)
-
-
-@inline
-def _any_below(values: np.ndarray, limit: float) -> bool:
-    found = False
-    for at in range(len(values)):
-        found |= values[at] < limit
-    return found
 
 
 @inline

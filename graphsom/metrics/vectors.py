@@ -21,10 +21,10 @@ from graphsom.kernels.arrays import readonly, scaled
 from graphsom.kernels.codebook_tiles import DistanceTable, from_tiles, safe_scale, to_tiles
 from graphsom.kernels.integer_screen import rank_wide
 from graphsom.kernels.nearest import Balls, enclose, enclose_incomplete, rank_nodes
-from graphsom.kernels.nearest import Ranking as Ranking
 from graphsom.kernels.online import pull_towards
 from graphsom.kernels.pairs import COSINE, EUCLIDEAN, MANHATTAN, measure_pairs
 from graphsom.kernels.projection_bounds import ProjectionBounds
+from graphsom.kernels.search import Ranking as Ranking
 from graphsom.kernels.sparse_nearest import rank_sparse
 from graphsom.kernels.sums import dense_sums, sparse_sums
 from graphsom.kernels.viterbi import Trellis as Trellis
