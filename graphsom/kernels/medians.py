@@ -1,7 +1,8 @@
-"""Loops over rows of dissimilarities: sums by node, the least and largest cells, and a layout."""
+"""Loops over rows of dissimilarities: sums by node, the least cells, and a layout."""
 
 import numpy as np
 
+from graphsom.kernels.arrays import least_above
 from graphsom.kernels.compiler import inline, kernel
 from graphsom.kernels.simd import (
     bits,
@@ -34,24 +35,6 @@ def sum_by_node(
             # Unsigned, so that no time goes into looking for negative indices.
             row_sums[np.uint32(nodes[column])] += term
     return sums
-
-
-@kernel
-def summarize_rows(rows: np.ndarray) -> np.ndarray:
-    """``(rows, 3)``: the column of each row's first zero, its sum, and its least positive cell."""
-    summaries = np.empty((len(rows), 3))
-    for row in range(len(rows)):
-        first_zero, total, least = -1.0, 0.0, np.inf
-        for column in range(rows.shape[1]):
-            cell = rows[row, column]
-            total += cell
-            if cell < least:
-                if cell > 0:
-                    least = cell
-                elif first_zero < 0:
-                    first_zero = float(column)
-        summaries[row] = first_zero, total, least if least < np.inf else 0.0
-    return summaries
 
 
 @kernel
@@ -94,44 +77,10 @@ def least_in_rows(rows: np.ndarray, first_row: int, count: int) -> np.ndarray:
                         place -= 1
                     least[place], found[place] = cells[column], column
         place = count - 1
-        while place >= 0 and not _count_above(cells, least[place]):
+        while place >= 0 and least_above(cells, least[place]) == np.inf:
             found[place] = -1
             place -= 1
     return columns
-
-
-@kernel
-def largest_pairs(rows: np.ndarray, first_row: int, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The largest cells above the diagonal, largest first, and the row and column of each.
-
-    Of equal cells the first in reading order wins.
-    """
-    values = np.full(count, -1.0)
-    pairs = np.zeros((count, 2), np.int64)
-    for row in range(len(rows)):
-        start = first_row + row + 1
-        cells = rows[row, start:]
-        if not _count_above(cells, values[-1]):
-            continue
-        for at in range(len(cells)):
-            if cells[at] > values[-1]:
-                place = count - 1
-                while place and values[place - 1] < cells[at]:
-                    values[place] = values[place - 1]
-                    pairs[place, 0], pairs[place, 1] = pairs[place - 1, 0], pairs[place - 1, 1]
-                    place -= 1
-                values[place] = cells[at]
-                pairs[place, 0], pairs[place, 1] = start - 1, start + at
-    found = _count_above(values, -1.0)
-    return values[:found], pairs[:found]
-
-
-@inline
-def _count_above(cells: np.ndarray, limit: float) -> int:
-    count = 0
-    for at in range(len(cells)):
-        count += cells[at] > limit
-    return count
 
 
 @kernel

@@ -96,7 +96,11 @@ def find_duplicates(matrix: Dataset) -> Duplicates:
 
 
 def _summaries(block: Block) -> np.ndarray:
-    return medians.summarize_rows(readonly(block.values))
+    """``(rows, 3)``: the column of each row's first zero, its sum, and its least positive cell."""
+    cells, is_positive = block.values, block.values > 0
+    gaps = cells.min(axis=1, where=is_positive, initial=np.inf)
+    totals = cells.sum(axis=1, dtype=np.float64)
+    return np.column_stack([is_positive.argmin(axis=1), totals, np.nan_to_num(gaps, posinf=0)])
 
 
 def distant_items(matrix: Dataset, k: int) -> np.ndarray:
@@ -104,11 +108,14 @@ def distant_items(matrix: Dataset, k: int) -> np.ndarray:
 
     Of tied pairs, the first in reading order are taken.
     """
-    parts = matrix.blocks.map(_largest_pairs, k).gather()
-    values, pairs = map(np.concatenate, zip(*parts, strict=True))
-    ends = pairs[np.argsort(-values, kind="stable")[:k]].ravel().tolist()
+    maxima = np.concatenate(matrix.blocks.map(_row_maxima).gather())
+    # The pairs have at most 2k items, and those come first among the rows by their largest cells.
+    items = np.sort(np.argsort(-maxima, kind="stable")[: 2 * k])
+    rows, columns = np.nonzero(items[:, None] < np.arange(len(maxima)))
+    largest = np.argsort(-matrix.rows_at(items)[rows, columns], kind="stable")[:k]
+    ends = np.column_stack([items[rows[largest]], columns[largest]]).ravel().tolist()
     return np.array(list(dict.fromkeys(ends)) or [0])
 
 
-def _largest_pairs(block: Block, k: int) -> tuple[np.ndarray, np.ndarray]:
-    return medians.largest_pairs(readonly(block.values), block.first_row, k)
+def _row_maxima(block: Block) -> np.ndarray:
+    return block.values.max(axis=1)

@@ -4,9 +4,13 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from scipy.spatial.distance import squareform
 
+from graphsom.data.dissimilarities import matrix_of
 from graphsom.kernels import medians
 from graphsom.kernels.arrays import readonly
+from graphsom.metrics.matrix import distant_items, find_duplicates
+from tests.matrices import small_blocks
 
 CELLS = arrays(np.float64, st.tuples(*[st.integers(1, 9)] * 2), elements=st.integers(0, 4))
 
@@ -38,18 +42,20 @@ def test_rounding_decides_no_tie():
     assert medians.least_in_columns(values, readonly(np.zeros(2)))[0].tolist() == [0, 1]
 
 
-@given(CELLS)
-def test_row_summaries(rows):
-    for row, summary in zip(rows.tolist(), medians.summarize_rows(readonly(rows)), strict=True):
-        first_zero = row.index(0) if 0 in row else -1
-        assert summary.tolist() == [first_zero, sum(row), min(filter(None, row), default=0)]
+@given(st.lists(st.integers(0, 6), min_size=1, max_size=12), st.sampled_from(["f4", "f8"]))
+def test_duplicates_name_their_first_copy_and_their_least_gap(places, dtype):
+    matrix = np.abs(np.subtract.outer(places, places)).astype(dtype)
+    with small_blocks(30):
+        found = find_duplicates(matrix_of(matrix))
+    assert found.originals.tolist() == [places.index(place) for place in places]
+    assert found.gaps.tolist() == [min(filter(None, row), default=0) for row in matrix]
 
 
-@given(st.integers(1, 9), st.integers(0, 8), st.integers(1, 12), st.integers(0, 99))
-def test_largest_pairs_are_the_first_of_a_stable_sort(size, first_row, count, seed):
-    matrix = np.random.default_rng(seed).integers(4, size=(size, size)).astype(float)
-    above = [pair for pair in combinations(range(size), 2) if pair[0] >= first_row]
-    expected = sorted(above, key=lambda pair: -matrix[pair])[:count]
-    values, pairs = medians.largest_pairs(readonly(matrix[first_row:]), first_row, count)
-    assert list(map(tuple, pairs)) == expected
-    assert values.tolist() == [matrix[pair] for pair in expected]
+@given(st.integers(2, 30), st.integers(2, 200), st.integers(1, 12), st.integers(0, 99))
+def test_distant_items_are_in_the_first_pairs_of_a_stable_sort(size, levels, count, seed):
+    pairs = list(combinations(range(size), 2))
+    matrix = squareform(np.random.default_rng(seed).integers(levels, size=len(pairs)) * 1.0)
+    largest = sorted(pairs, key=lambda pair: -matrix[pair])[:count]
+    with small_blocks(100):
+        found = distant_items(matrix_of(matrix), count)
+    assert found.tolist() == list(dict.fromkeys(np.ravel(largest)))
