@@ -130,6 +130,13 @@ class Grid(Lattice):
 
     In a hexagonal grid the odd rows are shifted by half a step and the rows are √3/2 apart,
     so that an inner node has six neighbours at distance 1.
+
+    Attributes
+    ----------
+    steps
+        The distance between successive nodes along each axis.
+    periods
+        The length after which each axis meets itself; infinite where it does not wrap.
     """
 
     def __init__(
@@ -138,8 +145,11 @@ class Grid(Lattice):
         self.kind = kind
         self.shape = checked_shape(shape)
         self.wrap = wrap_by_side(wrap, len(self.shape))
+        self.steps = np.ones(len(self.shape))
         if kind == "hexagonal":
             self._check_hexagonal()
+            self.steps[0] = math.sqrt(3) / 2
+        self.periods = np.where(self.wrap, self.steps * self.shape, np.inf)
 
     def _check_hexagonal(self) -> None:
         if len(self.shape) != 2:
@@ -160,18 +170,6 @@ class Grid(Lattice):
             return f"{'ring' if self.wrap[0] else 'line'} of {len(self)} nodes"
         wrapped = "wrapped " if any(self.wrap) else ""
         return f"{'x'.join(map(str, self.shape))} {wrapped}{self.kind} lattice"
-
-    @property
-    def steps(self) -> np.ndarray:
-        """The distance between successive nodes along each axis."""
-        if self.kind == "hexagonal":
-            return np.array([math.sqrt(3) / 2, 1.0])
-        return np.ones(len(self.shape))
-
-    @cached_property
-    def periods(self) -> np.ndarray:
-        """The length after which each axis meets itself; infinite where it does not wrap."""
-        return np.where(self.wrap, self.steps * self.shape, np.inf)
 
     @cached_property
     def positions(self) -> np.ndarray:
