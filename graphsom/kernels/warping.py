@@ -27,6 +27,13 @@ BUNDLE = 2 * FLOAT64_LANES
 _BOTH, _FIRST, _SECOND = range(3)
 
 
+class Spans(NamedTuple):
+    """Sequences that lie in one array of frames. A span is a first frame and a length."""
+
+    frames: np.ndarray
+    spans: np.ndarray
+
+
 class Options(NamedTuple):
     """The form of the distance, the Sakoe-Chiba band, and whether any cell is missing."""
 
@@ -36,19 +43,13 @@ class Options(NamedTuple):
 
 
 @kernel
-def warp_all(
-    frames: np.ndarray,
-    spans: np.ndarray,
-    partner_frames: np.ndarray,
-    partner_spans: np.ndarray,
-    wanted: np.ndarray,
-    options: Options,
-) -> np.ndarray:
+def warp_all(own: Spans, partners: Spans, wanted: np.ndarray, options: Options) -> np.ndarray:
     """``(sequences, partners)``: the least cost of warping each onto each.
 
-    A span is a first frame and a length, and the partners come shortest first. Sequence s needs
-    only the first ``wanted[s]`` of them, and may get 0 for the others.
+    The partners come shortest first. Sequence s needs only the first ``wanted[s]`` of them, and
+    may get 0 for the others.
     """
+    (frames, spans), (partner_frames, partner_spans) = own, partners
     totals = np.zeros((len(spans), len(partner_spans)))
     bundle = np.zeros((partner_spans[-1, 1], frames.shape[1], BUNDLE))
     column = np.empty((spans[:, 1].max(), BUNDLE))

@@ -16,7 +16,7 @@ from graphsom.engine import Partitions, require_memory
 from graphsom.engine.scheduler import thread_count
 from graphsom.errors import InputError, quoted
 from graphsom.kernels.arrays import readonly
-from graphsom.kernels.warping import BUNDLE, Options, warp_all, warp_pair
+from graphsom.kernels.warping import BUNDLE, Options, Spans, warp_all, warp_pair
 from graphsom.metrics.base import ItemMetric
 from graphsom.settings import NONE, check, one_of, whole_number
 
@@ -74,6 +74,10 @@ class Packed:
     def take(self, positions: np.ndarray) -> Packed:
         """Some of the sequences. No frame is copied."""
         return replace(self, spans=self.spans[positions])
+
+    def spans_at(self, positions: np.ndarray) -> Spans:
+        """Some of the sequences, as the kernel takes them."""
+        return Spans(readonly(self.frames), readonly(self.spans[positions], np.int64))
 
 
 @dataclass(frozen=True)
@@ -225,18 +229,13 @@ def _from_block(block: Block, warping: Warping, others: Packed) -> np.ndarray:
 
 def _tile(tile: _Tile, warping: Warping, first: Packed, second: Packed) -> np.ndarray:
     rows, columns, wanted = tile
-    spans, partner_spans = first.spans[rows], second.spans[columns]
-    band = warping.reach(int(spans[:, 1].max() + partner_spans[-1, 1]))
-    totals = warp_all(
-        readonly(first.frames),
-        readonly(spans, np.int64),
-        readonly(second.frames),
-        readonly(partner_spans, np.int64),
-        readonly(wanted, np.int64),
-        Options(warping.form == "symmetric", band, first.has_missing or second.has_missing),
-    )
-    totals[np.abs(spans[:, 1:] - partner_spans[:, 1]) > band] = np.inf
-    return warping.distance(totals, spans[:, 1:] + partner_spans[:, 1])
+    lengths, partner_lengths = first.lengths[rows, None], second.lengths[columns]
+    band = warping.reach(int(lengths.max() + partner_lengths[-1]))
+    options = Options(warping.form == "symmetric", band, first.has_missing or second.has_missing)
+    own, partners = first.spans_at(rows), second.spans_at(columns)
+    totals = warp_all(own, partners, readonly(wanted, np.int64), options)
+    totals[np.abs(lengths - partner_lengths) > band] = np.inf
+    return warping.distance(totals, lengths + partner_lengths)
 
 
 @dataclass(frozen=True)
