@@ -15,19 +15,11 @@ from graphsom.settings import POSITIVE, check, check_array, one_of, require
 
 # SciPy defines these for booleans, and gives nonsense for other numbers.
 _BOOLEAN = ("dice", "jaccard", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
-# By these, a row need not come out at exactly zero from itself.
-_INEXACT = (
-    "braycurtis",
-    "correlation",
-    "cosine",
-    "dice",
-    "jensenshannon",
-    "russellrao",
-    "sokalsneath",
-)
+# By these, equal rows are set to zero, since SciPy may give another number or NaN.
+_INEXACT = ("braycurtis", "correlation", "cosine", "jensenshannon", *_BOOLEAN)
 ROW_METRICS = (
     *"canberra chebyshev cityblock euclidean hamming mahalanobis manhattan matching".split(),
-    *("minkowski", "seuclidean", "sqeuclidean", *sorted({*_BOOLEAN, *_INEXACT})),
+    *("minkowski", "seuclidean", "sqeuclidean", *sorted(_INEXACT)),
 )
 
 

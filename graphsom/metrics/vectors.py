@@ -16,8 +16,7 @@ from typing import Literal
 import numpy as np
 
 from graphsom.data.dataset import NO_NODE, Block, dense
-from graphsom.kernels.arrays import Matrix as Matrix
-from graphsom.kernels.arrays import readonly, scaled
+from graphsom.kernels.arrays import Matrix, readonly, scaled
 from graphsom.kernels.codebook_tiles import DistanceTable, from_tiles, safe_scale, to_tiles
 from graphsom.kernels.integer_screen import rank_wide
 from graphsom.kernels.nearest import Balls, enclose, enclose_incomplete, rank_nodes

@@ -168,18 +168,7 @@ class MeasuredItems:
         check("an item", values, several(TEXT))
         if not header["as_text"]:
             values = [_from_json(json.loads(text)) for text in values]
-        graph = None
-        if "vertices" in stored.tables:
-            pairs = stored.tables["vertex_pairs"]
-            graph = Graph(
-                stored.tables["vertices"]["id"].combine_chunks(),
-                np.column_stack([pairs["first"], pairs["second"]]),
-                {
-                    name.removeprefix("edge_"): pairs[name].to_numpy()
-                    for name in pairs.column_names[2:]
-                },
-            )
-            check_array("the vertex pairs", graph.ends, (len(pairs), 2), range(len(graph.ids)))
+        graph = _stored_graph(stored.tables) if "vertices" in stored.tables else None
         info = RowInfo(table["id"].combine_chunks())
         settings = dict(header["settings"])
         read_as = header.get("read_as") or _read_as_in_format_1(header["metric"], settings)
@@ -211,6 +200,13 @@ def references_from_tables(stored: Tables) -> References:
     return columns
 
 
+def _stored_graph(tables: dict[str, pa.Table]) -> Graph:
+    ids, pairs = tables["vertices"]["id"].combine_chunks(), tables["vertex_pairs"]
+    ends, names = np.column_stack([pairs["first"], pairs["second"]]), pairs.column_names[2:]
+    check_array("the vertex pairs", ends, (len(pairs), 2), range(len(ids)))
+    return Graph(ids, ends, {name.removeprefix("edge_"): pairs[name].to_numpy() for name in names})
+
+
 def _check_ids(ids: pa.Array) -> None:
     require(not (ids.null_count or pa.types.is_list(ids.type)), "each item must have an id")
 
@@ -219,11 +215,9 @@ def _read_as_in_format_1(metric: str, settings: dict[str, Any]) -> dict[str, Any
     """Take out of a metric's settings what format 1 kept there of how items are read."""
     columns, roles = settings.pop("columns", None), settings.pop("roles", {})
     kind = "sequences" if columns or roles or metric == "dtw" else None
-    return {
-        "columns": columns,
-        "roles": roles,
-        "item_kind": "vectors" if settings.pop("of_rows", False) else kind,
-    }
+    if settings.pop("of_rows", False):
+        kind = "vectors"
+    return {"columns": columns, "roles": roles, "item_kind": kind}
 
 
 def _to_json(value: object) -> object:

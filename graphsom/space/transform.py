@@ -18,16 +18,7 @@ from graphsom.errors import InputError
 from graphsom.kernels.arrays import readonly
 from graphsom.kernels.slopes import fit_slopes
 from graphsom.kernels.sums import power_sums
-from graphsom.settings import (
-    FLAG,
-    NONE,
-    check,
-    check_array,
-    instance_of,
-    require,
-    several,
-    whole_number,
-)
+from graphsom.settings import FLAG, check, check_array, require, several, whole_number
 from graphsom.space.compression import Compression
 
 D = TypeVar("D", bound=Dataset)
@@ -232,7 +223,7 @@ class InputTransform:
             centre=header["centre"] and np.array(header["centre"]),
             spread=header["spread"] and np.array(header["spread"]),
             roles=header["roles"],
-            dynamics=header["dynamics"] and Dynamics(**header["dynamics"]),
+            dynamics=None if header["dynamics"] is None else Dynamics(**header["dynamics"]),
             sequential=header["sequential"],
             compression=Compression(**stored) if (stored := header.get("compression")) else None,
             layers=tuple(map(tuple, header.get("layers", ()))),
@@ -245,7 +236,6 @@ class InputTransform:
         check("n_columns", self.n_columns, whole_number(1))
         check("differences", self.differences, whole_number(0))
         check("sequential", self.sequential, FLAG)
-        check("dynamics", self.dynamics, NONE | instance_of(Dynamics))
         if dynamics := self.dynamics:
             check("a reach", [*dynamics.slopes, *dynamics.curvatures], REACHES)
             check("progress", dynamics.progress, FLAG)
