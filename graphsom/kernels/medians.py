@@ -3,7 +3,7 @@
 import numpy as np
 
 from graphsom.kernels.arrays import least_above
-from graphsom.kernels.compiler import inline, kernel
+from graphsom.kernels.compiler import kernel
 from graphsom.kernels.simd import (
     bits,
     load_first,
@@ -14,7 +14,6 @@ from graphsom.kernels.simd import (
 TIE = 1e-12
 
 _RUN = 32
-_FIRST_GUESSES = 24
 _MOST_RELAXATIONS = 300
 _SETTLED = 1e-4
 
@@ -84,47 +83,23 @@ def least_in_rows(rows: np.ndarray, first_row: int, count: int) -> np.ndarray:
 
 
 @kernel
-def elastic_layout(wanted: np.ndarray) -> np.ndarray:
-    """Points in the plane whose distances fit ``wanted``, of at most 1, in mean square.
+def relax_layout(points: np.ndarray, wanted: np.ndarray) -> None:
+    """Fit the distances of some complex points to ``wanted``, of at most 1, by stress majorization.
 
-    The points are added one at a time, and after each the whole layout relaxes by stress
-    majorization. A point is a complex number.
+    Each point in turn moves to the mean of where its edges would put it. The stress never rises.
     """
-    points = np.zeros(len(wanted), np.complex128)
-    for new in range(1, len(wanted)):
-        points[new] = _first_guess(points[:new], wanted[new])
-        for _ in range(_MOST_RELAXATIONS):
-            if _relax(points[: new + 1], wanted) < _SETTLED:
-                break
-    return points
-
-
-@inline
-def _first_guess(placed: np.ndarray, wanted: np.ndarray) -> complex:
-    """The best of some spots on the circle at the right distance from the first point."""
-    best, least = 0j, np.inf
-    for step in range(_FIRST_GUESSES):
-        spot = placed[0] + wanted[0] * np.exp(2j * np.pi * step / _FIRST_GUESSES)
-        stress = 0.0
-        for other in range(len(placed)):
-            stress += (abs(spot - placed[other]) - wanted[other]) ** 2
-        if stress < least - 1e-12:
-            best, least = spot, stress
-    return best
-
-
-@inline
-def _relax(points: np.ndarray, wanted: np.ndarray) -> float:
-    """Move each point to the mean of where its edges would put it. The stress never rises."""
-    longest_move = 0.0
-    for point in range(len(points)):
-        total = 0j
-        for other in range(len(points)):
-            if other != point:
-                gap = points[point] - points[other]
-                length = np.sqrt(gap.real**2 + gap.imag**2)
-                total += points[other] + (gap * (wanted[point, other] / length) if length else 0j)
-        target = total / (len(points) - 1)
-        longest_move = max(longest_move, abs(target - points[point]))
-        points[point] = target
-    return longest_move
+    for _ in range(_MOST_RELAXATIONS):
+        longest_move = 0.0
+        for point in range(len(points)):
+            total = 0j
+            for other in range(len(points)):
+                if other != point:
+                    gap = points[point] - points[other]
+                    length = np.sqrt(gap.real**2 + gap.imag**2)
+                    edge = gap * (wanted[point, other] / length) if length else 0j
+                    total += points[other] + edge
+            target = total / (len(points) - 1)
+            longest_move = max(longest_move, abs(target - points[point]))
+            points[point] = target
+        if longest_move < _SETTLED:
+            break

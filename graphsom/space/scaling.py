@@ -10,12 +10,13 @@ from scipy.spatial import cKDTree
 
 from graphsom.engine import one_blas_thread
 from graphsom.engine.sampling import fixed_sample
-from graphsom.kernels.medians import elastic_layout
+from graphsom.kernels.medians import relax_layout
 from graphsom.space.lattice import Lattice
 
 # A few hundred items fix the leading axes well enough for a start, in one pass over the matrix.
 _PIVOTS = 300
 _LEAST_VARIANCE_SHARE = 1e-6
+_DIRECTIONS = np.exp(2j * np.pi * np.arange(24) / 24)
 
 
 def pivots(n_items: int) -> np.ndarray:
@@ -82,8 +83,15 @@ def nodes_on_axes(coordinates: np.ndarray, lattice: Lattice) -> np.ndarray:
 def lay_out(wanted: np.ndarray) -> np.ndarray:
     """Plane coordinates whose distances fit a square matrix in mean square.
 
-    The first two items, which are the most distant, lie about along the first axis.
+    The points are added one at a time, and after each the whole layout relaxes. The first two
+    items, which are the most distant, lie about along the first axis.
     """
     unit = float(wanted.max()) or 1.0
-    points = elastic_layout(np.divide(wanted, unit, dtype=np.float64).round(9)) * unit
-    return np.stack([points.real, points.imag], axis=1)
+    wanted, points = np.divide(wanted, unit, dtype=float).round(9), np.zeros(len(wanted), complex)
+    for new in range(1, len(points)):
+        # It starts at the best of some spots that are the right distance from the first point.
+        spots = points[0] + wanted[new, 0] * _DIRECTIONS
+        stress = np.square(np.abs(spots[:, None] - points[:new]) - wanted[new, :new]).sum(axis=1)
+        points[new] = spots[np.argmax(stress <= stress.min() + 1e-12)]
+        relax_layout(points[: new + 1], wanted)
+    return unit * np.stack([points.real, points.imag], axis=1)
