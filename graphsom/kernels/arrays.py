@@ -1,4 +1,4 @@
-"""Arrays in the layouts that kernels take, and the loops over them that kernels share."""
+"""Arrays in the layouts that kernels take, and how kernels read them."""
 
 import math
 from ctypes import addressof, c_char
@@ -8,16 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 from scipy.sparse import csr_array
 
+from graphsom.kernels import simd
 from graphsom.kernels.compiler import inline
-from graphsom.kernels.simd import (
-    FLOAT32_LANES,
-    FLOAT64_LANES,
-    broadcast,
-    load,
-    minimum,
-    reduce_min,
-    where,
-)
+from graphsom.kernels.simd import FLOAT32_LANES, FLOAT64_LANES, Simd
 
 Index: TypeAlias = int | np.integer
 """A position in an array. Kernels make some unsigned, to skip numba's check for negative ones."""
@@ -82,14 +75,28 @@ def entries(matrix: Csr, row: Index) -> range:
 
 
 @inline
+def cells(rows: np.ndarray, row: Index, column: int) -> Simd:
+    """Read `COLUMNS` cells of a row as float64, with zeros past its end."""
+    some = simd.load_first(rows, (row, column), COLUMNS, rows.shape[1] - column)
+    return simd.convert(some, np.float64)
+
+
+@inline
+def row_cells(rows: np.ndarray, row: Index, column: int) -> Simd:
+    """Read `cells` of the data, and prefetch those further on, which the CPU is slow to do."""
+    simd.prefetch(rows, (row, column + 1024))
+    return cells(rows, row, column)
+
+
+@inline
 def least_above(cells: np.ndarray, floor: float) -> float:
     """The least of the cells that are above a floor."""
-    lows = broadcast(cells.dtype.type(np.inf), FLOAT32_LANES)
+    lows = simd.broadcast(cells.dtype.type(np.inf), FLOAT32_LANES)
     whole = len(cells) - len(cells) % FLOAT32_LANES
     for start in range(0, whole, FLOAT32_LANES):
-        some = load(cells, start, FLOAT32_LANES)
-        lows = minimum(lows, where(some > floor, some, np.inf))
-    least: float = np.float64(reduce_min(lows))
+        some = simd.load(cells, start, FLOAT32_LANES)
+        lows = simd.minimum(lows, simd.where(some > floor, some, np.inf))
+    least: float = np.float64(simd.reduce_min(lows))
     for at in range(whole, len(cells)):
         least = min(least, cells[at] if cells[at] > floor else np.inf)
     return least

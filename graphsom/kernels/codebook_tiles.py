@@ -9,23 +9,11 @@ import math
 
 import numpy as np
 
+from graphsom.kernels import simd
 from graphsom.kernels.arrays import Csr, Matrix, aligned, entries, scaled
 from graphsom.kernels.compiler import inline, lean_kernel
 from graphsom.kernels.pairs import COSINE, EUCLIDEAN, MANHATTAN
-from graphsom.kernels.simd import (
-    FLOAT64_LANES,
-    Simd,
-    bits,
-    broadcast,
-    fabs,
-    fma,
-    load,
-    maximum,
-    minimum,
-    sqrt,
-    store,
-    where,
-)
+from graphsom.kernels.simd import FLOAT64_LANES, Simd
 
 TILE_NODES = 4 * FLOAT64_LANES
 
@@ -88,31 +76,32 @@ class DistanceTable:
 @inline
 def _add_cell(total: Simd, x: float, w: Simd, metric: int) -> Simd:
     if metric == EUCLIDEAN:
-        return fma(w - x, w - x, total)
+        return simd.fma(w - x, w - x, total)
     if metric == MANHATTAN:
-        return total + fabs(w - x)
-    return fma(w, x, total)
+        return total + simd.fabs(w - x)
+    return simd.fma(w, x, total)
 
 
 @inline
 def _finish(total: Simd, xx: float, ww: Simd, metric: int, scale: float) -> Simd:
     if metric == COSINE:
-        lengths = sqrt(ww) * math.sqrt(xx)
-        return where(lengths > 0.0, minimum(maximum(1.0 - total / lengths, 0.0), 2.0), 1.0)
-    return (sqrt(total) if metric == EUCLIDEAN else total) * (1.0 / scale)
+        lengths = simd.sqrt(ww) * math.sqrt(xx)
+        clipped = simd.minimum(simd.maximum(1.0 - total / lengths, 0.0), 2.0)
+        return simd.where(lengths > 0.0, clipped, 1.0)
+    return (simd.sqrt(total) if metric == EUCLIDEAN else total) * (1.0 / scale)
 
 
 @inline
 def distances_to_tile(row: np.ndarray, tile: np.ndarray, metric: int, scale: float) -> Simd:
     """The distances from a scaled row to the nodes of one tile, in the data's own units."""
-    total = ww = broadcast(0.0, TILE_NODES)
+    total = ww = simd.broadcast(0.0, TILE_NODES)
     xx = 0.0
     for column in range(len(row)):
-        x, w = row[column], load(tile, column, TILE_NODES)
+        x, w = row[column], simd.load(tile, column, TILE_NODES)
         if not math.isnan(x):
             total = _add_cell(total, x, w, metric)
             if metric == COSINE:
-                xx, ww = xx + x * x, fma(w, w, ww)
+                xx, ww = xx + x * x, simd.fma(w, w, ww)
     return _finish(total, xx, ww, metric, scale)
 
 
@@ -124,7 +113,7 @@ def _dense_table(
         for row in range(len(rows)):
             found = distances_to_tile(rows[row], tiles[tile], metric, scale)
             entry = (found * gain) * (found * gain) if gain else found
-            store(table, (row, tile * TILE_NODES), entry)
+            simd.store(table, (row, tile * TILE_NODES), entry)
 
 
 @lean_kernel
@@ -142,20 +131,20 @@ def _sparse_table(
     ``dense`` is such a row, to work in.
     """
     for tile in range(len(tiles)):
-        norm = load(norms, tile, TILE_NODES)
+        norm = simd.load(norms, tile, TILE_NODES)
         for row in range(len(table)):
-            total, rest, xx = broadcast(0.0, TILE_NODES), norm, 0.0
+            total, rest, xx = simd.broadcast(0.0, TILE_NODES), norm, 0.0
             for i in entries(rows, row):
-                x, w = rows.data[i], load(tiles, (tile, rows.indices[i]), TILE_NODES)
+                x, w = rows.data[i], simd.load(tiles, (tile, rows.indices[i]), TILE_NODES)
                 total, xx = _add_cell(total, x, w, metric), xx + x * x
                 if metric != COSINE:
-                    rest -= fabs(w) if metric == MANHATTAN else w * w
+                    rest -= simd.fabs(w) if metric == MANHATTAN else w * w
             total = total if metric == COSINE else total + rest
             found = _finish(total, xx, norm, metric, scale)
             # Where too many digits have cancelled, go through the zeros too.
-            if metric != COSINE and bits(total < norm * 1e-3):
+            if metric != COSINE and simd.bits(total < norm * 1e-3):
                 for i in entries(rows, row):
                     dense[rows.indices[i]] = rows.data[i]
                 found = distances_to_tile(dense, tiles[tile], metric, scale)
                 dense[:] = 0.0
-            store(table, (row, tile * TILE_NODES), found)
+            simd.store(table, (row, tile * TILE_NODES), found)

@@ -14,34 +14,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphsom.kernels.arrays import COLUMNS, aligned, padded
+from graphsom.kernels import simd
+from graphsom.kernels.arrays import COLUMNS, aligned, cells, padded, row_cells
 from graphsom.kernels.compiler import inline, lean_kernel
 from graphsom.kernels.nearest import middle
-from graphsom.kernels.pairs import (
-    COSINE,
-    SAFE_HIGH,
-    SAFE_LOW,
-    cells,
-    distance,
-    euclidean,
-    row_cells,
-)
+from graphsom.kernels.pairs import COSINE, SAFE_HIGH, SAFE_LOW, distance, euclidean
 from graphsom.kernels.search import Ranking, Search, enter
-from graphsom.kernels.simd import (
-    FLOAT32_LANES,
-    add_pair_products,
-    bits,
-    broadcast,
-    convert,
-    fma,
-    load,
-    lowest_bit,
-    minimum,
-    reduce_min,
-    reduce_sum,
-    store,
-    to_int16,
-)
+from graphsom.kernels.simd import FLOAT32_LANES
 
 #: The length of every scaled vector. Its cells then fit 16 bits, and its dot products 32.
 _LENGTH = 32_000.0
@@ -95,16 +74,16 @@ def _round_all(vectors: np.ndarray, metric: int, rounded: _Rounded) -> None:
         if metric == COSINE:
             length = euclidean(vectors, row, origins, 1)
             gain = 1.0 / length if length < SAFE_HIGH else np.nan
-        sums = broadcast(0.0, COLUMNS)
+        sums = simd.broadcast(0.0, COLUMNS)
         for column in range(0, vectors.shape[1], COLUMNS):
-            moved = row_cells(vectors, row, column) * gain - load(origins, (0, column), COLUMNS)
-            sums = fma(moved, moved, sums)
-        squares = reduce_sum(sums) + SAFE_LOW  # The floor covers what underflows.
+            moved = row_cells(vectors, row, column) * gain - cells(origins, 0, column)
+            sums = simd.fma(moved, moved, sums)
+        squares = simd.reduce_sum(sums) + SAFE_LOW  # The floor covers what underflows.
         rounded.lengths[row] = math.sqrt(squares) if squares < SAFE_HIGH else np.nan
         scale = _LENGTH / rounded.lengths[row]
         for column in range(0, vectors.shape[1], COLUMNS):
-            moved = cells(vectors, row, column) * gain - load(origins, (0, column), COLUMNS)
-            store(rounded.cells, (row, column), to_int16(moved * scale))
+            moved = cells(vectors, row, column) * gain - cells(origins, 0, column)
+            simd.store(rounded.cells, (row, column), simd.to_int16(moved * scale))
 
 
 @lean_kernel
@@ -129,9 +108,10 @@ def _search(
         for row in range(len(some)):
             x = batch.lengths[row]
             for node in range(0, len(bounds), COLUMNS):
-                product = convert(load(products, (row, node), COLUMNS), np.float64)
-                w, cosine = load(nodes.lengths, node, COLUMNS), fma(product, _LENGTH**-2, error)
-                store(bounds, node, fma(w, fma(cosine, -2 * x, w), x * x))
+                product = simd.convert(simd.load(products, (row, node), COLUMNS), np.float64)
+                cosine = simd.fma(product, _LENGTH**-2, error)
+                w = simd.load(nodes.lengths, node, COLUMNS)
+                simd.store(bounds, node, simd.fma(w, simd.fma(cosine, -2 * x, w), x * x))
             bounds[len(prototypes) :] = np.inf
             count += _measure_candidates(search, first + row, bounds)
         # To measure a node costs about as much as to screen sixteen in float32.
@@ -143,14 +123,17 @@ def _search(
 @inline
 def _multiply(pairs: np.ndarray, tile: np.ndarray, products: np.ndarray, first_node: int) -> None:
     """Find the dot products of the first `_ROWS` rows with the nodes of one tile."""
-    a = b = c = d = e = f = broadcast(np.int32(0), _NODES)
+    a = b = c = d = e = f = simd.broadcast(np.int32(0), _NODES)
     for pair in range(len(tile)):
-        w = load(tile, pair, _NODES)
-        a, b = add_pair_products(a, w, pairs[0, pair]), add_pair_products(b, w, pairs[1, pair])
-        c, d = add_pair_products(c, w, pairs[2, pair]), add_pair_products(d, w, pairs[3, pair])
-        e, f = add_pair_products(e, w, pairs[4, pair]), add_pair_products(f, w, pairs[5, pair])
+        w = simd.load(tile, pair, _NODES)
+        a = simd.add_pair_products(a, w, pairs[0, pair])
+        b = simd.add_pair_products(b, w, pairs[1, pair])
+        c = simd.add_pair_products(c, w, pairs[2, pair])
+        d = simd.add_pair_products(d, w, pairs[3, pair])
+        e = simd.add_pair_products(e, w, pairs[4, pair])
+        f = simd.add_pair_products(f, w, pairs[5, pair])
     for row, sums in enumerate((a, b, c, d, e, f)):
-        store(products, (row, first_node), sums)
+        simd.store(products, (row, first_node), sums)
 
 
 @inline
@@ -163,18 +146,18 @@ def _measure_candidates(search: Search, row: int, bounds: np.ndarray) -> int:
     ranks, count = ranking.nodes.shape[1], 0
     for turn in range(ranks + 1):
         if turn < ranks:
-            lows = broadcast(np.inf, _NODES)
+            lows = simd.broadcast(np.inf, _NODES)
             for first in range(0, len(bounds), _NODES):
-                lows = minimum(lows, load(bounds, first, _NODES))
-            limit = reduce_min(lows)
+                lows = simd.minimum(lows, simd.load(bounds, first, _NODES))
+            limit = simd.reduce_min(lows)
         else:
             last = ranking.distances[row, ranks - 1]
             limit = 2 * last + 1e-12 if metric == COSINE else last * last + 9 * SAFE_LOW
         limit = min(limit + 1e-10 * abs(limit), 9 * SAFE_HIGH)  # No finite bound is higher.
         for first in range(0, len(bounds), _NODES):
-            left = ~bits(load(bounds, first, _NODES) > limit) & (2**_NODES - 1)
+            left = ~simd.bits(simd.load(bounds, first, _NODES) > limit) & (2**_NODES - 1)
             while left:
-                node, left = first + lowest_bit(left), left & (left - 1)
+                node, left = first + simd.lowest_bit(left), left & (left - 1)
                 enter(ranking, row, node, distance(rows, row, prototypes, node, metric))
                 bounds[node], count = np.inf, count + 1
     return count

@@ -10,38 +10,15 @@ import math
 
 import numpy as np
 
-from graphsom.kernels.arrays import COLUMNS, Index
+from graphsom.kernels import simd
+from graphsom.kernels.arrays import COLUMNS, Index, cells, row_cells
 from graphsom.kernels.compiler import inline, lean_kernel
-from graphsom.kernels.simd import (
-    Simd,
-    broadcast,
-    convert,
-    fabs,
-    fma,
-    load_first,
-    not_nan,
-    prefetch,
-    reduce_sum,
-    where,
-)
+from graphsom.kernels.simd import Simd
 
 EUCLIDEAN, COSINE, MANHATTAN = range(3)
 
 #: A sum of squares between these has lost nothing to underflow or overflow.
 SAFE_LOW, SAFE_HIGH = 1e-280, 1e280
-
-
-@inline
-def cells(rows: np.ndarray, row: Index, column: int) -> Simd:
-    """Read `COLUMNS` cells of a row as float64, with zeros past its end."""
-    return convert(load_first(rows, (row, column), COLUMNS, rows.shape[1] - column), np.float64)
-
-
-@inline
-def row_cells(rows: np.ndarray, row: Index, column: int) -> Simd:
-    """Read `cells` of the data, and prefetch those further on, which the CPU is slow to do."""
-    prefetch(rows, (row, column + 1024))
-    return cells(rows, row, column)
 
 
 @inline
@@ -53,18 +30,18 @@ def _rescaling(squares: float) -> float:
 @inline
 def _gaps(rows: np.ndarray, row: Index, prototypes: np.ndarray, node: Index, column: int) -> Simd:
     gaps = row_cells(rows, row, column) - cells(prototypes, node, column)
-    return where(not_nan(gaps), gaps, 0.0)
+    return simd.where(simd.not_nan(gaps), gaps, 0.0)
 
 
 @inline
 def _squares(
     rows: np.ndarray, row: Index, prototypes: np.ndarray, node: Index, scale: float
 ) -> float:
-    sums = broadcast(0.0, COLUMNS)
+    sums = simd.broadcast(0.0, COLUMNS)
     for column in range(0, rows.shape[1], COLUMNS):
         gaps = _gaps(rows, row, prototypes, node, column) * scale
-        sums = fma(gaps, gaps, sums)
-    return reduce_sum(sums)
+        sums = simd.fma(gaps, gaps, sums)
+    return simd.reduce_sum(sums)
 
 
 @inline
@@ -79,29 +56,29 @@ def euclidean(rows: np.ndarray, row: Index, prototypes: np.ndarray, node: Index)
 
 @inline
 def _manhattan(rows: np.ndarray, row: Index, prototypes: np.ndarray, node: Index) -> float:
-    sums = broadcast(0.0, COLUMNS)
+    sums = simd.broadcast(0.0, COLUMNS)
     for column in range(0, rows.shape[1], COLUMNS):
-        sums += fabs(_gaps(rows, row, prototypes, node, column))
-    return reduce_sum(sums)
+        sums += simd.fabs(_gaps(rows, row, prototypes, node, column))
+    return simd.reduce_sum(sums)
 
 
 @inline
 def _cosine(rows: np.ndarray, row: Index, prototypes: np.ndarray, node: Index) -> float:
     x_scale = w_scale = 1.0
     for _ in range(2):
-        xx = ww = xw = broadcast(0.0, COLUMNS)
+        xx = ww = xw = simd.broadcast(0.0, COLUMNS)
         for column in range(0, rows.shape[1], COLUMNS):
             x = row_cells(rows, row, column) * x_scale
             w = cells(prototypes, node, column) * w_scale
-            present = not_nan(x + w)
-            x, w = where(present, x, 0.0), where(present, w, 0.0)
-            xx, ww, xw = fma(x, x, xx), fma(w, w, ww), fma(x, w, xw)
-        x_squares, w_squares = reduce_sum(xx), reduce_sum(ww)
+            present = simd.not_nan(x + w)
+            x, w = simd.where(present, x, 0.0), simd.where(present, w, 0.0)
+            xx, ww, xw = simd.fma(x, x, xx), simd.fma(w, w, ww), simd.fma(x, w, xw)
+        x_squares, w_squares = simd.reduce_sum(xx), simd.reduce_sum(ww)
         x_scale, w_scale = _rescaling(x_squares), _rescaling(w_squares)
         if x_scale == w_scale == 1.0:
             break
     lengths = math.sqrt(x_squares) * math.sqrt(w_squares)
-    return min(max(1.0 - reduce_sum(xw) / lengths, 0.0), 2.0) if lengths > 0.0 else 1.0
+    return min(max(1.0 - simd.reduce_sum(xw) / lengths, 0.0), 2.0) if lengths > 0.0 else 1.0
 
 
 @inline

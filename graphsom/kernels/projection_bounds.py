@@ -12,21 +12,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from graphsom.kernels import simd
 from graphsom.kernels.arrays import aligned_rows, least_above
 from graphsom.kernels.compiler import inline, lean_kernel
 from graphsom.kernels.pairs import EUCLIDEAN, euclidean
 from graphsom.kernels.search import Ranking, Search, enter
-from graphsom.kernels.simd import (
-    FLOAT32_LANES,
-    bits,
-    broadcast,
-    convert,
-    fma,
-    load,
-    load_first,
-    lowest_bit,
-    reduce_sum,
-)
+from graphsom.kernels.simd import FLOAT32_LANES
 
 _MOST_DIRECTIONS, _CELLS_AT_ONCE = 22, 2**16
 _PROBED_ROWS = 32
@@ -122,17 +113,17 @@ def _project(
 @inline
 def _float32_lower_bound(rows: np.ndarray, row: int, singles: np.ndarray, node: int) -> float:
     """Measure in float32, and subtract the most that rounding can have added to the sums."""
-    width, sums = rows.shape[1], broadcast(np.float32(0), _LANES)
+    width, sums = rows.shape[1], simd.broadcast(np.float32(0), _LANES)
     whole = width - width % _LANES
     for column in range(0, whole, _LANES):
-        x = convert(load(rows, (row, column), _LANES), np.float32)
-        gaps = x - load(singles, (node, column), _LANES)
-        sums = fma(gaps, gaps, sums)
+        x = simd.convert(simd.load(rows, (row, column), _LANES), np.float32)
+        gaps = x - simd.load(singles, (node, column), _LANES)
+        sums = simd.fma(gaps, gaps, sums)
     if whole < width:
-        x = convert(load_first(rows, (row, whole), _LANES, width - whole), np.float32)
-        gaps = x - load_first(singles, (node, whole), _LANES, width - whole)
-        sums = fma(gaps, gaps, sums)
-    return math.sqrt(reduce_sum(sums)) * (1 - 1e-7 * (width / _LANES + 16))
+        x = simd.convert(simd.load_first(rows, (row, whole), _LANES, width - whole), np.float32)
+        gaps = x - simd.load_first(singles, (node, whole), _LANES, width - whole)
+        sums = simd.fma(gaps, gaps, sums)
+    return math.sqrt(simd.reduce_sum(sums)) * (1 - 1e-7 * (width / _LANES + 16))
 
 
 @inline
@@ -140,9 +131,9 @@ def _lowest(bounds: np.ndarray) -> int:
     """Find where the least bound is, unless that is NaN."""
     least = least_above(bounds, -np.inf)
     for first in range(0, len(bounds), _NODES):
-        found = bits(load(bounds, first, _NODES) <= least)
+        found = simd.bits(simd.load(bounds, first, _NODES) <= least)
         if found:
-            return first + lowest_bit(found)
+            return first + simd.lowest_bit(found)
     return 0
 
 
@@ -161,11 +152,11 @@ def _measure_candidates(search: Search, start: int, bounds: np.ndarray, filters:
         enter(ranking, row, likeliest, least)
         limit = (least / unit) ** 2 - row_terms[row] if row_terms[row] < np.inf else np.inf
         for first in range(0, len(prototypes), _NODES):
-            some = load(bounds, (row - start, first), _NODES)
-            left = ~(bits(some > limit) & bits(some < np.inf))
+            some = simd.load(bounds, (row - start, first), _NODES)
+            left = ~(simd.bits(some > limit) & simd.bits(some < np.inf))
             left &= (1 << min(_NODES, len(prototypes) - first)) - 1
             while left:
-                node, left = first + lowest_bit(left), left & (left - 1)
+                node, left = first + simd.lowest_bit(left), left & (left - 1)
                 if node == likeliest:
                     continue
                 count += 1

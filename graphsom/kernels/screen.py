@@ -13,26 +13,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphsom.kernels.arrays import COLUMNS
+from graphsom.kernels import simd
+from graphsom.kernels.arrays import COLUMNS, cells, row_cells
 from graphsom.kernels.compiler import inline
-from graphsom.kernels.pairs import COSINE, MANHATTAN, cells, row_cells
-from graphsom.kernels.simd import (
-    FLOAT32_LANES,
-    Simd,
-    bits,
-    broadcast,
-    convert,
-    fabs,
-    fma,
-    interleave,
-    load,
-    maximum,
-    minimum,
-    not_nan,
-    sqrt,
-    store,
-    where,
-)
+from graphsom.kernels.pairs import COSINE, MANHATTAN
+from graphsom.kernels.simd import FLOAT32_LANES, Simd
 
 #: The rows of a tile, 4 to the power of `_SHUFFLES`. Their scores for four nodes fill half the
 #: registers, with AVX-512, AVX2 and NEON alike.
@@ -87,7 +72,8 @@ def load_nodes(
             scale, screen.offsets[node] = 1.0 / unit, 0.5 * (lengths[node] / unit) ** 2
         for column in range(0, prototypes.shape[1], COLUMNS):
             slopes = (cells(origin, 0, column) - cells(prototypes, node, column)) * scale
-            store(screen.slopes, (column // RUN, node, column % RUN), convert(slopes, np.float32))
+            place = column // RUN, node, column % RUN
+            simd.store(screen.slopes, place, simd.convert(slopes, np.float32))
 
 
 @inline
@@ -98,12 +84,12 @@ def score(
 
     This returns their best scores, and their sizes: ``|x|²``, or their Manhattan lengths.
     """
-    best = sizes = broadcast(np.float32(1e-30), ROWS)  # The floor covers what underflows.
+    best = sizes = simd.broadcast(np.float32(1e-30), ROWS)  # The floor covers what underflows.
     for run in range(len(screen.slopes)):
         width = min(RUN, rows.shape[1] - run * RUN)
         _load_run(screen, rows, members, scoring, run * RUN, width)
         for column in range(width):
-            x = load(screen.tiles, (0, column * ROWS), ROWS)
+            x = simd.load(screen.tiles, (0, column * ROWS), ROWS)
             sizes = _add_gap(x, np.float32(0), sizes, scoring.metric)
         best = _score_run(screen, nodes, run, width, scoring)
     return best, sizes
@@ -120,59 +106,60 @@ def _load_run(
         centre = cells(scoring.origin, 0, first + column)
         for lane in range(len(members)):
             moved = (row_cells(rows, np.int64(members[lane]), first + column) - centre) * scale
-            store(deck, lane * width + column, convert(moved, np.float32))
+            simd.store(deck, lane * width + column, simd.convert(moved, np.float32))
 
     # A perfect four-way shuffle, done n times, transposes 4ⁿ rows of any width.
     cut = width * _QUARTER
     for left in range(_SHUFFLES, 0, -1):
         deck, shuffled = screen.tiles[left % 2], screen.tiles[1 - left % 2]
         for at in range(0, cut, _QUARTER):
-            a, b = load(deck, at, _QUARTER), load(deck, at + cut, _QUARTER)
-            c, d = load(deck, at + 2 * cut, _QUARTER), load(deck, at + 3 * cut, _QUARTER)
-            store(shuffled, 4 * at, interleave(interleave(a, c), interleave(b, d)))
+            a, b = simd.load(deck, at, _QUARTER), simd.load(deck, at + cut, _QUARTER)
+            c, d = simd.load(deck, at + 2 * cut, _QUARTER), simd.load(deck, at + 3 * cut, _QUARTER)
+            mixed = simd.interleave(simd.interleave(a, c), simd.interleave(b, d))
+            simd.store(shuffled, 4 * at, mixed)
 
 
 @inline
 def _score_run(screen: Screen, nodes: np.ndarray, run: int, width: int, scoring: Scoring) -> Simd:
     """Add the tile's terms to the scores, and return the best score of each row so far."""
     slopes, offsets, scores, tiles = screen.slopes[run], screen.offsets, screen.scores, screen.tiles
-    best = broadcast(np.float32(np.inf), ROWS)
+    best = simd.broadcast(np.float32(np.inf), ROWS)
     last = len(nodes) - 1
     for i in range(0, len(nodes), 4):
         p, q = np.uint32(nodes[i]), np.uint32(nodes[min(i + 1, last)])
         r, s = np.uint32(nodes[min(i + 2, last)]), np.uint32(nodes[min(i + 3, last)])
-        a = b = c = d = broadcast(np.float32(0.0), ROWS)
+        a = b = c = d = simd.broadcast(np.float32(0.0), ROWS)
         if scoring.by_gaps:
             for column in range(width):
-                x = load(tiles, (0, column * ROWS), ROWS)
+                x = simd.load(tiles, (0, column * ROWS), ROWS)
                 a = _add_gap(x, slopes[p, column], a, scoring.metric)
                 b = _add_gap(x, slopes[q, column], b, scoring.metric)
                 c = _add_gap(x, slopes[r, column], c, scoring.metric)
                 d = _add_gap(x, slopes[s, column], d, scoring.metric)
         else:
             if not run:
-                a, b = broadcast(offsets[p], ROWS), broadcast(offsets[q], ROWS)
-                c, d = broadcast(offsets[r], ROWS), broadcast(offsets[s], ROWS)
+                a, b = simd.broadcast(offsets[p], ROWS), simd.broadcast(offsets[q], ROWS)
+                c, d = simd.broadcast(offsets[r], ROWS), simd.broadcast(offsets[s], ROWS)
             for column in range(width):
-                x = load(tiles, (0, column * ROWS), ROWS)
-                a, b = fma(x, slopes[p, column], a), fma(x, slopes[q, column], b)
-                c, d = fma(x, slopes[r, column], c), fma(x, slopes[s, column], d)
+                x = simd.load(tiles, (0, column * ROWS), ROWS)
+                a, b = simd.fma(x, slopes[p, column], a), simd.fma(x, slopes[q, column], b)
+                c, d = simd.fma(x, slopes[r, column], c), simd.fma(x, slopes[s, column], d)
         if run:
-            a, b = a + load(scores, i, ROWS), b + load(scores, i + 1, ROWS)
-            c, d = c + load(scores, i + 2, ROWS), d + load(scores, i + 3, ROWS)
-        store(scores, i, a)
-        store(scores, i + 1, b)
-        store(scores, i + 2, c)
-        store(scores, i + 3, d)
-        best = minimum(minimum(minimum(minimum(best, a), b), c), d)
+            a, b = a + simd.load(scores, i, ROWS), b + simd.load(scores, i + 1, ROWS)
+            c, d = c + simd.load(scores, i + 2, ROWS), d + simd.load(scores, i + 3, ROWS)
+        simd.store(scores, i, a)
+        simd.store(scores, i + 1, b)
+        simd.store(scores, i + 2, c)
+        simd.store(scores, i + 3, d)
+        best = simd.minimum(simd.minimum(simd.minimum(simd.minimum(best, a), b), c), d)
     return best
 
 
 @inline
 def _add_gap(x: Simd, slope: np.float32, total: Simd, metric: int) -> Simd:
     """Add ``(x - w)²`` or ``|x - w|`` where the cell is not missing. The slope is ``-w``."""
-    gap = where(not_nan(x), x + slope, 0.0)
-    return total + fabs(gap) if metric == MANHATTAN else fma(gap, gap, total)
+    gap = simd.where(simd.not_nan(x), x + slope, 0.0)
+    return total + simd.fabs(gap) if metric == MANHATTAN else simd.fma(gap, gap, total)
 
 
 @inline
@@ -183,14 +170,14 @@ def cut_off(best: Simd, sizes: Simd, width: int, metric: int, by_gaps: bool) -> 
     to it, or ``by_gaps`` by ``steps · 2⁻²³ · (size + score)``. Two scores are compared,
     and half as much again covers the rounding of this bound.
     """
-    length = sqrt(sizes)
+    length = simd.sqrt(sizes)
     if metric == COSINE:
         magnitude = length
     elif by_gaps:
         magnitude = 2.0 * (sizes + best)
     else:
         # No rival's |w| is above this, so a far outlier among the nodes does not widen the bound.
-        longest = length + sqrt(maximum(sizes + 2.0 * best, 0.0))
+        longest = length + simd.sqrt(simd.maximum(sizes + 2.0 * best, 0.0))
         magnitude = longest * (0.5 * longest + length)
     steps = min(width, RUN) + width // RUN + 3
     return best + magnitude * (3 * steps * 2.0**-24)
@@ -203,12 +190,12 @@ def sole_candidates(screen: Screen, n_nodes: int, limit: Simd) -> int:
     Where there are several, it is 0. Those lanes are returned, as bits.
     """
     # Each node adds its position and a mark, so that a sum with one mark is a position.
-    total = broadcast(np.float32(0), ROWS)
+    total = simd.broadcast(np.float32(0), ROWS)
     for i in range(n_nodes):
-        total = where(load(screen.scores, i, ROWS) > limit, total, total + (i + _MARK))
+        total = simd.where(simd.load(screen.scores, i, ROWS) > limit, total, total + (i + _MARK))
     are_several = total >= 2 * _MARK
-    store(screen.chosen, 0, where(are_several, 0, total - _MARK))
-    return bits(are_several)
+    simd.store(screen.chosen, 0, simd.where(are_several, 0, total - _MARK))
+    return simd.bits(are_several)
 
 
 @inline
@@ -216,7 +203,7 @@ def drop_chosen(screen: Screen, n_rows: int, n_nodes: int) -> Simd:
     """Take each row's ``chosen`` node out of its scores, and return the best of the others."""
     for lane in range(n_rows):
         screen.scores[np.uint32(screen.chosen[lane]), lane] = np.inf
-    best = broadcast(np.float32(np.inf), ROWS)
+    best = simd.broadcast(np.float32(np.inf), ROWS)
     for i in range(n_nodes):
-        best = minimum(best, load(screen.scores, i, ROWS))
+        best = simd.minimum(best, simd.load(screen.scores, i, ROWS))
     return best

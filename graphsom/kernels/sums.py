@@ -3,9 +3,8 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from graphsom.kernels.arrays import COLUMNS, aligned, padded, readonly
+from graphsom.kernels.arrays import COLUMNS, aligned, cells, padded, readonly, row_cells
 from graphsom.kernels.compiler import lean_kernel
-from graphsom.kernels.pairs import cells, row_cells
 from graphsom.kernels.simd import broadcast, fma, load, not_nan, store, where
 
 

@@ -8,18 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from graphsom.kernels import simd
 from graphsom.kernels.compiler import inline, kernel
-from graphsom.kernels.simd import (
-    FLOAT64_LANES,
-    broadcast,
-    fma,
-    load,
-    minimum,
-    not_nan,
-    sqrt,
-    store,
-    where,
-)
+from graphsom.kernels.simd import FLOAT64_LANES
 
 #: How many partners a bundle holds. Wider bundles lose more to unequal lengths than they gain.
 BUNDLE = 2 * FLOAT64_LANES
@@ -79,24 +70,25 @@ def _next_column(
 ) -> None:
     symmetric, band, missing = options
     top = min(max(0, j - band), len(sequence))
-    above = broadcast(np.inf, BUNDLE)
-    diagonal = load(column, top - 1, BUNDLE) if top else broadcast(np.inf if j else 0.0, BUNDLE)
+    above = simd.broadcast(np.inf, BUNDLE)
+    corner = simd.broadcast(np.inf if j else 0.0, BUNDLE)
+    diagonal = simd.load(column, top - 1, BUNDLE) if top else corner
     for i in range(top, min(len(sequence), j + band + 1)):
-        cost = broadcast(0.0, BUNDLE)
+        cost = simd.broadcast(0.0, BUNDLE)
         if missing:
             for k in range(sequence.shape[1]):
-                gap = load(bundle, (j, k), BUNDLE) - sequence[i, k]
-                cost = where(not_nan(gap), fma(gap, gap, cost), cost)
+                gap = simd.load(bundle, (j, k), BUNDLE) - sequence[i, k]
+                cost = simd.where(simd.not_nan(gap), simd.fma(gap, gap, cost), cost)
         else:
             for k in range(sequence.shape[1]):
-                gap = load(bundle, (j, k), BUNDLE) - sequence[i, k]
-                cost = fma(gap, gap, cost)
+                gap = simd.load(bundle, (j, k), BUNDLE) - sequence[i, k]
+                cost = simd.fma(gap, gap, cost)
         if symmetric:
-            cost = sqrt(cost)
+            cost = simd.sqrt(cost)
             diagonal += cost
-        left = load(column, i, BUNDLE)
-        above = minimum(minimum(diagonal, left), above) + cost
-        store(column, i, above)
+        left = simd.load(column, i, BUNDLE)
+        above = simd.minimum(simd.minimum(diagonal, left), above) + cost
+        simd.store(column, i, above)
         diagonal = left
 
 
