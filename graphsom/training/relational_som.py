@@ -28,8 +28,6 @@ from graphsom.training.pairwise import (
 )
 from graphsom.typing import DataLike, LabelsLike
 
-# A step that is no longer than this, of positions about 1 long, is rounding.
-_LEAST_STEP = 1e-9
 LAST_SIGMA = 0.5
 
 
@@ -40,8 +38,8 @@ class RelationalSOM(PairwiseEstimator):
     Its prototypes are weighted means of items. With weights α that sum to one, the squared distance
     from an item x to a prototype is ``Σ α[i] · d(x, i)² − ½ Σ α[i] · α[j] · d(i, j)²``. On
     Euclidean distances this is exactly the batch `SOM`. On others, no prototype may come nearer
-    than zero to a training item, and items that oscillate between nodes are damped. The map starts
-    from classical scaling, and nothing in it is random.
+    than zero to a training item. The map starts from classical scaling, and nothing in it is
+    random.
 
     The settings that are not listed here are those of `MedianSOM`.
 
@@ -150,7 +148,7 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True)
 class RelationalTraining:
-    """The state is the "nodes" whose items make the mixtures, and what `_spread` remembers."""
+    """The state is the "nodes" whose items make the mixtures."""
 
     matrix: Dissimilarities
     lattice: Lattice
@@ -162,17 +160,12 @@ class RelationalTraining:
 
     def measure(self, state: State, done: int) -> tuple[float, Step]:
         if not done:
-            start = {"nodes": first_nodes(self.matrix, self.lattice), "spread": np.zeros(())}
-            return np.nan, Step(start, None)
+            return np.nan, Step({"nodes": first_nodes(self.matrix, self.lattice)}, None)
         nodes = state["nodes"]
         sums = node_sums(self.matrix, nodes, len(self.lattice), squared=True)
-        following = self._spread(state, sums)
         mixtures, mean_squares = self._mixtures(nodes, sums, self.sigmas[done - 1])
-        del sums  # Among the largest arrays of a fit, and the damping needs room for another.
         bmus, squares = least_by_item(mean_squares, mixtures.offsets)
-        if spread := float(following["spread"]):
-            bmus = self._bmus_with_spread(mixtures, mean_squares, spread)
-        return float(np.sqrt(squares).mean()), Step(following | {"nodes": bmus}, mixtures)
+        return float(np.sqrt(squares).mean()), Step({"nodes": bmus}, mixtures)
 
     def update(self, state: State, step: Step, epoch: int) -> State:
         return step.following
@@ -194,35 +187,6 @@ class RelationalTraining:
         capped = np.minimum(variances, mean_squares[np.arange(len(lattice)), central])
         offsets = np.where(mass > 0, capped, -np.inf)
         return Mixtures(nodes, sigma, mass, offsets, group_sums, central), mean_squares
-
-    def _spread(self, state: State, sums: np.ndarray) -> State:
-        """How much to add to every squared dissimilarity so that the items stop oscillating.
-
-        With Q the squared matrix, ``v'Qv ≤ 0`` for every v that sums to zero if and only if
-        the data is Euclidean. The spread is the least that makes this true of each step so far
-        that the items took across the lattice. Their "places" there are such a v, and the
-        "image" is ``Qv``.
-        """
-        nodes, positions = state["nodes"], self.lattice.positions
-        positions = positions - positions[nodes].mean(axis=0)
-        places, image = positions[nodes], sums @ positions
-        spread = state["spread"]
-        if "places" in state:
-            step = places - state["places"]
-            if (length := np.vdot(step, step)) > _LEAST_STEP:
-                spread = np.maximum(spread, np.vdot(step, image - state["image"]) / length)
-        return {"spread": spread, "places": places, "image": image}
-
-    def _bmus_with_spread(
-        self, mixtures: Mixtures, mean_squares: np.ndarray, spread: float
-    ) -> np.ndarray:
-        """The best matching units if ``spread`` were added to the squares off the diagonal."""
-        occupied, groups = np.unique(mixtures.nodes, return_inverse=True)
-        weights = self._weights(mixtures, occupied)
-        self_products = np.square(weights) @ np.bincount(groups)
-        shifted = (spread * (1 - weights)).take(groups, axis=1)
-        shifted += mean_squares
-        return least_by_item(shifted, mixtures.offsets + spread / 2 * (1 - self_products))[0]
 
     def _weights(self, mixtures: Mixtures, occupied: np.ndarray) -> np.ndarray:
         """``(nodes, occupied)``: the weight in each mixture of an item of each of these nodes."""
