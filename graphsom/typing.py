@@ -18,7 +18,10 @@ if TYPE_CHECKING:
 
     from graphsom.data.dataset import Data
 
-Paths: TypeAlias = str | PathLike[str] | Sequence[str | PathLike[str]]
+FilePath: TypeAlias = str | PathLike[str]
+"""The path of one local file."""
+
+Paths: TypeAlias = FilePath | Sequence[FilePath]
 """A file, a folder, a glob or a URL, or a list of them."""
 
 FrameLike: TypeAlias = "pd.DataFrame | pd.Series | pa.Table | IntoFrame | IntoSeries"

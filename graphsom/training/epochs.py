@@ -7,10 +7,10 @@ import json
 import math
 import os
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, NamedTuple, Protocol, TypeAlias, TypeVar
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -21,6 +21,7 @@ from graphsom.engine import track
 from graphsom.errors import InputError
 from graphsom.settings import one_of
 from graphsom.space.lattice import Lattice
+from graphsom.typing import FilePath
 
 State = dict[str, np.ndarray]
 Ends: TypeAlias = tuple[float, float] | float
@@ -30,7 +31,7 @@ SCHEDULES: dict[str, Callable[..., np.ndarray]] = {
     "exponential": np.geomspace,
 }
 SCHEDULE = one_of(*SCHEDULES)
-Measured = TypeVar("Measured")
+Found = TypeVar("Found")
 
 
 class Epoch(NamedTuple):
@@ -56,50 +57,41 @@ class Epoch(NamedTuple):
 Callback: TypeAlias = Callable[[Epoch], bool | None]
 """Called after each epoch. If it returns true, the fit ends there."""
 
+Steps: TypeAlias = Iterator[tuple[State, float, Found]]
+"""The states of a fit, each with its error and with whatever else the pass over the data found."""
 
-class Training(Protocol[Measured]):
-    """A fit, as the two halves of an epoch. All that changes must be in the state."""
+Training: TypeAlias = Callable[[State, int], Steps[Found]]
+"""Given the state after so many epochs, it yields that state, and then one after each later epoch.
 
-    def __len__(self) -> int:
-        """The number of epochs."""
-
-    def measure(self, state: State, done: int) -> tuple[float, Measured]:
-        """Pass over the data after ``done`` epochs: the error, and what the next update needs."""
-
-    def update(self, state: State, measured: Measured, epoch: int) -> State:
-        """The state after this epoch, counted from 0."""
-
-
-class Trained(NamedTuple, Generic[Measured]):
-    """The final state, the error after each epoch, and what the last pass measured."""
-
-    state: State
-    history: np.ndarray
-    measured: Measured
+A state must hold all that the later ones depend on, so that a fit can resume from it.
+"""
 
 
 def run_epochs(
-    training: Training[Measured],
+    training: Training[Found],
+    epochs: int,
     state: State,
     callback: Callback | None = None,
     checkpoint: Checkpoint | None = None,
-) -> Trained[Measured]:
-    """Train from ``state``, or from where the checkpoint left off."""
+) -> tuple[State, np.ndarray, Found]:
+    """Train from ``state``, or from where the checkpoint left off.
+
+    Returns the last state, the error after each epoch, and what the last pass found.
+    """
     state, history = (checkpoint and checkpoint.load()) or (state, [])
-    # One pass gives both the error of a state and what its update needs, so one comes first.
-    error, measured = training.measure(state, len(history))
+    steps = training(state, len(history))
+    state, error, found = next(steps)
     # A saved state that does not give its saved error again belongs to some other fit.
     if checkpoint and history and not math.isclose(error, history[-1], rel_tol=1e-9):
         raise checkpoint.mismatch()
-    for epoch in track(range(len(history), len(training)), "Training"):
-        state = training.update(state, measured, epoch)
-        error, measured = training.measure(state, epoch + 1)
+    for epoch in track(range(len(history), epochs), "Training"):
+        state, error, found = next(steps)
         history.append(error)
         if checkpoint:
             checkpoint.save(state, history)
         if callback and callback(Epoch(epoch + 1, tuple(history))):
             break
-    return Trained(state, np.array(history), measured)
+    return state, np.array(history), found
 
 
 def schedule(ends: Ends, epochs: int, kind: str) -> np.ndarray:
@@ -114,18 +106,6 @@ class Checkpoint:
 
     path: Path
     fingerprint: str
-
-    @classmethod
-    def at(
-        cls, path: str | os.PathLike[str], estimator: BaseEstimator, lattice: Lattice, data: Dataset
-    ) -> Checkpoint:
-        """The checkpoint of a fit with these settings on exactly these rows, in this order."""
-        if not (path := local_path(path)).parent.is_dir():
-            raise InputError(f"the folder of checkpoint {path} does not exist")
-        rows = data.blocks.map(_digest).gather()
-        settings = type(estimator), estimator.get_params(), repr(lattice), lattice.positions, rows
-        text = json.dumps(settings, sort_keys=True, default=_described)
-        return cls(path, hashlib.sha256(text.encode()).hexdigest())
 
     def load(self) -> tuple[State, list[float]] | None:
         """The saved state and history, if there are any."""
@@ -156,6 +136,23 @@ class Checkpoint:
             )
             file.flush()
             os.fsync(file.fileno())
+
+
+def checkpoint_at(
+    path: FilePath | None, estimator: BaseEstimator, lattice: Lattice, data: Dataset, *more: Block
+) -> Checkpoint | None:
+    """The checkpoint of a fit with these settings on exactly these rows, in this order.
+
+    ``more`` is whatever else the fit depends on. Without a path there is no checkpoint.
+    """
+    if path is None:
+        return None
+    if not (path := local_path(path)).parent.is_dir():
+        raise InputError(f"the folder of checkpoint {path} does not exist")
+    rows = [*data.blocks.map(_digest).gather(), *map(_digest, more)]
+    settings = type(estimator), estimator.get_params(), repr(lattice), lattice.positions, rows
+    text = json.dumps(settings, sort_keys=True, default=_described)
+    return Checkpoint(path, hashlib.sha256(text.encode()).hexdigest())
 
 
 def _described(value: object) -> object:

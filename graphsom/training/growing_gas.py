@@ -19,9 +19,9 @@ from graphsom.space.transform import column_moments
 from graphsom.space.vectors import VectorPrototypes
 from graphsom.topologies import Context, Topology, spanning_tree
 from graphsom.training.initialization import node_count
-from graphsom.training.rules import NodeSums, Rule, node_means
-from graphsom.training.sample import in_turn, sample_of
-from graphsom.training.vector_estimator import Plan, Start, VectorEstimator
+from graphsom.training.rules import NodeSums, Rule, Start, node_means
+from graphsom.training.sample import sample_of
+from graphsom.training.vector_estimator import VectorEstimator
 from graphsom.typing import LabelsLike, SequencesLike
 
 # An epoch of growth, and a round of exchanges, adds at most this share of the nodes.
@@ -81,18 +81,16 @@ class GrowingNeuralGas(VectorEstimator):
         # Until the edges are learned, a line stands in for the lattice.
         return Start(Grid((n_nodes,)), codebook, data, source, sample)
 
-    def _plan(self, start: Start) -> Plan:
+    def _plan(self, start: Start) -> list[Rule]:
         """Growth and exchanges on mini-batches, then k-means on the sample and on all rows."""
-        n_nodes, sample, sizes = len(start.lattice), start.sample, [1]
+        n_nodes, sizes = len(start.lattice), [1]
         while sizes[-1] < n_nodes:
             sizes.append(min(math.ceil((1 + _GROWTH) * sizes[-1]), n_nodes))
         for share in np.linspace(_GROWTH, 0, _EXCHANGES, endpoint=False):
             # The nodes get some epochs to settle before they are judged.
             sizes += [math.ceil((1 + share) * n_nodes)] * 3 + [n_nodes] * 2
-        rules: list[Rule] = [*map(GrowthRule, sizes[1:] + [n_nodes] * 3), SettlingRule()]
-        if sample is None:
-            return Plan(rules)
-        return Plan(rules, in_turn(sample, [1] * len(sizes[1:]) + [len(sample.blocks)] * 3))
+        on_whole_sample = GrowthRule(n_nodes, len(start.sample.blocks) if start.sample else 0)
+        return [*map(GrowthRule, sizes[1:]), *[on_whole_sample] * 3, SettlingRule()]
 
     def _wired(self, lattice: Lattice, codebook: Prototypes, data: Dataset) -> Map:
         context = Context(Grid((len(codebook),)), codebook, data)
@@ -143,6 +141,7 @@ class GrowthRule(Rule):
     ranks = 2
 
     size: int
+    batches: int = 1
 
     def tally(self, block: Block, ranking: Ranking, codebook: VectorPrototypes) -> NodeErrors:
         n_nodes, bmus = len(codebook), np.maximum(ranking.nodes[:, 0], 0)

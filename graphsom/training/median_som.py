@@ -2,36 +2,30 @@
 
 from __future__ import annotations
 
-import hashlib
-import os
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, Self
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from graphsom.data.dataset import Block, joined
-from graphsom.data.dissimilarities import Dissimilarities
+from graphsom.data.dataset import Block, Dataset, joined
 from graphsom.data.labels import weights_for
 from graphsom.data.vectors import Rows, Vectors
 from graphsom.engine import one_blas_thread
 from graphsom.io.reading import read
-from graphsom.metrics.matrix import nearest_others
 from graphsom.settings import ARRAY, NONE, check_settings, one_of, seed_from, whole_number
-from graphsom.space.lattice import Lattice
 from graphsom.space.medians import MedianPrototypes
-from graphsom.space.references import MeasuredItems
 from graphsom.training import median_starts as starts
 from graphsom.training import relational_som
-from graphsom.training.epochs import Callback, Checkpoint, Training, run_epochs
-from graphsom.training.median_arrangement import NEIGHBOURS, arranged, item_links
-from graphsom.training.median_epochs import ExactTraining
-from graphsom.training.median_samples import SampledTraining
-from graphsom.training.median_swaps import SwapTraining
-from graphsom.training.pairwise import PairwiseEstimator, TrainingItems
-from graphsom.training.relational_som import RelationalTraining
+from graphsom.training.epochs import Callback, Checkpoint, Training, checkpoint_at, run_epochs
+from graphsom.training.median_arrangement import Arranged, arrange
+from graphsom.training.median_epochs import Job, exact_epochs
+from graphsom.training.median_samples import sampled_epochs
+from graphsom.training.median_swaps import swap_epochs
+from graphsom.training.pairwise import Neighbourhood, PairwiseEstimator, TrainingItems
 from graphsom.training.som import SOM
-from graphsom.typing import DataLike, LabelsLike
+from graphsom.typing import DataLike, FilePath, LabelsLike
 
 if TYPE_CHECKING:
     import igraph
@@ -47,22 +41,6 @@ _SWAP_EPOCHS_OF_MANY, _MANY_ITEMS = 2, 10_000
 _ARRANGING_EPOCHS, _LAST_ARRANGING_SIGMA = 8, 1.0
 # initGraph's layout takes time in the cube of this.
 _MOST_DISTANT_PAIRS = 200
-
-
-class _Job(NamedTuple):
-    """What one fit works on: the items that have a weight, and the matrix of all or of some."""
-
-    items: TrainingItems
-    weights: np.ndarray
-    landmarks: np.ndarray
-    matrix: Dissimilarities
-    lattice: Lattice
-    update: str
-    seed: int
-
-    @property
-    def is_exact(self) -> bool:
-        return len(self.matrix) == len(self.items)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -162,7 +140,7 @@ class MedianSOM(PairwiseEstimator):
         sample_weight: LabelsLike | None = None,
         *,
         callback: Callback | None = None,
-        checkpoint: str | os.PathLike[str] | None = None,
+        checkpoint: FilePath | None = None,
     ) -> Self:
         """Train the map.
 
@@ -186,37 +164,30 @@ class MedianSOM(PairwiseEstimator):
         self
         """
         check_settings(self)
-        seed = seed_from(self.random_state)
         with one_blas_thread():
             data = read(X, self._training_schema())
             everything = TrainingItems.of(data, self.metric)
-            if sample_weight is None and isinstance(X, Vectors):  # Rows can be read with weights.
-                sample_weight = joined(X.blocks.gather())[1]
-            weights = (
-                np.ones(len(data)) if sample_weight is None else weights_for(sample_weight, data)
-            )
+            weights = _weights(X, data, sample_weight)
             present = np.flatnonzero(weights)
-            job = self._job(everything.take(present), weights[present], seed)
-            saved = None if checkpoint is None else self._checkpoint(checkpoint, job)
-            if isinstance(self.init, str):
-                medians, graph = self._start(job, present, saved)
-            else:
-                medians, graph = starts.given_medians(self.init, weights, job.lattice), None
-            trained = run_epochs(self._training(job), {"medians": medians}, callback, saved)
+            job = self._job(everything.take(present), weights[present])
+            saved = checkpoint_at(checkpoint, self, job.lattice, job.matrix, Block(job.weights))
+
+            first, graph = self._start(job, weights, saved)
+            training, epochs = self._training(job)
+            state, history, bmus = run_epochs(training, epochs, {"medians": first}, callback, saved)
             if saved and self._orders_first:
                 _of_ordering(saved).path.unlink(missing_ok=True)
-            medians = trained.state["medians"]
-            if job.update == "swap":
-                medians, between, labels = self._arrange(job, medians)
-            else:
-                matrix = job.matrix[medians] if job.is_exact else job.items.among(medians)
-                between = matrix.to_numpy()
-                # Exact epochs read rows, and `predict` columns, which may round otherwise.
-                labels = None if job.is_exact else trained.measured
-            labels = labels if len(present) == len(everything) else None
-            self._finish(everything, weights, job.lattice, present[medians], between, labels)
-            self.history_ = trained.history
+            medians, between, bmus = self._arranged(job, state["medians"], bmus)
+
+            codebook = _codebook(everything, present[medians], between)
+            rows = codebook.prepare(everything.data)
+            self.map_ = self._wired(job.lattice, codebook, rows)
+            if bmus is None or len(present) < len(everything):
+                bmus = np.asarray(codebook.winners(rows))
+            self.medians_, self.labels_, self.history_ = present[medians], bmus, history
+            self.median_ids_ = codebook.references.ids.to_numpy(zero_copy_only=False)
             self.init_graph_: igraph.Graph | None = graph
+            self._cluster(Rows.like(rows).with_weights(weights))
         self.provenance_ = everything.data.provenance()
         return self
 
@@ -224,30 +195,26 @@ class MedianSOM(PairwiseEstimator):
     def _orders_first(self) -> bool:
         return isinstance(self.init, str) and self.init == "relational"
 
-    def _job(self, items: TrainingItems, weights: np.ndarray, seed: int) -> _Job:
+    def _job(self, items: TrainingItems, weights: np.ndarray) -> Job:
         lattice, landmarks, matrix = self._prepare(items)
-        update = self.update
+        update, seed = self.update, seed_from(self.random_state)
         if update == "auto":
             update = "swap" if self._orders_first and self.sigma is None else "distinct"
         if update == "swap" and len(lattice) == 1:
             update = "distinct"  # For a lone node, that finds the best item of all.
-        return _Job(items, weights / weights.max(), landmarks, matrix, lattice, update, seed)
-
-    def _checkpoint(self, path: str | os.PathLike[str], job: _Job) -> Checkpoint:
-        saved = Checkpoint.at(path, self, job.lattice, job.matrix)
-        return replace(
-            saved, fingerprint=saved.fingerprint + hashlib.sha256(job.weights.data).hexdigest()
-        )
+        return Job(items, weights / weights.max(), landmarks, matrix, lattice, update, seed)
 
     def _start(
-        self, job: _Job, present: np.ndarray, saved: Checkpoint | None
+        self, job: Job, weights: np.ndarray, saved: Checkpoint | None
     ) -> tuple[np.ndarray, igraph.Graph | None]:
-        """The first medians, and initGraph's layout. A fit that resumes past them needs none."""
+        """The first medians, and initGraph's layout. ``weights`` has those of 0 too."""
         matrix, lattice, seed, graph = job.matrix, job.lattice, job.seed, None
+        if not isinstance(self.init, str):
+            return starts.given_medians(self.init, weights, lattice), None
         if self.init == "graph":
-            positions = present[job.landmarks]
+            positions = np.flatnonzero(weights)[job.landmarks]
             rows, graph = starts.graph_medians(matrix, positions, lattice, self.k, seed)
-        elif self.init == "sample" or (saved and saved.path.exists()):
+        elif self.init == "sample" or (saved and saved.path.exists()):  # To resume, any will do.
             rows = starts.sample_medians(len(matrix), len(lattice), seed)
         elif self.init == "vectorial":
             shape = None if lattice.kind == "graph" else lattice.shape
@@ -257,75 +224,47 @@ class MedianSOM(PairwiseEstimator):
             # Swaps do as well from the first items as from any, and these are in the first block.
             rows = np.arange(len(lattice)) % len(matrix)
         else:
-            sigmas = self._sigmas(lattice, _ORDERING_EPOCHS, relational_som.LAST_SIGMA)
-            ordering = RelationalTraining(matrix, lattice, sigmas, self.neighbourhood)
-            rows = starts.relational_medians(ordering, saved and _of_ordering(saved))
+            schedule = self._neighbourhoods(lattice, _ORDERING_EPOCHS, relational_som.LAST_SIGMA)
+            rows = starts.relational_medians(job, schedule, saved and _of_ordering(saved))
         if job.update == "swap" and not job.is_exact:
-            swaps = SwapTraining(matrix, job.weights[job.landmarks], _SWAP_EPOCHS)
-            rows = run_epochs(swaps, {"medians": rows}).state["medians"]
+            state, *_ = run_epochs(partial(swap_epochs, job), _SWAP_EPOCHS, {"medians": rows})
+            rows = state["medians"]
         return job.landmarks[rows], graph
 
-    def _training(self, job: _Job) -> Training[Any]:
+    def _training(self, job: Job) -> tuple[Training[np.ndarray | None], int]:
+        """The training, which finds the items' BMUs or None, and its number of epochs."""
         if job.update == "swap" and job.is_exact:
             epochs = _SWAP_EPOCHS if len(job.matrix) <= _MANY_ITEMS else _SWAP_EPOCHS_OF_MANY
-            return SwapTraining(job.matrix, job.weights, self.epochs or epochs)
+            return partial(swap_epochs, job), self.epochs or epochs
         if job.update == "swap":
             # The landmarks have been swapped. Each median now moves among its own items alone.
-            sigmas, neighbourhood = np.zeros(self.epochs or _SWAP_EPOCHS), "bubble"
+            schedule = [Neighbourhood(job.lattice, 0, "bubble")] * (self.epochs or _SWAP_EPOCHS)
         else:
-            sigmas, neighbourhood = self._median_sigmas(job.lattice), self.neighbourhood
-        rule = job.weights, job.lattice, sigmas, neighbourhood, job.update != "plain"
-        if isinstance(known := job.items.references, MeasuredItems) and not job.is_exact:
-            return SampledTraining(*rule, known.items, known.metric, job.seed)
-        return ExactTraining(*rule, job.matrix)
+            epochs = self.epochs or (_EPOCHS_AFTER_ORDERING if self._orders_first else _EPOCHS)
+            schedule = self._neighbourhoods(job.lattice, epochs, _LAST_SIGMA)
+            schedule = schedule[-1:] * epochs if self._orders_first else schedule
+        training = exact_epochs if job.is_exact else sampled_epochs
+        return partial(training, job, schedule), len(schedule)
 
-    def _median_sigmas(self, lattice: Lattice) -> np.ndarray:
-        epochs = self.epochs or (_EPOCHS_AFTER_ORDERING if self._orders_first else _EPOCHS)
-        sigmas = self._sigmas(lattice, epochs, _LAST_SIGMA)
-        return np.full(epochs, sigmas[-1]) if self._orders_first else sigmas
-
-    def _arrange(
-        self, job: _Job, medians: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-        """The medians in the nodes' order, the matrix between them, and the labels if known."""
-        known = job.items.references
-        if isinstance(known, MeasuredItems) and not job.is_exact:
-            neighbours = np.concatenate(job.matrix.blocks.map(nearest_others, NEIGHBOURS).gather())
-            rows = known.metric.rows(known.items.take(job.landmarks), known.items.take(medians))
-            to_medians = joined(rows.blocks.gather())[0]
-            between = job.items.among(medians).to_numpy()
-        else:
-            parts = job.matrix.blocks.map(_neighbours_and_columns, medians).gather()
-            neighbours, to_medians = (joined(each)[0] for each in zip(*parts, strict=True))
-            between = to_medians[medians]
-        links = item_links(to_medians, neighbours, job.weights[job.landmarks])
-        sigmas = self._sigmas(job.lattice, _ARRANGING_EPOCHS, _LAST_ARRANGING_SIGMA)
-        order = arranged(between, links, job.lattice, sigmas, self.neighbourhood)
-        labels = to_medians.take(order, axis=1).argmin(axis=1).astype(np.int32)
-        return medians[order], between[order].take(order, axis=1), labels if job.is_exact else None
-
-    def _finish(
-        self,
-        items: TrainingItems,
-        weights: np.ndarray,
-        lattice: Lattice,
-        medians: np.ndarray,
-        between: np.ndarray,
-        labels: np.ndarray | None,
-    ) -> None:
-        _, different, places = np.unique(medians, return_index=True, return_inverse=True)
-        mutual = between[different].take(different, axis=1)
-        codebook = MedianPrototypes(items.references.take(medians), mutual.astype(float), places)
-        data = codebook.prepare(items.data)
-        self.map_ = self._wired(lattice, codebook, data)
-        self.labels_ = np.asarray(codebook.winners(data)) if labels is None else labels
-        self.medians_ = medians
-        self.median_ids_ = codebook.references.ids.to_numpy(zero_copy_only=False)
-        self._cluster(Rows.like(data).with_weights(weights))
+    def _arranged(self, job: Job, medians: np.ndarray, bmus: np.ndarray | None) -> Arranged:
+        """Swaps leave the medians in no order. Median epochs have placed them already."""
+        if job.update == "swap":
+            schedule = self._neighbourhoods(job.lattice, _ARRANGING_EPOCHS, _LAST_ARRANGING_SIGMA)
+            return arrange(job, medians, schedule)
+        between = job.matrix[medians] if job.is_exact else job.items.among(medians)
+        return medians, between.to_numpy(), bmus
 
 
-def _neighbours_and_columns(block: Block, medians: np.ndarray) -> tuple[Block, Block]:
-    return Block(nearest_others(block, NEIGHBOURS)), Block(block.values.take(medians, axis=1))
+def _weights(X: DataLike, data: Dataset, sample_weight: LabelsLike | None) -> np.ndarray:
+    if sample_weight is None and isinstance(X, Vectors):  # Rows can be read with weights.
+        sample_weight = joined(X.blocks.gather())[1]
+    return np.ones(len(data)) if sample_weight is None else weights_for(sample_weight, data)
+
+
+def _codebook(items: TrainingItems, medians: np.ndarray, between: np.ndarray) -> MedianPrototypes:
+    _, different, places = np.unique(medians, return_index=True, return_inverse=True)
+    mutual = between[different].take(different, axis=1)
+    return MedianPrototypes(items.references.take(medians), mutual.astype(float), places)
 
 
 def _of_ordering(saved: Checkpoint) -> Checkpoint:

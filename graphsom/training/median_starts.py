@@ -12,13 +12,14 @@ from graphsom.data.dissimilarities import Dissimilarities
 from graphsom.engine import require_memory
 from graphsom.errors import InputError
 from graphsom.metrics import vectors as metrics
-from graphsom.metrics.matrix import distant_items, find_duplicates
+from graphsom.metrics.matrix import distant_items
 from graphsom.space.lattice import RADIUS_SLACK, Lattice
 from graphsom.space.scaling import ClassicalScaling, lay_out, pivots
-from graphsom.training.epochs import Checkpoint, run_epochs
+from graphsom.training.epochs import Checkpoint
 from graphsom.training.median_choice import cheapest_distinct
-from graphsom.training.pairwise import neighbourhood_mass, neighbourhood_sums, node_sums
-from graphsom.training.relational_som import RelationalTraining
+from graphsom.training.median_epochs import Job
+from graphsom.training.pairwise import Neighbourhood
+from graphsom.training.relational_som import train_mixtures
 from graphsom.training.som import SOM
 
 if TYPE_CHECKING:
@@ -52,21 +53,20 @@ def sample_medians(n_items: int, n_nodes: int, seed: int) -> np.ndarray:
     return np.resize(np.random.default_rng(seed).permutation(n_items), n_nodes)
 
 
-def relational_medians(ordering: RelationalTraining, checkpoint: Checkpoint | None) -> np.ndarray:
+def relational_medians(
+    job: Job, schedule: list[Neighbourhood], checkpoint: Checkpoint | None
+) -> np.ndarray:
     """Different items for the nodes of a relational map, by a median step from its BMUs."""
-    matrix, lattice, sigma = ordering.matrix, ordering.lattice, ordering.sigmas[-1]
-    nodes = run_epochs(ordering, {}, None, checkpoint).measured.following["nodes"]
+    bmus = train_mixtures(job.matrix, schedule, None, checkpoint)[0].bmus
     # Always a Gaussian, whose tails tell an empty node which items lie around it.
-    sums = node_sums(matrix, nodes, len(lattice), squared=False)
-    costs = neighbourhood_sums(lattice, sums, sigma, "gaussian")
-    mass = neighbourhood_mass(lattice, nodes, sigma, "gaussian")
+    around = Neighbourhood(job.lattice, schedule[-1].sigma)
+    costs, mass = around.sums(job.matrix, bmus, squared=False), around.mass(bmus)
     # Even an empty node is about to hold one item.
     costs /= np.where(mass > 0, np.minimum(mass, 1), 1)[:, None]
     # An item that is no median is at least its gap from one. Without this credit the spare
     # nodes crowd into dense clusters and split them, while outlying items keep their errors.
-    found = find_duplicates(matrix)
-    costs += found.gaps.max() - found.gaps
-    return cheapest_distinct(costs, found.copies)
+    costs += job.duplicates.gaps.max() - job.duplicates.gaps
+    return cheapest_distinct(costs, job.duplicates.copies)
 
 
 def graph_medians(

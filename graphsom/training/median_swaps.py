@@ -1,45 +1,25 @@
 """Choose the medians by k-medoids (FasterPAM), before they are given places on the lattice."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass, field
-
 import numpy as np
 
-from graphsom.data.dissimilarities import Dissimilarities
-from graphsom.metrics.matrix import Nearest, swap_medians, two_nearest_medians
-from graphsom.training.epochs import State
+from graphsom.metrics.matrix import swap_medians, two_nearest_medians
+from graphsom.training.epochs import State, Steps
+from graphsom.training.median_epochs import Job
 
 
-@dataclass
-class SwapTraining:
-    """The state is two or more "medians". An epoch tries each item, in turn, in place of one.
+def swap_epochs(job: Job, state: State, done: int) -> Steps[None]:
+    """An epoch tries each item of the matrix, in turn, in place of one of two or more medians.
 
     Each swap depends on those before it. So the workers only read the row blocks, and this
     process goes through them in order: where they are cut changes nothing.
     """
-
-    matrix: Dissimilarities
-    weights: np.ndarray
-    epochs: int
-    _medians: np.ndarray = field(init=False, default_factory=lambda: np.array(-1))
-    _rows: np.ndarray = field(init=False)
-    _nearest: Nearest = field(init=False)
-    _settled: bool = field(init=False, default=False)
-
-    def __len__(self) -> int:
-        return self.epochs
-
-    def measure(self, state: State, done: int) -> tuple[float, None]:
-        if not np.array_equal(state["medians"], self._medians):
-            self._medians = state["medians"].copy()
-            self._rows = self.matrix.cells(self._medians)
-            self._nearest = two_nearest_medians(self._rows)
-        return float(np.average(self._nearest.to_first, weights=self.weights)), None
-
-    def update(self, state: State, measured: None, epoch: int) -> State:
-        if not self._settled:
-            for block in self.matrix.blocks.stream():
-                swap_medians(block, self.weights, self._medians, self._rows, self._nearest)
-            self._settled = np.array_equal(self._medians, state["medians"])
-        return {"medians": self._medians.copy()}
+    medians, weights, is_settled = state["medians"].copy(), job.weights[job.landmarks], False
+    rows = job.matrix.cells(medians)
+    nearest = two_nearest_medians(rows)
+    while True:
+        state = {"medians": medians.copy()}
+        yield state, float(np.average(nearest.to_first, weights=weights)), None
+        if not is_settled:
+            for block in job.matrix.blocks.stream():
+                swap_medians(block, weights, medians, rows, nearest)
+            is_settled = np.array_equal(medians, state["medians"])

@@ -21,7 +21,7 @@ from graphsom.metrics.base import MetricFunction
 from graphsom.metrics.matrix import sums_by_group
 from graphsom.metrics.registry import ITEM_METRIC, default_metric, items_schema, metric_for
 from graphsom.settings import NONE, one_of, whole_number
-from graphsom.space.lattice import Lattice
+from graphsom.space.lattice import Lattice, neighbourhood
 from graphsom.space.references import PRECOMPUTED, MatrixColumns, MeasuredItems, References
 from graphsom.space.scaling import ClassicalScaling, pivots
 from graphsom.training.base import LatticeSettings, MapEstimator
@@ -72,10 +72,11 @@ class PairwiseEstimator(MapEstimator, LatticeSettings):
             raise InputError("landmarks stand in for a matrix; with one at hand, leave them out")
         return lattice, positions, items.data
 
-    def _sigmas(self, lattice: Lattice, epochs: int, last: float) -> np.ndarray:
-        """The width in each epoch: as the user set it, or else down to ``last``."""
+    def _neighbourhoods(self, lattice: Lattice, epochs: int, last: float) -> list[Neighbourhood]:
+        """One for each epoch. Their widths are as the user set them, or else fall to ``last``."""
         ends = (max(lattice.span / 4, 1), last) if self.sigma is None else self.sigma
-        return schedule(ends, epochs, self.schedule)
+        sigmas = schedule(ends, epochs, self.schedule)
+        return [Neighbourhood(lattice, sigma, self.neighbourhood) for sigma in sigmas]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -149,31 +150,38 @@ def _cut_down(matrix: Dissimilarities, positions: np.ndarray) -> Dissimilarities
     return replace(named, lazy=matrix.lazy).kept()
 
 
-def node_sums(
-    matrix: Dataset,
-    nodes: np.ndarray,
-    n_nodes: int,
-    squared: bool,
-    weights: np.ndarray | None = None,
-) -> np.ndarray:
-    """``(items, nodes)``: the sum of the dissimilarities from each item to each node's items.
+@dataclass(frozen=True)
+class Neighbourhood:
+    """The neighbourhood function h of one epoch, and the sums that it weighs."""
 
-    A block gives the sums of its own rows whole, so that neither the workers nor the size of
-    the blocks can change a bit of the result.
-    """
-    parts = matrix.blocks.map(sums_by_group, nodes, n_nodes, squared, weights).gather()
-    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+    lattice: Lattice
+    sigma: float
+    kind: str = "gaussian"
 
+    def weights(self, nodes: np.ndarray) -> np.ndarray:
+        """h from these nodes to every node, as ``(len(nodes), nodes)``."""
+        return neighbourhood(self.lattice.distances(nodes), self.sigma, self.kind)
 
-def neighbourhood_sums(lattice: Lattice, sums: np.ndarray, sigma: float, kind: str) -> np.ndarray:
-    """From ``(items, nodes)`` sums, their neighbourhood-weighted sums as ``(nodes, items)``."""
-    smoothed = np.empty(sums.shape[::-1])
-    for run in lattice.runs_to_smooth(len(sums)):
-        smoothed[:, run] = lattice.smooth(np.ascontiguousarray(sums[run].T), sigma, kind)
-    return smoothed
+    def smooth(self, values: np.ndarray) -> np.ndarray:
+        """The weighted sums of ``(nodes, columns)`` values."""
+        smoothed = np.empty(values.shape)
+        for run in self.lattice.runs_to_smooth(values.shape[1]):
+            some = np.ascontiguousarray(values[:, run])
+            smoothed[:, run] = self.lattice.smooth(some, self.sigma, self.kind)
+        return smoothed
 
+    def mass(self, bmus: np.ndarray) -> np.ndarray:
+        """The weighted number of items in each node's neighbourhood."""
+        counts = np.bincount(bmus, minlength=len(self.lattice)).astype(np.float64)
+        return self.smooth(counts[:, None])[:, 0]
 
-def neighbourhood_mass(lattice: Lattice, nodes: np.ndarray, sigma: float, kind: str) -> np.ndarray:
-    """The weighted number of items in each node's neighbourhood."""
-    counts = np.bincount(nodes, minlength=len(lattice)).astype(np.float64)
-    return lattice.smooth(counts[:, None], sigma, kind)[:, 0]
+    def sums(
+        self, matrix: Dataset, bmus: np.ndarray, squared: bool, weights: np.ndarray | None = None
+    ) -> np.ndarray:
+        """``(nodes, items)``: ``Σ h(bmus[i], j) · d(i, x)`` for each node j and item x.
+
+        A block gives the sums by BMU of its own rows whole, so that neither the workers nor the
+        size of the blocks can change a bit of the result.
+        """
+        parts = matrix.blocks.map(sums_by_group, bmus, len(self.lattice), squared, weights)
+        return self.smooth(np.concatenate(parts.gather()).T)

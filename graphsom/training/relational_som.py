@@ -2,31 +2,24 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import dataclass
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
-from graphsom.data.dataset import Block, joined
+from graphsom.data.dataset import Block, Dataset, joined
 from graphsom.data.dissimilarities import Dissimilarities
 from graphsom.engine import one_blas_thread
 from graphsom.io.reading import read
 from graphsom.metrics.matrix import least_by_item, sums_by_group
 from graphsom.settings import check_settings, whole_number
-from graphsom.space.lattice import Lattice, neighbourhood
+from graphsom.space.lattice import Lattice
 from graphsom.space.mixtures import MixturePrototypes
 from graphsom.space.references import References
 from graphsom.space.scaling import ClassicalScaling, nodes_on_axes, pivots
-from graphsom.training.epochs import Callback, Checkpoint, State, run_epochs
-from graphsom.training.pairwise import (
-    PairwiseEstimator,
-    TrainingItems,
-    neighbourhood_mass,
-    neighbourhood_sums,
-    node_sums,
-)
-from graphsom.typing import DataLike, LabelsLike
+from graphsom.training.epochs import Callback, Checkpoint, State, Steps, checkpoint_at, run_epochs
+from graphsom.training.pairwise import Neighbourhood, PairwiseEstimator, TrainingItems
+from graphsom.typing import DataLike, FilePath, LabelsLike
 
 LAST_SIGMA = 0.5
 
@@ -86,7 +79,7 @@ class RelationalSOM(PairwiseEstimator):
         y: LabelsLike | None = None,
         *,
         callback: Callback | None = None,
-        checkpoint: str | os.PathLike[str] | None = None,
+        checkpoint: FilePath | None = None,
     ) -> Self:
         """Train the map.
 
@@ -107,108 +100,87 @@ class RelationalSOM(PairwiseEstimator):
         with one_blas_thread():
             items = TrainingItems.of(read(X, self._training_schema()), self.metric)
             lattice, landmarks, matrix = self._prepare(items)
-            saved = None if checkpoint is None else Checkpoint.at(checkpoint, self, lattice, matrix)
-            sigmas = self._sigmas(lattice, self.epochs, LAST_SIGMA)
-            training = RelationalTraining(matrix, lattice, sigmas, self.neighbourhood)
-            trained = run_epochs(training, {}, callback, saved)
-            assert trained.measured.mixtures is not None
-            codebook = training.prototypes(
-                trained.measured.mixtures, items.references.take(landmarks)
-            )
+            saved = checkpoint_at(checkpoint, self, lattice, matrix)
+            neighbourhoods = self._neighbourhoods(lattice, self.epochs, LAST_SIGMA)
+            mixtures, history = train_mixtures(matrix, neighbourhoods, callback, saved)
+            codebook = mixtures.prototypes(items.references.take(landmarks))
             data = matrix if len(matrix) == len(items) else codebook.prepare(items.data)
             self.map_ = self._wired(lattice, codebook, data)
             self.labels_ = np.asarray(codebook.winners(data))
-            self.history_ = trained.history
+            self.history_ = history
             self._cluster(data)
         self.provenance_ = items.data.provenance()
         return self
 
 
 class Mixtures(NamedTuple):
-    """The prototypes of one epoch: the items of ``nodes``, mixed at the width ``sigma``.
+    """The prototypes of one epoch: the items of ``nodes``, mixed by the neighbourhood ``around``.
 
-    A node with no item in its neighbourhood has a ``mass`` of 0 and an offset of minus infinity.
-    The last three fields are those of `MixturePrototypes`, with a group for every node.
+    A node with no item in its neighbourhood has an offset of minus infinity. ``offsets``,
+    ``group_sums`` and ``central`` are those of `MixturePrototypes`, with a group for every node.
+    ``bmus`` has the nearest mixture of each item.
     """
 
     nodes: np.ndarray
-    sigma: float
-    mass: np.ndarray
+    around: Neighbourhood
     offsets: np.ndarray
     group_sums: np.ndarray
     central: np.ndarray
+    bmus: np.ndarray
 
-
-class Step(NamedTuple):
-    """The state that the next epoch starts from, and the present prototypes."""
-
-    following: State
-    mixtures: Mixtures | None
-
-
-@dataclass(frozen=True)
-class RelationalTraining:
-    """The state is the "nodes" whose items make the mixtures."""
-
-    matrix: Dissimilarities
-    lattice: Lattice
-    sigmas: np.ndarray
-    neighbourhood: str
-
-    def __len__(self) -> int:
-        return len(self.sigmas)
-
-    def measure(self, state: State, done: int) -> tuple[float, Step]:
-        if not done:
-            return np.nan, Step({"nodes": first_nodes(self.matrix, self.lattice)}, None)
-        nodes = state["nodes"]
-        sums = node_sums(self.matrix, nodes, len(self.lattice), squared=True)
-        mixtures, mean_squares = self._mixtures(nodes, sums, self.sigmas[done - 1])
-        bmus, squares = least_by_item(mean_squares, mixtures.offsets)
-        return float(np.sqrt(squares).mean()), Step({"nodes": bmus}, mixtures)
-
-    def update(self, state: State, step: Step, epoch: int) -> State:
-        return step.following
-
-    def _mixtures(
-        self, nodes: np.ndarray, sums: np.ndarray, sigma: float
-    ) -> tuple[Mixtures, np.ndarray]:
-        """The mixtures, and as ``(nodes, items)`` each one's ``Σ α[i] · d(x, i)²`` for each x."""
-        lattice, kind = self.lattice, self.neighbourhood
-        mass = neighbourhood_mass(lattice, nodes, sigma, kind)
-        share = np.divide(1, mass, out=np.zeros_like(mass), where=mass > 0)
-        mean_squares = neighbourhood_sums(lattice, sums, sigma, kind)
-        mean_squares *= share[:, None]
-        group_sums = sums_by_group(Block(mean_squares), nodes, len(lattice), squared=False)
-        variances = 0.5 * share * neighbourhood_sums(lattice, group_sums, sigma, kind).diagonal()
-        # Euclidean data never meets this cap. On other data, one mixture of distant items
-        # would come nearer than zero to every item, and be the BMU of all.
-        central = mean_squares.argmin(axis=1)
-        capped = np.minimum(variances, mean_squares[np.arange(len(lattice)), central])
-        offsets = np.where(mass > 0, capped, -np.inf)
-        return Mixtures(nodes, sigma, mass, offsets, group_sums, central), mean_squares
-
-    def _weights(self, mixtures: Mixtures, occupied: np.ndarray) -> np.ndarray:
-        """``(nodes, occupied)``: the weight in each mixture of an item of each of these nodes."""
-        pulls = neighbourhood(
-            self.lattice.distances(occupied), mixtures.sigma, self.neighbourhood
-        ).T
-        return pulls / np.where(mixtures.mass > 0, mixtures.mass, np.inf)[:, None]
-
-    def prototypes(self, mixtures: Mixtures, references: References) -> MixturePrototypes:
+    def prototypes(self, references: References) -> MixturePrototypes:
         """The mixtures as a codebook, which can measure new items."""
-        occupied, groups = np.unique(mixtures.nodes, return_inverse=True)
+        occupied, groups = np.unique(self.nodes, return_inverse=True)
+        lattice, mass = self.around.lattice, self.around.mass(self.nodes)
         # A node with no item in its neighbourhood copies the nearest node that has hits.
-        nearest = occupied[self.lattice.distances(occupied).argmin(axis=0)]
-        models = np.where(mixtures.mass > 0, np.arange(len(self.lattice)), nearest)
-        return MixturePrototypes(
-            references,
-            groups,
-            self._weights(mixtures, occupied)[models],
-            mixtures.offsets[models],
-            mixtures.group_sums[np.ix_(models, occupied)],
-            mixtures.central[models],
-        )
+        nearest = occupied[lattice.distances(occupied).argmin(axis=0)]
+        models = np.where(mass > 0, np.arange(len(lattice)), nearest)
+        weights = self.around.weights(occupied).T[models] / mass[models, None]
+        sums = self.group_sums[np.ix_(models, occupied)]
+        offsets, central = self.offsets[models], self.central[models]
+        return MixturePrototypes(references, groups, weights, offsets, sums, central)
+
+
+def train_mixtures(
+    matrix: Dissimilarities,
+    neighbourhoods: list[Neighbourhood],
+    callback: Callback | None,
+    checkpoint: Checkpoint | None,
+) -> tuple[Mixtures, np.ndarray]:
+    """The last mixtures after an epoch with each neighbourhood, and the error after each."""
+
+    def steps(state: State, done: int) -> Steps[Mixtures | None]:
+        """The state is the "nodes" whose items make the mixtures. Before any epoch, it is empty."""
+        if not done:
+            yield state, np.nan, None
+            state = {"nodes": first_nodes(matrix, neighbourhoods[0].lattice)}
+        for around in neighbourhoods[max(done - 1, 0) :]:
+            mixtures, error = _mix(matrix, state["nodes"], around)
+            yield state, error, mixtures
+            state = {"nodes": mixtures.bmus}
+
+    _, history, mixtures = run_epochs(steps, len(neighbourhoods), {}, callback, checkpoint)
+    assert mixtures is not None
+    return mixtures, history
+
+
+def _mix(matrix: Dataset, nodes: np.ndarray, around: Neighbourhood) -> tuple[Mixtures, float]:
+    """One epoch: the mixtures of the items on these nodes, and the items' mean distance to them."""
+    mass = around.mass(nodes)
+    share = np.divide(1, mass, out=np.zeros_like(mass), where=mass > 0)
+    # Each mixture's Σ α[i] · d(x, i)² for each item x.
+    mean_squares = around.sums(matrix, nodes, squared=True)
+    mean_squares *= share[:, None]
+    group_sums = sums_by_group(Block(mean_squares), nodes, len(mass), squared=False)
+    variances = 0.5 * share * around.smooth(group_sums.T).diagonal()
+    # Euclidean data never meets this cap. On other data, one mixture of distant items
+    # would come nearer than zero to every item, and be the BMU of all.
+    central = mean_squares.argmin(axis=1)
+    capped = np.minimum(variances, mean_squares[np.arange(len(mass)), central])
+    offsets = np.where(mass > 0, capped, -np.inf)
+    bmus, squares = least_by_item(mean_squares, offsets)
+    mixtures = Mixtures(nodes, around, offsets, group_sums, central, bmus)
+    return mixtures, float(np.sqrt(squares).mean())
 
 
 def first_nodes(matrix: Dissimilarities, lattice: Lattice) -> np.ndarray:

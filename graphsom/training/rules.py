@@ -5,9 +5,7 @@ BMU stands for a row's best matching unit, the node with the nearest prototype.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +17,8 @@ from graphsom.errors import InputError
 from graphsom.metrics import vectors as metrics
 from graphsom.space.lattice import DIAGONAL_RADIUS, Lattice, neighbourhood
 from graphsom.space.vectors import VectorPrototypes
-from graphsom.training.epochs import State, Trained
+from graphsom.training.epochs import State, Steps
+from graphsom.training.sample import in_turn
 
 # A node with less than this share of the weight has only rounding noise to average.
 _LEAST_SHARE = 1e-200
@@ -59,11 +58,20 @@ class NodeSums(NamedTuple):
         """The sums, with the mass beside them."""
         return np.concatenate([self.sums, self.mass], axis=1)
 
+    @property
+    def mean_error(self) -> float:
+        """The quantization error."""
+        return self.error / self.weight
+
 
 class Rule:
-    """One epoch's update of the codebook. It is given the nearest ``ranks`` nodes of each row."""
+    """One epoch's update of the codebook. This base class moves nothing.
 
-    ranks = 1
+    A rule is given the nearest ``ranks`` nodes of each row. If the map learns from a sample, the
+    rows are so many ``batches`` of it; 0 asks for all the rows of the data.
+    """
+
+    ranks, batches = 1, 0
 
     def tally(self, block: Block, ranking: metrics.Ranking, codebook: VectorPrototypes) -> Tally:
         """What the rule needs of a block, besides the sums by BMU."""
@@ -71,12 +79,14 @@ class Rule:
 
     def apply(self, codebook: VectorPrototypes, found: NodeSums, data: Dataset) -> np.ndarray:
         """The new prototypes."""
-        raise NotImplementedError
+        return codebook.vectors
 
 
 @dataclass(frozen=True)
 class BatchRule(Rule):
     """Kohonen's batch rule: each prototype becomes the neighbourhood-weighted mean of all rows."""
+
+    batches = 1
 
     lattice: Lattice
     sigma: float
@@ -112,7 +122,7 @@ class FineTuningRule(Rule):
     ``neighbours`` has the nodes adjacent to each node, padded with the node itself.
     """
 
-    ranks = 3
+    ranks, batches = 3, 2
 
     lattice: Lattice
     neighbours: np.ndarray
@@ -157,7 +167,7 @@ class FineTuningRule(Rule):
         others = smoothed[:, :-1] - totals  # What the neighbours' rows add to a node's own.
         # Rows far from those of the nodes around are a group of their own, and keep their node.
         gaps = metrics.paired_distances(means, node_means(others, vectors, found), codebook.metric)
-        far = _FAR * found.error / found.weight + np.finfo(float).tiny
+        far = _FAR * found.mean_error + np.finfo(float).tiny
         others *= (far / np.maximum(gaps, far))[:, None] ** 2
         totals += others
         force, mass = totals[:, : vectors.shape[1]], totals[:, vectors.shape[1] :]
@@ -261,73 +271,77 @@ class RemoteGroupRule(Rule):
         return np.where(np.isin(np.arange(len(vectors)), nodes)[:, None], means, vectors)
 
 
-@dataclass(frozen=True)
-class VectorTraining:
-    """A rule for each epoch, applied to a codebook. The state is the array "vectors".
+class Start(NamedTuple):
+    """What a fit begins with.
 
-    If there are ``batches`` of a sample, each epoch learns from its own. Only the pass after the
-    last epoch, which gives the final error and the BMUs, then takes all the rows.
-    ``n_nodes`` is the size that the codebook has, or that the rules make it grow to.
+    ``source`` and ``data`` are the same transformed rows. ``data`` serves the repeated passes, and
+    is held in memory if it fits; lazy results are built on ``source``. ``sample`` has the
+    mini-batches, or is None if every epoch takes all the rows. A ``warm`` fit goes on from the
+    fitted map. ``lattice`` has the size that the codebook has, or that the rules make it grow to.
     """
 
-    data: Dataset
+    lattice: Lattice
     codebook: VectorPrototypes
-    n_nodes: int
-    rules: Sequence[Rule]
-    batches: Sequence[Partitions[Block]] = ()
+    data: Dataset
+    source: Dataset
+    sample: Dataset | None
+    seed: int = 0
+    warm: bool = False
 
-    def __post_init__(self) -> None:
-        data, codebook_bytes = self.data, 8 * self.n_nodes * self.data.n_columns
-        block_bytes = data.nbytes * max(data.block_rows) / data.n_rows
-        # A task has a block, its copy while it is read, and sums; more sums wait to be added up.
-        require_task_memory(
-            2 * block_bytes + 3 * codebook_bytes,
-            f"training {self.n_nodes:,} nodes on {data.n_columns:,} columns",
-            "use fewer nodes or columns",
-            n_tasks=len(data.blocks),
-            besides=min(len(data.blocks), 12) * codebook_bytes,
-        )
 
-    def __len__(self) -> int:
-        return len(self.rules)
+def vector_epochs(start: Start, rules: list[Rule], state: State, done: int) -> Steps[NodeSums]:
+    """Apply a rule in each epoch. The state is the codebook's "vectors".
 
-    @cached_property
-    def _indexed_blocks(self) -> Partitions[IndexedBlock]:
-        """Each block with its search index, which pays only if it is made once and used often."""
-        blocks = self.data.blocks
-        if len(self) - len(self.batches) < 3 or not blocks.in_memory:
-            return _without_index(blocks)
-        return blocks.zip(blocks.map(_search_index, self.codebook.metric, self.n_nodes).computed())
+    One pass gives both the error of a codebook and what the next rule needs. The pass after the
+    last epoch takes all the rows, and gives a node to any remote group that a sample has missed.
+    """
+    data, codebook = start.data, replace(start.codebook, vectors=state["vectors"])
+    _require_memory(data, len(start.lattice))
+    batches = in_turn(start.sample, [rule.batches for rule in rules]) if start.sample else []
+    all_rows = _without_index(data.blocks)
+    # A search index pays only if it is made once and used often.
+    if len(rules) - len(batches) >= 3 and data.blocks.in_memory:
+        indexes = data.blocks.map(_search_index, codebook.metric, len(start.lattice))
+        all_rows = data.blocks.zip(indexes.computed())
 
-    def measure(self, state: State, done: int) -> tuple[float, NodeSums]:
-        last = done == len(self)
-        codebook = replace(self.codebook, vectors=state["vectors"])
-        is_on_sample = done < len(self.batches)
-        blocks = _without_index(self.batches[done]) if is_on_sample else self._indexed_blocks
-        rule = self._last_rule(codebook) if last else self.rules[done]
-        parts = blocks.map(_node_sums, codebook, rule, last, last and not self.data.lazy)
+    def measure(rows: Partitions[IndexedBlock], rule: Rule, is_last: bool) -> NodeSums:
+        parts = rows.map(_node_sums, codebook, rule, is_last, is_last and not data.lazy)
         found = NodeSums(*parts.reduce(add))
         if not found.weight:
             raise InputError("no row has both a value and a weight")
-        return found.error / found.weight, found
+        return found
 
-    def update(self, state: State, found: NodeSums, epoch: int) -> State:
-        codebook = replace(self.codebook, vectors=state["vectors"])
-        return {"vectors": self.rules[epoch].apply(codebook, found, self.data)}
+    for epoch, rule in enumerate(rules[done:], done):
+        rows = _without_index(batches[epoch]) if epoch < len(batches) else all_rows
+        found = measure(rows, rule, is_last=False)
+        yield {"vectors": codebook.vectors}, found.mean_error, found
+        codebook = replace(codebook, vectors=rule.apply(codebook, found, data))
 
-    def with_remote_groups(self, trained: Trained[NodeSums]) -> Trained[NodeSums]:
-        """A fit from a sample, with a node for each group that only the last pass has met."""
-        codebook = replace(self.codebook, vectors=trained.state["vectors"])
-        rule = self._last_rule(codebook)
-        state = {"vectors": rule.apply(codebook, trained.measured, self.data)} if rule else {}
-        if not state or np.array_equal(state["vectors"], codebook.vectors):
-            return trained
-        error, measured = self.measure(state, len(self))
-        return Trained(state, np.append(trained.history[:-1], error), measured)
+    # The state of a finished fit has its remote groups already.
+    rule = _last_rule(codebook, batches[0].first()) if batches and done < len(rules) else Rule()
+    found = measure(all_rows, rule, is_last=True)
+    if not np.array_equal(moved := rule.apply(codebook, found, data), codebook.vectors):
+        codebook = replace(codebook, vectors=moved)
+        found = measure(all_rows, Rule(), is_last=True)
+    yield {"vectors": codebook.vectors}, found.mean_error, found
 
-    def _last_rule(self, codebook: VectorPrototypes) -> Rule | None:
-        error = float(np.mean(codebook.nearest(self.batches[0].first())[1])) if self.batches else 0
-        return RemoteGroupRule(error) if error > 0 else None
+
+def _last_rule(codebook: VectorPrototypes, batch: Block) -> Rule:
+    error = float(np.mean(codebook.nearest(batch)[1]))
+    return RemoteGroupRule(error) if error > 0 else Rule()
+
+
+def _require_memory(data: Dataset, n_nodes: int) -> None:
+    codebook_bytes = 8 * n_nodes * data.n_columns
+    block_bytes = data.nbytes * max(data.block_rows) / data.n_rows
+    # A task has a block, its copy while it is read, and sums; more sums wait to be added up.
+    require_task_memory(
+        2 * block_bytes + 3 * codebook_bytes,
+        f"training {n_nodes:,} nodes on {data.n_columns:,} columns",
+        "use fewer nodes or columns",
+        n_tasks=len(data.blocks),
+        besides=min(len(data.blocks), 12) * codebook_bytes,
+    )
 
 
 def _search_index(block: Block, metric: str, n_nodes: int) -> metrics.SearchIndex:
@@ -339,15 +353,11 @@ def _without_index(blocks: Partitions[Block]) -> Partitions[IndexedBlock]:
 
 
 def _node_sums(
-    indexed: IndexedBlock,
-    codebook: VectorPrototypes,
-    rule: Rule | None,
-    is_last: bool,
-    with_bmus: bool,
+    indexed: IndexedBlock, codebook: VectorPrototypes, rule: Rule, is_last: bool, with_bmus: bool
 ) -> NodeSums:
     block, index = indexed
-    rows, missing, ranks = block.values, block.has_missing, rule.ranks if rule else 1
-    ranking = metrics.ranked(rows, codebook.vectors, codebook.metric, missing, ranks, index)
+    rows, missing = block.values, block.has_missing
+    ranking = metrics.ranked(rows, codebook.vectors, codebook.metric, missing, rule.ranks, index)
     nodes = ranking.nodes[:, 0]
     sums = np.empty(0), np.empty(0)  # After the last epoch, no rule needs any.
     if not is_last:
@@ -356,6 +366,6 @@ def _node_sums(
         len(block) - len(block.blank),
         *block.weighted_total(ranking.distances[:, 0]),
         *sums,
-        rule.tally(block, ranking, codebook) if rule else (),
+        rule.tally(block, ranking, codebook),
         [nodes] if with_bmus else [],
     )

@@ -40,11 +40,15 @@ def sample_of(data: Dataset, n_nodes: int) -> Dataset | None:
 
 
 def in_turn(sample: Dataset, counts: list[int]) -> list[Partitions[Block]]:
-    """Give each epoch its count of batches, in rotation, so that the map overfits none of them."""
+    """Give each epoch its count of batches, in rotation, so that the map overfits none of them.
+
+    Epochs with a count of 0 come last, and get no entry.
+    """
     stops = np.cumsum(counts)
     return [
         sample.blocks.select(np.arange(stop - count, stop) % len(sample.blocks))
         for count, stop in zip(counts, stops, strict=True)
+        if count
     ]
 
 

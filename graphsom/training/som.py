@@ -27,8 +27,8 @@ from graphsom.training.base import LatticeSettings
 from graphsom.training.epochs import SCHEDULE, Ends, schedule
 from graphsom.training.initialization import Initializer, make_lattice, node_count
 from graphsom.training.rules import BatchRule, FineTuningRule, OnlineRule, Rule, neighbour_table
-from graphsom.training.sample import in_turn, sample_of
-from graphsom.training.vector_estimator import Plan, Start, VectorEstimator
+from graphsom.training.sample import sample_of
+from graphsom.training.vector_estimator import Start, VectorEstimator
 from graphsom.typing import LabelsLike, SequencesLike
 
 # With fewer rows a node, fine-tuning would overfit.
@@ -146,7 +146,7 @@ class SOM(VectorEstimator, LatticeSettings):
             rates = (0.5, 0.02) if self.learning_rate is None else self.learning_rate
             rules = self._textbook_rules(start.lattice, sigma, rates, start.seed + len(history))
             rule = rules[min(len(history), len(rules) - 1)]
-            self.history_ = np.append(history, self._train(start, Plan([rule])))
+            self.history_ = np.append(history, self._train(start, [rule], None, None))
             self._cluster(None)  # One portion does not tell how many rows each node stands for.
         portion = start.source.provenance()
         self.provenance_ = _with_portion(self.provenance_, portion) if warm else portion
@@ -212,13 +212,13 @@ class SOM(VectorEstimator, LatticeSettings):
             return
         raise InputError(f"the settings ask for {change}; fit anew, with warm_start=False")
 
-    def _plan(self, start: Start) -> Plan:
+    def _plan(self, start: Start) -> list[Rule]:
         """The textbook's epochs, or by default some to order the map and some to fine-tune it."""
         lattice, warm = start.lattice, start.warm
         if self._is_textbook:
             widths = default_sigma(lattice)[-1] if warm else default_sigma(lattice)
             sigma = widths if self.sigma is None else self.sigma
-            return Plan(self._textbook_rules(lattice, sigma, self.learning_rate, start.seed))
+            return self._textbook_rules(lattice, sigma, self.learning_rate, start.seed)
 
         # A larger map needs a wider neighbourhood to stay ordered while it is fine-tuned.
         tuning_sigma = float(np.clip(0.045 * (math.sqrt(len(lattice)) - 5), 0.1, 1))
@@ -238,8 +238,7 @@ class SOM(VectorEstimator, LatticeSettings):
             steps = 1.3 - np.linspace(1, 0, n_tuning)[::-1] ** 3
             neighbours = neighbour_table(lattice)
             rules += [FineTuningRule(lattice, neighbours, tuning_sigma, step) for step in steps]
-        batches_by_epoch = [1] * n_ordering + [2] * n_tuning
-        return Plan(rules, in_turn(start.sample, batches_by_epoch) if start.sample else ())
+        return rules
 
     def _textbook_rules(
         self, lattice: Lattice, sigma: Ends, learning_rate: Ends | None, seed: int

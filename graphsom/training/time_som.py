@@ -17,9 +17,8 @@ from graphsom.settings import NONE, whole_number
 from graphsom.space.vectors import VectorPrototypes
 from graphsom.topologies import Topology
 from graphsom.topologies.time import Transitions
-from graphsom.training.rules import NodeSums, Rule, node_means
+from graphsom.training.rules import NodeSums, Rule, Start, node_means
 from graphsom.training.som import SOM
-from graphsom.training.vector_estimator import Plan, Start
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -68,11 +67,10 @@ class TimeSOM(SOM):
     def _is_textbook(self) -> bool:
         return super()._is_textbook or self.time_epochs is not None
 
-    def _plan(self, start: Start) -> Plan:
-        rules, batches = super()._plan(start)
+    def _plan(self, start: Start) -> list[Rule]:
         if self.time_epochs is None:
-            return Plan(rules + [CautiousTimeRule()] * 5, batches)
-        return Plan(rules + [TimeRule()] * self.time_epochs)
+            return super()._plan(start) + [CautiousTimeRule()] * 5
+        return super()._plan(start) + [TimeRule()] * self.time_epochs
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -100,8 +98,7 @@ class CautiousTimeRule(TimeRule):
         means = node_means(found.totals, codebook.vectors, found)
         after, before = (paired_distances(means, each, codebook.metric) for each in places)
         moved = replace(codebook, vectors=np.where((after < before)[:, None], *places))
-        error = found.error / found.weight
-        gains = (after < before).any() and moved.mean_error(data, weighted=True) < error
+        gains = (after < before).any() and moved.mean_error(data, weighted=True) < found.mean_error
         return moved.vectors if gains else codebook.vectors
 
 

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 from sklearn.utils import Tags
@@ -13,19 +12,19 @@ from sklearn.utils import Tags
 from graphsom.data.dataset import Block, Dataset, dense
 from graphsom.data.labels import weights_for
 from graphsom.data.schema import Schema
-from graphsom.engine import Partitions, one_blas_thread
+from graphsom.engine import one_blas_thread
 from graphsom.errors import InputError, warn
 from graphsom.io.reading import read
 from graphsom.map.clusters import check_count
 from graphsom.settings import check_settings
 from graphsom.space.lattice import Lattice
 from graphsom.space.transform import InputTransform
-from graphsom.space.vectors import VectorPrototypes, measurable
+from graphsom.space.vectors import measurable
 from graphsom.training.base import MapEstimator
 from graphsom.training.columns import ColumnSettings, input_transform, layer_columns
-from graphsom.training.epochs import Callback, Checkpoint, run_epochs
-from graphsom.training.rules import Rule, VectorTraining
-from graphsom.typing import LabelsLike, SequencesLike, TableLike
+from graphsom.training.epochs import Callback, checkpoint_at, run_epochs
+from graphsom.training.rules import Rule, Start, vector_epochs
+from graphsom.typing import FilePath, LabelsLike, SequencesLike, TableLike
 
 
 class VectorEstimator(MapEstimator, ColumnSettings):
@@ -38,7 +37,7 @@ class VectorEstimator(MapEstimator, ColumnSettings):
         sample_weight: LabelsLike | None = None,
         *,
         callback: Callback | None = None,
-        checkpoint: str | os.PathLike[str] | None = None,
+        checkpoint: FilePath | None = None,
     ) -> Self:
         """Train the map.
 
@@ -111,7 +110,7 @@ class VectorEstimator(MapEstimator, ColumnSettings):
         """Read and transform the data, and make the first codebook."""
         raise NotImplementedError
 
-    def _plan(self, start: Start) -> Plan:
+    def _plan(self, start: Start) -> list[Rule]:
         """What each epoch does."""
         raise NotImplementedError
 
@@ -130,63 +129,31 @@ class VectorEstimator(MapEstimator, ColumnSettings):
         return measurable(given, transform, self.metric), transform
 
     def _train(
-        self,
-        start: Start,
-        plan: Plan,
-        callback: Callback | None = None,
-        checkpoint: str | os.PathLike[str] | None = None,
+        self, start: Start, rules: list[Rule], callback: Callback | None, path: FilePath | None
     ) -> np.ndarray:
         """Apply the rules, set ``map_`` and ``labels_``, and return the error by epoch."""
         lattice, codebook, data, source, *_ = start
-        saved = None if checkpoint is None else Checkpoint.at(checkpoint, self, lattice, data)
-        training = VectorTraining(data, codebook, len(lattice), *plan)
-        trained = run_epochs(training, {"vectors": codebook.vectors}, callback, saved)
-        if plan.batches and len(trained.history) == len(training):
-            trained = training.with_remote_groups(trained)
-        codebook = replace(codebook, vectors=trained.state["vectors"])
+        checkpoint = checkpoint_at(path, self, lattice, data)
+        training, state = partial(vector_epochs, start, rules), {"vectors": codebook.vectors}
+        state, history, found = run_epochs(training, len(rules), state, callback, checkpoint)
+        codebook = replace(codebook, vectors=state["vectors"])
         self.map_ = self._wired(lattice, codebook, data)
         # If a callback ended the fit early, the last pass may have seen only part of the sample.
-        is_on_sample = len(trained.history) < len(plan.batches)
-        if not is_on_sample and (n_blank := data.n_rows - trained.measured.n_rows):
+        is_on_sample = start.sample and any(rule.batches for rule in rules[len(history) :])
+        if not is_on_sample and (n_blank := data.n_rows - found.n_rows):
             warn(
                 f"{n_blank:,} of {data.n_rows:,} rows have no value; "
                 "they are left out and get no node"
             )
         # The last pass keeps the BMUs, unless the data is lazy or the fit ended early.
-        bmus = trained.measured.bmus
-        self.labels_ = np.concatenate(bmus) if bmus else codebook.winners(source)
-        return trained.history
+        self.labels_ = np.concatenate(found.bmus) if found.bmus else codebook.winners(source)
+        return history
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         tags.input_tags.sparse = True
         return tags
-
-
-class Start(NamedTuple):
-    """What a fit begins with.
-
-    ``source`` and ``data`` are the same transformed rows. ``data`` serves the repeated passes, and
-    is held in memory if it fits; lazy results are built on ``source``. ``sample`` has the
-    mini-batches, or is None if every epoch takes all the rows. A ``warm`` fit goes on from the
-    fitted map.
-    """
-
-    lattice: Lattice
-    codebook: VectorPrototypes
-    data: Dataset
-    source: Dataset
-    sample: Dataset | None
-    seed: int = 0
-    warm: bool = False
-
-
-class Plan(NamedTuple):
-    """The update rule of each epoch, and its mini-batches if the map learns from a sample."""
-
-    rules: list[Rule]
-    batches: Sequence[Partitions[Block]] = ()
 
 
 def _prototypes_at(positions: Block, lattice: Lattice, prototypes: np.ndarray) -> np.ndarray:

@@ -130,15 +130,15 @@ def test_a_fit_resumes_to_the_same_result(estimator, data, tmp_path):
 
 
 def test_a_fit_resumes_within_its_relational_start(tmp_path):
-    median, sums = gs.MedianSOM((4, 4), update="distinct"), relational_som.node_sums
+    median, mix = gs.MedianSOM((4, 4), update="distinct"), relational_som._mix
     expected = clone(median).fit(MATRIX).medians_
 
     def interrupted(*arguments, **keywords):
         if passes.call_count == 10:
             raise KeyboardInterrupt
-        return sums(*arguments, **keywords)
+        return mix(*arguments, **keywords)
 
-    with mock.patch.object(relational_som, "node_sums", side_effect=interrupted) as passes:
+    with mock.patch.object(relational_som, "_mix", side_effect=interrupted) as passes:
         with pytest.raises(KeyboardInterrupt):
             median.fit(MATRIX, checkpoint=tmp_path / "fit")
         median.fit(MATRIX, checkpoint=tmp_path / "fit")
@@ -156,7 +156,7 @@ def test_a_checkpoint_of_other_items_is_refused(other, tmp_path):
 
 @pytest.mark.parametrize(
     ("update", "module", "name"),
-    [("swap", median_swaps, "swap_medians"), ("distinct", median_epochs, "node_sums")],
+    [("swap", median_swaps, "swap_medians"), ("distinct", median_epochs, "_costs")],
 )
 def test_epochs_after_the_medians_have_settled_make_no_pass(update, module, name):
     with mock.patch.object(module, name, wraps=getattr(module, name)) as passes:
