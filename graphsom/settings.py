@@ -135,8 +135,4 @@ FUNCTION = Allowed("a function", callable)
 ARRAY = Allowed("an array", lambda v: isinstance(v, list | tuple | range) or np.ndim(v) > 0)
 FINITE = Allowed("a finite number", lambda value: _is(value, Real) and math.isfinite(value))
 POSITIVE = Allowed("a number above 0", lambda value: _is(value, Real) and 0 < value < math.inf)
-FIRST_AND_LAST = Allowed(
-    "a number above 0, or a first and a last",
-    lambda value: several(POSITIVE).test(value) and np.shape(value) in ((), (2,)),
-)
 RANDOM_STATE = NONE | instance_of(np.random.RandomState) | whole_number(0, 2**32 - 1)

@@ -69,7 +69,7 @@ def compare_sizes(
     from sklearn.base import clone  # Slow to import, but an estimator has imported it already.
 
     from graphsom.training.base import MapEstimator
-    from graphsom.training.initialization import node_count
+    from graphsom.training.shapes import node_count
 
     if not isinstance(estimator, MapEstimator):
         raise InputError(f"this needs an estimator of maps, not a {type(estimator).__name__}")

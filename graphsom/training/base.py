@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 from functools import cache
 from inspect import get_annotations
 from typing import Annotated, Any, ClassVar, get_origin
@@ -20,26 +19,10 @@ from graphsom.io.reading import read
 from graphsom.map.clusters import LINKAGE, N_CLUSTERS, clustered
 from graphsom.map.groups import Clusters
 from graphsom.map.map import Map
-from graphsom.settings import (
-    FIRST_AND_LAST,
-    FLAG,
-    NONE,
-    RANDOM_STATE,
-    Allowed,
-    RandomState,
-    check,
-    check_array,
-    instance_of,
-    one_of,
-    several,
-    whole_number,
-)
-from graphsom.space.graphs import GRAPH
-from graphsom.space.lattice import GRID_KINDS, NEIGHBOURHOODS, Lattice
+from graphsom.settings import NONE, Allowed, check, check_array, instance_of
+from graphsom.space.lattice import Lattice
 from graphsom.space.prototypes import Prototypes
 from graphsom.topologies.wiring import TOPOLOGY, Context, Topology
-from graphsom.training.epochs import Ends
-from graphsom.training.initialization import LatticeLike, Shape
 from graphsom.typing import DataLike, LabelsLike
 
 
@@ -136,19 +119,6 @@ class GraphSettings:
     n_clusters: Annotated[int | str | None, NONE | N_CLUSTERS] = None
     linkage: Annotated[str, LINKAGE] = "graph"
     topology: Annotated[str | Topology, TOPOLOGY] = "lattice"
-
-
-@dataclass(eq=False, repr=False)
-class LatticeSettings:
-    """The settings of a map that is trained on a lattice."""
-
-    shape: Annotated[Shape, NONE | several(whole_number(1))] = None
-    _: KW_ONLY
-    sigma: Annotated[Ends | None, NONE | FIRST_AND_LAST] = None
-    lattice: Annotated[LatticeLike, one_of(*GRID_KINDS) | GRAPH] = "square"
-    wrap: Annotated[bool | Sequence[bool], several(FLAG)] = False
-    neighbourhood: Annotated[str, one_of(*NEIGHBOURHOODS)] = "gaussian"
-    random_state: Annotated[RandomState, RANDOM_STATE] = None
 
 
 class MapEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator, GraphSettings):

@@ -19,13 +19,17 @@ from graphsom.atomic import local_path, whole_file
 from graphsom.data.dataset import Block, Dataset
 from graphsom.engine import track
 from graphsom.errors import InputError
-from graphsom.settings import one_of
+from graphsom.settings import POSITIVE, Allowed, one_of, several
 from graphsom.space.lattice import Lattice
 from graphsom.typing import FilePath
 
 State = dict[str, np.ndarray]
 Ends: TypeAlias = tuple[float, float] | float
 """The first and the last value of a schedule, or a constant."""
+FIRST_AND_LAST = Allowed(
+    "a number above 0, or a first and a last",
+    lambda value: several(POSITIVE).test(value) and np.shape(value) in ((), (2,)),
+)
 SCHEDULES: dict[str, Callable[..., np.ndarray]] = {
     "linear": np.linspace,
     "exponential": np.geomspace,

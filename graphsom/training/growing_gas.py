@@ -18,9 +18,9 @@ from graphsom.space.prototypes import Prototypes
 from graphsom.space.transform import column_moments
 from graphsom.space.vectors import VectorPrototypes
 from graphsom.topologies import Context, Topology, spanning_tree
-from graphsom.training.initialization import node_count
 from graphsom.training.rules import NodeSums, Rule, Start, node_means
 from graphsom.training.sample import sample_of
+from graphsom.training.shapes import node_count
 from graphsom.training.vector_estimator import VectorEstimator
 from graphsom.typing import LabelsLike, SequencesLike
 

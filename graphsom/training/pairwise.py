@@ -24,9 +24,9 @@ from graphsom.settings import NONE, one_of, whole_number
 from graphsom.space.lattice import Lattice, neighbourhood
 from graphsom.space.references import PRECOMPUTED, MatrixColumns, MeasuredItems, References
 from graphsom.space.scaling import ClassicalScaling, pivots
-from graphsom.training.base import LatticeSettings, MapEstimator
+from graphsom.training.base import MapEstimator
 from graphsom.training.epochs import SCHEDULE, schedule
-from graphsom.training.initialization import make_lattice
+from graphsom.training.shapes import LatticeSettings, make_lattice
 
 _MOST_DEFAULT_NODES = 900
 _MOST_EXACT_ITEMS = 10_000
@@ -56,7 +56,7 @@ class PairwiseEstimator(MapEstimator, LatticeSettings):
             # A product of two like sides, since a small prime would make a line.
             side = math.ceil(math.sqrt(about))
             shape = side * round(about / side)
-        lattice = make_lattice(shape, self.lattice, self.wrap, n_items, items.variances)
+        lattice = make_lattice(self, shape, items.variances)
         if isinstance(count, str):  # "auto"
             exact = isinstance(items.data, Dissimilarities) or n_items <= _MOST_EXACT_ITEMS
             count = None if exact else max(_FEWEST_LANDMARKS, _LANDMARKS_PER_NODE * len(lattice))

@@ -11,23 +11,14 @@ from numpy.typing import ArrayLike
 
 from graphsom.engine import one_blas_thread
 from graphsom.errors import InputError
-from graphsom.settings import (
-    ARRAY,
-    FIRST_AND_LAST,
-    FLAG,
-    NONE,
-    check_settings,
-    one_of,
-    seed_from,
-    whole_number,
-)
+from graphsom.settings import ARRAY, FLAG, NONE, check_settings, one_of, seed_from, whole_number
 from graphsom.space.lattice import Lattice
 from graphsom.space.vectors import VectorPrototypes
-from graphsom.training.base import LatticeSettings
-from graphsom.training.epochs import SCHEDULE, Ends, schedule
-from graphsom.training.initialization import Initializer, make_lattice, node_count
+from graphsom.training.epochs import FIRST_AND_LAST, SCHEDULE, Ends, schedule
+from graphsom.training.initialization import Initializer
 from graphsom.training.rules import BatchRule, FineTuningRule, OnlineRule, Rule, neighbour_table
 from graphsom.training.sample import sample_of
+from graphsom.training.shapes import LatticeSettings, make_lattice, node_count
 from graphsom.training.vector_estimator import Start, VectorEstimator
 from graphsom.typing import LabelsLike, SequencesLike
 
@@ -182,11 +173,10 @@ class SOM(VectorEstimator, LatticeSettings):
         # Each side takes one principal axis, or two if it wraps.
         n_axes = 2 * max(2, np.array(self.shape).size)
         initializer = Initializer(sample or data, transform, n_axes)
-        # Rows without any value should not make a map of the default size larger.
-        n_rows = initializer.moments.n_rows if shape is None and not sample else data.n_rows
-        lattice = make_lattice(
-            shape, self.lattice, self.wrap, n_rows, lambda: initializer.axes.variances
-        )
+        if shape is None and isinstance(self.lattice, str):
+            # Rows without any value should not make a map of the default size larger.
+            shape = n_nodes if sample else node_count(None, "square", initializer.moments.n_rows)
+        lattice = make_lattice(self, shape, lambda: initializer.axes[0])
         vectors = initializer.prototypes(self.init, lattice, seed)
         codebook = VectorPrototypes(vectors, transform, self.metric)
         return Start(lattice, codebook, data, source, sample, seed)
@@ -199,7 +189,7 @@ class SOM(VectorEstimator, LatticeSettings):
         is_met = isinstance(shape, int | np.integer) and abs(len(own) - shape) <= 1 + shape**0.5
         if (shape is None or is_met) and isinstance(self.lattice, str):
             shape = getattr(own, "shape", None)
-        wanted = make_lattice(shape, self.lattice, self.wrap, 1, lambda: np.ones(2))
+        wanted = make_lattice(self, shape, lambda: np.ones(2))
         # Layers and areas scale the columns too.
         is_scaled = (
             self.scale if transform.layers or transform.grid else transform.spread is not None

@@ -7,7 +7,8 @@ from sklearn.decomposition import PCA
 import graphsom as gs
 from graphsom.space.lattice import Grid
 from graphsom.space.transform import InputTransform
-from graphsom.training.initialization import Initializer, side_lengths
+from graphsom.training.initialization import Initializer
+from graphsom.training.shapes import side_lengths
 from tests.partitioned import cut
 
 
@@ -42,9 +43,10 @@ def test_principal_axes_equal_scikit_learns(width, form):
     rng = np.random.default_rng(0)
     rows = (rng.normal(size=(300, 4)) * [9, 6, 4, 2]) @ rng.normal(size=(4, width))
     rows += rng.normal(3, 0.1, size=rows.shape)
-    axes, pca = initializer(form(rows)).axes, PCA(4, svd_solver="full").fit(rows)
-    np.testing.assert_allclose(axes.variances, pca.explained_variance_ * 299 / 300, rtol=1e-3)
-    np.testing.assert_allclose(np.abs((axes.directions * pca.components_).sum(1)), 1, rtol=1e-4)
+    variances, directions = initializer(form(rows)).axes
+    pca = PCA(4, svd_solver="full").fit(rows)
+    np.testing.assert_allclose(variances, pca.explained_variance_ * 299 / 300, rtol=1e-3)
+    np.testing.assert_allclose(np.abs((directions * pca.components_).sum(1)), 1, rtol=1e-4)
 
 
 def test_a_ring_starts_closed():
