@@ -142,7 +142,7 @@ def labelled_sequences(
     X: SequencesLike, y: LabelsLike | None, som: SOM | Map | None = None
 ) -> tuple[Sequences, np.ndarray, np.ndarray]:
     """The training sequences that have a label, the classes, and the number of each one's class."""
-    data = training_data(X, som)
+    data = _training_data(X, som)
     labels = item_labels(data, y)
     if not (known := is_labelled(labels)).all():
         warn(f"leaving out {np.sum(~known):,} of {len(known):,} sequences, which have no label")
@@ -151,9 +151,10 @@ def labelled_sequences(
 
 
 def labelled_frames(
-    data: Sequences, y: LabelsLike | None
+    X: SequencesLike, y: LabelsLike | None, som: SOM | Map | None = None
 ) -> tuple[Sequences, np.ndarray, np.ndarray]:
     """The stretches of frames that have labels, the symbols, and the number of each frame's."""
+    data = _training_data(X, som)
     labels = row_labels(data, y)
     if not (known := is_labelled(labels)).all():
         warn(f"leaving out {np.sum(~known):,} of {len(known):,} frames, which have no label")
@@ -173,7 +174,7 @@ def reaches(value: int | Sequence[int]) -> list[int]:
     return list(dict.fromkeys(np.ravel(value).tolist()))
 
 
-def training_data(X: SequencesLike, som: SOM | Map | None = None) -> Sequences:
+def _training_data(X: SequencesLike, som: SOM | Map | None) -> Sequences:
     """The input as sequences; with a map that is already fitted, in that map's columns."""
     schema = som.vector_codebook.schema if isinstance(som, Map) else Schema("sequences")
     data = read(X, replace(schema, kind="sequences"))

@@ -7,6 +7,9 @@ of the cheapest walk along the map's edges. The class whose map has the least er
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
@@ -16,13 +19,14 @@ from graphsom.engine import track
 from graphsom.errors import InputError
 from graphsom.map.encoding import Encoder, encode_block, sequence_means
 from graphsom.map.map import Map
+from graphsom.recognition.base import TimeSOMSettings, reaches
 from graphsom.recognition.lvq import train_glvq
 from graphsom.recognition.maps import quick_som, with_codebook
 from graphsom.recognition.relevance import Relevance, learn_relevance
-from graphsom.recognition.sampling import systematic_sample
+from graphsom.recognition.sampling import sample_by_class, systematic_sample
+from graphsom.settings import FLAG, NONE, whole_number
 from graphsom.space.compression import Compression
-from graphsom.space.transform import Dynamics, InputTransform
-from graphsom.training.time_som import TimeSOM
+from graphsom.space.transform import REACHES, Dynamics, InputTransform
 
 _NODES_PER_ROOT_FRAME, _MIN_NODES, _MAX_NODES = 0.9, 4, 150
 _SHORT_REACHES, _LONG_REACH_SHARE = (1, 3), 0.15
@@ -37,50 +41,35 @@ _SUBSAMPLED_LENGTH = 64
 # Subsampling joins every node to every other for a while, which a large map has no room for.
 _MAX_NODES_SUBSAMPLED = 400
 _QUICK_EPOCHS = 3
+_MAX_SAMPLED = 3000
 
 
-def default_shape(frames_by_class: np.ndarray) -> tuple[int, int]:
-    """One shape for all classes, since a larger map would fit any sequence better."""
-    wanted = _NODES_PER_ROOT_FRAME * math.sqrt(np.median(frames_by_class))
-    n_nodes = min(max(wanted, _MIN_NODES), _MAX_NODES)
-    short_side = round(math.sqrt(n_nodes / 1.4))
-    return round(n_nodes / short_side), short_side
+@dataclass(eq=False, repr=False, kw_only=True)
+class ClassMapSettings(TimeSOMSettings):
+    """The settings of a `PathClassifier` that its maps depend on."""
 
-
-def default_slopes(lengths: np.ndarray) -> tuple[int, ...]:
-    """Two short reaches for the slopes (delta features), and one that grows with the sequences."""
-    long_reach = round(_LONG_REACH_SHARE * float(np.median(lengths)))
-    return *_SHORT_REACHES, min(max(*_SHORT_REACHES, long_reach), _MAX_REACH)
-
-
-def input_transform(
-    data: Sequences, scale: bool, differences: int, dynamics: Dynamics
-) -> InputTransform:
-    """The transform that appends the derived columns, and with ``scale`` standardizes them all."""
-    compression = _compression(data) if scale else None
-    transform = InputTransform.fit(data, scale, differences, dynamics, compression)
-    if not (dynamics.progress and scale):
-        return transform
-    others = np.ones(transform.width - 1)
-    return transform.weighted(np.append(others, _PROGRESS_STRENGTH * math.sqrt(len(others))))
+    differences: Annotated[int, whole_number(0)] = 0
+    slopes: Annotated[Sequence[int] | None, NONE | REACHES] = None
+    curvatures: Annotated[Sequence[int], REACHES] = (2,)
+    progress: Annotated[bool, FLAG] = True
+    scale: Annotated[bool, FLAG] = True
+    relevance: Annotated[bool, FLAG] = True
+    discriminative_epochs: Annotated[int, whole_number(0)] = 6
+    epochs: int = 6
+    time_epochs: int = 4
 
 
 def train(
-    data: Sequences,
-    classes: np.ndarray,
-    names: np.ndarray,
-    sampled: np.ndarray,
-    transform: InputTransform,
-    trainer: TimeSOM,
-    weigh_columns: bool,
-    glvq_epochs: int,
+    settings: ClassMapSettings, data: Sequences, classes: np.ndarray, names: np.ndarray
 ) -> tuple[list[Map], Relevance]:
     """Weigh the columns, train a map for each class, and then train the maps against each other.
 
-    ``names`` has the label of each class, and ``sampled`` the positions of the sequences that
-    the weights are learned from. Each map takes sequences in the user's own columns.
+    ``names`` has the label of each class. Each map takes sequences in the user's own columns.
     """
-    assert trainer.shape is not None
+    transform, trainer = _input_transform(settings, data), settings._trainer()
+    if trainer.shape is None:
+        trainer.shape = _default_shape(np.bincount(classes, data.lengths))
+    sampled = training_sample(classes)
     stride = _stride(data.lengths[sampled], classes[sampled], int(np.prod(trainer.shape)))
     sample, fold_trainer, rounds = transform.apply(data[sampled]), trainer, 2
     if stride > 1:  # Subsampled frames do not follow each other, so any step is allowed.
@@ -88,7 +77,7 @@ def train(
         fold_trainer = quick_som(trainer.shape, _QUICK_EPOCHS).set_params(
             topology="complete", init=trainer.init, random_state=trainer.random_state
         )
-    n_measured = data.n_columns if weigh_columns else None
+    n_measured = data.n_columns if settings.relevance else None
     relevance = learn_relevance(sample, classes[sampled], fold_trainer, n_measured, rounds)
 
     transform = transform.weighted(relevance.weights)
@@ -100,6 +89,7 @@ def train(
         except InputError as error:
             raise InputError(f"class {name!r}: {error}") from error
 
+    glvq_epochs = settings.discriminative_epochs
     if glvq_epochs and stride > 1:
         sample = _subsampled(prepared[sampled], stride)
         maps = [som.rewire("complete") for som in maps]
@@ -108,6 +98,11 @@ def train(
     elif glvq_epochs:
         maps = train_glvq(maps, prepared, classes, path_errors(prepared, maps), glvq_epochs)
     return [with_codebook(som, som.prototypes, transform) for som in maps], relevance
+
+
+def training_sample(classes: np.ndarray) -> np.ndarray:
+    """The sequences that the column weights, the histogram model and the evidence learn from."""
+    return sample_by_class(classes, _MAX_SAMPLED / (classes.max() + 1))
 
 
 def path_errors(data: Sequences, maps: list[Map]) -> np.ndarray:
@@ -119,6 +114,29 @@ def path_errors(data: Sequences, maps: list[Map]) -> np.ndarray:
 
 def _block_errors(block: Block, encoders: list[Encoder]) -> np.ndarray:
     return np.stack([encode_block(block, encoder).errors() for encoder in encoders], axis=1)
+
+
+def _default_shape(frames_by_class: np.ndarray) -> tuple[int, int]:
+    """One shape for all classes, since a larger map would fit any sequence better."""
+    wanted = _NODES_PER_ROOT_FRAME * math.sqrt(np.median(frames_by_class))
+    n_nodes = min(max(wanted, _MIN_NODES), _MAX_NODES)
+    short_side = round(math.sqrt(n_nodes / 1.4))
+    return round(n_nodes / short_side), short_side
+
+
+def _input_transform(settings: ClassMapSettings, data: Sequences) -> InputTransform:
+    """The transform that appends the derived columns, and with ``scale`` standardizes them all."""
+    if (slopes := settings.slopes) is None:
+        # Two short reaches for the slopes (delta features), and one that grows with the sequences.
+        long_reach = round(_LONG_REACH_SHARE * float(np.median(data.lengths)))
+        slopes = *_SHORT_REACHES, min(max(*_SHORT_REACHES, long_reach), _MAX_REACH)
+    dynamics = Dynamics(reaches(slopes), reaches(settings.curvatures), bool(settings.progress))
+    scale, compression = settings.scale, _compression(data) if settings.scale else None
+    transform = InputTransform.fit(data, scale, settings.differences, dynamics, compression)
+    if not (dynamics.progress and scale):
+        return transform
+    others = np.ones(transform.width - 1)
+    return transform.weighted(np.append(others, _PROGRESS_STRENGTH * math.sqrt(len(others))))
 
 
 def _compression(data: Sequences) -> Compression | None:

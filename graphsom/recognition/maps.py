@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TypeAlias
 
 import numpy as np
 from sklearn.base import clone
@@ -13,12 +12,10 @@ from graphsom.space.transform import InputTransform
 from graphsom.training.som import SOM
 from graphsom.training.time_som import TimeSOM
 
-Shape: TypeAlias = Sequence[int] | int
-
 _QUICK_LAST_SIGMA = 0.3
 
 
-def quick_som(shape: Shape, epochs: int) -> TimeSOM:
+def quick_som(shape: Sequence[int] | int, epochs: int) -> TimeSOM:
     """A map that fits closely after few epochs, for uses in which its order matters little."""
     longest_side = np.max(shape) if np.ndim(shape) else np.sqrt(shape)
     sigma = max(float(longest_side) / 4, _QUICK_LAST_SIGMA), _QUICK_LAST_SIGMA

@@ -5,7 +5,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Self
 
@@ -17,36 +17,18 @@ from graphsom.engine import one_blas_thread
 from graphsom.errors import InputError
 from graphsom.map.map import Map
 from graphsom.recognition import class_maps
-from graphsom.recognition.base import (
-    SequenceClassifier,
-    TimeSOMSettings,
-    check_names,
-    labelled_sequences,
-    reaches,
-)
+from graphsom.recognition.base import SequenceClassifier, check_names, labelled_sequences
 from graphsom.recognition.bmu_histograms import HistogramModel
 from graphsom.recognition.relevance import MIN_ERROR, PRIOR_SHARPNESS, Relevance, weigh_evidence
-from graphsom.recognition.sampling import sample_by_class
-from graphsom.settings import (
-    FLAG,
-    NONE,
-    POSITIVE,
-    check,
-    check_settings,
-    number,
-    require,
-    whole_number,
-)
-from graphsom.space.transform import REACHES, Dynamics, InputTransform
+from graphsom.settings import FLAG, POSITIVE, check, check_settings, number, require
+from graphsom.space.transform import InputTransform
 from graphsom.typing import LabelsLike, SequencesLike
 
-# The column weights, the histogram model and the weights of the evidence need only a sample.
-_MAX_SAMPLED = 3000
 _PRIOR_USAGE_WEIGHT = 8.0
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class PathClassifier(SequenceClassifier, TimeSOMSettings):
+class PathClassifier(SequenceClassifier, class_maps.ClassMapSettings):
     """Classifies sequences by vector quantization, with a `TimeSOM` as the codebook of each class.
 
     The *path error* on a map is the mean squared distance from the frames to the nodes of the
@@ -107,16 +89,7 @@ class PathClassifier(SequenceClassifier, TimeSOMSettings):
     ['fall']
     """
 
-    differences: Annotated[int, whole_number(0)] = 0
-    slopes: Annotated[Sequence[int] | None, NONE | REACHES] = None
-    curvatures: Annotated[Sequence[int], REACHES] = (2,)
-    progress: Annotated[bool, FLAG] = True
-    scale: Annotated[bool, FLAG] = True
-    relevance: Annotated[bool, FLAG] = True
-    discriminative_epochs: Annotated[int, whole_number(0)] = 6
     usage: Annotated[bool, FLAG] = True
-    epochs: int = 6
-    time_epochs: int = 4
 
     usage_: dict[str, Any] | None = field(default=None, init=False)
     usage_weight_ = 0.0
@@ -135,19 +108,12 @@ class PathClassifier(SequenceClassifier, TimeSOMSettings):
         data, names, classes = labelled_sequences(X, y)
         if len(names) < 2:
             raise InputError(f"every sequence has the label {names.tolist()[0]!r}; two are needed")
-        trainer = self._trainer()
-        if self.shape is None:
-            trainer.shape = class_maps.default_shape(np.bincount(classes, data.lengths))
-        slopes = class_maps.default_slopes(data.lengths) if self.slopes is None else self.slopes
-        dynamics = Dynamics(reaches(slopes), reaches(self.curvatures), bool(self.progress))
-        sampled = sample_by_class(classes, _MAX_SAMPLED / len(names))
+        sampled = class_maps.training_sample(classes)
         with one_blas_thread():
-            transform = class_maps.input_transform(data, self.scale, self.differences, dynamics)
-            steps = trainer, self.relevance, self.discriminative_epochs
-            maps, relevance = class_maps.train(data, classes, names, sampled, transform, *steps)
+            maps, relevance = class_maps.train(self, data, classes, names)
             self._fit_evidence(data[sampled], classes[sampled], maps[0].transform, relevance)
         self.classes_, self.maps_ = names, maps
-        self.relevances_ = dict(zip(transform.names, relevance.weights.tolist(), strict=True))
+        self.relevances_ = dict(zip(self._transform.names, relevance.weights.tolist(), strict=True))
         self.provenance_ = data.provenance()
         return self
 

@@ -91,14 +91,9 @@ def _prior_basis(width: int, n_measured: int | None) -> csr_array:
     columns = np.arange(width)
     kinds, measurements = np.divmod(columns, n_measured)
     in_whole_kind = kinds < width // n_measured
-    return hstack(
-        [
-            csr_array((np.full(width, _BY_KIND), (columns, kinds))),
-            csr_array((_BY_MEASUREMENT * in_whole_kind, (columns, measurements))),
-            _BY_COLUMN * eye_array(width),
-        ],
-        format="csr",
-    )
+    by_kind = csr_array((np.full(width, _BY_KIND), (columns, kinds)))
+    by_measurement = csr_array((_BY_MEASUREMENT * in_whole_kind, (columns, measurements)))
+    return hstack([by_kind, by_measurement, _BY_COLUMN * eye_array(width)], format="csr")
 
 
 def _likeliest_factors(errors: np.ndarray, classes: np.ndarray, basis: csr_array) -> np.ndarray:

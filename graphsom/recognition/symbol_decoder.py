@@ -21,7 +21,6 @@ from graphsom.recognition.base import (
     TimeSOMSettings,
     check_names,
     labelled_frames,
-    training_data,
 )
 from graphsom.recognition.frame_map import CURVATURES, SLOPES, count_bmus, train_frame_map
 from graphsom.settings import (
@@ -106,7 +105,7 @@ class SymbolDecoder(SequenceEstimator, TimeSOMSettings):
             without one are left out.
         """
         check_settings(self)
-        data, symbols, classes = labelled_frames(training_data(X), y)
+        data, symbols, classes = labelled_frames(X, y)
         runs = stay_starts(classes, data.starts)
         used, states = numbered(self.states * classes + _part_of_run(runs, self.states))
         transitions = _transitions(states, used // self.states, runs, data.starts)
@@ -162,7 +161,7 @@ class SymbolDecoder(SequenceEstimator, TimeSOMSettings):
             ``1 − edits / true symbols``, for the fewest insertions, deletions and substitutions.
             Many insertions make it negative.
         """
-        data, symbols, classes = labelled_frames(self._read(X), y)
+        data, symbols, classes = labelled_frames(X, y, self._fitted_map)
         truth = _strings(symbols[classes], data.starts)
         edits = sum(
             Levenshtein.distance(list(map(label_text, true)), list(map(label_text, found)))

@@ -14,13 +14,7 @@ from graphsom.data.sequences import Sequences, stay_starts
 from graphsom.errors import InputError
 from graphsom.map.map import Map
 from graphsom.metrics.warping import Warping
-from graphsom.recognition.base import (
-    MAP,
-    SequenceClassifier,
-    check_names,
-    labelled_frames,
-    training_data,
-)
+from graphsom.recognition.base import MAP, SequenceClassifier, check_names, labelled_frames
 from graphsom.recognition.frame_map import count_bmus, train_frame_map
 from graphsom.recognition.maps import map_for
 from graphsom.recognition.template_classifier import along_paths, nearest_by_label
@@ -86,7 +80,7 @@ class WordRecognizer(SequenceClassifier):
             Sequences and the symbols of their frames, not words, as for `SymbolDecoder.fit`.
         """
         check_settings(self)
-        data, symbols, classes = labelled_frames(training_data(X, self.som), y)
+        data, symbols, classes = labelled_frames(X, y, self.som)
         spellings = [_spelling(*entry, symbols) for entry in (self.vocabulary or {}).items()]
         if self.som is None:
             som = train_frame_map(data, classes, TimeSOM(time_epochs=5))
