@@ -42,11 +42,8 @@ class Initializer:
 
     def prototypes(self, init: str | ArrayLike, lattice: Lattice, seed: int) -> np.ndarray:
         """The start that ``init`` names or gives."""
-        require_memory(
-            64 * len(lattice) * self.data.n_columns,
-            f"a map of {len(lattice):,} nodes and {self.data.n_columns:,} columns",
-            "use fewer nodes or columns",
-        )
+        job = f"a map of {len(lattice):,} nodes and {self.data.n_columns:,} columns"
+        require_memory(64 * len(lattice) * self.data.n_columns, job, "use fewer nodes or columns")
         if not isinstance(init, str):
             return self._given(init, lattice)
         if init == "sample":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -75,18 +76,24 @@ def graph_medians(
     """initGraph (Fiannaca, Rizzo, Urso and Gaglio): its items among random ones, and its layout.
 
     The most distant items are laid out in the plane, and the layout is stretched over the map.
+    The layout is returned as a complete graph.
 
     ``positions`` are those of the matrix's items in the training data.
     """
+    import igraph
+
     items = distant_items(matrix, k)
     wanted = matrix.cells(items, items)
     layout = lay_out(wanted)
     nodes = nodes_under(layout, lattice)
-    others = sample_medians(len(matrix), len(lattice), seed)
-    graph = _layout_graph(wanted, layout)
+    graph = igraph.Graph.Full(len(items))
+    first, second = np.triu_indices(len(items), 1)
+    graph.vs["x"], graph.vs["y"] = layout.T.tolist()
     graph.vs["name"] = [str(name) for name in matrix.ids[items]]
     graph.vs["item"], graph.vs["node"] = positions[items].tolist(), nodes.tolist()
-    return seed_map(others, items, nodes, lattice), graph
+    graph.es["dissimilarity"] = wanted[first, second].tolist()
+    graph.es["length"] = np.hypot(*(layout[first] - layout[second]).T).tolist()
+    return seed_map(sample_medians(len(matrix), len(lattice), seed), items, nodes, lattice), graph
 
 
 def nodes_under(layout: np.ndarray, lattice: Lattice) -> np.ndarray:
@@ -120,28 +127,13 @@ def seed_map(
     )
 
 
-def _layout_graph(wanted: np.ndarray, layout: np.ndarray) -> igraph.Graph:
-    """The layout as a complete graph. Edges carry their ``dissimilarity`` and ``length``."""
-    import igraph
-
-    graph = igraph.Graph.Full(len(layout))
-    first, second = np.triu_indices(len(layout), 1)
-    graph.vs["x"], graph.vs["y"] = layout.T.tolist()
-    graph.es["dissimilarity"] = wanted[first, second].tolist()
-    graph.es["length"] = np.hypot(*(layout[first] - layout[second]).T).tolist()
-    return graph
-
-
 def vectorial_medians(matrix: Dissimilarities, span: float, som: SOM) -> np.ndarray:
     """The item nearest to each prototype of ``som``, trained online on a Sammon mapping.
 
     ``som`` gives the lattice, whose longest way across is ``span``, and the seed.
     """
-    require_memory(
-        56 * len(matrix) ** 2,
-        f"the Sammon mapping of {len(matrix):,} items",
-        "choose another initialization",
-    )
+    job = f"the Sammon mapping of {len(matrix):,} items"
+    require_memory(56 * len(matrix) ** 2, job, "choose another initialization")
     points = sammon(matrix.to_numpy(), _DIMENSIONS)
     som.set_params(
         init="sample",
@@ -165,14 +157,9 @@ def sammon(matrix: np.ndarray, dimensions: int) -> np.ndarray:
     scaling = ClassicalScaling.of(wanted[np.ix_(chosen, chosen)], dimensions)
     start = scaling.place(wanted[:, chosen]) * scaling.unit
     weights = np.divide(1, wanted, out=np.zeros_like(wanted), where=wanted > 0)
-    found = minimize(
-        _stress,
-        start.ravel(),
-        (wanted, weights),
-        "L-BFGS-B",
-        jac=True,
-        options={"maxiter": _SAMMON_STEPS},
-    )
+    stress = partial(_stress, wanted=wanted, weights=weights)
+    options = {"maxiter": _SAMMON_STEPS}
+    found = minimize(stress, start.ravel(), method="L-BFGS-B", jac=True, options=options)
     return found.x.reshape(start.shape)
 
 

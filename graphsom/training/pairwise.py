@@ -61,11 +61,9 @@ class PairwiseEstimator(MapEstimator, LatticeSettings):
             exact = isinstance(items.data, Dissimilarities) or n_items <= _MOST_EXACT_ITEMS
             count = None if exact else max(_FEWEST_LANDMARKS, _LANDMARKS_PER_NODE * len(lattice))
         positions = fixed_sample(n_items, count or n_items)
-        require_memory(
-            32 * len(lattice) * max(len(positions), len(lattice)),  # Arrays of nodes by items.
-            f"a map of {len(lattice):,} nodes on {len(positions):,} items",
-            "choose a smaller shape",
-        )
+        n_cells = len(lattice) * max(len(positions), len(lattice))  # Of an array of nodes by items.
+        job = f"a map of {len(lattice):,} nodes on {len(positions):,} items"
+        require_memory(32 * n_cells, job, "choose a smaller shape")
         if not isinstance(items.data, Dissimilarities):
             return lattice, positions, items.among(positions)
         if len(positions) < n_items:
