@@ -157,6 +157,17 @@ def test_a_remote_group_that_is_too_rare_for_the_sample_gets_a_node(n_columns, i
     assert som.history_[-1] == pytest.approx(-som.score(rows))
 
 
+def test_the_last_callback_and_checkpoint_have_the_remote_group_too(tmp_path):
+    rows = np.random.default_rng(0).standard_normal((1_000_000, 8), np.float32)
+    rows[:30, -1] += 30
+    path, seen = tmp_path / "fit.npz", []
+    som = gs.SOM((10, 10)).fit(rows, callback=seen.append, checkpoint=path)
+    assert np.isin(som.labels_, som.labels_[:30]).sum() == 30
+    assert seen[-1].error == som.history_[-1]
+    again = gs.SOM((10, 10)).fit(rows, checkpoint=path)
+    np.testing.assert_array_equal(again.map_.prototypes, som.map_.prototypes)
+
+
 @pytest.mark.parametrize("tails", ["normal", "standard_cauchy", "lognormal"])
 @pytest.mark.parametrize("n_columns", [1, 2, 8])
 def test_the_tails_of_a_cloud_draw_no_node_away_to_the_maps_cost(tails, n_columns, monkeypatch):
