@@ -34,7 +34,7 @@ from graphsom.settings import (
 )
 from graphsom.space.prototypes import Prototypes
 from graphsom.space.transform import REACHES
-from graphsom.topologies.time import Transitions
+from graphsom.topologies.time import count_steps
 from graphsom.typing import LabelsLike, SequencesLike
 
 # Additive smoothing: the count of a step between symbols that was never seen, and that of a node
@@ -220,7 +220,7 @@ def _transitions(
     n_states = len(state_classes)
     job = f"the steps between {n_states:,} states"
     require_memory(40 * n_states**2, job, "check that the labels name classes")
-    counts = np.eye(n_states) + Transitions.of(states, starts, n_states).counts
+    counts = np.eye(n_states) + count_steps(states, starts, n_states)
     ends, beginnings = np.ix_(np.unique(states[runs[1:] - 1]), np.unique(states[runs[:-1]]))
     counts[ends, beginnings] += _UNSEEN_STEP * (state_classes[ends] != state_classes[beginnings])
     return counts / counts.sum(axis=1, keepdims=True)

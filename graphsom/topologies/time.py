@@ -1,9 +1,5 @@
 """Edges that follow the order of the samples (Somervuo, 1999)."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -17,37 +13,22 @@ def build(context: Context, min_count: int = 1) -> Edges:
 
     No step is counted from one sequence to the next. Data without sequences is one sequence.
     """
-    transitions = context.winners(in_time=True).map(_transitions).reduce(add)
-    return Edges.counted(transitions.counts, min_count)
+    counts, ends = context.winners(in_time=True).map(_steps_and_ends).reduce(add)
+    lasts, firsts = np.array(ends[1:-1], int).reshape(-1, 2).T
+    return Edges.counted(counts + count_pairs(lasts, firsts, context.n_nodes), min_count)
 
 
-@dataclass(frozen=True)
-class Transitions:
-    """The steps from BMU to BMU in a run of rows. Successive runs are joined with ``+``.
-
-    ``ends`` holds the first and the last BMU if the run is a piece of a longer sequence.
-    """
-
-    counts: csr_array
-    ends: np.ndarray | None = None
-
-    @classmethod
-    def of(cls, nodes: np.ndarray, starts: np.ndarray | None, n_nodes: int) -> Transitions:
-        """Count the steps between the BMUs of one block."""
-        if starts is None:
-            return cls(count_pairs(nodes[:-1], nodes[1:], n_nodes), nodes[[0, -1]])
-        steps = np.delete(np.arange(1, len(nodes)), starts[1:-1] - 1)
-        return cls(count_pairs(nodes[steps - 1], nodes[steps], n_nodes))
-
-    def __add__(self, later: Transitions) -> Transitions:
-        counts = self.counts + later.counts
-        if self.ends is None or later.ends is None:
-            return Transitions(counts)
-        across = count_pairs(self.ends[1:], later.ends[:1], counts.shape[0])
-        return Transitions(counts + across, np.array([self.ends[0], later.ends[1]]))
+def count_steps(nodes: np.ndarray, starts: np.ndarray | None, n_nodes: int) -> csr_array:
+    """How often each node follows each within a sequence. Without ``starts``, there is only one."""
+    targets = nodes[1:].copy()
+    if starts is not None:
+        targets[starts[1:-1] - 1] = NO_NODE
+    return count_pairs(nodes[:-1], targets, n_nodes)
 
 
-def _transitions(winners: Winners) -> Transitions:
+def _steps_and_ends(winners: Winners) -> tuple[csr_array, list[int]]:
+    """A partition's steps, and its first and last BMU if it is a piece of a longer sequence."""
     nodes, gaps = winners.nearest, winners.block.gaps
     nodes = nodes if gaps is None else np.insert(nodes, gaps, NO_NODE)
-    return Transitions.of(nodes, winners.starts, winners.n_nodes)
+    ends = [nodes[0], nodes[-1]] if winners.starts is None else []
+    return count_steps(nodes, winners.starts, winners.n_nodes), ends

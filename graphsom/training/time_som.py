@@ -16,7 +16,7 @@ from graphsom.metrics.vectors import Ranking, paired_distances
 from graphsom.settings import NONE, whole_number
 from graphsom.space.vectors import VectorPrototypes
 from graphsom.topologies import Topology
-from graphsom.topologies.time import Transitions
+from graphsom.topologies.time import count_steps
 from graphsom.training.rules import NodeSums, Rule, Start, node_means
 from graphsom.training.som import SOM
 
@@ -82,12 +82,12 @@ class TimeSOM(SOM):
 class TimeRule(Rule):
     """The batch rule with a node's successors in time as its neighbours."""
 
-    def tally(self, block: Block, ranking: Ranking, codebook: VectorPrototypes) -> Transitions:
-        return Transitions.of(ranking.nodes[:, 0], block.starts, len(codebook))
+    def tally(self, block: Block, ranking: Ranking, codebook: VectorPrototypes) -> csr_array:
+        return count_steps(ranking.nodes[:, 0], block.starts, len(codebook))
 
     def apply(self, codebook: VectorPrototypes, found: NodeSums, data: Dataset) -> np.ndarray:
-        assert isinstance(found.tally, Transitions)
-        return node_means(smooth_in_time(found.tally.counts, found.totals), codebook.vectors, found)
+        assert isinstance(found.tally, csr_array)
+        return node_means(smooth_in_time(found.tally, found.totals), codebook.vectors, found)
 
 
 class CautiousTimeRule(TimeRule):
