@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.sparse import csr_array
 
-from graphsom.map.adjacency import bridged_adjacency
 from graphsom.map.map import Map
 from graphsom.space.graphs import graph_of
 
@@ -54,7 +53,7 @@ def typical_length(som: Map) -> float:
 
 def undirected_lengths(som: Map) -> csr_array:
     """Symmetric edge lengths, with lattice edges that join any pieces. Zeros are stored too."""
-    joined = bridged_adjacency(som)
+    joined = som.edges.bridged_adjacency(som.lattice)
     pairs = joined.tocoo()
     lengths = som.codebook.between(pairs.row, pairs.col)
     return csr_array((lengths, joined.indices, joined.indptr), shape=joined.shape)

@@ -22,7 +22,6 @@ from graphsom.data.sequences import Sequences
 from graphsom.engine import Partitions, add
 from graphsom.errors import InputError
 from graphsom.io.reading import read
-from graphsom.map.adjacency import adjacency
 from graphsom.map.map import Map
 from graphsom.metrics.graphs import pair_distances
 from graphsom.settings import POSITIVE, RandomState, check
@@ -248,7 +247,7 @@ def _bmus_in_block(
 
 
 def _topographic_error(som: Map, pair_counts: csr_array) -> float:
-    return float((pair_counts - pair_counts * adjacency(som)).sum() / pair_counts.sum())
+    return float((pair_counts - pair_counts * som.edges.adjacency()).sum() / pair_counts.sum())
 
 
 def _mean_path_length(som: Map, pair_counts: csr_array) -> float:

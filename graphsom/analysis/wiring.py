@@ -16,7 +16,6 @@ from graphsom.data.sequences import Sequences
 from graphsom.errors import InputError
 from graphsom.io.reading import read
 from graphsom.map.map import Map
-from graphsom.map.tables import link_columns
 from graphsom.settings import POSITIVE, check, number
 from graphsom.space.lattice import RADIUS_SLACK
 from graphsom.topologies import Edges
@@ -35,7 +34,7 @@ def edges(model: Model) -> pd.DataFrame:
         between its prototypes, and ``lattice_distance`` that between its nodes, in lattice steps.
     """
     som = as_map(model)
-    table = pd.DataFrame(link_columns(som.edges)).rename_axis("edge")
+    table = pd.DataFrame(som.edges.columns()).rename_axis("edge")
     return table.assign(lattice_distance=som.lattice.between(som.edges.sources, som.edges.targets))
 
 

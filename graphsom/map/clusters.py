@@ -10,7 +10,6 @@ import numpy as np
 from graphsom.data.dataset import Dataset
 from graphsom.engine import require_memory
 from graphsom.errors import InputError
-from graphsom.map.adjacency import bridged_adjacency
 from graphsom.map.graph_linkage import graph_hierarchy
 from graphsom.map.linkage import (
     Merge,
@@ -82,7 +81,8 @@ def _clusters_by_distance(
     distances = cache(partial(_distances_among, means, occupied))  # Ward's merges need no table.
 
     if linkage == "ward":
-        merges = ward_merges(som.codebook.centres(), sizes, bridged_adjacency(som))
+        joined = som.edges.bridged_adjacency(som.lattice)
+        merges = ward_merges(som.codebook.centres(), sizes, joined)
         cut, fewest = partial(_cut_in_order, merges, len(som)), len(som) - len(merges)
     else:
         merges = merges_by_distance(distances(), sizes[occupied], linkage == "complete")

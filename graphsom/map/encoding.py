@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from graphsom.data.dataset import Block
+from graphsom.data.dataset import Block, starts_of
 from graphsom.engine import Partitions
 from graphsom.metrics import vectors as metrics
 from graphsom.space.vectors import VectorPrototypes
@@ -43,7 +43,7 @@ class Encoder:
         cls, codebook: VectorPrototypes, edges: Links, edge_costs: np.ndarray | None = None
     ) -> Encoder:
         """The encoder over these edges, with an optional cost for taking each."""
-        indptr, order = edges.by_target()
+        indptr, order = starts_of(np.bincount(edges.targets)), edges.targets.argsort(kind="stable")
         costs = None if edge_costs is None else edge_costs[order]
         return cls(codebook, metrics.Trellis(indptr, edges.sources[order], costs))
 

@@ -196,14 +196,9 @@ class Map:
         Use ``weight`` for communities and ``length`` for shortest paths. Changes to this
         graph do not reach the map; `rewire` does that.
         """
-        return self._new_graph()
-
-    def _new_graph(self) -> igraph.Graph:
-        edges = self.edges
-        graph = edges.to_igraph()
-        graph.es["weight"] = edges.weights.tolist()
-        graph.es["count"] = edges.counts.tolist()
-        graph.es["length"] = edges.lengths.tolist()
+        graph, columns = self.edges.to_igraph(), self.edges.columns()
+        for name in ("weight", "count", "length"):
+            graph.es[name] = columns[name].tolist()
         return graph
 
     def rewire(
@@ -469,7 +464,8 @@ class Map:
             (node, {"position": position, "prototype": prototypes[node]})
             for node, position in enumerate(self.positions.tolist())
         )
-        graph.add_edges_from((*edge.tuple, edge.attributes()) for edge in self._new_graph().es)
+        # A copy of the map builds its graph anew, without any changes that the user has made.
+        graph.add_edges_from((*edge.tuple, edge.attributes()) for edge in replace(self).graph.es)
         if self.clusters is not None:
             networkx.set_node_attributes(graph, dict(enumerate(self.clusters.tolist())), "cluster")
         return graph

@@ -18,24 +18,11 @@ from graphsom.space.mixtures import MixturePrototypes
 from graphsom.space.prototypes import Prototypes
 from graphsom.space.tables import Tables, array_of, list_column
 from graphsom.space.vectors import VectorPrototypes
-from graphsom.topologies.wiring import Links
+from graphsom.topologies.wiring import LINK_COLUMNS, Links
 
 KINDS: dict[str, type[Prototypes]] = {
     each.kind: each for each in (VectorPrototypes, MedianPrototypes, MixturePrototypes)
 }
-# The stored name of each of the fields of `Links`.
-_LINK_COLUMNS = {
-    "source": "sources",
-    "target": "targets",
-    "count": "counts",
-    "weight": "weights",
-    "length": "lengths",
-}
-
-
-def link_columns(edges: Links) -> dict[str, np.ndarray]:
-    """The edges as the columns of a table."""
-    return {name: getattr(edges, field) for name, field in _LINK_COLUMNS.items()}
 
 
 def to_tables(som: Map) -> Tables:
@@ -49,7 +36,7 @@ def to_tables(som: Map) -> Tables:
     nodes = codebook.tables["nodes"]
     nodes = nodes.add_column(0, "position", list_column(som.positions))
     nodes = nodes.add_column(0, "id", pa.array(np.arange(len(som))))
-    links = pa.table(link_columns(som.edges))
+    links = pa.table(som.edges.columns())
     header: dict[str, Any] = {
         "topology": som.topology,
         "lattice": lattice.header,
@@ -103,12 +90,11 @@ def _hierarchy(tables: dict[str, pa.Table], n_nodes: int) -> Hierarchy | None:
 
 
 def _links(table: pa.Table, n_nodes: int) -> Links:
-    columns = {field: table[name].to_numpy() for name, field in _LINK_COLUMNS.items()}
-    shape, nodes = (len(table),), range(n_nodes)
-    for end in ("sources", "targets"):
-        check_array(f"the edges' {end}", columns[end], shape, nodes)
-        columns[end] = columns[end].astype(np.int32)
-    edges = Links(**columns)
+    sources, targets, *values = (table[name].to_numpy() for name in LINK_COLUMNS)
+    shape = (len(table),)
+    check_array("the edges' sources", sources, shape, range(n_nodes))
+    check_array("the edges' targets", targets, shape, range(n_nodes))
+    edges = Links(sources.astype(np.int32), targets.astype(np.int32), *values)
     check_array("the edges' counts", edges.counts, shape, range(2**63 - 1))
     check_array("the edges' weights", edges.weights, shape)
     # Prototypes can be so far apart that their distance overflows.

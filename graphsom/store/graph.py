@@ -15,7 +15,6 @@ from graphsom.analysis.measures import fit_measures
 from graphsom.data.dataset import Dataset
 from graphsom.data.labels import count_hits
 from graphsom.map.map import Map
-from graphsom.map.tables import link_columns
 from graphsom.monitoring.logs import LogEstimator
 from graphsom.monitoring.monitor import Monitor
 from graphsom.space.tables import list_column
@@ -94,7 +93,7 @@ def _nodes(som: Map, part: int, first: int) -> pa.Table:
 
 def _links(edges: Links, first: int) -> pa.Table:
     ends = {"source": first + edges.sources, "target": first + edges.targets}
-    return pa.table(link_columns(edges) | ends).select([*ends, "weight", "count", "length"])
+    return pa.table(edges.columns() | ends).select([*ends, "weight", "count", "length"])
 
 
 def _summary(model: Map | Estimator, maps: list[Map]) -> dict[str, Any]:

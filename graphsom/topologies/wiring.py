@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
 
-from graphsom.data.dataset import NO_NODE, Block, Dataset, starts_of
+from graphsom.data.dataset import NO_NODE, Block, Dataset
 from graphsom.engine import Partitions
 from graphsom.errors import InputError
 from graphsom.settings import FUNCTION, TEXT, Allowed, check, number
@@ -217,6 +218,10 @@ def _whole_up_to(numbers: np.ndarray, limit: int) -> bool:
     return bool(np.all((numbers >= 0) & (numbers <= limit) & (numbers == numbers.round())))
 
 
+LINK_COLUMNS = ("source", "target", "count", "weight", "length")
+"""The name in a table of each field of `Links`."""
+
+
 @dataclass(frozen=True, eq=False)
 class Links:
     """Directed edges, sorted by source and then target. Every node has a self-loop.
@@ -245,9 +250,31 @@ class Links:
         """Whether each edge leads to another node."""
         return self.sources != self.targets
 
+    def columns(self) -> dict[str, np.ndarray]:
+        """The edges as the columns of a table."""
+        return dict(zip(LINK_COLUMNS, vars(self).values(), strict=True))
+
     def matrix(self, values: np.ndarray) -> csr_array:
         """A value for each edge, as a sparse ``(nodes, nodes)`` matrix. Zeros are stored."""
         return csr_array((values, (self.sources, self.targets)))
+
+    def adjacency(self) -> csr_array:
+        """Whether an edge joins two nodes, in either direction."""
+        forward = self.matrix(np.ones(len(self), bool))
+        return forward + forward.T
+
+    def bridged_adjacency(self, lattice: Lattice) -> csr_array:
+        """The `adjacency`, with lattice edges added between its connected components.
+
+        Learned edges miss the nodes that have no hits, and those would be infinitely far away.
+        """
+        joined = self.adjacency()
+        n_pieces, pieces = connected_components(joined, directed=False)
+        if n_pieces == 1:
+            return joined
+        first, second = lattice.pairs_within(1)
+        bridges = csr_array((pieces[first] != pieces[second], (first, second)), joined.shape)
+        return joined + bridges + bridges.T
 
     def to_igraph(self) -> igraph.Graph:
         """A new directed graph with these edges, in this order, and no attributes."""
@@ -278,7 +305,3 @@ class Links:
             np.append(getattr(self, name), getattr(earlier, name)[seen]) for name in Edges._fields
         )
         return self.complete(Edges(*(column.astype(np.int64) for column in both)), codebook)
-
-    def by_target(self) -> tuple[np.ndarray, np.ndarray]:
-        """``(indptr, order)``: the edges into node b are ``order[indptr[b]:indptr[b + 1]]``."""
-        return starts_of(np.bincount(self.targets)), np.argsort(self.targets, kind="stable")
