@@ -74,7 +74,7 @@ def communities(
             return _leiden(strengths, resolution) if method == "leiden" else _infomap(strengths)
 
     if som.codebook.is_noisy and not graphs.is_learned(som) and len(som) > 2 * NEAREST:
-        nearest = NearestNodes.of(som.codebook)
+        nearest = NearestNodes(som.codebook)
         groups = nearest.merged(divide(nearest.strengths(som.edges)), _RIDGE * resolution)
     else:
         groups = divide(strengths := graphs.strengths(som))

@@ -1,9 +1,5 @@
 """Communities by shared nearest neighbours, for maps whose prototypes are noisy."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -15,20 +11,14 @@ from graphsom.topologies.wiring import Links
 NEAREST = 8
 
 
-@dataclass(frozen=True, eq=False)
 class NearestNodes:
     """A codebook, with the few ``nearest`` nodes of each node, itself among them."""
 
-    codebook: Prototypes
-    nearest: np.ndarray
-
-    @classmethod
-    def of(cls, codebook: Prototypes) -> NearestNodes:
-        """Rank the distances among the prototypes."""
+    def __init__(self, codebook: Prototypes) -> None:
         tables = map(codebook.pairwise, node_blocks(len(codebook), len(codebook)))
         # Copied, or each view would keep its whole table.
         ranked = [np.argsort(table, kind="stable")[:, :NEAREST].copy() for table in tables]
-        return cls(codebook, np.vstack(ranked))
+        self.codebook, self.nearest = codebook, np.vstack(ranked)
 
     def strengths(self, edges: Links) -> csr_array:
         """How strong each of a map's edges is, by the nearest nodes that its ends share."""

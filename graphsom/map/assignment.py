@@ -40,7 +40,7 @@ def assignment_tables(
         return described.map(_items, codebook, by_node)
     vectors = codebook.as_vectors()
     return described.map(
-        _frames, Encoder.of(vectors, edges), NoveltyScorer.of(vectors, edges), by_node
+        _frames, Encoder.of(vectors, edges), NoveltyScorer(vectors, edges), by_node
     )
 
 

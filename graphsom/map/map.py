@@ -354,9 +354,7 @@ class Map:
         array([0. , 1.5])
         """
         prepared = self._sequences(sequences)
-        scores = prepared.blocks.map(
-            score_block, NoveltyScorer.of(self.vector_codebook, self.edges)
-        )
+        scores = prepared.blocks.map(score_block, NoveltyScorer(self.vector_codebook, self.edges))
         return Novelty(scores if prepared.lazy else scores.computed())
 
     def stream(self, delay: int = 32) -> Stream:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from graphsom.data.dataset import Block
 from graphsom.engine import Partitions
@@ -35,7 +34,6 @@ class Scores:
         return sequence_means(self.frames, self.starts)
 
 
-@dataclass(frozen=True)
 class NoveltyScorer:
     """What a worker needs of a map in order to score novelty.
 
@@ -51,25 +49,17 @@ class NoveltyScorer:
         The median length of a move, in steps. A few long jumps do not raise it.
     """
 
-    encoder: Encoder
-    squared_step: float
-    penalties: csr_array
-    order_weight: float
-    usual_step: float
-
-    @classmethod
-    def of(cls, codebook: VectorPrototypes, edges: Links) -> NoveltyScorer:
-        """The scorer for a map with these prototypes and edges."""
+    def __init__(self, codebook: VectorPrototypes, edges: Links) -> None:
         moves = np.maximum(edges.counts, 1) * edges.is_move
-        squared_step = float(moves @ edges.lengths**2 / max(moves.sum(), 1))
+        unit = float(moves @ edges.lengths**2 / max(moves.sum(), 1))
         # Without a move, the spread of the prototypes is the only unit that the map has.
-        squared_step = squared_step or float(np.mean(codebook.pairwise(np.arange(1)) ** 2)) or 1.0
+        self.squared_step = unit or float(np.mean(codebook.pairwise(np.arange(1)) ** 2)) or 1.0
         penalties = _PENALTY * _log_rarity(edges, moves, len(codebook))
-        encoder = Encoder.of(codebook, edges, penalties * squared_step)
-        table = edges.matrix(penalties)
-        order_weight = float(np.interp(_predictability(edges), _PREDICTABILITY_RANGE, (0, 1)))
+        self.encoder = Encoder.of(codebook, edges, penalties * self.squared_step)
+        self.penalties = edges.matrix(penalties)
+        self.order_weight = float(np.interp(_predictability(edges), _PREDICTABILITY_RANGE, (0, 1)))
         usual = np.quantile(edges.lengths, 0.5, weights=moves + 1e-9, method="inverted_cdf")
-        return cls(encoder, squared_step, table, order_weight, float(usual / squared_step**0.5))
+        self.usual_step = float(usual / self.squared_step**0.5)
 
 
 def _predictability(edges: Links) -> float:
