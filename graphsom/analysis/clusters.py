@@ -125,7 +125,7 @@ def cluster_shares(
     if keys := _column_names(samples, prepared):
         columns = prepared.row_info().map(_columns, keys, prepared.roles.get("label"))
     else:
-        keys, columns = ["sample"], block_labels(prepared, samples).map(_as_list)
+        keys, columns = ["sample"], block_labels(prepared, samples).zip()
     parts = prepared.blocks.zip(columns).map(_counts, som.codebook, members).gather()
     counts = pd.concat(parts).groupby(level=[*range(1 + len(keys))]).sum().unstack(0, fill_value=0)
     counts = counts.reindex(columns=range(len(names)), fill_value=0).set_axis(names, axis=1)
@@ -149,26 +149,22 @@ def _column_names(samples: str | Sequence[str] | LabelsLike, data: Dataset) -> l
     return [*samples] if is_names else []
 
 
-def _columns(info: RowInfo, names: list[str], label_name: str | None) -> list[pa.Array]:
+def _columns(info: RowInfo, names: list[str], label_name: str | None) -> tuple[pa.Array, ...]:
     """The columns of these names, whether they were read as ids, as labels or as metadata."""
     table = pa.table({}) if info.metadata is None else info.metadata
     roles = {info.id_name: info.ids, label_name or "label": info.labels}
     columns = {key: own for key, own in roles.items() if key and own is not None}
     columns |= {key: table[key].combine_chunks() for key in table.column_names}
-    return [[*columns.values()][at] for at in require_columns(names, [*columns], "the metadata")]
-
-
-def _as_list(labels: pa.Array) -> list[pa.Array]:
-    return [labels]
+    arrays = [*columns.values()]
+    return tuple(arrays[at] for at in require_columns(names, [*columns], "the metadata"))
 
 
 def _counts(
-    part: tuple[Block, list[pa.Array]], codebook: Prototypes, members: np.ndarray
+    part: tuple[Block, Sequence[pa.Array]], codebook: Prototypes, members: np.ndarray
 ) -> pd.Series:
     """How many of a block's rows have each group and each combination of the keys."""
     block, keys = part
     nodes = codebook.nearest(block)[0]
     columns = [pa.array(members[nodes], mask=nodes == NO_NODE), *keys]
-    return (
-        pa.table(columns, [*map(str, range(len(columns)))]).drop_null().to_pandas().value_counts()
-    )
+    table = pa.table(columns, names=[*map(str, range(len(columns)))])
+    return table.drop_null().to_pandas().value_counts()

@@ -16,8 +16,6 @@ from graphsom.map.map import Map
 from graphsom.settings import POSITIVE, RandomState, check, one_of, seed_from
 from graphsom.space.graphs import seeded_igraph
 
-METHODS = ("leiden", "infomap")
-
 # A border is a ridge if its edges have less than this share of the strength on either side.
 _RIDGE = 0.4
 
@@ -63,7 +61,7 @@ def communities(
     structure", PNAS, 2008.
     """
     som = as_map(model)
-    check("method", method, one_of(*METHODS))
+    check("method", method, one_of("leiden", "infomap"))
     check("resolution", resolution, POSITIVE)
     if method == "infomap" and resolution != 1:
         raise InputError(f"resolution is for 'leiden'; {method!r} got {resolution!r}")
@@ -71,7 +69,12 @@ def communities(
 
     def divide(strengths: csr_array) -> np.ndarray:
         with seeded_igraph(seed):
-            return _leiden(strengths, resolution) if method == "leiden" else _infomap(strengths)
+            if method == "infomap":
+                graph, weights = graphs.as_graph(strengths, directed=True)
+                return np.array(graph.community_infomap(weights).membership)
+            # Self-loops count stays, which say nothing of which nodes belong together.
+            graph, weights = graphs.as_graph(triu(strengths + strengths.T, k=1), directed=False)
+            return np.array(graph.community_leiden("modularity", weights, resolution).membership)
 
     if som.codebook.is_noisy and not graphs.is_learned(som) and len(som) > 2 * NEAREST:
         nearest = NearestNodes(som.codebook)
@@ -84,18 +87,6 @@ def communities(
         else:
             groups = _merge_up_to_ridges(strengths, groups, _RIDGE * resolution)
     return pd.DataFrame({"community": numbered_by_size(groups)}, node_index(len(som)))
-
-
-def _leiden(strengths: csr_array, resolution: float) -> np.ndarray:
-    # Self-loops are left out. They count stays, which say nothing of which nodes belong together.
-    graph, weights = graphs.as_graph(triu(strengths + strengths.T, k=1), directed=False)
-    found = graph.community_leiden("modularity", weights, resolution)
-    return np.array(found.membership)
-
-
-def _infomap(strengths: csr_array) -> np.ndarray:
-    graph, weights = graphs.as_graph(strengths, directed=True)
-    return np.array(graph.community_infomap(weights).membership)
 
 
 def _with_unseen_joined(som: Map, groups: np.ndarray, seen: np.ndarray) -> np.ndarray:

@@ -154,12 +154,8 @@ def likeliest_path(
     costs = np.log(1 / edges.weights).tolist()
     taken = np.array(graph.get_shortest_path(source, target, costs, output="epath"), int)
     weights = np.append(1.0, edges.weights[taken])
-    columns = {
-        "node": np.append(source, edges.targets[taken]),
-        "weight": weights,
-        "probability": np.cumprod(weights),
-    }
-    return pd.DataFrame(columns).rename_axis("step")
+    path = pd.DataFrame({"node": np.append(source, edges.targets[taken]), "weight": weights})
+    return path.assign(probability=weights.cumprod()).rename_axis("step")
 
 
 def _in_time(model: Model, data: SequencesLike | None) -> Map:

@@ -38,14 +38,9 @@ def hubs(model: Model) -> pd.DataFrame:
     """
     som = as_map(model)
     graph = som.edges.to_igraph()
-    table = pd.DataFrame(
-        {
-            "predecessors": graph.indegree(loops=False),
-            "successors": graph.outdegree(loops=False),
-            "centrality": centrality(som),
-        },
-        node_index(len(som)),
-    )
+    table = centrality(som).to_frame()
+    table.insert(0, "predecessors", graph.indegree(loops=False))
+    table.insert(1, "successors", graph.outdegree(loops=False))
     return table.iloc[np.lexsort((-table.centrality, -(table.predecessors + table.successors)))]
 
 

@@ -134,9 +134,8 @@ def drift(model: Model, before: DataLike, after: DataLike) -> Drift:
     ranks = np.min([_ranks(each) for each in statistics], axis=0)
     # No permutation can show a change in only a few stretches, however large it is.
     excursion = 2 * stdtr(_STRETCHES - 1, -_excursions(powers).max(initial=0))
-    p_value = float(
-        min(np.mean(ranks <= ranks[0]), excursion * _STRETCHES * max(powers.shape[2], 1))
-    )
+    n_tests = _STRETCHES * max(powers.shape[2], 1)
+    p_value = float(min(np.mean(ranks <= ranks[0]), excursion * n_tests))
     edges = pd.MultiIndex.from_arrays(np.divmod(pairs, len(som)), names=["source", "target"])
     return Drift(
         *_distances(nodes),
@@ -176,10 +175,8 @@ def _centre(codebook: Prototypes) -> np.ndarray:
 @cache
 def _permutations() -> np.ndarray:
     """Each way to put half the stretches on one side (1) and half on the other, the true first."""
-    sides = [
-        np.isin(range(2 * _STRETCHES), (0, *others))
-        for others in combinations(range(1, 2 * _STRETCHES), _STRETCHES - 1)
-    ]
+    stretches = range(2 * _STRETCHES)
+    sides = [np.isin(stretches, half) for half in combinations(stretches, _STRETCHES) if 0 in half]
     return np.where(sides, 1.0, -1.0)
 
 
@@ -254,11 +251,8 @@ def _changes(counts: np.ndarray, index: pd.Index) -> pd.DataFrame:
 
 
 def _column_changes(som: Map, powers: np.ndarray) -> pd.DataFrame:
-    table = pd.DataFrame(
-        index=pd.Index(som.codebook.column_names, name="column"),
-        columns=["before", "after", "shift", "spread_ratio"],
-        dtype=float,
-    )
+    names = pd.Index(som.codebook.column_names, name="column")
+    table = pd.DataFrame(np.nan, names, ["before", "after", "shift", "spread_ratio"])
     if not powers.size:
         return table
     totals = np.array([*map(_by_period, powers)])

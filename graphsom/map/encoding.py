@@ -26,10 +26,6 @@ class Paths:
         """The mean cost of each sequence."""
         return sequence_means(self.costs, self.starts)
 
-    def split(self) -> list[np.ndarray]:
-        """The nodes of each sequence."""
-        return np.split(self.nodes, self.starts[1:-1])
-
 
 @dataclass(frozen=True)
 class Encoder:
@@ -79,7 +75,8 @@ class Encoding:
     @cached_property
     def paths(self) -> list[np.ndarray]:
         """An array for each sequence, with the node of each frame, even of one without values."""
-        return [path for block in self.blocks.gather() for path in block.split()]
+        blocks = self.blocks.gather()
+        return [path for block in blocks for path in np.split(block.nodes, block.starts[1:-1])]
 
     @cached_property
     def errors(self) -> np.ndarray:
