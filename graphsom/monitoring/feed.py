@@ -120,9 +120,8 @@ class Feed:
         is_new = times > self.last
         for row in np.flatnonzero(times == self.last) if len(self.rows) else ():
             held = self.rows[self.times == self.last, :-2]
-            is_new[row] = not any(
-                np.array_equal(each, values[row, : len(each)], True) for each in held
-            )
+            given = values[row, : held.shape[1]]
+            is_new[row] = not any(np.array_equal(each, given, equal_nan=True) for each in held)
         return is_new
 
     def start_of(self, frame: int) -> Event:

@@ -17,7 +17,7 @@ from graphsom.monitoring.lessons import check_lessons, joined, lesson
 from graphsom.monitoring.live_states import Decoding, StateTracker
 from graphsom.monitoring.logs import Tail
 from graphsom.monitoring.scoring import Lessons, Scorer, delay_of, max_gap
-from graphsom.monitoring.tracking import STANDING, Alarm, Tracker
+from graphsom.monitoring.tracking import STANDING, Alarm, Tracker, described
 from graphsom.settings import require
 
 MAX_NEW = 64
@@ -177,7 +177,7 @@ class Machine:
     def _tell(self, alarm: Alarm, later: list[Alarm]) -> Iterator[Event]:
         """Bring ``told`` up to date, with an event if the alarm is new or has changed notably."""
         before, runs = dict(alarm.told), [each.run for each in (alarm, *later)]
-        alarm.told |= self.feed.start_of(alarm.run.first) | self._described(runs)
+        alarm.told |= self.feed.start_of(alarm.run.first) | described(runs, self.shared.names)
         alarm.told |= self.feed.stop_of(runs[-1].last) | {"parts": len(runs)}
         if "id" not in before:
             self.shared.n_ids += 1
@@ -185,15 +185,6 @@ class Machine:
             yield alarm.told | {"event": "open"}
         elif _gist(alarm.told) != _gist(before) or len(runs) > before["parts"]:
             yield alarm.told | {"event": "update"}
-
-    def _described(self, runs: list[Run]) -> Event:
-        verdicts = [run.verdict() for run in runs]
-        blamed = dict.fromkeys(self.shared.names[at] for _, own in verdicts for at in own)
-        return {
-            "score": max(run.peak for run in runs),
-            "kind": verdicts[0][0],
-            "columns": [*blamed],
-        }
 
     def _excerpt(self, tail: Tail, run: Run) -> list[np.ndarray]:
         """The frames and the marks from which an alarm is learned, if it is accepted later."""
@@ -229,7 +220,7 @@ class Machine:
         if has_moved and self.learn(values, marks, False, 0 if lasted else n_latest):
             lowered = replace(scorer, threshold=scorer.threshold * max(score, _MOVED) / 2)
             runs = (r for part in latest for r in runs_of_chunk(part, lowered, self.shared.n_names))
-            change = self._described([lasted[0].run if lasted else reduce(add, runs)])
+            change = described([lasted[0].run if lasted else reduce(add, runs)], self.shared.names)
             change |= self.feed.start_of(since) | self.feed.stop_of(until - 1) | {"score": score}
             yield change | {"event": "adapted", "id": lasted[0].told.get("id") if lasted else None}
 

@@ -94,6 +94,7 @@ class Monitor(Estimator):
         roles = dict(detector.schema.roles)
         self._max_gap = roles.pop("max_gap", None)
         self._schema = replace(detector.schema, roles=roles)
+        self._event_columns = ["event", "id", *ALARM_COLUMNS, *["state"] * bool(finder)]
         self._no_events = self._named(self._history.table([], self._event_columns))
 
     def push(
@@ -236,10 +237,6 @@ class Monitor(Estimator):
         """What the frames are read as."""
         return self._schema
 
-    @property
-    def _event_columns(self) -> list[str]:
-        return ["event", "id", *ALARM_COLUMNS, *["state"] * bool(self.finder)]
-
     def _frames_to_adapt(self, adapt: object) -> int:
         if _is_count(adapt):
             return int(str(adapt or 0))
@@ -292,10 +289,9 @@ class Monitor(Estimator):
 
     def _step(self, key: str, is_end: bool) -> list[Event]:
         """A machine's next events. Those that end something go into the history."""
-        events: list[Event] = [
-            event | {"sequence": key} for event in self._machines[key].step(is_end)
-        ]
+        events = [*self._machines[key].step(is_end)]
         for event in events:
+            event["sequence"] = key
             self._history.add(event)
             if event["event"] == "close":
                 self._excerpts[int(event["id"])] = event.pop("excerpt")

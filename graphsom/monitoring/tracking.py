@@ -27,6 +27,7 @@ STANDING = 128
 """After so many frames, an alarm stands."""
 # Each alarm within a standing one costs another pass over the frames.
 _MAX_DEPTH = 3
+_DESCRIPTION = pa.schema({"score": "float64", "kind": "string", "columns": pa.list_(pa.string())})
 
 _without = lru_cache(64)(Scorer.without)
 
@@ -67,13 +68,11 @@ class Tracker:
     @classmethod
     def restored(cls, plain: dict[str, Any]) -> Tracker:
         """The inverse of `dataclasses.asdict`."""
-        alarms = [
-            Alarm(
-                Run(**a["run"]), a["is_echo"], a["within"] and cls.restored(a["within"]), a["told"]
-            )
-            for a in plain["alarms"]
-        ]
-        return replace(cls(**plain), alarms=alarms)
+        tracker = replace(cls(**plain), alarms=[])
+        for alarm in plain["alarms"]:
+            within = alarm["within"] and cls.restored(alarm["within"])
+            tracker.alarms.append(Alarm(**alarm | {"run": Run(**alarm["run"]), "within": within}))
+        return tracker
 
     def add(self, runs: Iterable[Run]) -> None:
         """Join runs with each other and with the alarms, wherever only a short pause parts them."""
@@ -125,6 +124,13 @@ class Tracker:
         return reduce(add, inner, [self])
 
 
+def described(runs: Sequence[Run], names: Sequence[str]) -> Event:
+    """The score, kind and columns of the alarm that some runs make together."""
+    verdicts, peak = [run.verdict() for run in runs], max(run.peak for run in runs)
+    blamed = dict.fromkeys(names[at] for _, columns in verdicts for at in columns)
+    return {"score": peak, "kind": verdicts[0][0], "columns": [*blamed]}
+
+
 def alarms_of_block(
     part: tuple[Block, RowInfo], scorer: Scorer, names: tuple[str, ...]
 ) -> pa.Table:
@@ -139,11 +145,7 @@ def alarms_of_block(
         tail = Tail(frames.values[start:stop])
         alarms = tracker.advance(scorer, tail, len(names), tracker.scored, is_end=True)
         found += [alarm.run.moved(start) for alarm in alarms]
-    verdicts = [run.verdict() for run in found]
-    about = {
-        "score": pa.array([run.peak for run in found], pa.float64()),
-        "kind": pa.array([kind for kind, _ in verdicts], pa.string()),
-        "columns": pa.array([[names[at] for at in c] for _, c in verdicts], pa.list_(pa.string())),
-    }
+    table = pa.Table.from_pylist([described([run], names) for run in found], _DESCRIPTION)
+    about = {name: table[name] for name in table.column_names}
     firsts, lasts = np.array([(run.first, run.last) for run in found], int).reshape(-1, 2).T
     return interval_table(*part, *rows_around(positions, firsts, lasts), **about)
