@@ -1,7 +1,5 @@
 """The arguments that the analyses share: a map or an estimator, and groups of its nodes."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np

@@ -3,8 +3,6 @@
 Where a row is equally near to several nodes, each measure is its mean over the tied choices.
 """
 
-from __future__ import annotations
-
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Statistics of the nodes: the hit histogram, the U-matrix, and a column that dominates."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 

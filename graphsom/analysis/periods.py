@@ -1,7 +1,5 @@
 """Drift between two periods, with a block permutation test of whether it could be chance."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cache
 from itertools import combinations

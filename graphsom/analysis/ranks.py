@@ -1,7 +1,5 @@
 """Trustworthiness and continuity: how well the lattice preserves the data's neighbourhoods."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from graphsom.analysis.inputs import Model, as_map

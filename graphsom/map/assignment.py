@@ -1,7 +1,5 @@
 """Where each row of some data lies on a map, as tables."""
 
-from __future__ import annotations
-
 from operator import methodcaller
 from typing import Any
 

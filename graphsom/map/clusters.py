@@ -1,7 +1,5 @@
 """Hierarchical clustering of a map's nodes, into a given or an estimated number of clusters."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import cache, partial
 

@@ -7,8 +7,6 @@ That is average linkage on a graph, as in Bonald et al., "Hierarchical graph clu
 pair sampling" (2018). docs/methods/tables.md has all the formulas.
 """
 
-from __future__ import annotations
-
 import heapq
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Novelty scores: how much it costs a sequence to follow the edges that a map has learned."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

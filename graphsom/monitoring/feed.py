@@ -1,7 +1,5 @@
 """The latest rows of a sequence that is still growing."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeAlias

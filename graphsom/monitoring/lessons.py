@@ -5,8 +5,6 @@ windows that a view does not explain are clustered, and each cluster becomes one
 is then judged by the better of its BMU and its nearest added node, so no error ever rises.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from graphsom.data.dataset import Block

@@ -1,7 +1,5 @@
 """The states of a sequence that is still growing, as `StateFinder.segments` would give them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
