@@ -115,7 +115,7 @@ class StateFinder(logs.LogEstimator):
         values, starts = sample.values, np.asarray(sample.starts)
         with one_blas_thread():
             scaling = RobustScaling.fit(values, starts)
-            frames = Frames(values, starts, scaling)
+            frames = Frames(dithered := _dithered(values, scaling), starts, scaling)
             kept = ~frames.in_outage
             is_signal = is_autocorrelated(frames.values[kept])
             windows = [each for each in _WINDOWS if logs.has_room_for(each, starts)]
@@ -124,7 +124,7 @@ class StateFinder(logs.LogEstimator):
             views, trajectories = zip(*filter(None, fitted), strict=True)
             if not kept.all():  # An outage says nothing, and would blur the stay that it lies in.
                 values, starts = values[kept], np.unique(starts_of(kept)[starts])
-                frames = Frames(values, starts, scaling)
+                frames = Frames(dithered[kept], starts, scaling)
             # However the parts of white noise differ, it is by chance.
             n_states = self.n_states or (None if is_signal.any() else 1)
             search = Search(frames, np.flatnonzero(kept), [each.at(kept) for each in trajectories])
@@ -249,6 +249,16 @@ class StateFinder(logs.LogEstimator):
 
     def _decoding(self) -> tuple[RobustScaling, list[View], Decoder]:
         return self._scaling, self._views, Decoder(self.costs_, self.penalty_)
+
+
+def _dithered(values: np.ndarray, scaling: RobustScaling) -> np.ndarray:
+    """The values with their rounding undone by noise, so that no reading is a state by itself.
+
+    That is for the coarse sensors that move slowly, by steps smaller than their spread.
+    """
+    if not (resolution := scaling.flicker * scaling.spread * (scaling.step < 1)).any():
+        return values
+    return values + resolution * np.random.default_rng(0).uniform(-0.5, 0.5, values.shape)
 
 
 def _fit_view(

@@ -15,9 +15,9 @@ from graphsom.errors import InputError
 from graphsom.monitoring.change_points import Blocks
 from graphsom.monitoring.decoding import Decoder, Trajectory, inverse_frequencies
 from graphsom.monitoring.levels import levels
-from graphsom.monitoring.sines import is_steady_sine
 from graphsom.monitoring.slow_modes import SlowModes
 from graphsom.monitoring.trends import differ_by_trend
+from graphsom.monitoring.waves import is_steady_wave
 from graphsom.space.windows import Frames
 
 _MIN_BLOCKS = 50
@@ -91,7 +91,7 @@ class Search:
         long, shorter, level = self._long_stays(), [*self._short_stays()], self._levels()
         shorter.sort(key=lambda each: (-each.n_groups, -each.separation))
         _, chosen, best = max(self._rated(long, shorter, level), key=lambda each: each[0])
-        if best.states.any() and is_steady_sine(self.frames, self.positions, best.states):
+        if best.states.any() and is_steady_wave(self.frames, self.positions, best.states):
             best = self._decoded(one_state, self.trajectories)
         if n_states is None or n_states == best.decoder.n_states:
             return best
@@ -123,7 +123,7 @@ class Search:
             # Patterns are blind to levels. If only levels differ, a trend may be the cause.
             if blocks.excess(np.where(is_pattern, difference, np.nan), size) > 0:
                 break
-            if not differ_by_trend(self.frames, groups[blocks.of_frame], pair):
+            if not differ_by_trend(self.frames, blocks.of_frame, groups, pair):
                 break
             separations.pop()
         choices = [np.zeros(blocks.count, int), *(each.groups for each in groupings)]

@@ -4,12 +4,18 @@ The detector lets a column with a trend drift further. The finder does not take 
 change of state.
 """
 
-from __future__ import annotations
-
 import numpy as np
+import pandas as pd
+from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
-from graphsom.data.sequences import stay_starts
 from graphsom.space.windows import Frames, Window
+
+# A change point may be so many blocks from where it was found, or a real change take so long.
+_BLOCKS_OFF = 2
+# The log-likelihood that a jump must gain. Red noise gains less at the best place for one.
+_GAIN_PER_JUMP = 8
+# A level moves slowly if its means over long parts vary so many times as much as white noise's.
+_SLOW = 2
 
 
 def von_neumann_ratio(series: np.ndarray) -> np.ndarray:
@@ -76,41 +82,29 @@ def line_projection(window: Window, n_columns: int) -> np.ndarray:
     return np.pad((slope[:-1] - slope[-1])[:, :-1], (0, n_roughness))
 
 
-def differ_by_trend(frames: Frames, states: np.ndarray, pair: tuple[int, int]) -> bool:
-    """Whether a column is slow, and none jumps between two states by more than it wanders."""
-    means, errors, memories = [], [], []
-    for values in (frames.values[states == state] for state in pair):
-        parts = np.array([part.mean(axis=0) for part in np.array_split(values, 8)])
-        means.append(values.mean(axis=0))
-        # From one part to the next, so that a trend within a state does not count.
-        errors.append(np.square(np.diff(parts, axis=0)).mean(axis=0) / 2 / len(parts))
-        memories.append(len(values) * errors[-1] / (values.var(axis=0) + 1e-12))
-    apart, error = means[1] - means[0], np.sqrt(np.sum(errors, axis=0) + 1e-14)
-    # A trend that is weak beside the noise passes for a step, but does not jump at the border.
-    glides = (np.abs(apart) > 3 * error) & (_jumps(states, frames, pair) * apart < 0.6 * apart**2)
-    is_slow = (np.mean(memories, axis=0) > 5) | glides
-    return bool(is_slow.any() and (glides | (np.abs(apart) < 7 * error)).all())
+def differ_by_trend(
+    frames: Frames, blocks: np.ndarray, groups: np.ndarray, pair: tuple[int, int]
+) -> bool:
+    """Whether a level moves slowly, and none jumps between these two groups of blocks.
 
-
-def _jumps(states: np.ndarray, frames: Frames, pair: tuple[int, int]) -> np.ndarray:
-    """How far each column jumps from one state to another, by a line through the stay either side.
-
-    It is NaN if they never meet.
+    ``blocks`` has the block of each frame. A level jumps if the blocks' means are much easier to
+    forecast once each group's own mean is taken off. For a trend or red noise, that adds jumps.
     """
-    stays, jumps, weights = stay_starts(states, frames.starts), [], []
-    meetings = [
-        (first, border, stop)
-        for first, border, stop in zip(stays, stays[1:], stays[2:], strict=False)
-        if {states[first], states[border]} == {*pair} and min(border - first, stop - border) > 2
-    ]
-    for first, border, stop in meetings:
-        # A wave rises and falls within each stay, so only the nearer half shows how it glides.
-        if len(meetings) > 2:
-            first, stop = (first + border) // 2, (border + stop + 1) // 2
-        before, after = (
-            np.polyfit(at - border, frames.values[at], 1)[1]
-            for at in (np.arange(first, border), np.arange(border, stop))
-        )
-        jumps.append(after - before if states[first] == pair[0] else before - after)
-        weights.append(min(border - first, stop - border))
-    return np.average(jumps, axis=0, weights=weights) if jumps else np.array(np.nan)
+    near = 2 * _BLOCKS_OFF + 1
+    is_inside = minimum_filter1d(groups, near) == maximum_filter1d(groups, near)
+    is_inside &= np.isin(groups, pair)
+    if not (n_changes := np.count_nonzero(np.diff(own := groups[is_inside]))):
+        return True
+    levels = pd.DataFrame(frames.values, dtype=float).groupby(blocks).mean()[is_inside]
+    offsets = levels - levels.groupby(own).transform("mean")
+    gains = len(levels) / 2 * np.log(_forecast_errors(levels) / _forecast_errors(offsets))
+    values = frames.values[is_inside[blocks]]
+    eighths = np.array([part.mean(axis=0) for part in np.array_split(values, 8)])
+    is_slow = eighths.var(axis=0, ddof=1) * len(values) / 8 > _SLOW * values.var(axis=0)
+    return bool(is_slow.any() and gains.max() < _GAIN_PER_JUMP * n_changes)
+
+
+def _forecast_errors(series: pd.DataFrame) -> np.ndarray:
+    """Each column's summed squared errors under exponential smoothing, at its best rate."""
+    forecasts = (series.ewm(alpha=0.5**power).mean().shift() for power in range(5))
+    return np.asarray(np.min([np.square(series - each).sum() for each in forecasts], axis=0) + 1e-9)

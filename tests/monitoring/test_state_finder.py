@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.signal import lfilter
+from scipy.signal import lfilter, sawtooth
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import adjusted_mutual_info_score as agreement
 
@@ -168,6 +168,51 @@ def test_a_sine_is_one_state_however_its_samples_fall(n_frames, period, noise, s
 @given(st.integers(100, 3000), st.floats(2.2, 3000), st.floats(0, 2), st.integers(0, 99))
 def test_any_steady_sine_is_one_state(n_frames, period, noise, seed):
     assert gs.StateFinder().fit(sine(n_frames, period, noise, seed)).n_states_ == 1
+
+
+WAVES = {
+    "sawtooth": sawtooth,
+    "triangle": lambda angles: sawtooth(angles, 0.5),
+    "lopsided": lambda angles: np.sin(angles) + 0.5 * np.sin(2 * angles + 1),
+    "pulse": lambda angles: 3 * np.exp(6 * np.cos(angles) - 6),
+}
+
+
+@pytest.mark.parametrize("form", WAVES)
+@pytest.mark.parametrize(
+    ("n_frames", "period", "noise"), [(2433, 49.75, 0), (1157, 52.06, 0.03), (3000, 69.99, 0.03)]
+)
+def test_a_steady_wave_of_any_form_is_one_state(form, n_frames, period, noise):
+    wave = WAVES[form](2 * np.pi * np.arange(n_frames) / period)
+    log = wave + np.random.default_rng(0).normal(0, noise, n_frames)
+    assert gs.StateFinder().fit(log).n_states_ == 1
+
+
+@pytest.mark.parametrize("later", ["triangle", "lopsided", "pulse"])
+def test_a_wave_that_changes_its_form_and_keeps_its_period_is_not_steady(later):
+    angles, states = 2 * np.pi * np.arange(3000) / 49.75, np.arange(3000) // 1500
+    log = np.where(states, WAVES[later](angles), sawtooth(angles))
+    log += np.random.default_rng(0).normal(0, 0.05, len(log))
+    assert agreement(states, gs.StateFinder().fit_predict(log)) > 0.85
+
+
+def coarse_sensor(n_frames, keep, seed):
+    """Red noise, read to the nearest of about ten values."""
+    rng = np.random.default_rng(seed)
+    slow = lfilter([(1 - keep**2) ** 0.5], [1, -keep], rng.normal(size=n_frames))
+    return np.round(1.5 * slow + rng.normal(0, 0.05, n_frames))
+
+
+@pytest.mark.parametrize("keep", [0.99, 0.997])
+def test_the_readings_of_a_coarse_sensor_that_wanders_are_seldom_states(keep):
+    found = [gs.StateFinder().fit(coarse_sensor(3000, keep, seed)).n_states_ for seed in range(8)]
+    assert found.count(1) >= 7
+
+
+def test_a_coarse_sensor_may_differ_in_how_often_it_flickers():
+    states = LONG % 2
+    log = np.random.default_rng(0).random(len(states)) < np.array([0.05, 0.5])[states]
+    assert agreement(states, gs.StateFinder().fit_predict(1.0 * log)) > 0.9
 
 
 @pytest.mark.parametrize("change", ["height", "level", "noise", "period"])

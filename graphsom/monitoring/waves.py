@@ -1,4 +1,4 @@
-"""Whether a log is only steady sine waves in white noise.
+"""Whether a log is only steady waves in white noise.
 
 The maps can find states in such a log: the crests and troughs of a slow wave, or the places where
 the samples of a fast one fall, as they slip against its period.
@@ -6,6 +6,7 @@ the samples of a fast one fall, as they slip against its period.
 
 import numpy as np
 from scipy import fft
+from scipy.ndimage import median_filter
 
 from graphsom.data.sequences import stay_starts
 from graphsom.monitoring.white_noise import is_autocorrelated
@@ -15,10 +16,13 @@ _STEPS = 8
 # In variances of the noise: what states gain on a sine by the free choice of a change point. The
 # first is not allowed for, since a sine is as free to lie along a single step.
 _GAIN_PER_CHANGE_POINT = 3
+# A wave's form is the running median over this share of its cycle. Without noise, that leaves
+# residuals of up to so many spreads, which are no change of state.
+_OF_CYCLE, _MISFIT = 1 / 32, 0.05
 
 
-def is_steady_sine(frames: Frames, positions: np.ndarray, states: np.ndarray) -> bool:
-    """Whether a sine fits each column as well as the states' means, and leaves white noise."""
+def is_steady_wave(frames: Frames, positions: np.ndarray, states: np.ndarray) -> bool:
+    """Whether a sine fits each column as well as the states' means, and every cycle is alike."""
     lengths = np.diff(frames.starts)
     sequences = np.repeat(np.arange(len(lengths)), lengths)
     times = positions - positions[frames.starts[sequences]]
@@ -29,19 +33,29 @@ def is_steady_sine(frames: Frames, positions: np.ndarray, states: np.ndarray) ->
         values, own = frames.values[known, column].astype(np.float64), states[known]
         residuals = values - values.mean()
         if is_autocorrelated(residuals[:, None]).any():
-            residuals = _sine_residuals(residuals, times[known], sequences[known])
+            phases = _phases(residuals, times[known], sequences[known])
+            sine = np.c_[np.ones(len(values)), np.cos(phases)]
+            residuals = values - sine @ np.linalg.lstsq(sine, values)[0]
             # In much noise, the residuals of a few steps pass for white, so compare the fits too.
             means = np.bincount(own, values) / np.bincount(own).clip(1)
             excess = residuals @ residuals - np.square(values - means[own]).sum()
-            if excess > allowance * residuals.var() or is_autocorrelated(residuals[:, None]).any():
+            if excess > allowance * residuals.var():
                 return False
+            if is_autocorrelated(residuals[:, None]).any():
+                residuals = _less_usual_cycle(values, phases)
         noise[known, column] = residuals
-    # Columns that are noise one by one may still change in how they move together.
     return not is_autocorrelated(noise).any()
 
 
-def _sine_residuals(values: np.ndarray, times: np.ndarray, sequences: np.ndarray) -> np.ndarray:
-    """The residuals of the least-squares sine, which all sequences share but for its phase."""
+def _less_usual_cycle(values: np.ndarray, phases: np.ndarray) -> np.ndarray:
+    """Each value less the median of those at about the same phase, which is epoch folding."""
+    order, residuals = np.argsort(phases % (2 * np.pi)), values.copy()
+    residuals[order] -= median_filter(values[order], int(len(values) * _OF_CYCLE) | 1, mode="wrap")
+    return residuals * (np.abs(residuals) > _MISFIT)
+
+
+def _phases(values: np.ndarray, times: np.ndarray, sequences: np.ndarray) -> np.ndarray:
+    """The angles of the least-squares sine, which all sequences share but for where it starts."""
 
     def by_sequence(terms: np.ndarray) -> np.ndarray:
         return np.bincount(sequences, terms)[sequences]
@@ -61,5 +75,4 @@ def _sine_residuals(values: np.ndarray, times: np.ndarray, sequences: np.ndarray
         weights = np.linalg.lstsq(rest[1:].T, rest[0])[0]
         _, height, speed = weights
         angles += (speed * times + shifts[0] - weights @ shifts[1:]) / (height or 1)
-    wave = np.c_[np.ones(len(values)), np.cos(angles)]
-    return np.asarray(values - wave @ np.linalg.lstsq(wave, values)[0])
+    return np.asarray(angles)
