@@ -51,8 +51,23 @@ def matrix_of_pairs(
     if table.from_file and not table.lazy:  # In a text file, names are text.
         ends = ends.cast(pa.schema((name, pa.string()) for name in ends.column_names))
     firsts, seconds = ends.to_pandas().to_numpy().T
+    if (
+        table.from_file
+        and "header" not in options
+        and _is_unlisted_pair(words[:2], firsts, seconds)
+    ):
+        raise InputError(
+            f"{listed([*words[:2], value])} may be the header, or a pair whose value is no number; "
+            "correct that value, or give the header's line as header= (--header)"
+        )
     values = as_numbers(rows[value], value, table.parts.first().place)
     return _from_pairs(firsts, seconds, values, square, options)
+
+
+def _is_unlisted_pair(names: list[str], firsts: np.ndarray, seconds: np.ndarray) -> bool:
+    """Whether two names are those of items, and no row has them both."""
+    one, other = ((firsts == name) | (seconds == name) for name in names)
+    return bool(one.any() and other.any() and not (one & other).any())
 
 
 def _lists_pairs(rows: pa.Table) -> bool:

@@ -32,6 +32,7 @@ def test_som_pak_and_the_som_toolbox(saved):
     )
     np.testing.assert_array_equal(pak.to_numpy(), [[1.5, np.nan], [0.25, 3], [2, 7]])
     assert pak.labels.tolist() == ["red", None, "white"]
+    assert read_vectors(saved("2\r1.5 x\r0.25 3\r", "w.dat"))[1].tolist() == [0.25, 3]
     toolbox = read_vectors(
         saved("2\n#n length width\n#l kind\n1.5 2.5 1\n3.5 4.5 2\n", "w.data"), label="kind"
     )

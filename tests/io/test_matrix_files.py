@@ -338,3 +338,16 @@ def test_a_large_square_that_is_packed_or_remote(tmp_path):
 def test_a_stacked_frame_with_numbers_for_names(saved):
     stacked = pd.DataFrame(SQUARE, range(1, 5), range(1, 5)).stack().to_csv()
     np.testing.assert_array_equal(read_dissimilarities(saved(stacked)).to_numpy(), SQUARE)
+
+
+@pytest.mark.parametrize("header", ["from,to,km\n", ""])
+@pytest.mark.parametrize("absent", [None, 9])
+def test_a_first_pair_whose_value_is_a_word_is_not_lost_as_the_header(saved, header, absent):
+    with pytest.raises(InputError, match="'about 2' may be the header, or a pair"):
+        read_dissimilarities(saved(header + PAIRS.replace("1.5", "about 2")), absent=absent)
+
+
+def test_the_columns_of_a_list_of_pairs_may_be_named_like_its_items(saved):
+    np.testing.assert_array_equal(read_dissimilarities(saved("ant,bee,km\n" + PAIRS)), SQUARE)
+    others = saved("ant,bee,km\n" + PAIRS.partition("\n")[2])
+    assert read_dissimilarities(others, header=1, absent=9).cells([0], [3]).item() == 9

@@ -14,6 +14,7 @@ _NOT_MEASURED = {"9": "index", "0": "marked as unused", "3": "marked as a class"
 
 def recognizes_som_pak(head: bytes) -> bool:
     """Whether the first line is a dimension, and the next row starts with so many numbers."""
+    head = head.replace(b"\r", b"\n")
     if not (start := _SOM_PAK_START.match(head)):
         return False
     lines = (line.split() for line in head[start.end() :].decode("latin-1").splitlines())
