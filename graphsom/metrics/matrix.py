@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from graphsom.data.dataset import Block, Dataset
 from graphsom.kernels import medians, swaps
@@ -112,7 +113,7 @@ def distant_items(matrix: Dataset, k: int) -> np.ndarray:
     # The pairs have at most 2k items, and those come first among the rows by their largest cells.
     items = np.sort(np.argsort(-maxima, kind="stable")[: 2 * k])
     rows, columns = np.nonzero(items[:, None] < np.arange(len(maxima)))
-    largest = np.argsort(-matrix.rows_at(items)[rows, columns], kind="stable")[:k]
+    largest = pd.Series(matrix.rows_at(items)[rows, columns]).nlargest(k).index
     ends = np.column_stack([items[rows[largest]], columns[largest]]).ravel().tolist()
     return np.array(list(dict.fromkeys(ends)) or [0])
 
