@@ -3,8 +3,6 @@
 A numeric column is a feature, unless it has a role or a name that can mean nothing else.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Distances between DNA, RNA or protein sequences: in an alignment, or by shared k-mers."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections import Counter

@@ -1,7 +1,5 @@
 """Distance along the edges of a graph."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Self
 

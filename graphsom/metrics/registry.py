@@ -1,7 +1,5 @@
 """Every metric, by name. A new one is a subclass of `ItemMetric`, and a line here."""
 
-from __future__ import annotations
-
 from graphsom.data.items import Items
 from graphsom.data.schema import Schema
 from graphsom.errors import InputError

@@ -1,7 +1,5 @@
 """Edit distance between strings, or between lists of states."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace

@@ -7,8 +7,6 @@ Blocks whose windows overlap are never compared. The difference between two sets
 use the map alike, and 1 if they share no node.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

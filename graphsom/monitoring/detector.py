@@ -1,7 +1,5 @@
 """Anomaly detection in logs, with a time map of each of several views."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from types import MappingProxyType

@@ -1,7 +1,5 @@
 """Which states a log has: a few long stays, many short ones, or levels between which it jumps."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple

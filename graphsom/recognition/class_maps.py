@@ -4,8 +4,6 @@ The *path error* of a sequence on a map is the mean squared distance from its fr
 of the cheapest walk along the map's edges. The class whose map has the least error fits best.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -5,8 +5,6 @@ Training lowers the sum of ``sigmoid(12 · (own - rival) / (own + rival))``, aft
 K. Yamada, "Generalized learning vector quantization", NIPS 8, 1995.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

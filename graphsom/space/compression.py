@@ -1,7 +1,5 @@
 """The arcsinh and the logarithm, which shorten the long tails of skewed columns."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 

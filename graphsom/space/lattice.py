@@ -1,7 +1,5 @@
 """The arrangement of a map's nodes, the distance between them, and the neighbourhood function."""
 
-from __future__ import annotations
-
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence

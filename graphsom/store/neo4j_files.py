@@ -1,7 +1,5 @@
 """A model's whole graph as the CSV files that ``neo4j-admin database import`` takes."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 

@@ -1,7 +1,5 @@
 """Puts together what `packing` took apart. No name in a file is ever imported or run."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass

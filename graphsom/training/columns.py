@@ -1,7 +1,5 @@
 """The settings of a `SOM` that name columns, and the input transform that they make."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated

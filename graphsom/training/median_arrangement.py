@@ -4,8 +4,6 @@ A batch map of the medians themselves, on their principal axes, gives the global
 medians then exchange nodes, to shorten the links that their items make between them.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.sparse import csr_array

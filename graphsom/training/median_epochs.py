@@ -3,8 +3,6 @@
 Here and in the other trainings of a median map, the state is the item of each node, "medians".
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count

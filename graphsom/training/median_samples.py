@@ -4,8 +4,6 @@ Every item finds its nearest median, but each node looks for its next median onl
 sample of its neighbourhood, and estimates their costs on a larger sample.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import count
 from typing import NamedTuple

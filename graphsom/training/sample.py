@@ -1,7 +1,5 @@
 """A sample of a large data set, cut into mini-batches for the epochs of the default training."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from graphsom.data.dataset import Block, Dataset, joined, starts_of

@@ -1,7 +1,5 @@
 """The settings of a lattice, and its shape where the data is to choose that."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass

@@ -1,7 +1,5 @@
 """Somervuo's self-organizing map with a time topology."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from typing import Annotated

@@ -1,7 +1,5 @@
 """The base class of the estimators that train a map with another estimator."""
 
-from __future__ import annotations
-
 from typing import Annotated, ClassVar
 
 from sklearn.base import clone

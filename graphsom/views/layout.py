@@ -1,7 +1,5 @@
 """Where each node's cell lies on a page, for any lattice. The plots and the report share this."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace

@@ -3,8 +3,6 @@
 Frames are numbered on from one sequence to the next.
 """
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """A Cypher query as tokens, with as much of its structure as the checks need."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple

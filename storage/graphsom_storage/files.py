@@ -1,7 +1,5 @@
 """File operations that leave a folder sound wherever a process or the power stops."""
 
-from __future__ import annotations
-
 import os
 import re
 import shutil

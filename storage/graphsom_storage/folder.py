@@ -9,8 +9,6 @@
     .graphsom-work/                           locks, and what is not finished
 """
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os

@@ -1,7 +1,5 @@
 """The values of a query's parameters, as every store takes them."""
 
-from __future__ import annotations
-
 import datetime as dt
 import sys
 from collections.abc import Iterable, Mapping

@@ -3,8 +3,6 @@
 A vertex is a row of a table. An edge is a row too, and names each of its ends by row number.
 """
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass

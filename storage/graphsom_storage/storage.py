@@ -1,7 +1,5 @@
 """What the folder and the server have in common: the interface, and its checks."""
 
-from __future__ import annotations
-
 import hashlib
 import re
 import tempfile

@@ -1,7 +1,5 @@
 """Which columns of the prototypes a plot shows."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The connection to a server. Every save and every deletion is one transaction."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress

@@ -5,8 +5,6 @@ The server keeps the graph, and beside it the snapshot itself: the manifest in a
 have a ``_key``, so that a user's own, with the same labels, are never touched.
 """
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator
 

@@ -4,8 +4,6 @@ Changes go into a copy of the database, which is swapped in if all went well and
 ``contents.json`` says which database is current and what it holds.
 """
 
-from __future__ import annotations
-
 import json
 import shutil
 import uuid

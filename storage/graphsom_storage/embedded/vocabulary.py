@@ -4,8 +4,6 @@ To Cypher, a misspelt name, an arrow the wrong way or text compared with a numbe
 just finds nothing. Here each is an error. What cannot be told from the text is let through.
 """
 
-from __future__ import annotations
-
 import datetime as dt
 import re
 from collections.abc import Collection, Mapping
