@@ -69,7 +69,7 @@ class Blocks:
 
     def groupings(self) -> list[Grouping]:
         """The segments in 2 groups, in 3 and so on, from merging the two most alike in turn."""
-        borders = self._borders()
+        borders = np.array([0, *self._change_points(0, self.count), self.count])
         firsts, stops = borders[:-1], borders[1:]
         totals = self._totals(firsts[:, None], stops[:, None], firsts, stops)
         groups, found = np.repeat(np.arange(len(firsts)), stops - firsts), []
@@ -135,28 +135,17 @@ class Blocks:
         deviation = np.sqrt(offsets @ offsets / (len(offsets) - 2) + 1e-9)
         return float((parts[0].mean() - parts[1].mean()) / deviation)
 
-    def _borders(self) -> np.ndarray:
-        """Both ends, and each change point moved to the best place between its neighbours."""
-        borders = [0, *self._change_points(0, self.count), self.count]
-        for at in range(1, len(borders) - 1):
-            borders[at] = self._best_cut(borders[at - 1], borders[at + 1])[0]
-        return np.array(borders)
-
     def _change_points(self, first: int, stop: int) -> list[int]:
         """The best cut of some blocks, if it is beyond chance, and then those of either side."""
-        if stop - first < 4:
+        if stop - first < 4:  # A cut leaves two blocks on either side.
             return []
-        cut, excess = self._best_cut(first, stop)
-        if excess <= -_SLACK:
-            return []
-        return [*self._change_points(first, cut), cut, *self._change_points(cut, stop)]
-
-    def _best_cut(self, first: int, stop: int) -> tuple[int, float]:
-        """The cut with the greatest `excess` that leaves two blocks on either side, and that."""
         cuts = np.arange(first + 2, stop - 1)
         differences = self.differences(np.array([first]), cuts, np.array([stop]))
         excess = self.excess(differences, np.minimum(cuts - first, stop - cuts))
-        return int(cuts[excess.argmax()]), float(excess.max())
+        if excess.max() <= -_SLACK:
+            return []
+        cut = int(cuts[excess.argmax()])
+        return [*self._change_points(first, cut), cut, *self._change_points(cut, stop)]
 
     def _totals(
         self, top: np.ndarray, bottom: np.ndarray, left: np.ndarray, right: np.ndarray

@@ -21,9 +21,8 @@ from graphsom.space.windows import Frames
 _MIN_BLOCKS = 50
 # The residual dependence is measured on so many pairs of frames.
 _PAIRS = 2**15
-# Clusters with a smaller separation are slices of one state. It takes a little more to show that a
-# log has states at all.
-_GAP, _FIRST_GAP = 6, 7
+# Clusters with a smaller separation are slices of one state.
+_GAP = 7
 # Short stays with more residual dependence are the phases of a cycle, or slices of a slow process.
 _MAX_DEPENDENCE = 0.35
 # A state of short stays has at least so many windows.
@@ -141,8 +140,7 @@ class Search:
                 apart = modes.separations(parts, self.frames.starts)
                 tree = linkage(apart[np.triu_indices(len(apart), 1)], "single")
                 heights = tree[::-1, 2]
-                gaps = heights[heights > _GAP].tolist() if heights[0] > _FIRST_GAP else []
-                yield Proposal(parts, [*cut_tree(tree).T[::-1]], used, gaps)
+                yield Proposal(parts, [*cut_tree(tree).T[::-1]], used, [*heights[heights > _GAP]])
 
     def _levels(self) -> Proposal:
         """The `levels`, of which the nearest are joined first."""
@@ -150,7 +148,7 @@ class Search:
 
         means = pd.DataFrame(self.frames.values).groupby(parts := levels(self.frames)).mean()
         choices = cut_tree(linkage(means)).T[::-1] if parts.any() else np.zeros((1, 1), int)
-        return Proposal(parts, [*choices], self.trajectories[:1], [_FIRST_GAP] * parts.max())
+        return Proposal(parts, [*choices], self.trajectories[:1], [_GAP] * parts.max())
 
     def _rated(
         self, long: Proposal, shorter: list[Proposal], level: Proposal
