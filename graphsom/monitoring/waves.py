@@ -14,7 +14,7 @@ from graphsom.space.windows import Frames
 
 _STEPS = 8
 # In variances of the noise: what states gain on a sine by the free choice of a change point. The
-# first is not allowed for, since a sine is as free to lie along a single step.
+# first may lie anywhere, and gets the penalty of the Bayesian information criterion instead.
 _GAIN_PER_CHANGE_POINT = 3
 # A wave's form is the running median over this share of its cycle. Without noise, that leaves
 # residuals of up to so many spreads, which are no change of state.
@@ -27,7 +27,7 @@ def is_steady_wave(frames: Frames, positions: np.ndarray, states: np.ndarray) ->
     sequences = np.repeat(np.arange(len(lengths)), lengths)
     times = positions - positions[frames.starts[sequences]]
     n_changes = len(stay_starts(states, frames.starts)) - len(frames.starts)
-    allowance = _GAIN_PER_CHANGE_POINT * max(n_changes - 1, 0)
+    allowance = _GAIN_PER_CHANGE_POINT * max(n_changes - 1, 0) + 2 * np.log(len(states))
     noise = np.zeros_like(frames.values)
     for column, known in enumerate(~frames.missing.T):
         values, own = frames.values[known, column].astype(np.float64), states[known]

@@ -1,5 +1,7 @@
 """The layout of the graph of a log's states. The plots and the report share this."""
 
+from __future__ import annotations
+
 import numpy as np
 import pandas as pd
 

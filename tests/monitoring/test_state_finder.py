@@ -2,7 +2,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy.signal import lfilter, sawtooth
 from sklearn.exceptions import NotFittedError
@@ -166,6 +166,8 @@ def test_a_sine_is_one_state_however_its_samples_fall(n_frames, period, noise, s
 
 @settings(max_examples=25)
 @given(st.integers(100, 3000), st.floats(2.2, 3000), st.floats(0, 2), st.integers(0, 99))
+@example(372, 2195, 0.5, 95)
+@example(872, 2180.06, 0.72, 2412)
 def test_any_steady_sine_is_one_state(n_frames, period, noise, seed):
     assert gs.StateFinder().fit(sine(n_frames, period, noise, seed)).n_states_ == 1
 
