@@ -6,6 +6,7 @@ change of state.
 
 import numpy as np
 import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
 from graphsom.space.windows import Frames, Window
@@ -16,6 +17,10 @@ _BLOCKS_OFF = 2
 _GAIN_PER_JUMP = 8
 # A level moves slowly if its means over long parts vary so many times as much as white noise's.
 _SLOW = 2
+# A jump is so many times the median move, which is 4.7 standard deviations of normal moves.
+_JUMP = 7
+# A wave is forecast from so many blocks. A jump on it must be this many spreads, and no misfit.
+_WAVE_LAGS, _LEAST_JUMP = 12, 0.2
 
 
 def von_neumann_ratio(series: np.ndarray) -> np.ndarray:
@@ -54,18 +59,15 @@ def is_mostly_trend(frames: Frames) -> np.ndarray:
     values, variances = frames.values, frames.values.var(axis=0)
     # A trend goes on between the stretches of a sample. Only among a few is a jump telling.
     breaks = frames.starts if len(frames.starts) > 16 else frames.starts[:1]
-    creeps, jumps = np.zeros((2, len(variances)), bool)
+    found, scales = np.zeros(len(variances), bool), []
     for size in (max(len(values) // count, 2) for count in (80, 320)):
         means = values[: len(values) // size * size].reshape(-1, size, len(variances)).mean(axis=1)
         sequences = np.searchsorted(breaks, size * np.arange(len(means) + 1), side="right")
-        if not len(at := 3 + np.flatnonzero(sequences[:-7] == sequences[7:])):
-            continue
-        creeps |= (von_neumann_ratio(means) < 1 / 3) & (means.var(axis=0) > variances / 2)
-        # A jump is far beyond the usual move, sudden and lasting. Each is met from two blocks.
-        two, six = (np.abs(means[at + lag] - means[at - lag]) for lag in (1, 3))
-        is_jump = (two > 7 * np.median(two, axis=0)) & (two > 0.7 * six)
-        jumps |= np.square(six * is_jump).sum(axis=0) > variances
-    found = creeps & ~jumps
+        if len(at := 3 + np.flatnonzero(sequences[:-7] == sequences[7:])):
+            found |= (von_neumann_ratio(means) < 1 / 3) & (means.var(axis=0) > variances / 2)
+            scales.append((means, at))
+    for column in np.flatnonzero(found):
+        found[column] = not any(_jumps(m[:, column], at, variances[column]) for m, at in scales)
     for column in np.flatnonzero(frames.missing.mean(axis=0) > 0.9):
         found[column] |= von_neumann_ratio(values[~frames.missing[:, column], column]) > 1
     return found
@@ -95,16 +97,49 @@ def differ_by_trend(
     is_inside &= np.isin(groups, pair)
     if not (n_changes := np.count_nonzero(np.diff(own := groups[is_inside]))):
         return True
-    levels = pd.DataFrame(frames.values, dtype=float).groupby(blocks).mean()[is_inside]
-    offsets = levels - levels.groupby(own).transform("mean")
-    gains = len(levels) / 2 * np.log(_forecast_errors(levels) / _forecast_errors(offsets))
+    means = pd.DataFrame(frames.values, dtype=float).groupby(blocks).mean()
+    levels = means[is_inside].to_numpy()
+    centres = means[is_inside].groupby(own).transform("mean").to_numpy()
+    if any(map(_is_wave_with_jump, means.to_numpy().T[np.ptp(centres, axis=0) > _LEAST_JUMP])):
+        return False
+    gains = len(levels) / 2 * np.log(_forecast_errors(levels) / _forecast_errors(levels - centres))
     values = frames.values[is_inside[blocks]]
     eighths = np.array([part.mean(axis=0) for part in np.array_split(values, 8)])
     is_slow = eighths.var(axis=0, ddof=1) * len(values) / 8 > _SLOW * values.var(axis=0)
     return bool(is_slow.any() and gains.max() < _GAIN_PER_JUMP * n_changes)
 
 
-def _forecast_errors(series: pd.DataFrame) -> np.ndarray:
+def _forecast_errors(series: np.ndarray) -> np.ndarray:
     """Each column's summed squared errors under exponential smoothing, at its best rate."""
-    forecasts = (series.ewm(alpha=0.5**power).mean().shift() for power in range(5))
-    return np.asarray(np.min([np.square(series - each).sum() for each in forecasts], axis=0) + 1e-9)
+    errors = (series[1:] - _smoothed(series, 0.5**power)[:-1] for power in range(5))
+    return np.asarray(np.min([np.square(each).sum(axis=0) for each in errors], axis=0) + 1e-9)
+
+
+def _smoothed(series: np.ndarray, rate: float) -> np.ndarray:
+    return np.asarray(pd.DataFrame(series).ewm(alpha=rate).mean())
+
+
+def _jumps(means: np.ndarray, at: np.ndarray, variance: float) -> bool:
+    """Whether jumps at some of these blocks make much of a column's variance."""
+    for rate in (1, 1 / 4):  # In much noise, a jump only shows between smoothed levels.
+        before, after = _smoothed(means, rate), _smoothed(means[::-1], rate)[::-1]
+        # A jump is far beyond the usual move, sudden and lasting. Each is met from two blocks.
+        two, six = (np.abs(after[at + lag] - before[at - lag]) for lag in (1, 3))
+        if np.square(six[(two > _JUMP * np.median(two)) & (two > 0.85 * six)]).sum() > variance:
+            return True
+    return _is_wave_with_jump(means)
+
+
+def _is_wave_with_jump(means: np.ndarray) -> bool:
+    """Tsay's test for a level shift, in a series that an autoregression forecasts well.
+
+    A wave's own moves would hide the jump from smoothing, but they are not in these residuals.
+    """
+    rows = sliding_window_view(means.astype(float), min(_WAVE_LAGS, len(means) // 6) + 1)
+    earlier = np.c_[np.ones(len(rows)), rows[:, :-1]]
+    weights = np.linalg.lstsq(earlier, rows[:, -1])[0]
+    # What a jump of one spread adds to the residuals, from its own block on.
+    trace = np.append(1, -weights[:0:-1]).cumsum()
+    shifts = np.abs(np.correlate(rows[:, -1] - earlier @ weights, trace)) / (trace @ trace)
+    is_wave = (usual := np.median(shifts)) < np.median(np.abs(np.diff(means))) / 2
+    return bool(is_wave and shifts.max() > max(_JUMP * usual, _LEAST_JUMP))

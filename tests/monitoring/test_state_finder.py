@@ -467,6 +467,22 @@ def test_a_step_is_no_drift(size):
     assert agreement(states, gs.StateFinder().fit_predict(log)) > 0.9
 
 
+@pytest.mark.parametrize(("size", "keep"), [(2.4, 0), (4, 0.6)])
+def test_a_small_step_is_no_drift_in_a_log_of_any_length(size, keep):
+    for n_frames in range(400, 1600, 100):
+        states, rng = np.arange(n_frames) > 0.4 * n_frames, np.random.default_rng(n_frames)
+        noise = lfilter([(1 - keep**2) ** 0.5], [1, -keep], rng.normal(size=n_frames))
+        assert agreement(states, gs.StateFinder().fit_predict(size * states + noise)) > 0.85
+
+
+@pytest.mark.parametrize("n_cycles", [10.3, 14, 19.6, 27])
+@pytest.mark.parametrize("form", ["triangle", "lopsided"])
+def test_a_step_on_a_slow_wave_is_no_drift(form, n_cycles):
+    states, noise = np.arange(2000) > 900, np.random.default_rng(0).normal(0, 0.1, 2000)
+    log = WAVES[form](np.linspace(0, 2 * np.pi * n_cycles, 2000)) + 0.7 * states + noise
+    assert agreement(states, gs.StateFinder().fit_predict(log)) > 0.8
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_a_sensor_that_is_seldom_read_hides_no_states_and_may_show_them(seed):
     rng = np.random.default_rng(seed)
