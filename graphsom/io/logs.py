@@ -21,7 +21,7 @@ from graphsom.io.files import FILE_COLUMN
 from graphsom.io.numbers import as_numbers
 from graphsom.io.options import as_names, missing_words
 from graphsom.io.regroup import BlockPlan, KeyColumns, find_sequences, plan_blocks
-from graphsom.io.table import Part, Table, can_name, numbered_ids, place_among, refuse_empty_cells
+from graphsom.io.table import Part, Table, can_name, id_column, numbered, place_among
 from graphsom.io.times import is_log_order, order_of, passes_midnight, zone_of
 
 
@@ -52,7 +52,7 @@ def sequences_of_log(table: Table, schema: Schema) -> Sequences:
     require_room(int(runs.lengths.max()), row_bytes, table.lazy)
     plans, block_rows = plan_blocks(table, runs, keys, row_bytes)
     # One zone for all blocks, though the offset may change with the season.
-    zone = table.parts.map(_zone, order).first() if len(order) == 1 else None
+    zone = table.parts.map(Part.columns, order).map(zone_of).first() if len(order) == 1 else None
     in_order = plans.map(BlockPlan.keeps_order)
     sequences = Sequences(
         blocks=plans.map(BlockPlan.block, chosen.features),
@@ -63,10 +63,6 @@ def sequences_of_log(table: Table, schema: Schema) -> Sequences:
         **chosen.fields,
     )
     return sequences if table.lazy else sequences.in_even_blocks()
-
-
-def _zone(part: Part, order: tuple[str, ...]) -> str | None:
-    return zone_of(part.columns(order)[0]) if part.n_rows else None
 
 
 def require_room(n_frames: int, row_bytes: float, lazy: bool) -> None:
@@ -84,8 +80,8 @@ def _without_copies(table: Table, keys: list[str], features: Features) -> Table:
     """
     part = table.parts.first()
     times = part.columns(keys)
-    for key in keys:
-        refuse_empty_cells(times[key], key, part.place)
+    if any(column.null_count for column in times.columns):
+        return table  # The search for its sequences refuses the empty cell.
     if len(keys) == 1 and pc.all(pc.greater(times[0][1:], times[0][:-1])).as_py():
         return table
     if len(times.group_by(times.column_names).aggregate([])) == len(times):
@@ -107,8 +103,8 @@ def _pivoted(table: Table, schema: Schema, keys: KeyColumns) -> Table:
     require_memory(200 * sum(table.part_rows), "giving each tag a column", "pivot the table first")
     rows = table.to_arrow([*names, tag, value])
     place = partial(place_among, table.parts.map(attrgetter("place")).gather(), table.part_rows)
-    sensors, tags = numbered_ids(rows[tag], tag, place)
-    tags, lines = [*map(str, tags.to_pylist())], np.arange(len(rows))
+    sensors = numbered(id_column(rows[tag], tag, place))
+    tags, lines = [*map(str, rows[tag].unique().to_pylist())], np.arange(len(rows))
     # The readings of sensors that are not asked for need not even be numbers.
     if asked := [at for at in find_columns(schema.wanted or (), tags) if at is not None]:
         lines = np.flatnonzero(np.isin(sensors, asked))
@@ -168,9 +164,7 @@ def _refuse_sequence_column(part: Part, names: list[str], named_so: list[str]) -
 def _refuse_order_column(
     part: Part, sequence: str | None, orders: list[str], texts: list[str]
 ) -> None:
-    owners = np.zeros(part.n_rows, int)
-    if sequence is not None:
-        owners = numbered_ids(part.columns([sequence])[0], sequence, part.place)[0]
+    owners = numbered(KeyColumns(sequence).read(part)[0])
     by_sequence = np.argsort(owners, kind="stable")
     goes_on = np.diff(owners[by_sequence]) == 0
     for name in orders:

@@ -9,7 +9,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import pairwise
+from itertools import pairwise, starmap
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +21,7 @@ from graphsom.engine import Partitions
 from graphsom.errors import InputError
 from graphsom.io.columns import Selection
 from graphsom.io.features import Features
-from graphsom.io.table import Part, Table, numbered_ids
+from graphsom.io.table import Part, Table, id_column, numbered
 from graphsom.io.times import exceeds, is_log_order, order_of, restart_of_clock
 
 # When rows are in no order every block reads every part, so blocks are made few and large.
@@ -41,26 +42,31 @@ class KeyColumns:
     def names(self) -> list[str]:
         return list(dict.fromkeys(filter(None, (self.sequence, *self.order))))
 
-    def order_in(self, rows: pa.Table, place: Place) -> np.ndarray:
-        """The order value of each of some rows."""
-        return order_of(rows.select(self.order), place, self.time_format, isinstance(self.gap, str))
+    def read(self, part: Part) -> tuple[pa.Array, np.ndarray]:
+        """The id and the order value of each row. Either is zero if it has no column."""
+        order = np.zeros(part.n_rows, np.int8)
+        ids, rows = pa.array(order), part.columns(self.names) if self.names else {}
+        if self.sequence is not None:
+            ids = id_column(rows[self.sequence], self.sequence, part.place)
+        if self.order:
+            is_timed = isinstance(self.gap, str)
+            order = order_of(rows.select(self.order), part.place, self.time_format, is_timed)
+        return ids, order
 
 
-@dataclass(frozen=True)
-class Runs:
+class Runs(NamedTuple):
     """Sets of frames that belong together. Once all are merged, they are the sequences.
 
     Attributes
     ----------
-    owners, ids
-        The value of the sequence column for each run, as a position in ``ids``.
+    ids
+        The value of the sequence column for each run.
     earliest, latest
         The least and the greatest order value, if there are gaps to cut at.
     first_rows, last_rows
         The rows of the table between which its frames lie.
     """
 
-    owners: np.ndarray
     ids: pa.Array
     earliest: np.ndarray
     latest: np.ndarray
@@ -68,20 +74,23 @@ class Runs:
     first_rows: np.ndarray
     last_rows: np.ndarray
 
+    def take(self, positions: np.ndarray) -> Runs:
+        """Copies of some of the runs; a slice would carry all of them to a worker."""
+        return Runs(*(each.take(positions) for each in self))
+
     def merged(self, gap: float | str | None) -> Runs:
-        """Join the runs that have one owner and no gap between them, and put them in order."""
-        by_start = np.lexsort((self.earliest, self.owners))
-        owners, earliest = self.owners[by_start], self.earliest[by_start]
-        is_new = owners[1:] != owners[:-1]
-        latest = earliest
+        """Join the runs that have one id and no gap between them, and put them in order."""
+        owners = numbered(self.ids)
+        by_start = np.lexsort((self.earliest, owners))
+        earliest = latest = self.earliest[by_start]
+        is_new = np.diff(owners[by_start]) > 0
         if gap is not None:
             # Intervals leave a gap exactly where the n-th end comes before the next start.
-            latest = self.latest[np.lexsort((self.latest, self.owners))]
+            latest = self.latest[np.lexsort((self.latest, owners))]
             is_new |= exceeds(latest[:-1], earliest[1:], gap) & (earliest[1:] > latest[:-1])
         firsts = np.flatnonzero(np.concatenate(([True], is_new)))
         return Runs(
-            owners[firsts],
-            self.ids,
+            self.ids.take(by_start[firsts]),
             earliest[firsts],
             latest[np.append(firsts[1:], len(owners)) - 1],
             np.add.reduceat(self.lengths[by_start], firsts),
@@ -92,41 +101,31 @@ class Runs:
     def names(self, keys: KeyColumns) -> pa.Array:
         """The id of each sequence. The pieces of "a" between gaps are "a#0", "a#1" and so on."""
         if keys.sequence is None:
-            return pa.array(np.arange(len(self.owners)))
+            return pa.array(np.arange(len(self.ids)))
         if keys.gap is None:
             return self.ids
-        pieces = np.arange(len(self.owners)) - np.searchsorted(self.owners, self.owners)
-        text = [self.ids.take(self.owners).cast(pa.string()), pa.array(pieces).cast(pa.string())]
-        return pc.binary_join_element_wise(*text, "#")
+        owners = numbered(self.ids)
+        pieces = pa.array(np.arange(len(owners)) - np.searchsorted(owners, owners))
+        return pc.binary_join_element_wise(self.ids.cast("string"), pieces.cast("string"), "#")
 
 
 def find_sequences(table: Table, keys: KeyColumns) -> Runs:
     """Find the sequences of a table, in order of first appearance."""
     parts = with_first_rows(table.parts, table.part_rows)
-    return parts.map(_runs_of_part, keys).reduce(partial(_joined, keys.gap))
+    cutting = keys if keys.gap else KeyColumns(keys.sequence)  # Only gaps depend on the order.
+    return parts.map(_runs_of_part, cutting).reduce(partial(_joined, keys.gap))
 
 
 def _runs_of_part(job: tuple[Part, int], keys: KeyColumns) -> Runs:
     part, first = job
-    n_rows = part.n_rows
-    owners, ids, order = np.zeros(n_rows, np.int32), pa.array([0]), np.zeros(n_rows, np.int8)
-    if keys.sequence is not None:
-        owners, ids = numbered_ids(part.columns([keys.sequence])[0], keys.sequence, part.place)
-    if keys.gap is not None:
-        order = keys.order_in(part.columns(keys.order), part.place)
-    rows = np.arange(first, first + n_rows)
-    return Runs(owners, ids, order, order, np.ones(n_rows, np.int64), rows, rows).merged(keys.gap)
+    ids, order = keys.read(part)
+    rows = np.arange(first, first + part.n_rows)
+    return Runs(ids, order, order, np.ones_like(rows), rows, rows).merged(keys.gap)
 
 
 def _joined(gap: float | str | None, first: Runs, second: Runs) -> Runs:
-    encoded = pa.concat_arrays([first.ids, second.ids]).dictionary_encode()
-    renumbered = encoded.indices.to_numpy()[len(first.ids) :]
-    fields = ("earliest", "latest", "lengths", "first_rows", "last_rows")
-    return Runs(
-        np.concatenate((first.owners, renumbered[second.owners])),
-        encoded.dictionary,
-        *(np.concatenate((getattr(first, name), getattr(second, name))) for name in fields),
-    ).merged(gap)
+    ids, *numbers = zip(first, second, strict=True)
+    return Runs(pa.concat_arrays(ids), *map(np.concatenate, numbers)).merged(gap)
 
 
 def plan_blocks(
@@ -135,12 +134,9 @@ def plan_blocks(
     """The plan of each block, and the number of its rows."""
     starts, part_starts = starts_of(runs.lengths), starts_of(table.part_rows)
 
-    def rows_between(first: int, stop: int) -> range:
-        return range(runs.first_rows[first:stop].min(), runs.last_rows[first:stop].max() + 1)
-
     def parts_between(first: int, stop: int) -> range:
-        rows = rows_between(first, stop)
-        low, high = np.searchsorted(part_starts, (rows[0], rows[-1]), side="right")
+        rows = runs.first_rows[first:stop].min(), runs.last_rows[first:stop].max()
+        low, high = np.searchsorted(part_starts, rows, side="right")
         return range(low - 1, high)
 
     cuts = np.unique(np.searchsorted(starts, part_starts))
@@ -148,25 +144,15 @@ def plan_blocks(
     if n_reads > _TOLERABLE_READS * n_parts:
         n_blocks = min(n_parts, max(4, starts[-1] * row_bytes // _SCATTERED_BLOCK_BYTES + 1))
         cuts = np.unique(np.searchsorted(starts, starts[-1] * np.arange(n_blocks + 1) // n_blocks))
-    names, groups = runs.names(keys), [parts_between(*pair) for pair in pairwise(cuts)]
-    plans = [
-        BlockPlan(
-            keys,
-            # `take` copies; a slice would carry every id to every worker.
-            names.take(np.arange(first, stop)),
-            runs.ids.take(np.arange(runs.owners[first], runs.owners[stop - 1] + 1)),
-            starts[first : stop + 1],
-            (runs.earliest[first], runs.latest[stop - 1]),
-            rows_between(first, stop),
-            part_starts[group.start : group.stop],
-        )
-        for (first, stop), group in zip(pairwise(cuts), groups, strict=True)
-    ]
-    ready = Partitions(plans).zip(table.parts.group(groups)).map(_with_parts)
+    names, shares = runs.names(keys), starmap(np.arange, pairwise(cuts))
+    plans = [BlockPlan(keys, runs.take(at), names.take(at), int(starts[at[0]])) for at in shares]
+    parts = with_first_rows(table.parts, table.part_rows)
+    ready = Partitions(plans).zip(parts.group(starmap(parts_between, pairwise(cuts))))
+    ready = ready.map(_with_parts)
     return ready if table.lazy else ready.computed(), tuple(np.diff(starts[cuts]).tolist())
 
 
-def _with_parts(planned: tuple[BlockPlan, Sequence[Part]]) -> BlockPlan:
+def _with_parts(planned: tuple[BlockPlan, Sequence[tuple[Part, int]]]) -> BlockPlan:
     return replace(planned[0], parts=planned[1])
 
 
@@ -176,24 +162,19 @@ class BlockPlan:
 
     Attributes
     ----------
-    names, ids
-        The id of each sequence, and the distinct values of the sequence column among them.
-    starts
-        The first row of each sequence in the data set, and then the row after the last.
-    span
-        The order value at which the first sequence starts, and that at which the last ends.
-    rows, part_starts, parts
-        The rows of the table to look in, and the parts that hold them, each with its first row.
+    runs, names
+        The sequences, and the id of each.
+    first_row
+        The position of the block in the data set.
+    parts
+        The parts of the table that hold the frames, each with its first row.
     """
 
     keys: KeyColumns
+    runs: Runs
     names: pa.Array
-    ids: pa.Array
-    starts: np.ndarray
-    span: tuple[np.number | np.datetime64, ...]
-    rows: range
-    part_starts: np.ndarray
-    parts: Sequence[Part] = ()
+    first_row: int
+    parts: Sequence[tuple[Part, int]] = ()
 
     def block(self, features: Features) -> Block:
         """The frames of the sequences."""
@@ -201,11 +182,11 @@ class BlockPlan:
         values = features.read(frames)
         has_missing = check_values(values, frames.place, features.names)
         values = values if sorting is None else values.take(sorting, axis=0)
-        return Block(values, int(self.starts[0]), has_missing, self.starts - self.starts[0])
+        return Block(values, self.first_row, has_missing, starts_of(self.runs.lengths))
 
     def info(self, chosen: Selection, clock: Sequence[str], zone: str | None) -> RowInfo:
         """The id, label and metadata of each frame, and its time from the ``clock`` columns."""
-        ids = self.names.take(np.repeat(np.arange(len(self.names)), np.diff(self.starts)))
+        ids = self.names.take(np.repeat(np.arange(len(self.names)), self.runs.lengths))
         info = RowInfo(ids, id_name=self.keys.sequence)
         if not (chosen.own or chosen.joined):
             return info
@@ -223,31 +204,31 @@ class BlockPlan:
 
     def keeps_order(self) -> bool:
         """Whether the frames are at the same rows as in the table."""
-        return self.rows == range(self.starts[0], self.starts[-1]) and self._found[1] is None
+        is_in_place = self.runs.first_rows == self.first_row + starts_of(self.runs.lengths)[:-1]
+        return bool(is_in_place.all()) and self._found[1] is None
 
     @cached_property
     def _found(self) -> tuple[Part, np.ndarray | None, np.ndarray]:
         """The frames in the table's order, how to sort them, and their order values."""
-        parts, owners, orders = zip(*map(self._found_in, self.parts, self.part_starts), strict=True)
+        parts, owners, orders = zip(*starmap(self._found_in, self.parts), strict=True)
         frames, order = Part.joined(parts), np.concatenate(orders)
-        if frames.n_rows != self.starts[-1] - self.starts[0]:
-            where = self.parts[0].place(0)
+        if frames.n_rows != self.runs.lengths.sum():
+            where = self.parts[0][0].place(0)
             raise InputError(f"{where}: the data has changed since it was opened; read it again")
         return frames, self._sorting(np.concatenate(owners), order, frames.place), order
 
     def _found_in(self, part: Part, first: int) -> tuple[Part, np.ndarray, np.ndarray]:
-        """The frames in one part, and the owner and the order value of each."""
-        keys = self.keys
-        rows = np.arange(max(0, self.rows.start - first), min(part.n_rows, self.rows.stop - first))
-        near, owners = part.take(rows), np.zeros(len(rows), np.int32)
-        cells = near.columns(keys.names) if keys.names else {}
-        if keys.sequence is not None:
-            owners = pc.index_in(cells[keys.sequence], self.ids).fill_null(-1).to_numpy()
-        order = keys.order_in(cells, near.place) if keys.order else np.zeros(len(rows), np.int8)
+        """The frames in one part, with the first run of each one's id, and its order value."""
+        runs = self.runs
+        start, stop = runs.first_rows.min() - first, runs.last_rows.max() + 1 - first
+        rows = np.arange(max(0, start), min(part.n_rows, stop))
+        ids, order = self.keys.read(part.take(rows))
+        owners = pc.index_in(ids, runs.ids).fill_null(-1).to_numpy()
         is_own = owners >= 0
-        if keys.gap is not None:
-            is_own &= (owners > 0) | (order >= self.span[0])
-            is_own &= (owners < len(self.ids) - 1) | (order <= self.span[1])
+        if self.keys.gap is not None:  # The first and the last id may have runs in other blocks.
+            last = pc.index_in(runs.ids[-1], runs.ids).as_py()
+            is_own &= (owners > 0) | (order >= runs.earliest[0])
+            is_own &= (owners < last) | (order <= runs.latest[-1])
         return part.take(rows[is_own]), owners[is_own], order[is_own]
 
     def _sorting(self, owners: np.ndarray, order: np.ndarray, place: Place) -> np.ndarray | None:
@@ -270,7 +251,7 @@ class BlockPlan:
                 raise InputError(f"{place(row)}, column {name!r}: {fault}")
         for at in np.flatnonzero((in_order[1:] == in_order[:-1]) & goes_on)[:1]:
             advice = (
-                f" in sequence {self.ids[owners[sorting[at]]].as_py()!r}; drop one of the rows"
+                f" in sequence {self.runs.ids[owners[sorting[at]]].as_py()!r}; drop one of the rows"
                 if self.keys.sequence
                 else "; drop a row that is a copy. If there are several sequences, name the column "
                 "that tells them apart (--sequence), and if each sensor has its own rows, give "

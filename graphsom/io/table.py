@@ -179,13 +179,17 @@ def joined_tables(tables: Sequence[Table], name: str, files: Sequence[File] = ()
     return replace(joined, types=types, aside=aside, faults=faults, skipped=skipped)
 
 
-def numbered_ids(column: pa.ChunkedArray, name: str, place: Place) -> tuple[np.ndarray, pa.Array]:
-    """The number of each row's sequence, by first appearance, and the id of each sequence."""
+def id_column(column: pa.ChunkedArray, name: str, place: Place) -> pa.Array:
+    """A column that names the sequence or the sensor of every row."""
     refuse_empty_cells(column, name, place)
     if pa.types.is_nested(column.type):
         raise InputError(f"column {name!r} holds {column.type}, which cannot name a sequence")
-    encoded = column.combine_chunks().dictionary_encode()
-    return encoded.indices.to_numpy(), encoded.dictionary
+    return column.combine_chunks()
+
+
+def numbered(ids: pa.Array) -> np.ndarray:
+    """A number for each id, in order of first appearance."""
+    return np.asarray(ids.dictionary_encode().indices)
 
 
 def refuse_empty_cells(column: pa.ChunkedArray, name: str, place: Place) -> None:

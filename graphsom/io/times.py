@@ -67,9 +67,9 @@ def order_of(
     return np.asarray(sum(pieces[1:], pieces[0]), "M8[us]")
 
 
-def zone_of(column: pa.ChunkedArray) -> str | None:
+def zone_of(rows: pa.Table) -> str | None:
     """The offset from UTC with which a column of text gives its first time, if it has one."""
-    found = column.type == pa.string() and re.search(_ZONE, column[0].as_py() or "")
+    found = rows[0].type == pa.string() and re.search(_ZONE, rows[0][0].as_py() or "")
     offset = found and f"{found[1] or '+00'}:{found[2] or '00'}"
     return "UTC" if offset == "+00:00" else offset or None
 
