@@ -67,23 +67,23 @@ class Dialect:
 
     def read(self, lines: list[bytes], first: int) -> Iterator[Sequences]:
         """The frames of some lines, numbered from ``first``. A malformed one gives a warning."""
-        numbered = [each for each in enumerate(lines, first) if each[1].strip()]
-        yield from self._read([each for each in numbered if each[0] >= self._first_of_data])
-
-    def _read(self, lines: list[tuple[int, bytes]]) -> Iterator[Sequences]:
-        if not lines:
-            return
+        if first < self._first_of_data:
+            lines, first = lines[self._first_of_data - first :], self._first_of_data
         try:
-            yield sequences_of(self._table(b"".join(line for _, line in lines)), self.schema)
+            yield sequences_of(self._table(lines), self.schema)
         except InputError as error:
+            if str(error).endswith("no rows of data"):
+                return  # Such as a lone header, which a logger writes again when it restarts.
             if not (fault := _OF_A_LINE.fullmatch(str(error))):
                 raise
-            if len(lines) == 1:
-                warn(f"passing over {self.name}, line {lines[0][0]}{fault[2]}")
-            for half in (lines[: len(lines) // 2], lines[len(lines) // 2 :]) if lines[1:] else ():
-                yield from self._read(half)
+            if half := len(lines) // 2:
+                yield from self.read(lines[:half], first)
+                yield from self.read(lines[half:], first + half)
+            else:
+                warn(f"passing over {self.name}, line {first}{fault[2]}")
 
-    def _table(self, content: bytes) -> Table:
+    def _table(self, lines: list[bytes]) -> Table:
+        content = b"".join(line for line in lines if line.strip())
         try:
             content = as_utf8(content, self.schema.roles.get("encoding"), self.name)
             objects = [{**json.loads(line)} for line in content.splitlines()] if self._keys else []

@@ -165,6 +165,15 @@ def test_a_malformed_line_is_named_and_passed_over(lines, wrong):
     assert_all_is_found(events + watch("log")[0])
 
 
+@pytest.mark.parametrize("line", [LINES[0], "," * (LOG.shape[1] - 1) + "\n"])
+def test_a_repeated_header_or_an_empty_row_that_comes_alone_stops_nothing(line):
+    events = []
+    for lines in (LINES[:200], [line], LINES[200:]):
+        append("log.csv", lines)
+        events += watch("log.csv")[0]
+    assert_all_is_found(events)
+
+
 def test_a_time_stamp_far_ahead_stops_nothing():
     append("log.csv", [*LINES[:50], LINES[50].replace("2025-", "2099-"), *LINES[51:60]])
     events = watch("log.csv")[0]
