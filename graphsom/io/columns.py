@@ -20,7 +20,7 @@ from graphsom.io.features import Features, features_of, named_features
 from graphsom.io.metadata import Metadata, label_column
 from graphsom.io.numbers import NUMBER_LIKE, as_numbers, is_number, without_missing, without_unit
 from graphsom.io.options import as_names, missing_words, stored_options
-from graphsom.io.table import Part, Table, can_name, is_frame, is_vector
+from graphsom.io.table import Part, Table, can_name, id_column, is_frame, is_vector
 
 _NUMBER = r"( (index|idx|number|num|no|nr|id))?"
 _UNIT = r"( ([mµμun]?s(ec)?|secs|seconds|min(ute)?s?|h|h(ou)?rs?|d|days?|utc))?"
@@ -75,17 +75,18 @@ class Selection:
     label: str | None
     fields: dict[str, Any]
 
-    @property
-    def describing(self) -> list[str]:
-        """The table's columns that `described` needs."""
-        return [*self.own, *filter(None, [self.key, self.joined.id_name if self.joined else None])]
-
-    def described(self, info: RowInfo, rows: pa.Table) -> RowInfo:
-        """The ids of some rows, with their labels and metadata."""
+    def info(self, part: Part, first_row: int = 0) -> RowInfo:
+        """The ids, labels and metadata of the rows of a part."""
+        names = [*self.own, *filter(None, [self.key, self.joined.id_name if self.joined else None])]
+        rows = part.columns(names) if names else {}
+        # Without an id column, a table has the numbers of its rows, by which labels may be paired.
+        ids = RowInfo.numbered(first_row, first_row + part.n_rows).ids
+        if self.key is not None:
+            ids = id_column(rows[self.key], self.key, part.place)
         columns = {name: rows[name] for name in self.own}
         if self.joined:
             columns = self.joined.columns_for(rows[self.joined.id_name].combine_chunks()) | columns
-        return info.with_columns(columns, self.label)
+        return RowInfo(ids, id_name=self.key or ROW_NAMES).with_columns(columns, self.label)
 
 
 def role_column(table: Table, schema: Schema, role: str, may_lack: bool = False) -> str | None:

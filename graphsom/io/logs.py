@@ -51,13 +51,14 @@ def sequences_of_log(table: Table, schema: Schema) -> Sequences:
     runs = find_sequences(table, keys)
     require_room(int(runs.lengths.max()), row_bytes, table.lazy)
     plans, block_rows = plan_blocks(table, runs, keys, row_bytes)
+    clock = None if len(order) > 1 else next(iter(order or indexes), None)
     # One zone for all blocks, though the offset may change with the season.
     zone = table.parts.map(Part.columns, order).map(zone_of).first() if len(order) == 1 else None
     in_order = plans.map(BlockPlan.keeps_order)
     sequences = Sequences(
         blocks=plans.map(BlockPlan.block, chosen.features),
         block_rows=block_rows,
-        info=plans.map(BlockPlan.info, chosen, order or indexes[:1], zone),
+        info=plans.map(BlockPlan.info, chosen, clock, zone),
         lengths=runs.lengths,
         in_table_order=in_order if table.lazy else in_order.computed(),
         **chosen.fields,

@@ -184,23 +184,20 @@ class BlockPlan:
         values = values if sorting is None else values.take(sorting, axis=0)
         return Block(values, self.first_row, has_missing, starts_of(self.runs.lengths))
 
-    def info(self, chosen: Selection, clock: Sequence[str], zone: str | None) -> RowInfo:
-        """The id, label and metadata of each frame, and its time from the ``clock`` columns."""
+    def info(self, chosen: Selection, clock: str | None, zone: str | None) -> RowInfo:
+        """The id, label and metadata of each frame, and its time: the order, or the ``clock``."""
         ids = self.names.take(np.repeat(np.arange(len(self.names)), self.runs.lengths))
-        info = RowInfo(ids, id_name=self.keys.sequence)
         if not (chosen.own or chosen.joined):
-            return info
+            return RowInfo(ids, id_name=self.keys.sequence)
         frames, sorting, order = self._found
-        rows = frames.columns(chosen.describing)
-        rows, order = (rows, order) if sorting is None else (rows.take(sorting), order[sorting])
-        info = chosen.described(info, rows)
-        column = rows[clock[0]] if len(clock) == 1 and clock[0] in rows.column_names else None
+        info, times = chosen.info(frames), pa.array(order) if self.keys.order else None
+        column = info.metadata[clock] if clock in chosen.own and clock != chosen.label else None
         if column is not None and pa.types.is_temporal(column.type):  # It keeps its time zone.
-            return replace(info, times=column.combine_chunks())
-        times = pa.array(order) if self.keys.order else None
-        if zone and order.dtype.kind == "M":
+            times = column.combine_chunks()
+        elif zone and order.dtype.kind == "M":
             times = pa.array(order, pa.timestamp(np.datetime_data(order.dtype)[0], zone))
-        return replace(info, times=times)
+        info = replace(info, id_name=self.keys.sequence, times=times)
+        return replace(info if sorting is None else info.take(sorting), ids=ids)
 
     def keeps_order(self) -> bool:
         """Whether the frames are at the same rows as in the table."""

@@ -180,10 +180,10 @@ def joined_tables(tables: Sequence[Table], name: str, files: Sequence[File] = ()
 
 
 def id_column(column: pa.ChunkedArray, name: str, place: Place) -> pa.Array:
-    """A column that names the sequence or the sensor of every row."""
+    """A column of ids, of rows, sequences or sensors, which every row must have."""
     refuse_empty_cells(column, name, place)
     if pa.types.is_nested(column.type):
-        raise InputError(f"column {name!r} holds {column.type}, which cannot name a sequence")
+        raise InputError(f"column {name!r} holds {column.type}, which cannot be an id")
     return column.combine_chunks()
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from graphsom.data.categories import indicators_of
 from graphsom.data.dataset import Block, Data, RowInfo, check_values, dense, with_first_rows
 from graphsom.data.labels import check_weights
-from graphsom.data.schema import ROW_NAMES, Schema
+from graphsom.data.schema import Schema
 from graphsom.data.sequences import Sequences
 from graphsom.data.vectors import Rows, Vectors
 from graphsom.errors import InputError
@@ -25,15 +25,7 @@ from graphsom.io.formats.registry import open_files
 from graphsom.io.metadata import described, described_rows
 from graphsom.io.numbers import as_numbers
 from graphsom.io.options import checked, choosing, describing, missing_numbers, refuse_roles
-from graphsom.io.table import (
-    Part,
-    Table,
-    as_frame,
-    comes_from,
-    is_frame,
-    refuse_empty_cells,
-    table_of_frame,
-)
+from graphsom.io.table import Part, Table, as_frame, comes_from, is_frame, table_of_frame
 from graphsom.typing import FrameLike, LabelsLike, MatrixLike, Paths, SequencesLike, TableLike
 
 R = TypeVar("R", bound=Rows)
@@ -188,11 +180,4 @@ def _weights(part: Part, name: str) -> np.ndarray:
 
 
 def _info_of_part(job: tuple[Part, int], chosen: Selection) -> RowInfo:
-    (part, first_row), key = job, chosen.key
-    # Without an id column, a table has the numbers of its rows, by which labels may be paired.
-    ids = RowInfo.numbered(first_row, first_row + part.n_rows).ids
-    rows = part.columns(chosen.describing) if chosen.describing else {}
-    if key is not None:
-        refuse_empty_cells(rows[key], key, part.place)
-        ids = rows[key].combine_chunks()
-    return chosen.described(RowInfo(ids, id_name=key or ROW_NAMES), rows)
+    return chosen.info(*job)
