@@ -184,11 +184,7 @@ def name_of_files(files: list[File]) -> str:
 def for_each_file(read: Callable[[File], T], files: list[File], per_task: int) -> list[T]:
     """``read(file)`` for each file, computed by the workers."""
     calls = [(read, files[at : at + per_task]) for at in range(0, len(files), per_task)]
-    return list(chain.from_iterable(Partitions.from_calls(_mapped, calls).gather()))
-
-
-def _mapped(read: Callable[[File], T], files: list[File]) -> list[T]:
-    return [*map(read, files)]
+    return list(chain.from_iterable(Partitions.from_calls(map, calls).map(list).gather()))
 
 
 @contextmanager

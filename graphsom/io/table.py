@@ -30,7 +30,6 @@ from graphsom.typing import FrameLike
 
 if TYPE_CHECKING:
     import dask.dataframe as dd
-    import narwhals as nw
 
 T = TypeVar("T")
 
@@ -132,8 +131,8 @@ class Table:
     @staticmethod
     def holding(rows: pa.Table, name: str, place: Place = row_number, **fields: Any) -> Table:
         """A table of rows that are in memory."""
-        types, faults = common_types([rows.schema], [name])
-        fields["aside"] = categorical_columns(rows.schema) | fields.get("aside", {})
+        types, aside, faults = common_columns([rows.schema], [name])
+        fields["aside"] = aside | fields.get("aside", {})
         fields["faults"] = faults = faults | fields.get("faults", {})
         part = Part.holding(conformed(rows, types, faults), place)
         return Table(name, types, Partitions([part]), (len(rows),), **fields)
@@ -164,7 +163,7 @@ def joined_tables(tables: Sequence[Table], name: str, files: Sequence[File] = ()
     # A column that is text in any table is text in all, so that a stray word is found by its line.
     text = {n: kind for table in tables for n, kind in table.types.items() if kind == pa.string()}
     schemas = [pa.schema((n, text.get(n, k)) for n, k in table.types.items()) for table in tables]
-    types, faults = common_types(schemas, [table.name for table in tables])
+    types, _, faults = common_columns(schemas, [table.name for table in tables])
     faults |= {name: fault for table in tables for name, fault in table.faults.items()}
     rows = pa.concat_tables(conformed(table.to_arrow(), types, faults) for table in tables)
     sizes = [sum(table.part_rows) for table in tables]
@@ -219,17 +218,13 @@ def can_name(kind: pa.DataType) -> bool:
     return bool(kind == pa.string() or pa.types.is_integer(kind))
 
 
-def categorical_columns(schema: pa.Schema) -> dict[str, str]:
-    """The categorical columns, as `Table.aside` has them."""
-    return {column.name: "category" for column in schema if pa.types.is_dictionary(column.type)}
-
-
-def common_types(
+def common_columns(
     schemas: Sequence[pa.Schema], sources: Sequence[object]
-) -> tuple[Types, dict[str, str]]:
-    """The types that fit all parts of a table, and the `Table.faults` of the columns where none do.
+) -> tuple[Types, dict[str, str], dict[str, str]]:
+    """The `Table.types` that fit all parts of a table, its ``aside`` and its ``faults``.
 
-    A fault names the source that differs from most of the others.
+    Categorical columns are decoded and set aside. A column that no type fits has a fault, which
+    names the source that differs from most of the others.
     """
     distinct: list[pa.Schema] = []
     kinds = []
@@ -257,7 +252,8 @@ def common_types(
                     types[name] = kind if is_number(kind) else types[name]
         for name in repeated_names(schema.names):
             faults[name] = f"{source} has more than one column called {name!r}"
-    return types, faults
+    aside = {c.name: "category" for c in schemas[0] if pa.types.is_dictionary(c.type)}
+    return types, aside, faults
 
 
 def _plain_types(schema: pa.Schema) -> Types:
@@ -320,31 +316,21 @@ def table_of_frame(frame: FrameLike, name: str = "the table", place: Place = row
     if comes_from(frame, "pandas"):
         rows = _from_pandas(frame, frame.index.name is not None or not _only_counts(frame.index))
         aside = dict.fromkeys(rows.column_names[len(frame.columns) :], "index")
-        return Table.holding(rows, name, place, named=has_column_names(frame), aside=aside)
+        return Table.holding(rows, name, place, named=not _only_counts(frame.columns), aside=aside)
     if not comes_from(frame, "pyarrow"):
         import narwhals as nw
 
         wrapped: Any = nw.from_native(frame, allow_series=True)
         wrapped = wrapped.collect() if isinstance(wrapped, nw.LazyFrame) else wrapped
-        wide = [name for name, kind in wrapped.schema.items() if kind in (nw.Int128, nw.UInt128)]
-        frame = wrapped.with_columns(_narrowed(wrapped[name]) for name in wide).to_arrow()
+        for column in wrapped.iter_columns():
+            if column.dtype in (nw.Int128, nw.UInt128):  # Arrow lacks them. Large ones are codes.
+                fits = max(abs(column.min() or 0), abs(column.max() or 0)) < 2**63
+                wrapped = wrapped.with_columns(column.cast(nw.Int64() if fits else nw.String()))
+        frame = wrapped.to_arrow()
     rows = pa.table(frame)
     if isinstance(index := stored_index(rows.schema, len(rows)), range):
         rows, index = rows.append_column(ROW_NAMES, pa.array(index)), [ROW_NAMES]
     return Table.holding(rows, name, place, aside=dict.fromkeys(index, "index"))
-
-
-def _narrowed(column: nw.Series) -> nw.Series:
-    """Integers of 128 bits, which Arrow lacks, in 64 bits. Larger ones are codes, as text."""
-    import narwhals as nw
-
-    fits = max(abs(column.min() or 0), abs(column.max() or 0)) < 2**63
-    return column.cast(nw.Int64() if fits else nw.String())
-
-
-def has_column_names(frame: pd.DataFrame) -> bool:
-    """Whether a pandas frame's columns are called anything but 0, 1, 2."""
-    return not _only_counts(frame.columns)
 
 
 def stored_index(schema: pa.Schema, n_rows: int) -> list[str] | range:
@@ -391,17 +377,15 @@ def _table_of_dask(frame: dd.DataFrame) -> Table:
     frames: Partitions[pd.DataFrame] = Partitions.from_delayed(frame.to_delayed())
     sizes, schemas, lowest, highest = zip(*frames.map(_describe).gather(), strict=True)
     filled = np.flatnonzero(sizes).tolist() or [0]
-    types, faults = common_types([schemas[n] for n in filled], [f"partition {n}" for n in filled])
-    index = schemas[filled[0]].names[len(frame.columns) :]
+    schemas, sizes = (tuple(each[n] for n in filled) for each in (schemas, sizes))
+    types, aside, faults = common_columns(schemas, [f"partition {n}" for n in filled])
+    index = schemas[0].names[len(frame.columns) :]
     # An index of numbers that starts again in each partition cannot give ids.
     if index == [ROW_NAMES] and max(highest) - min(lowest) + 1 < sum(sizes):
         del types[index.pop()]
     parts = frames.select(filled).zip(Partitions(filled)).map(_held_partition, types, faults)
-    aside = categorical_columns(schemas[filled[0]]) | dict.fromkeys(index, "index")
-    sizes = tuple(sizes[n] for n in filled)
-    return Table(
-        "the table", types, parts, sizes, True, has_column_names(frame._meta), aside, faults
-    )
+    aside, named = aside | dict.fromkeys(index, "index"), not _only_counts(frame._meta.columns)
+    return Table("the table", types, parts, sizes, True, named, aside, faults)
 
 
 def _describe(frame: pd.DataFrame) -> tuple[int, pa.Schema, float, float]:

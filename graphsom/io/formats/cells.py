@@ -21,7 +21,7 @@ from graphsom.engine import Partitions, require_memory
 from graphsom.errors import InputError, listed
 from graphsom.io.arrays import as_matrix
 from graphsom.io.files import File, Options, name_of_files, read_by_extra, reading_errors
-from graphsom.io.table import Part, Table, comes_from, common_types, place_among, table_of_frame
+from graphsom.io.table import Part, Table, comes_from, common_columns, place_among, table_of_frame
 
 if TYPE_CHECKING:
     import anndata
@@ -61,7 +61,7 @@ def _table(
 
     kind = pa.float32() if matrix.dtype == np.float32 else pa.float64()
     schema = pa.schema([*((each, kind) for each in names), *rest.schema])
-    types, faults = common_types([schema], [name])
+    types, _, faults = common_columns([schema], [name])
     part = Part(matrix.shape[0], batches, place, matrix_of)
     return Table(name, types, Partitions([part]), (part.n_rows,), aside=aside, faults=faults)
 
@@ -78,7 +78,7 @@ def read_fcs(files: list[File], schema: Schema) -> Table:
     """The cells of all the files, which must all have the markers that are used."""
     matrices, channels = zip(*(_read_sample(file, schema) for file in files), strict=True)
     schemas = [pa.schema((name, pa.float32()) for name in sorted(own)) for own in channels]
-    types, faults = common_types(schemas, files)
+    types, _, faults = common_columns(schemas, files)
     names, sizes = [name for name in channels[0] if name not in faults], [*map(len, matrices)]
     require_memory(2 * sum(each.nbytes for each in matrices), "joining the samples", _WAY_OUT)
     in_order = [

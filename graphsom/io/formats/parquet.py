@@ -16,15 +16,7 @@ from graphsom.engine import Partitions
 from graphsom.errors import InputError, first_line
 from graphsom.io.files import File, for_each_file, name_of_files
 from graphsom.io.numbers import Notation, typed
-from graphsom.io.table import (
-    Part,
-    Table,
-    Types,
-    categorical_columns,
-    common_types,
-    conformed,
-    stored_index,
-)
+from graphsom.io.table import Part, Table, Types, common_columns, conformed, stored_index
 
 _FOOTERS_PER_TASK = 128
 _PARTS_TO_SHARE = 8
@@ -63,7 +55,7 @@ def read_table(files: list[File], schema: Schema) -> Table:
     if not (sources := [source for source in every if any(source.group_rows)]):
         raise InputError(f"{name} is empty: it has no rows of data")
     files, first = [source.file for source in sources], sources[0]
-    types, faults = common_types([source.schema for source in sources], files)
+    types, aside, faults = common_columns([source.schema for source in sources], files)
     keys, index = _hive_keys(files, list(types)), first.index
     types |= dict(zip(keys.column_names, keys.schema.types, strict=True))
     for source, own_keys in zip(sources, keys.to_pylist(), strict=False):
@@ -73,7 +65,7 @@ def read_table(files: list[File], schema: Schema) -> Table:
         for source in sources:
             has_own = isinstance(source.index, range)
             source.unstored[ROW_NAMES] = source.index if has_own else range(sum(source.group_rows))
-    aside = categorical_columns(first.schema) | {n: "index" for n in types if n in index}
+    aside |= {n: "index" for n in types if n in index}
     aside |= dict.fromkeys(keys.column_names, "partition key")
     row_bytes = _row_bytes(first.file)
     spans, batch_rows = _cut(sources, row_bytes), max(1024, int(_BATCH_BYTES / row_bytes))
@@ -139,7 +131,7 @@ def _hive_keys(files: list[File], stored: list[str]) -> pa.Table:
 
     every = [keys_of(file) for file in files]
     schemas = [pa.schema((key, pa.string()) for key in keys) for keys in every]
-    names, faults = common_types(schemas, files)
+    names, _, faults = common_columns(schemas, files)
     for fault in faults.values():
         raise InputError(fault)
     text = {name: pa.chunked_array([[keys[name] for keys in every]]) for name in names}
