@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from graphsom.data.dataset import dense
 from graphsom.data.schema import Schema, find_columns, is_called
 from graphsom.data.sequences import Sequences
-from graphsom.engine import Partitions, require_memory, require_task_memory
+from graphsom.engine import Partitions, one_blas_thread, require_memory, require_task_memory
 from graphsom.engine.scheduler import active_client
 from graphsom.errors import InputError
 from graphsom.io.columns import ORDER_NAMES, SEQUENCE_NAMES, metadata_columns, role_column, select
@@ -25,6 +25,7 @@ from graphsom.io.table import Part, Table, can_name, id_column, numbered, place_
 from graphsom.io.times import is_log_order, order_of, passes_midnight, zone_of
 
 
+@one_blas_thread()  # Limiting BLAS has a cost, so do it once for all the small tasks.
 def sequences_of_log(table: Table, schema: Schema) -> Sequences:
     """The frames of each sequence, in order. They stay lazy if the table is."""
     gap, wanted = schema.roles.get("max_gap"), as_names(schema.roles.get("order", ()))

@@ -43,9 +43,9 @@ class KeyColumns:
         return list(dict.fromkeys(filter(None, (self.sequence, *self.order))))
 
     def read(self, part: Part) -> tuple[pa.Array, np.ndarray]:
-        """The id and the order value of each row. Either is zero if it has no column."""
-        order = np.zeros(part.n_rows, np.int8)
-        ids, rows = pa.array(order), part.columns(self.names) if self.names else {}
+        """The id and the order value of each row. Without its column, either is all the same."""
+        ids, order = pa.nulls(part.n_rows), np.zeros(part.n_rows, np.int8)
+        rows = part.columns(self.names) if self.names else pa.table({})
         if self.sequence is not None:
             ids = id_column(rows[self.sequence], self.sequence, part.place)
         if self.order:
@@ -146,9 +146,9 @@ def plan_blocks(
         cuts = np.unique(np.searchsorted(starts, starts[-1] * np.arange(n_blocks + 1) // n_blocks))
     names, shares = runs.names(keys), starmap(np.arange, pairwise(cuts))
     plans = [BlockPlan(keys, runs.take(at), names.take(at), int(starts[at[0]])) for at in shares]
-    parts = with_first_rows(table.parts, table.part_rows)
-    ready = Partitions(plans).zip(parts.group(starmap(parts_between, pairwise(cuts))))
-    ready = ready.map(_with_parts)
+    groups = starmap(parts_between, pairwise(cuts))
+    parts = with_first_rows(table.parts, table.part_rows).group(groups)
+    ready = Partitions(plans).zip(parts).map(_with_parts)
     return ready if table.lazy else ready.computed(), tuple(np.diff(starts[cuts]).tolist())
 
 
@@ -191,9 +191,9 @@ class BlockPlan:
             return RowInfo(ids, id_name=self.keys.sequence)
         frames, sorting, order = self._found
         info, times = chosen.info(frames), pa.array(order) if self.keys.order else None
-        column = info.metadata[clock] if clock in chosen.own and clock != chosen.label else None
-        if column is not None and pa.types.is_temporal(column.type):  # It keeps its time zone.
-            times = column.combine_chunks()
+        own = info.metadata
+        if own and clock in own.column_names and pa.types.is_temporal(own[clock].type):
+            times = own[clock].combine_chunks()  # It keeps its time zone.
         elif zone and order.dtype.kind == "M":
             times = pa.array(order, pa.timestamp(np.datetime_data(order.dtype)[0], zone))
         info = replace(info, id_name=self.keys.sequence, times=times)
@@ -201,8 +201,8 @@ class BlockPlan:
 
     def keeps_order(self) -> bool:
         """Whether the frames are at the same rows as in the table."""
-        is_in_place = self.runs.first_rows == self.first_row + starts_of(self.runs.lengths)[:-1]
-        return bool(is_in_place.all()) and self._found[1] is None
+        starts = self.first_row + starts_of(self.runs.lengths)[:-1]
+        return np.array_equal(self.runs.first_rows, starts) and self._found[1] is None
 
     @cached_property
     def _found(self) -> tuple[Part, np.ndarray | None, np.ndarray]:
@@ -215,12 +215,12 @@ class BlockPlan:
         return frames, self._sorting(np.concatenate(owners), order, frames.place), order
 
     def _found_in(self, part: Part, first: int) -> tuple[Part, np.ndarray, np.ndarray]:
-        """The frames in one part, with the first run of each one's id, and its order value."""
+        """The frames in one part, and the owner and the order value of each."""
         runs = self.runs
         start, stop = runs.first_rows.min() - first, runs.last_rows.max() + 1 - first
         rows = np.arange(max(0, start), min(part.n_rows, stop))
         ids, order = self.keys.read(part.take(rows))
-        owners = pc.index_in(ids, runs.ids).fill_null(-1).to_numpy()
+        owners = pc.index_in(ids, runs.ids).fill_null(-1).to_numpy()  # The first run of its id.
         is_own = owners >= 0
         if self.keys.gap is not None:  # The first and the last id may have runs in other blocks.
             last = pc.index_in(runs.ids[-1], runs.ids).as_py()

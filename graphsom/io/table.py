@@ -188,7 +188,7 @@ def id_column(column: pa.ChunkedArray, name: str, place: Place) -> pa.Array:
 
 def numbered(ids: pa.Array) -> np.ndarray:
     """A number for each id, in order of first appearance."""
-    return np.asarray(ids.dictionary_encode().indices)
+    return np.asarray(ids.dictionary_encode(null_encoding="encode").indices)
 
 
 def refuse_empty_cells(column: pa.ChunkedArray, name: str, place: Place) -> None:
