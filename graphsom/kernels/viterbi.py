@@ -9,7 +9,7 @@ short sequence, each lane holds a node. All three ways give the same path.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from functools import cached_property
 
 import numpy as np
@@ -73,7 +73,7 @@ class Trellis:
         Without that node, it ends wherever is cheapest.
         """
         nodes = np.empty(len(totals), np.int32)
-        _trace(readonly(totals[:, :, None]), 0, self._edges, int(following), nodes)
+        _trace(totals, self._edges, int(following), nodes)
         return nodes
 
     def cheapest_paths(self, costs: Costs, starts: np.ndarray) -> np.ndarray:
@@ -82,73 +82,74 @@ class Trellis:
         nodes, lengths = np.empty(starts[-1], np.int32), np.diff(starts)
         longest_first = np.argsort(-lengths, kind="stable")[: np.count_nonzero(lengths)]
         room = _MOST_TOTALS // (self.n_nodes * LANES)
-        totals, done = np.empty(0), 0
-        while done < len(longest_first):
-            batch = longest_first[done : done + LANES]
-            first, longest = starts[batch[0]], lengths[batch[0]]
-            # Lanes that are mostly idle do no better than lanes across the nodes.
-            if longest > room or 3 * lengths[batch].sum() < LANES * longest:
-                self._single_path(costs, first, nodes[first : first + longest])
-                done += 1
-                continue
-            if not totals.size:  # Later batches are shorter, and use the same memory.
-                totals = aligned((longest, self.n_nodes, LANES))
-            self._fill_batch(costs, starts[batch], lengths[batch], totals[:longest])
-            for lane, sequence in enumerate(batch):
-                path = nodes[starts[sequence] : starts[sequence + 1]]
-                _trace(readonly(totals), lane, self._edges, -1, path)
-            done += len(batch)
+        long, short = np.split(longest_first, [np.count_nonzero(lengths > room)])
+        for s in long:
+            self._long_path(costs, starts[s], nodes[starts[s] : starts[s + 1]], room)
+        every_totals = self._totals(costs, starts[short], lengths[short])
+        for s, totals in zip(short, every_totals, strict=True):
+            nodes[starts[s] : starts[s + 1]] = self.trace(totals)
         return nodes
 
-    def _fill_batch(
-        self, costs: Costs, firsts: np.ndarray, lengths: np.ndarray, totals: np.ndarray
-    ) -> None:
-        # A lane whose sequence has ended repeats its last frame.
-        lanes = np.arange(LANES) % len(firsts)
-        frames = firsts[lanes] + np.minimum(np.arange(len(totals))[:, None], lengths[lanes] - 1)
-        at_once = max(1, _COSTS_AT_ONCE // totals[0].size)
-        for t in range(0, len(totals), at_once):
-            table = costs(frames[t : t + at_once].ravel())
-            _forward_batch(totals, t, readonly(table, float), self._edges, self.has_costs)
+    def _totals(
+        self, costs: Costs, firsts: np.ndarray, lengths: np.ndarray
+    ) -> Generator[np.ndarray]:
+        """The totals of each run of frames, on paths that may start anywhere.
 
-    def _single_path(self, costs: Costs, first: int, nodes: np.ndarray) -> None:
+        The runs must come longest first. They are computed in batches, which reuse one array.
+        """
+        totals, done = np.empty(0), 0
+        while done < len(lengths):
+            batch, longest = np.arange(done, min(done + LANES, len(lengths))), lengths[done]
+            # Lanes that are mostly idle do no better than lanes across the nodes.
+            if 3 * lengths[batch].sum() < LANES * longest:
+                yield self.forward(costs(firsts[done] + np.arange(longest)))
+                done += 1
+                continue
+            totals = totals if totals.size else aligned((longest, self.n_nodes, LANES))
+            # A lane whose run has ended repeats its last frame.
+            lanes = batch[np.arange(LANES) % len(batch)]
+            frames = firsts[lanes] + np.minimum(np.arange(longest)[:, None], lengths[lanes] - 1)
+            at_once = max(1, _COSTS_AT_ONCE // totals[0].size)
+            for t in range(0, longest, at_once):
+                table = costs(frames[t : t + at_once].ravel())
+                _forward_batch(totals, t, readonly(table, float), self._edges, self.has_costs)
+            yield from (totals[:length, :, lane] for lane, length in enumerate(lengths[batch]))
+            done += LANES
+
+    def _long_path(self, costs: Costs, first: int, nodes: np.ndarray, room: int) -> None:
         """Find the path of one sequence in segments, keeping only the tail of each one's totals.
 
         A segment is first traced as if the sequence ended with it. The true path nearly always
         joins that guess within the tail; where it does not, the segment is computed again.
 
-        The segments of a long sequence go in batches, each starting `_WARM_UP` frames early. One
-        whose totals do not by then equal those of the segment before is computed by itself.
+        The segments go in batches, each starting `_WARM_UP` frames early. One whose totals do not
+        by then equal those of the segment before is computed by itself. A batch has ``room`` for
+        about so many frames in each lane.
         """
-        room = _MOST_TOTALS // (self.n_nodes * LANES)
         segment = max(room // 2, math.isqrt(2 * len(nodes)))
         if not (fits := 4 * _WARM_UP <= segment <= min(4 * room, len(nodes) // 4)):
             segment = max(room, math.isqrt(_TAIL * len(nodes)))
-        parts = [nodes[at : at + segment] for at in range(0, len(nodes), segment)]
+        cuts = np.arange(segment, len(nodes), segment)
+        parts, lengths = np.split(nodes, cuts), np.diff(cuts, append=len(nodes))
+        warmed_up = self._totals(costs, first + cuts - _WARM_UP, lengths + _WARM_UP)
         tails: list[np.ndarray] = []
 
         def totals_of(number: int) -> np.ndarray:
             frames = first + number * segment + np.arange(len(parts[number]))
             return self.forward(costs(frames), tails[number - 1][-1] if number else None)
 
-        batch = aligned((_WARM_UP + segment, self.n_nodes, LANES)) if fits else None
         n_joined = 0
         for number, part in enumerate(parts):
-            lane = (number - 1) % LANES
-            if 2 * n_joined < number - 1 - LANES // 2:  # On this graph the warm-up is too short.
-                batch = None
-            if number and batch is not None and lane == 0:
-                lengths = _WARM_UP + np.array([len(each) for each in parts[number:][:LANES]])
-                firsts = first - _WARM_UP + segment * (number + np.arange(len(lengths)))
-                self._fill_batch(costs, firsts, lengths, batch[: lengths[0]])
-            if number and batch is not None and _agree(batch[_WARM_UP - 1, :, lane], tails[-1][-1]):
-                totals, n_joined = batch[_WARM_UP : _WARM_UP + len(part)], n_joined + 1
-                _trace(readonly(totals), lane, self._edges, -1, part)
-                tails.append(totals[-_TAIL:, :, lane].copy())
+            # If most segments so far have failed, the warm-up is too short for this graph.
+            if not fits or 2 * n_joined < number - 1 - LANES // 2:
+                warmed_up.close()
+            totals = next(warmed_up, None) if number else None
+            if totals is not None and _agree(totals[_WARM_UP - 1], tails[-1][-1]):
+                totals, n_joined = totals[_WARM_UP:], n_joined + 1
             else:
                 totals = totals_of(number)
-                part[:] = self.trace(totals)
-                tails.append(totals[-_TAIL:].copy())
+            part[:] = self.trace(totals)
+            tails.append(totals[-_TAIL:].copy())
         for number in reversed(range(len(parts) - 1)):
             part, following = parts[number], parts[number + 1][0]
             ending = self.trace(tails[number], following)
@@ -214,28 +215,25 @@ def _forward_batch(
             floor = minimum(floor, load(before, node, LANES))
         for node in range(n_nodes):
             best = broadcast(np.inf, LANES)
-            if penalized:
-                for edge in entries(edges, node):
-                    arriving = load(before, edges.indices[edge], LANES) + edges.data[edge]
-                    best = minimum(best, arriving)
-            else:  # Reading penalties of zero would make the search a sixth slower.
-                for edge in entries(edges, node):
-                    best = minimum(best, load(before, edges.indices[edge], LANES))
+            for edge in entries(edges, node):
+                arriving = load(before, edges.indices[edge], LANES)
+                # Reading penalties of zero would make the search a sixth slower.
+                best = minimum(best, arriving + edges.data[edge] if penalized else arriving)
             store(totals, (t, node), best - floor + load(totals, (t, node), LANES))
 
 
 @lean_kernel
-def _trace(totals: np.ndarray, lane: int, edges: Csr, following: int, nodes: np.ndarray) -> None:
+def _trace(totals: np.ndarray, edges: Csr, following: int, nodes: np.ndarray) -> None:
     """Fill `nodes` from the last frame back, with ties to the first."""
     for t in range(len(nodes) - 1, -1, -1):
         best, least = max(following, 0), np.inf
         if following < 0:
             for node in range(totals.shape[1]):
-                if totals[t, node, lane] < least:
-                    best, least = node, totals[t, node, lane]
+                if totals[t, node] < least:
+                    best, least = node, totals[t, node]
         else:
             for edge in entries(edges, following):
-                total = totals[t, edges.indices[edge], lane] + edges.data[edge]
+                total = totals[t, edges.indices[edge]] + edges.data[edge]
                 if total < least:
                     best, least = edges.indices[edge], total
         nodes[t] = following = best
