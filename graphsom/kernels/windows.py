@@ -52,32 +52,6 @@ def _interpolated(
 
 
 @kernel
-def pattern_features(
-    firsts: np.ndarray,
-    whole: np.ndarray,
-    shape: tuple[np.ndarray, int, int],
-    roughness: tuple[np.ndarray, int, int],
-) -> np.ndarray:
-    """Gather each window's shape, less the `whole` window's mean, and then its roughness.
-
-    Each tuple has a value for the segment that starts at each frame, the length of a segment, and
-    the number of segments.
-    """
-    (means, shape_length, n_shape), (logs, rough_length, n_rough) = shape, roughness
-    rows = np.empty((len(firsts), (n_shape + n_rough) * whole.shape[1]), np.float32)
-    width = np.uint64(whole.shape[1])
-    for row in range(len(firsts)):
-        for column in range(width):
-            first, at = np.uint64(firsts[row]), np.uint64(column)
-            for n in range(n_shape):
-                mean = means[first + np.uint64(n * shape_length), column]
-                rows[row, at], at = mean - whole[first, column], at + width
-            for n in range(n_rough):
-                rows[row, at], at = logs[first + np.uint64(n * rough_length), column], at + width
-    return rows
-
-
-@kernel
 def scaled_errors(
     rows: np.ndarray, bmus: np.ndarray, codebook: np.ndarray, gains: np.ndarray
 ) -> np.ndarray:

@@ -299,10 +299,11 @@ class Frames:
         flickers = 4 * np.square(self.scaling.flicker / self.scaling.step) / (length // n_roughness)
         floor = (_MIN_SQUARED_STEP + flickers).astype(np.float32)
         logs = np.log(self.means("squared_steps", length // n_roughness) + floor)
-        shape = means, length // n_means, n_means - 1
-        roughness = logs, length // n_roughness, n_roughness
-        whole = self.means("values", length)
-        return loops.pattern_features(readonly(firsts, np.int64), whole, shape, roughness)
+        # These are (segments, windows, columns), since NumPy is quickest along long inner axes.
+        shape = means.take(firsts + length // n_means * offsets[:-1, None], axis=0)
+        shape -= self.means("values", length).take(firsts, axis=0)
+        roughness = logs.take(firsts + length // n_roughness * np.arange(n_roughness)[:, None], 0)
+        return np.hstack([*shape, *roughness])
 
     def flicker_noise(self, window: Window) -> np.ndarray:
         """How much each feature of a window changes if its column flickers once."""
