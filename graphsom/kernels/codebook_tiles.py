@@ -12,7 +12,7 @@ import numpy as np
 from graphsom.kernels import simd
 from graphsom.kernels.arrays import Csr, Matrix, aligned, entries, scaled
 from graphsom.kernels.compiler import inline, lean_kernel
-from graphsom.kernels.pairs import COSINE, EUCLIDEAN, MANHATTAN
+from graphsom.kernels.pairs import COSINE, EUCLIDEAN, MANHATTAN, add_gap
 from graphsom.kernels.simd import FLOAT64_LANES, Simd
 
 TILE_NODES = 4 * FLOAT64_LANES
@@ -75,11 +75,7 @@ class DistanceTable:
 
 @inline
 def _add_cell(total: Simd, x: float, w: Simd, metric: int) -> Simd:
-    if metric == EUCLIDEAN:
-        return simd.fma(w - x, w - x, total)
-    if metric == MANHATTAN:
-        return total + simd.fabs(w - x)
-    return simd.fma(w, x, total)
+    return simd.fma(w, x, total) if metric == COSINE else add_gap(total, w - x, metric)
 
 
 @inline

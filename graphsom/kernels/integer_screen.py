@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphsom.kernels import simd
-from graphsom.kernels.arrays import COLUMNS, aligned, cells, padded, row_cells
+from graphsom.kernels.arrays import COLUMNS, aligned, cells, least_above, padded, row_cells
 from graphsom.kernels.compiler import inline, lean_kernel
 from graphsom.kernels.nearest import middle
 from graphsom.kernels.pairs import COSINE, SAFE_HIGH, SAFE_LOW, distance, euclidean
@@ -146,10 +146,7 @@ def _measure_candidates(search: Search, row: int, bounds: np.ndarray) -> int:
     ranks, count = ranking.nodes.shape[1], 0
     for turn in range(ranks + 1):
         if turn < ranks:
-            lows = simd.broadcast(np.inf, _NODES)
-            for first in range(0, len(bounds), _NODES):
-                lows = simd.minimum(lows, simd.load(bounds, first, _NODES))
-            limit = simd.reduce_min(lows)
+            limit = least_above(bounds, -np.inf)
         else:
             last = ranking.distances[row, ranks - 1]
             limit = 2 * last + 1e-12 if metric == COSINE else last * last + 9 * SAFE_LOW

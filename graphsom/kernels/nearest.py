@@ -201,10 +201,7 @@ def _choose(
             length = distance(rows, np.int64(members[lane]), prototypes, nodes[i], metric)
             found, lengths = ranking.nodes[members[lane]], ranking.distances[members[lane]]
             # A limit that has overflowed lets the nodes of the earlier ranks through again.
-            is_taken = False
-            for earlier in range(rank):
-                is_taken |= found[earlier] == nodes[i]
-            if length < lengths[rank] and not is_taken:
+            if length < lengths[rank] and nodes[i] not in found[:rank]:
                 found[rank], lengths[rank], scratch.chosen[lane] = nodes[i], length, i
 
 

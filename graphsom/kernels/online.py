@@ -31,11 +31,9 @@ def pull_towards(
             least = reduce_min(distances)
             if least < error:
                 bmu, error = tile * TILE_NODES + lowest_bit(bits(distances <= least)), least
-        for node in range(len(seconds)):
-            pulls[node] = values[firsts[bmu] + seconds[node]]
         # The padding repeats the last node, and must move as it does.
-        for lane in range(len(seconds), len(pulls)):
-            pulls[lane] = pulls[lane - 1]
+        for lane in range(len(pulls)):
+            pulls[lane] = values[firsts[bmu] + seconds[min(lane, len(seconds) - 1)]]
 
         for tile in range(len(tiles)):
             share = minimum(load(pulls, tile * TILE_NODES, TILE_NODES) * rates[step], 1.0)

@@ -28,38 +28,30 @@ def _rescaling(squares: float) -> float:
 
 
 @inline
-def _gaps(rows: np.ndarray, row: Index, prototypes: np.ndarray, node: Index, column: int) -> Simd:
-    gaps = row_cells(rows, row, column) - cells(prototypes, node, column)
-    return simd.where(simd.not_nan(gaps), gaps, 0.0)
+def add_gap(total: Simd, gap: Simd, metric: int) -> Simd:
+    """Add ``|gap|`` for the Manhattan metric, and otherwise ``gap²``."""
+    return total + simd.fabs(gap) if metric == MANHATTAN else simd.fma(gap, gap, total)
 
 
 @inline
-def _squares(
-    rows: np.ndarray, row: Index, prototypes: np.ndarray, node: Index, scale: float
+def _sum_of_gaps(
+    rows: np.ndarray, row: Index, prototypes: np.ndarray, node: Index, metric: int, scale: float
 ) -> float:
     sums = simd.broadcast(0.0, COLUMNS)
     for column in range(0, rows.shape[1], COLUMNS):
-        gaps = _gaps(rows, row, prototypes, node, column) * scale
-        sums = simd.fma(gaps, gaps, sums)
+        gaps = row_cells(rows, row, column) - cells(prototypes, node, column)
+        sums = add_gap(sums, simd.where(simd.not_nan(gaps), gaps, 0.0) * scale, metric)
     return simd.reduce_sum(sums)
 
 
 @inline
 def euclidean(rows: np.ndarray, row: Index, prototypes: np.ndarray, node: Index) -> float:
     """The Euclidean distance from ``rows[row]`` to ``prototypes[node]``."""
-    squares = _squares(rows, row, prototypes, node, 1.0)
+    squares = _sum_of_gaps(rows, row, prototypes, node, EUCLIDEAN, 1.0)
     if SAFE_LOW <= squares <= SAFE_HIGH:
         return math.sqrt(squares)
     scale = _rescaling(squares)
-    return math.sqrt(_squares(rows, row, prototypes, node, scale)) / scale
-
-
-@inline
-def _manhattan(rows: np.ndarray, row: Index, prototypes: np.ndarray, node: Index) -> float:
-    sums = simd.broadcast(0.0, COLUMNS)
-    for column in range(0, rows.shape[1], COLUMNS):
-        sums += simd.fabs(_gaps(rows, row, prototypes, node, column))
-    return simd.reduce_sum(sums)
+    return math.sqrt(_sum_of_gaps(rows, row, prototypes, node, EUCLIDEAN, scale)) / scale
 
 
 @inline
@@ -90,7 +82,7 @@ def distance(
         return euclidean(rows, row, prototypes, node)
     if metric == COSINE:
         return _cosine(rows, row, prototypes, node)
-    return _manhattan(rows, row, prototypes, node)
+    return _sum_of_gaps(rows, row, prototypes, node, MANHATTAN, 1.0)
 
 
 @lean_kernel

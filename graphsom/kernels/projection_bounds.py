@@ -114,14 +114,9 @@ def _project(
 def _float32_lower_bound(rows: np.ndarray, row: int, singles: np.ndarray, node: int) -> float:
     """Measure in float32, and subtract the most that rounding can have added to the sums."""
     width, sums = rows.shape[1], simd.broadcast(np.float32(0), _LANES)
-    whole = width - width % _LANES
-    for column in range(0, whole, _LANES):
-        x = simd.convert(simd.load(rows, (row, column), _LANES), np.float32)
-        gaps = x - simd.load(singles, (node, column), _LANES)
-        sums = simd.fma(gaps, gaps, sums)
-    if whole < width:
-        x = simd.convert(simd.load_first(rows, (row, whole), _LANES, width - whole), np.float32)
-        gaps = x - simd.load_first(singles, (node, whole), _LANES, width - whole)
+    for column in range(0, width, _LANES):
+        x = simd.convert(simd.load_first(rows, (row, column), _LANES, width - column), np.float32)
+        gaps = x - simd.load_first(singles, (node, column), _LANES, width - column)
         sums = simd.fma(gaps, gaps, sums)
     return math.sqrt(simd.reduce_sum(sums)) * (1 - 1e-7 * (width / _LANES + 16))
 

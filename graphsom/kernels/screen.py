@@ -16,7 +16,7 @@ import numpy as np
 from graphsom.kernels import simd
 from graphsom.kernels.arrays import COLUMNS, cells, row_cells
 from graphsom.kernels.compiler import inline
-from graphsom.kernels.pairs import COSINE, MANHATTAN
+from graphsom.kernels.pairs import COSINE, add_gap
 from graphsom.kernels.simd import FLOAT32_LANES, Simd
 
 #: The rows of a tile, 4 to the power of `_SHUFFLES`. Their scores for four nodes fill half the
@@ -90,7 +90,7 @@ def score(
         _load_run(screen, rows, members, scoring, run * RUN, width)
         for column in range(width):
             x = simd.load(screen.tiles, (0, column * ROWS), ROWS)
-            sizes = _add_gap(x, np.float32(0), sizes, scoring.metric)
+            sizes = add_gap(sizes, simd.where(simd.not_nan(x), x, 0.0), scoring.metric)
         best = _score_run(screen, nodes, run, width, scoring)
     return best, sizes
 
@@ -129,21 +129,15 @@ def _score_run(screen: Screen, nodes: np.ndarray, run: int, width: int, scoring:
         p, q = np.uint32(nodes[i]), np.uint32(nodes[min(i + 1, last)])
         r, s = np.uint32(nodes[min(i + 2, last)]), np.uint32(nodes[min(i + 3, last)])
         a = b = c = d = simd.broadcast(np.float32(0.0), ROWS)
-        if scoring.by_gaps:
-            for column in range(width):
-                x = simd.load(tiles, (0, column * ROWS), ROWS)
-                a = _add_gap(x, slopes[p, column], a, scoring.metric)
-                b = _add_gap(x, slopes[q, column], b, scoring.metric)
-                c = _add_gap(x, slopes[r, column], c, scoring.metric)
-                d = _add_gap(x, slopes[s, column], d, scoring.metric)
-        else:
-            if not run:
-                a, b = simd.broadcast(offsets[p], ROWS), simd.broadcast(offsets[q], ROWS)
-                c, d = simd.broadcast(offsets[r], ROWS), simd.broadcast(offsets[s], ROWS)
-            for column in range(width):
-                x = simd.load(tiles, (0, column * ROWS), ROWS)
-                a, b = simd.fma(x, slopes[p, column], a), simd.fma(x, slopes[q, column], b)
-                c, d = simd.fma(x, slopes[r, column], c), simd.fma(x, slopes[s, column], d)
+        if not (run or scoring.by_gaps):
+            a, b = simd.broadcast(offsets[p], ROWS), simd.broadcast(offsets[q], ROWS)
+            c, d = simd.broadcast(offsets[r], ROWS), simd.broadcast(offsets[s], ROWS)
+        for column in range(width):
+            x = simd.load(tiles, (0, column * ROWS), ROWS)
+            a = _add_term(a, x, slopes[p, column], scoring)
+            b = _add_term(b, x, slopes[q, column], scoring)
+            c = _add_term(c, x, slopes[r, column], scoring)
+            d = _add_term(d, x, slopes[s, column], scoring)
         if run:
             a, b = a + simd.load(scores, i, ROWS), b + simd.load(scores, i + 1, ROWS)
             c, d = c + simd.load(scores, i + 2, ROWS), d + simd.load(scores, i + 3, ROWS)
@@ -156,10 +150,11 @@ def _score_run(screen: Screen, nodes: np.ndarray, run: int, width: int, scoring:
 
 
 @inline
-def _add_gap(x: Simd, slope: np.float32, total: Simd, metric: int) -> Simd:
-    """Add ``(x - w)²`` or ``|x - w|`` where the cell is not missing. The slope is ``-w``."""
-    gap = simd.where(simd.not_nan(x), x + slope, 0.0)
-    return total + simd.fabs(gap) if metric == MANHATTAN else simd.fma(gap, gap, total)
+def _add_term(total: Simd, x: Simd, slope: np.float32, scoring: Scoring) -> Simd:
+    """Add a column's part of the score. The slope is ``-w``, and a missing cell adds no gap."""
+    if scoring.by_gaps:
+        return add_gap(total, simd.where(simd.not_nan(x), x + slope, 0.0), scoring.metric)
+    return simd.fma(x, slope, total)
 
 
 @inline

@@ -14,9 +14,9 @@ from functools import cached_property
 
 import numpy as np
 
-from graphsom.kernels.arrays import Csr, aligned, entries, readonly
+from graphsom.kernels.arrays import Csr, aligned, entries, least_above, readonly
 from graphsom.kernels.compiler import lean_kernel
-from graphsom.kernels.simd import broadcast, load, minimum, reduce_min, store
+from graphsom.kernels.simd import broadcast, load, minimum, store
 
 #: One cache line of totals a node. More lanes would push a frame's totals out of the first cache.
 LANES = 8
@@ -184,10 +184,7 @@ def _forward_single(totals: np.ndarray, bands: Csr) -> None:
     """Add to each row of costs after the first the cheapest way to arrive from the row before."""
     for t in range(1, len(totals)):
         before = totals[t - 1]
-        least = broadcast(np.inf, LANES)
-        for node in range(0, len(before), LANES):
-            least = minimum(least, load(before, node, LANES))
-        floor = reduce_min(least)
+        floor = least_above(before, -np.inf)
         for band in range(len(bands.indptr) - 1):
             best = broadcast(np.inf, LANES)
             for edge in entries(bands, band):
