@@ -82,13 +82,6 @@ def cells(rows: np.ndarray, row: Index, column: int) -> Simd:
 
 
 @inline
-def row_cells(rows: np.ndarray, row: Index, column: int) -> Simd:
-    """Read `cells` of the data, and prefetch those further on, which the CPU is slow to do."""
-    simd.prefetch(rows, (row, column + 1024))
-    return cells(rows, row, column)
-
-
-@inline
 def least_above(cells: np.ndarray, floor: float) -> float:
     """The least of the cells that are above a floor."""
     lows = simd.broadcast(cells.dtype.type(np.inf), FLOAT32_LANES)

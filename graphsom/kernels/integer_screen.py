@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphsom.kernels import simd
-from graphsom.kernels.arrays import COLUMNS, aligned, cells, least_above, padded, row_cells
+from graphsom.kernels.arrays import COLUMNS, aligned, cells, least_above, padded
 from graphsom.kernels.compiler import inline, lean_kernel
 from graphsom.kernels.nearest import middle
 from graphsom.kernels.pairs import COSINE, SAFE_HIGH, SAFE_LOW, distance, euclidean
@@ -76,7 +76,7 @@ def _round_all(vectors: np.ndarray, metric: int, rounded: _Rounded) -> None:
             gain = 1.0 / length if length < SAFE_HIGH else np.nan
         sums = simd.broadcast(0.0, COLUMNS)
         for column in range(0, vectors.shape[1], COLUMNS):
-            moved = row_cells(vectors, row, column) * gain - cells(origins, 0, column)
+            moved = cells(vectors, row, column) * gain - cells(origins, 0, column)
             sums = simd.fma(moved, moved, sums)
         squares = simd.reduce_sum(sums) + SAFE_LOW  # The floor covers what underflows.
         rounded.lengths[row] = math.sqrt(squares) if squares < SAFE_HIGH else np.nan

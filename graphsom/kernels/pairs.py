@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from graphsom.kernels import simd
-from graphsom.kernels.arrays import COLUMNS, Index, cells, row_cells
+from graphsom.kernels.arrays import COLUMNS, Index, cells
 from graphsom.kernels.compiler import inline, lean_kernel
 from graphsom.kernels.simd import Simd
 
@@ -39,7 +39,7 @@ def _sum_of_gaps(
 ) -> float:
     sums = simd.broadcast(0.0, COLUMNS)
     for column in range(0, rows.shape[1], COLUMNS):
-        gaps = row_cells(rows, row, column) - cells(prototypes, node, column)
+        gaps = cells(rows, row, column) - cells(prototypes, node, column)
         sums = add_gap(sums, simd.where(simd.not_nan(gaps), gaps, 0.0) * scale, metric)
     return simd.reduce_sum(sums)
 
@@ -60,7 +60,7 @@ def _cosine(rows: np.ndarray, row: Index, prototypes: np.ndarray, node: Index) -
     for _ in range(2):
         xx = ww = xw = simd.broadcast(0.0, COLUMNS)
         for column in range(0, rows.shape[1], COLUMNS):
-            x = row_cells(rows, row, column) * x_scale
+            x = cells(rows, row, column) * x_scale
             w = cells(prototypes, node, column) * w_scale
             present = simd.not_nan(x + w)
             x, w = simd.where(present, x, 0.0), simd.where(present, w, 0.0)

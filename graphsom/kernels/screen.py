@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphsom.kernels import simd
-from graphsom.kernels.arrays import COLUMNS, cells, row_cells
+from graphsom.kernels.arrays import COLUMNS, cells
 from graphsom.kernels.compiler import inline
 from graphsom.kernels.pairs import COSINE, add_gap
 from graphsom.kernels.simd import FLOAT32_LANES, Simd
@@ -105,7 +105,7 @@ def _load_run(
     for column in range((width - 1) // COLUMNS * COLUMNS, -1, -COLUMNS):
         centre = cells(scoring.origin, 0, first + column)
         for lane in range(len(members)):
-            moved = (row_cells(rows, np.int64(members[lane]), first + column) - centre) * scale
+            moved = (cells(rows, np.int64(members[lane]), first + column) - centre) * scale
             simd.store(deck, lane * width + column, simd.convert(moved, np.float32))
 
     # A perfect four-way shuffle, done n times, transposes 4ⁿ rows of any width.

@@ -208,12 +208,3 @@ def load_first(call: Call) -> ir.Value:
         with whole:
             builder.store(builder.load(pointer, align=1), result)
     return builder.load(result)
-
-
-@operation(lambda array, index: types.void)
-def prefetch(call: Call) -> None:
-    """Start bringing ``array[index]`` into the cache. An index out of bounds does no harm."""
-    pointer, to_read, to_keep_close, as_data = call.address(INT32), INT32(0), INT32(3), INT32(1)
-    kind = ir.FunctionType(ir.VoidType(), [pointer.type, INT32, INT32, INT32])
-    function = cgutils.get_or_insert_function(call.builder.module, kind, "llvm.prefetch.p0")
-    call.builder.call(function, [pointer, to_read, to_keep_close, as_data])

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from graphsom.kernels.arrays import COLUMNS, aligned, cells, padded, readonly, row_cells
+from graphsom.kernels.arrays import COLUMNS, aligned, cells, padded, readonly
 from graphsom.kernels.compiler import lean_kernel
 from graphsom.kernels.simd import broadcast, fma, load, not_nan, store, where
 
@@ -46,7 +46,7 @@ def _add_rows(
         if mass.shape[1] == 1:
             mass[node, 0] += weight
         for column in range(0, rows.shape[1], COLUMNS):
-            x, so_far = row_cells(rows, row, column), load(sums, (node, column), COLUMNS)
+            x, so_far = cells(rows, row, column), load(sums, (node, column), COLUMNS)
             store(sums, (node, column), fma(where(not_nan(x), x, 0.0), weight, so_far))
             if mass.shape[1] > 1:
                 so_far = load(mass, (node, column), COLUMNS)
@@ -59,7 +59,7 @@ def _add_powers(
 ) -> None:
     for row in range(len(rows)):
         for column in range(0, rows.shape[1], COLUMNS):
-            x = row_cells(rows, row, column) - cells(origin, 0, column)
+            x = cells(rows, row, column) - cells(origin, 0, column)
             term = where(not_nan(x), broadcast(weights[row], COLUMNS), 0.0)
             x = where(not_nan(x), x, 0.0)
             for power in range(3):
