@@ -81,9 +81,10 @@ def _round_all(vectors: np.ndarray, metric: int, rounded: _Rounded) -> None:
         squares = simd.reduce_sum(sums) + SAFE_LOW  # The floor covers what underflows.
         rounded.lengths[row] = math.sqrt(squares) if squares < SAFE_HIGH else np.nan
         scale = _LENGTH / rounded.lengths[row]
-        for column in range(0, vectors.shape[1], COLUMNS):
-            moved = cells(vectors, row, column) * gain - cells(origins, 0, column)
-            simd.store(rounded.cells, (row, column), simd.to_int16(moved * scale))
+        # NaN has no integer, and with a length of NaN any cells will do.
+        for column in range(0 if np.isnan(scale) else vectors.shape[1]):
+            offset = vectors[row, column] * gain - origins[0, column]
+            rounded.cells[row, column] = np.rint(offset * scale)
 
 
 @lean_kernel
@@ -107,11 +108,9 @@ def _search(
                 _multiply(batch.pairs[row:], nodes.pairs[tile], products[row:], tile * _NODES)
         for row in range(len(some)):
             x = batch.lengths[row]
-            for node in range(0, len(bounds), COLUMNS):
-                product = simd.convert(simd.load(products, (row, node), COLUMNS), np.float64)
-                cosine = simd.fma(product, _LENGTH**-2, error)
-                w = simd.load(nodes.lengths, node, COLUMNS)
-                simd.store(bounds, node, simd.fma(w, simd.fma(cosine, -2 * x, w), x * x))
+            for node in range(len(bounds)):
+                w, cosine = nodes.lengths[node], products[row, node] * _LENGTH**-2 + error
+                bounds[node] = x * x + w * (w - 2 * x * cosine)
             bounds[len(prototypes) :] = np.inf
             count += _measure_candidates(search, first + row, bounds)
         # To measure a node costs about as much as to screen sixteen in float32.

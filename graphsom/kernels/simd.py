@@ -113,22 +113,10 @@ def where(call: Call) -> ir.Value:
 
 @operation(lambda x, dtype: Simd(dtype.instance_type, x.count))
 def convert(call: Call) -> ir.Value:
-    """Convert to ``np.float32`` or ``np.float64``."""
-    if isinstance(call.signature.args[0].dtype, types.Integer):
-        return call.builder.sitofp(call.values[0], call.result_type)
+    """Convert floats to ``np.float32`` or ``np.float64``."""
     widens = call.signature.return_type.dtype > call.signature.args[0].dtype
     resize = call.builder.fpext if widens else call.builder.fptrunc
     return resize(call.values[0], call.result_type)
-
-
-@operation(lambda x: Simd(types.int16, x.count))
-def to_int16(call: Call) -> ir.Value:
-    """Round float64 lanes to the nearest integers, and keep the lowest 16 bits of each."""
-    # After this addition the last bit stands for 1. Unlike a conversion, it is defined for NaN.
-    x, count = call.values[0], call.values[0].type.count
-    shifted = call.builder.fadd(x, x.type([1.5 * 2**52] * count))
-    words = call.builder.bitcast(shifted, ir.VectorType(ir.IntType(64), count))
-    return call.builder.trunc(words, call.result_type)
 
 
 @operation(lambda total, a, b: total)
