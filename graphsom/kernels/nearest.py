@@ -123,7 +123,7 @@ def _blank_screen(n_nodes: int, width: int) -> Screen:
         slopes=aligned((-(-width // RUN), n_nodes, padded(run)), np.float32),
         offsets=np.empty(n_nodes, np.float32),
         scores=aligned((n_nodes + 3, ROWS), np.float32),  # Nodes are scored in fours.
-        tiles=aligned((2, (run + 1) * ROWS), np.float32),
+        tile=aligned((run, ROWS), np.float32),
         chosen=np.empty(ROWS, np.float32),
         nodes=np.empty(n_nodes, np.int64),
     )

@@ -19,11 +19,9 @@ from graphsom.kernels.compiler import inline
 from graphsom.kernels.pairs import COSINE, add_gap
 from graphsom.kernels.simd import FLOAT32_LANES, Simd
 
-#: The rows of a tile, 4 to the power of `_SHUFFLES`. Their scores for four nodes fill half the
-#: registers, with AVX-512, AVX2 and NEON alike.
-_SHUFFLES = 3 if FLOAT32_LANES == 16 else 2
-ROWS = 4**_SHUFFLES
-_QUARTER = ROWS // 4
+#: The rows of a tile. Their scores for four nodes fill half the registers, with AVX-512, AVX2 and
+#: NEON alike.
+ROWS = 64 if FLOAT32_LANES == 16 else 16
 #: Columns come in runs of this many, so a tile stays in the cache and its rounding stays small.
 RUN = 64
 #: Above the number of any node, and small enough for float32 to add one to it exactly.
@@ -35,14 +33,14 @@ class Screen(NamedTuple):
 
     A node's score is linear in the row, with the ``slopes`` ``-w`` and the offset ``|w|²/2``.
     ``slopes[run]`` and ``offsets`` have a row for each node, ``scores`` for each node scored.
-    ``tiles[0]`` holds a run of the rows' columns, and ``tiles[1]`` is room to transpose it in.
+    ``tile`` holds a run of the rows' columns, transposed so that a column lies together.
     ``nodes`` has room to list the nodes to be scored, and ``chosen`` a position there for each row.
     """
 
     slopes: np.ndarray
     offsets: np.ndarray
     scores: np.ndarray
-    tiles: np.ndarray
+    tile: np.ndarray
     chosen: np.ndarray
     nodes: np.ndarray
 
@@ -89,7 +87,7 @@ def score(
         width = min(RUN, rows.shape[1] - run * RUN)
         _load_run(screen, rows, members, scoring, run * RUN, width)
         for column in range(width):
-            x = simd.load(screen.tiles, (0, column * ROWS), ROWS)
+            x = simd.load(screen.tile, column, ROWS)
             sizes = add_gap(sizes, simd.where(simd.not_nan(x), x, 0.0), scoring.metric)
         best = _score_run(screen, nodes, run, width, scoring)
     return best, sizes
@@ -99,30 +97,19 @@ def score(
 def _load_run(
     screen: Screen, rows: np.ndarray, members: np.ndarray, scoring: Scoring, first: int, width: int
 ) -> None:
-    """Put some columns of the rows in the tile, transposed so that a column lies together."""
-    scale, deck = 1.0 / scoring.unit, screen.tiles[_SHUFFLES % 2]
-    # Backwards, since a row's last cells spill over into the place of the next row's first.
-    for column in range((width - 1) // COLUMNS * COLUMNS, -1, -COLUMNS):
-        centre = cells(scoring.origin, 0, first + column)
+    """Put some columns of the rows in the tile, moved to the origin and in its unit."""
+    scale = 1.0 / scoring.unit
+    for column in range(width):
+        at = np.uint32(first + column)
+        centre = scoring.origin[0, at]
         for lane in range(len(members)):
-            moved = (cells(rows, np.int64(members[lane]), first + column) - centre) * scale
-            simd.store(deck, lane * width + column, simd.convert(moved, np.float32))
-
-    # A perfect four-way shuffle, done n times, transposes 4ⁿ rows of any width.
-    cut = width * _QUARTER
-    for left in range(_SHUFFLES, 0, -1):
-        deck, shuffled = screen.tiles[left % 2], screen.tiles[1 - left % 2]
-        for at in range(0, cut, _QUARTER):
-            a, b = simd.load(deck, at, _QUARTER), simd.load(deck, at + cut, _QUARTER)
-            c, d = simd.load(deck, at + 2 * cut, _QUARTER), simd.load(deck, at + 3 * cut, _QUARTER)
-            mixed = simd.interleave(simd.interleave(a, c), simd.interleave(b, d))
-            simd.store(shuffled, 4 * at, mixed)
+            screen.tile[column, lane] = (rows[np.uint32(members[lane]), at] - centre) * scale
 
 
 @inline
 def _score_run(screen: Screen, nodes: np.ndarray, run: int, width: int, scoring: Scoring) -> Simd:
     """Add the tile's terms to the scores, and return the best score of each row so far."""
-    slopes, offsets, scores, tiles = screen.slopes[run], screen.offsets, screen.scores, screen.tiles
+    slopes, offsets, scores, tile = screen.slopes[run], screen.offsets, screen.scores, screen.tile
     best = simd.broadcast(np.float32(np.inf), ROWS)
     last = len(nodes) - 1
     for i in range(0, len(nodes), 4):
@@ -133,7 +120,7 @@ def _score_run(screen: Screen, nodes: np.ndarray, run: int, width: int, scoring:
             a, b = simd.broadcast(offsets[p], ROWS), simd.broadcast(offsets[q], ROWS)
             c, d = simd.broadcast(offsets[r], ROWS), simd.broadcast(offsets[s], ROWS)
         for column in range(width):
-            x = simd.load(tiles, (0, column * ROWS), ROWS)
+            x = simd.load(tile, column, ROWS)
             a = _add_term(a, x, slopes[p, column], scoring)
             b = _add_term(b, x, slopes[q, column], scoring)
             c = _add_term(c, x, slopes[r, column], scoring)

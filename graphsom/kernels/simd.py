@@ -149,13 +149,6 @@ def count_bits(call: Call) -> ir.Value:
     return call.builder.ctpop(call.values[0])
 
 
-@operation(lambda first, second: Simd(first.dtype, 2 * first.count))
-def interleave(call: Call) -> ir.Value:
-    """Make twice as many lanes, by taking from `first` and `second` in turn."""
-    (first, second), count = call.values, call.values[0].type.count
-    return call.shuffle(first, second, [lane + at for lane in range(count) for at in (0, count)])
-
-
 @operation(lambda x: x.dtype)
 def reduce_sum(call: Call) -> ir.Value:
     """Add up the lanes, whose count is a power of two."""

@@ -16,7 +16,6 @@ def compute(a, b, out):
     store(out, 2, simd.minimum(x, y) - simd.maximum(x, 0.5))
     store(out, 3, simd.where(x <= y, x, 7))
     store(out, 4, simd.load_first(a, 5, 8, 3))
-    store(out, 5, simd.interleave(load(a, 0, 4), load(b, 4, 4)))
     mask = simd.bits(x > y)
     return simd.reduce_sum(x), simd.reduce_min(y), mask, simd.lowest_bit(mask)
 
@@ -24,7 +23,7 @@ def compute(a, b, out):
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_simd_values_compute_as_numpy_does(dtype):
     a, b = np.random.default_rng(1).normal(size=(2, 8)).astype(dtype)
-    out = np.empty((6, 8), dtype)
+    out = np.empty((5, 8), dtype)
     total, least, mask, first = compute(a, b, out)
     expected = [
         (a + b) * (1 - a) / b,
@@ -32,7 +31,6 @@ def test_simd_values_compute_as_numpy_does(dtype):
         np.minimum(a, b) - np.maximum(a, 0.5),
         np.where(a <= b, a, 7),
         np.pad(a[5:], (0, 5)),
-        np.column_stack([a[:4], b[4:]]).ravel(),
     ]
     assert_allclose(out, expected, rtol=1e-6)
     assert_allclose([total, least], [a.sum(), b.min()], rtol=1e-6)
