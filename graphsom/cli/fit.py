@@ -74,10 +74,8 @@ def fit_median(job: Job, data: opt.Data, name: opt.NewName) -> None:
     a graph or a table.
     """
     from graphsom.data.schema import require_columns
-    from graphsom.settings import check_settings
 
     som = gs.MedianSOM(**job.settings)
-    check_settings(som)
     # Only the reader of rows takes the column of weights, which it must keep out of the features.
     column, weights = job.reading.get("weight"), None
     if som._training_schema().item_kind != "vectors":
