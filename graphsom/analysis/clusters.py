@@ -149,12 +149,17 @@ def _column_names(samples: str | Sequence[str] | LabelsLike, data: Dataset) -> l
     return [*samples] if is_names else []
 
 
+def columns_of(info: RowInfo, label_name: str) -> dict[str, pa.Array]:
+    """The labels and the metadata of some rows, by name."""
+    labels = {} if info.labels is None else {label_name: info.labels}
+    table = pa.table({}) if info.metadata is None else info.metadata
+    return labels | {name: table[name].combine_chunks() for name in table.column_names}
+
+
 def _columns(info: RowInfo, names: list[str], label_name: str | None) -> tuple[pa.Array, ...]:
     """The columns of these names, whether they were read as ids, as labels or as metadata."""
-    table = pa.table({}) if info.metadata is None else info.metadata
-    roles = {info.id_name: info.ids, label_name or "label": info.labels}
-    columns = {key: own for key, own in roles.items() if key and own is not None}
-    columns |= {key: table[key].combine_chunks() for key in table.column_names}
+    ids = {info.id_name: info.ids} if info.id_name else {}
+    columns = ids | columns_of(info, label_name or "label")
     arrays = [*columns.values()]
     return tuple(arrays[at] for at in require_columns(names, [*columns], "the metadata"))
 

@@ -1,7 +1,5 @@
 """What sets each cluster apart: its statistics in every column, and their test values."""
 
-from __future__ import annotations
-
 from itertools import chain
 from typing import NamedTuple
 
@@ -9,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from graphsom.analysis.clusters import groups_or_own
+from graphsom.analysis.clusters import columns_of, groups_or_own
 from graphsom.analysis.inputs import Groups, Model, as_map
 from graphsom.data.categories import indicators_of
 from graphsom.data.dataset import NO_NODE, Block, Data, Dataset, Matrix, RowInfo, dense
@@ -31,6 +29,10 @@ from graphsom.typing import DataLike
 # A column with more different texts holds names or notes, and not categories.
 _MOST_CATEGORIES = 50
 _MOST_CELLS_FOR_MEDIANS = 2**25
+_NO_CATEGORIES = pa.types.is_temporal, pa.types.is_nested, pa.types.is_null
+
+# The columns of a block that the map does not read: those of numbers, and those of categories.
+_Others = tuple[pd.DataFrame, dict[str, pa.Array]]
 
 
 def describe(model: Model, data: DataLike, groups: Groups | None = None) -> pd.DataFrame:
@@ -72,16 +74,29 @@ def describe(model: Model, data: DataLike, groups: Groups | None = None) -> pd.D
     som = as_map(model)
     members, names = groups_or_own(som, groups)
     given = read(data, som.schema)
-    found = Statistics.of(som, given, members, _MOST_CELLS_FOR_MEDIANS)
+    found = Statistics(som, given, members, _MOST_CELLS_FOR_MEDIANS)
     if not (columns := found.columns):
         raise InputError("the data has no columns to describe; read it with label= or metadata=")
+    counts, means, total = found.counts, found.means, found.counts.sum(axis=0)
+    medians = pd.concat(found.sample).groupby(level=0).median()
+    with np.errstate(divide="ignore", invalid="ignore"):
+        # Summed about one group's mean, so that a constant column differs from it nowhere.
+        origin = np.fmax.reduce(means)
+        overall = origin + np.nansum(counts * (means - origin), axis=0) / total
+        variance = np.nansum(found.scatters + counts * (means - overall) ** 2, axis=0) / total
+        error = np.sqrt(variance / counts * (total - counts) / (total - 1))
     by_cell = {
         "size": found.sizes[:, None],
-        **_against_the_rest(found),
+        "count": counts.astype(np.int64),
+        "mean": means,
+        "median": medians.reindex(index=range(len(names)), columns=range(len(columns))),
+        "std": np.sqrt(found.scatters / np.where(counts > 1, counts - 1, np.nan)),
+        "overall_mean": overall,
+        "test_value": (means - overall) / np.where(error > 0, error, np.nan),
         "trained": np.arange(len(columns)) < found.n_read,
     }
     table = pd.DataFrame(
-        {key: np.broadcast_to(each, found.means.shape).ravel() for key, each in by_cell.items()},
+        {key: np.broadcast_to(each, means.shape).ravel() for key, each in by_cell.items()},
         pd.MultiIndex.from_product([names, columns], names=[names.name, "column"]),
     )
     indicators = chain(*indicators_of(given.categories, columns[: found.n_read]).values())
@@ -89,52 +104,44 @@ def describe(model: Model, data: DataLike, groups: Groups | None = None) -> pd.D
     return table
 
 
-class Statistics(NamedTuple):
-    """The rows of some groups of nodes, in every column that `describe` knows.
+class Statistics:
+    """The rows of some groups of nodes, in every column that `describe` knows, from one pass.
 
-    The first ``n_read`` columns are those that the map reads. ``sizes`` counts each group's rows,
-    and the other arrays are ``(groups, columns)``. A scatter is a sum of squared deviations.
+    Attributes
+    ----------
+    columns, n_read
+        The first ``n_read`` are those that the map reads. Other numbers follow, then categories.
+    sizes
+        The number of rows in each group.
+    counts, means, scatters
+        ``(groups, columns)``. A scatter is a sum of squared deviations.
+    sample
+        About ``n_sampled`` cells of the numbers: a table for each block, indexed by group.
     """
 
-    columns: list[str]
-    n_read: int
-    sizes: np.ndarray
-    counts: np.ndarray
-    means: np.ndarray
-    scatters: np.ndarray
-    medians: np.ndarray
-
-    @classmethod
-    def of(cls, som: Map, given: Data, members: np.ndarray, n_sampled: int = 0) -> Statistics:
-        """From one pass over a data set. The medians are those of ``n_sampled`` cells."""
+    def __init__(self, som: Map, given: Data, members: np.ndarray, n_sampled: int = 0) -> None:
         prepared = som.codebook.prepare(given)
         features, names = _features(given, prepared, som.schema)
-        info, label_name = prepared.row_info(), given.roles.get("label")
-        others = _other_columns(info.first(), label_name)
-        columns = [*names, *(name for name in others if is_number(others[name].type))]
-        share = n_sampled / (prepared.n_rows * max(len(columns), 1))
-        parts = prepared.blocks.zip(features, info)
-        summaries = parts.map(_summary, som.codebook, members, label_name, share)
-        sizes, moments, votes, sample = summaries.reduce(_joined)
+        others = prepared.row_info().map(_other_columns, given.roles.get("label"))
+        self.columns, self.n_read = [*names, *others.first()[0]], len(names)
+        share = n_sampled / (prepared.n_rows * max(len(self.columns), 1))
+        parts = prepared.blocks.zip(features, others).map(_summary, som.codebook, members, share)
+        self.sizes, moments, votes, self.sample = parts.reduce(_joined)
 
-        medians = pd.concat(sample).groupby(level=0).median().reindex(range(len(sizes)))
-        tables = [(moments.mass, moments.mean, moments.scatter, medians.to_numpy())]
+        tables = [(moments.mass, moments.mean, moments.scatter)]
         for name, own in votes.items():
             counts = own.to_pandas().pivot(index="node", columns="label", values="count")
-            counts = counts.reindex(range(len(sizes))).fillna(0)
+            counts = counts.reindex(range(len(self.sizes))).fillna(0)
             totals = counts.to_numpy() @ np.ones((counts.shape[1],) * 2)
             shares = counts.to_numpy() / np.maximum(totals, 1)
-            tables.append((totals, shares, totals * shares * (1 - shares), np.nan * shares))
-            columns += [f"{name}={label_text(each)}" for each in counts]
-        counts, means, *rest = map(np.hstack, zip(*tables, strict=True))
-        return cls(columns, len(names), sizes, counts, np.where(counts > 0, means, np.nan), *rest)
+            tables.append((totals, shares, totals * shares * (1 - shares)))
+            self.columns += [f"{name}={label_text(each)}" for each in counts]
+        self.counts, means, self.scatters = map(np.hstack, zip(*tables, strict=True))
+        self.means = np.where(self.counts > 0, means, np.nan)
 
 
 class _Summary(NamedTuple):
-    """Some rows by group: their number, the moments of numbers, and the counts of categories.
-
-    ``sample`` has the numbers of a share of the rows, indexed by group.
-    """
+    """Some rows by group: their number, the moments of numbers, and the counts of categories."""
 
     sizes: np.ndarray
     moments: Moments
@@ -156,27 +163,28 @@ def _features(
     return blocks, [*(given.columns or (f"x{at}" for at in range(width)))][:width]
 
 
-def _other_columns(info: RowInfo, label_name: object) -> dict[str, pa.Array]:
+def _other_columns(info: RowInfo, label_name: object) -> _Others:
     """The labels and the metadata, without dates. Labels that are whole numbers name classes."""
-    table = pa.table({}) if info.metadata is None else info.metadata
-    columns = {name: table[name].combine_chunks() for name in table.column_names}
-    if (labels := info.labels) is not None:
-        labels = labels.dictionary_encode() if pa.types.is_integer(labels.type) else labels
-        columns = {label_name if isinstance(label_name, str) else "label": labels} | columns
-    unfit = pa.types.is_temporal, pa.types.is_nested, pa.types.is_null
-    return {name: each for name, each in columns.items() if not any(f(each.type) for f in unfit)}
+    label = label_name if isinstance(label_name, str) else "label"
+    numbers, categories = {}, {}
+    for name, column in columns_of(info, label).items():
+        kind = column.type
+        if is_number(kind) and not (column is info.labels and pa.types.is_integer(kind)):
+            values = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+            numbers[name] = np.where(np.isfinite(values), values, np.nan)
+        elif pa.types.is_dictionary(kind):
+            categories[name] = column.dictionary_decode()
+        elif not any(test(kind) for test in _NO_CATEGORIES):
+            categories[name] = column
+    return pd.DataFrame(numbers, range(len(info))), categories
 
 
 def _summary(
-    part: tuple[Block, Block, RowInfo],
-    codebook: Prototypes,
-    members: np.ndarray,
-    label_name: object,
-    share: float,
+    part: tuple[Block, Block, _Others], codebook: Prototypes, members: np.ndarray, share: float
 ) -> _Summary:
-    prepared, features, info = part
+    prepared, features, (numbers, categories) = part
     groups, n_groups = np.append(members, NO_NODE)[codebook.nearest(prepared)[0]], members.max() + 1
-    numbers, votes = _numbers_and_votes(info, label_name, groups)
+    votes = _of_few_categories({name: count_votes(groups, own) for name, own in categories.items()})
     placed = np.flatnonzero(groups != NO_NODE)
     groups, both = groups[placed], (features.values[placed], numbers.to_numpy(float)[placed])
     moments = np.dstack([_moments(values, groups, n_groups) for values in both])
@@ -204,21 +212,6 @@ def _moments(values: Matrix, groups: np.ndarray, n_groups: int) -> np.ndarray:
     return np.array(np.broadcast_arrays(counts, origins + shifts, scatters))
 
 
-def _numbers_and_votes(
-    info: RowInfo, label_name: object, groups: np.ndarray
-) -> tuple[pd.DataFrame, dict[str, pa.Table]]:
-    """Of the other columns: those of numbers, and for the rest their counts by group."""
-    numbers, votes = {}, {}
-    for name, column in _other_columns(info, label_name).items():
-        if is_number(column.type):
-            values = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-            numbers[name] = np.where(np.isfinite(values), values, np.nan)
-        else:
-            plain = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
-            votes[name] = count_votes(groups, plain)
-    return pd.DataFrame(numbers, range(len(groups))), _of_few_categories(votes)
-
-
 def _joined(first: _Summary, second: _Summary) -> _Summary:
     both = (name for name in first.votes if name in second.votes)
     votes = {name: add_votes(first.votes[name], second.votes[name]) for name in both}
@@ -228,22 +221,3 @@ def _joined(first: _Summary, second: _Summary) -> _Summary:
 
 def _of_few_categories(votes: dict[str, pa.Table]) -> dict[str, pa.Table]:
     return {name: t for name, t in votes.items() if len(t["label"].unique()) <= _MOST_CATEGORIES}
-
-
-def _against_the_rest(found: Statistics) -> dict[str, np.ndarray]:
-    """The columns of `describe` from ``count`` to ``test_value``."""
-    counts, means, total = found.counts, found.means, found.counts.sum(axis=0)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        # Summed about one group's mean, so that a constant column differs from it nowhere.
-        origin = np.fmax.reduce(means)
-        overall = origin + np.nansum(counts * (means - origin), axis=0) / total
-        variance = np.nansum(found.scatters + counts * (means - overall) ** 2, axis=0) / total
-        error = np.sqrt(variance / counts * (total - counts) / (total - 1))
-        return {
-            "count": counts.astype(np.int64),
-            "mean": means,
-            "median": found.medians,
-            "std": np.sqrt(found.scatters / np.where(counts > 1, counts - 1, np.nan)),
-            "overall_mean": overall,
-            "test_value": (means - overall) / np.where(error > 0, error, np.nan),
-        }

@@ -35,7 +35,7 @@ class Shown:
     def __init__(
         self, som: Map, columns: Columns | None, default: int, most: int, data: Data | None = None
     ) -> None:
-        self.by_node = None if data is None else Statistics.of(som, data, np.arange(len(som)))
+        self.by_node = None if data is None else Statistics(som, data, np.arange(len(som)))
         own, others, self.note = named_coordinates(som), _other_columns(som, self.by_node), ""
         names = [*own.names, *others]
         self.values, self.scaled = (np.hstack([each, others], dtype=float) for each in own[1:])
