@@ -5,7 +5,6 @@ Where a row is equally near to several nodes, each measure is its mean over the 
 
 from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -65,13 +64,13 @@ def quality(
     data = read(data, som.schema)
     prepared = som.prepare(data).kept()
     check("sigma", sigma, POSITIVE)
-    error, bmus = som.codebook.mean_error(prepared), _count_bmus(som, prepared, sigma)
+    error, bmus = som.codebook.mean_error(prepared), _Bmus(som, prepared, sigma)
     by_ranks = default_rank_scores(som, data, prepared, random_state)
     measures = {
         "quantization_error": error,
-        "topographic_error": _topographic_error(som, bmus.pair_counts),
-        "distortion": _distortion(som, prepared, sigma, bmus),
-        "kaski_lagus": error + _mean_path_length(som, bmus.pair_counts),
+        "topographic_error": bmus.topographic_error(),
+        "distortion": bmus.distortion(),
+        "kaski_lagus": error + bmus.mean_path_length(),
         **dict(zip(("trustworthiness", "continuity"), by_ranks, strict=True)),
         "dead_nodes": np.count_nonzero(bmus.hits == 0),
         "tied_rows": bmus.n_tied,
@@ -108,7 +107,7 @@ def topographic_error(model: Model, data: DataLike) -> float:
     K. Kiviluoto, "Topology preservation in self-organizing maps", ICNN, 1996.
     """
     som = as_map(model)
-    return _topographic_error(som, _count_bmus(som, som.prepare(data)).pair_counts)
+    return _Bmus(som, som.prepare(data)).topographic_error()
 
 
 def kaski_lagus(model: Model, data: DataLike) -> float:
@@ -128,8 +127,7 @@ def kaski_lagus(model: Model, data: DataLike) -> float:
     """
     som = as_map(model)
     prepared = som.prepare(data).kept()
-    pair_counts = _count_bmus(som, prepared).pair_counts
-    return som.codebook.mean_error(prepared) + _mean_path_length(som, pair_counts)
+    return som.codebook.mean_error(prepared) + _Bmus(som, prepared).mean_path_length()
 
 
 def distortion(model: Model, data: DataLike, sigma: float = 1.0) -> float:
@@ -149,8 +147,7 @@ def distortion(model: Model, data: DataLike, sigma: float = 1.0) -> float:
     """
     som = as_map(model)
     check("sigma", sigma, POSITIVE)
-    prepared = som.prepare(data).kept()
-    return _distortion(som, prepared, sigma, _count_bmus(som, prepared, sigma))
+    return _Bmus(som, som.prepare(data).kept(), sigma).distortion()
 
 
 def tied_rows(model: Model, data: DataLike) -> int:
@@ -165,7 +162,7 @@ def tied_rows(model: Model, data: DataLike) -> int:
     1
     """
     som = as_map(model)
-    return _count_bmus(som, som.prepare(data)).n_tied
+    return _Bmus(som, som.prepare(data)).n_tied
 
 
 def fit_measures(som: Map, rows: Dataset, squared_error: float | None = None) -> dict[str, float]:
@@ -185,7 +182,7 @@ def fit_measures(som: Map, rows: Dataset, squared_error: float | None = None) ->
             explained = 1 - float(squared_error) / variance
     return {
         "quantization_error": som.codebook.mean_error(rows),
-        "topographic_error": _topographic_error(som, _count_bmus(som, rows).pair_counts),
+        "topographic_error": _Bmus(som, rows).topographic_error(),
         "explained_variance": explained,
     }
 
@@ -194,12 +191,14 @@ def _without_weights(block: Block) -> Block:
     return replace(block, weights=None)
 
 
-class _BmuCounts(NamedTuple):
-    """Which nodes are the rows' best matching units, and which are second best.
+class _Bmus:
+    """The best and second best matching units of prepared rows, and the measures that need them.
+
+    They are counted in one pass. Only `distortion` needs the ``sigma``.
 
     Attributes
     ----------
-    pair_counts
+    pairs
         How many rows have each pair of nodes as their nearest and their second nearest. A tied
         row is shared among its pairs.
     hits, n_tied
@@ -208,26 +207,34 @@ class _BmuCounts(NamedTuple):
         What sharing the tied rows adds to the total distortion of giving each to its first node.
     """
 
-    pair_counts: csr_array
-    hits: np.ndarray
-    n_tied: int
-    added_distortion: float
+    def __init__(self, som: Map, rows: Dataset, sigma: float = 0) -> None:
+        self.som, self.rows, self.sigma = som, rows, sigma
+        counts = csr_array([[rows.n_rows]]), np.array([rows.n_rows]), 0, 0.0
+        if len(som) > 1:  # A single node is its own second best.
+            counts = rows.blocks.map(_bmus_in_block, som.codebook, som.lattice, sigma).reduce(add)
+        self.pairs, self.hits, self.n_tied, self.added_distortion = counts
+        if not self.hits.any():
+            raise InputError("no row of the data has a value")
 
+    def topographic_error(self) -> float:
+        apart = self.pairs - self.pairs * self.som.edges.adjacency()
+        return float(apart.sum() / self.pairs.sum())
 
-def _count_bmus(som: Map, data: Dataset, sigma: float | None = None) -> _BmuCounts:
-    """One pass over the data. Without a ``sigma``, it leaves the distortion out."""
-    if len(som) == 1:
-        return _BmuCounts(csr_array([[data.n_rows]]), np.array([data.n_rows]), 0, 0.0)
-    parts = data.blocks.map(_bmus_in_block, som.codebook, som.lattice, sigma)
-    bmus = _BmuCounts(*parts.reduce(add))
-    if not bmus.hits.any():
-        raise InputError("no row of the data has a value")
-    return bmus
+    def mean_path_length(self) -> float:
+        pairs, ways = self.pairs.tocoo(), graphs.undirected_lengths(self.som)
+        runs = range(_ROUTES_IN_A_TASK, pairs.nnz, _ROUTES_IN_A_TASK)
+        ends: Partitions[np.ndarray] = Partitions(np.split(np.stack(pairs.coords), runs, axis=1))
+        lengths = np.concatenate(ends.map(pair_distances, ways).gather())
+        return float(np.average(lengths, weights=pairs.data))
+
+    def distortion(self) -> float:
+        by_first_nodes = self.som.codebook.distortion(self.rows, self.som.lattice, self.sigma)
+        return by_first_nodes + self.added_distortion / int(self.hits.sum())
 
 
 def _bmus_in_block(
-    block: Block, codebook: Prototypes, lattice: Lattice, sigma: float | None
-) -> _BmuCounts:
+    block: Block, codebook: Prototypes, lattice: Lattice, sigma: float
+) -> tuple[csr_array, np.ndarray, int, float]:
     pairs = codebook.two_nearest(block)
     doubtful = ties.may_tie(block, codebook, pairs) & (pairs[:, 0] != NO_NODE)
     first, second = pairs[~doubtful].T
@@ -241,21 +248,4 @@ def _bmus_in_block(
             moved = nearest[tied] / nearest[tied].sum(axis=1, keepdims=True)
             moved[np.arange(len(tied)), pairs[rows[tied], 0]] -= 1
             added += float(np.vdot(lattice.smooth(moved.T, sigma).T, np.square(distances[tied])))
-    return _BmuCounts(pair_counts, count_hits(pairs[:, 0], len(codebook)), n_tied, added)
-
-
-def _topographic_error(som: Map, pair_counts: csr_array) -> float:
-    return float((pair_counts - pair_counts * som.edges.adjacency()).sum() / pair_counts.sum())
-
-
-def _mean_path_length(som: Map, pair_counts: csr_array) -> float:
-    pairs = pair_counts.tocoo()
-    runs = range(_ROUTES_IN_A_TASK, pairs.nnz, _ROUTES_IN_A_TASK)
-    ends: Partitions[np.ndarray] = Partitions(np.split(np.stack(pairs.coords), runs, axis=1))
-    lengths = np.concatenate(ends.map(pair_distances, graphs.undirected_lengths(som)).gather())
-    return float(np.average(lengths, weights=pairs.data))
-
-
-def _distortion(som: Map, data: Dataset, sigma: float, bmus: _BmuCounts) -> float:
-    by_first_nodes = som.codebook.distortion(data, som.lattice, sigma)
-    return by_first_nodes + bmus.added_distortion / int(bmus.hits.sum())
+    return pair_counts, count_hits(pairs[:, 0], len(codebook)), n_tied, added
