@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from functools import cache
 from itertools import combinations
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,7 +10,7 @@ from scipy.sparse import csr_array, vstack
 from scipy.special import stdtr
 
 from graphsom.analysis.inputs import Model, as_map, node_index
-from graphsom.data.dataset import NO_NODE, Block, dense
+from graphsom.data.dataset import NO_NODE, Block, Matrix, dense
 from graphsom.engine import add
 from graphsom.errors import InputError
 from graphsom.map.map import Map
@@ -71,18 +70,6 @@ class Drift:
         )
 
 
-class _Tally(NamedTuple):
-    """By stretch: the counts of nodes and of steps, and each column's count, sum and squares.
-
-    Each seventh of a period has two rows: for its stretch, and for the rest of it. Stretches must
-    be equally long in both periods, as a shorter one has less variance for that reason alone.
-    """
-
-    nodes: np.ndarray
-    steps: csr_array
-    powers: np.ndarray
-
-
 def drift(model: Model, before: DataLike, after: DataLike) -> Drift:
     """Test whether the data has drifted between two periods, by a block permutation test.
 
@@ -114,14 +101,11 @@ def drift(model: Model, before: DataLike, after: DataLike) -> Drift:
     periods = som.prepare(before), som.prepare(after)
     if (n_rows := min(period.n_rows for period in periods)) < _FEWEST_ROWS:
         raise InputError(f"a period has {n_rows} rows, and drift needs {_FEWEST_ROWS} in each")
-    first, second = (
-        _Tally(*period.blocks.map(_tally, som.codebook, period.n_rows, n_rows).reduce(add))
-        for period in periods
-    )
-    steps = vstack([first.steps, second.steps], format="coo")
+    passes = [each.blocks.map(_tally, som.codebook, each.n_rows, n_rows) for each in periods]
+    nodes, steps, powers = zip(*(each.reduce(add) for each in passes), strict=True)
+    nodes, steps, powers = np.vstack(nodes), vstack(steps, format="coo"), np.hstack(powers)
     pairs, numbers = np.unique(steps.col, return_inverse=True)
     steps = csr_array((steps.data, (steps.row, numbers)), (4 * _STRETCHES, len(pairs))).toarray()
-    nodes, powers = np.vstack([first.nodes, second.nodes]), np.hstack([first.powers, second.powers])
     if not nodes[::2].sum(axis=1).all():
         raise InputError("a seventh of a period has no values; leave out its long gaps")
 
@@ -146,7 +130,12 @@ def drift(model: Model, before: DataLike, after: DataLike) -> Drift:
     )
 
 
-def _tally(block: Block, codebook: Prototypes, n_rows: int, n_shorter: int) -> _Tally:
+def _tally(block: Block, codebook: Prototypes, n_rows: int, n_shorter: int) -> tuple[Matrix, ...]:
+    """By stretch: the counts of nodes and of steps, and each column's count, sum and squares.
+
+    Each seventh of a period has two rows: for its stretch, and for the rest of it. Stretches must
+    be equally long in both periods, as a shorter one has less variance for that reason alone.
+    """
     nodes, size = codebook.nearest(block)[0].astype(np.int64), len(codebook)
     sevenths, within = np.divmod((block.first_row + np.arange(len(block))) * _STRETCHES, n_rows)
     stretches, count = 2 * sevenths + (within >= n_shorter), 2 * _STRETCHES
@@ -163,7 +152,7 @@ def _tally(block: Block, codebook: Prototypes, n_rows: int, n_shorter: int) -> _
         # Relative to the map's centre, since rounding would hide the spread of large values.
         offsets = dense(block.values[stretches == stretch]) - _centre(codebook)
         powers[:, stretch] = [np.nansum(each, 0) for each in (0 * offsets + 1, offsets, offsets**2)]
-    return _Tally(counts.reshape(count, size), steps, powers)
+    return counts.reshape(count, size), steps, powers
 
 
 def _centre(codebook: Prototypes) -> np.ndarray:
