@@ -113,7 +113,7 @@ def _content(subject: Subject) -> Json:
         "times": time.time_format(subject),
         "alarms": time.alarms(subject),
         "segments": time.segments(subject),
-        "gaps": time.gaps(subject),
+        "gaps": subject.intervals("gaps").to_dict("records"),
         "states": time.states(subject),
     }
 

@@ -60,6 +60,10 @@ class Subject:
         The label of each record, unless frames have their own, and the names of the user's columns.
     row_noun
         What a row of the data is called.
+    alarms, segments
+        The `intervals` that a detector and a state finder found in the records, or None.
+    time_type, has_dates
+        The type of a log's times, with their zone, and whether they are instants.
     """
 
     models: Models
@@ -87,6 +91,14 @@ class Subject:
         self.metadata = [name for name in names if name not in RESERVED]
         in_time = self.maps[0].topology == "time" if self.records is None else self.of_sequences
         self.row_noun = "frame" if in_time else "item"
+
+        self.alarms = self.intervals("alarms") if self.models.detector and self.records else None
+        self.segments = self.intervals("segments") if "segments" in self.tables else None
+        timed = (table for table in self.tables.values() if table is not self.records)
+        starts = (table["start"] for table in timed if "start" in table.column_names)
+        times = self.timeline.frames.times if self.timeline else next(starts, None)
+        self.time_type = pa.null() if times is None else times.type
+        self.has_dates = pa.types.is_timestamp(self.time_type) or pa.types.is_date(self.time_type)
 
     @classmethod
     def stored(cls, store: Store, name: str) -> Subject:
@@ -153,42 +165,13 @@ class Subject:
         nodes = self.tables["items"]["node"].to_numpy()
         return Stays(np.arange(len(nodes)), nodes, np.ones(len(nodes), np.int64))
 
-    @cached_property
-    def time_type(self) -> pa.DataType:
-        """The type of the log's times, which has their time zone."""
-        if self.timeline:
-            return getattr(self.timeline.frames.times, "type", pa.null())
-        timed = (table for table in self.tables.values() if table is not self.records)
-        return next((t["start"].type for t in timed if "start" in t.column_names), pa.null())
-
-    @property
-    def has_dates(self) -> bool:
-        """Whether those are instants, which the page has in milliseconds."""
-        return pa.types.is_timestamp(self.time_type) or pa.types.is_date(self.time_type)
-
-    def saved(self, name: str) -> pd.DataFrame:
-        """One of the `tables`, with any ``start`` and ``stop`` `as_numbers`."""
-        table = self.tables[name]
+    def intervals(self, name: str) -> pd.DataFrame:
+        """One of the `tables`, with any ``start`` and ``stop`` `as_numbers`. Empty if absent."""
+        table = self.tables.get(name, pa.table({}))
         # A store adds this suffix to times that are not instants.
         table = table.rename_columns([each.removesuffix("_value") for each in table.column_names])
         times = {n: as_numbers(table[n])[0] for n in ("start", "stop") if n in table.column_names}
         return table.to_pandas().assign(**times)
-
-    @cached_property
-    def alarms(self) -> pd.DataFrame | None:
-        """Those in the given log, or else the saved ones, in the form of `saved`."""
-        if self.timeline:
-            return self.timeline.alarms
-        if "alarms" in self.tables:
-            return self.saved("alarms")
-        return pd.DataFrame() if self.models.detector and self.records else None
-
-    @cached_property
-    def segments(self) -> pd.DataFrame | None:
-        """Likewise the stays in each state."""
-        if self.timeline and self.timeline.states is not None:
-            return self.timeline.runs(self.timeline.states, "state")
-        return self.saved("segments") if "segments" in self.tables else None
 
     @cached_property
     def states(self) -> tuple[pd.DataFrame, np.ndarray]:
@@ -246,4 +229,8 @@ def _graph_tables(
         write_sequences(draft, log)
         draft.append("visits", pa.table(timeline.runs(bmus, "node")))
         draft.parts["nodes"] = [Occupancy.of(bmus, timeline.frames.labels, len(nodes)).on(nodes)]
+    if timeline and timeline.alarms is not None:
+        draft.append("alarms", pa.table(timeline.alarms))
+    if timeline and timeline.states is not None:
+        draft.append("segments", pa.table(timeline.runs(timeline.states, "state")))
     return {name: pa.concat_tables(parts) for name, parts in draft.parts.items()}, summary

@@ -51,11 +51,6 @@ def segments(subject: Subject) -> Json | None:
     return {n: table[n].to_numpy(float) for n in ("sequence", "state", "frames", "start", "stop")}
 
 
-def gaps(subject: Subject) -> list[Json]:
-    """The saved gaps of a log, at which the page breaks its saved segments."""
-    return subject.saved("gaps").to_dict("records") if "gaps" in subject.tables else []
-
-
 def states(subject: Subject) -> Json | None:
     """The states in the log that is shown, or else in training, and how they are drawn."""
     if (finder := subject.models.finder) is None:
@@ -81,7 +76,7 @@ def _clock(subject: Subject) -> Json | None:
     if subject.timeline and subject.timeline.clock:
         times = subject.timeline.clock[0]
         frames = np.arange(len(times))
-    elif not subject.timeline and "start" in (visits := subject.saved("visits")):
+    elif not subject.timeline and "start" in (visits := subject.intervals("visits")):
         frames, times = _with_last_frames(visits, starts)
     else:
         return None
