@@ -208,7 +208,10 @@ def metadata_names(
 
 def metadata_types(schema: pa.Schema) -> dict[str, str]:
     """The property type of each of the user's columns in a table of items or sequences."""
-    return {field.name: type_name(field.type) for field in schema if field.name not in RESERVED}
+    names = [name for name in schema.names if name not in RESERVED]
+    if names != metadata_names(names):
+        raise ValueError("a column has a name that no property can have")
+    return {name: type_name(schema.field(name).type) for name in names}
 
 
 def as_text(values: pa.Array) -> pa.Array:

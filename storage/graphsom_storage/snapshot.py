@@ -17,20 +17,11 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from graphsom_storage.errors import DamageError, StoreError, as_damage
-from graphsom_storage.schema import (
-    EDGES,
-    ELEMENTS,
-    GRAPH_TABLES,
-    TYPES,
-    VERTICES,
-    Element,
-    metadata_names,
-    metadata_types,
-)
+from graphsom_storage.schema import EDGES, ELEMENTS, TYPES, VERTICES, Element, metadata_types
 
 FORMAT = 3
 MANIFEST = "manifest.json"
-TABLE_NAME = re.compile(r"[a-z0-9][a-z0-9-]*")
+_TABLE_NAME = re.compile(r"[a-z0-9][a-z0-9-]*")
 
 
 def check_format(found: int, subject: str) -> None:
@@ -97,7 +88,7 @@ class Manifest:
             all(type(count) is int and count >= 0 for count in counts)
             and all(isinstance(text, str) for text in (self.saved, *(f["sha256"] for f in files)))
             and isinstance(self.header, dict)
-            and all(map(TABLE_NAME.fullmatch, self.tables))
+            and all(map(_TABLE_NAME.fullmatch, self.tables))
             and all(set(types.values()) <= set(TYPES) for types in self.metadata.values())
         )
 
@@ -131,20 +122,23 @@ class Snapshot:
                 self._check_rows(table, tables[table])
         return self.manifest, tables
 
+    def graph_rows(self, element: Element, batch_rows: int) -> Iterator[pa.Table]:
+        """The vertices or edges of one kind, verified, some at a time."""
+        if element.table not in self.manifest.tables:
+            return
+        first_row = 0
+        with self._opened(element.table) as file:
+            for batch in file.iter_batches(batch_rows):
+                self._check_rows(element.table, batch)
+                yield element.rows(batch, first_row, self.manifest.facts)
+                first_row += len(batch)
+
     def verify_graph(self) -> None:
         """Raise `DamageError` unless all of the graph can go into a database."""
-        metadata: dict[str, dict[str, str]] = {}
-        for table in (table for table in GRAPH_TABLES if table in self.manifest.tables):
-            elements = [element for element in ELEMENTS if element.table == table]
-            with self._opened(table) as file:
-                for batch in file.iter_batches():
-                    self._check_rows(table, batch)
-                    for element in elements:
-                        element.rows(batch, 0, self.manifest.facts).validate(full=True)
-                metadata |= _metadata({table: file.schema_arrow})
-        names = [list(types) for types in metadata.values()]
-        if metadata != self.manifest.metadata or names != list(map(metadata_names, names)):
-            raise DamageError(self.manifest.name, f"{MANIFEST} describes other columns")
+        for element in ELEMENTS:
+            with as_damage(self.manifest.name, self.path(element.table).name):
+                for rows in self.graph_rows(element, batch_rows=1 << 16):
+                    rows.validate(full=True)
 
     @contextmanager
     def _opened(self, table: str) -> Iterator[pq.ParquetFile]:
@@ -170,16 +164,6 @@ class Snapshot:
                 if not is_whole or pc.min(numbers).as_py() < 0 or pc.max(numbers).as_py() >= size:
                     raise ValueError(f"{column!r} is not always a row of {end.table}")
 
-    def graph_rows(self, element: Element, batch_rows: int) -> Iterator[pa.Table]:
-        """The vertices or edges of one kind, some at a time."""
-        if element.table not in self.manifest.tables:
-            return
-        first_row = 0
-        with pq.ParquetFile(self.path(element.table)) as file:
-            for batch in file.iter_batches(batch_rows):
-                yield element.rows(batch, first_row, self.manifest.facts)
-                first_row += len(batch)
-
 
 class Draft:
     """A snapshot being written. Tables grow piece by piece, so none has to fit in memory."""
@@ -193,8 +177,6 @@ class Draft:
     def append(self, table: str, rows: pa.Table) -> None:
         """Add rows to a table. Its first rows fix its columns."""
         if table not in self._writers:
-            if not TABLE_NAME.fullmatch(table):
-                raise ValueError(f"{table!r} cannot name a table")
             # Hashing numbers that seldom repeat into a dictionary doubles the time to write.
             texts = [field.name for field in rows.schema if "string" in str(field.type)]
             self._writers[table] = pq.ParquetWriter(
@@ -214,7 +196,8 @@ class Draft:
             path = Path(writer.where)
             n_rows, size = pq.read_metadata(path).num_rows, path.stat().st_size
             tables[table] = {"rows": n_rows, "bytes": size, "sha256": _sha256(path)}
-        metadata = _metadata({table: writer.schema for table, writer in self._writers.items()})
+        described = (each for each in VERTICES if each.takes_metadata and each.table in tables)
+        metadata = {v.label: metadata_types(self._writers[v.table].schema) for v in described}
         saved = datetime.now(UTC).isoformat()
         manifest = Manifest(FORMAT, self._name, saved, self.header, tables, metadata)
         (self._folder / MANIFEST).write_bytes(manifest.to_text().encode())
@@ -225,14 +208,6 @@ class Draft:
         for writer in self._writers.values():
             with suppress(OSError):
                 writer.close()
-
-
-def _metadata(schemas: dict[str, pa.Schema]) -> dict[str, dict[str, str]]:
-    return {
-        vertex.label: metadata_types(schemas[vertex.table])
-        for vertex in VERTICES
-        if vertex.takes_metadata and vertex.table in schemas
-    }
 
 
 def _digest(text: bytes) -> str:
