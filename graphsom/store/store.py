@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
 
@@ -20,10 +19,9 @@ from graphsom_storage.schema import GRAPH_TABLES
 if TYPE_CHECKING:
     from graphsom.analysis.inputs import Model
     from graphsom.map.map import Map
+    from graphsom.store.unpacking import Functions
     from graphsom.training.base import Estimator
     from graphsom_storage.snapshot import Loaded
-
-Functions = Mapping[str, Callable[..., Any]] | Iterable[Callable[..., Any]]
 
 
 def open_store(location: str | os.PathLike[str] = "maps", timeout: float | None = TIMEOUT) -> Store:
@@ -114,19 +112,18 @@ class Store(AbstractContextManager["Store"]):
         from graphsom.store.graph import write_graph
         from graphsom.store.packing import pack
 
-        self.check_name(name, replace)
         packed = pack(model)
         with self._storage.write(name, replace) as draft:
             for table, rows in (packed.tables | kept).items():
                 draft.append(table, rows)
-            draft.header = {**packed.header, "summary": write_graph(draft, model, data)}
+            draft.header = packed.header | {"summary": write_graph(draft, model, data)}
 
     def update(self, name: str, model: Estimator) -> None:
         """Replace a saved detector or finder with its changed self, and keep what it had found."""
         kept = self.tables(name, "sequences", "alarms", "segments", "gaps")
         self._save(name, model, None, True, **({} if type(model).__name__ == "Monitor" else kept))
 
-    def lock(self, key: str, if_taken: str | None = None) -> AbstractContextManager[None]:
+    def lock(self, key: str, if_taken: str | None = None) -> AbstractContextManager[object]:
         """For a ``with`` block that no two processes are in at once with the same key.
 
         It waits for its turn, or raises ``StoreError`` with the message ``if_taken``.

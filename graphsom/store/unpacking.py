@@ -17,6 +17,9 @@ from graphsom.settings import check, check_array, instance_of, one_of, require
 from graphsom.space.tables import Tables
 from graphsom.store.packing import estimator_class, function_name
 
+ByName = Mapping[str, Callable[..., Any]]
+Functions = ByName | Iterable[Callable[..., Any]]
+
 
 @dataclass(frozen=True)
 class MissingFunction:
@@ -31,9 +34,7 @@ class MissingFunction:
         )
 
 
-def by_name(
-    functions: Mapping[str, Callable[..., Any]] | Iterable[Callable[..., Any]],
-) -> Mapping[str, Callable[..., Any]]:
+def by_name(functions: Functions) -> ByName:
     """The user's functions under the names that a store keeps of them."""
     if isinstance(functions, Mapping):
         return functions
@@ -41,7 +42,7 @@ def by_name(
     return {function_name(function): function for function in listed}
 
 
-def unpack(packed: Tables, functions: Mapping[str, Callable[..., Any]], to_predict: bool) -> Any:
+def unpack(packed: Tables, functions: ByName, to_predict: bool) -> Any:
     """The model, checked. If it is ``to_predict``, the functions that this takes must be there.
 
     If not, an estimator's ``map_`` comes alone, which spares the import of scikit-learn.
@@ -66,7 +67,7 @@ def _require_room(nbytes: int) -> None:
 
 
 class _Unpacker:
-    def __init__(self, packed: Tables, functions: Mapping[str, Callable[..., Any]]) -> None:
+    def __init__(self, packed: Tables, functions: ByName) -> None:
         self._tables = packed.tables
         self._functions = functions
 

@@ -90,16 +90,13 @@ class Storage(AbstractContextManager["Storage"]):
         with self._explained("run the query"):
             return self._query(query)
 
-    @contextmanager
-    def lock(self, key: str, if_taken: str | None) -> Iterator[None]:
+    def lock(self, key: str, if_taken: str | None) -> AbstractContextManager[object]:
         """Wait until no other process holds this key, or refuse with the message ``if_taken``."""
         path = self._lock_path(hashlib.sha256(key.encode()).hexdigest()[:24])
         try:
-            held = FileLock(path, blocking=if_taken is None).acquire()
+            return FileLock(path, blocking=if_taken is None).acquire()
         except Timeout:
             raise StoreError(f"{if_taken} in {self.location}") from None
-        with held:
-            yield
 
     def _lock_path(self, digest: str) -> Path:
         """A server has no locks to lend, so this one holds among the processes of one machine."""
