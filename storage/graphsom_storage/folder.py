@@ -14,7 +14,6 @@ import json
 import os
 import re
 import shutil
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import takewhile
@@ -27,7 +26,7 @@ from filelock import FileLock
 from graphsom_storage.cypher import Query
 from graphsom_storage.embedded.database import Database
 from graphsom_storage.embedded.engine import stop_waiting
-from graphsom_storage.errors import DamageError, StoreError, StoreWarning
+from graphsom_storage.errors import DamageError, StoreError
 from graphsom_storage.files import entries, flush, is_litter, publish, rename, scratch_folder
 from graphsom_storage.snapshot import FORMAT, MANIFEST, Loaded, Manifest, Snapshot, check_format
 from graphsom_storage.storage import Storage
@@ -189,16 +188,13 @@ class FolderStorage(Storage):
             self._stand_in = self._stand_in or TemporaryDirectory(prefix="graphsom-")
             base = Path(self._stand_in.name)
         database = Database(base / "database", base / WORK, self.progress)
-        contents, table = database.contents(), None
-        if contents.folder and {*contents.snapshots} == {v.name for v in self._current_versions()}:
-            table = database.run(contents, query, self.timeout)
-        while table is None:
-            with FileLock(base / WORK / "store.lock"):
-                contents, unreadable = database.update(self._current_versions(), self._open)
-            for error in unreadable:
-                warnings.warn(f"left out of the query: {error}", StoreWarning, stacklevel=4)
-            table = database.run(contents, query, self.timeout)
-        return table
+        while True:
+            contents, current = database.contents(), {v.name for v in self._current_versions()}
+            if not contents.folder or set(contents.snapshots) != current:
+                with FileLock(base / WORK / "store.lock"):
+                    contents = database.update(self._current_versions(), self._open)
+            if (table := database.run(contents, query, self.timeout)) is not None:
+                return table
 
 
 def _versions(home: Path) -> list[Path]:

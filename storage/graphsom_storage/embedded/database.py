@@ -7,6 +7,7 @@ Changes go into a copy of the database, which is swapped in if all went well and
 import json
 import shutil
 import uuid
+import warnings
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
@@ -22,7 +23,7 @@ from graphsom_storage.cypher import Query
 from graphsom_storage.embedded.engine import Engine, EngineError, engine_for
 from graphsom_storage.embedded.values import answer
 from graphsom_storage.embedded.vocabulary import check_vocabulary, with_property_keys
-from graphsom_storage.errors import MemoryLimitError, StoreError
+from graphsom_storage.errors import MemoryLimitError, StoreError, StoreWarning
 from graphsom_storage.files import entries, publish, scratch_folder
 from graphsom_storage.schema import ARROWS, ELEMENTS, KEYS, LINEAGE, TYPES, VERTICES, Edge
 from graphsom_storage.snapshot import Snapshot
@@ -69,12 +70,12 @@ class Database:
         self._failures: set[str] = set()
 
     def contents(self) -> Contents:
-        """What the current database holds; nothing, if it is not the very one that was built."""
+        """What the current database holds; nothing, if it is not as it was built, or won't open."""
         builder = _builder()
         with suppress(OSError, ValueError, TypeError):
             contents = Contents(**json.loads((self._folder / CONTENTS).read_bytes()))
-            is_untouched = contents.stamp == _stamp(self._folder / contents.folder)
-            if is_untouched and contents.builder == builder:
+            is_usable = contents.builder == builder and contents.folder not in self._failures
+            if is_usable and contents.stamp == _stamp(self._folder / contents.folder):
                 return contents
         return Contents(builder)
 
@@ -94,25 +95,23 @@ class Database:
             # Another process may have removed files meanwhile, which the engine passes over.
             return answer(engine, query) if self.contents() == contents else None
 
-    def update(
-        self, versions: list[Path], open_snapshot: Callable[[Path], Snapshot]
-    ) -> tuple[Contents, list[StoreError]]:
-        """A database of these snapshots, and why any were left out. The caller holds the lock."""
+    def update(self, versions: list[Path], open_snapshot: Callable[[Path], Snapshot]) -> Contents:
+        """A database of those of these snapshots that can be read. The caller holds the lock."""
         old, current = self.contents(), {version.name for version in versions}
         rows = {key: held["rows"] for key, held in old.snapshots.items()}
         deleted = old.deleted_rows + sum(rows[key] for key in set(rows) - current)
-        if deleted > MOST_DELETED * sum(rows.values()) or old.folder in self._failures:
+        if deleted > MOST_DELETED * sum(rows.values()):
             old, deleted = Contents(old.builder), 0
         kept = {key: held for key, held in old.snapshots.items() if key in current}
-        added, unreadable = {}, []
+        added = {}
         for path in sorted(version for version in versions if version.name not in kept):
             try:
                 (snapshot := open_snapshot(path)).verify_graph()
                 added[path.name] = snapshot
             except StoreError as error:
-                unreadable.append(error)
+                warnings.warn(f"left out of the query: {error}", StoreWarning, stacklevel=5)
         if old.folder and not added and kept == old.snapshots:
-            return old, unreadable
+            return old
         with scratch_folder(self._work) as scratch:
             path = scratch / uuid.uuid4().hex
             held = kept | self._build(path, old, kept, added)
@@ -127,7 +126,7 @@ class Database:
         for stale in map(self._folder.joinpath, {*entries(self._folder)} - {path.name, CONTENTS}):
             with suppress(OSError):
                 shutil.rmtree(stale) if stale.is_dir() else stale.unlink()
-        return new, unreadable
+        return new
 
     def _build(
         self, path: Path, old: Contents, kept: dict[str, Any], added: dict[str, Snapshot]
