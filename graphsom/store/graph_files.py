@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from graphsom.atomic import whole_file
 from graphsom_storage.schema import as_text, metadata_names
@@ -89,9 +90,7 @@ def _links(links: pa.Table, all_links: bool) -> tuple[dict[tuple[int, int], Attr
 
 def _around(winners: np.ndarray) -> np.ndarray:
     """Offsets that spread the items of each node evenly over a ring around it."""
-    order = np.argsort(winners, kind="stable")
-    ranks = np.empty(len(winners))
-    ranks[order] = np.arange(len(winners)) - np.searchsorted(winners[order], winners[order])
+    ranks = np.subtract(pc.rank(winners, tiebreaker="first"), pc.rank(winners, tiebreaker="min"))
     radii = _SPACING * np.sqrt(0.03 + 0.17 * ranks / np.bincount(winners)[winners])
     return radii[:, None] * np.c_[np.cos(_GOLDEN_ANGLE * ranks), np.sin(_GOLDEN_ANGLE * ranks)]
 

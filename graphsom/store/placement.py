@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from graphsom.analysis.inputs import Model
 from graphsom.data.dataset import NO_NODE, Block, RowInfo, rows_per_block
 from graphsom.data.labels import add_votes, count_hits, count_votes, majority
 from graphsom.data.sequences import Sequences, stay_starts
@@ -21,9 +21,6 @@ from graphsom.space.ties import distance_tables, nearest_nodes
 from graphsom.typing import DataLike
 from graphsom_storage.schema import metadata_names
 from graphsom_storage.snapshot import Draft
-
-if TYPE_CHECKING:
-    from graphsom.training.base import Estimator
 
 
 @dataclass(frozen=True)
@@ -76,9 +73,7 @@ class Occupancy:
         return nodes
 
 
-def write_placement(
-    draft: Draft, model: Map | Estimator, maps: list[Map], data: DataLike
-) -> Occupancy:
+def write_placement(draft: Draft, model: Model, maps: list[Map], data: DataLike) -> Occupancy:
     """Add the table of items, or those of sequences and visits, to a draft."""
     data = model.read(data)
     if not maps:

@@ -127,13 +127,11 @@ class BoltStorage(Storage):
         except AuthError:
             # The server's own words may repeat the user's name.
             raise StoreError(f"{self.location} refused the login; check {LOGIN}") from None
-        except ConstraintError as error:
-            raise StoreError(
-                f"cannot {action} in {self.location}: it breaks a constraint of the database "
-                f"({_first_line(error)})"
-            ) from None
         except (Neo4jError, DriverError) as error:
-            raise StoreError(f"cannot {action} in {self.location}: {_first_line(error)}") from None
+            cause = _first_line(error)
+            if isinstance(error, ConstraintError):
+                cause = f"it breaks a constraint of the database ({cause})"
+            raise StoreError(f"cannot {action} in {self.location}: {cause}") from None
 
 
 def _checked(address: str) -> str:
