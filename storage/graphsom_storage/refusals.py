@@ -25,6 +25,8 @@ def refuse_known_wrong(query: Query) -> None:
         may_be_empty = any(query.at(star + 1) == "0" for star in query.within(edge, "*"))
         if may_be_empty and query.scope(right + 1).get(name := query[right + 1].name):
             raise refusal(f"{name} may be null after a *0; write {name} first in the pattern")
+        if query.at(query[edge].parent - 1) not in SEARCHES:
+            _check_edge_condition(query, edge)
     if any(query.at(n + 2) == "DISTINCT" for n in query.find("PERCENTILECONT", "PERCENTILEDISC")):
         raise refusal("a percentile would ignore DISTINCT; write WITH DISTINCT before it")
 
@@ -53,6 +55,17 @@ def _check_search(query: Query, match: int, search: int) -> None:
                 f"{query[use].name} is null outside its shortestPath; put a condition into "
                 "the pattern, or take relationships(p)"
             )
+
+
+def _check_edge_condition(query: Query, edge: int) -> None:
+    """It tests an edge's own ``WHERE`` while the new vertices of its pattern may still be null."""
+    for where in query.within(edge, "WHERE"):
+        ends = (end for left, _, right, _ in query.hops() for end in (left, right))
+        names = {query[end + 1].name for end in ends if query[end].parent == query[edge].parent}
+        new = names - {"", *query.scope(edge)}
+        for n in range(where, query.closing[edge]):
+            if query[n].name in new and query.at(n - 1) != ".":
+                raise refusal(f"{query[n].name} may be null in an edge; test it after the pattern")
 
 
 def _check_variables(query: Query, projection: int, where: int) -> None:

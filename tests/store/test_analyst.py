@@ -110,6 +110,8 @@ ENDS = "MATCH (a:Node {map: 'walks', id: 0}), (b:Node {map: 'walks'}) MATCH "
             "MATCH (a:Node) OPTIONAL MATCH (a)-[:LINK]->(b) MATCH (a)-[:LINK*0..1]-(b) RETURN 1",
             "b first in the pattern",
         ),
+        ("MATCH (a:Node)-[:LINK WHERE b.id > a.id]->(b) RETURN b.id", "b may be null in an edge"),
+        (ENDS + "(c)-[:LINK WHERE c.hits > 0]->(b) RETURN c.id", "test it after the pattern"),
         ("MATCH (n:Node) RETURN n.id, n.id", "rename one with AS"),
         (ENDS + "p = shortestPath((a)-[:LINK*2..]->(b)) RETURN length(p)", "no least length"),
         ("MATCH (i:Item) RETURN i.site, count(*) ORDER BY max(i.age)", "list it too"),
