@@ -9,10 +9,11 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_array
 
+from graphsom.data.dissimilarities import row_spans
 from graphsom.data.items import Items
 from graphsom.engine.sampling import fixed_sample
 from graphsom.errors import InputError, quoted
-from graphsom.kernels.alignment import differing_shares
+from graphsom.kernels.alignment import Planes, differing_shares
 from graphsom.metrics.base import Id, ItemMetric
 from graphsom.settings import check, one_of, whole_number
 
@@ -25,7 +26,6 @@ _FOREIGN = re.compile(r"[^A-Za-z*?.~-]")
 # Nucleotides and their IUPAC ambiguity codes leave these letters unused. Inosine, I, is rare.
 _AMINO_ACIDS_ONLY = re.compile("[EFILPQ]", re.IGNORECASE)
 _NO_RESIDUE = str.maketrans("", "", GAPS + "*?NXnx")
-_LETTERS_AT_ONCE = 2**22
 NO_GAPS = str.maketrans("", "", GAPS)
 # The longest words whose codes fit in 64 bits.
 _LONGEST = {DNA: 32, PROTEIN: 14}
@@ -36,7 +36,7 @@ _COMMON = 0.05
 
 
 @dataclass(frozen=True)
-class PDistance(ItemMetric[np.ndarray]):
+class PDistance(ItemMetric[Planes]):
     """The share of differing residues, over the columns in which both sequences have one."""
 
     name = "p-distance"
@@ -68,22 +68,18 @@ class PDistance(ItemMetric[np.ndarray]):
         check("alphabet", self.alphabet, one_of(DNA, PROTEIN))
         super().check_stored(items)
 
-    def index(self, targets: Items) -> np.ndarray:
-        n_bits = (len(self.alphabet) - 1).bit_length()
-        n_words = -(-self.n_columns // 64)
-        planes = np.empty((n_words, 1 + n_bits, len(targets)), np.uint64)
-        step = max(1, _LETTERS_AT_ONCE // max(1, self.n_columns))
-        for start in range(0, len(targets), step):
-            strings = targets.values[start : start + step]
-            text = "".join(string.ljust(64 * n_words, "-") for string in strings)
-            codes = residue_codes(text, self.alphabet).reshape(len(strings), -1)
+    def index(self, targets: Items) -> Planes:
+        n_bits, n_words = (len(self.alphabet) - 1).bit_length(), math.ceil(self.n_columns / 64) or 1
+        planes = np.empty((1 + n_bits, n_words, len(targets)), np.uint64)
+        for start, stop in row_spans(len(targets), 64 * n_words):
+            text = "".join(string.ljust(64 * n_words, "-") for string in targets.values[start:stop])
+            codes = residue_codes(text, self.alphabet).reshape(stop - start, -1)
             masks = [codes != UNKNOWN, *(codes & (1 << bit) for bit in range(n_bits))]
-            for plane, mask in enumerate(masks):
-                words = np.packbits(mask, axis=1).view(np.uint64)
-                planes[:, plane, start : start + step] = words.T
-        return planes
+            for plane, mask in zip(planes, masks, strict=True):
+                plane[:, start:stop] = np.packbits(mask, axis=1).view(np.uint64).T
+        return tuple(planes)
 
-    def measure(self, items: Items, index: np.ndarray) -> np.ndarray:
+    def measure(self, items: Items, index: Planes) -> np.ndarray:
         return differing_shares(self.index(items), index)
 
     def undefined(self, value: float, first: Id, second: Id) -> InputError:
@@ -102,7 +98,7 @@ class JukesCantor(PDistance):
     name = "jukes-cantor"
     only_dna = True
 
-    def measure(self, items: Items, index: np.ndarray) -> np.ndarray:
+    def measure(self, items: Items, index: Planes) -> np.ndarray:
         shares = super().measure(items, index)
         with np.errstate(divide="ignore"):
             return -0.75 * np.log1p(-np.minimum(shares / 0.75, 1))
