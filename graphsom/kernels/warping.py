@@ -4,8 +4,6 @@ The table of a pair has a row for each frame of the sequence and a column for ea
 partner. It is filled column by column, and only the last column is kept.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from graphsom.kernels import simd
@@ -17,20 +15,10 @@ BUNDLE = 2 * FLOAT64_LANES
 
 _BOTH, _FIRST, _SECOND = range(3)
 
-
-class Spans(NamedTuple):
-    """Sequences that lie in one array of frames. A span is a first frame and a length."""
-
-    frames: np.ndarray
-    spans: np.ndarray
-
-
-class Options(NamedTuple):
-    """The form of the distance, the Sakoe-Chiba band, and whether any cell is missing."""
-
-    symmetric: bool
-    band: int
-    missing: bool
+Spans = tuple[np.ndarray, np.ndarray]
+"""One array of frames, and the first frame and the length of each of some sequences in it."""
+Options = tuple[bool, int, bool]
+"""Whether the form is the symmetric one, the Sakoe-Chiba band, and whether any cell is missing."""
 
 
 @kernel

@@ -16,7 +16,7 @@ from graphsom.engine import Partitions, require_memory
 from graphsom.engine.scheduler import thread_count
 from graphsom.errors import InputError, quoted
 from graphsom.kernels.arrays import readonly
-from graphsom.kernels.warping import BUNDLE, Options, Spans, warp_all, warp_pair
+from graphsom.kernels.warping import BUNDLE, warp_all, warp_pair
 from graphsom.metrics.base import ItemMetric
 from graphsom.settings import NONE, check, one_of, whole_number
 
@@ -75,10 +75,6 @@ class Packed:
         """Some of the sequences. No frame is copied."""
         return replace(self, spans=self.spans[positions])
 
-    def spans_at(self, positions: np.ndarray) -> Spans:
-        """Some of the sequences, as the kernel takes them."""
-        return Spans(readonly(self.frames), readonly(self.spans[positions], np.int64))
-
 
 @dataclass(frozen=True)
 class Warping:
@@ -103,15 +99,12 @@ class Warping:
             "take fewer at a time",
         )
         self.require_in_band(first, second)
-        packed = Packed.of_sequences(fewer)
-        if first is second:
-            return self.in_tasks(packed, packed)
-        if not more.lazy:
-            others = Packed.of_sequences(more)
-            return self.in_tasks(*((others, packed) if more is first else (packed, others)))
+        if first is second or not more.lazy:
+            packed = Packed.of_sequences(first)
+            return self.in_tasks(packed, packed if first is second else Packed.of_sequences(second))
         distances = np.empty((len(first), len(second)))
         by_more, done = distances if more is first else distances.T, 0
-        for rows in more.blocks.map(_from_block, self, packed).stream():
+        for rows in more.blocks.map(_from_block, self, Packed.of_sequences(fewer)).stream():
             by_more[done : done + len(rows)] = rows
             done += len(rows)
         return distances
@@ -231,8 +224,9 @@ def _tile(tile: _Tile, warping: Warping, first: Packed, second: Packed) -> np.nd
     rows, columns, wanted = tile
     lengths, partner_lengths = first.lengths[rows, None], second.lengths[columns]
     band = warping.reach(int(lengths.max() + partner_lengths[-1]))
-    options = Options(warping.form == "symmetric", band, first.has_missing or second.has_missing)
-    own, partners = first.spans_at(rows), second.spans_at(columns)
+    options = warping.form == "symmetric", band, first.has_missing or second.has_missing
+    own = readonly(first.frames), first.spans[rows]
+    partners = readonly(second.frames), second.spans[columns]
     totals = warp_all(own, partners, readonly(wanted, np.int64), options)
     totals[np.abs(lengths - partner_lengths) > band] = np.inf
     return warping.distance(totals, lengths + partner_lengths)
