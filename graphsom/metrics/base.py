@@ -9,7 +9,7 @@ import numpy as np
 
 from graphsom.data.dataset import Block, Dataset
 from graphsom.data.dissimilarities import Dissimilarities, as_block, impossible, row_spans
-from graphsom.data.items import Items
+from graphsom.data.items import Items, objects
 from graphsom.engine import Partitions
 from graphsom.errors import InputError, quoted
 
@@ -43,9 +43,18 @@ class ItemMetric(ABC, Generic[Index]):
             raise InputError(f"the metric {cls.name!r} takes no setting, but got {option!r}")
         return cls()
 
+    def checked(self, item: Any) -> object:
+        """One item in the form that this metric measures, or an error to follow the item's name."""
+        return item
+
     def prepare(self, items: Items) -> Items:
-        """The items in the form that this metric measures, or an error that names one."""
-        return items
+        """All the items, `checked`. An error names the item."""
+        values: list[object] = []
+        try:
+            values.extend(map(self.checked, items))
+        except InputError as fault:
+            raise InputError(f"item {quoted(items.ids[len(values)])} {fault}") from None
+        return replace(items, values=objects(values))
 
     def check_stored(self, items: Items) -> None:
         """Raise an error unless settings and items that came from a file can be measured."""
@@ -95,19 +104,10 @@ class ItemMetric(ABC, Generic[Index]):
         matrix = Dissimilarities.of(self.rows(items, items), items.info)
         return replace(matrix, left_out=items.left_out, skipped=items.skipped)
 
-    def require_strings(self, items: Items) -> Items:
-        """The same items, if all are strings."""
-        for position, value in enumerate(items.values):
-            if not isinstance(value, str):
-                raise self.unsuitable(items, position, "strings")
-        return items
-
-    def unsuitable(self, items: Items, position: int, wanted: str) -> InputError:
-        """The error for an item of the wrong kind."""
-        return InputError(
-            f"the metric {self.name!r} compares {wanted}, but item {quoted(items.ids[position])} "
-            f"is of type {type(items[position]).__name__}"
-        )
+    def unsuitable(self, item: object, wanted: str) -> InputError:
+        """The error of `checked` for an item of the wrong kind."""
+        kind = type(item).__name__
+        return InputError(f"is of type {kind}, but the metric {self.name!r} compares {wanted}")
 
 
 def _block(

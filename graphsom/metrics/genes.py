@@ -14,7 +14,7 @@ from graphsom.data.items import Items
 from graphsom.engine.sampling import fixed_sample
 from graphsom.errors import InputError, quoted
 from graphsom.kernels.alignment import Planes, differing_shares
-from graphsom.metrics.base import Id, ItemMetric
+from graphsom.metrics.base import Id, Index, ItemMetric
 from graphsom.settings import check, one_of, whole_number
 
 DNA = "ACGT"
@@ -35,8 +35,29 @@ _SCATTER = np.uint64(0x9E3779B97F4A7C15)
 _COMMON = 0.05
 
 
+class ResidueMetric(ItemMetric[Index]):
+    """A metric between strings of residues and gaps, in an ``alphabet``."""
+
+    alphabet: str
+
+    def checked(self, item: object) -> str:
+        if not isinstance(item, str):
+            raise self.unsuitable(item, "strings")
+        if found := _FOREIGN.search(item):
+            letter, place = found.group(), f"position {found.start() + 1:,}"
+            raise InputError(f"has {letter!r} at {place}, which is neither a residue nor a gap")
+        return item
+
+    def prepare(self, items: Items) -> Items:
+        items = super().prepare(items)
+        if self.alphabet == DNA and alphabet_of(items) == PROTEIN:
+            position = next(at for at, text in enumerate(items) if _AMINO_ACIDS_ONLY.search(text))
+            raise InputError(f"item {quoted(items.ids[position])} is protein, where DNA is needed")
+        return items
+
+
 @dataclass(frozen=True)
-class PDistance(ItemMetric[Planes]):
+class PDistance(ResidueMetric[Planes]):
     """The share of differing residues, over the columns in which both sequences have one."""
 
     name = "p-distance"
@@ -46,12 +67,12 @@ class PDistance(ItemMetric[Planes]):
 
     @classmethod
     def for_items(cls, items: Items, name: str, option: str | None) -> Self:
-        super().for_items(items, name, option).require_strings(items)
-        usual_length = Counter(map(len, items)).most_common(1)[0][0]
+        super().for_items(items, name, option)
+        usual_length = Counter(len(str(item)) for item in items).most_common(1)[0][0]
         return cls(DNA if cls.only_dna else alphabet_of(items), usual_length)
 
     def prepare(self, items: Items) -> Items:
-        self.require_strings(items)
+        items = super().prepare(items)
         lengths = np.fromiter(map(len, items), np.int64)
         if (lengths != self.n_columns).any():
             odd, usual = np.argmax(lengths != self.n_columns), lengths == self.n_columns
@@ -61,7 +82,6 @@ class PDistance(ItemMetric[Planes]):
                 f"{lengths[odd]:,} columns and {other} has {self.n_columns:,}; "
                 "align the sequences, or use the metric 'kmer' or 'edit'"
             )
-        require_residues(items, self.alphabet)
         return items
 
     def check_stored(self, items: Items) -> None:
@@ -123,7 +143,7 @@ class _KmerIndex:
 
 
 @dataclass(frozen=True)
-class KmerDistance(ItemMetric[_KmerIndex]):
+class KmerDistance(ResidueMetric[_KmerIndex]):
     """The Jaccard distance ``1 - Σ min / Σ max`` between counts of k-mers, words of k residues."""
 
     name = "kmer"
@@ -132,10 +152,10 @@ class KmerDistance(ItemMetric[_KmerIndex]):
 
     @classmethod
     def for_items(cls, items: Items, name: str, option: str | None) -> Self:
-        alphabet = alphabet_of(cls().require_strings(items))
+        alphabet = alphabet_of(items)
         if option is None:
             # The shortest word that a typical sequence holds by chance at most once in 20 times.
-            lengths = [max(1, len(text.translate(NO_GAPS))) for text in items]
+            lengths = [max(1, len(str(item).translate(NO_GAPS))) for item in items]
             k = math.ceil(math.log(20 * np.median(lengths), len(alphabet)))
             return cls(alphabet, min(k, math.ceil(np.median(lengths) / 2)))
         if not (option.isdecimal() and 1 <= int(option) <= _LONGEST[alphabet]):
@@ -143,11 +163,6 @@ class KmerDistance(ItemMetric[_KmerIndex]):
                 f"k in 'kmer:k' is a whole number from 1 to {_LONGEST[alphabet]}, not {option!r}"
             )
         return cls(alphabet, int(option))
-
-    def prepare(self, items: Items) -> Items:
-        self.require_strings(items)
-        require_residues(items, self.alphabet)
-        return items
 
     def check_stored(self, items: Items) -> None:
         check("k", self.k, whole_number(1, _LONGEST[self.alphabet]))
@@ -196,23 +211,10 @@ class KmerDistance(ItemMetric[_KmerIndex]):
 
 
 def alphabet_of(items: Items) -> str:
-    """`DNA` or `PROTEIN`, whichever these strings are."""
-    text = "".join(items.values[fixed_sample(len(items), 200)]).translate(_NO_RESIDUE)
+    """`DNA` or `PROTEIN`, whichever these strings are. They need not have been checked yet."""
+    text = "".join(map(str, items.values[fixed_sample(len(items), 200)])).translate(_NO_RESIDUE)
     # About a third of a protein is made of those letters.
     return PROTEIN if len(_AMINO_ACIDS_ONLY.findall(text)) > 0.05 * len(text) else DNA
-
-
-def require_residues(items: Items, alphabet: str) -> None:
-    """Refuse strings that are not sequences in this alphabet."""
-    for position, text in enumerate(items.values):
-        if found := _FOREIGN.search(text):
-            raise InputError(
-                f"sequence {quoted(items.ids[position])} has {found.group()!r} at position "
-                f"{found.start() + 1:,}, which is neither a residue nor a gap"
-            )
-    if alphabet == DNA and alphabet_of(items) == PROTEIN:
-        position = next(at for at, text in enumerate(items) if _AMINO_ACIDS_ONLY.search(text))
-        raise InputError(f"sequence {quoted(items.ids[position])} is protein, where DNA is needed")
 
 
 def residue_codes(text: str, alphabet: str) -> np.ndarray:

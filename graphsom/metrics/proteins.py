@@ -11,8 +11,7 @@ import numpy as np
 
 from graphsom.data.items import Items
 from graphsom.errors import InputError, quoted
-from graphsom.metrics.base import ItemMetric
-from graphsom.metrics.genes import DNA, GAPS, NO_GAPS, PROTEIN, alphabet_of, require_residues
+from graphsom.metrics.genes import DNA, GAPS, NO_GAPS, PROTEIN, ResidueMetric, alphabet_of
 
 if TYPE_CHECKING:
     import pyopal
@@ -23,32 +22,36 @@ _GAP_OPEN, _GAP_EXTEND = 12, 1
 _SPELLING = str.maketrans("UOJ?", "XXXX", GAPS)
 # Only a short peptide is spelled with these letters alone.
 _NUCLEOTIDES = re.compile("[ACGTUN]{20,}")
+_NOT_PROTEIN = (
+    "is DNA or RNA, and the metric 'blosum62' compares proteins; "
+    "translate it, or use the metric 'kmer'"
+)
 
 _Index = tuple[list[str], np.ndarray]
 """Some sequences as the aligner takes them, and the score of each with itself."""
 
 
 @dataclass(frozen=True)
-class Blosum62(ItemMetric[_Index]):
+class Blosum62(ResidueMetric[_Index]):
     """``1 - S(a, b) / √(S(a, a) · S(b, b))``, where S is the Smith-Waterman score by BLOSUM62."""
 
     name = "blosum62"
+    alphabet = PROTEIN
 
     @classmethod
     def for_items(cls, items: Items, name: str, option: str | None) -> Self:
         metric = super().for_items(items, name, option)
         if alphabet_of(metric.prepare(items)) == DNA:
-            raise _not_protein(items, 0)
+            raise InputError(f"item {quoted(items.ids[0])} {_NOT_PROTEIN}")
         return metric
 
-    def prepare(self, items: Items) -> Items:
-        require_residues(self.require_strings(items), PROTEIN)
-        for position, text in enumerate(map(str.upper, items)):
-            if _NUCLEOTIDES.fullmatch(text.translate(NO_GAPS)):
-                raise _not_protein(items, position)
-            if not set(text) & set(PROTEIN):
-                raise InputError(f"sequence {quoted(items.ids[position])} has no known residue")
-        return items
+    def checked(self, item: object) -> str:
+        text = super().checked(item)
+        if _NUCLEOTIDES.fullmatch(text.upper().translate(NO_GAPS)):
+            raise InputError(_NOT_PROTEIN)
+        if set(text.upper()).isdisjoint(PROTEIN):
+            raise InputError("has no known residue")
+        return text
 
     def check_stored(self, items: Items) -> None:
         self.prepare(items)  # Nothing is aligned, so that a map opens without the extra.
@@ -81,10 +84,3 @@ def _scores(query: str, database: pyopal.Database) -> list[int]:
 
     aligner = Aligner("BLOSUM62", gap_open=_GAP_OPEN, gap_extend=_GAP_EXTEND)
     return [hit.score for hit in aligner.align(query, database, algorithm="sw", overflow="simple")]
-
-
-def _not_protein(items: Items, position: int) -> InputError:
-    return InputError(
-        f"sequence {quoted(items.ids[position])} is DNA or RNA, and the metric 'blosum62' compares "
-        "proteins; translate it, or use the metric 'kmer'"
-    )

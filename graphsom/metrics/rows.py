@@ -8,8 +8,8 @@ from typing import Self
 
 import numpy as np
 
-from graphsom.data.items import Items, objects
-from graphsom.errors import InputError, quoted
+from graphsom.data.items import Items
+from graphsom.errors import InputError
 from graphsom.metrics.base import ItemMetric
 from graphsom.settings import POSITIVE, check, check_array, one_of, require
 
@@ -53,17 +53,15 @@ class RowDistance(ItemMetric[np.ndarray]):
             return replace(chosen, keywords={"VI": _inverse_covariance(np.array(rows, np.float64))})
         return chosen
 
-    def prepare(self, items: Items) -> Items:
-        rows = [np.asarray(item) for item in items]
-        for position, row in enumerate(rows):
-            if row.shape != (self.n_columns,) or row.dtype.kind not in "biuf":
-                raise self.unsuitable(items, position, f"rows of {self.n_columns} numbers")
-            if not np.isfinite(row).all():
-                raise InputError(
-                    f"item {quoted(items.ids[position])} has a missing (NaN) or infinite value, "
-                    f"which {self.metric!r} cannot measure"
-                )
-        return replace(items, values=objects(rows))
+    def checked(self, item: object) -> np.ndarray:
+        row = np.asarray(item)
+        if row.shape != (self.n_columns,) or row.dtype.kind not in "biuf":
+            raise self.unsuitable(item, f"rows of {self.n_columns} numbers")
+        if not np.isfinite(row).all():
+            raise InputError(
+                f"has a missing (NaN) or infinite value, which {self.metric!r} cannot measure"
+            )
+        return row
 
     def check_stored(self, items: Items) -> None:
         # SciPy does not check the sizes of these arrays.

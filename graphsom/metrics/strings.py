@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import count
+from typing import Any
 
 import numpy as np
 
-from graphsom.data.items import Items, objects
-from graphsom.errors import InputError, quoted
+from graphsom.data.items import Items
+from graphsom.errors import InputError
 from graphsom.metrics.base import ItemMetric
 
 States = Sequence[Hashable]
@@ -19,27 +20,22 @@ class EditDistance(ItemMetric[list[States]]):
     """Levenshtein's distance: the fewest insertions, deletions and substitutions between items."""
 
     name = "edit"
+    cell_bytes = 4
 
-    def prepare(self, items: Items) -> Items:
-        items = replace(items, values=objects(map(_without_pandas, items)))
-        for position, item in enumerate(items):
-            if isinstance(item, str):
-                continue
-            is_column = isinstance(item, np.ndarray) and item.ndim and item.shape[1:] in ((), (1,))
-            if not (is_column or isinstance(item, list | tuple)):
-                raise self.unsuitable(items, position, "strings or lists of states")
-            for state in _states(item):
-                is_nan = isinstance(state, float | np.floating) and np.isnan(state)
-                if is_nan or not isinstance(state, Hashable):
-                    raise InputError(
-                        f"item {quoted(items.ids[position])} holds {state!r}, which is not a "
-                        "state; use words or numbers"
-                    )
-        return items
-
-    @property
-    def cell_bytes(self) -> int:
-        return 4
+    def checked(self, item: Any) -> object:
+        if isinstance(item, str):
+            return item
+        # A Series, or the pandas array that its `unique` or `values` gives.
+        if getattr(item, "ndim", 0) == 1 and hasattr(item, "isna") and hasattr(item, "tolist"):
+            item = item.tolist()
+        is_column = isinstance(item, np.ndarray) and item.ndim and item.shape[1:] in ((), (1,))
+        if not (is_column or isinstance(item, list | tuple)):
+            raise self.unsuitable(item, "strings or lists of states")
+        for state in _states(item):
+            is_nan = isinstance(state, float | np.floating) and np.isnan(state)
+            if is_nan or not isinstance(state, Hashable):
+                raise InputError(f"holds {state!r}, which is not a state; use words or numbers")
+        return item
 
     def seconds_per_pair(self, items: Items) -> float:
         return 1e-8 + 2e-11 * (sum(map(len, items)) / len(items)) ** 2
@@ -57,12 +53,6 @@ class EditDistance(ItemMetric[list[States]]):
         # Given the same list twice, rapidfuzz computes only one triangle.
         targets = own if own == targets else targets
         return cdist(own, targets, scorer=Levenshtein.distance, dtype=np.float32)
-
-
-def _without_pandas(item: object) -> object:
-    """A Series, or the pandas array that its ``unique`` or ``values`` gives, as a list."""
-    is_pandas = getattr(item, "ndim", 0) == 1 and hasattr(item, "isna")
-    return item.tolist() if is_pandas and hasattr(item, "tolist") else item
 
 
 def _states(item: States | np.ndarray) -> States:

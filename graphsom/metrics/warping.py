@@ -10,11 +10,11 @@ from typing import Self
 import numpy as np
 
 from graphsom.data.dataset import Block, Place, joined, starts_of
-from graphsom.data.items import Items, objects
+from graphsom.data.items import Items
 from graphsom.data.sequences import Sequences
 from graphsom.engine import Partitions, require_memory
 from graphsom.engine.scheduler import thread_count
-from graphsom.errors import InputError, quoted
+from graphsom.errors import InputError
 from graphsom.kernels.arrays import readonly
 from graphsom.kernels.warping import BUNDLE, warp_all, warp_pair
 from graphsom.metrics.base import ItemMetric
@@ -243,17 +243,20 @@ class WarpingDistance(ItemMetric[Packed]):
 
     @classmethod
     def for_items(cls, items: Items, name: str, option: str | None) -> Self:
-        return cls(Warping(option or cls.form).form, cls()._frames(items, 0).shape[1])
+        return cls(Warping(option or cls.form).form, math.prod(_as_array(items[0]).shape[1:]))
 
-    def prepare(self, items: Items) -> Items:
-        every = [self._frames(items, position) for position in range(len(items))]
-        for position, frames in enumerate(every):
-            if frames.shape[1] != self.n_columns:
-                raise InputError(
-                    f"sequence {quoted(items.ids[position])} has {frames.shape[1]} columns, "
-                    f"and {self.n_columns} are expected"
-                )
-        return replace(items, values=objects(every))
+    def checked(self, item: object) -> np.ndarray:
+        frames = _as_array(item)
+        if frames.ndim not in (1, 2) or frames.dtype.kind not in "biuf":
+            raise self.unsuitable(item, "sequences of frames")
+        if not frames.size:
+            raise InputError("has no frames")
+        if np.isinf(frames).any() or np.isnan(frames).all():
+            raise InputError("has an infinite value, or none at all")
+        frames = frames.reshape(len(frames), -1)
+        if frames.shape[1] != self.n_columns:
+            raise InputError(f"has {frames.shape[1]} columns, and {self.n_columns} are expected")
+        return frames
 
     def index(self, targets: Items) -> Packed:
         return Packed.of_arrays(targets.values.tolist())
@@ -264,18 +267,9 @@ class WarpingDistance(ItemMetric[Packed]):
     def measure(self, items: Items, index: Packed) -> np.ndarray:
         return Warping(self.form).between(self.index(items), index)
 
-    def _frames(self, items: Items, position: int) -> np.ndarray:
-        try:
-            frames = np.asarray(items[position])
-        except ValueError:
-            frames = np.asarray(None)
-        if frames.ndim not in (1, 2) or frames.dtype.kind not in "biuf":
-            raise self.unsuitable(items, position, "sequences of frames")
-        if not frames.size:
-            raise InputError(f"sequence {quoted(items.ids[position])} has no frames")
-        frames = frames.reshape(len(frames), -1)
-        if np.isinf(frames).any() or np.isnan(frames).all():
-            raise InputError(
-                f"sequence {quoted(items.ids[position])} has an infinite value, or none at all"
-            )
-        return frames
+
+def _as_array(item: object) -> np.ndarray:
+    try:
+        return np.asarray(item)
+    except ValueError:  # Its frames differ in width.
+        return np.asarray(None)

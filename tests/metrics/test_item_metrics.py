@@ -219,7 +219,7 @@ def weighted_path(*lengths):
         ({"a": "ACGTACGT", "b": "ACNGT"}, "kmer:3", "'b' has no 3 known residues"),
         (["ACGT"], "kmer:40", "from 1 to 32"),
         (["ACGT"], "edit:2", "takes no setting"),
-        ({"a": "word", "b": None}, "edit", "lists of states, but item 'b' is of type NoneType"),
+        ({"a": "word", "b": None}, "edit", "item 'b' is of type NoneType, .* lists of states"),
         (["word"], "levenshtein", "one of edit, p-distance"),
         (["word"], "shortest-path", "needs an igraph or networkx graph"),
         ([["word"], ["other"]], "dtw", "sequences of frames"),

@@ -80,7 +80,7 @@ def test_new_tables_are_matched_by_name(tmp_path):
     ("rows", "name", "message"),
     [
         ([[1, np.nan], [1, 2]], "cosine", "item 0 has a missing"),
-        ([[1, 2], [1]], "euclidean", "rows of 2 numbers, but item 1"),
+        ([[1, 2], [1]], "euclidean", "item 1 is of type list, .* rows of 2 numbers"),
         ([[0, 0], [1, 2]], "cosine", "between 0 and 1 is missing"),
         (ROWS[:, [0, 0]], "mahalanobis", "follow from one another"),
         (ROWS, "minkowski:x", "p in 'minkowski:p'"),
