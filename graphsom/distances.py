@@ -13,7 +13,7 @@ from graphsom.data.sequences import Sequences
 from graphsom.errors import InputError
 from graphsom.io.reading import read
 from graphsom.metrics.base import MetricFunction
-from graphsom.metrics.registry import default_metric, items_schema, metric_for
+from graphsom.metrics.registry import items_schema, metric_for
 from graphsom.metrics.warping import Warping
 from graphsom.typing import DataLike, SequencesLike
 
@@ -135,5 +135,5 @@ def item_distances(items: DataLike, metric: str | MetricFunction | None = None) 
     [[0.0, 3.0], [3.0, 0.0]]
     """
     given = read(items, items_schema(metric))
-    chosen = metric_for(given, default_metric(given) if metric is None else metric)
+    chosen = metric_for(given, metric)
     return chosen.matrix(chosen.prepare(given))

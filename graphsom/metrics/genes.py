@@ -4,7 +4,7 @@ import math
 import re
 from collections import Counter
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -65,6 +65,9 @@ class PDistance(ResidueMetric[Planes]):
     alphabet: str = DNA
     n_columns: int = 0
 
+    def __post_init__(self) -> None:
+        check("alphabet", self.alphabet, one_of(DNA, PROTEIN))
+
     @classmethod
     def for_items(cls, items: Items, name: str, option: str | None) -> Self:
         super().for_items(items, name, option)
@@ -83,10 +86,6 @@ class PDistance(ResidueMetric[Planes]):
                 "align the sequences, or use the metric 'kmer' or 'edit'"
             )
         return items
-
-    def check_stored(self, items: Items) -> None:
-        check("alphabet", self.alphabet, one_of(DNA, PROTEIN))
-        super().check_stored(items)
 
     def index(self, targets: Items) -> Planes:
         n_bits, n_words = (len(self.alphabet) - 1).bit_length(), math.ceil(self.n_columns / 64) or 1
@@ -133,13 +132,15 @@ class JukesCantor(PDistance):
         )
 
 
-@dataclass(frozen=True)
 class _KmerIndex:
-    words: np.ndarray  # sorted
-    is_common: np.ndarray
-    common: np.ndarray  # (common words, targets)
-    rare: csr_array  # (rare words, targets)
-    totals: np.ndarray
+    """Which targets have each word, from all their words and where those of each target start."""
+
+    def __init__(self, words: np.ndarray, starts: np.ndarray) -> None:
+        self.words, columns, counts = np.unique(words, return_inverse=True, return_counts=True)
+        self.totals = np.diff(starts)
+        self.is_common = counts > _COMMON * len(self.totals)
+        table = csr_array((np.ones(len(words), np.float32), columns, starts)).T.tocsr()
+        self.common, self.rare = table[self.is_common].toarray(), table[~self.is_common]
 
 
 @dataclass(frozen=True)
@@ -150,31 +151,22 @@ class KmerDistance(ResidueMetric[_KmerIndex]):
     alphabet: str = DNA
     k: int = 8
 
+    def __post_init__(self) -> None:
+        check("k in 'kmer:k'", self.k, whole_number(1, _LONGEST[self.alphabet]))
+
     @classmethod
     def for_items(cls, items: Items, name: str, option: str | None) -> Self:
         alphabet = alphabet_of(items)
-        if option is None:
-            # The shortest word that a typical sequence holds by chance at most once in 20 times.
-            lengths = [max(1, len(str(item).translate(NO_GAPS))) for item in items]
-            k = math.ceil(math.log(20 * np.median(lengths), len(alphabet)))
-            return cls(alphabet, min(k, math.ceil(np.median(lengths) / 2)))
-        if not (option.isdecimal() and 1 <= int(option) <= _LONGEST[alphabet]):
-            raise InputError(
-                f"k in 'kmer:k' is a whole number from 1 to {_LONGEST[alphabet]}, not {option!r}"
-            )
-        return cls(alphabet, int(option))
-
-    def check_stored(self, items: Items) -> None:
-        check("k", self.k, whole_number(1, _LONGEST[self.alphabet]))
-        super().check_stored(items)
+        if option is not None:
+            k: Any = int(option) if option.isdecimal() else option
+            return cls(alphabet, k)
+        # The shortest word that a typical sequence holds by chance at most once in 20 times.
+        length = np.median([max(1, len(str(item).translate(NO_GAPS))) for item in items])
+        k = math.ceil(math.log(20 * length, len(alphabet)))
+        return cls(alphabet, min(k, math.ceil(length / 2)))
 
     def index(self, targets: Items) -> _KmerIndex:
-        words, starts = self._words(targets)
-        distinct, columns, counts = np.unique(words, return_inverse=True, return_counts=True)
-        table = csr_array((np.ones(len(words), np.float32), columns, starts)).T.tocsr()
-        is_common = counts > _COMMON * len(targets)
-        common, rare = table[is_common].toarray(), table[~is_common]
-        return _KmerIndex(distinct, is_common, common, rare, np.diff(starts))
+        return _KmerIndex(*self._words(targets))
 
     def measure(self, items: Items, index: _KmerIndex) -> np.ndarray:
         words, starts = self._words(items)

@@ -1,4 +1,4 @@
-"""Every metric, by name. A new one is a subclass of `ItemMetric`, and a line here."""
+"""Every metric, by name. A new one is a subclass of `ItemMetric`, and an entry here."""
 
 from graphsom.data.items import Items
 from graphsom.data.schema import Schema
@@ -13,14 +13,9 @@ from graphsom.metrics.strings import EditDistance
 from graphsom.metrics.warping import WarpingDistance
 from graphsom.settings import FUNCTION, TEXT, Allowed, check
 
+_OF_STRINGS = EditDistance, PDistance, JukesCantor, KmerDistance, Blosum62
 METRICS: dict[str, type[ItemMetric]] = {
-    "edit": EditDistance,
-    "p-distance": PDistance,
-    "jukes-cantor": JukesCantor,
-    "kmer": KmerDistance,
-    "blosum62": Blosum62,
-    "dtw": WarpingDistance,
-    "shortest-path": ShortestPath,
+    **{each.name: each for each in (*_OF_STRINGS, WarpingDistance, ShortestPath)},
     **dict.fromkeys(ROW_METRICS, RowDistance),
 }
 
@@ -41,18 +36,14 @@ def items_schema(metric: str | MetricFunction | None) -> Schema:
     return Schema("items", item_kind=None if metric is None else metric_class(metric).item_kind)
 
 
-def default_metric(items: Items) -> str:
-    """The name of the metric for items that come without one."""
-    if items.default_metric is None:
+def metric_for(items: Items, metric: str | MetricFunction | None) -> ItemMetric:
+    """The metric, or else the items' default, with its settings chosen for these training items."""
+    metric = items.default_metric if metric is None else metric
+    if metric is None:
         raise InputError(
             "these items need a metric, since only FASTA files of proteins have a default; name "
             "it as metric= (--metric), such as 'kmer' for DNA or 'edit' for words"
         )
-    return items.default_metric
-
-
-def metric_for(items: Items, metric: str | MetricFunction) -> ItemMetric:
-    """The metric, with its settings chosen for these training items."""
     if callable(metric):
         function = FunctionMetric(metric)
         function.try_on(items)

@@ -19,7 +19,7 @@ from graphsom.engine.sampling import fixed_sample
 from graphsom.errors import InputError
 from graphsom.metrics.base import MetricFunction
 from graphsom.metrics.matrix import sums_by_group
-from graphsom.metrics.registry import ITEM_METRIC, default_metric, items_schema, metric_for
+from graphsom.metrics.registry import ITEM_METRIC, items_schema, metric_for
 from graphsom.settings import NONE, one_of, whole_number
 from graphsom.space.lattice import Lattice, neighbourhood
 from graphsom.space.references import PRECOMPUTED, MatrixColumns, MeasuredItems, References
@@ -105,7 +105,7 @@ class TrainingItems:
             return cls(
                 data.kept(), MatrixColumns(data.item_info().ids, np.arange(len(data)), data.roles)
             )
-        chosen = metric_for(data, default_metric(data) if metric == PRECOMPUTED else metric)
+        chosen = metric_for(data, None if metric == PRECOMPUTED else metric)
         if len(data) == 1 and chosen.item_kind == "sequences":
             raise InputError(
                 "the data is one sequence, and so one item; name the column that tells sequences "
