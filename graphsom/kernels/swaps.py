@@ -26,14 +26,17 @@ class Nearest(NamedTuple):
 
 
 @kernel
-def rank_medians(median_rows: np.ndarray, nearest: Nearest) -> None:
-    """Find the two nearest medians of every item."""
-    nearest.to_first[:] = nearest.to_second[:] = np.inf
+def rank_medians(median_rows: np.ndarray) -> Nearest:
+    """From ``(medians, items)`` dissimilarities, the two nearest medians of every item."""
+    places = np.zeros((2, median_rows.shape[1]), np.uint32)
+    lengths = np.full(places.shape, np.inf, median_rows.dtype)
+    nearest = Nearest(places[0], places[1], lengths[0], lengths[1])
     near = np.empty(median_rows.shape[1], np.uint32)
     for place in range(len(median_rows)):
         cells = median_rows[place]
         for item in near[: _where_below(cells, nearest.to_second, near)]:
             _insert(item, place, cells[item], nearest)
+    return nearest
 
 
 @kernel

@@ -1,16 +1,16 @@
 """Passes over the rows of a matrix of dissimilarities."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
 from graphsom.data.dataset import Block, Dataset
+from graphsom.data.dissimilarities import Dissimilarities
 from graphsom.kernels import medians, swaps
 from graphsom.kernels.arrays import readonly
 from graphsom.kernels.links import link_medians
 from graphsom.kernels.medians import TIE as TIE
-from graphsom.kernels.swaps import Nearest as Nearest
 
 
 def sums_by_group(
@@ -56,44 +56,43 @@ def median_links(
     return link_medians(readonly(to_medians), readonly(neighbours, np.int32), strengths, most_ties)
 
 
-def two_nearest_medians(median_rows: np.ndarray) -> Nearest:
-    """From ``(medians, items)`` dissimilarities, what `swap_medians` needs to know of each item."""
-    n_items = median_rows.shape[1]
-    nearest = Nearest(
-        *np.zeros((2, n_items), np.uint32), *np.empty((2, n_items), median_rows.dtype)
-    )
-    swaps.rank_medians(median_rows, nearest)
-    return nearest
+def k_medoids(
+    matrix: Dissimilarities, weights: np.ndarray, chosen: np.ndarray
+) -> Iterator[tuple[np.ndarray, float]]:
+    """Two or more medians and their mean error: as given, and after each pass of FasterPAM.
 
-
-def swap_medians(
-    block: Block, weights: np.ndarray, chosen: np.ndarray, median_rows: np.ndarray, nearest: Nearest
-) -> None:
-    """Let each item of the block replace one of the ``chosen``, if that lowers the weighted error.
-
-    The last three arguments change in place.
+    A pass tries each item, in turn, in place of a median. Each swap depends on those before it.
+    So the workers only read the row blocks, and this process goes through them in order: where
+    they are cut changes nothing. Once a pass has made no swap, the later ones read nothing.
     """
-    rows, weights = readonly(block.values, median_rows.dtype), readonly(weights, np.float64)
-    swaps.swap_medians(rows, block.first_row, weights, chosen, median_rows, nearest)
+    weights, rows, is_settled = readonly(weights, np.float64), matrix.cells(chosen), False
+    nearest = swaps.rank_medians(rows)
+    while True:
+        yield chosen, float(np.average(nearest.to_first, weights=weights))
+        if not is_settled:
+            before, chosen = chosen, chosen.copy()
+            for block in matrix.blocks.stream():
+                cells = readonly(block.values, rows.dtype)
+                swaps.swap_medians(cells, block.first_row, weights, chosen, rows, nearest)
+            is_settled = np.array_equal(chosen, before)
 
 
-class Duplicates(NamedTuple):
-    """For each item, the first item that equals it, and its least distance that is not zero."""
+class Duplicates:
+    """Which items of a matrix are equal: those whose rows have the same first zero and sum.
 
-    originals: np.ndarray
-    gaps: np.ndarray
+    Attributes
+    ----------
+    originals, copies
+        The first item that equals each, and whether that is an earlier one.
+    gaps
+        Each item's least dissimilarity that is not zero.
+    """
 
-    @property
-    def copies(self) -> np.ndarray:
-        """Whether each item equals an earlier one."""
-        return self.originals != np.arange(len(self.originals))
-
-
-def find_duplicates(matrix: Dataset) -> Duplicates:
-    """Items count as equal if their rows have the same first zero and the same sum."""
-    first_zeros, totals, gaps = np.concatenate(matrix.blocks.map(_summaries).gather()).T
-    _, firsts, kinds = np.unique(first_zeros + 1j * totals, return_index=True, return_inverse=True)
-    return Duplicates(firsts[kinds], gaps)
+    def __init__(self, matrix: Dataset) -> None:
+        zeros, totals, self.gaps = np.concatenate(matrix.blocks.map(_summaries).gather()).T
+        _, firsts, kinds = np.unique(zeros + 1j * totals, return_index=True, return_inverse=True)
+        self.originals = firsts[kinds]
+        self.copies = self.originals != np.arange(len(kinds))
 
 
 def _summaries(block: Block) -> np.ndarray:

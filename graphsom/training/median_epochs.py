@@ -1,4 +1,4 @@
-"""Median epochs on a matrix: each node takes its neighbourhood's generalized median.
+"""Epochs on a matrix: of swaps, or in which each node takes its neighbourhood's median.
 
 Here and in the other trainings of a median map, the state is the item of each node, "medians".
 """
@@ -10,7 +10,7 @@ from itertools import count
 import numpy as np
 
 from graphsom.data.dissimilarities import Dissimilarities
-from graphsom.metrics.matrix import Duplicates, find_duplicates, least_by_item
+from graphsom.metrics.matrix import Duplicates, k_medoids, least_by_item
 from graphsom.space.lattice import Lattice
 from graphsom.training.epochs import State, Steps
 from graphsom.training.median_choice import cheapest, cheapest_distinct
@@ -40,7 +40,13 @@ class Job:
     @cached_property
     def duplicates(self) -> Duplicates:
         """Which items of the matrix are equal."""
-        return find_duplicates(self.matrix)
+        return Duplicates(self.matrix)
+
+
+def swap_epochs(job: Job, state: State, done: int) -> Steps[None]:
+    """Choose the medians among the matrix's items, before they are given places on the lattice."""
+    for medians, error in k_medoids(job.matrix, job.weights[job.landmarks], state["medians"]):
+        yield {"medians": medians}, error, None
 
 
 def exact_epochs(job: Job, schedule: list[Neighbourhood], state: State, done: int) -> Steps[None]:

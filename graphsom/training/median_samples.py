@@ -13,7 +13,7 @@ import numpy as np
 from graphsom.data.items import Items
 from graphsom.engine import Partitions
 from graphsom.metrics.base import ItemMetric
-from graphsom.metrics.matrix import find_duplicates, nearest_column
+from graphsom.metrics.matrix import Duplicates, nearest_column
 from graphsom.space.references import MeasuredItems
 from graphsom.training.epochs import State, Steps
 from graphsom.training.median_choice import cheapest, cheapest_distinct
@@ -95,7 +95,7 @@ def _distinct(
     owners = np.repeat(np.arange(n_nodes), [len(positions) for positions, _ in shortlists])
     spare = rng.choice(n_items, min(n_nodes, n_items), replace=False)
     candidates = np.union1d(listed, spare)
-    found = find_duplicates(metric.matrix(items.take(candidates)))
+    found = Duplicates(metric.matrix(items.take(candidates)))
     costs = np.full((n_nodes, len(candidates)), n_nodes * listed_costs.max() or 1.0)
     costs[owners, found.originals[np.searchsorted(candidates, listed)]] = listed_costs
     return candidates[cheapest_distinct(costs[:, found.originals], found.copies)]

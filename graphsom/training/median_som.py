@@ -20,9 +20,8 @@ from graphsom.training import median_starts as starts
 from graphsom.training import relational_som
 from graphsom.training.epochs import Callback, Checkpoint, Training, checkpoint_at, run_epochs
 from graphsom.training.median_arrangement import Arranged, arrange
-from graphsom.training.median_epochs import Job, exact_epochs
+from graphsom.training.median_epochs import Job, exact_epochs, swap_epochs
 from graphsom.training.median_samples import sampled_epochs
-from graphsom.training.median_swaps import swap_epochs
 from graphsom.training.pairwise import Neighbourhood, PairwiseEstimator, TrainingItems
 from graphsom.training.som import SOM
 from graphsom.typing import DataLike, FilePath, LabelsLike

@@ -9,7 +9,7 @@ from scipy.spatial.distance import squareform
 from graphsom.data.dissimilarities import matrix_of
 from graphsom.kernels import medians
 from graphsom.kernels.arrays import readonly
-from graphsom.metrics.matrix import distant_items, find_duplicates
+from graphsom.metrics.matrix import Duplicates, distant_items
 from tests.matrices import small_blocks
 
 CELLS = arrays(np.float64, st.tuples(*[st.integers(1, 9)] * 2), elements=st.integers(0, 4))
@@ -46,7 +46,7 @@ def test_rounding_decides_no_tie():
 def test_duplicates_name_their_first_copy_and_their_least_gap(places, dtype):
     matrix = np.abs(np.subtract.outer(places, places)).astype(dtype)
     with small_blocks(30):
-        found = find_duplicates(matrix_of(matrix))
+        found = Duplicates(matrix_of(matrix))
     assert found.originals.tolist() == [places.index(place) for place in places]
     assert found.gaps.tolist() == [min(filter(None, row), default=0) for row in matrix]
 

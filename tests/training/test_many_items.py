@@ -10,8 +10,9 @@ from sklearn.base import clone
 import graphsom as gs
 from graphsom.data import dissimilarities
 from graphsom.io.formats import parquet
+from graphsom.kernels import swaps
 from graphsom.space import scaling
-from graphsom.training import median_epochs, median_swaps, pairwise, relational_som
+from graphsom.training import median_epochs, pairwise, relational_som
 from tests.item_maps import blobs, near, word_families
 from tests.matrices import small_blocks
 
@@ -156,7 +157,7 @@ def test_a_checkpoint_of_other_items_is_refused(other, tmp_path):
 
 @pytest.mark.parametrize(
     ("update", "module", "name"),
-    [("swap", median_swaps, "swap_medians"), ("distinct", median_epochs, "_costs")],
+    [("swap", swaps, "swap_medians"), ("distinct", median_epochs, "_costs")],
 )
 def test_epochs_after_the_medians_have_settled_make_no_pass(update, module, name):
     with mock.patch.object(module, name, wraps=getattr(module, name)) as passes:
