@@ -226,7 +226,7 @@ def _as_column(values: Values, what: str) -> pa.Array:
     return column.take(np.arange(len(column)))
 
 
-def weights_for(sample_weight: Values, data: Dataset) -> np.ndarray:
+def weights_for(sample_weight: Values, data: Data) -> np.ndarray:
     """A caller's weights, or one for all, as a checked number for each row."""
     if isinstance(sample_weight, Real):
         sample_weight = np.full(len(data), sample_weight)

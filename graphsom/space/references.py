@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from graphsom.data.dataset import Dataset, RowInfo
+from graphsom.data.dataset import Dataset, RowInfo, joined
 from graphsom.data.dissimilarities import checked_rows
 from graphsom.data.items import Graph, Items, objects
 from graphsom.data.labels import positions_of, require_unique
@@ -53,10 +53,6 @@ class MatrixColumns:
     def values(self) -> np.ndarray:
         """All that is known of each item, which is its id."""
         return self.ids.to_numpy(zero_copy_only=False)
-
-    def take(self, positions: np.ndarray) -> MatrixColumns:
-        """The items at these positions, which may repeat."""
-        return replace(self, positions=self.positions[positions])
 
     def rows(self, data: Dataset) -> Dataset:
         """From each item of a matrix to each of these.
@@ -125,7 +121,13 @@ class MeasuredItems:
         return self.items.copied().values
 
     def take(self, positions: np.ndarray) -> MeasuredItems:
+        """Copies of the items at these positions, which may repeat."""
         return replace(self, items=self.items.take(positions).copied())
+
+    def cells(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """From the items at some positions to others, as `Dissimilarities.cells` would give it."""
+        measured = self.metric.rows(self.items.take(rows), self.items.take(columns))
+        return joined(measured.blocks.gather())[0]
 
     def rows(self, data: Items) -> Dataset:
         return self.metric.rows(self.metric.prepare(data), self.items)

@@ -13,7 +13,6 @@ from graphsom.engine.sampling import fixed_sample
 from graphsom.metrics import vectors as metrics
 from graphsom.metrics.matrix import median_links, nearest_others
 from graphsom.space.exchanges import shorten_links
-from graphsom.space.references import MeasuredItems
 from graphsom.space.scaling import ClassicalScaling, nodes_on_axes
 from graphsom.topologies.wiring import count_pairs
 from graphsom.training.median_epochs import Job
@@ -37,16 +36,13 @@ Arranged = tuple[np.ndarray, np.ndarray, np.ndarray | None]
 
 def arrange(job: Job, medians: np.ndarray, schedule: list[Neighbourhood]) -> Arranged:
     """Give each median a node. ``schedule`` has the epochs of the batch map."""
-    known = job.items.references
-    if isinstance(known, MeasuredItems) and not job.is_exact:
-        neighbours = np.concatenate(job.matrix.blocks.map(nearest_others, _NEIGHBOURS).gather())
-        rows = known.metric.rows(known.items.take(job.landmarks), known.items.take(medians))
-        to_medians = joined(rows.blocks.gather())[0]
-        mutual = job.items.among(medians).to_numpy()
-    else:
+    if job.is_exact:  # One pass gives both.
         parts = job.matrix.blocks.map(_neighbours_and_columns, medians).gather()
         neighbours, to_medians = (joined(each)[0] for each in zip(*parts, strict=True))
         mutual = to_medians[medians]
+    else:
+        neighbours = np.concatenate(job.matrix.blocks.map(nearest_others, _NEIGHBOURS).gather())
+        to_medians, mutual = (job.source.cells(rows, medians) for rows in (job.landmarks, medians))
     links = item_links(to_medians, neighbours, job.weights[job.landmarks])
     nearest = nearest_others(Block(mutual), _NEAREST_MEDIANS)
     own = count_pairs(np.arange(len(mutual)).repeat(_NEAREST_MEDIANS), nearest.ravel(), len(mutual))

@@ -14,7 +14,7 @@ from graphsom.metrics.matrix import Duplicates, k_medoids, least_by_item
 from graphsom.space.lattice import Lattice
 from graphsom.training.epochs import State, Steps
 from graphsom.training.median_choice import cheapest, cheapest_distinct
-from graphsom.training.pairwise import Neighbourhood, TrainingItems
+from graphsom.training.pairwise import Neighbourhood, Source
 
 # Enough to decide for a node that has no costs, and too little to sway any other.
 _CHANGE_COST = 1e-12
@@ -22,9 +22,12 @@ _CHANGE_COST = 1e-12
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """What one fit works on: the items that have a weight, and the matrix of all or of some."""
+    """What one fit works on: the items that have a weight, and the matrix of all or of some.
 
-    items: TrainingItems
+    If the matrix has them all, it is the ``source`` too, so that nothing is measured again.
+    """
+
+    source: Source
     weights: np.ndarray
     landmarks: np.ndarray
     matrix: Dissimilarities
@@ -35,7 +38,7 @@ class Job:
     @property
     def is_exact(self) -> bool:
         """Whether the matrix has all the items."""
-        return len(self.matrix) == len(self.items)
+        return self.source is self.matrix
 
     @cached_property
     def duplicates(self) -> Duplicates:

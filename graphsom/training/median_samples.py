@@ -6,7 +6,6 @@ sample of its neighbourhood, and estimates their costs on a larger sample.
 
 from collections.abc import Iterator
 from itertools import count
-from typing import NamedTuple
 
 import numpy as np
 
@@ -27,22 +26,16 @@ _NODES_PER_TASK = 32
 
 _Shortlist = tuple[np.ndarray, np.ndarray]
 """A node's present median and its best other candidates, and the estimated cost of each."""
-
-
-class _Trial(NamedTuple):
-    """One node's sample: its median, then the other candidates, then the rest of the sample."""
-
-    positions: np.ndarray
-    items: Items
-    weights: np.ndarray
+_Trial = tuple[np.ndarray, Items, np.ndarray]
+"""The positions, items and weights of a node's sample: its median, other candidates, the rest."""
 
 
 def sampled_epochs(
     job: Job, schedule: list[Neighbourhood], state: State, done: int
 ) -> Steps[np.ndarray]:
     """The candidates for a node are a sample of its neighbourhood. A pass finds all items' BMUs."""
-    assert isinstance(job.items.references, MeasuredItems)
-    items, metric = job.items.references.items, job.items.references.metric
+    assert isinstance(job.source, MeasuredItems)
+    items, metric = job.source.items, job.source.metric
     medians = state["medians"]
     for epoch in count(done):
         parts = metric.rows(items, items.take(medians)).blocks.map(nearest_column).gather()
@@ -50,7 +43,7 @@ def sampled_epochs(
         yield {"medians": medians}, float(np.average(errors, weights=job.weights)), bmus
         rng = np.random.default_rng((job.seed, epoch))
         samples = _samples(job, medians, bmus, schedule[epoch], rng)
-        trials = [_Trial(drawn, items.take(drawn), weights) for drawn, weights in samples]
+        trials = [(drawn, items.take(drawn), weights) for drawn, weights in samples]
         runs = [trials[at : at + _NODES_PER_TASK] for at in range(0, len(trials), _NODES_PER_TASK)]
         tasks: Partitions[list[_Trial]] = Partitions(runs)
         found = [each for part in tasks.map(_shortlists, metric).gather() for each in part]
@@ -102,14 +95,12 @@ def _distinct(
 
 
 def _shortlists(trials: list[_Trial], metric: ItemMetric) -> list[_Shortlist]:
-    return [_shortlist(trial, metric) for trial in trials]
-
-
-def _shortlist(trial: _Trial, metric: ItemMetric) -> _Shortlist:
-    candidates = trial.items[:_CANDIDATES]
-    distances = metric.between(candidates, trial.items)
-    costs = distances @ trial.weights
-    # The first zero in a candidate's row is its own, unless it is a copy of an earlier one.
-    others = np.flatnonzero(distances.argmin(axis=1) == np.arange(len(candidates)))[1:]
-    chosen = np.append(0, others[np.argsort(costs[others], kind="stable")[:_SHORTLIST]])
-    return trial.positions[chosen], costs[chosen]
+    shortlists = []
+    for positions, sample, weights in trials:
+        distances = metric.between(sample[:_CANDIDATES], sample)
+        costs = distances @ weights
+        # The first zero in a candidate's row is its own, unless it is a copy of an earlier one.
+        others = np.flatnonzero(distances.argmin(axis=1) == np.arange(len(distances)))[1:]
+        chosen = np.append(0, others[np.argsort(costs[others], kind="stable")[:_SHORTLIST]])
+        shortlists.append((positions[chosen], costs[chosen]))
+    return shortlists

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Annotated, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from graphsom.data.dataset import Block, Dataset, joined
+from graphsom.data.dataset import Block, Data, joined
+from graphsom.data.dissimilarities import Dissimilarities
 from graphsom.data.labels import weights_for
 from graphsom.data.vectors import Rows, Vectors
 from graphsom.engine import one_blas_thread
-from graphsom.io.reading import read
 from graphsom.settings import ARRAY, NONE, check_settings, one_of, seed_from, whole_number
 from graphsom.space.medians import MedianPrototypes
 from graphsom.training import median_starts as starts
@@ -22,7 +22,7 @@ from graphsom.training.epochs import Callback, Checkpoint, Training, checkpoint_
 from graphsom.training.median_arrangement import Arranged, arrange
 from graphsom.training.median_epochs import Job, exact_epochs, swap_epochs
 from graphsom.training.median_samples import sampled_epochs
-from graphsom.training.pairwise import Neighbourhood, PairwiseEstimator, TrainingItems
+from graphsom.training.pairwise import Neighbourhood, PairwiseEstimator, Source, references_at
 from graphsom.training.som import SOM
 from graphsom.typing import DataLike, FilePath, LabelsLike
 
@@ -164,11 +164,10 @@ class MedianSOM(PairwiseEstimator):
         """
         check_settings(self)
         with one_blas_thread():
-            data = read(X, self._training_schema())
-            everything = TrainingItems.of(data, self.metric)
+            data, source = self._read(X)
             weights = _weights(X, data, sample_weight)
             present = np.flatnonzero(weights)
-            job = self._job(everything.take(present), weights[present])
+            job = self._job(_cut_down(source, present), weights[present])
             saved = checkpoint_at(checkpoint, self, job.lattice, job.matrix, Block(job.weights))
 
             first, graph = self._start(job, weights, saved)
@@ -178,30 +177,31 @@ class MedianSOM(PairwiseEstimator):
                 _of_ordering(saved).path.unlink(missing_ok=True)
             medians, between, bmus = self._arranged(job, state["medians"], bmus)
 
-            codebook = _codebook(everything, present[medians], between)
-            rows = codebook.prepare(everything.data)
+            codebook = _codebook(source, present[medians], between)
+            rows = codebook.prepare(data)
             self.map_ = self._wired(job.lattice, codebook, rows)
-            if bmus is None or len(present) < len(everything):
+            if bmus is None or len(present) < len(data):
                 bmus = np.asarray(codebook.winners(rows))
             self.medians_, self.labels_, self.history_ = present[medians], bmus, history
             self.median_ids_ = codebook.references.ids.to_numpy(zero_copy_only=False)
             self.init_graph_: igraph.Graph | None = graph
             self._cluster(Rows.like(rows).with_weights(weights))
-        self.provenance_ = everything.data.provenance()
+        self.provenance_ = data.provenance()
         return self
 
     @property
     def _orders_first(self) -> bool:
         return isinstance(self.init, str) and self.init == "relational"
 
-    def _job(self, items: TrainingItems, weights: np.ndarray) -> Job:
-        lattice, landmarks, matrix = self._prepare(items)
+    def _job(self, source: Source, weights: np.ndarray) -> Job:
+        lattice, landmarks, matrix = self._prepare(source)
         update, seed = self.update, seed_from(self.random_state)
         if update == "auto":
             update = "swap" if self._orders_first and self.sigma is None else "distinct"
         if update == "swap" and len(lattice) == 1:
             update = "distinct"  # For a lone node, that finds the best item of all.
-        return Job(items, weights / weights.max(), landmarks, matrix, lattice, update, seed)
+        source = matrix if len(matrix) == len(source) else source
+        return Job(source, weights / weights.max(), landmarks, matrix, lattice, update, seed)
 
     def _start(
         self, job: Job, weights: np.ndarray, saved: Checkpoint | None
@@ -250,20 +250,31 @@ class MedianSOM(PairwiseEstimator):
         if job.update == "swap":
             schedule = self._neighbourhoods(job.lattice, _ARRANGING_EPOCHS, _LAST_ARRANGING_SIGMA)
             return arrange(job, medians, schedule)
-        between = job.matrix[medians] if job.is_exact else job.items.among(medians)
-        return medians, between.to_numpy(), bmus
+        return medians, job.source.cells(medians, medians), bmus
 
 
-def _weights(X: DataLike, data: Dataset, sample_weight: LabelsLike | None) -> np.ndarray:
+def _weights(X: DataLike, data: Data, sample_weight: LabelsLike | None) -> np.ndarray:
     if sample_weight is None and isinstance(X, Vectors):  # Rows can be read with weights.
         sample_weight = joined(X.blocks.gather())[1]
     return np.ones(len(data)) if sample_weight is None else weights_for(sample_weight, data)
 
 
-def _codebook(items: TrainingItems, medians: np.ndarray, between: np.ndarray) -> MedianPrototypes:
+def _cut_down(source: Source, positions: np.ndarray) -> Source:
+    """The items at these rising positions alone. A matrix on disk stays there."""
+    if len(positions) == len(source):
+        return source
+    if not isinstance(source, Dissimilarities):
+        return source.take(positions)
+    # Of lazy rows, a large selection is not gathered.
+    rows = Vectors.like(source.take_columns(positions), info=None, lazy=True)[positions]
+    named = Dissimilarities.of(rows, source.item_info().take(positions))
+    return replace(named, lazy=source.lazy).kept()
+
+
+def _codebook(source: Source, medians: np.ndarray, between: np.ndarray) -> MedianPrototypes:
     _, different, places = np.unique(medians, return_index=True, return_inverse=True)
     mutual = between[different].take(different, axis=1)
-    return MedianPrototypes(items.references.take(medians), mutual.astype(float), places)
+    return MedianPrototypes(references_at(source, medians), mutual.astype(float), places)
 
 
 def _of_ordering(saved: Checkpoint) -> Checkpoint:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from typing import Annotated
 
 import numpy as np
@@ -13,10 +14,10 @@ from graphsom.data.dataset import Dataset
 from graphsom.data.dissimilarities import Dissimilarities
 from graphsom.data.items import Items
 from graphsom.data.schema import Schema
-from graphsom.data.vectors import Vectors
 from graphsom.engine import require_memory
 from graphsom.engine.sampling import fixed_sample
 from graphsom.errors import InputError
+from graphsom.io.reading import read
 from graphsom.metrics.base import MetricFunction
 from graphsom.metrics.matrix import sums_by_group
 from graphsom.metrics.registry import ITEM_METRIC, items_schema, metric_for
@@ -27,11 +28,15 @@ from graphsom.space.scaling import ClassicalScaling, pivots
 from graphsom.training.base import MapEstimator
 from graphsom.training.epochs import SCHEDULE, schedule
 from graphsom.training.shapes import LatticeSettings, make_lattice
+from graphsom.typing import DataLike
 
 _MOST_DEFAULT_NODES = 900
 _MOST_EXACT_ITEMS = 10_000
 _FEWEST_LANDMARKS = 3000
 _LANDMARKS_PER_NODE = 5
+
+Source = Dissimilarities | MeasuredItems
+"""Where a fit gets its dissimilarities: from a matrix, or from items and their metric."""
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -45,30 +50,49 @@ class PairwiseEstimator(MapEstimator, LatticeSettings):
     def _training_schema(self) -> Schema:
         return Schema("matrix") if self.metric == PRECOMPUTED else items_schema(self.metric)
 
-    def _prepare(self, items: TrainingItems) -> tuple[Lattice, np.ndarray, Dissimilarities]:
+    def _read(self, X: DataLike) -> tuple[Dissimilarities | Items, Source]:
+        """The training data, and the source of its dissimilarities."""
+        data = read(X, self._training_schema())
+        if isinstance(data, Dissimilarities):
+            matrix = data.kept()
+            return matrix, matrix
+        metric = metric_for(data, None if self.metric == PRECOMPUTED else self.metric)
+        if len(data) == 1 and metric.item_kind == "sequences":
+            raise InputError(
+                "the data is one sequence, and so one item; name the column that tells sequences "
+                "apart (--sequence), or if each row is a series, say layout='rows' (--layout rows)"
+            )
+        # New tables are read as these were, and a table's rows may have been taken as series.
+        kind = metric.item_kind
+        if data.columns or data.roles.keys() - {"encoding"}:
+            kind = "vectors" if np.ndim(data[0]) == 1 else "sequences"
+        schema = Schema("items", None, data.columns, data.roles, item_kind=kind)
+        return data, MeasuredItems(metric.prepare(data), metric, schema)
+
+    def _prepare(self, source: Source) -> tuple[Lattice, np.ndarray, Dissimilarities]:
         """The lattice, the positions of the items that order the map, and their matrix.
 
         Those items are the landmarks, or all. By default the lattice has fewer nodes than items.
         """
-        shape, count, n_items = self.shape, self.landmarks, len(items)
+        shape, count, n_items = self.shape, self.landmarks, len(source)
         if shape is None and isinstance(self.lattice, str):
             about = min(5 * math.sqrt(n_items), max(n_items / 3, 1), _MOST_DEFAULT_NODES)
             # A product of two like sides, since a small prime would make a line.
             side = math.ceil(math.sqrt(about))
             shape = side * round(about / side)
-        lattice = make_lattice(self, shape, items.variances)
+        lattice = make_lattice(self, shape, partial(_variances, source))
         if isinstance(count, str):  # "auto"
-            exact = isinstance(items.data, Dissimilarities) or n_items <= _MOST_EXACT_ITEMS
+            exact = isinstance(source, Dissimilarities) or n_items <= _MOST_EXACT_ITEMS
             count = None if exact else max(_FEWEST_LANDMARKS, _LANDMARKS_PER_NODE * len(lattice))
         positions = fixed_sample(n_items, count or n_items)
         n_cells = len(lattice) * max(len(positions), len(lattice))  # Of an array of nodes by items.
         job = f"a map of {len(lattice):,} nodes on {len(positions):,} items"
         require_memory(32 * n_cells, job, "choose a smaller shape")
-        if not isinstance(items.data, Dissimilarities):
-            return lattice, positions, items.among(positions)
+        if isinstance(source, MeasuredItems):
+            return lattice, positions, source.metric.matrix(source.items.take(positions)).kept()
         if len(positions) < n_items:
             raise InputError("landmarks stand in for a matrix; with one at hand, leave them out")
-        return lattice, positions, items.data
+        return lattice, positions, source
 
     def _neighbourhoods(self, lattice: Lattice, epochs: int, last: float) -> list[Neighbourhood]:
         """One for each epoch. Their widths are as the user set them, or else fall to ``last``."""
@@ -83,69 +107,17 @@ class PairwiseEstimator(MapEstimator, LatticeSettings):
         return tags
 
 
-@dataclass(frozen=True, eq=False)
-class TrainingItems:
-    """The items of one fit.
-
-    Attributes
-    ----------
-    data
-        What the user gave, checked.
-    references
-        All the items, from which a codebook takes those that it keeps.
-    """
-
-    data: Dissimilarities | Items
-    references: References
-
-    @classmethod
-    def of(cls, data: Dissimilarities | Items, metric: str | MetricFunction) -> TrainingItems:
-        """From a matrix, or from items that ``metric`` measures."""
-        if isinstance(data, Dissimilarities):
-            return cls(
-                data.kept(), MatrixColumns(data.item_info().ids, np.arange(len(data)), data.roles)
-            )
-        chosen = metric_for(data, None if metric == PRECOMPUTED else metric)
-        if len(data) == 1 and chosen.item_kind == "sequences":
-            raise InputError(
-                "the data is one sequence, and so one item; name the column that tells sequences "
-                "apart (--sequence), or if each row is a series, say layout='rows' (--layout rows)"
-            )
-        # New tables are read as these were, and a table's rows may have been taken as series.
-        kind = chosen.item_kind
-        if data.columns or data.roles.keys() - {"encoding"}:
-            kind = "vectors" if np.ndim(data[0]) == 1 else "sequences"
-        items = chosen.prepare(data)
-        schema = Schema("items", None, data.columns, data.roles, item_kind=kind)
-        return cls(items, MeasuredItems(items, chosen, schema))
-
-    def __len__(self) -> int:
-        return len(self.data)
-
-    def take(self, positions: np.ndarray) -> TrainingItems:
-        """The items at these rising positions. A matrix on disk stays there."""
-        if len(positions) == len(self):
-            return self
-        if isinstance(self.data, Dissimilarities):
-            return TrainingItems(_cut_down(self.data, positions), self.references.take(positions))
-        return TrainingItems(self.data.take(positions), self.references.take(positions))
-
-    def among(self, positions: np.ndarray) -> Dissimilarities:
-        """The matrix of the items at these positions."""
-        if isinstance(self.references, MeasuredItems):
-            return self.references.metric.matrix(self.references.items.take(positions)).kept()
-        return self.data[positions]
-
-    def variances(self) -> np.ndarray:
-        """Along the two leading axes of classical scaling."""
-        return ClassicalScaling.of(self.among(pivots(len(self))).to_numpy(), 2).variances
+def references_at(source: Source, positions: np.ndarray) -> References:
+    """The items at these positions, as a codebook keeps them."""
+    if isinstance(source, MeasuredItems):
+        return source.take(positions)
+    return MatrixColumns(source.item_info().ids, positions, source.roles)
 
 
-def _cut_down(matrix: Dissimilarities, positions: np.ndarray) -> Dissimilarities:
-    # Of lazy rows, a large selection is not gathered.
-    rows = Vectors.like(matrix.take_columns(positions), info=None, lazy=True)[positions]
-    named = Dissimilarities.of(rows, matrix.item_info().take(positions))
-    return replace(named, lazy=matrix.lazy).kept()
+def _variances(source: Source) -> np.ndarray:
+    """Along the two leading axes of classical scaling."""
+    chosen = pivots(len(source))
+    return ClassicalScaling.of(source.cells(chosen, chosen), 2).variances
 
 
 @dataclass(frozen=True)

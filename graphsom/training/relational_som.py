@@ -10,7 +10,6 @@ import numpy as np
 from graphsom.data.dataset import Block, Dataset, joined
 from graphsom.data.dissimilarities import Dissimilarities
 from graphsom.engine import one_blas_thread
-from graphsom.io.reading import read
 from graphsom.metrics.matrix import least_by_item, sums_by_group
 from graphsom.settings import check_settings, whole_number
 from graphsom.space.lattice import Lattice
@@ -18,7 +17,7 @@ from graphsom.space.mixtures import MixturePrototypes
 from graphsom.space.references import References
 from graphsom.space.scaling import ClassicalScaling, nodes_on_axes, pivots
 from graphsom.training.epochs import Callback, Checkpoint, State, Steps, checkpoint_at, run_epochs
-from graphsom.training.pairwise import Neighbourhood, PairwiseEstimator, TrainingItems
+from graphsom.training.pairwise import Neighbourhood, PairwiseEstimator, references_at
 from graphsom.typing import DataLike, FilePath, LabelsLike
 
 LAST_SIGMA = 0.5
@@ -98,18 +97,18 @@ class RelationalSOM(PairwiseEstimator):
         """
         check_settings(self)
         with one_blas_thread():
-            items = TrainingItems.of(read(X, self._training_schema()), self.metric)
-            lattice, landmarks, matrix = self._prepare(items)
+            data, source = self._read(X)
+            lattice, landmarks, matrix = self._prepare(source)
             saved = checkpoint_at(checkpoint, self, lattice, matrix)
             neighbourhoods = self._neighbourhoods(lattice, self.epochs, LAST_SIGMA)
             mixtures, history = train_mixtures(matrix, neighbourhoods, callback, saved)
-            codebook = mixtures.prototypes(items.references.take(landmarks))
-            data = matrix if len(matrix) == len(items) else codebook.prepare(items.data)
-            self.map_ = self._wired(lattice, codebook, data)
-            self.labels_ = np.asarray(codebook.winners(data))
+            codebook = mixtures.prototypes(references_at(source, landmarks))
+            rows = matrix if len(matrix) == len(data) else codebook.prepare(data)
+            self.map_ = self._wired(lattice, codebook, rows)
+            self.labels_ = np.asarray(codebook.winners(rows))
             self.history_ = history
-            self._cluster(data)
-        self.provenance_ = items.data.provenance()
+            self._cluster(rows)
+        self.provenance_ = data.provenance()
         return self
 
 
