@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, Self
 
 import numpy as np
 
@@ -112,20 +112,33 @@ class RelationalSOM(PairwiseEstimator):
         return self
 
 
-class Mixtures(NamedTuple):
-    """The prototypes of one epoch: the items of ``nodes``, mixed by the neighbourhood ``around``.
+class Mixtures:
+    """One epoch: the items on ``nodes``, mixed by the neighbourhood ``around``.
 
-    A node with no item in its neighbourhood has an offset of minus infinity. ``offsets``,
-    ``group_sums`` and ``central`` are those of `MixturePrototypes`, with a group for every node.
-    ``bmus`` has the nearest mixture of each item.
+    Attributes
+    ----------
+    offsets, group_sums, central
+        Those of `MixturePrototypes`, with a group for every node. A node with no item in its
+        neighbourhood has an offset of minus infinity.
+    bmus, error
+        The nearest mixture of each item, and the items' mean distance to those.
     """
 
-    nodes: np.ndarray
-    around: Neighbourhood
-    offsets: np.ndarray
-    group_sums: np.ndarray
-    central: np.ndarray
-    bmus: np.ndarray
+    def __init__(self, matrix: Dataset, nodes: np.ndarray, around: Neighbourhood) -> None:
+        self.nodes, self.around, mass = nodes, around, around.mass(nodes)
+        share = np.divide(1, mass, out=np.zeros_like(mass), where=mass > 0)
+        # Each mixture's Σ α[i] · d(x, i)² for each item x.
+        mean_squares = around.sums(matrix, nodes, squared=True)
+        mean_squares *= share[:, None]
+        self.group_sums = sums_by_group(Block(mean_squares), nodes, len(mass), squared=False)
+        variances = 0.5 * share * around.smooth(self.group_sums.T).diagonal()
+        # Euclidean data never meets this cap. On other data, one mixture of distant items
+        # would come nearer than zero to every item, and be the BMU of all.
+        self.central = mean_squares.argmin(axis=1)
+        capped = np.minimum(variances, mean_squares[np.arange(len(mass)), self.central])
+        self.offsets = np.where(mass > 0, capped, -np.inf)
+        self.bmus, squares = least_by_item(mean_squares, self.offsets)
+        self.error = float(np.sqrt(squares).mean())
 
     def prototypes(self, references: References) -> MixturePrototypes:
         """The mixtures as a codebook, which can measure new items."""
@@ -154,32 +167,13 @@ def train_mixtures(
             yield state, np.nan, None
             state = {"nodes": first_nodes(matrix, neighbourhoods[0].lattice)}
         for around in neighbourhoods[max(done - 1, 0) :]:
-            mixtures, error = _mix(matrix, state["nodes"], around)
-            yield state, error, mixtures
+            mixtures = Mixtures(matrix, state["nodes"], around)
+            yield state, mixtures.error, mixtures
             state = {"nodes": mixtures.bmus}
 
     _, history, mixtures = run_epochs(steps, len(neighbourhoods), {}, callback, checkpoint)
     assert mixtures is not None
     return mixtures, history
-
-
-def _mix(matrix: Dataset, nodes: np.ndarray, around: Neighbourhood) -> tuple[Mixtures, float]:
-    """One epoch: the mixtures of the items on these nodes, and the items' mean distance to them."""
-    mass = around.mass(nodes)
-    share = np.divide(1, mass, out=np.zeros_like(mass), where=mass > 0)
-    # Each mixture's Σ α[i] · d(x, i)² for each item x.
-    mean_squares = around.sums(matrix, nodes, squared=True)
-    mean_squares *= share[:, None]
-    group_sums = sums_by_group(Block(mean_squares), nodes, len(mass), squared=False)
-    variances = 0.5 * share * around.smooth(group_sums.T).diagonal()
-    # Euclidean data never meets this cap. On other data, one mixture of distant items
-    # would come nearer than zero to every item, and be the BMU of all.
-    central = mean_squares.argmin(axis=1)
-    capped = np.minimum(variances, mean_squares[np.arange(len(mass)), central])
-    offsets = np.where(mass > 0, capped, -np.inf)
-    bmus, squares = least_by_item(mean_squares, offsets)
-    mixtures = Mixtures(nodes, around, offsets, group_sums, central, bmus)
-    return mixtures, float(np.sqrt(squares).mean())
 
 
 def first_nodes(matrix: Dissimilarities, lattice: Lattice) -> np.ndarray:

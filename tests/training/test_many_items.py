@@ -131,7 +131,7 @@ def test_a_fit_resumes_to_the_same_result(estimator, data, tmp_path):
 
 
 def test_a_fit_resumes_within_its_relational_start(tmp_path):
-    median, mix = gs.MedianSOM((4, 4), update="distinct"), relational_som._mix
+    median, mix = gs.MedianSOM((4, 4), update="distinct"), relational_som.Mixtures
     expected = clone(median).fit(MATRIX).medians_
 
     def interrupted(*arguments, **keywords):
@@ -139,7 +139,7 @@ def test_a_fit_resumes_within_its_relational_start(tmp_path):
             raise KeyboardInterrupt
         return mix(*arguments, **keywords)
 
-    with mock.patch.object(relational_som, "_mix", side_effect=interrupted) as passes:
+    with mock.patch.object(relational_som, "Mixtures", side_effect=interrupted) as passes:
         with pytest.raises(KeyboardInterrupt):
             median.fit(MATRIX, checkpoint=tmp_path / "fit")
         median.fit(MATRIX, checkpoint=tmp_path / "fit")
