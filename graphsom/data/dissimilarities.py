@@ -74,22 +74,18 @@ class Dissimilarities(Dataset):
         return super().kept()
 
     def __getitem__(self, index: Index) -> Any:
+        sides: Iterable[Index] = index, index
         if isinstance(index, tuple) and len(index) == 2 and index[1] is not Ellipsis:
-            return self._submatrix(np.asarray(index[0]), np.asarray(index[1]))
-        chosen = np.atleast_1d(chosen_positions(index, len(self)))
-        values = self.cells(chosen, chosen)
-        return Dissimilarities.of(matrix_of(values), self.item_info().take(chosen))
-
-    def _submatrix(self, rows: np.ndarray, columns: np.ndarray) -> Dataset:
-        """What ``np.ix_`` selects, which is how scikit-learn cuts a matrix into folds."""
-        if np.shape(rows)[1:] != (1,) or np.shape(columns)[:-1] != (1,):
-            raise IndexError("a matrix takes one index, or rows and columns from numpy.ix_")
-        rows, columns = (
-            np.asarray(chosen_positions(np.ravel(each), len(self))) for each in (rows, columns)
-        )
+            # What np.ix_ selects, which is how scikit-learn cuts a matrix into folds.
+            down, across = map(np.asarray, index)
+            if down.shape[1:] != (1,) or across.shape[:-1] != (1,):
+                raise IndexError("a matrix takes one index, or rows and columns from numpy.ix_")
+            sides = down.ravel(), across.ravel()
+        rows, columns = (np.atleast_1d(chosen_positions(side, len(self))) for side in sides)
+        values, info = self.cells(rows, columns), self.item_info().take(rows)
         if np.array_equal(rows, columns):
-            return self[rows]
-        return matrix_of(self.cells(rows, columns), self.item_info().take(rows), self.ids[columns])
+            return Dissimilarities.of(matrix_of(values), info)
+        return matrix_of(values, info, self.ids[columns])
 
     def cells(self, rows: np.ndarray, columns: np.ndarray | None = None) -> np.ndarray:
         """From the items at some positions to others, or to all. Only their own rows are read."""

@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from scipy.sparse import csr_array, eye_array
 
 from graphsom.data.dataset import Dataset
 from graphsom.data.dissimilarities import ROUNDING, filled_matrix, matrix_of
@@ -117,18 +118,15 @@ def _from_pairs(
 
 
 def _require_every_pair(firsts: np.ndarray, seconds: np.ndarray, ids: np.ndarray) -> None:
-    # Counted without a square array, which a short list of many names would not fit.
+    # Counted in a sparse matrix, since a short list of many names would not fit in a dense one.
     n_items = len(ids)
-    lower, upper = np.sort([firsts, seconds], axis=0)
-    lower, upper = np.divmod(np.unique((lower * n_items + upper)[lower != upper]), n_items)
-    n_pairs = math.comb(n_items, 2)
-    if len(lower) < n_pairs:
-        partners = np.bincount(np.concatenate([lower, upper]), minlength=n_items)
-        item = np.argmax(partners < n_items - 1)
-        known = np.concatenate([[item], upper[lower == item], lower[upper == item]])
-        other = np.setdiff1d(np.arange(n_items), known)[0]
+    given = csr_array((np.ones(len(firsts), bool), (firsts, seconds)), (n_items, n_items))
+    known = given + given.T + eye_array(n_items, dtype=bool)
+    if n_missing := (n_items**2 - known.nnz) // 2:
+        item = np.argmax(np.diff(known.indptr) < n_items)
+        other = known[[item]].toarray().argmin()
         raise InputError(
-            f"the list is missing {n_pairs - len(lower):,} of the {n_pairs:,} pairs of its "
+            f"the list is missing {n_missing:,} of the {math.comb(n_items, 2):,} pairs of its "
             f"{n_items:,} items, such as {quoted(ids[item])} and {quoted(ids[other])}; "
             "absent= (--absent) gives them a value"
         )
