@@ -321,8 +321,7 @@ class Dataset(Data):
         """The ids, labels and metadata of the rows of each block."""
         if self.info is not None:
             return self.info
-        spans: Partitions[tuple[int, int]] = Partitions([*pairwise(self.block_starts.tolist())])
-        return spans.map(_numbered)
+        return Partitions([*pairwise(self.block_starts.tolist())]).starmap(RowInfo.numbered)
 
     def item_info(self) -> RowInfo:
         return RowInfo.concatenate(self.row_info().gather())
@@ -448,10 +447,6 @@ def _nearest_starts(starts: np.ndarray, rows: np.ndarray) -> list[int]:
     after = np.searchsorted(starts, rows)
     later, earlier = starts[after], starts[np.maximum(after - 1, 0)]
     return np.unique(np.where(later - rows <= rows - earlier, later, earlier)).tolist()
-
-
-def _numbered(span: tuple[int, int]) -> RowInfo:
-    return RowInfo.numbered(*span)
 
 
 def _rows_at(

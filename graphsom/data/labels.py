@@ -287,11 +287,11 @@ def labelled(data: Dataset | Items, y: Values) -> Dataset | Items:
     """The same data with these labels for its own."""
     if isinstance(data, Items):
         return replace(data, info=replace(data.info, labels=for_items(y, data)))
-    return replace(data, info=data.row_info().zip(block_labels(data, y)).map(_with_labels))
+    return replace(data, info=data.row_info().zip(block_labels(data, y)).starmap(_with_labels))
 
 
-def _with_labels(part: tuple[RowInfo, pa.Array]) -> RowInfo:
-    return replace(part[0], labels=part[1])
+def _with_labels(info: RowInfo, labels: pa.Array) -> RowInfo:
+    return replace(info, labels=labels)
 
 
 def row_labels(data: Data, y: Values | None) -> pa.Array:

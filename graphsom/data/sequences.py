@@ -60,10 +60,10 @@ class Sequences(Rows):
         """The first row of each sequence, and then the number of rows."""
         return starts_of(self.lengths)
 
-    @property
+    @cached_property
     def block_sequences(self) -> tuple[int, ...]:
         """How many sequences each block has."""
-        return tuple(np.diff(self._block_firsts).tolist())
+        return tuple(np.diff(self.starts.searchsorted(self.block_starts)).tolist())
 
     @property
     def frame_labels(self) -> list[np.ndarray] | None:
@@ -85,8 +85,8 @@ class Sequences(Rows):
         """The id, label and metadata of each frame. A frame has the id of its sequence."""
         if self.info is not None:
             return self.info
-        runs = [(first, self.lengths[first:stop]) for first, stop in pairwise(self._block_firsts)]
-        return Partitions(runs).map(_numbered)
+        numbers = Partitions.split(np.arange(len(self)), self.block_sequences)
+        return numbers.zip(Partitions.split(self.lengths, self.block_sequences)).starmap(_numbered)
 
     def item_info(self) -> RowInfo:
         """The id of each sequence, and the label and metadata that all its frames share."""
@@ -129,17 +129,11 @@ class Sequences(Rows):
             yield from (block.values[first:stop] for first, stop in pairwise(block.starts))
 
     @cached_property
-    def _block_firsts(self) -> np.ndarray:
-        """The first sequence of each block, and then the number of sequences."""
-        return np.searchsorted(self.starts, self.block_starts)
-
-    @cached_property
     def _sequence_info(self) -> RowInfo:
         if self.info is None:
             return RowInfo.numbered(0, len(self))
-        lengths = np.split(self.lengths, self._block_firsts[1:-1])
-        parts = self.info.zip(Partitions(lengths)).map(_shared_by_frames)
-        return RowInfo.concatenate(parts.gather())
+        parts = self.info.zip(Partitions.split(self.lengths, self.block_sequences))
+        return RowInfo.concatenate(parts.starmap(_shared_by_frames).gather())
 
 
 def stay_starts(states: np.ndarray, starts: np.ndarray) -> np.ndarray:
@@ -173,14 +167,12 @@ def paces_and_gaps(
     return paces, frames[1:][steps > STEPS_IN_A_GAP * paces[:-1]]
 
 
-def _numbered(run: tuple[int, np.ndarray]) -> RowInfo:
-    first, lengths = run
-    return RowInfo(pa.array(np.repeat(np.arange(first, first + len(lengths)), lengths)))
+def _numbered(numbers: np.ndarray, lengths: np.ndarray) -> RowInfo:
+    return RowInfo(pa.array(np.repeat(numbers, lengths)))
 
 
-def _shared_by_frames(part: tuple[RowInfo, np.ndarray]) -> RowInfo:
+def _shared_by_frames(info: RowInfo, lengths: np.ndarray) -> RowInfo:
     """For each sequence of a block, the label and the metadata that vary within none of them."""
-    info, lengths = part
     firsts = np.cumsum(lengths) - lengths
     own_first = np.repeat(firsts, lengths)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -15,8 +15,6 @@ from graphsom.data.grids import FieldGrid
 from graphsom.data.schema import Schema, check_width, require_columns
 from graphsom.engine import Partitions, require_memory
 from graphsom.errors import InputError
-
-T = TypeVar("T", Block, RowInfo)
 
 Index = ArrayLike | slice | tuple[object, ...]
 """What selects items of a data set: a position, positions, a slice or a mask."""
@@ -75,7 +73,7 @@ class Rows(Dataset):
     def with_weights(self, weights: np.ndarray) -> Self:
         """The same rows with these weights, one a row."""
         shares = Partitions.split(weights, self.block_rows)
-        return replace(self, blocks=self.blocks.zip(shares).map(_with_weights))
+        return replace(self, blocks=self.blocks.zip(shares).starmap(_with_weights))
 
     def _block_at(self, row: int) -> Block:
         """The block that has a row, in this process. Asking for it again costs nothing."""
@@ -96,11 +94,11 @@ class Rows(Dataset):
         owners = [number for number, share in enumerate(shares) if len(share)]
         firsts = self.block_starts
         local: Partitions[np.ndarray] = Partitions([shares[n] - firsts[n] for n in owners])
-        blocks = self._cached_blocks.select(owners).zip(local).map(_take)
-        info = self._cached_info.select(owners).zip(local).map(_take)
+        blocks = self._cached_blocks.select(owners).zip(local).starmap(Block.take)
+        info = self._cached_info.select(owners).zip(local).starmap(RowInfo.take)
         if self.lazy and not self._cached_blocks.in_memory and (np.diff(rows) > 0).all():
             sizes = tuple(map(len, local.parts))
-            blocks = with_first_rows(blocks, sizes).map(_moved)
+            blocks = with_first_rows(blocks, sizes).starmap(_moved)
             return replace(self, blocks=blocks, block_rows=sizes, info=info)
         require_memory(
             3 * self.cell_bytes * len(rows) * self.n_columns,
@@ -163,16 +161,12 @@ class Vectors(Rows):
         return dense(joined(self.blocks.gather())[0])
 
 
-def _with_weights(part: tuple[Block, np.ndarray]) -> Block:
-    return replace(part[0], weights=part[1])
+def _with_weights(block: Block, weights: np.ndarray) -> Block:
+    return replace(block, weights=weights)
 
 
-def _take(part: tuple[T, np.ndarray]) -> T:
-    return part[0].take(part[1])
-
-
-def _moved(part: tuple[Block, int]) -> Block:
-    return replace(part[0], first_row=part[1])
+def _moved(block: Block, first_row: int) -> Block:
+    return replace(block, first_row=first_row)
 
 
 def chosen_positions(key: Index, n_items: int) -> int | np.ndarray:

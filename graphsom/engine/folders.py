@@ -99,13 +99,12 @@ def _remove_written(folder: Path) -> None:
 
 def _write_parts(folder: Path, tables: Partitions[pa.Table], **options: object) -> int:
     paths = [folder / part_name(at + 1, len(tables)) for at in range(len(tables))]
-    return sum(tables.zip(Partitions(paths)).map(_write_part, options).gather())
+    return sum(tables.zip(Partitions(paths)).starmap(_write_part, options).gather())
 
 
-def _write_part(part: tuple[pa.Table, Path], options: dict[str, object]) -> int:
+def _write_part(table: pa.Table, path: Path, options: dict[str, object]) -> int:
     import pyarrow.parquet as pq
 
-    table, path = part
     _require_claim(path.parent)
     with whole_file(path) as unfinished:
         pq.write_table(table, unfinished, write_page_checksum=True, **options)

@@ -110,6 +110,10 @@ class Partitions(Generic[T]):
         parts = [Task(None, _apply, function, part, TaskRef(key)) for part in self.parts]
         return Partitions(parts, {**self.graph, key: Kept(key, _same, shared)}, self.local)
 
+    def starmap(self, function: Callable[..., R], *shared: object) -> Partitions[R]:
+        """Lazily apply ``function(*part, *shared)`` to each part, as after `zip`."""
+        return self.map(_unpacked, function, *shared)
+
     def zip(self, *others: Partitions[Any]) -> Partitions[tuple[Any, ...]]:
         """Tuples of the parts at the same position in this and the other partitions."""
         every = (self, *others)
@@ -245,6 +249,10 @@ def _new_name(role: str) -> str:
 
 def _apply(function: Callable[..., R], part: object, shared: tuple[object, ...]) -> R:
     return _call(function, part, *shared)
+
+
+def _unpacked(part: tuple[object, ...], function: Callable[..., R], *shared: object) -> R:
+    return function(*part, *shared)
 
 
 def _tuples(rows: Iterable[tuple[Any, ...]], sources: Sequence[Partitions[Any]]) -> Partitions[Any]:

@@ -107,7 +107,7 @@ def vectors_of_array(array: MatrixLike, columns: tuple[str, ...] | None = None) 
     lazy = lazy.rechunk({0: "auto", 1: -1}) if len(lazy.chunks[1]) > 1 else lazy
     sizes = tuple(int(size) for size in lazy.chunks[0] if size)
     filled = lazy.to_delayed()[np.flatnonzero(lazy.chunks[0]), 0]
-    blocks = with_first_rows(Partitions.from_delayed(filled), sizes).map(_block_of_chunk)
+    blocks = with_first_rows(Partitions.from_delayed(filled), sizes).starmap(_block_of_chunk)
     width, size = int(lazy.shape[1]), 4 if lazy.dtype == np.float32 else 8
     return Vectors(blocks=blocks, block_rows=sizes, n_columns=width, lazy=True, cell_bytes=size)
 
@@ -117,8 +117,7 @@ def with_known_shape(array: da.Array) -> da.Array:
     return array.copy().compute_chunk_sizes() if np.isnan(array.shape).any() else array
 
 
-def _block_of_chunk(part: tuple[ArrayLike, int]) -> Block:
-    chunk, first = part
+def _block_of_chunk(chunk: ArrayLike, first: int) -> Block:
     values = as_matrix(chunk, lambda row: row_number(first + row))
     return Block(values, first, check_values(values, row_number, None, first))
 
@@ -181,7 +180,8 @@ def sequences_of_dask_array(array: da.Array) -> Sequences:
     lengths = np.asarray(_unpadded_lengths(array))
     shares = np.split(lengths, rows.block_starts[1:-1] // array.shape[1])
     block_rows = tuple(int(share.sum()) for share in shares)
-    blocks = with_first_rows(rows.blocks.zip(Partitions(shares)), block_rows).map(_unpadded)
+    firsts = starts_of(block_rows)[:-1].tolist()
+    blocks = rows.blocks.zip(Partitions(shares), Partitions(firsts)).starmap(_unpadded)
     return Sequences.like(rows, blocks=blocks, block_rows=block_rows, lengths=lengths)
 
 
@@ -191,7 +191,6 @@ def _unpadded_lengths(padded: np.ndarray | da.Array) -> np.ndarray | da.Array:
     return padded.shape[1] - has_value[:, ::-1].argmax(axis=1)
 
 
-def _unpadded(part: tuple[tuple[Block, np.ndarray], int]) -> Block:
-    (block, lengths), first_row = part
+def _unpadded(block: Block, lengths: np.ndarray, first_row: int) -> Block:
     is_kept = np.arange(len(block) // len(lengths)) < lengths[:, None]
     return Block(block.values[is_kept.ravel()], first_row, block.has_missing, starts_of(lengths))

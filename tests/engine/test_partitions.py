@@ -108,6 +108,7 @@ def test_runs_cover_the_parts_and_give_no_thread_more_than_its_share(n_parts, n_
 def test_zip_group_and_stream_mix_lazy_and_present_parts():
     lazy = Partitions.from_calls(str, [(n,) for n in range(9)])
     assert list(lazy.zip(Partitions(range(9))).stream()) == [(str(n), n) for n in range(9)]
+    assert lazy.zip(Partitions(range(9))).starmap("{}{}{}".format, "!").first() == "00!"
     assert lazy.group([[0, 1], [1, 8]]).gather() == [("0", "1"), ("1", "8")]
 
 
