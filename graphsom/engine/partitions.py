@@ -166,15 +166,13 @@ class Partitions(Generic[T]):
         # A run that is a whole branch needs no task besides the one that adds it up.
         short_runs = [run for run in runs_of_parts(len(self)) if len(run) < _TREE_WIDTH]
         graph, terms = self._in_runs("part", Task, short_runs)
-        # On threads, the caller makes the last combination itself and saves a task.
-        at_the_top = 1 if scheduler.active_client() else _TREE_WIDTH
         while True:
             branches = [terms[at : at + _TREE_WIDTH] for at in range(0, len(terms), _TREE_WIDTH)]
             # Nested, so that a task holds the sum so far and one more, and not all eight.
             sums = [reduce(partial(Task, None, _call, combine), branch) for branch in branches]
             graph, keys = Partitions(sums, graph)._keyed("combine")
-            if len(keys) <= at_the_top:
-                return _call(reduce, combine, scheduler.compute(graph, keys))
+            if len(keys) == 1:
+                return scheduler.compute(graph, keys)[0]
             terms = [TaskRef(key) for key in keys]
 
     def kept(self, nbytes: int) -> Partitions[T]:

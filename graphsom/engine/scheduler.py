@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any
 import dask
 import dask.threaded
 from dask.base import get_scheduler
+from dask.optimization import cull
 from dask.system import CPU_COUNT
 from dask.typing import Key
 
 from graphsom.engine import cluster
 from graphsom.engine.blas import one_blas_thread
-from graphsom.engine.tasks import Graph, needed
+from graphsom.engine.tasks import Graph
 from graphsom.progress import progress_bar
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ def compute(graph: Graph, keys: Sequence[Key]) -> list[Any]:
         from graphsom.engine import submit
 
         return submit.run(client, graph, keys)
-    graph = needed(graph, keys, done=lambda _: False)
+    graph, _ = cull(graph, list(keys))
     with one_blas_thread(), progress_bar("Computing", len(graph)) as advance:
         after_each_task = (None, None, None, lambda *_: advance(), None)
         try:

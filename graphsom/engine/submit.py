@@ -9,6 +9,7 @@ from typing import Any
 from uuid import uuid4
 
 from dask import annotate
+from dask.optimization import cull
 from dask.task_spec import Alias, DataNode, GraphNode, Task, TaskRef
 from dask.tokenize import normalize_token
 from dask.typing import Key
@@ -16,7 +17,7 @@ from distributed import Client, Future, KilledWorker, as_completed, worker_clien
 from distributed.protocol.pickle import dumps
 
 from graphsom.engine import cluster
-from graphsom.engine.tasks import Graph, Kept, needed, this_worker
+from graphsom.engine.tasks import Graph, Kept, this_worker
 from graphsom.errors import ClusterError, GraphsomError
 from graphsom.progress import progress_bar
 
@@ -96,25 +97,25 @@ def _left_to_do(
     client: Client, graph: Graph, keys: Sequence[Key]
 ) -> tuple[dict[Key, Any], dict[Key, Kept]]:
     """The tasks whose results the workers do not hold yet, and those of them to be kept."""
-
-    def is_held(node: object) -> bool:
-        future = node.future if isinstance(node, Kept) else None
-        return future is not None and future.client is client and future.status not in _GONE
-
-    tasks: dict[Any, Any] = {}
+    held = {key for key, node in graph.items() if _is_held(node, client)}
+    tasks, _ = cull({**graph, **dict.fromkeys(held)}, list(keys))  # Nothing lies behind those.
     to_keep: dict[Key, Kept] = {}
     names: dict[Any, Any] = {}
     # A kept task gets a new key each time: the scheduler may not have forgotten its last yet.
     suffix = uuid4().hex[:8]
-    for key, node in needed(graph, keys, done=is_held).items():
-        if not isinstance(node, Kept):
-            tasks[key] = node
-        elif is_held(node):
-            names[key] = node.future.key
+    for key in [key for key in tasks if isinstance(graph[key], Kept)]:
+        del tasks[key]
+        if key in held:
+            names[key] = graph[key].future.key
         else:
             names[key] = name = (key[0] + suffix, key[1])
-            tasks[name], to_keep[name] = node.plain(name), node
+            tasks[name], to_keep[name] = graph[key].plain(name), graph[key]
     return {key: _renamed(node, names) for key, node in tasks.items()}, to_keep
+
+
+def _is_held(node: object, client: Client) -> bool:
+    future = node.future if isinstance(node, Kept) else None
+    return future is not None and future.client is client and future.status not in _GONE
 
 
 def _gather(client: Client, futures: list[Future]) -> list[Any]:

@@ -1,10 +1,9 @@
 """What the engine's task graphs are made of."""
 
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-from dask.core import get_dependencies
 from dask.task_spec import Task
 from dask.typing import Key
 
@@ -23,19 +22,6 @@ class Kept(Task):
     def plain(self, key: Key) -> Task:
         """The same work as an ordinary task."""
         return Task(key, self.func, *self.args)
-
-
-def needed(graph: Graph, keys: Iterable[Key], done: Callable[[object], bool]) -> dict[Any, Any]:
-    """The tasks that these keys depend on, without looking behind those that are ``done``."""
-    found = {}
-    waiting = list(keys)
-    while waiting:
-        key = waiting.pop()
-        if key in graph and key not in found:
-            found[key] = graph[key]
-            if not done(graph[key]):
-                waiting.extend(get_dependencies(graph, key))
-    return found
 
 
 def this_worker() -> str | None:
