@@ -75,11 +75,11 @@ class Block:
         rows = np.flatnonzero(np.isnan(self.values[:, 0]))
         return rows[np.isnan(self.values[rows]).all(axis=1)]
 
-    def take(self, rows: np.ndarray) -> Block:
-        """Some of the rows. Those of sequences must be in ascending order."""
+    def take(self, rows: np.ndarray, first_row: int = 0) -> Block:
+        """Some of the rows, as a block of another data set. Those of sequences must ascend."""
         starts = None if self.starts is None else np.unique(np.searchsorted(rows, self.starts))
         weights = None if self.weights is None else self.weights[rows]
-        return Block(self.values[rows], 0, self.has_missing, starts, weights)
+        return Block(self.values[rows], first_row, self.has_missing, starts, weights)
 
     def without_blank_rows(self) -> Block:
         """The rows that have a value. There may be none."""
@@ -419,23 +419,32 @@ def starts_of(lengths: Sequence[int] | np.ndarray) -> np.ndarray:
     return np.concatenate(([0], np.cumsum(lengths, dtype=np.int64)))
 
 
+def first_rows(sizes: Sequence[int]) -> Partitions[int]:
+    """Where each of some blocks of these sizes starts."""
+    return Partitions(starts_of(sizes)[:-1].tolist())
+
+
 def with_first_rows(parts: Partitions[T], sizes: Sequence[int]) -> Partitions[tuple[T, int]]:
     """Each part, paired with the position of its first row among them all."""
-    return parts.zip(Partitions(starts_of(sizes)[:-1].tolist()))
+    return parts.zip(first_rows(sizes))
 
 
-def joined(blocks: Sequence[Block]) -> tuple[Any, np.ndarray | None]:
-    """The values and the weights of consecutive blocks, each in one piece."""
-    first = blocks[0]
-    if len(blocks) == 1:
-        return first.values, first.weights
+def joined(blocks: Sequence[Block], starts: np.ndarray | None = None) -> Block:
+    """Consecutive blocks as one, which holds sequences only if their ``starts`` are given."""
     weighted = [block.weights for block in blocks if block.weights is not None]
     weights = np.concatenate(weighted) if weighted else None
-    if isinstance(first.values, np.ndarray):
-        return np.concatenate([block.values for block in blocks]), weights
+    has_missing = any(block.has_missing for block in blocks)
+    return Block(_stacked([block.values for block in blocks]), 0, has_missing, starts, weights)
+
+
+def _stacked(matrices: Sequence[Matrix]) -> Matrix:
+    if len(matrices) == 1:
+        return matrices[0]
+    if isinstance(matrices[0], np.ndarray):
+        return np.concatenate(matrices)
     from scipy.sparse import vstack
 
-    return vstack([block.values for block in blocks], format="csr"), weights
+    return vstack(matrices, format="csr")
 
 
 def dense(values: Matrix) -> np.ndarray:

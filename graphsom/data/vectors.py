@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from graphsom.data.categories import find_categories, indicators_of, new_indicators, spelled_out
-from graphsom.data.dataset import Block, Dataset, RowInfo, dense, joined, with_first_rows
+from graphsom.data.dataset import Block, Dataset, RowInfo, dense, first_rows, joined
 from graphsom.data.grids import FieldGrid
 from graphsom.data.schema import Schema, check_width, require_columns
 from graphsom.engine import Partitions, require_memory
@@ -94,11 +94,11 @@ class Rows(Dataset):
         owners = [number for number, share in enumerate(shares) if len(share)]
         firsts = self.block_starts
         local: Partitions[np.ndarray] = Partitions([shares[n] - firsts[n] for n in owners])
-        blocks = self._cached_blocks.select(owners).zip(local).starmap(Block.take)
+        sizes = tuple(len(shares[n]) for n in owners)
+        source = self._cached_blocks
+        blocks = source.select(owners).zip(local, first_rows(sizes)).starmap(Block.take)
         info = self._cached_info.select(owners).zip(local).starmap(RowInfo.take)
-        if self.lazy and not self._cached_blocks.in_memory and (np.diff(rows) > 0).all():
-            sizes = tuple(map(len, local.parts))
-            blocks = with_first_rows(blocks, sizes).starmap(_moved)
+        if self.lazy and not source.in_memory and (np.diff(rows) > 0).all():
             return replace(self, blocks=blocks, block_rows=sizes, info=info)
         require_memory(
             3 * self.cell_bytes * len(rows) * self.n_columns,
@@ -106,8 +106,7 @@ class Rows(Dataset):
             "sort the index, so that they can stay on disk",
         )
         back = np.argsort(order)
-        values, weights = joined(blocks.gather())
-        block = replace(Block(values, weights=weights).take(back), starts=starts)
+        block = replace(joined(blocks.gather()).take(back), starts=starts)
         every = RowInfo.concatenate(info.gather()).take(back)
         return replace(self, blocks=Partitions([block]), info=Partitions([every])).in_even_blocks()
 
@@ -158,15 +157,11 @@ class Vectors(Rows):
         """All the rows, as one dense array."""
         job = f"an array of {self.n_rows:,} rows"
         require_memory(16 * self.n_rows * self.n_columns, job, "take a slice of them")
-        return dense(joined(self.blocks.gather())[0])
+        return dense(joined(self.blocks.gather()).values)
 
 
 def _with_weights(block: Block, weights: np.ndarray) -> Block:
     return replace(block, weights=weights)
-
-
-def _moved(block: Block, first_row: int) -> Block:
-    return replace(block, first_row=first_row)
 
 
 def chosen_positions(key: Index, n_items: int) -> int | np.ndarray:

@@ -19,9 +19,9 @@ from graphsom.data.dataset import (
     Place,
     RowInfo,
     check_values,
+    first_rows,
     row_number,
     starts_of,
-    with_first_rows,
 )
 from graphsom.data.schema import Schema, check_width
 from graphsom.data.sequences import Sequences
@@ -107,7 +107,7 @@ def vectors_of_array(array: MatrixLike, columns: tuple[str, ...] | None = None) 
     lazy = lazy.rechunk({0: "auto", 1: -1}) if len(lazy.chunks[1]) > 1 else lazy
     sizes = tuple(int(size) for size in lazy.chunks[0] if size)
     filled = lazy.to_delayed()[np.flatnonzero(lazy.chunks[0]), 0]
-    blocks = with_first_rows(Partitions.from_delayed(filled), sizes).starmap(_block_of_chunk)
+    blocks = Partitions.from_delayed(filled).zip(first_rows(sizes)).starmap(_block_of_chunk)
     width, size = int(lazy.shape[1]), 4 if lazy.dtype == np.float32 else 8
     return Vectors(blocks=blocks, block_rows=sizes, n_columns=width, lazy=True, cell_bytes=size)
 
@@ -180,8 +180,7 @@ def sequences_of_dask_array(array: da.Array) -> Sequences:
     lengths = np.asarray(_unpadded_lengths(array))
     shares = np.split(lengths, rows.block_starts[1:-1] // array.shape[1])
     block_rows = tuple(int(share.sum()) for share in shares)
-    firsts = starts_of(block_rows)[:-1].tolist()
-    blocks = rows.blocks.zip(Partitions(shares), Partitions(firsts)).starmap(_unpadded)
+    blocks = rows.blocks.zip(Partitions(shares), first_rows(block_rows)).starmap(_unpadded)
     return Sequences.like(rows, blocks=blocks, block_rows=block_rows, lengths=lengths)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from graphsom.data.dataset import Block, Data, RowInfo, joined
+from graphsom.data.dataset import Data, RowInfo, joined
 from graphsom.data.schema import Schema
 from graphsom.data.sequences import Sequences
 from graphsom.data.vectors import Vectors
@@ -273,7 +273,7 @@ def _as_sequences(rows: Vectors, gaps: Iterable[int] = ()) -> Sequences:
     """The rows in one block, and as one sequence unless ``gaps`` has rows that start others."""
     require_room(rows.n_rows, rows.cell_bytes * rows.n_columns, rows.lazy)
     starts, every = np.array([0, *gaps, rows.n_rows]), [range(len(rows.blocks))]
-    blocks = rows.blocks.group(every).map(_one_block, starts)
+    blocks = rows.blocks.group(every).map(joined, starts)
     return Sequences.like(
         rows,
         blocks=blocks if rows.lazy else blocks.computed(),
@@ -282,12 +282,6 @@ def _as_sequences(rows: Vectors, gaps: Iterable[int] = ()) -> Sequences:
         roles={},
         lengths=np.diff(starts),
     )
-
-
-def _one_block(blocks: Sequence[Block], starts: np.ndarray) -> Block:
-    values, weights = joined(blocks)
-    has_missing = any(block.has_missing for block in blocks)
-    return Block(values, 0, has_missing, starts, weights)
 
 
 def _numbered(parts: Sequence[RowInfo], starts: np.ndarray) -> RowInfo:

@@ -58,7 +58,7 @@ class Packed:
     @classmethod
     def of_sequences(cls, sequences: Sequences) -> Packed:
         """Bring a data set to this process."""
-        return cls.of(joined(sequences.blocks.gather())[0], sequences.starts)
+        return cls.of(joined(sequences.blocks.gather()).values, sequences.starts)
 
     def __len__(self) -> int:
         return len(self.spans)

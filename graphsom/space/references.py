@@ -127,7 +127,7 @@ class MeasuredItems:
     def cells(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """From the items at some positions to others, as `Dissimilarities.cells` would give it."""
         measured = self.metric.rows(self.items.take(rows), self.items.take(columns))
-        return joined(measured.blocks.gather())[0]
+        return joined(measured.blocks.gather()).values
 
     def rows(self, data: Items) -> Dataset:
         return self.metric.rows(self.metric.prepare(data), self.items)

@@ -38,7 +38,7 @@ def arrange(job: Job, medians: np.ndarray, schedule: list[Neighbourhood]) -> Arr
     """Give each median a node. ``schedule`` has the epochs of the batch map."""
     if job.is_exact:  # One pass gives both.
         parts = job.matrix.blocks.map(_neighbours_and_columns, medians).gather()
-        neighbours, to_medians = (joined(each)[0] for each in zip(*parts, strict=True))
+        neighbours, to_medians = (joined(each).values for each in zip(*parts, strict=True))
         mutual = to_medians[medians]
     else:
         neighbours = np.concatenate(job.matrix.blocks.map(nearest_others, _NEIGHBOURS).gather())

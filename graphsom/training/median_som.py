@@ -255,7 +255,7 @@ class MedianSOM(PairwiseEstimator):
 
 def _weights(X: DataLike, data: Data, sample_weight: LabelsLike | None) -> np.ndarray:
     if sample_weight is None and isinstance(X, Vectors):  # Rows can be read with weights.
-        sample_weight = joined(X.blocks.gather())[1]
+        sample_weight = joined(X.blocks.gather()).weights
     return np.ones(len(data)) if sample_weight is None else weights_for(sample_weight, data)
 
 

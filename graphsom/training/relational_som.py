@@ -179,6 +179,6 @@ def train_mixtures(
 def first_nodes(matrix: Dissimilarities, lattice: Lattice) -> np.ndarray:
     """The nearest node of each item, with the lattice laid over the principal axes."""
     chosen = pivots(len(matrix))
-    to_pivots = joined(matrix.take_columns(chosen).blocks.gather())[0]
+    to_pivots = joined(matrix.take_columns(chosen).blocks.gather()).values
     scaling = ClassicalScaling.of(to_pivots[chosen], lattice.positions.shape[1])
     return nodes_on_axes(scaling.place(to_pivots), lattice)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from graphsom.data.dataset import Block, Dataset, joined, starts_of
+from graphsom.data.dataset import Block, Dataset, first_rows, joined
 from graphsom.engine import Partitions
 from graphsom.engine.sampling import fixed_sample
 
@@ -22,18 +22,15 @@ def sample_of(data: Dataset, n_nodes: int) -> Dataset | None:
     size = min(data.n_rows, _MOST_BATCHES * batch, rows_that_fit)
     if size < _FEWEST_BATCHES * batch or data.blocks.map(_has_weights).first():
         return None
-    found = data.blocks.map(_rows_at, fixed_sample(data.n_rows, size)).gather()
-    values, has_missing = joined(found)[0], any(block.has_missing for block in found)
-    if values.shape[0] < _FEWEST_BATCHES * batch:  # Rows without any value have been dropped.
+    sample = joined(data.blocks.map(_rows_at, fixed_sample(data.n_rows, size)).gather())
+    if len(sample) < _FEWEST_BATCHES * batch:  # Rows without any value have been dropped.
         return None
-    if has_missing and (~np.isnan(values)).sum(axis=0).min() < batch:
+    if sample.has_missing and (~np.isnan(sample.values)).sum(axis=0).min() < batch:
         return None
-    order = np.random.default_rng(0).permutation(values.shape[0])
+    order = np.random.default_rng(0).permutation(len(sample))
     batches = np.array_split(order, len(order) // batch)
-    firsts = starts_of([len(rows) for rows in batches])[:-1].tolist()
-    blocks = [
-        Block(values[rows], first, has_missing) for rows, first in zip(batches, firsts, strict=True)
-    ]
+    firsts = first_rows([len(rows) for rows in batches]).gather()
+    blocks = [*map(sample.take, batches, firsts)]
     return Dataset.of_blocks(blocks, columns=data.columns)
 
 

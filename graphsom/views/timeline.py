@@ -49,7 +49,7 @@ class Timeline:
         size = 24 * log.n_rows * log.n_columns
         require_memory(size, f"a timeline of {log.n_rows:,} frames", "show a part of them")
         self.models, self.log = models, log
-        self.values = dense(joined(log.blocks.gather())[0])
+        self.values = dense(joined(log.blocks.gather()).values)
         unnamed = tuple(f"x{number}" for number in range(log.n_columns))
         self.names = log.columns or (models.detector.column_names if models.detector else unnamed)
         self.frames = RowInfo.concatenate(log.row_info().gather())
