@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, TypeVar
 
@@ -29,6 +29,8 @@ REACHES = several(whole_number(1, 10**6))
 @dataclass(frozen=True, eq=False)
 class InputTransform:
     """Picks columns by name, compresses them, appends their differences in time, and scales.
+
+    The names of the attributes are part of the stored format.
 
     Attributes
     ----------
@@ -198,20 +200,11 @@ class InputTransform:
         return self.compression.undo(unscaled) if self.compression else unscaled
 
     def to_header(self) -> dict[str, Any]:
-        """The transform as values that JSON can hold. The keys are part of the stored format."""
-        return {
-            "n_columns": self.n_columns,
-            "columns": self.columns,
-            "differences": self.differences,
-            "centre": None if self.centre is None else self.centre.tolist(),
-            "spread": None if self.spread is None else self.spread.tolist(),
-            "roles": self.roles,
-            "dynamics": self.dynamics and asdict(self.dynamics),
-            "sequential": self.sequential,
-            "compression": self.compression and asdict(self.compression),
-            "layers": self.layers,
-            "grid": self.grid and vars(self.grid),
-        }
+        """The transform as values that JSON can hold, under the names of its attributes."""
+        header = {each.name: getattr(self, each.name) for each in fields(self)}
+        arrays = {name: own.tolist() for name, own in header.items() if isinstance(own, np.ndarray)}
+        parts = {name: dict(vars(own)) for name, own in header.items() if is_dataclass(own)}
+        return header | arrays | parts
 
     @classmethod
     def from_header(cls, header: dict[str, Any]) -> InputTransform:
