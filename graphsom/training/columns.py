@@ -40,7 +40,6 @@ def layer_columns(som: ColumnSettings) -> tuple[tuple[str, ...], ...]:
         raise InputError(f"layer {listed(empty)} has no column")
     if unknown := [name for name in som.layer_weights or () if name not in layers]:
         raise InputError(f"there is a weight for {listed(unknown)}, and no layer of that name")
-    _refuse_shared_columns(layers)
     return tuple(layers.values())
 
 
@@ -57,9 +56,12 @@ def input_transform(som: ColumnSettings, data: Dataset) -> InputTransform:
         return transform
     layers = {name: _positions(columns, data) for name, columns in som.layers.items()}
     names: Sequence[str | int] = data.columns or range(data.n_columns)
-    _refuse_shared_columns({name: [names[at] for at in own] for name, own in layers.items()})
-    if len(rest := np.setdiff1d(range(data.n_columns), np.concatenate([*layers.values()]))):
-        raise InputError(f"column {listed(names[at] for at in rest)} is in no layer")
+    uses = np.bincount(np.concatenate([*layers.values()]), minlength=data.n_columns)
+    for at in np.flatnonzero(uses > 1)[:1].tolist():
+        first, second, *_ = (name for name, own in layers.items() if at in own)
+        raise InputError(f"column {names[at]!r} is in two layers, {first!r} and {second!r}")
+    if rest := [names[at] for at in np.flatnonzero(uses == 0).tolist()]:
+        raise InputError(f"column {listed(rest)} is in no layer")
 
     parts = column_moments(transform.apply(data)).deviation.reshape(-1, data.n_columns) ** power
     factors = np.ones(parts.shape)
@@ -67,16 +69,6 @@ def input_transform(som: ColumnSettings, data: Dataset) -> InputTransform:
         weight = (som.layer_weights or {}).get(name, 1)
         factors[:, own] = (weight / (parts[:, own].sum() or 1)) ** (1 / power)
     return replace(transform.weighted(factors.ravel()), layers=tuple(map(tuple, layers.values())))
-
-
-def _refuse_shared_columns(layers: Mapping[str, Sequence[str | int]]) -> None:
-    owners: dict[str | int, str] = {}
-    for layer, columns in layers.items():
-        for column in columns:
-            if owners.setdefault(column, layer) != layer:
-                raise InputError(
-                    f"column {column!r} is in two layers, {owners[column]!r} and {layer!r}"
-                )
 
 
 def _positions(columns: str | Iterable[str | int], data: Dataset) -> list[int]:
