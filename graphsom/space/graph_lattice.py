@@ -1,9 +1,6 @@
 """A lattice in the form of any graph."""
 
-from __future__ import annotations
-
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -13,9 +10,6 @@ from scipy.sparse.csgraph import dijkstra
 from graphsom.space.graphs import graph_of, seeded_igraph
 from graphsom.space.lattice import Lattice, checked_shape, node_blocks, require_edge_memory
 from graphsom.space.tables import Tables
-
-if TYPE_CHECKING:
-    import igraph
 
 # Up to this many nodes, all distances are kept and the layout may cost nodes² time.
 _FEW_NODES = 1500
@@ -37,19 +31,10 @@ class GraphLattice(Lattice):
         self._pairs = pairs[pairs[:, 0] != pairs[:, 1]]
         one_way = csr_array((np.ones(len(self._pairs)), self._pairs.T), (size, size))
         self._adjacency = one_way + one_way.T  # Or else every search would transpose it.
-        self._positions = self._layout() if positions is None else positions
-
-    @classmethod
-    def from_graph(cls, graph: igraph.Graph) -> GraphLattice:
-        """The lattice with a node on each vertex."""
-        return cls(graph.vcount(), np.array(graph.get_edgelist()))
+        self.positions = self._layout() if positions is None else positions
 
     def __repr__(self) -> str:
         return f"graph lattice of {len(self)} nodes"
-
-    @property
-    def positions(self) -> np.ndarray:
-        return self._positions
 
     @cached_property
     def span(self) -> float:

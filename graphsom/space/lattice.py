@@ -3,7 +3,6 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from numbers import Integral
 
 import numpy as np
@@ -54,19 +53,17 @@ class Lattice(ABC):
         The side lengths; nodes are numbered row-major over them. A graph has one side.
     wrap
         Whether each side joins its own far end.
+    positions
+        The coordinates of each node, as ``(nodes, dimensions)``.
     """
 
     kind: str
     shape: tuple[int, ...]
     wrap: tuple[bool, ...]
+    positions: np.ndarray
 
     def __len__(self) -> int:
         return math.prod(self.shape)
-
-    @property
-    @abstractmethod
-    def positions(self) -> np.ndarray:
-        """The coordinates of each node, as ``(nodes, dimensions)``."""
 
     @property
     @abstractmethod
@@ -144,9 +141,13 @@ class Grid(Lattice):
         self.shape = checked_shape(shape)
         self.wrap = wrap_by_side(wrap, len(self.shape))
         self.steps = np.ones(len(self.shape))
+        indices = np.indices(self.shape, np.float64).reshape(len(self.shape), -1).T
         if kind == "hexagonal":
             self._check_hexagonal()
             self.steps[0] = math.sqrt(3) / 2
+            indices[:, 1] += indices[:, 0] % 2 / 2
+        self.positions = np.ascontiguousarray(indices * self.steps)
+        self.positions.setflags(write=False)
         self.periods = np.where(self.wrap, self.steps * self.shape, np.inf)
 
     def _check_hexagonal(self) -> None:
@@ -168,15 +169,6 @@ class Grid(Lattice):
             return f"{'ring' if self.wrap[0] else 'line'} of {len(self)} nodes"
         wrapped = "wrapped " if any(self.wrap) else ""
         return f"{'x'.join(map(str, self.shape))} {wrapped}{self.kind} lattice"
-
-    @cached_property
-    def positions(self) -> np.ndarray:
-        indices = np.indices(self.shape).reshape(len(self.shape), -1).T
-        positions = np.ascontiguousarray(indices * self.steps)
-        if self.kind == "hexagonal":
-            positions[:, 1] += indices[:, 0] % 2 / 2
-        positions.setflags(write=False)
-        return positions
 
     @property
     def span(self) -> float:

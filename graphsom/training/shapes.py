@@ -51,7 +51,9 @@ def make_lattice(som: LatticeSettings, shape: Shape, variances: Variances) -> La
     if not isinstance(lattice, str):
         if shape is not None or np.any(wrap):
             raise InputError("a graph as the lattice has its own shape: leave out shape and wrap")
-        return GraphLattice.from_graph(as_igraph(lattice))
+        graph = as_igraph(lattice)
+        assert graph is not None
+        return GraphLattice(graph.vcount(), np.array(graph.get_edgelist()))
     if isinstance(shape, int | np.integer):
         (n_nodes,) = checked_shape((shape,))
         shape = side_lengths(n_nodes, variances())

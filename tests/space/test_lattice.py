@@ -9,7 +9,6 @@ from scipy.spatial.distance import pdist
 from graphsom.errors import InputError
 from graphsom.space import graph_lattice
 from graphsom.space.graph_lattice import GraphLattice
-from graphsom.space.graphs import as_igraph
 from graphsom.space.lattice import Grid
 
 
@@ -85,7 +84,7 @@ def test_a_lattice_past_the_limit_is_refused():
 def test_a_graph_lattice_measures_hops_as_networkx_does(few_nodes, monkeypatch):
     monkeypatch.setattr(graph_lattice, "_FEW_NODES", few_nodes)
     graph = nx.disjoint_union(nx.petersen_graph(), nx.balanced_tree(2, 3))
-    lattice, expected = GraphLattice.from_graph(as_igraph(graph)), nx.floyd_warshall_numpy(graph)
+    lattice, expected = GraphLattice(len(graph), list(graph.edges)), nx.floyd_warshall_numpy(graph)
     np.testing.assert_array_equal(all_distances(lattice), expected)
     sources, targets = np.random.default_rng(0).integers(len(graph), size=(2, 50))
     np.testing.assert_array_equal(lattice.between(sources, targets), expected[sources, targets])
@@ -96,12 +95,12 @@ def test_a_graph_lattice_measures_hops_as_networkx_does(few_nodes, monkeypatch):
 
 
 def test_the_layout_of_a_graph_is_seeded_and_unfolded():
-    graph = igraph.Graph.Lattice([12, 5], circular=False)
-    first, second = GraphLattice.from_graph(graph), GraphLattice.from_graph(graph)
+    edges = igraph.Graph.Lattice([12, 5], circular=False).get_edgelist()
+    first, second = GraphLattice(60, edges), GraphLattice(60, edges)
     np.testing.assert_array_equal(first.positions, second.positions)
     assert np.corrcoef(pdist(first.positions), pdist(Grid((5, 12)).positions))[0, 1] > 0.99
 
 
 @pytest.mark.parametrize("size", [1, 2, 4])
 def test_a_graph_without_edges_has_finite_positions(size):
-    assert np.isfinite(GraphLattice.from_graph(igraph.Graph(size)).positions).all()
+    assert np.isfinite(GraphLattice(size, []).positions).all()

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 from graphsom.space.graph_lattice import GraphLattice
-from graphsom.space.graphs import as_igraph
 from graphsom.space.lattice import Grid
 from graphsom.training.epochs import schedule
 
@@ -17,7 +16,7 @@ LATTICES = [
     Grid((11, 7), "hexagonal"),
     Grid((1, 5), "hexagonal"),
     Grid((6, 5), "hexagonal", wrap=True),
-    GraphLattice.from_graph(as_igraph(nx.disjoint_union(nx.path_graph(5), nx.cycle_graph(6)))),
+    GraphLattice(11, list(nx.disjoint_union(nx.path_graph(5), nx.cycle_graph(6)).edges)),
 ]
 
 
