@@ -126,7 +126,7 @@ def cluster_shares(
         columns = prepared.row_info().map(_columns, keys, prepared.roles.get("label"))
     else:
         keys, columns = ["sample"], block_labels(prepared, samples).zip()
-    parts = prepared.blocks.zip(columns).map(_counts, som.codebook, members).gather()
+    parts = prepared.blocks.zip(columns).starmap(_counts, som.codebook, members).gather()
     counts = pd.concat(parts).groupby(level=[*range(1 + len(keys))]).sum().unstack(0, fill_value=0)
     counts = counts.reindex(columns=range(len(names)), fill_value=0).set_axis(names, axis=1)
     return counts.div(counts.sum(axis=1), axis=0).rename_axis(keys)
@@ -165,10 +165,9 @@ def _columns(info: RowInfo, names: list[str], label_name: str | None) -> tuple[p
 
 
 def _counts(
-    part: tuple[Block, Sequence[pa.Array]], codebook: Prototypes, members: np.ndarray
+    block: Block, keys: Sequence[pa.Array], codebook: Prototypes, members: np.ndarray
 ) -> pd.Series:
     """How many of a block's rows have each group and each combination of the keys."""
-    block, keys = part
     nodes = codebook.nearest(block)[0]
     columns = [pa.array(members[nodes], mask=nodes == NO_NODE), *keys]
     table = pa.table(columns, names=[*map(str, range(len(columns)))])

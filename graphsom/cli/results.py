@@ -26,7 +26,7 @@ def write_assignments(
     prepared = som.codebook.prepare(data)
     tables = assignment_tables(prepared, som.codebook, som.edges, som.positions, som.clusters)
     if predictor is not None:
-        tables = tables.zip(prepared.blocks).map(_with_predictions, predictor)
+        tables = tables.zip(prepared.blocks).starmap(_with_predictions, predictor)
     if out.suffix:
         write_tables(tables.stream(), out)
     else:
@@ -36,9 +36,8 @@ def write_assignments(
 
 
 def _with_predictions(
-    part: tuple[pa.Table, Block], model: gs.SOMClassifier | gs.SOMRegressor
+    table: pa.Table, block: Block, model: gs.SOMClassifier | gs.SOMRegressor
 ) -> pa.Table:
-    table, block = part
     nodes = table["node"].to_numpy()
     if isinstance(model, gs.SOMRegressor):
         predicted = model.interpolation().of(block)[:, 0]

@@ -109,7 +109,7 @@ class Dissimilarities(Dataset):
         way_out = "a median map can do without it, given the items and the metric"
         with parts_folder(folder := local_path(folder)) as write:
             require_disk(folder, self.nbytes, f"the matrix of {len(self):,} items", way_out)
-            tables = self.blocks.zip(self.row_info()).map(_as_table)
+            tables = self.blocks.zip(self.row_info()).starmap(_as_table)
             # Compression and dictionaries gain little here, and every epoch would pay for them.
             return write(tables, compression="none", use_dictionary=False, write_statistics=False)
 
@@ -117,8 +117,7 @@ class Dissimilarities(Dataset):
         return np.asarray(self.to_numpy(), dtype=dtype)
 
 
-def _as_table(part: tuple[Block, RowInfo]) -> pa.Table:
-    block, info = part
+def _as_table(block: Block, info: RowInfo) -> pa.Table:
     cells = pa.array(block.values.ravel())
     kind = pa.list_(pa.field("element", cells.type, nullable=False), block.values.shape[1])
     schema = pa.schema([("id", info.ids.type), pa.field("distances", kind, nullable=False)])
@@ -256,11 +255,10 @@ def _with_exact_zeros(block: Block) -> Block:
 def checked_rows(matrix: Dataset, column_ids: np.ndarray) -> Dataset:
     """The same rectangular matrix, each block of which is checked when it is read."""
     parts = matrix.blocks.zip(matrix.row_info())
-    return replace(matrix, blocks=parts.map(_checked_block, column_ids))
+    return replace(matrix, blocks=parts.starmap(_checked_block, column_ids))
 
 
-def _checked_block(part: tuple[Block, RowInfo], column_ids: np.ndarray) -> Block:
-    block, info = part
+def _checked_block(block: Block, info: RowInfo, column_ids: np.ndarray) -> Block:
     values = block.values
     least, largest = values.min(), values.max()
     if not (np.isfinite(largest) and least >= -_NEGATIVE_ROUNDING * largest):

@@ -113,11 +113,10 @@ def find_sequences(table: Table, keys: KeyColumns) -> Runs:
     """Find the sequences of a table, in order of first appearance."""
     parts = with_first_rows(table.parts, table.part_rows)
     cutting = keys if keys.gap else KeyColumns(keys.sequence)  # Only gaps depend on the order.
-    return parts.map(_runs_of_part, cutting).reduce(partial(_joined, keys.gap))
+    return parts.starmap(_runs_of_part, cutting).reduce(partial(_joined, keys.gap))
 
 
-def _runs_of_part(job: tuple[Part, int], keys: KeyColumns) -> Runs:
-    part, first = job
+def _runs_of_part(part: Part, first: int, keys: KeyColumns) -> Runs:
     ids, order = keys.read(part)
     rows = np.arange(first, first + part.n_rows)
     return Runs(ids, order, order, np.ones_like(rows), rows, rows).merged(keys.gap)

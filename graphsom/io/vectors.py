@@ -161,13 +161,12 @@ def vectors_of_table(table: Table, schema: Schema) -> Vectors:
     if (name := chosen.weight) and not any(table.parts.map(_weights, name).map(np.any).gather()):
         raise InputError(f"every weight in column {name!r} is zero")
     parts = with_first_rows(table.parts, table.part_rows)
-    blocks, info = parts.map(_block_of_part, chosen), parts.map(_info_of_part, chosen)
+    blocks, info = parts.starmap(_block_of_part, chosen), parts.map(_info_of_part, chosen)
     vectors = Vectors(blocks=blocks, block_rows=table.part_rows, info=info, **chosen.fields)
     return vectors if table.lazy else vectors.in_even_blocks()
 
 
-def _block_of_part(job: tuple[Part, int], chosen: Selection) -> Block:
-    part, first_row = job
+def _block_of_part(part: Part, first_row: int, chosen: Selection) -> Block:
     values = chosen.features.read(part)
     has_missing = check_values(values, part.place, chosen.features.names)
     weights = None if chosen.weight is None else _weights(part, chosen.weight)

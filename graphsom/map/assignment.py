@@ -35,9 +35,9 @@ def assignment_tables(
     by_node |= {f"position_{n}": np.append(along, np.nan) for n, along in enumerate(positions.T)}
     described = data.blocks.zip(data.row_info())
     if not isinstance(data, Sequences):
-        return described.map(_items, codebook, by_node)
+        return described.starmap(_items, codebook, by_node)
     vectors = codebook.as_vectors()
-    return described.map(
+    return described.starmap(
         _frames, Encoder.of(vectors, edges), NoveltyScorer(vectors, edges), by_node
     )
 
@@ -51,16 +51,14 @@ def as_dataframe(tables: Partitions[pa.Table], lazy: bool) -> Any:
     return dd.from_delayed(tables.map(methodcaller("to_pandas")).to_delayed(), verify_meta=False)
 
 
-def _items(part: tuple[Block, RowInfo], codebook: Prototypes, by_node: ByNode) -> pa.Table:
-    block, info = part
+def _items(block: Block, info: RowInfo, codebook: Prototypes, by_node: ByNode) -> pa.Table:
     nodes, errors = codebook.nearest(block)
     return _table({"id": info.ids, **_place(nodes, by_node), "error": errors}, info)
 
 
 def _frames(
-    part: tuple[Block, RowInfo], encoder: Encoder, scorer: NoveltyScorer, by_node: ByNode
+    block: Block, info: RowInfo, encoder: Encoder, scorer: NoveltyScorer, by_node: ByNode
 ) -> pa.Table:
-    block, info = part
     paths = encode_block(block, encoder)
     steps = np.arange(len(block)) - np.repeat(paths.starts[:-1], np.diff(paths.starts))
     nodes = np.where(np.isnan(paths.costs), NO_NODE, paths.nodes)

@@ -151,7 +151,7 @@ def training_sample(log: Sequences) -> tuple[Block, pd.Index | None]:
     count = max(most // _SAMPLE_RUN, 32) if log.n_rows > most else 1
     length = min(most, log.n_rows) // count
     spans = np.linspace(0, log.n_rows - length, count).astype(np.int64)[:, None] + [0, length]
-    found = log.blocks.zip(log.row_info()).map(_stretches, spans).gather()
+    found = log.blocks.zip(log.row_info()).starmap(_stretches, spans).gather()
     stretches, times = zip(*(each for block in found for each in block), strict=True)
     values = np.concatenate(stretches)
     if (n_frames := np.count_nonzero(~np.isnan(values).all(axis=1))) < MIN_FRAMES:
@@ -167,10 +167,9 @@ def training_sample(log: Sequences) -> tuple[Block, pd.Index | None]:
 
 
 def _stretches(
-    part: tuple[Block, RowInfo], spans: np.ndarray
+    block: Block, info: RowInfo, spans: np.ndarray
 ) -> list[tuple[np.ndarray, pa.Array | None]]:
     """A block's rows and times within some spans of the log, cut at the ends of its sequences."""
-    block, info = part
     assert block.starts is not None
     cuts = (np.unique(block.starts.clip(*span)) for span in spans - block.first_row)
     runs = [np.arange(*run) for own in cuts for run in pairwise(own.clip(0, len(block)))]

@@ -42,7 +42,7 @@ def train_frame_map(
     transform = InputTransform.fit(data, scale=True, dynamics=dynamics)
     labels = Partitions.split(classes, data.block_rows)
     standardized = transform.apply(data).blocks.zip(labels)
-    sums, mass = standardized.map(_class_sums, int(classes.max()) + 1).reduce(add)
+    sums, mass = standardized.starmap(_class_sums, int(classes.max()) + 1).reduce(add)
     means = sums / np.maximum(mass, 1)
     between = np.average(means**2, axis=0, weights=np.broadcast_to(mass, means.shape))
     between = np.clip(between, _MIN_VARIANCE, 1 - _MIN_VARIANCE)
@@ -50,7 +50,7 @@ def train_frame_map(
     transform = transform.weighted(weights)
 
     prepared = transform.apply(data)
-    blocks = prepared.blocks.zip(labels).map(_with_class_means, _SUPERVISION * means * weights)
+    blocks = prepared.blocks.zip(labels).starmap(_with_class_means, _SUPERVISION * means * weights)
     if trainer.shape is None:
         trainer.shape = min(math.ceil(_NODES_PER_ROOT_FRAME * math.sqrt(data.n_rows)), _MAX_NODES)
     supervised = replace(prepared, blocks=blocks, n_columns=2 * transform.width, columns=None)
@@ -59,13 +59,11 @@ def train_frame_map(
     return with_codebook(som, vectors, transform).rewire("time", data)
 
 
-def _class_sums(part: tuple[Block, np.ndarray], n_classes: int) -> tuple[np.ndarray, np.ndarray]:
-    block, classes = part
+def _class_sums(block: Block, classes: np.ndarray, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
     return metrics.sums_by_node(block.values, classes, n_classes, block.has_missing, None)
 
 
-def _with_class_means(part: tuple[Block, np.ndarray], means: np.ndarray) -> Block:
-    block, classes = part
+def _with_class_means(block: Block, classes: np.ndarray, means: np.ndarray) -> Block:
     return replace(
         block, values=np.hstack([block.values, means[classes]], dtype=block.values.dtype)
     )

@@ -39,7 +39,7 @@ def train_glvq(
     parts = data.blocks.zip(Partitions.split(contenders, data.block_sequences))
     encoders = [Encoder.of(som.vector_codebook, som.edges) for som in maps]
     for _ in track(range(epochs), "Discriminating"):
-        pulls, masses = parts.map(_gradients, encoders).reduce(add)
+        pulls, masses = parts.starmap(_gradients, encoders).reduce(add)
         steps = np.divide(pulls, masses, out=np.zeros_like(pulls), where=masses > 0)
         encoders = [_moved(each, _RATE * step) for each, step in zip(encoders, steps, strict=True)]
     return [
@@ -54,10 +54,10 @@ def _moved(encoder: Encoder, step: np.ndarray) -> Encoder:
 
 
 def _gradients(
-    part: tuple[Block, np.ndarray], encoders: list[Encoder]
+    block: Block, contenders: np.ndarray, encoders: list[Encoder]
 ) -> tuple[np.ndarray, np.ndarray]:
     """The summed pull on each node of each map, and the weight of the frames behind it."""
-    block, contenders = part  # The first contender of a sequence is its own class.
+    # The first contender of a sequence is its own class.
     assert block.starts is not None
     errors, walks = np.empty(contenders.shape), {}
     for number in np.unique(contenders):

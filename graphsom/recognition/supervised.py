@@ -78,7 +78,10 @@ class SupervisedMap(MapWrapper):
         own_spread = np.linalg.norm(np.nanstd(targets, axis=0), power) or 1
         factor = self.label_weight ** (1 / power) * spread / own_spread
         layer = Partitions.split(factor * (targets - np.nanmean(targets, axis=0)), rows.block_rows)
-        blocks, width = rows.blocks.zip(layer).map(_with_layer), rows.n_columns + targets.shape[1]
+        blocks, width = (
+            rows.blocks.zip(layer).starmap(_with_layer),
+            rows.n_columns + targets.shape[1],
+        )
         both = replace(rows, blocks=blocks, n_columns=width, columns=None, categories=())
         untransformed = vars(ColumnSettings(metric=som.metric))
         shaped = clone(som).set_params(**untransformed, n_clusters=None, topology="lattice")
@@ -123,8 +126,7 @@ def _is_target(data: Vectors, column: int, targets: pa.Array) -> bool:
     return bool((values == known).all(where=~np.isnan(known)))
 
 
-def _with_layer(part: tuple[Block, np.ndarray]) -> Block:
-    block, layer = part
+def _with_layer(block: Block, layer: np.ndarray) -> Block:
     if not isinstance(block.values, np.ndarray):  # Sparse rows hold no NaN, so they get the mean.
         return replace(block, values=hstack([block.values, csr_array(np.nan_to_num(layer))], "csr"))
     values = np.hstack([block.values, layer], dtype=block.values.dtype)

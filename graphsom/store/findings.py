@@ -33,7 +33,7 @@ def write_findings(draft: Draft, model: LogEstimator | Monitor, data: DataLike |
             found = {"alarms": model._alarm_table(log)}
         else:
             found = {"segments": model._stays(log)}
-            if gaps := pa.concat_tables(log.blocks.zip(log.row_info()).map(_gaps).gather()):
+            if gaps := pa.concat_tables(log.blocks.zip(log.row_info()).starmap(_gaps).gather()):
                 found["gaps"] = gaps
         for name, table in found.items():
             numbers = np.searchsorted(log.starts, table["first_row"], side="right") - 1
@@ -57,9 +57,8 @@ def write_history(draft: Draft, monitor: Monitor) -> None:
             _write_intervals(draft, name, table, pd.Index(machines.id).get_indexer(found.sequence))
 
 
-def _gaps(part: tuple[Block, RowInfo]) -> pa.Table:
+def _gaps(block: Block, info: RowInfo) -> pa.Table:
     """From the frame before each long pause within a sequence to the one after."""
-    block, info = part
     assert block.starts is not None
     times = as_numbers(times_at(info, block.starts, np.arange(len(block))))[0]
     after = np.setdiff1d(paces_and_gaps(times, block.starts)[1], block.starts)

@@ -89,7 +89,7 @@ def write_placement(draft: Draft, model: Model, maps: list[Map], data: DataLike)
             chosen = model.predict_proba(data).argmax(axis=1)
         return _write_paths(draft, maps, rows, chosen, stride)
     described = rows.blocks.zip(rows.row_info())
-    for items, occupancy in described.map(_items, maps[0].codebook, stride).stream():
+    for items, occupancy in described.starmap(_items, maps[0].codebook, stride).stream():
         draft.append("items", items)
         total += occupancy
     return total
@@ -132,7 +132,7 @@ def _write_paths(
     by_block = Partitions.split(map_numbers, data.block_sequences)
     described = data.blocks.zip(data.row_info(), by_block)
     errors, total, first = np.empty(len(data)), Occupancy(), 0
-    for own, visits, occupancy in described.map(_paths, encoders, stride).stream():
+    for own, visits, occupancy in described.starmap(_paths, encoders, stride).stream():
         draft.append("visits", visits.set_column(0, "sequence", pc.add(visits["sequence"], first)))
         errors[first : first + len(own)] = own
         total += occupancy
@@ -142,9 +142,8 @@ def _write_paths(
 
 
 def _items(
-    part: tuple[Block, RowInfo], codebook: Prototypes, stride: int
+    block: Block, info: RowInfo, codebook: Prototypes, stride: int
 ) -> tuple[pa.Table, Occupancy]:
-    block, info = part
     nodes, errors = codebook.nearest(block)
     occupancy = Occupancy.of(nodes, info.labels, len(codebook)).measuring(block, errors, stride)
     if not codebook.column_names:
@@ -156,10 +155,9 @@ def _items(
 
 
 def _paths(
-    part: tuple[Block, RowInfo, np.ndarray], encoders: list[Encoder], stride: int
+    block: Block, info: RowInfo, map_numbers: np.ndarray, encoders: list[Encoder], stride: int
 ) -> tuple[np.ndarray, pa.Table, Occupancy]:
     """Each sequence's error on the map whose number it comes with, its visits and its winners."""
-    block, info, map_numbers = part
     assert block.starts is not None
     best = Paths(np.zeros(len(block), np.int32), np.full(len(block), np.inf), block.starts)
     winners, errors, first_node = np.zeros(len(block), np.int32), np.zeros(len(block)), 0
