@@ -32,18 +32,21 @@ _CODE = 100
 # Tolerances, in peaks of the median stretch. Beyond the first, a level is a fault in a clean log,
 # and beyond the second an honest error. Less would unlearn what is rare but normal in real logs.
 _FAULTY_LEVEL, _FAULTY_ERROR = 5, 8
-# The tolerance of a scan for its faults. A short log's stretches have low peaks beside its highest,
-# so its threshold is raised by the second over the root of the number of frames.
-_SCANNED, _FOR_SHORT_SCANS = 2, 80
+# The tolerance of a scan for its faults.
+_SCANNED = 2
 # Peaks beyond this tolerance do not raise the threshold. Nor do they count on the clock, where
 # they are the holidays.
 _EXCEPTIONAL = 1.5
-# The threshold's margin above the highest peak, and the least that a peak counts as.
-_MARGIN, _MIN_TOTAL = 1.3, 1.2
+# The threshold is a + b / √frames peaks, since a short log's peaks say less of the highest.
+_THRESHOLD_IF_CLEAN, _THRESHOLD_IN_A_SCAN = (1.6, 15), (1.5, 80)
+# The least that the typical peak of the totals counts as.
+_MIN_TOTAL = 1.2
 # Neighbouring nodes are about 4 spreads apart, and a step that merely skips one is no anomaly.
 _MIN_ORDER_SCALE = 4.0
-# An error may lie so many standard errors, or so many deviations of drift, above the median.
-_DEVIATIONS = 3
+# With n windows that do not overlap, an error may exceed those of training by 12 / n medians.
+_FEW_WINDOWS = 12
+# An error may lie so many deviations of drift above the median.
+_DRIFTS = 3
 
 
 def learn(sample: Block, times: pd.Index | None, max_delay: int | None, is_clean: bool) -> Scorer:
@@ -189,22 +192,19 @@ def _scale(errors: Errors, log: _Log, drift: float) -> tuple[float, float]:
     if name == scoring.ORDER:
         return median, float(max(reach, _MIN_ORDER_SCALE))
     # A few windows that do not overlap say little of how high the next error may be.
-    standard_error = median * (window.length / len(frames)) ** 0.5
-    reach = max(reach, MIN_PEAK / (1 + (name == scoring.LASTING)), _DEVIATIONS * standard_error)
+    reach = max(reach + _FEW_WINDOWS * median * window.length / len(frames), MIN_PEAK / 2)
     reach /= scoring.level_weight(frames) if window.kind == "level" else 1
     # The training frames have not drifted yet, so their errors understate what is normal.
-    return median, float(max(reach, _DEVIATIONS * drift))
+    return median, float(max(reach, _DRIFTS * drift))
 
 
 def _threshold(totals: np.ndarray, log: _Log) -> float:
-    """Above the honest scores, by a margin that grows as they are fewer and their peaks differ."""
+    """A multiple of the highest ordinary peak of the honest totals; in a scan, of the typical."""
     peaks = log.peaks(totals)
-    typical = max(float(np.median(peaks)), _MIN_TOTAL)
-    if not log.is_clean:
-        return float(_EXCEPTIONAL + _FOR_SHORT_SCANS / len(totals) ** 0.5) * typical
-    for_few = 2 * _DEVIATIONS / len(totals) ** 0.5
-    highest = max(peaks[peaks <= _EXCEPTIONAL * typical].max(), typical)
-    return float((_MARGIN + for_few) * highest + _EXCEPTIONAL * (highest - np.median(peaks)))
+    peak = max(np.median(peaks), _MIN_TOTAL)
+    peak = peaks[peaks <= _EXCEPTIONAL * peak].max(initial=peak) if log.is_clean else peak
+    margin, for_few = _THRESHOLD_IF_CLEAN if log.is_clean else _THRESHOLD_IN_A_SCAN
+    return float((margin + for_few / len(totals) ** 0.5) * peak)
 
 
 def _normal_dropouts(log: _Log, kind: str, longest: int) -> np.ndarray:

@@ -222,10 +222,11 @@ class Scorer:
         Frames are ranked by the plain sum, which peaks where many views agree, and by its mean
         nearby. A frame that ranks high but is outside an alarm stays just below 1.
         """
-        totals, size = self.total(terms), self.longest // 2 or 1
-        since = frames.shifted(np.arange(len(frames)), -(size // 2))
+        totals, half = self.total(terms), self.longest // 2 or 1
+        after = frames.running_means(plain_sum, half)
+        nearby = (after[frames.shifted(np.arange(len(frames)), -half)] + after) / 2
         # The sum is about twice the root of the squares.
-        ranks = (plain_sum + frames.running_means(plain_sum, size)[since]) / (4 * self.threshold)
+        ranks = (plain_sum + nearby) / (4 * self.threshold)
         ranks = np.maximum(ranks, np.minimum(totals, totals**4))
         return np.where(totals > 1, ranks, np.minimum(ranks, 1 - _JUST_BELOW / ranks.clip(1)))
 

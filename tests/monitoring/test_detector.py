@@ -208,6 +208,15 @@ def test_a_spike_makes_a_short_alarm(detector):
     assert 995 <= alarm.start <= 1000 <= alarm.stop <= 1005
 
 
+@pytest.mark.parametrize("period", [30, 55, 80, 105])
+def test_an_offset_with_sharp_ends_is_one_alarm_and_not_two_spikes(period):
+    log = np.sin(np.arange(9000) * 2 * np.pi / period)
+    log += np.random.default_rng(period).normal(0, 0.05, len(log))
+    log[7000:7400] += 1
+    alarms = gs.AnomalyDetector().fit(log[:6000]).alarms(log[6000:])
+    np.testing.assert_allclose(alarms[["start", "stop"]], [[1000, 1399]], atol=20)
+
+
 def test_a_few_empty_cells_are_no_alarm(detector):
     log = plant(3000, 1)
     found = scores(detector, log.mask(np.random.default_rng(0).random(log.shape) < 0.02))

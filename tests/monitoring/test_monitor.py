@@ -388,7 +388,7 @@ def test_adapt_absorbs_an_alarm_that_has_lasted_and_none_that_merely_recurs():
 
 def test_the_water_works(shared_data):
     record = water_works(shared_data / "anomalies", "7D")
-    assert record.found >= 32
+    assert record.found >= 35
     assert record.false_a_week <= 1.5
     assert record.in_alarm < 0.07
 
