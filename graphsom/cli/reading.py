@@ -36,7 +36,7 @@ def refuse_overwriting(source: str, out: Path | None) -> None:
 def report_reading(data: Data, *, chose_columns: bool = True) -> None:
     """Say how many rows were read, which lines were not, and which columns were chosen."""
     from graphsom.data.vectors import Rows
-    from graphsom.io.reading import skipped_lines
+    from graphsom.io.reading import skipped_lines, unused_order
 
     size = f"{len(data):,} " + ("rows" if isinstance(data, Rows) else "items")
     if isinstance(data, gs.Sequences):
@@ -50,6 +50,8 @@ def report_reading(data: Data, *, chose_columns: bool = True) -> None:
         remark(f"Using {len(data.grid.cells):,} cells of {data.grid.name}{masked}")
     if chose_columns and data.left_out:
         remark(f"Leaving out: {_some([f'{name} ({why})' for name, why in data.left_out.items()])}")
+    if chose_columns and (time := unused_order(data)):
+        remark(f"For times in the results, give --order {time}")
     if data.lacking:
         remark(f"Lacking, so that the other layers place the rows: {_some(list(data.lacking))}")
     if isinstance(data, Rows):

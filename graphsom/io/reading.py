@@ -17,11 +17,12 @@ import pyarrow.compute as pc
 from graphsom.data.dataset import Data, Dataset, row_number
 from graphsom.data.items import Items, objects
 from graphsom.data.labels import labelled, row_labels
-from graphsom.data.schema import Schema, find_columns
+from graphsom.data.schema import Schema, find_columns, is_called
 from graphsom.data.sequences import Sequences
 from graphsom.data.vectors import Rows
 from graphsom.errors import InputError, listed, warn
 from graphsom.io.arrays import as_array, vectors_of_array
+from graphsom.io.columns import ORDER_NAMES
 from graphsom.io.fields import holds_sequences, is_field
 from graphsom.io.files import is_path, naming
 from graphsom.io.items import holds_items, items_of
@@ -68,7 +69,9 @@ def read(
     if tell and not isinstance(source, Data):
         if data.left_out and schema.wanted is None:
             told = ", ".join(f"{name} ({why})" for name, why in data.left_out.items())
-            way_out = "a reader's columns= chooses them, and order= the times of a log"
+            way_out = "a reader's columns= chooses them"
+            if (time := unused_order(data)) is not None:
+                way_out = f"for times in the results, use read_sequences(..., order={time!r})"
             warn(f"leaving out the columns {told}; {way_out}")
         if data.skipped:
             warn(f"skipping {skipped_lines(data)}")
@@ -85,6 +88,17 @@ def with_keywords(schema: Schema, keywords: dict[str, Any]) -> Schema:
         return schema
     optional = [role for role in schema.roles.get("optional", ()) if role not in keywords]
     return replace(schema, roles={**schema.roles, "optional": optional, **keywords})
+
+
+def unused_order(data: Data) -> str | None:
+    """A column of times that a log left out, as no order was named."""
+    is_one_table = isinstance(data, Sequences) and data.in_table_order is not None
+    if not is_one_table or "order" in data.roles:
+        return None
+    for name, why in data.left_out.items():
+        if why == "date" or (why in ("text", "named like a date") and is_called(ORDER_NAMES, name)):
+            return name
+    return None
 
 
 def skipped_lines(data: Data) -> str:

@@ -52,7 +52,7 @@ def test_serial_dates_keep_their_digits_and_an_unused_time_is_pointed_out():
     log[1000:].to_csv("second.csv", index=False)
     run("fit", "detector", "first.csv", "--order", "day", "--name", "pump")
     assert f" {log.day[1500]} " in run("detect", "pump", "second.csv").out
-    assert "datetime (text)" in run("fit", "detector", "normal.csv", "--name", "other").err
+    assert "give --order datetime" in run("fit", "detector", "normal.csv", "--name", "other").err
 
 
 def test_a_delay_a_calibration_and_no_alarm():

@@ -364,7 +364,7 @@ def test_units_are_no_names_in_a_file_with_a_blank_line_after_every_line(saved):
 
 
 def test_a_column_of_times_that_is_not_named_as_the_order_points_to_that(saved):
-    with pytest.warns(UserWarning, match=r"datetime \(text\).* order= the times"):
+    with pytest.warns(UserWarning, match=r"read_sequences\(\.\.\., order='datetime'\)"):
         gs.TimeSOM((2,)).fit(saved(PLANT.to_csv(index=False)))
     stamped = PLANT.drop(columns="datetime").assign(stamp=TIMES.as_unit("s").asi8)
     with pytest.raises(InputError, match=r"Unix time.* order='stamp' \(--order\)"):
