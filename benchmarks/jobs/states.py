@@ -7,7 +7,7 @@ segments by the found ones. TSSB is the Time Series Segmentation Benchmark, and 
 
 These data have no split for tuning, and **the finder's defaults were chosen on them**. Reversing
 or shifting the series moves a figure by up to 0.05: over five such versions, the mean AMI is 0.806
-on TSSB, 0.775 on the long series and 0.593 on SKAB. CLaP is timed as
+on TSSB, 0.775 on the long series and 0.602 on SKAB. CLaP is timed as
 claspy's `AgglomerativeCLaPDetection`, on every fifth series of TSSB and on one thread.
 """
 
